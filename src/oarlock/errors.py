@@ -1,0 +1,93 @@
+"""oarlock's exceptions. Each extends the built-in type that old programs catch, and names the user's line."""
+
+import linecache
+import os
+import sys
+import warnings
+from types import FrameType
+from typing import NamedTuple
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+_PLUMBING = ("<frozen ", "<oarlock ")
+
+UNSUPPORTED_ADVICE = "docs/compatibility.md lists what is supported."
+
+
+class Site(NamedTuple):
+    """A line of the user's program."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        shown = self.file.removeprefix(os.getcwd() + os.sep)
+        return f"{shown}:{self.line}"
+
+    @property
+    def source(self) -> str:
+        return linecache.getline(self.file, self.line).strip()
+
+
+def is_internal(filename: str) -> bool:
+    return filename.startswith((_PACKAGE, *_PLUMBING)) or filename.endswith(os.sep + "contextlib.py")
+
+
+def user_site() -> Site | None:
+    """The innermost line on the stack that is not oarlock's own."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and is_internal(frame.f_code.co_filename):
+        frame = frame.f_back
+    return None if frame is None else Site(frame.f_code.co_filename, frame.f_lineno)
+
+
+def warn(message: str) -> None:
+    """Issues a warning that points at the user's line."""
+    site = user_site() or Site("oarlock", 0)
+    warnings.warn_explicit(message, UserWarning, site.file, site.line, registry=_warned.setdefault(site.file, {}))
+
+
+_warned: dict[str, dict] = {}
+
+
+class OarlockError(Exception):
+    """Base of every error that oarlock raises on purpose. `fluid.core.EnforceNotMet` is this class."""
+
+    def __init__(self, cause: str, *details: str, site: Site | None = None) -> None:
+        super().__init__(cause, *details)
+        self.site = site or user_site()
+
+    def __str__(self) -> str:
+        cause, *details = self.args
+        return "\n  ".join([f"{self.site}: {cause}" if self.site else cause, *details])
+
+
+class ArgumentError(OarlockError, ValueError):
+    """An argument has a value, shape or dtype that the call cannot take."""
+
+
+class ArgumentTypeError(OarlockError, TypeError):
+    """An argument is the wrong kind of object."""
+
+
+class FeedError(OarlockError, ValueError):
+    """A feed is missing, or does not fit its variable."""
+
+
+class RunError(OarlockError, RuntimeError):
+    """A program could not run."""
+
+
+class FormatError(OarlockError, ValueError):
+    """Bytes that should hold a program do not."""
+
+
+class UnsupportedError(OarlockError, NotImplementedError):
+    """Paddle has this, and oarlock does not."""
+
+
+class UnsupportedNameError(OarlockError, AttributeError):
+    """A name that a `paddle` module lacks here. `hasattr` and `getattr` treat it as any missing attribute."""
+
+
+class UnsupportedModuleError(OarlockError, ModuleNotFoundError):
+    """A `paddle` module that oarlock lacks."""

@@ -1,0 +1,125 @@
+"""Python's operators on tensors, spelled with the same operators and names as in Paddle."""
+
+import numbers
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir.dispatch import call, promotes_integers
+from oarlock.ir.indexing import index
+from oarlock.ir.types import FLOATING, Shape, VarType, as_dtype
+
+
+def _binary(op_type: str, *, reflected: bool = False) -> Callable[["Arithmetic", Any], Any]:
+    def method(self: "Arithmetic", other: Any) -> Any:
+        return self._promoted_for(other)._combine(op_type, other, reflected)
+
+    return method
+
+
+class Arithmetic:
+    """Gives a tensor class arithmetic, comparisons, `astype` and indexing."""
+
+    name: str
+    shape: Shape
+    dtype: VarType
+
+    __array_ufunc__ = None  # so that `np.float32(2) * x` reaches __rmul__
+    __hash__ = object.__hash__
+
+    def _call(self, op_type: str, inputs: dict[str, Any], **attrs: Any) -> Any:
+        return call(op_type, inputs, attrs, key="tmp", beside=self)
+
+    def astype(self, dtype: Any) -> Any:
+        return self._call("cast", {"X": self}, in_dtype=self.dtype, out_dtype=as_dtype(dtype))
+
+    def _promoted_for(self, other: Any, dividing: bool = False) -> "Arithmetic":
+        needs_float = isinstance(other, numbers.Real if dividing else float) and self.dtype not in FLOATING
+        return self.astype(VarType.FP32) if needs_float and promotes_integers() else self
+
+    def _affine(self, scale: Any, bias: Any) -> Any:
+        if self.dtype not in FLOATING and not (float(scale).is_integer() and float(bias).is_integer()):
+            raise ArgumentError(
+                f"'{self.name}' holds integers, so it cannot be combined with a fraction",
+                "Use astype('float32') first.",
+            )
+        return self._call("scale", {"X": self}, scale=scale, bias=bias)
+
+    def _constant(self, value: Any, *, full_size: bool) -> Any:
+        attrs = {"value": value, "dtype": self.dtype}
+        if full_size and -1 in self.shape:
+            batch = self.shape.index(-1)
+            shape = [1 if size < 0 and axis != batch else size for axis, size in enumerate(self.shape)]
+            attrs.update(shape=shape, input_dim_idx=batch, output_dim_idx=batch)
+            constant = self._call("fill_constant_batch_size_like", {"Input": self}, **attrs)
+        else:
+            exact = None if self.dtype in FLOATING else str(int(value))
+            constant = self._call("fill_constant", {}, shape=self.shape if full_size else [1], str_value=exact, **attrs)
+        constant.stop_gradient = True
+        return constant
+
+    def _combine(self, op_type: str, other: Any, reflected: bool = False) -> Any:
+        if isinstance(other, numbers.Real):
+            other = self._constant(other, full_size=reflected)
+        elif not isinstance(other, Arithmetic):
+            if op_type in ("equal", "not_equal"):
+                return NotImplemented
+            raise ArgumentTypeError(
+                f"'{self.name}' can be combined with a number or a Variable, but got {type(other).__name__}",
+                "fluid.layers.assign turns an array into a Variable.",
+            )
+        elif other.dtype != self.dtype:
+            other = other.astype(self.dtype)
+        x, y = (other, self) if reflected else (self, other)
+        return self._call(op_type, {"X": x, "Y": y}, axis=0 if y.shape[:1] == (-1,) else -1)
+
+    def __neg__(self) -> Any:
+        return self._affine(-1, 0)
+
+    def __add__(self, other: Any) -> Any:
+        if isinstance(other, numbers.Real):
+            return self._promoted_for(other)._affine(1, other)
+        return self._combine("elementwise_add", other)
+
+    def __sub__(self, other: Any) -> Any:
+        return self + -other if isinstance(other, numbers.Real) else self._combine("elementwise_sub", other)
+
+    def __rsub__(self, other: Any) -> Any:
+        if isinstance(other, numbers.Real):
+            return self._promoted_for(other)._affine(-1, other)
+        return self._combine("elementwise_sub", other, reflected=True)
+
+    def __mul__(self, other: Any) -> Any:
+        if isinstance(other, numbers.Real):
+            return self._promoted_for(other)._affine(other, 0)
+        return self._combine("elementwise_mul", other)
+
+    def __truediv__(self, other: Any) -> Any:
+        dividend = self._promoted_for(other, dividing=True)
+        if isinstance(other, numbers.Real) and dividend.dtype in FLOATING:
+            return dividend._affine(1 / float(other), 0)
+        return dividend._combine("elementwise_div", other)
+
+    def __rtruediv__(self, other: Any) -> Any:
+        return self._promoted_for(other, dividing=True)._combine("elementwise_div", other, reflected=True)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+    __pow__ = _binary("elementwise_pow")
+    __rpow__ = _binary("elementwise_pow", reflected=True)
+    __floordiv__ = _binary("elementwise_floordiv")
+    __mod__ = _binary("elementwise_mod")
+    __eq__ = _binary("equal")
+    __ne__ = _binary("not_equal")
+    __lt__ = _binary("less_than")
+    __le__ = _binary("less_equal")
+    __gt__ = _binary("greater_than")
+    __ge__ = _binary("greater_equal")
+
+    def __getitem__(self, item: Any) -> Any:
+        return index(self, item)
+
+    def __iter__(self) -> Iterator[Any]:
+        if not self.shape or self.shape[0] < 0:
+            raise ArgumentTypeError(f"cannot iterate over '{self.name}': its length is not known until it runs")
+        return (self[row] for row in range(self.shape[0]))

@@ -1,0 +1,99 @@
+"""ProgramDesc bytes to programs. Operators that oarlock lacks are kept; it is running them that fails."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from oarlock.errors import ArgumentTypeError, FormatError
+from oarlock.ir import attributes
+from oarlock.ir.attributes import AttrType
+from oarlock.ir.block import Block
+from oarlock.ir.messages import ATTR_FIELDS, messages
+from oarlock.ir.operator import Names, Operator
+from oarlock.ir.types import VarType
+from oarlock.ir.variable import Parameter, Variable
+
+if TYPE_CHECKING:
+    from oarlock.ir.program import Program
+
+
+def fill_program(program: "Program", data: bytes) -> None:
+    from google.protobuf.message import DecodeError
+
+    if not isinstance(data, (bytes, bytearray, memoryview)):
+        raise ArgumentTypeError(f"a serialized program is bytes, but got {type(data).__name__}")
+    try:
+        message = messages().ProgramDesc.FromString(bytes(data))
+    except (DecodeError, UnicodeDecodeError):
+        raise FormatError("these bytes are not a ProgramDesc, or are cut short") from None
+    if not message.blocks or not message.IsInitialized():
+        raise FormatError("these bytes are not a whole ProgramDesc")
+
+    program.blocks = [Block(program, index, each.parent_idx) for index, each in enumerate(message.blocks)]
+    try:
+        for block, each in zip(program.blocks, message.blocks):
+            _fill_block(block, each)
+    except (TypeError, ValueError) as error:
+        raise FormatError(f"this ProgramDesc is damaged: {error.args[0]}") from None
+
+
+def _fill_block(block: Block, message: Any) -> None:
+    # A parent comes before its children, which also rules out cycles.
+    if message.idx != block.idx or not -1 <= block.parent_idx < block.idx:
+        raise ValueError(f"block {block.idx} calls itself {message.idx}, with parent {block.parent_idx}")
+    if message.HasField("forward_block_idx"):
+        block.forward_block_idx = message.forward_block_idx
+    for variable in message.vars:
+        _add_variable(block, variable)
+    for each in message.ops:
+        op = Operator(block, _text(each.type), _names(each.inputs), _names(each.outputs))
+        for attr in each.attrs:
+            name, kind = _text(attr.name), AttrType(attr.type)
+            op.attr_types[name], op.attrs[name] = kind, _attr_value(block, attr, kind)
+        block.ops.append(op)
+        for name in op.output_arg_names:
+            if (written := block._find_var_recursive(name)) is not None:
+                written.op = op
+
+
+def _add_variable(block: Block, message: Any) -> None:
+    kind = VarType(message.type.type)
+    with_lod = message.type.tensor_array if kind == VarType.LOD_TENSOR_ARRAY else message.type.lod_tensor
+    tensor = message.type.selected_rows if kind == VarType.SELECTED_ROWS else with_lod.tensor
+    variable = (Parameter if message.is_parameter else Variable)(
+        block,
+        type=kind,
+        name=_text(message.name),
+        shape=tensor.dims,
+        dtype=None,
+        lod_level=with_lod.lod_level,
+        persistable=message.persistable,
+        stop_gradient=message.stop_gradient,
+        need_check_feed=message.need_check_feed,
+    )
+    if tensor.HasField("data_type"):
+        variable.dtype = VarType(tensor.data_type)
+    variable.site = None
+
+
+def _attr_value(block: Block, message: Any, kind: AttrType) -> Any:
+    value = getattr(message, ATTR_FIELDS[kind])
+    if kind == AttrType.STRINGS:
+        # Python 2 wrote source lines into `op_callstack` in whatever encoding they had.
+        value = [item.decode(errors="replace") if isinstance(item, bytes) else item for item in value]
+    value = attributes.convert(np.array(value) if kind == AttrType.FLOATS else value, kind)
+    if kind in (AttrType.BLOCK, AttrType.BLOCKS):
+        for index in value if kind == AttrType.BLOCKS else [value]:
+            if not block.idx < index < block.program.num_blocks:
+                raise ValueError(f"an operator in block {block.idx} has block {index} as its body")
+    return value
+
+
+def _names(slots: Any) -> Names:
+    return {_text(slot.parameter): tuple(map(_text, slot.arguments)) for slot in slots}
+
+
+def _text(value: str | bytes) -> str:
+    if isinstance(value, bytes):
+        raise ValueError(f"the name {value!r} is not UTF-8")
+    return value

@@ -1,0 +1,109 @@
+"""The default programs, and the builder that appends calls to them. As in Paddle, all threads share them."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from oarlock.errors import ArgumentTypeError
+from oarlock.ir import dispatch, unique_name
+from oarlock.ir.program import Program
+from oarlock.ir.schema import OpDef
+from oarlock.ir.types import VarType
+from oarlock.ir.variable import Variable
+
+_main = Program()
+_startup = Program()
+
+
+def default_main_program() -> Program:
+    return _main
+
+
+def default_startup_program() -> Program:
+    """The program that gives parameters their first values."""
+    return _startup
+
+
+def switch_main_program(program: Program) -> Program:
+    global _main
+    previous, _main = _main, program
+    return previous
+
+
+def switch_startup_program(program: Program) -> Program:
+    global _startup
+    previous, _startup = _startup, program
+    return previous
+
+
+@contextlib.contextmanager
+def program_guard(main_program: Program, startup_program: Program | None = None) -> Iterator[None]:
+    """Makes layers go into these programs inside the block."""
+    startup_program = _startup if startup_program is None else startup_program
+    for program in (main_program, startup_program):
+        if not isinstance(program, Program):
+            raise ArgumentTypeError(f"program_guard takes Programs, but got {type(program).__name__}")
+    main, startup = switch_main_program(main_program), switch_startup_program(startup_program)
+    try:
+        yield
+    finally:
+        switch_main_program(main)
+        switch_startup_program(startup)
+
+
+class ProgramBuilder:
+    """Appends each call to the current block."""
+
+    def build(
+        self,
+        definition: OpDef,
+        inputs: Mapping[str, Any],
+        attrs: Mapping[str, Any],
+        out: Mapping[str, Any],
+        key: str | None,
+        beside: Variable | None,
+    ) -> dict[str, list[Variable]]:
+        block = (_main if beside is None else beside.block.program).current_block()
+        key = key or f"{unique_name.generate(definition.type)}.tmp"
+        op = block.draft_op(definition, *_move_tensors_to_inputs(definition, inputs, attrs, key, beside))
+        specs = block.infer_outputs(op)
+
+        differentiable = {slot.name for slot in definition.outputs if slot.differentiable}
+        made = {}
+        for slot, found in specs.items():
+            if slot in out:
+                if not isinstance(out[slot], Variable):
+                    raise ArgumentTypeError(f"{op.type}: the output must be a Variable, but got {out[slot]!r}")
+                made[slot] = [out[slot]]
+            else:
+                stop = slot not in differentiable
+                made[slot] = [block.create_var(name=unique_name.generate(key), stop_gradient=stop) for _ in found]
+            op.outputs[slot] = tuple(variable.name for variable in made[slot])
+        block.add_op(op, specs)
+        return made
+
+
+def _move_tensors_to_inputs(
+    definition: OpDef, inputs: Mapping[str, Any], attrs: Mapping[str, Any], key: str, beside: Variable | None
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A program keeps an attribute that is computed at run time in input slots, with -1 in its place."""
+
+    def as_variable(item: Any) -> Variable:
+        if isinstance(item, Variable):
+            return item
+        unique_name.generate("fill_constant")  # Paddle counts it as a layer, and later names depend on that
+        constant = {"shape": [1], "dtype": VarType.INT32, "value": item, "str_value": str(int(item))}
+        return dispatch.call("fill_constant", {}, constant, key=key, beside=beside)
+
+    inputs, attrs = dict(inputs), dict(attrs)
+    for name, (whole, each) in definition.tensor_attrs.items():
+        value = attrs.get(name)
+        if whole and isinstance(value, Variable):
+            inputs[whole] = attrs.pop(name)
+        elif each and isinstance(value, (list, tuple)) and any(isinstance(item, Variable) for item in value):
+            inputs[each] = [as_variable(item) for item in value]
+            attrs[name] = [-1 if isinstance(item, Variable) else item for item in value]
+    return inputs, attrs
+
+
+dispatch.switch_builder(ProgramBuilder())

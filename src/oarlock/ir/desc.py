@@ -1,0 +1,77 @@
+"""The `.desc` objects that old programs reach for. Each is a view of its owner and holds no state."""
+
+from typing import TYPE_CHECKING, Any
+
+from oarlock.ir import encode
+from oarlock.ir.types import VarType, as_dtype
+
+if TYPE_CHECKING:
+    from oarlock.ir.operator import Operator
+    from oarlock.ir.program import Program
+    from oarlock.ir.variable import Variable
+
+
+class _View:
+    """Spells its owner's attributes in `_GETTERS` as methods, and passes on the methods in `_METHODS`."""
+
+    _GETTERS: tuple[str, ...] = ()
+    _METHODS: tuple[str, ...] = ()
+    _owner: Any
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self._GETTERS:
+            return lambda: getattr(self._owner, name)
+        if name in self._METHODS:
+            return getattr(self._owner, name)
+        raise AttributeError(f"oarlock's {type(self).__name__} has no '{name}'")
+
+
+class VarDesc(_View):
+    VarType = VarType
+    _GETTERS = ("name", "type", "dtype", "lod_level", "persistable", "need_check_feed")
+
+    def __init__(self, variable: "Variable") -> None:
+        self._owner = variable
+
+    def shape(self) -> list[int]:
+        return list(self._owner.shape)
+
+    def set_shape(self, shape: list[int]) -> None:
+        self._set("shape", tuple(shape))
+
+    def set_dtype(self, dtype: Any) -> None:
+        self._set("dtype", as_dtype(dtype))
+
+    def set_lod_level(self, lod_level: int) -> None:
+        self._set("lod_level", lod_level)
+
+    def set_persistable(self, persistable: bool) -> None:
+        self._set("persistable", persistable)
+
+    def set_need_check_feed(self, need_check_feed: bool) -> None:
+        self._set("need_check_feed", need_check_feed)
+
+    def _set(self, field: str, value: Any) -> None:
+        setattr(self._owner, field, value)
+        self._owner.block.program.changed()
+
+
+class OpDesc(_View):
+    _GETTERS = ("type", "input_names", "output_names", "input_arg_names", "output_arg_names", "attr_names")
+    _METHODS = (
+        *("input", "output", "_rename_input", "_rename_output"),
+        *("attr", "attr_type", "has_attr", "_set_attr", "_remove_attr"),
+    )
+
+    def __init__(self, operator: "Operator") -> None:
+        self._owner = operator
+
+
+class ProgramDesc(_View):
+    _GETTERS = ("num_blocks",)
+
+    def __init__(self, program: "Program") -> None:
+        self._owner = program
+
+    def serialize_to_string(self) -> bytes:
+        return encode.program_message(self._owner).SerializeToString()

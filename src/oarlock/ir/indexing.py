@@ -1,0 +1,76 @@
+"""`x[...]` as slice operators."""
+
+import numbers
+from typing import Any
+
+from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir.dispatch import call
+
+_BEYOND = 2**31 - 1
+
+
+def index(x: Any, item: Any) -> Any:
+    """Supports integers, slices, one Ellipsis, and one-element tensors in place of any integer."""
+    axes, starts, ends, strides, dropped, flipped = [], [], [], [], [], []
+    for axis, part in enumerate(_one_per_axis(x, item)):
+        if isinstance(part, slice):
+            step = 1 if part.step is None else part.step
+            backwards = isinstance(step, numbers.Integral) and int(step) < 0
+            if part.start is None and part.stop is None and _is(step, 1, -1):
+                flipped += [axis] if backwards else []
+                continue
+            start = (-1 if backwards else 0) if part.start is None else part.start
+            end = (-_BEYOND if backwards else _BEYOND) if part.stop is None else part.stop
+        else:
+            start, end, step = part, _after(x, axis, part), 1
+            dropped.append(axis)
+        axes.append(axis)
+        starts.append(start)
+        ends.append(end)
+        strides.append(step)
+
+    out = x
+    if flipped:
+        out = call("reverse", {"X": out}, {"axis": flipped}, key=f"{x.name}_slice_reverse", beside=x)
+    if axes:
+        attrs = {"axes": axes, "starts": starts, "ends": ends, "decrease_axis": dropped}
+        op_type = "slice" if all(_is(step, 1) for step in strides) else "strided_slice"
+        if op_type == "strided_slice":
+            attrs["strides"] = strides
+        attrs["infer_flags"] = infer_flags(len(axes), starts, ends, strides)
+        out = call(op_type, {"Input": out}, attrs, key=f"{x.name}_{op_type}", beside=x)
+    return out
+
+
+def infer_flags(count: int, *bounds: Any) -> list[int]:
+    """1 for each axis whose bounds are all constants, and -1 where a tensor gives one."""
+    if not all(isinstance(bound, (list, tuple)) for bound in bounds):
+        return [-1] * count
+    return [1 if all(isinstance(part, numbers.Real) for part in parts) else -1 for parts in zip(*bounds)]
+
+
+def _is(value: Any, *constants: int) -> bool:
+    return isinstance(value, numbers.Integral) and value in constants
+
+
+def _one_per_axis(x: Any, item: Any) -> list[Any]:
+    parts = list(item) if isinstance(item, tuple) else [item]
+    for position, part in enumerate(parts):
+        if part is Ellipsis:
+            parts[position : position + 1] = [slice(None)] * (len(x.shape) - len(parts) + 1)
+            break
+    if len(parts) > len(x.shape):
+        raise ArgumentError(f"'{x.name}' has {len(x.shape)} axes, but got {len(parts)} indices")
+    return parts
+
+
+def _after(x: Any, axis: int, position: Any) -> Any:
+    """The end of the slice that holds one position."""
+    if isinstance(position, numbers.Integral):
+        size, at = x.shape[axis], int(position)
+        if size >= 0 and not -size <= at < size:
+            raise ArgumentError(f"index {at} is out of range for axis {axis} of '{x.name}', which has size {size}")
+        return _BEYOND if at == -1 else at + 1
+    if not hasattr(position, "stop_gradient"):
+        raise ArgumentTypeError(f"an index must be an integer, a slice or a Variable, but got {position!r}")
+    return position + 1

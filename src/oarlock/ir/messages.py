@@ -1,0 +1,94 @@
+"""The protobuf schema of a saved program, built at first use so that no generated code ties us to one protobuf."""
+
+import functools
+from types import SimpleNamespace
+
+from oarlock.ir.attributes import AttrType
+from oarlock.ir.types import VarType
+
+# Fields are (number, name, type); `!` marks a required field and `*` a repeated one.
+_MESSAGES = {
+    "TensorDesc": [(1, "data_type", "Type!"), (2, "dims", "int64*")],
+    "LoDTensorDesc": [(1, "tensor", "TensorDesc!"), (2, "lod_level", "int32")],
+    "VarType": [
+        (1, "type", "Type!"),
+        (2, "selected_rows", "TensorDesc"),
+        (3, "lod_tensor", "LoDTensorDesc"),
+        (4, "tensor_array", "LoDTensorDesc"),
+    ],
+    "VarDesc": [
+        (1, "name", "string!"),
+        (2, "type", "VarType!"),
+        (3, "persistable", "bool"),
+        (4, "need_check_feed", "bool"),
+        (5, "is_parameter", "bool"),
+        (6, "stop_gradient", "bool"),
+    ],
+    "Slot": [(1, "parameter", "string!"), (2, "arguments", "string*")],
+    "Attr": [
+        (1, "name", "string!"),
+        (2, "type", "AttrType!"),
+        (3, "i", "int32"),
+        (4, "f", "float"),
+        (5, "s", "string"),
+        (6, "ints", "int32*"),
+        (7, "floats", "float*"),
+        (8, "strings", "string*"),
+        (10, "b", "bool"),
+        (11, "bools", "bool*"),
+        (12, "block_idx", "int32"),
+        (13, "l", "int64"),
+        (14, "blocks_idx", "int32*"),
+        (15, "longs", "int64*"),
+        (16, "float64s", "double*"),
+        (17, "var_name", "string"),
+        (18, "vars_name", "string*"),
+        (19, "float64", "double"),
+    ],
+    "OpDesc": [(1, "inputs", "Slot*"), (2, "outputs", "Slot*"), (3, "type", "string!"), (4, "attrs", "Attr*")],
+    "BlockDesc": [
+        (1, "idx", "int32!"),
+        (2, "parent_idx", "int32!"),
+        (3, "vars", "VarDesc*"),
+        (4, "ops", "OpDesc*"),
+        (5, "forward_block_idx", "int32"),
+    ],
+    "Version": [(1, "version", "int64")],
+    "ProgramDesc": [(1, "blocks", "BlockDesc*"), (4, "version", "Version")],
+}
+
+# The value fields of Attr come in the order of AttrType.
+ATTR_FIELDS = {kind: name for kind, (_, name, _) in zip(AttrType, _MESSAGES["Attr"][2:], strict=True)}
+
+
+@functools.cache
+def messages() -> SimpleNamespace:
+    """The message classes, by name."""
+    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+    file = descriptor_pb2.FileDescriptorProto(name="oarlock.proto", package="oarlock", syntax="proto2")
+    enums = {"Type": VarType, "AttrType": AttrType}
+    for name, members in enums.items():
+        # Both enumerations have a STRING, so each needs a scope of its own.
+        values = file.message_type.add(name=f"{name}Scope").enum_type.add(name=name).value
+        for member in members:
+            values.add(name=member.name, number=member.value)
+
+    kinds = descriptor_pb2.FieldDescriptorProto
+    labels = {"!": kinds.LABEL_REQUIRED, "*": kinds.LABEL_REPEATED}
+    for message_name, fields in _MESSAGES.items():
+        message = file.message_type.add(name=message_name)
+        for number, name, marked in fields:
+            field = message.field.add(name=name, number=number, label=labels.get(marked[-1], kinds.LABEL_OPTIONAL))
+            kind = marked.rstrip("!*")
+            if kind in enums:
+                field.type, field.type_name = kinds.TYPE_ENUM, f".oarlock.{kind}Scope.{kind}"
+            elif kind in _MESSAGES:
+                field.type, field.type_name = kinds.TYPE_MESSAGE, f".oarlock.{kind}"
+            else:
+                field.type = getattr(kinds, f"TYPE_{kind.upper()}")
+
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    found = {name: pool.FindMessageTypeByName(f"oarlock.{name}") for name in _MESSAGES}
+    return SimpleNamespace(**{name: message_factory.GetMessageClass(each) for name, each in found.items()})

@@ -1,0 +1,141 @@
+"""Programs: blocks of operators, with the ways to copy them."""
+
+import contextlib
+import copy
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from oarlock.errors import ArgumentTypeError
+from oarlock.ir import decode, encode, prune
+from oarlock.ir.block import Block
+from oarlock.ir.desc import ProgramDesc
+from oarlock.ir.name_scope import current_name_scope
+from oarlock.ir.types import OpRole
+from oarlock.ir.variable import Parameter, Variable
+
+
+class Program:
+    """A computation. Block 0 is the main one; the others are the bodies of control-flow operators."""
+
+    def __init__(self) -> None:
+        self.compiled: dict[Any, Any] = {}  # the executor's code for this program as it now stands
+        self.blocks = [Block(self, 0)]
+        self.current_block_idx = 0
+        self._seed = 0
+        self._op_role = OpRole.Forward
+        self._op_role_var: list[str] = []
+
+    def changed(self) -> None:
+        """Every edit ends here, so that compiled code cannot outlive what it was compiled from."""
+        if self.compiled:
+            self.compiled = {}
+
+    @property
+    def random_seed(self) -> int:
+        """Unless 0, the seed of the initializers and dropout layers that are added from now on."""
+        return self._seed
+
+    @random_seed.setter
+    def random_seed(self, seed: int) -> None:
+        if not hasattr(seed, "__index__"):
+            raise ArgumentTypeError(f"random_seed must be an integer, but got {seed!r}")
+        self._seed = int(seed)
+
+    @property
+    def num_blocks(self) -> int:
+        return len(self.blocks)
+
+    @property
+    def desc(self) -> ProgramDesc:
+        return ProgramDesc(self)
+
+    def block(self, index: int) -> Block:
+        return self.blocks[index]
+
+    def global_block(self) -> Block:
+        return self.blocks[0]
+
+    def current_block(self) -> Block:
+        return self.blocks[self.current_block_idx]
+
+    def _create_block(self, parent_idx: int | None = None) -> Block:
+        self.blocks.append(Block(self, self.num_blocks, self.current_block_idx if parent_idx is None else parent_idx))
+        self.current_block_idx = self.num_blocks - 1
+        return self.current_block()
+
+    def _rollback(self) -> None:
+        self.current_block_idx = self.current_block().parent_idx
+
+    def list_vars(self) -> Iterator[Variable]:
+        return iter([variable for block in self.blocks for variable in block.vars.values()])
+
+    def all_parameters(self) -> list[Parameter]:
+        return [parameter for block in self.blocks for parameter in block.all_parameters()]
+
+    def bookkeeping_attrs(self) -> dict[str, Any]:
+        """The attributes that say which part of the program a new operator belongs to."""
+        return {"op_role": int(self._op_role), "op_role_var": self._op_role_var, "op_namescope": current_name_scope()}
+
+    @contextlib.contextmanager
+    def role_guard(self, role: OpRole, variables: Iterable[Variable | str] = ()) -> Iterator[None]:
+        previous = self._op_role, self._op_role_var
+        self._op_role, self._op_role_var = role, [getattr(item, "name", str(item)) for item in variables]
+        try:
+            yield
+        finally:
+            self._op_role, self._op_role_var = previous
+
+    def _optimized_guard(self, param_and_grads: Iterable[Variable | str]) -> contextlib.AbstractContextManager[None]:
+        return self.role_guard(OpRole.Optimize, param_and_grads)
+
+    def _lr_schedule_guard(self, is_with_opt: bool = False) -> contextlib.AbstractContextManager[None]:
+        return self.role_guard(OpRole.LRSched | OpRole.Optimize if is_with_opt else OpRole.LRSched)
+
+    def clone(self, for_test: bool = False) -> "Program":
+        """A copy. One for testing has no gradient, optimizer or schedule operators, and `is_test` set on the rest."""
+        twin = Program()
+        twin.blocks = [Block(twin, block.idx, block.parent_idx) for block in self.blocks]
+        twin.current_block_idx, twin._seed = self.current_block_idx, self._seed
+        copies = {op: op.copy_to(twin.blocks[block.idx]) for block in self.blocks for op in block.ops}
+        for block, new in zip(self.blocks, twin.blocks):
+            new.forward_block_idx = block.forward_block_idx
+            new.ops = [copies[op] for op in block.ops]
+            for name, variable in block.vars.items():
+                duplicate = new.vars[name] = copy.copy(variable)
+                duplicate.block, duplicate.op = new, copies.get(variable.op) if variable.op else None
+        if for_test:
+            prune.drop_training(twin)
+            prune.set_is_test(twin)
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Program":
+        return self.clone()
+
+    def _inference_optimize(self, prune_read_op: bool = True) -> "Program":
+        twin = self.clone()
+        prune.set_is_test(twin)
+        return twin
+
+    def _prune(self, targets: Any) -> "Program":
+        return self._prune_with_input([], targets)
+
+    def _prune_with_input(self, feeded_var_names: Any, targets: Any) -> "Program":
+        """A copy with only what leads from the fed names to the targets: variables, names or operators."""
+        fed, wanted = (items if isinstance(items, (list, tuple)) else [items] for items in (feeded_var_names, targets))
+        twin = self.clone()
+        prune.keep_needed(twin, fed, [prune.as_target(self, target) for target in wanted])
+        return twin
+
+    @staticmethod
+    def parse_from_string(binary_str: bytes) -> "Program":
+        program = Program()
+        decode.fill_program(program, binary_str)
+        return program
+
+    def to_string(self, throw_on_error: bool = True, with_details: bool = False) -> str:
+        if with_details:
+            return "".join(block.to_string(with_details=True) for block in self.blocks)
+        return str(encode.program_message(self))
+
+    def __str__(self) -> str:
+        return self.to_string()

@@ -1,0 +1,110 @@
+"""What is known about each type of operator. `oarlock.ops` fills the registry; everything else asks it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from oarlock.errors import UnsupportedError
+from oarlock.ir.attributes import AttrType
+
+Kernel = Callable[..., Any]
+
+GRAD = "@GRAD"
+EMPTY = "@EMPTY@"  # holds the place of a variable that is absent from a list
+
+
+class Slot(NamedTuple):
+    """A named input or output of an operator."""
+
+    name: str
+    many: bool = False  # holds a list
+    optional: bool = False
+    differentiable: bool = True
+    private: bool = False  # an output kept for the gradient, which programs do not list
+    shape_only: bool = False  # an input of which the kernel receives only the shape
+
+
+class Attr(NamedTuple):
+    type: AttrType
+    default: Any
+    keyword: str  # the kernel's name for it
+
+
+class TensorAttr(NamedTuple):
+    """The input slots that can give an attribute its value at run time."""
+
+    whole: str | None = None  # one tensor with the whole value
+    each: str | None = None  # one tensor for each element
+
+
+@dataclass(eq=False)
+class OpDef:
+    """One operator. `oarlock.ops.define.op` builds these and explains the fields."""
+
+    type: str
+    inputs: tuple[Slot, ...]
+    outputs: tuple[Slot, ...]
+    kernel: Kernel
+    attrs: Mapping[str, Attr] = field(default_factory=dict)
+    context: frozenset[str] = frozenset()  # which of `device`, `lod` and `wanted` the kernel takes
+    shape_rule: Kernel | None = None
+    lod: str | None = None
+    tensor_attrs: Mapping[str, TensorAttr] = field(default_factory=dict)
+    fixed_attrs: Mapping[str, Any] = field(default_factory=dict)
+    xshape: bool = False
+    view: bool = False
+    random: bool = False
+    updates: Mapping[str, str] = field(default_factory=dict)  # output slot -> the input that it overwrites
+    layout: str | None = None
+    epilogue: str | None = None
+    sparse_gradient_if: str | None = None
+
+    on_rows: "OpDef | None" = None  # the form that takes SelectedRows
+    batched: "OpDef | None" = None  # the form that does the work of many such operators in one call
+    forward: "OpDef | None" = None  # for a gradient operator, the operator that it differentiates
+    taped: bool = False  # a gradient operator that has no rule of its own
+    derive_gradient: "Callable[[OpDef], OpDef] | None" = None
+
+    @cached_property
+    def gradient(self) -> "OpDef | None":
+        return self.derive_gradient(self) if self.derive_gradient else None
+
+    @property
+    def order(self) -> int:
+        """0 for an ordinary operator, 1 for its gradient, 2 for the gradient of that."""
+        return self.forward.order + 1 if self.forward else 0
+
+    def gradient_slot(self, slot: str) -> str:
+        """What this operator's gradient operator calls the gradient of one of its slots."""
+        return slot + GRAD + (str(self.order + 1) if self.order else "")
+
+    @cached_property
+    def attr_slots(self) -> tuple[str, ...]:
+        return tuple(slot for slots in self.tensor_attrs.values() for slot in slots if slot)
+
+    def __repr__(self) -> str:
+        return f"<OpDef {self.type}>"
+
+
+REGISTRY: dict[str, OpDef] = {}
+
+
+def register(definition: OpDef) -> None:
+    if definition.type in REGISTRY:
+        raise ValueError(f"operator {definition.type} is defined twice")
+    REGISTRY[definition.type] = definition
+
+
+def find(op_type: str) -> OpDef | None:
+    if op_type in REGISTRY:
+        return REGISTRY[op_type]
+    forward = find(op_type.removesuffix("_grad")) if op_type.endswith("_grad") else None
+    return forward.gradient if forward else None
+
+
+def lookup(op_type: str) -> OpDef:
+    definition = find(op_type)
+    if definition is None:
+        raise UnsupportedError(f"oarlock has no operator '{op_type}'")
+    return definition

@@ -1,0 +1,117 @@
+"""Element types, variable kinds and operator roles, numbered as in a saved program."""
+
+import enum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oarlock.errors import ArgumentError
+
+Shape = tuple[int, ...]
+
+
+class VarType(enum.IntEnum):
+    """Element types and variable kinds, which the file format keeps in one enumeration."""
+
+    BOOL = 0
+    INT16 = 1
+    INT32 = 2
+    INT64 = 3
+    FP16 = 4
+    FP32 = 5
+    FP64 = 6
+    LOD_TENSOR = 7
+    SELECTED_ROWS = 8
+    FEED_MINIBATCH = 9
+    FETCH_LIST = 10
+    STEP_SCOPES = 11
+    LOD_RANK_TABLE = 12
+    LOD_TENSOR_ARRAY = 13
+    PLACE_LIST = 14
+    READER = 15
+    RAW = 17
+    TUPLE = 18
+    SIZE_T = 19
+    UINT8 = 20
+    INT8 = 21
+    BF16 = 22
+    COMPLEX64 = 23
+    COMPLEX128 = 24
+    STRING = 25
+    STRINGS = 26
+    VOCAB = 27
+    FEED_LIST = 28
+    PSTRING = 29
+    SPARSE_COO = 30
+    SPARSE_CSR = 31
+
+    def __str__(self) -> str:
+        return f"VarType.{self.name}"
+
+    __repr__ = __str__
+
+
+class OpRole(enum.IntFlag):
+    """The part of a training step that an operator belongs to."""
+
+    Forward = 0
+    Backward = 1
+    Optimize = 2
+    RPC = 4
+    Dist = 8
+    LRSched = 16
+    Loss = 256
+
+
+DTYPE_NAMES = {
+    VarType.BOOL: "bool",
+    VarType.INT8: "int8",
+    VarType.UINT8: "uint8",
+    VarType.INT16: "int16",
+    VarType.INT32: "int32",
+    VarType.INT64: "int64",
+    VarType.FP16: "float16",
+    VarType.BF16: "bfloat16",
+    VarType.FP32: "float32",
+    VarType.FP64: "float64",
+}
+FLOATING = frozenset({VarType.FP16, VarType.BF16, VarType.FP32, VarType.FP64})
+_BY_NAME = {name: dtype for dtype, name in DTYPE_NAMES.items()}
+
+
+def as_dtype(dtype: Any) -> VarType:
+    """The element type for a VarType, its number, or anything that NumPy takes for a dtype."""
+    try:
+        if isinstance(dtype, int):
+            return _BY_NAME[DTYPE_NAMES[VarType(dtype)]]
+        if isinstance(dtype, str) and dtype in _BY_NAME:
+            return _BY_NAME[dtype]
+        return _BY_NAME[np.dtype(dtype).name]
+    except (KeyError, TypeError, ValueError):
+        raise ArgumentError(f"{dtype!r} is not a dtype; expected one of {', '.join(_BY_NAME)}") from None
+
+
+def dtype_name(dtype: Any) -> str:
+    return DTYPE_NAMES[as_dtype(dtype)]
+
+
+class Spec(NamedTuple):
+    """What is known of a value before it is computed. A size of -1 is unknown."""
+
+    shape: Shape
+    dtype: VarType
+    kind: VarType = VarType.LOD_TENSOR
+
+    def __str__(self) -> str:
+        return f"{DTYPE_NAMES.get(self.dtype, self.dtype.name)}{list(self.shape)}"
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    def reshaped(self, *shape: int) -> "Spec":
+        return Spec(shape, self.dtype)
+
+    def admits(self, shape: Shape) -> bool:
+        """Whether the two shapes agree in rank and wherever both sizes are known."""
+        return len(shape) == self.rank and all(a == b or a < 0 or b < 0 for a, b in zip(self.shape, shape))

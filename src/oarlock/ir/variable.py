@@ -1,0 +1,134 @@
+"""Variables: the named values of a program."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from oarlock.errors import ArgumentError, UnsupportedError, user_site
+from oarlock.ir import attributes, encode, unique_name
+from oarlock.ir.arithmetic import Arithmetic
+from oarlock.ir.desc import VarDesc
+from oarlock.ir.types import Shape, Spec, VarType, as_dtype
+
+if TYPE_CHECKING:
+    from oarlock.ir.block import Block
+    from oarlock.ir.operator import Operator
+
+
+def as_shape(sizes: Iterable[Any]) -> Shape:
+    try:
+        return attributes.convert([-1 if size is None else size for size in sizes], attributes.AttrType.LONGS)
+    except TypeError:
+        raise ArgumentError(f"a shape must be a list of integers, but got {sizes!r}") from None
+
+
+class Variable(Arithmetic):
+    """A value that operators read and write. Its shape is a hint: a run goes by the shapes that it is fed."""
+
+    def __init__(
+        self,
+        block: "Block",
+        type: VarType = VarType.LOD_TENSOR,
+        name: str | None = None,
+        shape: Iterable[Any] | None = None,
+        dtype: Any = None,
+        lod_level: int | None = None,
+        capacity: int | None = None,
+        persistable: bool | None = None,
+        error_clip: Any = None,
+        stop_gradient: bool = False,
+        is_data: bool = False,
+        need_check_feed: bool = False,
+        belong_to_optimizer: bool = False,
+    ) -> None:
+        self.block = block
+        self.type = VarType(type)
+        self.name = unique_name.generate("_generated_var") if name is None else name
+        self.shape = () if shape is None else as_shape(shape)
+        self.dtype = VarType.FP32 if dtype is None else as_dtype(dtype)
+        self.lod_level = lod_level or 0
+        self.capacity = capacity
+        self.persistable = bool(persistable)
+        self.error_clip = error_clip
+        self.stop_gradient = stop_gradient
+        self.is_data = is_data
+        self.need_check_feed = need_check_feed
+        self.belong_to_optimizer = belong_to_optimizer
+        self.op: Operator | None = None  # the last one to write it
+        self.site = user_site()
+        block.vars[self.name] = self
+
+    @property
+    def persistable(self) -> bool:
+        """Whether the value stays in the scope between runs."""
+        return self._persistable
+
+    @persistable.setter
+    def persistable(self, value: bool) -> None:
+        self._persistable = bool(value)
+        self.block.program.changed()
+
+    @property
+    def stop_gradient(self) -> bool:
+        return self._stop_gradient
+
+    @stop_gradient.setter
+    def stop_gradient(self, value: bool) -> None:
+        self._stop_gradient = value
+
+    @property
+    def spec(self) -> Spec:
+        return Spec(self.shape, self.dtype, self.type)
+
+    @property
+    def desc(self) -> VarDesc:
+        return VarDesc(self)
+
+    def _set_error_clip(self, error_clip: Any) -> None:
+        self.error_clip = error_clip
+
+    def numpy(self) -> Any:
+        raise UnsupportedError(f"'{self.name}' has no value of its own; put it in the fetch_list of Executor.run")
+
+    def to_string(self, throw_on_error: bool = True, with_details: bool = False) -> str:
+        details = "".join(f"{name}: {getattr(self, name)}\n" for name in self._DETAILS) if with_details else ""
+        return str(encode.variable_message(self)) + details
+
+    _DETAILS: tuple[str, ...] = ("error_clip", "stop_gradient")
+
+    def __str__(self) -> str:
+        return self.to_string()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}: {self.spec}>"
+
+
+class Parameter(Variable):
+    """A persistable variable that optimizers update."""
+
+    _DETAILS = (*Variable._DETAILS, "trainable", "optimize_attr", "regularizer", "do_model_average")
+
+    def __init__(
+        self,
+        block: "Block",
+        shape: Iterable[Any],
+        dtype: Any,
+        *,
+        trainable: bool = True,
+        optimize_attr: dict[str, Any] | None = None,
+        regularizer: Any = None,
+        gradient_clip_attr: Any = None,
+        do_model_average: bool | None = None,
+        **fields: Any,
+    ) -> None:
+        sizes = as_shape(shape)
+        if not sizes or min(sizes) < 0:
+            raise ArgumentError(
+                f"parameter '{fields.get('name')}' needs a known size on every axis, but got shape {list(sizes)}"
+            )
+        super().__init__(block, shape=sizes, dtype=dtype, **{**fields, "persistable": True})
+        self.trainable = trainable
+        self.optimize_attr = optimize_attr or {"learning_rate": 1.0}
+        self.regularizer = regularizer
+        self.gradient_clip_attr = gradient_clip_attr
+        self.do_model_average = do_model_average
+        self.is_distributed = False
