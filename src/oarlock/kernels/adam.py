@@ -1,0 +1,48 @@
+"""Adam's update of many tensors in one pass over memory."""
+
+import functools
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_PLAIN: dict[str, Any] = {"weight_decay": 0.0, "amsgrad": False, "maximize": False}
+
+
+def adam_update(
+    params: list[Tensor],
+    grads: list[Tensor],
+    means: list[Tensor],
+    squares: list[Tensor],
+    rate: float,
+    beta1: float,
+    beta2: float,
+    epsilon: float,
+) -> None:
+    """Moves the moments, then `param -= rate * mean / (sqrt(square) + epsilon)`. Tensors must match in strides."""
+    forever = _endless_step(params[0].device)
+    if forever is None or not (0 <= beta1 < 1 and 0 <= beta2 < 1):
+        for param, grad, mean, square in zip(params, grads, means, squares):
+            mean.lerp_(grad, 1 - beta1)
+            square.mul_(beta2).addcmul_(grad, grad, value=1 - beta2)
+            param.addcdiv_(mean, square.sqrt().add_(epsilon), value=-rate)
+    else:
+        steps = [forever] * len(params)
+        torch._fused_adam_(
+            params, grads, means, squares, [], steps, lr=rate, beta1=beta1, beta2=beta2, eps=epsilon, **_PLAIN
+        )
+
+
+@functools.cache
+def _endless_step(device: torch.device) -> Tensor | None:
+    """A step count that turns off torch's own bias correction, or None if its fused kernel does not work here."""
+    forever = torch.tensor(math.inf, dtype=torch.float32, device=device)
+    param, grad, mean, square = (torch.full((1,), value, device=device) for value in (0.0, 2.0, 0.0, 0.0))
+    try:
+        torch._fused_adam_(
+            [param], [grad], [mean], [square], [], [forever], lr=1, beta1=0.5, beta2=0.75, eps=1, **_PLAIN
+        )
+    except (AttributeError, RuntimeError, TypeError):
+        return None
+    return forever if math.isclose(param.item(), -0.5, rel_tol=1e-6) else None

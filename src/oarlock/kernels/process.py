@@ -1,0 +1,29 @@
+"""What the process needs before it runs programs."""
+
+import ctypes
+import functools
+import os
+import platform
+
+import torch
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_LARGEST_FROM_HEAP = 32 << 20  # the most that glibc allows
+_MOST_KEPT_FREE = 1 << 30
+
+
+@functools.cache
+def prepare_process() -> None:
+    if hasattr(os, "register_at_fork"):
+        # OpenMP's threads do not survive a fork, and a child that waits for them hangs.
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+    _keep_freed_memory()
+
+
+def _keep_freed_memory() -> None:
+    """Stops glibc from returning a step's temporaries to the system, only to fault them in again at the next."""
+    tuned_by_user = any(name.startswith(("MALLOC_MMAP_", "MALLOC_TRIM_", "GLIBC_TUNABLES")) for name in os.environ)
+    if platform.libc_ver()[0] == "glibc" and not tuned_by_user:
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, _LARGEST_FROM_HEAP)
+        mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT_FREE)

@@ -1,0 +1,55 @@
+"""Dense tensors: their dtypes, and the way to and from NumPy."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from oarlock.ir.types import DTYPE_NAMES, Spec, VarType
+
+_TORCH_DTYPES: dict[int, torch.dtype] = {dtype: getattr(torch, name) for dtype, name in DTYPE_NAMES.items()}
+_VAR_TYPES = {torch_dtype: VarType(dtype) for dtype, torch_dtype in _TORCH_DTYPES.items()}
+_NUMPY_DTYPES = {np.dtype(name) for name in DTYPE_NAMES.values() if name != "bfloat16"}
+
+
+def torch_dtype(dtype: int) -> torch.dtype:
+    return _TORCH_DTYPES[dtype]
+
+
+def spec_of(tensor: Tensor) -> Spec:
+    return Spec(tuple(tensor.shape), _VAR_TYPES[tensor.dtype])
+
+
+def borrow(array: np.ndarray) -> Tensor:
+    """The array as a tensor, sharing its memory where torch can. The caller must not write to it."""
+    if array.dtype not in _NUMPY_DTYPES:
+        native = array.dtype.newbyteorder("=")
+        if native not in _NUMPY_DTYPES:
+            raise TypeError(f"a tensor cannot hold {array.dtype.name} values")
+        array = array.astype(native)
+    if not array.ndim:
+        array = array.reshape(1)
+    # NumPy calls an axis of size 1 contiguous whatever its stride, but torch refuses a negative one.
+    if not array.flags.carray or min(array.strides) < 0:
+        array = np.array(array, order="C")
+    return torch.from_numpy(array)
+
+
+def to_numpy(tensor: Tensor) -> np.ndarray:
+    """A copy in C order."""
+    if tensor.dtype == torch.bfloat16:
+        tensor = tensor.float()
+    return np.array(tensor.numpy(force=True), order="C")
+
+
+def check_ids(ids: Tensor, count: int, noun: str, ignored: int | None = None) -> bool:
+    """Checks that each id is below `count` or equals `ignored`, and says whether any may be the ignored one."""
+    if ids.is_floating_point() or ids.dtype == torch.bool:
+        raise ValueError(f"each {noun} must be an integer, but got {DTYPE_NAMES[_VAR_TYPES[ids.dtype]]}")
+    if not ids.numel():
+        return False
+    low, high = map(int, torch.aminmax(ids))
+    if low < 0 or high >= count:
+        wrong = [found for found in ids[(ids < 0) | (ids >= count)].unique().tolist() if found != ignored]
+        if wrong:
+            raise ValueError(f"{noun} {wrong[-1]} is out of range; expected 0 to {count - 1}")
+    return ignored is not None and low <= ignored <= high

@@ -1,0 +1,41 @@
+"""One definition for each operator, a module for each family. Importing this package registers them all."""
+
+from oarlock.ops import (
+    activation,
+    convolution,
+    creation,
+    elementwise,
+    embedding,
+    gather,
+    logic,
+    loss,
+    matrix,
+    normalization,
+    optimizer,
+    pooling,
+    random,
+    ranking,
+    reduction,
+    reshape,
+    slicing,
+)
+
+__all__ = [
+    "activation",
+    "convolution",
+    "creation",
+    "elementwise",
+    "embedding",
+    "gather",
+    "logic",
+    "loss",
+    "matrix",
+    "normalization",
+    "optimizer",
+    "pooling",
+    "random",
+    "ranking",
+    "reduction",
+    "reshape",
+    "slicing",
+]

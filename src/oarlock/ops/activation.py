@@ -1,0 +1,197 @@
+"""Functions of each element. At a kink or a bound, the gradient is the one that Paddle gives."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from oarlock.ir.schema import TensorAttr
+from oarlock.ops.define import K, gradient, op
+from oarlock.ops.shapes import same
+
+aten = torch.ops.aten
+
+# Paddle lets no logit lie further than this below the largest of its row, which keeps cross-entropy finite.
+LOWEST_LOGIT = -64.0
+
+
+def unary(op_type: str, **traits: Any) -> Callable[[K], K]:
+    return op(f"{op_type}: X -> Out", same, lod="X", layout="keeps", **traits)
+
+
+def _register_plain(op_type: str, function: Callable[[Tensor], Tensor]) -> None:
+    @unary(op_type)
+    def kernel(x: Tensor) -> Tensor:
+        return function(x)
+
+
+for _name in ("abs", "acos", "asin", "atan", "ceil", "cos", "erf", "exp", "floor", "log", "reciprocal", "rsqrt"):
+    _register_plain(_name, getattr(torch, _name))
+for _name in ("sign", "sin", "sqrt", "square"):
+    _register_plain(_name, getattr(torch, _name))
+for _name in ("logsigmoid", "softplus", "softsign"):
+    _register_plain(_name, getattr(functional, _name))
+_register_plain("tanh_shrink", functional.tanhshrink)
+
+
+@gradient("square")
+def square_grad(x: Tensor, d_out: Tensor) -> Tensor:
+    return d_out * x * 2
+
+
+@unary("round")
+def round_half_away(x: Tensor) -> Tensor:
+    whole = x.trunc()
+    return whole + ((x - whole) * 2).trunc()
+
+
+@unary("relu", epilogue="relu")
+def relu(x: Tensor) -> Tensor:
+    return torch.relu(x)
+
+
+@gradient("relu")
+def relu_grad(out: Tensor, d_out: Tensor) -> Tensor:
+    return aten.threshold_backward.default(d_out, out, 0)
+
+
+@unary("tanh", epilogue="tanh")
+def tanh(x: Tensor) -> Tensor:
+    return torch.tanh(x)
+
+
+@gradient("tanh")
+def tanh_grad(out: Tensor, d_out: Tensor) -> Tensor:
+    return aten.tanh_backward.default(d_out, out)
+
+
+@unary("sigmoid", epilogue="sigmoid")
+def sigmoid(x: Tensor) -> Tensor:
+    return torch.sigmoid(x)
+
+
+@gradient("sigmoid")
+def sigmoid_grad(out: Tensor, d_out: Tensor) -> Tensor:
+    return aten.sigmoid_backward.default(d_out, out)
+
+
+@unary("leaky_relu")
+def leaky_relu(x: Tensor, *, alpha: float = 0.02) -> Tensor:
+    return functional.leaky_relu(x, alpha)
+
+
+@gradient("leaky_relu")
+def leaky_relu_grad(x: Tensor, d_out: Tensor, *, alpha: float) -> Tensor:
+    return aten.leaky_relu_backward.default(d_out, x, alpha, False)
+
+
+@unary("gelu")
+def gelu(x: Tensor, *, approximate: bool = False) -> Tensor:
+    return functional.gelu(x, approximate="tanh" if approximate else "none")
+
+
+@gradient("gelu")
+def gelu_grad(x: Tensor, d_out: Tensor, *, approximate: bool) -> Tensor:
+    return aten.gelu_backward.default(d_out, x, approximate="tanh" if approximate else "none")
+
+
+# hardtanh is a clamp whose gradient is 0 at its bounds, as Paddle's is.
+@unary("relu6")
+def relu6(x: Tensor, *, threshold: float = 6.0) -> Tensor:
+    return functional.hardtanh(x, 0, threshold)
+
+
+@gradient("relu6")
+def relu6_grad(out: Tensor, d_out: Tensor, *, threshold: float) -> Tensor:
+    return aten.hardtanh_backward.default(d_out, out, 0, threshold)
+
+
+@unary("brelu")
+def brelu(x: Tensor, *, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
+    return functional.hardtanh(x, t_min, t_max)
+
+
+@unary("hard_sigmoid")
+def hard_sigmoid(x: Tensor, *, slope: float = 0.2, offset: float = 0.5) -> Tensor:
+    return functional.hardtanh(x * slope + offset, 0, 1)
+
+
+@unary("hard_swish")
+def hard_swish(x: Tensor, *, threshold: float = 6.0, scale: float = 6.0, offset: float = 3.0) -> Tensor:
+    return functional.hardtanh(x + offset, 0, threshold) * x / scale
+
+
+@unary("soft_relu")
+def soft_relu(x: Tensor, *, threshold: float = 40.0) -> Tensor:
+    return functional.softplus(functional.hardtanh(x, -threshold, threshold))
+
+
+@unary("elu")
+def elu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
+    return functional.elu(x, alpha)
+
+
+@unary("selu")
+def selu(x: Tensor, *, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772) -> Tensor:
+    return functional.elu(x, alpha) * scale
+
+
+@unary("swish")
+def swish(x: Tensor, *, beta: float = 1.0) -> Tensor:
+    return functional.silu(x) if beta == 1 else x * torch.sigmoid(x * beta)
+
+
+@unary("mish")
+def mish(x: Tensor, *, threshold: float = 20.0) -> Tensor:
+    softplus = functional.softplus(x)
+    if threshold > 0:
+        softplus = torch.where(x > threshold, x, torch.where(x < -threshold, x.clamp(max=0).exp(), softplus))
+    return x * softplus.tanh()
+
+
+@unary("stanh")
+def stanh(x: Tensor, *, scale_a: float = 0.67, scale_b: float = 1.7159) -> Tensor:
+    return torch.tanh(x * scale_a) * scale_b
+
+
+@unary("softshrink")
+def softshrink(x: Tensor, *, lambda_: float = 0.5) -> Tensor:
+    return functional.softshrink(x, lambda_)
+
+
+@unary("hard_shrink")
+def hard_shrink(x: Tensor, *, threshold: float = 0.5) -> Tensor:
+    return functional.hardshrink(x, threshold)
+
+
+@unary("thresholded_relu")
+def thresholded_relu(x: Tensor, *, threshold: float = 1.0) -> Tensor:
+    return functional.threshold(x, threshold, 0)
+
+
+@unary("pow", tensor_attrs={"factor": TensorAttr("FactorTensor")})
+def power(x: Tensor, *, factor: float = 1.0) -> Tensor:
+    return x.pow(factor).to(x.dtype)
+
+
+@op("prelu: X Alpha -> Out", same, lod="X", layout="keeps")
+def prelu(x: Tensor, alpha: Tensor, *, mode: str = "all") -> Tensor:
+    shape = {"all": (1,), "channel": (-1, *[1] * (x.dim() - 2)), "element": x.shape[1:]}[mode]
+    return torch.where(x > 0, x, x * alpha.reshape(shape))
+
+
+@op("softmax: X -> Out", same, lod="X")
+def softmax(x: Tensor, *, axis: int = -1) -> Tensor:
+    out = torch.softmax(x, axis)
+    if out.numel() and out.amin().item() < math.exp(LOWEST_LOGIT):
+        return torch.maximum(out, out.amax(axis, keepdim=True) * math.exp(LOWEST_LOGIT))
+    return out
+
+
+@gradient("softmax")
+def softmax_grad(out: Tensor, d_out: Tensor, *, axis: int) -> Tensor:
+    weighted = d_out * out
+    return torch.addcmul(weighted, out, weighted.sum(axis, keepdim=True), value=-1)

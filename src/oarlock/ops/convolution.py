@@ -1,0 +1,193 @@
+"""Convolutions in two and three dimensions, and their transposes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from oarlock.ir.attributes import Ints
+from oarlock.ir.types import Spec
+from oarlock.kernels.gemm import EPILOGUES
+from oarlock.kernels.layout import channels_first_view, restore_view
+from oarlock.ops.define import fused, gradient, op
+from oarlock.ops.shapes import agree, require, require_rank
+from oarlock.ops.windows import Padding, join_shape, resolve_padding, split_shape, torch_padding, window_count
+
+_UNFUSED = {"fuse_relu_before_depthwise_conv": False, "fuse_activation": "", "fuse_residual_connection": False}
+
+
+def _geometry(
+    sizes: Sequence[int], window: Sequence[int], strides: Ints, paddings: Ints, dilations: Ints, algorithm: str
+) -> tuple[Padding, Sequence[int]]:
+    """The padding and the dilations. SAME padding turns dilation off, as in Paddle."""
+    padding = resolve_padding(sizes, window, strides, paddings, algorithm)
+    return padding, [1] * len(sizes) if algorithm == "SAME" else dilations
+
+
+def _conv_shape(
+    x: Spec,
+    weight: Spec,
+    *_: Any,
+    strides: Ints,
+    paddings: Ints,
+    dilations: Ints,
+    groups: int,
+    padding_algorithm: str,
+    data_format: str,
+    **__: Any,
+) -> Spec:
+    require_rank(x, weight.rank)
+    batch, channels, sizes = split_shape(x, data_format)
+    filters, expected, window = weight.shape[0], weight.shape[1] * groups, weight.shape[2:]
+    require(agree(channels, expected), f"the input has {channels} channels, but the filters expect {expected}")
+    require(filters % groups == 0, f"{filters} filters cannot be split into {groups} groups")
+    padding, dilations = _geometry(sizes, window, strides, paddings, dilations, padding_algorithm)
+    extents = [dilation * (k - 1) + 1 for k, dilation in zip(window, dilations)]
+    return x.reshaped(
+        *join_shape(batch, filters, list(map(window_count, sizes, extents, strides, padding)), data_format)
+    )
+
+
+def _prepare(
+    x: Tensor, weight: Tensor, strides: Ints, paddings: Ints, dilations: Ints, algorithm: str, data_format: str
+) -> tuple[Tensor, Sequence[int], Sequence[int], Padding | None]:
+    """ATen's input, padding and dilations, and the uneven padding that had to be applied beforehand."""
+    x = channels_first_view(x, data_format)
+    if algorithm == "EXPLICIT" and len(paddings) == len(strides):
+        return x, paddings, dilations, None
+    padding, dilations = _geometry(x.shape[2:], weight.shape[2:], strides, paddings, dilations, algorithm)
+    if all(before == after for before, after in padding):
+        return x, [before for before, _ in padding], dilations, None
+    return functional.pad(x, torch_padding(padding)), [0] * len(padding), dilations, padding
+
+
+@fused("conv_bias: Input Filter Bias? -> Output", shape_rule=_conv_shape, layout="prefers")
+def conv_bias(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    *,
+    strides: Ints = (1, 1),
+    paddings: Ints = (0, 0),
+    dilations: Ints = (1, 1),
+    groups: int = 1,
+    padding_algorithm: str = "EXPLICIT",
+    data_format: str = "NCHW",
+    epilogue: str = "none",
+) -> Tensor:
+    x, even, dilations, _ = _prepare(x, weight, strides, paddings, dilations, padding_algorithm, data_format)
+    out = torch.convolution(x, weight, bias, strides, even, dilations, False, [0] * len(even), groups)
+    return restore_view(EPILOGUES[epilogue](out), data_format)
+
+
+def _register_convolution(op_types: str, rank: int, **traits: Any) -> None:
+    @op(f"{op_types}: Input Filter -> Output", _conv_shape, lod="Input", fixed_attrs=_UNFUSED, **traits)
+    def conv(
+        x: Tensor,
+        weight: Tensor,
+        *,
+        strides: Ints = (1,) * rank,
+        paddings: Ints = (0,) * rank,
+        dilations: Ints = (1,) * rank,
+        groups: int = 1,
+        padding_algorithm: str = "EXPLICIT",
+        data_format: str = "NCHW" if rank == 2 else "NCDHW",
+    ) -> Tensor:
+        x, even, dilations, _ = _prepare(x, weight, strides, paddings, dilations, padding_algorithm, data_format)
+        out = torch.convolution(x, weight, None, strides, even, dilations, False, [0] * rank, groups)
+        return restore_view(out, data_format)
+
+
+_register_convolution("conv2d depthwise_conv2d", 2, layout="prefers")
+_register_convolution("conv3d", 3)
+
+
+@gradient("conv2d", "depthwise_conv2d", "conv3d")
+def conv_grad(
+    x: Tensor,
+    weight: Tensor,
+    d_output: Tensor,
+    *,
+    strides: Ints,
+    paddings: Ints,
+    dilations: Ints,
+    groups: int,
+    padding_algorithm: str,
+    data_format: str,
+    wanted: Sequence[bool],
+) -> tuple[Tensor | None, Tensor | None]:
+    x, even, dilations, uneven = _prepare(x, weight, strides, paddings, dilations, padding_algorithm, data_format)
+    d_x, d_weight, _ = torch.ops.aten.convolution_backward.default(
+        *(channels_first_view(d_output, data_format), x, weight, None),
+        *(strides, even, dilations, False, [0] * len(even), groups, [*wanted, False]),
+    )
+    if not wanted[0]:
+        return None, d_weight
+    return restore_view(functional.pad(d_x, torch_padding(uneven, -1)) if uneven else d_x, data_format), d_weight
+
+
+def _transposed_sizes(
+    sizes: Sequence[int], window: Sequence[int], strides: Ints, padding: Padding, dilations: Ints, output_size: Ints
+) -> tuple[list[int], list[int]]:
+    """The output's sizes, and how much `output_size` adds to the smallest that the input allows."""
+    least = [
+        -1 if size < 0 else (size - 1) * stride - sum(pads) + dilation * (k - 1) + 1
+        for size, k, stride, pads, dilation in zip(sizes, window, strides, padding, dilations)
+    ]
+    chosen = list(output_size) or least
+    for low, size, stride in zip(least, chosen, strides):
+        require(low < 0 or low <= size < low + stride, f"output_size must be from {low} to {low + stride - 1}")
+    return chosen, [size - low for low, size in zip(least, chosen)]
+
+
+def _transposed_shape(
+    x: Spec,
+    weight: Spec,
+    *,
+    output_size: Ints,
+    strides: Ints,
+    paddings: Ints,
+    dilations: Ints,
+    groups: int,
+    padding_algorithm: str,
+    data_format: str,
+) -> Spec:
+    require_rank(x, weight.rank)
+    batch, channels, sizes = split_shape(x, data_format)
+    expected, window = weight.shape[0], weight.shape[2:]
+    require(agree(channels, expected), f"the input has {channels} channels, but the filters expect {expected}")
+    padding, dilations = _geometry(sizes, window, strides, paddings, dilations, padding_algorithm)
+    chosen, _ = _transposed_sizes(sizes, window, strides, padding, dilations, output_size)
+    return x.reshaped(*join_shape(batch, weight.shape[1] * groups, chosen, data_format))
+
+
+def _register_transposed(op_types: str, rank: int, **traits: Any) -> None:
+    @op(f"{op_types}: Input Filter -> Output", _transposed_shape, **traits)
+    def conv_transpose(
+        x: Tensor,
+        weight: Tensor,
+        *,
+        output_size: Ints = (),
+        strides: Ints = (1,) * rank,
+        paddings: Ints = (0,) * rank,
+        dilations: Ints = (1,) * rank,
+        groups: int = 1,
+        padding_algorithm: str = "EXPLICIT",
+        data_format: str = "NCHW",
+    ) -> Tensor:
+        x = channels_first_view(x, data_format)
+        sizes, window = x.shape[2:], weight.shape[2:]
+        padding, dilations = _geometry(sizes, window, strides, paddings, dilations, padding_algorithm)
+        _, extra = _transposed_sizes(sizes, window, strides, padding, dilations, output_size)
+        even = [min(pads) for pads in padding]
+        out = torch.convolution(x, weight, None, strides, even, dilations, True, extra, groups)
+        uneven = [(before - both, after - both) for (before, after), both in zip(padding, even)]
+        if any(map(any, uneven)):
+            out = functional.pad(out, torch_padding(uneven, -1))
+        return restore_view(out, data_format)
+
+
+_register_transposed("conv2d_transpose depthwise_conv2d_transpose", 2, layout="prefers")
+_register_transposed("conv3d_transpose", 3)

@@ -1,0 +1,115 @@
+"""Tensors made from constants."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from oarlock.ir.attributes import Floats, Ints, Longs
+from oarlock.ir.schema import TensorAttr
+from oarlock.ir.types import FLOATING, Shape, Spec, VarType, as_dtype
+from oarlock.kernels.tensors import torch_dtype
+from oarlock.ops.define import op
+from oarlock.ops.shapes import known, replaced, require, same
+
+LoD = Sequence[Sequence[int]]
+
+SHAPE_TENSORS = {"shape": TensorAttr("ShapeTensor", "ShapeTensorList")}
+
+
+def stated_shape(*, shape: Sequence[int | None], dtype: int, **_: Any) -> Spec:
+    return Spec(known(shape) or (1,), as_dtype(dtype))
+
+
+def batch_like_shape(x: Spec, *, shape: Ints, dtype: int, input_dim_idx: int, output_dim_idx: int, **_: Any) -> Spec:
+    return Spec(replaced(shape, output_dim_idx, x.shape[input_dim_idx]), as_dtype(dtype))
+
+
+def with_batch(shape: Ints, x: Tensor, input_dim_idx: int, output_dim_idx: int, lod: LoD = ()) -> Shape:
+    batch = len(lod[-1]) - 1 if lod and input_dim_idx == 0 else x.shape[input_dim_idx]
+    return replaced(shape, output_dim_idx, batch)
+
+
+def _full(shape: Sequence[int], value: float, text: str, dtype: int, device: torch.device) -> Tensor:
+    """`text`, where a program has it, holds the value with all its digits."""
+    number: float = float(text) if text else value
+    if dtype not in FLOATING:
+        number = int(text) if text.lstrip("-").isdigit() else int(number)
+    elif dtype != VarType.FP64 and abs(number) > torch.finfo(torch_dtype(dtype)).max:
+        number = math.copysign(math.inf, number)
+    return torch.full(tuple(shape) or (1,), number, dtype=torch_dtype(dtype), device=device)
+
+
+@op(
+    "fill_constant: ValueTensor? -> Out",
+    lambda _, **attrs: stated_shape(**attrs),
+    grad=False,
+    tensor_attrs=SHAPE_TENSORS,
+)
+def fill_constant(
+    given: Tensor | None,
+    *,
+    shape: Longs = (),
+    dtype: int = VarType.FP32,
+    value: float = 0.0,
+    str_value: str = "",
+    device: torch.device,
+) -> Tensor:
+    if given is not None:
+        return given.reshape(1).expand(tuple(shape) or (1,)).to(torch_dtype(dtype), copy=True)
+    return _full(shape, value, str_value, dtype, device)
+
+
+@op("fill_constant_batch_size_like: Input -> Out", batch_like_shape, grad=False)
+def fill_constant_batch_size_like(
+    x: Tensor,
+    *,
+    shape: Ints = (),
+    dtype: int = VarType.FP32,
+    value: float = 0.0,
+    str_value: str = "",
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+    lod: LoD,
+) -> Tensor:
+    """For an input with LoD, the batch size is its number of sequences."""
+    return _full(with_batch(shape, x, input_dim_idx, output_dim_idx, lod), value, str_value, dtype, x.device)
+
+
+@op("fill_zeros_like: X -> Out", same, lod="X", grad=False)
+def fill_zeros_like(x: Tensor) -> Tensor:
+    return torch.zeros_like(x)
+
+
+def _any_like_shape(x: Spec, *, dtype: int, **_: Any) -> Spec:
+    return x if dtype < 0 else Spec(x.shape, as_dtype(dtype))
+
+
+@op("fill_any_like: X -> Out", _any_like_shape, lod="X", grad=False)
+def fill_any_like(x: Tensor, *, value: float = 0.0, dtype: int = -1) -> Tensor:
+    return torch.full_like(x, value, dtype=x.dtype if dtype < 0 else torch_dtype(dtype))
+
+
+@op("assign_value: -> Out", stated_shape, grad=False)
+def assign_value(
+    *,
+    shape: Ints = (),
+    dtype: int = VarType.FP32,
+    bool_values: Ints = (),
+    fp32_values: Floats = (),
+    int32_values: Ints = (),
+    int64_values: Longs = (),
+    device: torch.device,
+) -> Tensor:
+    values = max((bool_values, fp32_values, int32_values, int64_values), key=len)
+    return torch.tensor(np.asarray(values), dtype=torch_dtype(dtype), device=device).reshape(tuple(shape) or (1,))
+
+
+@op("range: Start End Step -> Out~", lambda start, end, step: start.reshaped(-1), grad=False)
+def arange(start: Tensor, end: Tensor, step: Tensor) -> Tensor:
+    require(step.item() != 0, "the step must not be 0")
+    count = (end - start) / step if start.is_floating_point() else -((start - end) // step)
+    return start + step * torch.arange(max(math.ceil(count.item()), 0), dtype=start.dtype, device=start.device)

@@ -1,0 +1,140 @@
+"""The decorators that define operators.
+
+A signature such as `"conv2d depthwise_conv2d: Input Filter -> Output"` gives the types and the slots. After a slot,
+`*` means a list, `?` optional, `~` that no gradient passes, and `=Input` that the output overwrites that input. An
+output that starts with `_` is kept for the gradient rule and appears in no program.
+
+The kernel takes the inputs by position and returns the outputs in order. Its keyword-only parameters are the
+attributes, typed by their annotations. Three keywords are supplied by the executor instead: `device`, `lod` (that of
+the first input) and `wanted` (for each output, whether anything reads it).
+"""
+
+import dataclasses
+import functools
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from oarlock.ir import attributes, schema
+from oarlock.ir.schema import Attr, Kernel, OpDef, Slot
+from oarlock.ops import tape
+
+K = TypeVar("K", bound=Kernel)
+
+_CONTEXT = frozenset({"device", "lod", "wanted"})
+_SLOT = re.compile(r"(?P<private>_?)(?P<name>[\w@]+)(?P<marks>[*?~]*)(=(?P<overwrites>\w+))?")
+
+
+def op(signature: str, shape: Kernel | None, *, grad: bool = True, **traits: Any) -> Callable[[K], K]:
+    """Registers a kernel as an operator.
+
+    `shape` is called like the kernel, with Specs for tensors, and returns the Specs of the outputs. Unless `grad`
+    is false, the gradient is the kernel's own derivative until `gradient` gives a rule. The traits are:
+
+    lod                 the input whose LoD the outputs share
+    tensor_attrs        attributes that input slots can supply at run time
+    fixed_attrs         attributes that change results and are supported at one value only
+    xshape              programs list an XShape output, which nothing computes
+    view                an output may share memory with an input
+    random              two runs on the same inputs may differ
+    layout              "prefers" channels-last images and filters, or "keeps" the layout that it is given
+    epilogue            the name under which a product or convolution can apply this activation itself
+    sparse_gradient_if  the attribute that makes its gradient SelectedRows
+    """
+
+    def register(kernel: K) -> K:
+        types, slots = signature.split(":")
+        for op_type in types.split():
+            definition = describe(f"{op_type}:{slots}", kernel, shape_rule=shape, **traits)
+            definition.derive_gradient = tape.taped_gradient if grad else None
+            schema.register(definition)
+        return kernel
+
+    return register
+
+
+def fused(signature: str, **traits: Any) -> Callable[[Kernel], OpDef]:
+    """Defines an operator that only passes make. It is not registered, so no program can name it."""
+    return functools.partial(describe, signature, **traits)
+
+
+def gradient(*op_types: str, view: bool = False) -> Callable[[K], K]:
+    """Gives operators an explicit gradient rule, which returns one gradient for each differentiable input.
+
+    The rule's parameters say what it reads: an input by the kernel's name for it, an output by its slot in snake
+    case, an output's gradient as `d_<output>`, and the shape alone as `<input>_shape`. Whatever it leaves out is
+    freed sooner. `view` says that a result may share memory with an output's gradient.
+    """
+
+    def register(rule: K) -> K:
+        for op_type in op_types:
+            schema.REGISTRY[op_type].derive_gradient = functools.partial(_explicit_gradient, rule=rule, view=view)
+        return rule
+
+    return register
+
+
+def on_rows(*op_types: str) -> Callable[[K], K]:
+    """Gives operators the kernel to use when an input is SelectedRows. Other operators see them made dense."""
+
+    def register(kernel: K) -> K:
+        for op_type in op_types:
+            definition = schema.REGISTRY[op_type]
+            definition.on_rows = dataclasses.replace(definition, kernel=kernel, batched=None, view=True)
+            definition.on_rows.on_rows = definition.on_rows
+        return kernel
+
+    return register
+
+
+def describe(signature: str, kernel: Kernel, **traits: Any) -> OpDef:
+    op_type, inputs, outputs = re.split(":|->", signature)
+    overwritten = {match["name"]: match["overwrites"] for match in _SLOT.finditer(outputs) if match["overwrites"]}
+    keywords = _parameters(kernel, keyword_only=True)
+    attrs = {
+        name.removesuffix("_"): Attr(attributes.annotated_type(parameter.annotation), parameter.default, name)
+        for name, parameter in keywords.items()
+        if name not in _CONTEXT
+    }
+    context = _CONTEXT.intersection(keywords)
+    return OpDef(op_type, _slots(inputs), _slots(outputs), kernel, attrs, context, updates=overwritten, **traits)
+
+
+def _slots(text: str) -> tuple[Slot, ...]:
+    return tuple(
+        Slot(
+            match["name"],
+            many="*" in match["marks"],
+            optional="?" in match["marks"],
+            differentiable="~" not in match["marks"] and not match["private"],
+            private=bool(match["private"]),
+        )
+        for match in _SLOT.finditer(text)
+    )
+
+
+def _parameters(function: Kernel, *, keyword_only: bool) -> Mapping[str, inspect.Parameter]:
+    kind = inspect.Parameter.KEYWORD_ONLY if keyword_only else inspect.Parameter.POSITIONAL_OR_KEYWORD
+    return {name: each for name, each in inspect.signature(function).parameters.items() if each.kind == kind}
+
+
+def _explicit_gradient(forward: OpDef, rule: Kernel, view: bool) -> OpDef:
+    readable = {}
+    for name, slot in zip(_parameters(forward.kernel, keyword_only=False), forward.inputs, strict=True):
+        readable[name] = slot
+        readable[f"{name}_shape"] = slot._replace(shape_only=True, differentiable=False)
+    for slot in forward.outputs:
+        name = re.sub("(?<=[a-z])(?=[A-Z])", "_", slot.name).lower()
+        readable[name] = slot
+        readable[f"d_{name}"] = Slot(forward.gradient_slot(slot.name), slot.many)
+
+    keywords = _parameters(rule, keyword_only=True)
+    return tape.gradient_def(
+        forward,
+        rule,
+        inputs=tuple(readable[name] for name in _parameters(rule, keyword_only=False)),
+        attrs={name: attr for name, attr in forward.attrs.items() if attr.keyword in keywords},
+        context=_CONTEXT.intersection(keywords),
+        view=view,
+    )

@@ -1,0 +1,219 @@
+"""Arithmetic on whole tensors."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Size, Tensor
+from torch.nn import functional
+
+from oarlock.ir.schema import TensorAttr
+from oarlock.ir.types import Spec, VarType, as_dtype
+from oarlock.kernels.rows import SelectedRows, dense
+from oarlock.kernels.tensors import torch_dtype
+from oarlock.ops.broadcast import align, broadcast, unbroadcast
+from oarlock.ops.define import K, fused, gradient, on_rows, op
+from oarlock.ops.shapes import require_alike, same
+
+Gradients = tuple[Tensor | None, Tensor | None]
+
+
+def binary(name: str, **traits: Any) -> Callable[[K], K]:
+    return op(f"elementwise_{name}: X Y -> Out", broadcast, lod="X", layout="keeps", **traits)
+
+
+@binary("add")
+def add(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
+    return torch.add(*align(x, y, axis))
+
+
+@gradient("elementwise_add", view=True)
+def add_grad(x_shape: Size, y_shape: Size, d_out: Tensor, *, axis: int, wanted: Sequence[bool]) -> Gradients:
+    return (
+        unbroadcast(d_out, x_shape, axis, is_y=False) if wanted[0] else None,
+        unbroadcast(d_out, y_shape, axis, is_y=True) if wanted[1] else None,
+    )
+
+
+@binary("sub")
+def subtract(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
+    return torch.sub(*align(x, y, axis))
+
+
+@gradient("elementwise_sub", view=True)
+def subtract_grad(x_shape: Size, y_shape: Size, d_out: Tensor, *, axis: int, wanted: Sequence[bool]) -> Gradients:
+    d_x, d_y = add_grad(x_shape, y_shape, d_out, axis=axis, wanted=wanted)
+    return d_x, None if d_y is None else -d_y
+
+
+@binary("mul")
+def multiply(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
+    return torch.mul(*align(x, y, axis))
+
+
+@gradient("elementwise_mul")
+def multiply_grad(x: Tensor, y: Tensor, d_out: Tensor, *, axis: int, wanted: Sequence[bool]) -> Gradients:
+    a, b = align(x, y, axis)
+    return (
+        unbroadcast(d_out * b, x.shape, axis, is_y=False) if wanted[0] else None,
+        unbroadcast(d_out * a, y.shape, axis, is_y=True) if wanted[1] else None,
+    )
+
+
+@on_rows("elementwise_mul")
+def multiply_rows(x: Any, y: Any, *, axis: int) -> Any:
+    if not isinstance(x, SelectedRows):
+        return multiply(x, dense(y), axis=axis)
+    factor = dense(y)
+    if factor.numel() != 1:
+        raise ValueError("a sparse gradient can be multiplied only by a single number")
+    return x.map(lambda values: values * factor.reshape(1))
+
+
+@binary("div")
+def divide(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
+    return torch.div(*align(x, y, axis), rounding_mode=None if x.is_floating_point() else "trunc")
+
+
+@binary("floordiv", grad=False)
+def floor_divide(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
+    """Despite its name it rounds towards zero, as C++ does."""
+    return torch.div(*align(x, y, axis), rounding_mode="trunc")
+
+
+@binary("mod", grad=False)
+def modulo(x: Tensor, y: Tensor, *, axis: int = -1, integers_follow_divisor: bool = False) -> Tensor:
+    """The result has the sign of the divisor, except that before 2.0 an integer's has the sign of the dividend."""
+    return (torch.remainder if integers_follow_divisor or x.is_floating_point() else torch.fmod)(*align(x, y, axis))
+
+
+@binary("pow")
+def power(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
+    return torch.pow(*align(x, y, axis))
+
+
+@binary("max")
+def maximum(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
+    return torch.maximum(*align(x, y, axis))
+
+
+@binary("min")
+def minimum(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
+    return torch.minimum(*align(x, y, axis))
+
+
+def _route(x_won: Tensor, x: Tensor, y: Tensor, d_out: Tensor, axis: int) -> Gradients:
+    """A tie gives the whole gradient to y."""
+    d_x, d_y = torch.where(x_won, d_out, 0), torch.where(x_won, 0, d_out)
+    return unbroadcast(d_x, x.shape, axis, is_y=False), unbroadcast(d_y, y.shape, axis, is_y=True)
+
+
+@gradient("elementwise_max")
+def maximum_grad(x: Tensor, y: Tensor, d_out: Tensor, *, axis: int) -> Gradients:
+    return _route(torch.gt(*align(x, y, axis)), x, y, d_out, axis)
+
+
+@gradient("elementwise_min")
+def minimum_grad(x: Tensor, y: Tensor, d_out: Tensor, *, axis: int) -> Gradients:
+    return _route(torch.lt(*align(x, y, axis)), x, y, d_out, axis)
+
+
+@op("scale: X -> Out", same, lod="X", layout="keeps", tensor_attrs={"scale": TensorAttr("ScaleTensor")})
+def affine(x: Tensor, *, scale: float = 1.0, bias: float = 0.0, bias_after_scale: bool = True) -> Tensor:
+    if not x.is_floating_point():
+        scale, bias = int(scale), int(bias)
+    if bias == 0:
+        return x * scale
+    if scale == 1:
+        return x + bias
+    return x * scale + bias if bias_after_scale else (x + bias) * scale
+
+
+@gradient("scale")
+def affine_grad(d_out: Tensor, *, scale: float) -> Tensor:
+    return d_out * scale
+
+
+@on_rows("scale")
+def affine_rows(x: SelectedRows, **attrs: Any) -> SelectedRows:
+    return x.map(lambda values: affine(values, **attrs))
+
+
+@op("increment: X -> Out", same, lod="X")
+def increment(x: Tensor, *, step: float = 1.0) -> Tensor:
+    return x + (step if x.is_floating_point() else int(step))
+
+
+def _sum_shape(xs: list[Spec]) -> Spec:
+    require_alike(*xs)
+    return next((x for x in xs if x.kind != VarType.SELECTED_ROWS), xs[0])
+
+
+@op("sum: X* -> Out", _sum_shape, lod="X", layout="keeps")
+def add_all(xs: list[Tensor]) -> Tensor:
+    if any(x.shape != xs[0].shape for x in xs):
+        raise ValueError("the shapes must be the same")
+    total = xs[0] + xs[1] if len(xs) > 1 else xs[0].clone()
+    for x in xs[2:]:
+        total += x
+    return total
+
+
+@gradient("sum", view=True)
+def add_all_grad(xs_shape: list[Size], d_out: Tensor) -> list[Tensor]:
+    return [d_out] * len(xs_shape)
+
+
+@on_rows("sum")
+def add_all_rows(xs: list[Any]) -> Any:
+    sparse = [x for x in xs if isinstance(x, SelectedRows)]
+    joined = SelectedRows(torch.cat([x.rows for x in sparse]), torch.cat([x.values for x in sparse]), sparse[0].height)
+    others = [x for x in xs if not isinstance(x, SelectedRows)]
+    return add_all(others).index_add_(0, joined.rows, joined.values) if others else joined
+
+
+@fused("add_scaled: X Y -> Out", layout="keeps")
+def add_scaled(x: Tensor, y: Tensor, *, scale: float = 1.0) -> Tensor:
+    if x.shape != y.shape:
+        raise ValueError("the shapes must be the same")
+    return torch.add(x, y, alpha=scale if y.is_floating_point() else int(scale))
+
+
+@op("clip: X -> Out", same, lod="X", layout="keeps")
+def clip(x: Tensor, *, min: float = 0.0, max: float = 0.0) -> Tensor:
+    return functional.hardtanh(x, min, max)
+
+
+@on_rows("clip")
+def clip_rows(x: SelectedRows, **attrs: Any) -> SelectedRows:
+    return x.merged().map(lambda values: clip(values, **attrs))
+
+
+@op("clip_by_norm: X -> Out", same, lod="X")
+def clip_by_norm(x: Tensor, *, max_norm: float = 1.0) -> Tensor:
+    return x * (max_norm / torch.linalg.vector_norm(x).clamp(min=max_norm))
+
+
+@on_rows("clip_by_norm")
+def clip_rows_by_norm(x: SelectedRows, **attrs: Any) -> SelectedRows:
+    return x.merged().map(lambda values: clip_by_norm(values, **attrs))
+
+
+@op("cast: X -> Out", lambda x, *, out_dtype, **_: Spec(x.shape, as_dtype(out_dtype)), lod="X", view=True)
+def cast(x: Tensor, *, in_dtype: int = VarType.FP32, out_dtype: int = VarType.FP32) -> Tensor:
+    return x.to(torch_dtype(out_dtype))
+
+
+@op("assign: X -> Out", same, lod="X", layout="keeps", view=True)
+def assign(x: Tensor) -> Tensor:
+    return x
+
+
+@gradient("assign", view=True)
+def assign_grad(d_out: Tensor) -> Tensor:
+    return d_out
+
+
+@fused("copy: X -> Out")
+def copy(x: Tensor | SelectedRows) -> Tensor | SelectedRows:
+    return x.clone()

@@ -1,0 +1,97 @@
+"""Looking up rows by id, and the sparse gradients that it gives."""
+
+from typing import Any
+
+import torch
+from torch import Size, Tensor
+
+from oarlock.ir.attributes import Long
+from oarlock.ir.schema import TensorAttr
+from oarlock.ir.types import Spec, VarType, as_dtype
+from oarlock.kernels.rows import SelectedRows, dense
+from oarlock.kernels.tensors import check_ids, torch_dtype
+from oarlock.ops.define import fused, gradient, on_rows, op
+from oarlock.ops.shapes import agree, known, require, require_rank, same
+
+
+def _id_shape(shape: tuple[int, ...], ends_in_one: bool) -> tuple[int, ...]:
+    if not ends_in_one:
+        return shape
+    require(agree(shape[-1], 1), f"the last axis of the ids must have size 1, but their shape is {list(shape)}")
+    return shape[:-1]
+
+
+def _register(suffix: str, ends_in_one: bool) -> None:
+    def lookup_shape(table: Spec, ids: Spec, **_: Any) -> Spec:
+        require_rank(table, 2)
+        return table.reshaped(*_id_shape(ids.shape, ends_in_one), table.shape[1])
+
+    @op(
+        f"lookup_table{suffix}: W Ids~ -> Out",
+        lookup_shape,
+        lod="Ids",
+        sparse_gradient_if="is_sparse",
+        fixed_attrs={"is_distributed": False},
+    )
+    def lookup_table(table: Tensor, ids: Tensor, *, padding_idx: Long = -1, is_sparse: bool = False) -> Tensor:
+        ids = ids.reshape(_id_shape(ids.shape, ends_in_one)).long() if not ids.is_floating_point() else ids
+        padding = None if padding_idx == -1 else padding_idx
+        if not check_ids(ids, len(table), "id", padding):
+            return torch.embedding(table, ids)
+        is_padding = ids == padding_idx
+        return torch.embedding(table, ids.masked_fill(is_padding, 0)).masked_fill(is_padding.unsqueeze(-1), 0)
+
+    def one_hot_shape(ids: Spec, *, depth: int | None, dtype: int, **_: Any) -> Spec:
+        return Spec(known((*_id_shape(ids.shape, ends_in_one), depth)), as_dtype(dtype))
+
+    depth_tensor = {"depth": TensorAttr("depth_tensor")}
+
+    @op(f"one_hot{suffix}: X -> Out~", one_hot_shape, lod="X", grad=False, tensor_attrs=depth_tensor)
+    def one_hot(ids: Tensor, *, depth: int = -1, dtype: int = VarType.FP32, allow_out_of_range: bool = False) -> Tensor:
+        if not allow_out_of_range:
+            check_ids(ids, depth, "id")
+        column = ids.reshape(*_id_shape(ids.shape, ends_in_one), 1)
+        return (column == torch.arange(depth, device=ids.device)).to(torch_dtype(dtype))
+
+
+_register("", ends_in_one=True)
+_register("_v2", ends_in_one=False)
+
+
+@gradient("lookup_table", "lookup_table_v2", view=True)
+def lookup_table_grad(
+    table_shape: Size, ids: Tensor, d_out: Tensor, *, padding_idx: int, is_sparse: bool
+) -> Tensor | SelectedRows:
+    rows, values = ids.reshape(-1).long(), d_out.reshape(-1, table_shape[1])
+    if is_sparse:
+        # Paddle's sparse gradient, unlike its dense one, includes the padding row.
+        return SelectedRows(rows.clone(), values, table_shape[0])
+    if padding_idx != -1:
+        kept = rows != padding_idx
+        rows, values = rows[kept], values[kept]
+    return SelectedRows(rows, values, table_shape[0]).dense()
+
+
+@op("merge_selected_rows: X -> Out", same, grad=False, view=True)
+def merge_selected_rows(x: Tensor) -> Tensor:
+    return x
+
+
+@on_rows("merge_selected_rows")
+def merge_rows(x: SelectedRows) -> SelectedRows:
+    return x.merged()
+
+
+@op("get_tensor_from_selected_rows: X -> Out", lambda x: Spec(x.shape, x.dtype), grad=False, view=True)
+def get_tensor_from_selected_rows(x: Tensor) -> Tensor:
+    return x
+
+
+@on_rows("get_tensor_from_selected_rows")
+def values_of_rows(x: SelectedRows) -> Tensor:
+    return x.values
+
+
+@fused("densify: X -> Out", view=True)
+def densify(x: Tensor | SelectedRows) -> Tensor:
+    return dense(x)

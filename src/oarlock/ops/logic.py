@@ -1,0 +1,60 @@
+"""Comparisons and Boolean operators."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from oarlock.ir.types import Spec, VarType
+from oarlock.ops.broadcast import align, broadcast
+from oarlock.ops.define import op
+from oarlock.ops.shapes import with_dtype
+
+
+def _equal(x: Tensor, y: Tensor) -> Tensor:
+    """Paddle calls floats equal when they are within 1e-8."""
+    return (x - y).abs() < 1e-8 if x.is_floating_point() else x == y
+
+
+def _boolean_shape(x: Spec, y: Spec, **attrs: Any) -> Spec:
+    return Spec(broadcast(x, y, **attrs).shape, VarType.BOOL)
+
+
+def _register_comparison(op_type: str, function: Callable[[Tensor, Tensor], Tensor]) -> None:
+    @op(f"{op_type}: X Y -> Out~", _boolean_shape, lod="X", grad=False)
+    def kernel(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
+        return function(*align(x, y, axis))
+
+
+def _register_connective(op_type: str) -> None:
+    function = getattr(torch, op_type)
+
+    @op(f"{op_type}: X Y -> Out", _boolean_shape, lod="X", grad=False)
+    def kernel(x: Tensor, y: Tensor) -> Tensor:
+        return function(x, y)
+
+
+def _register_check(op_type: str, function: Callable[[Tensor], Tensor]) -> None:
+    @op(f"{op_type}: X -> Out", lambda x: Spec((1,), VarType.BOOL), grad=False)
+    def kernel(x: Tensor) -> Tensor:
+        return function(x).reshape(1)
+
+
+_register_comparison("equal", _equal)
+_register_comparison("not_equal", lambda x, y: ~_equal(x, y))
+_register_comparison("less_than", torch.lt)
+_register_comparison("less_equal", torch.le)
+_register_comparison("greater_than", torch.gt)
+_register_comparison("greater_equal", torch.ge)
+_register_connective("logical_and")
+_register_connective("logical_or")
+_register_connective("logical_xor")
+_register_check("isinf", lambda x: x.isinf().any())
+_register_check("isnan", lambda x: x.isnan().any())
+_register_check("isfinite", lambda x: x.isfinite().all())
+
+
+@op("logical_not: X -> Out", with_dtype(VarType.BOOL), lod="X", grad=False)
+def logical_not(x: Tensor) -> Tensor:
+    return torch.logical_not(x)

@@ -1,0 +1,131 @@
+"""Matrix products."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from oarlock.ir.types import Spec
+from oarlock.kernels.gemm import gemm
+from oarlock.ops.broadcast import broadcast_shapes
+from oarlock.ops.define import fused, gradient, op
+from oarlock.ops.shapes import agree, product, require
+
+Gradients = tuple[Tensor | None, Tensor | None]
+
+
+def _as_matrix(x: Tensor, leading: int) -> Tensor:
+    if leading == 1 and x.dim() == 2:
+        return x
+    return x.reshape(math.prod(x.shape[:leading]), math.prod(x.shape[leading:]))
+
+
+def _require_depth(x_depth: int, y_depth: int) -> None:
+    require(agree(x_depth, y_depth), f"each row of X has {x_depth} values, but Y expects {y_depth}")
+
+
+def _mul_shape(x: Spec, y: Spec, *, x_num_col_dims: int, y_num_col_dims: int) -> Spec:
+    require(x.rank > x_num_col_dims, f"X needs more than {x_num_col_dims} axes, but has {x.rank}")
+    require(y.rank > y_num_col_dims, f"Y needs more than {y_num_col_dims} axes, but has {y.rank}")
+    _require_depth(product(x.shape[x_num_col_dims:]), product(y.shape[:y_num_col_dims]))
+    return x.reshaped(*x.shape[:x_num_col_dims], *y.shape[y_num_col_dims:])
+
+
+@op("mul: X Y -> Out", _mul_shape, lod="X")
+def mul(x: Tensor, y: Tensor, *, x_num_col_dims: int = 1, y_num_col_dims: int = 1) -> Tensor:
+    out = gemm(_as_matrix(x, x_num_col_dims), _as_matrix(y, y_num_col_dims))
+    shape = x.shape[:x_num_col_dims] + y.shape[y_num_col_dims:]
+    return out if len(shape) == 2 else out.view(shape)
+
+
+@gradient("mul")
+def mul_grad(
+    x: Tensor, y: Tensor, d_out: Tensor, *, x_num_col_dims: int, y_num_col_dims: int, wanted: Sequence[bool]
+) -> Gradients:
+    d_out = _as_matrix(d_out, x_num_col_dims)
+    return (
+        gemm(d_out, _as_matrix(y, y_num_col_dims).t()).view(x.shape) if wanted[0] else None,
+        gemm(_as_matrix(x, x_num_col_dims).t(), d_out).view(y.shape) if wanted[1] else None,
+    )
+
+
+@fused(
+    "linear: X Y Bias? -> Out",
+    shape_rule=lambda x, y, bias, *, x_num_col_dims, **_: _mul_shape(
+        x, y, x_num_col_dims=x_num_col_dims, y_num_col_dims=1
+    ),
+)
+def linear(x: Tensor, y: Tensor, bias: Tensor | None, *, x_num_col_dims: int = 1, epilogue: str = "none") -> Tensor:
+    out = gemm(_as_matrix(x, x_num_col_dims), y, bias, epilogue)
+    return out if x_num_col_dims == 1 else out.view(*x.shape[:x_num_col_dims], out.shape[1])
+
+
+def _matmul_shape(x: Spec, y: Spec, *, transpose_X: bool, transpose_Y: bool, **_: Any) -> Spec:
+    *x_batch, rows, x_depth = x.shape if x.rank > 1 else (1, *x.shape)
+    *y_batch, y_depth, columns = y.shape if y.rank > 1 else (*y.shape, 1)
+    rows, x_depth = (x_depth, rows) if transpose_X else (rows, x_depth)
+    y_depth, columns = (columns, y_depth) if transpose_Y else (y_depth, columns)
+    _require_depth(x_depth, y_depth)
+    batch = broadcast_shapes(x_batch, y_batch)
+    if batch is None:
+        raise ValueError(f"the batch axes {x_batch} and {y_batch} do not match")
+    return x.reshaped(*_drop_vector_axes((*batch, rows, columns), x.rank, y.rank))
+
+
+def _drop_vector_axes(shape: Sequence[int], x_rank: int, y_rank: int) -> Sequence[int]:
+    *batch, rows, columns = shape
+    kept = [size for size, rank in ((rows, x_rank), (columns, y_rank)) if rank > 1 or size != 1]
+    return [*batch, *kept] or [1]
+
+
+def _operands(x: Tensor, y: Tensor, transpose_x: bool, transpose_y: bool) -> tuple[Tensor, Tensor]:
+    a, b = x if x.dim() > 1 else x.unsqueeze(0), y if y.dim() > 1 else y.unsqueeze(1)
+    return a.mT if transpose_x else a, b.mT if transpose_y else b
+
+
+def _product(a: Tensor, b: Tensor) -> Tensor:
+    if b.dim() > 2:
+        return torch.matmul(a, b)
+    return gemm(a.flatten(0, -2), b).view(*a.shape[:-1], b.shape[1])
+
+
+@op("matmul: X Y -> Out", _matmul_shape, lod="X", fixed_attrs={"head_number": 1})
+def matmul(x: Tensor, y: Tensor, *, transpose_X: bool = False, transpose_Y: bool = False, alpha: float = 1.0) -> Tensor:
+    out = _product(*_operands(x, y, transpose_X, transpose_Y))
+    if alpha != 1:
+        out = out * alpha
+    return out.reshape(_drop_vector_axes(out.shape, x.dim(), y.dim()))
+
+
+@gradient("matmul")
+def matmul_grad(
+    x: Tensor, y: Tensor, d_out: Tensor, *, transpose_X: bool, transpose_Y: bool, alpha: float, wanted: Sequence[bool]
+) -> Gradients:
+    a, b = _operands(x, y, transpose_X, transpose_Y)
+    batch = a.shape[:-2] if b.dim() == 2 else broadcast_shapes(a.shape[:-2], b.shape[:-2]) or ()
+    d_out = (d_out if alpha == 1 else d_out * alpha).reshape(*batch, a.shape[-2], b.shape[-1])
+    d_x = d_y = None
+    if wanted[0]:
+        d_a = _product(d_out, b.mT).sum_to_size(a.shape)
+        d_x = (d_a.mT if transpose_X else d_a).reshape(x.shape)
+    if wanted[1]:
+        if b.dim() == 2:
+            a, d_out = a.flatten(0, -2), d_out.flatten(0, -2)
+        d_b = _product(d_out.mT, a) if transpose_Y else _product(a.mT, d_out)
+        d_y = d_b.sum_to_size((b.mT if transpose_Y else b).shape).reshape(y.shape)
+    return d_x, d_y
+
+
+def _cos_sim_shape(x: Spec, y: Spec) -> tuple[Spec, Spec, Spec]:
+    fits = x.reshaped(*x.shape[1:]).admits(y.shape[1:]) and (y.shape[0] == 1 or agree(x.shape[0], y.shape[0]))
+    require(fits, "Y must have the shape of X, or of one row of it")
+    return x.reshaped(x.shape[0], 1), x.reshaped(x.shape[0], 1), y.reshaped(y.shape[0], 1)
+
+
+@op("cos_sim: X Y -> Out XNorm~ YNorm~", _cos_sim_shape, lod="X")
+def cos_sim(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    x, y = _as_matrix(x, 1), _as_matrix(y, 1)
+    x_norm, y_norm = (torch.linalg.vector_norm(each, dim=1, keepdim=True) for each in (x, y))
+    return (x * y).sum(1, keepdim=True) / (x_norm * y_norm), x_norm, y_norm

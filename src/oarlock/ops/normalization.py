@@ -1,0 +1,204 @@
+"""Normalization."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from oarlock.ir.schema import TensorAttr
+from oarlock.ir.types import Spec
+from oarlock.kernels.layout import channels_first_view, laid_out_like, packed, restore_view
+from oarlock.ops.define import gradient, op
+from oarlock.ops.shapes import agree, normal_axis, product, replaced, require, require_rank
+from oarlock.ops.windows import split_shape
+
+aten = torch.ops.aten
+Gradients = Sequence[Tensor | None]
+
+
+def _require_channels(channels: int, *parameters: Spec | None) -> None:
+    for each in filter(None, parameters):
+        expected = product(each.shape)
+        require(agree(channels, expected), f"the input has {channels} channels, but the parameters have {expected}")
+
+
+def _batch_norm_shape(x: Spec, scale: Spec, *others: Spec, data_layout: str, **_: Any) -> tuple[Spec, ...]:
+    require_rank(x, 2, 3, 4, 5)
+    _require_channels(split_shape(x, data_layout)[1], scale, *others)
+    return scale, scale, scale, scale, x
+
+
+@op(
+    "batch_norm: X Scale Bias Mean~ Variance~ -> MeanOut~ VarianceOut~ SavedMean~ SavedVariance~ Y",
+    _batch_norm_shape,
+    lod="X",
+    layout="keeps",
+    tensor_attrs={"momentum": TensorAttr("MomentumTensor")},
+    fixed_attrs={"fuse_with_relu": False, "trainable_statistics": False},
+)
+def batch_norm(
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    *,
+    momentum: float = 0.9,
+    epsilon: float = 1e-5,
+    is_test: bool = False,
+    use_global_stats: bool = False,
+    data_layout: str = "NCHW",
+    wanted: Sequence[bool],
+) -> tuple[Tensor | None, ...]:
+    """The running variance is the biased one, and SavedVariance holds 1 / sqrt(variance + epsilon)."""
+    x = packed(channels_first_view(x, data_layout))
+    if not (x.shape[1],) == scale.shape == bias.shape == mean.shape == variance.shape:
+        raise ValueError("the parameters must have one value for each channel")  # ATen would read past their ends
+    if is_test or use_global_stats:
+        y = restore_view(torch.native_batch_norm(x, scale, bias, mean, variance, False, 0, epsilon)[0], data_layout)
+        statistics = (mean, variance, mean, (variance + epsilon).rsqrt() if wanted[3] else variance)
+        return (*(each.clone() if is_wanted else None for each, is_wanted in zip(statistics, wanted)), y)
+    if x.numel() == x.shape[1]:
+        # Paddle lets a single value for each channel through unchanged.
+        saved = torch.zeros_like(mean), torch.zeros_like(mean)
+        return mean.clone(), variance.clone(), *saved, restore_view(x.clone(), data_layout)
+    y, batch_mean, inverse_std = torch.native_batch_norm(x, scale, bias, None, None, True, 0, epsilon)
+    batch_variance = inverse_std.pow(-2).sub_(epsilon)
+    running = mean.lerp(batch_mean, 1 - momentum), variance.lerp(batch_variance, 1 - momentum)
+    return *running, batch_mean, inverse_std, restore_view(y, data_layout)
+
+
+@gradient("batch_norm")
+def batch_norm_grad(
+    x: Tensor,
+    scale: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    saved_mean: Tensor,
+    saved_variance: Tensor,
+    d_y: Tensor,
+    *,
+    epsilon: float,
+    is_test: bool,
+    use_global_stats: bool,
+    data_layout: str,
+    wanted: Sequence[bool],
+) -> Gradients:
+    x, training = packed(channels_first_view(x, data_layout)), not (is_test or use_global_stats)
+    if training and x.numel() == x.shape[1]:
+        return d_y.clone(), torch.zeros_like(scale), torch.zeros_like(scale)
+    d_y = laid_out_like(x, channels_first_view(d_y, data_layout))  # mixed layouts take ATen's slow path
+    d_x, d_scale, d_bias = aten.native_batch_norm_backward.default(
+        d_y, x, scale, mean, variance, saved_mean, saved_variance, training, epsilon, wanted
+    )
+    return restore_view(d_x, data_layout) if wanted[0] else None, d_scale, d_bias
+
+
+def _layer_norm_shape(x: Spec, *parameters: Spec | None, begin_norm_axis: int, **_: Any) -> tuple[Spec, Spec, Spec]:
+    axis = normal_axis(begin_norm_axis, x.rank)
+    _require_channels(product(x.shape[axis:]), *parameters)
+    statistic = x.reshaped(product(x.shape[:axis]))
+    return statistic, statistic, x
+
+
+@op("layer_norm: X Scale? Bias? -> Mean~ Variance~ Y _InverseStd", _layer_norm_shape, lod="X")
+def layer_norm(
+    x: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    *,
+    epsilon: float = 1e-5,
+    begin_norm_axis: int = 1,
+    wanted: Sequence[bool],
+) -> tuple[Tensor, Tensor | None, Tensor, Tensor]:
+    rows = x.flatten(begin_norm_axis)
+    y, mean, inverse_std = torch.native_layer_norm(rows, rows.shape[-1:], scale, bias, epsilon)
+    variance = rows.var(-1, correction=0).reshape(-1) if wanted[1] else None
+    return mean.view(-1), variance, y.view(x.shape), inverse_std
+
+
+@gradient("layer_norm")
+def layer_norm_grad(
+    x: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    mean: Tensor,
+    inverse_std: Tensor,
+    d_y: Tensor,
+    *,
+    begin_norm_axis: int,
+    wanted: Sequence[bool],
+) -> Gradients:
+    rows = x.flatten(begin_norm_axis)
+    d_x, d_scale, d_bias = aten.native_layer_norm_backward.default(
+        d_y.reshape(rows.shape), rows, rows.shape[-1:], mean.view_as(inverse_std), inverse_std, scale, bias, wanted
+    )
+    return d_x.view(x.shape) if wanted[0] else None, d_scale, d_bias
+
+
+def _group_norm_shape(x: Spec, *parameters: Spec | None, groups: int, data_layout: str, **_: Any) -> tuple[Spec, ...]:
+    batch, channels, _sizes = split_shape(x, data_layout)
+    _require_channels(channels, *parameters)
+    require(
+        groups > 0 and (channels < 0 or channels % groups == 0), f"{groups} groups do not divide {channels} channels"
+    )
+    return x.reshaped(batch, groups), x.reshaped(batch, groups), x
+
+
+def _normalize_groups(
+    x: Tensor, scale: Tensor | None, bias: Tensor | None, groups: int, epsilon: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The result, and each group's mean and inverse deviation."""
+    if scale is None and bias is not None:
+        scale = torch.ones_like(bias)  # ATen's gradient fails on a bias alone
+    batch, channels, *sizes = x.shape
+    return torch.native_group_norm(x.contiguous(), scale, bias, batch, channels, math.prod(sizes), groups, epsilon)
+
+
+@op("group_norm: X Scale? Bias? -> Mean~ Variance~ Y", _group_norm_shape, lod="X")
+def group_norm(
+    x: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    *,
+    epsilon: float = 1e-5,
+    groups: int = 1,
+    data_layout: str = "NCHW",
+) -> tuple[Tensor, Tensor, Tensor]:
+    y, mean, inverse_std = _normalize_groups(channels_first_view(x, data_layout), scale, bias, groups, epsilon)
+    return mean, inverse_std.pow(-2) - epsilon, restore_view(y, data_layout)
+
+
+def _instance_norm_shape(x: Spec, *parameters: Spec | None, **_: Any) -> tuple[Spec, Spec, Spec]:
+    require_rank(x, 2, 3, 4, 5)
+    _require_channels(x.shape[1], *parameters)
+    statistic = x.reshaped(product(x.shape[:2]))
+    return statistic, statistic, x
+
+
+@op("instance_norm: X Scale? Bias? -> SavedMean~ SavedVariance~ Y", _instance_norm_shape, lod="X")
+def instance_norm(
+    x: Tensor, scale: Tensor | None, bias: Tensor | None, *, epsilon: float = 1e-5
+) -> tuple[Tensor, Tensor, Tensor]:
+    y, mean, inverse_std = _normalize_groups(x, scale, bias, x.shape[1], epsilon)
+    return mean.view(-1), inverse_std.view(-1), y
+
+
+@op("norm: X -> Out Norm~", lambda x, *, axis, **_: (x, x.reshaped(*replaced(x.shape, axis, 1))))
+def l2_normalize(x: Tensor, *, axis: int = 1, epsilon: float = 1e-10) -> tuple[Tensor, Tensor]:
+    norm = (x.square().sum(axis, keepdim=True) + epsilon).sqrt()
+    return x / norm, norm
+
+
+@op("lrn: X -> MidOut~ Out", lambda x, **_: (x, x), lod="X")
+def local_response_norm(
+    x: Tensor, *, n: int = 5, k: float = 2.0, alpha: float = 1e-4, beta: float = 0.75, data_format: str = "NCHW"
+) -> tuple[Tensor, Tensor]:
+    """x / (k + alpha * the sum of x² over n neighbouring channels) ^ beta."""
+    x = channels_first_view(x, data_format)
+    squares = functional.pad(x.square(), (0, 0, 0, 0, (n - 1) // 2, n // 2))
+    base = squares.unfold(1, n, 1).sum(-1) * alpha + k
+    return restore_view(base, data_format), restore_view(x * base.pow(-beta), data_format)

@@ -1,0 +1,222 @@
+"""Optimizer updates, the only operators that change their inputs.
+
+Each kernel takes lists and updates many parameters at once. The operator that programs name is the same kernel on
+lists of one.
+"""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from oarlock.ir import schema
+from oarlock.ir.schema import TensorAttr
+from oarlock.ir.types import Spec
+from oarlock.kernels.adam import adam_update
+from oarlock.kernels.foreach import scale_all
+from oarlock.kernels.layout import laid_out_like, packed
+from oarlock.kernels.rows import SelectedRows
+from oarlock.ops.define import K, describe, on_rows
+
+Tensors = list[Tensor]
+
+
+def update(signature: str, **traits: Any) -> Callable[[K], K]:
+    def register(kernel: K) -> K:
+        single = describe(signature, kernel, **traits)
+        positions = [[slot.name for slot in single.inputs].index(old) for old in single.updates.values()]
+
+        def shape_rule(*inputs: Spec, **_: Any) -> Any:
+            return [inputs[position] for position in positions] if len(positions) > 1 else inputs[0]
+
+        def on_one(*inputs: Tensor, **attrs: Any) -> Any:
+            results = kernel(*([each] for each in inputs), **attrs)
+            return results[0] if len(single.outputs) == 1 else [each[0] for each in results]
+
+        single.batched = dataclasses.replace(
+            single,
+            type=f"{single.type}_batched",
+            inputs=tuple(slot._replace(many=True) for slot in single.inputs),
+            outputs=tuple(slot._replace(many=True) for slot in single.outputs),
+        )
+        single.kernel, single.shape_rule = on_one, shape_rule
+        schema.register(single)
+        return kernel
+
+    return register
+
+
+def _numbers(tensors: Tensors) -> list[float]:
+    numbers = torch.cat(tensors).tolist()
+    if len(numbers) != len(tensors):
+        raise ValueError("a learning rate or a power of beta must be one number")
+    return numbers
+
+
+def _conform(params: Tensors, *others: Tensors) -> tuple[Tensors, ...]:
+    """Gives gradients and accumulators the layout of their parameters. All are checked before anything changes."""
+    params = [packed(param) for param in params]
+    for tensors in others:
+        for param, tensor in zip(params, tensors):
+            if tensor.shape != param.shape or tensor.dtype != param.dtype:
+                raise ValueError("a parameter, its gradient and its accumulators must agree in shape and dtype")
+    return params, *(list(map(laid_out_like, params, tensors)) for tensors in others)
+
+
+@update("sgd: Param Grad LearningRate -> ParamOut=Param")
+def sgd(params: Tensors, grads: Tensors, rates: Tensors) -> Tensors:
+    params, grads = _conform(params, grads)
+    for param, grad, rate in zip(params, grads, _numbers(rates)):
+        param.sub_(grad, alpha=rate)
+    return params
+
+
+@on_rows("sgd")
+def sgd_rows(param: Tensor, grad: SelectedRows, rate: Tensor) -> Tensor:
+    return param.index_add_(0, grad.rows, grad.values, alpha=-rate.item())
+
+
+@update("momentum: Param Grad Velocity LearningRate -> ParamOut=Param VelocityOut=Velocity")
+def momentum(
+    params: Tensors, grads: Tensors, velocities: Tensors, rates: Tensors, *, mu: float = 0.0, use_nesterov: bool = False
+) -> tuple[Tensors, Tensors]:
+    params, grads, velocities = _conform(params, grads, velocities)
+    for param, grad, velocity, rate in zip(params, grads, velocities, _numbers(rates)):
+        torch.add(grad, velocity, alpha=mu, out=velocity)
+        param.sub_(grad.add(velocity, alpha=mu) if use_nesterov else velocity, alpha=rate)
+    return params, velocities
+
+
+@update("adagrad: Param Grad Moment LearningRate -> ParamOut=Param MomentOut=Moment")
+def adagrad(
+    params: Tensors, grads: Tensors, squares: Tensors, rates: Tensors, *, epsilon: float = 1e-6
+) -> tuple[Tensors, Tensors]:
+    params, grads, squares = _conform(params, grads, squares)
+    for param, grad, square, rate in zip(params, grads, squares, _numbers(rates)):
+        param.addcdiv_(grad, square.addcmul_(grad, grad).sqrt().add_(epsilon), value=-rate)
+    return params, squares
+
+
+@on_rows("adagrad")
+def adagrad_rows(param: Tensor, grad: SelectedRows, square: Tensor, rate: Tensor, **attrs: Any) -> Tensors:
+    rows, values, _ = grad.merged()
+    (param[rows],), (square[rows],) = adagrad([param[rows]], [values], [square[rows]], [rate], **attrs)
+    return [param, square]
+
+
+@update(
+    "adam: Param Grad LearningRate Moment1 Moment2 Beta1Pow Beta2Pow"
+    " -> ParamOut=Param Moment1Out=Moment1 Moment2Out=Moment2 Beta1PowOut=Beta1Pow Beta2PowOut=Beta2Pow",
+    tensor_attrs={"beta1": TensorAttr("Beta1Tensor"), "beta2": TensorAttr("Beta2Tensor")},
+    fixed_attrs={"multi_precision": False, "use_global_beta_pow": False},
+)
+def adam(
+    params: Tensors,
+    grads: Tensors,
+    rates: Tensors,
+    means: Tensors,
+    squares: Tensors,
+    powers1: Tensors,
+    powers2: Tensors,
+    *,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-8,
+    lazy_mode: bool = False,
+    epsilon_after_correction: bool = False,
+    sparse_correction_leads: bool = True,
+) -> tuple[Tensors, ...]:
+    """The last two attributes are oarlock's, and select another release's arithmetic; the defaults are 1.8's."""
+    params, grads, means, squares = _conform(params, grads, means, squares)
+    count, numbers = len(params), _numbers(rates + powers1 + powers2)
+    groups: dict[tuple[Any, ...], list[tuple[Tensor, ...]]] = {}
+    for index, tensors in enumerate(zip(params, grads, means, squares)):
+        groups.setdefault((tensors[0].dtype, *numbers[index::count]), []).append(tensors)
+    for (_, rate, power1, power2), members in groups.items():
+        correction = math.sqrt(1 - power2)
+        step, floor = rate * correction / (1 - power1), epsilon * correction if epsilon_after_correction else epsilon
+        adam_update(*map(list, zip(*members)), step, beta1, beta2, floor)  # type: ignore[arg-type, call-arg]
+    return params, means, squares, scale_all(powers1, beta1), scale_all(powers2, beta2)
+
+
+@on_rows("adam")
+def adam_rows(
+    param: Tensor, grad: SelectedRows, rate: Tensor, mean: Tensor, square: Tensor, *powers: Tensor, **attrs: Any
+) -> Tensors:
+    """Without `lazy_mode` every row's moments decay. From 1.8 on, the bias correction is that of the next step."""
+    betas = attrs["beta1"], attrs["beta2"]
+    used = [[power * (beta if attrs["sparse_correction_leads"] else 1)] for power, beta in zip(powers, betas)]
+    if attrs["lazy_mode"]:
+        rows, values, _ = grad.merged()
+        results = adam([param[rows]], [values], [rate], [mean[rows]], [square[rows]], *used, **attrs)
+        (param[rows],), (mean[rows],), (square[rows],) = results[:3]
+    else:
+        (param,), (mean,), (square,) = adam([param], [grad.dense()], [rate], [mean], [square], *used, **attrs)[:3]
+    return [param, mean, square, *(power.mul_(beta) for power, beta in zip(powers, betas))]
+
+
+@update("adamax: Param Grad LearningRate Moment InfNorm Beta1Pow -> ParamOut=Param MomentOut=Moment InfNormOut=InfNorm")
+def adamax(
+    params: Tensors,
+    grads: Tensors,
+    rates: Tensors,
+    means: Tensors,
+    norms: Tensors,
+    powers: Tensors,
+    *,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-8,
+) -> tuple[Tensors, ...]:
+    params, grads, means, norms = _conform(params, grads, means, norms)
+    for param, grad, mean, norm, rate, power in zip(params, grads, means, norms, _numbers(rates), _numbers(powers)):
+        torch.maximum(norm.mul_(beta2).add_(epsilon), grad.abs(), out=norm)
+        param.addcdiv_(mean.lerp_(grad, 1 - beta1), norm, value=-rate / (1 - power))
+    return params, means, norms
+
+
+@update(
+    "adadelta: Param Grad AvgSquaredGrad AvgSquaredUpdate"
+    " -> ParamOut=Param AvgSquaredGradOut=AvgSquaredGrad AvgSquaredUpdateOut=AvgSquaredUpdate"
+)
+def adadelta(
+    params: Tensors, grads: Tensors, squares: Tensors, moves: Tensors, *, rho: float = 0.95, epsilon: float = 1e-6
+) -> tuple[Tensors, ...]:
+    params, grads, squares, moves = _conform(params, grads, squares, moves)
+    for param, grad, square, move in zip(params, grads, squares, moves):
+        square.mul_(rho).addcmul_(grad, grad, value=1 - rho)
+        scaled = grad / (square + epsilon).sqrt_()
+        step = (move + epsilon).sqrt_().mul_(scaled)
+        move.mul_(rho).addcmul_(step, step, value=1 - rho)
+        # Paddle works the step out a second time, from the average that it has just updated.
+        param.addcmul_((move + epsilon).sqrt_(), scaled, value=-1)
+    return params, squares, moves
+
+
+@update(
+    "rmsprop: Param Grad LearningRate Moment MeanSquare MeanGrad"
+    " -> ParamOut=Param MomentOut=Moment MeanSquareOut=MeanSquare MeanGradOut=MeanGrad"
+)
+def rmsprop(
+    params: Tensors,
+    grads: Tensors,
+    rates: Tensors,
+    velocities: Tensors,
+    squares: Tensors,
+    means: Tensors,
+    *,
+    epsilon: float = 1e-10,
+    decay: float = 0.9,
+    momentum: float = 0.0,
+    centered: bool = False,
+) -> tuple[Tensors, ...]:
+    params, grads, velocities, squares, means = _conform(params, grads, velocities, squares, means)
+    for param, grad, velocity, square, mean, rate in zip(params, grads, velocities, squares, means, _numbers(rates)):
+        variance = square.mul_(decay).addcmul_(grad, grad, value=1 - decay)
+        if centered:
+            variance = variance - mean.lerp_(grad, 1 - decay).square()
+        param.sub_(velocity.mul_(momentum).addcdiv_(grad, (variance + epsilon).sqrt_(), value=rate))
+    return params, velocities, squares, means

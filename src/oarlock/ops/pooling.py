@@ -1,0 +1,202 @@
+"""Pooling in two and three dimensions."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from oarlock.ir.attributes import Ints
+from oarlock.ir.types import Spec, VarType
+from oarlock.kernels.layout import channels_first_view, restore_view
+from oarlock.ops.define import gradient, op
+from oarlock.ops.shapes import normal_axis, replaced, require, require_rank
+from oarlock.ops.tape import pull_back
+from oarlock.ops.windows import join_shape, resolve_padding, split_shape, torch_padding, window_count
+
+aten = torch.ops.aten
+
+
+class Windows(NamedTuple):
+    """Windows as ATen can take them: it pads evenly and by half a window at most, so more is done beforehand."""
+
+    size: Sequence[int]
+    strides: Sequence[int]
+    even: Sequence[int]
+    beforehand: Sequence[int]  # an argument for `pad`, or empty
+    counts: Sequence[int]
+
+    def cover(self, x: Tensor) -> bool:
+        """Whether there is one window, and it is the whole image."""
+        return self.size == x.shape[2:] and not any(self.even) and not self.beforehand
+
+
+@functools.lru_cache(maxsize=1024)
+def _windows(
+    sizes: Sequence[int], ksize: Ints, strides: Ints, paddings: Ints, algorithm: str, whole: bool, ceil_mode: bool
+) -> Windows:
+    if whole:
+        return Windows(sizes, [1] * len(sizes), [0] * len(sizes), (), [1] * len(sizes))
+    padding = resolve_padding(sizes, ksize, strides, paddings, algorithm)
+    counts = [window_count(*axis, round_up=ceil_mode) for axis in zip(sizes, ksize, strides, padding)]
+    needed = [
+        (before, max(after, (count - 1) * stride + k - size - before))
+        for size, k, stride, (before, after), count in zip(sizes, ksize, strides, padding, counts)
+    ]
+    if all(before == after <= k // 2 for (before, after), k in zip(needed, ksize)):
+        return Windows(ksize, strides, [before for before, _ in needed], (), counts)
+    return Windows(ksize, strides, [0] * len(sizes), torch_padding(needed), counts)
+
+
+def _pool_shape(
+    x: Spec,
+    *,
+    ksize: Ints,
+    strides: Ints,
+    paddings: Ints,
+    global_pooling: bool,
+    adaptive: bool,
+    padding_algorithm: str = "EXPLICIT",
+    ceil_mode: bool = False,
+    data_format: str = "NCHW",
+    **_: Any,
+) -> Spec:
+    require_rank(x, len(ksize) + 2)
+    batch, channels, sizes = split_shape(x, data_format)
+    if adaptive and not global_pooling:
+        counts = ksize
+    else:
+        counts = _windows(sizes, ksize, strides, paddings, padding_algorithm, global_pooling, ceil_mode).counts
+    return x.reshaped(*join_shape(batch, channels, counts, data_format))
+
+
+def _padded(x: Tensor, windows: Windows, value: float) -> Tensor:
+    return functional.pad(x, windows.beforehand, value=value) if windows.beforehand else x
+
+
+def _max_pool(x: Tensor, windows: Windows) -> tuple[Tensor, Tensor]:
+    pool = aten.max_pool2d_with_indices if x.dim() == 4 else aten.max_pool3d_with_indices
+    return pool.default(_padded(x, windows, torch.finfo(x.dtype).min), windows.size, windows.strides, windows.even)
+
+
+def _average_pool(x: Tensor, windows: Windows, exclusive: bool) -> Tensor:
+    if windows.cover(x):
+        return x.mean(tuple(range(2, x.dim())), keepdim=True)
+    pool: Any = functional.avg_pool2d if x.dim() == 4 else functional.avg_pool3d
+    out = pool(_padded(x, windows, 0), windows.size, windows.strides, windows.even, count_include_pad=not exclusive)
+    if windows.beforehand and exclusive:
+        out = out / pool(_padded(torch.ones_like(x[:1, :1]), windows, 0), windows.size, windows.strides)
+    return out
+
+
+def _adaptive_pool(x: Tensor, counts: Ints, pooling_type: str) -> Tensor:
+    return getattr(functional, f"adaptive_{pooling_type}_pool{len(counts)}d")(x, counts)
+
+
+def _register_pool(rank: int) -> None:
+    @op(f"pool{rank}d: X -> Out _Indices", _pool_shape, lod="X", layout="keeps")
+    def pool(
+        x: Tensor,
+        *,
+        pooling_type: str = "max",
+        ksize: Ints = (1,) * rank,
+        strides: Ints = (1,) * rank,
+        paddings: Ints = (0,) * rank,
+        padding_algorithm: str = "EXPLICIT",
+        global_pooling: bool = False,
+        ceil_mode: bool = False,
+        exclusive: bool = True,
+        adaptive: bool = False,
+        data_format: str = "NCHW" if rank == 2 else "NCDHW",
+    ) -> tuple[Tensor, Tensor | None]:
+        require(x.dim() == rank + 2, f"expected an input with {rank + 2} axes")
+        x, indices = channels_first_view(x, data_format), None
+        if adaptive and not global_pooling:
+            return restore_view(_adaptive_pool(x, ksize, pooling_type), data_format), None
+        windows = _windows(x.shape[2:], ksize, strides, paddings, padding_algorithm, global_pooling, ceil_mode)
+        if pooling_type == "max":
+            out, indices = _max_pool(x, windows)
+        else:
+            out = _average_pool(x, windows, exclusive)
+        return restore_view(out, data_format), indices
+
+
+_register_pool(2)
+_register_pool(3)
+
+
+@gradient("pool2d", "pool3d")
+def pool_grad(
+    x: Tensor,
+    indices: Tensor | None,
+    d_out: Tensor,
+    *,
+    pooling_type: str,
+    ksize: Ints,
+    strides: Ints,
+    paddings: Ints,
+    padding_algorithm: str,
+    global_pooling: bool,
+    ceil_mode: bool,
+    exclusive: bool,
+    adaptive: bool,
+    data_format: str,
+) -> Tensor:
+    x, d_out = channels_first_view(x, data_format), channels_first_view(d_out, data_format)
+    if adaptive and not global_pooling:
+        return restore_view(pull_back(lambda x: _adaptive_pool(x, ksize, pooling_type), x, d_out), data_format)
+    windows = _windows(x.shape[2:], ksize, strides, paddings, padding_algorithm, global_pooling, ceil_mode)
+    if indices is not None:
+        spread = aten.max_pool2d_with_indices_backward if x.dim() == 4 else aten.max_pool3d_with_indices_backward
+        geometry = windows.size, windows.strides, windows.even, [1] * len(ksize), False
+        d_x = spread.default(d_out, _padded(x, windows, 0), *geometry, indices)
+        if windows.beforehand:
+            d_x = functional.pad(d_x, [-amount for amount in windows.beforehand])
+    elif windows.cover(x):
+        d_x = (d_out / math.prod(windows.size)).expand(x.shape)
+    else:
+        d_x = pull_back(lambda x: _average_pool(x, windows, exclusive), x, d_out)
+    return restore_view(d_x, data_format)
+
+
+def _indexed_pool_shape(x: Spec, **attrs: Any) -> tuple[Spec, Spec]:
+    out = _pool_shape(x, **attrs)
+    return out, Spec(out.shape, VarType.INT32)
+
+
+def _register_indexed_pool(rank: int) -> None:
+    @op(f"max_pool{rank}d_with_index: X -> Out Mask~", _indexed_pool_shape)
+    def max_pool_with_index(
+        x: Tensor,
+        *,
+        ksize: Ints = (1,) * rank,
+        strides: Ints = (1,) * rank,
+        paddings: Ints = (0,) * rank,
+        global_pooling: bool = False,
+        adaptive: bool = False,
+    ) -> tuple[Tensor, Tensor]:
+        if adaptive or global_pooling:
+            pool = getattr(functional, f"adaptive_max_pool{rank}d")
+            out, mask = pool(x, 1 if global_pooling else ksize, return_indices=True)
+        else:
+            out, mask = getattr(functional, f"max_pool{rank}d")(x, ksize, strides, paddings, return_indices=True)
+        return out, mask.int()
+
+
+_register_indexed_pool(2)
+_register_indexed_pool(3)
+
+
+def _maxout_shape(x: Spec, *, groups: int, axis: int) -> Spec:
+    channels = x.shape[normal_axis(axis, x.rank)]
+    require(channels % groups == 0, f"{channels} channels cannot be split into groups of {groups}")
+    return x.reshaped(*replaced(x.shape, axis, channels // groups))
+
+
+@op("maxout: X -> Out", _maxout_shape)
+def maxout(x: Tensor, *, groups: int = 1, axis: int = 1) -> Tensor:
+    axis = normal_axis(axis, x.dim())
+    return x.unflatten(axis, (-1, groups)).max(axis + 1).values

@@ -1,0 +1,159 @@
+"""Random operators. With a seed they give Paddle's own numbers, and so the same ones at every run."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from oarlock.ir.attributes import Ints, Longs
+from oarlock.ir.types import Spec, VarType
+from oarlock.kernels import seeded
+from oarlock.kernels.tensors import torch_dtype
+from oarlock.ops.creation import SHAPE_TENSORS, batch_like_shape, stated_shape, with_batch
+from oarlock.ops.define import gradient, op
+from oarlock.ops.shapes import require
+
+_TWO_DEVIATIONS = math.erf(2 / math.sqrt(2))
+
+
+def _draw(
+    fresh: Callable[..., Tensor], fixed: Callable[..., np.ndarray], shape: Ints, dtype: int, seed: int, device: Any
+) -> Tensor:
+    shape = tuple(shape) or (1,)
+    if not seed:
+        return fresh(shape, dtype=torch_dtype(dtype), device=device)
+    values = fixed(seed, math.prod(shape), np.float64 if dtype == VarType.FP64 else np.float32)
+    return torch.from_numpy(values).reshape(shape).to(device, torch_dtype(dtype))
+
+
+_uniform = functools.partial(_draw, torch.rand, seeded.uniform)
+_normal = functools.partial(_draw, torch.randn, seeded.normal)
+
+
+@op("uniform_random: -> Out", stated_shape, grad=False, random=True, tensor_attrs=SHAPE_TENSORS)
+def uniform_random(
+    *,
+    shape: Longs = (),
+    dtype: int = VarType.FP32,
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+    diag_num: int = 0,
+    diag_step: int = 0,
+    diag_val: float = 1.0,
+    device: torch.device,
+) -> Tensor:
+    out = _uniform(shape, dtype, seed, device).mul_(max - min).add_(min)
+    if diag_num:
+        diagonal = out.view(-1)[:: diag_step + 1][:diag_num]
+        require(len(diagonal) == diag_num, f"the tensor is too small for a diagonal of {diag_num}")
+        diagonal.fill_(diag_val)
+    return out
+
+
+@op("gaussian_random: -> Out", stated_shape, grad=False, random=True, tensor_attrs=SHAPE_TENSORS)
+def gaussian_random(
+    *,
+    shape: Longs = (),
+    dtype: int = VarType.FP32,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    device: torch.device,
+) -> Tensor:
+    return _normal(shape, dtype, seed, device).mul_(std).add_(mean)
+
+
+@op("truncated_gaussian_random: -> Out", stated_shape, grad=False, random=True)
+def truncated_gaussian_random(
+    *,
+    shape: Ints = (),
+    dtype: int = VarType.FP32,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    device: torch.device,
+) -> Tensor:
+    """Normal values within two deviations of the mean."""
+    quantiles = _uniform(shape, dtype, seed, device).mul_(2).sub_(1).mul_(_TWO_DEVIATIONS)
+    return quantiles.erfinv_().mul_(math.sqrt(2) * std).add_(mean)
+
+
+@op("uniform_random_batch_size_like: Input -> Out", batch_like_shape, grad=False, random=True)
+def uniform_random_batch_size_like(
+    x: Tensor,
+    *,
+    shape: Ints = (),
+    dtype: int = VarType.FP32,
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+) -> Tensor:
+    shape = with_batch(shape, x, input_dim_idx, output_dim_idx)
+    return uniform_random(shape=shape, dtype=dtype, min=min, max=max, seed=seed, device=x.device)
+
+
+@op("gaussian_random_batch_size_like: Input -> Out", batch_like_shape, grad=False, random=True)
+def gaussian_random_batch_size_like(
+    x: Tensor,
+    *,
+    shape: Ints = (),
+    dtype: int = VarType.FP32,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+) -> Tensor:
+    shape = with_batch(shape, x, input_dim_idx, output_dim_idx)
+    return gaussian_random(shape=shape, dtype=dtype, mean=mean, std=std, seed=seed, device=x.device)
+
+
+def _dropout_shape(x: Spec, *, dropout_prob: float, dropout_implementation: str, **_: Any) -> tuple[Spec, Spec]:
+    require(0 <= dropout_prob <= 1, f"dropout_prob must be from 0 to 1, but is {dropout_prob:g}")
+    require(
+        dropout_implementation in ("downgrade_in_infer", "upscale_in_train"),
+        f"dropout_implementation must be downgrade_in_infer or upscale_in_train, but is {dropout_implementation!r}",
+    )
+    return x, Spec(x.shape, VarType.UINT8)
+
+
+@functools.lru_cache(maxsize=32)
+def _fixed_mask(seed: int, count: int, probability: float) -> Tensor:
+    return torch.from_numpy(seeded.uniform(seed, count, np.float32) >= np.float32(probability))
+
+
+@op("dropout: X -> Out Mask~ _Factors", _dropout_shape, lod="X", layout="keeps", random=True, view=True)
+def dropout(
+    x: Tensor,
+    *,
+    dropout_prob: float = 0.5,
+    is_test: bool = False,
+    fix_seed: bool = False,
+    seed: int = 0,
+    dropout_implementation: str = "downgrade_in_infer",
+    wanted: Sequence[bool],
+) -> tuple[Tensor, Tensor | None, Tensor | float]:
+    upscale, kept = dropout_implementation == "upscale_in_train", 1 - dropout_prob
+    if is_test or not dropout_prob:
+        factor = 1.0 if upscale else kept
+        return x if factor == 1 else x * factor, torch.ones_like(x, dtype=torch.uint8) if wanted[1] else None, factor
+    if fix_seed:
+        factors = torch.empty_like(x).copy_(_fixed_mask(seed, x.numel(), dropout_prob).view(x.shape))
+    else:
+        factors = torch.empty_like(x).bernoulli_(kept)
+    mask = factors.to(torch.uint8) if wanted[1] else None
+    if upscale and kept:
+        factors /= kept
+    return x * factors, mask, factors
+
+
+@gradient("dropout")
+def dropout_grad(factors: Tensor | float, d_out: Tensor) -> Tensor:
+    return d_out * factors

@@ -1,0 +1,91 @@
+"""Reductions. None gives a tensor with no axes: a single number has shape [1]."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Size, Tensor
+
+from oarlock.ir.attributes import Ints
+from oarlock.ir.types import Shape, Spec
+from oarlock.ops.define import gradient, op
+from oarlock.ops.shapes import normal_axis, one_number, same
+
+
+def _axes(rank: int, dim: Ints, reduce_all: bool) -> list[int]:
+    return list(range(rank)) if reduce_all or not dim else sorted({normal_axis(axis, rank) for axis in dim})
+
+
+def _kept_shape(shape: Sequence[int], axes: list[int]) -> Shape:
+    return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+
+
+def _reduced_shape(x: Spec, *, dim: Ints, keep_dim: bool, reduce_all: bool) -> Spec:
+    axes = _axes(x.rank, dim, reduce_all)
+    dropped = [size for axis, size in enumerate(x.shape) if axis not in axes]
+    return x.reshaped(*(_kept_shape(x.shape, axes) if keep_dim else dropped or [1]))
+
+
+def _register(name: str, function: Callable[[Tensor, list[int], bool], Tensor], **traits: Any) -> None:
+    @op(f"reduce_{name}: X -> Out", _reduced_shape, lod="X", fixed_attrs={"out_dtype": -1}, **traits)
+    def kernel(x: Tensor, *, dim: Ints = (0,), keep_dim: bool = False, reduce_all: bool = False) -> Tensor:
+        out = function(x, _axes(x.dim(), dim, reduce_all), keep_dim)
+        return out if out.dim() else out.reshape(1)
+
+
+def _mean(x: Tensor, axes: list[int], keep: bool) -> Tensor:
+    if x.is_floating_point():
+        return x.mean(axes, keep)
+    return x.sum(axes, keep, dtype=x.dtype).div(math.prod(x.shape[axis] for axis in axes), rounding_mode="trunc")
+
+
+def _product(x: Tensor, axes: list[int], keep: bool) -> Tensor:
+    for axis in reversed(axes):
+        x = x.prod(axis, keep, dtype=x.dtype)
+    return x
+
+
+_register("sum", lambda x, axes, keep: x.sum(axes, keep, dtype=x.dtype))
+_register("mean", _mean)
+_register("max", torch.amax)
+_register("min", torch.amin)
+_register("prod", _product)
+_register("all", torch.all, grad=False)
+_register("any", torch.any, grad=False)
+
+
+@gradient("reduce_sum", view=True)
+def sum_grad(x_shape: Size, d_out: Tensor, *, dim: Ints, reduce_all: bool) -> Tensor:
+    return d_out.reshape(_kept_shape(x_shape, _axes(len(x_shape), dim, reduce_all))).expand(x_shape)
+
+
+@gradient("reduce_mean")
+def mean_along_grad(x_shape: Size, d_out: Tensor, *, dim: Ints, reduce_all: bool) -> Tensor:
+    count = math.prod(x_shape[axis] for axis in _axes(len(x_shape), dim, reduce_all))
+    return sum_grad(x_shape, d_out / count, dim=dim, reduce_all=reduce_all)
+
+
+@gradient("reduce_max", "reduce_min")
+def extreme_grad(x: Tensor, out: Tensor, d_out: Tensor, *, dim: Ints, reduce_all: bool) -> Tensor:
+    """Each of several equal extremes gets the whole gradient."""
+    shape = _kept_shape(x.shape, _axes(x.dim(), dim, reduce_all))
+    return torch.where(x == out.reshape(shape), d_out.reshape(shape), 0)
+
+
+@op("mean: X -> Out", one_number)
+def mean(x: Tensor) -> Tensor:
+    return x.mean().unsqueeze(0)
+
+
+@gradient("mean")
+def mean_grad(x_shape: Size, d_out: Tensor) -> Tensor:
+    return (d_out / math.prod(x_shape)).expand(x_shape)
+
+
+@op("cumsum: X -> Out", same, lod="X", fixed_attrs={"flatten": False})
+def cumsum(x: Tensor, *, axis: int = -1, exclusive: bool = False, reverse: bool = False) -> Tensor:
+    sums = (x.flip(axis) if reverse else x).cumsum(axis, dtype=x.dtype)
+    if exclusive and x.shape[axis]:
+        sums = torch.cat([torch.zeros_like(x.narrow(axis, 0, 1)), sums.narrow(axis, 0, x.shape[axis] - 1)], axis)
+    return sums.flip(axis) if reverse else sums

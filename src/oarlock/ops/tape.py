@@ -1,0 +1,150 @@
+"""Gradients for operators that have no rule of their own, from torch's tape.
+
+Such a gradient operator runs the forward kernel again and differentiates it, so it is a plain function that can be
+differentiated in turn. The tuned path saves the second run by splitting it into `recording` and `replaying`.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from oarlock.ir.schema import Attr, Kernel, OpDef, Slot
+
+TAPE = "Tape"
+
+
+class Tape(NamedTuple):
+    leaves: list[Any]  # for each differentiable input: a tensor, a list of them, or None
+    outputs: list[Any]  # likewise for each differentiable output
+
+
+def gradient_def(
+    forward: OpDef, kernel: Kernel, inputs: tuple[Slot, ...], attrs: Mapping[str, Attr], **traits: Any
+) -> OpDef:
+    outputs = tuple(Slot(forward.gradient_slot(slot.name), slot.many) for slot in forward.inputs if slot.differentiable)
+    tensor_attrs = {name: slots for name, slots in forward.tensor_attrs.items() if name in attrs}
+    return OpDef(
+        *(f"{forward.type}_grad", inputs, outputs, kernel, attrs),
+        tensor_attrs=tensor_attrs,
+        forward=forward,
+        derive_gradient=taped_gradient,
+        **traits,
+    )
+
+
+def taped_gradient(forward: OpDef) -> OpDef:
+    if forward.random:
+        raise TypeError(f"{forward.type} is random, so running it again cannot give its gradient")
+    count = len(forward.inputs)
+
+    def kernel(*arguments: Any, wanted: Sequence[bool], **keywords: Any) -> Any:
+        inputs, gradients = arguments[:count], arguments[count:]
+        if "wanted" in forward.context:
+            given = iter(gradients)
+            keywords["wanted"] = tuple(slot.differentiable and next(given) is not None for slot in forward.outputs)
+        _, tape = _record(forward, inputs, wanted, keywords)
+        return _replay(tape, gradients, nested=any(tensor.requires_grad for tensor in _tensors(arguments)))
+
+    gradients = tuple(
+        Slot(forward.gradient_slot(slot.name), slot.many, optional=True)
+        for slot in forward.outputs
+        if slot.differentiable
+    )
+    context = forward.context | {"wanted"}
+    return gradient_def(
+        forward, kernel, forward.inputs + gradients, forward.attrs, context=context, view=True, taped=True
+    )
+
+
+@functools.cache
+def recording(forward: OpDef, wanted: tuple[bool, ...]) -> OpDef:
+    """The operator with one more output: the tape that gives the gradients of the wanted inputs."""
+
+    def kernel(*inputs: Any, **keywords: Any) -> tuple[Any, ...]:
+        outputs, tape = _record(forward, inputs, wanted, keywords)
+        return (*(_each(Tensor.detach, output) for output in outputs), tape)
+
+    outputs = (*forward.outputs, Slot(TAPE, differentiable=False, private=True))
+    return dataclasses.replace(forward, type=f"{forward.type}_recording", kernel=kernel, outputs=outputs)
+
+
+@functools.cache
+def replaying(gradient: OpDef) -> OpDef:
+    """The gradient operator that reads a tape. It still lists the forward inputs, because the tape holds them."""
+    assert gradient.forward is not None
+    count = len(gradient.forward.inputs)
+
+    def kernel(tape: Tape, *arguments: Any) -> Any:
+        return _replay(tape, arguments[count:], nested=False)
+
+    inputs = (Slot(TAPE, differentiable=False), *gradient.inputs)
+    return OpDef(f"{gradient.type}_replaying", inputs, gradient.outputs, kernel, forward=gradient.forward, view=True)
+
+
+def pull_back(function: Callable[[Tensor], Tensor], x: Tensor, d_out: Tensor) -> Tensor:
+    """The gradient of `function` at `x`, for a rule whose rare cases are left to the tape."""
+    with torch.enable_grad():
+        leaf = _leaf(x)
+        tape = Tape([leaf], [function(leaf)])
+    return _replay(tape, [d_out], nested=x.requires_grad or d_out.requires_grad)
+
+
+def _record(
+    forward: OpDef, inputs: Sequence[Any], wanted: Sequence[bool], keywords: Mapping[str, Any]
+) -> tuple[Sequence[Any], Tape]:
+    arguments, leaves = list(inputs), []
+    positions = [position for position, slot in enumerate(forward.inputs) if slot.differentiable]
+    with torch.enable_grad():
+        for position, is_wanted in zip(positions, wanted, strict=True):
+            if is_wanted:
+                arguments[position] = _each(_leaf, inputs[position])
+            leaves.append(arguments[position] if is_wanted else None)
+        result = forward.kernel(*arguments, **keywords)
+    outputs = [result] if len(forward.outputs) == 1 else result
+    return outputs, Tape(leaves, [output for output, slot in zip(outputs, forward.outputs) if slot.differentiable])
+
+
+def _replay(tape: Tape, gradients: Sequence[Any], nested: bool) -> Any:
+    pairs = [
+        (output, gradient)
+        for outputs, given in zip(tape.outputs, gradients, strict=True)
+        for output, gradient in zip(_tensors([outputs]), _tensors([given]))
+        if output.requires_grad
+    ]
+    leaves = [leaf for leaf in _tensors(tape.leaves) if leaf.requires_grad]
+    found = {}
+    if pairs:
+        outputs, given = zip(*pairs)
+        results = torch.autograd.grad(outputs, leaves, given, create_graph=nested, allow_unused=True)
+        found = {id(leaf): result for leaf, result in zip(leaves, results) if result is not None}
+
+    def gradient_of(leaf: Tensor) -> Tensor:
+        return found[id(leaf)] if id(leaf) in found else torch.zeros_like(leaf)
+
+    by_slot = [_each(gradient_of, leaf) for leaf in tape.leaves]
+    return by_slot[0] if len(by_slot) == 1 else by_slot
+
+
+def _leaf(x: Tensor) -> Tensor:
+    if not x.is_floating_point():
+        return x
+    # Under an outer tape a view keeps the connection, and tells apart one tensor given in two slots.
+    return x.view_as(x) if x.requires_grad else x.detach().requires_grad_()
+
+
+def _each(function: Callable[[Tensor], Tensor], value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return function(value)
+    return [_each(function, item) for item in value] if isinstance(value, (list, tuple)) else value
+
+
+def _tensors(values: Sequence[Any]) -> Iterator[Tensor]:
+    for value in values:
+        if isinstance(value, Tensor):
+            yield value
+        elif isinstance(value, (list, tuple)):
+            yield from _tensors(value)
