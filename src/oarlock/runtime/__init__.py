@@ -1,0 +1,1 @@
+"""Runs programs: scopes, code generation and the executor."""

@@ -1,0 +1,149 @@
+"""Writes a Graph as one straight-line Python function, which drops each value after its last use."""
+
+import itertools
+import keyword
+import linecache
+import math
+import re
+import weakref
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from oarlock.ir.attributes import ELEMENT_TYPES
+from oarlock.ir.schema import Slot
+from oarlock.transforms.graph import LOD, Graph, Node, Value
+
+_serial = itertools.count()
+
+
+class Code(NamedTuple):
+    function: Callable[..., list[Any]]
+    source: str
+    nodes: dict[int, Node]  # by line number
+    names: dict[Value, str]
+
+
+def generate(graph: Graph, arguments: Sequence[Value], results: Sequence[Value]) -> Code:
+    writer = _Writer(graph)
+    writer.write(arguments, results)
+    source = "\n".join(writer.lines) + "\n"
+    filename = f"<oarlock program {next(_serial)}>"
+    exec(compile(source, filename, "exec"), writer.namespace)
+    function = writer.namespace.pop("run")
+    # So that debuggers and profilers can show its lines.
+    linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
+    weakref.finalize(function, linecache.cache.pop, filename, None)
+    return Code(function, source, writer.nodes, writer.names)
+
+
+def _as_list(tensor: torch.Tensor) -> tuple[Any, ...]:
+    return tuple(tensor.reshape(-1).tolist())
+
+
+class _Writer:
+    """No text from a program reaches the source except through `_identifier` or `repr`."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.lines: list[str] = []
+        self.nodes: dict[int, Node] = {}
+        self.names: dict[Value, str] = {}
+        self.namespace: dict[str, Any] = {"as_list": _as_list, "device": torch.device(graph.device)}
+        self._taken = {"run", *self.namespace, *keyword.kwlist}
+        self._globals: dict[int, str] = {}
+        self._shapes = {value: "" for node in graph.nodes for value in node.measures()}
+
+    def write(self, arguments: Sequence[Value], results: Sequence[Value]) -> None:
+        for value, constant in self.graph.constants.items():
+            self.names[value] = self._identifier(value.name)
+            self.namespace[self.names[value]] = constant
+        self.lines.append(f"def run({', '.join(map(self._declare, arguments))}):")
+        self._take_shapes([*arguments, *self.graph.constants])
+
+        last_use = {value: node for node in self.graph.nodes for value in (*node.writes(), *node.reads())}
+        kept = {*arguments, *results, *self.graph.constants}
+        dying = defaultdict(list)
+        for value, node in last_use.items():
+            if value not in kept:
+                dying[node].append(value)
+        for node in self.graph.nodes:
+            call = self._call(node)
+            self.lines.append(f"    {self._targets(node)} = {call}")
+            self.nodes[len(self.lines)] = node
+            self._take_shapes(list(node.writes()))
+            if dying[node]:
+                self.lines.append(f"    del {', '.join(self.names[value] for value in dying[node])}")
+        self.lines.append(f"    return [{', '.join(self.names[value] for value in results)}]")
+
+    def _identifier(self, wish: str) -> str:
+        base = re.sub("[^0-9A-Za-z]+", "_", wish.replace("@GRAD", "@grad").replace("@LOD", "@lod")).strip("_")
+        name = base = base if base[:1].isalpha() else f"v{base}"
+        serial = itertools.count(2)
+        while name in self._taken:
+            name = f"{base}_v{next(serial)}"
+        self._taken.add(name)
+        return name
+
+    def _declare(self, value: Value | None) -> str:
+        if value is None:
+            return "_"
+        self.names[value] = self._identifier(value.name)
+        return self.names[value]
+
+    def _global(self, wish: str, thing: Any) -> str:
+        if id(thing) not in self._globals:
+            self._globals[id(thing)] = self._identifier(wish)
+            self.namespace[self._globals[id(thing)]] = thing
+        return self._globals[id(thing)]
+
+    def _take_shapes(self, values: Sequence[Value]) -> None:
+        for value in values:
+            if value in self._shapes:
+                self._shapes[value] = self._identifier(f"{self.names[value]}_shape")
+                self.lines.append(f"    {self._shapes[value]} = {self.names[value]}.shape")
+
+    def _targets(self, node: Node) -> str:
+        def target(slot: Slot) -> str:
+            values = node.outputs.get(slot.name, [])
+            if slot.many and any(values):
+                return f"[{', '.join(map(self._declare, values))}]"
+            return self._declare(next(iter(values), None))
+
+        return ", ".join(map(target, node.definition.outputs))
+
+    def _call(self, node: Node) -> str:
+        definition = node.definition
+        parts = [self._argument(slot, node.inputs.get(slot.name, [])) for slot in definition.inputs]
+        parts += [f"{attr.keyword}={self._attribute(node, name)}" for name, attr in definition.attrs.items()]
+        context = {
+            "device": "device",
+            "lod": self.names[node.input(LOD)] if LOD in node.inputs else "()",
+            "wanted": repr(node.wanted()),
+        }
+        parts += [f"{name}={context[name]}" for name in sorted(definition.context)]
+        return f"{self._global(definition.type, definition.kernel)}({', '.join(parts)})"
+
+    def _argument(self, slot: Slot, values: list[Value]) -> str:
+        names = [(self._shapes if slot.shape_only else self.names)[value] for value in values]
+        return "None" if not names else f"[{', '.join(names)}]" if slot.many else names[0]
+
+    def _attribute(self, node: Node, name: str) -> str:
+        whole, each = node.definition.tensor_attrs.get(name, (None, None))
+        if each in node.inputs:
+            return f"({''.join(f'{self.names[value]}.item(), ' for value in node.inputs[each])})"
+        if whole in node.inputs:
+            tensor = self.names[node.input(whole)]
+            return f"as_list({tensor})" if node.definition.attrs[name].type in ELEMENT_TYPES else f"{tensor}.item()"
+        value = node.attrs[name]
+        if isinstance(value, int) and not isinstance(value, bool):
+            value = int(value)
+        return repr(value) if _is_literal(value) else self._global(name, value)
+
+
+def _is_literal(value: Any) -> bool:
+    if type(value) is tuple:
+        return len(value) <= 16 and all(map(_is_literal, value))
+    return type(value) in (bool, int, str) or (type(value) is float and math.isfinite(value))

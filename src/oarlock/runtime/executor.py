@@ -1,0 +1,31 @@
+"""Runs a program once."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from oarlock.errors import warn
+from oarlock.ir.program import Program
+from oarlock.runtime.feeds import as_feed
+from oarlock.runtime.lod_tensor import Cell
+from oarlock.runtime.plan import plan_for
+from oarlock.runtime.scope import Scope
+
+
+def execute(
+    program: Program, feed: Mapping[str, Any], fetch_names: tuple[str, ...], scope: Scope, device: str, optimize: bool
+) -> list[Cell]:
+    """Persistables that the program writes reach the scope only if the whole run succeeds."""
+    variables = program.global_block().vars
+    names = tuple(sorted(filter(variables.__contains__, feed)))
+    if len(names) < len(feed):
+        warn(f"the program has no variable for the feed {', '.join(repr(name) for name in feed if name not in names)}")
+    plan = plan_for(program, names, fetch_names, device, optimize)
+    return plan.run({name: as_feed(variables[name], feed[name], plan.device) for name in names}, scope)
+
+
+@functools.cache
+def cuda_device_count() -> int:
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0

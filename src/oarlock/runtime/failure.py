@@ -1,0 +1,69 @@
+"""Turns a kernel's exception into a few lines about the user's program. Nothing is spent on this until one fails."""
+
+import contextlib
+import traceback
+from collections.abc import Mapping
+
+from torch import Tensor
+
+from oarlock.errors import FeedError, OarlockError, RunError
+from oarlock.ir.block import Block
+from oarlock.ir.inference import infer
+from oarlock.ir.types import FLOATING, Spec
+from oarlock.kernels.tensors import spec_of
+from oarlock.runtime.codegen import Code
+from oarlock.runtime.lod_tensor import Cell
+from oarlock.transforms.graph import Graph, Node, Value
+
+_MOST_INPUTS = 6
+
+
+def explain(error: Exception, graph: Graph, code: Code, block: Block, feeds: Mapping[str, Cell]) -> Exception:
+    frames = [
+        (frame, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_code is code.function.__code__
+    ]
+    if not frames or frames[0][1] not in code.nodes:
+        return error
+    frame, line = frames[0]
+    node, visible = code.nodes[line], frame.f_globals | dict(frame.f_locals)
+    held = {value: visible.get(code.names[value]) for value in node.reads()}
+    specs = {value: spec_of(tensor) for value, tensor in held.items() if isinstance(tensor, Tensor)}
+
+    op_type = node.source.type if node.source else node.type
+    failure = f"{op_type} failed: {_cause(error, node, specs)}"
+    details = [f"{slot} = '{v.name}': {specs[v]}" for slot, values in node.inputs.items() for v in values if v in specs]
+    details = details[:_MOST_INPUTS]
+    if node.source and node.source.site:
+        details.append(f"It comes from {node.source.site}: {node.source.site.source}".removesuffix(": "))
+
+    upstream = _upstream(graph, node)
+    for name, cell in feeds.items():
+        declared, came = block.var(name).spec, spec_of(cell.value)  # type: ignore[arg-type]
+        if graph.feeds[name] in upstream and (came.dtype != declared.dtype or not declared.admits(came.shape)):
+            return FeedError(f"feed '{name}' should be {declared}, but is {came}", failure, *details)
+    return RunError(failure, *details)
+
+
+def _cause(error: Exception, node: Node, specs: Mapping[Value, Spec]) -> str:
+    """The shape rule says it better than torch does, when it is the shapes that are wrong."""
+    actual = {slot: [specs[value] for value in values if value in specs] for slot, values in node.inputs.items()}
+    if all(actual.values()):
+        try:
+            with contextlib.suppress(IndexError, TypeError):
+                infer(node.definition, actual, node.attrs)
+        except ValueError as problem:
+            error = problem
+    if not isinstance(error, ValueError) and len({spec.dtype for spec in specs.values()} & FLOATING) > 1:
+        return "its inputs must have the same dtype"
+    text = error.args[0] if isinstance(error, OarlockError) else str(error)
+    return text.strip().partition("\n")[0] or type(error).__name__
+
+
+def _upstream(graph: Graph, failed: Node) -> set[Value]:
+    found = set(failed.reads())
+    for node in reversed(graph.nodes):
+        if not found.isdisjoint(node.writes()):
+            found.update(node.reads())
+    return found

@@ -1,0 +1,44 @@
+"""What a run hands back. Each result is a copy, so the user may keep it and change it."""
+
+from typing import Any, SupportsIndex
+
+import numpy as np
+
+from oarlock.kernels.tensors import to_numpy
+from oarlock.runtime.lod_tensor import Cell, LoDTensor
+
+
+class OneNumber(np.ndarray):
+    """An array of one element that `float`, `int` and `%f` accept, as they did before NumPy 2.
+
+    It prints and pickles as a plain array, so it never reaches a saved file.
+    """
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if not array.ndim else array.view(OneNumber if array.size == 1 else np.ndarray)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        return self.view(np.ndarray).__reduce_ex__(protocol)
+
+    def __reduce__(self) -> Any:
+        return self.view(np.ndarray).__reduce__()
+
+    def __repr__(self) -> str:
+        return repr(self.view(np.ndarray))
+
+
+def as_array(cell: Cell) -> np.ndarray:
+    assert cell.value is not None
+    array = to_numpy(cell.value)
+    return array.view(OneNumber) if array.size == 1 else array
+
+
+def as_lod_tensor(cell: Cell) -> LoDTensor:
+    assert cell.value is not None
+    return LoDTensor(Cell(cell.value.clone(), cell.lod))

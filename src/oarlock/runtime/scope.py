@@ -1,0 +1,67 @@
+"""Scopes hold the values that outlive a run. As in Paddle, all threads share the global one."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+
+from oarlock.errors import ArgumentTypeError
+from oarlock.runtime.lod_tensor import Cell, LoDTensor
+
+
+class ScopeVariable(Cell):
+    shared = True
+
+    def get_tensor(self) -> LoDTensor:
+        """A handle that always shows the current value, and whose `set` replaces it."""
+        return LoDTensor(self)
+
+
+class Scope:
+    """Values by name. A scope also sees those of its ancestors."""
+
+    def __init__(self, parent: "Scope | None" = None) -> None:
+        self._parent = parent
+        self._variables: dict[str, ScopeVariable] = {}
+
+    def var(self, name: str) -> ScopeVariable:
+        """This scope's own variable of that name, created empty if there is none."""
+        return self._variables.get(name) or self._variables.setdefault(name, ScopeVariable())
+
+    def find_var(self, name: str) -> ScopeVariable | None:
+        return self._variables.get(name) or (self._parent.find_var(name) if self._parent else None)
+
+    def persistent(self, name: str) -> ScopeVariable:
+        """Where a run keeps a persistable: wherever it already is, or else in the outermost scope."""
+        return self._variables.get(name) or (self._parent.persistent(name) if self._parent else self.var(name))
+
+    def local_var_names(self) -> list[str]:
+        return list(self._variables)
+
+    def erase(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._variables.pop(name, None)
+
+    def new_scope(self) -> "Scope":
+        return Scope(self)
+
+    def drop_kids(self) -> None:
+        """A scope does not hold on to its children, so there is nothing to free."""
+
+
+_global = Scope()
+
+
+def global_scope() -> Scope:
+    return _global
+
+
+@contextlib.contextmanager
+def scope_guard(scope: Scope) -> Iterator[None]:
+    """Makes this scope the global one inside the block."""
+    global _global
+    if not isinstance(scope, Scope):
+        raise ArgumentTypeError(f"scope_guard takes a Scope, but got {type(scope).__name__}")
+    previous, _global = _global, scope
+    try:
+        yield
+    finally:
+        _global = previous

@@ -1,0 +1,31 @@
+"""Turns the optimizer's operator for each parameter into one step over all of them."""
+
+from typing import Any
+
+from oarlock.transforms.graph import Graph, Node, Value
+
+
+def batch_updates(graph: Graph) -> None:
+    """Each update waits until something reads its result, which is usually never. Those alike then run together."""
+    nodes: list[Node] = []
+    waiting: dict[Any, list[Node]] = {}
+    pending: set[Value] = set()
+    for node in graph.nodes:
+        if not pending.isdisjoint([*node.reads(), *node.measures()]):
+            nodes += map(_merge, waiting.values())
+            waiting, pending = {}, set()
+        if node.definition.batched:
+            computed = tuple(tuple(node.inputs.get(slot, ())) for slot in node.definition.attr_slots)
+            waiting.setdefault((node.definition, tuple(node.attrs.values()), computed), []).append(node)
+            pending.update(node.writes())
+        else:
+            nodes.append(node)
+    graph.nodes = [*nodes, *map(_merge, waiting.values())]
+
+
+def _merge(group: list[Node]) -> Node:
+    first, batched = group[0], group[0].definition.batched
+    assert batched is not None
+    inputs = {slot.name: [node.input(slot.name) for node in group] for slot in batched.inputs}
+    outputs = {slot.name: [node.outputs.get(slot.name, [None])[0] for node in group] for slot in batched.outputs}
+    return Node(batched, first.inputs | inputs, outputs, first.attrs, first.source)

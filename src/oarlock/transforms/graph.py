@@ -1,0 +1,100 @@
+"""A block in single-assignment form. A program may overwrite a variable; here each result is a Value of its own."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from oarlock.ir.operator import Operator
+from oarlock.ir.schema import OpDef
+from oarlock.ir.types import Spec
+
+LOD = "LoD"  # the input slot of a node whose kernel takes `lod`
+
+
+@dataclass(eq=False)
+class Value:
+    name: str  # of the variable that it is one version of
+    spec: Spec  # as declared, so only a hint unless the value comes from the scope
+    lod: "Value | None" = None  # LoD travels as a value of its own, so dense code never touches it
+
+    def twin(self) -> "Value":
+        return Value(self.name, self.spec, self.lod)
+
+
+@dataclass(eq=False)
+class Node:
+    definition: OpDef
+    inputs: dict[str, list[Value]]
+    outputs: dict[str, list[Value | None]]  # None where nothing reads a result
+    attrs: dict[str, Any] = field(default_factory=dict)
+    source: Operator | None = None  # what errors are reported against
+    forward: "Node | None" = None  # for a gradient, the node that it differentiates
+
+    @property
+    def type(self) -> str:
+        return self.definition.type
+
+    def input(self, slot: str) -> Value:
+        return self.inputs[slot][0]
+
+    def reads(self) -> Iterator[Value]:
+        """The values whose contents it needs."""
+        shape_only = {slot.name for slot in self.definition.inputs if slot.shape_only}
+        return (value for slot, values in self.inputs.items() if slot not in shape_only for value in values)
+
+    def measures(self) -> Iterator[Value]:
+        """The values of which it needs only the shape."""
+        return (value for slot in self.definition.inputs if slot.shape_only for value in self.inputs.get(slot.name, ()))
+
+    def writes(self) -> Iterator[Value]:
+        return (value for values in self.outputs.values() for value in values if value)
+
+    def wanted(self) -> tuple[bool, ...]:
+        return tuple(any(self.outputs.get(slot.name, ())) for slot in self.definition.outputs)
+
+    def substitute(self, replacements: Mapping[Value, Value]) -> None:
+        self.inputs = {
+            slot: [replacements.get(value, value) for value in values] for slot, values in self.inputs.items()
+        }
+
+
+def apply(definition: OpDef, value: Value, source: Operator | None = None) -> tuple[Node, Value]:
+    """A node with one input and one output, and that output."""
+    result = value.twin()
+    return Node(definition, {"X": [value]}, {"Out": [result]}, source=source), result
+
+
+@dataclass(eq=False)
+class Graph:
+    nodes: list[Node] = field(default_factory=list)
+    feeds: dict[str, Value] = field(default_factory=dict)
+    state: dict[str, Value] = field(default_factory=dict)  # read from the scope
+    constants: dict[Value, Any] = field(default_factory=dict)
+    fetches: list[Value] = field(default_factory=list)
+    stores: dict[str, Value] = field(default_factory=dict)  # written to the scope once the run has succeeded
+    channels_last: set[str] = field(default_factory=set)  # the state that is kept in that layout
+    device: str = "cpu"
+
+    def sources(self) -> list[Value]:
+        """The values that exist before any node runs."""
+        given = [*self.feeds.values(), *self.state.values()]
+        return [*given, *(value.lod for value in given if value.lod), *self.constants]
+
+    def results(self) -> list[Value]:
+        """The values that outlive the run."""
+        kept = [*self.fetches, *self.stores.values()]
+        return [*kept, *(value.lod for value in kept if value.lod)]
+
+    def verify(self) -> None:
+        """Raises unless each value is made once, before it is used."""
+        made = set(self.sources())
+        for node in self.nodes:
+            for value in (*node.reads(), *node.measures()):
+                if value not in made:
+                    raise AssertionError(f"{node.type} reads {value.name} before anything makes it")
+            for value in node.writes():
+                if value in made:
+                    raise AssertionError(f"{node.type} makes {value.name} a second time")
+                made.add(value)
+        if missing := [value.name for value in self.results() if value not in made]:
+            raise AssertionError(f"nothing makes {missing}")

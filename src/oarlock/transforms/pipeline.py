@@ -1,0 +1,36 @@
+"""The order of the passes."""
+
+from collections.abc import Callable
+
+from oarlock.transforms.batch_updates import batch_updates
+from oarlock.transforms.dead_code import remove_dead_code
+from oarlock.transforms.fold import fold_constants
+from oarlock.transforms.fuse import fuse
+from oarlock.transforms.graph import Graph
+from oarlock.transforms.isolate import isolate
+from oarlock.transforms.layout import choose_layout
+from oarlock.transforms.share_tape import share_tapes
+from oarlock.transforms.sparse import route_sparse
+
+Pass = Callable[[Graph], None]
+
+# The reference: every operator runs as written, in order.
+UNOPTIMIZED: tuple[Pass, ...] = (route_sparse, isolate)
+
+TUNED: tuple[Pass, ...] = (
+    route_sparse,
+    remove_dead_code,
+    fold_constants,
+    fuse,
+    remove_dead_code,
+    choose_layout,
+    share_tapes,
+    batch_updates,
+    isolate,  # last, because it depends on the final order
+)
+
+
+def run_passes(graph: Graph, optimize: bool) -> None:
+    for each in TUNED if optimize else UNOPTIMIZED:
+        each(graph)
+        graph.verify()
