@@ -1,0 +1,29 @@
+"""The `oarlock` command."""
+
+import click
+
+import oarlock
+from oarlock.cli.link import link
+from oarlock.cli.run import run
+
+
+@click.group(commands=[run, link], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(oarlock.__version__, prog_name="oarlock")
+def commands() -> None:
+    """Runs programs written for paddle.fluid, unchanged.
+
+    \b
+    Example:
+      oarlock run train.py --epochs 3
+    """
+
+
+def main() -> None:
+    # The user's program starts only after click has finished, so that click never handles its exceptions or Ctrl-C.
+    try:
+        program = commands.main(prog_name="oarlock", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        raise SystemExit(error.exit_code) from None
+    if callable(program):
+        program()

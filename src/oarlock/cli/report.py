@@ -1,0 +1,36 @@
+"""Prints an uncaught exception as if Python had run the script itself."""
+
+import re
+import sys
+import traceback
+from types import TracebackType
+
+from oarlock.errors import UNSUPPORTED_ADVICE, OarlockError, Site, UnsupportedModuleError, is_internal
+
+
+def report_uncaught(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    """Leaves out the frames that started the script, and for oarlock's own errors those inside oarlock too."""
+    frames = list(traceback.extract_tb(trace))
+    starters = [position for position, frame in enumerate(frames) if "runpy" in frame.filename]
+    frames = frames[starters[0] :] if starters else frames
+    while frames and (is_internal(frames[0].filename) or "runpy" in frames[0].filename):
+        frames.pop(0)
+
+    error = _reworded(error, frames)
+    if isinstance(error, OarlockError):
+        own = [frame for frame in frames if not is_internal(frame.filename)]
+        lines = ["Traceback (most recent call last):\n", *traceback.format_list(own)] if own else []
+        sys.stderr.write("".join(lines) + f"{type(error).__name__}: {error}\n")
+    else:
+        described = traceback.TracebackException(kind, error, trace)
+        described.stack = traceback.StackSummary.from_list(frames)
+        sys.stderr.writelines(described.format())
+
+
+def _reworded(error: BaseException, frames: list[traceback.FrameSummary]) -> BaseException:
+    """Python words a failed `from paddle.fluid import name` itself, in terms of oarlock's files."""
+    found = re.match(r"cannot import name '(\w+)' from 'oarlock\.(paddle[\w.]*)'", str(error))
+    if not (isinstance(error, ImportError) and found and frames):
+        return error
+    site = Site(frames[-1].filename, frames[-1].lineno or 0)
+    return UnsupportedModuleError(f"oarlock has no {found[2]}.{found[1]}", UNSUPPORTED_ADVICE, site=site)

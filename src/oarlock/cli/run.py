@@ -1,0 +1,85 @@
+"""`oarlock run`."""
+
+import contextlib
+import functools
+import importlib.util
+import os
+import runpy
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from oarlock import legacy, settings
+from oarlock.cli.report import report_uncaught
+from oarlock.errors import ArgumentError
+from oarlock.legacy.guess import guess_release
+
+
+def _release(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    try:
+        return value and settings.release_name(value)
+    except ArgumentError as error:
+        raise click.BadParameter(error.args[0]) from None
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option(
+    "--as",
+    "release",
+    metavar="RELEASE",
+    callback=_release,
+    help=f"The Paddle release to behave as: {', '.join(settings.RELEASES)}. By default it is guessed from the script.",
+)
+@click.option("--device", type=click.Choice(settings.DEVICES), help="Run there, whichever place the script names.")
+@click.option("--no-optimize", is_flag=True, help="Run each operator as written, with no fusion or other tuning.")
+@click.option("-m", "is_module", is_flag=True, help="SCRIPT is the name of a module, as with `python -m`.")
+@click.argument("script")
+@click.argument("args", nargs=-1, type=click.UNPROCESSED)
+def run(
+    release: str | None, device: str | None, no_optimize: bool, is_module: bool, script: str, args: tuple[str, ...]
+) -> Callable[[], None]:
+    """Runs SCRIPT with `import paddle` giving oarlock.
+
+    Options for oarlock go before SCRIPT; everything after it goes to the script.
+
+    \b
+    Examples:
+      oarlock run train.py --epochs 3
+      oarlock run --device cpu --as 1.6 -m package.train
+    """
+    if not is_module and not os.path.exists(script):
+        raise click.UsageError(f"there is no file {script}")
+    legacy.install(release=release, device=device, mend=True)
+    if no_optimize:
+        settings.configure(optimize=False)
+    return functools.partial(_start, script, list(args), is_module)
+
+
+def _start(script: str, args: list[str], is_module: bool) -> None:
+    sys.excepthook = report_uncaught
+    sys.argv[:] = [script, *args]
+    # Python put the folder of the `oarlock` command first, where the program expects its own.
+    first = 0 if getattr(sys.flags, "safe_path", False) or sys.flags.isolated else 1
+    sys.path[:first] = [os.getcwd() if is_module else os.path.dirname(os.path.realpath(script))]
+    with contextlib.suppress(OSError):
+        settings.guess_release(guess_release(Path(_module_file(script) if is_module else script).read_bytes()))
+    if is_module:
+        runpy.run_module(script, run_name="__main__", alter_sys=True)
+    else:
+        runpy.run_path(script, run_name="__main__")
+
+
+def _module_file(name: str) -> str:
+    try:
+        spec = importlib.util.find_spec(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+        spec = None
+    if spec is not None and spec.submodule_search_locations is not None:
+        return _module_file(f"{name}.__main__")
+    if spec is None:
+        raise SystemExit(f"Error: there is no module {name}")
+    return spec.origin or ""

@@ -1,0 +1,22 @@
+"""Makes old programs start: `import paddle` resolves to oarlock, and removed Python and NumPy names come back."""
+
+from oarlock import settings
+from oarlock.legacy import alias, children, mends
+
+
+def install(*, release: str | None = None, device: str | None = None, mend: bool = False) -> None:
+    """Makes `import paddle` give oarlock, here and in child processes, even if Paddle itself is installed.
+
+    Call it before anything imports `paddle`. `release` and `device` are as for `oarlock.configure`. With `mend`, it
+    also restores names such as `np.int` and `collections.Sequence`, as `oarlock run` does.
+    """
+    settings.configure(release=release, device=device)
+    alias.install()
+    if mend:
+        mends.install()
+    children.inherit(mend)
+
+
+def install_on_demand() -> None:
+    """For a linked environment: a process is left alone until it imports `paddle`."""
+    alias.install(before_first_import=mends.install)

@@ -1,0 +1,67 @@
+"""The import hook that gives `paddle` and its submodules the modules of `oarlock.paddle` themselves."""
+
+import importlib
+import sys
+from collections.abc import Callable, Iterator
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from oarlock import settings
+from oarlock.errors import UNSUPPORTED_ADVICE, RunError, UnsupportedModuleError
+
+_PREFIX = "oarlock."
+
+
+class PaddleFinder:
+    def __init__(self, before_first_import: Callable[[], None] | None) -> None:
+        self._before_first_import = before_first_import
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name.partition(".")[0] != "paddle":
+            return None
+        if name != "paddle" and _PREFIX + name not in sys.modules:
+            # The whole tree is loaded with its root, so this is one that oarlock lacks.
+            error = UnsupportedModuleError(f"oarlock has no {name}", UNSUPPORTED_ADVICE)
+            error.name = name
+            raise error
+        return ModuleSpec(name, self, origin=_PREFIX + name, is_package=True)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, placeholder: ModuleType) -> None:
+        """Swaps the placeholder for the real module. Importing the same file under two names would run it twice."""
+        if self._before_first_import:
+            self._before_first_import()
+        importlib.import_module(_PREFIX + "paddle")
+        for name, module in list(sys.modules.items()):
+            if name.startswith(_PREFIX + "paddle.") and name.removeprefix(_PREFIX) not in sys.modules:
+                sys.modules[name.removeprefix(_PREFIX)] = module
+        sys.modules[placeholder.__name__] = sys.modules[_PREFIX + placeholder.__name__]
+
+    def find_distributions(self, context: Any = None) -> Iterator[Any]:
+        """Answers `importlib.metadata.version("paddlepaddle")`."""
+        from importlib.metadata import Distribution
+
+        class Emulated(Distribution):
+            def read_text(self, filename: str) -> str | None:
+                fields = f"Metadata-Version: 2.1\nName: paddlepaddle\nVersion: {settings.current().release.version}\n"
+                return fields if filename == "METADATA" else None
+
+            def locate_file(self, path: Any) -> Any:
+                raise FileNotFoundError(path)
+
+        if (getattr(context, "name", None) or "").lower() == "paddlepaddle":
+            yield Emulated()
+
+
+def install(before_first_import: Callable[[], None] | None = None) -> None:
+    loaded = sys.modules.get("paddle")
+    if loaded is not None and loaded.__name__ != _PREFIX + "paddle":
+        raise RunError(
+            f"another paddle is already imported, from {getattr(loaded, '__file__', None)}",
+            "Call oarlock.install() before anything imports paddle; in a notebook, restart the kernel first.",
+        )
+    if not any(isinstance(finder, PaddleFinder) for finder in sys.meta_path):
+        sys.meta_path.insert(0, PaddleFinder(before_first_import))

@@ -1,0 +1,133 @@
+"""Restores what Python and its libraries have removed since 2020. Each is mended when it is first imported."""
+
+import collections
+import collections.abc
+import functools
+import importlib.util
+import sys
+import time
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from oarlock.errors import is_internal
+
+
+def _restore(module: Any, **names: Any) -> None:
+    for name, value in names.items():
+        vars(module).setdefault(name, value)
+
+
+def _mend_numpy(numpy: Any) -> None:
+    _restore(numpy, int=int, float=float, bool=bool, object=object, str=str, complex=complex, long=int, unicode=str)
+    _restore(numpy, Inf=numpy.inf, NaN=numpy.nan, float_=numpy.float64, string_=numpy.bytes_, unicode_=numpy.str_)
+    _restore(numpy, product=numpy.prod, alltrue=numpy.all, asscalar=lambda array: array.item())
+    from_text = numpy.fromstring
+
+    @functools.wraps(from_text)
+    def fromstring(string: Any, dtype: Any = float, count: int = -1, sep: str = "", **keywords: Any) -> Any:
+        if sep:
+            return from_text(string, dtype, count, sep=sep, **keywords)
+        return numpy.frombuffer(string, dtype, count).copy()
+
+    numpy.fromstring = fromstring
+
+
+def _mend_fetches(fetches: Any) -> None:
+    """Programs write `float(np.array(loss))`, and `np.array` would drop the class that lets `float` take it."""
+    numpy = fetches.np
+
+    def keeping(convert: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(convert)
+        def converted(*args: Any, **keywords: Any) -> Any:
+            array = convert(*args, **keywords)
+            if args and type(args[0]) in fetched and array.size == 1 and array.ndim and _called_by_the_program():
+                return array.view(fetches.OneNumber)
+            return array
+
+        return converted
+
+    fetched = {fetches.OneNumber, fetches.LoDTensor}
+    numpy.array, numpy.asarray = keeping(numpy.array), keeping(numpy.asarray)
+
+
+def _called_by_the_program() -> bool:
+    """Libraries call `np.asarray` in order to get a plain array, and must still get one."""
+    file = sys._getframe(2).f_code.co_filename
+    return not is_internal(file) and "site-packages" not in file and "dist-packages" not in file
+
+
+def _mend_pillow(image: Any) -> None:
+    _restore(image, ANTIALIAS=image.LANCZOS, LINEAR=image.BILINEAR, CUBIC=image.BICUBIC)
+
+
+def _mend_yaml(yaml: Any) -> None:
+    def with_default_loader(load: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(load)
+        def loaded(stream: Any, Loader: Any = yaml.SafeLoader) -> Any:
+            return load(stream, Loader)
+
+        return loaded
+
+    yaml.load, yaml.load_all = with_default_loader(yaml.load), with_default_loader(yaml.load_all)
+
+
+def _mend_inspect(inspect: Any) -> None:
+    spec = collections.namedtuple("spec", "args varargs keywords defaults")
+    _restore(inspect, getargspec=lambda function: spec(*inspect.getfullargspec(function)[:4]))
+
+
+_MENDS: dict[str, Callable[[Any], None]] = {
+    "collections": lambda module: _restore(
+        module, **{name: getattr(collections.abc, name) for name in collections.abc.__all__ if name != "ByteString"}
+    ),
+    "time": lambda module: _restore(module, clock=time.process_time),
+    "inspect": _mend_inspect,
+    "numpy": _mend_numpy,
+    "oarlock.runtime.fetches": _mend_fetches,
+    "PIL.Image": _mend_pillow,
+    "yaml": _mend_yaml,
+}
+
+
+class MendingFinder:
+    """Lets the other finders find a module, and mends it once it has run."""
+
+    def __init__(self) -> None:
+        self._finding: set[str] = set()
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name not in _MENDS or name in self._finding:
+            return None
+        self._finding.add(name)
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._finding.discard(name)
+        if spec is not None and spec.loader is not None:
+            spec.loader = _MendingLoader(spec.loader)  # type: ignore[assignment]
+        return spec
+
+
+class _MendingLoader:
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        assert module.__spec__ is not None
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        _MENDS[module.__name__](module)
+
+
+def install() -> None:
+    if any(isinstance(finder, MendingFinder) for finder in sys.meta_path):
+        return
+    sys.meta_path.insert(0, MendingFinder())
+    for name, mend in _MENDS.items():
+        if name in sys.modules:
+            mend(sys.modules[name])

@@ -1,0 +1,40 @@
+"""`paddle.fluid`: static programs."""
+
+from oarlock.paddle.fluid import (
+    backward,
+    clip,
+    core,
+    data_feeder,
+    executor,
+    framework,
+    initializer,
+    input,
+    io,
+    layer_helper,
+    layers,
+    nets,
+    optimizer,
+    param_attr,
+    regularizer,
+    unique_name,
+)
+from oarlock.paddle.fluid.backward import gradients
+from oarlock.paddle.fluid.core import CPUPlace, CUDAPinnedPlace, CUDAPlace, LoDTensor, Scope, Tensor
+from oarlock.paddle.fluid.data import data
+from oarlock.paddle.fluid.data_feeder import DataFeeder
+from oarlock.paddle.fluid.executor import Executor, global_scope, memory_optimize, release_memory, scope_guard
+from oarlock.paddle.fluid.framework import (
+    Program,
+    Variable,
+    cpu_places,
+    cuda_places,
+    default_main_program,
+    default_startup_program,
+    in_dygraph_mode,
+    is_compiled_with_cuda,
+    name_scope,
+    program_guard,
+    require_version,
+)
+from oarlock.paddle.fluid.input import embedding, one_hot
+from oarlock.paddle.fluid.param_attr import ParamAttr

@@ -1,0 +1,37 @@
+"""The names that Paddle's compiled core gave to Python."""
+
+from oarlock.errors import OarlockError
+from oarlock.ir.attributes import AttrType
+from oarlock.ir.desc import VarDesc
+from oarlock.ir.schema import GRAD
+from oarlock.paddle.fluid._places import (
+    CPUPlace,
+    CUDAPinnedPlace,
+    CUDAPlace,
+    get_cuda_device_count,
+    is_compiled_with_cuda,
+)
+from oarlock.runtime.lod_tensor import LoDTensor
+from oarlock.runtime.scope import Scope
+
+__all__ = [
+    "AttrType",
+    "CPUPlace",
+    "CUDAPinnedPlace",
+    "CUDAPlace",
+    "EnforceNotMet",
+    "LoDTensor",
+    "Scope",
+    "Tensor",
+    "VarDesc",
+    "get_cuda_device_count",
+    "grad_var_suffix",
+    "is_compiled_with_cuda",
+]
+
+EnforceNotMet = OarlockError
+Tensor = LoDTensor
+
+
+def grad_var_suffix() -> str:
+    return GRAD

@@ -1,0 +1,106 @@
+"""The executor as scripts see it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from oarlock import settings
+from oarlock.errors import ArgumentTypeError, RunError
+from oarlock.ir.defaults import default_main_program
+from oarlock.ir.operator import Operator
+from oarlock.ir.program import Program
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid._places import CPUPlace, CUDAPlace, Place, device_of
+from oarlock.runtime.executor import cuda_device_count, execute
+from oarlock.runtime.fetches import as_array, as_lod_tensor
+from oarlock.runtime.scope import Scope, global_scope, scope_guard
+
+__all__ = ["Executor", "Scope", "global_scope", "scope_guard"]
+
+
+class Executor:
+    """Runs programs. Each is compiled at its first run, and again only when it is edited."""
+
+    def __init__(self, place: Place | None = None) -> None:
+        if place is None:
+            place = CUDAPlace(0) if cuda_device_count() else CPUPlace()
+        self.place = place
+        self._device = device_of(place)
+        self._closed = False
+
+    def close(self) -> None:
+        self._closed = True
+
+    def run(
+        self,
+        program: Program | None = None,
+        feed: Mapping[str, Any] | None = None,
+        fetch_list: Any = None,
+        feed_var_name: str = "feed",
+        fetch_var_name: str = "fetch",
+        scope: Scope | None = None,
+        return_numpy: bool = True,
+        use_program_cache: bool = False,
+        return_merged: bool = True,
+        use_prune: bool = False,
+    ) -> list[Any]:
+        """Runs the program once and returns a copy of each variable in `fetch_list`.
+
+        With `use_prune`, only what leads to `fetch_list` runs; to train, list the result of `minimize` there too.
+        """
+        if self._closed:
+            raise RunError("this executor was closed")
+        program = default_main_program() if program is None else program
+        if not isinstance(program, Program):
+            raise ArgumentTypeError(f"Executor.run takes a Program, but got {type(program).__name__}")
+        feed = _one_feed(feed)
+        targets = list(_flatten(fetch_list))
+        names = tuple(target for target in targets if isinstance(target, str))
+        if use_prune and targets:
+            program = _pruned(program, tuple(feed), tuple(targets))
+        cells = execute(program, feed, names, scope or global_scope(), self._device, settings.current().optimize)
+        return list(map(as_array if return_numpy else as_lod_tensor, cells))
+
+
+def _one_feed(feed: Any) -> Mapping[str, Any]:
+    if isinstance(feed, (list, tuple)) and len(feed) == 1:
+        feed = feed[0]
+    if feed is None:
+        return {}
+    if not isinstance(feed, (dict, Mapping)):
+        raise ArgumentTypeError(f"feed must be a dict from names to arrays, but got {type(feed).__name__}")
+    for name in feed:
+        if not isinstance(name, str):
+            raise ArgumentTypeError(f"each key of feed must be a variable's name, but got {name!r}")
+    return feed
+
+
+def _flatten(fetch: Any) -> Iterator[str | Operator]:
+    if isinstance(fetch, Variable):
+        yield fetch.name
+    elif isinstance(fetch, (str, Operator)):
+        yield fetch
+    elif isinstance(fetch, (list, tuple)):
+        from_minimize = isinstance(fetch, tuple) and fetch and isinstance(fetch[0], list)
+        for item in fetch[0] if from_minimize and all(isinstance(op, Operator) for op in fetch[0]) else fetch:
+            if item is None:
+                raise ArgumentTypeError("fetch_list holds None where a Variable or its name should be")
+            yield from _flatten(item)
+    elif fetch is not None:
+        raise ArgumentTypeError(f"fetch_list takes Variables or their names, but got {type(fetch).__name__}")
+
+
+def _pruned(program: Program, fed: tuple[str, ...], targets: tuple[str | Operator, ...]) -> Program:
+    key = ("pruned", fed, targets)
+    if key not in program.compiled:
+        program.compiled[key] = program._prune_with_input(fed, targets)
+    return program.compiled[key]
+
+
+def memory_optimize(
+    input_program: Program, skip_opt_set: Any = None, print_log: bool = False, level: int = 0, skip_grads: bool = True
+) -> None:
+    """Does nothing: every value is already freed after its last use."""
+
+
+def release_memory(input_program: Program, skip_opt_set: Any = None) -> None:
+    """Does nothing: every value is already freed after its last use."""

@@ -1,0 +1,160 @@
+"""What a layer needs in order to name its variables and create its parameters. Users' own layers use it too."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.ir import schema, unique_name
+from oarlock.ir.defaults import default_main_program, default_startup_program
+from oarlock.ir.dispatch import call
+from oarlock.ir.operator import Operator
+from oarlock.ir.program import Program
+from oarlock.ir.types import FLOATING, VarType, as_dtype, dtype_name
+from oarlock.ir.variable import Parameter, Variable
+from oarlock.paddle.fluid.initializer import Constant, Initializer, Xavier
+from oarlock.paddle.fluid.param_attr import ParamAttr
+
+
+class LayerHelper:
+    """Takes the layer's arguments by keyword: `name`, `input`, `param_attr`, `bias_attr` and `act` are understood."""
+
+    def __init__(self, layer_type: str, **kwargs: Any) -> None:
+        self.layer_type = layer_type
+        self.kwargs = kwargs
+        self.name = unique_name.generate(layer_type) if kwargs.get("name") is None else kwargs["name"]
+        if not isinstance(self.name, str):
+            raise ArgumentTypeError(f"{layer_type}: name must be a string, but got {self.name!r}")
+
+    @property
+    def main_program(self) -> Program:
+        return default_main_program()
+
+    @property
+    def startup_program(self) -> Program:
+        return default_startup_program()
+
+    def call(self, op_type: str, inputs: Mapping[str, Any], attrs: Mapping[str, Any] | None = None, **out: Any) -> Any:
+        """Applies an operator, with new outputs named after this layer."""
+        return call(op_type, inputs, attrs, out=out, key=f"{self.name}.tmp")
+
+    def append_op(self, *args: Any, **kwargs: Any) -> Operator:
+        return self.main_program.current_block().append_op(*args, **kwargs)
+
+    def multiple_input(self, input_param_name: str = "input") -> list[Variable]:
+        given = self.kwargs.get(input_param_name, [])
+        inputs = list(given) if isinstance(given, (list, tuple)) else [given]
+        for each in inputs:
+            if not isinstance(each, Variable):
+                kind = type(each).__name__
+                raise ArgumentTypeError(f"{self.layer_type}: {input_param_name} must be a Variable, but got {kind}")
+        return inputs
+
+    def input(self, input_param_name: str = "input") -> Variable:
+        inputs = self.multiple_input(input_param_name)
+        if len(inputs) != 1:
+            raise ArgumentError(f"{self.layer_type} takes one input, but got {len(inputs)}")
+        return inputs[0]
+
+    def input_dtype(self, input_param_name: str = "input") -> VarType | None:
+        dtypes = dict.fromkeys(each.dtype for each in self.multiple_input(input_param_name))
+        if len(dtypes) > 1:
+            raise ArgumentError(f"{self.layer_type}: the inputs mix {' and '.join(map(dtype_name, dtypes))}")
+        return next(iter(dtypes), None)
+
+    @property
+    def param_attr(self) -> Any:
+        return ParamAttr._to_attr(self.kwargs.get("param_attr"))
+
+    @property
+    def bias_attr(self) -> Any:
+        return ParamAttr._to_attr(self.kwargs.get("bias_attr"))
+
+    def multiple_param_attr(self, length: int) -> list[Any]:
+        attrs = self.param_attr if isinstance(self.param_attr, list) else [self.param_attr]
+        if len(attrs) not in (1, length):
+            raise ArgumentError(f"{self.layer_type} has {length} inputs, but got {len(attrs)} in param_attr")
+        return attrs * length if len(attrs) == 1 else attrs
+
+    def iter_inputs_and_params(self, input_param_name: str = "input") -> Iterator[tuple[Variable, Any]]:
+        inputs = self.multiple_input(input_param_name)
+        return zip(inputs, self.multiple_param_attr(len(inputs)))
+
+    def create_parameter(
+        self,
+        attr: Any,
+        shape: Iterable[Any],
+        dtype: Any,
+        is_bias: bool = False,
+        default_initializer: Initializer | None = None,
+        stop_gradient: bool = False,
+        type: VarType = VarType.LOD_TENSOR,
+    ) -> Any:
+        """Declares a parameter in the main program and initialises it in the startup one. None if `attr` is False."""
+        attr = ParamAttr._to_attr(attr)
+        if attr is False:
+            return None
+        if not isinstance(attr, ParamAttr):
+            raise ArgumentTypeError(f"{self.layer_type} takes one ParamAttr for each parameter, not a list")
+        initializer = attr.initializer or default_initializer
+        if initializer is None:
+            if as_dtype(dtype) not in FLOATING:
+                raise ArgumentTypeError(f"{self.layer_type} needs floating-point input, but got {dtype_name(dtype)}")
+            initializer = Constant(0.0) if is_bias else Xavier()
+        fields = {
+            "name": attr.name or unique_name.generate(f"{self.name}.{'b' if is_bias else 'w'}"),
+            "shape": list(shape),
+            "dtype": dtype,
+            "type": type,
+            "trainable": attr.trainable,
+            "optimize_attr": {"learning_rate": attr.learning_rate},
+            "regularizer": attr.regularizer,
+            "gradient_clip_attr": attr.gradient_clip,
+            "do_model_average": attr.do_model_average,
+        }
+        self.startup_program.global_block().create_parameter(initializer=initializer, **fields)
+        return self.main_program.global_block().create_parameter(**fields)
+
+    def get_parameter(self, name: str) -> Parameter:
+        found = self.main_program.global_block().var(name)
+        if not isinstance(found, Parameter):
+            raise ArgumentError(f"'{name}' is not a parameter")
+        return found
+
+    def create_variable_for_type_inference(self, dtype: Any, stop_gradient: bool = False) -> Variable:
+        return self.create_variable(
+            name=unique_name.generate(f"{self.name}.tmp"), dtype=dtype, stop_gradient=stop_gradient
+        )
+
+    def create_variable(self, **fields: Any) -> Variable:
+        return self.main_program.current_block().create_var(**fields)
+
+    def create_global_variable(self, persistable: bool = False, **fields: Any) -> Variable:
+        return self.main_program.global_block().create_var(persistable=persistable, **fields)
+
+    def create_or_get_global_variable(self, name: str, **fields: Any) -> tuple[Variable, bool]:
+        """The variable, and whether it is new."""
+        block = self.main_program.global_block()
+        if block.has_var(name):
+            return block.var(name), False
+        return self.create_global_variable(name=name, **fields), True
+
+    def set_variable_initializer(self, var: Variable, initializer: Initializer) -> None:
+        self.startup_program.global_block().create_var(
+            name=var.name, type=var.type, dtype=var.dtype, shape=var.shape, persistable=True, initializer=initializer
+        )
+
+    def append_bias_op(self, input_var: Variable, dim_start: int = 1, dim_end: int | None = None) -> Variable:
+        bias = self.create_parameter(self.bias_attr, input_var.shape[dim_start:dim_end], input_var.dtype, is_bias=True)
+        if bias is None:
+            return input_var
+        return self.call("elementwise_add", {"X": input_var, "Y": bias}, {"axis": dim_start})
+
+    def append_activation(self, input_var: Variable) -> Variable:
+        act = self.kwargs.get("act")
+        if act is None:
+            return input_var
+        if not isinstance(act, str):
+            raise ArgumentTypeError(f"{self.layer_type}: act must be a name such as 'relu', but got {act!r}")
+        if schema.find(act) is None:
+            raise UnsupportedError(f"{self.layer_type}: oarlock has no activation '{act}'")
+        return self.call(act, {"X": input_var})

@@ -1,0 +1,11 @@
+"""`fluid.layers`. The private modules hold one family each; the public ones are the paths that Paddle had."""
+
+from oarlock.paddle.fluid.layers import control_flow, io, learning_rate_scheduler, loss, metric_op, nn, ops, tensor
+from oarlock.paddle.fluid.layers.control_flow import *
+from oarlock.paddle.fluid.layers.io import *
+from oarlock.paddle.fluid.layers.learning_rate_scheduler import *
+from oarlock.paddle.fluid.layers.loss import *
+from oarlock.paddle.fluid.layers.metric_op import *
+from oarlock.paddle.fluid.layers.nn import *
+from oarlock.paddle.fluid.layers.ops import *
+from oarlock.paddle.fluid.layers.tensor import *

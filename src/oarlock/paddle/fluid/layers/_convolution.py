@@ -1,0 +1,112 @@
+"""Convolution layers. `use_cudnn` changes no result, but it does choose the operator's type and so the names."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.initializer import Normal
+from oarlock.paddle.fluid.layer_helper import LayerHelper
+from oarlock.paddle.fluid.layers._common import channel_count, named, per_axis, positive_per_axis, window_attrs
+
+__all__ = ["conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose"]
+
+
+def _channels(op_type: str, x: Variable, rank: int, data_format: str) -> int:
+    return channel_count(LayerHelper(op_type, input=x, name=op_type), data_format, rank + 2)
+
+
+def _share(count: int, groups: int, noun: str) -> int:
+    if groups <= 0 or count % groups:
+        raise ArgumentError(f"{count} {noun} cannot be split into {groups} groups")
+    return count // groups
+
+
+def _finish(helper: LayerHelper, x: Variable, weight: Variable, attrs: dict[str, Any]) -> Variable:
+    out = helper.call(helper.layer_type, {"Input": x, "Filter": weight}, attrs)
+    axis = len(out.shape) - 1 if attrs["data_format"][-1] == "C" else 1
+    return helper.append_activation(helper.append_bias_op(out, axis, axis + 1))
+
+
+def _convolution(rank: int, default_format: str) -> Callable[..., Variable]:
+    def conv(
+        input: Variable,
+        num_filters: int,
+        filter_size: Any,
+        stride: Any = 1,
+        padding: Any = 0,
+        dilation: Any = 1,
+        groups: int | None = None,
+        param_attr: Any = None,
+        bias_attr: Any = None,
+        use_cudnn: bool = True,
+        act: str | None = None,
+        name: str | None = None,
+        data_format: str = default_format,
+    ) -> Variable:
+        """act(conv(input, w) + b). The filters start normal, with variance 2 / (channels * window size)."""
+        attrs = window_attrs(padding, stride, rank, data_format)
+        attrs.update(dilations=positive_per_axis("dilation", dilation, rank), groups=groups or 1)
+        channels = _channels(f"conv{rank}d", input, rank, data_format)
+        window = positive_per_axis("filter_size", filter_size, rank)
+        depthwise = rank == 2 and channels == groups and num_filters % channels == 0 and not use_cudnn
+        helper = LayerHelper(
+            "depthwise_conv2d" if depthwise else f"conv{rank}d", bias_attr=bias_attr, act=act, name=name
+        )
+        shape = [num_filters, _share(channels, groups or 1, "channels"), *window]
+        initializer = Normal(0.0, math.sqrt(2 / (channels * math.prod(window))))
+        weight = helper.create_parameter(param_attr, shape, input.dtype, default_initializer=initializer)
+        return _finish(helper, input, weight, attrs)
+
+    return named(f"conv{rank}d", conv)
+
+
+def _transposed(rank: int, default_format: str) -> Callable[..., Variable]:
+    def conv_transpose(
+        input: Variable,
+        num_filters: int,
+        output_size: Any = None,
+        filter_size: Any = None,
+        padding: Any = 0,
+        stride: Any = 1,
+        dilation: Any = 1,
+        groups: int | None = None,
+        param_attr: Any = None,
+        bias_attr: Any = None,
+        use_cudnn: bool = True,
+        act: str | None = None,
+        name: str | None = None,
+        data_format: str = default_format,
+    ) -> Variable:
+        """The transpose of a convolution. Without `filter_size`, the filters are sized to give `output_size`."""
+        op_type, attrs = f"conv{rank}d_transpose", window_attrs(padding, stride, rank, data_format)
+        attrs.update(dilations=positive_per_axis("dilation", dilation, rank), groups=groups or 1)
+        attrs["output_size"] = [] if output_size is None else per_axis("output_size", output_size, rank)
+        channels = _channels(op_type, input, rank, data_format)
+        window = positive_per_axis(
+            "filter_size", _fitting_window(input, attrs) if filter_size is None else filter_size, rank
+        )
+        depthwise = rank == 2 and channels == groups == num_filters and not use_cudnn
+        helper = LayerHelper(f"depthwise_{op_type}" if depthwise else op_type, bias_attr=bias_attr, act=act, name=name)
+        shape = [channels, _share(num_filters, groups or 1, "filters"), *window]
+        # The operator knows only the two-dimensional spellings.
+        attrs["data_format"] = data_format.replace("D", "")
+        return _finish(helper, input, helper.create_parameter(param_attr, shape, input.dtype), attrs)
+
+    return named(f"conv{rank}d_transpose", conv_transpose)
+
+
+def _fitting_window(x: Variable, attrs: dict[str, Any]) -> list[int]:
+    sizes, pads = x.shape[1:-1] if attrs["data_format"][-1] == "C" else x.shape[2:], attrs["paddings"]
+    if not attrs["output_size"] or min(sizes) < 0:
+        raise ArgumentError("a transposed convolution needs filter_size, or output_size and an input of known size")
+    totals = [2 * pad for pad in pads] if len(pads) == len(sizes) else map(sum, zip(pads[::2], pads[1::2]))
+    axes = zip(attrs["output_size"], sizes, attrs["strides"], totals, attrs["dilations"])
+    return [(goal - (size - 1) * stride + pad - 1) // dilation + 1 for goal, size, stride, pad, dilation in axes]
+
+
+conv2d = _convolution(2, "NCHW")
+conv3d = _convolution(3, "NCDHW")
+conv2d_transpose = _transposed(2, "NCHW")
+conv3d_transpose = _transposed(3, "NCDHW")

@@ -1,0 +1,117 @@
+"""Arithmetic, reductions and ranking."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.layer_helper import LayerHelper
+from oarlock.paddle.fluid.layers._common import apply, named, without_gradient
+from oarlock.paddle.fluid.layers.tensor import assign
+
+__all__ = [
+    "clip", "clip_by_norm", "cumsum", "elementwise_add", "elementwise_div", "elementwise_floordiv", "elementwise_max",
+    "elementwise_min", "elementwise_mod", "elementwise_mul", "elementwise_pow", "elementwise_sub",
+    "get_tensor_from_selected_rows", "mean", "merge_selected_rows", "reduce_all", "reduce_any", "reduce_max",
+    "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum", "scale", "sign", "sum", "topk",
+]  # fmt: skip
+
+
+def _elementwise(op_type: str) -> Callable[..., Variable]:
+    def function(x: Variable, y: Variable, axis: int = -1, act: str | None = None, name: str | None = None) -> Variable:
+        """The operand with fewer axes lines up at `axis` of the other, by default at its end."""
+        return apply(op_type, {"X": x, "Y": y}, {"axis": axis}, name, act=act)
+
+    return named(op_type, function)
+
+
+elementwise_add = _elementwise("elementwise_add")
+elementwise_sub = _elementwise("elementwise_sub")
+elementwise_mul = _elementwise("elementwise_mul")
+elementwise_div = _elementwise("elementwise_div")
+elementwise_max = _elementwise("elementwise_max")
+elementwise_min = _elementwise("elementwise_min")
+elementwise_pow = _elementwise("elementwise_pow")
+elementwise_mod = _elementwise("elementwise_mod")
+elementwise_floordiv = _elementwise("elementwise_floordiv")
+
+
+def _reduction(op_type: str) -> Callable[..., Variable]:
+    def function(input: Variable, dim: Any = None, keep_dim: bool = False, name: str | None = None) -> Variable:
+        """Reduces one axis, several, or by default all."""
+        axes = [] if dim is None else list(dim) if hasattr(dim, "__len__") else [dim]
+        return apply(op_type, {"X": input}, {"dim": axes or [0], "keep_dim": keep_dim, "reduce_all": not axes}, name)
+
+    return named(op_type, function)
+
+
+reduce_sum = _reduction("reduce_sum")
+reduce_mean = _reduction("reduce_mean")
+reduce_max = _reduction("reduce_max")
+reduce_min = _reduction("reduce_min")
+reduce_prod = _reduction("reduce_prod")
+reduce_all = _reduction("reduce_all")
+reduce_any = _reduction("reduce_any")
+
+
+def mean(x: Variable, name: str | None = None) -> Variable:
+    return apply("mean", {"X": x}, name=name)
+
+
+def sum(x: Variable | Sequence[Variable]) -> Variable:
+    """Adds tensors of one shape."""
+    return apply("sum", {"X": x})
+
+
+def cumsum(
+    x: Variable, axis: int | None = None, exclusive: bool | None = None, reverse: bool | None = None
+) -> Variable:
+    return apply("cumsum", {"X": x}, {"axis": axis, "exclusive": exclusive, "reverse": reverse})
+
+
+def scale(
+    x: Variable,
+    scale: float | Variable = 1.0,
+    bias: float = 0.0,
+    bias_after_scale: bool = True,
+    act: str | None = None,
+    name: str | None = None,
+) -> Variable:
+    return apply("scale", {"X": x}, {"scale": scale, "bias": bias, "bias_after_scale": bias_after_scale}, name, act=act)
+
+
+def sign(x: Variable | np.ndarray) -> Variable:
+    return apply("sign", {"X": assign(x) if isinstance(x, np.ndarray) else x})
+
+
+def _named_exactly(op_type: str, x: Variable, attrs: dict[str, Any], name: str | None) -> Variable:
+    helper = LayerHelper(op_type, name=name)
+    return helper.call(op_type, {"X": x}, attrs, Out=None if name is None else helper.create_variable(name=name))
+
+
+def clip(x: Variable, min: float, max: float, name: str | None = None) -> Variable:
+    if min > max:
+        raise ArgumentError(f"clip: min must not be above max, but got min={min} and max={max}")
+    return _named_exactly("clip", x, {"min": min, "max": max}, name)
+
+
+def clip_by_norm(x: Variable, max_norm: float, name: str | None = None) -> Variable:
+    if max_norm <= 0:
+        raise ArgumentError(f"clip_by_norm: max_norm must be positive, but got {max_norm}")
+    return _named_exactly("clip_by_norm", x, {"max_norm": max_norm}, name)
+
+
+def topk(input: Variable, k: int | Variable, name: str | None = None) -> tuple[Variable, Variable]:
+    """The k largest values along the last axis, and their positions."""
+    values, indices = apply("top_k", {"X": input}, {"k": k}, name)
+    return without_gradient(values), indices
+
+
+def merge_selected_rows(x: Variable, name: str | None = None) -> Variable:
+    return apply("merge_selected_rows", {"X": x}, name=name)
+
+
+def get_tensor_from_selected_rows(x: Variable, name: str | None = None) -> Variable:
+    return apply("get_tensor_from_selected_rows", {"X": x}, name=name)

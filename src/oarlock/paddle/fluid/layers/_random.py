@@ -1,0 +1,71 @@
+"""Random layers. With a seed, each gives the same numbers at every run, as in Paddle."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.ir.defaults import default_main_program
+from oarlock.ir.types import as_dtype
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.layers._common import apply
+
+__all__ = [
+    "dropout", "gaussian_random", "gaussian_random_batch_size_like", "uniform_random",
+    "uniform_random_batch_size_like",
+]  # fmt: skip
+
+
+def dropout(
+    x: Variable,
+    dropout_prob: float,
+    is_test: bool = False,
+    seed: int | None = None,
+    name: str | None = None,
+    dropout_implementation: str = "downgrade_in_infer",
+) -> Variable:
+    """Zeroes elements in training. The rest are scaled down in testing, or with `upscale_in_train` up in training."""
+    seed = seed or default_main_program().random_seed or seed
+    attrs = {
+        "dropout_prob": dropout_prob,
+        "is_test": is_test,
+        "fix_seed": seed is not None,
+        "seed": seed,
+        "dropout_implementation": dropout_implementation,
+    }
+    return apply("dropout", {"X": x}, attrs, name)[0]
+
+
+def uniform_random(shape: Any, dtype: Any = "float32", min: float = -1.0, max: float = 1.0, seed: int = 0) -> Variable:
+    return apply("uniform_random", {}, {"shape": shape, "dtype": as_dtype(dtype), "min": min, "max": max, "seed": seed})
+
+
+def gaussian_random(shape: Any, mean: float = 0.0, std: float = 1.0, seed: int = 0, dtype: Any = "float32") -> Variable:
+    attrs = {"shape": shape, "dtype": as_dtype(dtype), "mean": mean, "std": std, "seed": seed}
+    return apply("gaussian_random", {}, attrs)
+
+
+def uniform_random_batch_size_like(
+    input: Variable,
+    shape: Sequence[int],
+    dtype: Any = "float32",
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+) -> Variable:
+    attrs = {"shape": shape, "dtype": as_dtype(dtype), "input_dim_idx": input_dim_idx, "output_dim_idx": output_dim_idx}
+    return apply("uniform_random_batch_size_like", {"Input": input}, {**attrs, "min": min, "max": max, "seed": seed})
+
+
+def gaussian_random_batch_size_like(
+    input: Variable,
+    shape: Sequence[int],
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    dtype: Any = "float32",
+) -> Variable:
+    attrs = {"shape": shape, "dtype": as_dtype(dtype), "input_dim_idx": input_dim_idx, "output_dim_idx": output_dim_idx}
+    return apply("gaussian_random_batch_size_like", {"Input": input}, {**attrs, "mean": mean, "std": std, "seed": seed})

@@ -1,0 +1,110 @@
+"""Learning-rate schedules. Each is a few operators on a step counter t, which is 0 at the first run."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any, cast
+
+import numpy as np
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.defaults import default_main_program
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.layers import control_flow, nn, ops, tensor
+from oarlock.paddle.fluid.layers._common import F
+
+__all__ = [
+    "cosine_decay", "exponential_decay", "inverse_time_decay", "linear_lr_warmup", "natural_exp_decay", "noam_decay",
+    "piecewise_decay", "polynomial_decay",
+]  # fmt: skip
+
+
+def _schedule(function: F) -> F:
+    @functools.wraps(function)
+    def guarded(*args: Any, **kwargs: Any) -> Any:
+        with default_main_program()._lr_schedule_guard():
+            return function(*args, **kwargs)
+
+    return cast(F, guarded)
+
+
+def _decay_step_counter(begin: int = 0) -> Variable:
+    return tensor.cast(control_flow.autoincreased_step_counter("@LR_DECAY_COUNTER@", begin, 1), "float32")
+
+
+def _periods(decay_steps: float, staircase: bool) -> Variable:
+    if decay_steps <= 0:
+        raise ArgumentError(f"the number of steps must be positive, but got {decay_steps}")
+    periods = _decay_step_counter() / decay_steps
+    return ops.floor(periods) if staircase else periods
+
+
+def _kept(rate: Variable, name: str) -> Variable:
+    """Paddle keeps these rates in persistables, so checkpoints hold them."""
+    return tensor.assign(rate, tensor.create_global_var([1], 0.0, rate.dtype, persistable=True, name=name))
+
+
+@_schedule
+def exponential_decay(learning_rate: Any, decay_steps: float, decay_rate: float, staircase: bool = False) -> Variable:
+    """rate * decay_rate ^ (t / decay_steps). `staircase` rounds the quotient down."""
+    return learning_rate * decay_rate ** _periods(decay_steps, staircase)
+
+
+@_schedule
+def natural_exp_decay(learning_rate: Any, decay_steps: float, decay_rate: float, staircase: bool = False) -> Variable:
+    """rate * exp(-decay_rate * t / decay_steps)."""
+    return learning_rate * ops.exp(-decay_rate * _periods(decay_steps, staircase))
+
+
+@_schedule
+def inverse_time_decay(learning_rate: Any, decay_steps: float, decay_rate: float, staircase: bool = False) -> Variable:
+    """rate / (1 + decay_rate * t / decay_steps)."""
+    return learning_rate / (1 + decay_rate * _periods(decay_steps, staircase))
+
+
+@_schedule
+def polynomial_decay(
+    learning_rate: Any, decay_steps: float, end_learning_rate: float = 0.0001, power: float = 1.0, cycle: bool = False
+) -> Variable:
+    """Falls to `end_learning_rate` as (1 - t / decay_steps) ^ power. With `cycle`, the end moves on when reached."""
+    step = _decay_step_counter()
+    if cycle:
+        done = step / (decay_steps * nn.elementwise_max(ops.ceil(step / decay_steps), tensor.ones([1], "float32")))
+    else:
+        done = nn.elementwise_min(step, tensor.fill_constant([1], "float32", decay_steps)) / decay_steps
+    return (learning_rate - end_learning_rate) * (1 - done) ** power + end_learning_rate
+
+
+@_schedule
+def piecewise_decay(boundaries: Sequence[float], values: Sequence[float]) -> Variable:
+    """values[i] for the first i with t < boundaries[i], and after them all the last value."""
+    if len(values) != len(boundaries) + 1:
+        raise ArgumentError(f"{len(boundaries)} boundaries need {len(boundaries) + 1} values, but got {len(values)}")
+    rising = np.maximum.accumulate(np.array([*boundaries, math.inf], "float32"))
+    passed = tensor.cast(control_flow.less_equal(tensor.assign(rising), _decay_step_counter()), "int32")
+    return _kept(nn.gather(tensor.assign(np.array(values, "float32")), nn.reduce_sum(passed)), "learning_rate")
+
+
+@_schedule
+def noam_decay(d_model: float, warmup_steps: float, learning_rate: float = 1.0) -> Variable:
+    """rate / sqrt(d_model) * min(1 / sqrt(t), t / warmup_steps ^ 1.5), with t counted from 1."""
+    step = _decay_step_counter(1)
+    return learning_rate * d_model**-0.5 * nn.elementwise_min(step**-0.5, warmup_steps**-1.5 * step)
+
+
+@_schedule
+def cosine_decay(learning_rate: Any, step_each_epoch: float, epochs: float) -> Variable:
+    """rate * (1 + cos(pi * epoch / epochs)) / 2."""
+    return learning_rate * 0.5 * (ops.cos(_periods(step_each_epoch, True) * math.pi / epochs) + 1)
+
+
+@_schedule
+def linear_lr_warmup(learning_rate: Any, warmup_steps: float, start_lr: float, end_lr: float) -> Variable:
+    """Rises from `start_lr` towards `end_lr` while t < warmup_steps, and is `learning_rate` from then on."""
+    step = _decay_step_counter()
+    later = (
+        learning_rate if isinstance(learning_rate, Variable) else tensor.fill_constant([1], "float32", learning_rate)
+    )
+    rising = start_lr + (float(end_lr) - float(start_lr)) * (step / (warmup_steps or 1))
+    both = tensor.concat([rising.astype(later.dtype), later])
+    return _kept(nn.gather(both, tensor.cast(step >= warmup_steps, "int32")), "learning_rate_warmup")

@@ -1,0 +1,12 @@
+"""The families that one release or another kept in `layers.nn`."""
+
+from oarlock.paddle.fluid.layers._convolution import *
+from oarlock.paddle.fluid.layers._dense import *
+from oarlock.paddle.fluid.layers._math import *
+from oarlock.paddle.fluid.layers._normalization import *
+from oarlock.paddle.fluid.layers._pooling import *
+from oarlock.paddle.fluid.layers._random import *
+from oarlock.paddle.fluid.layers._shape import *
+from oarlock.paddle.fluid.layers.control_flow import *
+from oarlock.paddle.fluid.layers.loss import *
+from oarlock.paddle.fluid.layers.ops import *

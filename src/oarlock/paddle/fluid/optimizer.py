@@ -1,0 +1,204 @@
+"""The optimizers. In each formula g is the gradient and p the parameter."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from oarlock.ir.block import Block
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid._generations import older_order
+from oarlock.paddle.fluid._optimizer_base import Accumulator, Optimizer
+from oarlock.paddle.fluid.backward import Names
+from oarlock.paddle.fluid.clip import GradientClipBase, Pairs
+from oarlock.paddle.fluid.regularizer import WeightDecayRegularizer
+
+Rate = float | Variable
+Decay = WeightDecayRegularizer | None
+Clip = GradientClipBase | None
+
+_KINDS: dict[str, Any] = {
+    "parameter_list": Iterable,
+    "use_nesterov": int,
+    "regularization": WeightDecayRegularizer,
+    "grad_clip": GradientClipBase,
+    "name": str,
+}
+
+
+def _before_1_7(*order: str) -> Any:
+    """Earlier releases had neither `parameter_list` nor `grad_clip`."""
+
+    def fits(given: dict[str, Any]) -> bool:
+        return all(value is None or isinstance(value, _KINDS.get(name, object)) for name, value in given.items())
+
+    return older_order("parameter_list", *order, unless=fits)
+
+
+class SGDOptimizer(Optimizer):
+    """p -= rate * g."""
+
+    type = "sgd"
+    __init__ = _before_1_7("regularization", "name")(Optimizer.__init__)
+
+
+class MomentumOptimizer(Optimizer):
+    """v = momentum * v + g; p -= rate * v, or with `use_nesterov` p -= rate * (g + momentum * v)."""
+
+    type = "momentum"
+    _state = (Accumulator("Velocity", "velocity"),)
+
+    @_before_1_7("use_nesterov", "regularization", "name")
+    def __init__(
+        self,
+        learning_rate: Rate,
+        momentum: float,
+        parameter_list: Names | None = None,
+        use_nesterov: bool = False,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
+        self._attrs = {"mu": momentum, "use_nesterov": use_nesterov}
+
+
+class AdagradOptimizer(Optimizer):
+    """s += g²; p -= rate * g / (sqrt(s) + epsilon)."""
+
+    type = "adagrad"
+
+    @_before_1_7("regularization", "name", "initial_accumulator_value")
+    def __init__(
+        self,
+        learning_rate: Rate,
+        epsilon: float = 1e-6,
+        parameter_list: Names | None = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
+        name: str | None = None,
+        initial_accumulator_value: float = 0.0,
+    ) -> None:
+        super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
+        self._attrs = {"epsilon": epsilon}
+        self._state = [Accumulator("Moment", "moment", initial_accumulator_value)]
+
+
+class AdamOptimizer(Optimizer):
+    """p -= rate * sqrt(1 - beta2^t) / (1 - beta1^t) * m / (sqrt(v) + epsilon), for running means m of g and v of g².
+
+    With `lazy_mode`, a sparse gradient updates only the rows that it holds.
+    """
+
+    type = "adam"
+
+    @_before_1_7("regularization", "name", "lazy_mode")
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        beta1: float | Variable = 0.9,
+        beta2: float | Variable = 0.999,
+        epsilon: float = 1e-8,
+        parameter_list: Names | None = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
+        name: str | None = None,
+        lazy_mode: bool = False,
+    ) -> None:
+        super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
+        self._attrs = {"beta1": beta1, "beta2": beta2, "epsilon": epsilon, "lazy_mode": lazy_mode}
+        self._state = [
+            Accumulator("Moment1", "moment1"),
+            Accumulator("Moment2", "moment2"),
+            Accumulator("Beta1Pow", "beta1_pow_acc", 0.9 if isinstance(beta1, Variable) else beta1, [1]),
+            Accumulator("Beta2Pow", "beta2_pow_acc", 0.999 if isinstance(beta2, Variable) else beta2, [1]),
+        ]
+
+
+class AdamaxOptimizer(Optimizer):
+    """u = max(beta2 * u + epsilon, |g|); p -= rate / (1 - beta1^t) * m / u, for the running mean m of g."""
+
+    type = "adamax"
+
+    @_before_1_7("regularization", "name")
+    def __init__(
+        self,
+        learning_rate: Rate = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        parameter_list: Names | None = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
+        self._attrs = {"beta1": beta1, "beta2": beta2, "epsilon": epsilon}
+        self._state = [
+            Accumulator("Moment", "moment"),
+            Accumulator("InfNorm", "inf_norm"),
+            Accumulator("Beta1Pow", "beta1_pow_acc", beta1, [1]),
+        ]
+
+    def _finish_update(self, block: Block, parameters_and_grads: Pairs) -> None:
+        for param, _ in parameters_and_grads:
+            power = self._get_accumulator("beta1_pow_acc", param)
+            self.helper.call("scale", {"X": power}, {"scale": self._attrs["beta1"]}, Out=power)
+
+
+class AdadeltaOptimizer(Optimizer):
+    """p -= d, where d = g * sqrt((E[d²] + epsilon) / (E[g²] + epsilon)). As in Paddle, the rate plays no part."""
+
+    type = "adadelta"
+    _state = (
+        Accumulator("AvgSquaredGrad", "_avg_squared_grad"),
+        Accumulator("AvgSquaredUpdate", "_avg_squared_update"),
+    )
+
+    @_before_1_7("regularization", "name")
+    def __init__(
+        self,
+        learning_rate: Rate,
+        epsilon: float = 1e-6,
+        rho: float = 0.95,
+        parameter_list: Names | None = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
+        self._attrs = {"epsilon": epsilon, "rho": rho}
+
+
+class RMSPropOptimizer(Optimizer):
+    """v = momentum * v + rate * g / sqrt(E[g²] + epsilon); p -= v. `centered` subtracts E[g]² under the root."""
+
+    type = "rmsprop"
+    _state = (
+        Accumulator("Moment", "momentum"),
+        Accumulator("MeanSquare", "mean_square"),
+        Accumulator("MeanGrad", "mean_grad"),
+    )
+
+    @_before_1_7("regularization", "name")
+    def __init__(
+        self,
+        learning_rate: Rate,
+        rho: float = 0.95,
+        epsilon: float = 1e-6,
+        momentum: float = 0.0,
+        centered: bool = False,
+        parameter_list: Names | None = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
+        self._attrs = {"decay": rho, "epsilon": epsilon, "momentum": momentum, "centered": centered}
+
+
+SGD = SGDOptimizer
+Momentum = MomentumOptimizer
+Adagrad = AdagradOptimizer
+Adam = AdamOptimizer
+Adamax = AdamaxOptimizer
+Adadelta = AdadeltaOptimizer
+RMSProp = RMSPropOptimizer

@@ -1,0 +1,132 @@
+"""Readers that work ahead in threads or processes. An exception there is raised in the loop that reads."""
+
+import itertools
+import multiprocessing
+import queue
+import threading
+import traceback
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from multiprocessing import connection
+from typing import Any
+
+from oarlock.errors import ArgumentError, RunError, UnsupportedError
+
+Reader = Callable[[], Iterable[Any]]
+
+_SAMPLE, _END, _FAILURE = range(3)
+
+
+def buffered(reader: Reader, size: int) -> Reader:
+    """Reads up to `size` samples ahead in a thread."""
+
+    def produce(items: "queue.Queue[tuple[int, Any]]", abandoned: threading.Event) -> None:
+        try:
+            for sample in reader():
+                items.put((_SAMPLE, sample))
+                if abandoned.is_set():
+                    return
+            items.put((_END, None))
+        except BaseException as error:
+            items.put((_FAILURE, error))
+
+    def consume() -> Iterator[Any]:
+        items: queue.Queue[tuple[int, Any]] = queue.Queue(max(int(size), 0))
+        abandoned = threading.Event()
+        threading.Thread(target=produce, args=(items, abandoned), daemon=True).start()
+        try:
+            while (item := items.get())[0] == _SAMPLE:
+                yield item[1]
+            if item[0] == _FAILURE:
+                raise item[1]
+        finally:
+            abandoned.set()
+            while not items.empty():  # makes room, so that a producer waiting on a full queue can end
+                items.get_nowait()
+
+    return consume
+
+
+def xmap_readers(
+    mapper: Callable[[Any], Any], reader: Reader, process_num: int, buffer_size: int, order: bool = False
+) -> Reader:
+    """Maps the samples in `process_num` threads. Unless `order` is set, each comes as soon as it is ready."""
+
+    def mapped() -> Iterator[Any]:
+        pool, samples = ThreadPoolExecutor(int(process_num)), iter(buffered(reader, max(buffer_size, 1))())
+        ahead: deque[Future[Any]] = deque()
+        try:
+            while True:
+                room = max(buffer_size, process_num) - len(ahead)
+                ahead.extend(pool.submit(mapper, sample) for sample in itertools.islice(samples, room))
+                if not ahead:
+                    return
+                if not order and not ahead[0].done():
+                    started = list(itertools.islice(ahead, process_num))
+                    ready = wait(started, return_when=FIRST_COMPLETED).done.pop()
+                    ahead.remove(ready)
+                    ahead.appendleft(ready)
+                yield ahead.popleft().result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    return mapped
+
+
+def multiprocess_reader(readers: Sequence[Reader], use_pipe: bool = True, queue_size: int = 1000) -> Reader:
+    """Runs each reader in a process of its own, and gives their samples as they come, always through pipes."""
+    if not isinstance(readers, (list, tuple)) or not readers:
+        raise ArgumentError("multiprocess_reader takes a list of readers that is not empty")
+    if "fork" not in multiprocessing.get_all_start_methods():
+        raise UnsupportedError("multiprocess_reader needs fork, which this system lacks")
+
+    def merged() -> Iterator[Any]:
+        context = multiprocessing.get_context("fork")
+        workers: dict[Any, Any] = {}
+        try:
+            for reader in readers:
+                receiver, sender = context.Pipe(duplex=False)
+                worker = context.Process(target=_send_all, args=(reader, sender, [receiver, *workers]), daemon=True)
+                worker.start()
+                workers[receiver] = worker
+                sender.close()
+            running = list(workers)
+            while running:
+                for ready in connection.wait(running):
+                    kind, payload = _receive(ready, workers[ready])
+                    if kind == _END:
+                        running.remove(ready)
+                    else:
+                        yield payload
+        finally:
+            for receiver, worker in workers.items():
+                worker.terminate()
+                worker.join()
+                receiver.close()
+
+    return merged
+
+
+def _send_all(reader: Reader, sender: Any, inherited: list[Any]) -> None:
+    for receiver in inherited:  # so that the pipe breaks, and this process ends, when its parent does
+        receiver.close()
+    try:
+        for sample in reader():
+            sender.send((_SAMPLE, sample))
+        sender.send((_END, None))
+    except BrokenPipeError:
+        pass
+    except Exception:
+        sender.send((_FAILURE, traceback.format_exc()))
+
+
+def _receive(receiver: Any, worker: Any) -> tuple[int, Any]:
+    try:
+        kind, payload = receiver.recv()
+    except EOFError:
+        worker.join()
+        raise RunError(f"a reader's process died with exit code {worker.exitcode}") from None
+    if kind == _FAILURE:
+        raise RunError("a reader failed in its process", *payload.splitlines())
+    return kind, payload

@@ -1,0 +1,73 @@
+"""Reader decorators."""
+
+import itertools
+import random
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from oarlock.errors import OarlockError
+from oarlock.paddle.reader._background import buffered, multiprocess_reader, xmap_readers
+
+__all__ = [
+    "ComposeNotAligned",
+    "buffered",
+    "cache",
+    "chain",
+    "compose",
+    "firstn",
+    "map_readers",
+    "multiprocess_reader",
+    "shuffle",
+    "xmap_readers",
+]
+
+Reader = Callable[[], Iterable[Any]]
+
+
+class ComposeNotAligned(OarlockError, ValueError):
+    """Composed readers have different lengths."""
+
+
+def cache(reader: Reader) -> Reader:
+    """Reads everything now, and replays it from memory."""
+    samples = tuple(reader())
+    return lambda: iter(samples)
+
+
+def map_readers(func: Callable[..., Any], *readers: Reader) -> Reader:
+    return lambda: map(func, *(reader() for reader in readers))
+
+
+def shuffle(reader: Reader, buf_size: int) -> Reader:
+    """Shuffles each run of `buf_size` samples, with the `random` module, so `random.seed` fixes the order."""
+
+    def shuffled() -> Iterator[Any]:
+        samples = iter(reader())
+        while run := list(itertools.islice(samples, max(int(buf_size), 1))):
+            random.shuffle(run)
+            yield from run
+
+    return shuffled
+
+
+def chain(*readers: Reader) -> Reader:
+    return lambda: itertools.chain(*(reader() for reader in readers))
+
+
+def compose(*readers: Reader, check_alignment: bool = True) -> Reader:
+    """One flat tuple for each position: samples (1, 2) and 3 give (1, 2, 3)."""
+    ended = object()
+
+    def composed() -> Iterator[tuple[Any, ...]]:
+        for samples in itertools.zip_longest(*(reader() for reader in readers), fillvalue=ended):
+            if any(sample is ended for sample in samples):
+                if check_alignment:
+                    raise ComposeNotAligned("the composed readers have different lengths")
+                return
+            yield tuple(item for sample in samples for item in (sample if isinstance(sample, tuple) else [sample]))
+
+    return composed
+
+
+def firstn(reader: Reader, n: int) -> Reader:
+    return lambda: itertools.islice(reader(), int(n) if n >= 0 else None)

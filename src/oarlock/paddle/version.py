@@ -1,0 +1,20 @@
+"""The version of the release being emulated."""
+
+from typing import Any
+
+from oarlock import settings
+
+rc = "0"
+istaged = True
+
+
+def show() -> None:
+    print("full_version:", settings.current().release.version)
+
+
+def __getattr__(name: str) -> Any:
+    version = settings.current().release.version
+    parts = dict(zip(("full_version", "major", "minor", "patch"), (version, *version.split("."))))
+    if name not in parts:
+        raise AttributeError(f"module 'paddle.version' has no attribute {name!r}")
+    return parts[name]

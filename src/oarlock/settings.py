@@ -1,0 +1,80 @@
+"""The few choices that hold for a whole process, and that its child processes inherit."""
+
+import json
+import os
+from typing import Any, NamedTuple
+
+from oarlock.errors import ArgumentError
+
+_INHERITED = "OARLOCK_SETTINGS"
+
+
+class Release(NamedTuple):
+    """What the Paddle releases disagree on, where nothing in a call tells them apart."""
+
+    version: str
+    attrs: dict[str, dict[str, Any]]  # by operator: the attributes that select this release's arithmetic
+    promotes_integers: bool = False  # to float32, when divided by a number or combined with a Python float
+
+
+RELEASES = {
+    "1.6": Release("1.6.1", {"adam": {"sparse_correction_leads": False}}),
+    "1.8": Release("1.8.5", {}),
+    "2.4": Release(
+        "2.4.2",
+        {"adam": {"epsilon_after_correction": True}, "elementwise_mod": {"integers_follow_divisor": True}},
+        promotes_integers=True,
+    ),
+}
+DEVICES = ("cpu", "cuda")
+
+
+class Settings(NamedTuple):
+    chosen_release: str | None = None
+    guessed_release: str = "1.8"
+    device: str | None = None
+    optimize: bool = True
+
+    @property
+    def release(self) -> Release:
+        return RELEASES[self.chosen_release or self.guessed_release]
+
+
+_current = Settings(**json.loads(os.environ.get(_INHERITED) or "{}"))
+
+
+def current() -> Settings:
+    return _current
+
+
+def switch(settings: Settings) -> None:
+    global _current
+    _current = settings
+    os.environ[_INHERITED] = json.dumps(settings._asdict())
+
+
+def configure(*, release: str | None = None, device: str | None = None, optimize: bool | None = None) -> None:
+    """Changes the settings that are given, for this process and those that it starts.
+
+    release   the Paddle release to behave as: "1.6", "1.8" or "2.4"
+    device    "cpu" or "cuda": run there whichever place the program names
+    optimize  False runs each operator as written, which is slower and is the reference for the tuned path
+    """
+    if device is not None and device not in DEVICES:
+        raise ArgumentError(f"device must be one of {', '.join(DEVICES)}, but got {device!r}")
+    chosen = _current.chosen_release if release is None else release_name(release)
+    optimize = _current.optimize if optimize is None else bool(optimize)
+    switch(_current._replace(chosen_release=chosen, device=device or _current.device, optimize=optimize))
+
+
+def guess_release(release: str) -> None:
+    """Records what the program looks like. A release that the user chose still wins."""
+    switch(_current._replace(guessed_release=release))
+
+
+def release_name(version: str) -> str:
+    """`1.8` for `1.8` or `1.8.5`."""
+    name = ".".join(str(version).split(".")[:2])
+    if name not in RELEASES:
+        raise ArgumentError(f"the release must be one of {', '.join(RELEASES)}, but got {version!r}")
+    return name
