@@ -1,0 +1,51 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from oarlock import settings
+from oarlock.paddle import fluid
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def fresh_state():
+    """Each test gets its own programs, names, scope and settings."""
+    settings.switch(settings.Settings())
+    with (
+        fluid.program_guard(fluid.Program(), fluid.Program()),
+        fluid.unique_name.guard(),
+        fluid.scope_guard(fluid.Scope()),
+    ):
+        yield
+
+
+@pytest.fixture(params=["tuned", "unoptimized"])
+def mode(request):
+    settings.configure(optimize=request.param == "tuned")
+    return request.param
+
+
+@pytest.fixture
+def exe():
+    return fluid.Executor(fluid.CPUPlace())
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Writes files into an empty folder and runs Python there."""
+
+    def run(*arguments, files=(), python=sys.executable, env=()):
+        for name, text in dict(files).items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(textwrap.dedent(text))
+        clean = {name: value for name, value in os.environ.items() if not name.startswith("OARLOCK_")}
+        command = [str(python), *map(str, arguments)]
+        return subprocess.run(command, cwd=tmp_path, env=clean | dict(env), capture_output=True, text=True, timeout=300)
+
+    return run

@@ -1,0 +1,48 @@
+"""Records what a real Paddle release gives for its samples.
+
+Run it from the `tests` folder, with the Python of each of 1.6.1, 1.8.5 and 2.4.2 in turn:
+
+    python -m recorded.record [family ...]
+"""
+
+import json
+import sys
+import warnings
+
+import paddle
+
+from recorded import harness
+
+
+def record_family(family, release):
+    samples, expected = harness.samples_of(family), harness.expected_of(family)
+    for name, sample in samples.items():
+        if sample.release == release:
+            try:
+                expected[name] = harness.observe(sample)
+            except Exception as error:
+                cause = [line for line in str(error).splitlines() if "Error:" in line] or [repr(error)]
+                print(f"{family}/{name} fails on {release}: {cause[-1][:300]}")
+                expected.pop(name, None)
+    lines = [f'"{name}":{json.dumps(expected[name], separators=(",", ":"))}' for name in samples if name in expected]
+    harness.expected_file(family).write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def record_program():
+    """The bytes of a training program, with the release's own gradient operators and no source paths."""
+    with harness.samples_of("training")["network"].built():
+        program = harness.fluid.default_main_program()
+        for op in program.global_block().ops:
+            if op.has_attr("op_callstack"):
+                op._remove_attr("op_callstack")
+        (harness.HERE / "expected" / "network.program").write_bytes(program.desc.serialize_to_string())
+
+
+if __name__ == "__main__":
+    assert not harness.fluid.__name__.startswith("oarlock"), "expected values must come from a real release"
+    release = paddle.__version__[:3]
+    warnings.simplefilter("ignore")
+    for family in sys.argv[1:] or (harness.FAMILIES if release == "1.8" else ["generations"]):
+        record_family(family, release)
+    if release == "1.8":
+        record_program()
