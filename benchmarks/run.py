@@ -2,16 +2,20 @@
 
     python benchmarks/run.py --paddle /path/to/python3.7
 
-Each peer first tries each of its settings. Its best one then runs in every round, in a fresh process.
+Every peer has a process for each thread count. They take short turns, so that a noisy moment hits them alike, and
+each peer is judged by its best one.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import shlex
 import statistics
 import subprocess
 import sys
+import tempfile
+import time
 from pathlib import Path
 from typing import Dict, List, NamedTuple
 
@@ -20,61 +24,84 @@ from workload import WORKLOADS
 HERE = Path(__file__).resolve().parent
 # These pin NumPy's BLAS to an old processor on some machines.
 SLOWING = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "FLAGS_paddle_num_threads")
+PAUSE = 0.25  # seconds; Paddle's idle threads go on spinning for 0.2
 
 
 class Peer(NamedTuple):
     name: str
     command: List[str]
-    settings: Dict[str, Dict[str, str]]  # a label, and its environment variables
-
-
-def thread_settings() -> Dict[str, Dict[str, str]]:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    names = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "FLAGS_paddle_num_threads")
-    return {f"threads={count}": dict.fromkeys(names, str(count)) for count in sorted({1, cores // 2 or 1, cores})}
+    env: Dict[str, str]
 
 
 def peers(paddle: str) -> List[Peer]:
-    threads, fluid = thread_settings(), str(HERE / "train_fluid.py")
-    found = [Peer("oarlock", [sys.executable, "-m", "oarlock", "run", fluid], threads)]
+    fluid = str(HERE / "train_fluid.py")
+    found = [Peer("oarlock", [sys.executable, "-m", "oarlock", "run", fluid], {})]
     if paddle:
-        mkldnn = {f"{label}, MKL-DNN": {**env, "FLAGS_use_mkldnn": "1"} for label, env in threads.items()}
-        found.append(Peer("Paddle 1.8.5", [*shlex.split(paddle), fluid], {**threads, **mkldnn}))
-    return [*found, Peer("PyTorch", [sys.executable, str(HERE / "train_torch.py")], threads)]
+        found.append(Peer("Paddle 1.8.5", [*shlex.split(paddle), fluid], {}))
+        found.append(Peer("Paddle 1.8.5, MKL-DNN", [*shlex.split(paddle), fluid], {"FLAGS_use_mkldnn": "1"}))
+    return [*found, Peer("PyTorch", [sys.executable, str(HERE / "train_torch.py")], {})]
 
 
-def run_once(peer: Peer, setting: str, workload: str, seconds: float) -> Dict[str, float]:
-    env = {name: value for name, value in os.environ.items() if name not in SLOWING}
-    command = [*peer.command, workload, "--seconds", str(seconds)]
-    done = subprocess.run(command, env={**env, **peer.settings[setting]}, capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(f"{peer.name} failed on {workload} with {setting}:\n{done.stderr[-600:]}")
-    return json.loads(done.stdout.splitlines()[-1])
+def thread_counts() -> List[int]:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return sorted({1, cores // 2 or 1, cores})
 
 
-def best_setting(peer: Peer, workload: str, seconds: float) -> str:
-    times = {}
-    for setting in peer.settings:
-        try:
-            times[setting] = run_once(peer, setting, workload, seconds)["seconds"]
-        except RuntimeError as error:
-            print(error, file=sys.stderr)
-    if not times:
-        raise SystemExit(f"{peer.name} cannot run {workload}")
-    return min(times, key=times.__getitem__)
+class Worker:
+    """One peer at one thread count."""
+
+    def __init__(self, peer: Peer, threads: int, workload: str, stack: contextlib.ExitStack) -> None:
+        self.peer, self.threads = peer, threads
+        self.times: List[float] = []
+        self.peak = 0
+        self.failure = ""
+        env = {name: value for name, value in os.environ.items() if name not in SLOWING}
+        env.update(dict.fromkeys(THREAD_VARIABLES, str(threads)), **peer.env)
+        self._log = stack.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._log}
+        self._process = stack.enter_context(subprocess.Popen([*peer.command, workload], env=env, text=True, **pipes))
+
+    def take_turn(self, seconds: float) -> None:
+        if self.failure:
+            return
+        os.write(self._process.stdin.fileno(), f"{seconds}\n".encode())
+        answer = self._process.stdout.readline()
+        if answer:
+            result = json.loads(answer)
+            self.times.append(result["seconds"])
+            self.peak = result["peak_bytes"]
+            time.sleep(PAUSE)
+        else:
+            self._log.seek(0)
+            lines = self._log.read().splitlines() or ["it exited"]
+            self.failure = next((line for line in reversed(lines) if "Error" in line), lines[-1]).strip()
 
 
 def compare(everyone: List[Peer], workload: str, rounds: int, seconds: float) -> None:
-    chosen = [(peer, best_setting(peer, workload, seconds / 2)) for peer in everyone]
-    results = [[run_once(peer, setting, workload, seconds) for peer, setting in chosen] for _ in range(rounds)]
-    ours = [each[0] for each in results]
-    for (peer, setting), runs in zip(chosen, zip(*results)):
-        ratios = [run["seconds"] / own["seconds"] for run, own in zip(runs, ours)]
-        peak, our_peak = (max(run["peak_bytes"] for run in each) for each in (runs, ours))
+    with contextlib.ExitStack() as stack:
+        teams = [[Worker(peer, threads, workload, stack) for threads in thread_counts()] for peer in everyone]
+        for _ in range(rounds + 1):
+            for team in teams:
+                for worker in team:
+                    worker.take_turn(seconds)
+    for worker in (worker for team in teams for worker in team):
+        del worker.times[:1]  # the first round warms up
+
+    best = [
+        min(team, key=lambda each: float("inf") if each.failure else statistics.median(each.times)) for team in teams
+    ]
+    ours = best[0]
+    for worker in best:
+        if worker.failure or ours.failure:
+            print(f"{workload:9} {worker.peer.name:22} fails: {(worker.failure or ours.failure)[:120]}")
+            continue
+        ratios = sorted(theirs / own for theirs, own in zip(worker.times, ours.times))
+        low, high = ratios[len(ratios) // 4], ratios[-1 - len(ratios) // 4]
         print(
-            f"{workload:9} {peer.name:13} {setting:19} {statistics.median(run['seconds'] for run in runs) * 1e3:8.2f}"
-            f"  {statistics.median(ratios):5.2f} ({min(ratios):5.2f} to {max(ratios):5.2f})"
-            f"  {peak / 2**20:8.0f}  {our_peak / peak:14.2f}",
+            f"{workload:9} {worker.peer.name:22} {worker.threads:7} {statistics.median(worker.times) * 1e3:9.2f}"
+            f" {statistics.median(ratios):6.2f} ({low:5.2f} to {high:5.2f}) {worker.peak / 2**20:9.0f}"
+            f" {ours.peak / worker.peak:13.2f}",
             flush=True,
         )
 
@@ -83,16 +110,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)}; by default all")
     parser.add_argument("--paddle", default="", help="the command of a Python that has paddlepaddle 1.8.5")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=3.0, help="how long each run takes steps")
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--seconds", type=float, default=0.4, help="the length of a turn")
     args = parser.parse_args()
     if set(args.workloads) - set(WORKLOADS):
         parser.error(f"the workloads are {', '.join(WORKLOADS)}")
     if not args.paddle:
         print("Paddle is left out; --paddle brings it in.", file=sys.stderr)
-    print(
-        f"{'workload':9} {'peer':13} {'best setting':19} {'step, ms':>8}  {'oarlock is faster by':22}  peak MiB  oarlock's share"
-    )
+    print(f"{'workload':9} {'peer':22} threads  step, ms  time / oarlock's (IQR)  peak MiB  ours / theirs")
     for workload in args.workloads or WORKLOADS:
         compare(peers(args.paddle), workload, args.rounds, args.seconds)
 

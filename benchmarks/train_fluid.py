@@ -29,10 +29,10 @@ def resnet20(x):
 
 
 def main():
-    args = workload.arguments()
-    image = layers.data("image", workload.WORKLOADS[args.workload][1])
+    name = workload.chosen()
+    image = layers.data("image", workload.WORKLOADS[name][1])
     label = layers.data("label", [1], dtype="int64")
-    features = {"mlp": mlp, "lenet": lenet, "resnet20": resnet20}[args.workload](image)
+    features = {"mlp": mlp, "lenet": lenet, "resnet20": resnet20}[name](image)
     loss = layers.mean(layers.cross_entropy(layers.fc(features, 10, act="softmax"), label))
     fluid.optimizer.Adam(0.001).minimize(loss)
 
@@ -43,7 +43,7 @@ def main():
         # Without the cache, Paddle prepares the program again at every step.
         return float(exe.run(feed={"image": images, "label": labels}, fetch_list=[loss], use_program_cache=True)[0])
 
-    workload.measure(step, args)
+    workload.serve(step, name)
 
 
 if __name__ == "__main__":

@@ -37,8 +37,8 @@ def resnet20():
 
 
 def main():
-    args = workload.arguments()
-    model = {"mlp": mlp, "lenet": lenet, "resnet20": resnet20}[args.workload]().to(memory_format=torch.channels_last)
+    name = workload.chosen()
+    model = {"mlp": mlp, "lenet": lenet, "resnet20": resnet20}[name]().to(memory_format=torch.channels_last)
     optimizer = torch.optim.Adam(model.parameters(), 0.001, fused=True)
 
     def step(images, labels):
@@ -50,7 +50,7 @@ def main():
         optimizer.zero_grad()
         return loss.item()
 
-    workload.measure(step, args)
+    workload.serve(step, name)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What the fluid script and its PyTorch twin share: the data, and how a step is timed."""
 
 import argparse
+import itertools
 import json
 import resource
 import statistics
@@ -12,32 +13,34 @@ import numpy as np
 # name: (batch size, shape of one image)
 WORKLOADS = {"mlp": (64, (784,)), "lenet": (64, (1, 28, 28)), "resnet20": (32, (3, 32, 32))}
 _BATCHES = 64
-_WARM_UP_STEPS = 5
+_FEWEST_STEPS = 3
 
 
-def arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser()
+def chosen() -> str:
+    parser = argparse.ArgumentParser(description="Each line of standard input asks for that many seconds of steps.")
     parser.add_argument("workload", choices=WORKLOADS)
-    parser.add_argument("--seconds", type=float, default=3.0)
-    return parser.parse_args()
+    return parser.parse_args().workload
 
 
-def measure(step, args: argparse.Namespace) -> None:
-    """Calls step(images, labels), which returns the loss, and prints the median time and the peak memory as JSON."""
-    batch, shape = WORKLOADS[args.workload]
+def serve(step, workload: str) -> None:
+    """Calls step(images, labels), which returns the loss. Answers each request with the median time and peak memory."""
+    batch, shape = WORKLOADS[workload]
     random = np.random.RandomState(0)
-    data = [
+    batches = itertools.cycle(
         (random.uniform(-1, 1, (batch, *shape)).astype("float32"), random.randint(10, size=(batch, 1)).astype("int64"))
         for _ in range(_BATCHES)
-    ]
-    for images, labels in data[:_WARM_UP_STEPS]:
-        step(images, labels)
-    times, deadline = [], time.perf_counter() + args.seconds
-    while time.perf_counter() < deadline or len(times) < _WARM_UP_STEPS:
-        start = time.perf_counter()
-        loss = step(*data[len(times) % _BATCHES])
-        times.append(time.perf_counter() - start)
-    if not np.isfinite(loss):
-        raise SystemExit(f"the loss is {loss}")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(json.dumps({"seconds": statistics.median(times), "peak_bytes": peak}))
+    )
+    for _ in range(_BATCHES):
+        next(batches)
+    for request in sys.stdin:
+        step(*next(batches))  # after a pause, the caches are cold and the threads asleep
+        times, deadline = [], time.perf_counter() + float(request)
+        while time.perf_counter() < deadline or len(times) < _FEWEST_STEPS:
+            images, labels = next(batches)
+            start = time.perf_counter()
+            loss = step(images, labels)
+            times.append(time.perf_counter() - start)
+        if not np.isfinite(loss):
+            raise SystemExit(f"the loss is {loss}")
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        print(json.dumps({"seconds": statistics.median(times), "peak_bytes": peak}), flush=True)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -10,17 +11,12 @@ from torch import Tensor
 _PLAIN: dict[str, Any] = {"weight_decay": 0.0, "amsgrad": False, "maximize": False}
 
 
-def adam_update(
-    params: list[Tensor],
-    grads: list[Tensor],
-    means: list[Tensor],
-    squares: list[Tensor],
-    rate: float,
-    beta1: float,
-    beta2: float,
-    epsilon: float,
-) -> None:
-    """Moves the moments, then `param -= rate * mean / (sqrt(square) + epsilon)`. Tensors must match in strides."""
+def adam_update(tensors: Sequence[list[Tensor]], rate: float, beta1: float, beta2: float, epsilon: float) -> None:
+    """Takes parameters, gradients, means and squares that match in strides.
+
+    Moves the moments, then `param -= rate * mean / (sqrt(square) + epsilon)`.
+    """
+    params, grads, means, squares = tensors
     forever = _endless_step(params[0].device)
     if forever is None or not (0 <= beta1 < 1 and 0 <= beta2 < 1):
         for param, grad, mean, square in zip(params, grads, means, squares):
@@ -28,10 +24,17 @@ def adam_update(
             square.mul_(beta2).addcmul_(grad, grad, value=1 - beta2)
             param.addcdiv_(mean, square.sqrt().add_(epsilon), value=-rate)
     else:
+        if not all(map(Tensor.is_contiguous, params)):
+            params, grads, means, squares = (list(map(_in_memory_order, each)) for each in tensors)
         steps = [forever] * len(params)
         torch._fused_adam_(
             params, grads, means, squares, [], steps, lr=rate, beta1=beta1, beta2=beta2, eps=epsilon, **_PLAIN
         )
+
+
+def _in_memory_order(tensor: Tensor) -> Tensor:
+    """The fused kernel would copy a channels-last filter there and back."""
+    return tensor if tensor.is_contiguous() else tensor.as_strided((tensor.numel(),), (1,))
 
 
 @functools.cache

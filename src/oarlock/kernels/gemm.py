@@ -19,26 +19,31 @@ EPILOGUES: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 _FEWEST_PRODUCTS = 1_500_000
+_FEWEST_PRODUCTS_AFTER_COPY = 6_000_000
 _FEWEST_ROWS = 8
 
 
 def gemm(a: Tensor, b: Tensor, bias: Tensor | None = None, epilogue: str = "none") -> Tensor:
     """epilogue(a @ b + bias), for matrices that may be transposed views."""
-    (rows, depth), columns = a.shape, b.shape[1]
-    if rows * depth * columns >= _FEWEST_PRODUCTS and rows >= _FEWEST_ROWS and _suits_onednn(a, b, bias):
+    (rows, depth), (b_depth, columns) = a.shape, b.shape
+    products = rows * depth * columns
+    if products >= _FEWEST_PRODUCTS and rows >= _FEWEST_ROWS and depth == b_depth and _suits_onednn(a, b, bias):
         linear = _onednn_linear()
-        if linear is not None:
+        if linear and a.is_contiguous():
             return linear(a, b.t(), bias, epilogue, [], "")
+        if linear and products >= _FEWEST_PRODUCTS_AFTER_COPY:
+            # oneDNN needs a's rows in order. ATen transposes a matrix on one thread, but a batch of them on all.
+            return linear(a.unsqueeze(0).contiguous(), b.t(), bias, epilogue, [], "").squeeze_(0)
     return EPILOGUES[epilogue](torch.mm(a, b) if bias is None else torch.addmm(bias, a, b))
 
 
 def _suits_onednn(a: Tensor, b: Tensor, bias: Tensor | None) -> bool:
     # oneDNN has no autograd, and reports a wrong shape or dtype badly if at all.
-    for operand in (a, b) if bias is None else (a, b, bias):
-        if operand.dtype != torch.float32 or operand.requires_grad or not operand.is_cpu:
-            return False
-    fits = a.shape[1] == b.shape[0] and (bias is None or (bias.shape == b.shape[1:] and bias.is_contiguous()))
-    return fits and (b.is_contiguous() or b.t().is_contiguous())
+    if not (a.dtype is b.dtype is torch.float32 and a.is_cpu) or a.requires_grad or b.requires_grad:
+        return False
+    if bias is None:
+        return True
+    return bias.dtype is a.dtype and bias.shape == b.shape[1:] and bias.is_contiguous() and not bias.requires_grad
 
 
 @functools.cache

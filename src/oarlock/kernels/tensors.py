@@ -38,7 +38,7 @@ def to_numpy(tensor: Tensor) -> np.ndarray:
     """A copy in C order."""
     if tensor.dtype == torch.bfloat16:
         tensor = tensor.float()
-    return np.array(tensor.numpy(force=True), order="C")
+    return (tensor if tensor.is_cpu else tensor.cpu()).numpy().copy()
 
 
 def check_ids(ids: Tensor, count: int, noun: str, ignored: int | None = None) -> bool:

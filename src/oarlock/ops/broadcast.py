@@ -1,5 +1,6 @@
 """Paddle's broadcasting: the operand with fewer axes lines up at `axis` of the other, or at its end for -1."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,11 +29,21 @@ def align(x: Tensor, y: Tensor, axis: int) -> tuple[Tensor, Tensor]:
 
 def unbroadcast(gradient: Tensor, shape: Sequence[int], axis: int, *, is_y: bool) -> Tensor:
     """Sums the gradient of a result down to an operand's shape."""
-    if gradient.shape == shape:
+    result = gradient.shape
+    if result == shape:
         return gradient
-    aligned = aligned_shape(shape, gradient.dim(), axis, is_y=is_y)
-    summed = gradient.sum_to_size(aligned)
-    return summed if len(aligned) == len(shape) and aligned == shape else summed.reshape(shape)
+    axes, exact = _summed_axes(result, shape, axis, is_y)
+    summed = gradient.sum(axes) if axes else gradient
+    return summed if exact else summed.reshape(shape)
+
+
+@functools.lru_cache(maxsize=1024)
+def _summed_axes(result: Shape, shape: Shape, axis: int, is_y: bool) -> tuple[Shape, bool]:
+    """The axes that an operand was repeated along, and whether summing them away leaves exactly its shape."""
+    aligned = aligned_shape(shape, len(result), axis, is_y=is_y)
+    padded = (*[1] * (len(result) - len(aligned)), *aligned)
+    axes = tuple(position for position, size in enumerate(padded) if size == 1)
+    return axes, tuple(size for size in padded if size != 1) == tuple(shape)
 
 
 def broadcast_shapes(a: Sequence[int], b: Sequence[int]) -> Shape | None:

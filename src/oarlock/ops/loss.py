@@ -15,6 +15,10 @@ from oarlock.ops.shapes import alike, replaced, require, require_alike, same
 _LARGEST_LOSS = 1e20  # Paddle's stand-in for the infinite loss of a probability of 0
 
 
+# Labels that can index the scores, and which of them are to be ignored, if any may be.
+Classes = tuple[Tensor, Tensor | None]
+
+
 def _per_row_shape(x: Spec, label: Spec, *, soft_label: bool = False, axis: int = -1, **_: Any) -> Spec:
     loss = x.reshaped(*replaced(x.shape, axis, 1))
     if soft_label:
@@ -26,12 +30,16 @@ def _per_row_shape(x: Spec, label: Spec, *, soft_label: bool = False, axis: int 
     return loss
 
 
-def _classes(x: Tensor, label: Tensor, axis: int, ignore_index: int) -> tuple[Tensor, Tensor | None]:
-    """Labels that can index `x` along the axis, and which of them are to be ignored, if any may be."""
-    may_ignore = check_ids(label, x.shape[axis], "label", ignore_index)
-    label = (label if label.dim() == x.dim() else label.unsqueeze(axis)).long()
-    if label.shape != replaced(x.shape, axis, 1):
+def _classes(x: Tensor, label: Tensor, axis: int, ignore_index: int) -> Classes:
+    expected = list(x.shape)
+    may_ignore = check_ids(label, expected[axis], "label", ignore_index)
+    expected[axis] = 1
+    if label.dim() != len(expected):
+        label = label.unsqueeze(axis)
+    if list(label.shape) != expected:
         raise ValueError("there must be one label for each row")
+    if label.dtype is not torch.int64:
+        label = label.long()
     if not may_ignore:
         return label, None
     ignored = label == ignore_index
@@ -43,15 +51,7 @@ def _zero_where(ignored: Tensor | None, x: Tensor) -> Tensor:
 
 
 def _surprise(probability: Tensor) -> Tensor:
-    return probability.log().neg().clamp(max=_LARGEST_LOSS)
-
-
-def _hard_cross_entropy(x: Tensor, label: Tensor, ignore_index: int) -> tuple[Tensor, Tensor]:
-    classes, ignored = _classes(x, label, -1, ignore_index)
-    match = x.gather(-1, classes)
-    if ignored is not None:
-        match = match.masked_fill(ignored, 1)
-    return _surprise(match).view(label.shape), _zero_where(ignored, match)
+    return probability.log().neg_().clamp_max_(_LARGEST_LOSS)
 
 
 @op("cross_entropy: X Label~ -> Y", _per_row_shape, lod="X")
@@ -59,35 +59,38 @@ def cross_entropy(x: Tensor, label: Tensor, *, soft_label: bool = False, ignore_
     if soft_label:
         require(x.shape == label.shape, "soft labels must have the shape of the input")
         return (label * _surprise(x)).sum(-1, keepdim=True)
-    return _hard_cross_entropy(x, label, ignore_index)[0]
+    return cross_entropy2(x, label, ignore_index=ignore_index)[0]
 
 
 def _cross_entropy2_shape(x: Spec, label: Spec, **_: Any) -> tuple[Spec, Spec]:
     return _per_row_shape(x, label), x.reshaped(*x.shape[:-1], 1)
 
 
-@op("cross_entropy2: X Label~ -> Y MatchX~", _cross_entropy2_shape, lod="X", xshape=True)
-def cross_entropy2(x: Tensor, label: Tensor, *, ignore_index: int = -100) -> tuple[Tensor, Tensor]:
-    return _hard_cross_entropy(x, label, ignore_index)
+@op("cross_entropy2: X Label~ -> Y MatchX~ _Classes", _cross_entropy2_shape, lod="X", xshape=True)
+def cross_entropy2(x: Tensor, label: Tensor, *, ignore_index: int = -100) -> tuple[Tensor, Tensor, Classes]:
+    indices, ignored = classes = _classes(x, label, -1, ignore_index)
+    match = x.gather(-1, indices)
+    loss = _surprise(match if ignored is None else match.masked_fill(ignored, 1))
+    return loss if label.dim() == x.dim() else loss.squeeze(-1), _zero_where(ignored, match), classes
 
 
 @gradient("cross_entropy2")
-def cross_entropy2_grad(x: Tensor, label: Tensor, d_y: Tensor, *, ignore_index: int) -> Tensor:
-    classes, ignored = _classes(x, label, -1, ignore_index)
-    slope = -d_y.reshape(classes.shape) / x.gather(-1, classes)
-    return torch.zeros_like(x).scatter(-1, classes, _zero_where(ignored, slope))
+def cross_entropy2_grad(x: Tensor, classes: Classes, d_y: Tensor) -> Tensor:
+    indices, ignored = classes
+    slope = -d_y.reshape(indices.shape) / x.gather(-1, indices)
+    return torch.zeros_like(x).scatter(-1, indices, _zero_where(ignored, slope))
 
 
-def _logits_gradient(softmax: Tensor, label: Tensor, d_loss: Tensor, axis: int, ignore_index: int) -> Tensor:
+def _logits_gradient(softmax: Tensor, classes: Classes, d_loss: Tensor, axis: int) -> Tensor:
     """(softmax - one_hot(label)) * d_loss."""
-    classes, ignored = _classes(softmax, label, axis, ignore_index)
-    d_loss = _zero_where(ignored, d_loss.reshape(classes.shape))
-    return (softmax * d_loss).scatter_add_(axis, classes, -d_loss)
+    indices, ignored = classes
+    d_loss = _zero_where(ignored, d_loss if d_loss.dim() == indices.dim() else d_loss.unsqueeze(axis))
+    return (softmax * d_loss).scatter_add_(axis, indices, -d_loss)
 
 
-@fused("softmax_cross_entropy_grad: Softmax Label Y@GRAD -> X@GRAD")
-def softmax_cross_entropy_grad(softmax: Tensor, label: Tensor, d_y: Tensor, *, ignore_index: int = -100) -> Tensor:
-    return _logits_gradient(softmax, label, d_y, -1, ignore_index)
+@fused("softmax_cross_entropy_grad: Softmax Classes Y@GRAD -> X@GRAD")
+def softmax_cross_entropy_grad(softmax: Tensor, classes: Classes, d_y: Tensor) -> Tensor:
+    return _logits_gradient(softmax, classes, d_y, -1)
 
 
 def _softmax_loss_shape(logits: Spec, label: Spec, **attrs: Any) -> tuple[Spec, Spec]:
@@ -118,7 +121,7 @@ def softmax_with_cross_entropy_grad(
         softmax = torch.softmax(logits, axis)
     if soft_label:
         return (softmax - label) * d_loss
-    return _logits_gradient(softmax, label, d_loss, axis, ignore_index)
+    return _logits_gradient(softmax, _classes(softmax, label, axis, ignore_index), d_loss, axis)
 
 
 @op("sigmoid_cross_entropy_with_logits: X Label~ -> Out", alike, lod="X")

@@ -44,6 +44,8 @@ def mul(x: Tensor, y: Tensor, *, x_num_col_dims: int = 1, y_num_col_dims: int = 
 def mul_grad(
     x: Tensor, y: Tensor, d_out: Tensor, *, x_num_col_dims: int, y_num_col_dims: int, wanted: Sequence[bool]
 ) -> Gradients:
+    if x.dim() == y.dim() == 2:
+        return gemm(d_out, y.t()) if wanted[0] else None, gemm(x.t(), d_out) if wanted[1] else None
     d_out = _as_matrix(d_out, x_num_col_dims)
     return (
         gemm(d_out, _as_matrix(y, y_num_col_dims).t()).view(x.shape) if wanted[0] else None,

@@ -5,7 +5,9 @@ lists of one.
 """
 
 import dataclasses
+import itertools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -22,6 +24,9 @@ from oarlock.kernels.rows import SelectedRows
 from oarlock.ops.define import K, describe, on_rows
 
 Tensors = list[Tensor]
+
+_form = operator.attrgetter("shape", "dtype")
+_dtype = operator.attrgetter("dtype")
 
 
 def update(signature: str, **traits: Any) -> Callable[[K], K]:
@@ -58,12 +63,15 @@ def _numbers(tensors: Tensors) -> list[float]:
 
 def _conform(params: Tensors, *others: Tensors) -> tuple[Tensors, ...]:
     """Gives gradients and accumulators the layout of their parameters. All are checked before anything changes."""
-    params = [packed(param) for param in params]
+    params = list(map(packed, params))
+    forms, strides = list(map(_form, params)), list(map(Tensor.stride, params))
+    conformed = [params]
     for tensors in others:
-        for param, tensor in zip(params, tensors):
-            if tensor.shape != param.shape or tensor.dtype != param.dtype:
-                raise ValueError("a parameter, its gradient and its accumulators must agree in shape and dtype")
-    return params, *(list(map(laid_out_like, params, tensors)) for tensors in others)
+        if list(map(_form, tensors)) != forms:
+            raise ValueError("a parameter, its gradient and its accumulators must agree in shape and dtype")
+        alike = list(map(Tensor.stride, tensors)) == strides
+        conformed.append(tensors if alike else list(map(laid_out_like, params, tensors)))
+    return tuple(conformed)
 
 
 @update("sgd: Param Grad LearningRate -> ParamOut=Param")
@@ -132,13 +140,14 @@ def adam(
     """The last two attributes are oarlock's, and select another release's arithmetic; the defaults are 1.8's."""
     params, grads, means, squares = _conform(params, grads, means, squares)
     count, numbers = len(params), _numbers(rates + powers1 + powers2)
-    groups: dict[tuple[Any, ...], list[tuple[Tensor, ...]]] = {}
-    for index, tensors in enumerate(zip(params, grads, means, squares)):
-        groups.setdefault((tensors[0].dtype, *numbers[index::count]), []).append(tensors)
-    for (_, rate, power1, power2), members in groups.items():
+    keys = list(zip(map(_dtype, params), numbers[:count], numbers[count:-count], numbers[-count:]))
+    for key in dict.fromkeys(keys):
+        chosen = [each == key for each in keys]
+        members = [list(itertools.compress(tensors, chosen)) for tensors in (params, grads, means, squares)]
+        _, rate, power1, power2 = key
         correction = math.sqrt(1 - power2)
-        step, floor = rate * correction / (1 - power1), epsilon * correction if epsilon_after_correction else epsilon
-        adam_update(*map(list, zip(*members)), step, beta1, beta2, floor)  # type: ignore[arg-type, call-arg]
+        floor = epsilon * correction if epsilon_after_correction else epsilon
+        adam_update(members, rate * correction / (1 - power1), beta1, beta2, floor)
     return params, means, squares, scale_all(powers1, beta1), scale_all(powers2, beta2)
 
 

@@ -75,7 +75,7 @@ def extreme_grad(x: Tensor, out: Tensor, d_out: Tensor, *, dim: Ints, reduce_all
 
 @op("mean: X -> Out", one_number)
 def mean(x: Tensor) -> Tensor:
-    return x.mean().unsqueeze(0)
+    return x.mean().unsqueeze_(0)
 
 
 @gradient("mean")

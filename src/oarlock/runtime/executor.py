@@ -23,7 +23,7 @@ def execute(
     if len(names) < len(feed):
         warn(f"the program has no variable for the feed {', '.join(repr(name) for name in feed if name not in names)}")
     plan = plan_for(program, names, fetch_names, device, optimize)
-    return plan.run({name: as_feed(variables[name], feed[name], plan.device) for name in names}, scope)
+    return plan.run([as_feed(variables[name], feed[name], plan.device) for name in names], scope)
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """A program compiled for one choice of feeds and fetches."""
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -12,11 +13,12 @@ from oarlock.kernels.layout import channels_last
 from oarlock.kernels.process import prepare_process
 from oarlock.runtime.codegen import generate
 from oarlock.runtime.failure import explain
-from oarlock.runtime.lod_tensor import Cell, LoD
+from oarlock.runtime.lod_tensor import Cell
 from oarlock.runtime.scope import Scope
-from oarlock.transforms.graph import Value
 from oarlock.transforms.lower import lower
 from oarlock.transforms.pipeline import run_passes
+
+_value = operator.attrgetter("value")
 
 
 def plan_for(
@@ -39,47 +41,45 @@ class Plan:
         run_passes(graph, optimize)
         self._require_feeds()
 
-        given = graph.feeds | graph.state
+        given = [*graph.feeds.values(), *graph.state.values()]
         returned = [*graph.fetches, *graph.stores.values()]
         needed = {*graph.results(), *(value for node in graph.nodes for value in node.reads())}
-        # LoD goes in and comes out after the tensors: these are the positions of the tensors that it belongs to.
-        self._lods_in = [(index, value.lod) for index, value in enumerate(given.values()) if value.lod in needed]
-        self._lods_out = [(index, value.lod) for index, value in enumerate(returned) if value.lod]
-        lods_in: list[Any] = [lod for _, lod in self._lods_in]
-        lods_out: list[Value] = [lod for _, lod in self._lods_out]
-        self.code = generate(graph, [*graph.feeds.values(), *graph.state.values(), *lods_in], [*returned, *lods_out])
+        # LoD goes in and comes out after the tensors. These give the positions of the tensors that it belongs to.
+        self._lods_in = {at: value.lod for at, value in enumerate(given) if value.lod and value.lod in needed}
+        self._lods_out = {at: value.lod for at, value in enumerate(returned) if value.lod}
+        self.code = generate(graph, [*given, *self._lods_in.values()], [*returned, *self._lods_out.values()])
+        self._filters = [at for at, name in enumerate(graph.state) if name in graph.channels_last]
+        self._has_other_devices = torch.cuda.is_available()
 
-    def run(self, feeds: Mapping[str, Cell], scope: Scope) -> list[Cell]:
+    def run(self, feeds: Sequence[Cell], scope: Scope) -> list[Cell]:
         """Returns the fetches, which may share memory with the feeds, the scope and each other."""
-        cells = [*feeds.values(), *self._load_state(scope)]
-        arguments = [cell.value for cell in cells] + [cells[index].lod for index, _ in self._lods_in]
+        cells = [*feeds, *self._load_state(scope)]
         try:
-            results = self.code.function(*arguments)
+            results = self.code.function(*map(_value, cells), *[cells[index].lod for index in self._lods_in])
         except Exception as error:
-            raise explain(error, self.graph, self.code, self.block, feeds) from None
+            raise explain(error, self.graph, self.code, self.block, dict(zip(self.graph.feeds, feeds))) from None
 
-        fetched = len(self.graph.fetches)
-        lods: dict[int, LoD] = {}
-        for (index, _), lod in zip(self._lods_out, results[fetched + len(self.graph.stores) :]):
+        count = len(self.graph.fetches)
+        targets = [*(Cell() for _ in range(count)), *scope.homes(self.graph.stores)]
+        for cell, result in zip(targets, results):
+            cell.value, cell.lod = result, ()
+        for index, lod in zip(self._lods_out, results[len(targets) :]):
             # An operator that changes the number of rows ends the LoD that it was given.
             if lod and lod[-1][-1] == len(results[index]):
-                lods[index] = lod
-        for index, name in enumerate(self.graph.stores, fetched):
-            cell = scope.persistent(name)
-            cell.value, cell.lod = results[index], lods.get(index, ())
-        return [Cell(results[index], lods.get(index, ())) for index in range(fetched)]
+                targets[index].lod = lod
+        return targets[:count]
 
-    def _load_state(self, scope: Scope) -> list[Cell]:
-        cells: list[Cell] = []
-        for name in self.graph.state:
-            cell = scope.find_var(name)
+    def _load_state(self, scope: Scope) -> Sequence[Cell]:
+        cells: list[Any] = scope.find_all(self.graph.state)
+        for name, cell in zip(self.graph.state, cells):
             if cell is None or cell.value is None:
                 raise self._no_value(name)
-            if cell.value.device != self.device:
+        if self._has_other_devices:
+            for cell in cells:
                 cell.value = cell.value.to(self.device)
-            if name in self.graph.channels_last and (converted := channels_last(cell.value)) is not cell.value:
-                cell.value = converted
-            cells.append(cell)
+        for index in self._filters:
+            if (converted := channels_last(cells[index].value)) is not cells[index].value:
+                cells[index].value = converted
         return cells
 
     def _require_feeds(self) -> None:

@@ -1,7 +1,7 @@
 """Scopes hold the values that outlive a run. As in Paddle, all threads share the global one."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from oarlock.errors import ArgumentTypeError
 from oarlock.runtime.lod_tensor import Cell, LoDTensor
@@ -29,9 +29,15 @@ class Scope:
     def find_var(self, name: str) -> ScopeVariable | None:
         return self._variables.get(name) or (self._parent.find_var(name) if self._parent else None)
 
-    def persistent(self, name: str) -> ScopeVariable:
-        """Where a run keeps a persistable: wherever it already is, or else in the outermost scope."""
-        return self._variables.get(name) or (self._parent.persistent(name) if self._parent else self.var(name))
+    def find_all(self, names: Collection[str]) -> list[ScopeVariable | None]:
+        return list(map(self.find_var if self._parent else self._variables.get, names))
+
+    def homes(self, names: Collection[str]) -> list[ScopeVariable]:
+        """Where a run keeps these persistables: wherever they already are, or else in the outermost scope."""
+        return [found or self._outermost().var(name) for name, found in zip(names, self.find_all(names))]
+
+    def _outermost(self) -> "Scope":
+        return self._parent._outermost() if self._parent else self
 
     def local_var_names(self) -> list[str]:
         return list(self._variables)

@@ -63,8 +63,8 @@ def _softmax_with_loss(node: Node, rewriter: Rewriter) -> Node | None:
     loss = rewriter.absorbable(node.input("Out@GRAD"))
     if loss is None or loss.type != "cross_entropy2_grad" or loss.input("X") is not node.input("Out"):
         return None
-    inputs = {"Softmax": node.inputs["Out"], "Label": loss.inputs["Label"], "Y@GRAD": loss.inputs["Y@GRAD"]}
-    return Node(softmax_cross_entropy_grad, inputs, node.outputs, loss.attrs, loss.source)
+    inputs = {"Softmax": node.inputs["Out"], "Classes": loss.inputs["Classes"], "Y@GRAD": loss.inputs["Y@GRAD"]}
+    return Node(softmax_cross_entropy_grad, inputs, node.outputs, {}, loss.source)
 
 
 def _weight_decay(node: Node, rewriter: Rewriter) -> Node | None:
