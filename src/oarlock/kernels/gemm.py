@@ -32,9 +32,17 @@ def gemm(a: Tensor, b: Tensor, bias: Tensor | None = None, epilogue: str = "none
         if linear and a.is_contiguous():
             return linear(a, b.t(), bias, epilogue, [], "")
         if linear and products >= _FEWEST_PRODUCTS_AFTER_COPY:
-            # oneDNN needs a's rows in order. ATen transposes a matrix on one thread, but a batch of them on all.
-            return linear(a.unsqueeze(0).contiguous(), b.t(), bias, epilogue, [], "").squeeze_(0)
+            return linear(_row_major(a), b.t(), bias, epilogue, [], "")
     return EPILOGUES[epilogue](torch.mm(a, b) if bias is None else torch.addmm(bias, a, b))
+
+
+def _row_major(a: Tensor) -> Tensor:
+    """Shuffling the channels of one pixel is a transposition, and runs ATen's only vectorised one."""
+    if not a.t().is_contiguous():
+        return a.contiguous()
+    count = a.numel()
+    pixel = a.as_strided((1, count, 1, 1), (count, 1, count, count))
+    return torch.native_channel_shuffle(pixel, a.shape[1]).view(a.shape)
 
 
 def _suits_onednn(a: Tensor, b: Tensor, bias: Tensor | None) -> bool:

@@ -1,5 +1,7 @@
 """Dense tensors: their dtypes, and the way to and from NumPy."""
 
+import functools
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -17,6 +19,16 @@ def torch_dtype(dtype: int) -> torch.dtype:
 
 def spec_of(tensor: Tensor) -> Spec:
     return Spec(tuple(tensor.shape), _VAR_TYPES[tensor.dtype])
+
+
+def scalar(number: float, like: Tensor) -> Tensor | float:
+    """A number to combine with `like`. Torch takes longer to wrap a Python one than to run a small operator."""
+    return _scalar(number, like.device) if like.dtype is torch.float32 else number
+
+
+@functools.lru_cache(maxsize=256)
+def _scalar(number: float, device: torch.device) -> Tensor:
+    return torch.tensor(number, dtype=torch.float32, device=device)
 
 
 def borrow(array: np.ndarray) -> Tensor:

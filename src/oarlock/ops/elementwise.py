@@ -10,7 +10,7 @@ from torch.nn import functional
 from oarlock.ir.schema import TensorAttr
 from oarlock.ir.types import Spec, VarType, as_dtype
 from oarlock.kernels.rows import SelectedRows, dense
-from oarlock.kernels.tensors import torch_dtype
+from oarlock.kernels.tensors import scalar, torch_dtype
 from oarlock.ops.broadcast import align, broadcast, unbroadcast
 from oarlock.ops.define import K, fused, gradient, on_rows, op
 from oarlock.ops.shapes import require_alike, same
@@ -123,15 +123,15 @@ def affine(x: Tensor, *, scale: float = 1.0, bias: float = 0.0, bias_after_scale
     if not x.is_floating_point():
         scale, bias = int(scale), int(bias)
     if bias == 0:
-        return x * scale
+        return x * scalar(scale, x)
     if scale == 1:
-        return x + bias
+        return x + scalar(bias, x)
     return x * scale + bias if bias_after_scale else (x + bias) * scale
 
 
 @gradient("scale")
 def affine_grad(d_out: Tensor, *, scale: float) -> Tensor:
-    return d_out * scale
+    return d_out * scalar(scale, d_out)
 
 
 @on_rows("scale")

@@ -25,7 +25,6 @@ from oarlock.ops.define import K, describe, on_rows
 
 Tensors = list[Tensor]
 
-_form = operator.attrgetter("shape", "dtype")
 _dtype = operator.attrgetter("dtype")
 
 
@@ -64,14 +63,19 @@ def _numbers(tensors: Tensors) -> list[float]:
 def _conform(params: Tensors, *others: Tensors) -> tuple[Tensors, ...]:
     """Gives gradients and accumulators the layout of their parameters. All are checked before anything changes."""
     params = list(map(packed, params))
-    forms, strides = list(map(_form, params)), list(map(Tensor.stride, params))
-    conformed = [params]
-    for tensors in others:
-        if list(map(_form, tensors)) != forms:
-            raise ValueError("a parameter, its gradient and its accumulators must agree in shape and dtype")
-        alike = list(map(Tensor.stride, tensors)) == strides
-        conformed.append(tensors if alike else list(map(laid_out_like, params, tensors)))
-    return tuple(conformed)
+    everything = list(itertools.chain(*others))
+    if _forms(everything) == _forms(params) * len(others):
+        return params, *others
+    if any(
+        (each.shape, each.dtype) != (param.shape, param.dtype)
+        for param, each in zip(itertools.cycle(params), everything)
+    ):
+        raise ValueError("a parameter, its gradient and its accumulators must agree in shape and dtype")
+    return params, *(list(map(laid_out_like, params, tensors)) for tensors in others)
+
+
+def _forms(tensors: Tensors) -> list[tuple[Any, ...]]:
+    return list(zip(map(Tensor.stride, tensors), map(Tensor.numel, tensors), map(_dtype, tensors)))
 
 
 @update("sgd: Param Grad LearningRate -> ParamOut=Param")

@@ -9,6 +9,7 @@ from torch import Size, Tensor
 
 from oarlock.ir.attributes import Ints
 from oarlock.ir.types import Shape, Spec
+from oarlock.kernels.tensors import scalar
 from oarlock.ops.define import gradient, op
 from oarlock.ops.shapes import normal_axis, one_number, same
 
@@ -75,12 +76,12 @@ def extreme_grad(x: Tensor, out: Tensor, d_out: Tensor, *, dim: Ints, reduce_all
 
 @op("mean: X -> Out", one_number)
 def mean(x: Tensor) -> Tensor:
-    return x.mean().unsqueeze_(0)
+    return x.sum().view(1) / scalar(x.numel(), x) if x.dtype is torch.float32 else x.mean().view(1)
 
 
 @gradient("mean")
 def mean_grad(x_shape: Size, d_out: Tensor) -> Tensor:
-    return (d_out / math.prod(x_shape)).expand(x_shape)
+    return (d_out / scalar(math.prod(x_shape), d_out)).expand(x_shape)
 
 
 @op("cumsum: X -> Out", same, lod="X", fixed_attrs={"flatten": False})

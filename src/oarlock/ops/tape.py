@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from oarlock.ir.schema import Attr, Kernel, OpDef, Slot
+from oarlock.kernels.autograd import taped
 
 TAPE = "Tape"
 
@@ -87,7 +88,7 @@ def replaying(gradient: OpDef) -> OpDef:
 
 def pull_back(function: Callable[[Tensor], Tensor], x: Tensor, d_out: Tensor) -> Tensor:
     """The gradient of `function` at `x`, for a rule whose rare cases are left to the tape."""
-    with torch.enable_grad():
+    with taped():
         leaf = _leaf(x)
         tape = Tape([leaf], [function(leaf)])
     return _replay(tape, [d_out], nested=x.requires_grad or d_out.requires_grad)
@@ -98,7 +99,7 @@ def _record(
 ) -> tuple[Sequence[Any], Tape]:
     arguments, leaves = list(inputs), []
     positions = [position for position, slot in enumerate(forward.inputs) if slot.differentiable]
-    with torch.enable_grad():
+    with taped():
         for position, is_wanted in zip(positions, wanted, strict=True):
             if is_wanted:
                 arguments[position] = _each(_leaf, inputs[position])
@@ -119,7 +120,8 @@ def _replay(tape: Tape, gradients: Sequence[Any], nested: bool) -> Any:
     found = {}
     if pairs:
         outputs, given = zip(*pairs)
-        results = torch.autograd.grad(outputs, leaves, given, create_graph=nested, allow_unused=True)
+        with taped():
+            results = torch.autograd.grad(outputs, leaves, given, create_graph=nested, allow_unused=True)
         found = {id(leaf): result for leaf, result in zip(leaves, results) if result is not None}
 
     def gradient_of(leaf: Tensor) -> Tensor:

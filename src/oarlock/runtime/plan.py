@@ -9,6 +9,7 @@ import torch
 import oarlock.ops  # noqa: F401  (registers the operators)
 from oarlock.errors import FeedError, RunError
 from oarlock.ir.program import Program
+from oarlock.kernels import autograd
 from oarlock.kernels.layout import channels_last
 from oarlock.kernels.process import prepare_process
 from oarlock.runtime.codegen import generate
@@ -55,7 +56,8 @@ class Plan:
         """Returns the fetches, which may share memory with the feeds, the scope and each other."""
         cells = [*feeds, *self._load_state(scope)]
         try:
-            results = self.code.function(*map(_value, cells), *[cells[index].lod for index in self._lods_in])
+            with autograd.untaped():
+                results = self.code.function(*map(_value, cells), *[cells[index].lod for index in self._lods_in])
         except Exception as error:
             raise explain(error, self.graph, self.code, self.block, dict(zip(self.graph.feeds, feeds))) from None
 

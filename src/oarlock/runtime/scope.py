@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 from oarlock.errors import ArgumentTypeError
 from oarlock.runtime.lod_tensor import Cell, LoDTensor
@@ -34,7 +35,8 @@ class Scope:
 
     def homes(self, names: Collection[str]) -> list[ScopeVariable]:
         """Where a run keeps these persistables: wherever they already are, or else in the outermost scope."""
-        return [found or self._outermost().var(name) for name, found in zip(names, self.find_all(names))]
+        found: list[Any] = self.find_all(names)
+        return found if all(found) else [each or self._outermost().var(name) for name, each in zip(names, found)]
 
     def _outermost(self) -> "Scope":
         return self._parent._outermost() if self._parent else self
