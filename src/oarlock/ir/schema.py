@@ -59,6 +59,7 @@ class OpDef:
     layout: str | None = None
     epilogue: str | None = None
     sparse_gradient_if: str | None = None
+    gradient_type: str | None = None
 
     on_rows: "OpDef | None" = None  # the form that takes SelectedRows
     batched: "OpDef | None" = None  # the form that does the work of many such operators in one call
@@ -88,18 +89,22 @@ class OpDef:
 
 
 REGISTRY: dict[str, OpDef] = {}
+_FORWARD_TYPES: dict[str, str] = {}  # for the gradients that are not called `<type>_grad`
 
 
 def register(definition: OpDef) -> None:
     if definition.type in REGISTRY:
         raise ValueError(f"operator {definition.type} is defined twice")
     REGISTRY[definition.type] = definition
+    if definition.gradient_type:
+        _FORWARD_TYPES[definition.gradient_type] = definition.type
 
 
 def find(op_type: str) -> OpDef | None:
     if op_type in REGISTRY:
         return REGISTRY[op_type]
-    forward = find(op_type.removesuffix("_grad")) if op_type.endswith("_grad") else None
+    forward_type = _FORWARD_TYPES.get(op_type, op_type.removesuffix("_grad"))
+    forward = None if forward_type == op_type else find(forward_type)
     return forward.gradient if forward else None
 
 

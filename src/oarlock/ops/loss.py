@@ -66,7 +66,13 @@ def _cross_entropy2_shape(x: Spec, label: Spec, **_: Any) -> tuple[Spec, Spec]:
     return _per_row_shape(x, label), x.reshaped(*x.shape[:-1], 1)
 
 
-@op("cross_entropy2: X Label~ -> Y MatchX~ _Classes", _cross_entropy2_shape, lod="X", xshape=True)
+@op(
+    "cross_entropy2: X Label~ -> Y MatchX~ _Classes",
+    _cross_entropy2_shape,
+    lod="X",
+    xshape=True,
+    gradient_type="cross_entropy_grad2",
+)
 def cross_entropy2(x: Tensor, label: Tensor, *, ignore_index: int = -100) -> tuple[Tensor, Tensor, Classes]:
     indices, ignored = classes = _classes(x, label, -1, ignore_index)
     match = x.gather(-1, indices)

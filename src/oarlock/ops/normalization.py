@@ -133,6 +133,8 @@ def layer_norm_grad(
     wanted: Sequence[bool],
 ) -> Gradients:
     rows = x.flatten(begin_norm_axis)
+    if scale is None and bias is not None:
+        scale = torch.ones_like(bias)  # ATen's second derivative fails on a bias alone
     d_x, d_scale, d_bias = aten.native_layer_norm_backward.default(
         d_y.reshape(rows.shape), rows, rows.shape[-1:], mean.view_as(inverse_std), inverse_std, scale, bias, wanted
     )

@@ -29,7 +29,11 @@ def gradient_def(
     outputs = tuple(Slot(forward.gradient_slot(slot.name), slot.many) for slot in forward.inputs if slot.differentiable)
     tensor_attrs = {name: slots for name, slots in forward.tensor_attrs.items() if name in attrs}
     return OpDef(
-        *(f"{forward.type}_grad", inputs, outputs, kernel, attrs),
+        forward.gradient_type or f"{forward.type}_grad",
+        inputs,
+        outputs,
+        kernel,
+        attrs,
         tensor_attrs=tensor_attrs,
         forward=forward,
         derive_gradient=taped_gradient,

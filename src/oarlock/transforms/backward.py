@@ -112,7 +112,9 @@ class _Backward:
         for slot, values in self._incoming(node):
             # The tape needs no gradient for an output that went unused; a rule or a list gets zeros.
             if any(value in self.gradients for value in values) or (values and (slot.many or not definition.taped)):
-                inputs[node.definition.gradient_slot(slot.name)] = tuple(map(self._gradient_or_zeros, values))
+                inputs[node.definition.gradient_slot(slot.name)] = tuple(
+                    map(self._gradient_or_zeros, _without_gaps(node, slot, values))
+                )
 
         sparse = bool(node.attrs.get(node.definition.sparse_gradient_if or ""))
         receivers = list(self._receivers(node))
@@ -138,9 +140,7 @@ class _Backward:
         op._set_attr("op_role_var", [])
         return op
 
-    def _gradient_or_zeros(self, value: Value | None) -> str:
-        if value is None:
-            raise UnsupportedError("a second derivative through part of a list of inputs is not supported")
+    def _gradient_or_zeros(self, value: Value) -> str:
         if value in self.gradients:
             if value.spec.kind == VarType.SELECTED_ROWS:
                 raise UnsupportedError(f"the sparse gradient '{value.name}' cannot be differentiated again")
@@ -172,3 +172,9 @@ class _Backward:
         self.gradients[value] = total
         if self.hook:
             self.hook(self.block.var(value.name), total)
+
+
+def _without_gaps(node: Node, slot: Slot, values: list[Value | None]) -> list[Value]:
+    """A gradient operator leaves a gap for each input that gets no gradient. A twin of that input has its shape."""
+    originals = node.forward.inputs[slot.name.rpartition(GRAD)[0]] if node.forward else []
+    return [value or originals[position].twin() for position, value in enumerate(values)]

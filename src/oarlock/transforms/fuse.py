@@ -61,7 +61,7 @@ def _softmax_with_loss(node: Node, rewriter: Rewriter) -> Node | None:
     if node.type != "softmax_grad" or node.attrs["axis"] != -1:
         return None
     loss = rewriter.absorbable(node.input("Out@GRAD"))
-    if loss is None or loss.type != "cross_entropy2_grad" or loss.input("X") is not node.input("Out"):
+    if loss is None or loss.type != "cross_entropy_grad2" or loss.input("X") is not node.input("Out"):
         return None
     inputs = {"Softmax": node.inputs["Out"], "Classes": loss.inputs["Classes"], "Y@GRAD": loss.inputs["Y@GRAD"]}
     return Node(softmax_cross_entropy_grad, inputs, node.outputs, {}, loss.source)

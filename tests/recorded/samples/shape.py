@@ -24,7 +24,7 @@ SAMPLES = {
     "concat": Sample(
         lambda x, y: [L.concat([x, y, x], 1), L.concat([x, x]), L.concat([y], -1)], rand(2, 3), rand(2, 1)
     ),
-    "concat with a constant": Sample(lambda x: L.concat([L.ones([2, 2], "float32"), x], 1), fixed(rand(2, 3))),
+    "concat with a constant": Sample(lambda x: L.concat([L.ones([2, 2], x.dtype), x], 1), fixed(rand(2, 3))),
     "concat along a tensor": Sample(lambda x, axis: L.concat([x, x], axis), rand(2, 3), sizes(1)),
     "split": Sample(lambda x: [*L.split(x, 2), *L.split(x, [1, -1], 1)], X),
     "split with a part unused": Sample(lambda x: L.split(x, 3, 1)[1], X),

@@ -19,11 +19,12 @@ class CUDAPinnedPlace:
         return "CUDAPinnedPlace"
 
 
-@dataclass(frozen=True)
+@dataclass(init=False, unsafe_hash=True)
 class CUDAPlace:
     device_id: int
 
-    def __post_init__(self) -> None:
+    def __init__(self, device_id: int) -> None:
+        self.device_id = device_id
         device_of(self)
 
     def __str__(self) -> str:

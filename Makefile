@@ -1,0 +1,29 @@
+PYTHON ?= python3
+VENV ?= .venv
+# The release of PyTorch that the tests are run with.
+TORCH ?= torch==2.13.0
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/.ready
+	$(BIN)/oarlock run examples/digits.py
+
+test: $(VENV)/.ready
+	$(BIN)/python -m pytest -q
+
+lint: $(VENV)/.ready
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# PADDLE is the command of a Python that has paddlepaddle 1.8.5.
+bench: $(VENV)/.ready
+	$(BIN)/python benchmarks/run.py --paddle "$(PADDLE)"
+
+$(VENV)/.ready: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet "$(TORCH)"
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@

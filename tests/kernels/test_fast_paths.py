@@ -1,0 +1,72 @@
+"""Each private torch operator, and its public fallback, against NumPy or the recorded samples."""
+
+import contextlib
+
+import numpy as np
+import pytest
+import torch
+from recorded import harness
+from recorded.harness import rand
+
+from oarlock.kernels import adam, autograd, foreach, gemm
+
+ACTIVATIONS = {
+    "none": lambda x: x,
+    "relu": lambda x: np.maximum(x, 0),
+    "tanh": np.tanh,
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+}
+
+
+@pytest.fixture(params=["oneDNN", "public"])
+def library(request, monkeypatch):
+    if request.param == "oneDNN" and not torch.backends.mkldnn.is_available():
+        pytest.skip("this build of torch has no oneDNN")
+    linear = torch.ops.mkldnn._linear_pointwise.default if request.param == "oneDNN" else None
+    monkeypatch.setattr(gemm, "_onednn_linear", lambda: linear)
+
+
+LAYOUTS = {
+    "rows": torch.from_numpy,
+    "columns": lambda array: torch.from_numpy(array.T.copy()).t(),
+    "gaps": lambda array: torch.from_numpy(np.repeat(array, 2, axis=1))[:, ::2],
+    "offset": lambda array: torch.from_numpy(np.hstack([array.T, array.T]).T.copy())[len(array) :],
+}
+
+
+@pytest.mark.parametrize("first", LAYOUTS)
+@pytest.mark.parametrize("second", LAYOUTS)
+@pytest.mark.parametrize("epilogue", ACTIVATIONS)
+def test_large_products(first, second, epilogue, library):
+    a, b, bias = rand(150, 211) / 4, rand(211, 203), rand(203)
+    out = gemm.gemm(LAYOUTS[first](a), LAYOUTS[second](b), torch.from_numpy(bias), epilogue)
+    assert out.is_contiguous()
+    np.testing.assert_allclose(out.numpy(), ACTIVATIONS[epilogue](a.astype(float) @ b + bias), atol=2e-5)
+
+
+def test_a_large_product_of_a_repeated_row(library):
+    a, b = rand(1, 211), rand(1, 203)
+    out = gemm.gemm(torch.from_numpy(a).expand(150, 211), torch.from_numpy(b).expand(211, 203))
+    np.testing.assert_allclose(out.numpy(), np.broadcast_to(a.sum() * b, (150, 203)), atol=1e-4)
+
+
+def test_a_large_product_can_be_taped(library):
+    a, b = torch.ones(200, 200, requires_grad=True), torch.ones(200, 200)
+    gemm.gemm(a, b).sum().backward()
+    assert a.grad.eq(200).all()
+
+
+@pytest.mark.parametrize("name", ["Adam", "gradient penalty"])
+def test_training_without_any_private_operator(name, monkeypatch):
+    monkeypatch.setattr(adam, "_endless_step", lambda device: None)
+    monkeypatch.setattr(foreach, "_foreach_mul_", None)
+    monkeypatch.setattr(autograd, "untaped", contextlib.nullcontext)
+    monkeypatch.setattr(autograd, "_restore", contextlib.nullcontext)
+    got, expected = harness.observe(harness.samples_of("training")[name]), harness.expected_of("training")[name]
+    for what in (what for what in expected if what.startswith("final")):
+        np.testing.assert_allclose(got[what]["values"], expected[what]["values"], rtol=1e-4, atol=1e-7)
+
+
+def test_the_private_operators_work_in_the_tested_torch():
+    assert adam._endless_step(torch.device("cpu")) is not None
+    assert autograd.untaped is not contextlib.nullcontext

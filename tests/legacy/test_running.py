@@ -1,0 +1,208 @@
+"""The three ways in, each beside another `paddle` that is installed and must lose."""
+
+import re
+import site
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+from oarlock.legacy.guess import guess_release
+
+RUN = ("-m", "oarlock", "run")
+OTHER_PADDLE = {"installed/paddle/__init__.py": "__version__ = 'the other'"}
+BESIDE_IT = {"PYTHONPATH": "installed"}
+SHOW_VERSION = "import paddle; print(paddle.__version__)"
+
+FAMILY = f"""
+    import multiprocessing, subprocess, sys
+
+    def version(_):
+        import paddle.fluid as fluid, paddle
+        place = fluid.CUDAPlace(0)
+        twos = fluid.layers.ones([500, 500], "float32") * 2
+        return paddle.__version__, fluid.Executor(place).run(fetch_list=[twos])[0].sum()
+
+    def main():
+        print(*version(0))
+        for method in ("fork", "spawn"):
+            with multiprocessing.get_context(method).Pool(1) as pool:
+                print(*pool.apply_async(version, [0]).get(120))
+        print(subprocess.check_output([sys.executable, "-c", "{SHOW_VERSION}"], text=True), end="")
+"""
+FAMILY_OUTPUT = "1.6.1 500000.0\n" * 3 + "1.6.1\n"
+
+
+def test_run_reaches_child_processes(shell):
+    files = {**OTHER_PADDLE, "train.py": FAMILY + "\n    if __name__ == '__main__': main()"}
+    done = shell(*RUN, "--as", "1.6", "--device", "cpu", "train.py", files=files, env=BESIDE_IT)
+    assert done.stdout == FAMILY_OUTPUT, done.stderr
+
+
+def test_install_reaches_child_processes(shell):
+    code = "import oarlock; oarlock.install(release='1.6', device='cpu'); import family; family.main()"
+    done = shell("-c", code, files={**OTHER_PADDLE, "family.py": FAMILY}, env=BESIDE_IT)
+    assert done.stdout == FAMILY_OUTPUT, done.stderr
+
+
+def test_install_comes_too_late(shell):
+    done = shell("-c", "import paddle, oarlock; oarlock.install()", files=OTHER_PADDLE, env=BESIDE_IT)
+    assert "another paddle is already imported" in done.stderr
+
+
+def test_link_and_undo(shell, tmp_path):
+    venv.create(tmp_path / "env")
+    python = tmp_path / "env" / "bin" / "python"
+    packages = Path(shell("-c", "import site; print(site.getsitepackages()[0])", python=python).stdout.strip())
+    (packages / "outer.pth").write_text(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")
+    (packages / "paddle.py").write_text("__version__ = 'the other'")
+    before = set(packages.iterdir())
+
+    assert shell("-m", "oarlock", "link", python=python).returncode == 0
+    untouched = "import numpy, sys; print(hasattr(numpy, 'int'), 'torch' in sys.modules);"
+    assert (
+        shell("-c", f"{untouched} {SHOW_VERSION}; {untouched}", python=python).stdout
+        == "False False\n1.8.5\nTrue True\n"
+    )
+    assert "Unlinked" in shell("-m", "oarlock", "link", "--undo", python=python).stdout
+    assert set(packages.iterdir()) == before
+    assert shell("-c", SHOW_VERSION, python=python).stdout == "the other\n"
+
+
+def test_importing_oarlock_changes_nothing_else(shell):
+    code = """
+        import importlib.util, sys, oarlock
+        assert not {"torch", "numpy"} & set(sys.modules)
+        from oarlock.paddle import fluid
+        import numpy
+        print(importlib.util.find_spec("paddle"), hasattr(numpy, "int"))
+    """
+    assert shell("check.py", files={"check.py": code}).stdout == "None False\n"
+
+
+def test_the_alias_gives_the_modules_themselves(shell):
+    code = """
+        import importlib.metadata
+        import paddle.fluid.layers.nn
+        import paddle.batch
+        from paddle.fluid.framework import Variable
+        from paddle.fluid.layers import ops
+        import oarlock.paddle
+        assert paddle is oarlock.paddle and Variable is paddle.fluid.Variable and ops.cos is paddle.fluid.layers.cos
+        assert callable(paddle.batch) and callable(paddle.fluid.data)
+        try:
+            import paddle.fluid.nothing
+        except ImportError as error:
+            print(error.args[0])
+        print(importlib.metadata.version("paddlepaddle"), paddle.version.minor)
+        getattr(paddle, "enable" + "_static")()
+        print(paddle.__version__)
+    """
+    done = shell(*RUN, "check.py", files={"check.py": code})
+    assert done.stdout == "oarlock has no paddle.fluid.nothing\n1.8.5 8\n2.4.2\n", done.stderr
+
+
+def test_old_spellings_are_mended(shell):
+    code = """
+        from collections import Iterable, Sequence
+        import math, time
+        from distutils.util import strtobool
+        import numpy as np, six, yaml
+        from PIL import Image
+        import paddle.fluid as fluid
+
+        assert (np.int, np.float, np.zeros(1, np.bool).dtype) == (int, float, bool) and strtobool("yes") and six.PY3
+        assert Image.new("L", (4, 4)).resize((2, 2), Image.ANTIALIAS).size == (2, 2) and time.clock() > 0
+        assert np.fromstring(b"ab", "uint8").tolist() == [97, 98] and yaml.load("rate: 0.5") == {"rate": 0.5}
+        try:
+            yaml.load("!!python/name:math.pi")
+        except yaml.YAMLError:
+            print("safe")
+        exe, half = fluid.Executor(fluid.CPUPlace()), fluid.layers.fill_constant([1], "float32", 0.5)
+        (loss,), (tensor,) = exe.run(fetch_list=[half]), exe.run(fetch_list=[half], return_numpy=False)
+        history = np.zeros(2)
+        history[0] = loss
+        print("%.1f %.1f" % (loss, np.array(loss)), float(np.array(tensor)), math.isnan(loss), history[0])
+    """
+    done = shell(*RUN, "old.py", files={"old.py": code})
+    assert done.stdout == "safe\n0.5 0.5 0.5 False 0.5\n", done.stderr
+
+
+def test_a_script_runs_as_under_python(shell):
+    files = {
+        "my folder/train.py": "import sys, sibling; print(__name__, sys.argv); sys.exit(7)",
+        "my folder/sibling.py": "",
+    }
+    arguments = ("my folder/train.py", "--device", "gpu", "-m", "--help", "--")
+    ours, pythons = shell(*RUN, *arguments, files=files), shell(*arguments)
+    assert (ours.stdout, ours.returncode) == (pythons.stdout, 7)
+
+
+@pytest.mark.parametrize("module", ["package", "package.__main__"])
+def test_a_module_runs_as_under_python(module, shell):
+    files = {
+        "package/__init__.py": "",
+        "package/part.py": "",
+        "package/__main__.py": "import sys; from . import part; print(__name__, sys.argv)",
+    }
+    command = Path(sys.executable).with_name("oarlock")
+    assert (
+        shell("run", "-m", module, "-x", files=files, python=command).stdout == shell("-m", module, "-x").stdout != ""
+    )
+
+
+def test_a_child_still_runs_its_own_sitecustomize(shell):
+    files = {
+        "custom/sitecustomize.py": "print('customized')",
+        "parent.py": "import subprocess, sys; sys.stdout.flush(); subprocess.run([sys.executable, '-c', ''])",
+    }
+    assert shell(*RUN, "parent.py", files=files, env={"PYTHONPATH": "custom"}).stdout == "customized\n" * 2
+
+
+@pytest.mark.parametrize(
+    ("line", "ending"),
+    [
+        ("fluid.layers.warp", "UnsupportedNameError: bad.py:2: oarlock has no paddle.fluid.layers.warp"),
+        ("from paddle.fluid import warp", "UnsupportedModuleError: bad.py:2: oarlock has no paddle.fluid.warp"),
+        ("1 / 0", "ZeroDivisionError: division by zero"),
+    ],
+)
+def test_a_traceback_shows_only_the_users_lines(line, ending, shell):
+    done = shell(*RUN, "bad.py", files={"bad.py": f"import paddle.fluid as fluid\n{line}"})
+    assert done.returncode == 1
+    assert re.findall(r'File "(.*)", line (\d+)', done.stderr) == [("bad.py", "2")]
+    assert ending in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [(["none.py"], "no file none.py"), (["-m", "no.such"], "no module no.such"), (["--as", "3", "x"], "1.6, 1.8, 2.4")],
+)
+def test_a_bad_command_line(arguments, text, shell):
+    done = shell(*RUN, *arguments)
+    assert done.returncode != 0
+    assert text in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "release"),
+    [
+        ("import paddle.fluid as fluid  # not paddle.static", "1.8"),
+        ("paddle.enable_static()", "2.4"),
+        ("from paddle import static", "2.4"),
+        ("import paddle.static.nn as nn", "2.4"),
+        ("class Net(Layer):\n def __init__(self, name_scope): pass", "1.6"),
+        ("fluid.dygraph.save_persistables(weights)", "1.6"),
+        ("with fluid.name_scope('a'): fluid.io.save_persistables(exe)", "1.8"),
+        ("print 'Python 2'", "1.8"),
+    ],
+)
+def test_the_release_is_guessed(source, release):
+    assert guess_release(source.encode()) == release
+
+
+def test_the_demo(shell):
+    done = shell(*RUN, Path(__file__).parents[2] / "examples" / "digits.py")
+    assert float(re.search(r"digits: ([\d.]+)%", done.stdout)[1]) > 97
