@@ -1,5 +1,6 @@
 """Applies an operator's shape rule."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -42,5 +43,5 @@ def _known(definition: OpDef, name: str, inputs: Mapping[str, Sequence[Spec]], a
     if whole and inputs.get(whole):
         if definition.attrs[name].type not in ELEMENT_TYPES:
             return None
-        return tuple(value) or (None,) * max(inputs[whole][0].shape[0], 1)
+        return tuple(value) or (None,) * max(math.prod(inputs[whole][0].shape), 1)
     return value

@@ -17,11 +17,13 @@ from oarlock.ir.variable import Parameter, Variable
 class Program:
     """A computation. Block 0 is the main one; the others are the bodies of control-flow operators."""
 
+    _first_seed = 0
+
     def __init__(self) -> None:
         self.compiled: dict[Any, Any] = {}  # the executor's code for this program as it now stands
         self.blocks = [Block(self, 0)]
         self.current_block_idx = 0
-        self._seed = 0
+        self._seed = Program._first_seed
         self._op_role = OpRole.Forward
         self._op_role_var: list[str] = []
 
@@ -40,6 +42,11 @@ class Program:
         if not hasattr(seed, "__index__"):
             raise ArgumentTypeError(f"random_seed must be an integer, but got {seed!r}")
         self._seed = int(seed)
+
+    def global_seed(self, seed: int = 0) -> None:
+        """Sets the `random_seed` of this program and of every later one."""
+        self.random_seed = seed
+        Program._first_seed = self._seed
 
     @property
     def num_blocks(self) -> int:

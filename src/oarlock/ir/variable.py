@@ -7,6 +7,7 @@ from oarlock.errors import ArgumentError, UnsupportedError, user_site
 from oarlock.ir import attributes, encode, unique_name
 from oarlock.ir.arithmetic import Arithmetic
 from oarlock.ir.desc import VarDesc
+from oarlock.ir.schema import GRAD
 from oarlock.ir.types import Shape, Spec, VarType, as_dtype
 
 if TYPE_CHECKING:
@@ -74,6 +75,10 @@ class Variable(Arithmetic):
     @stop_gradient.setter
     def stop_gradient(self, value: bool) -> None:
         self._stop_gradient = value
+
+    @property
+    def grad_name(self) -> str:
+        return self.name + GRAD
 
     @property
     def spec(self) -> Spec:

@@ -132,9 +132,11 @@ def softmax_with_cross_entropy_grad(
 
 @op("sigmoid_cross_entropy_with_logits: X Label~ -> Out", alike, lod="X")
 def sigmoid_cross_entropy(x: Tensor, label: Tensor, *, normalize: bool = False, ignore_index: int = -100) -> Tensor:
-    counted = label.trunc() != ignore_index
-    loss = functional.binary_cross_entropy_with_logits(x, label, reduction="none").where(counted, 0)
-    return loss / counted.sum().clamp(min=1) if normalize else loss
+    """As in Paddle, a label is ignored by its whole part, but `normalize` counts all that differ from the index."""
+    loss = functional.binary_cross_entropy_with_logits(x, label, reduction="none").where(
+        label.trunc() != ignore_index, 0
+    )
+    return loss / (label != ignore_index).sum().clamp(min=1) if normalize else loss
 
 
 @op("log_loss: Predicted Labels~ -> Loss", alike, lod="Predicted")

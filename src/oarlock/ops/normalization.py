@@ -11,6 +11,8 @@ from torch.nn import functional
 from oarlock.ir.schema import TensorAttr
 from oarlock.ir.types import Spec
 from oarlock.kernels.layout import channels_first_view, laid_out_like, packed, restore_view
+from oarlock.kernels.statistics import channel_moments
+from oarlock.kernels.tensors import scalar
 from oarlock.ops.define import gradient, op
 from oarlock.ops.shapes import agree, normal_axis, product, replaced, require, require_rank
 from oarlock.ops.windows import split_shape
@@ -58,17 +60,22 @@ def batch_norm(
     if not (x.shape[1],) == scale.shape == bias.shape == mean.shape == variance.shape:
         raise ValueError("the parameters must have one value for each channel")  # ATen would read past their ends
     if is_test or use_global_stats:
-        y = restore_view(torch.native_batch_norm(x, scale, bias, mean, variance, False, 0, epsilon)[0], data_layout)
-        statistics = (mean, variance, mean, (variance + epsilon).rsqrt() if wanted[3] else variance)
-        return (*(each.clone() if is_wanted else None for each, is_wanted in zip(statistics, wanted)), y)
-    if x.numel() == x.shape[1]:
+        used_mean, used_variance = mean, variance
+        running = [each.clone() if is_wanted else None for each, is_wanted in zip((mean, variance), wanted)]
+        saved_mean = mean.clone() if wanted[2] else None
+    elif x.numel() == x.shape[1]:
         # Paddle lets a single value for each channel through unchanged.
         saved = torch.zeros_like(mean), torch.zeros_like(mean)
         return mean.clone(), variance.clone(), *saved, restore_view(x.clone(), data_layout)
-    y, batch_mean, inverse_std = torch.native_batch_norm(x, scale, bias, None, None, True, 0, epsilon)
-    batch_variance = inverse_std.pow(-2).sub_(epsilon)
-    running = mean.lerp(batch_mean, 1 - momentum), variance.lerp(batch_variance, 1 - momentum)
-    return *running, batch_mean, inverse_std, restore_view(y, data_layout)
+    else:
+        used_mean, used_variance = channel_moments(x)
+        running, saved_mean = (
+            [mean.lerp(used_mean, 1 - momentum), variance.lerp(used_variance, 1 - momentum)],
+            used_mean,
+        )
+    y = torch.native_batch_norm(x, scale, bias, used_mean, used_variance, False, 0, epsilon)[0]
+    inverse_std = (used_variance + scalar(epsilon, variance)).rsqrt_() if wanted[3] else None
+    return *running, saved_mean, inverse_std, restore_view(y, data_layout)
 
 
 @gradient("batch_norm")

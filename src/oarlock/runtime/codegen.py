@@ -136,7 +136,9 @@ class _Writer:
             return f"({''.join(f'{self.names[value]}.item(), ' for value in node.inputs[each])})"
         if whole in node.inputs:
             tensor = self.names[node.input(whole)]
-            return f"as_list({tensor})" if node.definition.attrs[name].type in ELEMENT_TYPES else f"{tensor}.item()"
+            return (
+                f"as_list({tensor})" if node.definition.attrs[name].type in ELEMENT_TYPES else f"as_list({tensor})[0]"
+            )
         value = node.attrs[name]
         if isinstance(value, int) and not isinstance(value, bool):
             value = int(value)

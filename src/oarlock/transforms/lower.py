@@ -1,5 +1,6 @@
 """From a block to a Graph."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -148,7 +149,8 @@ def _attrs(definition: OpDef, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _forward_name(name: str) -> str:
-    return name.partition(GRAD)[0]
+    """Paddle marks the names of a second backward pass with a prefix."""
+    return re.sub("^(grad/)+", "", name).partition(GRAD)[0]
 
 
 def _belongs(inputs: dict[str, tuple[str, ...]], node: Node) -> bool:
