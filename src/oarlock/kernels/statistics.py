@@ -1,28 +1,67 @@
-"""The statistics that batch normalization needs."""
+"""The sums over each channel that batch normalization needs, forward and backward. The channels are axis 1.
+
+When channels come last in memory, ATen adds up each one in a single float32 chain. That loses four digits on a batch
+of images, enough to move values across a ReLU, and few channels leave its vectors half empty. Treating several
+pixels as one wide pixel shortens the chains and fills the vectors.
+"""
 
 import functools
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
+from oarlock.kernels.tensors import scalar
+
 _NARROWEST_ROW, _WIDEST_ROW = 1024, 16384
 _SHORTEST_CHAIN, _LONGEST_CHAIN = 128, 512
+_backward = torch.ops.aten.native_batch_norm_backward.default
 
 
 def channel_moments(x: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean and biased variance of each channel, which is axis 1.
-
-    When channels come last, ATen adds up each one in a single float32 chain. That loses four digits on a batch of
-    images, enough to move values across a ReLU, and few channels leave its vectors half empty. Treating several
-    pixels as one wide pixel shortens the chains and fills the vectors.
-    """
-    channels, pixels = x.shape[1], x.movedim(1, -1)
-    copies = _copies(x.numel() // channels, channels) if x.is_cpu and pixels.is_contiguous() else 1
+    """The mean and biased variance of each channel."""
+    copies, channels = _copies_for(x), x.shape[1]
     if copies == 1:
         return torch.batch_norm_update_stats(x, None, None, 0)
-    means, variances = torch.batch_norm_update_stats(pixels.view(-1, copies * channels), None, None, 0)
+    means, variances = torch.batch_norm_update_stats(_widened(x, copies), None, None, 0)
     mean, between = torch.batch_norm_update_stats(means.view(copies, channels), None, None, 0)
     return mean, between.add_(variances.view(copies, channels).sum(0), alpha=1 / copies)
+
+
+def normalization_gradients(
+    d_y: Tensor, x: Tensor, scale: Tensor, mean: Tensor, inverse_std: Tensor, epsilon: float, wanted: Sequence[bool]
+) -> Sequence[Tensor | None]:
+    """For x, the scale and the bias, when the statistics were those of x itself. `d_y` has the strides of x."""
+    copies, channels = _copies_for(x), x.shape[1]
+    if copies == 1 or x.requires_grad or d_y.requires_grad or scale.requires_grad:
+        return _backward(d_y, x, scale, None, None, mean, inverse_std, True, epsilon, wanted)
+    wide_x, wide_d_y = _widened(x, copies), _widened(d_y, copies)
+    means = _side_by_side(mean, copies)
+    ones = torch.ones_like(means)
+    _, centred, total = _backward(wide_d_y, wide_x, ones, means, ones, None, None, False, 0, [False, True, True])
+    d_scale, d_bias = centred.view(copies, channels).sum(0).mul_(inverse_std), total.view(copies, channels).sum(0)
+    if not wanted[0]:
+        return None, d_scale, d_bias
+    # d_x = gain * d_y + slope * x + offset, with one of each for a channel.
+    gain = scale * inverse_std
+    share = gain * scalar(-channels / x.numel(), x)
+    slope = (share * d_scale).mul_(inverse_std)
+    offset = share.mul_(d_bias).addcmul_(slope, mean, value=-1)
+    wide_d_x = torch.addcmul(_side_by_side(offset, copies), wide_x, _side_by_side(slope, copies))
+    return wide_d_x.addcmul_(wide_d_y, _side_by_side(gain, copies)).as_strided(x.shape, x.stride()), d_scale, d_bias
+
+
+def _widened(x: Tensor, copies: int) -> Tensor:
+    width = copies * x.shape[1]
+    return x.as_strided((x.numel() // width, width), (width, 1))
+
+
+def _side_by_side(per_channel: Tensor, copies: int) -> Tensor:
+    return per_channel.expand(copies, -1).contiguous().view(-1)
+
+
+def _copies_for(x: Tensor) -> int:
+    return _copies(x.numel() // x.shape[1], x.shape[1]) if x.is_cpu and x.movedim(1, -1).is_contiguous() else 1
 
 
 @functools.lru_cache(maxsize=256)

@@ -11,7 +11,7 @@ from torch.nn import functional
 from oarlock.ir.schema import TensorAttr
 from oarlock.ir.types import Spec
 from oarlock.kernels.layout import channels_first_view, laid_out_like, packed, restore_view
-from oarlock.kernels.statistics import channel_moments
+from oarlock.kernels.statistics import channel_moments, normalization_gradients
 from oarlock.kernels.tensors import scalar
 from oarlock.ops.define import gradient, op
 from oarlock.ops.shapes import agree, normal_axis, product, replaced, require, require_rank
@@ -98,10 +98,12 @@ def batch_norm_grad(
     if training and x.numel() == x.shape[1]:
         return d_y.clone(), torch.zeros_like(scale), torch.zeros_like(scale)
     d_y = laid_out_like(x, channels_first_view(d_y, data_layout))  # mixed layouts take ATen's slow path
-    d_x, d_scale, d_bias = aten.native_batch_norm_backward.default(
-        d_y, x, scale, mean, variance, saved_mean, saved_variance, training, epsilon, wanted
-    )
-    return restore_view(d_x, data_layout) if wanted[0] else None, d_scale, d_bias
+    if training:
+        d_x, d_scale, d_bias = normalization_gradients(d_y, x, scale, saved_mean, saved_variance, epsilon, wanted)
+    else:
+        backward = aten.native_batch_norm_backward.default
+        d_x, d_scale, d_bias = backward(d_y, x, scale, mean, variance, None, None, False, epsilon, wanted)
+    return None if d_x is None else restore_view(d_x, data_layout), d_scale, d_bias
 
 
 def _layer_norm_shape(x: Spec, *parameters: Spec | None, begin_norm_axis: int, **_: Any) -> tuple[Spec, Spec, Spec]:
