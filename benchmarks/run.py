@@ -1,9 +1,9 @@
-"""Times a training step on oarlock, on Paddle 1.8.5 and on a PyTorch twin, in turn.
+"""Times a training step on oarlock, on Paddle 1.8.5 and on a PyTorch twin, in turn; and the two predictors.
 
     python benchmarks/run.py --paddle /path/to/python3.7
 
 Every peer has a process for each thread count. They take short turns, so that a noisy moment hits them alike, and
-each peer is judged by its best one.
+in training each peer is judged by its best one. Predictors are compared at each thread count.
 """
 
 import argparse
@@ -17,9 +17,9 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Dict, List, NamedTuple
+from typing import Dict, List, NamedTuple, Sequence
 
-from workload import WORKLOADS
+from workload import PREDICTING, WORKLOADS
 
 HERE = Path(__file__).resolve().parent
 # These pin NumPy's BLAS to an old processor on some machines.
@@ -34,13 +34,16 @@ class Peer(NamedTuple):
     env: Dict[str, str]
 
 
-def peers(paddle: str) -> List[Peer]:
-    fluid = str(HERE / "train_fluid.py")
+def peers(workload: str, paddle: str) -> List[Peer]:
+    fluid = str(HERE / ("predict_fluid.py" if workload in PREDICTING else "train_fluid.py"))
     found = [Peer("oarlock", [sys.executable, "-m", "oarlock", "run", fluid], {})]
-    if paddle:
+    if paddle and workload not in PREDICTING:
         found.append(Peer("Paddle 1.8.5", [*shlex.split(paddle), fluid], {}))
+    if paddle:
         found.append(Peer("Paddle 1.8.5, MKL-DNN", [*shlex.split(paddle), fluid], {"FLAGS_use_mkldnn": "1"}))
-    return [*found, Peer("PyTorch", [sys.executable, str(HERE / "train_torch.py")], {})]
+    if workload not in PREDICTING:
+        found.append(Peer("PyTorch", [sys.executable, str(HERE / "train_torch.py")], {}))
+    return found
 
 
 def thread_counts() -> List[int]:
@@ -61,6 +64,9 @@ class Worker:
         self._log = stack.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._log}
         self._process = stack.enter_context(subprocess.Popen([*peer.command, workload], env=env, text=True, **pipes))
+
+    def typical_time(self) -> float:
+        return float("inf") if self.failure else statistics.median(self.times)
 
     def take_turn(self, seconds: float) -> None:
         if self.failure:
@@ -88,18 +94,23 @@ def compare(everyone: List[Peer], workload: str, rounds: int, seconds: float) ->
     for worker in (worker for team in teams for worker in team):
         del worker.times[:1]  # the first round warms up
 
-    best = [
-        min(team, key=lambda each: float("inf") if each.failure else statistics.median(each.times)) for team in teams
-    ]
-    ours = best[0]
-    for worker in best:
+    if workload in PREDICTING:
+        for on_equal_threads in zip(*teams):
+            report(workload, on_equal_threads)
+    else:
+        report(workload, [min(team, key=Worker.typical_time) for team in teams])
+
+
+def report(workload: str, workers: Sequence[Worker]) -> None:
+    ours = workers[0]
+    for worker in workers:
         if worker.failure or ours.failure:
             print(f"{workload:9} {worker.peer.name:22} fails: {(worker.failure or ours.failure)[:120]}")
             continue
         ratios = sorted(theirs / own for theirs, own in zip(worker.times, ours.times))
         low, high = ratios[len(ratios) // 4], ratios[-1 - len(ratios) // 4]
         print(
-            f"{workload:9} {worker.peer.name:22} {worker.threads:7} {statistics.median(worker.times) * 1e3:9.2f}"
+            f"{workload:9} {worker.peer.name:22} {worker.threads:7} {worker.typical_time() * 1e3:9.2f}"
             f" {statistics.median(ratios):6.2f} ({low:5.2f} to {high:5.2f}) {worker.peak / 2**20:9.0f}"
             f" {ours.peak / worker.peak:13.2f}",
             flush=True,
@@ -119,7 +130,7 @@ def main() -> None:
         print("Paddle is left out; --paddle brings it in.", file=sys.stderr)
     print(f"{'workload':9} {'peer':22} threads  step, ms  time / oarlock's (IQR)  peak MiB  ours / theirs")
     for workload in args.workloads or WORKLOADS:
-        compare(peers(args.paddle), workload, args.rounds, args.seconds)
+        compare(peers(workload, args.paddle), workload, args.rounds, args.seconds)
 
 
 if __name__ == "__main__":

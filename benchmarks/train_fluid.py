@@ -16,15 +16,19 @@ def lenet(x):
     return x
 
 
-def resnet20(x):
-    def conv_norm(x, filters, size, stride, act=None):
-        return layers.batch_norm(layers.conv2d(x, filters, size, stride, size // 2, bias_attr=False), act=act)
+def conv_norm(x, filters, size, stride, act=None):
+    return layers.batch_norm(layers.conv2d(x, filters, size, stride, size // 2, bias_attr=False), act=act)
 
+
+def residual_block(x, filters, stride):
+    branch = conv_norm(conv_norm(x, filters, 3, stride, "relu"), filters, 3, 1)
+    return layers.elementwise_add(branch, x if stride == 1 else conv_norm(x, filters, 1, stride), act="relu")
+
+
+def resnet20(x):
     x = conv_norm(x, 16, 3, 1, "relu")
     for filters, stride in [(16, 1)] * 3 + [(32, 2), (32, 1), (32, 1), (64, 2), (64, 1), (64, 1)]:
-        branch = conv_norm(conv_norm(x, filters, 3, stride, "relu"), filters, 3, 1)
-        shortcut = x if stride == 1 else conv_norm(x, filters, 1, stride)
-        x = layers.elementwise_add(branch, shortcut, act="relu")
+        x = residual_block(x, filters, stride)
     return layers.pool2d(x, pool_type="avg", global_pooling=True)
 
 

@@ -11,7 +11,13 @@ import time
 import numpy as np
 
 # name: (batch size, shape of one image)
-WORKLOADS = {"mlp": (64, (784,)), "lenet": (64, (1, 28, 28)), "resnet20": (32, (3, 32, 32))}
+WORKLOADS = {
+    "mlp": (64, (784,)),
+    "lenet": (64, (1, 28, 28)),
+    "resnet20": (32, (3, 32, 32)),
+    "resnet18": (1, (3, 224, 224)),
+}
+PREDICTING = ("resnet18",)  # the others train
 _BATCHES = 64
 _FEWEST_STEPS = 3
 

@@ -5,7 +5,7 @@ import os
 import sys
 import warnings
 from types import FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _PLUMBING = ("<frozen ", "<oarlock ")
@@ -53,8 +53,11 @@ class OarlockError(Exception):
     """Base of every error that oarlock raises on purpose. `fluid.core.EnforceNotMet` is this class."""
 
     def __init__(self, cause: str, *details: str, site: Site | None = None) -> None:
-        super().__init__(cause, *details)
+        self.args = (cause, *details)  # OSError.__init__ would take these for a number and a file name
         self.site = site or user_site()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args, vars(self)
 
     def __str__(self) -> str:
         cause, *details = self.args
@@ -78,7 +81,23 @@ class RunError(OarlockError, RuntimeError):
 
 
 class FormatError(OarlockError, ValueError):
-    """Bytes that should hold a program do not."""
+    """A file is damaged, or is not what it should be."""
+
+
+class MismatchError(OarlockError, RuntimeError, ValueError):
+    """Saved weights do not fit the program."""
+
+
+class StorageError(OarlockError, OSError):
+    """The system could not read or write a file."""
+
+    def __init__(self, cause: str, *details: str, errno: int | None = None) -> None:
+        super().__init__(cause, *details)
+        self.errno = errno
+
+
+class MissingFileError(StorageError, FileNotFoundError, ValueError):
+    """A file or folder to load is not there."""
 
 
 class UnsupportedError(OarlockError, NotImplementedError):

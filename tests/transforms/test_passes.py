@@ -76,6 +76,7 @@ def test_a_gradient_with_no_rule_shares_the_forward_run():
 
 def test_images_are_converted_once_and_filters_stay_converted(exe):
     out = L.conv2d(L.batch_norm(L.conv2d(L.data("x", [3, 5, 5]), 4, 3), act="relu"), 2, 3)
+    fluid.optimizer.SGD(0.0).minimize(L.mean(out))
     assert steps(out).count("channels_last") == 1
     exe.run(fluid.default_startup_program())
     weights = fluid.global_scope().find_var("conv2d_1.w_0")

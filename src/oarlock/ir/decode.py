@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from oarlock.ir.program import Program
 
 
+DEEPEST_NESTING = 64
+
+
 def fill_program(program: "Program", data: bytes) -> None:
     from google.protobuf.message import DecodeError
 
@@ -41,6 +44,11 @@ def _fill_block(block: Block, message: Any) -> None:
     # A parent comes before its children, which also rules out cycles.
     if message.idx != block.idx or not -1 <= block.parent_idx < block.idx:
         raise ValueError(f"block {block.idx} calls itself {message.idx}, with parent {block.parent_idx}")
+    ancestor = block
+    for _ in range(DEEPEST_NESTING):
+        ancestor = block.program.blocks[max(ancestor.parent_idx, 0)]
+    if ancestor.idx:
+        raise ValueError(f"its blocks are nested more than {DEEPEST_NESTING} deep")
     if message.HasField("forward_block_idx"):
         block.forward_block_idx = message.forward_block_idx
     for variable in message.vars:
@@ -54,13 +62,14 @@ def _fill_block(block: Block, message: Any) -> None:
         for name in op.output_arg_names:
             if (written := block._find_var_recursive(name)) is not None:
                 written.op = op
+                written.is_data |= op.type == "feed"
 
 
 def _add_variable(block: Block, message: Any) -> None:
     kind = VarType(message.type.type)
     with_lod = message.type.tensor_array if kind == VarType.LOD_TENSOR_ARRAY else message.type.lod_tensor
     tensor = message.type.selected_rows if kind == VarType.SELECTED_ROWS else with_lod.tensor
-    variable = (Parameter if message.is_parameter else Variable)(
+    variable = (Parameter if message.is_parameter and min(tensor.dims, default=-1) >= 0 else Variable)(
         block,
         type=kind,
         name=_text(message.name),

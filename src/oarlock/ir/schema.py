@@ -60,6 +60,7 @@ class OpDef:
     epilogue: str | None = None
     sparse_gradient_if: str | None = None
     gradient_type: str | None = None
+    identities: Callable[[Mapping[str, Any]], Mapping[str, str]] | None = None
 
     on_rows: "OpDef | None" = None  # the form that takes SelectedRows
     batched: "OpDef | None" = None  # the form that does the work of many such operators in one call
@@ -88,6 +89,8 @@ class OpDef:
         return f"<OpDef {self.type}>"
 
 
+_HIGHEST_ORDER = 16
+
 REGISTRY: dict[str, OpDef] = {}
 _FORWARD_TYPES: dict[str, str] = {}  # for the gradients that are not called `<type>_grad`
 
@@ -103,6 +106,8 @@ def register(definition: OpDef) -> None:
 def find(op_type: str) -> OpDef | None:
     if op_type in REGISTRY:
         return REGISTRY[op_type]
+    if op_type.count("_grad") > _HIGHEST_ORDER:
+        return None
     forward_type = _FORWARD_TYPES.get(op_type, op_type.removesuffix("_grad"))
     forward = None if forward_type == op_type else find(forward_type)
     return forward.gradient if forward else None

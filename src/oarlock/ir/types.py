@@ -8,6 +8,7 @@ import numpy as np
 from oarlock.errors import ArgumentError
 
 Shape = tuple[int, ...]
+LoD = tuple[tuple[int, ...], ...]  # for each level, the offsets at which its sequences start, and the last one's end
 
 
 class VarType(enum.IntEnum):

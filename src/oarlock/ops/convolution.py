@@ -50,7 +50,7 @@ def _conv_shape(
     )
 
 
-def _prepare(
+def even_padding(
     x: Tensor, weight: Tensor, strides: Ints, paddings: Ints, dilations: Ints, algorithm: str, data_format: str
 ) -> tuple[Tensor, Sequence[int], Sequence[int], Padding | None]:
     """ATen's input, padding and dilations, and the uneven padding that had to be applied beforehand."""
@@ -63,11 +63,12 @@ def _prepare(
     return functional.pad(x, torch_padding(padding)), [0] * len(padding), dilations, padding
 
 
-@fused("conv_bias: Input Filter Bias? -> Output", shape_rule=_conv_shape, layout="prefers")
+@fused("conv_bias: Input Filter Bias? Residual? -> Output", shape_rule=_conv_shape, layout="prefers")
 def conv_bias(
     x: Tensor,
     weight: Tensor,
     bias: Tensor | None,
+    residual: Tensor | None,
     *,
     strides: Ints = (1, 1),
     paddings: Ints = (0, 0),
@@ -77,9 +78,9 @@ def conv_bias(
     data_format: str = "NCHW",
     epilogue: str = "none",
 ) -> Tensor:
-    x, even, dilations, _ = _prepare(x, weight, strides, paddings, dilations, padding_algorithm, data_format)
+    x, even, dilations, _ = even_padding(x, weight, strides, paddings, dilations, padding_algorithm, data_format)
     out = torch.convolution(x, weight, bias, strides, even, dilations, False, [0] * len(even), groups)
-    return restore_view(EPILOGUES[epilogue](out), data_format)
+    return restore_view(EPILOGUES[epilogue](out if residual is None else out + residual), data_format)
 
 
 def _register_convolution(op_types: str, rank: int, **traits: Any) -> None:
@@ -95,7 +96,7 @@ def _register_convolution(op_types: str, rank: int, **traits: Any) -> None:
         padding_algorithm: str = "EXPLICIT",
         data_format: str = "NCHW" if rank == 2 else "NCDHW",
     ) -> Tensor:
-        x, even, dilations, _ = _prepare(x, weight, strides, paddings, dilations, padding_algorithm, data_format)
+        x, even, dilations, _ = even_padding(x, weight, strides, paddings, dilations, padding_algorithm, data_format)
         out = torch.convolution(x, weight, None, strides, even, dilations, False, [0] * rank, groups)
         return restore_view(out, data_format)
 
@@ -118,7 +119,7 @@ def conv_grad(
     data_format: str,
     wanted: Sequence[bool],
 ) -> tuple[Tensor | None, Tensor | None]:
-    x, even, dilations, uneven = _prepare(x, weight, strides, paddings, dilations, padding_algorithm, data_format)
+    x, even, dilations, uneven = even_padding(x, weight, strides, paddings, dilations, padding_algorithm, data_format)
     d_x, d_weight, _ = torch.ops.aten.convolution_backward.default(
         *(channels_first_view(d_output, data_format), x, weight, None),
         *(strides, even, dilations, False, [0] * len(even), groups, [*wanted, False]),

@@ -10,12 +10,10 @@ from torch import Tensor
 
 from oarlock.ir.attributes import Floats, Ints, Longs
 from oarlock.ir.schema import TensorAttr
-from oarlock.ir.types import FLOATING, Shape, Spec, VarType, as_dtype
+from oarlock.ir.types import FLOATING, LoD, Shape, Spec, VarType, as_dtype
 from oarlock.kernels.tensors import torch_dtype
 from oarlock.ops.define import op
 from oarlock.ops.shapes import known, replaced, require, same
-
-LoD = Sequence[Sequence[int]]
 
 SHAPE_TENSORS = {"shape": TensorAttr("ShapeTensor", "ShapeTensorList")}
 

@@ -118,7 +118,14 @@ def minimum_grad(x: Tensor, y: Tensor, d_out: Tensor, *, axis: int) -> Gradients
     return _route(torch.lt(*align(x, y, axis)), x, y, d_out, axis)
 
 
-@op("scale: X -> Out", same, lod="X", layout="keeps", tensor_attrs={"scale": TensorAttr("ScaleTensor")})
+@op(
+    "scale: X -> Out",
+    same,
+    lod="X",
+    layout="keeps",
+    tensor_attrs={"scale": TensorAttr("ScaleTensor")},
+    identities=lambda attrs: {"Out": "X"} if attrs["scale"] == 1 and attrs["bias"] == 0 else {},
+)
 def affine(x: Tensor, *, scale: float = 1.0, bias: float = 0.0, bias_after_scale: bool = True) -> Tensor:
     if not x.is_floating_point():
         scale, bias = int(scale), int(bias)

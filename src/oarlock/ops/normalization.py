@@ -19,6 +19,7 @@ from oarlock.ops.windows import split_shape
 
 aten = torch.ops.aten
 Gradients = Sequence[Tensor | None]
+_UNCHANGED_STATISTICS = {"MeanOut": "Mean", "VarianceOut": "Variance"}
 
 
 def _require_channels(channels: int, *parameters: Spec | None) -> None:
@@ -39,6 +40,7 @@ def _batch_norm_shape(x: Spec, scale: Spec, *others: Spec, data_layout: str, **_
     lod="X",
     layout="keeps",
     tensor_attrs={"momentum": TensorAttr("MomentumTensor")},
+    identities=lambda attrs: _UNCHANGED_STATISTICS if attrs["is_test"] or attrs["use_global_stats"] else {},
     fixed_attrs={"fuse_with_relu": False, "trainable_statistics": False},
 )
 def batch_norm(

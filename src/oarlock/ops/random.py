@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -129,7 +129,20 @@ def _fixed_mask(seed: int, count: int, probability: float) -> Tensor:
     return torch.from_numpy(seeded.uniform(seed, count, np.float32) >= np.float32(probability))
 
 
-@op("dropout: X -> Out Mask~ _Factors", _dropout_shape, lod="X", layout="keeps", random=True, view=True)
+def _dropout_identities(attrs: Mapping[str, Any]) -> dict[str, str]:
+    passes_all = attrs["is_test"] and attrs["dropout_implementation"] == "upscale_in_train"
+    return {"Out": "X"} if passes_all or not attrs["dropout_prob"] else {}
+
+
+@op(
+    "dropout: X -> Out Mask~ _Factors",
+    _dropout_shape,
+    lod="X",
+    layout="keeps",
+    random=True,
+    view=True,
+    identities=_dropout_identities,
+)
 def dropout(
     x: Tensor,
     *,

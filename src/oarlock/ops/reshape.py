@@ -31,7 +31,7 @@ def _resolve(old: Sequence[int], wanted: Sizes) -> Shape:
 
 
 @op(
-    "reshape2: X -> Out",
+    "reshape2 reshape: X -> Out",
     lambda x, *, shape: x.reshaped(*_resolve(x.shape, shape)),
     lod="X",
     view=True,
@@ -49,7 +49,13 @@ def _squeezed(shape: Sequence[int], axes: Ints) -> Shape:
     return tuple(size for axis, size in enumerate(shape) if axis not in dropped) or (1,)
 
 
-@op("squeeze2: X -> Out", lambda x, *, axes: x.reshaped(*_squeezed(x.shape, axes)), lod="X", view=True, xshape=True)
+@op(
+    "squeeze2 squeeze: X -> Out",
+    lambda x, *, axes: x.reshaped(*_squeezed(x.shape, axes)),
+    lod="X",
+    view=True,
+    xshape=True,
+)
 def squeeze(x: Tensor, *, axes: Ints = ()) -> Tensor:
     return x.reshape(_squeezed(x.shape, axes))
 
@@ -64,7 +70,7 @@ def _unsqueezed(shape: Sequence[int], axes: Sizes) -> Shape:
 
 
 @op(
-    "unsqueeze2: X -> Out",
+    "unsqueeze2 unsqueeze: X -> Out",
     lambda x, *, axes: x.reshaped(*_unsqueezed(x.shape, axes)),
     lod="X",
     view=True,
@@ -80,12 +86,18 @@ def _flattened(shape: Sequence[int], axis: int) -> Shape:
     return product(shape[:axis]), product(shape[axis:])
 
 
-@op("flatten2: X -> Out", lambda x, *, axis: x.reshaped(*_flattened(x.shape, axis)), lod="X", view=True, xshape=True)
+@op(
+    "flatten2 flatten: X -> Out",
+    lambda x, *, axis: x.reshaped(*_flattened(x.shape, axis)),
+    lod="X",
+    view=True,
+    xshape=True,
+)
 def flatten(x: Tensor, *, axis: int = 1) -> Tensor:
     return x.reshape(_flattened(x.shape, axis))
 
 
-@gradient("reshape2", "squeeze2", "unsqueeze2", "flatten2", view=True)
+@gradient("reshape2", "squeeze2", "unsqueeze2", "flatten2", "reshape", "squeeze", "unsqueeze", "flatten", view=True)
 def reshape_grad(x_shape: Size, d_out: Tensor) -> Tensor:
     return d_out.reshape(x_shape)
 
@@ -95,12 +107,12 @@ def _transposed_shape(x: Spec, *, axis: Ints) -> Spec:
     return x.reshaped(*(x.shape[each] for each in axis))
 
 
-@op("transpose2: X -> Out", _transposed_shape, view=True, xshape=True)
+@op("transpose2 transpose: X -> Out", _transposed_shape, view=True, xshape=True)
 def transpose(x: Tensor, *, axis: Ints = ()) -> Tensor:
     return x.permute(tuple(axis))
 
 
-@gradient("transpose2", view=True)
+@gradient("transpose2", "transpose", view=True)
 def transpose_grad(d_out: Tensor, *, axis: Ints) -> Tensor:
     return d_out.permute(sorted(range(len(axis)), key=axis.__getitem__))
 

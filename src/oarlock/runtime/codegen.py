@@ -27,6 +27,7 @@ class Code(NamedTuple):
 
 
 def generate(graph: Graph, arguments: Sequence[Value], results: Sequence[Value]) -> Code:
+    """The function calls its keyword argument `commit` just before anything that outlives the run is changed."""
     writer = _Writer(graph)
     writer.write(arguments, results)
     source = "\n".join(writer.lines) + "\n"
@@ -52,7 +53,7 @@ class _Writer:
         self.nodes: dict[int, Node] = {}
         self.names: dict[Value, str] = {}
         self.namespace: dict[str, Any] = {"as_list": _as_list, "device": torch.device(graph.device)}
-        self._taken = {"run", *self.namespace, *keyword.kwlist}
+        self._taken = {"run", "commit", *self.namespace, *keyword.kwlist}
         self._globals: dict[int, str] = {}
         self._shapes = {value: "" for node in graph.nodes for value in node.measures()}
 
@@ -60,7 +61,7 @@ class _Writer:
         for value, constant in self.graph.constants.items():
             self.names[value] = self._identifier(value.name)
             self.namespace[self.names[value]] = constant
-        self.lines.append(f"def run({', '.join(map(self._declare, arguments))}):")
+        self.lines.append(f"def run({', '.join([*map(self._declare, arguments), 'commit=None'])}):")
         self._take_shapes([*arguments, *self.graph.constants])
 
         last_use = {value: node for node in self.graph.nodes for value in (*node.writes(), *node.reads())}
@@ -69,13 +70,18 @@ class _Writer:
         for value, node in last_use.items():
             if value not in kept:
                 dying[node].append(value)
+        first_update = next((node for node in self.graph.nodes if node.definition.updates), None)
         for node in self.graph.nodes:
+            if node is first_update:
+                self.lines.append("    commit()")
             call = self._call(node)
             self.lines.append(f"    {self._targets(node)} = {call}")
             self.nodes[len(self.lines)] = node
             self._take_shapes(list(node.writes()))
             if dying[node]:
                 self.lines.append(f"    del {', '.join(self.names[value] for value in dying[node])}")
+        if self.graph.stores and first_update is None:
+            self.lines.append("    commit()")
         self.lines.append(f"    return [{', '.join(self.names[value] for value in results)}]")
 
     def _identifier(self, wish: str) -> str:

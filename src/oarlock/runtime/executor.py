@@ -1,7 +1,8 @@
 """Runs a program once."""
 
+import contextlib
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
@@ -24,6 +25,19 @@ def execute(
         warn(f"the program has no variable for the feed {', '.join(repr(name) for name in feed if name not in names)}")
     plan = plan_for(program, names, fetch_names, device, optimize)
     return plan.run([as_feed(variables[name], feed[name], plan.device) for name in names], scope)
+
+
+@contextlib.contextmanager
+def using_threads(count: int | None) -> Iterator[None]:
+    usual = torch.get_num_threads()
+    if count is None or count == usual:
+        yield
+        return
+    torch.set_num_threads(max(count, 1))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(usual)
 
 
 @functools.cache

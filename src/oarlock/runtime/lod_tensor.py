@@ -1,6 +1,8 @@
 """The tensor that users hold: values, with the offsets (LoD) that divide its rows into sequences."""
 
 import itertools
+import threading
+import weakref
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,20 +10,36 @@ import numpy as np
 from torch import Tensor
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, RunError
-from oarlock.ir.types import VarType
+from oarlock.ir.types import LoD, VarType
 from oarlock.kernels.tensors import borrow, spec_of, to_numpy
 
-LoD = tuple[tuple[int, ...], ...]
+_watching = threading.Lock()
 
 
 class Cell:
     """Holds a tensor and its LoD."""
 
     shared = False  # whether a run may change the tensor in place
+    _watchers: "weakref.WeakSet[Any] | None" = None
 
     def __init__(self, value: Tensor | None = None, lod: LoD = ()) -> None:
         self.value = value
         self.lod = lod
+
+    def store(self, value: Tensor, lod: LoD) -> None:
+        """Every change of value comes through here, an update in place too, so that nothing derived outlives it."""
+        self.value, self.lod = value, lod
+        if self._watchers is not None:
+            with _watching:
+                watchers, self._watchers = self._watchers, None
+            for watcher in list(watchers or ()):
+                watcher.expire()
+
+    def watch(self, watcher: Any) -> None:
+        """Calls `watcher.expire()` at the next change, if the watcher is still alive."""
+        with _watching:
+            self._watchers = self._watchers or weakref.WeakSet()
+            self._watchers.add(watcher)
 
 
 def describes(lod: LoD, rows: int) -> bool:
@@ -44,7 +62,7 @@ class LoDTensor:
     def set(self, array: Any, place: Any = None, zero_copy: bool = False) -> None:
         """Takes a copy of the array. An executor moves it to its own device when it needs it."""
         try:
-            self.cell.value = borrow(np.array(array, order="C"))
+            self.cell.store(borrow(np.array(array, order="C")), self.cell.lod)
         except (TypeError, ValueError) as error:
             raise ArgumentTypeError(f"cannot make a tensor of this {type(array).__name__}: {error}") from None
 

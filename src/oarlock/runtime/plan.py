@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-import oarlock.ops  # noqa: F401  (registers the operators)
 from oarlock.errors import FeedError, RunError
 from oarlock.ir.program import Program
 from oarlock.kernels import autograd
@@ -14,8 +13,11 @@ from oarlock.kernels.layout import channels_last
 from oarlock.kernels.process import prepare_process
 from oarlock.runtime.codegen import generate
 from oarlock.runtime.failure import explain
+from oarlock.runtime.interrupts import Hold
 from oarlock.runtime.lod_tensor import Cell
+from oarlock.runtime.prepared import Preparation
 from oarlock.runtime.scope import Scope
+from oarlock.transforms.graph import Graph
 from oarlock.transforms.lower import lower
 from oarlock.transforms.pipeline import run_passes
 
@@ -48,44 +50,58 @@ class Plan:
         # LoD goes in and comes out after the tensors. These give the positions of the tensors that it belongs to.
         self._lods_in = {at: value.lod for at, value in enumerate(given) if value.lod and value.lod in needed}
         self._lods_out = {at: value.lod for at, value in enumerate(returned) if value.lod}
-        self.code = generate(graph, [*given, *self._lods_in.values()], [*returned, *self._lods_out.values()])
+        self._preparation = graph.preparation and Preparation(graph.preparation, self.block)
+        arguments = [*given, *self._lods_in.values(), *graph.prepared()]
+        self.code = generate(graph, arguments, [*returned, *self._lods_out.values()])
         self._filters = [at for at, name in enumerate(graph.state) if name in graph.channels_last]
         self._has_other_devices = torch.cuda.is_available()
 
     def run(self, feeds: Sequence[Cell], scope: Scope) -> list[Cell]:
         """Returns the fetches, which may share memory with the feeds, the scope and each other."""
+        prepared = (
+            self._preparation.values(scope, self._cells(scope, self._preparation.graph)) if self._preparation else ()
+        )
         cells = [*feeds, *self._load_state(scope)]
-        try:
-            with autograd.untaped():
-                results = self.code.function(*map(_value, cells), *[cells[index].lod for index in self._lods_in])
-        except Exception as error:
-            raise explain(error, self.graph, self.code, self.block, dict(zip(self.graph.feeds, feeds))) from None
+        lods = [cells[index].lod for index in self._lods_in]
+        with Hold() as interrupts:
+            try:
+                with autograd.untaped():
+                    results = self.code.function(*map(_value, cells), *lods, *prepared, commit=interrupts.begin)
+            except Exception as error:
+                raise explain(error, self.graph, self.code, self.block, dict(zip(self.graph.feeds, feeds))) from None
+            return self._deliver(results, scope)
 
+    def _deliver(self, results: list[Any], scope: Scope) -> list[Cell]:
         count = len(self.graph.fetches)
         targets = [*(Cell() for _ in range(count)), *scope.homes(self.graph.stores)]
         for cell, result in zip(targets, results):
-            cell.value, cell.lod = result, ()
+            cell.store(result, ())
         for index, lod in zip(self._lods_out, results[len(targets) :]):
             # An operator that changes the number of rows ends the LoD that it was given.
             if lod and lod[-1][-1] == len(results[index]):
                 targets[index].lod = lod
         return targets[:count]
 
-    def _load_state(self, scope: Scope) -> Sequence[Cell]:
-        cells: list[Any] = scope.find_all(self.graph.state)
-        for name, cell in zip(self.graph.state, cells):
+    def _cells(self, scope: Scope, graph: Graph) -> list[Any]:
+        cells: list[Any] = scope.find_all(graph.state)
+        for name, cell in zip(graph.state, cells):
             if cell is None or cell.value is None:
                 raise self._no_value(name)
         if self._has_other_devices:
             for cell in cells:
                 cell.value = cell.value.to(self.device)
+        return cells
+
+    def _load_state(self, scope: Scope) -> Sequence[Cell]:
+        cells = self._cells(scope, self.graph)
         for index in self._filters:
             if (converted := channels_last(cells[index].value)) is not cells[index].value:
                 cells[index].value = converted
         return cells
 
     def _require_feeds(self) -> None:
-        unfed = [self.block._find_var_recursive(name) for name in self.graph.state]
+        read = self.graph.state | (self.graph.preparation.state if self.graph.preparation else {})
+        unfed = [self.block._find_var_recursive(name) for name in read]
         missing = [each for each in unfed if each is not None and (each.is_data or each.need_check_feed)]
         missing = [each for each in missing if not each.persistable]
         if missing:

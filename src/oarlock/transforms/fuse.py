@@ -9,10 +9,10 @@ from oarlock.transforms.rewrite import Rewriter, rewrite
 
 
 def fuse(graph: Graph) -> None:
-    rewrite(graph, [_bias, _activation, _softmax_with_loss, _weight_decay])
+    rewrite(graph, [absorb_bias, absorb_activation, _softmax_with_loss, _weight_decay])
 
 
-def _extendable(node: Node | None, rewriter: Rewriter) -> Node | None:
+def extendable(node: Node | None, rewriter: Rewriter) -> Node | None:
     """A product or convolution as the fused operator that can take a bias and an activation."""
     if node is None:
         return None
@@ -27,12 +27,12 @@ def _extendable(node: Node | None, rewriter: Rewriter) -> Node | None:
     return Node(fused, dict(node.inputs), {}, dict(attrs), node.source) if attrs["epilogue"] == "none" else None
 
 
-def _bias(node: Node, rewriter: Rewriter) -> Node | None:
+def absorb_bias(node: Node, rewriter: Rewriter) -> Node | None:
     """(x @ w or conv(x, w)) + b, for one b per output channel."""
     if node.type != "elementwise_add":
         return None
-    merged, bias = _extendable(rewriter.absorbable(node.input("X")), rewriter), node.input("Y")
-    if merged is None or "Bias" in merged.inputs or not rewriter.is_stored(bias):
+    merged, bias = extendable(rewriter.absorbable(node.input("X")), rewriter), node.input("Y")
+    if merged is None or "Bias" in merged.inputs or "Residual" in merged.inputs or not rewriter.is_stored(bias):
         return None
     if merged.definition is linear:
         weight, axes = merged.input("Y").spec, (merged.attrs["x_num_col_dims"], -1)
@@ -47,9 +47,9 @@ def _bias(node: Node, rewriter: Rewriter) -> Node | None:
     return merged
 
 
-def _activation(node: Node, rewriter: Rewriter) -> Node | None:
+def absorb_activation(node: Node, rewriter: Rewriter) -> Node | None:
     """activation(x @ w + b or conv(x, w) + b)."""
-    merged = _extendable(rewriter.absorbable(node.input("X")), rewriter) if node.definition.epilogue else None
+    merged = extendable(rewriter.absorbable(node.input("X")), rewriter) if node.definition.epilogue else None
     if merged is not None:
         merged.attrs["epilogue"] = node.definition.epilogue
         merged.outputs[merged.definition.outputs[0].name] = node.outputs["Out"]

@@ -74,11 +74,15 @@ class Graph:
     stores: dict[str, Value] = field(default_factory=dict)  # written to the scope once the run has succeeded
     channels_last: set[str] = field(default_factory=set)  # the state that is kept in that layout
     device: str = "cpu"
+    preparation: "Graph | None" = None  # what depends on weights alone; its fetches are given to every run
+
+    def prepared(self) -> list[Value]:
+        return self.preparation.fetches if self.preparation else []
 
     def sources(self) -> list[Value]:
         """The values that exist before any node runs."""
         given = [*self.feeds.values(), *self.state.values()]
-        return [*given, *(value.lod for value in given if value.lod), *self.constants]
+        return [*given, *(value.lod for value in given if value.lod), *self.constants, *self.prepared()]
 
     def results(self) -> list[Value]:
         """The values that outlive the run."""

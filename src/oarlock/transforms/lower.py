@@ -5,10 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+import oarlock.ops  # noqa: F401  (registers the operators)
 from oarlock.errors import ArgumentError, RunError, UnsupportedError
 from oarlock.ir import schema
 from oarlock.ir.block import Block
 from oarlock.ir.operator import Operator
+from oarlock.ir.program import Program
 from oarlock.ir.schema import EMPTY, GRAD, OpDef
 from oarlock.ir.types import Spec, VarType
 from oarlock.ir.variable import Parameter
@@ -35,6 +37,11 @@ def lower(block: Block, feed_names: Iterable[str] = (), fetch_names: Iterable[st
     return graph
 
 
+def lacking_operators(program: Program) -> list[str]:
+    types = {op.type for block in program.blocks for op in block.ops}
+    return sorted(name for name in types if name not in _BOUNDARY and schema.find(name) is None)
+
+
 class Lowering:
     """Walks a block, keeping the current version of each variable."""
 
@@ -48,7 +55,7 @@ class Lowering:
         self._positions: dict[Node, int] = {}
 
         ops = [op for op in block.ops if op.type not in _BOUNDARY]
-        if lacking := sorted({op.type for op in ops if schema.find(op.type) is None}):
+        if block.idx == 0 and (lacking := lacking_operators(block.program)):
             raise UnsupportedError(f"the program uses operators that oarlock lacks: {', '.join(lacking)}")
         for name in feed_names:
             self.graph.feeds[name] = self.current[name] = self._source(name)

@@ -9,6 +9,7 @@ from oarlock.transforms.fuse import fuse
 from oarlock.transforms.graph import Graph
 from oarlock.transforms.isolate import isolate
 from oarlock.transforms.layout import choose_layout
+from oarlock.transforms.serving import drop_identities, fuse_for_serving, hoist_weights
 from oarlock.transforms.share_tape import share_tapes
 from oarlock.transforms.sparse import route_sparse
 
@@ -19,10 +20,14 @@ UNOPTIMIZED: tuple[Pass, ...] = (route_sparse, isolate)
 
 TUNED: tuple[Pass, ...] = (
     route_sparse,
+    drop_identities,
     remove_dead_code,
     fold_constants,
+    fuse_for_serving,
+    remove_dead_code,
     fuse,
     remove_dead_code,
+    hoist_weights,
     choose_layout,
     share_tapes,
     batch_updates,

@@ -10,6 +10,7 @@ class Rewriter:
     """What a rule may ask about the graph around the node that it is offered."""
 
     def __init__(self, graph: Graph) -> None:
+        self.nodes: list[Node] = []
         self._state = set(graph.state.values())
         self._readers = Counter([*graph.results(), *(value for node in graph.nodes for value in node.reads())])
         self._producers: dict[Value, Node] = {}
@@ -30,19 +31,23 @@ class Rewriter:
             return None
         return producer if list(producer.writes()) == [value] else None
 
-    def offer(self, node: Node, rules: Sequence["Rule"]) -> Node:
+    def add(self, node: Node) -> None:
+        """Puts a node before the offered one."""
+        self._measured.update(node.measures())
+        self._producers.update(dict.fromkeys(node.writes(), node))
+        self.nodes.append(node)
+
+    def offer(self, node: Node, rules: Sequence["Rule"]) -> None:
         for rule in rules:
             if (merged := rule(node, self)) is not None:
                 (result,) = merged.writes()
-                for absorbed in set(node.reads()) - set(merged.reads()):
+                for absorbed in set(node.reads()) - set(merged.reads()) - self._state:
                     self._measurers[result] += self._measurers[absorbed]
                     for measurer in self._measurers.pop(absorbed):
                         measurer.substitute({absorbed: result})
                 node = merged
                 break
-        self._measured.update(node.measures())
-        self._producers.update(dict.fromkeys(node.writes(), node))
-        return node
+        self.add(node)
 
 
 # Returns a node that does the work of the offered one and of those it absorbs, or None. What it absorbs must have
@@ -53,4 +58,6 @@ Rule = Callable[[Node, Rewriter], Node | None]
 def rewrite(graph: Graph, rules: Sequence[Rule]) -> None:
     """One sweep in order, so a merged node can be absorbed in its turn. Absorbed nodes are left as dead code."""
     rewriter = Rewriter(graph)
-    graph.nodes = [rewriter.offer(node, rules) for node in graph.nodes]
+    for node in graph.nodes:
+        rewriter.offer(node, rules)
+    graph.nodes = rewriter.nodes

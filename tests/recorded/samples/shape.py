@@ -8,7 +8,17 @@ def sizes(*values):
     return fixed(ints(*values, dtype="int32"))
 
 
+def early_types(x):
+    """Operators as releases before 1.0 wrote them, with no XShape."""
+    steps = {"reshape": {"shape": [0, 4, 3]}, "transpose": {"axis": [0, 2, 1]}, "unsqueeze": {"axes": [1]}}
+    for op_type, attrs in {**steps, "squeeze": {"axes": [1]}, "flatten": {"axis": 2}}.items():
+        x, before = x.block.create_var(name=op_type, dtype=x.dtype), x
+        x.block.append_op(type=op_type, inputs={"X": before}, outputs={"Out": x}, attrs=attrs)
+    return x
+
+
 SAMPLES = {
+    "early operator types": Sample(early_types, fixed(X)),
     "reshape": Sample(lambda x: [L.reshape(x, [-1, 4]), L.reshape(x, [0, 2, -1], act="tanh"), L.reshape(x, (6, 4))], X),
     "reshape in place": Sample(lambda x: L.reshape(x * 2, [-1, 6], inplace=True), X),
     "reshape keeps LoD": Sample(lambda x: L.reshape(x, [0, 2, 2]), Feed(rand(3, 4), lengths=[[1, 2]])),

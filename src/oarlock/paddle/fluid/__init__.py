@@ -37,4 +37,5 @@ from oarlock.paddle.fluid.framework import (
     require_version,
 )
 from oarlock.paddle.fluid.input import embedding, one_hot
+from oarlock.paddle.fluid.io import load, load_program_state, save, set_program_state
 from oarlock.paddle.fluid.param_attr import ParamAttr

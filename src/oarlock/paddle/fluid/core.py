@@ -11,19 +11,32 @@ from oarlock.paddle.fluid._places import (
     get_cuda_device_count,
     is_compiled_with_cuda,
 )
+from oarlock.paddle.fluid._predictor import Predictor, ZeroCopyTensor, create_paddle_predictor
+from oarlock.paddle.fluid._predictor_config import AnalysisConfig, NativeConfig
+from oarlock.paddle.fluid._predictor_tensor import PaddleBuf, PaddleDType, PaddleTensor
 from oarlock.runtime.lod_tensor import LoDTensor
 from oarlock.runtime.scope import Scope
 
 __all__ = [
+    "AnalysisConfig",
+    "AnalysisPredictor",
     "AttrType",
     "CPUPlace",
     "CUDAPinnedPlace",
     "CUDAPlace",
     "EnforceNotMet",
     "LoDTensor",
+    "NativeConfig",
+    "NativePaddlePredictor",
+    "PaddleBuf",
+    "PaddleDType",
+    "PaddlePredictor",
+    "PaddleTensor",
     "Scope",
     "Tensor",
     "VarDesc",
+    "ZeroCopyTensor",
+    "create_paddle_predictor",
     "get_cuda_device_count",
     "grad_var_suffix",
     "is_compiled_with_cuda",
@@ -31,6 +44,7 @@ __all__ = [
 
 EnforceNotMet = OarlockError
 Tensor = LoDTensor
+AnalysisPredictor = NativePaddlePredictor = PaddlePredictor = Predictor
 
 
 def grad_var_suffix() -> str:

@@ -1,0 +1,114 @@
+"""`oarlock inspect`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from oarlock.errors import OarlockError
+
+if TYPE_CHECKING:
+    from oarlock.storage.survey import Survey
+
+_MOST_WEIGHTS_SHOWN = 12
+
+
+@click.command()
+@click.argument("path", type=click.Path(path_type=Path))
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, for scripts.")
+@click.option("--graph", metavar="OUT.svg", type=click.Path(dir_okay=False, path_type=Path), help="Draw the network.")
+def inspect(path: Path, as_json: bool, graph: Path | None) -> None:
+    """Shows what is saved at PATH, and how to load it.
+
+    PATH is a folder, a file or a prefix in any of Paddle's formats. The exit status is 1 if it would not load.
+
+    \b
+    Examples:
+      oarlock inspect models/resnet
+      oarlock inspect output/best.pdparams --json
+      oarlock inspect models/resnet --graph resnet.svg
+    """
+    from oarlock.cli.drawing import draw
+    from oarlock.storage.survey import survey
+
+    try:
+        found = survey(path.expanduser())
+        if graph is not None:
+            if found.program is None:
+                raise click.ClickException(f"{path} holds weights but no program, so there is no network to draw")
+            graph.expanduser().write_text(draw(found.program), encoding="utf-8")
+    except OarlockError as error:
+        raise click.ClickException("\n  ".join(error.args)) from None
+    except OSError as error:
+        raise click.ClickException(f"{error.filename}: {error.strerror}") from None
+    report = _report(path, found)
+    click.echo(json.dumps(report, indent=2) if as_json else _printable(_text(report)))
+    if found.problems:
+        raise SystemExit(1)
+
+
+def _report(path: Path, found: "Survey") -> dict[str, Any]:
+    from oarlock.ir.types import DTYPE_NAMES, Spec
+    from oarlock.storage.program_file import boundary
+
+    def described(name: str, spec: Spec, **more: Any) -> dict[str, Any]:
+        return {"name": name, "dtype": DTYPE_NAMES.get(spec.dtype, spec.dtype.name), "shape": list(spec.shape), **more}
+
+    ends: dict[str, list[dict[str, Any]]] = {"feed": [], "fetch": []}
+    unsupported = []
+    if found.program is not None:
+        from oarlock.transforms.lower import lacking_operators
+
+        unsupported = lacking_operators(found.program)
+        for kind, listed in ends.items():
+            variables = map(found.program.global_block().var, boundary(found.program, kind))
+            listed += [described(each.name, each.spec, lod_level=each.lod_level) for each in variables]
+    return {
+        "path": str(path),
+        "format": found.format,
+        "feeds": ends["feed"],
+        "fetches": ends["fetch"],
+        "parameter_count": found.element_count,
+        "parameter_bytes": found.byte_count,
+        "weights": [described(name, spec) for name, spec in found.weights.items()],
+        "operators": dict(found.operators.most_common()),
+        "unsupported": unsupported,
+        "problems": found.problems,
+        "load": ["import paddle.fluid as fluid", *found.load],
+    }
+
+
+def _text(report: dict[str, Any]) -> str:
+    def tensors(listed: list[dict[str, Any]]) -> list[str]:
+        width = max((len(each["name"]) for each in listed), default=0)
+        levels = [f", lod_level {each['lod_level']}" if each.get("lod_level") else "" for each in listed]
+        return [f"{each['name']:{width}}  {each['dtype']}{each['shape']}{level}" for each, level in zip(listed, levels)]
+
+    count, hidden = len(report["weights"]), len(report["weights"]) - _MOST_WEIGHTS_SHOWN
+    total = f"{report['parameter_count']:,} numbers in {count} tensors, {_size(report['parameter_bytes'])}"
+    listing = [
+        *tensors(report["weights"][:_MOST_WEIGHTS_SHOWN]),
+        *[f"and {hidden} more; --json lists all"] * (hidden > 0),
+    ]
+    sections = {
+        "Feeds": tensors(report["feeds"]),
+        "Fetches": tensors(report["fetches"]),
+        "Parameters": [total, *([] if report["operators"] else listing)] if count else [],
+        "Operators": [f"{uses:5}  {name}" for name, uses in report["operators"].items()],
+        "Unsupported": [", ".join(report["unsupported"]) or "none"] if report["operators"] else [],
+        "Problems": report["problems"],
+        "To load it": report["load"],
+    }
+    blocks = [f"{title}\n" + "\n".join(f"  {line}" for line in lines) for title, lines in sections.items() if lines]
+    return "\n\n".join([f"{report['path']}: {report['format']}", *blocks])
+
+
+def _size(count: int) -> str:
+    power = min((len(str(count)) - 1) // 3, 4)
+    return f"{count / 1000**power:.3g} {('bytes', 'kB', 'MB', 'GB', 'TB')[power]}"
+
+
+def _printable(text: str) -> str:
+    """Names come from the file, and must not steer the terminal."""
+    return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)

@@ -1,0 +1,76 @@
+"""Convolution for inference: filters in oneDNN's own layout, with the residual and the activation fused."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from oarlock.kernels.gemm import EPILOGUES
+from oarlock.kernels.layout import channels_last
+
+
+class PackedFilter:
+    """Packs itself at its first use, because the best layout depends on the size of the images."""
+
+    def __init__(self, weight: Tensor) -> None:
+        self.weight = channels_last(weight)
+
+    def convolve(
+        self,
+        x: Tensor,
+        bias: Tensor | None,
+        residual: Tensor | None,
+        geometry: tuple[Sequence[int], Sequence[int], Sequence[int], int],
+        epilogue: str,
+    ) -> Tensor:
+        """epilogue(conv(x) + bias + residual). The geometry is the padding, strides, dilations and groups."""
+        weight, library = self.weight, _onednn()
+        padding, strides, dilations, groups = geometry
+        if library is None or not _fits(x, weight, bias, geometry):
+            plain = weight.to_dense() if weight.is_mkldnn else weight
+            out = torch.convolution(x, plain, bias, strides, padding, dilations, False, [0, 0], groups)
+            return EPILOGUES[epilogue](out if residual is None else out + residual)
+
+        if not weight.is_mkldnn:
+            weight = self.weight = library._reorder_convolution_weight(weight, *geometry, x.shape)
+        x = channels_last(x)
+        if residual is None:
+            return library._convolution_pointwise.default(x, weight, bias, *geometry, epilogue, [], "")
+        fusable = residual.dtype is x.dtype and residual.shape == _output_shape(x, weight, geometry)
+        if fusable and epilogue in ("none", "relu"):
+            after = None if epilogue == "none" else epilogue
+            other = channels_last(residual)
+            return library._convolution_pointwise.binary(
+                x, other, weight, bias, *geometry, "add", None, after, [], None
+            )
+        out = library._convolution_pointwise.default(x, weight, bias, *geometry, "none", [], "")
+        return EPILOGUES[epilogue](out + residual)
+
+
+def _output_shape(x: Tensor, weight: Tensor, geometry: tuple[Any, ...]) -> tuple[int, ...]:
+    axes = zip(x.shape[2:], weight.shape[2:], *geometry[:3])
+    return len(x), weight.shape[0], *((size + 2 * pad - d * (k - 1) - 1) // step + 1 for size, k, pad, step, d in axes)
+
+
+def _fits(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: tuple[Any, ...]) -> bool:
+    """ATen explains a mistake, so anything doubtful goes there."""
+    if not (x.is_cpu and x.dtype is weight.dtype is torch.float32 and x.dim() == weight.dim() == 4):
+        return False
+    if bias is not None and (bias.dtype is not x.dtype or bias.shape != weight.shape[:1] or not bias.is_contiguous()):
+        return False
+    return x.shape[1] == weight.shape[1] * geometry[3] and min(_output_shape(x, weight, geometry)) > 0
+
+
+@functools.cache
+def _onednn() -> Any:
+    """oneDNN's operators, if they work in this build of torch."""
+    try:
+        library, geometry = torch.ops.mkldnn, ([0, 0], [1, 1], [1, 1], 1)
+        ones = channels_last(torch.ones(2, 2, 1, 1, dtype=torch.float32, device="cpu"))
+        weight = library._reorder_convolution_weight(ones, *geometry, ones.shape)
+        out = library._convolution_pointwise.binary(ones, ones, weight, None, *geometry, "add", None, "relu", [], None)
+        return library if out.eq(3).all() else None
+    except (AttributeError, RuntimeError):
+        return None

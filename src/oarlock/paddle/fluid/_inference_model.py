@@ -1,0 +1,157 @@
+"""Inference models: a program cut down to its targets, with its weights."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from oarlock.errors import ArgumentError, ArgumentTypeError, MissingFileError, UnsupportedError, warn
+from oarlock.ir import unique_name
+from oarlock.ir.operator import Operator
+from oarlock.ir.program import Program
+from oarlock.ir.types import VarType
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid._saved_variables import as_program, by_name, read_weights, weight_writers
+from oarlock.paddle.fluid.executor import Executor
+from oarlock.runtime.scope import Scope, global_scope
+from oarlock.runtime.weights import install
+from oarlock.storage import folder, weights
+from oarlock.storage.program_file import boundary, is_weight, read_program
+
+__all__ = ["get_inference_program", "load_inference_model", "save_inference_model"]
+
+MODEL = "__model__"
+
+
+def _targets(given: Any) -> list[Variable]:
+    """An evaluator stands for its states and metrics."""
+    listed = given if isinstance(given, (list, tuple)) else [given]
+    found = [
+        each for item in listed for each in ([*item.states, *item.metrics] if hasattr(item, "metrics") else [item])
+    ]
+    if not found or not all(isinstance(each, Variable) for each in found):
+        raise ArgumentTypeError(f"target_vars must be a Variable or a list of them, but got {given!r}")
+    return found
+
+
+def get_inference_program(target_vars: Any, main_program: Program | None = None) -> Program:
+    """A copy with only what the targets need, set for testing."""
+    return as_program(main_program)._prune(_targets(target_vars))._inference_optimize()
+
+
+def save_inference_model(
+    dirname: Any,
+    feeded_var_names: str | Sequence[str],
+    target_vars: Any,
+    executor: Executor,
+    main_program: Program | None = None,
+    model_filename: Any = None,
+    params_filename: Any = None,
+    export_for_deployment: bool = True,
+    program_only: bool = False,
+) -> list[str]:
+    """Saves what leads from the feeds to the targets, and returns the names under which those are fetched.
+
+    Without `export_for_deployment`, it saves the whole program instead, as `<model_filename>.main_program`.
+    """
+    feeds = [feeded_var_names] if isinstance(feeded_var_names, str) else list(feeded_var_names)
+    if not all(isinstance(name, str) for name in feeds):
+        raise ArgumentTypeError("feeded_var_names takes the names of the variables, such as [image.name]")
+    program, model = as_program(main_program).clone(), _base_name(model_filename) or MODEL
+    for name in feeds:
+        program.global_block().var(name)
+    fetches = [_copy_out(program, target, position) for position, target in enumerate(_targets(target_vars))]
+    if export_for_deployment:
+        program = _deployable(program, feeds, fetches)
+    else:
+        model += ".main_program"
+
+    saved = [] if program_only else filter(is_weight, program.list_vars())
+    writers = weight_writers(saved, _base_name(params_filename))
+    if model in writers:
+        raise ArgumentError(f"the program and its weights cannot both be saved as '{model}'")
+    serialized = program.desc.serialize_to_string()
+    folder.save_files(folder.as_path(dirname), {**writers, model: lambda file: file.write(serialized)})
+    return fetches
+
+
+def _base_name(filename: Any) -> str | None:
+    return None if filename is None else folder.as_path(filename).name
+
+
+def _copy_out(program: Program, target: Variable, position: int) -> str:
+    """Paddle fetches a copy of each target, and programs rely on its name."""
+    block = program.global_block()
+    if block.var(target.name).dtype == VarType.BOOL:
+        return target.name
+    names = unique_name.UniqueNameGenerator()
+    while block.has_var(name := names(f"save_infer_model/scale_{position}.tmp")):
+        pass
+    block.append_op("scale", {"X": target.name}, {"Out": block.create_var(name=name)})
+    return name
+
+
+def _deployable(whole: Program, feeds: list[str], fetches: list[str]) -> Program:
+    whole.global_block().ops = [op for op in whole.global_block().ops if op.type not in ("feed", "fetch")]
+    program = whole._prune_with_input(feeds, fetches)._inference_optimize()
+    block = program.global_block()
+    if unfed := [name for name, variable in block.vars.items() if variable.is_data and name not in feeds]:
+        warn(f"the targets also need {weights.some(unfed)}, which feeded_var_names leaves out")
+    block.create_var(name="feed", type=VarType.FEED_MINIBATCH, persistable=True)
+    block.create_var(name="fetch", type=VarType.FETCH_LIST, persistable=True)
+    for column, name in enumerate(feeds):
+        block.ops.insert(0, _boundary_op(program, "feed", "feed", name, column))
+    block.ops += [_boundary_op(program, "fetch", name, "fetch", column) for column, name in enumerate(fetches)]
+    return program
+
+
+def _boundary_op(program: Program, op_type: str, source: str, target: str, column: int) -> Operator:
+    op = Operator(program.global_block(), op_type, {"X": (source,)}, {"Out": (target,)})
+    op._set_attr("col", column)
+    op._set_attr("op_role", 0)
+    return op
+
+
+def load_inference_model(
+    dirname: Any,
+    executor: Executor,
+    model_filename: Any = None,
+    params_filename: Any = None,
+    pserver_endpoints: Sequence[str] | None = None,
+) -> list[Any]:
+    """Returns [program, feed names, fetch variables]. With no `dirname`, the two file names are the files' bytes."""
+    if pserver_endpoints:
+        raise UnsupportedError("load_inference_model does not support pserver_endpoints, which need a parameter server")
+    if dirname is not None:
+        program = open_model(
+            folder.as_path(dirname), _base_name(model_filename), _base_name(params_filename), global_scope()
+        )
+    elif isinstance(model_filename, bytes) and isinstance(params_filename, bytes):
+        program = open_parts(model_filename, params_filename, global_scope())
+    else:
+        raise ArgumentError("with no dirname, model_filename and params_filename must be the files' bytes")
+    return [program, boundary(program, "feed"), list(map(program.global_block().var, boundary(program, "fetch")))]
+
+
+def open_model(where: Path, model: str | None, params: str | None, scope: Scope) -> Program:
+    with folder.reading(where) as locate:
+        if not locate(model or MODEL).exists():
+            raise MissingFileError(
+                f"there is no file {where / (model or MODEL)}",
+                f"`oarlock inspect {where}` shows how to load what is there.",
+            )
+        program = read_program(locate(model or MODEL))
+        install(scope, read_weights(locate, by_name(filter(is_weight, program.list_vars())), params))
+    return program
+
+
+def open_parts(model: Path | bytes, params: Path | bytes, scope: Scope) -> Program:
+    """A program and its combined weights, wherever each is."""
+    if isinstance(model, Path) and isinstance(params, Path):
+        if model.parent == params.parent:
+            return open_model(model.parent, model.name, params.name, scope)
+        for path in (model, params):
+            folder.finish_interrupted(path.parent)
+    program = read_program(model)
+    if variables := by_name(filter(is_weight, program.list_vars())):
+        install(scope, weights.read_combined(params, variables))
+    return program

@@ -1,0 +1,142 @@
+"""Where a predictor's model is, and how to run it."""
+
+import copy
+import enum
+from typing import Any
+
+from oarlock.errors import UnsupportedError
+
+
+class NativeConfig:
+    """Set either `model_dir`, or `prog_file` and `param_file`."""
+
+    def __init__(self) -> None:
+        self.model_dir: Any = ""
+        self.prog_file: Any = ""
+        self.param_file: Any = ""
+        self.use_gpu = False
+        self.device = 0
+        self.fraction_of_gpu_memory = -1.0
+        self.specify_input_name = False
+        self.threads: int | None = None
+
+    def set_cpu_math_library_num_threads(self, count: int) -> None:
+        self.threads = count
+
+    def cpu_math_library_num_threads(self) -> int:
+        return self.threads or 1
+
+
+def _no_effect(self: Any, *args: Any, **kwargs: Any) -> None:
+    """Chooses among Paddle's kernels, passes or logs, which changes no result."""
+
+
+class AnalysisConfig:
+    """Takes a model's folder, or its program file and combined weights file, or another config to copy."""
+
+    class Precision(enum.Enum):
+        Float32 = 0
+        Int8 = 1
+        Half = 2
+
+    Float32, Int8, Half = Precision
+
+    def __init__(self, model: Any = None, params_file: Any = None) -> None:
+        self._native = NativeConfig()
+        self._buffers: tuple[bytes, bytes] | None = None
+        self._optimize, self._mkldnn, self._feed_fetch_ops, self._pool_size = True, False, True, 0
+        if isinstance(model, AnalysisConfig):
+            vars(self).update(vars(model), _native=model.to_native_config())
+        elif model is not None:
+            self.set_model(model, params_file)
+
+    def set_model(self, model: Any, params_file: Any = None) -> None:
+        paths = (model, "", "") if params_file is None else ("", model, params_file)
+        self._native.model_dir, self._native.prog_file, self._native.param_file = paths
+        self._buffers = None
+
+    def set_prog_file(self, path: Any) -> None:
+        self._native.prog_file = path
+
+    def set_params_file(self, path: Any) -> None:
+        self._native.param_file = path
+
+    def set_model_buffer(self, program: bytes, program_size: int, params: bytes, params_size: int) -> None:
+        self._buffers = bytes(program[:program_size]), bytes(params[:params_size])
+
+    def model_dir(self) -> Any:
+        return self._native.model_dir
+
+    def prog_file(self) -> Any:
+        return self._native.prog_file
+
+    def params_file(self) -> Any:
+        return self._native.param_file
+
+    def model_from_memory(self) -> bool:
+        return self._buffers is not None
+
+    def enable_use_gpu(self, memory_pool_init_size_mb: int, device_id: int = 0) -> None:
+        self._native.use_gpu, self._native.device, self._pool_size = True, device_id, memory_pool_init_size_mb
+
+    def disable_gpu(self) -> None:
+        self._native.use_gpu = False
+
+    def use_gpu(self) -> bool:
+        return self._native.use_gpu
+
+    def gpu_device_id(self) -> int:
+        return self._native.device
+
+    def memory_pool_init_size_mb(self) -> int:
+        return self._pool_size
+
+    def switch_ir_optim(self, x: bool = True) -> None:
+        """Off, each operator runs as written."""
+        self._optimize = x
+
+    def ir_optim(self) -> bool:
+        return self._optimize
+
+    def switch_specify_input_names(self, x: bool = True) -> None:
+        """On, `run` matches its inputs by name instead of by position."""
+        self._native.specify_input_name = x
+
+    def specify_input_name(self) -> bool:
+        return self._native.specify_input_name
+
+    def switch_use_feed_fetch_ops(self, x: bool = True) -> None:
+        self._feed_fetch_ops = x
+
+    def use_feed_fetch_ops_enabled(self) -> bool:
+        return self._feed_fetch_ops
+
+    def enable_mkldnn(self) -> None:
+        self._mkldnn = True
+
+    def mkldnn_enabled(self) -> bool:
+        return self._mkldnn
+
+    def set_cpu_math_library_num_threads(self, count: int) -> None:
+        """Unless this is called, a predictor uses as many threads as the rest of the process."""
+        self._native.threads = count
+
+    def cpu_math_library_num_threads(self) -> int:
+        return self._native.cpu_math_library_num_threads()
+
+    def enable_tensorrt_engine(self, *args: Any, **kwargs: Any) -> None:
+        """In single precision TensorRT would change no result, so the model runs without it."""
+        if any(isinstance(each, self.Precision) and each != self.Float32 for each in (*args, *kwargs.values())):
+            raise UnsupportedError("oarlock has no TensorRT engine, so it cannot run in its lower precisions")
+
+    def tensorrt_engine_enabled(self) -> bool:
+        return False
+
+    def enable_quantizer(self) -> None:
+        raise UnsupportedError("oarlock has no MKL-DNN quantizer")
+
+    def to_native_config(self) -> NativeConfig:
+        return copy.copy(self._native)
+
+    delete_pass = disable_glog_info = enable_memory_optim = enable_profile = _no_effect
+    set_mkldnn_cache_capacity = set_mkldnn_op = set_optim_cache_dir = switch_ir_debug = _no_effect

@@ -1,0 +1,45 @@
+"""What a program derives from its weights alone, such as packed filters, kept until one of those weights changes."""
+
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.ir.block import Block
+from oarlock.kernels import autograd
+from oarlock.runtime.codegen import generate
+from oarlock.runtime.failure import explain
+from oarlock.runtime.lod_tensor import Cell
+from oarlock.runtime.scope import Scope
+from oarlock.transforms.graph import Graph
+
+
+class _Derived:
+    def __init__(self, cells: Sequence[Cell]) -> None:
+        self.cells: Sequence[Cell] | None = cells
+        self.values: list[Any] | None = None
+        for cell in cells:
+            cell.watch(self)
+
+    def expire(self) -> None:
+        self.cells = self.values = None
+
+
+class Preparation:
+    def __init__(self, graph: Graph, block: Block) -> None:
+        self.graph, self._block = graph, block
+        self._code = generate(graph, list(graph.state.values()), graph.fetches)
+        self._latest: weakref.WeakKeyDictionary[Scope, _Derived] = weakref.WeakKeyDictionary()
+
+    def values(self, scope: Scope, cells: Sequence[Cell]) -> list[Any]:
+        derived = self._latest.get(scope)
+        values = derived.values if derived and derived.cells == cells else None
+        if values is None:
+            # It watches the cells before reading them, so a change made meanwhile by another thread is not missed.
+            derived = self._latest[scope] = _Derived(cells)
+            try:
+                with autograd.untaped():
+                    values = self._code.function(*(cell.value for cell in cells))
+            except Exception as error:
+                raise explain(error, self.graph, self._code, self._block, {}) from None
+            derived.values = values
+        return values

@@ -1,0 +1,45 @@
+"""Moves weights between a scope and the arrays that files hold."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import torch
+
+from oarlock.errors import RunError
+from oarlock.ir.variable import Variable
+from oarlock.kernels.tensors import borrow
+from oarlock.runtime.interrupts import Hold
+from oarlock.runtime.lod_tensor import Cell
+from oarlock.runtime.scope import Scope
+from oarlock.storage.tensor_file import Stored
+from oarlock.storage.weights import some
+
+
+def cells_of(scope: Scope, variables: Iterable[Variable]) -> dict[str, Cell]:
+    """By sorted name, which is the order of a combined file."""
+    cells = {name: scope.find_var(name) for name in sorted({variable.name for variable in variables})}
+    if empty := [name for name, cell in cells.items() if cell is None or cell.value is None]:
+        raise RunError(
+            f"cannot save {some(empty)}: no value in this scope",
+            "Run the startup program or load the weights first, in the same scope.",
+        )
+    return {name: cell for name, cell in cells.items() if cell}
+
+
+def as_stored(cell: Cell) -> Stored:
+    """Shares the cell's memory where it can, so that a save copies at most one tensor at a time."""
+    assert cell.value is not None
+    tensor = cell.value.cpu().contiguous()
+    return Stored((tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy(), cell.lod)
+
+
+def install(scope: Scope, loaded: Mapping[str, Stored]) -> None:
+    """Gives the scope these arrays themselves, all of them or none."""
+    tensors = [
+        torch.from_numpy(array).view(torch.bfloat16) if array.dtype == np.uint16 else borrow(array)
+        for array, _ in loaded.values()
+    ]
+    with Hold() as hold:
+        hold.begin()
+        for cell, tensor, (_, lod) in zip(scope.homes(loaded), tensors, loaded.values()):
+            cell.store(tensor, lod)

@@ -1,0 +1,268 @@
+"""Reads pickled weights without running anything that the file names.
+
+The few globals that Paddle's pickles use map to inert stand-ins. Long strings are skipped and noted, so an array's
+bytes are read once, straight into its memory, and only when it is asked for.
+"""
+
+import codecs
+import math
+import pickle
+import re
+import struct
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from oarlock.errors import OarlockError
+from oarlock.storage.source import Source, new_buffer
+from oarlock.storage.tensor_file import MOST_AXES
+
+DEEPEST_NESTING = 32
+_SHORTEST_SKIPPED = 4096
+_CHUNK = 1 << 20
+_FAILURES = (pickle.UnpicklingError, ArithmeticError, AttributeError, EOFError, LookupError, TypeError, ValueError)
+
+
+class _Skipped(NamedTuple):
+    offset: int
+    length: int
+    utf8: bool  # protocol 2 has no bytes, so Python 3 writes them as text
+
+
+class _Dtype:
+    def __init__(self, code: Any, *_: Any) -> None:
+        if not (isinstance(code, str) and re.fullmatch("b1|[iu][1248]|f[248]", code)):
+            raise ValueError("it holds an array of something other than numbers")
+        self.dtype = np.dtype(code)
+
+    def __setstate__(self, state: Any) -> None:
+        self.dtype = self.dtype.newbyteorder(">" if state[1] == ">" else "<")
+
+
+class PickledArray:
+    """An array whose elements have not been read."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __init__(self, *_: Any) -> None:
+        self._data: Any = None
+
+    def __setstate__(self, state: Any) -> None:
+        shape, dtype, self._by_column, data = state[-4:]
+        if not isinstance(shape, tuple) or len(shape) > MOST_AXES or not all(type(n) is int and n >= 0 for n in shape):
+            raise ValueError("an array has an impossible shape")
+        if not (isinstance(dtype, _Dtype) and isinstance(data, (_Skipped, str, bytes, bytearray))):
+            raise ValueError("an array has no elements")
+        self.shape, self.dtype, self._data = shape, dtype.dtype, data
+        stored = data.length if isinstance(data, _Skipped) else len(data)
+        longest = self.nbytes * (2 if isinstance(data, _Skipped) and data.utf8 else 1)
+        if not self.nbytes <= stored <= longest or math.prod(size or 1 for size in shape) >= 2**56:
+            raise ValueError("an array's bytes do not match its shape")
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def read(self, source: Source) -> np.ndarray:
+        data = self._data
+        if isinstance(data, _Skipped) and not data.utf8:
+            buffer = source.read_at(data.offset, data.length)
+        else:
+            buffer = self._fill(source, _text_chunks(source, data) if isinstance(data, _Skipped) else iter([data]))
+        array = buffer.view(self.dtype).reshape(self.shape, order="F" if self._by_column is True else "C")
+        if self.dtype.kind == "b":
+            np.minimum(buffer, 1, out=buffer)
+        return array.astype(self.dtype.newbyteorder("="), order="C", copy=False)
+
+    def _fill(self, source: Source, chunks: Iterator[str | bytes]) -> np.ndarray:
+        buffer, filled = new_buffer(self.nbytes), 0
+        try:
+            for chunk in chunks:
+                raw = np.frombuffer(chunk.encode("latin1") if isinstance(chunk, str) else chunk, np.uint8)
+                buffer[filled : filled + len(raw)] = raw
+                filled += len(raw)
+        except ValueError:
+            filled = -1
+        if filled != self.nbytes:
+            raise source.error("is damaged: an array's bytes do not match its shape")
+        return buffer
+
+
+def _text_chunks(source: Source, text: _Skipped) -> Iterator[str]:
+    source.file.seek(text.offset)
+    sizes = (min(_CHUNK, text.length - start) for start in range(0, text.length, _CHUNK))
+    return codecs.iterdecode(map(source.read, sizes), "utf-8" if text.utf8 else "latin1")
+
+
+def _array(shape: Any, dtype: Any, by_column: bool, data: Any) -> PickledArray:
+    array = PickledArray()
+    array.__setstate__((shape, dtype, by_column, data))
+    return array
+
+
+def _encode(text: Any, encoding: Any) -> Any:
+    if encoding not in ("latin1", "latin-1"):
+        raise ValueError("it encodes text in a way that NumPy never does")
+    return text
+
+
+def _lod_tensor(code: Any, names: Any) -> Any:
+    """2.x saves a LoDTensor as eval("data", {"data": array})."""
+    if code != "data":
+        raise ValueError("it would evaluate code")
+    return names["data"]
+
+
+def _as_tuple(items: Any = ()) -> Any:
+    if not isinstance(items, (list, tuple)):
+        raise ValueError("it makes a tuple of something that is not a list")
+    return items
+
+
+def _as_dict(pairs: Any = ()) -> dict[Any, Any]:
+    found = {_key(key): value for key, value in _as_tuple(pairs)}
+    if pairs:
+        pairs.clear()  # or a short file could have one long list copied again and again
+    return found
+
+
+def _key(key: Any) -> Any:
+    if not isinstance(key, (str, bytes, int)):  # hashing a deeply nested tuple would overflow the stack
+        raise ValueError("a key is neither a name nor a number")
+    return key
+
+
+_STAND_INS: dict[str, Any] = {
+    "numpy.ndarray": None,
+    "numpy.dtype": _Dtype,
+    "numpy.core.multiarray._reconstruct": PickledArray,
+    "numpy.core.multiarray.scalar": lambda dtype, data: _array((), dtype, False, data),
+    "numpy.core.numeric._frombuffer": lambda data, dtype, shape, order: _array(shape, dtype, order == "F", data),
+    "_codecs.encode": _encode,
+    "builtins.bytes": lambda: b"",
+    "builtins.eval": _lod_tensor,
+    "builtins.tuple": _as_tuple,
+    "collections.OrderedDict": _as_dict,
+}
+
+
+def _string_loader(layout: str, encoding: str | None) -> Callable[["_Unpickler"], None]:
+    def load(self: "_Unpickler") -> None:
+        (length,) = self.source.unpack(layout)
+        if length >= _SHORTEST_SKIPPED:
+            self.append(_Skipped(self.source.skip(length), length, encoding == "utf-8"))
+        else:
+            data = self.source.read(length)
+            self.append(data.decode(encoding) if encoding else data)
+
+    return load
+
+
+class _Unpickler(pickle._Unpickler):
+    """The standard library's unpickler in Python, whose opcodes, unlike those of the one in C, can be replaced."""
+
+    append: Callable[[Any], None]
+    stack: list[Any]
+    pop_mark: Callable[[], list[Any]]
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        super().__init__(_Bounded(source), encoding="latin1")
+
+    def find_class(self, module: str, name: str) -> Any:
+        path = f"{module}.{name}".replace("numpy._core.", "numpy.core.").replace("__builtin__.", "builtins.")
+        if path not in _STAND_INS:
+            raise self.source.error(f"would run {path[:80]}, and oarlock loads only arrays and plain values")
+        return _STAND_INS[path]
+
+    def _build(self) -> None:
+        state, target = self.stack.pop(), self.stack[-1]
+        if isinstance(target, (_Dtype, PickledArray)):
+            target.__setstate__(state)
+        elif not isinstance(target, dict):  # an OrderedDict may carry attributes, which say nothing of its weights
+            raise ValueError("it sets the state of an unknown object")
+
+    def _set_items(self, items: list[Any]) -> None:
+        if not isinstance(self.stack[-1], dict):
+            raise ValueError("it sets an item of something that is not a dict")
+        self.stack[-1].update(_as_dict(list(zip(items[::2], items[1::2], strict=True))))
+
+    def _new_dict(self) -> None:
+        items = self.pop_mark()
+        self.append({})
+        self._set_items(items)
+
+    def _refuse(self) -> None:
+        raise ValueError("it holds something other than arrays and plain values")
+
+    dispatch: ClassVar[dict[int, Callable[[Any], Any]]] = {
+        **pickle._Unpickler.dispatch,
+        pickle.FRAME[0]: lambda self: self.source.skip(8),
+        pickle.BINSTRING[0]: _string_loader("<i", "latin1"),
+        pickle.BINUNICODE[0]: _string_loader("<I", "utf-8"),
+        pickle.BINUNICODE8[0]: _string_loader("<Q", "utf-8"),
+        pickle.BINBYTES[0]: _string_loader("<I", None),
+        pickle.BINBYTES8[0]: _string_loader("<Q", None),
+        pickle.BYTEARRAY8[0]: _string_loader("<Q", None),
+        pickle.BUILD[0]: _build,
+        pickle.DICT[0]: _new_dict,
+        pickle.SETITEM[0]: lambda self: self._set_items([self.stack.pop(-2), self.stack.pop()]),
+        pickle.SETITEMS[0]: lambda self: self._set_items(self.pop_mark()),
+        **dict.fromkeys(pickle.EMPTY_SET + pickle.FROZENSET + pickle.EXT1 + pickle.EXT2 + pickle.EXT4, _refuse),
+        **dict.fromkeys(pickle.INST + pickle.OBJ + pickle.NEWOBJ + pickle.NEWOBJ_EX + pickle.READONLY_BUFFER, _refuse),
+    }
+
+
+class _Bounded:
+    def __init__(self, source: Source) -> None:
+        self.read, self.readline = source.read, source.file.readline
+
+
+def is_pickle(source: Source) -> bool:
+    return bool(re.match(rb"\x80[\x02-\x05]|\(d|}q|ccollections\n", source.head))
+
+
+def unpickle(source: Source) -> Any:
+    """Dicts, lists and plain values, with a PickledArray for each array."""
+    if not is_pickle(source):
+        raise source.error("is not a pickle of weights")
+    try:
+        return _Checker(source).visit(_Unpickler(source).load(), 0)
+    except OarlockError:
+        raise
+    except (*_FAILURES, struct.error) as error:
+        raise source.error(f"is cut short or damaged: {str(error)[:100]}") from None
+
+
+class _Checker:
+    """Pickles can refer to one thing many times. Nothing that comes out may be much larger than the file."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._allowance = 2 * source.size + 4096
+        self._arrays: set[PickledArray] = set()
+
+    def visit(self, value: Any, depth: int) -> Any:
+        if depth > DEEPEST_NESTING:
+            raise ValueError(f"it is nested more than {DEEPEST_NESTING} deep")
+        self._spend(1)
+        if isinstance(value, _Skipped):
+            self._spend(value.length)
+            return "".join(_text_chunks(self._source, value))
+        if isinstance(value, PickledArray):
+            self._spend(0 if value in self._arrays else value.nbytes)
+            self._arrays.add(value)
+        elif isinstance(value, dict):
+            return {key: self.visit(item, depth + 1) for key, item in value.items()}
+        elif isinstance(value, (list, tuple)):
+            return type(value)(self.visit(item, depth + 1) for item in value)
+        elif not isinstance(value, (str, bytes, int, float, type(None))):
+            raise ValueError("it holds something other than arrays and plain values")
+        return value
+
+    def _spend(self, amount: int) -> None:
+        self._allowance -= amount
+        if self._allowance < 0:
+            raise ValueError("it would unfold into far more than its own size")

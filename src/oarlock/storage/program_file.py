@@ -1,0 +1,39 @@
+"""Programs in files."""
+
+from pathlib import Path
+
+from oarlock.errors import FormatError
+from oarlock.ir.program import Program
+from oarlock.ir.types import VarType
+from oarlock.ir.variable import Variable
+from oarlock.storage.source import opened
+
+LARGEST_PROGRAM = 2**31 - 1  # protobuf's own limit
+_NOT_WEIGHTS = (VarType.FEED_MINIBATCH, VarType.FETCH_LIST, VarType.READER, VarType.RAW)
+
+
+def read_program(origin: Path | bytes) -> Program:
+    with opened(origin) as source:
+        if not source.head.startswith(b"\n") or source.size > LARGEST_PROGRAM:
+            raise source.error("is not a Paddle program")
+        try:
+            program = Program.parse_from_string(source.read(source.size))
+        except FormatError as error:
+            raise source.error(f"cannot be read: {error.args[0]}") from None
+        block = program.global_block()
+        for name in (*boundary(program, "feed"), *boundary(program, "fetch")):
+            if not block.has_var(name):
+                raise source.error(f"is damaged: it does not declare its feed or fetch '{name}'")
+        return program
+
+
+def boundary(program: Program, op_type: str) -> list[str]:
+    """The names of an inference program's feeds or fetches, in order."""
+    ops = [op for op in program.global_block().ops if op.type == op_type]
+    ops.sort(key=lambda op: column if isinstance(column := op.attrs.get("col"), int) else 0)
+    return [name for op in ops for name in (op.output("Out") if op_type == "feed" else op.input("X"))]
+
+
+def is_weight(variable: Variable) -> bool:
+    """Whether a save of the program's persistables holds it."""
+    return variable.persistable and variable.type not in _NOT_WEIGHTS

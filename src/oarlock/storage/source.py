@@ -1,0 +1,101 @@
+"""A file being read. No read can ask for more than the file holds, and each failure names the file."""
+
+import contextlib
+import io
+import os
+import stat
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from oarlock.errors import FormatError, MissingFileError, StorageError
+
+_ALIGNMENT = 64  # a cache line, which vector loads are quickest from
+
+# (offset, bytes there, what such a file is)
+_FOREIGN = [
+    (0, b"version https://git-lfs", "a Git LFS pointer, not the file itself; run `git lfs pull`"),
+    (0, b"/annex/objects/", "a git-annex pointer, not the file itself; run `git annex get`"),
+    (0, b"PK\x03\x04", "a zip archive; unpack it first"),
+    (0, b"\x1f\x8b", "a gzip archive; unpack it first"),
+    (0, b"BZh", "a bzip2 archive; unpack it first"),
+    (0, b"\xfd7zXZ", "an xz archive; unpack it first"),
+    (0, b"7z\xbc\xaf", "a 7z archive; unpack it first"),
+    (0, b"Rar!", "a RAR archive; unpack it first"),
+    (257, b"ustar", "a tar archive; unpack it first"),
+    (0, b"\x93NUMPY", "a NumPy file, which numpy.load reads"),
+]
+
+
+class Source:
+    def __init__(self, file: BinaryIO, name: str, size: int) -> None:
+        self.file, self.name, self.size = file, name, size
+        self.head = file.read(512)
+        file.seek(0)
+
+    @property
+    def remaining(self) -> int:
+        return self.size - self.file.tell()
+
+    def foreign_kind(self) -> str | None:
+        """What the file is instead, if it is one of the things that often stand in a model's place."""
+        if not self.size:
+            return "empty; its download or save probably did not finish"
+        if self.head.lstrip(b"\xef\xbb\xbf \t\r\n").lower().startswith((b"<!doctype", b"<html", b"<head", b"<?xml")):
+            return "a web page, probably the error page of a failed download"
+        return next((kind for offset, magic, kind in _FOREIGN if self.head.startswith(magic, offset)), None)
+
+    def error(self, problem: str) -> FormatError:
+        kind = self.foreign_kind()
+        return FormatError(f"{self.name} is {kind}" if kind else f"{self.name} {problem}")
+
+    def require(self, count: int) -> None:
+        if not 0 <= count <= self.remaining:
+            raise self.error(f"is cut short or damaged: {count:,} more bytes should follow, but {self.remaining:,} do")
+
+    def read(self, count: int) -> bytes:
+        self.require(count)
+        return self.file.read(count)
+
+    def unpack(self, layout: str) -> tuple[Any, ...]:
+        return struct.unpack(layout, self.read(struct.calcsize(layout)))
+
+    def skip(self, count: int) -> int:
+        """Returns the offset of what it skipped."""
+        self.require(count)
+        return self.file.seek(count, os.SEEK_CUR) - count
+
+    def read_at(self, offset: int, count: int) -> np.ndarray:
+        self.file.seek(offset)
+        self.require(count)
+        buffer = new_buffer(count)
+        if self.file.readinto(buffer) != count:  # type: ignore[attr-defined]
+            raise self.error("became shorter while it was being read")
+        return buffer
+
+
+def new_buffer(count: int) -> np.ndarray:
+    spare = np.empty(count + _ALIGNMENT, np.uint8)
+    start = -spare.ctypes.data % _ALIGNMENT
+    return spare[start : start + count]
+
+
+@contextlib.contextmanager
+def opened(origin: Path | bytes) -> Iterator[Source]:
+    """Opens a file, or bytes that stand for one."""
+    if isinstance(origin, bytes):
+        yield Source(io.BytesIO(origin), "the buffer", len(origin))
+        return
+    try:
+        found = origin.stat()
+        if not stat.S_ISREG(found.st_mode):
+            raise FormatError(f"{origin} is {'a folder' if stat.S_ISDIR(found.st_mode) else 'not a regular file'}")
+        with origin.open("rb") as file:
+            yield Source(file, str(origin), os.fstat(file.fileno()).st_size)
+    except (FileNotFoundError, NotADirectoryError):
+        raise MissingFileError(f"there is no file {origin}") from None
+    except OSError as error:
+        raise StorageError(f"cannot read {origin}: {error.strerror}", errno=error.errno) from None

@@ -1,0 +1,169 @@
+"""Works out what is saved at a path, from headers alone."""
+
+import math
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from oarlock.errors import FormatError, MissingFileError, OarlockError
+from oarlock.ir.program import Program
+from oarlock.ir.types import Spec
+from oarlock.storage import checkpoints, folder, state_file, tensor_file, weights
+from oarlock.storage.program_file import boundary, is_weight, read_program
+from oarlock.storage.source import Source, opened
+
+_SUFFIX = r"\.(pdparams|pdopt|pdmodel|pdiparams(\.info)?)$"
+_EXECUTOR = "exe = fluid.Executor(fluid.CPUPlace())"
+
+
+@dataclass
+class Survey:
+    format: str
+    load: list[str]  # lines that follow `import paddle.fluid as fluid`
+    program: Program | None = None
+    weights: dict[str, Spec] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def element_count(self) -> int:
+        return sum(math.prod(spec.shape) for spec in self.weights.values())
+
+    @property
+    def byte_count(self) -> int:
+        return sum(
+            math.prod(spec.shape) * tensor_file.element_type(spec.dtype).itemsize for spec in self.weights.values()
+        )
+
+    @property
+    def operators(self) -> Counter[str]:
+        blocks = self.program.blocks if self.program else []
+        return Counter(op.type for block in blocks for op in block.ops if op.type not in ("feed", "fetch"))
+
+
+def survey(path: Path) -> Survey:
+    folder.finish_interrupted(path if path.is_dir() else path.parent)
+    if path.is_dir():
+        return _folder(path)
+    prefix = re.sub(_SUFFIX, "", str(path))
+    if os.path.exists(f"{prefix}.pdparams") or (path.suffix == ".pdopt" and path.exists()):
+        return _state(prefix, [Path(prefix + suffix) for suffix in (".pdparams", ".pdopt")])
+    if os.path.exists(f"{prefix}.pdmodel"):
+        return _model(Path(f"{prefix}.pdmodel"))
+    if not path.exists():
+        raise MissingFileError(f"there is no folder, file or prefix {path}")
+    with opened(path) as source:
+        kind = _kind(source)
+        if kind == "tensors":
+            specs = {f"#{position}": record.spec for position, record in enumerate(tensor_file.records(source))}
+            call = f"fluid.io.load_persistables(exe, {str(path.parent)!r}, program, filename={path.name!r})"
+            if len(specs) == 1:
+                call = f"fluid.io.load_vars(exe, {str(path.parent)!r}, vars=[variable], filename={path.name!r})"
+            return Survey("tensors with no names", [_EXECUTOR, call], weights=specs)
+        if kind is None:
+            raise source.error("is in none of Paddle's formats")
+    return _model(path) if kind == "program" else _state(None, [path])
+
+
+def _kind(source: Source) -> str | None:
+    if state_file.is_state(source):
+        return "state"
+    if source.head.startswith(bytes(4)) and not source.foreign_kind():
+        return "tensors"
+    # The first block, its length, and then its index, which is 0.
+    return "program" if re.match(rb"\n[\x80-\xff]{0,4}[\x00-\x7f]\x08\x00", source.head) else None
+
+
+def _kinds(where: Path) -> dict[Path, str | None]:
+    found = {}
+    for path in sorted(path for path in where.iterdir() if path.is_file() and not path.name.startswith(".")):
+        with opened(path) as source:
+            found[path] = _kind(source)
+    return found
+
+
+def _folder(where: Path) -> Survey:
+    if serials := checkpoints.complete_serials(where):
+        found = _variables(where / checkpoints.name_of(serials[-1]) / checkpoints.MODEL)
+        found.format = f"numbered checkpoints {serials}, of which this is the latest"
+        found.load = [_EXECUTOR, f"fluid.io.load_checkpoint(exe, {str(where)!r}, {serials[-1]}, program)"]
+        return found
+    if (where / checkpoints.MODEL).exists():
+        return survey(where / checkpoints.MODEL)
+    kinds = _kinds(where)
+    models = {
+        re.sub(_SUFFIX, "", str(path))
+        for path, kind in kinds.items()
+        if kind == "program" or re.search(_SUFFIX, path.name)
+    }
+    if len(models) > 1:
+        raise FormatError(f"{where} holds several saves; name one of {', '.join(sorted(models)[:5])}")
+    return survey(Path(models.pop())) if models else _variables(where)
+
+
+def _variables(where: Path) -> Survey:
+    found = Survey("a file for each variable", [_EXECUTOR, f"fluid.load(program, {str(where)!r}, exe)"])
+    names, foreign = folder.file_names(where), []
+    for name in names:
+        try:
+            with opened(where / name) as source:
+                if weights.should_be_tensor(name, source):
+                    if len(names) == 1 and len(list(tensor_file.records(source))) > 1:
+                        return survey(where / name)
+                    source.file.seek(0)
+                    found.weights[name] = weights.only_record(source).spec
+                elif source.foreign_kind():
+                    foreign.append(source.error("").args[0])
+        except OarlockError as error:
+            found.problems.append(error.args[0])
+    if not found.weights:
+        raise FormatError(f"{where} holds no saved model", *(found.problems + foreign)[:3])
+    return found
+
+
+def _state(prefix: str | None, paths: list[Path]) -> Survey:
+    found = Survey("pickled weights", [f"state = fluid.load_program_state({prefix or str(paths[0])!r})"])
+    found.load.append("fluid.set_program_state(program, state)")
+    for path in filter(Path.exists, paths):
+        with opened(path) as source:
+            if tensor_file.is_dygraph_binary(source):
+                found.format = "dygraph weights from Paddle 1.6"
+            for name, entry in state_file.entries(source).items():
+                try:
+                    found.weights[name] = Spec(entry.shape, tensor_file.var_type(entry.dtype))
+                except OarlockError:
+                    found.problems.append(f"'{name}' in {path} is {entry.dtype.name}, which no variable can hold")
+    if prefix and os.path.exists(f"{prefix}.pdmodel"):
+        found.format, found.program = "a program with its pickled state", read_program(Path(f"{prefix}.pdmodel"))
+    return found
+
+
+def _model(path: Path) -> Survey:
+    program, where = read_program(path), path.parent
+    variables = {variable.name: variable for variable in program.list_vars() if is_weight(variable)}
+    combined = None if any((where / folder.inside(name)).is_file() for name in variables) else _combined_file(path)
+    names = {
+        "model_filename": None if path.name == checkpoints.MODEL else path.name,
+        "params_filename": combined and combined.name,
+    }
+    arguments = "".join(f", {keyword}={name!r}" for keyword, name in names.items() if name)
+    call = f"program, feed_names, fetch_targets = fluid.io.load_inference_model({str(where)!r}, exe{arguments})"
+    found = Survey("an inference model" if boundary(program, "fetch") else "a program", [_EXECUTOR, call], program)
+    try:
+        if combined and variables:
+            with opened(combined) as source:
+                records = weights.check_combined(source, variables)
+        else:
+            records = weights.check_separate(lambda name: where / folder.inside(name), variables)
+        found.weights = {name: record.spec for name, record in records.items()}
+    except OarlockError as error:
+        found.problems.append(error.args[0])
+    return found
+
+
+def _combined_file(model: Path) -> Path | None:
+    """The neighbour most likely to hold this program's weights, even if it is damaged."""
+    kinds = _kinds(model.parent)
+    likely = [path for path, kind in kinds.items() if kind == "tensors" or (kind is None and "params" in path.name)]
+    return min(likely, key=lambda path: (path.stem != model.stem, kinds[path] is None, path.name), default=None)

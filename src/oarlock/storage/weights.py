@@ -1,0 +1,99 @@
+"""Reads the weights that a program's variables expect. Everything is checked before the caller changes anything."""
+
+import itertools
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from oarlock.errors import ArgumentError, MismatchError, MissingFileError, UnsupportedError
+from oarlock.ir.types import Shape, VarType
+from oarlock.ir.variable import Variable
+from oarlock.storage import tensor_file
+from oarlock.storage.source import Source, opened
+from oarlock.storage.tensor_file import Record, Stored
+
+
+def some(names: Sequence[str]) -> str:
+    return ", ".join(f"'{name}'" for name in names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
+
+def fitted_shape(variable: Variable, shape: Shape, dtype: np.dtype, where: str) -> Shape:
+    """The shape to give a saved array, which may differ from the declared one in axes of size 1 alone."""
+    if variable.type != VarType.LOD_TENSOR:
+        raise UnsupportedError(f"'{variable.name}' is a {variable.type.name}, and oarlock loads only dense tensors")
+    if variable.shape and [n for n in shape if n != 1] == [n for n in variable.shape if n != 1]:
+        fitted = variable.shape
+    else:
+        fitted = shape or (1,)
+    try:
+        same_type = tensor_file.var_type(dtype) == variable.dtype
+    except ArgumentError:
+        same_type = False
+    if not same_type or (variable.shape and not variable.spec.admits(fitted)):
+        raise MismatchError(
+            f"'{variable.name}' is {variable.spec} in the program, but {dtype.name}{list(shape)} in {where}"
+        )
+    return fitted
+
+
+def read_separate(locate: Callable[[str], Path], variables: Mapping[str, Variable]) -> dict[str, Stored]:
+    """One file for each variable."""
+    found = {}
+    for name, record in check_separate(locate, variables).items():
+        with opened(locate(name)) as source:
+            found[name] = record.read(source)
+    return found
+
+
+def check_separate(locate: Callable[[str], Path], variables: Mapping[str, Variable]) -> dict[str, Record]:
+    paths = {name: locate(name) for name in variables}
+    if missing := [name for name, path in paths.items() if not os.path.exists(path)]:
+        folder = str(paths[missing[0]]).removesuffix(missing[0])
+        everything = len(missing) == len(paths)
+        hints = ["If the weights are in one file, pass its name as filename or params_filename."] if everything else []
+        raise MissingFileError(f"{folder or './'} has no file for {some(missing)}", *hints)
+    checked = {}
+    for name, path in paths.items():
+        with opened(path) as source:
+            checked[name] = _fitted(variables[name], only_record(source), source)
+    return checked
+
+
+def only_record(source: Source) -> Record:
+    record = tensor_file.next_record(source)
+    if source.remaining:
+        raise source.error(f"has {source.remaining:,} bytes after its tensor; it may be a combined file")
+    return record
+
+
+def read_combined(origin: Path | bytes, variables: Mapping[str, Variable]) -> dict[str, Stored]:
+    """One file, which holds no names: its tensors are in the order of the sorted names."""
+    with opened(origin) as source:
+        return {name: record.read(source) for name, record in check_combined(source, variables).items()}
+
+
+def check_combined(source: Source, variables: Mapping[str, Variable]) -> dict[str, Record]:
+    records = list(itertools.islice(tensor_file.records(source), len(variables)))
+    if len(records) < len(variables) or source.remaining:
+        held = f"more than {len(records)}" if source.remaining else len(records)
+        raise MismatchError(
+            f"{source.name} holds {held} tensors, but the program expects {len(variables)}",
+            "A combined file loads only whole, into the variables that it was saved from.",
+        )
+    return {name: _fitted(variables[name], record, source) for name, record in zip(sorted(variables), records)}
+
+
+def _fitted(variable: Variable, record: Record, source: Source) -> Record:
+    shape = fitted_shape(variable, record.spec.shape, tensor_file.element_type(record.spec.dtype), source.name)
+    return record._replace(spec=record.spec.reshaped(*shape))
+
+
+def should_be_tensor(name: str, source: Source) -> bool:
+    """Tells a folder's variables, damaged ones too, from its program, marks and notes."""
+    if source.head.startswith(bytes(4)):
+        return True
+    generated = re.search(r"(\.[wb]_\d+|_(weights?|bias|scale|offset|mean|variance|\d+))$", name)
+    return bool(generated) and not source.head.startswith(b"\n")
