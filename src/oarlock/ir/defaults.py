@@ -54,6 +54,8 @@ def program_guard(main_program: Program, startup_program: Program | None = None)
 class ProgramBuilder:
     """Appends each call to the current block."""
 
+    is_eager = False
+
     def build(
         self,
         definition: OpDef,

@@ -9,6 +9,8 @@ from oarlock.ir.schema import OpDef, lookup
 class Builder(Protocol):
     """Decides what a call does: append to a program, or compute at once."""
 
+    is_eager: bool
+
     def build(
         self,
         definition: OpDef,
@@ -46,6 +48,10 @@ def promotes_integers() -> bool:
 def switch_builder(builder: Builder) -> None:
     global _builder
     _builder = builder
+
+
+def current_builder() -> Builder:
+    return _builder
 
 
 def call(

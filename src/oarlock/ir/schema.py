@@ -47,7 +47,7 @@ class OpDef:
     outputs: tuple[Slot, ...]
     kernel: Kernel
     attrs: Mapping[str, Attr] = field(default_factory=dict)
-    context: frozenset[str] = frozenset()  # which of `device`, `lod` and `wanted` the kernel takes
+    context: frozenset[str] = frozenset()  # which of `body`, `device`, `lod` and `wanted` the kernel takes
     shape_rule: Kernel | None = None
     lod: str | None = None
     tensor_attrs: Mapping[str, TensorAttr] = field(default_factory=dict)

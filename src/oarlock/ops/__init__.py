@@ -2,6 +2,7 @@
 
 from oarlock.ops import (
     activation,
+    control_flow,
     convolution,
     creation,
     elementwise,
@@ -22,6 +23,7 @@ from oarlock.ops import (
 
 __all__ = [
     "activation",
+    "control_flow",
     "convolution",
     "creation",
     "elementwise",

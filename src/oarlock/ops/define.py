@@ -5,8 +5,8 @@ A signature such as `"conv2d depthwise_conv2d: Input Filter -> Output"` gives th
 output that starts with `_` is kept for the gradient rule and appears in no program.
 
 The kernel takes the inputs by position and returns the outputs in order. Its keyword-only parameters are the
-attributes, typed by their annotations. Three keywords are supplied by the executor instead: `device`, `lod` (that of
-the first input) and `wanted` (for each output, whether anything reads it).
+attributes, typed by their annotations. Four keywords are supplied by the executor instead: `device`, `lod` (that of
+the first input), `wanted` (for each output, whether anything reads it) and `body` (its sub-block, as a function).
 """
 
 import dataclasses
@@ -22,7 +22,7 @@ from oarlock.ops import tape
 
 K = TypeVar("K", bound=Kernel)
 
-_CONTEXT = frozenset({"device", "lod", "wanted"})
+_CONTEXT = frozenset({"body", "device", "lod", "wanted"})
 _SLOT = re.compile(r"(?P<private>_?)(?P<name>[\w@]+)(?P<marks>[*?~]*)(=(?P<overwrites>\w+))?")
 
 

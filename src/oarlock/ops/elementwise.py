@@ -222,5 +222,6 @@ def assign_grad(d_out: Tensor) -> Tensor:
 
 
 @fused("copy: X -> Out")
-def copy(x: Tensor | SelectedRows) -> Tensor | SelectedRows:
-    return x.clone()
+def copy(x: Any) -> Any:
+    """Also takes what only might be a view of a tensor: LoD, or a variable that no branch has written."""
+    return x.clone() if hasattr(x, "clone") else x

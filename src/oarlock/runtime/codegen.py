@@ -61,7 +61,7 @@ class _Writer:
         for value, constant in self.graph.constants.items():
             self.names[value] = self._identifier(value.name)
             self.namespace[self.names[value]] = constant
-        self.lines.append(f"def run({', '.join([*map(self._declare, arguments), 'commit=None'])}):")
+        self.lines.append(f"def run({', '.join([*map(self._declare, arguments), 'commit=lambda: None'])}):")
         self._take_shapes([*arguments, *self.graph.constants])
 
         last_use = {value: node for node in self.graph.nodes for value in (*node.writes(), *node.reads())}
@@ -129,6 +129,10 @@ class _Writer:
             "lod": self.names[node.input(LOD)] if LOD in node.inputs else "()",
             "wanted": repr(node.wanted()),
         }
+        if node.body:
+            feeds = list(node.body.feeds.values())
+            code = generate(node.body, [*feeds, *(value.lod for value in feeds if value.lod)], node.body.fetches)
+            context["body"] = self._global("body", code.function)
         parts += [f"{name}={context[name]}" for name in sorted(definition.context)]
         return f"{self._global(definition.type, definition.kernel)}({', '.join(parts)})"
 

@@ -73,6 +73,9 @@ class Plan:
 
     def _deliver(self, results: list[Any], scope: Scope) -> list[Cell]:
         count = len(self.graph.fetches)
+        for value, result in zip(self.graph.fetches, results):
+            if result is None:
+                raise RunError(f"cannot fetch '{value.name}': only a branch that did not run gives it a value")
         targets = [*(Cell() for _ in range(count)), *scope.homes(self.graph.stores)]
         for cell, result in zip(targets, results):
             cell.store(result, ())

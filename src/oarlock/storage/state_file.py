@@ -30,27 +30,54 @@ def is_state(source: Source) -> bool:
 
 def entries(source: Source) -> dict[str, Entry]:
     """The arrays of the file. What else it holds, such as a dygraph file's table of names, is left out."""
+    return {
+        name: value for name, value in _contents(source).items() if isinstance(name, str) and isinstance(value, Entry)
+    }
+
+
+def read_all(source: Source) -> dict[Any, Any]:
+    def read(value: Any) -> Any:
+        if isinstance(value, Entry):
+            return value.read()
+        return _mapped(read, value)
+
+    return read(_contents(source))
+
+
+def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: function(item) for key, item in value.items()}
+    return type(value)(map(function, value)) if isinstance(value, (list, tuple)) else value
+
+
+def _contents(source: Source) -> dict[Any, Any]:
+    """What the file holds, with an Entry for each array."""
     if tensor_file.is_dygraph_binary(source):
-        return {name: from_record(source, record) for name, record in tensor_file.dygraph_records(source).items()}
-    state = pickle_reader.unpickle(source)
+        return {name: _from_record(source, record) for name, record in tensor_file.dygraph_records(source).items()}
+    sizes = []
+
+    def wrap(value: Any) -> Any:
+        if isinstance(value, (list, tuple)) and [type(item) for item in value] == [str, PickledArray]:
+            value = value[1]  # 2.x saves a tensor as (name, array)
+        if not isinstance(value, PickledArray):
+            return _mapped(wrap, value)
+        sizes.append(value.nbytes)
+        return Entry(value.shape, value.dtype.newbyteorder("="), functools.partial(value.read, source))
+
+    state = wrap(pickle_reader.unpickle(source))
     if not isinstance(state, dict):
         raise source.error("is a pickle, but not of a dict of weights")
-    found = {}
-    for key, value in state.items():
-        array = value[1] if isinstance(value, (list, tuple)) and len(value) == 2 else value  # 2.x: (name, array)
-        if isinstance(key, str) and isinstance(array, PickledArray):
-            found[key] = Entry(array.shape, array.dtype.newbyteorder("="), functools.partial(array.read, source))
+    if sum(sizes) > MOST_SHARING * source.size:
+        raise source.error("would unfold into far more than its own size")
     try:
-        for key, pieces in state.get(_PIECES, {}).items():
-            found[key] = _joined(tuple(pieces["OriginShape"]), [found.pop(name) for name in pieces["slices"]])
+        for key, pieces in state.pop(_PIECES, {}).items():
+            state[key] = _joined(tuple(pieces["OriginShape"]), [state.pop(name) for name in pieces["slices"]])
     except (AttributeError, LookupError, TypeError, ValueError):
         raise source.error("is damaged: the pieces of a large array do not add up") from None
-    if sum(math.prod(each.shape) * each.dtype.itemsize for each in found.values()) > MOST_SHARING * source.size:
-        raise source.error("would unfold into far more than its own size")
-    return found
+    return state
 
 
-def from_record(source: Source, record: tensor_file.Record) -> Entry:
+def _from_record(source: Source, record: tensor_file.Record) -> Entry:
     return Entry(record.spec.shape, tensor_file.element_type(record.spec.dtype), lambda: record.read(source).array)
 
 

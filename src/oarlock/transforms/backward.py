@@ -82,9 +82,13 @@ class _Backward:
         return ((slot, node.outputs.get(slot.name, [])) for slot in node.definition.outputs if slot.differentiable)
 
     def _has_incoming(self, node: Node) -> bool:
-        if node.definition.derive_gradient is None:
-            return False
-        return any(value in self.expected for _, values in self._incoming(node) for value in values)
+        found = any(value in self.expected for _, values in self._incoming(node) for value in values)
+        if found and node.body and any(value for _, value in self._receivers(node)):
+            site = node.source.site if node.source else None
+            raise UnsupportedError(
+                f"no gradient can pass through {node.type}; set stop_gradient on its result", site=site
+            )
+        return found and node.definition.derive_gradient is not None
 
     def _receivers(self, node: Node) -> Iterator[tuple[str, Value | None]]:
         """Each differentiable input with its slot, or None in place of one that gets no gradient."""

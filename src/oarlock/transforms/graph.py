@@ -29,6 +29,7 @@ class Node:
     attrs: dict[str, Any] = field(default_factory=dict)
     source: Operator | None = None  # what errors are reported against
     forward: "Node | None" = None  # for a gradient, the node that it differentiates
+    body: "Graph | None" = None  # its feeds, then their LoD, are the node's Input; its fetches are the node's Out
 
     @property
     def type(self) -> str:

@@ -88,6 +88,8 @@ class Lowering:
         if "lod" in definition.context and (first := node.input(definition.inputs[0].name)).lod:
             node.inputs[LOD] = [first.lod]
 
+        if "body" in definition.context:
+            self._attach_body(node, op)
         sharing = node.inputs.get(definition.lod or "")
         for slot in definition.outputs:
             if slot.private:
@@ -120,8 +122,29 @@ class Lowering:
         for slot in definition.inputs:
             if not (slot.optional or op.inputs.get(slot.name)):
                 raise RunError(f"{op.type} lacks its input {slot.name}", site=op.site)
+        if "body" in definition.context:
+            known = ["Cond"]  # what the body reads is found from the body itself
         inputs = {slot: [self.read(name) for name in op.inputs[slot]] for slot in known if op.inputs.get(slot)}
         return Node(definition, inputs, {}, _attrs(definition, op.attrs), op)
+
+    def _attach_body(self, node: Node, op: Operator) -> None:
+        inner = Lowering(op.attr("sub_block"))
+        node.body = body = inner.graph
+        body.fetches = [inner.read(name) for name in op.output("Out")]
+        for value in body.fetches:
+            value.lod = None
+        body.feeds, body.state = body.state, {}
+        captured = [self.read(name) for name in body.feeds]
+        lods = [outer.lod or self._constant(()) for outer, value in zip(captured, body.feeds.values()) if value.lod]
+        node.inputs["Input"] = captured + lods
+        exists = [name in self.current or self.block._var_recursive(name).persistable for name in op.output("Out")]
+        previous = zip(op.output("Out"), exists)
+        node.inputs["Previous"] = [self.read(name) if found else self._constant(None) for name, found in previous]
+
+    def _constant(self, constant: Any) -> Value:
+        value = Value("nothing", _UNKNOWN)
+        self.graph.constants[value] = constant
+        return value
 
     def _gradient_node(self, op: Operator, definition: OpDef) -> Node:
         """Forward values come from the forward node, so overwriting their variables since then does no harm."""

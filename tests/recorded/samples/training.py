@@ -87,6 +87,23 @@ def gradient_penalty(x):
     return L.mean(L.square(slope))
 
 
+def double_at_even_steps(rate, step):
+    with L.Switch() as switch, switch.case(L.equal(step % 2, L.zeros([1], "int64"))):
+        L.assign(rate * 2, rate)
+
+
+def switched_rate():
+    step, rate = L.autoincreased_step_counter(), L.create_global_var([1], 0.5, "float32", True, name="rate")
+    with L.Switch() as switch:
+        with switch.case(step < 3):
+            L.assign(step.astype("float32") * 0.01, rate)
+        with switch.case(step < 7):
+            double_at_even_steps(rate, step)
+        with switch.default():
+            L.fill_constant([1], "float32", 0.001, out=rate)
+    return rate
+
+
 def attention(heads):
     def loss(x):
         return L.mean(L.square(fluid.nets.scaled_dot_product_attention(x, x * 2, x + 1, heads, 0.2)))
@@ -153,6 +170,7 @@ SAMPLES = {
     "polynomial_decay": scheduled(lambda: L.polynomial_decay(0.1, 5, 0.01, 2.0)),
     "polynomial_decay in cycles": scheduled(lambda: L.polynomial_decay(0.1, 3, 0.01, cycle=True)),
     "piecewise_decay": scheduled(lambda: L.piecewise_decay([2, 5], [0.1, 0.05, 0.01])),
+    "a schedule with Switch": scheduled(switched_rate),
     "noam_decay": scheduled(lambda: L.noam_decay(16, 4, 0.5)),
     "cosine_decay": scheduled(lambda: L.cosine_decay(0.1, 2, 5)),
     "linear_lr_warmup": scheduled(lambda: L.linear_lr_warmup(0.1, 4, 0.0, 0.08)),

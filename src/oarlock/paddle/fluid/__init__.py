@@ -5,6 +5,7 @@ from oarlock.paddle.fluid import (
     clip,
     core,
     data_feeder,
+    dygraph,
     executor,
     framework,
     initializer,
@@ -22,6 +23,7 @@ from oarlock.paddle.fluid.backward import gradients
 from oarlock.paddle.fluid.core import CPUPlace, CUDAPinnedPlace, CUDAPlace, LoDTensor, Scope, Tensor
 from oarlock.paddle.fluid.data import data
 from oarlock.paddle.fluid.data_feeder import DataFeeder
+from oarlock.paddle.fluid.dygraph import load_dygraph
 from oarlock.paddle.fluid.executor import Executor, global_scope, memory_optimize, release_memory, scope_guard
 from oarlock.paddle.fluid.framework import (
     Program,

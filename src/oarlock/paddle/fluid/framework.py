@@ -14,7 +14,7 @@ from oarlock.ir.defaults import (
     switch_main_program,
     switch_startup_program,
 )
-from oarlock.ir.dispatch import switch_dialect
+from oarlock.ir.dispatch import current_builder, switch_dialect
 from oarlock.ir.name_scope import name_scope
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
@@ -50,7 +50,7 @@ switch_dialect(lambda: settings.current().release)
 
 
 def in_dygraph_mode() -> bool:
-    return False
+    return current_builder().is_eager
 
 
 def grad_var_name(var_name: str) -> str:

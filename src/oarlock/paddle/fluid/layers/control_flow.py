@@ -1,4 +1,4 @@
-"""Comparisons, Boolean layers and counters."""
+"""Comparisons, Boolean layers, counters and `Switch`."""
 
 from collections.abc import Callable
 
@@ -6,8 +6,10 @@ from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.initializer import Constant
 from oarlock.paddle.fluid.layer_helper import LayerHelper
 from oarlock.paddle.fluid.layers._common import apply, named
+from oarlock.paddle.fluid.layers._switch import Switch
 
 __all__ = [
+    "Switch",
     "autoincreased_step_counter", "equal", "greater_equal", "greater_than", "increment", "less_equal", "less_than",
     "logical_and", "logical_not", "logical_or", "logical_xor", "not_equal",
 ]  # fmt: skip
