@@ -1,0 +1,102 @@
+"""Files that the real releases wrote load here, and what is written here has the same bytes."""
+
+import pickle
+import pickletools
+
+import numpy as np
+import pytest
+from models import FIXTURES, cases_of
+
+from oarlock.errors import UnsupportedError
+from oarlock.paddle import fluid
+
+io = fluid.io
+INFERENCE = {
+    "mlp": {},
+    "conv_bn_pool": {"model_filename": "model", "params_filename": "params"},
+    "depthwise_transposed": {},
+    "static_inference": {"model_filename": "model.pdmodel", "params_filename": "model.pdiparams"},
+}
+
+
+def assert_recorded_results(name, exe, program, fetches):
+    for feed, expected in cases_of(name):
+        for got, wanted in zip(exe.run(program, feed, fetches), expected, strict=True):
+            np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=2e-5)
+
+
+@pytest.mark.parametrize("name", INFERENCE)
+def test_an_inference_model_predicts_and_saves_again(name, exe, mode, tmp_path):
+    original, files = FIXTURES / name / "saved", INFERENCE[name]
+    program, feeds, fetches = io.load_inference_model(original, exe, **files)
+    assert_recorded_results(name, exe, program, fetches)
+
+    io.save_inference_model(tmp_path, feeds, fetches, exe, program, **files)
+    for path in original.iterdir():
+        if path.name != files.get("model_filename", "__model__"):
+            assert (tmp_path / path.name).read_bytes() == path.read_bytes()
+    with fluid.scope_guard(fluid.Scope()):
+        program, same_feeds, fetches = io.load_inference_model(tmp_path, exe, **files)
+        assert same_feeds == feeds
+        assert_recorded_results(name, exe, program, fetches)
+
+
+def test_a_model_in_memory(exe):
+    parts = [(FIXTURES / "conv_bn_pool" / "saved" / name).read_bytes() for name in ("model", "params")]
+    program, _, fetches = io.load_inference_model(None, exe, *parts)
+    assert_recorded_results("conv_bn_pool", exe, program, fetches)
+    assert io.save_persistables(exe, None, program) == parts[1]
+
+
+def test_paddles_training_program_goes_on_training(exe, mode):
+    """It has gradient and optimizer operators, and a schedule made of conditional blocks."""
+    prefix = FIXTURES / "fluid_save" / "saved" / "model"
+    program = fluid.Program.parse_from_string(prefix.with_suffix(".pdmodel").read_bytes())
+    fluid.load(program, prefix, exe)
+    assert_recorded_results("fluid_save", exe, program, ["mean_0.tmp_0"])
+
+
+def test_a_model_with_lacking_operators_still_gives_its_weights(exe):
+    program, _, fetches = io.load_inference_model(FIXTURES / "text_cnn" / "saved", exe, params_filename="__params__")
+    assert np.array(fluid.global_scope().find_var("embedding_0.w_0").get_tensor()).any()
+    with pytest.raises(UnsupportedError, match="sequence_conv, sequence_pool"):
+        exe.run(program, fetch_list=fetches)
+
+
+def test_a_folder_as_a_state():
+    state = fluid.load_program_state(FIXTURES / "adam_persistables" / "saved")
+    assert sorted(state) == sorted(path.name for path in (FIXTURES / "adam_persistables" / "saved").iterdir())
+    assert state["@LR_DECAY_COUNTER@"].dtype == "int64"
+    assert "__model__" not in fluid.load_program_state(FIXTURES / "mlp" / "saved")
+
+
+def test_dygraph_pickles():
+    prefix = FIXTURES / "save_dygraph" / "saved" / "model"
+    expected = [pickle.loads(prefix.with_suffix(suffix).read_bytes()) for suffix in (".pdparams", ".pdopt")]
+    np.testing.assert_equal(list(fluid.load_dygraph(prefix, keep_name_table=True)), expected)
+    with fluid.dygraph.guard():
+        assert set(expected[0]) - set(fluid.dygraph.load_dygraph(prefix)[0]) == {"StructuredToParameterName@@"}
+        with pytest.raises(UnsupportedError, match="in dygraph mode"):
+            fluid.layers.ones([1], "float32")
+    assert not fluid.in_dygraph_mode()
+
+
+def test_the_binary_dygraph_file_of_1_6():
+    state = fluid.load_program_state(FIXTURES / "dygraph_binary" / "saved" / "model")
+    weight, bias = sorted(state.values(), key=lambda array: -array.ndim)
+    for feed, (expected,) in cases_of("dygraph_binary"):
+        np.testing.assert_allclose(feed["x"] @ weight + bias, expected, atol=1e-5)
+
+
+def test_our_pickles_name_only_what_paddles_do(exe, tmp_path):
+    def named(path):
+        return {
+            (op.name, argument)
+            for op, argument, _ in pickletools.genops(path.read_bytes())
+            if op.name in ("GLOBAL", "PROTO")
+        }
+
+    fluid.layers.create_parameter([2, 3], "float32")
+    exe.run(fluid.default_startup_program())
+    fluid.save(fluid.default_main_program(), tmp_path / "net")
+    assert named(tmp_path / "net.pdparams") == named(FIXTURES / "fluid_save" / "saved" / "model.pdparams")
