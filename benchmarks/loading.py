@@ -3,10 +3,11 @@
     python benchmarks/loading.py
 
 It needs Linux and 1.5 GB of temporary space. Each load runs in a fresh process, with the files in the page cache.
+The time is the best of several, because a virtual machine can be a hundred times slower to map pages that it has not
+used lately.
 """
 
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -43,10 +44,10 @@ def measure(kind: str, count: int, size: int):
     with tempfile.TemporaryDirectory() as folder:
         commands = [
             [sys.executable, __file__, action, kind, str(count), str(size), folder]
-            for action in ["save"] + ["load"] * 3
+            for action in ["save"] + ["load"] * 5
         ]
         loads = [list(map(float, subprocess.check_output(command).split())) for command in commands][1:]
-    return statistics.median(seconds for seconds, _ in loads), max(peak for _, peak in loads)
+    return min(seconds for seconds, _ in loads), max(peak for _, peak in loads)
 
 
 if __name__ == "__main__":
