@@ -3,8 +3,8 @@
     python benchmarks/loading.py
 
 It needs Linux and 1.5 GB of temporary space. Each load runs in a fresh process, with the files in the page cache.
-The time is the best of several, because a virtual machine can be a hundred times slower to map pages that it has not
-used lately.
+A virtual machine can be twenty times slower to map pages that it has not used lately, which says nothing of the
+loader, so as much memory is first touched and freed, and the best of three times counts.
 """
 
 import re
@@ -13,6 +13,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+import numpy as np
 
 from oarlock.paddle import fluid
 
@@ -32,6 +34,9 @@ def act(action: str, kind: str, count: int, size: int, folder: str) -> None:
     str(program)  # loads protobuf, which is part of being idle
     if action == "save":
         exe.run(fluid.default_startup_program())
+    else:
+        np.ones(size + size // 2, np.uint8)
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     idle, start = memory("VmRSS"), time.perf_counter()
     if kind == "pickle":
         getattr(fluid, action)(program, f"{folder}/model")
@@ -44,7 +49,7 @@ def measure(kind: str, count: int, size: int):
     with tempfile.TemporaryDirectory() as folder:
         commands = [
             [sys.executable, __file__, action, kind, str(count), str(size), folder]
-            for action in ["save"] + ["load"] * 5
+            for action in ["save"] + ["load"] * 3
         ]
         loads = [list(map(float, subprocess.check_output(command).split())) for command in commands][1:]
     return min(seconds for seconds, _ in loads), max(peak for _, peak in loads)

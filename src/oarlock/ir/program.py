@@ -99,7 +99,7 @@ class Program:
         return self.role_guard(OpRole.LRSched | OpRole.Optimize if is_with_opt else OpRole.LRSched)
 
     def clone(self, for_test: bool = False) -> "Program":
-        """A copy. One for testing has no gradient, optimizer or schedule operators, and `is_test` set on the rest."""
+        """A copy. One for testing has `is_test` set, and lacks what `minimize` and the schedules added."""
         twin = Program()
         twin.blocks = [Block(twin, block.idx, block.parent_idx) for block in self.blocks]
         twin.current_block_idx, twin._seed = self.current_block_idx, self._seed

@@ -22,7 +22,12 @@ def set_is_test(program: "Program") -> None:
 
 
 def drop_training(program: "Program") -> None:
-    """Removes the gradient, optimizer and schedule operators, and the variables that only they used."""
+    """Removes the gradient, optimizer and schedule operators, and the variables that only they used.
+
+    As in Paddle, a program with no loss yet is left whole, so a schedule that it already has goes on counting.
+    """
+    if not any(op.role == OpRole.Loss for block in program.blocks for op in block.ops):
+        return
     before = _mentioned(program)
     for block in program.blocks:
         block.ops = [op for op in block.ops if not op.role & _TRAINING]

@@ -1,6 +1,6 @@
 """One definition for each operator, a module for each family. Importing this package registers them all."""
 
-from oarlock.ops import (
+from oarlock.ops import (  # noqa: F401
     activation,
     control_flow,
     convolution,
@@ -20,24 +20,3 @@ from oarlock.ops import (
     reshape,
     slicing,
 )
-
-__all__ = [
-    "activation",
-    "control_flow",
-    "convolution",
-    "creation",
-    "elementwise",
-    "embedding",
-    "gather",
-    "logic",
-    "loss",
-    "matrix",
-    "normalization",
-    "optimizer",
-    "pooling",
-    "random",
-    "ranking",
-    "reduction",
-    "reshape",
-    "slicing",
-]

@@ -55,7 +55,7 @@ def next_record(source: Source, *, has_lod: bool = True) -> Record:
             raise source.error(_NOT_A_TENSOR)
         for _ in range(levels):
             (size,) = source.unpack("<Q")
-            if size % 8:
+            if not size or size % 8:
                 raise source.error(_NOT_A_TENSOR)
             lod.append(tuple(np.frombuffer(source.read(size), "<u8").tolist()))
     spec = _next_spec(source)

@@ -104,6 +104,15 @@ def switched_rate():
     return rate
 
 
+def cloned_for_testing(x):
+    """Counts the operators in a test clone, before and after `minimize`."""
+    loss, rate = L.mean(L.fc(x, 1)), L.exponential_decay(0.1, 2, 0.5)
+    before = fluid.default_main_program().clone(for_test=True)
+    opt.SGD(rate).minimize(loss)
+    after = fluid.default_main_program().clone(for_test=True)
+    return L.assign(ints(*(len(each.global_block().ops) for each in (before, after))))
+
+
 def attention(heads):
     def loss(x):
         return L.mean(L.square(fluid.nets.scaled_dot_product_attention(x, x * 2, x + 1, heads, 0.2)))
@@ -171,6 +180,7 @@ SAMPLES = {
     "polynomial_decay in cycles": scheduled(lambda: L.polynomial_decay(0.1, 3, 0.01, cycle=True)),
     "piecewise_decay": scheduled(lambda: L.piecewise_decay([2, 5], [0.1, 0.05, 0.01])),
     "a schedule with Switch": scheduled(switched_rate),
+    "a schedule in a test clone": Sample(cloned_for_testing, ROWS, steps=2),
     "noam_decay": scheduled(lambda: L.noam_decay(16, 4, 0.5)),
     "cosine_decay": scheduled(lambda: L.cosine_decay(0.1, 2, 5)),
     "linear_lr_warmup": scheduled(lambda: L.linear_lr_warmup(0.1, 4, 0.0, 0.08)),
