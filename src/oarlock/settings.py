@@ -15,10 +15,11 @@ class Release(NamedTuple):
     version: str
     attrs: dict[str, dict[str, Any]]  # by operator: the attributes that select this release's arithmetic
     promotes_integers: bool = False  # to float32, when divided by a number or combined with a Python float
+    name_switch_returns_pair: bool = True
 
 
 RELEASES = {
-    "1.6": Release("1.6.1", {"adam": {"sparse_correction_leads": False}}),
+    "1.6": Release("1.6.1", {"adam": {"sparse_correction_leads": False}}, name_switch_returns_pair=False),
     "1.8": Release("1.8.5", {}),
     "2.4": Release(
         "2.4.2",

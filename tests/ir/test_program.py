@@ -3,6 +3,7 @@ import copy
 import numpy as np
 import pytest
 
+from oarlock import settings
 from oarlock.errors import ArgumentError
 from oarlock.paddle import fluid
 
@@ -60,6 +61,22 @@ def test_guards_restore_their_state_after_an_exception():
         raise KeyError
     assert fluid.default_main_program() is main
     assert fluid.unique_name.generate("fc") == "fc_1"
+
+
+@pytest.mark.parametrize("release", ["1.6", "1.8", "2.4"])
+def test_switch_returns_what_restores_the_count(release):
+    settings.configure(release=release)
+    names = fluid.unique_name
+    names.generate("fc")
+    previous = names.switch()
+    assert names.generate("fc") == "fc_0"
+    names.generate("fc")
+    if release == "1.6":
+        names.switch(previous)
+    else:
+        generator, checker = previous
+        names.switch(generator, checker)
+    assert names.generate("fc") == "fc_1"
 
 
 def test_name_scopes():
