@@ -29,7 +29,7 @@ def check_along_a_direction(exe, sample, loss, variables):
 
     def run(step, fetch_list):
         moved = {name: (start + step * directions[name]).astype(start.dtype) for name, start in starts.items()}
-        return exe.run(feed=feeds | moved, fetch_list=fetch_list)
+        return exe.run(feed=moved | sample.feed(**moved), fetch_list=fetch_list)
 
     (ahead,), (behind,) = run(STEP, [loss]), run(-STEP, [loss])
     gradients = run(0, list(found.values()))
@@ -62,7 +62,7 @@ def test_derivatives(family, name, exe, mode):
     with sample.built() as outputs:
         exe.run(fluid.default_startup_program())
         values, variables = exe.run(feed=sample.feed(), fetch_list=outputs), differentiable_variables()
-        for order in (1, 2):
+        for order in range(1, sample.orders + 1):
             loss = fluid.layers.square(harness.weighted_sum(outputs, values))
             outputs, values = check_along_a_direction(exe, sample, loss, variables)
             assert outputs, f"no derivative of order {order}"

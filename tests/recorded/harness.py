@@ -65,6 +65,11 @@ def constant(array):
     return Feed(array, constant=True)
 
 
+def ragged(array, *lengths):
+    """A list of lengths for each level of the LoD."""
+    return Feed(array, lengths=list(lengths))
+
+
 class Sample:
     """`build` gets a Variable for each feed and returns the Variables to compare.
 
@@ -72,11 +77,14 @@ class Sample:
     steps    how many runs to compare; a sample with several trains, and its persistables are compared at the end
     smooth   whether to check gradients by finite differences too; by default, if `grad`. With this and no `grad`,
              Paddle's gradient is wrong, and finite differences are the truth
+    orders   how many derivatives in turn finite differences check
     declared whether to compare declared shapes and dtypes, which Paddle has wrong for some layers
     """
 
-    def __init__(self, build, *feeds, grad=True, steps=1, smooth=None, declared=True, release="1.8", tolerance=2e-5):
-        self.build, self.steps, self.release, self.tolerance = build, steps, release, tolerance
+    def __init__(
+        self, build, *feeds, grad=True, steps=1, smooth=None, orders=2, declared=True, release="1.8", tolerance=2e-5
+    ):
+        self.build, self.steps, self.orders, self.release, self.tolerance = build, steps, orders, release, tolerance
         self.grad = grad and steps == 1
         self.smooth, self.declared = self.grad if smooth is None else smooth, declared
         self.feeds = {f"in{at}": feed if isinstance(feed, Feed) else Feed(feed) for at, feed in enumerate(feeds)}
@@ -92,10 +100,10 @@ class Sample:
                 outputs = self.build(*(declare(name, feed) for name, feed in self.feeds.items()))
             yield list(outputs) if isinstance(outputs, (list, tuple)) else [outputs]
 
-    def feed(self):
+    def feed(self, **replaced):
         tensors = {name: fluid.LoDTensor() for name in self.feeds}
         for name, feed in self.feeds.items():
-            tensors[name].set(feed.array, fluid.CPUPlace())
+            tensors[name].set(replaced.get(name, feed.array), fluid.CPUPlace())
             tensors[name].set_recursive_sequence_lengths(feed.lengths or [])
         return tensors
 
@@ -161,9 +169,8 @@ def observe(sample, op_types=None):
             results = executor.run(feed=sample.feed(), fetch_list=names, return_numpy=False)
             seen.update((name, dict(describe(each), lod=[])) for name, each in zip(names, results))
         if op_types is not None:
-            op_types.update(
-                op.type for each in (main, fluid.default_startup_program()) for op in each.global_block().ops
-            )
+            blocks = [*main.blocks, *fluid.default_startup_program().blocks]
+            op_types.update(op.type for block in blocks for op in block.ops)
     return seen
 
 

@@ -130,12 +130,16 @@ class Block:
         written = {
             slot: [self._var_recursive(name) for name in names if name != EMPTY] for slot, names in op.outputs.items()
         }
-        sharing = op.inputs.get(schema.lookup(op.type).lod or "")
+        definition = schema.lookup(op.type)
+        sharing = op.inputs.get(definition.lod or "")
+        own_lod = {slot.lod_of for slot in definition.outputs}
         for slot, variables in written.items():
             for variable, spec in zip(variables, specs.get(slot, ())):
                 if not isinstance(variable, Parameter):
-                    variable.shape, variable.dtype, variable.type = spec
-                if sharing:
+                    variable.shape, variable.dtype, variable.type, _ = spec
+                if slot in own_lod:
+                    variable.lod_level = spec.lod_level
+                elif sharing:
                     variable.lod_level = self._var_recursive(sharing[0]).lod_level
             for variable in variables:
                 variable.op = op

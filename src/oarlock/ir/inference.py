@@ -6,7 +6,7 @@ from typing import Any
 
 from oarlock.ir.attributes import ELEMENT_TYPES
 from oarlock.ir.schema import OpDef
-from oarlock.ir.types import Spec
+from oarlock.ir.types import Spec, VarType
 
 
 def infer(definition: OpDef, inputs: Mapping[str, Sequence[Spec]], attrs: Mapping[str, Any]) -> dict[str, list[Spec]]:
@@ -17,8 +17,8 @@ def infer(definition: OpDef, inputs: Mapping[str, Sequence[Spec]], attrs: Mappin
     if definition.shape_rule is None:
         return {}
     arguments: list[Any] = []
-    for slot in definition.inputs:
-        specs = [spec if definition.on_rows else Spec(spec.shape, spec.dtype) for spec in inputs.get(slot.name, ())]
+    for slot in definition.listed_inputs:
+        specs = [spec if definition.on_rows else _as_dense(spec) for spec in inputs.get(slot.name, ())]
         if not specs and not slot.optional:
             raise ValueError(f"input {slot.name} is missing")
         if len(specs) > 1 and not slot.many:
@@ -33,6 +33,10 @@ def infer(definition: OpDef, inputs: Mapping[str, Sequence[Spec]], attrs: Mappin
     if definition.xshape:
         outputs["XShape"] = [arguments[0].reshaped(0, *arguments[0].shape)]
     return outputs
+
+
+def _as_dense(spec: Spec) -> Spec:
+    return spec._replace(kind=VarType.LOD_TENSOR) if spec.kind == VarType.SELECTED_ROWS else spec
 
 
 def _known(definition: OpDef, name: str, inputs: Mapping[str, Sequence[Spec]], attrs: Mapping[str, Any]) -> Any:

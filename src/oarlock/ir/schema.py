@@ -11,6 +11,7 @@ from oarlock.ir.attributes import AttrType
 Kernel = Callable[..., Any]
 
 GRAD = "@GRAD"
+LOD = ".lod"
 EMPTY = "@EMPTY@"  # holds the place of a variable that is absent from a list
 
 
@@ -21,8 +22,13 @@ class Slot(NamedTuple):
     many: bool = False  # holds a list
     optional: bool = False
     differentiable: bool = True
-    private: bool = False  # an output kept for the gradient, which programs do not list
+    private: bool = False  # programs do not list it
     shape_only: bool = False  # an input of which the kernel receives only the shape
+
+    @property
+    def lod_of(self) -> str | None:
+        """The slot whose LoD this one holds."""
+        return self.name.removesuffix(LOD) if self.name.endswith(LOD) else None
 
 
 class Attr(NamedTuple):
@@ -47,7 +53,7 @@ class OpDef:
     outputs: tuple[Slot, ...]
     kernel: Kernel
     attrs: Mapping[str, Attr] = field(default_factory=dict)
-    context: frozenset[str] = frozenset()  # which of `body`, `device`, `lod` and `wanted` the kernel takes
+    context: frozenset[str] = frozenset()  # which of `body`, `device` and `wanted` the kernel takes
     shape_rule: Kernel | None = None
     lod: str | None = None
     tensor_attrs: Mapping[str, TensorAttr] = field(default_factory=dict)
@@ -84,6 +90,10 @@ class OpDef:
     @cached_property
     def attr_slots(self) -> tuple[str, ...]:
         return tuple(slot for slots in self.tensor_attrs.values() for slot in slots if slot)
+
+    @cached_property
+    def listed_inputs(self) -> tuple[Slot, ...]:
+        return tuple(slot for slot in self.inputs if not slot.private)
 
     def __repr__(self) -> str:
         return f"<OpDef {self.type}>"

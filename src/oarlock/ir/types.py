@@ -102,6 +102,7 @@ class Spec(NamedTuple):
     shape: Shape
     dtype: VarType
     kind: VarType = VarType.LOD_TENSOR
+    lod_level: int = 0
 
     def __str__(self) -> str:
         return f"{DTYPE_NAMES.get(self.dtype, self.dtype.name)}{list(self.shape)}"
@@ -112,6 +113,9 @@ class Spec(NamedTuple):
 
     def reshaped(self, *shape: int) -> "Spec":
         return Spec(shape, self.dtype)
+
+    def with_lod(self, lod_level: int) -> "Spec":
+        return self._replace(lod_level=lod_level)
 
     def admits(self, shape: Shape) -> bool:
         """Whether the two shapes agree in rank and wherever both sizes are known."""

@@ -82,7 +82,7 @@ class Variable(Arithmetic):
 
     @property
     def spec(self) -> Spec:
-        return Spec(self.shape, self.dtype, self.type)
+        return Spec(self.shape, self.dtype, self.type, self.lod_level)
 
     @property
     def desc(self) -> VarDesc:

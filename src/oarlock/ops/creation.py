@@ -11,6 +11,7 @@ from torch import Tensor
 from oarlock.ir.attributes import Floats, Ints, Longs
 from oarlock.ir.schema import TensorAttr
 from oarlock.ir.types import FLOATING, LoD, Shape, Spec, VarType, as_dtype
+from oarlock.kernels.ragged import own_lod
 from oarlock.kernels.tensors import torch_dtype
 from oarlock.ops.define import op
 from oarlock.ops.shapes import known, replaced, require, same
@@ -27,7 +28,7 @@ def batch_like_shape(x: Spec, *, shape: Ints, dtype: int, input_dim_idx: int, ou
 
 
 def with_batch(shape: Ints, x: Tensor, input_dim_idx: int, output_dim_idx: int, lod: LoD = ()) -> Shape:
-    batch = len(lod[-1]) - 1 if lod and input_dim_idx == 0 else x.shape[input_dim_idx]
+    batch = len(lod[-1]) - 1 if input_dim_idx == 0 and own_lod(x, lod) else x.shape[input_dim_idx]
     return replaced(shape, output_dim_idx, batch)
 
 
@@ -61,9 +62,10 @@ def fill_constant(
     return _full(shape, value, str_value, dtype, device)
 
 
-@op("fill_constant_batch_size_like: Input -> Out", batch_like_shape, grad=False)
+@op("fill_constant_batch_size_like: Input Input.lod -> Out", batch_like_shape, grad=False)
 def fill_constant_batch_size_like(
     x: Tensor,
+    lod: LoD,
     *,
     shape: Ints = (),
     dtype: int = VarType.FP32,
@@ -71,7 +73,6 @@ def fill_constant_batch_size_like(
     str_value: str = "",
     input_dim_idx: int = 0,
     output_dim_idx: int = 0,
-    lod: LoD,
 ) -> Tensor:
     """For an input with LoD, the batch size is its number of sequences."""
     return _full(with_batch(shape, x, input_dim_idx, output_dim_idx, lod), value, str_value, dtype, x.device)

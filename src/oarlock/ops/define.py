@@ -2,11 +2,12 @@
 
 A signature such as `"conv2d depthwise_conv2d: Input Filter -> Output"` gives the types and the slots. After a slot,
 `*` means a list, `?` optional, `~` that no gradient passes, and `=Input` that the output overwrites that input. An
-output that starts with `_` is kept for the gradient rule and appears in no program.
+output that starts with `_` is kept for the gradient rule and appears in no program. Nor does `X.lod`, the LoD of
+the slot `X`: as an input it is `()` if there is none, and as an output it takes the place of the `lod` trait.
 
 The kernel takes the inputs by position and returns the outputs in order. Its keyword-only parameters are the
-attributes, typed by their annotations. Four keywords are supplied by the executor instead: `device`, `lod` (that of
-the first input), `wanted` (for each output, whether anything reads it) and `body` (its sub-block, as a function).
+attributes, typed by their annotations. Three keywords are supplied by the executor instead: `device`, `wanted` (for
+each output, whether anything reads it) and `body` (its sub-block, as a function).
 """
 
 import dataclasses
@@ -17,20 +18,21 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from oarlock.ir import attributes, schema
-from oarlock.ir.schema import Attr, Kernel, OpDef, Slot
+from oarlock.ir.schema import LOD, Attr, Kernel, OpDef, Slot
 from oarlock.ops import tape
 
 K = TypeVar("K", bound=Kernel)
 
-_CONTEXT = frozenset({"body", "device", "lod", "wanted"})
-_SLOT = re.compile(r"(?P<private>_?)(?P<name>[\w@]+)(?P<marks>[*?~]*)(=(?P<overwrites>\w+))?")
+_CONTEXT = frozenset({"body", "device", "wanted"})
+_SLOT = re.compile(r"(?P<private>_?)(?P<name>[\w@.]+)(?P<marks>[*?~]*)(=(?P<overwrites>\w+))?")
 
 
 def op(signature: str, shape: Kernel | None, *, grad: bool = True, **traits: Any) -> Callable[[K], K]:
     """Registers a kernel as an operator.
 
-    `shape` is called like the kernel, with Specs for tensors, and returns the Specs of the outputs. Unless `grad`
-    is false, the gradient is the kernel's own derivative until `gradient` gives a rule. The traits are:
+    `shape` is called like the kernel, with Specs for the inputs that programs list, and returns the Specs of the
+    outputs that they list. Unless `grad` is false, the gradient is the kernel's own derivative until `gradient` gives
+    a rule. The traits are:
 
     lod                 the input whose LoD the outputs share
     tensor_attrs        attributes that input slots can supply at run time
@@ -104,16 +106,12 @@ def describe(signature: str, kernel: Kernel, **traits: Any) -> OpDef:
 
 
 def _slots(text: str) -> tuple[Slot, ...]:
-    return tuple(
-        Slot(
-            match["name"],
-            many="*" in match["marks"],
-            optional="?" in match["marks"],
-            differentiable="~" not in match["marks"] and not match["private"],
-            private=bool(match["private"]),
-        )
-        for match in _SLOT.finditer(text)
-    )
+    slots = []
+    for match in _SLOT.finditer(text):
+        name, marks = match["name"], match["marks"]
+        private = bool(match["private"]) or name.endswith(LOD)
+        slots.append(Slot(name, "*" in marks, "?" in marks, not private and "~" not in marks, private))
+    return tuple(slots)
 
 
 def _parameters(function: Kernel, *, keyword_only: bool) -> Mapping[str, inspect.Parameter]:
@@ -127,7 +125,7 @@ def _explicit_gradient(forward: OpDef, rule: Kernel, view: bool) -> OpDef:
         readable[name] = slot
         readable[f"{name}_shape"] = slot._replace(shape_only=True, differentiable=False)
     for slot in forward.outputs:
-        name = re.sub("(?<=[a-z])(?=[A-Z])", "_", slot.name).lower()
+        name = re.sub("(?<=[a-z])(?=[A-Z])", "_", slot.name).replace(".", "_").lower()
         readable[name] = slot
         readable[f"d_{name}"] = Slot(forward.gradient_slot(slot.name), slot.many)
 

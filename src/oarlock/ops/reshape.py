@@ -8,7 +8,8 @@ from torch import Size, Tensor
 
 from oarlock.ir.attributes import Ints
 from oarlock.ir.schema import TensorAttr
-from oarlock.ir.types import Shape, Spec, VarType
+from oarlock.ir.types import LoD, Shape, Spec, VarType
+from oarlock.kernels.ragged import joined, own_lod
 from oarlock.ops.define import gradient, op
 from oarlock.ops.shapes import known, normal_axis, product, replaced, require, require_alike, same
 
@@ -131,9 +132,16 @@ def _concat_shape(xs: list[Spec], *, axis: int | None) -> Spec:
     return xs[0].reshaped(*replaced(xs[0].shape, axis, -1 if -1 in sizes else sum(sizes)))
 
 
-@op("concat: X* -> Out", _concat_shape, lod="X", layout="keeps", tensor_attrs={"axis": TensorAttr("AxisTensor")})
-def concat(xs: list[Tensor], *, axis: int = 0) -> Tensor:
-    return torch.cat(xs, axis)
+@op(
+    "concat: X* X.lod* -> Out Out.lod",
+    lambda xs, *, axis: _concat_shape(xs, axis=axis).with_lod(xs[0].lod_level),
+    layout="keeps",
+    tensor_attrs={"axis": TensorAttr("AxisTensor")},
+)
+def concat(xs: list[Tensor], lods: list[LoD], *, axis: int = 0) -> tuple[Tensor, LoD]:
+    """Along the rows it joins the sequences too."""
+    stacks_sequences = lods[0] and axis % xs[0].dim() == 0
+    return torch.cat(xs, axis), joined(list(map(own_lod, xs, lods))) if stacks_sequences else lods[0]
 
 
 @gradient("concat", view=True)

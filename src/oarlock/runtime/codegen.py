@@ -14,7 +14,7 @@ import torch
 
 from oarlock.ir.attributes import ELEMENT_TYPES
 from oarlock.ir.schema import Slot
-from oarlock.transforms.graph import LOD, Graph, Node, Value
+from oarlock.transforms.graph import Graph, Node, Value
 
 _serial = itertools.count()
 
@@ -124,11 +124,7 @@ class _Writer:
         definition = node.definition
         parts = [self._argument(slot, node.inputs.get(slot.name, [])) for slot in definition.inputs]
         parts += [f"{attr.keyword}={self._attribute(node, name)}" for name, attr in definition.attrs.items()]
-        context = {
-            "device": "device",
-            "lod": self.names[node.input(LOD)] if LOD in node.inputs else "()",
-            "wanted": repr(node.wanted()),
-        }
+        context = {"device": "device", "wanted": repr(node.wanted())}
         if node.body:
             feeds = list(node.body.feeds.values())
             code = generate(node.body, [*feeds, *(value.lod for value in feeds if value.lod)], node.body.fetches)
@@ -138,7 +134,8 @@ class _Writer:
 
     def _argument(self, slot: Slot, values: list[Value]) -> str:
         names = [(self._shapes if slot.shape_only else self.names)[value] for value in values]
-        return "None" if not names else f"[{', '.join(names)}]" if slot.many else names[0]
+        absent = "()" if slot.lod_of else "None"
+        return absent if not names else f"[{', '.join(names)}]" if slot.many else names[0]
 
     def _attribute(self, node: Node, name: str) -> str:
         whole, each = node.definition.tensor_attrs.get(name, (None, None))

@@ -9,6 +9,7 @@ from torch import Tensor
 from oarlock.errors import FeedError, OarlockError, RunError
 from oarlock.ir.block import Block
 from oarlock.ir.inference import infer
+from oarlock.ir.schema import LOD
 from oarlock.ir.types import FLOATING, Spec
 from oarlock.kernels.tensors import spec_of
 from oarlock.runtime.codegen import Code
@@ -29,7 +30,11 @@ def explain(error: Exception, graph: Graph, code: Code, block: Block, feeds: Map
     frame, line = frames[0]
     node, visible = code.nodes[line], frame.f_globals | dict(frame.f_locals)
     held = {value: visible.get(code.names[value]) for value in node.reads()}
-    specs = {value: spec_of(tensor) for value, tensor in held.items() if isinstance(tensor, Tensor)}
+    specs = {
+        value: spec_of(tensor).with_lod(value.spec.lod_level)
+        for value, tensor in held.items()
+        if isinstance(tensor, Tensor)
+    }
 
     op_type = node.source.type if node.source else node.type
     failure = f"{op_type} failed: {_cause(error, node, specs)}"
@@ -48,7 +53,8 @@ def explain(error: Exception, graph: Graph, code: Code, block: Block, feeds: Map
 
 def _cause(error: Exception, node: Node, specs: Mapping[Value, Spec]) -> str:
     """The shape rule says it better than torch does, when it is the shapes that are wrong."""
-    actual = {slot: [specs[value] for value in values if value in specs] for slot, values in node.inputs.items()}
+    listed = {slot: values for slot, values in node.inputs.items() if not slot.endswith(LOD)}
+    actual = {slot: [specs[value] for value in values if value in specs] for slot, values in listed.items()}
     if all(actual.values()):
         try:
             with contextlib.suppress(IndexError, TypeError):

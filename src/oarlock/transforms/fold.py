@@ -36,8 +36,8 @@ def _evaluate(graph: Graph, node: Node) -> None:
     for slot in definition.inputs:
         found = [graph.constants[value] for value in node.inputs.get(slot.name, ())]
         found = [each.shape for each in found] if slot.shape_only else found
-        arguments.append(found if slot.many and found else next(iter(found), None))
-    context = {"device": torch.device(graph.device), "lod": (), "wanted": node.wanted()}
+        arguments.append(found if slot.many and found else next(iter(found), () if slot.lod_of else None))
+    context = {"device": torch.device(graph.device), "wanted": node.wanted()}
     keywords = {attr.keyword: node.attrs[name] for name, attr in definition.attrs.items()}
     result = definition.kernel(*arguments, **keywords, **{name: context[name] for name in definition.context})
 

@@ -8,8 +8,6 @@ from oarlock.ir.operator import Operator
 from oarlock.ir.schema import OpDef
 from oarlock.ir.types import Spec
 
-LOD = "LoD"  # the input slot of a node whose kernel takes `lod`
-
 
 @dataclass(eq=False)
 class Value:

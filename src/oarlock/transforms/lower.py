@@ -11,10 +11,10 @@ from oarlock.ir import schema
 from oarlock.ir.block import Block
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
-from oarlock.ir.schema import EMPTY, GRAD, OpDef
+from oarlock.ir.schema import EMPTY, GRAD, LOD, OpDef
 from oarlock.ir.types import Spec, VarType
 from oarlock.ir.variable import Parameter
-from oarlock.transforms.graph import LOD, Graph, Node, Value
+from oarlock.transforms.graph import Graph, Node, Value
 
 # Set on a gradient operator when several forward operators match it, as after `x = relu(x)` twice in place.
 OCCURRENCE = "forward_occurrence"
@@ -80,18 +80,17 @@ class Lowering:
     def _source(self, name: str) -> Value:
         value = self._value(name)
         if not isinstance(self.block._find_var_recursive(name), Parameter):
-            value.lod = Value(f"{name}@LOD", _UNKNOWN)
+            _with_new_lod(value)
         return value
 
     def _add(self, op: Operator, definition: OpDef) -> None:
         node = self._gradient_node(op, definition) if definition.forward else self._forward_node(op, definition)
-        if "lod" in definition.context and (first := node.input(definition.inputs[0].name)).lod:
-            node.inputs[LOD] = [first.lod]
-
         if "body" in definition.context:
             self._attach_body(node, op)
         sharing = node.inputs.get(definition.lod or "")
         for slot in definition.outputs:
+            if slot.lod_of:
+                continue
             if slot.private:
                 node.outputs[slot.name] = [Value(f"{op.type}.{slot.name.lower()}", _UNKNOWN)]
             elif op.outputs.get(slot.name):
@@ -101,6 +100,8 @@ class Lowering:
                 for value in filter(None, node.outputs[slot.name]):
                     value.lod = sharing[0].lod if sharing else None
                     self.current[value.name] = value
+        for owner in filter(None, (slot.lod_of for slot in definition.outputs)):
+            node.outputs[owner + LOD] = [value and _with_new_lod(value) for value in node.outputs.get(owner, ())]
         for output, overwritten in definition.updates.items():
             for new in filter(None, node.outputs.get(output, ())):
                 if new.name == node.input(overwritten).name:
@@ -115,16 +116,18 @@ class Lowering:
         for name, only in definition.fixed_attrs.items():
             if op.attrs.get(name, only) != only:
                 raise UnsupportedError(f"{op.type} supports only {name}={only!r}, not {op.attrs[name]!r}", site=op.site)
-        known = [slot.name for slot in definition.inputs] + list(definition.attr_slots)
+        known = [slot.name for slot in definition.listed_inputs] + list(definition.attr_slots)
         for slot_name, names in op.inputs.items():
             if names and slot_name not in known:
                 raise UnsupportedError(f"{op.type} does not support the input {slot_name}", site=op.site)
-        for slot in definition.inputs:
+        for slot in definition.listed_inputs:
             if not (slot.optional or op.inputs.get(slot.name)):
                 raise RunError(f"{op.type} lacks its input {slot.name}", site=op.site)
         if "body" in definition.context:
             known = ["Cond"]  # what the body reads is found from the body itself
         inputs = {slot: [self.read(name) for name in op.inputs[slot]] for slot in known if op.inputs.get(slot)}
+        for owner in filter(inputs.__contains__, (slot.lod_of or "" for slot in definition.inputs)):
+            inputs[owner + LOD] = [value.lod or self._constant(()) for value in inputs[owner]]
         return Node(definition, inputs, {}, _attrs(definition, op.attrs), op)
 
     def _attach_body(self, node: Node, op: Operator) -> None:
@@ -172,6 +175,12 @@ class Lowering:
         while value in self._updated_to:
             value = self._updated_to[value]
         return value
+
+
+def _with_new_lod(value: Value) -> Value:
+    """Gives the value a LoD of its own, and returns that."""
+    value.lod = Value(f"{value.name}@LOD", _UNKNOWN)
+    return value.lod
 
 
 def _attrs(definition: OpDef, given: dict[str, Any]) -> dict[str, Any]:

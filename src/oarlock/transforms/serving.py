@@ -89,7 +89,7 @@ def hoist_weights(graph: Graph) -> None:
     hoisted: list[Node] = []
     remaining: list[Node] = []
     for node in graph.nodes:
-        if not node.definition.random and "lod" not in node.definition.context and _depends_only_on(node, fixed, graph):
+        if not node.definition.random and _depends_only_on(node, fixed, graph):
             hoisted.append(node)
             fixed.update(node.writes())
             continue

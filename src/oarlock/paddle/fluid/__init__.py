@@ -13,6 +13,7 @@ from oarlock.paddle.fluid import (
     io,
     layer_helper,
     layers,
+    lod_tensor,
     nets,
     optimizer,
     param_attr,
@@ -40,4 +41,5 @@ from oarlock.paddle.fluid.framework import (
 )
 from oarlock.paddle.fluid.input import embedding, one_hot
 from oarlock.paddle.fluid.io import load, load_program_state, save, set_program_state
+from oarlock.paddle.fluid.lod_tensor import create_lod_tensor, create_random_int_lodtensor
 from oarlock.paddle.fluid.param_attr import ParamAttr

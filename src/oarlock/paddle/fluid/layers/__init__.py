@@ -1,6 +1,16 @@
 """`fluid.layers`. The private modules hold one family each; the public ones are the paths that Paddle had."""
 
-from oarlock.paddle.fluid.layers import control_flow, io, learning_rate_scheduler, loss, metric_op, nn, ops, tensor
+from oarlock.paddle.fluid.layers import (
+    control_flow,
+    io,
+    learning_rate_scheduler,
+    loss,
+    metric_op,
+    nn,
+    ops,
+    sequence_lod,
+    tensor,
+)
 from oarlock.paddle.fluid.layers.control_flow import *
 from oarlock.paddle.fluid.layers.io import *
 from oarlock.paddle.fluid.layers.learning_rate_scheduler import *

@@ -1,12 +1,18 @@
 """The families that one release or another kept in `layers.nn`."""
 
 from oarlock.paddle.fluid.layers._convolution import *
+from oarlock.paddle.fluid.layers._crf import *
+from oarlock.paddle.fluid.layers._ctc import *
 from oarlock.paddle.fluid.layers._dense import *
 from oarlock.paddle.fluid.layers._math import *
 from oarlock.paddle.fluid.layers._normalization import *
 from oarlock.paddle.fluid.layers._pooling import *
 from oarlock.paddle.fluid.layers._random import *
+from oarlock.paddle.fluid.layers._recurrent import *
+from oarlock.paddle.fluid.layers._sampled import *
+from oarlock.paddle.fluid.layers._sequence_pool import *
 from oarlock.paddle.fluid.layers._shape import *
 from oarlock.paddle.fluid.layers.control_flow import *
 from oarlock.paddle.fluid.layers.loss import *
 from oarlock.paddle.fluid.layers.ops import *
+from oarlock.paddle.fluid.layers.sequence_lod import *

@@ -1,0 +1,3 @@
+"""LSTM and GRU layers."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""One row for each sequence."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Layers on sequences."""
+
+__all__: list[str] = []
