@@ -64,7 +64,7 @@ class OpDef:
     updates: Mapping[str, str] = field(default_factory=dict)  # output slot -> the input that it overwrites
     layout: str | None = None
     epilogue: str | None = None
-    sparse_gradient_if: str | None = None
+    sparse_gradient_if: Mapping[str, str] = field(default_factory=dict)
     gradient_type: str | None = None
     identities: Callable[[Mapping[str, Any]], Mapping[str, str]] | None = None
 

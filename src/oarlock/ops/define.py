@@ -42,7 +42,7 @@ def op(signature: str, shape: Kernel | None, *, grad: bool = True, **traits: Any
     random              two runs on the same inputs may differ
     layout              "prefers" channels-last images and filters, or "keeps" the layout that it is given
     epilogue            the name under which a product or convolution can apply this activation itself
-    sparse_gradient_if  the attribute that makes its gradient SelectedRows
+    sparse_gradient_if  {input: the attribute that makes its gradient SelectedRows}
     identities          a function of the attributes: {output: input} for each output that merely repeats an input
     gradient_type       Paddle's name for its gradient operator, where that is not `<type>_grad`
     """

@@ -30,7 +30,7 @@ def _register(suffix: str, ends_in_one: bool) -> None:
         f"lookup_table{suffix}: W Ids~ -> Out",
         lookup_shape,
         lod="Ids",
-        sparse_gradient_if="is_sparse",
+        sparse_gradient_if={"W": "is_sparse"},
         fixed_attrs={"is_distributed": False},
     )
     def lookup_table(table: Tensor, ids: Tensor, *, padding_idx: Long = -1, is_sparse: bool = False) -> Tensor:

@@ -120,10 +120,10 @@ class _Backward:
                     map(self._gradient_or_zeros, _without_gaps(node, slot, values))
                 )
 
-        sparse = bool(node.attrs.get(node.definition.sparse_gradient_if or ""))
         receivers = list(self._receivers(node))
         outputs: dict[str, tuple[str, ...]] = {}
         for slot_name, value in receivers:
+            sparse = bool(node.attrs.get(node.definition.sparse_gradient_if.get(slot_name, "")))
             key, name = node.definition.gradient_slot(slot_name), self._new_term(value, sparse).name if value else EMPTY
             outputs[key] = (*outputs.get(key, ()), name)
 
