@@ -24,7 +24,7 @@ from oarlock.ops import tape
 K = TypeVar("K", bound=Kernel)
 
 _CONTEXT = frozenset({"body", "device", "wanted"})
-_SLOT = re.compile(r"(?P<private>_?)(?P<name>[\w@.]+)(?P<marks>[*?~]*)(=(?P<overwrites>\w+))?")
+_SLOT = re.compile(r"(?P<private>_?)(?P<name>[\w@.-]+)(?P<marks>[*?~]*)(=(?P<overwrites>\w+))?")
 
 
 def op(signature: str, shape: Kernel | None, *, grad: bool = True, **traits: Any) -> Callable[[K], K]:
