@@ -19,7 +19,15 @@ class Release(NamedTuple):
 
 
 RELEASES = {
-    "1.6": Release("1.6.1", {"adam": {"sparse_correction_leads": False}}, name_switch_returns_pair=False),
+    "1.6": Release(
+        "1.6.1",
+        {
+            "adam": {"sparse_correction_leads": False},
+            "lstm": {"exact_cell_gradient": True},
+            "lstmp": {"exact_cell_gradient": True},
+        },
+        name_switch_returns_pair=False,
+    ),
     "1.8": Release("1.8.5", {}),
     "2.4": Release(
         "2.4.2",

@@ -1,0 +1,185 @@
+"""LSTM and GRU over ragged rows. As in Paddle, no gradient comes in through the output `Cell`.
+
+The `Batch*` outputs are Paddle's workspace, in time order. It needs them listed, and only a fetch reads them here.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from oarlock.ir.types import LoD, Spec
+from oarlock.kernels import time_steps
+from oarlock.kernels.ragged import Sequences, sequences_of
+from oarlock.kernels.time_steps import ACTIVATIONS, PADDLE_LANES, Gru, Lstm, states_before, steps_of
+from oarlock.ops.define import op
+from oarlock.ops.shapes import require, require_rank
+
+Outputs = tuple[Tensor | None, ...]
+
+
+def _require_shapes(**expected: tuple[Spec | Tensor | None, tuple[int, ...]]) -> None:
+    for slot, (given, shape) in expected.items():
+        if given is not None and given.shape != shape:
+            fits = len(given.shape) == 2 and all(a == b or min(a, b) < 0 for a, b in zip(given.shape, shape))
+            require(fits, f"{slot} must have shape {list(shape)}, but has {list(given.shape)}")
+
+
+def _require_activations(attrs: dict[str, Any]) -> None:
+    for name, value in attrs.items():
+        if name.endswith("activation"):
+            require(value in ACTIVATIONS, f"{name} must be one of {', '.join(ACTIVATIONS)}, but got {value!r}")
+
+
+def _require_lstm_shapes(x: Any, h0: Any, c0: Any, weight: Any, bias: Any, peepholes: bool, count: int = -1) -> None:
+    outputs, width = weight.shape[0], weight.shape[1] // 4
+    _require_shapes(
+        Input=(x, (-1, 4 * width)),
+        Weight=(weight, (outputs, 4 * width)),
+        Bias=(bias, (1, (7 if peepholes else 4) * width)),
+        H0=(h0, (count, outputs)),
+        C0=(c0, (count, width)),
+    )
+
+
+def _lstm_shape(x: Spec, h0: Spec | None, c0: Spec | None, weight: Spec, bias: Spec, **attrs: Any) -> tuple[Spec, ...]:
+    require_rank(weight, 2)
+    _require_activations(attrs)
+    _require_lstm_shapes(x, h0, c0, weight, bias, attrs["use_peepholes"])
+    cell = x.reshaped(x.shape[0], weight.shape[1] // 4)
+    return x.reshaped(x.shape[0], weight.shape[0]), cell, x, cell
+
+
+def _has_faulty_gradient(x: Tensor, exact_cell_gradient: bool) -> bool:
+    """Where Paddle 1.8 and 2.4 take their AVX path, which loses the gradient of the cells."""
+    return not exact_cell_gradient and x.is_cpu and x.dtype is torch.float32 and x.shape[1] % (4 * PADDLE_LANES) == 0
+
+
+def _lstm_workspace(cell: Tensor, gates: Tensor | None, sequences: Sequences, form: Lstm) -> tuple[Tensor, Tensor]:
+    assert gates is not None
+    rows = steps_of(sequences, form.reverse).rows
+    return gates[rows], ACTIVATIONS[form.cell](cell[rows])
+
+
+@op("lstm: Input H0? C0? Weight Bias Input.lod -> Hidden Cell~ BatchGate~ BatchCellPreAct~", _lstm_shape, lod="Input")
+def lstm(
+    x: Tensor,
+    h0: Tensor | None,
+    c0: Tensor | None,
+    weight: Tensor,
+    bias: Tensor,
+    x_lod: LoD,
+    *,
+    use_peepholes: bool = True,
+    is_reverse: bool = False,
+    gate_activation: str = "sigmoid",
+    cell_activation: str = "tanh",
+    candidate_activation: str = "tanh",
+    exact_cell_gradient: bool = False,
+    wanted: Sequence[bool],
+) -> Outputs:
+    sequences, with_workspace = sequences_of(x, x_lod), any(wanted[2:4])
+    _require_lstm_shapes(x, h0, c0, weight, bias, use_peepholes, sequences.count)
+    faulty = _has_faulty_gradient(x, exact_cell_gradient)
+    form = Lstm(is_reverse, gate_activation, cell_activation, candidate_activation, faulty)
+    hidden, cell, gates = time_steps.lstm(x, h0, c0, weight, bias, sequences, form, with_workspace)
+    return hidden, cell, *(_lstm_workspace(cell, gates, sequences, form) if with_workspace else (None, None))
+
+
+def _lstmp_shape(
+    x: Spec, h0: Spec | None, c0: Spec | None, weight: Spec, projection: Spec, bias: Spec, **attrs: Any
+) -> tuple[Spec, ...]:
+    projected, cell, _, _ = _lstm_shape(x, h0, c0, weight, bias, **attrs)
+    _require_shapes(ProjWeight=(projection, (cell.shape[1], projected.shape[1])))
+    require(min(attrs["cell_clip"], attrs["proj_clip"]) >= 0, "cell_clip and proj_clip cannot be negative")
+    return projected, cell, x, cell, cell
+
+
+@op(
+    "lstmp: Input H0? C0? Weight ProjWeight Bias Input.lod"
+    " -> Projection Cell~ BatchGate~ BatchCellPreAct~ BatchHidden~",
+    _lstmp_shape,
+    lod="Input",
+)
+def lstmp(
+    x: Tensor,
+    h0: Tensor | None,
+    c0: Tensor | None,
+    weight: Tensor,
+    projection: Tensor,
+    bias: Tensor,
+    x_lod: LoD,
+    *,
+    use_peepholes: bool = True,
+    is_reverse: bool = False,
+    gate_activation: str = "sigmoid",
+    cell_activation: str = "tanh",
+    candidate_activation: str = "tanh",
+    proj_activation: str = "tanh",
+    cell_clip: float = 0.0,
+    proj_clip: float = 0.0,
+    exact_cell_gradient: bool = False,
+    wanted: Sequence[bool],
+) -> Outputs:
+    sequences, with_workspace = sequences_of(x, x_lod), any(wanted[2:])
+    _require_lstm_shapes(x, h0, c0, weight, bias, use_peepholes, sequences.count)
+    faulty = _has_faulty_gradient(x, exact_cell_gradient)
+    form = Lstm(is_reverse, gate_activation, cell_activation, candidate_activation, faulty)
+    # Paddle asks only whether proj_activation is the identity, and otherwise applies the cell's.
+    activate = ACTIVATIONS["identity" if proj_activation == "identity" else cell_activation]
+
+    def project(hidden: Tensor) -> Tensor:
+        return time_steps.clip(activate(hidden @ projection), proj_clip)
+
+    out, cell, gates = time_steps.lstm(x, h0, c0, weight, bias, sequences, form, with_workspace, project, cell_clip)
+    if not with_workspace:
+        return out, cell, None, None, None
+    gates, squashed = _lstm_workspace(cell, gates, sequences, form)
+    return out, cell, gates, squashed, gates.chunk(4, 1)[3] * squashed
+
+
+def _require_gru_shapes(x: Any, h0: Any, weight: Any, bias: Any, count: int = -1) -> None:
+    width = weight.shape[0]
+    _require_shapes(
+        Input=(x, (-1, 3 * width)),
+        Weight=(weight, (width, 3 * width)),
+        Bias=(bias, (1, 3 * width)),
+        H0=(h0, (count, width)),
+    )
+
+
+def _gru_shape(x: Spec, h0: Spec | None, weight: Spec, bias: Spec | None, **attrs: Any) -> tuple[Spec, ...]:
+    _require_activations(attrs)
+    _require_gru_shapes(x, h0, weight, bias)
+    hidden = x.reshaped(x.shape[0], weight.shape[0])
+    return hidden, x, hidden, hidden
+
+
+@op(
+    "gru: Input H0? Weight Bias? Input.lod -> Hidden BatchGate~ BatchResetHiddenPrev~ BatchHidden~",
+    _gru_shape,
+    lod="Input",
+)
+def gru(
+    x: Tensor,
+    h0: Tensor | None,
+    weight: Tensor,
+    bias: Tensor | None,
+    x_lod: LoD,
+    *,
+    is_reverse: bool = False,
+    gate_activation: str = "sigmoid",
+    activation: str = "tanh",
+    origin_mode: bool = False,
+    wanted: Sequence[bool],
+) -> Outputs:
+    sequences, with_workspace = sequences_of(x, x_lod), any(wanted[1:4])
+    _require_gru_shapes(x, h0, weight, bias, sequences.count)
+    form = Gru(is_reverse, gate_activation, activation, origin_mode)
+    hidden, gates = time_steps.gru(x, h0, weight, bias, sequences, form, with_workspace)
+    if gates is None or not with_workspace:
+        return hidden, None, None, None
+    steps = steps_of(sequences, is_reverse)
+    in_time = gates[steps.rows]
+    return hidden, in_time, in_time.chunk(3, 1)[1] * states_before(hidden, h0, steps), hidden[steps.rows]
