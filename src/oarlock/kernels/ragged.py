@@ -121,3 +121,12 @@ def joined(lods: list[LoD]) -> LoD:
     if len(set(map(len, lods))) != 1:
         return ()
     return tuple(offsets_of(np.concatenate([np.diff(each) for each in levels])) for levels in zip(*lods))
+
+
+def one_each(values: Tensor, count: int, noun: str) -> np.ndarray:
+    """An input that holds an integer for each of `count` sequences, on the host."""
+    if values.is_floating_point():
+        raise ValueError(f"{noun} must hold integers")
+    if values.numel() != count:
+        raise ValueError(f"{noun} has {values.numel()} values, but there are {count} sequences")
+    return values.cpu().numpy().reshape(-1).astype(np.int64)

@@ -67,6 +67,22 @@ def img_conv_group(
     return layers.pool2d(x, pool_size, pool_type, pool_stride)
 
 
+def sequence_conv_pool(
+    input: Variable,
+    num_filters: int,
+    filter_size: int,
+    param_attr: Any = None,
+    act: str | None = "sigmoid",
+    pool_type: str = "max",
+    bias_attr: Any = None,
+) -> Variable:
+    """A convolution along each sequence, then pooling to one row for each."""
+    features = layers.sequence_conv(
+        input, num_filters, filter_size, param_attr=param_attr, bias_attr=bias_attr, act=act
+    )
+    return layers.sequence_pool(features, pool_type)
+
+
 def glu(input: Variable, dim: int = -1) -> Variable:
     """a * sigmoid(b), for the two halves a and b of the input along `dim`."""
     values, gates = layers.split(input, 2, dim)

@@ -1,0 +1,57 @@
+"""One step of an LSTM or a GRU, for loops that a program writes itself."""
+
+from typing import Any
+
+from oarlock.errors import warn
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.layer_helper import LayerHelper
+from oarlock.paddle.fluid.layers._common import channel_count, choice
+from oarlock.paddle.fluid.layers._dense import fc
+from oarlock.paddle.fluid.layers.tensor import concat
+
+__all__ = ["gru_unit", "lstm_unit"]
+
+
+def lstm_unit(
+    x_t: Variable,
+    hidden_t_prev: Variable,
+    cell_t_prev: Variable,
+    forget_bias: float = 0.0,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    name: str | None = None,
+) -> tuple[Variable, Variable]:
+    """The next hidden state and cell. fc([x, hidden]) gives the input, forget and output gates, then the candidate."""
+    helper = LayerHelper("lstm_unit", input=cell_t_prev, name=name)
+    size = channel_count(helper, "NC", 2)
+    gates = fc(concat([x_t, hidden_t_prev], 1), 4 * size, param_attr=param_attr, bias_attr=bias_attr)
+    cell, hidden = helper.call("lstm_unit", {"X": gates, "C_prev": cell_t_prev}, {"forget_bias": forget_bias})
+    return hidden, cell
+
+
+def gru_unit(
+    input: Variable,
+    hidden: Variable,
+    size: int,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    activation: str = "tanh",
+    gate_activation: str = "sigmoid",
+    origin_mode: bool = False,
+) -> tuple[Variable, Variable, Variable]:
+    """The next state, reset * hidden, and the gates [update, reset, candidate]. The input is `size` wide, 3 states.
+
+    The next state is (1 - update) * hidden + update * candidate; `origin_mode` swaps the two weights.
+    """
+    for argument, value in {"activation": activation, "gate_activation": gate_activation}.items():
+        choice(argument, value, "identity", "sigmoid", "tanh", "relu")
+    if (activation, gate_activation) != ("tanh", "sigmoid"):
+        # Weights that were trained with Paddle suit only what it computed.
+        warn("as in Paddle, layers.gru_unit uses tanh and sigmoid whichever activations it is given")
+    helper = LayerHelper("gru_unit", input=input)
+    dtype, width = helper.input().dtype, size // 3
+    weight = helper.create_parameter(param_attr, [width, 3 * width], dtype)
+    bias = helper.create_parameter(bias_attr, [1, 3 * width], dtype, is_bias=True)
+    inputs = {"Input": input, "HiddenPrev": hidden, "Weight": weight, "Bias": bias}
+    gates, reset_hidden, updated = helper.call("gru_unit", inputs, {"origin_mode": origin_mode})
+    return updated, reset_hidden, gates
