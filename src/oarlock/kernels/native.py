@@ -1,0 +1,65 @@
+"""The C++ kernels in `native/`, for the best instruction set that the processor has. Each has a twin in ATen."""
+
+import contextlib
+import functools
+import importlib
+import logging
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+import torch  # loaded first, so that the modules share its OpenMP
+from torch import Tensor
+
+_chosen: list[ModuleType | None] = []
+
+
+@functools.cache
+def instruction_sets() -> tuple[str, ...]:
+    """Those that can run here, the best last. There is none if oarlock was installed with no compiler."""
+    try:
+        return tuple(_load("baseline").instruction_sets())
+    except ImportError as error:
+        logging.getLogger("oarlock").warning(
+            "oarlock runs sequence operators on a slower path, because its native module did not load (%s). "
+            "Reinstall it with a C++ compiler at hand.",
+            error,
+        )
+        return ()
+
+
+@contextlib.contextmanager
+def using(instruction_set: str | None) -> Iterator[None]:
+    """Inside the block, all threads use this instruction set, or the twins for None."""
+    if instruction_set is not None and instruction_set not in instruction_sets():
+        raise ValueError(f"{instruction_set} cannot run here")
+    _chosen.append(None if instruction_set is None else _load(instruction_set))
+    try:
+        yield
+    finally:
+        _chosen.pop()
+
+
+def serves(*tensors: Tensor | None) -> bool:
+    """Whether a native kernel can take these: float32, on the CPU, and not on torch's tape."""
+    for x in tensors:
+        if x is not None and (x.dtype is not torch.float32 or not x.is_cpu or x.requires_grad):
+            return False
+    return _module() is not None
+
+
+def call(kernel: str, *arguments: Any) -> Any:
+    """Passes tensors as arrays, and the thread count last. A tensor for a result must be contiguous."""
+    arrays = [each.contiguous().numpy() if isinstance(each, Tensor) else each for each in arguments]
+    return getattr(_module(), kernel)(*arrays, torch.get_num_threads())
+
+
+def _module() -> ModuleType | None:
+    if _chosen:
+        return _chosen[-1]
+    return _load(instruction_sets()[-1]) if instruction_sets() else None
+
+
+@functools.cache
+def _load(instruction_set: str) -> ModuleType:
+    return importlib.import_module(f"oarlock.kernels._native_{instruction_set}")
