@@ -80,6 +80,10 @@ class RunError(OarlockError, RuntimeError):
     """A program could not run."""
 
 
+class EOFException(Exception):
+    """A program's reader has come to the end of its pass. That is no mistake, so `EnforceNotMet` does not catch it."""
+
+
 class FormatError(OarlockError, ValueError):
     """A file is damaged, or is not what it should be."""
 

@@ -10,6 +10,7 @@ from oarlock.ir import decode, encode, prune
 from oarlock.ir.block import Block
 from oarlock.ir.desc import ProgramDesc
 from oarlock.ir.name_scope import current_name_scope
+from oarlock.ir.operator import Operator
 from oarlock.ir.types import OpRole
 from oarlock.ir.variable import Parameter, Variable
 
@@ -21,6 +22,7 @@ class Program:
 
     def __init__(self) -> None:
         self.compiled: dict[Any, Any] = {}  # the executor's code for this program as it now stands
+        self._read_ops: list[Operator] | None = None
         self.blocks = [Block(self, 0)]
         self.current_block_idx = 0
         self._seed = Program._first_seed
@@ -31,6 +33,14 @@ class Program:
         """Every edit ends here, so that compiled code cannot outlive what it was compiled from."""
         if self.compiled:
             self.compiled = {}
+        self._read_ops = None
+
+    @property
+    def read_ops(self) -> list[Operator]:
+        """The operators that take a batch from a reader. The executor asks at every run."""
+        if self._read_ops is None:
+            self._read_ops = [op for op in self.blocks[0].ops if op.type == "read"]
+        return self._read_ops
 
     @property
     def random_seed(self) -> int:
@@ -120,6 +130,8 @@ class Program:
 
     def _inference_optimize(self, prune_read_op: bool = True) -> "Program":
         twin = self.clone()
+        if prune_read_op:
+            prune.drop_readers(twin)
         prune.set_is_test(twin)
         return twin
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.operator import Operator
-from oarlock.ir.types import OpRole
+from oarlock.ir.types import OpRole, VarType
 from oarlock.ir.variable import Variable
 
 if TYPE_CHECKING:
@@ -32,6 +32,14 @@ def drop_training(program: "Program") -> None:
     for block in program.blocks:
         block.ops = [op for op in block.ops if not op.role & _TRAINING]
     _drop_variables(program, before - _mentioned(program))
+
+
+def drop_readers(program: "Program") -> None:
+    """Removes the readers, so that their variables are fed instead."""
+    block = program.global_block()
+    readers = {name for name, variable in block.vars.items() if variable.type == VarType.READER}
+    block.ops = [op for op in block.ops if readers.isdisjoint(op.input_arg_names + op.output_arg_names)]
+    _drop_variables(program, readers)
 
 
 def as_target(program: "Program", target: Any) -> str | int:

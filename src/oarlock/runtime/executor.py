@@ -20,11 +20,16 @@ def execute(
 ) -> list[Cell]:
     """Persistables that the program writes reach the scope only if the whole run succeeds."""
     variables = program.global_block().vars
+    names = known_names(variables, feed)
+    plan = plan_for(program, names, fetch_names, device, optimize)
+    return plan.run([as_feed(variables[name], feed[name], plan.device) for name in names], scope)
+
+
+def known_names(variables: Mapping[str, Any], feed: Mapping[str, Any]) -> tuple[str, ...]:
     names = tuple(sorted(filter(variables.__contains__, feed)))
     if len(names) < len(feed):
         warn(f"the program has no variable for the feed {', '.join(repr(name) for name in feed if name not in names)}")
-    plan = plan_for(program, names, fetch_names, device, optimize)
-    return plan.run([as_feed(variables[name], feed[name], plan.device) for name in names], scope)
+    return names
 
 
 @contextlib.contextmanager

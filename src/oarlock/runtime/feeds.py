@@ -13,7 +13,7 @@ from oarlock.runtime.lod_tensor import Cell, LoDTensor, describes
 
 
 def as_feed(variable: Variable, given: Any, device: torch.device) -> Cell:
-    cell = _from_tensor(variable, given) if isinstance(given, LoDTensor) else Cell(_from_array(variable, given))
+    cell = as_cell(variable, given)
     assert cell.value is not None
     # Only `fluid.data` insists on its declaration. A persistable does too, because its feed stays in the scope.
     if variable.need_check_feed or variable.persistable:
@@ -24,6 +24,16 @@ def as_feed(variable: Variable, given: Any, device: torch.device) -> Cell:
     if cell.value.device != device:
         cell.value = cell.value.to(device)
     return cell
+
+
+def as_cell(variable: Variable, given: Any) -> Cell:
+    return _from_tensor(variable, given) if isinstance(given, LoDTensor) else Cell(_from_array(variable, given))
+
+
+def snapshot(variable: Variable, given: Any) -> LoDTensor:
+    """A feed that stays as it is whatever becomes of `given`. A LoDTensor's `set` replaces its memory."""
+    is_borrowed = not isinstance(given, (LoDTensor, list, tuple)) and hasattr(given, "__array__")
+    return LoDTensor(as_cell(variable, np.array(given, order="C") if is_borrowed else given))
 
 
 def _from_tensor(variable: Variable, given: LoDTensor) -> Cell:

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from oarlock.errors import FeedError, RunError
+from oarlock.ir.block import Block
 from oarlock.ir.program import Program
 from oarlock.kernels import autograd
 from oarlock.kernels.layout import channels_last
@@ -29,17 +30,18 @@ def plan_for(
 ) -> "Plan":
     """Compiles the program unless it has been since its last edit. Batch sizes and LoD play no part."""
     key, plans = (feed_names, fetch_names, device, optimize), program.compiled
-    return plans.get(key) or plans.setdefault(key, Plan(program, *key))
+    if plan := plans.get(key):
+        return plan
+    block = program.global_block()
+    return plans.setdefault(key, Plan(block, lower(block, feed_names, fetch_names), device, optimize))
 
 
 class Plan:
-    def __init__(
-        self, program: Program, feed_names: Sequence[str], fetch_names: Sequence[str], device: str, optimize: bool
-    ) -> None:
+    def __init__(self, block: Block, graph: Graph, device: str, optimize: bool) -> None:
         prepare_process()
-        self.block = program.global_block()
+        self.block = block
         self.device = torch.device(device)
-        self.graph = graph = lower(self.block, feed_names, fetch_names)
+        self.graph = graph
         graph.device = device
         run_passes(graph, optimize)
         self._require_feeds()
@@ -68,7 +70,8 @@ class Plan:
                 with autograd.untaped():
                     results = self.code.function(*map(_value, cells), *lods, *prepared, commit=interrupts.begin)
             except Exception as error:
-                raise explain(error, self.graph, self.code, self.block, dict(zip(self.graph.feeds, feeds))) from None
+                fed = {name: cell for name, cell in zip(self.graph.feeds, feeds) if self.block.has_var(name)}
+                raise explain(error, self.graph, self.code, self.block, fed) from None
             return self._deliver(results, scope)
 
     def _deliver(self, results: list[Any], scope: Scope) -> list[Cell]:

@@ -20,7 +20,8 @@ from oarlock.transforms.graph import Graph, Node, Value
 OCCURRENCE = "forward_occurrence"
 
 _UNKNOWN = Spec((), VarType.FP32)
-_BOUNDARY = ("feed", "fetch")  # in a saved program; the executor's arguments take their place
+# The executor's feeds and fetches take the place of these.
+_BOUNDARY = ("feed", "fetch", "read", "create_py_reader", "create_double_buffer_reader")
 
 
 def lower(block: Block, feed_names: Iterable[str] = (), fetch_names: Iterable[str] = ()) -> Graph:

@@ -3,6 +3,7 @@
 from oarlock.paddle.fluid import (
     backward,
     clip,
+    compiler,
     core,
     data_feeder,
     dygraph,
@@ -16,11 +17,14 @@ from oarlock.paddle.fluid import (
     lod_tensor,
     nets,
     optimizer,
+    parallel_executor,
     param_attr,
+    reader,
     regularizer,
     unique_name,
 )
 from oarlock.paddle.fluid.backward import gradients
+from oarlock.paddle.fluid.compiler import BuildStrategy, CompiledProgram, ExecutionStrategy
 from oarlock.paddle.fluid.core import CPUPlace, CUDAPinnedPlace, CUDAPlace, LoDTensor, Scope, Tensor
 from oarlock.paddle.fluid.data import data
 from oarlock.paddle.fluid.data_feeder import DataFeeder
@@ -42,4 +46,5 @@ from oarlock.paddle.fluid.framework import (
 from oarlock.paddle.fluid.input import embedding, one_hot
 from oarlock.paddle.fluid.io import load, load_program_state, save, set_program_state
 from oarlock.paddle.fluid.lod_tensor import create_lod_tensor, create_random_int_lodtensor
+from oarlock.paddle.fluid.parallel_executor import ParallelExecutor
 from oarlock.paddle.fluid.param_attr import ParamAttr

@@ -1,9 +1,11 @@
 """Places: where a program asks to run. The `device` setting overrules them."""
 
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from oarlock import settings
-from oarlock.errors import ArgumentTypeError, RunError
+from oarlock.errors import ArgumentError, ArgumentTypeError, RunError
 from oarlock.runtime.executor import cuda_device_count
 
 
@@ -32,6 +34,7 @@ class CUDAPlace:
 
 
 Place = CPUPlace | CUDAPinnedPlace | CUDAPlace
+Places = Place | Sequence[Place]
 
 
 def device_of(place: Place) -> str:
@@ -47,6 +50,26 @@ def device_of(place: Place) -> str:
             "To run on the CPU, use `oarlock run --device cpu`, or call oarlock.configure(device='cpu').",
         )
     return f"cuda:{index}"
+
+
+def as_places(places: Places) -> list[Place]:
+    listed = list(places) if isinstance(places, Sequence) else [places]
+    if not listed:
+        raise ArgumentError("there must be at least one place; check `places` and CPU_NUM")
+    for place in listed:
+        device_of(place)
+    return listed
+
+
+def cpu_places(device_count: int | None = None) -> list[CPUPlace]:
+    return [CPUPlace()] * (int(os.environ.get("CPU_NUM", 1)) if device_count is None else device_count)
+
+
+def cuda_places(device_ids: int | Iterable[int] | None = None) -> list[CUDAPlace]:
+    if device_ids is None:
+        selected = os.environ.get("FLAGS_selected_gpus")  # noqa: SIM112
+        device_ids = map(int, selected.split(",")) if selected else range(max(get_cuda_device_count(), 1))
+    return [CUDAPlace(index) for index in ([device_ids] if isinstance(device_ids, int) else device_ids)]
 
 
 def get_cuda_device_count() -> int:

@@ -12,6 +12,7 @@ from oarlock.ir.defaults import default_main_program
 from oarlock.ir.program import Program
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Parameter, Variable
+from oarlock.paddle.fluid.compiler import CompiledProgram
 from oarlock.paddle.fluid.executor import Executor
 from oarlock.runtime.lod_tensor import Cell
 from oarlock.runtime.scope import global_scope
@@ -58,6 +59,8 @@ def get_parameter_value_by_name(name: str, executor: Executor, program: Program 
 
 
 def as_program(program: Any) -> Program:
+    if isinstance(program, CompiledProgram):
+        return program._program
     if program is not None and not isinstance(program, Program):
         raise ArgumentTypeError(f"expected a Program, but got {type(program).__name__}")
     return program or default_main_program()

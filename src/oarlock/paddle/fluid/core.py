@@ -1,6 +1,6 @@
 """The names that Paddle's compiled core gave to Python."""
 
-from oarlock.errors import OarlockError
+from oarlock.errors import EOFException, OarlockError
 from oarlock.ir.attributes import AttrType
 from oarlock.ir.desc import VarDesc
 from oarlock.ir.schema import GRAD
@@ -24,6 +24,7 @@ __all__ = [
     "CPUPlace",
     "CUDAPinnedPlace",
     "CUDAPlace",
+    "EOFException",
     "EnforceNotMet",
     "LoDTensor",
     "NativeConfig",

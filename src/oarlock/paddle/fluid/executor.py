@@ -1,17 +1,20 @@
 """The executor as scripts see it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from oarlock import settings
-from oarlock.errors import ArgumentTypeError, RunError
+from oarlock.errors import ArgumentTypeError, FeedError, RunError
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid._places import CPUPlace, CUDAPlace, Place, device_of
+from oarlock.paddle.fluid._read_ops import with_batches
+from oarlock.paddle.fluid.compiler import CompiledProgram
 from oarlock.runtime.executor import cuda_device_count, execute
 from oarlock.runtime.fetches import as_array, as_lod_tensor
+from oarlock.runtime.parallel import Feed, join, split_feed
 from oarlock.runtime.scope import Scope, global_scope, scope_guard
 
 __all__ = ["Executor", "Scope", "global_scope", "scope_guard"]
@@ -32,8 +35,8 @@ class Executor:
 
     def run(
         self,
-        program: Program | None = None,
-        feed: Mapping[str, Any] | None = None,
+        program: Program | CompiledProgram | None = None,
+        feed: Feed | Sequence[Feed] | None = None,
         fetch_list: Any = None,
         feed_var_name: str = "feed",
         fetch_var_name: str = "fetch",
@@ -46,28 +49,51 @@ class Executor:
         """Runs the program once and returns a copy of each variable in `fetch_list`.
 
         With `use_prune`, only what leads to `fetch_list` runs; to train, list the result of `minimize` there too.
+        Without `return_merged`, a CompiledProgram gives a list for each variable, with the value on each place.
         """
         if self._closed:
             raise RunError("this executor was closed")
-        program = default_main_program() if program is None else program
-        if not isinstance(program, Program):
+        program, scope, compiled = program or default_main_program(), scope or global_scope(), None
+        if isinstance(program, CompiledProgram):
+            compiled, (program, scope) = program, program._prepare(self.place, scope)
+        elif not isinstance(program, Program):
             raise ArgumentTypeError(f"Executor.run takes a Program, but got {type(program).__name__}")
-        feed = _one_feed(feed)
+        count = compiled._count if compiled else 1
+        feeds = [_one_feed(feed)] if count == 1 else _feeds(program, feed, count)
         targets = list(_flatten(fetch_list))
         names = tuple(target for target in targets if isinstance(target, str))
         if use_prune and targets:
-            program = _pruned(program, tuple(feed), tuple(targets))
-        cells = execute(program, feed, names, scope or global_scope(), self._device, settings.current().optimize)
-        return list(map(as_array if return_numpy else as_lod_tensor, cells))
+            program = _pruned(program, tuple(feeds[0]), tuple(targets))
+        if program.read_ops:
+            feeds = with_batches(program, feeds, count)
+
+        result = as_array if return_numpy else as_lod_tensor
+        if compiled and count > 1:
+            fetched = compiled._run_on_places(program, feeds, names, self._device)
+            if return_merged:
+                return list(map(result, map(join, names, fetched)))
+            return [list(map(result, cells)) for cells in fetched]
+        cells = execute(program, feeds[0], names, scope, self._device, settings.current().optimize)
+        return [[result(cell)] for cell in cells] if compiled and not return_merged else list(map(result, cells))
 
 
-def _one_feed(feed: Any) -> Mapping[str, Any]:
+def _feeds(program: Program, feed: Any, count: int) -> list[Feed]:
+    if not isinstance(feed, (list, tuple)):
+        return split_feed(program, _one_feed(feed), count)
+    if not 0 < len(feed) <= count:
+        raise FeedError(f"feed is a list of {len(feed)}, but the program runs on {count} places")
+    return list(map(_one_feed, feed))
+
+
+def _one_feed(feed: Any) -> Feed:
     if isinstance(feed, (list, tuple)) and len(feed) == 1:
         feed = feed[0]
     if feed is None:
         return {}
     if not isinstance(feed, (dict, Mapping)):
-        raise ArgumentTypeError(f"feed must be a dict from names to arrays, but got {type(feed).__name__}")
+        several = isinstance(feed, (list, tuple)) and feed and isinstance(feed[0], Mapping)
+        advice = [f"These are feeds for {len(feed)} places, but the program runs on one."] if several else []
+        raise ArgumentTypeError(f"feed must be a dict from names to arrays, but got {type(feed).__name__}", *advice)
     for name in feed:
         if not isinstance(name, str):
             raise ArgumentTypeError(f"each key of feed must be a variable's name, but got {name!r}")

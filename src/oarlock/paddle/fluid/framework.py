@@ -1,8 +1,6 @@
 """Programs and their parts, under the names that `paddle.fluid.framework` gave them."""
 
-import os
 import re
-from collections.abc import Iterable
 
 from oarlock import settings
 from oarlock.errors import ArgumentError, UnsupportedError
@@ -21,7 +19,8 @@ from oarlock.ir.program import Program
 from oarlock.ir.schema import GRAD
 from oarlock.ir.types import as_dtype as convert_np_dtype_to_dtype_
 from oarlock.ir.variable import Parameter, Variable
-from oarlock.paddle.fluid import core, unique_name
+from oarlock.paddle.fluid import unique_name
+from oarlock.paddle.fluid._places import cpu_places, cuda_places
 from oarlock.paddle.fluid.core import is_compiled_with_cuda
 
 __all__ = [
@@ -59,17 +58,6 @@ def grad_var_name(var_name: str) -> str:
 
 def _get_var(name: str, program: Program | None = None) -> Variable:
     return (program or default_main_program()).global_block().var(name)
-
-
-def cpu_places(device_count: int | None = None) -> list[core.CPUPlace]:
-    return [core.CPUPlace()] * (int(os.environ.get("CPU_NUM", 1)) if device_count is None else device_count)
-
-
-def cuda_places(device_ids: int | Iterable[int] | None = None) -> list[core.CUDAPlace]:
-    if device_ids is None:
-        selected = os.environ.get("FLAGS_selected_gpus")  # noqa: SIM112
-        device_ids = map(int, selected.split(",")) if selected else range(max(core.get_cuda_device_count(), 1))
-    return [core.CUDAPlace(index) for index in ([device_ids] if isinstance(device_ids, int) else device_ids)]
 
 
 def require_version(min_version: str, max_version: str | None = None) -> None:

@@ -1,8 +1,9 @@
-"""Saving and loading, and the reader functions that `fluid.io` also offered."""
+"""Saving and loading, and the loaders and reader functions that `fluid.io` also offered."""
 
 from oarlock.paddle.batch import batch as batch
 from oarlock.paddle.fluid._checkpoint import *
 from oarlock.paddle.fluid._inference_model import *
 from oarlock.paddle.fluid._program_state import *
 from oarlock.paddle.fluid._saved_variables import *
+from oarlock.paddle.fluid.reader import *
 from oarlock.paddle.reader import *

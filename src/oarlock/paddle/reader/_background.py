@@ -1,9 +1,8 @@
 """Readers that work ahead in threads or processes. An exception there is raised in the loop that reads."""
 
 import itertools
+import math
 import multiprocessing
-import queue
-import threading
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,6 +11,7 @@ from multiprocessing import connection
 from typing import Any
 
 from oarlock.errors import ArgumentError, RunError, UnsupportedError
+from oarlock.paddle.reader._prefetch import Prefetch
 
 Reader = Callable[[], Iterable[Any]]
 
@@ -21,29 +21,12 @@ _SAMPLE, _END, _FAILURE = range(3)
 def buffered(reader: Reader, size: int) -> Reader:
     """Reads up to `size` samples ahead in a thread."""
 
-    def produce(items: "queue.Queue[tuple[int, Any]]", abandoned: threading.Event) -> None:
-        try:
-            for sample in reader():
-                items.put((_SAMPLE, sample))
-                if abandoned.is_set():
-                    return
-            items.put((_END, None))
-        except BaseException as error:
-            items.put((_FAILURE, error))
-
     def consume() -> Iterator[Any]:
-        items: queue.Queue[tuple[int, Any]] = queue.Queue(max(int(size), 0))
-        abandoned = threading.Event()
-        threading.Thread(target=produce, args=(items, abandoned), daemon=True).start()
+        ahead = Prefetch(reader, int(size) if size >= 1 else math.inf)
         try:
-            while (item := items.get())[0] == _SAMPLE:
-                yield item[1]
-            if item[0] == _FAILURE:
-                raise item[1]
+            yield from ahead
         finally:
-            abandoned.set()
-            while not items.empty():  # makes room, so that a producer waiting on a full queue can end
-                items.get_nowait()
+            ahead.stop(patience=0)
 
     return consume
 

@@ -1,14 +1,18 @@
-"""`layers.data`."""
+"""The layers through which data enters a program."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from oarlock.errors import ArgumentTypeError
-from oarlock.ir.defaults import default_main_program
+from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir import unique_name
+from oarlock.ir.defaults import default_main_program, program_guard
+from oarlock.ir.program import Program
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable, as_shape
+from oarlock.paddle.fluid._batch_queue import BatchQueue
+from oarlock.paddle.fluid._read_ops import ReaderVariable, append_read
 
-__all__ = ["data"]
+__all__ = ["create_py_reader_by_data", "data", "double_buffer", "py_reader", "read_file"]
 
 
 def data(
@@ -31,3 +35,71 @@ def declare_feed(name: str, shape: Iterable[int | None], **fields: Any) -> Varia
     if not isinstance(name, str):
         raise ArgumentTypeError(f"a feed's name must be a string, but got {name!r}")
     return default_main_program().global_block().create_var(name=name, shape=as_shape(shape), is_data=True, **fields)
+
+
+def py_reader(
+    capacity: int,
+    shapes: Sequence[Iterable[int]],
+    dtypes: Sequence[Any],
+    lod_levels: Sequence[int] | None = None,
+    name: str | None = None,
+    use_double_buffer: bool = True,
+) -> ReaderVariable:
+    """A reader that a thread fills from a generator. `read_file` gives its variables."""
+    levels = [0] * len(shapes) if lod_levels is None else lod_levels
+    if not len(shapes) == len(dtypes) == len(levels):
+        raise ArgumentError(f"py_reader has {len(shapes)} shapes, {len(dtypes)} dtypes and {len(levels)} lod_levels")
+
+    def declared(append_batch_size: bool) -> list[Variable]:
+        with program_guard(Program()):
+            return [
+                data(f"field {at}", shapes[at], append_batch_size, dtypes[at], levels[at]) for at in range(len(shapes))
+            ]
+
+    # Samples are gathered as for `layers.data`, which may put a batch axis in front.
+    return _reader(BatchQueue(declared(True), capacity), declared(False), name, use_double_buffer)
+
+
+def create_py_reader_by_data(
+    capacity: int, feed_list: Sequence[Variable], name: str | None = None, use_double_buffer: bool = True
+) -> ReaderVariable:
+    """As `py_reader`. The variables only describe the data; `read_file` gives new ones."""
+    return _reader(BatchQueue(feed_list, capacity), feed_list, name, use_double_buffer)
+
+
+def _reader(queue: BatchQueue, fields: Sequence[Variable], name: str | None, buffered: bool) -> ReaderVariable:
+    if name is None:
+        names = unique_name.generate("create_py_reader"), unique_name.generate("double_buffer")
+    else:
+        names = f"{name}_reader", f"{name}_double_buffer"
+    return ReaderVariable(names[bool(buffered)], queue, list(fields))
+
+
+def double_buffer(reader: ReaderVariable, place: Any = None, name: str | None = None) -> ReaderVariable:
+    """The same reader under another name, since every reader already works ahead."""
+    _require_reader(reader)
+    return ReaderVariable(name or unique_name.generate("create_double_buffer_reader"), reader.queue, reader.fields)
+
+
+def read_file(reader: ReaderVariable) -> Variable | list[Variable]:
+    """The variables that hold the reader's next batch in each run."""
+    _require_reader(reader)
+    key = f"{unique_name.generate('read_file')}.tmp"
+    outputs = [
+        declare_feed(
+            unique_name.generate(key),
+            field.shape,
+            dtype=field.dtype,
+            lod_level=field.lod_level,
+            stop_gradient=True,
+            need_check_feed=field.need_check_feed,
+        )
+        for field in reader.fields
+    ]
+    append_read(reader, outputs)
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+def _require_reader(reader: Any) -> None:
+    if not isinstance(reader, ReaderVariable):
+        raise ArgumentTypeError(f"expected a reader from layers.py_reader, but got {type(reader).__name__}")

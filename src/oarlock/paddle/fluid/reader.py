@@ -1,0 +1,138 @@
+"""`DataLoader.from_generator`, and `PyReader`, its older spelling."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from oarlock.errors import UNSUPPORTED_ADVICE, ArgumentError, RunError, UnsupportedError
+from oarlock.ir.unique_name import UniqueNameGenerator
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid._batch_queue import Batch, BatchQueue
+from oarlock.paddle.fluid._places import Places, as_places
+from oarlock.paddle.fluid._read_ops import ReaderVariable, append_read
+from oarlock.paddle.reader._background import Reader
+from oarlock.paddle.reader._prefetch import Prefetch
+
+__all__ = ["DataLoader", "PyReader"]
+
+_names = UniqueNameGenerator()  # loaders count apart from layers, and no guard resets them
+
+
+class GeneratorLoader:
+    """An iterable loader gives feeds. Any other is part of the program, and is driven by `start` and `reset`."""
+
+    def __init__(
+        self,
+        feed_list: Sequence[Variable] | None = None,
+        capacity: int | None = None,
+        use_double_buffer: bool = True,
+        iterable: bool = True,
+        return_list: bool = False,
+        drop_last: bool = True,
+    ) -> None:
+        self.queue = BatchQueue(feed_list, capacity)
+        self.iterable = iterable
+        self._return_list, self._drop_last = return_list, drop_last
+        self._place_count = 1
+        if not iterable:
+            plain, buffered = _names("create_py_reader"), _names("double_buffer")
+            reader = ReaderVariable(buffered if use_double_buffer else plain, self.queue, self.queue.variables)
+            append_read(reader, reader.fields, drop_last)
+
+    def set_sample_generator(
+        self, reader: Reader, batch_size: int, drop_last: bool = True, places: Places | None = None
+    ) -> "GeneratorLoader":
+        self._set_places(places)
+        self.queue.set_samples(reader, batch_size, drop_last)
+        return self
+
+    def set_sample_list_generator(self, reader: Reader, places: Places | None = None) -> "GeneratorLoader":
+        self._set_places(places)
+        self.queue.set_sample_lists(reader)
+        return self
+
+    def set_batch_generator(self, reader: Reader, places: Places | None = None) -> "GeneratorLoader":
+        self._set_places(places)
+        self.queue.set_batches(reader)
+        return self
+
+    def _set_places(self, places: Places | None) -> None:
+        if self.iterable:
+            if places is None:
+                raise ArgumentError("an iterable loader needs places, such as places=fluid.cpu_places()")
+            self._place_count = len(as_places(places))
+
+    def start(self) -> None:
+        self._require(iterable=False)
+        self.queue.start()
+
+    def reset(self) -> None:
+        self._require(iterable=False)
+        self.queue.reset()
+
+    def _require(self, iterable: bool) -> None:
+        if iterable and not self.iterable:
+            raise RunError("this loader was made with iterable=False", "Call start(), then run with no feed.")
+        if self.iterable and not iterable:
+            raise RunError("an iterable loader has no start() or reset()", "Loop over it, or pass iterable=False.")
+
+    def __call__(self) -> "GeneratorLoader":
+        return self
+
+    def __iter__(self) -> Iterator[Any]:
+        self._require(iterable=True)
+        return self._steps(self.queue.start())
+
+    def _steps(self, current: Prefetch) -> Iterator[Any]:
+        """A generator, so that a loop that is left early stops the thread."""
+        try:
+            while self.queue.started and (batches := self.queue.take(self._place_count, self._drop_last)):
+                yield self._deliver(batches)
+        finally:
+            self.queue.leave(current)
+
+    def __next__(self) -> Any:
+        self._require(iterable=True)
+        if not self.queue.started:
+            raise RunError("no pass over this loader is under way", "Begin one with iter(loader).")
+        if batches := self.queue.take(self._place_count, self._drop_last):
+            return self._deliver(batches)
+        raise StopIteration
+
+    next = __next__
+
+    def _deliver(self, batches: list[Batch]) -> Any:
+        """What the user receives for one step: a feed for each place, or with `return_list` a list."""
+        names = [variable.name for variable in self.queue.variables]
+        return batches if self._return_list else [dict(zip(names, batch)) for batch in batches]
+
+
+class DataLoader:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        raise UnsupportedError("DataLoader supports only from_generator", UNSUPPORTED_ADVICE)
+
+    @staticmethod
+    def from_generator(
+        feed_list: Sequence[Variable] | None = None,
+        capacity: int | None = None,
+        use_double_buffer: bool = True,
+        iterable: bool = True,
+        return_list: bool = False,
+        use_multiprocess: bool = False,
+        drop_last: bool = True,
+    ) -> GeneratorLoader:
+        """`drop_last` drops the last batches if there are fewer of them than places."""
+        return GeneratorLoader(feed_list, capacity, use_double_buffer, iterable, return_list, drop_last)
+
+    @staticmethod
+    def from_dataset(dataset: Any, places: Places, drop_last: bool = True) -> GeneratorLoader:
+        raise UnsupportedError("DataLoader supports only from_generator", UNSUPPORTED_ADVICE)
+
+
+class PyReader(GeneratorLoader):
+    def decorate_sample_generator(
+        self, sample_generator: Reader, batch_size: int, drop_last: bool = True, places: Places | None = None
+    ) -> None:
+        self.set_sample_generator(sample_generator, batch_size, drop_last, places)
+
+    decorate_sample_list_generator = GeneratorLoader.set_sample_list_generator
+    decorate_batch_generator = GeneratorLoader.set_batch_generator

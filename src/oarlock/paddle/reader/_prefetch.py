@@ -1,0 +1,88 @@
+"""One pass over a reader, run ahead in a thread."""
+
+import atexit
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from oarlock.errors import OarlockError, user_site
+
+_PATIENCE = 1.0  # seconds to wait for a stopped reader that is busy with an item
+
+_passes: "weakref.WeakSet[Prefetch]" = weakref.WeakSet()
+
+
+class Prefetch:
+    """An iterator. The reader's exception is raised in its turn, after the items that came before it.
+
+    With `after`, the reader starts once that pass's thread has ended, since the two may share a file or a seed.
+    """
+
+    def __init__(self, reader: Callable[[], Iterable[Any]], capacity: float, after: "Prefetch | None" = None) -> None:
+        self.items: deque[Any] = deque()
+        self._capacity = capacity
+        self._changed = threading.Condition()
+        self._ended = False
+        self._failure: BaseException | None = None
+        previous = after._thread if after else None
+        self._thread: threading.Thread = threading.Thread(
+            target=self._produce, args=(reader, previous), name="oarlock reader", daemon=True
+        )
+        _passes.add(self)
+        self._thread.start()
+
+    def _produce(self, reader: Callable[[], Iterable[Any]], previous: threading.Thread | None) -> None:
+        try:
+            if previous:
+                previous.join()
+            for item in () if self._ended else reader():
+                with self._changed:
+                    while len(self.items) >= self._capacity:
+                        self._changed.wait()
+                    if self._ended:
+                        return
+                    self.items.append(item)
+                    self._changed.notify_all()
+        except BaseException as error:
+            self._failure = error
+        finally:
+            with self._changed:
+                self._ended = True
+                self._changed.notify_all()
+
+    def __iter__(self) -> "Prefetch":
+        return self
+
+    def __next__(self) -> Any:
+        with self._changed:
+            while not (self.items or self._ended):
+                self._changed.wait()
+            if self.items:
+                self._changed.notify_all()
+                return self.items.popleft()
+        if self._failure is None:
+            raise StopIteration
+        if isinstance(self._failure, OarlockError) and getattr(self._failure.site, "file", "") == threading.__file__:
+            self._failure.site = user_site()  # none of the user's lines was on that thread's stack
+        raise self._failure
+
+    def stop(self, patience: float = _PATIENCE) -> None:
+        """Drops what was read ahead. A reader that is busy for longer than `patience` ends at its next item."""
+        with self._changed:
+            self._ended = True
+            self.items.clear()
+            self._changed.notify_all()
+        if self._thread is not threading.current_thread():  # the garbage collector may call this from any thread
+            self._thread.join(patience)
+
+
+@atexit.register
+def _stop_all() -> None:
+    """A thread that is still inside torch when the interpreter shuts down aborts the process."""
+    deadline = time.monotonic() + _PATIENCE
+    for each in list(_passes):
+        if each._thread.is_alive():  # in a forked child it is not, and its lock may be held for ever
+            each.stop(max(deadline - time.monotonic(), 0))
