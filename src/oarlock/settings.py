@@ -16,6 +16,7 @@ class Release(NamedTuple):
     attrs: dict[str, dict[str, Any]]  # by operator: the attributes that select this release's arithmetic
     promotes_integers: bool = False  # to float32, when divided by a number or combined with a Python float
     name_switch_returns_pair: bool = True
+    last_place_takes_remainder: bool = False  # of a batch that the places do not divide
 
 
 RELEASES = {
@@ -27,6 +28,7 @@ RELEASES = {
             "lstmp": {"exact_cell_gradient": True},
         },
         name_switch_returns_pair=False,
+        last_place_takes_remainder=True,
     ),
     "1.8": Release("1.8.5", {}),
     "2.4": Release(

@@ -24,7 +24,7 @@ def op_types():
 def test_equal_shares_train_as_the_whole_batch_does(mode, count):
     image, words = fluid.data("image", [-1, 1, 4, 4]), fluid.data("words", [-1, 1], "int64")
     maps = L.pool2d(L.conv2d(image, 2, 3, act="relu"), 2, "avg")
-    hidden = L.fc([maps, L.embedding(words, [5, 3], is_sparse=True)], 3, act="softsign", param_attr=None)
+    hidden = L.fc([maps, L.embedding(words, [5, 3], is_sparse=True)], 3, act="softsign")
     twice = L.fc(L.fc(hidden, 3, param_attr="tied"), 3, param_attr="tied")
     penalty = L.reduce_sum(L.square(fluid.default_main_program().global_block().var("tied")))
     loss = L.mean(L.square(twice)) + penalty
@@ -101,7 +101,7 @@ def test_a_bad_feed_changes_nothing(feed, message):
     np.testing.assert_equal(state(), before)
 
 
-def test_a_failure_on_the_second_place_is_explained(exe):
+def test_a_failure_on_the_second_place_is_explained():
     out = L.embedding(fluid.data("x", [-1, 1], "int64"), [4, 2])
     with pytest.raises(fluid.core.EnforceNotMet, match="lookup_table failed: id 9 is out of range"):
         started().run(parallel(2), {"x": [[1], [9]]}, [out])

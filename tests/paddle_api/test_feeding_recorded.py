@@ -1,7 +1,9 @@
-"""Loaders and data parallelism give what Paddle 1.8.5 gave."""
+"""Loaders and data parallelism give what Paddle gave."""
 
 import pytest
 from recorded import feeding, harness
+
+from oarlock import settings
 
 EXPECTED = harness.expected_of("feeding")
 
@@ -16,4 +18,5 @@ def approximately(expected):
 
 @pytest.mark.parametrize("name", feeding.SCENARIOS)
 def test_scenario(name, mode):
+    settings.configure(release=feeding.SCENARIOS[name][0])
     assert feeding.observe(name) == approximately(EXPECTED[name])

@@ -1,4 +1,4 @@
-"""Scenarios with loaders and several places. To record them, from the `tests` folder with the Python of 1.8.5:
+"""Scenarios with loaders and several places. To record them, from the `tests` folder with 1.6.1 and then 1.8.5:
 
 python -m recorded.feeding
 """
@@ -18,12 +18,15 @@ L, CPU = fluid.layers, fluid.CPUPlace()
 SCENARIOS = {}
 
 
-def scenario(*variants):
+def scenario(*variants, release="1.8"):
     """Registers a generator of observations, once for each tuple of arguments."""
 
     def register(function):
         for arguments in variants or [()]:
-            SCENARIOS["-".join([function.__name__, *map(str, arguments)])] = functools.partial(function, *arguments)
+            SCENARIOS["-".join([function.__name__, *map(str, arguments)])] = (
+                release,
+                functools.partial(function, *arguments),
+            )
         return function
 
     return register
@@ -33,7 +36,7 @@ def observe(name):
     main, startup = fluid.Program(), fluid.Program()
     main.random_seed = startup.random_seed = 7
     with fluid.program_guard(main, startup), fluid.unique_name.guard(), fluid.scope_guard(fluid.Scope()):
-        return plain(list(SCENARIOS[name]()))
+        return plain(list(SCENARIOS[name][1]()))
 
 
 def plain(seen):
@@ -180,6 +183,12 @@ def split(count, rows):
     yield persistables()
 
 
+@scenario((2, 5), (3, 7), (3, 4), release="1.6")
+def older_split(count, rows):
+    total = L.reduce_sum(L.data("x", [1]))
+    yield run(parallel(count), {"x": rand(rows, 1)}, total)
+
+
 @scenario((True,), (False,))
 def split_sequences(merged):
     out = fluid.data("x", [-1, 2], lod_level=2) * 2
@@ -299,7 +308,11 @@ def strategy_defaults():
 
 
 if __name__ == "__main__":
+    import paddle
+
     assert not fluid.__name__.startswith("oarlock"), "expected values must come from a real release"
     warnings.simplefilter("ignore")
-    lines = [f'"{name}":{json.dumps(observe(name), separators=(",", ":"))}' for name in SCENARIOS]
+    expected = harness.expected_of("feeding")
+    expected.update((name, observe(name)) for name in SCENARIOS if SCENARIOS[name][0] == paddle.__version__[:3])
+    lines = [f'"{name}":{json.dumps(expected[name], separators=(",", ":"))}' for name in SCENARIOS if name in expected]
     harness.expected_file("feeding").write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -23,18 +23,18 @@ from oarlock.transforms.data_parallel import lower_on_places, name_at
 Feed = Mapping[str, Any]
 
 
-def split_feed(program: Program, feed: Feed, count: int) -> list[Feed]:
+def split_feed(program: Program, feed: Feed, count: int, round_down: bool) -> list[Feed]:
     """A feed for each place, or fewer if the batch runs out first."""
     variables = program.global_block().vars
-    pieces = {name: _split(variables[name], feed[name], count) for name in known_names(variables, feed)}
+    pieces = {name: _split(variables[name], feed[name], count, round_down) for name in known_names(variables, feed)}
     filled = {name: len(each) for name, each in pieces.items() if not variables[name].persistable}
     if len(set(filled.values())) > 1:
         raise FeedError(f"the feeds differ in batch size, and so in how many places they fill: {filled}")
     return [{name: each[at] for name, each in pieces.items()} for at in range(min(filled.values(), default=count))]
 
 
-def _split(variable: Variable, given: Any, count: int) -> list[LoDTensor]:
-    """Each place takes the batch's size over `count`, rounded up, until none is left."""
+def _split(variable: Variable, given: Any, count: int, round_down: bool) -> list[LoDTensor]:
+    """Each place takes the batch's size over `count`, rounded up or down, and the last takes what is left."""
     cell = as_cell(variable, given)
     assert cell.value is not None
     size = len(cell.lod[0]) - 1 if cell.lod else len(cell.value)
@@ -44,9 +44,10 @@ def _split(variable: Variable, given: Any, count: int) -> list[LoDTensor]:
         raise FeedError(f"feed '{variable.name}' has {size} rows, which is not {variable.spec} for 1 or {count} places")
     if not size:
         return [LoDTensor(cell)]
-    step, pieces, start = -(-size // count), [], 0
-    for first in range(0, size, step):
-        rows, lod = ragged.select(cell.lod, np.arange(first, min(first + step, size)))
+    firsts = range(0, size, max(size // count, 1) if round_down else -(-size // count))[:count]
+    pieces, start = [], 0
+    for first, end in itertools.pairwise([*firsts, size]):
+        rows, lod = ragged.select(cell.lod, np.arange(first, end))
         pieces.append(LoDTensor(Cell(cell.value[start : start + len(rows)], lod)))
         start += len(rows)
     return pieces

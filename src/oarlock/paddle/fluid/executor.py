@@ -79,7 +79,7 @@ class Executor:
 
 def _feeds(program: Program, feed: Any, count: int) -> list[Feed]:
     if not isinstance(feed, (list, tuple)):
-        return split_feed(program, _one_feed(feed), count)
+        return split_feed(program, _one_feed(feed), count, settings.current().release.last_place_takes_remainder)
     if not 0 < len(feed) <= count:
         raise FeedError(f"feed is a list of {len(feed)}, but the program runs on {count} places")
     return list(map(_one_feed, feed))
