@@ -58,8 +58,11 @@ def _parameter_gradients(node: Node) -> Iterator[Value]:
         yield from (value for value in node.writes() if value.name in names)
 
 
-def _is_random(node: Node) -> bool:
-    return any(map(_is_random, node.body.nodes)) if node.body else node.definition.random
+def _is_random(op: Operator) -> bool:
+    if bodies := op.sub_blocks():
+        return any(_is_random(inner) for body in bodies for inner in body.ops)
+    definition = schema.find(op.type)
+    return definition is not None and definition.random
 
 
 def _differences(graph: Graph, apart: Collection[str]) -> tuple[set[Node], set[Value]]:
@@ -70,7 +73,8 @@ def _differences(graph: Graph, apart: Collection[str]) -> tuple[set[Node], set[V
     repeated = set()
     for node in graph.nodes:
         is_taped = node.body and node in differentiated  # its tape serves one gradient only
-        if is_taped or _is_random(node) or not differing.isdisjoint([*node.reads(), *node.measures()]):
+        is_random = node.source and _is_random(node.source)
+        if is_taped or is_random or not differing.isdisjoint([*node.reads(), *node.measures()]):
             repeated.add(node)
             differing.update(set(node.writes()).difference(_parameter_gradients(node)))
     return repeated, differing
