@@ -2,7 +2,7 @@
 
 import oarlock.ops
 from oarlock import settings as _settings
-from oarlock.paddle import _missing, fluid, reader, version
+from oarlock.paddle import _missing, compat, dataset, fluid, reader, utils, version
 from oarlock.paddle.batch import batch
 
 

@@ -1,15 +1,27 @@
-"""Says so, briefly, when a program uses a name that oarlock lacks."""
+"""Says so, briefly, when a program uses a name that oarlock lacks, or needs a library that is not installed."""
 
 import difflib
 import functools
+import importlib
 import sys
 from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import Any
 
-from oarlock.errors import UNSUPPORTED_ADVICE, UnsupportedNameError
+from oarlock.errors import UNSUPPORTED_ADVICE, OarlockError, UnsupportedNameError
 
 _ROOT = "oarlock.paddle"
+
+
+class MissingLibraryError(OarlockError, ModuleNotFoundError):
+    """An optional library is not installed."""
+
+
+def optional_library(module: str, package: str, purpose: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingLibraryError(f"{purpose} needs {package} ({error})", f"Run: pip install {package}") from None
 
 
 def explain_missing_names(computed: Mapping[str, Callable[[], Any]]) -> None:

@@ -1,0 +1,69 @@
+"""Reads archives, in memory and in one pass, and text files. Each failure names the file."""
+
+import codecs
+import contextlib
+import gzip
+import io
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO
+
+from oarlock.errors import FormatError
+from oarlock.storage.folder import as_path
+from oarlock.storage.source import opened
+
+
+@contextlib.contextmanager
+def archive(path: Any) -> Iterator[BinaryIO]:
+    with opened(as_path(path)) as source:
+        try:
+            yield source.file
+        except (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
+            cause = str(error).partition("\n")[0].rstrip(":")
+            raise FormatError(f"{path} is cut short or is not the archive that it should be: {cause}") from None
+
+
+def tar_members(path: Any, wanted: Callable[[str], object]) -> Iterator[tuple[str, bytes]]:
+    """The name and content of each wanted regular file, in the archive's order."""
+    with archive(path) as file, tarfile.open(fileobj=file) as tar:
+        for member in tar:
+            if member.isfile() and wanted(member.name) and (content := tar.extractfile(member)):
+                yield member.name, content.read()
+
+
+def tar_groups(path: Any, *endings: str) -> list[list[bytes]]:
+    """For each ending, the contents of the files whose names have it. There must be at least one."""
+    members = list(tar_members(path, lambda name: name.endswith(endings)))
+    groups = [[content for name, content in members if name.endswith(ending)] for ending in endings]
+    if [] in groups:
+        raise FormatError(f"{path} holds no {endings[groups.index([])]}")
+    return groups
+
+
+def tar_files(path: Any, *endings: str) -> list[bytes]:
+    return [group[0] for group in tar_groups(path, *endings)]
+
+
+def zip_lines(path: Any, name: str) -> list[bytes]:
+    with archive(path) as file, zipfile.ZipFile(file) as package:
+        if name not in package.namelist():
+            raise FormatError(f"{path} holds no {name}")
+        return package.read(name).splitlines()
+
+
+def text_lines(path: Any) -> list[str]:
+    """The lines of a UTF-8 file, or of a UTF-16 one with its byte order mark, without their endings."""
+    with opened(as_path(path)) as source:
+        content = source.file.read()
+        encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+        try:
+            text = content.decode(encoding)
+        except UnicodeDecodeError as error:
+            line = content.count(b"\n", 0, error.start) + 1
+            raise source.error(f"is not UTF-8 text at line {line}; save it as UTF-8") from None
+        kind = source.foreign_kind()
+        if "\0" in text or (kind and "archive" not in kind):  # a word can spell an archive's magic bytes
+            raise source.error("is not UTF-8 text; save it as UTF-8")
+    return [line.removesuffix("\n") for line in io.StringIO(text, newline=None)]

@@ -1,0 +1,78 @@
+"""A reader's samples as numbered files, for trainers to share out."""
+
+import functools
+import glob
+import itertools
+import pickle
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO
+
+from oarlock.errors import ArgumentError, ArgumentTypeError, FormatError, MissingFileError
+from oarlock.paddle.reader.decorator import Reader
+
+_SAMPLE_PARTS = {
+    "_codecs.encode",
+    "builtins.bytes",
+    "numpy.core.multiarray._reconstruct",
+    "numpy.core.multiarray.scalar",
+    "numpy.core.numeric._frombuffer",
+    "numpy.dtype",
+    "numpy.ndarray",
+}
+
+
+def _load_samples(file: BinaryIO) -> Any:
+    """Unlike the reader of weights, this keeps bytes and NumPy's scalars as what they are."""
+
+    class Unpickler(pickle.Unpickler):
+        def find_class(self, module: str, name: str) -> Any:
+            path = f"{module}.{name}".replace("numpy._core.", "numpy.core.").replace("__builtin__.", "builtins.")
+            if path not in _SAMPLE_PARTS:
+                advice = "If you trust it, pass loader=pickle.load."
+                raise FormatError(f"{file.name} would run {path[:80]}, and only arrays and plain values load", advice)
+            return super().find_class(module, name)
+
+    try:
+        return Unpickler(file, encoding="latin1").load()
+    except (pickle.UnpicklingError, EOFError) as error:
+        raise FormatError(f"{file.name} is cut short or is not a pickle: {error}") from None
+
+
+def _open(path: str, mode: str, codec: Any) -> Any:
+    """Pickles need a binary file. Any other dumper or loader gets a text file, as in Paddle."""
+    function = codec.func if isinstance(codec, functools.partial) else codec
+    return open(path, mode + "b" * (function in (pickle.dump, pickle.load, _load_samples)))
+
+
+def split(
+    reader: Reader, line_count: int, suffix: str = "%05d.pickle", dumper: Callable[..., Any] = pickle.dump
+) -> None:
+    """Writes `line_count` samples to each file `suffix % number`, and, as Paddle does, one more to the first."""
+    if not callable(dumper):
+        raise ArgumentTypeError(f"dumper should be a function, but is {dumper!r}")
+    if line_count < 1:
+        raise ArgumentError(f"line_count should be at least 1, but is {line_count}")
+    samples, number = iter(reader()), 0
+    while shard := list(itertools.islice(samples, line_count + (number == 0))):
+        with _open(suffix % number, "w", dumper) as file:
+            dumper(shard, file)
+        number += 1
+
+
+def cluster_files_reader(
+    files_pattern: str, trainer_count: int, trainer_id: int, loader: Callable[..., Any] = _load_samples
+) -> Reader:
+    """Reads every `trainer_count`-th of the matching files, in the order of their names."""
+    if not callable(loader):
+        raise ArgumentTypeError(f"loader should be a function, but is {loader!r}")
+    if not 0 <= trainer_id < trainer_count:
+        raise ArgumentError(f"trainer_id should be from 0 to {trainer_count - 1}, but is {trainer_id}")
+
+    def reader() -> Iterator[Any]:
+        if not (paths := sorted(glob.glob(files_pattern))):
+            raise MissingFileError(f"no file matches {files_pattern}")
+        for path in paths[trainer_id::trainer_count]:
+            with _open(path, "r", loader) as file:
+                yield from loader(file)
+
+    return reader

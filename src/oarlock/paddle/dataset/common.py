@@ -1,0 +1,47 @@
+"""The cache of downloaded files, which is Paddle's own."""
+
+import hashlib
+import os
+import re
+import sys
+from typing import Any
+
+from oarlock.errors import ArgumentError
+from oarlock.paddle.dataset._download import retrieve
+from oarlock.paddle.dataset._shards import cluster_files_reader, split
+from oarlock.storage.folder import as_path
+from oarlock.storage.source import opened
+
+__all__ = ["DATA_HOME", "cluster_files_reader", "download", "md5file", "split"]
+
+DATA_HOME = os.path.expanduser("~/.cache/paddle/dataset")
+
+
+def must_mkdirs(path: Any) -> None:
+    os.makedirs(path, exist_ok=True)
+
+
+def md5file(fname: Any) -> str:
+    digest = hashlib.md5(usedforsecurity=False)
+    with opened(as_path(fname)) as source:
+        while chunk := source.file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def download(url: str, module_name: str, md5sum: str, save_name: str | None = None) -> str:
+    """The path of a file in the cache, downloaded first unless it is there with this checksum."""
+    if not (isinstance(md5sum, str) and re.fullmatch("[0-9a-fA-F]{32}", md5sum)):
+        raise ArgumentError(f"md5sum should be the file's MD5 checksum, 32 hexadecimal digits, but is {md5sum!r}")
+    path = as_path(DATA_HOME) / module_name / (url.rpartition("/")[2] if save_name is None else save_name)
+    found = md5file(path) if os.path.exists(path) else None
+    if found != md5sum.lower():
+        retrieve(url, path, md5sum.lower(), found)
+    return str(path)
+
+
+def fetch_all() -> None:
+    package = sys.modules[__name__.rpartition(".")[0]]
+    for name in package.__all__:
+        if fetch := getattr(getattr(package, name), "fetch", None):
+            fetch()

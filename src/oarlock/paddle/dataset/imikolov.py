@@ -1,0 +1,76 @@
+"""Penn Treebank sentences. A sample is a tuple of n word ids, or a sentence's ids and the same shifted by one."""
+
+import io
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from oarlock.errors import ArgumentError
+from oarlock.paddle.dataset import common
+from oarlock.paddle.dataset._files import tar_files
+from oarlock.paddle.dataset._words import END, START, UNKNOWN, ranked
+from oarlock.paddle.reader.decorator import Reader
+
+__all__ = ["build_dict", "test", "train"]
+
+URL, MD5 = "https://dataset.bj.bcebos.com/imikolov%2Fsimple-examples.tgz", "30177ea32e27c525793142b6bf2c8e2d"
+
+_TRAIN, _VALID = (f"./simple-examples/data/ptb.{part}.txt" for part in ("train", "valid"))
+
+
+class DataType:
+    NGRAM = 1
+    SEQ = 2
+
+
+def _lines(*names: str) -> list[bytes]:
+    return [line for text in tar_files(common.download(URL, "imikolov", MD5), *names) for line in io.BytesIO(text)]
+
+
+def word_count(f: Iterable[Any], word_freq: dict[Any, int] | None = None) -> dict[Any, int]:
+    """Adds the words of these lines, and a start and an end mark for each line, to the counts."""
+    counts: dict[Any, int] = Counter() if word_freq is None else word_freq
+    for word, count in Counter(word for line in f for word in (*line.split(), START, END)).items():
+        counts[word] = counts.get(word, 0) + count
+    return counts
+
+
+def build_dict(min_word_freq: int = 50) -> dict[Any, int]:
+    """The keys are bytes, except for the three marks. The corpus's own b"<unk>" is an ordinary word."""
+    return ranked(word_count(_lines(_TRAIN, _VALID)), min_word_freq)
+
+
+def reader_creator(filename: str, word_idx: Mapping[Any, int], n: int, data_type: int) -> Reader:
+    def ngrams() -> Iterator[tuple[int, ...]]:
+        unknown = word_idx[UNKNOWN]
+        for line in _lines(filename):
+            ids = tuple(word_idx.get(word, unknown) for word in (START, *line.split(), END))
+            yield from (ids[start : start + n] for start in range(len(ids) - n + 1))
+
+    def sentences() -> Iterator[tuple[list[int], list[int]]]:
+        unknown = word_idx[UNKNOWN]
+        for line in _lines(filename):
+            ids = [word_idx.get(word, unknown) for word in line.split()]
+            if n <= 0 or len(ids) < n:
+                yield [word_idx[START], *ids], [*ids, word_idx[END]]
+
+    if data_type == DataType.SEQ:
+        return sentences
+    if data_type != DataType.NGRAM:
+        raise ArgumentError(f"data_type should be DataType.NGRAM or DataType.SEQ, but is {data_type!r}")
+    if n < 0:
+        raise ArgumentError(f"an n-gram cannot have {n} words")
+    return ngrams
+
+
+def train(word_idx: Mapping[Any, int], n: int, data_type: int = DataType.NGRAM) -> Reader:
+    """With DataType.SEQ, a positive `n` leaves out the sentences that are longer than that with their mark."""
+    return reader_creator(_TRAIN, word_idx, n, data_type)
+
+
+def test(word_idx: Mapping[Any, int], n: int, data_type: int = DataType.NGRAM) -> Reader:
+    return reader_creator(_VALID, word_idx, n, data_type)
+
+
+def fetch() -> None:
+    common.download(URL, "imikolov", MD5)
