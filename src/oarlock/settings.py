@@ -26,6 +26,7 @@ RELEASES = {
             "adam": {"sparse_correction_leads": False},
             "lstm": {"exact_cell_gradient": True},
             "lstmp": {"exact_cell_gradient": True},
+            "warpctc": {"norm_applies_to_padded": False},
         },
         name_switch_returns_pair=False,
         last_place_takes_remainder=True,

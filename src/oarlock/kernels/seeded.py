@@ -1,6 +1,7 @@
 """The numbers that Paddle 1.x draws on a CPU for a given seed, so that a seeded script starts from the same weights.
 
-Its operators start C++'s `minstd_rand` afresh at every run and pass it through libstdc++'s distributions.
+Its operators start C++'s `minstd_rand` afresh at every run and pass it through libstdc++'s distributions. Its
+samplers of classes do the same with a Mersenne Twister.
 """
 
 import numpy as np
@@ -44,3 +45,50 @@ def normal(seed: int, count: int, dtype: type[np.floating]) -> np.ndarray:
             factor = np.sqrt(-2 * np.log(radius[inside]) / radius[inside])
             return np.stack([y[inside] * factor, x[inside] * factor], axis=1).reshape(-1)[:count]
         pairs *= 2
+
+
+def twister(seed: int, count: int) -> np.ndarray:
+    """The first outputs of `mt19937`."""
+    return np.random.RandomState(seed % 2**32).randint(2**32, size=count, dtype=np.uint32).astype(np.uint64)
+
+
+def wide_twister(seed: int, count: int) -> np.ndarray:
+    """The first outputs of `mt19937_64`. Each word depends only on those 156 or more before it."""
+    size, lag, low_bits = 312, 156, np.uint64(2**31 - 1)
+    first = [seed % 2**32]
+    for place in range(1, size):
+        first.append((6364136223846793005 * (first[-1] ^ first[-1] >> 62) + place) % 2**64)
+    words = np.concatenate([np.array(first, np.uint64), np.empty(count + lag, np.uint64)])
+    for at in range(0, count, lag):
+        mixed = words[at : at + lag] & ~low_bits | words[at + 1 : at + lag + 1] & low_bits
+        twisted = mixed >> 1 ^ (mixed & 1) * np.uint64(0xB5026F5AA96619E9)
+        words[at + size : at + size + lag] = words[at + lag : at + size] ^ twisted
+    words = words[size : size + count]
+    words ^= words >> 29 & np.uint64(0x5555555555555555)
+    words ^= words << 17 & np.uint64(0x71D67FFFEDA60000)
+    words ^= words << 37 & np.uint64(0xFFF7EEE000000000)
+    return words ^ words >> 43
+
+
+def classes(seed: int, count: int, total: int) -> np.ndarray:
+    """Integers below `total`. The engine's last few values, which C++ would reject, are too rare ever to come."""
+    return (wide_twister(seed, count) // np.uint64((2**64 - 1) // total)).astype(np.int64)
+
+
+def fractions(seed: int, count: int) -> np.ndarray:
+    return wide_twister(seed, count) / 2.0**64
+
+
+def classes_and_fractions(seed: int, count: int, total: int) -> tuple[np.ndarray, np.ndarray]:
+    """An integer below `total` and then a fraction, again and again. They take one output and two of `mt19937`."""
+    width, spare = (2**32 - 1) // total, 16
+    while True:
+        outputs = twister(seed, 3 * count + spare)
+        dropped: list[int] = []
+        for place in np.flatnonzero(outputs >= width * total).tolist():
+            if (place - len(dropped)) % 3 == 0:  # an integer is drawn again if it is too large
+                dropped.append(place)
+        if len(dropped) <= spare:
+            chosen, low, high = np.delete(outputs, dropped)[: 3 * count].reshape(count, 3).T
+            return chosen.astype(np.int64) // width, (low + high * 2.0**32) / 2.0**64
+        spare *= 4

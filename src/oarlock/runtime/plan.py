@@ -83,8 +83,9 @@ class Plan:
         for cell, result in zip(targets, results):
             cell.store(result, ())
         for index, lod in zip(self._lods_out, results[len(targets) :]):
-            # An operator that changes the number of rows ends the LoD that it was given.
-            if lod and lod[-1][-1] == len(results[index]):
+            # An operator that changes the number of rows ends the LoD that it was given. Sequences that are all
+            # empty may come with one row, as they do from ctc_align.
+            if lod and len(results[index]) in (lod[-1][-1], lod[-1][-1] or 1):
                 targets[index].lod = lod
         return targets[:count]
 

@@ -1,12 +1,14 @@
 """`paddle.fluid`: static programs."""
 
 from oarlock.paddle.fluid import (
+    average,
     backward,
     clip,
     compiler,
     core,
     data_feeder,
     dygraph,
+    evaluator,
     executor,
     framework,
     initializer,
@@ -15,6 +17,7 @@ from oarlock.paddle.fluid import (
     layer_helper,
     layers,
     lod_tensor,
+    metrics,
     nets,
     optimizer,
     parallel_executor,

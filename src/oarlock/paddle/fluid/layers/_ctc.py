@@ -1,3 +1,73 @@
-"""Connectionist temporal classification, and the edit distance that scores it."""
+"""Connectionist temporal classification, and the edit distance that scores it.
 
-__all__: list[str] = []
+Inputs are rows with a LoD or, given the lengths, padded.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid._generations import older_order
+from oarlock.paddle.fluid.layer_helper import LayerHelper
+from oarlock.paddle.fluid.layers._common import apply
+from oarlock.paddle.fluid.layers._math import topk
+from oarlock.paddle.fluid.layers._shape import squeeze
+
+__all__ = ["ctc_greedy_decoder", "edit_distance", "warpctc"]
+
+
+@older_order("input_length", "use_cudnn", unless=lambda given: not isinstance(given["input_length"], bool))
+def warpctc(
+    input: Variable,
+    label: Variable,
+    blank: int = 0,
+    norm_by_times: bool = False,
+    input_length: Variable | None = None,
+    label_length: Variable | None = None,
+    use_cudnn: bool = False,
+) -> Variable:
+    """-log p(label | softmax(input)) for each sequence, or 0 if the label is too long for it.
+
+    Padded, `input` is [steps, sequences, classes] and `label` is [sequences, tokens] or one column of all the
+    tokens. `norm_by_times` divides the gradient, but not the loss, by the number of steps.
+    """
+    inputs = {"Logits": input, "Label": label, "LogitsLength": input_length, "LabelLength": label_length}
+    return apply("warpctc", inputs, {"blank": blank, "norm_by_times": norm_by_times})[0]
+
+
+@older_order("input_length", "name", unless=lambda given: not isinstance(given["input_length"], str))
+def ctc_greedy_decoder(
+    input: Variable,
+    blank: int,
+    input_length: Variable | None = None,
+    padding_value: int = 0,
+    name: str | None = None,
+) -> Any:
+    """The best class of each step, less repeats and then blanks. If that leaves nothing at all, [[-1]].
+
+    Padded, `input` is [sequences, steps, classes], and the result is (tokens, lengths).
+    """
+    helper = LayerHelper("ctc_greedy_decoder", name=name)
+    _, best = topk(input, 1)
+    inputs = {"Input": best if input_length is None else squeeze(best, [2]), "InputLength": input_length}
+    tokens, lengths = helper.call("ctc_align", inputs, {"blank": blank, "padding_value": padding_value})
+    return tokens if input_length is None else (tokens, lengths)
+
+
+def edit_distance(
+    input: Variable,
+    label: Variable,
+    normalized: bool = True,
+    ignored_tokens: Sequence[int] | None = None,
+    input_length: Variable | None = None,
+    label_length: Variable | None = None,
+) -> tuple[Variable, Variable]:
+    """Each pair's Levenshtein distance, over the label's length if `normalized`, and the number of pairs."""
+    helper = LayerHelper("edit_distance")
+    if ignored_tokens is not None and len(ignored_tokens):
+        if input_length is not None:
+            raise ArgumentError("edit_distance takes ignored_tokens only for sequences with a LoD, not padded ones")
+        input, label = (helper.call("sequence_erase", {"X": x}, {"tokens": ignored_tokens}) for x in (input, label))
+    inputs = {"Hyps": input, "Refs": label, "HypsLength": input_length, "RefsLength": label_length}
+    return helper.call("edit_distance", inputs, {"normalized": normalized})

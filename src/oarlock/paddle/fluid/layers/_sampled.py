@@ -1,3 +1,99 @@
 """Losses that avoid a softmax over every class."""
 
-__all__: list[str] = []
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.initializer import NumpyArrayInitializer
+from oarlock.paddle.fluid.layer_helper import LayerHelper
+from oarlock.paddle.fluid.layers._common import choice, without_gradient
+
+__all__ = ["hsigmoid", "nce"]
+
+_SAMPLERS = ("uniform", "log_uniform", "custom_dist")
+
+
+def nce(
+    input: Variable,
+    label: Variable,
+    num_total_classes: int,
+    sample_weight: Variable | None = None,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    num_neg_samples: int | None = None,
+    name: str | None = None,
+    sampler: str = "uniform",
+    custom_dist: Sequence[float] | None = None,
+    seed: int = 0,
+    is_sparse: bool = False,
+) -> Variable:
+    """The noise-contrastive loss of each row, over `num_neg_samples + 1`. A seed draws the same classes every run."""
+    helper = LayerHelper("nce", input=input, param_attr=param_attr, bias_attr=bias_attr, name=name)
+    kind = _SAMPLERS.index(choice("sampler", sampler, *_SAMPLERS))
+    tables = _alias_tables(custom_dist, int(num_total_classes)) if sampler == "custom_dist" else {}
+    weight, bias = _weights(helper, num_total_classes)
+    inputs = {"Input": input, "Label": label, "Weight": weight, "Bias": bias, "SampleWeight": sample_weight}
+    for slot, table in tables.items():
+        start = NumpyArrayInitializer(table)
+        inputs[slot] = without_gradient(helper.create_parameter(None, table.shape, table.dtype, False, start))
+    negatives = 10 if num_neg_samples is None else int(num_neg_samples)
+    attrs = {"num_total_classes": num_total_classes, "num_neg_samples": negatives, "sampler": kind, "seed": seed}
+    return helper.call("nce", inputs, {**attrs, "is_sparse": is_sparse})[0] / (negatives + 1)
+
+
+def hsigmoid(
+    input: Variable,
+    label: Variable,
+    num_classes: int,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    name: str | None = None,
+    path_table: Variable | None = None,
+    path_code: Variable | None = None,
+    is_custom: bool = False,
+    is_sparse: bool = False,
+) -> Variable:
+    """For each row, the sum of the sigmoid losses on its label's path through a binary tree.
+
+    A custom tree has `num_classes` inner nodes. `path_table` lists those on each path, padded with -1, and `path_code`
+    the turn at each. As in Paddle, only a custom tree has a sparse gradient.
+    """
+    if num_classes is None or num_classes < (1 if is_custom else 2):
+        raise ArgumentError(f"hsigmoid needs at least {1 if is_custom else 2} in num_classes, but got {num_classes}")
+    if any((each is None) == bool(is_custom) for each in (path_table, path_code)):
+        raise ArgumentError("hsigmoid takes path_table, path_code and is_custom=True together or not at all")
+    helper = LayerHelper("hierarchical_sigmoid", input=input, param_attr=param_attr, bias_attr=bias_attr, name=name)
+    weight, bias = _weights(helper, num_classes if is_custom else num_classes - 1)
+    inputs = {"X": input, "W": weight, "Label": label, "PathTable": path_table, "PathCode": path_code, "Bias": bias}
+    attrs = {"num_classes": num_classes, "is_sparse": is_custom and is_sparse}
+    return helper.call("hierarchical_sigmoid", inputs, attrs)[0]
+
+
+def _weights(helper: LayerHelper, rows: int) -> tuple[Variable, Variable | None]:
+    x = helper.input()
+    if len(x.shape) != 2 or x.shape[1] < 0:
+        raise ArgumentError(f"{helper.layer_type} needs rows with a known size, but '{x.name}' is {x.spec}")
+    weight = helper.create_parameter(helper.param_attr, [rows, x.shape[1]], x.dtype)
+    return weight, helper.create_parameter(helper.bias_attr, [rows, 1], x.dtype, is_bias=True)
+
+
+def _alias_tables(distribution: Sequence[float] | None, total: int) -> dict[str, np.ndarray]:
+    """Walker's tables: each class with less than an even share is topped up from one with more."""
+    chances = np.asarray(() if distribution is None else distribution)
+    if chances.shape != (total,) or not (chances >= 0).all():
+        raise ArgumentError(f"custom_dist must list a probability for each of the {total} classes")
+    shares = (chances.astype("float64") * total).tolist()
+    aliases, keeping = np.full(total, -1, "int32"), np.ones(total, "float32")
+    rich = deque(each for each in range(total) if shares[each] > 1)
+    poor = deque(each for each in range(total) if shares[each] < 1)
+    while rich and poor:
+        giver, taker = rich.popleft(), poor.popleft()
+        aliases[taker], keeping[taker] = giver, shares[taker]
+        shares[giver] = shares[giver] + shares[taker] - 1
+        if shares[giver] != 1:
+            (rich if shares[giver] > 1 else poor).append(giver)
+    return {"CustomDistProbs": chances.astype("float32"), "CustomDistAlias": aliases, "CustomDistAliasProbs": keeping}

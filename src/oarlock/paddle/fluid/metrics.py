@@ -1,0 +1,198 @@
+"""Metrics that add up fetched results over many batches: `update` after each, then `eval`."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from oarlock.errors import ArgumentError, warn
+from oarlock.paddle.fluid.average import quantity
+
+__all__ = ["Accuracy", "Auc", "ChunkEvaluator", "CompositeMetric", "EditDistance", "MetricBase", "Precision", "Recall"]
+
+
+class MetricBase:
+    """The attributes that do not start with `_` are the states."""
+
+    def __init__(self, name: Any = None) -> None:
+        self._name = type(self).__name__ if name is None else str(name)
+
+    def __str__(self) -> str:
+        return self._name
+
+    def _states(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def reset(self) -> None:
+        """Makes each numeric state zero, and any other None."""
+        vars(self).update({name: _zero(value) for name, value in self._states().items()})
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self._name, "states": copy.deepcopy(self._states())}
+
+    def update(self, *args: Any, **kwargs: Any) -> None:
+        raise NotImplementedError(f"{type(self).__name__} must define update")
+
+    def eval(self) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} must define eval")
+
+
+class CompositeMetric(MetricBase):
+    """Several metrics of the same predictions. As in Paddle, `reset` does not reach them."""
+
+    def __init__(self, name: Any = None) -> None:
+        super().__init__(name)
+        self._metrics: list[MetricBase] = []
+
+    def add_metric(self, metric: MetricBase) -> None:
+        if not isinstance(metric, MetricBase):
+            raise ArgumentError(f"add_metric takes a MetricBase, but got {type(metric).__name__}")
+        self._metrics.append(metric)
+
+    def update(self, preds: Any, labels: Any) -> None:
+        for metric in self._metrics:
+            metric.update(preds, labels)
+
+    def eval(self) -> list[Any]:
+        return [metric.eval() for metric in self._metrics]
+
+
+class Precision(MetricBase):
+    """Of the predictions that round to 1, the share whose label is 1."""
+
+    def __init__(self, name: Any = None) -> None:
+        super().__init__(name)
+        self.tp = self.fp = 0
+
+    def update(self, preds: np.ndarray, labels: np.ndarray) -> None:
+        predicted, true = _positives(preds, labels)
+        self.tp += int((predicted & true).sum())
+        self.fp += int((predicted & ~true).sum())
+
+    def eval(self) -> float:
+        return self.tp / max(self.tp + self.fp, 1)
+
+
+class Recall(MetricBase):
+    """Of the labels that are 1, the share whose prediction rounds to 1."""
+
+    def __init__(self, name: Any = None) -> None:
+        super().__init__(name)
+        self.tp = self.fn = 0
+
+    def update(self, preds: np.ndarray, labels: np.ndarray) -> None:
+        predicted, true = _positives(preds, labels)
+        self.tp += int((true & predicted).sum())
+        self.fn += int((true & ~predicted).sum())
+
+    def eval(self) -> float:
+        return self.tp / max(self.tp + self.fn, 1)
+
+
+class Accuracy(MetricBase):
+    """The mean of the batches' accuracies, weighted by their sizes."""
+
+    def __init__(self, name: Any = None) -> None:
+        super().__init__(name)
+        self.value = self.weight = 0.0
+
+    def update(self, value: Any, weight: Any) -> None:
+        value, weight = quantity("value", value), quantity("weight", weight, single=True)
+        if weight < 0:
+            raise ArgumentError(f"weight must not be negative, but got {weight}")
+        self.value, self.weight = self.value + value * weight, self.weight + weight
+
+    def eval(self) -> Any:
+        if not self.weight:
+            raise ArgumentError(f"{self} has no data; call update first")
+        return self.value / self.weight
+
+
+class ChunkEvaluator(MetricBase):
+    """Precision, recall and F1 from the counts that `layers.chunk_eval` gives."""
+
+    def __init__(self, name: Any = None) -> None:
+        super().__init__(name)
+        self.num_infer_chunks = self.num_label_chunks = self.num_correct_chunks = 0
+
+    def update(self, num_infer_chunks: Any, num_label_chunks: Any, num_correct_chunks: Any) -> None:
+        inferred = quantity("num_infer_chunks", num_infer_chunks, single=True)
+        labelled = quantity("num_label_chunks", num_label_chunks, single=True)
+        self.num_correct_chunks += quantity("num_correct_chunks", num_correct_chunks, single=True)
+        self.num_infer_chunks += inferred
+        self.num_label_chunks += labelled
+
+    def eval(self) -> tuple[Any, Any, Any]:
+        correct = float(self.num_correct_chunks)
+        precision, recall = (
+            correct / total if total else 0 for total in (self.num_infer_chunks, self.num_label_chunks)
+        )
+        return precision, recall, 2 * precision * recall / (precision + recall) if correct else 0
+
+
+class EditDistance(MetricBase):
+    """The mean of what `layers.edit_distance` gives, and the share of sequences with any error."""
+
+    def __init__(self, name: Any = None) -> None:
+        super().__init__(name)
+        self.total_distance, self.seq_num, self.instance_error = 0.0, 0, 0
+
+    def update(self, distances: np.ndarray, seq_num: Any) -> None:
+        distances, seq_num = _array("distances", distances), quantity("seq_num", seq_num, single=True)
+        self.total_distance += float(distances.sum())
+        self.seq_num += seq_num
+        self.instance_error += seq_num - np.count_nonzero(distances == 0)
+
+    def eval(self) -> tuple[Any, Any]:
+        if not self.seq_num:
+            raise ArgumentError(f"{self} has no data; call update first")
+        return self.total_distance / self.seq_num, self.instance_error / self.seq_num
+
+
+class Auc(MetricBase):
+    """The area under the ROC curve of the second column of the predictions. As in Paddle, `reset` keeps the counts."""
+
+    def __init__(self, name: Any = None, curve: str = "ROC", num_thresholds: int = 4095) -> None:
+        super().__init__(name)
+        if curve != "ROC":
+            warn(f"Auc measures the ROC curve even for curve={curve!r}, as it does in Paddle")
+        self._num_thresholds = num_thresholds
+        self._stat_pos, self._stat_neg = np.zeros((2, num_thresholds + 1))
+
+    def update(self, preds: np.ndarray, labels: np.ndarray) -> None:
+        preds, true = _array("preds", preds), _array("labels", labels).reshape(-1) != 0
+        if preds.ndim != 2 or preds.shape[1] < 2 or len(preds) != len(true):
+            raise ArgumentError(f"preds must be [{len(true)}, 2] for these labels, but is {list(preds.shape)}")
+        buckets = np.trunc(preds[:, 1].astype("float64") * self._num_thresholds)
+        if not ((buckets >= 0) & (buckets <= self._num_thresholds)).all():
+            raise ArgumentError("preds must be probabilities, from 0 to 1")
+        np.add.at(self._stat_pos, buckets[true].astype(int), 1)
+        np.add.at(self._stat_neg, buckets[~true].astype(int), 1)
+
+    @staticmethod
+    def trapezoid_area(x1: Any, x2: Any, y1: Any, y2: Any) -> Any:
+        return abs(x2 - x1) * (y1 + y2) / 2
+
+    def eval(self) -> float:
+        hits, alarms = (np.cumsum([0, *counts[::-1]]) for counts in (self._stat_pos, self._stat_neg))
+        area = self.trapezoid_area(alarms[:-1], alarms[1:], hits[:-1], hits[1:]).sum()
+        return float(area / max(hits[-1] * alarms[-1], 1))
+
+
+def _zero(value: Any) -> Any:
+    if isinstance(value, (int, float)):
+        return 0.0 if isinstance(value, float) else 0
+    return np.zeros_like(value) if isinstance(value, (np.ndarray, np.generic)) else None
+
+
+def _array(name: str, value: Any) -> np.ndarray:
+    if not isinstance(value, (np.ndarray, np.generic)):
+        raise ArgumentError(f"{name} must be a NumPy array, but got {type(value).__name__}")
+    return np.asarray(value)
+
+
+def _positives(preds: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    preds, labels = _array("preds", preds), _array("labels", labels)
+    if preds.size != labels.size:
+        raise ArgumentError(f"there are {preds.size} predictions, but {labels.size} labels")
+    return np.rint(preds).reshape(-1) == 1, labels.reshape(-1) == 1
