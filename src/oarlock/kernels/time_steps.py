@@ -10,10 +10,17 @@ from oarlock.kernels.ragged import Sequences, Steps
 
 Activation = Callable[[Tensor], Tensor]
 
+
+def _bounded_sigmoid(x: Tensor) -> Tensor:
+    bounded = x.clone()
+    bounded.detach().clamp_(-40, 13)  # Paddle bounds the input, and its gradient takes no notice
+    return bounded.sigmoid()
+
+
 ACTIVATIONS: dict[str, Activation] = {
     "identity": lambda x: x,
     "relu": torch.relu,
-    "sigmoid": lambda x: x.clamp(-40, 13).sigmoid(),  # Paddle's bounds
+    "sigmoid": _bounded_sigmoid,
     "tanh": torch.tanh,
 }
 PADDLE_LANES = 8

@@ -9,12 +9,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from oarlock.ir.schema import lookup
 from oarlock.ir.types import LoD, Spec
-from oarlock.kernels import time_steps
+from oarlock.kernels import native, recurrences, time_steps
 from oarlock.kernels.ragged import Sequences, sequences_of
 from oarlock.kernels.time_steps import ACTIVATIONS, PADDLE_LANES, Gru, Lstm, states_before, steps_of
-from oarlock.ops.define import op
+from oarlock.ops.define import gradient, op
 from oarlock.ops.shapes import require, require_rank
+from oarlock.ops.tape import taped_gradient
 
 Outputs = tuple[Tensor | None, ...]
 
@@ -62,7 +64,11 @@ def _lstm_workspace(cell: Tensor, gates: Tensor | None, sequences: Sequences, fo
     return gates[rows], ACTIVATIONS[form.cell](cell[rows])
 
 
-@op("lstm: Input H0? C0? Weight Bias Input.lod -> Hidden Cell~ BatchGate~ BatchCellPreAct~", _lstm_shape, lod="Input")
+@op(
+    "lstm: Input H0? C0? Weight Bias Input.lod -> Hidden Cell~ BatchGate~ BatchCellPreAct~ _Gates",
+    _lstm_shape,
+    lod="Input",
+)
 def lstm(
     x: Tensor,
     h0: Tensor | None,
@@ -83,8 +89,46 @@ def lstm(
     _require_lstm_shapes(x, h0, c0, weight, bias, use_peepholes, sequences.count)
     faulty = _has_faulty_gradient(x, exact_cell_gradient)
     form = Lstm(is_reverse, gate_activation, cell_activation, candidate_activation, faulty)
-    hidden, cell, gates = time_steps.lstm(x, h0, c0, weight, bias, sequences, form, with_workspace)
-    return hidden, cell, *(_lstm_workspace(cell, gates, sequences, form) if with_workspace else (None, None))
+    with_gates = with_workspace or (wanted[4] and native.serves(x, h0, c0, weight, bias))
+    hidden, cell, gates = recurrences.lstm(x, h0, c0, weight, bias, sequences, form, with_gates)
+    return hidden, cell, *(_lstm_workspace(cell, gates, sequences, form) if with_workspace else (None, None)), gates
+
+
+@gradient("lstm")
+def lstm_grad(
+    x: Tensor,
+    h0: Tensor | None,
+    c0: Tensor | None,
+    weight: Tensor,
+    bias: Tensor,
+    x_lod: LoD,
+    hidden: Tensor,
+    cell: Tensor,
+    gates: Tensor | None,
+    d_hidden: Tensor,
+    *,
+    use_peepholes: bool,
+    is_reverse: bool,
+    gate_activation: str,
+    cell_activation: str,
+    candidate_activation: str,
+    exact_cell_gradient: bool,
+    wanted: Sequence[bool],
+) -> Outputs:
+    if gates is None or not native.serves(x, h0, c0, weight, bias, d_hidden):
+        return taped_gradient(lookup("lstm")).kernel(
+            *(x, h0, c0, weight, bias, x_lod, d_hidden),
+            use_peepholes=use_peepholes,
+            is_reverse=is_reverse,
+            gate_activation=gate_activation,
+            cell_activation=cell_activation,
+            candidate_activation=candidate_activation,
+            exact_cell_gradient=exact_cell_gradient,
+            wanted=wanted,
+        )
+    sequences, faulty = sequences_of(x, x_lod), _has_faulty_gradient(x, exact_cell_gradient)
+    form = Lstm(is_reverse, gate_activation, cell_activation, candidate_activation, faulty)
+    return recurrences.lstm_grad((hidden, cell, gates), d_hidden, h0, c0, weight, bias, sequences, form, wanted)
 
 
 def _lstmp_shape(
@@ -157,7 +201,7 @@ def _gru_shape(x: Spec, h0: Spec | None, weight: Spec, bias: Spec | None, **attr
 
 
 @op(
-    "gru: Input H0? Weight Bias? Input.lod -> Hidden BatchGate~ BatchResetHiddenPrev~ BatchHidden~",
+    "gru: Input H0? Weight Bias? Input.lod -> Hidden BatchGate~ BatchResetHiddenPrev~ BatchHidden~ _Gates",
     _gru_shape,
     lod="Input",
 )
@@ -177,9 +221,40 @@ def gru(
     sequences, with_workspace = sequences_of(x, x_lod), any(wanted[1:4])
     _require_gru_shapes(x, h0, weight, bias, sequences.count)
     form = Gru(is_reverse, gate_activation, activation, origin_mode)
-    hidden, gates = time_steps.gru(x, h0, weight, bias, sequences, form, with_workspace)
+    with_gates = with_workspace or (wanted[4] and native.serves(x, h0, weight, bias))
+    hidden, gates = recurrences.gru(x, h0, weight, bias, sequences, form, with_gates)
     if gates is None or not with_workspace:
-        return hidden, None, None, None
+        return hidden, None, None, None, gates
     steps = steps_of(sequences, is_reverse)
     in_time = gates[steps.rows]
-    return hidden, in_time, in_time.chunk(3, 1)[1] * states_before(hidden, h0, steps), hidden[steps.rows]
+    return hidden, in_time, in_time.chunk(3, 1)[1] * states_before(hidden, h0, steps), hidden[steps.rows], gates
+
+
+@gradient("gru")
+def gru_grad(
+    x: Tensor,
+    h0: Tensor | None,
+    weight: Tensor,
+    bias: Tensor | None,
+    x_lod: LoD,
+    hidden: Tensor,
+    gates: Tensor | None,
+    d_hidden: Tensor,
+    *,
+    is_reverse: bool,
+    gate_activation: str,
+    activation: str,
+    origin_mode: bool,
+    wanted: Sequence[bool],
+) -> Outputs:
+    if gates is None or not native.serves(x, h0, weight, bias, d_hidden):
+        return taped_gradient(lookup("gru")).kernel(
+            *(x, h0, weight, bias, x_lod, d_hidden),
+            is_reverse=is_reverse,
+            gate_activation=gate_activation,
+            activation=activation,
+            origin_mode=origin_mode,
+            wanted=wanted,
+        )
+    form = Gru(is_reverse, gate_activation, activation, origin_mode)
+    return recurrences.gru_grad((hidden, gates), d_hidden, h0, weight, sequences_of(x, x_lod), form, wanted)
