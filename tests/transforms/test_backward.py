@@ -96,11 +96,3 @@ def test_a_gradient_operator_without_its_forward_one(exe):
 def test_minimize_needs_one_number():
     with pytest.raises(ArgumentError, match=r"one number, but 'fc_0.tmp_1' is float32\[-1, 1\]"):
         fluid.optimizer.SGD(0.1).minimize(L.fc(L.data("x", [3]), 1))
-
-
-def test_a_gradient_through_a_switch_is_refused():
-    x, out = variable(), L.create_tensor("float64")
-    with L.Switch() as switch, switch.case(L.reduce_sum(x) > 0):
-        L.assign(x * 2, out)
-    with pytest.raises(UnsupportedError, match="no gradient can pass through conditional_block"):
-        fluid.gradients(out * 2, x)

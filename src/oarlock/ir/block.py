@@ -8,7 +8,7 @@ from oarlock.ir import encode, schema
 from oarlock.ir.inference import infer
 from oarlock.ir.operator import Names, Operator, typed_attr
 from oarlock.ir.schema import EMPTY, OpDef
-from oarlock.ir.types import Spec, as_dtype
+from oarlock.ir.types import Spec, VarType, as_dtype
 from oarlock.ir.variable import Parameter, Variable, as_shape
 
 if TYPE_CHECKING:
@@ -137,7 +137,7 @@ class Block:
             for variable, spec in zip(variables, specs.get(slot, ())):
                 if not isinstance(variable, Parameter):
                     variable.shape, variable.dtype, variable.type, _ = spec
-                if slot in own_lod:
+                if slot in own_lod or spec.kind == VarType.LOD_TENSOR_ARRAY:
                     variable.lod_level = spec.lod_level
                 elif sharing:
                     variable.lod_level = self._var_recursive(sharing[0]).lod_level

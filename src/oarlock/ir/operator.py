@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Names = dict[str, tuple[str, ...]]
 
 # The types of these cannot be told from their values, which may be empty.
-_BOOKKEEPING = {"op_role_var": AttrType.STRINGS, "op_callstack": AttrType.STRINGS}
+_BOOKKEEPING = dict.fromkeys(("op_role_var", "op_callstack", "ex_states", "states"), AttrType.STRINGS)
 
 
 class Operator:

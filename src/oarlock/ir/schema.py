@@ -1,6 +1,6 @@
 """What is known about each type of operator. `oarlock.ops` fills the registry; everything else asks it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ Kernel = Callable[..., Any]
 
 GRAD = "@GRAD"
 LOD = ".lod"
+BEFORE = ".before"
 EMPTY = "@EMPTY@"  # holds the place of a variable that is absent from a list
 
 
@@ -44,6 +45,14 @@ class TensorAttr(NamedTuple):
     each: str | None = None  # one tensor for each element
 
 
+class Binding(NamedTuple):
+    """The variables of its body that a control-flow operator itself sets or reads at each step."""
+
+    stepwise: Sequence[str] = ()
+    states: Sequence[tuple[str, str]] = ()  # each as the step gets it, and as it hands it on
+    emitted: Sequence[str] = ()
+
+
 @dataclass(eq=False)
 class OpDef:
     """One operator. `oarlock.ops.define.op` builds these and explains the fields."""
@@ -61,6 +70,8 @@ class OpDef:
     xshape: bool = False
     view: bool = False
     random: bool = False
+    effect: bool = False
+    binding: Callable[[Any], Binding] | None = None
     updates: Mapping[str, str] = field(default_factory=dict)  # output slot -> the input that it overwrites
     layout: str | None = None
     epilogue: str | None = None

@@ -1,6 +1,6 @@
 """SelectedRows: a matrix that is zero outside a few rows, such as the gradient of an embedding."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -35,3 +35,18 @@ class SelectedRows(NamedTuple):
 
 def dense(value: Tensor | SelectedRows) -> Tensor:
     return value.dense() if isinstance(value, SelectedRows) else value
+
+
+def summed(terms: Sequence[Tensor | SelectedRows]) -> Tensor | SelectedRows:
+    """A new value, which is sparse if every term is."""
+    sparse = [term for term in terms if isinstance(term, SelectedRows)]
+    others = [term for term in terms if isinstance(term, Tensor)]
+    if not others:
+        rows, values, heights = zip(*sparse)
+        return SelectedRows(torch.cat(rows), torch.cat(values), heights[0])
+    total = others[0] + others[1] if len(others) > 1 else others[0].clone()
+    for term in others[2:]:
+        total += term
+    for each in sparse:
+        total.index_add_(0, each.rows, each.values)
+    return total

@@ -4,6 +4,7 @@ A signature such as `"conv2d depthwise_conv2d: Input Filter -> Output"` gives th
 `*` means a list, `?` optional, `~` that no gradient passes, and `=Input` that the output overwrites that input. An
 output that starts with `_` is kept for the gradient rule and appears in no program. Nor does `X.lod`, the LoD of
 the slot `X`: as an input it is `()` if there is none, and as an output it takes the place of the `lod` trait.
+Nor does the input `Out.before`, the value that the variable in `Out` had until then.
 
 The kernel takes the inputs by position and returns the outputs in order. Its keyword-only parameters are the
 attributes, typed by their annotations. Three keywords are supplied by the executor instead: `device`, `wanted` (for
@@ -14,7 +15,7 @@ import dataclasses
 import functools
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
 from oarlock.ir import attributes, schema
@@ -40,6 +41,8 @@ def op(signature: str, shape: Kernel | None, *, grad: bool = True, **traits: Any
     xshape              programs list an XShape output, which nothing computes
     view                an output may share memory with an input
     random              two runs on the same inputs may differ
+    effect              it runs even if nothing reads its outputs
+    binding             for an operator with a body, a function of the operator that gives its `Binding`
     layout              "prefers" channels-last images and filters, or "keeps" the layout that it is given
     epilogue            the name under which a product or convolution can apply this activation itself
     sparse_gradient_if  {input: the attribute that makes its gradient SelectedRows}
@@ -63,17 +66,19 @@ def fused(signature: str, **traits: Any) -> Callable[[Kernel], OpDef]:
     return functools.partial(describe, signature, **traits)
 
 
-def gradient(*op_types: str, view: bool = False) -> Callable[[K], K]:
+def gradient(*op_types: str, view: bool = False, last: bool = False) -> Callable[[K], K]:
     """Gives operators an explicit gradient rule, which returns one gradient for each differentiable input.
 
     The rule's parameters say what it reads: an input by the kernel's name for it, an output by its slot in snake
     case, an output's gradient as `d_<output>`, and the shape alone as `<input>_shape`. Whatever it leaves out is
-    freed sooner. `view` says that a result may share memory with an output's gradient.
+    freed sooner. `view` says that a result may share memory with an output's gradient, and `last` that the rule
+    cannot be differentiated in its turn. A keyword that the kernel lacks is an attribute of the gradient alone.
     """
 
     def register(rule: K) -> K:
         for op_type in op_types:
-            schema.REGISTRY[op_type].derive_gradient = functools.partial(_explicit_gradient, rule=rule, view=view)
+            derive = functools.partial(_explicit_gradient, rule=rule, view=view, last=last)
+            schema.REGISTRY[op_type].derive_gradient = derive
         return rule
 
     return register
@@ -96,21 +101,25 @@ def describe(signature: str, kernel: Kernel, **traits: Any) -> OpDef:
     op_type, inputs, outputs = re.split(":|->", signature)
     overwritten = {match["name"]: match["overwrites"] for match in _SLOT.finditer(outputs) if match["overwrites"]}
     keywords = _parameters(kernel, keyword_only=True)
-    attrs = {
-        name.removesuffix("_"): Attr(attributes.annotated_type(parameter.annotation), parameter.default, name)
-        for name, parameter in keywords.items()
-        if name not in _CONTEXT
-    }
+    attrs = _attrs(keywords, _CONTEXT)
     context = _CONTEXT.intersection(keywords)
     return OpDef(op_type, _slots(inputs), _slots(outputs), kernel, attrs, context, updates=overwritten, **traits)
+
+
+def _attrs(keywords: Mapping[str, inspect.Parameter], others: Collection[str]) -> dict[str, Attr]:
+    return {
+        name.removesuffix("_"): Attr(attributes.annotated_type(parameter.annotation), parameter.default, name)
+        for name, parameter in keywords.items()
+        if name not in others
+    }
 
 
 def _slots(text: str) -> tuple[Slot, ...]:
     slots = []
     for match in _SLOT.finditer(text):
         name, marks = match["name"], match["marks"]
-        private = bool(match["private"]) or name.endswith(LOD)
-        slots.append(Slot(name, "*" in marks, "?" in marks, not private and "~" not in marks, private))
+        differentiable = not (match["private"] or name.endswith(LOD) or "~" in marks)
+        slots.append(Slot(name, "*" in marks, "?" in marks, differentiable, bool(match["private"]) or "." in name))
     return tuple(slots)
 
 
@@ -119,7 +128,7 @@ def _parameters(function: Kernel, *, keyword_only: bool) -> Mapping[str, inspect
     return {name: each for name, each in inspect.signature(function).parameters.items() if each.kind == kind}
 
 
-def _explicit_gradient(forward: OpDef, rule: Kernel, view: bool) -> OpDef:
+def _explicit_gradient(forward: OpDef, rule: Kernel, view: bool, last: bool) -> OpDef:
     readable = {}
     for name, slot in zip(_parameters(forward.kernel, keyword_only=False), forward.inputs, strict=True):
         readable[name] = slot
@@ -130,11 +139,13 @@ def _explicit_gradient(forward: OpDef, rule: Kernel, view: bool) -> OpDef:
         readable[f"d_{name}"] = Slot(forward.gradient_slot(slot.name), slot.many)
 
     keywords = _parameters(rule, keyword_only=True)
-    return tape.gradient_def(
+    shared = {name: attr for name, attr in forward.attrs.items() if attr.keyword in keywords}
+    definition = tape.gradient_def(
         forward,
         rule,
         inputs=tuple(readable[name] for name in _parameters(rule, keyword_only=False)),
-        attrs={name: attr for name, attr in forward.attrs.items() if attr.keyword in keywords},
+        attrs=shared | _attrs(keywords, _CONTEXT.union(attr.keyword for attr in shared.values())),
         context=_CONTEXT.intersection(keywords),
         view=view,
     )
+    return dataclasses.replace(definition, derive_gradient=None) if last else definition

@@ -71,7 +71,8 @@ def recording(forward: OpDef, wanted: tuple[bool, ...]) -> OpDef:
 
     def kernel(*inputs: Any, **keywords: Any) -> tuple[Any, ...]:
         outputs, tape = _record(forward, inputs, wanted, keywords)
-        return (*(_each(Tensor.detach, output) for output in outputs), tape)
+        pairs = zip(forward.outputs, outputs)
+        return (*(output if slot.lod_of else _each(Tensor.detach, output) for slot, output in pairs), tape)
 
     outputs = (*forward.outputs, Slot(TAPE, differentiable=False, private=True))
     return dataclasses.replace(forward, type=f"{forward.type}_recording", kernel=kernel, outputs=outputs)

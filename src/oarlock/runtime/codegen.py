@@ -14,6 +14,7 @@ import torch
 
 from oarlock.ir.attributes import ELEMENT_TYPES
 from oarlock.ir.schema import Slot
+from oarlock.ops.control_flow import suspend
 from oarlock.transforms.graph import Graph, Node, Value
 
 _serial = itertools.count()
@@ -24,6 +25,7 @@ class Code(NamedTuple):
     source: str
     nodes: dict[int, Node]  # by line number
     names: dict[Value, str]
+    bodies: list["Code"]
 
 
 def generate(graph: Graph, arguments: Sequence[Value], results: Sequence[Value]) -> Code:
@@ -37,7 +39,7 @@ def generate(graph: Graph, arguments: Sequence[Value], results: Sequence[Value])
     # So that debuggers and profilers can show its lines.
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
     weakref.finalize(function, linecache.cache.pop, filename, None)
-    return Code(function, source, writer.nodes, writer.names)
+    return Code(function, source, writer.nodes, writer.names, writer.bodies)
 
 
 def _as_list(tensor: torch.Tensor) -> tuple[Any, ...]:
@@ -52,6 +54,7 @@ class _Writer:
         self.lines: list[str] = []
         self.nodes: dict[int, Node] = {}
         self.names: dict[Value, str] = {}
+        self.bodies: list[Code] = []
         self.namespace: dict[str, Any] = {"as_list": _as_list, "device": torch.device(graph.device)}
         self._taken = {"run", "commit", *self.namespace, *keyword.kwlist}
         self._globals: dict[int, str] = {}
@@ -65,7 +68,8 @@ class _Writer:
         self._take_shapes([*arguments, *self.graph.constants])
 
         last_use = {value: node for node in self.graph.nodes for value in (*node.writes(), *node.reads())}
-        kept = {*arguments, *results, *self.graph.constants}
+        # A suspended body would keep its arguments alive.
+        kept = {*results, *self.graph.constants, *(arguments if self.graph.arguments is None else ())}
         dying = defaultdict(list)
         for value, node in last_use.items():
             if value not in kept:
@@ -74,7 +78,7 @@ class _Writer:
         for node in self.graph.nodes:
             if node is first_update:
                 self.lines.append("    commit()")
-            call = self._call(node)
+            call = self._yield(node) if node.definition is suspend else self._call(node)
             self.lines.append(f"    {self._targets(node)} = {call}")
             self.nodes[len(self.lines)] = node
             self._take_shapes(list(node.writes()))
@@ -120,15 +124,18 @@ class _Writer:
 
         return ", ".join(map(target, node.definition.outputs))
 
+    def _yield(self, node: Node) -> str:
+        return f"yield [{', '.join(self.names[value] for value in node.inputs['X'])}]"
+
     def _call(self, node: Node) -> str:
         definition = node.definition
         parts = [self._argument(slot, node.inputs.get(slot.name, [])) for slot in definition.inputs]
         parts += [f"{attr.keyword}={self._attribute(node, name)}" for name, attr in definition.attrs.items()]
         context = {"device": "device", "wanted": repr(node.wanted())}
         if node.body:
-            feeds = list(node.body.feeds.values())
-            code = generate(node.body, [*feeds, *(value.lod for value in feeds if value.lod)], node.body.fetches)
-            context["body"] = self._global("body", code.function)
+            inner = node.body.graph
+            self.bodies.append(generate(inner, inner.arguments or [], inner.fetches))
+            context["body"] = self._global("body", self.bodies[-1].function)
         parts += [f"{name}={context[name]}" for name in sorted(definition.context)]
         return f"{self._global(definition.type, definition.kernel)}({', '.join(parts)})"
 

@@ -20,14 +20,15 @@ _MOST_INPUTS = 6
 
 
 def explain(error: Exception, graph: Graph, code: Code, block: Block, feeds: Mapping[str, Cell]) -> Exception:
+    codes = {id(each.function.__code__): each for each in _with_bodies(code)}
     frames = [
-        (frame, line)
+        (frame, line, codes[id(frame.f_code)])
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_code is code.function.__code__
+        if id(frame.f_code) in codes and line in codes[id(frame.f_code)].nodes
     ]
-    if not frames or frames[0][1] not in code.nodes:
+    if not frames:
         return error
-    frame, line = frames[0]
+    outermost, (frame, line, code) = code.nodes[frames[0][1]], frames[-1]
     node, visible = code.nodes[line], frame.f_globals | dict(frame.f_locals)
     held = {value: visible.get(code.names[value]) for value in node.reads()}
     specs = {
@@ -37,18 +38,24 @@ def explain(error: Exception, graph: Graph, code: Code, block: Block, feeds: Map
     }
 
     op_type = node.source.type if node.source else node.type
-    failure = f"{op_type} failed: {_cause(error, node, specs)}"
+    unset = [value.name for value, tensor in held.items() if tensor is None and not (node.body or node.forward)]
+    cause = f"'{unset[0]}' has no value; only a branch that did not run gives it one" if unset else None
+    failure = f"{op_type} failed: {cause or _cause(error, node, specs)}"
     details = [f"{slot} = '{v.name}': {specs[v]}" for slot, values in node.inputs.items() for v in values if v in specs]
     details = details[:_MOST_INPUTS]
     if node.source and node.source.site:
         details.append(f"It comes from {node.source.site}: {node.source.site.source}".removesuffix(": "))
 
-    upstream = _upstream(graph, node)
+    upstream = _upstream(graph, outermost)
     for name, cell in feeds.items():
         declared, came = block.var(name).spec, spec_of(cell.value)  # type: ignore[arg-type]
         if graph.feeds[name] in upstream and (came.dtype != declared.dtype or not declared.admits(came.shape)):
             return FeedError(f"feed '{name}' should be {declared}, but is {came}", failure, *details)
     return RunError(failure, *details)
+
+
+def _with_bodies(code: Code) -> list[Code]:
+    return [code, *(each for body in code.bodies for each in _with_bodies(body))]
 
 
 def _cause(error: Exception, node: Node, specs: Mapping[Value, Spec]) -> str:

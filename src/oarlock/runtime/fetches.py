@@ -3,7 +3,11 @@
 from typing import Any, SupportsIndex
 
 import numpy as np
+from torch import Tensor
 
+from oarlock.errors import RunError, UnsupportedError
+from oarlock.kernels.arrays import TensorArray
+from oarlock.kernels.ragged import own_lod
 from oarlock.kernels.tensors import to_numpy
 from oarlock.runtime.lod_tensor import Cell, LoDTensor
 
@@ -33,12 +37,27 @@ class OneNumber(np.ndarray):
         return repr(self.view(np.ndarray))
 
 
-def as_array(cell: Cell) -> np.ndarray:
-    assert cell.value is not None
+class LoDTensorArray(list[LoDTensor]):
+    """A fetched tensor array."""
+
+
+def _elements(cell: Cell) -> list[Cell]:
+    if not isinstance(cell.value, TensorArray):
+        raise UnsupportedError("only tensors and tensor arrays can be fetched, not rank tables or arrays' gradients")
+    try:
+        return [Cell(tensor, own_lod(tensor, lod)) for tensor, lod in cell.value]
+    except ValueError as error:
+        raise RunError(f"cannot fetch the array: {error}") from None
+
+
+def as_array(cell: Cell) -> Any:
+    if not isinstance(cell.value, Tensor):
+        return list(map(as_array, _elements(cell)))
     array = to_numpy(cell.value)
     return array.view(OneNumber) if array.size == 1 else array
 
 
-def as_lod_tensor(cell: Cell) -> LoDTensor:
-    assert cell.value is not None
+def as_lod_tensor(cell: Cell) -> Any:
+    if not isinstance(cell.value, Tensor):
+        return LoDTensorArray(map(as_lod_tensor, _elements(cell)))
     return LoDTensor(Cell(cell.value.clone(), cell.lod))

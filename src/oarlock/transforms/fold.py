@@ -5,6 +5,7 @@ import math
 
 import torch
 
+from oarlock.ir.types import VarType
 from oarlock.transforms.graph import Graph, Node
 
 _MOST_ELEMENTS = 1 << 16  # a constant stays in memory for as long as its program
@@ -25,6 +26,8 @@ def fold_constants(graph: Graph) -> None:
 def _is_foldable(graph: Graph, node: Node) -> bool:
     definition = node.definition
     if definition.random or definition.updates or any(slot in node.inputs for slot in definition.attr_slots):
+        return False
+    if any(value.spec.kind != VarType.LOD_TENSOR for value in node.writes()):
         return False
     small = all(-1 not in value.spec.shape and math.prod(value.spec.shape) <= _MOST_ELEMENTS for value in node.writes())
     return small and all(value in graph.constants for value in (*node.reads(), *node.measures()))

@@ -2,11 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oarlock.ir.operator import Operator
 from oarlock.ir.schema import OpDef
-from oarlock.ir.types import Spec
+from oarlock.ir.types import Spec, VarType
+
+if TYPE_CHECKING:
+    from oarlock.transforms.body import Body
+
+UNKNOWN = Spec((), VarType.FP32)
 
 
 @dataclass(eq=False)
@@ -27,7 +32,7 @@ class Node:
     attrs: dict[str, Any] = field(default_factory=dict)
     source: Operator | None = None  # what errors are reported against
     forward: "Node | None" = None  # for a gradient, the node that it differentiates
-    body: "Graph | None" = None  # its feeds, then their LoD, are the node's Input; its fetches are the node's Out
+    body: "Body | None" = None
 
     @property
     def type(self) -> str:
@@ -74,6 +79,17 @@ class Graph:
     channels_last: set[str] = field(default_factory=set)  # the state that is kept in that layout
     device: str = "cpu"
     preparation: "Graph | None" = None  # what depends on weights alone; its fetches are given to every run
+    arguments: list[Value] | None = None  # what a body has in place of feeds and state
+    weights: set[Value] = field(default_factory=set)  # the arguments that come from the scope
+
+    def constant(self, constant: Any, spec: Spec = UNKNOWN) -> Value:
+        value = Value("nothing", spec)
+        self.constants[value] = constant
+        return value
+
+    def stored(self) -> set[Value]:
+        """The values that come from the scope, so that their declared shapes can be relied on."""
+        return {*self.state.values(), *self.weights}
 
     def prepared(self) -> list[Value]:
         return self.preparation.fetches if self.preparation else []
@@ -81,12 +97,18 @@ class Graph:
     def sources(self) -> list[Value]:
         """The values that exist before any node runs."""
         given = [*self.feeds.values(), *self.state.values()]
-        return [*given, *(value.lod for value in given if value.lod), *self.constants, *self.prepared()]
+        return [
+            *given,
+            *(value.lod for value in given if value.lod),
+            *self.constants,
+            *self.prepared(),
+            *(self.arguments or ()),
+        ]
 
     def results(self) -> list[Value]:
         """The values that outlive the run."""
         kept = [*self.fetches, *self.stores.values()]
-        return [*kept, *(value.lod for value in kept if value.lod)]
+        return [*kept, *(value.lod for value in kept if value.lod and self.arguments is None)]
 
     def verify(self) -> None:
         """Raises unless each value is made once, before it is used."""

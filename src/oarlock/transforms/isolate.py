@@ -13,7 +13,7 @@ from oarlock.transforms.graph import Graph, Node, Value, apply
 def isolate(graph: Graph) -> None:
     last_read = {value: position for position, node in enumerate(graph.nodes) for value in node.reads()}
     last_read.update(dict.fromkeys(graph.results(), len(graph.nodes)))
-    borrowed = {*graph.feeds.values(), *graph.constants, *graph.prepared()}
+    borrowed = {*graph.feeds.values(), *graph.constants, *graph.prepared(), *(graph.arguments or ())}
     owners: dict[Value, set[Value]] = {}  # for a view, whose memory it may be
     views: defaultdict[Value, list[Value]] = defaultdict(list)
     saved: dict[Value, Value] = {}

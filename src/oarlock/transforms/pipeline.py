@@ -36,10 +36,10 @@ TUNED: tuple[Pass, ...] = (
 
 
 def run_passes(graph: Graph, optimize: bool) -> None:
-    for node in graph.nodes:
-        if node.body:
-            node.body.device = graph.device
-            run_passes(node.body, optimize)
     for each in TUNED if optimize else UNOPTIMIZED:
         each(graph)
         graph.verify()
+    live = set(graph.nodes)
+    for node in graph.nodes:
+        if node.body:
+            run_passes(node.body.assemble(node, graph, live), optimize)

@@ -11,7 +11,7 @@ class Rewriter:
 
     def __init__(self, graph: Graph) -> None:
         self.nodes: list[Node] = []
-        self._state = set(graph.state.values())
+        self._state = graph.stored()
         self._readers = Counter([*graph.results(), *(value for node in graph.nodes for value in node.reads())])
         self._producers: dict[Value, Node] = {}
         self._measured: set[Value] = set()
@@ -21,7 +21,6 @@ class Rewriter:
                 self._measurers[value].append(node)
 
     def is_stored(self, value: Value) -> bool:
-        """Whether it comes from the scope, so that its declared shape can be relied on."""
         return value in self._state
 
     def absorbable(self, value: Value) -> Node | None:

@@ -1,5 +1,6 @@
 """Passes for programs that only predict. Their weights do not change from run to run, so work on those is done once."""
 
+from oarlock.ir.types import VarType
 from oarlock.ops.convolution import conv_bias
 from oarlock.ops.matrix import linear
 from oarlock.ops.serving import conv_packed, fold_batch_norm, pack_filter
@@ -89,7 +90,8 @@ def hoist_weights(graph: Graph) -> None:
     hoisted: list[Node] = []
     remaining: list[Node] = []
     for node in graph.nodes:
-        if not node.definition.random and _depends_only_on(node, fixed, graph):
+        is_dense = all(value.spec.kind == VarType.LOD_TENSOR for value in node.writes())
+        if is_dense and not node.definition.random and _depends_only_on(node, fixed, graph):
             hoisted.append(node)
             fixed.update(node.writes())
             continue

@@ -23,6 +23,7 @@ def route_sparse(graph: Graph) -> None:
         elif sparse:
             node.substitute({value: dense(value) for value in sparse})
         nodes.append(node)
-    graph.fetches = [dense(value) for value in graph.fetches]
+    if graph.arguments is None:
+        graph.fetches = [dense(value) for value in graph.fetches]
     graph.stores = {name: dense(value) for name, value in graph.stores.items()}
     graph.nodes = nodes

@@ -28,7 +28,7 @@ from oarlock.paddle.fluid import (
 )
 from oarlock.paddle.fluid.backward import gradients
 from oarlock.paddle.fluid.compiler import BuildStrategy, CompiledProgram, ExecutionStrategy
-from oarlock.paddle.fluid.core import CPUPlace, CUDAPinnedPlace, CUDAPlace, LoDTensor, Scope, Tensor
+from oarlock.paddle.fluid.core import CPUPlace, CUDAPinnedPlace, CUDAPlace, LoDTensor, LoDTensorArray, Scope, Tensor
 from oarlock.paddle.fluid.data import data
 from oarlock.paddle.fluid.data_feeder import DataFeeder
 from oarlock.paddle.fluid.dygraph import load_dygraph

@@ -14,6 +14,7 @@ from oarlock.paddle.fluid._places import (
 from oarlock.paddle.fluid._predictor import Predictor, ZeroCopyTensor, create_paddle_predictor
 from oarlock.paddle.fluid._predictor_config import AnalysisConfig, NativeConfig
 from oarlock.paddle.fluid._predictor_tensor import PaddleBuf, PaddleDType, PaddleTensor
+from oarlock.runtime.fetches import LoDTensorArray
 from oarlock.runtime.lod_tensor import LoDTensor
 from oarlock.runtime.scope import Scope
 
@@ -27,6 +28,7 @@ __all__ = [
     "EOFException",
     "EnforceNotMet",
     "LoDTensor",
+    "LoDTensorArray",
     "NativeConfig",
     "NativePaddlePredictor",
     "PaddleBuf",

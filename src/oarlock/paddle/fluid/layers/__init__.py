@@ -10,6 +10,7 @@ from oarlock.paddle.fluid.layers import (
     ops,
     sequence_lod,
     tensor,
+    utils,
 )
 from oarlock.paddle.fluid.layers.control_flow import *
 from oarlock.paddle.fluid.layers.io import *
@@ -18,4 +19,5 @@ from oarlock.paddle.fluid.layers.loss import *
 from oarlock.paddle.fluid.layers.metric_op import *
 from oarlock.paddle.fluid.layers.nn import *
 from oarlock.paddle.fluid.layers.ops import *
+from oarlock.paddle.fluid.layers.rnn import *
 from oarlock.paddle.fluid.layers.tensor import *

@@ -9,7 +9,11 @@ from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layers._common import apply
 
 __all__ = [
-    "dropout", "gaussian_random", "gaussian_random_batch_size_like", "uniform_random",
+    "dropout",
+    "gaussian_random",
+    "gaussian_random_batch_size_like",
+    "sampling_id",
+    "uniform_random",
     "uniform_random_batch_size_like",
 ]  # fmt: skip
 
@@ -69,3 +73,8 @@ def gaussian_random_batch_size_like(
 ) -> Variable:
     attrs = {"shape": shape, "dtype": as_dtype(dtype), "input_dim_idx": input_dim_idx, "output_dim_idx": output_dim_idx}
     return apply("gaussian_random_batch_size_like", {"Input": input}, {**attrs, "mean": mean, "std": std, "seed": seed})
+
+
+def sampling_id(x: Variable, min: float = 0.0, max: float = 1.0, seed: int = 0, dtype: Any = "float32") -> Variable:
+    """Draws a class from each row of probabilities. As in Paddle, the result is int64 whatever `dtype` is."""
+    return apply("sampling_id", {"X": x}, {"min": min, "max": max, "seed": seed})

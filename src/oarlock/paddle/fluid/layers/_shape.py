@@ -9,6 +9,7 @@ import numpy as np
 from oarlock.errors import ArgumentError
 from oarlock.ir.indexing import infer_flags
 from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.layers._arrays import is_array
 from oarlock.paddle.fluid.layers._common import apply, choice
 from oarlock.paddle.fluid.layers.tensor import assign
 
@@ -57,6 +58,8 @@ def split(input: Variable, num_or_sections: Any, dim: int | Variable = -1, name:
 
 
 def stack(x: Variable | Sequence[Variable], axis: int = 0) -> Variable:
+    if is_array(x[0] if isinstance(x, (list, tuple)) and x else x):
+        return apply("tensor_array_to_tensor", {"X": x}, {"axis": axis, "use_stack": True}, layer="stack")[0]
     return apply("stack", {"X": x}, {"axis": axis})
 
 

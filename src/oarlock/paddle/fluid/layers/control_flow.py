@@ -1,18 +1,36 @@
-"""Comparisons, Boolean layers, counters and `Switch`."""
+"""Comparisons, Boolean layers and counters, with the arrays, branches and loops that Paddle kept beside them."""
 
 from collections.abc import Callable
 
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.initializer import Constant
 from oarlock.paddle.fluid.layer_helper import LayerHelper
+from oarlock.paddle.fluid.layers import _arrays, _branches, _loops
+from oarlock.paddle.fluid.layers._arrays import *
+from oarlock.paddle.fluid.layers._arrays import (  # noqa: F401
+    array_to_lod_tensor,
+    lod_rank_table,
+    lod_tensor_to_array,
+    max_sequence_len,
+    shrink_memory,
+)
+from oarlock.paddle.fluid.layers._branches import *
+from oarlock.paddle.fluid.layers._branches import (  # noqa: F401
+    ConditionalBlock,
+    merge_lod_tensor,
+    select_input,
+    split_lod_tensor,
+)
 from oarlock.paddle.fluid.layers._common import apply, named
-from oarlock.paddle.fluid.layers._switch import Switch
+from oarlock.paddle.fluid.layers._loops import *
 
 __all__ = [
-    "Switch",
     "autoincreased_step_counter", "equal", "greater_equal", "greater_than", "increment", "less_equal", "less_than",
     "logical_and", "logical_not", "logical_or", "logical_xor", "not_equal",
 ]  # fmt: skip
+__all__ += _arrays.__all__
+__all__ += _branches.__all__
+__all__ += _loops.__all__
 
 
 def _comparison(op_type: str) -> Callable[..., Variable]:

@@ -10,13 +10,14 @@ from oarlock.ir.types import FLOATING, as_dtype
 from oarlock.ir.variable import Parameter, Variable
 from oarlock.paddle.fluid.initializer import Constant, Initializer, constant_values
 from oarlock.paddle.fluid.layer_helper import LayerHelper
+from oarlock.paddle.fluid.layers._arrays import is_array, tensor_array_to_tensor
 from oarlock.paddle.fluid.layers._common import apply, without_gradient
 from oarlock.paddle.fluid.param_attr import ParamAttr
 
 __all__ = [
     "argmax", "argmin", "argsort", "assign", "cast", "concat", "create_global_var", "create_parameter",
     "create_tensor", "fill_constant", "fill_constant_batch_size_like", "has_inf", "has_nan", "isfinite", "ones",
-    "ones_like", "range", "reverse", "sums", "zeros", "zeros_like",
+    "ones_like", "range", "reverse", "sums", "tensor_array_to_tensor", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
@@ -61,6 +62,8 @@ def cast(x: Variable, dtype: Any) -> Variable:
 def concat(input: Sequence[Variable], axis: int | Variable = 0, name: str | None = None) -> Variable:
     helper = LayerHelper("concat", input=input, name=name)
     helper.input_dtype()
+    if any(map(is_array, helper.multiple_input())):
+        return helper.call("tensor_array_to_tensor", {"X": input}, {"axis": axis})[0]
     return helper.call("concat", {"X": input}, {"axis": axis})
 
 

@@ -1,0 +1,41 @@
+"""How the body of a control-flow operator stands to the blocks around it."""
+
+import contextlib
+from collections.abc import Iterator
+
+from oarlock.ir.block import Block
+
+
+@contextlib.contextmanager
+def building_in(block: Block) -> Iterator[Block]:
+    """Makes calls go into this block."""
+    program = block.program
+    previous, program.current_block_idx = program.current_block_idx, block.idx
+    try:
+        yield block
+    finally:
+        program.current_block_idx = previous
+
+
+def new_body(parent: Block) -> Block:
+    blocks = parent.program.blocks
+    blocks.append(Block(parent.program, len(blocks), parent.idx))
+    return blocks[-1]
+
+
+def lineage(block: Block) -> list[Block]:
+    """The blocks from the main one down to this."""
+    return [*lineage(block.program.blocks[block.parent_idx]), block] if block.parent_idx >= 0 else [block]
+
+
+def read_outside(body: Block) -> tuple[str, ...]:
+    return _outside(body, {name for op in body.ops for name in op.input_arg_names})
+
+
+def written_outside(body: Block) -> tuple[str, ...]:
+    nested = [written_outside(op.attr("sub_block")) for op in body.ops if op.has_attr("sub_block")]
+    return _outside(body, {name for op in body.ops for name in op.output_arg_names}.union(*nested))
+
+
+def _outside(body: Block, names: set[str]) -> tuple[str, ...]:
+    return tuple(sorted(name for name in names - set(body.vars) if body._find_var_recursive(name) is not None))

@@ -1,0 +1,153 @@
+"""Beam search: as a Decoder on padded batches, and as two layers for a loop over LoD tensors."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.layers import nn, tensor
+from oarlock.paddle.fluid.layers._cells import RNNCell
+from oarlock.paddle.fluid.layers._common import apply
+from oarlock.paddle.fluid.layers._decoding import Decoder
+from oarlock.paddle.fluid.layers.utils import flatten, map_structure
+
+__all__ = ["BeamSearchDecoder", "beam_search", "beam_search_decode", "gather_tree"]
+
+
+def beam_search(
+    pre_ids: Variable,
+    pre_scores: Variable,
+    ids: Variable | None,
+    scores: Variable,
+    beam_size: int,
+    end_id: int,
+    level: int = 0,
+    is_accumulated: bool = True,
+    name: str | None = None,
+    return_parent_idx: bool = False,
+) -> tuple[Variable, ...]:
+    """The ids and scores of each source's best continuations. Once all its prefixes have ended, a source has none.
+
+    Without `is_accumulated`, `scores` are probabilities, whose logarithms are added to `pre_scores`.
+    """
+    inputs = {"pre_ids": pre_ids, "pre_scores": pre_scores, "ids": ids, "scores": scores}
+    attrs = {"level": level, "beam_size": beam_size, "end_id": end_id, "is_accumulated": is_accumulated}
+    return apply("beam_search", inputs, attrs, name)[: 3 if return_parent_idx else 2]
+
+
+def beam_search_decode(
+    ids: Variable, scores: Variable, beam_size: int, end_id: int, name: str | None = None
+) -> tuple[Variable, Variable]:
+    """Whole sentences and their scores, from arrays of what `beam_search` gave at each step."""
+    return apply("beam_search_decode", {"Ids": ids, "Scores": scores}, {"beam_size": beam_size, "end_id": end_id}, name)
+
+
+def gather_tree(ids: Variable, parents: Variable) -> Variable:
+    """For [step, batch, beam] inputs, the ids on the path that leads to each beam of the last step."""
+    return apply("gather_tree", {"Ids": ids, "Parents": parents})
+
+
+def _with_beams(x: Variable, beam_size: int) -> Variable:
+    return nn.expand(nn.unsqueeze(x, [1]), [1, beam_size] + [1] * (len(x.shape) - 1))
+
+
+class BeamSearchDecoder(Decoder):
+    """Gives [batch, step, beam] ids. Its states are [batch, beam, ...], which the cell sees with those two merged."""
+
+    kinf = 1e9
+
+    class OutputWrapper(NamedTuple):
+        scores: Variable
+        predicted_ids: Variable
+        parent_ids: Variable
+
+    class StateWrapper(NamedTuple):
+        cell_states: Any
+        log_probs: Variable
+        finished: Variable
+        lengths: Variable
+
+    def __init__(
+        self,
+        cell: RNNCell,
+        start_token: int,
+        end_token: int,
+        beam_size: int,
+        embedding_fn: Callable[[Variable], Any] | None = None,
+        output_fn: Callable[[Any], Variable] | None = None,
+    ) -> None:
+        self.cell, self.embedding_fn, self.output_fn = cell, embedding_fn, output_fn
+        self.start_token, self.end_token, self.beam_size = start_token, end_token, beam_size
+
+    @staticmethod
+    def tile_beam_merge_with_batch(x: Variable, beam_size: int) -> Variable:
+        """Repeats each row `beam_size` times, for what the cell reads besides its inputs and states."""
+        # Only leading axes can keep a size that is unknown, so the two to merge go last.
+        others = range(len(x.shape) - 1)
+        tiled = nn.transpose(_with_beams(x, beam_size), [*(axis + 2 for axis in others), 0, 1])
+        return nn.transpose(nn.reshape(tiled, [0] * len(others) + [-1]), [len(others), *others])
+
+    def _split_batch_beams(self, x: Variable) -> Variable:
+        return nn.reshape(x, [-1, self.beam_size, *x.shape[1:]])
+
+    def _merge_batch_beams(self, x: Variable) -> Variable:
+        return nn.reshape(x, [-1, *x.shape[2:]])
+
+    def _expand_to_beam_size(self, x: Variable) -> Variable:
+        return _with_beams(x, self.beam_size)
+
+    def _embedded(self, ids: Variable) -> Any:
+        return self.embedding_fn(ids) if self.embedding_fn else ids
+
+    def _places(self, beams: Variable, batch_size: Variable) -> Variable:
+        return nn.stack([self._expand_to_beam_size(tensor.range(0, batch_size, 1, beams.dtype)), beams], axis=2)
+
+    def _gather(self, x: Variable, indices: Variable, batch_size: Variable) -> Variable:
+        return nn.gather_nd(x, self._places(indices, batch_size))
+
+    def _mask_probs(self, probs: Variable, finished: Variable) -> Variable:
+        """A beam that has finished can only end again, and at no cost."""
+        only_end = np.where(np.arange(probs.shape[-1]) == self.end_token, 0, -self.kinf).astype("float32")
+        ended = nn.unsqueeze(tensor.cast(finished, probs.dtype), [2])
+        forced = nn.matmul(ended, tensor.cast(tensor.assign(only_end[np.newaxis]), probs.dtype))
+        return nn.elementwise_mul(probs, 1 - ended) + forced
+
+    def initialize(self, initial_cell_states: Any) -> tuple[Any, Any, Variable]:
+        state = flatten(initial_cell_states)[0]
+        self.batch_size = nn.shape(state)[0]
+        rows = tensor.range(0, self.batch_size, 1, "int64")  # the state itself may have a LoD
+
+        def constant(dtype: Any, value: float) -> Variable:
+            return tensor.fill_constant_batch_size_like(rows, [-1, self.beam_size], dtype, value)
+
+        # The beams start alike, so all but one are ruled out.
+        first_only = tensor.assign(np.array([0] + [-self.kinf] * (self.beam_size - 1), "float32"))
+        log_probs = nn.elementwise_add(constant(state.dtype, 0), tensor.cast(first_only, state.dtype))
+        cell_states, finished = map_structure(self._expand_to_beam_size, initial_cell_states), constant("bool", False)
+        states = self.StateWrapper(cell_states, log_probs, finished, constant("int64", 0))
+        return self._embedded(constant("int64", self.start_token)), states, finished
+
+    def _beam_search_step(self, time: Variable, logits: Variable, next_cell_states: Any, beam_state: Any) -> Any:
+        self.vocab_size = logits.shape[-1]
+        steps = self._mask_probs(nn.log(nn.softmax(logits)), beam_state.finished)
+        totals = nn.elementwise_add(steps, beam_state.log_probs, axis=0)
+        scores, chosen = nn.topk(nn.reshape(totals, [-1, self.beam_size * self.vocab_size]), self.beam_size)
+        beams, tokens = chosen // self.vocab_size, chosen % self.vocab_size
+
+        places = self._places(beams, self.batch_size)
+        inherited = next_cell_states, beam_state.finished, beam_state.lengths
+        cell_states, finished, lengths = map_structure(lambda x: nn.gather_nd(x, places), inherited)
+        lengths += tensor.cast(nn.logical_not(finished), lengths.dtype)
+        finished = nn.logical_or(finished, tokens == self.end_token)
+        return self.OutputWrapper(scores, tokens, beams), self.StateWrapper(cell_states, scores, finished, lengths)
+
+    def step(self, time: Variable, inputs: Any, states: Any, **kwargs: Any) -> tuple[Any, Any, Any, Variable]:
+        merged = map_structure(self._merge_batch_beams, (inputs, states.cell_states))
+        logits, cell_states = map_structure(self._split_batch_beams, tuple(self.cell(*merged, **kwargs)))
+        logits = logits if self.output_fn is None else self.output_fn(logits)
+        outputs, states = self._beam_search_step(time, logits, cell_states, states)
+        return outputs, states, self._embedded(outputs.predicted_ids), states.finished
+
+    def finalize(self, outputs: Any, final_states: Any, sequence_lengths: Variable) -> tuple[Variable, Any]:
+        return gather_tree(outputs.predicted_ids, outputs.parent_ids), final_states

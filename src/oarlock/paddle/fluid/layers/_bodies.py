@@ -1,0 +1,73 @@
+"""What the layers with a body share."""
+
+import contextlib
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir.block import Block
+from oarlock.ir.defaults import default_main_program
+from oarlock.ir.nesting import building_in, new_body, read_outside, written_outside
+from oarlock.ir.types import VarType
+from oarlock.ir.variable import Variable
+
+_SLOTS = {"while": ("X", "Out", "StepScopes"), "conditional_block": ("Input", "Out", "Scope")}
+
+
+def step_scopes(block: Block) -> Variable:
+    """Paddle's executor keeps a body's variables in this."""
+    return block.create_var(type=VarType.STEP_SCOPES)
+
+
+@contextlib.contextmanager
+def body_of(op_type: str, inputs: Mapping[str, Any], attrs: Mapping[str, Any]) -> Iterator[Block]:
+    """The layers inside become the body of a loop or a branch, which is appended when they end."""
+    outer = default_main_program().current_block()
+    with building_in(new_body(outer)) as body:
+        yield body
+    reads, writes, scopes = _SLOTS[op_type]
+    outputs = {writes: written_outside(body), scopes: step_scopes(outer)}
+    outer.append_op(op_type, {**inputs, reads: read_outside(body)}, outputs, {**attrs, "sub_block": body})
+
+
+def one_boolean(layer: str, condition: Any) -> Variable:
+    is_variable = isinstance(condition, Variable)
+    if not is_variable or condition.dtype != VarType.BOOL or abs(math.prod(condition.shape)) != 1:
+        raise ArgumentTypeError(f"{layer} needs a condition that is one Boolean, but got {condition!r}")
+    return condition
+
+
+def require_callable(layer: str, **functions: Any) -> None:
+    for name, function in functions.items():
+        if not callable(function):
+            raise ArgumentTypeError(f"{layer}: {name} must be a function, but got {type(function).__name__}")
+
+
+class Stepped:
+    """A layer whose methods are called inside its `with` block, and whose result is taken after it."""
+
+    _outer: Block | None = None
+    _outputs: list[Variable] | None = None
+
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[Block]:
+        self._outer = default_main_program().current_block()
+        try:
+            yield self._outer
+        finally:
+            self._outer = None
+
+    def _around(self, method: str) -> contextlib.AbstractContextManager[Block]:
+        """Makes layers go before the body."""
+        return building_in(self._require_open(method))
+
+    def _require_open(self, method: str) -> Block:
+        if self._outer is None:
+            raise ArgumentError(f"{type(self).__name__}.{method} can be called only inside its with block")
+        return self._outer
+
+    def __call__(self, *_: Any, **__: Any) -> Any:
+        if self._outputs is None:
+            raise ArgumentError(f"a {type(self).__name__} has a result only after its with block")
+        return self._outputs[0] if len(self._outputs) == 1 else self._outputs
