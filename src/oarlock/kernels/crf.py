@@ -1,17 +1,24 @@
-"""Linear-chain conditional random fields over ragged rows, in ATen.
+"""Linear-chain conditional random fields over ragged rows: the native kernels and their twins in ATen.
 
 `transition` is [2 + tags, tags]: the scores of starting with a tag, of ending with it, and of each move between two.
-Sums over paths are products of exponentials, rescaled at each step. They are doubles, to put underflow far away.
+Sums over paths are products of exponentials, rescaled at each step. The twins use doubles, and take
+over when the transitions are too far apart for floats.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from oarlock.kernels import native
 from oarlock.kernels.ragged import Sequences, Steps
 
 
 def cost(emission: Tensor, transition: Tensor, label: Tensor, sequences: Sequences) -> Tensor:
-    """For each sequence, -log of its labels' probability. Scores count from those of the best emission and move."""
+    """For each sequence, -log of its labels' probability."""
+    if native.serves(emission, transition):
+        out = emission.new_empty(sequences.count, 1)
+        if native.call("crf_cost", emission, transition, sequences.offsets, label, out):
+            return out
     scores, (start, end, moves) = _relative(emission, transition)
     shares, totals = _shares(scores.exp(), start.exp(), moves.exp(), sequences)
     first, last = _ends(sequences)
@@ -25,6 +32,10 @@ def gradients(
     emission: Tensor, transition: Tensor, label: Tensor, sequences: Sequences, d_cost: Tensor
 ) -> tuple[Tensor, Tensor]:
     """How often the model expects each tag and move, less how often the labels have it."""
+    if native.serves(emission, transition, d_cost):
+        results = emission.new_empty(emission.shape), transition.new_empty(transition.shape)
+        if native.call("crf_gradients", emission, transition, sequences.offsets, label, d_cost, *results):
+            return results
     scores, parts = _relative(emission, transition)
     exps, (start, end, moves) = scores.exp(), map(torch.exp, parts)
     before = _sweep(exps, start, moves, sequences.forwards)
@@ -49,9 +60,13 @@ def forward_shares(emission: Tensor, transition: Tensor, sequences: Sequences) -
 
 
 def best_path(emission: Tensor, transition: Tensor, sequences: Sequences) -> Tensor:
-    """Viterbi's algorithm. Of equal scores the lowest tag wins."""
+    """A column of tags, by Viterbi's algorithm. Of equal scores the lowest tag wins."""
+    if native.serves(emission, transition):
+        tags = np.empty((sequences.rows, 1), np.int64)
+        native.call("crf_best_path", emission, transition, sequences.offsets, tags)
+        return torch.from_numpy(tags)
     if not sequences.rows:
-        return emission.new_zeros(0, dtype=torch.int64)
+        return emission.new_zeros((0, 1), dtype=torch.int64)
     steps, moves = sequences.forwards, transition[2:].T.contiguous()
     first, *later = emission[steps.rows].split(steps.sizes)
     scores, sources = [first + transition[0]], []
@@ -62,7 +77,7 @@ def best_path(emission: Tensor, transition: Tensor, sequences: Sequences) -> Ten
     path = list((torch.cat(scores) + transition[1]).argmax(1, keepdim=True).split(steps.sizes))
     for time, source in reversed(list(enumerate(sources))):
         path[time][: len(source)] = source.gather(1, path[time + 1])
-    return torch.cat(path)[steps.places, 0]
+    return torch.cat(path)[steps.places]
 
 
 def _relative(emission: Tensor, transition: Tensor) -> tuple[Tensor, list[Tensor]]:

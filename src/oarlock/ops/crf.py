@@ -95,5 +95,5 @@ def crf_decoding(
     rows, sequences = unpad(emission, lod, length, "the input")
     path = crf.best_path(rows, transition, sequences)
     if label is not None:
-        path = torch.eq(path, labels_for(emission, lod, label, label_lod, length)[0]).long()
-    return path.unsqueeze(1) if length is None else repad(path, sequences, emission.shape[1])
+        path = torch.eq(path, labels_for(emission, lod, label, label_lod, length)[0][:, None]).long()
+    return path if length is None else repad(path[:, 0], sequences, emission.shape[1])
