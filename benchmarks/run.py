@@ -41,8 +41,11 @@ def peers(workload: str, paddle: str) -> List[Peer]:
         found.append(Peer("Paddle 1.8.5", [*shlex.split(paddle), fluid], {}))
     if paddle:
         found.append(Peer("Paddle 1.8.5, MKL-DNN", [*shlex.split(paddle), fluid], {"FLAGS_use_mkldnn": "1"}))
-    if workload not in PREDICTING:
-        found.append(Peer("PyTorch", [sys.executable, str(HERE / "train_torch.py")], {}))
+    twin = [sys.executable, str(HERE / "train_torch.py")]
+    if workload == "lstm":
+        found += [Peer("PyTorch, padded", twin, {}), Peer("PyTorch, packed", twin, {"PACKED": "1"})]
+    elif workload not in PREDICTING:
+        found.append(Peer("PyTorch", twin, {}))
     return found
 
 

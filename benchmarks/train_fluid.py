@@ -1,5 +1,6 @@
 """Times a training step with Adam. The same file runs on oarlock and on Paddle 1.8.5."""
 
+import numpy as np
 import paddle.fluid as fluid
 import workload
 
@@ -32,22 +33,38 @@ def resnet20(x):
     return layers.pool2d(x, pool_type="avg", global_pooling=True)
 
 
-def main():
-    name = workload.chosen()
-    image = layers.data("image", workload.WORKLOADS[name][1])
+def lstm(words):
+    embedded = layers.embedding(words, [workload.VOCABULARY, workload.WIDTH])
+    # PyTorch's LSTM has no peepholes.
+    hidden, _ = layers.dynamic_lstm(layers.fc(embedded, 4 * workload.WIDTH), 4 * workload.WIDTH, use_peepholes=False)
+    return layers.sequence_pool(hidden, "max")
+
+
+def ragged(sentences):
+    return fluid.create_lod_tensor(np.concatenate(sentences)[:, None], [list(map(len, sentences))], fluid.CPUPlace())
+
+
+def training_step(network, shape):
+    """Builds a classifier of images of this shape, or of sentences if it is None."""
+    x = layers.data("x", shape) if shape else layers.data("x", [1], dtype="int64", lod_level=1)
     label = layers.data("label", [1], dtype="int64")
-    features = {"mlp": mlp, "lenet": lenet, "resnet20": resnet20}[name](image)
-    loss = layers.mean(layers.cross_entropy(layers.fc(features, 10, act="softmax"), label))
+    loss = layers.mean(layers.cross_entropy(layers.fc(network(x), 10, act="softmax"), label))
     fluid.optimizer.Adam(0.001).minimize(loss)
 
     exe = fluid.Executor(fluid.CPUPlace())
     exe.run(fluid.default_startup_program())
 
-    def step(images, labels):
+    def step(inputs, labels):
         # Without the cache, Paddle prepares the program again at every step.
-        return float(exe.run(feed={"image": images, "label": labels}, fetch_list=[loss], use_program_cache=True)[0])
+        return float(exe.run(feed={"x": inputs, "label": labels}, fetch_list=[loss], use_program_cache=True)[0])
 
-    workload.serve(step, name)
+    return step
+
+
+def main():
+    name = workload.chosen()
+    network, shape = {"mlp": mlp, "lenet": lenet, "resnet20": resnet20, "lstm": lstm}[name], workload.WORKLOADS[name][1]
+    workload.serve(training_step(network, shape), name, np.asarray if shape else ragged)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,12 @@
 """The networks of train_fluid.py in tuned eager PyTorch: channels-last, in-place activations and fused Adam."""
 
+import os
+
 import torch
 import workload
 from torch import nn
 from torch.nn import functional
+from torch.nn.utils import rnn
 
 
 def mlp():
@@ -36,21 +39,64 @@ def resnet20():
     return nn.Sequential(conv_norm(3, 16, 3, 1), nn.ReLU(inplace=True), *blocks, *head)
 
 
+class PaddedLstm(nn.Module):
+    """oneDNN runs this form, padding and all."""
+
+    def __init__(self):
+        super().__init__()
+        self.embedding = nn.Embedding(workload.VOCABULARY, workload.WIDTH)
+        self.lstm, self.classifier = nn.LSTM(workload.WIDTH, workload.WIDTH), nn.Linear(workload.WIDTH, 10)
+
+    @staticmethod
+    def collate(sentences):
+        words = rnn.pad_sequence(list(map(torch.from_numpy, sentences)), padding_value=-1)
+        return words.clamp(min=0), torch.where(words < 0, -torch.inf, 0).unsqueeze(2)
+
+    def forward(self, batch):
+        words, mask = batch
+        return self.classifier((self.lstm(self.embedding(words))[0] + mask).max(0).values)
+
+
+class PackedLstm(PaddedLstm):
+    @staticmethod
+    def collate(sentences):
+        def pack(tensors):
+            return rnn.pack_sequence(list(tensors), enforce_sorted=False)
+
+        owners = pack(torch.full([len(words)], at) for at, words in enumerate(sentences)).data
+        return pack(map(torch.from_numpy, sentences)), owners.unsqueeze(1).expand(-1, workload.WIDTH)
+
+    def forward(self, batch):
+        words, owners = batch
+        hidden = self.lstm(rnn.PackedSequence(self.embedding(words.data), words.batch_sizes))[0].data
+        lowest = hidden.new_full((int(words.batch_sizes[0]), workload.WIDTH), -torch.inf)
+        return self.classifier(lowest.scatter_reduce(0, owners, hidden, "amax"))
+
+
+def as_images(images):
+    x = torch.from_numpy(images)
+    return x.to(memory_format=torch.channels_last) if x.dim() == 4 else x
+
+
 def main():
     name = workload.chosen()
-    model = {"mlp": mlp, "lenet": lenet, "resnet20": resnet20}[name]().to(memory_format=torch.channels_last)
+    if name == "lstm":
+        torch.set_flush_denormal(True)
+        model = PackedLstm() if os.environ.get("PACKED") else PaddedLstm()
+        collate, convert = model.collate, lambda batch: batch
+    else:
+        model = {"mlp": mlp, "lenet": lenet, "resnet20": resnet20}[name]().to(memory_format=torch.channels_last)
+        collate, convert = lambda images: images, as_images
     optimizer = torch.optim.Adam(model.parameters(), 0.001, fused=True)
 
-    def step(images, labels):
-        x = torch.from_numpy(images)
-        x = x.to(memory_format=torch.channels_last) if x.dim() == 4 else x
-        loss = functional.cross_entropy(model(x), torch.from_numpy(labels).view(-1))
+    def step(inputs, labels):
+        loss = functional.cross_entropy(model(convert(inputs)), torch.from_numpy(labels).view(-1))
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
         return loss.item()
 
-    workload.serve(step, name)
+    workload.serve(step, name, collate)
 
 
 if __name__ == "__main__":

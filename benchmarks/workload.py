@@ -16,8 +16,10 @@ WORKLOADS = {
     "lenet": (64, (1, 28, 28)),
     "resnet20": (32, (3, 32, 32)),
     "resnet18": (1, (3, 224, 224)),
+    "lstm": (64, None),
 }
 PREDICTING = ("resnet18",)  # the others train
+VOCABULARY, WIDTH, SHORTEST, LONGEST = 5000, 128, 10, 200
 _BATCHES = 64
 _FEWEST_STEPS = 3
 
@@ -28,23 +30,34 @@ def chosen() -> str:
     return parser.parse_args().workload
 
 
-def serve(step, workload: str) -> None:
-    """Calls step(images, labels), which returns the loss. Answers each request with the median time and peak memory."""
+def draw(random, workload: str):
+    """Inputs and labels. The inputs are images, or a list of sentences."""
     batch, shape = WORKLOADS[workload]
+    if shape is None:
+        lengths = random.randint(SHORTEST, LONGEST + 1, batch)
+        inputs = [random.randint(VOCABULARY, size=length).astype("int64") for length in lengths]
+    else:
+        inputs = random.uniform(-1, 1, (batch, *shape)).astype("float32")
+    return inputs, random.randint(10, size=(batch, 1)).astype("int64")
+
+
+def serve(step, workload: str, collate=lambda inputs: inputs) -> None:
+    """Calls step(collate(inputs), labels), which returns the loss. Only the step is timed.
+
+    Answers each request with the median time and the peak memory.
+    """
     random = np.random.RandomState(0)
-    batches = itertools.cycle(
-        (random.uniform(-1, 1, (batch, *shape)).astype("float32"), random.randint(10, size=(batch, 1)).astype("int64"))
-        for _ in range(_BATCHES)
-    )
+    drawn = (draw(random, workload) for _ in range(_BATCHES))
+    batches = itertools.cycle((collate(inputs), labels) for inputs, labels in drawn)
     for _ in range(_BATCHES):
         next(batches)
     for request in sys.stdin:
         step(*next(batches))  # after a pause, the caches are cold and the threads asleep
         times, deadline = [], time.perf_counter() + float(request)
         while time.perf_counter() < deadline or len(times) < _FEWEST_STEPS:
-            images, labels = next(batches)
+            inputs, labels = next(batches)
             start = time.perf_counter()
-            loss = step(images, labels)
+            loss = step(inputs, labels)
             times.append(time.perf_counter() - start)
         if not np.isfinite(loss):
             raise SystemExit(f"the loss is {loss}")

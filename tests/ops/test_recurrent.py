@@ -1,0 +1,115 @@
+"""What the recorded samples cannot say of recurrences and pooling: mistakes, empty batches and compiling once."""
+
+import numpy as np
+import pytest
+from recorded.harness import rand
+
+from oarlock import errors
+from oarlock.kernels import native
+from oarlock.paddle import fluid
+
+L = fluid.layers
+WIDTH = 3
+LAYERS = {
+    "lstm": lambda x, h=None: L.dynamic_lstm(x, 4 * WIDTH, h_0=h, c_0=h, is_reverse=True)[0],
+    "lstmp": lambda x, h=None: L.dynamic_lstmp(x, 4 * WIDTH, WIDTH, h_0=h, c_0=h)[0],
+    "gru": lambda x, h=None: L.dynamic_gru(x, WIDTH, h_0=h),
+}
+each_layer = pytest.mark.parametrize("kind", LAYERS)
+
+
+@pytest.fixture(params=["native", "twins"])
+def path(request):
+    with native.using(None if request.param == "twins" else (None, *native.instruction_sets())[-1]):
+        yield
+
+
+def columns(kind):
+    return (3 if kind == "gru" else 4) * WIDTH
+
+
+def declared(kind):
+    x, h = fluid.data("x", [-1, columns(kind)], lod_level=1), fluid.data("h", [-1, WIDTH])
+    x.stop_gradient = h.stop_gradient = False
+    return x, h
+
+
+def ragged(kind, *lengths):
+    return fluid.create_lod_tensor(rand(sum(lengths[-1]), columns(kind)), list(lengths), fluid.CPUPlace())
+
+
+def run(exe, feed, fetch_list):
+    return [np.array(each) for each in exe.run(feed=feed, fetch_list=fetch_list, return_numpy=False)]
+
+
+@each_layer
+def test_empty_sequences_leave_their_neighbours_alone(kind, exe, path):
+    x, h = declared(kind)
+    out = LAYERS[kind](x, h)
+    fetches = [out, *fluid.gradients(L.reduce_sum(L.square(out)), [x, h])]
+    exe.run(fluid.default_startup_program())
+    states = rand(5, WIDTH)
+    *with_gaps, d_states = run(exe, {"x": ragged(kind, [0, 2, 0, 3, 0]), "h": states}, fetches)
+    without = run(exe, {"x": ragged(kind, [2, 3]), "h": states[1::2]}, fetches)
+    for got, expected in zip([*with_gaps, d_states[1::2]], without):
+        np.testing.assert_allclose(got, expected, atol=1e-6)
+    assert d_states[1::2].all() and not d_states[::2].any()
+
+
+@each_layer
+@pytest.mark.parametrize("pool_type", ["max", "average", "last"])
+def test_a_batch_with_no_tokens_trains_nothing(kind, pool_type, exe, path, mode):
+    pooled = L.sequence_pool(LAYERS[kind](*declared(kind)), pool_type, pad_value=2)
+    gradients = [gradient for _, gradient in fluid.backward.append_backward(L.reduce_sum(pooled))]
+    exe.run(fluid.default_startup_program())
+    out, *gradients = run(exe, {"x": ragged(kind, [0, 0]), "h": rand(2, WIDTH)}, [pooled, *gradients])
+    assert out.tolist() == [[2] * WIDTH] * 2
+    assert gradients and not any(gradient.any() for gradient in gradients)
+
+
+@each_layer
+def test_a_recurrence_runs_over_the_innermost_sequences(kind, exe):
+    out = LAYERS[kind](fluid.data("x", [-1, columns(kind)], lod_level=2))
+    exe.run(fluid.default_startup_program())
+    (nested,) = exe.run(feed={"x": ragged(kind, [2, 1], [1, 3, 2])}, fetch_list=[out], return_numpy=False)
+    assert nested.recursive_sequence_lengths() == [[2, 1], [1, 3, 2]]
+    np.testing.assert_array_equal(nested, run(exe, {"x": ragged(kind, [1, 3, 2])}, [out])[0])
+
+
+@each_layer
+def test_a_new_lod_compiles_nothing(kind, exe):
+    loss = L.mean(L.sequence_pool(LAYERS[kind](declared(kind)[0]), "max"))
+    fluid.optimizer.Adam().minimize(loss)
+    exe.run(fluid.default_startup_program())
+    functions = set()
+    for lengths in ([1], [3, 2], [2, 3], [5, 0, 40, 1]):
+        exe.run(feed={"x": ragged(kind, lengths)}, fetch_list=[loss])
+        functions.update(plan.code.function for plan in fluid.default_main_program().compiled.values())
+    assert len(functions) == 1
+
+
+@each_layer
+def test_bad_feeds_are_explained(kind, exe, path):
+    out = LAYERS[kind](*declared(kind))
+    exe.run(fluid.default_startup_program())
+    with pytest.raises(errors.OarlockError, match=r"(?s)test_recurrent.py:\d+.*LoD"):
+        run(exe, {"x": rand(4, columns(kind)), "h": rand(1, WIDTH)}, [out])
+    with pytest.raises(errors.RunError, match=r"H0 must have shape \[2, 3\], but has \[1, 3\]"):
+        run(exe, {"x": ragged(kind, [1, 3]), "h": rand(1, WIDTH)}, [out])
+
+
+@pytest.mark.parametrize(
+    ("build", "words"),
+    [
+        (lambda x: L.dynamic_lstm(x, 8), r"Input must have shape \[-1, 8\], but has \[-1, 12\]"),
+        (lambda x: L.dynamic_gru(x, 12), r"Input must have shape \[-1, 36\]"),
+        (lambda x: L.dynamic_gru(x, 4, h_0=x), r"H0 must have shape \[-1, 4\]"),
+        (lambda x: L.dynamic_lstm(x, 12, bias_attr=False), "needs a bias"),
+        (lambda x: L.dynamic_lstm(x, 12, cell_activation="elu"), "cell_activation must be one of"),
+        (lambda x: L.dynamic_lstmp(x, 12, 2, cell_clip=-1), "cannot be negative"),
+        (lambda x: L.sequence_pool(x, "mean"), "pool type must be one of"),
+    ],
+)
+def test_bad_arguments_are_explained(build, words):
+    with pytest.raises(errors.ArgumentError, match=rf"test_recurrent.py:\d+: .*{words}"):
+        build(declared("lstm")[0])
