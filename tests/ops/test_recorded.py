@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 import pytest
-from recorded import harness
+from recorded import harness, lod
 
 from oarlock import settings
 from oarlock.ir.schema import REGISTRY
@@ -43,6 +43,23 @@ def test_sample(family, name, mode):
     assert sorted(got) == sorted(expected)
     for what in reversed(expected):
         assert_same(what, got[what], expected[what], sample.tolerance)
+
+
+LOD_SAMPLES = lod.samples()
+# Here an input tensor hides from Paddle that the rows stay as they are.
+KEPT_BEYOND_PADDLE = {"shape/unsqueeze at a tensor/all", "shape/expand by tensors/all"}
+
+
+@pytest.mark.parametrize("name", LOD_SAMPLES)
+def test_lod_goes_where_it_does_in_paddle(name, mode):
+    for (level, found), (paddles_level, paddles) in zip(
+        lod.observe(LOD_SAMPLES[name]), expected_of("lod")[name], strict=True
+    ):
+        assert found == paddles or (paddles is None and name in KEPT_BEYOND_PADDLE)
+        if level != paddles_level:
+            # A dense operator declares its input's level even if it ends the LoD. Paddle declares some too low.
+            assert level > paddles_level
+            assert found is None or name in KEPT_BEYOND_PADDLE or level == len(found)
 
 
 def test_every_operator_has_a_sample():

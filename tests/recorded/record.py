@@ -3,6 +3,8 @@
 Run it from the `tests` folder, with the Python of each of 1.6.1, 1.8.5 and 2.4.2 in turn:
 
     python -m recorded.record [family ...]
+
+In place of a family, `lod` records what becomes of a LoD in the samples, and `tensors` how LoDTensor behaves.
 """
 
 import json
@@ -11,21 +13,23 @@ import warnings
 
 import paddle
 
-from recorded import harness
+from recorded import harness, lod, tensors
+
+OTHERS = {"lod": lod, "tensors": tensors}
 
 
-def record_family(family, release):
-    samples, expected = harness.samples_of(family), harness.expected_of(family)
+def record(title, samples, observe, release):
+    expected = harness.expected_of(title)
     for name, sample in samples.items():
-        if sample.release == release:
+        if getattr(sample, "release", "1.8") == release:
             try:
-                expected[name] = harness.observe(sample)
+                expected[name] = observe(sample)
             except Exception as error:
                 cause = [line for line in str(error).splitlines() if "Error:" in line] or [repr(error)]
-                print(f"{family}/{name} fails on {release}: {cause[-1][:300]}")
+                print(f"{title}/{name} fails on {release}: {cause[-1][:300]}")
                 expected.pop(name, None)
     lines = [f'"{name}":{json.dumps(expected[name], separators=(",", ":"))}' for name in samples if name in expected]
-    harness.expected_file(family).write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    harness.expected_file(title).write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 def record_program():
@@ -42,7 +46,10 @@ if __name__ == "__main__":
     assert not harness.fluid.__name__.startswith("oarlock"), "expected values must come from a real release"
     release = paddle.__version__[:3]
     warnings.simplefilter("ignore")
-    for family in sys.argv[1:] or (harness.FAMILIES if release == "1.8" else ["generations"]):
-        record_family(family, release)
+    for family in sys.argv[1:] or ([*harness.FAMILIES, *OTHERS] if release == "1.8" else ["generations"]):
+        if family in OTHERS:
+            record(family, OTHERS[family].samples(), OTHERS[family].observe, release)
+        else:
+            record(family, harness.samples_of(family), harness.observe, release)
     if release == "1.8":
         record_program()

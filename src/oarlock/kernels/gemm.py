@@ -29,6 +29,8 @@ def gemm(a: Tensor, b: Tensor, bias: Tensor | None = None, epilogue: str = "none
     products = rows * depth * columns
     if products >= _FEWEST_PRODUCTS and rows >= _FEWEST_ROWS and depth == b_depth and _suits_onednn(a, b, bias):
         linear = _onednn_linear()
+        if linear and not (b.is_contiguous() or b.t().is_contiguous()):
+            b = b.contiguous()  # other strides, such as those of a mean's gradient, get oneDNN's reference loop
         if linear and a.is_contiguous():
             return linear(a, b.t(), bias, epilogue, [], "")
         if linear and products >= _FEWEST_PRODUCTS_AFTER_COPY:

@@ -9,7 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from oarlock.ir.schema import TensorAttr
-from oarlock.ops.define import K, gradient, op
+from oarlock.kernels.rows import SelectedRows
+from oarlock.ops.define import K, gradient, on_rows, op
 from oarlock.ops.shapes import same
 
 aten = torch.ops.aten
@@ -35,6 +36,17 @@ for _name in ("sign", "sin", "sqrt", "square"):
 for _name in ("logsigmoid", "softplus", "softsign"):
     _register_plain(_name, getattr(functional, _name))
 _register_plain("tanh_shrink", functional.tanhshrink)
+
+
+def _register_on_rows(op_type: str) -> None:
+    @on_rows(op_type)
+    def kernel(x: SelectedRows) -> SelectedRows:
+        """As in Paddle, a row that is listed twice is not added up first."""
+        return x.map(getattr(torch, op_type))
+
+
+for _name in ("abs", "sqrt", "square"):
+    _register_on_rows(_name)
 
 
 @gradient("square")

@@ -211,6 +211,7 @@ def cast(x: Tensor, *, in_dtype: int = VarType.FP32, out_dtype: int = VarType.FP
     return x.to(torch_dtype(out_dtype))
 
 
+@on_rows("assign")
 @op("assign: X -> Out", same, lod="X", layout="keeps", view=True)
 def assign(x: Tensor) -> Tensor:
     return x

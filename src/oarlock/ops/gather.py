@@ -38,7 +38,7 @@ def _gather_nd_shape(x: Spec, index: Spec) -> Spec:
     return x.reshaped(*(index.shape[:-1] + x.shape[index.shape[-1] :]) or (1,))
 
 
-@op("gather_nd: X Index~ -> Out", _gather_nd_shape)
+@op("gather_nd: X Index~ -> Out", _gather_nd_shape, lod="X")
 def gather_nd(x: Tensor, index: Tensor) -> Tensor:
     depth = index.shape[-1]
     flat = index.new_zeros(index.shape[:-1], dtype=torch.long)

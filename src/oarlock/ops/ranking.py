@@ -55,7 +55,7 @@ def _accuracy_shape(_: Any, indices: Spec, label: Spec) -> tuple[Spec, Spec, Spe
     return Spec((1,), VarType.FP32), Spec((1,), VarType.INT32), Spec((1,), VarType.INT32)
 
 
-@op("accuracy: Out? Indices Label -> Accuracy Correct Total", _accuracy_shape, grad=False)
+@op("accuracy: Out? Indices Label -> Accuracy Correct Total", _accuracy_shape, lod="Out", grad=False)
 def accuracy(_: Tensor | None, indices: Tensor, label: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     indices = indices.flatten(0, -2)
     total = len(indices)

@@ -191,7 +191,7 @@ def _stack_shape(xs: list[Spec], *, axis: int) -> Spec:
     return xs[0].reshaped(*xs[0].shape[:axis], len(xs), *xs[0].shape[axis:])
 
 
-@op("stack: X* -> Y", _stack_shape)
+@op("stack: X* -> Y", _stack_shape, lod="X")
 def stack(xs: list[Tensor], *, axis: int = 0) -> Tensor:
     return torch.stack(xs, axis)
 

@@ -92,8 +92,10 @@ def _row_conv_shape(x: Spec, filter: Spec) -> Spec:
 
 def _look_ahead(batch: Tensor, filter: Tensor) -> Tensor:
     """On [sequences, steps, width], with zeros after the last step."""
-    padded = torch.constant_pad_nd(batch, (0, 0, 0, len(filter)))
-    return torch.conv1d(padded.mT, filter.t().unsqueeze(1), groups=filter.shape[1]).mT[:, :-1]
+    # As channels-last images one pixel wide, the rows need no transposing. The extra step admits an empty batch.
+    images = torch.constant_pad_nd(batch, (0, 0, 0, len(filter))).unsqueeze(2).permute(0, 3, 1, 2)
+    filtered = torch.conv2d(images, filter.t()[:, None, :, None].contiguous(), groups=filter.shape[1])
+    return filtered.squeeze(3).mT[:, :-1]
 
 
 @op("row_conv: X X.lod Filter -> Out", _row_conv_shape, lod="X")

@@ -29,6 +29,9 @@ class DataFeeder:
             if not isinstance(each, Variable):
                 raise ArgumentTypeError(f"feed_list takes Variables or their names, but got {type(each).__name__}")
         self.feed_names = [variable.name for variable in self._variables]
+        self.feed_shapes = [variable.shape for variable in self._variables]
+        self.feed_dtypes = [variable.dtype for variable in self._variables]
+        self.feed_lod_level = [variable.lod_level for variable in self._variables]
         self.place = place
 
     def feed(self, iterable: Iterable[Sequence[Any]]) -> Feed:
