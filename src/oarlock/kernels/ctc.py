@@ -1,4 +1,4 @@
-"""Connectionist temporal classification over ragged rows.
+"""Connectionist temporal classification over ragged rows: the native kernel and its twin in ATen.
 
 A label of n tokens has 2n + 1 states: its tokens, with a blank on each side of each. A state has one cell for each
 step of its sequence, so the states are themselves a ragged batch, and nothing is padded.
@@ -8,15 +8,32 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from oarlock.kernels import native
 from oarlock.kernels.ragged import Sequences, Steps, offsets_of, ranges
 
 _NEVER = -1e30  # the logarithm of 0, but with finite derivatives
 
 
-class Lattice:
+def losses(
+    logits: Tensor, sequences: Sequences, label: Tensor, labels: Sequences, blank: int, with_gradient: bool
+) -> tuple[Tensor, Tensor | None]:
+    """Each sequence's loss, which is 0 if its label is too long for it, and that loss's gradient at its own logits."""
+    log_softmax = logits.log_softmax(1)
+    if not native.serves(log_softmax):
+        lattice = _Lattice(log_softmax, sequences, label.cpu().numpy(), labels, blank)
+        return lattice.loss(), lattice.gradient() if with_gradient else None
+    loss, gradient = logits.new_empty(sequences.count, 1), log_softmax.exp().contiguous() if with_gradient else None
+    column = label.long().unsqueeze(1)
+    native.call("ctc_losses", log_softmax, sequences.offsets, column, labels.offsets, blank, loss, gradient)
+    return loss, gradient
+
+
+class _Lattice:
     """All the ways of aligning each sequence of logits with its label."""
 
-    def __init__(self, logits: Tensor, sequences: Sequences, label: np.ndarray, labels: Sequences, blank: int) -> None:
+    def __init__(
+        self, log_softmax: Tensor, sequences: Sequences, label: np.ndarray, labels: Sequences, blank: int
+    ) -> None:
         widths = 2 * labels.lengths + 1
         self.owners = np.repeat(np.arange(sequences.count), widths)
         self.from_start = ranges(np.zeros_like(widths), widths)
@@ -26,11 +43,11 @@ class Lattice:
         # A path may pass over the blank between two different tokens.
         self.skips = (self.from_start >= 2) & (tokens != blank) & (tokens != np.roll(tokens, 2))
 
-        self.sequences, self.states = sequences, Sequences(offsets_of(sequences.lengths[self.owners]), logits.device)
+        self.sequences, self.states = sequences, Sequences(offsets_of(sequences.lengths[self.owners]), sequences.device)
         rows = ranges(sequences.offsets[self.owners], self.states.lengths)
-        self.cells = sequences.tensor(rows * logits.shape[1] + np.repeat(tokens, self.states.lengths))
-        self.log_softmax = logits.log_softmax(1)
-        self.scores = self.log_softmax.take(self.cells).double()
+        self.cells = sequences.tensor(rows * log_softmax.shape[1] + np.repeat(tokens, self.states.lengths))
+        self.log_softmax = log_softmax
+        self.scores = log_softmax.take(self.cells).double()
         self.so_far = self.scores + self._sweep(self.states.forwards, -1, self.from_start, self.skips)
 
         final = np.flatnonzero((self.to_end < 2) & (self.states.lengths > 0))
@@ -41,11 +58,9 @@ class Lattice:
         self.log_likelihood = totals.masked_fill(self.impossible, 0)
 
     def loss(self) -> Tensor:
-        """0 for a label that is too long for its sequence."""
         return (0 - self.log_likelihood).to(self.log_softmax.dtype)[:, None]
 
     def gradient(self) -> Tensor:
-        """Of each sequence's loss, at its own logits."""
         to_come = self._sweep(self.states.backwards, 1, self.to_end, np.roll(self.skips, -2))
         totals = self.log_likelihood[self.sequences.tensor(self.owners)][self.states.owners]
         visits = (self.so_far + to_come - totals).exp().to(self.log_softmax.dtype)

@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 
 from oarlock.ir.types import FLOATING, LoD, Spec, VarType
-from oarlock.kernels import levenshtein
-from oarlock.kernels.ctc import Lattice
+from oarlock.kernels import ctc, levenshtein
 from oarlock.kernels.padded import repad, unpad
 from oarlock.kernels.ragged import Sequences, from_offsets, offsets_of
 from oarlock.kernels.tensors import check_ids, to_numpy
@@ -46,7 +45,7 @@ def _loss_shape(
     return logits.reshaped(-1, 1), logits.reshaped(-1, -1, classes)
 
 
-def _lattice(
+def _losses(
     logits: Tensor,
     lod: LoD,
     label: Tensor,
@@ -54,7 +53,8 @@ def _lattice(
     length: Tensor | None,
     label_length: Tensor | None,
     blank: int,
-) -> Lattice:
+    with_gradient: bool,
+) -> tuple[Tensor, Any, Sequences]:
     rows, sequences = unpad(logits.flatten(1) if length is None else logits.transpose(0, 1), lod, length, "the input")
     if label_length is not None and len(label) == label.numel() == label_length.sum():
         require(bool((label_length >= 0).all()), "the lengths of the label must not be negative")
@@ -63,14 +63,16 @@ def _lattice(
     _require_pairs(sequences, labels)
     require(blank < rows.shape[1], f"blank {blank} is out of range; expected 0 to {rows.shape[1] - 1}")
     check_ids(label, rows.shape[1], "label")
-    return Lattice(rows, sequences, to_numpy(label), labels, blank)
+    return *ctc.losses(rows, sequences, label, labels, blank, with_gradient), sequences
 
 
 def _time_major(rows: Tensor, sequences: Sequences, steps: int) -> Tensor:
     return repad(rows, sequences, steps).transpose(0, 1).contiguous()
 
 
-@op("warpctc: Logits Logits.lod Label~ Label.lod LogitsLength?~ LabelLength?~ -> Loss WarpCTCGrad~", _loss_shape)
+@op(
+    "warpctc: Logits Logits.lod Label~ Label.lod LogitsLength?~ LabelLength?~ -> Loss WarpCTCGrad~ _Slopes", _loss_shape
+)
 def warpctc(
     logits: Tensor,
     lod: LoD,
@@ -83,11 +85,11 @@ def warpctc(
     norm_by_times: bool = False,
     norm_applies_to_padded: bool = True,
     wanted: Sequence[bool],
-) -> tuple[Tensor, Tensor | None]:
+) -> tuple[Tensor, Tensor | None, tuple[Tensor | None, Sequences]]:
     """Padded logits are [steps, sequences, classes]. The normalisation changes only the gradient."""
-    lattice = _lattice(logits, lod, label, label_lod, length, label_length, blank)
-    steps = lattice.sequences.longest if length is None else len(logits)
-    return lattice.loss(), _time_major(lattice.gradient(), lattice.sequences, steps) if wanted[1] else None
+    loss, rows, sequences = _losses(logits, lod, label, label_lod, length, label_length, blank, any(wanted[1:]))
+    steps = sequences.longest if length is None else len(logits)
+    return loss, _time_major(rows, sequences, steps) if wanted[1] else None, (rows, sequences)
 
 
 @gradient("warpctc")
@@ -98,17 +100,19 @@ def warpctc_grad(
     label_lod: LoD,
     length: Tensor | None,
     label_length: Tensor | None,
+    slopes: tuple[Tensor, Sequences],
     d_loss: Tensor,
     *,
     blank: int,
     norm_by_times: bool,
     norm_applies_to_padded: bool,
 ) -> Tensor:
-    lattice = _lattice(logits, lod, label, label_lod, length, label_length, blank)
-    sequences, weights = lattice.sequences, d_loss.reshape(-1, 1)
+    (rows, sequences), weights = slopes, d_loss.reshape(-1, 1)
+    if logits.requires_grad:  # for a second derivative, the first must be on the tape
+        _, rows, _ = _losses(logits, lod, label, label_lod, length, label_length, blank, with_gradient=True)
     if norm_by_times and (length is None or norm_applies_to_padded):
         weights = weights / sequences.tensor(np.maximum(sequences.lengths, 1))[:, None]
-    rows = lattice.gradient() * weights[sequences.owners]
+    rows = rows * weights[sequences.owners]
     return rows.view(logits.shape) if length is None else _time_major(rows, sequences, len(logits))
 
 
