@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
-from recorded.harness import Sample, constant, floats, ints, ragged, rand
+import torch
+from recorded.harness import Sample, constant, fixed, floats, ints, ragged, rand
 from recorded.samples.sequence import FILLER, GAPPY, LENGTHS, NESTED, X, bare, guide, offsets
 
 from oarlock.errors import OarlockError
+from oarlock.kernels.context import BLOCK_ROWS
 from oarlock.paddle import fluid
 
 L = fluid.layers
@@ -24,11 +26,12 @@ PER_SEQUENCE = {
 }
 
 
-def run(build, *feeds):
-    """The output as a tensor, and the gradient of its squares for the first feed."""
+def run(build, *feeds, sources=1):
+    """The output as a tensor, and the gradients of its squares for the first feeds."""
     sample = Sample(build, *feeds)
     with sample.built() as (out, *_):
-        gradients = [] if out.stop_gradient else fluid.gradients(L.square(out), out.block.var("in0"))
+        inputs = [out.block.var(f"in{at}") for at in range(sources)]
+        gradients = [] if out.stop_gradient else fluid.gradients(L.square(out), inputs)
         exe = fluid.Executor(fluid.CPUPlace())
         exe.run(fluid.default_startup_program())
         return exe.run(feed=sample.feed(), fetch_list=[out, *filter(None, gradients)], return_numpy=False)
@@ -72,6 +75,22 @@ def test_a_window_wholly_behind_its_row():
     out, _ = run(lambda x: L.sequence_conv(x, 1, 2, padding_start=-3, param_attr=ones), ragged(X, [5, 1]))
     sums = X.sum(1)
     np.testing.assert_allclose(np.ravel(out), [0, 0, sums[0], sums[0] + sums[1], sums[1] + sums[2], 0], 1e-5)
+
+
+def test_sequence_conv_across_blocks_of_rows(mode):
+    lengths = [BLOCK_ROWS - 1, 2, 0, BLOCK_ROWS - 1, 1, BLOCK_ROWS + 5]
+    arrays = [each.astype("float64") for each in (rand(sum(lengths), 2), rand(3, 2), rand(8, 3))]
+    x, padding, weight = leaves = [torch.tensor(each, requires_grad=True) for each in arrays]
+    padded = [torch.cat([padding[:2], each, padding[2:]]) for each in x.split(lengths) if len(each)]
+    out = torch.cat([each.unfold(0, 4, 1).mT.flatten(1) @ weight for each in padded])
+
+    def build(*given):
+        inputs = dict(zip(["X", "PaddingData", "Filter"], given))
+        return bare("sequence_conv", inputs, contextStart=-2, contextLength=4, paddingTrainable=True)
+
+    got = run(build, ragged(arrays[0], lengths), *map(fixed, arrays[1:]), sources=3)
+    for found, expected in zip(got, [out.detach(), *torch.autograd.grad(out.square().sum(), leaves)], strict=True):
+        np.testing.assert_allclose(found, expected.numpy(), 1e-9, 1e-9)
 
 
 def test_softmax_of_a_long_sequence_of_large_scores():

@@ -1,6 +1,8 @@
 """For each row of a batch of sequences, the window of rows around it."""
 
 import functools
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -8,52 +10,73 @@ from torch import Tensor
 
 from oarlock.kernels.ragged import Sequences, ranges
 
+# Windows are several times the size of their rows. This many at a time stay in the cache until they are used.
+BLOCK_ROWS = 2048
+
+
+class _Block(NamedTuple):
+    first: int
+    rows: int
+    outside: Tensor  # the entries of its windows that lie outside their own sequence
+    padding_rows: Tensor  # for each of those, the row of learned padding that stands there
+
 
 class Context:
     """Windows of `length` rows that begin `start` rows after their own.
 
-    They slide over the whole batch as if it were one sequence. Then the few entries that lie `outside` their own
-    sequence are overwritten.
+    They slide over the whole batch as if it were one sequence, and then the few entries that cross a border are
+    overwritten. Learned padding has `before` rows for what precedes a sequence, then `after` for what follows it.
     """
 
     def __init__(self, sequences: Sequences, start: int, length: int) -> None:
-        self.start, self.length = start, length
+        self.rows, self.length = sequences.rows, length
         self.before, self.after = max(-start, 0), max(start + length - 1, 0)
-        outside, padding_rows = [], []
+        self._skipped = max(start, 0)
+        columns = []
         for column, shift in enumerate(range(start, start + length)):
             counts = np.minimum(sequences.lengths, abs(shift))
             firsts = sequences.offsets[:-1] if shift < 0 else sequences.offsets[1:] - counts
-            outside.append(ranges(firsts, counts) * length + column)
-            padding_rows.append(ranges(np.full_like(counts, shift) - (counts if shift > 0 else 0), counts))
-        self.outside = sequences.tensor(np.concatenate(outside))
-        # Learned padding has `before` rows for what precedes a sequence, then `after` rows for what follows it.
-        self.padding_rows = sequences.tensor(np.concatenate(padding_rows) + self.before)
+            beyond = ranges(np.full_like(counts, shift) - (counts if shift > 0 else 0), counts)
+            columns.append((ranges(firsts, counts) * length + column, beyond + self.before))
+        outside, padding_rows = map(np.concatenate, zip(*columns))
+        order = np.argsort(outside, kind="stable")
+        firsts = np.arange(0, max(self.rows, 1), BLOCK_ROWS)
+        self._blocks = [
+            _Block(
+                first,
+                min(BLOCK_ROWS, self.rows - first),
+                sequences.tensor(outside[part] - first * length),
+                sequences.tensor(padding_rows[part]),
+            )
+            for first, part in zip(firsts.tolist(), np.split(order, outside[order].searchsorted(firsts[1:] * length)))
+        ]
 
-    def windows(self, x: Tensor, padding: Tensor | float = 0) -> Tensor:
-        """[rows, width] to [rows, length * width]."""
-        rows, width = x.shape
-        extended = torch.constant_pad_nd(x, (0, 0, self.before, self.after + 1))[self.before + self.start :]
-        windows = extended.reshape(-1).unfold(0, self.length * width, width)[:rows]
-        entries = windows.clone(memory_format=torch.contiguous_format).view(rows * self.length, width)
-        if isinstance(padding, Tensor):
-            entries.index_copy_(0, self.outside, padding.index_select(0, self.padding_rows))
-        else:
-            entries.index_fill_(0, self.outside, padding)
-        return entries.view(rows, self.length * width)
+    def windows(self, x: Tensor, padding: Tensor | float = 0) -> Iterator[Tensor]:
+        """From [rows, width], blocks of [BLOCK_ROWS, length * width]. There is at least one."""
+        width = x.shape[1]
+        extended = torch.constant_pad_nd(x, (0, 0, self.before, self.after + 1))[self._skipped :]
+        overlapping = extended.reshape(-1).unfold(0, self.length * width, width)
+        for first, rows, outside, padding_rows in self._blocks:
+            entries = overlapping[first : first + rows].clone(memory_format=torch.contiguous_format).view(-1, width)
+            if isinstance(padding, Tensor):
+                entries.index_copy_(0, outside, padding.index_select(0, padding_rows))
+            else:
+                entries.index_fill_(0, outside, padding)
+            yield entries.view(rows, self.length * width)
 
-    def to_rows(self, d_windows: Tensor) -> Tensor:
-        """The gradient of `windows` for x. It overwrites its argument."""
-        rows, width = len(d_windows), d_windows.shape[1] // self.length
-        entries = d_windows.view(-1, width).index_fill_(0, self.outside, 0).view(rows, self.length, width)
-        extended = d_windows.new_zeros(self.before + rows + self.after, width)
-        for column in range(self.length):
-            extended.narrow(0, self.before + self.start + column, rows).add_(entries[:, column])
-        return extended.narrow(0, self.before, rows)
-
-    def to_padding(self, d_windows: Tensor) -> Tensor:
-        """The gradient of `windows` for the learned padding."""
-        entries = d_windows.view(-1, d_windows.shape[1] // self.length).index_select(0, self.outside)
-        return entries.new_zeros(self.before + self.after, entries.shape[1]).index_add_(0, self.padding_rows, entries)
+    def pull_back(self, x: Tensor, d_windows: Iterable[Tensor], learned: bool) -> tuple[Tensor, Tensor]:
+        """The gradients of `windows` for x and, if that is `learned`, for the padding. It overwrites `d_windows`."""
+        width = x.shape[1]
+        d_extended = x.new_zeros(self.before + self.rows + self.after, width)
+        d_padding = x.new_zeros(self.before + self.after, width)
+        for (first, rows, outside, padding_rows), block in zip(self._blocks, d_windows, strict=True):
+            entries = block.view(-1, width)
+            if learned:
+                d_padding.index_add_(0, padding_rows, entries.index_select(0, outside))
+            by_column = entries.index_fill_(0, outside, 0).view(rows, self.length, width)
+            for column in range(self.length):
+                d_extended.narrow(0, self._skipped + first + column, rows).add_(by_column[:, column])
+        return d_extended.narrow(0, self.before, self.rows), d_padding
 
 
 context_of = functools.lru_cache(maxsize=16)(Context)

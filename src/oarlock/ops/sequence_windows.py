@@ -1,5 +1,6 @@
 """Operators that slide a window along sequences, or make sequences of an image's windows."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from oarlock.ir.attributes import Ints
 from oarlock.ir.types import LoD, Spec
-from oarlock.kernels.context import context_of
+from oarlock.kernels.context import BLOCK_ROWS, context_of
 from oarlock.kernels.gemm import gemm
 from oarlock.kernels.ragged import offsets_of, own_lod, sequences_of
 from oarlock.ops.define import gradient, op
@@ -40,12 +41,18 @@ def sequence_conv(
     paddingTrainable: bool = False,
 ) -> Tensor:
     context = context_of(sequences_of(x, lod), contextStart, contextLength)
-    if not paddingTrainable:
-        return gemm(context.windows(x), filter)
     shape = [context.before + context.after, x.shape[1]]
-    if padding is None or list(padding.shape) != shape:
+    if paddingTrainable and (padding is None or list(padding.shape) != shape):
         raise ValueError(f"paddingTrainable needs PaddingData of shape {shape}")
-    return gemm(context.windows(x, padding), filter)
+    return _joined([gemm(block, filter) for block in context.windows(x, _filler(padding, paddingTrainable))])
+
+
+def _filler(padding: Tensor | None, learned: bool) -> Tensor | float:
+    return padding if learned and padding is not None else 0
+
+
+def _joined(blocks: list[Tensor]) -> Tensor:
+    return blocks[0] if len(blocks) == 1 else torch.cat(blocks)
 
 
 @gradient("sequence_conv")
@@ -63,14 +70,15 @@ def sequence_conv_grad(
 ) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
     context = context_of(sequences_of(x, lod), contextStart, contextLength)
     d_x = d_padding = d_filter = None
+    d_blocks = d_out.contiguous().split(BLOCK_ROWS)
     if wanted[0] or wanted[1]:
-        d_windows = gemm(d_out, filter.t())
-        if wanted[1] and padding is not None:
-            d_padding = context.to_padding(d_windows) if paddingTrainable else torch.zeros_like(padding)
-        d_x = context.to_rows(d_windows) if wanted[0] else None
+        d_x, d_padding = context.pull_back(x, (gemm(each, filter.t()) for each in d_blocks), paddingTrainable)
+        if padding is not None and not paddingTrainable:
+            d_padding = torch.zeros_like(padding)
     if wanted[2]:
-        d_filter = gemm(context.windows(x, padding if paddingTrainable and padding is not None else 0).t(), d_out)
-    return d_x, d_padding, d_filter
+        blocks = context.windows(x, _filler(padding, paddingTrainable))
+        d_filter = functools.reduce(Tensor.add_, (gemm(block.t(), each) for block, each in zip(blocks, d_blocks)))
+    return d_x if wanted[0] else None, d_padding if wanted[1] else None, d_filter
 
 
 def _enumerate_shape(x: Spec, *, win_size: int, **_: Any) -> Spec:
@@ -81,7 +89,7 @@ def _enumerate_shape(x: Spec, *, win_size: int, **_: Any) -> Spec:
 @op("sequence_enumerate: X X.lod -> Out~", _enumerate_shape, lod="X", grad=False)
 def sequence_enumerate(x: Tensor, lod: LoD, *, win_size: int = 2, pad_value: int = 0) -> Tensor:
     require(x.numel() == len(x), "each row must be one id")
-    return context_of(sequences_of(x, lod), 0, win_size).windows(x.reshape(-1, 1), pad_value)
+    return _joined(list(context_of(sequences_of(x, lod), 0, win_size).windows(x.reshape(-1, 1), pad_value)))
 
 
 def _row_conv_shape(x: Spec, filter: Spec) -> Spec:
