@@ -135,7 +135,7 @@ def ctc_align(
     lengths = sequences.tensor(np.diff(offsets)).to(x.dtype)[:, None]
     if length is not None:
         return repad(tokens, sequences, x.shape[1], padding_value).view(x.shape), (), lengths
-    # Paddle has no empty tensors, so it gives one -1 that belongs to no sequence.
+    # If no token is left, Paddle gives one -1 that belongs to no sequence.
     return tokens[:, None] if len(tokens) else x.new_full((1, 1), -1), (tuple(offsets.tolist()),), lengths
 
 
