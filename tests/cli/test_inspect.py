@@ -6,6 +6,7 @@ from click.testing import CliRunner
 from models import FIXTURES, WAYS, Model
 
 from oarlock.cli import commands
+from oarlock.ir.schema import REGISTRY
 from oarlock.paddle import fluid
 
 
@@ -40,7 +41,9 @@ def test_it_knows_what_the_real_releases_saved(name):
         assert loaded["feed_names"] == [each["name"] for each in found["feeds"]]
 
 
-def test_the_text():
+def test_the_text(monkeypatch):
+    for op_type in ("sequence_conv", "sequence_pool"):
+        monkeypatch.delitem(REGISTRY, op_type)
     text = inspect(FIXTURES / "text_cnn" / "saved" / "__model__").stdout
     assert "an inference model" in text
     assert "int64[-1, 1], lod_level 1" in text

@@ -8,6 +8,7 @@ import pytest
 from models import FIXTURES, cases_of
 
 from oarlock.errors import UnsupportedError
+from oarlock.ir.schema import REGISTRY
 from oarlock.paddle import fluid
 
 io = fluid.io
@@ -56,7 +57,9 @@ def test_paddles_training_program_goes_on_training(exe, mode):
     assert_recorded_results("fluid_save", exe, program, ["mean_0.tmp_0"])
 
 
-def test_a_model_with_lacking_operators_still_gives_its_weights(exe):
+def test_a_model_with_lacking_operators_still_gives_its_weights(exe, monkeypatch):
+    for op_type in ("sequence_conv", "sequence_pool"):
+        monkeypatch.delitem(REGISTRY, op_type)
     program, _, fetches = io.load_inference_model(FIXTURES / "text_cnn" / "saved", exe, params_filename="__params__")
     assert np.array(fluid.global_scope().find_var("embedding_0.w_0").get_tensor()).any()
     with pytest.raises(UnsupportedError, match="sequence_conv, sequence_pool"):
