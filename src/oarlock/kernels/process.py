@@ -8,7 +8,7 @@ import platform
 import torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_LARGEST_FROM_HEAP = 32 << 20  # the most that glibc allows
+_LARGEST_FROM_HEAP = 32 << 20  # the most that an older glibc allows
 _MOST_KEPT_FREE = 1 << 30
 
 
@@ -25,5 +25,6 @@ def _keep_freed_memory() -> None:
     tuned_by_user = any(name.startswith(("MALLOC_MMAP_", "MALLOC_TRIM_", "GLIBC_TUNABLES")) for name in os.environ)
     if platform.libc_ver()[0] == "glibc" and not tuned_by_user:
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, _LARGEST_FROM_HEAP)
+        if not mallopt(_M_MMAP_THRESHOLD, _MOST_KEPT_FREE):
+            mallopt(_M_MMAP_THRESHOLD, _LARGEST_FROM_HEAP)
         mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT_FREE)
