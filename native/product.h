@@ -118,7 +118,7 @@ public:
 private:
     static constexpr Index TILE_ROWS = 6;
     static constexpr Index DEPTH_PACKED = 4096 / PANEL;  // half of a small first-level cache
-    static constexpr Index DEPTH_IN_PLACE = 8;           // each row is a stream for the prefetcher to follow
+    static constexpr Index DEPTH_IN_PLACE = 16;          // each row is a stream for the prefetcher to follow
 
     const float* source;
     Index depth, columns;

@@ -24,6 +24,7 @@ def library(request, monkeypatch):
         pytest.skip("this build of torch has no oneDNN")
     linear = torch.ops.mkldnn._linear_pointwise.default if request.param == "oneDNN" else None
     monkeypatch.setattr(gemm, "_onednn_linear", lambda: linear)
+    monkeypatch.setattr(gemm, "_repays_a_copy", lambda: True)
 
 
 LAYOUTS = {

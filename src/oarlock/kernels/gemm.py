@@ -33,7 +33,7 @@ def gemm(a: Tensor, b: Tensor, bias: Tensor | None = None, epilogue: str = "none
             b = b.contiguous()  # other strides, such as those of a mean's gradient, get oneDNN's reference loop
         if linear and a.is_contiguous():
             return linear(a, b.t(), bias, epilogue, [], "")
-        if linear and products >= _FEWEST_PRODUCTS_AFTER_COPY:
+        if linear and products >= _FEWEST_PRODUCTS_AFTER_COPY and _repays_a_copy():
             return linear(_row_major(a), b.t(), bias, epilogue, [], "")
     return EPILOGUES[epilogue](torch.mm(a, b) if bias is None else torch.addmm(bias, a, b))
 
@@ -54,6 +54,12 @@ def _suits_onednn(a: Tensor, b: Tensor, bias: Tensor | None) -> bool:
     if bias is None:
         return True
     return bias.dtype is a.dtype and bias.shape == b.shape[1:] and bias.is_contiguous() and not bias.requires_grad
+
+
+@functools.cache
+def _repays_a_copy() -> bool:
+    """With only AVX2 the two libraries are close, and MKL reads a transposed matrix where it is."""
+    return torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 @functools.cache

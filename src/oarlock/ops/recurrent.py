@@ -37,7 +37,7 @@ def _require_activations(attrs: dict[str, Any]) -> None:
 def _require_lstm_shapes(x: Any, h0: Any, c0: Any, weight: Any, bias: Any, peepholes: bool, count: int = -1) -> None:
     outputs, width = weight.shape[0], weight.shape[1] // 4
     _require_shapes(
-        Input=(x, (-1, 4 * width)),
+        Input=(x, (x.shape[0], 4 * width)),
         Weight=(weight, (outputs, 4 * width)),
         Bias=(bias, (1, (7 if peepholes else 4) * width)),
         H0=(h0, (count, outputs)),
@@ -186,7 +186,7 @@ def lstmp(
 def _require_gru_shapes(x: Any, h0: Any, weight: Any, bias: Any, count: int = -1) -> None:
     width = weight.shape[0]
     _require_shapes(
-        Input=(x, (-1, 3 * width)),
+        Input=(x, (x.shape[0], 3 * width)),
         Weight=(weight, (width, 3 * width)),
         Bias=(bias, (1, 3 * width)),
         H0=(h0, (count, width)),
