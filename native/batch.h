@@ -1,5 +1,5 @@
 // How a recurrence goes through a batch. Sequences are dealt into groups, and a group advances one step at a time.
-// Each thread takes whole groups, with no waiting, unless the weights are so large that sharing their columns is better.
+// Each thread takes whole groups, with no waiting, unless large weights make it better to share their columns.
 #pragma once
 
 #include <numeric>

@@ -23,7 +23,8 @@ void forward(In x_, In h0_, In weight, In bias_, Array<const Index> offsets, boo
     const float* bias = given_bias ? given_bias[0] : zeros.data();
 
     Batch batch(sequences, reverse, 3 * n * n, threads);
-    Factor to_gates(weight.data(), n, 2 * n, batch.layout), to_candidates(weight.data() + 2 * n * n, n, n, batch.layout);
+    Factor to_gates(weight.data(), n, 2 * n, batch.layout);
+    Factor to_candidates(weight.data() + 2 * n * n, n, n, batch.layout);
     Scratch states = batch.scratch(n), updates = batch.scratch(n), reset_states = batch.scratch(n);
     Scratch products = batch.scratch(2 * n);
 

@@ -91,11 +91,14 @@ public:
             Index from = (in_place + panel) * PANEL, count = std::min(PANEL, columns - from);
             float* to = packed[panel];
             if (count < PANEL) std::fill_n(to, depth * PANEL, 0.f);
-            for (Index k = 0; k < depth; ++k, to += PANEL)
-                if (transposed)
+            for (Index k = 0; k < depth; ++k, to += PANEL) {
+                if (transposed) {
                     for (Index column = 0; column < count; ++column) to[column] = source[(from + column) * depth + k];
-                else
-                    each_span(count, [&](Span span) INLINED { span.store(to, span.load(source + k * columns + from)); });
+                } else {
+                    const float* row = source + k * columns + from;
+                    each_span(count, [=](Span span) INLINED { span.store(to, span.load(row)); });
+                }
+            }
         }
     }
 
