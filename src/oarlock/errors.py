@@ -84,6 +84,10 @@ class EOFException(Exception):
     """A program's reader has come to the end of its pass. That is no mistake, so `EnforceNotMet` does not catch it."""
 
 
+class DygraphModeError(OarlockError, AssertionError):
+    """A call that works only in dygraph mode was made outside it, or the other way round."""
+
+
 class FormatError(OarlockError, ValueError):
     """A file is damaged, or is not what it should be."""
 

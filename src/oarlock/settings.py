@@ -2,9 +2,10 @@
 
 import json
 import os
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from oarlock.errors import ArgumentError
+from oarlock.ir.dialect import Dialect
 
 _INHERITED = "OARLOCK_SETTINGS"
 
@@ -13,29 +14,39 @@ class Release(NamedTuple):
     """What the Paddle releases disagree on, where nothing in a call tells them apart."""
 
     version: str
-    attrs: dict[str, dict[str, Any]]  # by operator: the attributes that select this release's arithmetic
-    promotes_integers: bool = False  # to float32, when divided by a number or combined with a Python float
+    dialect: Dialect
     name_switch_returns_pair: bool = True
     last_place_takes_remainder: bool = False  # of a batch that the places do not divide
+    borrows_arrays: bool = True  # in to_variable
 
 
 RELEASES = {
     "1.6": Release(
         "1.6.1",
-        {
-            "adam": {"sparse_correction_leads": False},
-            "lstm": {"exact_cell_gradient": True},
-            "lstmp": {"exact_cell_gradient": True},
-            "warpctc": {"norm_applies_to_padded": False},
-        },
+        Dialect(
+            {
+                "adam": {"sparse_correction_leads": False},
+                "lstm": {"exact_cell_gradient": True},
+                "lstmp": {"exact_cell_gradient": True},
+                "warpctc": {"norm_applies_to_padded": False},
+            },
+            missing_gradient_raises=True,
+            stops_at_spent_graph=True,
+            tensors_are_true=True,
+            eval_sets_is_test=True,
+        ),
         name_switch_returns_pair=False,
         last_place_takes_remainder=True,
+        borrows_arrays=False,
     ),
-    "1.8": Release("1.8.5", {}),
+    "1.8": Release("1.8.5", Dialect()),
     "2.4": Release(
         "2.4.2",
-        {"adam": {"epsilon_after_correction": True}, "elementwise_mod": {"integers_follow_divisor": True}},
-        promotes_integers=True,
+        Dialect(
+            {"adam": {"epsilon_after_correction": True}, "elementwise_mod": {"integers_follow_divisor": True}},
+            promotes_integers=True,
+            sums_gradients=True,
+        ),
     ),
 }
 DEVICES = ("cpu", "cuda")

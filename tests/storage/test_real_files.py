@@ -79,8 +79,6 @@ def test_dygraph_pickles():
     np.testing.assert_equal(list(fluid.load_dygraph(prefix, keep_name_table=True)), expected)
     with fluid.dygraph.guard():
         assert set(expected[0]) - set(fluid.dygraph.load_dygraph(prefix)[0]) == {"StructuredToParameterName@@"}
-        with pytest.raises(UnsupportedError, match="in dygraph mode"):
-            fluid.layers.ones([1], "float32")
     assert not fluid.in_dygraph_mode()
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
-from oarlock.ir.dispatch import call, promotes_integers
+from oarlock.ir.dispatch import call, dialect
 from oarlock.ir.indexing import index
 from oarlock.ir.types import FLOATING, Shape, VarType, as_dtype
 
@@ -27,6 +27,10 @@ class Arithmetic:
     __array_ufunc__ = None  # so that `np.float32(2) * x` reaches __rmul__
     __hash__ = object.__hash__
 
+    @property
+    def _rows_unknown(self) -> bool:
+        return self.shape[:1] == (-1,)
+
     def _call(self, op_type: str, inputs: dict[str, Any], **attrs: Any) -> Any:
         return call(op_type, inputs, attrs, key="tmp", beside=self)
 
@@ -35,7 +39,7 @@ class Arithmetic:
 
     def _promoted_for(self, other: Any, dividing: bool = False) -> "Arithmetic":
         needs_float = isinstance(other, numbers.Real if dividing else float) and self.dtype not in FLOATING
-        return self.astype(VarType.FP32) if needs_float and promotes_integers() else self
+        return self.astype(VarType.FP32) if needs_float and dialect().promotes_integers else self
 
     def _affine(self, scale: Any, bias: Any) -> Any:
         if self.dtype not in FLOATING and not (float(scale).is_integer() and float(bias).is_integer()):
@@ -71,7 +75,7 @@ class Arithmetic:
         elif other.dtype != self.dtype:
             other = other.astype(self.dtype)
         x, y = (other, self) if reflected else (self, other)
-        return self._call(op_type, {"X": x, "Y": y}, axis=0 if y.shape[:1] == (-1,) else -1)
+        return self._call(op_type, {"X": x, "Y": y}, axis=0 if y._rows_unknown else -1)
 
     def __neg__(self) -> Any:
         return self._affine(-1, 0)

@@ -54,19 +54,25 @@ def program_guard(main_program: Program, startup_program: Program | None = None)
 class ProgramBuilder:
     """Appends each call to the current block."""
 
-    is_eager = False
+    is_eager, training = False, True
+
+    @property
+    def program(self) -> Program:
+        return _main
 
     def build(
         self,
         definition: OpDef,
         inputs: Mapping[str, Any],
         attrs: Mapping[str, Any],
-        out: Mapping[str, Any],
+        out: Mapping[str, Any] | None,
         key: str | None,
+        layer: str | None,
         beside: Variable | None,
-    ) -> dict[str, list[Variable]]:
+    ) -> list[Any]:
+        inputs, attrs, out = map(dispatch.without_none, (inputs, attrs, out))
         block = (_main if beside is None else beside.block.program).current_block()
-        key = key or f"{unique_name.generate(definition.type)}.tmp"
+        key = key or f"{unique_name.generate(layer or definition.type)}.tmp"
         op = block.draft_op(definition, *_move_tensors_to_inputs(definition, inputs, attrs, key, beside))
         specs = block.infer_outputs(op)
 
@@ -82,7 +88,8 @@ class ProgramBuilder:
                 made[slot] = [block.create_var(name=unique_name.generate(key), stop_gradient=stop) for _ in found]
             op.outputs[slot] = tuple(variable.name for variable in made[slot])
         block.add_op(op, specs)
-        return made
+        listed = (slot for slot in definition.outputs if not slot.private)
+        return [made[slot.name] if slot.many else made[slot.name][0] for slot in listed]
 
 
 def _move_tensors_to_inputs(
@@ -108,4 +115,5 @@ def _move_tensors_to_inputs(
     return inputs, attrs
 
 
-dispatch.switch_builder(ProgramBuilder())
+STATIC = ProgramBuilder()
+dispatch.switch_builder(STATIC)

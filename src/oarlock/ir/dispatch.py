@@ -1,8 +1,10 @@
 """The one place where layers, arithmetic and optimizers turn into operators."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Protocol
 
+from oarlock.ir.dialect import Dialect
 from oarlock.ir.schema import OpDef, lookup
 
 
@@ -10,30 +12,27 @@ class Builder(Protocol):
     """Decides what a call does: append to a program, or compute at once."""
 
     is_eager: bool
+    training: bool  # false while dygraph mode is evaluating, or has gradients off
+
+    @property
+    def program(self) -> Any:
+        """Where a layer's variables and parameters go."""
 
     def build(
         self,
         definition: OpDef,
         inputs: Mapping[str, Any],
         attrs: Mapping[str, Any],
-        out: Mapping[str, Any],
+        out: Mapping[str, Any] | None,
         key: str | None,
+        layer: str | None,
         beside: Any,
-    ) -> dict[str, list[Any]]: ...
-
-
-class Dialect(Protocol):
-    """How the generation being emulated spells a call. Only the API tree knows which one that is."""
-
-    @property
-    def attrs(self) -> Mapping[str, Mapping[str, Any]]: ...
-
-    @property
-    def promotes_integers(self) -> bool: ...
+    ) -> list[Any]:
+        """The outputs that programs list, in order."""
 
 
 _builder: Builder
-_dialect: Callable[[], Dialect] | None = None
+_dialect: Callable[[], Dialect] = Dialect
 
 
 def switch_dialect(current: Callable[[], Dialect]) -> None:
@@ -41,8 +40,8 @@ def switch_dialect(current: Callable[[], Dialect]) -> None:
     _dialect = current
 
 
-def promotes_integers() -> bool:
-    return _dialect is not None and _dialect().promotes_integers
+def dialect() -> Dialect:
+    return _dialect()
 
 
 def switch_builder(builder: Builder) -> None:
@@ -54,6 +53,16 @@ def current_builder() -> Builder:
     return _builder
 
 
+@contextlib.contextmanager
+def using_builder(builder: Builder) -> Iterator[None]:
+    previous = _builder
+    switch_builder(builder)
+    try:
+        yield
+    finally:
+        switch_builder(previous)
+
+
 def call(
     op_type: str,
     inputs: Mapping[str, Any] | None = None,
@@ -61,20 +70,21 @@ def call(
     *,
     out: Mapping[str, Any] | None = None,
     key: str | None = None,
+    layer: str | None = None,
     beside: Any = None,
 ) -> Any:
     """Applies an operator and returns its output, or a tuple of them if it has several.
 
     Inputs, attributes and outputs that are None are left out. An attribute may hold tensors if the operator has
     input slots for it. `out` names existing variables to write, by slot; new ones are called `<key>_0`, `<key>_1`
-    and so on. The operator goes into the program of the variable `beside`, by default the main program.
+    and so on, or else after the next `layer` of that name, by default the operator's. The operator goes into the
+    program of the variable `beside`, by default the main program.
     """
-    definition = lookup(op_type)
-    attrs = {**(_dialect().attrs.get(op_type, {}) if _dialect else {}), **_given(attrs)}
-    made = _builder.build(definition, _given(inputs), attrs, _given(out), key, beside)
-    results = [made[slot.name] if slot.many else made[slot.name][0] for slot in definition.outputs if not slot.private]
+    if (own := _dialect().attrs.get(op_type)) is not None:
+        attrs = {**own, **without_none(attrs)}
+    results = _builder.build(lookup(op_type), inputs or {}, attrs or {}, out, key, layer, beside)
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def _given(mapping: Mapping[str, Any] | None) -> dict[str, Any]:
+def without_none(mapping: Mapping[str, Any] | None) -> dict[str, Any]:
     return {name: value for name, value in (mapping or {}).items() if value is not None}

@@ -91,6 +91,11 @@ def own_lod(x: Tensor, lod: LoD) -> LoD:
     return lod if lod and lod[-1][-1] == x.shape[0] else ()
 
 
+def shown_lod(x: Tensor, lod: LoD) -> LoD:
+    """As `own_lod`, for the user. Sequences that are all empty may come with one row, as they do from ctc_align."""
+    return lod if lod and len(x) in (lod[-1][-1], lod[-1][-1] or 1) else ()
+
+
 def offsets_of(lengths: np.ndarray) -> Offsets:
     return (0, *np.cumsum(lengths).tolist())
 

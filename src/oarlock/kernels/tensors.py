@@ -1,6 +1,7 @@
 """Dense tensors: their dtypes, and the way to and from NumPy."""
 
 import functools
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,6 +16,16 @@ _NUMPY_DTYPES = {np.dtype(name) for name in DTYPE_NAMES.values() if name != "bfl
 
 def torch_dtype(dtype: int) -> torch.dtype:
     return _TORCH_DTYPES[dtype]
+
+
+def var_type(dtype: torch.dtype) -> VarType:
+    return _VAR_TYPES[dtype]
+
+
+def unshared(value: Any, owner: Tensor) -> Any:
+    """The value, or a copy of it if it is a tensor in the owner's memory."""
+    shares = isinstance(value, Tensor) and value.untyped_storage().data_ptr() == owner.untyped_storage().data_ptr()
+    return value.clone() if shares else value
 
 
 def spec_of(tensor: Tensor) -> Spec:

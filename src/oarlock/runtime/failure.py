@@ -3,20 +3,21 @@
 import contextlib
 import traceback
 from collections.abc import Mapping
+from typing import Any
 
 from torch import Tensor
 
 from oarlock.errors import FeedError, OarlockError, RunError
 from oarlock.ir.block import Block
 from oarlock.ir.inference import infer
-from oarlock.ir.schema import LOD
+from oarlock.ir.schema import OpDef
 from oarlock.ir.types import FLOATING, Spec
 from oarlock.kernels.tensors import spec_of
 from oarlock.runtime.codegen import Code
 from oarlock.runtime.lod_tensor import Cell
 from oarlock.transforms.graph import Graph, Node, Value
 
-_MOST_INPUTS = 6
+MOST_INPUTS = 6
 
 
 def explain(error: Exception, graph: Graph, code: Code, block: Block, feeds: Mapping[str, Cell]) -> Exception:
@@ -42,7 +43,7 @@ def explain(error: Exception, graph: Graph, code: Code, block: Block, feeds: Map
     cause = f"'{unset[0]}' has no value; only a branch that did not run gives it one" if unset else None
     failure = f"{op_type} failed: {cause or _cause(error, node, specs)}"
     details = [f"{slot} = '{v.name}': {specs[v]}" for slot, values in node.inputs.items() for v in values if v in specs]
-    details = details[:_MOST_INPUTS]
+    details = details[:MOST_INPUTS]
     if node.source and node.source.site:
         details.append(f"It comes from {node.source.site}: {node.source.site.source}".removesuffix(": "))
 
@@ -59,16 +60,22 @@ def _with_bodies(code: Code) -> list[Code]:
 
 
 def _cause(error: Exception, node: Node, specs: Mapping[Value, Spec]) -> str:
+    actual = {slot: [specs[value] for value in values if value in specs] for slot, values in node.inputs.items()}
+    return cause_of(
+        error, node.definition, {slot: found for slot, found in actual.items() if "." not in slot}, node.attrs
+    )
+
+
+def cause_of(error: Exception, definition: OpDef, inputs: Mapping[str, list[Spec]], attrs: Mapping[str, Any]) -> str:
     """The shape rule says it better than torch does, when it is the shapes that are wrong."""
-    listed = {slot: values for slot, values in node.inputs.items() if not slot.endswith(LOD)}
-    actual = {slot: [specs[value] for value in values if value in specs] for slot, values in listed.items()}
-    if all(actual.values()):
+    if all(inputs.values()):
         try:
             with contextlib.suppress(IndexError, TypeError):
-                infer(node.definition, actual, node.attrs)
+                infer(definition, inputs, attrs)
         except ValueError as problem:
             error = problem
-    if not isinstance(error, ValueError) and len({spec.dtype for spec in specs.values()} & FLOATING) > 1:
+    dtypes = {spec.dtype for found in inputs.values() for spec in found}
+    if not isinstance(error, ValueError) and len(dtypes & FLOATING) > 1:
         return "its inputs must have the same dtype"
     text = error.args[0] if isinstance(error, OarlockError) else str(error)
     return text.strip().partition("\n")[0] or type(error).__name__

@@ -12,6 +12,7 @@ from oarlock.ir.program import Program
 from oarlock.kernels import autograd
 from oarlock.kernels.layout import channels_last
 from oarlock.kernels.process import prepare_process
+from oarlock.kernels.ragged import shown_lod
 from oarlock.runtime.codegen import generate
 from oarlock.runtime.failure import explain
 from oarlock.runtime.interrupts import Hold
@@ -83,10 +84,7 @@ class Plan:
         for cell, result in zip(targets, results):
             cell.store(result, ())
         for index, lod in zip(self._lods_out, results[len(targets) :]):
-            # An operator that changes the number of rows ends the LoD that it was given. Sequences that are all
-            # empty may come with one row, as they do from ctc_align.
-            if lod and len(results[index]) in (lod[-1][-1], lod[-1][-1] or 1):
-                targets[index].lod = lod
+            targets[index].lod = shown_lod(results[index], lod)
         return targets[:count]
 
     def _cells(self, scope: Scope, graph: Graph) -> list[Any]:

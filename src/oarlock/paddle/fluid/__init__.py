@@ -31,7 +31,7 @@ from oarlock.paddle.fluid.compiler import BuildStrategy, CompiledProgram, Execut
 from oarlock.paddle.fluid.core import CPUPlace, CUDAPinnedPlace, CUDAPlace, LoDTensor, LoDTensorArray, Scope, Tensor
 from oarlock.paddle.fluid.data import data
 from oarlock.paddle.fluid.data_feeder import DataFeeder
-from oarlock.paddle.fluid.dygraph import load_dygraph
+from oarlock.paddle.fluid.dygraph import disable_dygraph, enable_dygraph, load_dygraph
 from oarlock.paddle.fluid.executor import Executor, global_scope, memory_optimize, release_memory, scope_guard
 from oarlock.paddle.fluid.framework import (
     Program,

@@ -52,6 +52,10 @@ def device_of(place: Place) -> str:
     return f"cuda:{index}"
 
 
+def default_place() -> Place:
+    return CUDAPlace(0) if cuda_device_count() else CPUPlace()
+
+
 def as_places(places: Places) -> list[Place]:
     listed = list(places) if isinstance(places, Sequence) else [places]
     if not listed:

@@ -1,5 +1,6 @@
 """The names that Paddle's compiled core gave to Python."""
 
+from oarlock.eager.tensor import VarBase
 from oarlock.errors import EOFException, OarlockError
 from oarlock.ir.attributes import AttrType
 from oarlock.ir.desc import VarDesc
@@ -37,6 +38,7 @@ __all__ = [
     "PaddleTensor",
     "Scope",
     "Tensor",
+    "VarBase",
     "VarDesc",
     "ZeroCopyTensor",
     "create_paddle_predictor",

@@ -9,10 +9,10 @@ from oarlock.ir.defaults import default_main_program
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid._places import CPUPlace, CUDAPlace, Place, device_of
+from oarlock.paddle.fluid._places import Place, default_place, device_of
 from oarlock.paddle.fluid._read_ops import with_batches
 from oarlock.paddle.fluid.compiler import CompiledProgram
-from oarlock.runtime.executor import cuda_device_count, execute
+from oarlock.runtime.executor import execute
 from oarlock.runtime.fetches import as_array, as_lod_tensor
 from oarlock.runtime.parallel import Feed, join, split_feed
 from oarlock.runtime.scope import Scope, global_scope, scope_guard
@@ -25,7 +25,7 @@ class Executor:
 
     def __init__(self, place: Place | None = None) -> None:
         if place is None:
-            place = CUDAPlace(0) if cuda_device_count() else CPUPlace()
+            place = default_place()
         self.place = place
         self._device = device_of(place)
         self._closed = False

@@ -1,18 +1,21 @@
 """Programs and their parts, under the names that `paddle.fluid.framework` gave them."""
 
+import contextlib
 import re
+from typing import Any
 
 from oarlock import settings
 from oarlock.errors import ArgumentError, UnsupportedError
 from oarlock.ir.block import Block
 from oarlock.ir.defaults import (
+    STATIC,
     default_main_program,
     default_startup_program,
     program_guard,
     switch_main_program,
     switch_startup_program,
 )
-from oarlock.ir.dispatch import current_builder, switch_dialect
+from oarlock.ir.dispatch import current_builder, switch_dialect, using_builder
 from oarlock.ir.name_scope import name_scope
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
@@ -45,11 +48,20 @@ __all__ = [
     "unique_name",
 ]
 
-switch_dialect(lambda: settings.current().release)
+switch_dialect(lambda: settings.current().release.dialect)
 
 
 def in_dygraph_mode() -> bool:
     return current_builder().is_eager
+
+
+def _dygraph_tracer() -> Any:
+    return current_builder() if in_dygraph_mode() else None
+
+
+def _dygraph_guard(tracer: Any) -> contextlib.AbstractContextManager[None]:
+    """With None, layers build programs inside the block even if dygraph mode is on around it."""
+    return using_builder(tracer or STATIC)
 
 
 def grad_var_name(var_name: str) -> str:

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from oarlock.ir import schema, unique_name
-from oarlock.ir.defaults import default_main_program, default_startup_program
-from oarlock.ir.dispatch import call
+from oarlock.ir.defaults import default_startup_program
+from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.types import FLOATING, VarType, as_dtype, dtype_name
@@ -27,7 +29,7 @@ class LayerHelper:
 
     @property
     def main_program(self) -> Program:
-        return default_main_program()
+        return current_builder().program
 
     @property
     def startup_program(self) -> Program:
@@ -40,9 +42,14 @@ class LayerHelper:
     def append_op(self, *args: Any, **kwargs: Any) -> Operator:
         return self.main_program.current_block().append_op(*args, **kwargs)
 
+    def to_variable(self, value: Any) -> Any:
+        """In dygraph mode an array stands for a tensor."""
+        builder: Any = current_builder()
+        return builder.tensor(value) if builder.is_eager and isinstance(value, np.ndarray) else value
+
     def multiple_input(self, input_param_name: str = "input") -> list[Variable]:
         given = self.kwargs.get(input_param_name, [])
-        inputs = list(given) if isinstance(given, (list, tuple)) else [given]
+        inputs = list(map(self.to_variable, given if isinstance(given, (list, tuple)) else [given]))
         for each in inputs:
             if not isinstance(each, Variable):
                 kind = type(each).__name__
@@ -111,6 +118,9 @@ class LayerHelper:
             "gradient_clip_attr": attr.gradient_clip,
             "do_model_average": attr.do_model_average,
         }
+        if current_builder().is_eager:
+            block = self.main_program.global_block()
+            return block.create_parameter(initializer=initializer, stop_gradient=stop_gradient, **fields)
         self.startup_program.global_block().create_parameter(initializer=initializer, **fields)
         return self.main_program.global_block().create_parameter(**fields)
 
@@ -139,6 +149,9 @@ class LayerHelper:
         return self.create_global_variable(name=name, **fields), True
 
     def set_variable_initializer(self, var: Variable, initializer: Initializer) -> None:
+        if current_builder().is_eager:
+            initializer(var, self.main_program.global_block())
+            return
         self.startup_program.global_block().create_var(
             name=var.name, type=var.type, dtype=var.dtype, shape=var.shape, persistable=True, initializer=initializer
         )

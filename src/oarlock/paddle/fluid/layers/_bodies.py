@@ -5,14 +5,21 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from oarlock.ir.block import Block
 from oarlock.ir.defaults import default_main_program
+from oarlock.ir.dispatch import current_builder
 from oarlock.ir.nesting import building_in, new_body, read_outside, written_outside
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 
 _SLOTS = {"while": ("X", "Out", "StepScopes"), "conditional_block": ("Input", "Out", "Scope")}
+
+
+def static_block() -> Block:
+    if current_builder().is_eager:
+        raise UnsupportedError("a with block cannot be skipped or repeated in dygraph mode; use Python's if and while")
+    return default_main_program().current_block()
 
 
 def step_scopes(block: Block) -> Variable:
@@ -23,7 +30,7 @@ def step_scopes(block: Block) -> Variable:
 @contextlib.contextmanager
 def body_of(op_type: str, inputs: Mapping[str, Any], attrs: Mapping[str, Any]) -> Iterator[Block]:
     """The layers inside become the body of a loop or a branch, which is appended when they end."""
-    outer = default_main_program().current_block()
+    outer = static_block()
     with building_in(new_body(outer)) as body:
         yield body
     reads, writes, scopes = _SLOTS[op_type]
@@ -52,7 +59,7 @@ class Stepped:
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[Block]:
-        self._outer = default_main_program().current_block()
+        self._outer = static_block()
         try:
             yield self._outer
         finally:

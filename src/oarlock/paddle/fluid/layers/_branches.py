@@ -8,7 +8,7 @@ from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.defaults import default_main_program
-from oarlock.ir.dispatch import call
+from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layer_helper import LayerHelper
 from oarlock.paddle.fluid.layers._bodies import Stepped, body_of, one_boolean, require_callable
@@ -64,6 +64,9 @@ def cond(pred: Variable, true_fn: Branch | None = None, false_fn: Branch | None 
     """What one of two functions returns: None, a Variable, or a nest of them with the same structure in both."""
     one_boolean("cond", pred)
     require_callable("cond", true_fn=true_fn or cond, false_fn=false_fn or cond)
+    if current_builder().is_eager:
+        chosen = true_fn if pred.numpy().item() else false_fn
+        return chosen and chosen()
     # Taken first, because the true branch may overwrite the condition.
     otherwise, mask = call("logical_not", {"X": pred}), cast(pred, "int32")
     if_true, if_false = _results(pred, true_fn), _results(otherwise, false_fn)
@@ -72,7 +75,7 @@ def cond(pred: Variable, true_fn: Branch | None = None, false_fn: Branch | None 
     def select(false: Variable | None, true: Variable | None) -> Variable | None:
         if (false is None) != (true is None):
             raise ArgumentError("cond: one function returns None where the other returns a Variable")
-        return true and select_input([false, true], mask)
+        return None if true is None else select_input([false, true], mask)
 
     return map_structure(select, if_false, if_true)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from oarlock.errors import ArgumentError
+from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layer_helper import LayerHelper
 
@@ -22,6 +23,8 @@ def apply(
     **out: Any,
 ) -> Any:
     """A layer that is one operator. Its outputs are named after `name`, or else after `layer` or the operator."""
+    if name is None and act is None:
+        return call(op_type, inputs, attrs, out=out, layer=layer)
     helper = LayerHelper(layer or op_type, name=name, act=act)
     return helper.append_activation(helper.call(op_type, inputs, attrs, **out))
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir import unique_name
-from oarlock.ir.dispatch import call
+from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.nesting import building_in, new_body, read_outside
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layer_helper import LayerHelper
@@ -42,11 +42,19 @@ def while_loop(
     if not loop_vars:
         raise ArgumentError("loop_vars must not be empty")
     going = one_boolean("while_loop", cond(*loop_vars))
-    with While(going, is_test).block():
+
+    def step() -> tuple[Sequence[Any], Variable]:
         results = body(*map_structure(lambda x: x, loop_vars))
         results = results if isinstance(results, (list, tuple)) else [results]
         assert_same_structure(results, loop_vars, check_types=False)
-        assign_all([results, cond(*results)], [loop_vars, going])
+        return results, cond(*results)
+
+    if current_builder().is_eager:
+        while going.numpy().item():
+            loop_vars, going = step()
+    else:
+        with While(going, is_test).block():
+            assign_all(step(), [loop_vars, going])
     return loop_vars
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.ir.defaults import default_main_program
+from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layers._common import apply
@@ -30,7 +31,7 @@ def dropout(
     seed = seed or default_main_program().random_seed or seed
     attrs = {
         "dropout_prob": dropout_prob,
-        "is_test": is_test,
+        "is_test": is_test or not current_builder().training,
         "fix_seed": seed is not None,
         "seed": seed,
         "dropout_implementation": dropout_implementation,

@@ -1,0 +1,1 @@
+"""Eager execution: tensors that hold their values, the tape that differentiates them, and graph capture."""

@@ -1,0 +1,60 @@
+"""The block behind `LayerHelper` and the initializers in dygraph mode. It keeps nothing, and runs what is appended."""
+
+from typing import TYPE_CHECKING, Any
+
+from oarlock.eager import watch
+from oarlock.eager.tensor import ParamBase, VarBase
+from oarlock.errors import ArgumentError
+from oarlock.ir.block import Block
+from oarlock.ir.program import Program
+from oarlock.ir.types import Spec, VarType, as_dtype
+from oarlock.ir.variable import as_shape
+
+if TYPE_CHECKING:
+    from oarlock.eager.tracer import Tracer
+
+
+class EagerBlock(Block):
+    def __init__(self, program: Program, tracer: "Tracer") -> None:
+        super().__init__(program, 0)
+        self._tracer = tracer
+
+    def all_parameters(self) -> list[Any]:
+        return self._tracer.all_parameters()
+
+    def var(self, name: str) -> Any:
+        """Only parameters can be found by name."""
+        found = [parameter for parameter in self.all_parameters() if parameter.name == name]
+        return found[-1] if found else super().var(name)
+
+    def create_var(self, *, initializer: Any = None, **fields: Any) -> VarBase:
+        return self._filled(VarBase(stop_gradient=fields.pop("stop_gradient", False)), initializer, fields)
+
+    def create_parameter(self, *, initializer: Any = None, **fields: Any) -> ParamBase:
+        watch.interrupt(watch.CREATES_PARAMETER)
+        if min(as_shape(fields["shape"]), default=-1) < 0:
+            raise ArgumentError(f"a parameter needs a known size on every axis, but got shape {list(fields['shape'])}")
+        fields.setdefault("optimize_attr", {"learning_rate": 1.0})
+        parameter = self._filled(ParamBase(stop_gradient=fields.pop("stop_gradient", False)), initializer, fields)
+        self._tracer.remember(parameter)
+        return parameter
+
+    def _filled(self, tensor: Any, initializer: Any, fields: dict[str, Any]) -> Any:
+        shape, dtype = fields.pop("shape", None), fields.pop("dtype", None)
+        tensor._declared = Spec(
+            as_shape(() if shape is None else shape), VarType.FP32 if dtype is None else as_dtype(dtype)
+        )
+        for name, value in fields.items():
+            if value is not None and name not in ("type", "lod_level"):
+                setattr(tensor, name, value)
+        if initializer is not None:
+            initializer(tensor, self)
+        return tensor
+
+    def _insert_op(
+        self, index: int, type: str, inputs: Any = None, outputs: Any = None, attrs: Any = None, **options: Any
+    ) -> Any:
+        self._tracer.trace_op(type, inputs or {}, outputs or {}, attrs or {}, bool(options.get("stop_gradient")))
+
+    def append_op(self, type: str, inputs: Any = None, outputs: Any = None, attrs: Any = None, **options: Any) -> Any:
+        self._insert_op(0, type, inputs, outputs, attrs, **options)

@@ -1,0 +1,124 @@
+"""The record of what eager code has run, and the walk back through it.
+
+This is not torch's tape, which cannot do three things that dygraph programs rely on: a backward pass after the weights
+have changed, a `stop_gradient` that is set after the tensor was used, and the gradient of any intermediate tensor.
+"""
+
+import heapq
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from torch import Tensor
+
+from oarlock.errors import RunError, warn
+from oarlock.ir.dispatch import dialect
+from oarlock.kernels import autograd
+from oarlock.kernels.rows import summed
+
+ZERO = object()  # a gradient of zeros that nothing has asked to see yet
+
+next_serial = itertools.count().__next__
+
+
+class Track:
+    """What the tape knows of a tensor. It holds neither the values nor the step that made them, so forms no cycle."""
+
+    __slots__ = ("gradient", "stop")
+
+    def __init__(self, stop: bool) -> None:
+        self.stop = stop
+        self.gradient: Any = None
+
+
+Edge = tuple[Track, "Step | None"]  # a tensor, and the step that made it
+
+
+class Step:
+    """Something that ran, with a track for each of its results and an edge for each input that wants a gradient."""
+
+    __slots__ = ("serial", "sources", "tracks")
+
+    serial: float  # later steps have higher ones
+    sources: Sequence[Edge | None]
+    tracks: Sequence[Track]  # none, once the step is spent
+
+    def gradients(self, incoming: list[Any], wanted: list[bool]) -> Sequence[Any]:
+        """One for each source, from those of the tracks. Any of either may be None."""
+        raise NotImplementedError
+
+    def maker_of(self, track: Track) -> "Step":
+        """The single operator behind one of its results."""
+        return self
+
+    def spend(self) -> None:
+        self.sources = self.tracks = ()
+
+
+def flow(
+    seeds: Iterable[tuple[Edge, Any]],
+    pull: Callable[[Step, dict[Track, Any]], Iterable[tuple[Edge | None, Any]]],
+    add: Callable[[Track, Any, Any], Any],
+) -> dict[Track, Any]:
+    """Visits steps from the latest down, so that each has all its gradients. Returns those that no step took."""
+    sums: dict[Track, Any] = {}
+    queue: list[tuple[float, Step]] = []
+    seen: set[Step] = set()
+    arrivals: Iterable[tuple[Edge | None, Any]] = seeds
+    while True:
+        for edge, gradient in arrivals:
+            if edge is not None and gradient is not None:
+                track, origin = edge
+                sums[track] = add(track, sums[track], gradient) if track in sums else gradient
+                if origin is not None and origin not in seen:
+                    seen.add(origin)
+                    heapq.heappush(queue, (-origin.serial, origin))
+        if not queue:
+            return sums
+        arrivals = pull(heapq.heappop(queue)[1], sums)
+
+
+def spent_error() -> RunError:
+    return RunError(
+        "the gradient must pass through operators that an earlier backward pass has freed",
+        "Detach the tensor that outlives its step, or give the earlier pass retain_graph=True.",
+    )
+
+
+def backward(root: Edge, seed: Tensor, retain: bool) -> None:
+    """Sets the gradient of every tensor that the root depends on."""
+    rules, own = dialect(), set()
+
+    def add(track: Track, total: Any, term: Any) -> Any:
+        if track in own and type(total) is type(term) is Tensor:
+            return total.add_(term)
+        own.add(track)
+        return summed([total, term])
+
+    def pull(step: Step, sums: dict[Track, Any]) -> Iterable[tuple[Edge | None, Any]]:
+        if not step.tracks:
+            if rules.stops_at_spent_graph:
+                return ()
+            raise spent_error()
+        incoming = []
+        for track in step.tracks:
+            incoming.append(gradient := sums.pop(track, None))
+            if gradient is not None:
+                track.gradient = gradient
+        sources, wanted = step.sources, []
+        for edge in sources:
+            wanted.append(edge is not None and not edge[0].stop)
+            if edge is not None and edge[0].stop:
+                edge[0].gradient = ZERO
+        results = step.gradients(incoming, wanted) if any(wanted) else ()
+        if not retain:
+            step.spend()
+        return itertools.compress(zip(sources, results), wanted)
+
+    if root[1] is not None and not root[1].tracks:
+        warn("backward does nothing here, because an earlier one freed this graph; see its retain_graph")
+        return
+    with autograd.untaped():
+        for track, gradient in flow([(root, seed)], pull, add).items():
+            adds = rules.sums_gradients and track.gradient is not None and track.gradient is not ZERO
+            track.gradient = summed([track.gradient, gradient]) if adds else gradient

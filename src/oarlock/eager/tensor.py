@@ -1,0 +1,265 @@
+"""Eager tensors. They are Variables, so that every layer function takes them."""
+
+import copy
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from oarlock.eager import tape, watch
+from oarlock.eager.tape import ZERO, Step, Track
+from oarlock.errors import ArgumentError, ArgumentTypeError, RunError
+from oarlock.ir.defaults import default_main_program
+from oarlock.ir.dispatch import dialect
+from oarlock.ir.types import LoD, Spec, VarType, dtype_name
+from oarlock.ir.variable import Parameter, Variable
+from oarlock.kernels.ragged import shown_lod
+from oarlock.kernels.rows import SelectedRows, dense
+from oarlock.kernels.tensors import borrow, to_numpy, var_type
+from oarlock.runtime.fetches import as_array
+from oarlock.runtime.lod_tensor import Cell, LoDTensor
+
+_serial = itertools.count()
+_READS_VALUE = "reads a tensor's value"
+
+
+class VarBase(Variable):
+    """A tensor with its values. Code that only checks or reports a shape should read `spec`, which capture ignores."""
+
+    data: Any = None  # a torch tensor, SelectedRows, or None until something gives it values
+    lod: LoD = ()
+    origin: Step | None = None
+    # Only such a tensor is changed in place, so nothing else may share its memory.
+    mutable = False
+    persistable = False
+    _name: str | None = None
+    _declared = Spec((), VarType.FP32)  # what stands until there are values
+    _rows_unknown = is_data = need_check_feed = belong_to_optimizer = False
+    op = site = error_clip = None
+
+    def __init__(self, data: Any = None, stop_gradient: bool = True, lod: LoD = ()) -> None:
+        self.data, self.lod, self.track = data, lod, Track(stop_gradient)
+
+    @property
+    def name(self) -> str:
+        self._name = self._name or f"tmp_{next(_serial)}"
+        return self._name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._name = name
+
+    @property
+    def stop_gradient(self) -> bool:
+        return self.track.stop
+
+    @stop_gradient.setter
+    def stop_gradient(self, value: bool) -> None:
+        self.track.stop = bool(value)
+
+    _stop_gradient = stop_gradient
+
+    @property
+    def shape(self) -> list[int]:  # type: ignore[override]
+        sizes = list(self._declared.shape if self.data is None else self.data.shape)
+        return watch.recording.shape_of(self, sizes) if watch.recording else sizes
+
+    @property
+    def dtype(self) -> VarType:  # type: ignore[override]
+        data = self.data
+        return self._declared.dtype if data is None else var_type((data if type(data) is Tensor else data.values).dtype)
+
+    @property
+    def type(self) -> VarType:  # type: ignore[override]
+        return VarType.SELECTED_ROWS if isinstance(self.data, SelectedRows) else VarType.LOD_TENSOR
+
+    @property
+    def lod_level(self) -> int:  # type: ignore[override]
+        return len(self.lod)
+
+    @property
+    def spec(self) -> Spec:
+        return (
+            self._declared if self.data is None else Spec(tuple(self.data.shape), self.dtype, self.type, len(self.lod))
+        )
+
+    @property
+    def block(self) -> Any:  # type: ignore[override]
+        return default_main_program().global_block()
+
+    @property
+    def _ivar(self) -> "VarBase":
+        return self
+
+    def values(self) -> Tensor:
+        """The torch tensor itself, which the caller must not change."""
+        watch.interrupt(_READS_VALUE)
+        if self.data is None:
+            raise RunError(f"'{self.name}' has no value yet")
+        return dense(self.data)
+
+    def numpy(self) -> np.ndarray:
+        """A copy of the values."""
+        return as_array(Cell(self.values()))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ArgumentError("a tensor gives only copies of its values; DLPack shares them")
+        array = to_numpy(self.values())
+        return array if dtype is None else array.astype(dtype, copy=False)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        """Shares the memory, which the receiver should only read."""
+        return self.values().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> Any:
+        return self.values().__dlpack_device__()
+
+    def _number(self) -> Any:
+        if (values := self.values()).numel() != 1:
+            raise ArgumentError(f"only a tensor of one element is a number, but this is {self.spec}")
+        return values.item()
+
+    def __float__(self) -> float:
+        return float(self._number())
+
+    def __int__(self) -> int:
+        return int(self._number())
+
+    __index__ = __int__
+
+    def __bool__(self) -> bool:
+        """As in Paddle, a negative number is false."""
+        return dialect().tensors_are_true or self._number() > 0
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def _constant(self, value: Any, *, full_size: bool) -> Any:
+        return super()._constant(value, full_size=False)
+
+    def detach(self) -> "VarBase":
+        """The same values, with no gradient."""
+        twin = VarBase(self.data.clone() if self.mutable else self.data, lod=self.lod)
+        if watch.recording:
+            watch.recording.detached(self, twin)
+        return twin
+
+    def set_value(self, value: Any) -> None:
+        """Takes a copy of an array or a tensor of the same shape and dtype."""
+        watch.interrupt("calls set_value")
+        if not isinstance(value, (np.ndarray, VarBase, LoDTensor)):
+            raise ArgumentTypeError(f"set_value takes an array or a tensor, but got {type(value).__name__}")
+        values = value.values() if isinstance(value, VarBase) else borrow(np.asarray(value))
+        if self.data is not None and (values.shape, var_type(values.dtype)) != (self.data.shape, self.dtype):
+            raise ArgumentError(f"'{self.name}' is {self.spec}, but its new value is {VarBase(values).spec}")
+        self.replace(values.to(values.device if self.data is None else dense(self.data).device), is_own=False)
+
+    def replace(self, values: Any, is_own: bool) -> None:
+        """A backward pass that is still to come sees a parameter's new values, as in Paddle."""
+        old = self.data
+        if (
+            self.mutable
+            and type(old) is type(values) is Tensor
+            and (old.shape, old.dtype) == (values.shape, values.dtype)
+        ):
+            if old is not values:
+                old.copy_(values)
+        else:
+            self.data = values if is_own else values.clone()
+
+    def value(self) -> "_Handle":
+        watch.interrupt(_READS_VALUE)
+        return _Handle(self)
+
+    def backward(self, backward_strategy: Any = None, retain_graph: bool = False) -> None:
+        """Sets the gradient, of this tensor's sum, on every tensor that it depends on."""
+        watch.interrupt("calls backward")
+        if not self.track.stop:
+            tape.backward((self.track, self.origin), torch.ones_like(self.values()), retain_graph)
+
+    def _grad_ivar(self) -> "VarBase | None":
+        watch.interrupt("reads a gradient")
+        if self.track.gradient is ZERO:
+            self.track.gradient = torch.zeros_like(self.data)
+        if self.track.gradient is None:
+            return None
+        gradient = VarBase(self.track.gradient)
+        gradient.name = self.grad_name
+        return gradient
+
+    def _grad_name(self) -> str:
+        return self.grad_name
+
+    def gradient(self) -> Any:
+        """An array, or for a sparse gradient its values and their rows."""
+        found = self._grad_ivar()
+        if found is None and dialect().missing_gradient_raises:
+            raise ArgumentError(f"'{self.name}' has no gradient")
+        if found is not None and isinstance(found.data, SelectedRows):
+            return to_numpy(found.data.values), to_numpy(found.data.rows)
+        return None if found is None else found.numpy()
+
+    def clear_gradient(self) -> None:
+        """A dense gradient becomes zeros, and an optimizer still steps with it."""
+        watch.interrupt("clears a gradient")
+        gradient = self.track.gradient
+        self.track.gradient = None if gradient is None or type(gradient) is SelectedRows else ZERO
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {**vars(self), "track": Track(self.track.stop), "origin": None}
+        return state | {"data": copy.deepcopy(self.data)}
+
+    def to_string(self, throw_on_error: bool = True, with_details: bool = False) -> str:
+        kind = "Parameter" if isinstance(self, Parameter) else "Tensor"
+        name = f"name={self._name!r}, " if self._name else ""
+        head = f"{kind}({name}shape={list(self.spec.shape)}, dtype={dtype_name(self.dtype)}"
+        head += (
+            f", lod={[list(level) for level in self.lod]}" * bool(self.lod) + f", stop_gradient={self.stop_gradient}"
+        )
+        if self.data is None:
+            return f"{head}, no value)"
+        indent = " " * (len(kind) + 1)
+        return f"{head},\n{indent}{np.array2string(np.asarray(self), separator=', ', prefix=indent, threshold=200)})"
+
+    def __repr__(self) -> str:
+        return self.to_string()
+
+
+class ParamBase(VarBase, Parameter):
+    mutable = persistable = trainable = True
+    regularizer = gradient_clip_attr = do_model_average = None
+    is_distributed = False
+
+
+class _Handle(Cell):
+    """What `tensor.value()` gives: a way to the tensor as a LoDTensor."""
+
+    def __init__(self, owner: VarBase) -> None:
+        self._owner, self.shared = owner, owner.mutable
+
+    @property
+    def value(self) -> Tensor | None:
+        return None if self._owner.data is None else dense(self._owner.data)
+
+    @value.setter
+    def value(self, values: Tensor | None) -> None:
+        old = self.value
+        self._owner.data = values if values is None or old is None else values.to(old.device)
+
+    @property
+    def lod(self) -> LoD:
+        return self._owner.lod if self.value is None else shown_lod(self.value, self._owner.lod)
+
+    @lod.setter
+    def lod(self, lod: LoD) -> None:
+        self._owner.lod = lod
+
+    def get_tensor(self) -> LoDTensor:
+        return LoDTensor(self)

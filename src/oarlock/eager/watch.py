@@ -1,0 +1,31 @@
+"""Where eager code tells graph capture what it is doing. Outside a capture, each report costs one test."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+
+class Watcher(Protocol):
+    def interrupt(self, reason: str) -> None: ...
+
+    def operator(
+        self, recipe: Any, given: list[Any], inputs: Mapping[str, Any], attrs: Mapping[str, Any], results: list[Any]
+    ) -> None: ...
+
+    def overwrite(self, target: Any, result: Any) -> None: ...
+
+    def constant(self, tensor: Any) -> None: ...
+
+    def detached(self, tensor: Any, twin: Any) -> None: ...
+
+    def shape_of(self, tensor: Any, sizes: list[int]) -> list[int]: ...
+
+
+recording: Watcher | None = None
+
+CREATES_PARAMETER = "creates a parameter"  # which only a first call does
+
+
+def interrupt(reason: str) -> None:
+    """Says that the code is doing something that a graph cannot repeat, such as "reads a tensor's value"."""
+    if recording:
+        recording.interrupt(reason)

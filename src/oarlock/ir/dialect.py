@@ -1,0 +1,16 @@
+"""How a release behaves below the API tree, which alone knows the one being emulated."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+
+class Dialect(NamedTuple):
+    """The defaults are 1.8's."""
+
+    attrs: Mapping[str, Mapping[str, Any]] = {}  # by operator: the attributes that select a release's arithmetic
+    promotes_integers: bool = False  # to float32, when divided by a number or combined with a Python float
+    sums_gradients: bool = False  # of one backward pass after another, instead of keeping the last
+    missing_gradient_raises: bool = False
+    stops_at_spent_graph: bool = False  # instead of raising, where an earlier backward pass has been
+    tensors_are_true: bool = False
+    eval_sets_is_test: bool = False  # on every operator
