@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from oarlock.errors import ArgumentError
 from oarlock.ir.dialect import Dialect
+from oarlock.runtime import backends
 
 _INHERITED = "OARLOCK_SETTINGS"
 
@@ -57,6 +58,7 @@ class Settings(NamedTuple):
     guessed_release: str = "1.8"
     device: str | None = None
     optimize: bool = True
+    backend: str = "default"
 
     @property
     def release(self) -> Release:
@@ -64,6 +66,7 @@ class Settings(NamedTuple):
 
 
 _current = Settings(**json.loads(os.environ.get(_INHERITED) or "{}"))
+backends.switch_configured(_current.backend, _current.optimize)
 
 
 def current() -> Settings:
@@ -73,21 +76,28 @@ def current() -> Settings:
 def switch(settings: Settings) -> None:
     global _current
     _current = settings
+    backends.switch_configured(settings.backend, settings.optimize)
     os.environ[_INHERITED] = json.dumps(settings._asdict())
 
 
-def configure(*, release: str | None = None, device: str | None = None, optimize: bool | None = None) -> None:
+def configure(
+    *, release: str | None = None, device: str | None = None, optimize: bool | None = None, backend: str | None = None
+) -> None:
     """Changes the settings that are given, for this process and those that it starts.
 
     release   the Paddle release to behave as: "1.6", "1.8" or "2.4"
     device    "cpu" or "cuda": run there whichever place the program names
     optimize  False runs each operator as written, which is slower and is the reference for the tuned path
+    backend   one of `list_backends()`, for the programs and compiled functions that name none
     """
     if device is not None and device not in DEVICES:
         raise ArgumentError(f"device must be one of {', '.join(DEVICES)}, but got {device!r}")
     chosen = _current.chosen_release if release is None else release_name(release)
     optimize = _current.optimize if optimize is None else bool(optimize)
-    switch(_current._replace(chosen_release=chosen, device=device or _current.device, optimize=optimize))
+    backend = _current.backend if backend is None else backends.find_backend(backend).name
+    switch(
+        _current._replace(chosen_release=chosen, device=device or _current.device, optimize=optimize, backend=backend)
+    )
 
 
 def guess_release(release: str) -> None:

@@ -33,12 +33,23 @@ def _release(context: click.Context, parameter: click.Parameter, value: str | No
     help=f"The Paddle release to behave as: {', '.join(settings.RELEASES)}. By default it is guessed from the script.",
 )
 @click.option("--device", type=click.Choice(settings.DEVICES), help="Run there, whichever place the script names.")
+@click.option(
+    "--backend",
+    metavar="NAME",
+    help="What runs the compiled programs: default, plain, inductor or one that is installed.",
+)
 @click.option("--no-optimize", is_flag=True, help="Run each operator as written, with no fusion or other tuning.")
 @click.option("-m", "is_module", is_flag=True, help="SCRIPT is the name of a module, as with `python -m`.")
 @click.argument("script")
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
 def run(
-    release: str | None, device: str | None, no_optimize: bool, is_module: bool, script: str, args: tuple[str, ...]
+    release: str | None,
+    device: str | None,
+    backend: str | None,
+    no_optimize: bool,
+    is_module: bool,
+    script: str,
+    args: tuple[str, ...],
 ) -> Callable[[], None]:
     """Runs SCRIPT with `import paddle` giving oarlock.
 
@@ -51,6 +62,10 @@ def run(
     """
     if not is_module and not os.path.exists(script):
         raise click.UsageError(f"there is no file {script}")
+    try:
+        settings.configure(backend=backend)
+    except ArgumentError as error:
+        raise click.BadParameter(error.args[0], param_hint="--backend") from None
     legacy.install(release=release, device=device, mend=True)
     if no_optimize:
         settings.configure(optimize=False)

@@ -22,6 +22,7 @@ class Program:
 
     def __init__(self) -> None:
         self.compiled: dict[Any, Any] = {}  # the executor's code for this program as it now stands
+        self.backend: str | None = None  # the name of its own back end, if it has one
         self._read_ops: list[Operator] | None = None
         self.blocks = [Block(self, 0)]
         self.current_block_idx = 0
@@ -113,6 +114,7 @@ class Program:
         twin = Program()
         twin.blocks = [Block(twin, block.idx, block.parent_idx) for block in self.blocks]
         twin.current_block_idx, twin._seed = self.current_block_idx, self._seed
+        twin.backend = self.backend
         copies = {op: op.copy_to(twin.blocks[block.idx]) for block in self.blocks for op in block.ops}
         for block, new in zip(self.blocks, twin.blocks):
             new.forward_block_idx = block.forward_block_idx

@@ -13,6 +13,7 @@ from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.kernels import ragged
 from oarlock.kernels.tensors import spec_of
+from oarlock.runtime.backends import find_backend
 from oarlock.runtime.executor import known_names
 from oarlock.runtime.feeds import as_cell, as_feed
 from oarlock.runtime.lod_tensor import Cell, LoDTensor
@@ -96,12 +97,13 @@ class Replicas:
             if not (block.vars[name].persistable and all(_equal(cells[0].value, each.value) for each in cells[1:]))
         )
 
-        key, plans = ("places", names, fetch_names, count, varying, loss_weight, device, optimize), program.compiled
+        backend, plans = find_backend(program.backend), program.compiled
+        key = ("places", names, fetch_names, count, varying, loss_weight, device, optimize, backend)
         if (key, self._apart) not in plans:
             graph, apart = lower_on_places(block, names, fetch_names, count, varying | self._apart, loss_weight)
             kept = self._apart | {name for name in apart if name in graph.stores}
             # The run adds to what is kept apart, and that must not make the next one compile again.
-            plans[key, self._apart] = plans[key, kept] = Plan(block, graph, device, optimize), kept
+            plans[key, self._apart] = plans[key, kept] = Plan(block, graph, device, optimize, backend), kept
         plan, self._apart = plans[key, self._apart]
 
         self._count = max(self._count, count)

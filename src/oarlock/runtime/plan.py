@@ -13,6 +13,7 @@ from oarlock.kernels import autograd
 from oarlock.kernels.layout import channels_last
 from oarlock.kernels.process import prepare_process
 from oarlock.kernels.ragged import shown_lod
+from oarlock.runtime.backends import Backend, find_backend
 from oarlock.runtime.codegen import generate
 from oarlock.runtime.failure import explain
 from oarlock.runtime.interrupts import Hold
@@ -30,21 +31,22 @@ def plan_for(
     program: Program, feed_names: tuple[str, ...], fetch_names: tuple[str, ...], device: str, optimize: bool
 ) -> "Plan":
     """Compiles the program unless it has been since its last edit. Batch sizes and LoD play no part."""
-    key, plans = (feed_names, fetch_names, device, optimize), program.compiled
+    backend = find_backend(program.backend)
+    key, plans = (feed_names, fetch_names, device, optimize, backend), program.compiled
     if plan := plans.get(key):
         return plan
     block = program.global_block()
-    return plans.setdefault(key, Plan(block, lower(block, feed_names, fetch_names), device, optimize))
+    return plans.setdefault(key, Plan(block, lower(block, feed_names, fetch_names), device, optimize, backend))
 
 
 class Plan:
-    def __init__(self, block: Block, graph: Graph, device: str, optimize: bool) -> None:
+    def __init__(self, block: Block, graph: Graph, device: str, optimize: bool, backend: Backend) -> None:
         prepare_process()
         self.block = block
         self.device = torch.device(device)
         self.graph = graph
         graph.device = device
-        run_passes(graph, optimize)
+        run_passes(graph, optimize and backend.optimize)
         self._require_feeds()
 
         given = [*graph.feeds.values(), *graph.state.values()]
@@ -56,6 +58,7 @@ class Plan:
         self._preparation = graph.preparation and Preparation(graph.preparation, self.block)
         arguments = [*given, *self._lods_in.values(), *graph.prepared()]
         self.code = generate(graph, arguments, [*returned, *self._lods_out.values()])
+        self._function = backend.compile(self.code.function)
         self._filters = [at for at, name in enumerate(graph.state) if name in graph.channels_last]
         self._has_other_devices = torch.cuda.is_available()
 
@@ -69,7 +72,7 @@ class Plan:
         with Hold() as interrupts:
             try:
                 with autograd.untaped():
-                    results = self.code.function(*map(_value, cells), *lods, *prepared, commit=interrupts.begin)
+                    results = self._function(*map(_value, cells), *lods, *prepared, interrupts.begin)
             except Exception as error:
                 fed = {name: cell for name, cell in zip(self.graph.feeds, feeds) if self.block.has_var(name)}
                 raise explain(error, self.graph, self.code, self.block, fed) from None
