@@ -129,6 +129,24 @@ def test_old_spellings_are_mended(shell):
     assert done.stdout == "safe\n0.5 0.5 0.5 False 0.5\n", done.stderr
 
 
+def test_the_rows_of_a_column_are_numbers(shell):
+    code = """
+        import pickle
+        import numpy as np
+        import paddle.fluid as fluid
+
+        labels = np.array([[1.5], [2.5]]).astype("float32")
+        doubled = fluid.data("x", [None, 1]) * 2
+        (column,) = fluid.Executor(fluid.CPUPlace()).run(feed={"x": labels}, fetch_list=[doubled])
+        print(*("%.1f" % row for row in (*labels, *column)), int((column + 1)[1]))
+        assert b"oarlock" not in pickle.dumps([labels, column]) and type(np.array([[1, 2]])) is np.ndarray
+        float(column)
+    """
+    done = shell(*RUN, "old.py", files={"old.py": code})
+    assert done.stdout == "1.5 2.5 3.0 5.0 6\n", done.stderr
+    assert done.stderr.splitlines()[-1].startswith("TypeError")
+
+
 def test_a_script_runs_as_under_python(shell):
     files = {
         "my folder/train.py": "import sys, sibling; print(__name__, sys.argv); sys.exit(7)",

@@ -35,15 +35,20 @@ def _mend_numpy(numpy: Any) -> None:
 
 
 def _mend_fetches(fetches: Any) -> None:
-    """Programs write `float(np.array(loss))`, and `np.array` would drop the class that lets `float` take it."""
+    """Programs write `float(np.array(loss))`, and `np.array` would drop the class that lets `float` take it.
+
+    They also format the rows of a column that they make from a list, such as a batch of labels.
+    """
     numpy = fetches.np
 
     def keeping(convert: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(convert)
         def converted(*args: Any, **keywords: Any) -> Any:
             array = convert(*args, **keywords)
-            if args and type(args[0]) in fetched and array.size == 1 and array.ndim and _called_by_the_program():
-                return array.view(fetches.OneNumber)
+            if args and array.shape[-1:] == (1,):
+                kind = type(args[0])
+                if (kind in fetched or (kind is list and array.ndim > 1)) and _called_by_the_program():
+                    return array.view(fetches.OneNumber)
             return array
 
         return converted

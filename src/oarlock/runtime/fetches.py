@@ -13,19 +13,19 @@ from oarlock.runtime.lod_tensor import Cell, LoDTensor
 
 
 class OneNumber(np.ndarray):
-    """An array of one element that `float`, `int` and `%f` accept, as they did before NumPy 2.
+    """An array of one element that `float`, `int` and `%f` accept, as they did before NumPy 2, or a column of such.
 
     It prints and pickles as a plain array, so it never reaches a saved file.
     """
 
     def __float__(self) -> float:
-        return float(self.item())
+        return float(self.item()) if self.size == 1 else super().__float__()
 
     def __int__(self) -> int:
-        return int(self.item())
+        return int(self.item()) if self.size == 1 else super().__int__()
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        return array[()] if not array.ndim else array.view(OneNumber if array.size == 1 else np.ndarray)
+        return array[()] if not array.ndim else array.view(OneNumber if array.shape[-1] == 1 else np.ndarray)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         return self.view(np.ndarray).__reduce_ex__(protocol)
@@ -54,7 +54,7 @@ def as_array(cell: Cell) -> Any:
     if not isinstance(cell.value, Tensor):
         return list(map(as_array, _elements(cell)))
     array = to_numpy(cell.value)
-    return array.view(OneNumber) if array.size == 1 else array
+    return array.view(OneNumber) if array.shape[-1:] in ((), (1,)) else array
 
 
 def as_lod_tensor(cell: Cell) -> Any:
