@@ -12,12 +12,16 @@ FIXTURES = Path(__file__).parent / "storage" / "saved"
 
 
 def cases_of(name):
-    """(feed, expected results) for each recorded run."""
+    """(feed, expected results) for each recorded run. A value with LoD is a LoDTensor."""
     with np.load(FIXTURES / name / "cases.npz") as arrays:
         runs = {}
         for key in sorted(arrays.files):
             case, role, variable = key.split(".", 2)
-            runs.setdefault(int(case), {"feed": {}, "fetch": {}})[role][variable] = arrays[key]
+            values = runs.setdefault(int(case), {"feed": {}, "fetch": {}})[role]
+            if (owner := variable.removesuffix(".lod0")) == variable:
+                values[variable] = arrays[key]
+            else:
+                values[owner] = fluid.create_lod_tensor(values[owner], [np.diff(arrays[key])], fluid.CPUPlace())
     return [(run["feed"], list(run["fetch"].values())) for _, run in sorted(runs.items())]
 
 

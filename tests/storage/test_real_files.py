@@ -16,14 +16,19 @@ INFERENCE = {
     "mlp": {},
     "conv_bn_pool": {"model_filename": "model", "params_filename": "params"},
     "depthwise_transposed": {},
+    "text_cnn": {"params_filename": "__params__"},
+    "gru_crf": {},
+    "dynamic_lstm": {"model_filename": "model", "params_filename": "params"},
+    "while_dynamic_rnn": {},
     "static_inference": {"model_filename": "model.pdmodel", "params_filename": "model.pdiparams"},
 }
 
 
 def assert_recorded_results(name, exe, program, fetches):
     for feed, expected in cases_of(name):
-        for got, wanted in zip(exe.run(program, feed, fetches), expected, strict=True):
-            np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=2e-5)
+        for got, wanted in zip(exe.run(program, feed, fetches, return_numpy=False), expected, strict=True):
+            np.testing.assert_allclose(np.array(got), np.array(wanted), rtol=1e-4, atol=2e-5)
+            assert got.lod() == (wanted.lod() if isinstance(wanted, fluid.LoDTensor) else [])
 
 
 @pytest.mark.parametrize("name", INFERENCE)
