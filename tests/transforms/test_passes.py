@@ -55,6 +55,18 @@ def test_a_fetched_intermediate_is_not_fused_away():
     assert steps(out, product) == ["mul", "elementwise_add", "relu"]
 
 
+@pytest.mark.parametrize("shape", [(3,), (2, 3), (4, 2, 3)])
+@pytest.mark.parametrize("options", [{}, {"transpose_y": True}, {"alpha": 2.0}])
+def test_a_plain_matmul_by_a_weight_fuses_too(shape, options, exe):
+    weight, bias = L.create_parameter([3, 3], "float32"), L.create_parameter([3], "float32")
+    out = L.tanh(L.elementwise_add(L.matmul(fluid.data("x", shape), weight, **options), bias))
+    assert steps(out) == (["matmul", "elementwise_add", "tanh"] if options else ["linear"])
+    exe.run(fluid.default_startup_program())
+    got, w, b = exe.run(feed={"x": rand(*shape)}, fetch_list=[out, weight, bias])
+    product = rand(*shape) @ (w.T if "transpose_y" in options else w) * options.get("alpha", 1)
+    np.testing.assert_allclose(got, np.tanh(product + b), atol=1e-6, strict=True)
+
+
 def test_constants_are_folded_but_random_and_large_ones_are_not():
     x = L.data("x", [3])
     assert steps(x + L.exp(L.ones([3], "float32") * 2)) == ["elementwise_add"]

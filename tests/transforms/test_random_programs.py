@@ -34,6 +34,7 @@ STEPS = [
     *(lambda x, _, act=act: L.reshape(L.fc(x, 32, act=act), SHAPE) for act in (None, "sigmoid", "softmax", "gelu")),
     lambda x, _: L.conv2d(x, 2, 1, param_attr="shared", bias_attr=False, act="sigmoid"),
     lambda x, _: L.fc(x, 4, num_flatten_dims=3, act="relu"),
+    lambda x, _: L.tanh(L.matmul(x, L.create_parameter([4, 4], "float32")) + L.create_parameter([4], "float32")),
     lambda x, _: L.conv2d_transpose(L.pool2d(x, 2, "avg", 2), 2, filter_size=2, stride=2),
     lambda x, _: L.batch_norm(x + L.uniform_random([3, 2, 4, 4], seed=1)),
     lambda x, _: L.pool2d(L.tanh(x), 3, "avg", 1, 1),

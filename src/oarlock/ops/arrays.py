@@ -26,8 +26,9 @@ def one_count(*_: Spec) -> Spec:
 
 
 def as_index(i: Tensor) -> int:
-    require(i.numel() == 1 and not i.is_floating_point(), "the index must be one integer")
-    return int(i.item())
+    if i.numel() != 1 or not isinstance(index := i.item(), int):
+        raise ValueError("the index must be one integer")
+    return int(index)
 
 
 @op("write_to_array: X X.lod I~ Out.before -> Out", array_of, view=True)
@@ -38,6 +39,8 @@ def write_to_array(x: Tensor, lod: LoD, i: Tensor, array: TensorArray) -> Tensor
 @gradient("write_to_array", view=True, last=True)
 def write_to_array_grad(i: Tensor, out: TensorArray, d_out: ArrayGradient) -> tuple[Any, ArrayGradient]:
     index = as_index(i)
+    if d_out.index == index:
+        return d_out.gradient, d_out.rest
     higher, lower = d_out.cut(index)
     d_x = higher.pop(index) if index in higher else torch.zeros_like(out[index].tensor)
     return d_x, lower.extended(higher)

@@ -17,8 +17,9 @@ from oarlock.ir.attributes import Ints
 from oarlock.ir.operator import Operator
 from oarlock.ir.schema import Binding
 from oarlock.ir.types import LoD, Spec, VarType
-from oarlock.kernels.arrays import total_gradient, zero_gradient
+from oarlock.kernels.arrays import zero_gradient
 from oarlock.kernels.rows import SelectedRows
+from oarlock.kernels.totals import Total
 from oarlock.ops.arrays import as_index
 from oarlock.ops.define import K, fused, gradient, op
 from oarlock.ops.shapes import require, same
@@ -130,25 +131,6 @@ def recurrent(
     return outputs, written[len(states) :], lods[len(states) :], steps
 
 
-class _Total:
-    """The gradient of something that every step reads."""
-
-    def __init__(self) -> None:
-        self.dense: Tensor | None = None
-        self.terms: Values = []
-
-    def add(self, term: Any) -> None:
-        if self.dense is not None:
-            self.dense += term
-        elif self.terms and isinstance(term, Tensor):
-            self.dense = self.terms.pop() + term
-        elif term is not None:
-            self.terms.append(term)
-
-    def result(self) -> Any:
-        return total_gradient([self.dense, *self.terms])
-
-
 def _or_zero(gradient: Any, value: Any, kind: int) -> Any:
     if gradient is not None or kind < 0:
         return gradient
@@ -164,7 +146,7 @@ def _unwind(
 
     `kinds` has the VarType of the gradient of each of the body's arguments, or -1 for none.
     """
-    totals, d_steps = [_Total() for _ in reads], []
+    totals, d_steps = [Total() for _ in reads], []
     own, shared = len(kinds) - len(first) - len(reads), len(kinds) - len(reads)
     for step, d_own in zip(reversed(steps), reversed(d_emitted)):
         try:
@@ -176,7 +158,7 @@ def _unwind(
         for total, term in zip(totals, results[shared:]):
             total.add(term)
     d_first = list(map(_or_zero, d_carried, first, kinds[own:]))
-    return d_steps[::-1], d_first, list(map(_or_zero, map(_Total.result, totals), reads, kinds[shared:]))
+    return d_steps[::-1], d_first, list(map(_or_zero, map(Total.result, totals), reads, kinds[shared:]))
 
 
 @gradient("while", view=True, last=True)

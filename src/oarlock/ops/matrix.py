@@ -1,7 +1,7 @@
 """Matrix products."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from oarlock.ir.types import Spec
 from oarlock.kernels.gemm import gemm
+from oarlock.kernels.totals import Factors
 from oarlock.ops.broadcast import broadcast_shapes
 from oarlock.ops.define import fused, gradient, op
 from oarlock.ops.shapes import agree, product, require
@@ -17,7 +18,7 @@ Gradients = tuple[Tensor | None, Tensor | None]
 
 
 def _as_matrix(x: Tensor, leading: int) -> Tensor:
-    if leading == 1 and x.dim() == 2:
+    if leading in (1, -1) and x.dim() == 2:
         return x
     return x.reshape(math.prod(x.shape[:leading]), math.prod(x.shape[leading:]))
 
@@ -35,6 +36,8 @@ def _mul_shape(x: Spec, y: Spec, *, x_num_col_dims: int, y_num_col_dims: int) ->
 
 @op("mul: X Y -> Out", _mul_shape, lod="X")
 def mul(x: Tensor, y: Tensor, *, x_num_col_dims: int = 1, y_num_col_dims: int = 1) -> Tensor:
+    if x.dim() == y.dim() == 2 and x_num_col_dims == y_num_col_dims == 1:
+        return gemm(x, y)
     out = gemm(_as_matrix(x, x_num_col_dims), _as_matrix(y, y_num_col_dims))
     shape = x.shape[:x_num_col_dims] + y.shape[y_num_col_dims:]
     return out if len(shape) == 2 else out.view(shape)
@@ -51,6 +54,18 @@ def mul_grad(
         gemm(d_out, _as_matrix(y, y_num_col_dims).t()).view(x.shape) if wanted[0] else None,
         gemm(_as_matrix(x, x_num_col_dims).t(), d_out).view(y.shape) if wanted[1] else None,
     )
+
+
+def row_axes(op_type: str, attrs: Mapping[str, Any]) -> int | None:
+    """If Y is a matrix and this product is a `mul`, its x_num_col_dims. For `matmul` that is -1, all but the last."""
+    if op_type == "matmul":
+        return None if attrs["transpose_X"] or attrs["transpose_Y"] or attrs["alpha"] != 1 else -1
+    return attrs["x_num_col_dims"] if op_type == "mul" else None
+
+
+@fused("product_factors: X Out@GRAD -> Out", view=True)
+def product_factors(x: Tensor, d_out: Tensor, *, x_num_col_dims: int = 1) -> Factors:
+    return Factors(_as_matrix(x, x_num_col_dims), _as_matrix(d_out, x_num_col_dims))
 
 
 @fused(

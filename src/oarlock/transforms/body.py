@@ -61,4 +61,5 @@ class Body:
                 unread = owner.outputs.get(node.definition.gradient_slot(READS)) or [None] * len(self.captured)
                 needed = [*[True] * (len(results) - len(unread)), *unread]
                 graph.fetches = [value if need else graph.constant(None) for value, need in zip(results, needed)]
+                graph.totals.update(results[len(results) - len(unread) :])
         return graph

@@ -3,7 +3,7 @@
 from oarlock.ops.convolution import conv_bias
 from oarlock.ops.elementwise import add_scaled
 from oarlock.ops.loss import softmax_cross_entropy_grad
-from oarlock.ops.matrix import linear
+from oarlock.ops.matrix import linear, row_axes
 from oarlock.transforms.graph import Graph, Node
 from oarlock.transforms.rewrite import Rewriter, rewrite
 
@@ -18,8 +18,10 @@ def extendable(node: Node | None, rewriter: Rewriter) -> Node | None:
         return None
     if node.definition in (linear, conv_bias):
         fused, attrs = node.definition, node.attrs
-    elif node.type == "mul" and rewriter.is_stored(node.input("Y")) and node.input("Y").spec.rank == 2:
-        fused, attrs = linear, {"x_num_col_dims": node.attrs["x_num_col_dims"], "epilogue": "none"}
+    elif leading := row_axes(node.type, node.attrs):
+        if not rewriter.is_stored(node.input("Y")) or node.input("Y").spec.rank != 2:
+            return None
+        fused, attrs = linear, {"x_num_col_dims": leading, "epilogue": "none"}
     elif node.type in ("conv2d", "depthwise_conv2d") and rewriter.is_stored(node.input("Filter")):
         fused, attrs = conv_bias, {**node.attrs, "epilogue": "none"}
     else:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from oarlock.transforms.batch_updates import batch_updates
 from oarlock.transforms.dead_code import remove_dead_code
+from oarlock.transforms.defer import defer_products
 from oarlock.transforms.fold import fold_constants
 from oarlock.transforms.fuse import fuse
 from oarlock.transforms.graph import Graph
@@ -26,6 +27,7 @@ TUNED: tuple[Pass, ...] = (
     fuse_for_serving,
     remove_dead_code,
     fuse,
+    defer_products,
     remove_dead_code,
     hoist_weights,
     choose_layout,
