@@ -26,6 +26,7 @@ HERE = Path(__file__).resolve().parent
 SLOWING = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "FLAGS_paddle_num_threads")
 PAUSE = 0.25  # seconds; Paddle's idle threads go on spinning for 0.2
+HEADING = f"{'workload':9} {'peer':22} threads  step, ms  time / oarlock's (IQR)  peak MiB  ours / theirs"
 
 
 class Peer(NamedTuple):
@@ -44,7 +45,7 @@ def peers(workload: str, paddle: str) -> List[Peer]:
     twin = [sys.executable, str(HERE / "train_torch.py")]
     if workload == "lstm":
         found += [Peer("PyTorch, padded", twin, {}), Peer("PyTorch, packed", twin, {"PACKED": "1"})]
-    elif workload not in PREDICTING:
+    elif workload not in (*PREDICTING, "loop"):
         found.append(Peer("PyTorch", twin, {}))
     return found
 
@@ -131,7 +132,7 @@ def main() -> None:
         parser.error(f"the workloads are {', '.join(WORKLOADS)}")
     if not args.paddle:
         print("Paddle is left out; --paddle brings it in.", file=sys.stderr)
-    print(f"{'workload':9} {'peer':22} threads  step, ms  time / oarlock's (IQR)  peak MiB  ours / theirs")
+    print(HEADING)
     for workload in args.workloads or WORKLOADS:
         compare(peers(workload, args.paddle), workload, args.rounds, args.seconds)
 

@@ -33,7 +33,7 @@ def gru(words):
     return layers.sequence_pool(layers.dynamic_gru(layers.fc(embedded, 3 * WIDTH), WIDTH), "average")
 
 
-NETWORKS = {"lstm": train_fluid.lstm, "gru": gru}
+NETWORKS = {"lstm": train_fluid.lstm, "gru": gru, "loop": train_fluid.loop}
 
 
 def memory(field: str) -> int:

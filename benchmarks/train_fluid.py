@@ -40,6 +40,16 @@ def lstm(words):
     return layers.sequence_pool(hidden, "max")
 
 
+def loop(words):
+    embedded, rnn = layers.embedding(words, [workload.VOCABULARY, workload.WIDTH]), layers.DynamicRNN()
+    with rnn.block():
+        word, before = rnn.step_input(embedded), rnn.memory(shape=[workload.WIDTH])
+        hidden = layers.fc([word, before], workload.WIDTH, act="tanh")
+        rnn.update_memory(before, hidden)
+        rnn.output(hidden)
+    return layers.sequence_pool(rnn(), "max")
+
+
 def ragged(sentences):
     return fluid.create_lod_tensor(np.concatenate(sentences)[:, None], [list(map(len, sentences))], fluid.CPUPlace())
 
@@ -63,7 +73,8 @@ def training_step(network, shape):
 
 def main():
     name = workload.chosen()
-    network, shape = {"mlp": mlp, "lenet": lenet, "resnet20": resnet20, "lstm": lstm}[name], workload.WORKLOADS[name][1]
+    network = {"mlp": mlp, "lenet": lenet, "resnet20": resnet20, "lstm": lstm, "loop": loop}[name]
+    shape = workload.WORKLOADS[name][1]
     workload.serve(training_step(network, shape), name, np.asarray if shape else ragged)
 
 

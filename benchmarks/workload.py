@@ -17,6 +17,7 @@ WORKLOADS = {
     "resnet20": (32, (3, 32, 32)),
     "resnet18": (1, (3, 224, 224)),
     "lstm": (64, None),
+    "loop": (64, None),
 }
 PREDICTING = ("resnet18",)  # the others train
 VOCABULARY, WIDTH, SHORTEST, LONGEST = 5000, 128, 10, 200
@@ -42,22 +43,24 @@ def draw(random, workload: str):
 
 
 def serve(step, workload: str, collate=lambda inputs: inputs) -> None:
-    """Calls step(collate(inputs), labels), which returns the loss. Only the step is timed.
-
-    Answers each request with the median time and the peak memory.
-    """
+    """Calls step(collate(inputs), labels), which returns the loss. Only the step is timed."""
     random = np.random.RandomState(0)
     drawn = (draw(random, workload) for _ in range(_BATCHES))
     batches = itertools.cycle((collate(inputs), labels) for inputs, labels in drawn)
     for _ in range(_BATCHES):
         next(batches)
+    answer_requests(step, batches)
+
+
+def answer_requests(step, batches) -> None:
+    """Answers each line of standard input with the median time of a step, and the peak memory."""
     for request in sys.stdin:
         step(*next(batches))  # after a pause, the caches are cold and the threads asleep
         times, deadline = [], time.perf_counter() + float(request)
         while time.perf_counter() < deadline or len(times) < _FEWEST_STEPS:
-            inputs, labels = next(batches)
+            batch = next(batches)
             start = time.perf_counter()
-            loss = step(inputs, labels)
+            loss = step(*batch)
             times.append(time.perf_counter() - start)
         if not np.isfinite(loss):
             raise SystemExit(f"the loss is {loss}")
