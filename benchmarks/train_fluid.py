@@ -64,9 +64,11 @@ def training_step(network, shape):
     exe = fluid.Executor(fluid.CPUPlace())
     exe.run(fluid.default_startup_program())
 
+    # Without the cache, Paddle prepares the program again at every step. With it, a loop fails on a new LoD.
+    cached = network is not loop
+
     def step(inputs, labels):
-        # Without the cache, Paddle prepares the program again at every step.
-        return float(exe.run(feed={"x": inputs, "label": labels}, fetch_list=[loss], use_program_cache=True)[0])
+        return float(exe.run(feed={"x": inputs, "label": labels}, fetch_list=[loss], use_program_cache=cached)[0])
 
     return step
 
