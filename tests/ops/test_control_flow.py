@@ -121,6 +121,32 @@ def test_an_empty_sequence_leaves_a_dynamic_rnn_alone(exe, mode):
     np.testing.assert_allclose(gappy, plain, rtol=1e-6)
 
 
+def test_spare_rows_of_a_first_state_are_left_out(exe, mode):
+    x, first = L.data("x", [3], lod_level=1), L.data("first", [3], stop_gradient=False)
+    out = dynamic_rnn(x, first)
+    fetches = [out, *fluid.gradients(out, first)]
+    exe.run(fluid.default_startup_program())
+
+    def run(rows):
+        return exe.run(feed={"x": sequences(X, [1, 3]), "first": X[:rows]}, fetch_list=fetches)
+
+    (exact, d_exact), (spare, d_spare) = run(2), run(4)
+    np.testing.assert_array_equal(spare, exact)
+    np.testing.assert_array_equal(d_spare, np.pad(d_exact, [(0, 2), (0, 0)]))
+    with pytest.raises(RunError, match="1 entries for 2 sequences"):
+        run(1)
+
+
+def test_a_static_rnn_may_have_no_output(exe, mode):
+    x, rnn = fluid.data("x", [4, 3]), L.StaticRNN()
+    total = L.zeros([3], "float32")
+    with rnn.step():
+        L.assign(total + rnn.step_input(x), total)
+    np.testing.assert_allclose(exe.run(feed={"x": X}, fetch_list=[total])[0], X.sum(0), rtol=1e-6)
+    with pytest.raises(ArgumentError, match="no output"):
+        rnn()
+
+
 def test_a_step_of_a_dynamic_rnn_costs_the_same_at_any_length(exe):
     x = L.data("x", [3], lod_level=1)
     loss = L.mean(dynamic_rnn(x))

@@ -63,6 +63,7 @@ def samples():
         "iterating": lambda: [np.array(row) for row in nested()],
         "_clear": lambda: state(after(nested(), _clear=[])),
         "_set_dims": lambda: np.array(after(nested(), _set_dims=[[3, 4]])),
+        "new as an array": lambda: [list(np.array(fluid.LoDTensor()).shape), np.array(fluid.LoDTensor()).dtype.name],
         "_share_data_with": lambda: after(fluid.LoDTensor(), _share_data_with=[nested()]),
         "_place": lambda: [nested()._place().is_cpu_place(), nested()._place().is_gpu_place()],
         "elements": lambda: [*allocated("float", 0.25), *allocated("double", 0.1)],

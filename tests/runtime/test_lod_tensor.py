@@ -13,6 +13,7 @@ from oarlock.paddle import fluid
 USES, EXPECTED = tensors.samples(), harness.expected_of("tensors")
 
 
+@pytest.mark.filterwarnings("ignore:this tensor has no value yet")
 @pytest.mark.parametrize("name", sorted(set(USES) - {"methods"}))
 def test_behaves_as_in_paddle(name):
     assert tensors.observe(USES[name]) == EXPECTED[name]

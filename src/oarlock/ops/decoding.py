@@ -74,7 +74,7 @@ def beam_search(
 
 @op(
     "beam_search_decode: Ids Scores -> SentenceIds~ SentenceIds.lod SentenceScores~ SentenceScores.lod",
-    lambda *arrays, **_: tuple(element_of(array).reshaped(-1).with_lod(2) for array in arrays),
+    lambda *arrays, **_: tuple(element_of(array).reshaped().with_lod(2) for array in arrays),
     grad=False,
 )
 def beam_search_decode(

@@ -132,7 +132,7 @@ def shrink_rnn_memory_grad(x_shape: Size, d_out: Tensor) -> Tensor:
 @op("reorder_lod_tensor_by_rank: X X.lod RankTable~ -> Out Out.lod", lambda x, _: x)
 def reorder_lod_tensor_by_rank(x: Tensor, lod: LoD, table: RankTable) -> tuple[Tensor, LoD]:
     lod = ragged.own_lod(x, lod)
-    if (count := _count(x, lod)) != table.sequences.count:
+    if (count := _count(x, lod)) < table.sequences.count:
         raise ValueError(f"the input has {count} entries for {table.sequences.count} sequences")
     return _take(x, lod, table.sequences.forwards.order.numpy())[:2]
 
@@ -143,7 +143,8 @@ def _flags(mask: Tensor, count: int) -> np.ndarray:
 
 
 def _split_shape(x: Spec, _: Spec, *, level: int) -> tuple[Spec, Spec]:
-    return (_any_rows(x, x.lod_level - level),) * 2
+    """Paddle declares each part with the rows of the whole."""
+    return (x.with_lod(max(x.lod_level - level, 0)),) * 2
 
 
 @op("split_lod_tensor: X X.lod Mask~ -> OutTrue OutTrue.lod OutFalse OutFalse.lod", _split_shape)
@@ -155,7 +156,7 @@ def split_lod_tensor(x: Tensor, lod: LoD, mask: Tensor, *, level: int = 0) -> tu
 
 @op(
     "merge_lod_tensor: X~ X.lod Mask~ InTrue InTrue.lod InFalse InFalse.lod -> Out Out.lod",
-    lambda x, mask, true, false, *, level: _any_rows(true, true.lod_level + level),
+    lambda x, mask, true, false, *, level: true.with_lod(true.lod_level + level),
 )
 def merge_lod_tensor(
     x: Tensor, lod: LoD, mask: Tensor, true: Tensor, true_lod: LoD, false: Tensor, false_lod: LoD, *, level: int = 0

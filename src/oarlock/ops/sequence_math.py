@@ -47,7 +47,7 @@ def sequence_softmax_grad(lod: LoD, out: Tensor, d_out: Tensor) -> Tensor:
 def sequence_scatter(x: Tensor, ids: Tensor, lod: LoD, updates: Tensor) -> tuple[Tensor, Tensor]:
     """Adds each sequence of updates to its own row of X, at the columns that the ids name."""
     sequences, width = sequences_of(ids, lod, "Ids"), product(x.shape[1:])
-    require(sequences.count == len(x), f"X has {len(x)} rows, but Ids has {sequences.count} sequences")
+    require(sequences.count <= len(x), f"X has {len(x)} rows, but Ids has {sequences.count} sequences")
     require(ids.numel() == updates.numel() == len(ids), "Ids and Updates must have one number in each of as many rows")
     check_ids(ids, width, "index")
     places = sequences.owners * width + ids.reshape(-1)

@@ -46,7 +46,7 @@ def sequence_expand_as(x: Tensor, y: Tensor, y_lod: LoD) -> tuple[Tensor, Tensor
     return x.index_select(0, sequences.owners), sequences.owners
 
 
-@op("sequence_slice: X X.lod Offset~ Length~ -> Out Out.lod _Rows", _other_rows)
+@op("sequence_slice: X X.lod Offset~ Length~ -> Out Out.lod _Rows", lambda x, *_: x)
 def sequence_slice(x: Tensor, lod: LoD, offset: Tensor, length: Tensor) -> tuple[Tensor, LoD, Tensor]:
     sequences = sequences_of(x, lod, "X")
     starts, lengths = (

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from oarlock.errors import ArgumentError, ArgumentTypeError, RunError, UnsupportedError
+from oarlock.errors import ArgumentError, ArgumentTypeError, RunError, UnsupportedError, warn
 from oarlock.ir.types import LoD, VarType
 from oarlock.kernels.tensors import borrow, spec_of, to_numpy, torch_dtype
 
@@ -105,7 +105,10 @@ class LoDTensor:
         return self.cell.value
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        array = to_numpy(self.value())
+        if self.cell.value is None:
+            warn("this tensor has no value yet, so it gives an empty array; run the startup program, or call set")
+            return np.zeros(0, dtype)
+        array = to_numpy(self.cell.value)
         return array if dtype is None else array.astype(dtype, copy=False)
 
     def __getitem__(self, key: int | slice | tuple[int | slice, ...]) -> "LoDTensor":

@@ -199,6 +199,7 @@ SAMPLES = {
         for index, default in ((0, True), (1, True), (4, True), (2, False))
     },
     "IfElse": sample(by_row, ROWS, declared=False),
+    "IfElse of a known size": sample(by_row, fixed(ROWS)),
     "IfElse with one side empty": sample(lambda x: by_row(x, -9.0), ROWS, declared=False, grad=False, smooth=True),
     "IfElse on sequences": sample(
         lambda x: by_row(x, reduce=lambda x: L.sequence_pool(x, "sum")), SENTENCES, declared=False

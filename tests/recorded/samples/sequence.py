@@ -77,6 +77,9 @@ SAMPLES = {
     "softmax": Sample(L.sequence_softmax, ragged(rand(6, 1) * 5, LENGTHS)),
     "softmax nested": Sample(L.sequence_softmax, ragged(rand(6), *NESTED)),
     "softmax empty sequences": Sample(L.sequence_softmax, ragged(rand(6, 1), GAPPY)),
+    "scatter into the first rows": Sample(
+        L.sequence_scatter, rand(7, 5), ragged(WORDS, GAPPY), ragged(rand(6, 1), GAPPY)
+    ),
     "scatter": Sample(L.sequence_scatter, rand(5, 5), ragged(WORDS, GAPPY), ragged(rand(6, 1), GAPPY)),
     "enumerate": Sample(lambda x: [L.sequence_enumerate(x, 2), L.sequence_enumerate(x, 5, -1)], ragged(WORDS, GAPPY)),
     "conv": Sample(lambda x: L.sequence_conv(x, 3, act="tanh"), ragged(X, GAPPY)),

@@ -77,4 +77,6 @@ class Stepped:
     def __call__(self, *_: Any, **__: Any) -> Any:
         if self._outputs is None:
             raise ArgumentError(f"a {type(self).__name__} has a result only after its with block")
+        if not self._outputs:
+            raise ArgumentError(f"this {type(self).__name__} was given no output")
         return self._outputs[0] if len(self._outputs) == 1 else self._outputs

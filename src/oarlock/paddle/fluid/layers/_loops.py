@@ -87,8 +87,8 @@ class StaticRNN(Stepped):
     def step(self) -> Iterator[None]:
         with self._open() as outer, building_in(new_body(outer)) as body:
             yield
-            if not (self._inputs and self._emitted and self._first.keys() == self._next.keys()):
-                raise ArgumentError("a StaticRNN needs a step_input, an output, and update_memory for each memory")
+            if not (self._inputs and self._first.keys() == self._next.keys()):
+                raise ArgumentError("a StaticRNN needs a step_input, and update_memory for each memory")
             states = [self._handed_out(self._next[name]).name for name in self._first]
         self._outputs = [
             outer.create_var(name=each.name, shape=[self.seq_len, *each.shape], dtype=each.dtype)
