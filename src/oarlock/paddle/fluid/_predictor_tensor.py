@@ -1,6 +1,7 @@
 """What goes into a predictor, and what comes out."""
 
 import enum
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -22,9 +23,14 @@ class PaddleDType(enum.Enum):
 
     @classmethod
     def of(cls, array: np.ndarray) -> "PaddleDType":
-        if array.dtype.name.upper() not in cls.__members__:
-            raise ArgumentTypeError(f"a predictor cannot take {array.dtype.name} values")
-        return cls[array.dtype.name.upper()]
+        return _paddle_dtype(array.dtype)
+
+
+@functools.cache  # NumPy takes longer to name a dtype than a small operator takes to run
+def _paddle_dtype(dtype: np.dtype) -> PaddleDType:
+    if dtype.name.upper() not in PaddleDType.__members__:
+        raise ArgumentTypeError(f"a predictor cannot take {dtype.name} values")
+    return PaddleDType[dtype.name.upper()]
 
 
 class PaddleBuf:
