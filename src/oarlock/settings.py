@@ -19,6 +19,11 @@ class Release(NamedTuple):
     name_switch_returns_pair: bool = True
     last_place_takes_remainder: bool = False  # of a batch that the places do not divide
     borrows_arrays: bool = True  # in to_variable
+    numbers_optimizers: bool = False  # in dygraph mode, so that an accumulator's name holds `AdamOptimizer_0`
+    minimize_ignores_list: bool = False  # of parameters, in dygraph mode
+    decay_overwrites_gradient: bool = False
+    warms_up_from_zero: bool = False  # in dygraph mode, whatever `start_lr` is
+    binary_dygraph_files: bool = False
 
 
 RELEASES = {
@@ -39,8 +44,11 @@ RELEASES = {
         name_switch_returns_pair=False,
         last_place_takes_remainder=True,
         borrows_arrays=False,
+        numbers_optimizers=True,
+        decay_overwrites_gradient=True,
+        binary_dygraph_files=True,
     ),
-    "1.8": Release("1.8.5", Dialect()),
+    "1.8": Release("1.8.5", Dialect(), minimize_ignores_list=True, warms_up_from_zero=True),
     "2.4": Release(
         "2.4.2",
         Dialect(

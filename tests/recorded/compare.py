@@ -3,10 +3,19 @@
 import functools
 
 import numpy as np
+import pytest
 
 from recorded import harness
 
 expected_of = functools.cache(harness.expected_of)
+
+
+def approximately(expected):
+    if isinstance(expected, dict):
+        return {key: approximately(value) for key, value in expected.items()}
+    if isinstance(expected, list):
+        return list(map(approximately, expected))
+    return pytest.approx(expected, rel=2e-5, abs=2e-6) if isinstance(expected, float) else expected
 
 
 def assert_same(what, got, expected, tolerance):

@@ -186,13 +186,7 @@ class VarBase(Variable):
 
     def _grad_ivar(self) -> "VarBase | None":
         watch.interrupt("reads a gradient")
-        if self.track.gradient is ZERO:
-            self.track.gradient = torch.zeros_like(self.data)
-        if self.track.gradient is None:
-            return None
-        gradient = VarBase(self.track.gradient)
-        gradient.name = self.grad_name
-        return gradient
+        return None if self.track.gradient is None else _Gradient(self)
 
     def _grad_name(self) -> str:
         return self.grad_name
@@ -236,6 +230,36 @@ class ParamBase(VarBase, Parameter):
     mutable = persistable = trainable = True
     regularizer = gradient_clip_attr = do_model_average = None
     is_distributed = False
+
+
+class _Gradient(VarBase):
+    """A tensor's gradient, whatever that is at the moment. What is written here is what an optimizer gets."""
+
+    def __init__(self, owner: VarBase) -> None:
+        self._owner, self.track = owner, Track(True)
+
+    @property
+    def name(self) -> str:
+        return self._name or self._owner.grad_name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._name = name
+
+    @property
+    def data(self) -> Any:
+        track = self._owner.track
+        if track.gradient is ZERO:
+            track.gradient = torch.zeros_like(self._owner.data)
+        return track.gradient
+
+    @data.setter
+    def data(self, values: Any) -> None:
+        watch.interrupt("sets a gradient")
+        self._owner.track.gradient = values
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return VarBase, (copy.deepcopy(self.data),)
 
 
 class _Handle(Cell):

@@ -8,6 +8,7 @@ from oarlock.paddle.fluid import (
     core,
     data_feeder,
     dygraph,
+    dygraph_grad_clip,
     evaluator,
     executor,
     framework,

@@ -7,11 +7,11 @@ from oarlock.ir.block import Block
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid._generations import older_order
 from oarlock.paddle.fluid._optimizer_base import Accumulator, Optimizer
+from oarlock.paddle.fluid._optimizer_state import Rate
 from oarlock.paddle.fluid.backward import Names
 from oarlock.paddle.fluid.clip import GradientClipBase, Pairs
 from oarlock.paddle.fluid.regularizer import WeightDecayRegularizer
 
-Rate = float | Variable
 Decay = WeightDecayRegularizer | None
 Clip = GradientClipBase | None
 

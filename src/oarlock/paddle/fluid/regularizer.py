@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
+from oarlock import settings
+from oarlock.eager import updates
 from oarlock.ir.block import Block
-from oarlock.ir.dispatch import call
+from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.name_scope import name_scope
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
@@ -45,6 +47,8 @@ def append_regularization_ops(
     parameters_and_grads: Iterable[tuple[Any, Any]], regularization: WeightDecayRegularizer | None = None
 ) -> list[tuple[Any, Any]]:
     """A parameter's own regularizer takes the place of the one given here."""
+    if current_builder().is_eager:
+        return [(param, _decayed_now(param, grad, regularization)) for param, grad in parameters_and_grads]
     pairs = []
     with name_scope("regularization"):
         for param, grad in parameters_and_grads:
@@ -57,6 +61,19 @@ def append_regularization_ops(
                     grad = call("sum", {"X": terms}, out={"Out": out}, key=f"{grad.name}@NEWGRAD", beside=grad)
             pairs.append((param, grad))
     return pairs
+
+
+def _decayed_now(param: Any, grad: Any, regularization: WeightDecayRegularizer | None) -> Any:
+    regularizer = getattr(param, "regularizer", None) or regularization
+    if grad is None or regularizer is None:
+        return grad
+    if type(regularizer) is L2DecayRegularizer and not isinstance(regularizer._regularization_coeff, Variable):
+        total = updates.decayed(grad, param, regularizer._regularization_coeff)
+    else:
+        total = call("sum", {"X": [grad, regularizer(param, grad, grad.block)]})
+    if settings.current().release.decay_overwrites_gradient and grad.type != VarType.SELECTED_ROWS:
+        grad.data = total.data
+    return total
 
 
 L1Decay = L1DecayRegularizer

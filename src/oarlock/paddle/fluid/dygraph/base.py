@@ -16,6 +16,7 @@ from oarlock.ir.dispatch import using_builder
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import unique_name
+from oarlock.paddle.fluid._eager_mode import current_tracer
 from oarlock.paddle.fluid._places import Place, default_place, device_of
 from oarlock.paddle.fluid.framework import _dygraph_guard, _dygraph_tracer
 from oarlock.paddle.fluid.framework import in_dygraph_mode as enabled
@@ -57,12 +58,6 @@ class Tracer(tracer.Tracer):
     def trace_var(self, name: str, var: VarBase) -> None:
         if var.persistable and hasattr(var, "trainable") and id(var) not in map(id, self.all_parameters()):
             self.remember(var)  # type: ignore[arg-type]
-
-
-def current_tracer(user: str) -> Tracer:
-    if (found := _dygraph_tracer()) is None:
-        raise DygraphModeError(f"{user} works only in dygraph mode", "Put it inside `with fluid.dygraph.guard():`.")
-    return found
 
 
 @contextlib.contextmanager

@@ -1,15 +1,18 @@
 """Learning-rate schedules. Each is a few operators on a step counter t, which is 0 at the first run."""
 
 import functools
+import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import numpy as np
 
 from oarlock.errors import ArgumentError
 from oarlock.ir.defaults import default_main_program
+from oarlock.ir.dispatch import current_builder
 from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid import _rate_decays as decays
 from oarlock.paddle.fluid.layers import control_flow, nn, ops, tensor
 from oarlock.paddle.fluid.layers._common import F
 
@@ -19,13 +22,20 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _schedule(function: F) -> F:
-    @functools.wraps(function)
-    def guarded(*args: Any, **kwargs: Any) -> Any:
-        with default_main_program()._lr_schedule_guard():
-            return function(*args, **kwargs)
+def _schedule(eager_form: Callable[..., Any]) -> Callable[[F], F]:
+    """In dygraph mode the function gives an object, which `eager_form` makes from the same arguments."""
 
-    return cast(F, guarded)
+    def decorate(function: F) -> F:
+        @functools.wraps(function)
+        def guarded(*args: Any, **kwargs: Any) -> Any:
+            if current_builder().is_eager:
+                return eager_form(**inspect.signature(function).bind(*args, **kwargs).arguments)
+            with default_main_program()._lr_schedule_guard():
+                return function(*args, **kwargs)
+
+        return cast(F, guarded)
+
+    return decorate
 
 
 def _decay_step_counter(begin: int = 0) -> Variable:
@@ -44,25 +54,25 @@ def _kept(rate: Variable, name: str) -> Variable:
     return tensor.assign(rate, tensor.create_global_var([1], 0.0, rate.dtype, persistable=True, name=name))
 
 
-@_schedule
+@_schedule(decays.ExponentialDecay)
 def exponential_decay(learning_rate: Any, decay_steps: float, decay_rate: float, staircase: bool = False) -> Variable:
     """rate * decay_rate ^ (t / decay_steps). `staircase` rounds the quotient down."""
     return learning_rate * decay_rate ** _periods(decay_steps, staircase)
 
 
-@_schedule
+@_schedule(decays.NaturalExpDecay)
 def natural_exp_decay(learning_rate: Any, decay_steps: float, decay_rate: float, staircase: bool = False) -> Variable:
     """rate * exp(-decay_rate * t / decay_steps)."""
     return learning_rate * ops.exp(-decay_rate * _periods(decay_steps, staircase))
 
 
-@_schedule
+@_schedule(decays.InverseTimeDecay)
 def inverse_time_decay(learning_rate: Any, decay_steps: float, decay_rate: float, staircase: bool = False) -> Variable:
     """rate / (1 + decay_rate * t / decay_steps)."""
     return learning_rate / (1 + decay_rate * _periods(decay_steps, staircase))
 
 
-@_schedule
+@_schedule(decays.PolynomialDecay)
 def polynomial_decay(
     learning_rate: Any, decay_steps: float, end_learning_rate: float = 0.0001, power: float = 1.0, cycle: bool = False
 ) -> Variable:
@@ -75,7 +85,7 @@ def polynomial_decay(
     return (learning_rate - end_learning_rate) * (1 - done) ** power + end_learning_rate
 
 
-@_schedule
+@_schedule(functools.partial(decays.PiecewiseDecay, begin=0))
 def piecewise_decay(boundaries: Sequence[float], values: Sequence[float]) -> Variable:
     """values[i] for the first i with t < boundaries[i], and after them all the last value."""
     if len(values) != len(boundaries) + 1:
@@ -85,20 +95,20 @@ def piecewise_decay(boundaries: Sequence[float], values: Sequence[float]) -> Var
     return _kept(nn.gather(tensor.assign(np.array(values, "float32")), nn.reduce_sum(passed)), "learning_rate")
 
 
-@_schedule
+@_schedule(decays.NoamDecay)
 def noam_decay(d_model: float, warmup_steps: float, learning_rate: float = 1.0) -> Variable:
     """rate / sqrt(d_model) * min(1 / sqrt(t), t / warmup_steps ^ 1.5), with t counted from 1."""
     step = _decay_step_counter(1)
     return learning_rate * d_model**-0.5 * nn.elementwise_min(step**-0.5, warmup_steps**-1.5 * step)
 
 
-@_schedule
+@_schedule(decays.CosineDecay)
 def cosine_decay(learning_rate: Any, step_each_epoch: float, epochs: float) -> Variable:
     """rate * (1 + cos(pi * epoch / epochs)) / 2."""
     return learning_rate * 0.5 * (ops.cos(_periods(step_each_epoch, True) * math.pi / epochs) + 1)
 
 
-@_schedule
+@_schedule(decays.LinearLrWarmup)
 def linear_lr_warmup(learning_rate: Any, warmup_steps: float, start_lr: float, end_lr: float) -> Variable:
     """Rises from `start_lr` towards `end_lr` while t < warmup_steps, and is `learning_rate` from then on."""
     step = _decay_step_counter()

@@ -1,0 +1,26 @@
+"""For the parts of `fluid` that work in dygraph mode, but that `fluid.dygraph` itself imports."""
+
+from typing import Any
+
+from oarlock.errors import DygraphModeError
+from oarlock.ir.dispatch import current_builder
+
+
+def current_tracer(user: str) -> Any:
+    if not (builder := current_builder()).is_eager:
+        raise DygraphModeError(f"{user} works only in dygraph mode", "Put it inside `with fluid.dygraph.guard():`.")
+    return builder
+
+
+class Untraced:
+    """Nothing inside the block goes on the tape. Outside dygraph mode it changes nothing."""
+
+    def __enter__(self) -> None:
+        self._builder = builder = current_builder()
+        self._was_training = builder.is_eager and builder.training
+        if self._was_training:
+            builder.training = False
+
+    def __exit__(self, *_: object) -> None:
+        if self._was_training:
+            self._builder.training = True
