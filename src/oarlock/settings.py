@@ -24,6 +24,7 @@ class Release(NamedTuple):
     decay_overwrites_gradient: bool = False
     warms_up_from_zero: bool = False  # in dygraph mode, whatever `start_lr` is
     binary_dygraph_files: bool = False
+    scoped_names: bool = False  # layers are called `net/MyNet_0`, and state dicts go by the parameters' names
 
 
 RELEASES = {
@@ -47,6 +48,7 @@ RELEASES = {
         numbers_optimizers=True,
         decay_overwrites_gradient=True,
         binary_dygraph_files=True,
+        scoped_names=True,
     ),
     "1.8": Release("1.8.5", Dialect(), minimize_ignores_list=True, warms_up_from_zero=True),
     "2.4": Release(

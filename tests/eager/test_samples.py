@@ -37,6 +37,7 @@ def parameters(monkeypatch):
         return made[fields["name"]]
 
     monkeypatch.setattr(EagerBlock, "create_parameter", create_once)
+    monkeypatch.setattr(fluid.unique_name, "claim_for_parameter", lambda name: None)
     return made
 
 

@@ -33,6 +33,9 @@ from oarlock.paddle.fluid.core import CPUPlace, CUDAPinnedPlace, CUDAPlace, LoDT
 from oarlock.paddle.fluid.data import data
 from oarlock.paddle.fluid.data_feeder import DataFeeder
 from oarlock.paddle.fluid.dygraph import disable_dygraph, enable_dygraph, load_dygraph
+from oarlock.paddle.fluid.dygraph.container import *
+from oarlock.paddle.fluid.dygraph.layers import Layer
+from oarlock.paddle.fluid.dygraph.nn import *
 from oarlock.paddle.fluid.executor import Executor, global_scope, memory_optimize, release_memory, scope_guard
 from oarlock.paddle.fluid.framework import (
     Program,

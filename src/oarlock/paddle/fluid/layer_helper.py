@@ -6,26 +6,23 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
-from oarlock.ir import schema, unique_name
+from oarlock.ir import schema
 from oarlock.ir.defaults import default_startup_program
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.types import FLOATING, VarType, as_dtype, dtype_name
 from oarlock.ir.variable import Parameter, Variable
+from oarlock.paddle.fluid import unique_name
 from oarlock.paddle.fluid.initializer import Constant, Initializer, Xavier
 from oarlock.paddle.fluid.param_attr import ParamAttr
 
 
-class LayerHelper:
-    """Takes the layer's arguments by keyword: `name`, `input`, `param_attr`, `bias_attr` and `act` are understood."""
+class LayerHelperBase:
+    """What layer functions and dygraph's layer objects share."""
 
-    def __init__(self, layer_type: str, **kwargs: Any) -> None:
-        self.layer_type = layer_type
-        self.kwargs = kwargs
-        self.name = unique_name.generate(layer_type) if kwargs.get("name") is None else kwargs["name"]
-        if not isinstance(self.name, str):
-            raise ArgumentTypeError(f"{layer_type}: name must be a string, but got {self.name!r}")
+    def __init__(self, name: str, layer_type: str) -> None:
+        self.name, self.layer_type = name, layer_type
 
     @property
     def main_program(self) -> Program:
@@ -47,44 +44,31 @@ class LayerHelper:
         builder: Any = current_builder()
         return builder.tensor(value) if builder.is_eager and isinstance(value, np.ndarray) else value
 
-    def multiple_input(self, input_param_name: str = "input") -> list[Variable]:
-        given = self.kwargs.get(input_param_name, [])
+    def variables(self, given: Any, argument: str = "input") -> list[Variable]:
         inputs = list(map(self.to_variable, given if isinstance(given, (list, tuple)) else [given]))
         for each in inputs:
             if not isinstance(each, Variable):
                 kind = type(each).__name__
-                raise ArgumentTypeError(f"{self.layer_type}: {input_param_name} must be a Variable, but got {kind}")
+                raise ArgumentTypeError(f"{self.layer_type}: {argument} must be a Variable, but got {kind}")
         return inputs
 
-    def input(self, input_param_name: str = "input") -> Variable:
-        inputs = self.multiple_input(input_param_name)
+    def one_variable(self, given: Any, argument: str = "input") -> Variable:
+        inputs = self.variables(given, argument)
         if len(inputs) != 1:
             raise ArgumentError(f"{self.layer_type} takes one input, but got {len(inputs)}")
         return inputs[0]
 
-    def input_dtype(self, input_param_name: str = "input") -> VarType | None:
-        dtypes = dict.fromkeys(each.dtype for each in self.multiple_input(input_param_name))
+    def common_dtype(self, inputs: Iterable[Variable]) -> VarType | None:
+        dtypes = dict.fromkeys(each.dtype for each in inputs)
         if len(dtypes) > 1:
             raise ArgumentError(f"{self.layer_type}: the inputs mix {' and '.join(map(dtype_name, dtypes))}")
         return next(iter(dtypes), None)
 
-    @property
-    def param_attr(self) -> Any:
-        return ParamAttr._to_attr(self.kwargs.get("param_attr"))
-
-    @property
-    def bias_attr(self) -> Any:
-        return ParamAttr._to_attr(self.kwargs.get("bias_attr"))
-
-    def multiple_param_attr(self, length: int) -> list[Any]:
-        attrs = self.param_attr if isinstance(self.param_attr, list) else [self.param_attr]
+    def attr_for_each(self, length: int, param_attr: Any) -> list[Any]:
+        attrs = ParamAttr._to_attr(param_attr if isinstance(param_attr, (list, tuple)) else [param_attr])
         if len(attrs) not in (1, length):
             raise ArgumentError(f"{self.layer_type} has {length} inputs, but got {len(attrs)} in param_attr")
         return attrs * length if len(attrs) == 1 else attrs
-
-    def iter_inputs_and_params(self, input_param_name: str = "input") -> Iterator[tuple[Variable, Any]]:
-        inputs = self.multiple_input(input_param_name)
-        return zip(inputs, self.multiple_param_attr(len(inputs)))
 
     def create_parameter(
         self,
@@ -107,7 +91,7 @@ class LayerHelper:
             if as_dtype(dtype) not in FLOATING:
                 raise ArgumentTypeError(f"{self.layer_type} needs floating-point input, but got {dtype_name(dtype)}")
             initializer = Constant(0.0) if is_bias else Xavier()
-        fields = {
+        fields: dict[str, Any] = {
             "name": attr.name or unique_name.generate(f"{self.name}.{'b' if is_bias else 'w'}"),
             "shape": list(shape),
             "dtype": dtype,
@@ -119,6 +103,7 @@ class LayerHelper:
             "do_model_average": attr.do_model_average,
         }
         if current_builder().is_eager:
+            unique_name.claim_for_parameter(fields["name"])
             block = self.main_program.global_block()
             return block.create_parameter(initializer=initializer, stop_gradient=stop_gradient, **fields)
         self.startup_program.global_block().create_parameter(initializer=initializer, **fields)
@@ -156,18 +141,55 @@ class LayerHelper:
             name=var.name, type=var.type, dtype=var.dtype, shape=var.shape, persistable=True, initializer=initializer
         )
 
-    def append_bias_op(self, input_var: Variable, dim_start: int = 1, dim_end: int | None = None) -> Variable:
-        bias = self.create_parameter(self.bias_attr, input_var.shape[dim_start:dim_end], input_var.dtype, is_bias=True)
-        if bias is None:
-            return input_var
-        return self.call("elementwise_add", {"X": input_var, "Y": bias}, {"axis": dim_start})
-
-    def append_activation(self, input_var: Variable) -> Variable:
-        act = self.kwargs.get("act")
+    def finish(self, x: Variable, act: str | None, bias: Variable | None = None, axis: int = 1) -> Variable:
+        """act(x + bias), with the bias starting at `axis`."""
+        if bias is not None:
+            x = self.call("elementwise_add", {"X": x, "Y": bias}, {"axis": axis})
         if act is None:
-            return input_var
+            return x
         if not isinstance(act, str):
             raise ArgumentTypeError(f"{self.layer_type}: act must be a name such as 'relu', but got {act!r}")
         if schema.find(act) is None:
             raise UnsupportedError(f"{self.layer_type}: oarlock has no activation '{act}'")
-        return self.call(act, {"X": input_var})
+        return self.call(act, {"X": x})
+
+
+class LayerHelper(LayerHelperBase):
+    """Takes the layer's arguments by keyword: `name`, `input`, `param_attr`, `bias_attr` and `act` are understood."""
+
+    def __init__(self, layer_type: str, **kwargs: Any) -> None:
+        super().__init__(unique_name.generate(layer_type) if kwargs.get("name") is None else kwargs["name"], layer_type)
+        self.kwargs = kwargs
+        if not isinstance(self.name, str):
+            raise ArgumentTypeError(f"{layer_type}: name must be a string, but got {self.name!r}")
+
+    def multiple_input(self, input_param_name: str = "input") -> list[Variable]:
+        return self.variables(self.kwargs.get(input_param_name, []), input_param_name)
+
+    def input(self, input_param_name: str = "input") -> Variable:
+        return self.one_variable(self.kwargs.get(input_param_name, []), input_param_name)
+
+    def input_dtype(self, input_param_name: str = "input") -> VarType | None:
+        return self.common_dtype(self.multiple_input(input_param_name))
+
+    @property
+    def param_attr(self) -> Any:
+        return ParamAttr._to_attr(self.kwargs.get("param_attr"))
+
+    @property
+    def bias_attr(self) -> Any:
+        return ParamAttr._to_attr(self.kwargs.get("bias_attr"))
+
+    def multiple_param_attr(self, length: int) -> list[Any]:
+        return self.attr_for_each(length, self.param_attr)
+
+    def iter_inputs_and_params(self, input_param_name: str = "input") -> Iterator[tuple[Variable, Any]]:
+        inputs = self.multiple_input(input_param_name)
+        return zip(inputs, self.multiple_param_attr(len(inputs)))
+
+    def append_bias_op(self, input_var: Variable, dim_start: int = 1, dim_end: int | None = None) -> Variable:
+        bias = self.create_parameter(self.bias_attr, input_var.shape[dim_start:dim_end], input_var.dtype, is_bias=True)
+        return self.finish(input_var, None, bias, dim_start)
+
+    def append_activation(self, input_var: Variable) -> Variable:
+        return self.finish(input_var, self.kwargs.get("act"))

@@ -1,6 +1,17 @@
 """`fluid.dygraph`: operators that run at once."""
 
-from oarlock.paddle.fluid.dygraph import base, checkpoint, learning_rate_scheduler
+from oarlock.paddle.fluid.dygraph import (
+    base,
+    checkpoint,
+    container,
+    layer_object_helper,
+    layers,
+    learning_rate_scheduler,
+    nn,
+)
 from oarlock.paddle.fluid.dygraph.base import *
 from oarlock.paddle.fluid.dygraph.checkpoint import load_dygraph
+from oarlock.paddle.fluid.dygraph.container import *
+from oarlock.paddle.fluid.dygraph.layers import Layer
 from oarlock.paddle.fluid.dygraph.learning_rate_scheduler import *
+from oarlock.paddle.fluid.dygraph.nn import *

@@ -10,6 +10,7 @@ from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layer_helper import LayerHelper
 
 F = TypeVar("F", bound=Callable[..., Any])
+Create = Callable[..., Any]  # the `create_parameter` of a helper or of a dygraph layer
 
 
 def apply(
@@ -81,11 +82,15 @@ def window_attrs(padding: Any, stride: Any, rank: int, data_format: str) -> dict
 
 
 def channel_count(helper: LayerHelper, data_format: str, *ranks: int) -> int:
-    x = helper.input()
+    return channels_of(helper.input(), helper.layer_type, data_format, *ranks)
+
+
+def channels_of(x: Variable, layer: str, data_format: str, *ranks: int) -> int:
     if len(x.shape) not in ranks:
-        expected = " or ".join(map(str, ranks))
-        raise ArgumentError(f"{helper.layer_type} needs an input with {expected} axes, but '{x.name}' is {x.spec}")
+        raise ArgumentError(
+            f"{layer} needs an input with {' or '.join(map(str, ranks))} axes, but '{x.name}' is {x.spec}"
+        )
     channels = x.shape[-1 if data_format[-1] == "C" else 1]
     if channels < 0:
-        raise ArgumentError(f"{helper.layer_type} needs to know the number of channels, but '{x.name}' is {x.spec}")
+        raise ArgumentError(f"{layer} needs to know the number of channels, but '{x.name}' is {x.spec}")
     return channels

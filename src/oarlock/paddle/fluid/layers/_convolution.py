@@ -8,7 +8,7 @@ from oarlock.errors import ArgumentError
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.initializer import Normal
 from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import channel_count, named, per_axis, positive_per_axis, window_attrs
+from oarlock.paddle.fluid.layers._common import Create, channel_count, named, per_axis, positive_per_axis, window_attrs
 
 __all__ = ["conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose"]
 
@@ -21,6 +21,34 @@ def _share(count: int, groups: int, noun: str) -> int:
     if groups <= 0 or count % groups:
         raise ArgumentError(f"{count} {noun} cannot be split into {groups} groups")
     return count // groups
+
+
+def conv_attrs(rank: int, stride: Any, padding: Any, dilation: Any, groups: int | None, layout: str) -> dict[str, Any]:
+    attrs = window_attrs(padding, stride, rank, layout)
+    return {**attrs, "dilations": positive_per_axis("dilation", dilation, rank), "groups": groups or 1}
+
+
+def conv_type(rank: int, channels: int, filters: int, groups: int | None, use_cudnn: bool) -> str:
+    depthwise = rank == 2 and channels == groups and filters % channels == 0 and not use_cudnn
+    return "depthwise_conv2d" if depthwise else f"conv{rank}d"
+
+
+def transposed_type(rank: int, channels: int, filters: int, groups: int | None, use_cudnn: bool) -> str:
+    depthwise = rank == 2 and channels == groups == filters and not use_cudnn
+    return f"{'depthwise_' * depthwise}conv{rank}d_transpose"
+
+
+def conv_filters(
+    create: Create, attr: Any, channels: int, filters: int, window: list[int], groups: int, dtype: Any
+) -> Any:
+    shape = [filters, _share(channels, groups, "channels"), *window]
+    return create(attr, shape, dtype, default_initializer=Normal(0.0, math.sqrt(2 / (channels * math.prod(window)))))
+
+
+def transposed_filters(
+    create: Create, attr: Any, channels: int, filters: int, window: list[int], groups: int, dtype: Any
+) -> Any:
+    return create(attr, [channels, _share(filters, groups, "filters"), *window], dtype)
 
 
 def _finish(helper: LayerHelper, x: Variable, weight: Variable, attrs: dict[str, Any]) -> Variable:
@@ -46,17 +74,14 @@ def _convolution(rank: int, default_format: str) -> Callable[..., Variable]:
         data_format: str = default_format,
     ) -> Variable:
         """act(conv(input, w) + b). The filters start normal, with variance 2 / (channels * window size)."""
-        attrs = window_attrs(padding, stride, rank, data_format)
-        attrs.update(dilations=positive_per_axis("dilation", dilation, rank), groups=groups or 1)
+        attrs = conv_attrs(rank, stride, padding, dilation, groups, data_format)
         channels = _channels(f"conv{rank}d", input, rank, data_format)
         window = positive_per_axis("filter_size", filter_size, rank)
-        depthwise = rank == 2 and channels == groups and num_filters % channels == 0 and not use_cudnn
-        helper = LayerHelper(
-            "depthwise_conv2d" if depthwise else f"conv{rank}d", bias_attr=bias_attr, act=act, name=name
+        op_type = conv_type(rank, channels, num_filters, groups, use_cudnn)
+        helper = LayerHelper(op_type, bias_attr=bias_attr, act=act, name=name)
+        weight = conv_filters(
+            helper.create_parameter, param_attr, channels, num_filters, window, groups or 1, input.dtype
         )
-        shape = [num_filters, _share(channels, groups or 1, "channels"), *window]
-        initializer = Normal(0.0, math.sqrt(2 / (channels * math.prod(window))))
-        weight = helper.create_parameter(param_attr, shape, input.dtype, default_initializer=initializer)
         return _finish(helper, input, weight, attrs)
 
     return named(f"conv{rank}d", conv)
@@ -80,24 +105,25 @@ def _transposed(rank: int, default_format: str) -> Callable[..., Variable]:
         data_format: str = default_format,
     ) -> Variable:
         """The transpose of a convolution. Without `filter_size`, the filters are sized to give `output_size`."""
-        op_type, attrs = f"conv{rank}d_transpose", window_attrs(padding, stride, rank, data_format)
-        attrs.update(dilations=positive_per_axis("dilation", dilation, rank), groups=groups or 1)
+        attrs = conv_attrs(rank, stride, padding, dilation, groups, data_format)
         attrs["output_size"] = [] if output_size is None else per_axis("output_size", output_size, rank)
-        channels = _channels(op_type, input, rank, data_format)
+        channels = _channels(f"conv{rank}d_transpose", input, rank, data_format)
         window = positive_per_axis(
-            "filter_size", _fitting_window(input, attrs) if filter_size is None else filter_size, rank
+            "filter_size", fitting_window(input, attrs) if filter_size is None else filter_size, rank
         )
-        depthwise = rank == 2 and channels == groups == num_filters and not use_cudnn
-        helper = LayerHelper(f"depthwise_{op_type}" if depthwise else op_type, bias_attr=bias_attr, act=act, name=name)
-        shape = [channels, _share(num_filters, groups or 1, "filters"), *window]
+        op_type = transposed_type(rank, channels, num_filters, groups, use_cudnn)
+        helper = LayerHelper(op_type, bias_attr=bias_attr, act=act, name=name)
+        weight = transposed_filters(
+            helper.create_parameter, param_attr, channels, num_filters, window, groups or 1, input.dtype
+        )
         # The operator knows only the two-dimensional spellings.
         attrs["data_format"] = data_format.replace("D", "")
-        return _finish(helper, input, helper.create_parameter(param_attr, shape, input.dtype), attrs)
+        return _finish(helper, input, weight, attrs)
 
     return named(f"conv{rank}d_transpose", conv_transpose)
 
 
-def _fitting_window(x: Variable, attrs: dict[str, Any]) -> list[int]:
+def fitting_window(x: Variable, attrs: dict[str, Any]) -> list[int]:
     sizes, pads = x.shape[1:-1] if attrs["data_format"][-1] == "C" else x.shape[2:], attrs["paddings"]
     if not attrs["output_size"] or min(sizes) < 0:
         raise ArgumentError("a transposed convolution needs filter_size, or output_size and an input of known size")

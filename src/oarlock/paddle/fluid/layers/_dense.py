@@ -32,13 +32,17 @@ def fc(
     dtype, products = helper.input_dtype(), []
     for x, attr in helper.iter_inputs_and_params():
         num_flatten_dims = len(x.shape) - 1 if num_flatten_dims == -1 else num_flatten_dims
-        features = x.shape[num_flatten_dims:]
-        if not features or min(features) < 0:
-            raise ArgumentError(f"fc needs known sizes from axis {num_flatten_dims} on, but '{x.name}' is {x.spec}")
-        weight = helper.create_parameter(attr, [math.prod(features), size], dtype)
+        weight = helper.create_parameter(attr, [feature_count(x, num_flatten_dims), size], dtype)
         products.append(helper.call("mul", {"X": x, "Y": weight}, {"x_num_col_dims": num_flatten_dims}))
     total = products[0] if len(products) == 1 else helper.call("sum", {"X": products})
     return helper.append_activation(helper.append_bias_op(total, dim_start=num_flatten_dims))
+
+
+def feature_count(x: Variable, axis: int, layer: str = "fc") -> int:
+    features = x.spec.shape[axis:]
+    if not features or min(features) < 0:
+        raise ArgumentError(f"{layer} needs known sizes from axis {axis} on, but '{x.name}' is {x.spec}")
+    return math.prod(features)
 
 
 def embedding(
@@ -64,12 +68,17 @@ def look_up(
     param_attr: Any,
     dtype: Any,
 ) -> Variable:
+    helper, attrs = LayerHelper("embedding"), look_up_attrs(size, is_sparse, is_distributed, padding_idx)
+    return helper.call(op_type, {"W": helper.create_parameter(param_attr, size, dtype), "Ids": ids}, attrs)
+
+
+def look_up_attrs(
+    size: Sequence[int], is_sparse: bool, is_distributed: bool, padding_idx: int | None
+) -> dict[str, Any]:
     if is_distributed:
         raise UnsupportedError("embedding does not support is_distributed, which needs a parameter server")
-    helper = LayerHelper("embedding")
-    table = helper.create_parameter(param_attr, size, dtype)
     padding = -1 if padding_idx is None else padding_idx + (size[0] if padding_idx < 0 else 0)
-    return helper.call(op_type, {"W": table, "Ids": ids}, {"is_sparse": is_sparse, "padding_idx": padding})
+    return {"is_sparse": is_sparse, "padding_idx": padding}
 
 
 def one_hot(input: Variable, depth: int | Variable, allow_out_of_range: bool = False) -> Variable:

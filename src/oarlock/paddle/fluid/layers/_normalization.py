@@ -4,24 +4,45 @@ import math
 from typing import Any
 
 from oarlock.errors import ArgumentError, UnsupportedError, warn
-from oarlock.ir.dispatch import call
+from oarlock.ir.dispatch import call, current_builder, dialect
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid._generations import older_order
 from oarlock.paddle.fluid.initializer import Constant
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import apply, channel_count, choice, without_gradient
+from oarlock.paddle.fluid.layer_helper import LayerHelper, LayerHelperBase
+from oarlock.paddle.fluid.layers._common import Create, apply, channel_count, choice, without_gradient
 from oarlock.paddle.fluid.param_attr import ParamAttr
 
 __all__ = ["batch_norm", "group_norm", "instance_norm", "l2_normalize", "layer_norm", "lrn"]
 
 
+def scale_and_bias(create: Create, size: int, dtype: Any, scale_attr: Any, bias_attr: Any) -> tuple[Any, Any]:
+    return create(scale_attr, [size], dtype, False, Constant(1.0)), create(bias_attr, [size], dtype, True)
+
+
+def running_statistics(create: Create, size: int, dtype: Any, names: tuple[Any, Any], averaged: bool) -> list[Any]:
+    """The mean and the variance."""
+    starts = zip(names, (Constant(0.0), Constant(1.0)))
+    attrs = [ParamAttr(name, start, trainable=False, do_model_average=averaged) for name, start in starts]
+    return [without_gradient(create(attr, [size], dtype)) for attr in attrs]
+
+
+def check_batch_norm(param_attr: Any, bias_attr: Any, fuse_with_relu: bool) -> None:
+    if param_attr is False or bias_attr is False:
+        raise ArgumentError("batch_norm always has a scale and a bias; freeze them with ParamAttr(trainable=False)")
+    if fuse_with_relu:
+        raise UnsupportedError("batch_norm does not support fuse_with_relu; use act='relu'")
+
+
+def normalize_batch(helper: LayerHelperBase, inputs: dict[str, Any], attrs: dict[str, Any], in_place: bool) -> Variable:
+    """Also moves the running statistics."""
+    written = {"MeanOut": inputs["Mean"], "VarianceOut": inputs["Variance"], "Y": inputs["X"] if in_place else None}
+    return helper.call("batch_norm", inputs, attrs, **written)[-1]
+
+
 def _affine_inputs(helper: LayerHelper, size: int, scale_attr: Any, bias_attr: Any) -> dict[str, Any]:
     x = helper.input()
-    return {
-        "X": x,
-        "Scale": helper.create_parameter(scale_attr, [size], x.dtype, default_initializer=Constant(1.0)),
-        "Bias": helper.create_parameter(bias_attr, [size], x.dtype, is_bias=True),
-    }
+    scale, bias = scale_and_bias(helper.create_parameter, size, x.dtype, scale_attr, bias_attr)
+    return {"X": x, "Scale": scale, "Bias": bias}
 
 
 @older_order(
@@ -45,28 +66,25 @@ def batch_norm(
     fuse_with_relu: bool = False,
 ) -> Variable:
     """Normalizes each channel over the batch, or by its running statistics with `is_test` or `use_global_stats`."""
-    if param_attr is False or bias_attr is False:
-        raise ArgumentError("batch_norm always has a scale and a bias; freeze them with ParamAttr(trainable=False)")
-    if fuse_with_relu:
-        raise UnsupportedError("batch_norm does not support fuse_with_relu; use act='relu'")
+    check_batch_norm(param_attr, bias_attr, fuse_with_relu)
     if isinstance(momentum, Variable):
         warn("batch_norm uses a momentum of 0.9 when it is given a Variable, as Paddle 1.8 does")
         momentum = 0.9
     helper = LayerHelper("batch_norm", input=input, act=act, name=name)
     channels = channel_count(helper, choice("data_layout", data_layout, "NCHW", "NHWC"), 2, 3, 4, 5)
     inputs = _affine_inputs(helper, channels, param_attr, bias_attr)
-    for slot, saved_as, start in (("Mean", moving_mean_name, 0.0), ("Variance", moving_variance_name, 1.0)):
-        attr = ParamAttr(saved_as, Constant(start), trainable=False, do_model_average=do_model_average_for_mean_and_var)
-        inputs[slot] = without_gradient(helper.create_parameter(attr, [channels], input.dtype))
+    names, averaged = (moving_mean_name, moving_variance_name), do_model_average_for_mean_and_var
+    inputs["Mean"], inputs["Variance"] = running_statistics(
+        helper.create_parameter, channels, inputs["X"].dtype, names, averaged
+    )
     attrs = {
         "momentum": momentum,
         "epsilon": epsilon,
-        "is_test": is_test,
+        "is_test": is_test or (dialect().eval_sets_is_test and not current_builder().training),
         "data_layout": data_layout,
         "use_global_stats": use_global_stats,
     }
-    written = {"MeanOut": inputs["Mean"], "VarianceOut": inputs["Variance"], "Y": input if in_place else None}
-    return helper.append_activation(helper.call("batch_norm", inputs, attrs, **written)[-1])
+    return helper.append_activation(normalize_batch(helper, inputs, attrs, in_place))
 
 
 def layer_norm(

@@ -10,6 +10,15 @@ from oarlock.paddle.fluid.layers._common import apply, choice, named, per_axis, 
 __all__ = ["adaptive_pool2d", "adaptive_pool3d", "maxout", "pool2d", "pool3d"]
 
 
+def pool_attrs(rank: int, size: Any, kind: str, stride: Any, padding: Any, whole: bool, layout: str) -> dict[str, Any]:
+    return {
+        **window_attrs(padding, 1 if whole else stride, rank, layout),
+        "ksize": (per_axis if whole else positive_per_axis)("pool_size", size, rank),
+        "pooling_type": choice("pool_type", kind, "max", "avg"),
+        "global_pooling": whole,
+    }
+
+
 def _pool(rank: int, default_format: str) -> Callable[..., Variable]:
     def pool(
         input: Variable,
@@ -25,15 +34,8 @@ def _pool(rank: int, default_format: str) -> Callable[..., Variable]:
         data_format: str = default_format,
     ) -> Variable:
         """The maximum or average of each window. `exclusive` leaves padding out of an average."""
-        attrs = {
-            **window_attrs(pool_padding, 1 if global_pooling else pool_stride, rank, data_format),
-            "ksize": (per_axis if global_pooling else positive_per_axis)("pool_size", pool_size, rank),
-            "pooling_type": choice("pool_type", pool_type, "max", "avg"),
-            "global_pooling": global_pooling,
-            "ceil_mode": ceil_mode,
-            "exclusive": exclusive,
-        }
-        return apply(f"pool{rank}d", {"X": input}, attrs, name)
+        attrs = pool_attrs(rank, pool_size, pool_type, pool_stride, pool_padding, global_pooling, data_format)
+        return apply(f"pool{rank}d", {"X": input}, {**attrs, "ceil_mode": ceil_mode, "exclusive": exclusive}, name)
 
     return named(f"pool{rank}d", pool)
 

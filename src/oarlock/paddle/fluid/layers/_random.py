@@ -28,15 +28,19 @@ def dropout(
     dropout_implementation: str = "downgrade_in_infer",
 ) -> Variable:
     """Zeroes elements in training. The rest are scaled down in testing, or with `upscale_in_train` up in training."""
+    attrs = dropout_attrs(dropout_prob, is_test or not current_builder().training, seed, dropout_implementation)
+    return apply("dropout", {"X": x}, attrs, name)[0]
+
+
+def dropout_attrs(probability: float, is_test: bool, seed: int | None, implementation: str) -> dict[str, Any]:
     seed = seed or default_main_program().random_seed or seed
-    attrs = {
-        "dropout_prob": dropout_prob,
-        "is_test": is_test or not current_builder().training,
+    return {
+        "dropout_prob": probability,
+        "is_test": is_test,
         "fix_seed": seed is not None,
         "seed": seed,
-        "dropout_implementation": dropout_implementation,
+        "dropout_implementation": implementation,
     }
-    return apply("dropout", {"X": x}, attrs, name)[0]
 
 
 def uniform_random(shape: Any, dtype: Any = "float32", min: float = -1.0, max: float = 1.0, seed: int = 0) -> Variable:

@@ -1,0 +1,109 @@
+"""Fully connected layers and embeddings."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.dispatch import current_builder
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.dygraph._built_in import BuiltIn, constructor
+from oarlock.paddle.fluid.layers._dense import feature_count, look_up_attrs
+
+__all__ = ["FC", "Embedding", "Linear"]
+
+
+class Linear(BuiltIn):
+    """act(x @ weight + bias), over the last axis."""
+
+    @constructor(None)
+    def __init__(
+        self,
+        input_dim: int,
+        output_dim: int,
+        param_attr: Any = None,
+        bias_attr: Any = None,
+        act: str | None = None,
+        dtype: Any = "float32",
+    ) -> None:
+        self._keep_attrs(param_attr, bias_attr, act)
+        self._require_weight()
+        self.weight = self.create_parameter([input_dim, output_dim], param_attr, dtype)
+        self.bias = self.create_parameter([output_dim], bias_attr, dtype, is_bias=True)
+
+    def forward(self, input: Variable) -> Variable:
+        helper, own = self._helper, self._parameters
+        inputs, last = {"X": input, "Y": own["weight"]}, len(getattr(input, "shape", ())) - 1
+        if last > 0 and current_builder().is_eager:  # the same product, which is quicker and fuses once captured
+            product = helper.call("mul", inputs, {"x_num_col_dims": last})
+        else:
+            product = helper.call("matmul", inputs)
+        return helper.finish(product, self._act, own["bias"], last)
+
+
+class FC(BuiltIn):
+    """`layers.fc` as 1.5 and 1.6 had it: one weight for each input."""
+
+    _older_names: ClassVar = {"_w": "weight", "_w0": "weight", "_b": "bias"}
+
+    @constructor("size num_flatten_dims param_attr bias_attr act is_test dtype", current_form=False)
+    def __init__(
+        self,
+        size: int,
+        num_flatten_dims: int = 1,
+        param_attr: Any = None,
+        bias_attr: Any = None,
+        act: str | None = None,
+        is_test: bool = False,
+        dtype: Any = "float32",
+    ) -> None:
+        self._size, self._num_flatten_dims = size, num_flatten_dims
+        self._keep_attrs(param_attr, bias_attr, act)
+        self._require_weight()
+
+    def _build(self, input: Any) -> None:
+        pairs = list(self._helper.iter_inputs_and_params(input, self._param_attr))
+        self._weights = [f"_w{position}" if position else "weight" for position in range(len(pairs))]
+        for name, (x, attr) in zip(self._weights, pairs):
+            shape = [feature_count(x, self._num_flatten_dims, "FC"), self._size]
+            self.add_parameter(name, self.create_parameter(shape, attr, self._dtype))
+        self.bias = self.create_parameter([self._size], self._bias_attr, self._dtype, is_bias=True)
+
+    def forward(self, input: Any) -> Variable:
+        helper, axis, inputs = (
+            self._helper,
+            self._num_flatten_dims,
+            input if isinstance(input, (list, tuple)) else [input],
+        )
+        if len(inputs) != len(self._weights):
+            raise ArgumentError(f"{self._full_name} was built for {len(self._weights)} inputs, but got {len(inputs)}")
+        products = [
+            helper.call("mul", {"X": x, "Y": getattr(self, name)}, {"x_num_col_dims": axis})
+            for x, name in zip(inputs, self._weights)
+        ]
+        total = products[0] if len(products) == 1 else helper.call("sum", {"X": products})
+        return helper.finish(total, self._act, self.bias, axis)
+
+
+class Embedding(BuiltIn):
+    """Ids of shape [...] give [..., size[1]]. In the scoped form they end in an axis of 1, which is dropped."""
+
+    _older_names: ClassVar = {"_w": "weight"}
+
+    @constructor("size is_sparse is_distributed padding_idx param_attr dtype")
+    def __init__(
+        self,
+        size: Sequence[int],
+        is_sparse: bool = False,
+        is_distributed: bool = False,
+        padding_idx: int | None = None,
+        param_attr: Any = None,
+        dtype: Any = "float32",
+    ) -> None:
+        self._size, self._param_attr = size, param_attr
+        self._require_weight()
+        self.weight = self.create_parameter(shape=size, attr=param_attr, dtype=dtype)
+        self._attrs = look_up_attrs(size, is_sparse, is_distributed, padding_idx)
+
+    def forward(self, input: Variable) -> Variable:
+        op_type = "lookup_table" if self._scoped else "lookup_table_v2"
+        return self._helper.call(op_type, {"W": self.weight, "Ids": input}, self._attrs)

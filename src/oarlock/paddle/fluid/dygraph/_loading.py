@@ -1,0 +1,60 @@
+"""Giving a layer's parameters saved values, found by attribute path or by the parameter's own name."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oarlock.eager.tensor import VarBase
+from oarlock.errors import DygraphModeError, MismatchError, warn
+from oarlock.ir.types import dtype_name
+from oarlock.runtime.lod_tensor import LoDTensor
+
+_MOST_LISTED = 5
+
+
+class Saved(NamedTuple):
+    values: Mapping[str, Any]
+    paths_first: bool
+    may_lack_some: bool  # as 1.5 allowed
+
+    def key_of(self, path: str, parameter: Any) -> str | None:
+        keys = (path, parameter.name) if self.paths_first else (parameter.name, path)
+        return next((key for key in keys if key in self.values), None)
+
+    def load(self, parameters: Mapping[str, Any], is_whole: bool) -> set[str]:
+        """Changes all of the parameters, given by path, or none. Returns the keys that it used."""
+        if not all(isinstance(each, VarBase) for each in parameters.values()):
+            raise DygraphModeError(
+                "only a layer made in dygraph mode takes a state dict", "Use fluid.set_program_state."
+            )
+        keys = {path: self.key_of(path, each) for path, each in parameters.items()}
+        found = {path: key for path, key in keys.items() if key is not None}
+        absent = [path if self.paths_first else parameters[path].name for path in keys if path not in found]
+        if absent and not (self.may_lack_some and (found or not is_whole)):
+            raise MismatchError(f"the state dict lacks {listed(absent)}", f"It has {listed(list(self.values))}.")
+        values = {path: _fitting(key, self.values[key], parameters[path]) for path, key in found.items()}
+        if absent:
+            warn(f"the state dict lacks {listed(absent)}, which will not be loaded")
+        for path, value in values.items():
+            parameters[path].set_value(value)
+        return set(found.values())
+
+
+def _fitting(key: str, value: Any, parameter: VarBase) -> Any:
+    if isinstance(value, VarBase):
+        # A copy, since it may be a parameter that this load changes.
+        value, shape, dtype = value.detach(), value.spec.shape, dtype_name(value.dtype)
+    elif isinstance(value, (np.ndarray, LoDTensor)):
+        value = np.asarray(value)
+        shape, dtype = value.shape, value.dtype.name
+    else:
+        raise MismatchError(f"'{key}' in the state dict must be an array or a tensor, but is {type(value).__name__}")
+    if (shape, dtype) != (parameter.spec.shape, dtype_name(parameter.dtype)):
+        raise MismatchError(f"the parameter '{key}' is {parameter.spec}, but its saved value is {dtype}{list(shape)}")
+    return value
+
+
+def listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(map(repr, names[:_MOST_LISTED])) + more or "nothing"

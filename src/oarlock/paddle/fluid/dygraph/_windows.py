@@ -1,0 +1,176 @@
+"""Convolution and pooling layers."""
+
+from typing import Any, ClassVar
+
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.dygraph._built_in import BuiltIn, constructor
+from oarlock.paddle.fluid.layers import _convolution
+from oarlock.paddle.fluid.layers._common import channels_of, per_axis, positive_per_axis
+from oarlock.paddle.fluid.layers._pooling import pool_attrs
+
+__all__ = ["Conv2D", "Conv2DTranspose", "Conv3D", "Conv3DTranspose", "Pool2D"]
+
+_COMMON = "dilation groups param_attr bias_attr use_cudnn act"
+
+
+class _Filtering(BuiltIn):
+    _older_names: ClassVar = {"_filter_param": "weight", "_img_filter": "weight", "_bias_param": "bias"}
+    _rank: ClassVar[int]
+    _choose_type = staticmethod(_convolution.conv_type)
+    _create_filters = staticmethod(_convolution.conv_filters)
+
+    def _set_up(self, channels: int, filters: int, window: Any, attrs: dict[str, Any], use_cudnn: bool) -> None:
+        self._require_weight()
+        self._num_filters, self._filter_size, self._attrs, self._use_cudnn = filters, window, attrs, use_cudnn
+        if not self._scoped:
+            self._make_parameters(channels)
+
+    def _build(self, input: Any) -> None:
+        x = self._helper.one_variable(input)
+        channels = channels_of(x, type(self).__name__, "NCHW", self._rank + 2)
+        if self._filter_size is None and "output_size" in self._attrs:
+            self._filter_size = _convolution.fitting_window(x, self._attrs)
+        self._dtype = x.dtype
+        self._make_parameters(channels)
+
+    def _make_parameters(self, channels: int) -> None:
+        filters, groups, create = self._num_filters, self._attrs["groups"], self.create_parameter
+        window = positive_per_axis("filter_size", self._filter_size, self._rank)
+        self._num_channels = channels
+        self._op_type = self._choose_type(self._rank, channels, filters, groups, self._use_cudnn)
+        self.weight = self._create_filters(create, self._param_attr, channels, filters, window, groups, self._dtype)
+        self.bias = create([filters], self._bias_attr, self._dtype, is_bias=True)
+
+    def forward(self, input: Variable) -> Variable:
+        out = self._helper.call(self._op_type, {"Input": input, "Filter": self.weight}, self._attrs)
+        return self._helper.finish(out, self._act, self.bias)
+
+
+class _Convolution(_Filtering):
+    @constructor(f"num_filters filter_size stride padding {_COMMON} dtype", "num_channels")
+    def __init__(
+        self,
+        num_channels: int,
+        num_filters: int,
+        filter_size: Any,
+        stride: Any = 1,
+        padding: Any = 0,
+        dilation: Any = 1,
+        groups: int | None = None,
+        param_attr: Any = None,
+        bias_attr: Any = None,
+        use_cudnn: bool = True,
+        act: str | None = None,
+        dtype: Any = "float32",
+    ) -> None:
+        self._keep_attrs(param_attr, bias_attr, act)
+        attrs = _convolution.conv_attrs(self._rank, stride, padding, dilation, groups, _layout(self._rank))
+        self._set_up(num_channels, num_filters, filter_size, attrs, use_cudnn)
+
+
+class Conv2D(_Convolution):
+    """act(conv(x, weight) + bias), as `layers.conv2d`."""
+
+    _rank = 2
+
+
+class Conv3D(_Convolution):
+    _rank = 3
+
+
+def _layout(rank: int) -> str:
+    return "NCHW" if rank == 2 else "NCDHW"
+
+
+class _Transposed(_Filtering):
+    _choose_type = staticmethod(_convolution.transposed_type)
+    _create_filters = staticmethod(_convolution.transposed_filters)
+
+    def _transposed_attrs(self, output_size: Any, *geometry: Any) -> dict[str, Any]:
+        attrs = _convolution.conv_attrs(self._rank, *geometry, _layout(self._rank))  # type: ignore[call-arg]
+        sizes = [] if output_size is None else per_axis("output_size", output_size, self._rank)
+        return {**attrs, "output_size": sizes, "data_format": "NCHW"}
+
+
+class Conv2DTranspose(_Transposed):
+    """As `layers.conv2d_transpose`. In the scoped form, `output_size` can stand in for `filter_size`."""
+
+    _rank = 2
+
+    @constructor(f"num_filters output_size filter_size padding stride {_COMMON}", "num_channels filter_size")
+    def __init__(
+        self,
+        num_channels: int,
+        num_filters: int,
+        filter_size: Any,
+        output_size: Any = None,
+        padding: Any = 0,
+        stride: Any = 1,
+        dilation: Any = 1,
+        groups: int | None = None,
+        param_attr: Any = None,
+        bias_attr: Any = None,
+        use_cudnn: bool = True,
+        act: str | None = None,
+        dtype: Any = "float32",
+    ) -> None:
+        self._keep_attrs(param_attr, bias_attr, act)
+        attrs = self._transposed_attrs(output_size, stride, padding, dilation, groups)
+        self._set_up(num_channels, num_filters, filter_size, attrs, use_cudnn)
+
+
+class Conv3DTranspose(_Transposed):
+    """As in Paddle, the bias is added only if `bias_attr` is given, though 1.8 makes one anyway."""
+
+    _rank = 3
+
+    @constructor(f"num_filters output_size filter_size padding stride {_COMMON} name", "num_channels filter_size")
+    def __init__(
+        self,
+        num_channels: int,
+        num_filters: int,
+        filter_size: Any,
+        padding: Any = 0,
+        stride: Any = 1,
+        dilation: Any = 1,
+        groups: int | None = None,
+        param_attr: Any = None,
+        bias_attr: Any = None,
+        use_cudnn: bool = True,
+        act: str | None = None,
+        dtype: Any = "float32",
+        *,
+        output_size: Any = None,
+        name: str | None = None,
+    ) -> None:
+        self._keep_attrs(param_attr, bias_attr or False if self._scoped else bias_attr, act)
+        attrs = self._transposed_attrs(output_size, stride, padding, dilation, groups)
+        self._set_up(num_channels, num_filters, filter_size, attrs, use_cudnn)
+
+    def forward(self, input: Variable) -> Variable:
+        out = self._helper.call(self._op_type, {"Input": input, "Filter": self.weight}, self._attrs)
+        return self._helper.finish(out, self._act, self.bias if self._bias_attr else None)
+
+
+class Pool2D(BuiltIn):
+    """As `layers.pool2d`."""
+
+    @constructor("pool_size pool_type pool_stride pool_padding global_pooling use_cudnn ceil_mode exclusive dtype")
+    def __init__(
+        self,
+        pool_size: Any = -1,
+        pool_type: str = "max",
+        pool_stride: Any = 1,
+        pool_padding: Any = 0,
+        global_pooling: bool = False,
+        use_cudnn: bool = True,
+        ceil_mode: bool = False,
+        exclusive: bool = True,
+        *,
+        dtype: Any = "float32",
+    ) -> None:
+        attrs = pool_attrs(2, pool_size, pool_type, pool_stride, pool_padding, global_pooling, "NCHW")
+        self._attrs = {**attrs, "ceil_mode": ceil_mode, "exclusive": exclusive}
+
+    def forward(self, input: Variable) -> Variable:
+        return self._helper.call("pool2d", {"X": input}, self._attrs)
