@@ -19,6 +19,7 @@ from oarlock.kernels.rows import summed
 ZERO = object()  # a gradient of zeros that nothing has asked to see yet
 
 next_serial = itertools.count().__next__
+_latest_pass = -1  # the serial of the last backward pass that did not retain its graph
 
 
 class Track:
@@ -87,7 +88,10 @@ def spent_error() -> RunError:
 
 def backward(root: Edge, seed: Tensor, retain: bool) -> None:
     """Sets the gradient of every tensor that the root depends on."""
+    global _latest_pass
     rules, own = dialect(), set()
+    # A pass of 1.6 frees every operator that has run, even those that it does not visit.
+    freed_before = _latest_pass if rules.stops_at_spent_graph else -1
 
     def add(track: Track, total: Any, term: Any) -> Any:
         if track in own and type(total) is type(term) is Tensor:
@@ -96,7 +100,7 @@ def backward(root: Edge, seed: Tensor, retain: bool) -> None:
         return summed([total, term])
 
     def pull(step: Step, sums: dict[Track, Any]) -> Iterable[tuple[Edge | None, Any]]:
-        if not step.tracks:
+        if not step.tracks or step.serial < freed_before:
             if rules.stops_at_spent_graph:
                 return ()
             raise spent_error()
@@ -115,9 +119,10 @@ def backward(root: Edge, seed: Tensor, retain: bool) -> None:
             step.spend()
         return itertools.compress(zip(sources, results), wanted)
 
-    if root[1] is not None and not root[1].tracks:
+    if root[1] is not None and (not root[1].tracks or root[1].serial < freed_before):
         warn("backward does nothing here, because an earlier one freed this graph; see its retain_graph")
         return
+    _latest_pass = _latest_pass if retain else next_serial()
     with autograd.untaped():
         for track, gradient in flow([(root, seed)], pull, add).items():
             adds = rules.sums_gradients and track.gradient is not None and track.gradient is not ZERO

@@ -156,7 +156,10 @@ class VarBase(Variable):
         watch.interrupt("calls set_value")
         if not isinstance(value, (np.ndarray, VarBase, LoDTensor)):
             raise ArgumentTypeError(f"set_value takes an array or a tensor, but got {type(value).__name__}")
-        values = value.values() if isinstance(value, VarBase) else borrow(np.asarray(value))
+        try:
+            values = value.values() if isinstance(value, VarBase) else borrow(np.asarray(value))
+        except TypeError as error:
+            raise ArgumentTypeError(str(error)) from None
         if self.data is not None and (values.shape, var_type(values.dtype)) != (self.data.shape, self.dtype):
             raise ArgumentError(f"'{self.name}' is {self.spec}, but its new value is {VarBase(values).spec}")
         self.replace(values.to(values.device if self.data is None else dense(self.data).device), is_own=False)

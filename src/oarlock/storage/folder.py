@@ -28,6 +28,13 @@ def as_path(path: Any) -> Path:
         raise ArgumentTypeError(f"expected a path, but got {path!r}") from None
 
 
+def as_prefix(path: Any) -> Path:
+    prefix = as_path(path)
+    if os.path.basename(os.fsdecode(path)) in ("", ".", ".."):
+        raise ArgumentError(f"model_path must end in a prefix for the files, such as '{prefix / 'model'}'")
+    return prefix
+
+
 def inside(name: str) -> PurePosixPath:
     """A variable's name as a path that stays within its folder."""
     path, windows = PurePosixPath(name), PureWindowsPath(name)

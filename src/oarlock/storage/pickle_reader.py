@@ -5,6 +5,7 @@ bytes are read once, straight into its memory, and only when it is asked for.
 """
 
 import codecs
+import dataclasses
 import math
 import pickle
 import re
@@ -14,7 +15,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from oarlock.errors import OarlockError
+from oarlock.errors import OarlockError, user_site
 from oarlock.storage.source import Source, new_buffer
 from oarlock.storage.tensor_file import MOST_AXES
 
@@ -88,6 +89,15 @@ class PickledArray:
         if filled != self.nbytes:
             raise source.error("is damaged: an array's bytes do not match its shape")
         return buffer
+
+
+@dataclasses.dataclass(eq=False)
+class PickledObject:
+    """The name of a class and the attributes of an instance. Nothing is imported or made."""
+
+    module: str
+    name: str
+    state: dict[Any, Any] | None = None  # None stands for the class itself
 
 
 def _text_chunks(source: Source, text: _Skipped) -> Iterator[str]:
@@ -167,12 +177,14 @@ class _Unpickler(pickle._Unpickler):
     stack: list[Any]
     pop_mark: Callable[[], list[Any]]
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, source: Source, objects: bool) -> None:
+        self.source, self._objects = source, objects
         super().__init__(_Bounded(source), encoding="latin1")
 
     def find_class(self, module: str, name: str) -> Any:
         path = f"{module}.{name}".replace("numpy._core.", "numpy.core.").replace("__builtin__.", "builtins.")
+        if path not in _STAND_INS and self._objects:
+            return PickledObject(module, name)
         if path not in _STAND_INS:
             raise self.source.error(f"would run {path[:80]}, and oarlock loads only arrays and plain values")
         return _STAND_INS[path]
@@ -181,6 +193,8 @@ class _Unpickler(pickle._Unpickler):
         state, target = self.stack.pop(), self.stack[-1]
         if isinstance(target, (_Dtype, PickledArray)):
             target.__setstate__(state)
+        elif isinstance(target, PickledObject) and isinstance(state, dict):
+            target.state = state
         elif not isinstance(target, dict):  # an OrderedDict may carry attributes, which say nothing of its weights
             raise ValueError("it sets the state of an unknown object")
 
@@ -193,6 +207,12 @@ class _Unpickler(pickle._Unpickler):
         items = self.pop_mark()
         self.append({})
         self._set_items(items)
+
+    def _new_object(self) -> None:
+        arguments, kind = self.stack.pop(), self.stack.pop()
+        if arguments != () or not isinstance(kind, PickledObject):
+            self._refuse()
+        self.append(PickledObject(kind.module, kind.name, {}))
 
     def _refuse(self) -> None:
         raise ValueError("it holds something other than arrays and plain values")
@@ -207,11 +227,12 @@ class _Unpickler(pickle._Unpickler):
         pickle.BINBYTES8[0]: _string_loader("<Q", None),
         pickle.BYTEARRAY8[0]: _string_loader("<Q", None),
         pickle.BUILD[0]: _build,
+        pickle.NEWOBJ[0]: _new_object,
         pickle.DICT[0]: _new_dict,
         pickle.SETITEM[0]: lambda self: self._set_items([self.stack.pop(-2), self.stack.pop()]),
         pickle.SETITEMS[0]: lambda self: self._set_items(self.pop_mark()),
         **dict.fromkeys(pickle.EMPTY_SET + pickle.FROZENSET + pickle.EXT1 + pickle.EXT2 + pickle.EXT4, _refuse),
-        **dict.fromkeys(pickle.INST + pickle.OBJ + pickle.NEWOBJ + pickle.NEWOBJ_EX + pickle.READONLY_BUFFER, _refuse),
+        **dict.fromkeys(pickle.INST + pickle.OBJ + pickle.NEWOBJ_EX + pickle.READONLY_BUFFER, _refuse),
     }
 
 
@@ -224,13 +245,14 @@ def is_pickle(source: Source) -> bool:
     return bool(re.match(rb"\x80[\x02-\x05]|\(d|}q|ccollections\n", source.head))
 
 
-def unpickle(source: Source) -> Any:
-    """Dicts, lists and plain values, with a PickledArray for each array."""
+def unpickle(source: Source, objects: bool = False) -> Any:
+    """Dicts, lists and plain values, with a PickledArray for each array and a PickledObject for any `objects`."""
     if not is_pickle(source):
         raise source.error("is not a pickle of weights")
     try:
-        return _Checker(source).visit(_Unpickler(source).load(), 0)
-    except OarlockError:
+        return _Checker(source).visit(_Unpickler(source, objects).load(), 0)
+    except OarlockError as error:
+        error.site = user_site()  # it was made below the frames of the standard unpickler
         raise
     except (*_FAILURES, struct.error) as error:
         raise source.error(f"is cut short or damaged: {str(error)[:100]}") from None
@@ -254,6 +276,8 @@ class _Checker:
         if isinstance(value, PickledArray):
             self._spend(0 if value in self._arrays else value.nbytes)
             self._arrays.add(value)
+        elif isinstance(value, PickledObject) and value.state is not None:
+            return PickledObject(value.module, value.name, self.visit(value.state, depth + 1))
         elif isinstance(value, dict):
             return {key: self.visit(item, depth + 1) for key, item in value.items()}
         elif isinstance(value, (list, tuple)):

@@ -6,23 +6,59 @@ The standard pickler would name `numpy._core`, which NumPy 1.x lacks, and would 
 import pickle
 import pickletools
 import struct
-from collections.abc import Iterable
-from typing import BinaryIO
+from collections.abc import Callable, Mapping
+from typing import Any, BinaryIO
 
 import numpy as np
+
+from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.storage.pickle_reader import DEEPEST_NESTING, PickledObject
 
 _CHUNK = 1 << 20
 _LONGEST_TEXT = 2**31 - 1
 
 
-def write_arrays(file: BinaryIO, arrays: Iterable[tuple[str, np.ndarray]]) -> None:
-    """A dict, in protocol 2."""
-    file.write(pickle.PROTO + b"\x02" + pickle.EMPTY_DICT)
-    for name, array in arrays:
-        file.write(_plain(name))
-        _write_array(file, np.asarray(array, array.dtype.newbyteorder("<"), order="C"))
-        file.write(pickle.SETITEM)
+def write_value(file: BinaryIO, value: Any, convert: Callable[[Any], Any] = lambda value: value) -> None:
+    """Arrays and plain values, in protocol 2. Each passes through `convert` just before it is written."""
+
+    def write(value: Any, depth: int) -> None:
+        if depth > DEEPEST_NESTING:
+            raise ArgumentError(f"cannot save what is nested more than {DEEPEST_NESTING} deep")
+        value = convert(value)
+        value = value.item() if isinstance(value, np.generic) else value
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+            _write_array(file, np.asarray(value, value.dtype.newbyteorder("<"), order="C"))
+        elif isinstance(value, Mapping):
+            file.write(pickle.EMPTY_DICT)
+            for key, item in value.items():
+                file.write(_plain(_exactly(key, (str, bytes, int))))
+                write(item, depth + 1)
+                file.write(pickle.SETITEM)
+        elif isinstance(value, (list, tuple)):
+            file.write(pickle.MARK)
+            for item in value:
+                write(item, depth + 1)
+            file.write(pickle.LIST if isinstance(value, list) else pickle.TUPLE)
+        elif isinstance(value, PickledObject):
+            file.write(_global(value.module, value.name) + pickle.EMPTY_TUPLE + pickle.NEWOBJ)
+            write(value.state, depth + 1)
+            file.write(pickle.BUILD)
+        else:
+            file.write(_plain(value if value is None else _exactly(value, (bool, int, float, str, bytes))))
+
+    file.write(pickle.PROTO + b"\x02")
+    write(value, 0)
     file.write(pickle.STOP)
+
+
+def _exactly(value: Any, kinds: tuple[type, ...]) -> Any:
+    """As the built-in type itself, because the file would name a subclass."""
+    for kind in kinds:
+        if isinstance(value, kind):
+            return kind(value)
+    raise ArgumentTypeError(
+        f"cannot save a {type(value).__name__}", "A file holds only numeric arrays, dicts, lists, strings and numbers."
+    )
 
 
 def _plain(value: object) -> bytes:

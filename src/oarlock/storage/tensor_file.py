@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -110,7 +110,19 @@ def write_record(file: BinaryIO, tensor: Stored) -> None:
     file.write(struct.pack("<IQ", 0, len(tensor.lod)))
     for level in tensor.lod:
         file.write(struct.pack(f"<{len(level) + 1}Q", 8 * len(level), *level))
-    spec = Spec(tensor.array.shape, var_type(tensor.array.dtype))
+    _write_array(file, tensor.array)
+
+
+def write_dygraph_records(file: BinaryIO, count: int, arrays: Iterable[tuple[str, np.ndarray]]) -> None:
+    """A file as 1.6's `save_dygraph` writes it."""
+    file.write(bytes(_DYGRAPH_RESERVED) + struct.pack("<4sQ", b"TNUM", count))
+    for name, array in arrays:
+        file.write(struct.pack("<4sQ", b"NAME", len(name.encode())) + name.encode())
+        _write_array(file, array)
+
+
+def _write_array(file: BinaryIO, array: np.ndarray) -> None:
+    spec = Spec(array.shape, var_type(array.dtype))
     description = messages().TensorDesc(data_type=spec.dtype, dims=spec.shape).SerializeToString()
     file.write(struct.pack("<Ii", 0, len(description)) + description)
-    file.write(np.ascontiguousarray(tensor.array, element_type(spec.dtype)).reshape(-1).view(np.uint8).data)
+    file.write(np.ascontiguousarray(array, element_type(spec.dtype)).reshape(-1).view(np.uint8).data)

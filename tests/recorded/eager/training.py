@@ -251,3 +251,19 @@ def state_restored():
         made = model.optimizer(O.Adam, D.ExponentialDecay(0.1, 2, 0.5))
         made.set_dict(state)
         yield model.train(made, 2)
+
+
+@scenario(releases=OLD)
+def loaders():
+    def samples():
+        return ((np.full(2, at, "float32"), [at]) for at in range(5))
+
+    def described(loader):
+        return [[(each.numpy().dtype.name, each.shape, each) for each in batch] for batch in loader()]
+
+    loader = fluid.io.DataLoader.from_generator(capacity=2)
+    yield described(loader.set_sample_generator(samples, 2, drop_last=False, places=fluid.CPUPlace()))
+    yield described(loader.set_batch_generator(lambda: [(rand(2, 1), np.arange(2))], fluid.CPUPlace()))
+    reader = fluid.io.PyReader(capacity=2, iterable=False)
+    reader.decorate_sample_list_generator(lambda: [list(samples())], fluid.CPUPlace())
+    yield described(reader), described(reader)

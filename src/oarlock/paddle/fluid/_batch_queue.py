@@ -23,16 +23,19 @@ class BatchQueue:
     """A batch has a tensor for each of the variables. Users see this object as `loader.queue`."""
 
     def __init__(self, variables: Sequence[Variable] | None, capacity: int | None) -> None:
-        listed = isinstance(variables, (list, tuple)) and all(isinstance(each, Variable) for each in variables)
-        if not (listed and variables):
-            raise ArgumentTypeError(f"feed_list must be a list of Variables, but got {variables!r}")
+        self.variables = self._declared(variables)
         if not isinstance(capacity, (int, np.integer)) or capacity < 1:
             raise ArgumentError(f"capacity must be the number of batches to read ahead, but got {capacity!r}")
-        self.variables = list(variables)
         self.started = False
         self._capacity = int(capacity)
         self._reader: Reader | None = None
         self._pass: Prefetch | None = None
+
+    def _declared(self, variables: Sequence[Variable] | None) -> list[Variable]:
+        listed = isinstance(variables, (list, tuple)) and all(isinstance(each, Variable) for each in variables)
+        if not (listed and variables):
+            raise ArgumentTypeError(f"feed_list must be a list of Variables, but got {variables!r}")
+        return list(variables)
 
     def size(self) -> int:
         return len(self._pass.items) if self._pass else 0
@@ -53,7 +56,7 @@ class BatchQueue:
     def set_samples(self, reader: Reader, batch_size: int, drop_last: bool) -> None:
         _require_reader(reader)
         # Paddle ignores a sample's further fields, unless it builds a LoD.
-        count = None if any(each.lod_level for each in self.variables) else len(self.variables)
+        count = None if any(each.lod_level for each in self.variables) else len(self.variables) or None
         self.set_sample_lists(batch(lambda: (_copied(sample, count) for sample in reader()), batch_size, drop_last))
 
     def start(self) -> Prefetch:
@@ -83,6 +86,45 @@ class BatchQueue:
     def __del__(self) -> None:
         if getattr(self, "started", False):
             self.reset()
+
+
+class UndeclaredQueue(BatchQueue):
+    """For dygraph mode, where the arrays keep the shapes and dtypes that they come with."""
+
+    def _declared(self, variables: Sequence[Variable] | None) -> list[Variable]:
+        return []
+
+    def set_batches(self, reader: Reader) -> None:
+        _require_reader(reader)
+        self._reader = lambda: map(_as_they_come, reader())
+
+    def set_sample_lists(self, reader: Reader) -> None:
+        _require_reader(reader)
+        self.set_batches(lambda: map(_columns, reader()))
+
+
+def _columns(samples: Any) -> list[Any]:
+    try:
+        return list(zip(*samples, strict=True))
+    except (TypeError, ValueError):
+        raise FeedError("the samples of a batch must be tuples with the same number of fields") from None
+
+
+def _as_they_come(fields: Any) -> Batch:
+    if not hasattr(fields, "__iter__") or isinstance(fields, Mapping):
+        raise FeedError(f"each batch must be a list of arrays, but one is a {type(fields).__name__}")
+    tensors = []
+    for position, field in enumerate(fields):
+        tensors.append(tensor := LoDTensor())
+        try:
+            tensor.set(np.asarray(field))
+        except (TypeError, ValueError):
+            raise FeedError(
+                f"field {position} of a batch is not an array of numbers; are its rows of one size?"
+            ) from None
+        if isinstance(field, LoDTensor):
+            tensor.set_lod(field.lod())
+    return tensors
 
 
 def _require_reader(reader: Any) -> None:

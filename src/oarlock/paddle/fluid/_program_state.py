@@ -37,11 +37,9 @@ def save(program: Program, model_path: Any) -> None:
     """Writes `.pdparams` (the parameters), `.pdopt` (the other persistables) and `.pdmodel` (the program)."""
 
     def write(cells: Mapping[str, Cell], file: BinaryIO) -> None:
-        pickle_writer.write_arrays(file, ((name, as_stored(cell).array) for name, cell in cells.items()))
+        pickle_writer.write_value(file, cells, lambda each: as_stored(each).array if isinstance(each, Cell) else each)
 
-    program, prefix = as_program(program), folder.as_path(model_path)
-    if os.path.basename(os.fsdecode(model_path)) in ("", ".", ".."):
-        raise ArgumentError(f"model_path must end in a prefix for the files, such as '{prefix / 'model'}'")
+    program, prefix = as_program(program), folder.as_prefix(model_path)
     serialized = program.desc.serialize_to_string()
     writers: dict[str, folder.Writer] = {f"{prefix.name}.pdmodel": lambda file: file.write(serialized)}
     for suffix, belongs in ((".pdparams", is_parameter), (".pdopt", is_belong_to_optimizer)):

@@ -47,14 +47,14 @@ class LearningRateDecay:
     def _as_tensor(self, rate: Any) -> Any:
         if not isinstance(rate, (Variable, numbers.Real, np.ndarray)):
             raise ArgumentTypeError(f"{type(self).__name__} must give a number or a tensor, but gave {rate!r}")
-        return rate if isinstance(rate, Variable) else self.create_lr_var(_plain(rate))
+        return rate if isinstance(rate, Variable) else self.create_lr_var(as_plain(rate))
 
     def _state_keys(self) -> None:
         self.keys = ["step_num"]
 
     def state_dict(self) -> dict[str, Any]:
         self._state_keys()
-        return {key: _plain(vars(self)[key]) for key in self.keys if key in vars(self)}
+        return {key: as_plain(vars(self)[key]) for key in self.keys if key in vars(self)}
 
     def set_dict(self, state_dict: Mapping[str, Any]) -> None:
         watch.interrupt(_STEPS)
@@ -63,10 +63,11 @@ class LearningRateDecay:
             raise MismatchError(f"the saved schedule has no '{missing[0]}', so it was not a {type(self).__name__}")
         if unused := [key for key in state_dict if key not in self.keys]:
             warn(f"{type(self).__name__} has no use for the saved '{unused[0]}'; was it another kind of schedule?")
-        vars(self).update({key: _plain(state_dict[key]) for key in self.keys})
+        vars(self).update({key: as_plain(state_dict[key]) for key in self.keys})
 
 
-def _plain(value: Any) -> Any:
+def as_plain(value: Any) -> Any:
+    """A tensor or an array of one element as a Python number, and anything else as it is."""
     is_number = isinstance(value, (Variable, np.ndarray, np.generic)) and math.prod(value.shape) == 1
     return np.asarray(value).item() if is_number else value
 
@@ -202,8 +203,8 @@ class NoamDecay(LearningRateDecay):
         learning_rate: Any = 1.0,
     ) -> None:
         super().__init__(begin, step, dtype)
-        self.learning_rate, self.d_model = learning_rate, _positive("d_model", _plain(d_model))
-        self.warmup_steps = _positive("warmup_steps", _plain(warmup_steps))
+        self.learning_rate, self.d_model = learning_rate, _positive("d_model", as_plain(d_model))
+        self.warmup_steps = _positive("warmup_steps", as_plain(warmup_steps))
 
     def step(self) -> Any:
         factor = min(self.step_num**-0.5, self.step_num * self.warmup_steps**-1.5) if self.step_num else 0.0
@@ -289,7 +290,7 @@ class ReduceLROnPlateau(HeldRate):
 
     def step(self, loss: Any) -> None:  # type: ignore[override]
         watch.interrupt(_STEPS)
-        if not isinstance(loss := _plain(loss), numbers.Real):
+        if not isinstance(loss := as_plain(loss), numbers.Real):
             raise ArgumentError("the loss must be one number", "Take its mean first.")
         self.epoch_num += 1
         if self.cooldown_counter > 0:
@@ -300,7 +301,7 @@ class ReduceLROnPlateau(HeldRate):
             self.num_bad_epochs += 1
         else:
             self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
-            old = _plain(self.learning_rate)
+            old = as_plain(self.learning_rate)
             if old - (new := max(old * self.decay_rate, self.min_lr)) > self.eps:
                 self.learning_rate = self.create_lr_var(new)
                 if self.verbose:

@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from oarlock.eager import watch
+from oarlock.eager.tensor import VarBase
 from oarlock.errors import UNSUPPORTED_ADVICE, ArgumentError, RunError, UnsupportedError
 from oarlock.ir.unique_name import UniqueNameGenerator
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid._batch_queue import Batch, BatchQueue
+from oarlock.paddle.fluid._batch_queue import Batch, BatchQueue, UndeclaredQueue
 from oarlock.paddle.fluid._places import Places, as_places
 from oarlock.paddle.fluid._read_ops import ReaderVariable, append_read
+from oarlock.paddle.fluid.framework import _dygraph_tracer
 from oarlock.paddle.reader._background import Reader
 from oarlock.paddle.reader._prefetch import Prefetch
 
@@ -18,7 +21,10 @@ _names = UniqueNameGenerator()  # loaders count apart from layers, and no guard 
 
 
 class GeneratorLoader:
-    """An iterable loader gives feeds. Any other is part of the program, and is driven by `start` and `reset`."""
+    """An iterable loader gives feeds. Any other is part of the program, and is driven by `start` and `reset`.
+
+    One that is made in dygraph mode is always iterable, and gives lists of tensors.
+    """
 
     def __init__(
         self,
@@ -29,11 +35,12 @@ class GeneratorLoader:
         return_list: bool = False,
         drop_last: bool = True,
     ) -> None:
-        self.queue = BatchQueue(feed_list, capacity)
-        self.iterable = iterable
+        self._tracer = _dygraph_tracer()
+        self.queue = (UndeclaredQueue if self._tracer else BatchQueue)(feed_list, capacity)
+        self.iterable = iterable or bool(self._tracer)
         self._return_list, self._drop_last = return_list, drop_last
         self._place_count = 1
-        if not iterable:
+        if not self.iterable:
             plain, buffered = _names("create_py_reader"), _names("double_buffer")
             reader = ReaderVariable(buffered if use_double_buffer else plain, self.queue, self.queue.variables)
             append_read(reader, reader.fields, drop_last)
@@ -56,7 +63,10 @@ class GeneratorLoader:
         return self
 
     def _set_places(self, places: Places | None) -> None:
-        if self.iterable:
+        if self._tracer:
+            if places is not None and (count := len(as_places(places))) != 1:
+                raise ArgumentError(f"in dygraph mode a loader takes one place, but got {count}")
+        elif self.iterable:
             if places is None:
                 raise ArgumentError("an iterable loader needs places, such as places=fluid.cpu_places()")
             self._place_count = len(as_places(places))
@@ -102,6 +112,9 @@ class GeneratorLoader:
 
     def _deliver(self, batches: list[Batch]) -> Any:
         """What the user receives for one step: a feed for each place, or with `return_list` a list."""
+        if self._tracer:
+            watch.interrupt("reads a loader")
+            return [VarBase(each.value().to(self._tracer.device), lod=each.cell.lod) for each in batches[0]]
         names = [variable.name for variable in self.queue.variables]
         return batches if self._return_list else [dict(zip(names, batch)) for batch in batches]
 

@@ -8,10 +8,14 @@ from oarlock.paddle.fluid.dygraph import (
     layers,
     learning_rate_scheduler,
     nn,
+    parallel,
+    profiler,
 )
 from oarlock.paddle.fluid.dygraph.base import *
-from oarlock.paddle.fluid.dygraph.checkpoint import load_dygraph
+from oarlock.paddle.fluid.dygraph.checkpoint import *
 from oarlock.paddle.fluid.dygraph.container import *
 from oarlock.paddle.fluid.dygraph.layers import Layer
 from oarlock.paddle.fluid.dygraph.learning_rate_scheduler import *
 from oarlock.paddle.fluid.dygraph.nn import *
+from oarlock.paddle.fluid.dygraph.parallel import *
+from oarlock.paddle.fluid.dygraph.profiler import *

@@ -137,7 +137,10 @@ def to_variable(value: Any, name: Any = None, zero_copy: Any = None, block: Any 
         watch.interrupt("reads a LoDTensor")
         tensor = VarBase(value.value().to(own.device, copy=True), lod=value.cell.lod)
     elif isinstance(value, (list, tuple, np.generic)):
-        tensor = own.tensor(np.array(value), borrowing=True)
+        try:
+            tensor = own.tensor(np.array(value), borrowing=True)
+        except ValueError:
+            raise ArgumentError("to_variable needs rows of one size; pad them first") from None
     elif hasattr(value, "__dlpack__"):
         tensor = own.imported(value)
     else:

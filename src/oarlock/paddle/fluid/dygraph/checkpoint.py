@@ -1,14 +1,48 @@
-"""Reading what `save_dygraph` wrote."""
+"""`save_dygraph` and `load_dygraph`: a state dict in one file."""
 
+import functools
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from oarlock.errors import MissingFileError
-from oarlock.storage import folder, state_file
+from oarlock import settings
+from oarlock.eager.tensor import ParamBase, VarBase
+from oarlock.errors import ArgumentError, ArgumentTypeError, MissingFileError
+from oarlock.paddle.fluid.dygraph._persistables import load_persistables, save_persistables
+from oarlock.runtime.lod_tensor import Cell
+from oarlock.runtime.weights import as_stored
+from oarlock.storage import folder, pickle_writer, state_file, tensor_file
 from oarlock.storage.source import opened
 
+__all__ = ["load_dygraph", "load_persistables", "save_dygraph", "save_persistables"]
+
 _NAME_TABLE = "StructuredToParameterName@@"
+
+
+def save_dygraph(state_dict: Mapping[str, Any], model_path: Any) -> None:
+    """Writes `.pdparams` if the dict's first value is a parameter, and otherwise `.pdopt`."""
+    prefix = folder.as_prefix(model_path)
+    if not isinstance(state_dict, Mapping):
+        raise ArgumentTypeError(f"save_dygraph takes a state dict, but got {type(state_dict).__name__}")
+    if not state_dict:
+        raise ArgumentError("the state dict is empty, so there is nothing to save")
+    tensors = {key: value for key, value in state_dict.items() if isinstance(value, VarBase)}
+    by_name = {tensor.name: tensor for tensor in tensors.values()}
+    # 1.6's format holds nothing but tensors, each under its own name.
+    fits_binary = len(tensors) == len(state_dict) and len(by_name) == len(set(map(id, tensors.values())))
+    if settings.current().release.binary_dygraph_files and fits_binary:
+        arrays = ((name, _array(tensor)) for name, tensor in by_name.items())
+        write = functools.partial(tensor_file.write_dygraph_records, count=len(by_name), arrays=arrays)
+    else:
+        contents = {**state_dict, _NAME_TABLE: {key: tensor.name for key, tensor in tensors.items()}}
+        write = functools.partial(pickle_writer.write_value, value=contents, convert=_array)
+    suffix = ".pdparams" if isinstance(next(iter(state_dict.values())), ParamBase) else ".pdopt"
+    folder.save_files(prefix.parent, {prefix.name + suffix: write})
+
+
+def _array(value: Any) -> Any:
+    return as_stored(Cell(value.values())).array if isinstance(value, VarBase) else value
 
 
 def load_dygraph(model_path: Any, keep_name_table: bool = False) -> tuple[dict[str, Any] | None, dict[str, Any] | None]:

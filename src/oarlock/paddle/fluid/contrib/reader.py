@@ -1,0 +1,24 @@
+"""Dividing a reader among the processes that a launcher started."""
+
+import operator
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from oarlock.errors import ArgumentError
+from oarlock.paddle.batch import batch
+from oarlock.paddle.reader._background import Reader
+
+__all__ = ["distributed_batch_reader"]
+
+
+def distributed_batch_reader(batch_reader: Reader) -> Reader:
+    """Each of N processes gets every Nth batch. A last group of fewer than N is dropped, so all take as many steps."""
+    count, own = int(os.environ.get("PADDLE_TRAINERS_NUM", 1)), int(os.environ.get("PADDLE_TRAINER_ID", 0))
+    if not 0 <= own < count:
+        raise ArgumentError(f"PADDLE_TRAINER_ID is {own}, but PADDLE_TRAINERS_NUM is {count}")
+
+    def share() -> Iterator[Any]:
+        return map(operator.itemgetter(own), batch(batch_reader, count, drop_last=True)())
+
+    return share
