@@ -192,7 +192,8 @@ def power(x: Tensor, *, factor: float = 1.0) -> Tensor:
 @op("prelu: X Alpha -> Out", same, lod="X", layout="keeps")
 def prelu(x: Tensor, alpha: Tensor, *, mode: str = "all") -> Tensor:
     shape = {"all": (1,), "channel": (-1, *[1] * (x.dim() - 2)), "element": x.shape[1:]}[mode]
-    return torch.where(x > 0, x, x * alpha.reshape(shape))
+    has_batch_axis = mode == "element" and alpha.shape == x.shape  # before 1.7
+    return torch.where(x > 0, x, x * (alpha if has_batch_axis else alpha.reshape(shape)))
 
 
 @op("softmax: X -> Out", same, lod="X")

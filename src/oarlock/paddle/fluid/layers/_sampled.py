@@ -9,8 +9,8 @@ import numpy as np
 from oarlock.errors import ArgumentError
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.initializer import NumpyArrayInitializer
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import choice, without_gradient
+from oarlock.paddle.fluid.layer_helper import LayerHelper, LayerHelperBase
+from oarlock.paddle.fluid.layers._common import Create, choice, without_gradient
 
 __all__ = ["hsigmoid", "nce"]
 
@@ -33,16 +33,32 @@ def nce(
 ) -> Variable:
     """The noise-contrastive loss of each row, over `num_neg_samples + 1`. A seed draws the same classes every run."""
     helper = LayerHelper("nce", input=input, param_attr=param_attr, bias_attr=bias_attr, name=name)
-    kind = _SAMPLERS.index(choice("sampler", sampler, *_SAMPLERS))
-    tables = _alias_tables(custom_dist, int(num_total_classes)) if sampler == "custom_dist" else {}
+    attrs = nce_attrs(num_total_classes, num_neg_samples, sampler, seed, is_sparse)
+    tables = alias_tables(custom_dist, int(num_total_classes)) if sampler == "custom_dist" else {}
     weight, bias = _weights(helper, num_total_classes)
     inputs = {"Input": input, "Label": label, "Weight": weight, "Bias": bias, "SampleWeight": sample_weight}
-    for slot, table in tables.items():
-        start = NumpyArrayInitializer(table)
-        inputs[slot] = without_gradient(helper.create_parameter(None, table.shape, table.dtype, False, start))
-    negatives = 10 if num_neg_samples is None else int(num_neg_samples)
-    attrs = {"num_total_classes": num_total_classes, "num_neg_samples": negatives, "sampler": kind, "seed": seed}
-    return helper.call("nce", inputs, {**attrs, "is_sparse": is_sparse})[0] / (negatives + 1)
+    return nce_cost(helper, inputs | as_constants(helper.create_parameter, tables), attrs)
+
+
+def nce_attrs(classes: int, negatives: int | None, sampler: str, seed: int, is_sparse: bool) -> dict[str, Any]:
+    return {
+        "num_total_classes": classes,
+        "num_neg_samples": 10 if negatives is None else int(negatives),
+        "sampler": _SAMPLERS.index(choice("sampler", sampler, *_SAMPLERS)),
+        "seed": seed,
+        "is_sparse": is_sparse,
+    }
+
+
+def nce_cost(helper: LayerHelperBase, inputs: dict[str, Any], attrs: dict[str, Any]) -> Variable:
+    return helper.call("nce", inputs, attrs)[0] / (attrs["num_neg_samples"] + 1)
+
+
+def as_constants(create: Create, tables: dict[str, np.ndarray]) -> dict[str, Variable]:
+    return {
+        slot: without_gradient(create(None, table.shape, table.dtype, False, NumpyArrayInitializer(table)))
+        for slot, table in tables.items()
+    }
 
 
 def hsigmoid(
@@ -77,11 +93,14 @@ def _weights(helper: LayerHelper, rows: int) -> tuple[Variable, Variable | None]
     x = helper.input()
     if len(x.shape) != 2 or x.shape[1] < 0:
         raise ArgumentError(f"{helper.layer_type} needs rows with a known size, but '{x.name}' is {x.spec}")
-    weight = helper.create_parameter(helper.param_attr, [rows, x.shape[1]], x.dtype)
-    return weight, helper.create_parameter(helper.bias_attr, [rows, 1], x.dtype, is_bias=True)
+    return class_weights(helper.create_parameter, [rows, x.shape[1]], x.dtype, helper.param_attr, helper.bias_attr)
 
 
-def _alias_tables(distribution: Sequence[float] | None, total: int) -> dict[str, np.ndarray]:
+def class_weights(create: Create, shape: list[int], dtype: Any, param_attr: Any, bias_attr: Any) -> tuple[Any, Any]:
+    return create(param_attr, shape, dtype), create(bias_attr, [shape[0], 1], dtype, True)
+
+
+def alias_tables(distribution: Sequence[float] | None, total: int) -> dict[str, np.ndarray]:
     """Walker's tables: each class with less than an even share is topped up from one with more."""
     chances = np.asarray(() if distribution is None else distribution)
     if chances.shape != (total,) or not (chances >= 0).all():

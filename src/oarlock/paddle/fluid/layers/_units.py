@@ -4,12 +4,14 @@ from typing import Any
 
 from oarlock.errors import warn
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import channel_count, choice
+from oarlock.paddle.fluid.layer_helper import LayerHelper, LayerHelperBase
+from oarlock.paddle.fluid.layers._common import Create, channel_count, choice
 from oarlock.paddle.fluid.layers._dense import fc
 from oarlock.paddle.fluid.layers.tensor import concat
 
 __all__ = ["gru_unit", "lstm_unit"]
+
+_ACTIVATIONS = ("identity", "sigmoid", "tanh", "relu")
 
 
 def lstm_unit(
@@ -43,15 +45,27 @@ def gru_unit(
 
     The next state is (1 - update) * hidden + update * candidate; `origin_mode` swaps the two weights.
     """
-    for argument, value in {"activation": activation, "gate_activation": gate_activation}.items():
-        choice(argument, value, "identity", "sigmoid", "tanh", "relu")
-    if (activation, gate_activation) != ("tanh", "sigmoid"):
+    if gru_activations(activation, gate_activation) != gru_activations("tanh", "sigmoid"):
         # Weights that were trained with Paddle suit only what it computed.
         warn("as in Paddle, layers.gru_unit uses tanh and sigmoid whichever activations it is given")
     helper = LayerHelper("gru_unit", input=input)
-    dtype, width = helper.input().dtype, size // 3
-    weight = helper.create_parameter(param_attr, [width, 3 * width], dtype)
-    bias = helper.create_parameter(bias_attr, [1, 3 * width], dtype, is_bias=True)
-    inputs = {"Input": input, "HiddenPrev": hidden, "Weight": weight, "Bias": bias}
-    gates, reset_hidden, updated = helper.call("gru_unit", inputs, {"origin_mode": origin_mode})
+    weights = gru_weights(helper.create_parameter, size, helper.input().dtype, param_attr, bias_attr)
+    return gru_step(helper, input, hidden, weights, {"origin_mode": origin_mode})
+
+
+def gru_activations(activation: str, gate_activation: str) -> dict[str, int]:
+    given = {"activation": activation, "gate_activation": gate_activation}
+    return {argument: _ACTIVATIONS.index(choice(argument, value, *_ACTIVATIONS)) for argument, value in given.items()}
+
+
+def gru_weights(create: Create, size: int, dtype: Any, param_attr: Any, bias_attr: Any) -> tuple[Any, Any]:
+    width = size // 3
+    return create(param_attr, [width, 3 * width], dtype), create(bias_attr, [1, 3 * width], dtype, True)
+
+
+def gru_step(
+    helper: LayerHelperBase, x: Variable, hidden: Variable, weights: tuple[Any, Any], attrs: dict[str, Any]
+) -> tuple[Variable, Variable, Variable]:
+    inputs = {"Input": x, "HiddenPrev": hidden, "Weight": weights[0], "Bias": weights[1]}
+    gates, reset_hidden, updated = helper.call("gru_unit", inputs, attrs)
     return updated, reset_hidden, gates

@@ -12,6 +12,7 @@ from oarlock.paddle.fluid.layers._recurrent import *
 from oarlock.paddle.fluid.layers._sampled import *
 from oarlock.paddle.fluid.layers._sequence_pool import *
 from oarlock.paddle.fluid.layers._shape import *
+from oarlock.paddle.fluid.layers._structured import *
 from oarlock.paddle.fluid.layers._units import *
 from oarlock.paddle.fluid.layers.control_flow import *
 from oarlock.paddle.fluid.layers.loss import *

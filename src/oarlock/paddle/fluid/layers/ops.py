@@ -1,6 +1,6 @@
 """Activations and other functions of each element."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.errors import warn
@@ -128,11 +128,14 @@ def thresholded_relu(x: Variable, threshold: float | None = None) -> Variable:
     return apply("thresholded_relu", {"X": x}, {"threshold": threshold})
 
 
+def slope_shape(mode: str, sample: Sequence[int]) -> list[int]:
+    shapes = {"all": [1], "channel": [1, *sample[:1], 1, 1], "element": [1, *sample]}
+    return shapes[choice("mode", mode, *shapes)]
+
+
 def prelu(x: Variable, mode: str, param_attr: Any = None, name: str | None = None) -> Variable:
     """A leaky ReLU that learns its slope: one for `all`, for each `channel` or for each `element` of a sample."""
     helper = LayerHelper("prelu", x=x, name=name)
-    sample = helper.input("x").shape[1:]
-    shapes = {"all": [1], "channel": [1, *sample[:1], 1, 1], "element": [1, *sample]}
-    shape = shapes[choice("mode", mode, *shapes)]
+    shape = slope_shape(mode, helper.input("x").shape[1:])
     alpha = helper.create_parameter(param_attr, shape, x.dtype, default_initializer=Constant(0.25))
     return helper.call("prelu", {"X": x, "Alpha": alpha}, {"mode": mode})
