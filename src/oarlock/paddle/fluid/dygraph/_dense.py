@@ -31,13 +31,13 @@ class Linear(BuiltIn):
         self.bias = self.create_parameter([output_dim], bias_attr, dtype, is_bias=True)
 
     def forward(self, input: Variable) -> Variable:
-        helper, own = self._helper, self._parameters
-        inputs, last = {"X": input, "Y": own["weight"]}, len(getattr(input, "shape", ())) - 1
+        helper = self._helper
+        inputs, last = {"X": input, "Y": self.weight}, len(getattr(input, "shape", ())) - 1
         if last > 0 and current_builder().is_eager:  # the same product, which is quicker and fuses once captured
             product = helper.call("mul", inputs, {"x_num_col_dims": last})
         else:
             product = helper.call("matmul", inputs)
-        return helper.finish(product, self._act, own["bias"], last)
+        return helper.finish(product, self._act, self.bias, last)
 
 
 class FC(BuiltIn):
