@@ -33,7 +33,14 @@ from oarlock.paddle.fluid.compiler import BuildStrategy, CompiledProgram, Execut
 from oarlock.paddle.fluid.core import CPUPlace, CUDAPinnedPlace, CUDAPlace, LoDTensor, LoDTensorArray, Scope, Tensor
 from oarlock.paddle.fluid.data import data
 from oarlock.paddle.fluid.data_feeder import DataFeeder
-from oarlock.paddle.fluid.dygraph import disable_dygraph, enable_dygraph, load_dygraph, save_dygraph
+from oarlock.paddle.fluid.dygraph import (
+    disable_dygraph,
+    disable_imperative,
+    enable_dygraph,
+    enable_imperative,
+    load_dygraph,
+    save_dygraph,
+)
 from oarlock.paddle.fluid.dygraph.container import *
 from oarlock.paddle.fluid.dygraph.layers import Layer
 from oarlock.paddle.fluid.dygraph.nn import *
