@@ -9,10 +9,10 @@ from oarlock.runtime.backends import list_backends, register_backend
 from oarlock.settings import configure
 
 __version__ = "0.1.0"
-__all__ = ["configure", "errors", "install", "list_backends", "register_backend"]
+__all__ = ["compile", "configure", "errors", "explain", "install", "list_backends", "register_backend"]
 
 # The names whose modules load other libraries, and so are imported at first use.
-_LAZY: dict[str, str] = {}
+_LAZY = {"compile": "oarlock.eager.capture.compiled", "explain": "oarlock.eager.capture.explanation"}
 
 
 def __getattr__(name: str) -> Any:

@@ -88,6 +88,10 @@ class DygraphModeError(OarlockError, AssertionError):
     """A call that works only in dygraph mode was made outside it, or the other way round."""
 
 
+class CaptureError(OarlockError, RuntimeError):
+    """Code that had to become one graph cannot."""
+
+
 class FormatError(OarlockError, ValueError):
     """A file is damaged, or is not what it should be."""
 

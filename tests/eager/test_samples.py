@@ -7,6 +7,7 @@ import pytest
 from recorded import harness
 from recorded.compare import assert_same, expected_of
 
+import oarlock
 from oarlock import settings
 from oarlock.eager.block import EagerBlock
 from oarlock.paddle import fluid
@@ -22,6 +23,7 @@ CASES = [
     for name, each in harness.samples_of(family).items()
     if each.steps == 1 and not any(part in name for part in PROGRAM_ONLY) and (family, name[:3]) != ("sampled", "nce")
 ]
+UNCAPTURED = {"gives a warning", "changes args[0]", "uses numpy.random"}
 
 
 @pytest.fixture
@@ -48,34 +50,45 @@ def inputs_of(sample):
     return tensors
 
 
-def build(sample, inputs):
+def build(function, inputs):
     fluid.default_main_program().random_seed = 7
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), fluid.unique_name.guard():
         warnings.simplefilter("ignore")
-        outputs = sample.build(*inputs.values())
+        outputs = function(*inputs.values())
     return list(outputs) if isinstance(outputs, (list, tuple)) else [outputs]
+
+
+def check(function, sample, expected, parameters):
+    inputs = inputs_of(sample)
+    outputs = build(function, inputs)
+    for position, output in enumerate(outputs):
+        got = harness.describe(output.value().get_tensor())
+        assert_same(f"output {position}", got, expected[f"run 0 output {position}"], sample.tolerance)
+
+    gradients = [what for what in expected if what.endswith("@GRAD")]
+    if gradients:
+        harness.weighted_sum(outputs, [output.numpy() for output in outputs]).backward()
+    for what in gradients:
+        tensor = (inputs | parameters)[what.removesuffix("@GRAD")]
+        found = tensor._grad_ivar()
+        found = fluid.layers.zeros_like(tensor) if found is None else found
+        assert_same(what, dict(harness.describe(found.value().get_tensor()), lod=[]), expected[what], sample.tolerance)
+        tensor.clear_gradient()
 
 
 @pytest.mark.parametrize(("family", "name"), CASES)
 def test_sample(family, name, parameters):
+    """Eagerly, then while it is captured, then from the graph."""
     sample, expected = harness.samples_of(family)[name], expected_of(family)[name]
     settings.configure(release=sample.release)
+    # The lambda lets capture reach the function that hands out the parameters.
+    create, function = EagerBlock.create_parameter, sample.build
+    compiled = oarlock.compile(lambda *inputs: create and function(*inputs))
     with dygraph.guard(fluid.CPUPlace()):
-        inputs = inputs_of(sample)
-        outputs = build(sample, inputs)
-        for position, output in enumerate(outputs):
-            got = harness.describe(output.value().get_tensor())
-            assert_same(f"output {position}", got, expected[f"run 0 output {position}"], sample.tolerance)
-
-        gradients = [what for what in expected if what.endswith("@GRAD")]
-        if gradients:
-            harness.weighted_sum(outputs, [output.numpy() for output in outputs]).backward()
-        for what in gradients:
-            tensor = (inputs | parameters)[what.removesuffix("@GRAD")]
-            found = tensor._grad_ivar()
-            found = fluid.layers.zeros_like(tensor) if found is None else found
-            got = dict(harness.describe(found.value().get_tensor()), lod=[])
-            assert_same(what, got, expected[what], sample.tolerance)
+        for each in (function, compiled, compiled):
+            check(each, sample, expected, parameters)
+    reasons = {each.reason for entry in compiled._cache.entries for each in entry.breaks}
+    assert compiled._cache.replays == 1 or reasons & UNCAPTURED, reasons
 
 
 def has_second_derivative(sample):
@@ -98,7 +111,7 @@ def test_second_derivative(family, name, parameters):
     settings.configure(release=sample.release)
     with dygraph.guard(fluid.CPUPlace()):
         inputs = inputs_of(sample)
-        outputs = build(sample, inputs)
+        outputs = build(sample.build, inputs)
         names = [name for name, tensor in inputs.items() if not tensor.stop_gradient]
         values = [output.numpy() for output in outputs]
 

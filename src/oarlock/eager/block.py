@@ -31,11 +31,12 @@ class EagerBlock(Block):
         return self._filled(VarBase(stop_gradient=fields.pop("stop_gradient", False)), initializer, fields)
 
     def create_parameter(self, *, initializer: Any = None, **fields: Any) -> ParamBase:
-        watch.interrupt(watch.CREATES_PARAMETER)
+        watch.interrupt(watch.BUILDS)
         if min(as_shape(fields["shape"]), default=-1) < 0:
             raise ArgumentError(f"a parameter needs a known size on every axis, but got shape {list(fields['shape'])}")
         fields.setdefault("optimize_attr", {"learning_rate": 1.0})
-        parameter = self._filled(ParamBase(stop_gradient=fields.pop("stop_gradient", False)), initializer, fields)
+        with watch.paused():
+            parameter = self._filled(ParamBase(stop_gradient=fields.pop("stop_gradient", False)), initializer, fields)
         self._tracer.remember(parameter)
         return parameter
 

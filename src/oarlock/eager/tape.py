@@ -52,6 +52,9 @@ class Step:
         """The single operator behind one of its results."""
         return self
 
+    def is_spent_for(self, track: Track) -> bool:
+        return not self.tracks
+
     def spend(self) -> None:
         self.sources = self.tracks = ()
 
@@ -119,7 +122,11 @@ def backward(root: Edge, seed: Tensor, retain: bool) -> None:
             step.spend()
         return itertools.compress(zip(sources, results), wanted)
 
+<<<<<<< HEAD
     if root[1] is not None and (not root[1].tracks or root[1].serial < freed_before):
+=======
+    if root[1] is not None and root[1].is_spent_for(root[0]):
+>>>>>>> 8623820 (Capture eager code as graphs with oarlock.compile)
         warn("backward does nothing here, because an earlier one freed this graph; see its retain_graph")
         return
     _latest_pass = _latest_pass if retain else next_serial()

@@ -96,7 +96,7 @@ class Tracer:
 
         keywords = recipe.keywords(attrs)
         if keywords is None or (definition.tensor_attrs and any(_listed(inputs.get(s)) for s in definition.attr_slots)):
-            keywords = _computed_keywords(recipe, inputs, attrs)
+            keywords = computed_keywords(recipe, inputs, attrs)
         results = self.run(recipe, given, keywords)
         if watch.recording:
             watch.recording.operator(recipe, given, inputs, attrs, results)
@@ -105,7 +105,7 @@ class Tracer:
                 slot = definition.outputs[at]
                 if (targets := out.get(slot.name)) is not None:
                     pairs = zip(_listed(targets), _listed(results[at]))
-                    written = [_write(target, result, definition.view) for target, result in pairs]
+                    written = [overwrite(target, result, definition.view) for target, result in pairs]
                     results[at] = written if slot.many else next(iter(written), results[at])
         return [results[at] for at in recipe.listed]
 
@@ -234,7 +234,7 @@ def _wrapped(recipe: Recipe, given: list[Any], made: list[Any], step: OpStep | N
     return results
 
 
-def _write(target: Any, result: VarBase | None, is_view: bool) -> Any:
+def overwrite(target: Any, result: VarBase | None, is_view: bool) -> Any:
     """A tensor that is overwritten becomes the result. A parameter takes the values alone."""
     if not isinstance(target, VarBase):
         raise ArgumentTypeError(f"an output must be a tensor, but got {type(target).__name__}")
@@ -251,7 +251,7 @@ def _write(target: Any, result: VarBase | None, is_view: bool) -> Any:
     return target
 
 
-def _computed_keywords(recipe: Recipe, inputs: Mapping[str, Any], attrs: Mapping[str, Any]) -> dict[str, Any]:
+def computed_keywords(recipe: Recipe, inputs: Mapping[str, Any], attrs: Mapping[str, Any]) -> dict[str, Any]:
     """With the values of the attributes that tensors give, which are not rounded."""
 
     def numbers(given: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """Where eager code tells graph capture what it is doing. Outside a capture, each report costs one test."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
 
@@ -22,10 +23,21 @@ class Watcher(Protocol):
 
 recording: Watcher | None = None
 
-CREATES_PARAMETER = "creates a parameter"  # which only a first call does
+BUILDS = "builds a layer or a parameter"  # which usually only a first call does
 
 
 def interrupt(reason: str) -> None:
     """Says that the code is doing something that a graph cannot repeat, such as "reads a tensor's value"."""
     if recording:
         recording.interrupt(reason)
+
+
+@contextlib.contextmanager
+def paused() -> Iterator[None]:
+    """What runs inside is no part of the call being watched."""
+    global recording
+    previous, recording = recording, None
+    try:
+        yield
+    finally:
+        recording = previous

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from oarlock.ir.types import Spec
 from oarlock.kernels.gemm import gemm
-from oarlock.kernels.totals import Factors
+from oarlock.kernels.totals import Factors, Total
 from oarlock.ops.broadcast import broadcast_shapes
 from oarlock.ops.define import fused, gradient, op
 from oarlock.ops.shapes import agree, product, require
@@ -66,6 +66,14 @@ def row_axes(op_type: str, attrs: Mapping[str, Any]) -> int | None:
 @fused("product_factors: X Out@GRAD -> Out", view=True)
 def product_factors(x: Tensor, d_out: Tensor, *, x_num_col_dims: int = 1) -> Factors:
     return Factors(_as_matrix(x, x_num_col_dims), _as_matrix(d_out, x_num_col_dims))
+
+
+@fused("add_products: X* -> Out")
+def add_products(terms: list[Factors]) -> Tensor:
+    total = Total()
+    for term in terms:
+        total.add(term)
+    return total.result()
 
 
 @fused(

@@ -111,7 +111,9 @@ class _Writer:
 
     def _take_shapes(self, values: Sequence[Value]) -> None:
         for value in values:
-            if value in self._shapes:
+            if value in self.graph.shapes:
+                self._shapes[value] = self.names[value]
+            elif value in self._shapes:
                 self._shapes[value] = self._identifier(f"{self.names[value]}_shape")
                 self.lines.append(f"    {self._shapes[value]} = {self.names[value]}.shape")
 

@@ -1,27 +1,37 @@
-"""Turns the small product that each step of a loop adds to a weight's gradient into a few large ones."""
+"""Turns the many small products that add up to a weight's gradient into a few large ones."""
 
 from collections import Counter
 
-from oarlock.ops.matrix import product_factors, row_axes
-from oarlock.transforms.graph import Graph, Node
+from oarlock.ops.matrix import add_products, product_factors, row_axes
+from oarlock.transforms.graph import Graph, Node, Value
 
 
 def defer_products(graph: Graph) -> None:
-    """A step hands over the two factors of x.T @ d_out, and the loop multiplies those of many steps at once."""
-    if not graph.totals:
-        return
+    """Each hands over the two factors of x.T @ d_out, to its loop or, where that was unrolled, to their sum."""
     readers = Counter([*graph.results(), *(v for node in graph.nodes for v in (*node.reads(), *node.measures()))])
-    nodes = []
+    stored = graph.stored()
+    products = {
+        value: node for node in graph.nodes if (value := _weight_gradient(node, stored)) and readers[value] == 1
+    }
+    deferred = graph.totals & products.keys()
     for node in graph.nodes:
-        d_weight = next(iter(node.outputs.get("Y@GRAD", ())), None)
-        leading = row_axes(node.definition.forward.type, node.attrs) if node.definition.forward else None
-        if leading and d_weight in graph.totals and readers[d_weight] == 1 and _by_stored_matrix(node, graph):
+        if node.type == "sum" and len(node.inputs["X"]) > 1 and all(map(products.__contains__, node.inputs["X"])):
+            node.definition = add_products
+            deferred.update(node.inputs["X"])
+
+    deferring, nodes = {products[value] for value in deferred}, []
+    for node in graph.nodes:
+        if node in deferring:
             inputs = {slot: node.inputs[slot] for slot in ("X", "Out@GRAD")}
-            outputs = {"Out": node.outputs.pop("Y@GRAD")}
-            nodes.append(Node(product_factors, inputs, outputs, {"x_num_col_dims": leading}, node.source))
+            attrs = {"x_num_col_dims": row_axes(node.type.removesuffix("_grad"), node.attrs)}
+            nodes.append(Node(product_factors, inputs, {"Out": node.outputs.pop("Y@GRAD")}, attrs, node.source))
         nodes.append(node)
     graph.nodes = nodes
 
 
-def _by_stored_matrix(node: Node, graph: Graph) -> bool:
-    return node.input("Y") in graph.weights and node.input("Y").spec.rank == 2
+def _weight_gradient(node: Node, stored: set[Value]) -> Value | None:
+    """What the gradient of a product by a stored matrix gives for that matrix."""
+    forward = node.definition.forward
+    if forward and row_axes(forward.type, node.attrs) and node.input("Y") in stored and node.input("Y").spec.rank == 2:
+        return next(iter(node.outputs.get("Y@GRAD", ())), None)
+    return None

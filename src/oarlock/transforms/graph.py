@@ -81,6 +81,7 @@ class Graph:
     preparation: "Graph | None" = None  # what depends on weights alone; its fetches are given to every run
     arguments: list[Value] | None = None  # what a body has in place of feeds and state
     weights: set[Value] = field(default_factory=set)  # the arguments that come from the scope
+    shapes: set[Value] = field(default_factory=set)  # the arguments of which it is given only the shape
     totals: set[Value] = field(default_factory=set)  # the results that its loop only adds up
 
     def constant(self, constant: Any, spec: Spec = UNKNOWN) -> Value:

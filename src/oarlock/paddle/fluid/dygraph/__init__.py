@@ -19,3 +19,4 @@ from oarlock.paddle.fluid.dygraph.learning_rate_scheduler import *
 from oarlock.paddle.fluid.dygraph.nn import *
 from oarlock.paddle.fluid.dygraph.parallel import *
 from oarlock.paddle.fluid.dygraph.profiler import *
+from oarlock.paddle.fluid.dygraph.traced import TracedLayer

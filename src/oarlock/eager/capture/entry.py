@@ -1,0 +1,153 @@
+"""One watched call, and what is kept of it: guards, and a graph unless something broke it."""
+
+import collections
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from oarlock.eager.capture import purity
+from oarlock.eager.capture.guards import Fact
+from oarlock.eager.capture.observer import Observer
+from oarlock.eager.capture.reach import TENSOR_FIELDS, Reach
+from oarlock.eager.capture.recording import Break, Recording, Symbol
+from oarlock.eager.capture.region import Region
+from oarlock.eager.capture.sizes import Sizes
+from oarlock.eager.tensor import VarBase
+from oarlock.eager.tracer import Tracer, overwrite
+from oarlock.errors import OarlockError, Site, user_site
+from oarlock.ir.defaults import default_main_program
+from oarlock.ir.dispatch import dialect
+from oarlock.runtime.backends import Backend
+
+MISSED = object()
+_MOST_REFUSED = 256
+
+# Rebuilds part of a result from the guarded objects and the graph's tensors.
+Builder = Callable[[list[Any], list[VarBase]], Any]
+
+one_at_a_time = threading.Lock()  # a process has one watcher
+
+
+def surroundings(tracer: Tracer) -> dict[str, Any]:
+    """What layers read besides their arguments."""
+    return {
+        "train mode": tracer.training,
+        "the device": tracer.device,
+        "the release's behaviour": dialect(),
+        "the program's random_seed": default_main_program().random_seed,
+    }
+
+
+class Entry:
+    """Making one runs the function eagerly, and leaves what it returned in `first_result`."""
+
+    def __init__(self, tracer: Tracer, function: Callable[..., Any], args: Any, kwargs: Any, backend: Backend) -> None:
+        recording, self.surroundings = Recording(), surroundings(tracer)
+        observer = Observer(recording.interrupt)
+        unguarded: dict[str, str] = {}
+        reach = Reach({"function": function, "args": args, "kwargs": kwargs}, unguarded.setdefault)
+        with recording.watching(), observer.watching(reach):
+            self.first_result = function(*args, **kwargs)
+
+        start = observer.start or user_site()
+        self._results: dict[Symbol, int] = {}
+        for reason, name in unguarded.items():
+            recording.refuse(reason, observer.sites.get(name, start))
+        if not recording.breaks:
+            self._build = self._builder(self.first_result, recording, reach, start)
+            self._inputs = self._find_inputs(recording, reach, start)
+            self._stores = self._find_stores(recording, reach, start)
+
+        self.check = reach.checker()
+        self.facts: list[Fact] = reach.guards.facts
+        if changed := _changed(reach, self.check(function, args, kwargs)):
+            recording.refuse(f"changes {changed.path}", observer.sites.get(changed.name, start))
+        for name in (name for name, value in surroundings(tracer).items() if value != self.surroundings[name]):
+            recording.refuse(f"changes {name}", start)
+
+        self.region: Region | None = None
+        if not recording.breaks:
+            recording.forget_tracks()
+            try:
+                self.region = Region(recording, list(self._results), str(tracer.device), backend)
+            except OarlockError as error:
+                recording.refuse(f"cannot be written as a program: {error.args[0]}", start)
+        self.breaks: list[Break] = recording.breaks
+        self._refused: set[Any] = set()  # the shapes of inputs for which a size inside was found to differ
+
+    def _find_inputs(self, recording: Recording, reach: Reach, start: Site | None) -> list[int]:
+        given = [symbol for symbol in recording.sources if symbol.constant is None]
+        if any(symbol.track not in reach.tensors for symbol in given):
+            recording.refuse("uses a tensor that it does not reach through its arguments, attributes or globals", start)
+            return []
+        for symbol in given:
+            reach.require_sizes(reach.tensors[symbol.track], symbol.sizes_read or {})
+        return [reach.tensors[symbol.track] for symbol in given]
+
+    def _find_stores(self, recording: Recording, reach: Reach, start: Site | None) -> list[tuple[int, int]]:
+        stores = []
+        for target, symbol in recording.overwritten.values():
+            if (position := reach.position_of(target)) is not None:
+                if symbol.on_tape:
+                    recording.refuse(f"overwrites {reach.path_of(position).path} with what has a gradient", start)
+                stores.append((position, self._results.setdefault(symbol, len(self._results))))
+        return stores
+
+    def _builder(self, value: Any, recording: Recording, reach: Reach, start: Site | None) -> Builder:
+        if purity.is_atom(value):
+            return lambda *_: value
+        if (position := reach.position_of(value)) is not None:
+            return lambda objects, _: objects[position]
+        if isinstance(value, VarBase):
+            return self._tensor_builder(value, recording, start)
+        kind = list if type(value) is Sizes else type(value)
+        part = functools.partial(self._builder, recording=recording, reach=reach, start=start)
+        if kind in (dict, collections.OrderedDict):
+            pairs = [(part(key), part(item)) for key, item in value.items()]
+            return lambda *found: kind((key(*found), item(*found)) for key, item in pairs)
+        if kind in (list, tuple) or (isinstance(value, tuple) and hasattr(kind, "_make")):
+            parts, make = list(map(part, value)), getattr(kind, "_make", kind)
+            return lambda *found: make([each(*found) for each in parts])
+        recording.refuse(f"returns a new {kind.__name__}", start)
+        return lambda *_: None
+
+    def _tensor_builder(self, tensor: VarBase, recording: Recording, start: Site | None) -> Builder:
+        symbol, own = recording.symbol(tensor), vars(tensor).keys() - TENSOR_FIELDS
+        extras = {name: getattr(tensor, name) for name in own}
+        if not all(map(purity.is_atom, extras.values())):
+            recording.refuse("returns a tensor that holds other objects", start)
+        if not (symbol.on_tape or tensor.stop_gradient):
+            recording.refuse("returns a new tensor that wants a gradient of its own", start)
+        position = self._results.setdefault(symbol, len(self._results))
+
+        def build(_: list[Any], results: list[VarBase]) -> VarBase:
+            vars(results[position]).update(extras)
+            return results[position]
+
+        return build
+
+    def replay(self, objects: list[Any]) -> Any:
+        """What the function would return, given that the guards hold; or MISSED, having changed nothing."""
+        assert self.region is not None
+        inputs = [objects[position] for position in self._inputs]
+        if self._refused and _shapes(inputs) in self._refused:
+            return MISSED
+        results = self.region.run(inputs)
+        if results is None:
+            if len(self._refused) < _MOST_REFUSED:
+                self._refused.add(_shapes(inputs))
+            return MISSED
+        for position, result in self._stores:
+            overwrite(objects[position], results[result], True)
+        return self._build(objects, results)
+
+
+def _shapes(tensors: list[VarBase]) -> tuple[Any, ...]:
+    return tuple(tensor.data.shape for tensor in tensors)
+
+
+def _changed(reach: Reach, found: int | list[Any]) -> Fact | None:
+    if isinstance(found, int):
+        return reach.guards.facts[found]
+    return next((reach.path_of(at) for at, each in enumerate(found) if each is not reach.objects[at]), None)

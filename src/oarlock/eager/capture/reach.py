@@ -1,0 +1,327 @@
+"""Everything that a call could read or change, found by following the names that its code mentions.
+
+Names are added as each function is entered, before it runs, so every value is seen before the call can change it. The
+same guards therefore tell whether the call had side effects, and whether a later call would do the same.
+"""
+
+import functools
+import reprlib
+import types
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from oarlock.eager.capture import purity
+from oarlock.eager.capture.guards import Fact, Guards
+from oarlock.eager.tape import Track
+from oarlock.eager.tensor import VarBase
+from oarlock.errors import is_internal
+
+_ABSENT = object()
+_MOST_FACTS = 50_000
+_LONGEST_SPELLED_OUT = 16
+TENSOR_FIELDS = frozenset({"_declared", "data", "lod", "origin", "track"})
+# With these oarlock only names outputs, or notes that a layer has been called.
+_BOOKKEEPING = frozenset({"_built", "_full_name", "_name", "layer_type", "name"})
+
+
+def signature(tensor: VarBase) -> tuple[Any, ...]:
+    """Passes rely on the shape of a parameter, and on no other."""
+    data = tensor.data
+    if type(data) is not Tensor:
+        return type(data), tensor.track.stop
+    return data.dtype, data.shape if tensor.mutable else data.dim(), data.device, tensor.track.stop, len(tensor.lod)
+
+
+def _contents(array: np.ndarray) -> tuple[Any, ...]:
+    return array.dtype, array.shape, array.tobytes()
+
+
+def _cell(cell: types.CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return _ABSENT
+
+
+_HELPERS = {"ABSENT": _ABSENT, "cell": _cell, "contents": _contents, "same": purity.same_atom, "signature": signature}
+
+
+@dataclass
+class _Place:
+    variable: str
+    path: str
+    name: str = ""
+
+    def fact(self, claim: str = "") -> Fact:
+        return Fact(self.path, claim, self.name)
+
+
+@dataclass(eq=False)
+class _Namespace:
+    """The attributes of an instance, a class or a module, or the globals of some code."""
+
+    place: _Place  # of the mapping
+    values: Mapping[str, Any]
+    present: frozenset[str]  # when it was first seen
+    read_by_api: bool = False
+    asked: set[str] = field(default_factory=set)
+
+
+class Reach:
+    def __init__(self, roots: Mapping[str, Any], refuse: Callable[[str, str], object]) -> None:
+        """`refuse(reason, name)` hears of each thing whose state cannot be guarded."""
+        self.guards = Guards(len(roots), _HELPERS)
+        self.objects: list[Any] = []  # the mutable ones
+        self.tensors: dict[Track, int] = {}  # their positions among those
+        self.codes: set[types.CodeType] = set()  # of the functions whose closures are guarded
+        self._refuse = refuse
+        self._places: dict[int, tuple[int, _Place]] = {}
+        self._attributes: list[_Namespace] = []
+        self._globals: dict[int, _Namespace] = {}
+        self._slotted: list[tuple[Any, _Place, set[str]]] = []
+        self._impure: dict[str, str] = {}
+        self._names: set[str] = {"__call__"}
+        self._api_names: set[str] = set()
+        self._everything = False
+        self._roots = [_Place(f"v{position}", path) for position, path in enumerate(roots)]
+        self._pending = list(zip(roots.values(), self._roots))
+        self._settle()
+
+    def position_of(self, value: Any) -> int | None:
+        return self._places[id(value)][0] if id(value) in self._places else None
+
+    def add_attributes(self, names: Iterable[str], everything: bool = False) -> None:
+        self._names.update(names)
+        self._everything |= everything
+        self._settle()
+
+    def add_api_attributes(self, names: Iterable[str]) -> None:
+        if new := set(names) - self._api_names - _BOOKKEEPING:
+            self._api_names |= new
+            self._settle()
+
+    def add_globals(self, values: dict[str, Any], names: Iterable[str]) -> None:
+        if id(values) not in self._globals:
+            self._globals[id(values)] = _Namespace(_Place(self.guards.constant(values), ""), values, frozenset(values))
+        self._ask(self._globals[id(values)], names)
+        self._settle()
+
+    def add_module(self, module: types.ModuleType) -> None:
+        self._pending.append((module, _Place(self.guards.constant(module), module.__name__, module.__name__)))
+        self._settle()
+
+    def require_sizes(self, position: int, sizes: Mapping[int, int]) -> None:
+        place = self._places[id(self.objects[position])][1]
+        for axis, size in sizes.items():
+            self.guards.require(
+                f"{place.variable}.data.shape[{axis}] == {size}", place.fact(f"has {size} on axis {axis}")
+            )
+
+    def checker(self) -> Callable[..., Any]:
+        """See `Guards.function`. Its list matches `objects`."""
+        for space in (*self._attributes, *self._globals.values()):
+            if absent := space.asked - space.present:
+                gained = next(iter(absent.intersection(space.values)), "")
+                fact = Fact(_joined(space.place.path, gained), "", gained)
+                self.guards.require(f"{space.place.variable}.keys().isdisjoint({self.guards.constant(absent)})", fact)
+            if self._everything and space in self._attributes:
+                known = self.guards.constant(space.present)
+                self.guards.require(f"{known}.issuperset({space.place.variable})", space.place.fact())
+        variables = [self._places[id(each)][1].variable for each in self.objects]
+        listed = ", ".join(variables)
+        distinct = Fact("the objects", "are all different ones", "")
+        self.guards.require(f"len(set(map(id, [{listed}]))) == {len(variables)}", distinct)
+        return self.guards.function(variables)
+
+    def path_of(self, position: int) -> Fact:
+        return self._places[id(self.objects[position])][1].fact()
+
+    def _settle(self) -> None:
+        while True:
+            while self._pending and len(self.guards.facts) < _MOST_FACTS:
+                self._visit(*self._pending.pop())
+            if self._pending:
+                self._refuse("can reach too much state to guard", self._pending[-1][1].name)
+                return
+            for space in self._attributes:
+                names = self._names | self._api_names if space.read_by_api else self._names
+                if self._everything:
+                    names = names | (_public(space.present) - (_BOOKKEEPING if space.read_by_api else set()))
+                self._ask(space, names)
+            for owner, place, unread in self._slotted:
+                for name in set(unread) if self._everything else unread & self._names:
+                    unread.discard(name)
+                    found = f"getattr({place.variable}, {name!r}, ABSENT)"
+                    self._reach(getattr(owner, name, _ABSENT), found, _joined(place.path, name), name)
+            for name in self._names.intersection(self._impure):
+                self._refuse(f"uses {self._impure.pop(name)}", name)
+            if not self._pending:
+                return
+
+    def _ask(self, space: _Namespace, names: Iterable[str]) -> None:
+        new = set(names) - space.asked
+        space.asked |= new
+        for name in sorted(new & space.present):
+            found = f"{space.place.variable}.get({name!r}, ABSENT)"
+            self._reach(space.values.get(name, _ABSENT), found, _joined(space.place.path, name), name)
+
+    def _reach(self, value: Any, expression: str, path: str, name: str) -> None:
+        """A container's items are taken now, but looked into later, which keeps the stack shallow."""
+        self._pending.append((value, _Place(self.guards.find(expression), path, name)))
+
+    def _require_is(self, value: Any, place: _Place, claim: str = "") -> None:
+        self.guards.require(f"{place.variable} is {self.guards.constant(value)}", place.fact(claim))
+
+    def _visit(self, value: Any, place: _Place) -> None:
+        variable, kind = place.variable, type(value)
+        if purity.is_atom(value):
+            atom = self.guards.constant(value)
+            self.guards.require(
+                f"{variable} is {atom} or same({variable}, {atom})", place.fact(f"is {reprlib.repr(value)}")
+            )
+        elif id(value) in self._places:
+            other = self._places[id(value)][1]
+            self.guards.require(f"{variable} is {other.variable}", place.fact(f"is {other.path}"))
+        elif kind in (object, types.BuiltinFunctionType) or _is_library(value):
+            # A builtin is judged when it is called.
+            self._require_is(value, place)
+            self._visit_library(value, place)
+        else:
+            self._places[id(value)] = len(self.objects), place
+            self.objects.append(value)
+            self.guards.require(f"type({variable}) is {self.guards.constant(kind)}", place.fact())
+            self._visit_mutable(value, place)
+
+    def _visit_library(self, value: Any, place: _Place) -> None:
+        if isinstance(value, types.ModuleType):
+            self._impure.update({name: f"{value.__name__}.{name}" for name in purity.impure_members(value)})
+        elif isinstance(value, types.FunctionType) and hasattr(value, "__wrapped__"):
+            self._follow(value, place, "__wrapped__")
+        elif str(getattr(value, "__module__", "")).startswith("numpy") and value.__name__ in purity.impure_members(np):
+            self._refuse(f"uses numpy.{value.__name__}", place.name)
+
+    def _follow(self, value: Any, place: _Place, *fields: str) -> None:
+        for name in fields:
+            self._reach(
+                getattr(value, name),
+                f"{place.variable}.{name}",
+                place.path if name == "__self__" else f"{place.path}.{name}",
+                place.name,
+            )
+
+    def _visit_mutable(self, value: Any, place: _Place) -> None:
+        variable, guards = place.variable, self.guards
+        if isinstance(value, VarBase):
+            self._visit_tensor(value, place)
+        elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            claim = f"has the same {value.size} values"
+            guards.require(f"contents({variable}) == {guards.constant(_contents(value))}", place.fact(claim))
+        elif isinstance(value, types.FunctionType):
+            self.codes.add(value.__code__)
+            for name in ("__code__", "__globals__"):
+                guards.require(f"{variable}.{name} is {guards.constant(getattr(value, name))}", place.fact())
+            self._follow(value, place, "__defaults__", "__kwdefaults__")
+            for position, (name, cell) in enumerate(zip(value.__code__.co_freevars, value.__closure__ or ())):
+                self._reach(_cell(cell), f"cell({variable}.__closure__[{position}])", name, name)
+            self._add_namespace(value, place)
+        elif isinstance(value, (types.MethodType, staticmethod, classmethod)):
+            self._follow(value, place, "__func__", *["__self__"] * isinstance(value, types.MethodType))
+        elif isinstance(value, functools.partial):
+            self._follow(value, place, "func", "args", "keywords")
+        elif isinstance(value, property):
+            self._follow(value, place, "fget", "fset")
+        elif isinstance(value, (types.MemberDescriptorType, types.GetSetDescriptorType)) or _is_field(value):
+            self._require_is(value, place)
+        elif isinstance(value, type) and purity.is_plain_class(value):
+            self._require_is(value, place)
+            self._add_namespace(value, place)
+            self._pending += [(base, _Place(guards.constant(base), base.__name__)) for base in value.__bases__]
+        elif isinstance(value, types.ModuleType) and value.__name__.partition(".")[0] not in ("numpy", "torch"):
+            self._require_is(value, place)
+            self._add_namespace(value, place)
+        elif purity.is_plain_class(type(value)) and not isinstance(value, type):
+            self._visit_instance(value, place)
+        else:
+            self._refuse(f"uses {place.path}, a {type(value).__name__} whose state cannot be guarded", place.name)
+
+    def _visit_tensor(self, tensor: VarBase, place: _Place) -> None:
+        self.tensors.setdefault(tensor.track, len(self.objects) - 1)
+        spec, flow = tensor.spec, "without" if tensor.stop_gradient else "with"
+        form = spec if tensor.mutable else f"{str(spec).partition('[')[0]} of rank {spec.rank}"
+        condition = f"signature({place.variable}) == {self.guards.constant(signature(tensor))}"
+        self.guards.require(condition, place.fact(f"is {form}, {flow} a gradient"))
+        # A tensor with no name gets one when it is first asked for it.
+        hidden = TENSOR_FIELDS if tensor._name else TENSOR_FIELDS | {"_name"}
+        own = {name: value for name, value in vars(tensor).items() if name not in hidden}
+        space = _Namespace(_Place(f"vars({place.variable})", place.path), own, hidden.union(own), asked={*hidden})
+        self._attributes.append(space)
+
+    def _visit_instance(self, value: Any, place: _Place) -> None:
+        kind = type(value)
+        if isinstance(value, (list, tuple, set, frozenset, dict)):
+            self._visit_items(value, place)
+        if hasattr(kind, "__slots__"):
+            members = (vars(base).items() for base in kind.__mro__)
+            slots = {name for each in members for name, item in each if isinstance(item, types.MemberDescriptorType)}
+            self._slotted.append((value, place, slots))
+        if not purity.is_pure_module(kind.__module__) and id(kind) not in self._places:
+            self._pending.append((kind, _Place(self.guards.constant(kind), kind.__name__)))
+        if kind.__dictoffset__:
+            self._add_namespace(value, place, any(base.__module__.startswith("oarlock.") for base in kind.__mro__))
+
+    def _visit_items(self, container: Any, place: _Place) -> None:
+        # A subclass's own methods are not run for this.
+        base = next(each for each in (list, tuple, set, frozenset, dict) if isinstance(container, each))
+        ordered: Any = (
+            type(container) if isinstance(container, dict) and type(container).__module__ == "collections" else base
+        )
+        items = [*ordered.__iter__(container), *(ordered.values(container) if base is dict else ())]
+        if not items:
+            self.guards.require(f"not {base.__name__}.__len__({place.variable})", place.fact("is empty"))
+            return
+        methods = self.guards.constant(ordered)
+        values = f", *{methods}.values({place.variable})" if base is dict else ""
+        listed = self.guards.find(f"[*{methods}.__iter__({place.variable}){values}]")
+        count = base.__len__(container)
+        if len(items) > _LONGEST_SPELLED_OUT and all(map(purity.is_atom, items)):
+            self.guards.require(
+                f"repr({listed}) == {self.guards.constant(repr(items))}", place.fact(f"has the same {count} items")
+            )
+            return
+        self.guards.require(f"len({listed}) == {len(items)}", place.fact(f"has length {count}"))
+        for position, item in enumerate(items):
+            is_key = base is dict and position < count
+            label = reprlib.repr(items[position % count]) if base is dict else position
+            path = f"a key of {place.path}" if is_key else f"{place.path}[{label}]"
+            self._reach(item, f"{listed}[{position}]", path, place.name)
+
+    def _add_namespace(self, owner: Any, place: _Place, read_by_api: bool = False) -> None:
+        mapping = _Place(self.guards.find(f"vars({place.variable})"), place.path, place.name)
+        self._attributes.append(_Namespace(mapping, vars(owner), frozenset(vars(owner)), read_by_api))
+
+
+def _is_library(value: Any) -> bool:
+    """Whether it is a module, class or function that is taken on trust."""
+    if isinstance(value, types.ModuleType):
+        return purity.is_pure_module(value.__name__)
+    if isinstance(value, types.FunctionType):
+        return is_internal(value.__code__.co_filename) or purity.is_pure_module(value.__globals__.get("__name__"))
+    if isinstance(value, type):
+        return purity.is_pure_module(value.__module__)
+    return isinstance(value, (np.ufunc, type(np.sum), types.WrapperDescriptorType, types.MethodDescriptorType))
+
+
+def _is_field(value: Any) -> bool:
+    return type(value).__name__ == "_tuplegetter"
+
+
+def _public(names: Collection[str]) -> set[str]:
+    return {name for name in names if not name.startswith("__") and name not in ("_abc_impl", "_helper", "_name")}
+
+
+def _joined(path: str, name: str) -> str:
+    return ".".join(filter(None, (path, name)))
