@@ -122,11 +122,7 @@ def backward(root: Edge, seed: Tensor, retain: bool) -> None:
             step.spend()
         return itertools.compress(zip(sources, results), wanted)
 
-<<<<<<< HEAD
-    if root[1] is not None and (not root[1].tracks or root[1].serial < freed_before):
-=======
-    if root[1] is not None and root[1].is_spent_for(root[0]):
->>>>>>> 8623820 (Capture eager code as graphs with oarlock.compile)
+    if root[1] is not None and (root[1].is_spent_for(root[0]) or root[1].serial < freed_before):
         warn("backward does nothing here, because an earlier one freed this graph; see its retain_graph")
         return
     _latest_pass = _latest_pass if retain else next_serial()
