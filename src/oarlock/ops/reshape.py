@@ -146,7 +146,7 @@ def concat(xs: list[Tensor], lods: list[LoD], *, axis: int = 0) -> tuple[Tensor,
 
 @gradient("concat", view=True)
 def concat_grad(xs_shape: list[Size], d_out: Tensor, *, axis: int) -> Sequence[Tensor]:
-    return d_out.split([shape[axis] for shape in xs_shape], axis)
+    return d_out.split_with_sizes([shape[axis] for shape in xs_shape], axis)
 
 
 def _section_sizes(total: int, num: int, sections: Sizes) -> Shape:
@@ -177,7 +177,7 @@ def _split_shape(x: Spec, *, num: int, sections: Sizes, axis: int | None) -> lis
     tensor_attrs={"axis": TensorAttr("AxisTensor"), "sections": TensorAttr(each="SectionsTensorList")},
 )
 def split(x: Tensor, *, num: int = 0, sections: Ints = (), axis: int = 0) -> Sequence[Tensor]:
-    return x.split(list(_section_sizes(x.shape[axis], num, sections)), axis)
+    return x.split_with_sizes(_section_sizes(x.shape[axis], num, sections), axis)
 
 
 @gradient("split")
@@ -194,6 +194,11 @@ def _stack_shape(xs: list[Spec], *, axis: int) -> Spec:
 @op("stack: X* -> Y", _stack_shape, lod="X")
 def stack(xs: list[Tensor], *, axis: int = 0) -> Tensor:
     return torch.stack(xs, axis)
+
+
+@gradient("stack", view=True)
+def stack_grad(d_y: Tensor, *, axis: int) -> Sequence[Tensor]:
+    return d_y.unbind(axis)
 
 
 @op("unstack: X -> Y*", lambda x, *, axis, num: [x.reshaped(*replaced(x.shape, axis) or (1,))] * num, view=True)
