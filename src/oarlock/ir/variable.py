@@ -7,6 +7,7 @@ from oarlock.errors import ArgumentError, UnsupportedError, user_site
 from oarlock.ir import attributes, encode, unique_name
 from oarlock.ir.arithmetic import Arithmetic
 from oarlock.ir.desc import VarDesc
+from oarlock.ir.dispatch import current_builder
 from oarlock.ir.schema import GRAD
 from oarlock.ir.types import Shape, Spec, VarType, as_dtype
 
@@ -93,6 +94,12 @@ class Variable(Arithmetic):
 
     def numpy(self) -> Any:
         raise UnsupportedError(f"'{self.name}' has no value of its own; put it in the fetch_list of Executor.run")
+
+    def __bool__(self) -> bool:
+        """True, as in Paddle. A builder that translates dygraph code objects, since there the value would decide."""
+        if (asked := getattr(current_builder(), "truth_asked", None)) is not None:
+            asked(self)
+        return True
 
     def to_string(self, throw_on_error: bool = True, with_details: bool = False) -> str:
         details = "".join(f"{name}: {getattr(self, name)}\n" for name in self._DETAILS) if with_details else ""

@@ -4,6 +4,8 @@ from oarlock.paddle.fluid.dygraph import (
     base,
     checkpoint,
     container,
+    dygraph_to_static,
+    jit,
     layer_object_helper,
     layers,
     learning_rate_scheduler,
@@ -14,6 +16,8 @@ from oarlock.paddle.fluid.dygraph import (
 from oarlock.paddle.fluid.dygraph.base import *
 from oarlock.paddle.fluid.dygraph.checkpoint import *
 from oarlock.paddle.fluid.dygraph.container import *
+from oarlock.paddle.fluid.dygraph.dygraph_to_static import ProgramTranslator
+from oarlock.paddle.fluid.dygraph.jit import *
 from oarlock.paddle.fluid.dygraph.layers import Layer
 from oarlock.paddle.fluid.dygraph.learning_rate_scheduler import *
 from oarlock.paddle.fluid.dygraph.nn import *

@@ -30,9 +30,13 @@ def step_scopes(block: Block) -> Variable:
 @contextlib.contextmanager
 def body_of(op_type: str, inputs: Mapping[str, Any], attrs: Mapping[str, Any]) -> Iterator[Block]:
     """The layers inside become the body of a loop or a branch, which is appended when they end."""
-    outer = static_block()
-    with building_in(new_body(outer)) as body:
+    with building_in(new_body(static_block())) as body:
         yield body
+    append_with_body(op_type, inputs, attrs, body)
+
+
+def append_with_body(op_type: str, inputs: Mapping[str, Any], attrs: Mapping[str, Any], body: Block) -> None:
+    outer = static_block()
     reads, writes, scopes = _SLOTS[op_type]
     outputs = {writes: written_outside(body), scopes: step_scopes(outer)}
     outer.append_op(op_type, {**inputs, reads: read_outside(body)}, outputs, {**attrs, "sub_block": body})

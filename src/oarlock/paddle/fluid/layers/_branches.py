@@ -11,7 +11,7 @@ from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._bodies import Stepped, body_of, one_boolean, require_callable
+from oarlock.paddle.fluid.layers._bodies import Stepped, body_of, one_boolean, require_callable, static_block
 from oarlock.paddle.fluid.layers._common import apply
 from oarlock.paddle.fluid.layers.tensor import assign, cast, fill_constant
 from oarlock.paddle.fluid.layers.utils import assert_same_structure, map_structure
@@ -89,7 +89,7 @@ def _results(condition: Variable, function: Branch | None) -> Any:
 
 
 def select_input(inputs: Sequence[Any], mask: Variable) -> Variable:
-    return apply("select_input", {"X": inputs, "Mask": mask})
+    return apply("select_input", {"X": inputs, "Mask": mask}, Out=static_block().create_var())
 
 
 def case(

@@ -1,0 +1,15 @@
+"""Translates dygraph code into a program, in which control flow that depends on tensors stays dynamic.
+
+`_rewrite` turns each statement that decides into a call of `_runtime`. That acts as Python would, until it meets a
+value that only a run will know. Then `_flow` builds a body, and `_state` finds what the body changed.
+"""
+
+from oarlock.paddle.fluid.dygraph.dygraph_to_static import convert_call_func, program_translator, variable_trans_func
+from oarlock.paddle.fluid.dygraph.dygraph_to_static.convert_call_func import convert_call
+from oarlock.paddle.fluid.dygraph.dygraph_to_static.program_translator import (
+    ProgramTranslator,
+    convert_function_with_cache,
+)
+from oarlock.paddle.fluid.dygraph.dygraph_to_static.variable_trans_func import data_layer_not_check
+
+__all__ = ["ProgramTranslator", "convert_call", "convert_function_with_cache", "data_layer_not_check"]

@@ -1,0 +1,206 @@
+"""The builder that is current during a translation."""
+
+import contextlib
+import re
+import sys
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from types import CellType
+from typing import Any
+
+import numpy as np
+
+from oarlock.eager.tensor import VarBase
+from oarlock.errors import Site, UnsupportedError, is_internal
+from oarlock.ir import unique_name
+from oarlock.ir.attributes import ELEMENT_TYPES, AttrType
+from oarlock.ir.defaults import ProgramBuilder, default_main_program, default_startup_program, program_guard
+from oarlock.ir.dispatch import current_builder, using_builder
+from oarlock.ir.schema import OpDef
+from oarlock.ir.types import VarType
+from oarlock.ir.variable import Parameter, Variable
+from oarlock.paddle.fluid.layers.tensor import assign, cast
+from oarlock.paddle.fluid.layers.utils import flatten
+
+ADVICE = "docs/translating.md says what can be translated."
+_OF_PARAMETERS = ("trainable", "optimize_attr", "regularizer", "gradient_clip_attr", "do_model_average")
+
+
+class Mixed(Variable):
+    """Its dtype or rank differs by path, so it can only be passed on."""
+
+
+def require_unmixed(values: Any) -> None:
+    if any(isinstance(each, Mixed) for each in flatten(values)):
+        raise refusal("a tensor decides the dtype or rank of this value, so it can only be returned")
+
+
+class Translation(ProgramBuilder):
+    """Appends calls to the program, in which each eager tensor becomes a persistable variable."""
+
+    def __init__(self, training: bool, broadcasts_eagerly: bool) -> None:
+        self.training, self._broadcasts_eagerly = training, broadcasts_eagerly
+        self.lifted: dict[int, tuple[VarBase, Variable]] = {}
+        self.depth = 0  # of the bodies being built
+        self.reads_sizes = False  # whether the code has seen a size that is now a constant of the program
+        self.checks = CellType(0)  # holds a zero that can be computed only if every assertion is true
+        self.conflicts: dict[int, tuple[CellType, str, Any]] = {}  # the variables left empty, with name and cause
+        self.optional: set[tuple[int, str]] = set()  # the attributes that some paths lack, by the id of their dict
+        self.failure: Exception | None = None  # kept, since the code may catch it and go on
+
+    def build(
+        self,
+        definition: OpDef,
+        inputs: Mapping[str, Any],
+        attrs: Mapping[str, Any],
+        out: Mapping[str, Any] | None,
+        key: str | None,
+        layer: str | None,
+        beside: Variable | None,
+    ) -> list[Any]:
+        inputs, attrs, out = self.lift(dict(inputs)), self.lift(dict(attrs)), self.lift(dict(out or {}))
+        if definition.type not in ("assign", "select_input"):
+            require_unmixed([inputs, attrs])
+        for name in definition.tensor_attrs.keys() & attrs.keys():
+            kind = ELEMENT_TYPES.get(definition.attrs[name].type, definition.attrs[name].type)
+            attrs[name] = _as(attrs[name], VarType.FP32 if kind == AttrType.FLOAT else VarType.INT32)
+        if "ValueTensor" in inputs:
+            inputs["ValueTensor"] = _as(inputs["ValueTensor"], attrs["dtype"])
+        if self._broadcasts_eagerly and beside is not None and attrs.get("axis") == 0:
+            attrs["axis"] = -1  # an unknown first size must not change how arithmetic lines up axes
+        return super().build(definition, inputs, attrs, out, key, layer, beside)
+
+    def lift(self, value: Any) -> Any:
+        """The value, with a variable in place of each eager tensor."""
+        if isinstance(value, VarBase):
+            if id(value) not in self.lifted:
+                self.lifted[id(value)] = value, _persistable(value)
+            return self.lifted[id(value)][1]
+        if isinstance(value, dict):
+            return {name: self.lift(each) for name, each in value.items()}
+        return list(map(self.lift, value)) if isinstance(value, (list, tuple)) else value
+
+    def truth_asked(self, variable: Variable) -> None:
+        require_internal(f"Python needs the truth of '{variable.name}' here")
+
+
+def _as(value: Any, dtype: VarType) -> Any:
+    if isinstance(value, list):
+        return [_as(each, dtype) for each in value]
+    return cast(value, dtype) if isinstance(value, Variable) and value.dtype != dtype else value
+
+
+def _persistable(tensor: VarBase) -> Variable:
+    if tensor.lod:
+        raise refusal(f"'{tensor.name}' has a LoD, so it must be an argument of the function")
+    block, startup = default_main_program().global_block(), default_startup_program()
+    name = own_name(tensor) or f"constant_{tensor.name}"
+    while block.has_var(name):
+        if getattr(block.var(name), "lifted_from", lambda: None)() is tensor:
+            return block.var(name)
+        name += "_"
+    fields = {"name": name, "shape": tensor.shape, "dtype": tensor.dtype, "stop_gradient": tensor.stop_gradient}
+    with program_guard(startup):
+        assign(constant(tensor.numpy()), startup.global_block().create_var(persistable=True, **fields))
+    if isinstance(tensor, Parameter):
+        made: Variable = block.create_parameter(**fields, **{field: getattr(tensor, field) for field in _OF_PARAMETERS})
+    else:
+        made = block.create_var(persistable=True, **fields)
+    vars(made)["lifted_from"] = weakref.ref(tensor)  # so that a later translation into this program shares it
+    return made
+
+
+def own_name(tensor: Variable) -> str | None:
+    """None for a name that the program may generate too."""
+    name = tensor._name if isinstance(tensor, VarBase) else tensor.name
+    return None if name is None or re.fullmatch(r"tmp_\d+", name) else name
+
+
+def constant(array: np.ndarray) -> Variable:
+    """A program holds only arrays of float32, int32 and int64, so the others are made from those."""
+    if array.dtype == np.float64:
+        with np.errstate(all="ignore"):
+            parts, rest = [], array
+            for _ in range(3):  # 72 bits hold the 53
+                parts.append(rest.astype("float32"))
+                rest = np.where(np.isfinite(rest), rest - parts[-1], 0)
+        if (np.isfinite(array) != np.isfinite(parts[0])).any():
+            raise refusal("a constant is too large for a program, which holds it as float32")
+        high, middle, low = (cast(assign(part), "float64") for part in parts)
+        made = high + (middle + low)
+    elif array.dtype.name in ("float32", "int32", "int64"):
+        made = assign(array)
+    else:
+        made = cast(assign(array.astype("float32" if array.dtype.kind == "f" else "int32")), array.dtype)
+    made.stop_gradient = True
+    return made
+
+
+def current() -> Any:
+    """The translation under way, or None."""
+    builder = current_builder()
+    return builder if isinstance(builder, Translation) else None
+
+
+def is_symbolic(value: Any) -> bool:
+    """Whether only a run will know the value."""
+    return isinstance(value, Variable) and current() is not None
+
+
+def refusal(cause: str, *details: str, site: Site | None = None) -> UnsupportedError:
+    error = UnsupportedError(f"cannot translate: {cause}", *details, ADVICE, site=site)
+    if current() is not None:
+        current().failure = error
+    return error
+
+
+def require_internal(cause: str) -> None:
+    """Refuses a special method that the user's code has called. oarlock's own asks about the object, not the value."""
+    frame: Any = sys._getframe(1)
+    while not frame.f_code.co_name.startswith("__"):
+        frame = frame.f_back
+    if not is_internal(frame.f_back.f_code.co_filename):
+        raise refusal(f"{cause}, which only a run will know")
+
+
+def last_site(error: BaseException) -> Site | None:
+    site, trace = None, error.__traceback__
+    while trace is not None:
+        file = trace.tb_frame.f_code.co_filename
+        site, trace = site if is_internal(file) else Site(file, trace.tb_lineno), trace.tb_next
+    return site
+
+
+@contextlib.contextmanager
+def translating(training: bool = True, broadcasts_eagerly: bool = False) -> Iterator[Translation]:
+    translation = Translation(training, broadcasts_eagerly)
+    with using_builder(translation):
+        try:
+            yield translation
+        except NameError as error:
+            for _, name, conflict in reversed(translation.conflicts.values()):
+                if name in re.findall(r"'(\w+)'", str(error)):
+                    raise conflict.error(name, read_at=last_site(error)) from None
+            raise
+    if translation.failure is not None:
+        raise translation.failure
+    for _, variable in translation.lifted.values():
+        if variable.block.vars.get(variable.name) is not variable:
+            raise refusal(f"a new parameter takes the name '{variable.name}', which an eager one has")
+
+
+def rewinder() -> Callable[[], None]:
+    """Gives a function that takes back the operators, bodies and generated names that are made from now on."""
+    program, block = default_main_program(), default_main_program().current_block()
+    unique_name.switch(generator := unique_name.switch())
+    ids = getattr(generator, "ids", {})
+    blocks, ops, names, counts = len(program.blocks), len(block.ops), set(block.vars), dict(ids)
+
+    def rewind() -> None:
+        del program.blocks[blocks:], block.ops[ops:]
+        block.vars = {name: each for name, each in block.vars.items() if name in names or each.persistable}
+        ids.clear()
+        ids.update(counts)
+        program.changed()
+
+    return rewind
