@@ -24,6 +24,7 @@ class Release(NamedTuple):
     decay_overwrites_gradient: bool = False
     warms_up_from_zero: bool = False  # in dygraph mode, whatever `start_lr` is
     binary_dygraph_files: bool = False
+    starts_eager: bool = False  # after `import paddle`
     scoped_names: bool = False  # layers are called `net/MyNet_0`, and state dicts go by the parameters' names
 
 
@@ -57,7 +58,9 @@ RELEASES = {
             {"adam": {"epsilon_after_correction": True}, "elementwise_mod": {"integers_follow_divisor": True}},
             promotes_integers=True,
             sums_gradients=True,
+            has_tensor_methods=True,
         ),
+        starts_eager=True,
     ),
 }
 DEVICES = ("cpu", "cuda")

@@ -1,13 +1,21 @@
 """Python's operators on tensors, spelled with the same operators and names as in Paddle."""
 
 import numbers
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.dispatch import call, dialect
 from oarlock.ir.indexing import index
 from oarlock.ir.types import FLOATING, Shape, VarType, as_dtype
+
+_methods: Callable[[], Mapping[str, Callable[[Any], Any]]] = dict
+
+
+def switch_methods(table: Callable[[], Mapping[str, Callable[[Any], Any]]]) -> None:
+    """The API tree supplies 2.x's further attributes of a tensor: for each name, a function that gives its value."""
+    global _methods
+    _methods = table
 
 
 def _binary(op_type: str, *, reflected: bool = False) -> Callable[["Arithmetic", Any], Any]:
@@ -30,6 +38,11 @@ class Arithmetic:
     @property
     def _rows_unknown(self) -> bool:
         return self.shape[:1] == (-1,)
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and dialect().has_tensor_methods and name in _methods():
+            return _methods()[name](self)
+        return object.__getattribute__(self, name)
 
     def _call(self, op_type: str, inputs: dict[str, Any], **attrs: Any) -> Any:
         return call(op_type, inputs, attrs, key="tmp", beside=self)

@@ -1,6 +1,7 @@
 """The import hook that gives `paddle` and its submodules the modules of `oarlock.paddle` themselves."""
 
 import importlib
+import importlib.util
 import sys
 from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec
@@ -13,6 +14,13 @@ from oarlock.errors import UNSUPPORTED_ADVICE, RunError, UnsupportedModuleError
 _PREFIX = "oarlock."
 
 
+def _exists(name: str) -> bool:
+    try:
+        return name in sys.modules or importlib.util.find_spec(name) is not None
+    except ModuleNotFoundError:  # its parent is no package
+        return False
+
+
 class PaddleFinder:
     def __init__(self, before_first_import: Callable[[], None] | None) -> None:
         self._before_first_import = before_first_import
@@ -20,8 +28,7 @@ class PaddleFinder:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name.partition(".")[0] != "paddle":
             return None
-        if name != "paddle" and _PREFIX + name not in sys.modules:
-            # The whole tree is loaded with its root, so this is one that oarlock lacks.
+        if name != "paddle" and not _exists(_PREFIX + name):
             error = UnsupportedModuleError(f"oarlock has no {name}", UNSUPPORTED_ADVICE)
             error.name = name
             raise error
@@ -34,7 +41,9 @@ class PaddleFinder:
         """Swaps the placeholder for the real module. Importing the same file under two names would run it twice."""
         if self._before_first_import:
             self._before_first_import()
-        importlib.import_module(_PREFIX + "paddle")
+        root = importlib.import_module(_PREFIX + "paddle")
+        if inner := placeholder.__name__.partition(".")[2]:
+            root._missing.load(inner)
         for name, module in list(sys.modules.items()):
             if name.startswith(_PREFIX + "paddle.") and name.removeprefix(_PREFIX) not in sys.modules:
                 sys.modules[name.removeprefix(_PREFIX)] = module

@@ -1,15 +1,34 @@
-"""What `import paddle` gives. It also works under its own name: `from oarlock.paddle import fluid`."""
+"""What `import paddle` gives. It also works under its own name: `from oarlock.paddle import fluid`.
+
+Any other module of this package, such as `nn` or `static`, is imported when a program first names it.
+"""
 
 import oarlock.ops
 from oarlock import settings as _settings
+from oarlock.ir import arithmetic as _arithmetic
 from oarlock.paddle import _missing, compat, dataset, fluid, reader, utils, version
 from oarlock.paddle.batch import batch
 
 
 def enable_static() -> None:
-    """Programs are static from the start. Only one written for 2.x calls this, so it selects that release."""
+    """Leaves dygraph mode. Only a program written for 2.x calls this, so it selects that release."""
     _settings.guess_release("2.4")
+    fluid.dygraph.base.disable_dygraph()
 
 
-_missing.explain_missing_names(computed={"__version__": lambda: _settings.current().release.version})
+def disable_static(place: "fluid.CPUPlace | fluid.CUDAPlace | None" = None) -> None:
+    """Enters dygraph mode, and selects 2.4 as `enable_static` does."""
+    _settings.guess_release("2.4")
+    fluid.dygraph.base.enable_dygraph(place or _missing.load("device")._chosen_place())
+
+
+# The modules whose `__all__` is offered here too. Each is imported when those before it lack a name.
+_SPREAD = (
+    "framework",
+    "tensor",
+)
+_missing.explain_missing_names(computed={"__version__": lambda: _settings.current().release.version}, spread=_SPREAD)
+_arithmetic.switch_methods(lambda: _missing.load("tensor._methods").METHODS)
+if _settings.current().release.starts_eager:
+    disable_static()
 del oarlock

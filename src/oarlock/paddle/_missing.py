@@ -3,8 +3,9 @@
 import difflib
 import functools
 import importlib
+import importlib.util
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -24,16 +25,45 @@ def optional_library(module: str, package: str, purpose: str) -> Any:
         raise MissingLibraryError(f"{purpose} needs {package} ({error})", f"Run: pip install {package}") from None
 
 
-def explain_missing_names(computed: Mapping[str, Callable[[], Any]]) -> None:
-    """Gives every module of the API tree a `__getattr__`. The top one also gets the computed attributes."""
+def explain_missing_names(computed: Mapping[str, Callable[[], Any]], spread: Sequence[str]) -> None:
+    """Gives every module of the API tree a `__getattr__`.
+
+    The top one also gets the computed attributes, its modules on demand, and the names of those in `spread`.
+    """
+    vars(sys.modules[_ROOT])["__getattr__"] = functools.partial(_get_at_top, computed, spread)
+    _explain_in_loaded_modules()
+
+
+def load(name: str) -> Any:
+    """The module `paddle.<name>`."""
+    if (module := sys.modules.get(f"{_ROOT}.{name}")) is None:
+        module = importlib.import_module(f"{_ROOT}.{name}")
+        _explain_in_loaded_modules()
+    return module
+
+
+def _explain_in_loaded_modules() -> None:
     for name, module in list(sys.modules.items()):
-        if name == _ROOT or name.startswith(f"{_ROOT}."):
-            vars(module).setdefault("__getattr__", functools.partial(_get, module, computed if name == _ROOT else {}))
+        # A module that is still loading may yet define its own.
+        if name.startswith(f"{_ROOT}.") and not getattr(module.__spec__, "_initializing", False):
+            vars(module).setdefault("__getattr__", functools.partial(_get, module))
 
 
-def _get(module: ModuleType, computed: Mapping[str, Callable[[], Any]], name: str) -> Any:
+def _get_at_top(computed: Mapping[str, Callable[[], Any]], spread: Sequence[str], name: str) -> Any:
+    top = sys.modules[_ROOT]
     if name in computed:
         return computed[name]()
+    if not name.startswith("_") and name.isidentifier():
+        if importlib.util.find_spec(f"{_ROOT}.{name}"):
+            return load(name)
+        for module in map(load, spread):
+            vars(top).update({each: getattr(module, each) for each in module.__all__ if each not in vars(top)})
+            if name in vars(top):
+                return vars(top)[name]
+    return _get(top, name)
+
+
+def _get(module: ModuleType, name: str) -> Any:
     close = difflib.get_close_matches(name, vars(module), n=1, cutoff=0.85) if not name.startswith("__") else []
     advice = f"Did you mean '{close[0]}'? {UNSUPPORTED_ADVICE}" if close else UNSUPPORTED_ADVICE
     raise UnsupportedNameError(f"oarlock has no {module.__name__.removeprefix('oarlock.')}.{name}", advice)

@@ -67,7 +67,8 @@ def _decayed_now(param: Any, grad: Any, regularization: WeightDecayRegularizer |
     regularizer = getattr(param, "regularizer", None) or regularization
     if grad is None or regularizer is None:
         return grad
-    if type(regularizer) is L2DecayRegularizer and not isinstance(regularizer._regularization_coeff, Variable):
+    is_plain = type(regularizer).__call__ is L2DecayRegularizer.__call__
+    if is_plain and not isinstance(regularizer._regularization_coeff, Variable):
         total = updates.decayed(grad, param, regularizer._regularization_coeff)
     else:
         total = call("sum", {"X": [grad, regularizer(param, grad, grad.block)]})

@@ -41,6 +41,9 @@ class Tracer(tracer.Tracer):
         self._expected_place = default_place() if place is None else place
         super().__init__(device_of(self._expected_place))
 
+    def move_to(self, place: Place) -> None:
+        self._expected_place, self.device = place, type(self.device)(device_of(place))
+
     @property
     def _train_mode(self) -> bool:
         return self.training
