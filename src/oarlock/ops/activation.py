@@ -190,8 +190,9 @@ def power(x: Tensor, *, factor: float = 1.0) -> Tensor:
 
 
 @op("prelu: X Alpha -> Out", same, lod="X", layout="keeps")
-def prelu(x: Tensor, alpha: Tensor, *, mode: str = "all") -> Tensor:
-    shape = {"all": (1,), "channel": (-1, *[1] * (x.dim() - 2)), "element": x.shape[1:]}[mode]
+def prelu(x: Tensor, alpha: Tensor, *, mode: str = "all", data_format: str = "NCHW") -> Tensor:
+    channel = (-1, *[1] * (x.dim() - 2)) if data_format[1] == "C" else (-1,)
+    shape = {"all": (1,), "channel": channel, "element": x.shape[1:]}[mode]
     has_batch_axis = mode == "element" and alpha.shape == x.shape  # before 1.7
     return torch.where(x > 0, x, x * (alpha if has_batch_axis else alpha.reshape(shape)))
 

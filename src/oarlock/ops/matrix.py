@@ -60,6 +60,8 @@ def row_axes(op_type: str, attrs: Mapping[str, Any]) -> int | None:
     """If Y is a matrix and this product is a `mul`, its x_num_col_dims. For `matmul` that is -1, all but the last."""
     if op_type == "matmul":
         return None if attrs["transpose_X"] or attrs["transpose_Y"] or attrs["alpha"] != 1 else -1
+    if op_type == "matmul_v2":
+        return None if attrs["trans_x"] or attrs["trans_y"] else -1
     return attrs["x_num_col_dims"] if op_type == "mul" else None
 
 
@@ -141,6 +143,27 @@ def matmul_grad(
         d_b = _product(d_out.mT, a) if transpose_Y else _product(a.mT, d_out)
         d_y = d_b.sum_to_size((b.mT if transpose_Y else b).shape).reshape(y.shape)
     return d_x, d_y
+
+
+def _transposes(x_rank: int, y_rank: int, trans_x: bool, trans_y: bool) -> dict[str, Any]:
+    """`matmul_v2` is `matmul`, except that it never transposes a vector."""
+    return {"transpose_X": trans_x and x_rank > 1, "transpose_Y": trans_y and y_rank > 1, "alpha": 1.0}
+
+
+def _matmul_v2_shape(x: Spec, y: Spec, *, trans_x: bool, trans_y: bool) -> Spec:
+    return _matmul_shape(x, y, **_transposes(x.rank, y.rank, trans_x, trans_y))
+
+
+@op("matmul_v2: X Y -> Out", _matmul_v2_shape, lod="X")
+def matmul_v2(x: Tensor, y: Tensor, *, trans_x: bool = False, trans_y: bool = False) -> Tensor:
+    return matmul(x, y, **_transposes(x.dim(), y.dim(), trans_x, trans_y))
+
+
+@gradient("matmul_v2")
+def matmul_v2_grad(
+    x: Tensor, y: Tensor, d_out: Tensor, *, trans_x: bool, trans_y: bool, wanted: Sequence[bool]
+) -> Gradients:
+    return matmul_grad(x, y, d_out, **_transposes(x.dim(), y.dim(), trans_x, trans_y), wanted=wanted)
 
 
 def _cos_sim_shape(x: Spec, y: Spec) -> tuple[Spec, Spec, Spec]:

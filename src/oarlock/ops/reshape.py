@@ -98,6 +98,24 @@ def flatten(x: Tensor, *, axis: int = 1) -> Tensor:
     return x.reshape(_flattened(x.shape, axis))
 
 
+def _merged(shape: Sequence[int], start_axis: int, stop_axis: int) -> Shape:
+    start, stop = normal_axis(start_axis, len(shape)), normal_axis(stop_axis, len(shape))
+    require(start <= stop, f"start_axis {start_axis} comes after stop_axis {stop_axis}")
+    return (*shape[:start], product(shape[start : stop + 1]), *shape[stop + 1 :])
+
+
+@op(
+    "flatten_contiguous_range: X -> Out",
+    lambda x, *, start_axis, stop_axis: x.reshaped(*_merged(x.shape, start_axis, stop_axis)),
+    lod="X",
+    view=True,
+    xshape=True,
+)
+def flatten_range(x: Tensor, *, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
+    return x.reshape(_merged(x.shape, start_axis, stop_axis))
+
+
+@gradient("flatten_contiguous_range", view=True)
 @gradient("reshape2", "squeeze2", "unsqueeze2", "flatten2", "reshape", "squeeze", "unsqueeze", "flatten", view=True)
 def reshape_grad(x_shape: Size, d_out: Tensor) -> Tensor:
     return d_out.reshape(x_shape)

@@ -12,6 +12,11 @@ def current_tracer(user: str) -> Any:
     return builder
 
 
+def require_static(user: str) -> None:
+    if current_builder().is_eager:
+        raise DygraphModeError(f"{user} works only in static mode", "Call paddle.enable_static() before it.")
+
+
 class Untraced:
     """Nothing inside the block goes on the tape. Outside dygraph mode it changes nothing."""
 

@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from oarlock.errors import ArgumentError, ArgumentTypeError, MissingFileError, UnsupportedError, warn
+from oarlock.errors import (
+    UNSUPPORTED_ADVICE,
+    ArgumentError,
+    ArgumentTypeError,
+    MissingFileError,
+    UnsupportedError,
+    warn,
+)
 from oarlock.ir import unique_name
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
@@ -16,6 +23,7 @@ from oarlock.runtime.scope import Scope, global_scope
 from oarlock.runtime.weights import install
 from oarlock.storage import folder, weights
 from oarlock.storage.program_file import boundary, is_weight, read_program
+from oarlock.transforms.lower import lacking_operators
 
 __all__ = ["get_inference_program", "load_inference_model", "save_inference_model"]
 
@@ -56,12 +64,10 @@ def save_inference_model(
     feeds = [feeded_var_names] if isinstance(feeded_var_names, str) else list(feeded_var_names)
     if not all(isinstance(name, str) for name in feeds):
         raise ArgumentTypeError("feeded_var_names takes the names of the variables, such as [image.name]")
-    program, model = as_program(main_program).clone(), _base_name(model_filename) or MODEL
-    for name in feeds:
-        program.global_block().var(name)
-    fetches = [_copy_out(program, target, position) for position, target in enumerate(_targets(target_vars))]
+    model = _base_name(model_filename) or MODEL
+    program, fetches = with_copies_out(as_program(main_program), feeds, _targets(target_vars))
     if export_for_deployment:
-        program = _deployable(program, feeds, fetches)
+        program = deployable(program, feeds, fetches)
     else:
         model += ".main_program"
 
@@ -78,6 +84,14 @@ def _base_name(filename: Any) -> str | None:
     return None if filename is None else folder.as_path(filename).name
 
 
+def with_copies_out(original: Program, feeds: list[str], targets: list[Variable]) -> tuple[Program, list[str]]:
+    """A copy of the program, and the names under which it gives the targets."""
+    program = original.clone()
+    for name in feeds:
+        program.global_block().var(name)
+    return program, [_copy_out(program, target, position) for position, target in enumerate(targets)]
+
+
 def _copy_out(program: Program, target: Variable, position: int) -> str:
     """Paddle fetches a copy of each target, and programs rely on its name."""
     block = program.global_block()
@@ -90,12 +104,12 @@ def _copy_out(program: Program, target: Variable, position: int) -> str:
     return name
 
 
-def _deployable(whole: Program, feeds: list[str], fetches: list[str]) -> Program:
+def deployable(whole: Program, feeds: list[str], fetches: list[str]) -> Program:
     whole.global_block().ops = [op for op in whole.global_block().ops if op.type not in ("feed", "fetch")]
     program = whole._prune_with_input(feeds, fetches)._inference_optimize()
     block = program.global_block()
     if unfed := [name for name, variable in block.vars.items() if variable.is_data and name not in feeds]:
-        warn(f"the targets also need {weights.some(unfed)}, which feeded_var_names leaves out")
+        warn(f"the targets also need {weights.some(unfed)}, which the feeds leave out")
     block.create_var(name="feed", type=VarType.FEED_MINIBATCH, persistable=True)
     block.create_var(name="fetch", type=VarType.FETCH_LIST, persistable=True)
     for column, name in enumerate(feeds):
@@ -129,7 +143,19 @@ def load_inference_model(
         program = open_parts(model_filename, params_filename, global_scope())
     else:
         raise ArgumentError("with no dirname, model_filename and params_filename must be the files' bytes")
+    return with_boundary(program)
+
+
+def with_boundary(program: Program) -> list[Any]:
     return [program, boundary(program, "feed"), list(map(program.global_block().var, boundary(program, "fetch")))]
+
+
+def read_runnable(origin: Path | bytes) -> Program:
+    program = read_program(origin)
+    if lacking := lacking_operators(program):
+        model = origin if isinstance(origin, Path) else "the model"
+        raise UnsupportedError(f"{model} uses operators that oarlock lacks: {', '.join(lacking)}", UNSUPPORTED_ADVICE)
+    return program
 
 
 def open_model(where: Path, model: str | None, params: str | None, scope: Scope) -> Program:
@@ -139,7 +165,7 @@ def open_model(where: Path, model: str | None, params: str | None, scope: Scope)
                 f"there is no file {where / (model or MODEL)}",
                 f"`oarlock inspect {where}` shows how to load what is there.",
             )
-        program = read_program(locate(model or MODEL))
+        program = read_runnable(locate(model or MODEL))
         install(scope, read_weights(locate, by_name(filter(is_weight, program.list_vars())), params))
     return program
 
@@ -151,7 +177,7 @@ def open_parts(model: Path | bytes, params: Path | bytes, scope: Scope) -> Progr
             return open_model(model.parent, model.name, params.name, scope)
         for path in (model, params):
             folder.finish_interrupted(path.parent)
-    program = read_program(model)
+    program = read_runnable(model)
     if variables := by_name(filter(is_weight, program.list_vars())):
         install(scope, weights.read_combined(params, variables))
     return program

@@ -1,0 +1,69 @@
+"""The names for XPU, NPU, MLU and IPU. They raise what a Paddle built without that hardware raises."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+from oarlock.errors import ArgumentError, ArgumentTypeError, OarlockError, RunError
+from oarlock.paddle.fluid.dygraph.layers import Layer
+from oarlock.paddle.fluid.layers._common import named
+
+__all__ = [
+    "IpuCompiledProgram", "IpuStrategy", "ipu_shard_guard", "mlu_places", "npu_places", "set_ipu_shard", "xpu_places",
+]  # fmt: skip
+
+
+class MissingHardwareError(OarlockError, AssertionError):
+    """Places were asked for on a kind of device that oarlock does not run on."""
+
+
+def _needs(user: str, hardware: str) -> str:
+    return f"{user} needs an {hardware}, and oarlock is not compiled with {hardware} support"
+
+
+def _places(hardware: str) -> Callable[..., NoReturn]:
+    name = f"{hardware.lower()}_places"
+
+    def places(device_ids: Any = None) -> NoReturn:
+        """Raises: Always, as in a Paddle built without this hardware."""
+        raise MissingHardwareError(_needs(name, hardware), "Use cpu_places() or cuda_places().")
+
+    return named(name, places)
+
+
+xpu_places, npu_places, mlu_places = map(_places, ("XPU", "NPU", "MLU"))
+
+
+class IpuStrategy:
+    """Raises: Always, as in a Paddle built without IPU support."""
+
+    def __init__(self) -> None:
+        raise RunError(_needs("IpuStrategy", "IPU"))
+
+
+class IpuCompiledProgram:
+    """Raises: Always, as in a Paddle built without IPU support."""
+
+    def __init__(self, program: Any = None, scope: Any = None, ipu_strategy: Any = None) -> None:
+        raise ArgumentError(_needs("IpuCompiledProgram", "IPU"))
+
+
+@contextlib.contextmanager
+def ipu_shard_guard(index: int = -1, stage: int = -1) -> Iterator[None]:
+    """Raises: On entry, as in a Paddle built without IPU support."""
+    raise ArgumentError(_needs("ipu_shard_guard", "IPU"))
+    yield
+
+
+def set_ipu_shard(call_func: Any, index: int = -1, stage: int = -1) -> Any:
+    """Makes a function or a layer run inside `ipu_shard_guard`.
+
+    Raises: When the result is called, as in a Paddle built without IPU support.
+    """
+    if not callable(call_func):
+        raise ArgumentTypeError(f"set_ipu_shard takes a Layer or a function, but got {type(call_func).__name__}")
+    guard = ipu_shard_guard(index, stage)
+    if not isinstance(call_func, Layer):
+        return guard(call_func)
+    call_func.forward = guard(call_func.forward)  # type: ignore[method-assign]
+    return call_func

@@ -1,0 +1,71 @@
+"""The layers whose arguments 2.x renamed or added to."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from oarlock.errors import UnsupportedError
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid import layers
+from oarlock.paddle.fluid._eager_mode import require_static
+from oarlock.paddle.fluid.initializer import Constant
+from oarlock.paddle.fluid.layer_helper import LayerHelper
+from oarlock.paddle.fluid.layers._common import channels_of, choice
+
+__all__ = ["cond", "fc", "prelu", "sparse_embedding"]
+
+
+def fc(
+    x: Variable | Sequence[Variable],
+    size: int,
+    num_flatten_dims: int = 1,
+    weight_attr: Any = None,
+    bias_attr: Any = None,
+    activation: str | None = None,
+    name: str | None = None,
+) -> Variable:
+    """activation(x @ w + b), summed over several inputs. The axes from `num_flatten_dims` on become one."""
+    require_static("static.nn.fc")
+    return layers.fc(x, size, num_flatten_dims, weight_attr, bias_attr, act=activation, name=name)
+
+
+def cond(
+    pred: Variable,
+    true_fn: Callable[[], Any] | None = None,
+    false_fn: Callable[[], Any] | None = None,
+    name: str | None = None,
+    return_names: Sequence[str] | None = None,
+) -> Any:
+    """What one of two functions returns. `return_names` only labels Paddle's error messages."""
+    return layers.cond(pred, true_fn, false_fn, name)
+
+
+def prelu(
+    x: Variable, mode: str, param_attr: Any = None, data_format: str = "NCHW", name: str | None = None
+) -> Variable:
+    """A leaky ReLU that learns its slope: one for `all`, for each `channel` or for each `element` of a sample."""
+    if (
+        mode != "channel"
+        or choice("data_format", data_format, "NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC")[1] == "C"
+    ):
+        return layers.prelu(x, mode, param_attr, name=name)
+    helper = LayerHelper("prelu", x=x, name=name)
+    shape = [1, 1, 1, channels_of(helper.input("x"), "prelu", data_format, 2, 3, 4, 5)]
+    alpha = helper.create_parameter(param_attr, shape, x.dtype, default_initializer=Constant(0.25))
+    return helper.call("prelu", {"X": x, "Alpha": alpha}, {"mode": mode, "data_format": "NHWC"})
+
+
+def sparse_embedding(
+    input: Variable,
+    size: Sequence[int],
+    padding_idx: int | None = None,
+    is_test: bool = False,
+    entry: Any = None,
+    table_class: str = "MemorySparseTable",
+    param_attr: Any = None,
+    dtype: Any = "float32",
+    slot: int | None = None,
+) -> NoReturn:
+    """Raises: Always, because its table lives on a parameter server."""
+    raise UnsupportedError(
+        "sparse_embedding needs a parameter server", "In one process, use static.nn.embedding with is_sparse=True."
+    )
