@@ -79,7 +79,8 @@ def _start(script: str, args: list[str], is_module: bool) -> None:
     first = 0 if getattr(sys.flags, "safe_path", False) or sys.flags.isolated else 1
     sys.path[:first] = [os.getcwd() if is_module else os.path.dirname(os.path.realpath(script))]
     with contextlib.suppress(OSError):
-        settings.guess_release(guess_release(Path(_module_file(script) if is_module else script).read_bytes()))
+        path = Path(_module_file(script) if is_module else script)
+        settings.guess_release(guess_release(path.read_bytes(), path, Path(sys.path[0])))
     if is_module:
         runpy.run_module(script, run_name="__main__", alter_sys=True)
     else:

@@ -186,7 +186,7 @@ def add_scaled(x: Tensor, y: Tensor, *, scale: float = 1.0) -> Tensor:
     return torch.add(x, y, alpha=scale if y.is_floating_point() else int(scale))
 
 
-@op("clip: X -> Out", same, lod="X", layout="keeps")
+@op("clip: X -> Out", same, lod="X", layout="keeps", tensor_attrs={"min": TensorAttr("Min"), "max": TensorAttr("Max")})
 def clip(x: Tensor, *, min: float = 0.0, max: float = 0.0) -> Tensor:
     return functional.hardtanh(x, min, max)
 

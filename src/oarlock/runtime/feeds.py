@@ -18,7 +18,9 @@ def as_feed(variable: Variable, given: Any, device: torch.device) -> Cell:
     # Only `fluid.data` insists on its declaration. A persistable does too, because its feed stays in the scope.
     if variable.need_check_feed or variable.persistable:
         came = spec_of(cell.value)
-        if came.dtype != variable.dtype or (variable.shape and not variable.spec.admits(came.shape)):
+        # As in Paddle, an ordinary feed may lack the last axes if they are of size 1.
+        shape = came.shape + (1,) * (0 if variable.persistable else variable.spec.rank - came.rank)
+        if came.dtype != variable.dtype or (variable.shape and not variable.spec.admits(shape)):
             declared = [f"It is declared at {variable.site}."] if variable.site else []
             raise FeedError(f"feed '{variable.name}' should be {variable.spec}, but is {came}", *declared)
     if cell.value.device != device:

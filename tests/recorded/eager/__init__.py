@@ -11,7 +11,7 @@ import numpy as np
 
 from recorded.harness import fluid
 
-FAMILIES = ("core", "training")
+FAMILIES = ("core", "layers", "training")
 ALL, OLD, NEW = ("1.6", "1.8", "2.4"), ("1.6", "1.8"), ("1.8", "2.4")
 D, L = fluid.dygraph, fluid.layers
 

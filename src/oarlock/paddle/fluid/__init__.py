@@ -28,6 +28,7 @@ from oarlock.paddle.fluid import (
     regularizer,
     unique_name,
 )
+from oarlock.paddle.fluid._complex import ComplexVariable
 from oarlock.paddle.fluid.backward import gradients
 from oarlock.paddle.fluid.compiler import BuildStrategy, CompiledProgram, ExecutionStrategy
 from oarlock.paddle.fluid.core import CPUPlace, CUDAPinnedPlace, CUDAPlace, LoDTensor, LoDTensorArray, Scope, Tensor

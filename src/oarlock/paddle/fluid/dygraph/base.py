@@ -16,6 +16,7 @@ from oarlock.ir.dispatch import using_builder
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import unique_name
+from oarlock.paddle.fluid._complex import ComplexVariable
 from oarlock.paddle.fluid._eager_mode import current_tracer
 from oarlock.paddle.fluid._places import Place, default_place, device_of
 from oarlock.paddle.fluid.framework import _dygraph_guard, _dygraph_tracer
@@ -129,12 +130,15 @@ def not_support(func: Callable[..., Any]) -> Callable[..., Any]:
 
 def to_variable(value: Any, name: Any = None, zero_copy: Any = None, block: Any = None) -> Any:
     """An array as a tensor with no gradient. From 1.8 on it shares the array's memory, unless `zero_copy` is False."""
-    if isinstance(value, Variable):
+    if isinstance(value, (Variable, ComplexVariable)):
         return value
     own = current_tracer("to_variable")
     if isinstance(zero_copy, str) or not isinstance(name, str | None):  # before 1.7: value, block, name
         name, zero_copy = zero_copy, None
-    if isinstance(value, np.ndarray):
+    tensor: Any
+    if isinstance(value, np.ndarray) and value.dtype.kind == "c":
+        tensor = ComplexVariable(own.tensor(value.real), own.tensor(value.imag))
+    elif isinstance(value, np.ndarray):
         tensor = own.tensor(value, settings.current().release.borrows_arrays if zero_copy is None else zero_copy)
     elif isinstance(value, LoDTensor):
         watch.interrupt("reads a LoDTensor")

@@ -2,6 +2,7 @@
 
 from oarlock.paddle.fluid.layers import (
     control_flow,
+    detection,
     io,
     learning_rate_scheduler,
     loss,
@@ -13,6 +14,7 @@ from oarlock.paddle.fluid.layers import (
     utils,
 )
 from oarlock.paddle.fluid.layers.control_flow import *
+from oarlock.paddle.fluid.layers.detection import *
 from oarlock.paddle.fluid.layers.io import *
 from oarlock.paddle.fluid.layers.learning_rate_scheduler import *
 from oarlock.paddle.fluid.layers.loss import *

@@ -1,5 +1,6 @@
 """The families that one release or another kept in `layers.nn`."""
 
+from oarlock.paddle.fluid.layers._algebra import *
 from oarlock.paddle.fluid.layers._convolution import *
 from oarlock.paddle.fluid.layers._crf import *
 from oarlock.paddle.fluid.layers._ctc import *
@@ -9,6 +10,7 @@ from oarlock.paddle.fluid.layers._normalization import *
 from oarlock.paddle.fluid.layers._pooling import *
 from oarlock.paddle.fluid.layers._random import *
 from oarlock.paddle.fluid.layers._recurrent import *
+from oarlock.paddle.fluid.layers._resize import *
 from oarlock.paddle.fluid.layers._sampled import *
 from oarlock.paddle.fluid.layers._sequence_pool import *
 from oarlock.paddle.fluid.layers._shape import *

@@ -1,0 +1,115 @@
+"""The small functions of linear algebra and indexing that 1.8 added."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.ir.types import as_dtype
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.layers import ops, tensor
+from oarlock.paddle.fluid.layers._common import apply, choice
+from oarlock.paddle.fluid.layers._math import reduce_sum
+from oarlock.paddle.fluid.layers._shape import reshape, slice, where
+
+__all__ = [
+    "arange", "clamp", "cross", "diag_embed", "dist", "dot", "index_sample", "index_select", "kron", "logsumexp",
+    "meshgrid", "nonzero", "randn", "roll", "trace",
+]  # fmt: skip
+
+
+def arange(start: Any, end: Any, step: Any = 1, dtype: Any = None, name: str | None = None) -> Variable:
+    return tensor.range(start, end, step, dtype or getattr(start, "dtype", "float32"))
+
+
+def randn(
+    shape: Sequence[int],
+    out: Variable | None = None,
+    dtype: Any = None,
+    device: str | None = None,
+    stop_gradient: bool = True,
+    name: str | None = None,
+) -> Variable:
+    """As in Paddle, NumPy draws its seed when it is called, so a program gives the same numbers at every run."""
+    if device is not None:
+        choice("device", device, "cpu", "gpu")
+    attrs = {"shape": shape, "dtype": as_dtype(dtype or "float32"), "seed": np.random.randint(100)}
+    made = apply("gaussian_random", {}, attrs, name, layer="randn", Out=out)
+    made.stop_gradient = stop_gradient
+    return made
+
+
+def clamp(
+    input: Variable, min: Any = None, max: Any = None, output: Variable | None = None, name: str | None = None
+) -> Variable:
+    """As in Paddle 1.8, no `min` means 0."""
+    bounds = {"min": 0.0 if min is None else min, "max": math.inf if max is None else max}
+    return apply("clip", {"X": input}, bounds, name, layer="clamp", Out=output)
+
+
+def logsumexp(
+    x: Variable, dim: Any = None, keepdim: bool = False, out: Variable | None = None, name: str | None = None
+) -> Variable:
+    total = reduce_sum(ops.exp(x), dim, keepdim)
+    return apply("log", {"X": total}, name=name, Out=out)
+
+
+def dot(x: Variable, y: Variable, name: str | None = None) -> Variable:
+    """Of two vectors, or of each pair of rows."""
+    return apply("dot", {"X": x, "Y": y}, name=name)
+
+
+def cross(input: Variable, other: Variable, dim: int | None = None) -> Variable:
+    """By default along the first axis of size 3."""
+    return apply("cross", {"X": input, "Y": other}, {"dim": dim or None})
+
+
+def dist(x: Variable, y: Variable, p: float = 2) -> Variable:
+    """The p-norm of x - y."""
+    return apply("dist", {"X": x, "Y": y}, {"p": float(p)})
+
+
+def kron(x: Variable, y: Variable, out: Variable | None = None, name: str | None = None) -> Variable:
+    return apply("kron", {"X": x, "Y": y}, name=name, Out=out)
+
+
+def trace(
+    input: Variable, offset: int = 0, dim1: int = 0, dim2: int = 1, out: Variable | None = None, name: str | None = None
+) -> Variable:
+    return apply("trace", {"Input": input}, {"offset": offset, "dim1": dim1, "dim2": dim2}, name, Out=out)
+
+
+def diag_embed(input: Any, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Variable:
+    """Matrices with the last axis as a diagonal. No gradient passes."""
+    x = input if isinstance(input, Variable) else tensor.assign(input)
+    return apply("diag_embed", {"Input": x}, {"offset": offset, "dim1": dim1, "dim2": dim2})
+
+
+def roll(input: Variable, shifts: Any, dims: Any = None) -> Variable:
+    """Without `dims`, as if the input were flat."""
+    attrs = {"shifts": np.ravel(shifts).tolist(), "dims": [0] if dims is None else np.ravel(dims).tolist()}
+    if dims is not None:
+        return apply("roll", {"X": input}, attrs)
+    return reshape(apply("roll", {"X": reshape(input, [-1, 1])}, attrs), input.shape)
+
+
+def meshgrid(input: Sequence[Variable], name: str | None = None) -> list[Variable]:
+    return apply("meshgrid", {"X": list(input)}, name=name)
+
+
+def index_select(input: Variable, index: Variable, dim: int = 0) -> Variable:
+    return apply("index_select", {"X": input, "Index": index}, {"dim": dim})
+
+
+def index_sample(x: Variable, index: Variable) -> Variable:
+    """out[i, j] = x[i, index[i, j]]."""
+    return apply("index_sample", {"X": x, "Index": index})
+
+
+def nonzero(input: Variable, as_tuple: bool = False) -> Any:
+    """The coordinates of each element that is not 0; with `as_tuple`, a column of them for each axis."""
+    found = where(input)
+    if not as_tuple:
+        return found
+    return tuple(slice(found, [1], [axis], [axis + 1]) for axis in range(len(input.shape)))

@@ -1,0 +1,94 @@
+"""Resizing images and volumes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.layer_helper import LayerHelper
+from oarlock.paddle.fluid.layers._common import choice, named, per_axis
+from oarlock.paddle.fluid.layers.tensor import fill_constant
+
+__all__ = ["image_resize", "image_resize_short", "resize_bilinear", "resize_nearest", "resize_trilinear"]
+
+
+def image_resize(
+    input: Variable,
+    out_shape: Any = None,
+    scale: Any = None,
+    name: str | None = None,
+    resample: str = "BILINEAR",
+    actual_shape: Variable | None = None,
+    align_corners: bool = True,
+    align_mode: int = 1,
+    data_format: str = "NCHW",
+) -> Variable:
+    """To `out_shape`, or else by `scale`. Either may be a tensor."""
+    method = choice("resample", resample, "BILINEAR", "TRILINEAR", "NEAREST").lower()
+    rank = 3 if method == "trilinear" else 2
+    choice("data_format", data_format, *(("NCHW", "NHWC") if rank == 2 else ("NCDHW", "NDHWC")))
+    if align_mode not in (0, 1):
+        raise ArgumentError(f"align_mode must be 0 or 1, but got {align_mode!r}")
+    helper = LayerHelper(f"{method}_interp", name=name)
+    inputs: dict[str, Any] = {"X": input, "OutSize": actual_shape}
+    attrs: dict[str, Any] = {"interp_method": method, "align_corners": align_corners, "align_mode": align_mode}
+    attrs["data_layout"] = data_format.replace("D", "")
+    if isinstance(out_shape, Variable):
+        inputs["OutSize"] = out_shape if actual_shape is None else actual_shape
+    elif out_shape is not None:
+        sizes = per_axis("out_shape", out_shape, rank)
+        attrs |= zip(("out_d", "out_h", "out_w")[-rank:], (-1 if isinstance(n, Variable) else int(n) for n in sizes))
+        if any(isinstance(each, Variable) for each in sizes):
+            inputs["SizeTensor"] = [
+                n
+                if isinstance(n, Variable)
+                else fill_constant([1], "int32", n, out=helper.create_variable_for_type_inference("int32"))
+                for n in sizes
+            ]
+    elif isinstance(scale, Variable):
+        inputs["Scale"] = scale
+    elif scale is None or scale <= 0:
+        raise ArgumentError(f"resizing needs out_shape or a positive scale, but got scale={scale}")
+    else:
+        attrs["scale"] = float(scale)
+    return helper.call(helper.layer_type, inputs, attrs)
+
+
+def _linear(method: str, default_format: str) -> Callable[..., Variable]:
+    def resize(
+        input: Variable,
+        out_shape: Any = None,
+        scale: Any = None,
+        name: str | None = None,
+        actual_shape: Variable | None = None,
+        align_corners: bool = True,
+        align_mode: int = 1,
+        data_format: str = default_format,
+    ) -> Variable:
+        return image_resize(input, out_shape, scale, name, method, actual_shape, align_corners, align_mode, data_format)
+
+    return named(f"resize_{method.lower()}", resize)
+
+
+resize_bilinear = _linear("BILINEAR", "NCHW")
+resize_trilinear = _linear("TRILINEAR", "NCDHW")
+
+
+def resize_nearest(
+    input: Variable,
+    out_shape: Any = None,
+    scale: Any = None,
+    name: str | None = None,
+    actual_shape: Variable | None = None,
+    align_corners: bool = True,
+    data_format: str = "NCHW",
+) -> Variable:
+    return image_resize(input, out_shape, scale, name, "NEAREST", actual_shape, align_corners, 1, data_format)
+
+
+def image_resize_short(input: Variable, out_short_len: int, resample: str = "BILINEAR") -> Variable:
+    """Keeps the proportions, and gives the shorter side this length."""
+    sizes = input.spec.shape[2:]
+    if len(sizes) != 2 or min(sizes) <= 0:
+        raise ArgumentError(f"image_resize_short needs images of a known size, but '{input.name}' is {input.spec}")
+    return image_resize(input, [int(size * (out_short_len / min(sizes)) + 0.5) for size in sizes], resample=resample)
