@@ -25,6 +25,7 @@ class Release(NamedTuple):
     warms_up_from_zero: bool = False  # in dygraph mode, whatever `start_lr` is
     binary_dygraph_files: bool = False
     starts_eager: bool = False  # after `import paddle`
+    eval_stops_gradients: bool = True
     scoped_names: bool = False  # layers are called `net/MyNet_0`, and state dicts go by the parameters' names
 
 
@@ -34,6 +35,7 @@ RELEASES = {
         Dialect(
             {
                 "adam": {"sparse_correction_leads": False},
+                "label_smooth": {"class_axis": 1},
                 "lstm": {"exact_cell_gradient": True},
                 "lstmp": {"exact_cell_gradient": True},
                 "warpctc": {"norm_applies_to_padded": False},
@@ -61,6 +63,7 @@ RELEASES = {
             has_tensor_methods=True,
         ),
         starts_eager=True,
+        eval_stops_gradients=False,
     ),
 }
 DEVICES = ("cpu", "cuda")

@@ -214,11 +214,22 @@ def test_a_bad_command_line(arguments, text, shell):
         ("class Net(Layer):\n def __init__(self, name_scope): pass", "1.6"),
         ("fluid.dygraph.save_persistables(weights)", "1.6"),
         ("with fluid.name_scope('a'): fluid.io.save_persistables(exe)", "1.8"),
+        ("class Net(Layer):\n def __init__(self, name_scope): fluid.dygraph.Linear(2, 3)", "1.8"),
+        ("from paddle.fluid.dygraph import Conv2D as C\nC(self.full_name(), 3, 3)", "1.6"),
+        ("from mine import FC\nFC('fc', 3)", "1.8"),
         ("print 'Python 2'", "1.8"),
     ],
 )
 def test_the_release_is_guessed(source, release):
     assert guess_release(source.encode()) == release
+
+
+def test_the_release_is_guessed_from_imported_modules(tmp_path):
+    (tmp_path / "nets").mkdir()
+    (tmp_path / "nets" / "__init__.py").write_text("from . import small")
+    (tmp_path / "nets" / "small.py").write_text("import nets, paddle.fluid as fluid\nfluid.FC('fc', 3)")
+    for source, release in ((b"import os, nets", "1.6"), (b"import os", "1.8")):
+        assert guess_release(source, tmp_path / "train.py", tmp_path) == release
 
 
 def test_the_demo(shell):

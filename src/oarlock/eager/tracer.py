@@ -30,6 +30,7 @@ class Tracer:
     """While `training` is off nothing goes on the tape, and dropout is as in testing."""
 
     is_eager = True
+    evaluating = False  # 2.x's `eval`: dropout is as in testing, but the tape stays on
 
     def __init__(self, device: str = "cpu") -> None:
         prepare_process()

@@ -68,7 +68,8 @@ def _trace_shape(x: Spec, *, dim1: int, dim2: int, **_: Any) -> Spec:
 
 @op("trace: Input -> Out", _trace_shape)
 def trace(x: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
-    return torch.atleast_1d(x.diagonal(offset, dim1, dim2).sum(-1, dtype=x.dtype))
+    """As in Paddle, the earlier axis gives the rows whichever is `dim1`."""
+    return torch.atleast_1d(x.diagonal(offset, *_two_axes(dim1, dim2, x.dim())).sum(-1, dtype=x.dtype))
 
 
 def _diag_embed_shape(x: Spec, *, offset: int, dim1: int, dim2: int) -> Spec:

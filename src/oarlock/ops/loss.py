@@ -194,5 +194,5 @@ def margin_rank_loss(left: Tensor, right: Tensor, label: Tensor, *, margin: floa
 
 
 @op("label_smooth: X PriorDist?~ -> Out", same, lod="X")
-def label_smooth(x: Tensor, prior: Tensor | None, *, epsilon: float = 0.0) -> Tensor:
-    return x * (1 - epsilon) + (epsilon / x.shape[-1] if prior is None else prior.reshape(-1) * epsilon)
+def label_smooth(x: Tensor, prior: Tensor | None, *, epsilon: float = 0.0, class_axis: int = -1) -> Tensor:
+    return x * (1 - epsilon) + (epsilon / x.shape[class_axis] if prior is None else prior.reshape(-1) * epsilon)

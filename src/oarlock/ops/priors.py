@@ -32,7 +32,7 @@ def _steps(features: Tensor, image: Tensor, step_w: float, step_h: float) -> tup
 
 def _tiled(features: Tensor, image: Tensor, boxes: Sequence[Box], steps: Sequence[float], offset: float) -> Tensor:
     """[rows, columns, boxes, 4], each as left, top, right and bottom."""
-    counts = (torch.arange(features.shape[axis]).to(features) for axis in (3, 2))
+    counts = (torch.arange(features.shape[axis], dtype=features.dtype, device=features.device) for axis in (3, 2))
     cells = (torch.stack(torch.meshgrid(*counts, indexing="xy"), 2) + offset) * features.new_tensor(steps)
     shifts, sizes = features.new_tensor(boxes).chunk(2, 1)
     centres, extent = cells.unsqueeze(2) + shifts, features.new_tensor([image.shape[3], image.shape[2]] * 2)

@@ -11,7 +11,7 @@ scenario = SCENARIOS.add
 
 ROWS, IMAGE, VOLUME = rand(2, 3), rand(2, 2, 2, 3), rand(1, 2, 2, 2, 2)
 TREE = rand(1, 3, 2), ints([[1, 2], [1, 3]], dtype="int32")
-CHANCES = [0.5, 0.125, 0.25, 0.125]
+CUSTOM = {"sampler": "custom_dist", "custom_dist": [0.5, 0.125, 0.25, 0.125]}
 # The inputs, the arguments after 1.6's name_scope and those of 1.8, and the keywords of both.
 BUILT_IN = {
     "FC": ([IMAGE], [2, 3], None, {"act": "tanh", "param_attr": "own"}),
@@ -26,16 +26,14 @@ BUILT_IN = {
     "Pool2D": ([IMAGE], [2, "avg", 2, 1], [2, "avg", 2, 1], {"exclusive": False}),
     "BatchNorm": ([IMAGE], [2], [2], {"act": "tanh", "momentum": 0.5, "moving_mean_name": "mean"}),
     "LayerNorm": ([IMAGE], [True, True, 2], [[2, 3]], {"act": "tanh"}),
-    "LayerNorm with no scale": ([ROWS], [False], [3, False], {}),
+    "LayerNorm with no scale": ([ROWS], None, [3, False], {}),  # which crashes 1.6
     "GroupNorm": ([IMAGE], [1], [2, 1], {"param_attr": "scale", "bias_attr": "shift"}),
     "InstanceNorm": ([IMAGE], None, [2], {}),
     "SpectralNorm": ([IMAGE], [1, 2], [IMAGE.shape, 1, 2], {}),
     "Dropout": ([ROWS], None, [0.4, 3, "upscale_in_train"], {}),
     "GRUUnit": ([rand(2, 6), rand(2, 2)], [6], [6], {"activation": "relu", "origin_mode": True}),
     "NCE": ([ROWS, ints([1], [3])], [4], [4, 3], {"num_neg_samples": 2, "seed": 5}),
-    "NCE custom": (
-        [ROWS, ints([1], [3])], [4], [4, 3], {"bias_attr": "own", "sampler": "custom_dist", "custom_dist": CHANCES, "seed": 5},
-    ),
+    "NCE custom": ([ROWS, ints([1], [3])], [4], [4, 3], {"bias_attr": "own", "seed": 5, **CUSTOM}),
     "PRelu": ([IMAGE], ["channel"], ["channel", 2], {}),
     "PRelu of elements": ([ROWS], ["element"], ["element", None, [2, 3]], {}),
     "BilinearTensorProduct": ([ROWS, rand(2, 2)], [2], [3, 2, 2], {"act": "tanh", "name": "out"}),
@@ -132,6 +130,7 @@ def another_layers_eval():
     out = layer(D.to_variable(IMAGE))
     outcome(out.backward)
     yield outcome(lambda: layer.parameters()[0].gradient() is not None) is True
+    yield L.dropout(D.to_variable(ROWS), 0.5)
 
 
 class Inner(D.Layer):
@@ -203,7 +202,7 @@ def walks():
     yield list(model.state_dict(structured_name_prefix="top.")), outcome(lambda: setattr(model, "early", 1))
 
 
-@scenario(releases=NEW)
+@scenario(releases=["1.8"])
 def hooks():
     seeded()
     layer, x = D.Linear(3, 1), D.to_variable(ROWS)

@@ -33,6 +33,7 @@ def surroundings(tracer: Tracer) -> dict[str, Any]:
     """What layers read besides their arguments."""
     return {
         "train mode": tracer.training,
+        "eval mode": tracer.evaluating,
         "the device": tracer.device,
         "the release's behaviour": dialect(),
         "the program's random_seed": default_main_program().random_seed,

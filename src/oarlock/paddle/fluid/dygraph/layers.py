@@ -4,6 +4,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
+from oarlock import settings
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError, warn
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Parameter, Variable
@@ -90,12 +91,15 @@ class Layer:
         self._switch_mode(True)
 
     def eval(self) -> None:
-        """As in Paddle, this stops the gradients of every layer, until any layer's `train`."""
+        """As in Paddle 1.x, this stops the gradients of every layer, until any layer's `train`."""
         self._switch_mode(False)
 
     def _switch_mode(self, training: bool) -> None:
         if tracer := _dygraph_tracer():
-            tracer.training = training
+            if settings.current().release.eval_stops_gradients:
+                tracer.training = training
+            else:
+                tracer.evaluating = not training
         if not self._scoped or isinstance(self.training, bool):
             self.training = training
         for _, layer in self._children():

@@ -28,7 +28,9 @@ def dropout(
     dropout_implementation: str = "downgrade_in_infer",
 ) -> Variable:
     """Zeroes elements in training. The rest are scaled down in testing, or with `upscale_in_train` up in training."""
-    attrs = dropout_attrs(dropout_prob, is_test or not current_builder().training, seed, dropout_implementation)
+    builder = current_builder()
+    is_test = is_test or not builder.training or getattr(builder, "evaluating", False)
+    attrs = dropout_attrs(dropout_prob, is_test, seed, dropout_implementation)
     return apply("dropout", {"X": x}, attrs, name)[0]
 
 
