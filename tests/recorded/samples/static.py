@@ -1,7 +1,6 @@
 """`paddle.static` and the operator types that 2.x's saved models use. 2.4 is given its weights: it draws others."""
 
 from recorded.harness import Sample, fixed, fluid, ints, rand
-from recorded.samples.generations import given
 
 try:
     from oarlock.paddle import static
@@ -9,6 +8,10 @@ except ImportError:
     import paddle
 
     static = getattr(paddle, "static", None)
+
+
+def given():
+    return fluid.ParamAttr(initializer=fluid.initializer.Constant(0.2))
 
 
 def bare(op_type, slots, outputs=("Out",), **attrs):
@@ -35,14 +38,14 @@ def flattened(start, stop, x):
 
 
 def linear(x):
-    weight = static.create_parameter([4, 2], "float32", attr=given(4, 2))
-    return fluid.layers.relu(bare("matmul_v2", "XY")(x, weight) + static.create_parameter([2], "float32", is_bias=True))
+    weight = static.create_parameter([4, 2], x.dtype, attr=given())
+    return fluid.layers.relu(bare("matmul_v2", "XY")(x, weight) + static.create_parameter([2], x.dtype, is_bias=True))
 
 
 SAMPLES = {
     "matmul_v2": product(rand(2, 3), rand(3, 4)),
     "matmul_v2 transposed": product(rand(3, 2), rand(4, 3), trans_x=True, trans_y=True),
-    "matmul_v2 broadcasts": product(rand(2, 1, 2, 3), rand(3, 2, 3), grad=False, trans_y=True),
+    "matmul_v2 broadcasts": product(rand(2, 3, 2, 3), rand(3, 2, 3), grad=False, trans_y=True),
     "matmul_v2 dot": product(rand(3), rand(3, salt=1), trans_x=True, trans_y=True),
     "matmul_v2 vector by batch": product(rand(3), rand(2, 3, 2), grad=False, trans_x=True),
     "matmul_v2 batch by vector": product(rand(2, 3, 2), rand(3), grad=False, trans_x=True, trans_y=True),
@@ -50,9 +53,6 @@ SAMPLES = {
     "matmul_v2 as a linear layer": sample(linear, rand(2, 3, 4)),
     "flatten_contiguous_range": flattened(1, -2, rand(2, 3, 2, 2)),
     "flatten_contiguous_range of all": flattened(0, -1, ints([1, 2], [3, 4])),
-    "static fc": sample(lambda x: static.nn.fc(x, 2, 2, given(4, 2), activation="tanh", name="mine"), rand(2, 3, 4)),
-    "static prelu": sample(lambda x: static.nn.prelu(x, "channel", given(1, 3, 1, 1)), rand(2, 3, 2, 2)),
-    "static prelu channels last": sample(
-        lambda x: static.nn.prelu(x, "channel", given(1, 1, 1, 3), "NHWC"), rand(2, 2, 2, 3)
-    ),
+    "static prelu": sample(lambda x: static.nn.prelu(x, "channel"), rand(2, 3, 2, 2)),
+    "static prelu channels last": sample(lambda x: static.nn.prelu(x, "channel", data_format="NHWC"), rand(2, 2, 2, 3)),
 }

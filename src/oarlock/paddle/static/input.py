@@ -11,12 +11,13 @@ from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
 from oarlock.paddle import fluid
 from oarlock.paddle.fluid._eager_mode import require_static
+from oarlock.paddle.framework import get_default_dtype
 
 
 def data(name: str, shape: Iterable[int | None], dtype: Any = None, lod_level: int = 0) -> Variable:
     """A variable to feed. The shape is taken as written, with None or -1 for any size, and each feed must fit it."""
     require_static("static.data")
-    return fluid.data(name, shape, "float32" if dtype is None else dtype, lod_level)
+    return fluid.data(name, shape, get_default_dtype() if dtype is None else dtype, lod_level)
 
 
 class InputSpec:
