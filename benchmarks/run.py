@@ -19,7 +19,7 @@ import time
 from pathlib import Path
 from typing import Dict, List, NamedTuple, Sequence
 
-from workload import PREDICTING, WORKLOADS
+from workload import EAGER, PREDICTING, WORKLOADS
 
 HERE = Path(__file__).resolve().parent
 # These pin NumPy's BLAS to an old processor on some machines.
@@ -35,8 +35,9 @@ class Peer(NamedTuple):
     env: Dict[str, str]
 
 
-def peers(workload: str, paddle: str) -> List[Peer]:
-    fluid = str(HERE / ("predict_fluid.py" if workload in PREDICTING else "train_fluid.py"))
+def peers(workload: str, paddle: str, dygraph: bool = False) -> List[Peer]:
+    training = "train_dygraph.py" if dygraph else "train_fluid.py"
+    fluid = str(HERE / ("predict_fluid.py" if workload in PREDICTING else training))
     found = [Peer("oarlock", [sys.executable, "-m", "oarlock", "run", fluid], {})]
     if paddle and workload not in PREDICTING:
         found.append(Peer("Paddle 1.8.5", [*shlex.split(paddle), fluid], {}))
@@ -125,16 +126,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)}; by default all")
     parser.add_argument("--paddle", default="", help="the command of a Python that has paddlepaddle 1.8.5")
+    parser.add_argument("--dygraph", action="store_true", help=f"train in dygraph mode: {', '.join(EAGER)}")
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--seconds", type=float, default=0.4, help="the length of a turn")
     args = parser.parse_args()
-    if set(args.workloads) - set(WORKLOADS):
-        parser.error(f"the workloads are {', '.join(WORKLOADS)}")
+    offered = EAGER if args.dygraph else WORKLOADS
+    if set(args.workloads) - set(offered):
+        parser.error(f"the workloads are {', '.join(offered)}")
     if not args.paddle:
         print("Paddle is left out; --paddle brings it in.", file=sys.stderr)
     print(HEADING)
-    for workload in args.workloads or WORKLOADS:
-        compare(peers(workload, args.paddle), workload, args.rounds, args.seconds)
+    for workload in args.workloads or offered:
+        compare(peers(workload, args.paddle, args.dygraph), workload, args.rounds, args.seconds)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ WORKLOADS = {
     "loop": (64, None),
 }
 PREDICTING = ("resnet18",)  # the others train
+EAGER = ("mlp", "lenet", "resnet20")  # these have a dygraph form too
 VOCABULARY, WIDTH, SHORTEST, LONGEST = 5000, 128, 10, 200
 _BATCHES = 64
 _FEWEST_STEPS = 3

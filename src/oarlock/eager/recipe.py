@@ -23,6 +23,7 @@ class Recipe:
         inputs, outputs = definition.inputs, definition.outputs
         names = [slot.name for slot in inputs]
         self.input_names = names
+        self.many_inputs = {at for at, slot in enumerate(inputs) if slot.many}
         self.lod_inputs = [(at, names.index(slot.lod_of)) for at, slot in enumerate(inputs) if slot.lod_of in names]
         self.listed = [at for at, slot in enumerate(outputs) if not slot.private]
         self.shares_lod = names.index(definition.lod) if definition.lod else None

@@ -89,7 +89,7 @@ class Tracer:
         recipe = recipe_for(definition)
         given = list(map(inputs.get, recipe.input_names))
         for at, each in enumerate(given):
-            if not (type(each) is VarBase and each.data is not None) or definition.inputs[at].many:
+            if not isinstance(each, VarBase) or each.data is None or at in recipe.many_inputs:
                 given[at] = self._checked(definition, definition.inputs[at], each)
         for at, owner in recipe.lod_inputs:
             each = given[owner]
@@ -108,9 +108,11 @@ class Tracer:
                     pairs = zip(_listed(targets), _listed(results[at]))
                     written = [overwrite(target, result, definition.view) for target, result in pairs]
                     results[at] = written if slot.many else next(iter(written), results[at])
-        return [results[at] for at in recipe.listed]
+        return results if len(results) == len(recipe.listed) else [results[at] for at in recipe.listed]
 
     def _checked(self, definition: OpDef, slot: schema.Slot, given: Any) -> Any:
+        if given is None and (slot.optional or slot.private):
+            return None
         tensors = [self.tensor(each) if isinstance(each, np.ndarray) else each for each in _listed(given)]
         for each in tensors:
             if not isinstance(each, VarBase):
@@ -211,28 +213,29 @@ def _unshared(recipe: Recipe, made: list[Any], given: list[Any]) -> None:
 
 
 def _wrapped(recipe: Recipe, given: list[Any], made: list[Any], step: OpStep | None) -> list[Any]:
-    def wrap(data: Any, on_tape: bool) -> VarBase | None:
-        if data is None:
-            return None
-        tensor = VarBase(data, True, lod)
-        if on_tape:
-            step.tracks.append(tensor.track)  # type: ignore[union-attr]
-            if type(data) is Tensor and data.is_floating_point():
-                tensor.track.stop, tensor.origin = False, step
-        return tensor
-
     sharing = None if recipe.shares_lod is None else given[recipe.shares_lod]
     lod = () if sharing is None else (sharing[0] if type(sharing) is list else sharing).lod
     results, outputs = list(made), recipe.definition.outputs
     for at in recipe.listed:
-        on_tape = step is not None and outputs[at].differentiable
-        listed = outputs[at].many and made[at] is not None
-        results[at] = [wrap(each, on_tape) for each in made[at]] if listed else wrap(made[at], on_tape)
+        if (data := made[at]) is not None:
+            maker = step if outputs[at].differentiable else None
+            results[at] = [_wrap(each, lod, maker) for each in data] if outputs[at].many else _wrap(data, lod, maker)
     for at, owner in recipe.lod_outputs:
         for tensor, own in zip(results[owner], made[at]) if outputs[at].many else [(results[owner], made[at])]:
             if tensor is not None:
                 tensor.lod = own
     return results
+
+
+def _wrap(data: Any, lod: Any, maker: OpStep | None) -> VarBase | None:
+    if data is None:
+        return None
+    tensor = VarBase(data, True, lod)
+    if maker:
+        maker.tracks.append(tensor.track)
+        if type(data) is Tensor and data.is_floating_point():
+            tensor.track.stop, tensor.origin = False, maker
+    return tensor
 
 
 def overwrite(target: Any, result: VarBase | None, is_view: bool) -> Any:

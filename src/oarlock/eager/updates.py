@@ -15,26 +15,33 @@ from oarlock.ir.dispatch import call, dialect
 from oarlock.ir.schema import OpDef
 from oarlock.kernels import autograd
 
+Columns = Mapping[str, Sequence[VarBase]]
+
 _data = operator.attrgetter("data")
 
 
-def update(definition: OpDef, columns: Mapping[str, Sequence[VarBase]], attrs: Mapping[str, Any]) -> None:
+def update(definition: OpDef, columns: Columns, attrs: Mapping[str, Any]) -> None:
     """Applies an updating operator to each row of the columns, which are named after its input slots."""
     watch.interrupt("updates a parameter")
     keywords = recipe_for(definition).keywords({**dialect().attrs.get(definition.type, {}), **attrs})
-    rows = range(len(columns["Param"]))
+    count = len(columns["Param"])
     # A parameter that is listed twice is updated twice, the second time from the results of the first.
-    can_batch = definition.batched and keywords is not None and len(set(columns["Param"])) == len(rows)
-    alone = [at for at, grad in enumerate(columns["Grad"]) if not can_batch or type(grad.data) is not Tensor]
-    if len(alone) < len(rows):
-        dense = {slot: [each[at] for at in rows if at not in alone] for slot, each in columns.items() if alone}
-        _update_together(definition, dense or columns, keywords or {})
+    if not (definition.batched and keywords is not None and len(set(map(id, columns["Param"]))) == count):
+        alone: Sequence[int] = range(count)
+    else:
+        alone = [at for at, grad in enumerate(columns["Grad"]) if type(grad.data) is not Tensor]
+        if len(alone) < count:
+            _update_together(definition, _without(alone, columns) if alone else columns, keywords)
     for at in alone:
         inputs = {slot: column[at] for slot, column in columns.items()}
         call(definition.type, inputs, attrs, out={slot: inputs[old] for slot, old in definition.updates.items()})
 
 
-def _update_together(definition: OpDef, columns: Mapping[str, Sequence[VarBase]], keywords: Mapping[str, Any]) -> None:
+def _without(rows: Sequence[int], columns: Columns) -> Columns:
+    return {slot: [each for at, each in enumerate(column) if at not in rows] for slot, column in columns.items()}
+
+
+def _update_together(definition: OpDef, columns: Columns, keywords: Mapping[str, Any]) -> None:
     assert definition.batched is not None
     changed = [columns[slot] for slot in definition.updates.values()]
     for tensor in [each for column in changed for each in column if not each.mutable]:

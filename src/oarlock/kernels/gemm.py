@@ -20,6 +20,7 @@ EPILOGUES: dict[str, Callable[[Tensor], Tensor]] = {
 
 _FEWEST_PRODUCTS = 1_500_000
 _FEWEST_PRODUCTS_AFTER_COPY = 6_000_000
+_FEWEST_PRODUCTS_WITH_AVX2 = 32_000_000
 _FEWEST_ROWS = 8
 
 
@@ -28,13 +29,15 @@ def gemm(a: Tensor, b: Tensor, bias: Tensor | None = None, epilogue: str = "none
     (rows, depth), (b_depth, columns) = a.shape, b.shape
     products = rows * depth * columns
     if products >= _FEWEST_PRODUCTS and rows >= _FEWEST_ROWS and depth == b_depth and _suits_onednn(a, b, bias):
-        linear = _onednn_linear()
+        linear = _onednn_linear() if products >= _FEWEST_PRODUCTS_WITH_AVX2 or _repays_a_copy() else None
         if linear and not (b.is_contiguous() or b.t().is_contiguous()):
             b = b.contiguous()  # other strides, such as those of a mean's gradient, get oneDNN's reference loop
         if linear and a.is_contiguous():
             return linear(a, b.t(), bias, epilogue, [], "")
         if linear and products >= _FEWEST_PRODUCTS_AFTER_COPY and _repays_a_copy():
             return linear(_row_major(a), b.t(), bias, epilogue, [], "")
+        if bias is not None:  # addmm would fill the output first, and read it back
+            return EPILOGUES[epilogue](torch.mm(a, b).add_(bias))
     return EPILOGUES[epilogue](torch.mm(a, b) if bias is None else torch.addmm(bias, a, b))
 
 

@@ -66,7 +66,7 @@ def fused(signature: str, **traits: Any) -> Callable[[Kernel], OpDef]:
     return functools.partial(describe, signature, **traits)
 
 
-def gradient(*op_types: str, view: bool = False, last: bool = False) -> Callable[[K], K]:
+def gradient(*op_types: str | OpDef, view: bool = False, last: bool = False) -> Callable[[K], K]:
     """Gives operators an explicit gradient rule, which returns one gradient for each differentiable input.
 
     The rule's parameters say what it reads: an input by the kernel's name for it, an output by its slot in snake
@@ -78,7 +78,7 @@ def gradient(*op_types: str, view: bool = False, last: bool = False) -> Callable
     def register(rule: K) -> K:
         for op_type in op_types:
             derive = functools.partial(_explicit_gradient, rule=rule, view=view, last=last)
-            schema.REGISTRY[op_type].derive_gradient = derive
+            (schema.REGISTRY[op_type] if isinstance(op_type, str) else op_type).derive_gradient = derive
         return rule
 
     return register

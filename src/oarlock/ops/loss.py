@@ -109,6 +109,8 @@ def softmax_with_cross_entropy(
     logits: Tensor, label: Tensor, *, soft_label: bool = False, ignore_index: int = -100, axis: int = -1
 ) -> tuple[Tensor, Tensor]:
     log_softmax = torch.log_softmax(logits, axis)
+    if not soft_label and (loss := _unfloored_loss(log_softmax, label, axis, ignore_index)) is not None:
+        return log_softmax.exp_(), loss
     floor = log_softmax.amax(axis, keepdim=True) + LOWEST_LOGIT
     if soft_label:
         require(logits.shape == label.shape, "soft labels must have the shape of the logits")
@@ -117,6 +119,19 @@ def softmax_with_cross_entropy(
         classes, ignored = _classes(logits, label, axis, ignore_index)
         loss = _zero_where(ignored, -log_softmax.gather(axis, classes).maximum(floor))
     return log_softmax.exp_(), loss
+
+
+def _unfloored_loss(log_softmax: Tensor, label: Tensor, axis: int, ignore_index: int) -> Tensor | None:
+    """The usual case, in which `gather` checks the labels. None if any is wrong or ignored, or the floor may matter."""
+    expected = list(log_softmax.shape)
+    count, expected[axis] = expected[axis], 1
+    if 0 <= ignore_index < count or list(label.shape) != expected or not label.is_cpu:
+        return None
+    try:
+        picked = log_softmax.gather(axis, label)
+        return -picked if picked.min().item() >= LOWEST_LOGIT else None
+    except (IndexError, RuntimeError):
+        return None
 
 
 @gradient("softmax_with_cross_entropy")

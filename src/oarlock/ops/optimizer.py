@@ -62,7 +62,8 @@ def _numbers(tensors: Tensors) -> list[float]:
 
 def _conform(params: Tensors, *others: Tensors) -> tuple[Tensors, ...]:
     """Gives gradients and accumulators the layout of their parameters. All are checked before anything changes."""
-    params = list(map(packed, params))
+    if not all(map(Tensor.is_contiguous, params)):
+        params = list(map(packed, params))
     everything = list(itertools.chain(*others))
     if _forms(everything) == _forms(params) * len(others):
         return params, *others
@@ -145,9 +146,10 @@ def adam(
     params, grads, means, squares = _conform(params, grads, means, squares)
     count, numbers = len(params), _numbers(rates + powers1 + powers2)
     keys = list(zip(map(_dtype, params), numbers[:count], numbers[count:-count], numbers[-count:]))
-    for key in dict.fromkeys(keys):
-        chosen = [each == key for each in keys]
-        members = [list(itertools.compress(tensors, chosen)) for tensors in (params, grads, means, squares)]
+    for key in (distinct := dict.fromkeys(keys)):
+        members = [params, grads, means, squares]
+        if len(distinct) > 1:
+            members = [list(itertools.compress(tensors, map(key.__eq__, keys))) for tensors in members]
         _, rate, power1, power2 = key
         correction = math.sqrt(1 - power2)
         floor = epsilon * correction if epsilon_after_correction else epsilon

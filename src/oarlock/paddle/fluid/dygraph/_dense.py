@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from oarlock.eager.composites import fully_connected
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.variable import Variable
@@ -31,13 +32,15 @@ class Linear(BuiltIn):
         self.bias = self.create_parameter([output_dim], bias_attr, dtype, is_bias=True)
 
     def forward(self, input: Variable) -> Variable:
-        helper = self._helper
-        inputs, last = {"X": input, "Y": self.weight}, len(getattr(input, "shape", ())) - 1
+        helper, weight, bias = self._helper, self.weight, self.bias
+        if (fused := fully_connected(input, weight, bias, self._act)) is not None:
+            return fused
+        inputs, last = {"X": input, "Y": weight}, len(getattr(input, "shape", ())) - 1
         if last > 0 and current_builder().is_eager:  # the same product, which is quicker and fuses once captured
             product = helper.call("mul", inputs, {"x_num_col_dims": last})
         else:
             product = helper.call("matmul", inputs)
-        return helper.finish(product, self._act, self.bias, last)
+        return helper.finish(product, self._act, bias, last)
 
 
 class FC(BuiltIn):
