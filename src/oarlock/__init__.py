@@ -9,10 +9,25 @@ from oarlock.runtime.backends import list_backends, register_backend
 from oarlock.settings import configure
 
 __version__ = "0.1.0"
-__all__ = ["compile", "configure", "errors", "explain", "install", "list_backends", "register_backend"]
+__all__ = [
+    "LossScaler",
+    "autocast",
+    "compile",
+    "configure",
+    "errors",
+    "explain",
+    "install",
+    "list_backends",
+    "register_backend",
+]
 
 # The names whose modules load other libraries, and so are imported at first use.
-_LAZY = {"compile": "oarlock.eager.capture.compiled", "explain": "oarlock.eager.capture.explanation"}
+_LAZY = {
+    "LossScaler": "oarlock.paddle.fluid._loss_scaler",
+    "autocast": "oarlock.ir.precision",
+    "compile": "oarlock.eager.capture.compiled",
+    "explain": "oarlock.eager.capture.explanation",
+}
 
 
 def __getattr__(name: str) -> Any:

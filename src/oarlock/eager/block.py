@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from oarlock.eager import watch
 from oarlock.eager.tensor import ParamBase, VarBase
 from oarlock.errors import ArgumentError
+from oarlock.ir import precision
 from oarlock.ir.block import Block
 from oarlock.ir.program import Program
 from oarlock.ir.types import Spec, VarType, as_dtype
@@ -34,6 +35,8 @@ class EagerBlock(Block):
         watch.interrupt(watch.BUILDS)
         if min(as_shape(fields["shape"]), default=-1) < 0:
             raise ArgumentError(f"a parameter needs a known size on every axis, but got shape {list(fields['shape'])}")
+        if precision.active and as_dtype(fields.get("dtype") or VarType.FP32) in precision.LOW:
+            fields["dtype"] = VarType.FP32  # a layer takes its weights' dtype from its input
         fields.setdefault("optimize_attr", {"learning_rate": 1.0})
         with watch.paused():
             parameter = self._filled(ParamBase(stop_gradient=fields.pop("stop_gradient", False)), initializer, fields)

@@ -12,6 +12,7 @@ from torch import Tensor
 from oarlock.eager import tape, watch
 from oarlock.eager.tape import ZERO, Step, Track
 from oarlock.errors import ArgumentError, ArgumentTypeError, RunError
+from oarlock.ir import precision
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dispatch import dialect
 from oarlock.ir.types import LoD, Spec, VarType, dtype_name
@@ -167,6 +168,7 @@ class VarBase(Variable):
     def replace(self, values: Any, is_own: bool) -> None:
         """A backward pass that is still to come sees a parameter's new values, as in Paddle."""
         old = self.data
+        precision.rounded.clear()
         if (
             self.mutable
             and type(old) is type(values) is Tensor

@@ -9,12 +9,13 @@ import torch
 from torch import Tensor
 
 from oarlock.eager import watch
+from oarlock.eager.autocast import cast_inputs
 from oarlock.eager.block import EagerBlock
 from oarlock.eager.recipe import OpStep, Recipe, recipe_for
 from oarlock.eager.tape import Edge, next_serial
 from oarlock.eager.tensor import ParamBase, VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, OarlockError, UnsupportedError
-from oarlock.ir import schema
+from oarlock.ir import precision, schema
 from oarlock.ir.attributes import ELEMENT_TYPES
 from oarlock.ir.dispatch import dialect
 from oarlock.ir.program import Program
@@ -86,6 +87,8 @@ class Tracer:
         out: Mapping[str, Any] | None = None,
         *_: Any,
     ) -> list[Any]:
+        if precision.active:
+            inputs = cast_inputs(self, definition, inputs, precision.active)
         recipe = recipe_for(definition)
         given = list(map(inputs.get, recipe.input_names))
         for at, each in enumerate(given):
@@ -174,6 +177,7 @@ def _densified(pool: list[Any]) -> list[Any]:
 
 def _make_mutable(tensor: VarBase) -> None:
     watch.interrupt("updates a parameter")
+    precision.rounded.clear()
     if not tensor.mutable:
         tensor.data, tensor.mutable = tensor.data.clone(), True
 

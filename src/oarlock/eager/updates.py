@@ -11,6 +11,7 @@ from oarlock.eager import watch
 from oarlock.eager.recipe import recipe_for
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError
+from oarlock.ir import precision
 from oarlock.ir.dispatch import call, dialect
 from oarlock.ir.schema import OpDef
 from oarlock.kernels import autograd
@@ -43,6 +44,7 @@ def _without(rows: Sequence[int], columns: Columns) -> Columns:
 
 def _update_together(definition: OpDef, columns: Columns, keywords: Mapping[str, Any]) -> None:
     assert definition.batched is not None
+    precision.rounded.clear()
     changed = [columns[slot] for slot in definition.updates.values()]
     for tensor in [each for column in changed for each in column if not each.mutable]:
         tensor.data, tensor.mutable = tensor.data.clone(), True

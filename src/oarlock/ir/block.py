@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, OarlockError, user_site
-from oarlock.ir import encode, schema
+from oarlock.ir import encode, precision, schema
 from oarlock.ir.inference import infer
 from oarlock.ir.operator import Names, Operator, typed_attr
 from oarlock.ir.schema import EMPTY, OpDef
@@ -108,6 +108,7 @@ class Block:
     def draft_op(self, definition: OpDef, inputs: Mapping[str, Any], attrs: Mapping[str, Any]) -> Operator:
         """An operator with its inputs and every attribute, which is not yet part of the block."""
         op = Operator(self, definition.type, _names(definition.type, inputs), {}, user_site())
+        op.precision = precision.requested()
         defaults = {name: attr.default for name, attr in definition.attrs.items()}
         given = {name: value for name, value in attrs.items() if value is not None}
         for name, value in {**defaults, **self.program.bookkeeping_attrs(), **given}.items():

@@ -9,7 +9,7 @@ from oarlock.errors import ArgumentError, ArgumentTypeError, Site
 from oarlock.ir import attributes, encode, schema
 from oarlock.ir.attributes import AttrType
 from oarlock.ir.desc import OpDesc
-from oarlock.ir.types import OpRole
+from oarlock.ir.types import OpRole, VarType
 
 if TYPE_CHECKING:
     from oarlock.ir.block import Block
@@ -31,6 +31,7 @@ class Operator:
         self.attrs: dict[str, Any] = {}
         self.attr_types: dict[str, AttrType] = {}
         self.site = site
+        self.precision: VarType | None = None  # of the autocast block that it was built in; files do not keep it
 
     @property
     def role(self) -> OpRole:
@@ -121,6 +122,7 @@ class Operator:
     def copy_to(self, block: "Block") -> "Operator":
         twin = Operator(block, self.type, dict(self.inputs), dict(self.outputs), self.site)
         twin.attrs, twin.attr_types = dict(self.attrs), dict(self.attr_types)
+        twin.precision = self.precision
         return twin
 
     def to_string(self, throw_on_error: bool = True) -> str:

@@ -1,9 +1,9 @@
 """What is known about each type of operator. `oarlock.ops` fills the registry; everything else asks it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from oarlock.errors import UnsupportedError
 from oarlock.ir.attributes import AttrType
@@ -75,6 +75,8 @@ class OpDef:
     updates: Mapping[str, str] = field(default_factory=dict)  # output slot -> the input that it overwrites
     layout: str | None = None
     epilogue: str | None = None
+    precision: Literal["low", "widest", "float32", "any"] = "float32"
+    float32_slots: Collection[str] = ()
     sparse_gradient_if: Mapping[str, str] = field(default_factory=dict)
     gradient_type: str | None = None
     identities: Callable[[Mapping[str, Any]], Mapping[str, str]] | None = None

@@ -10,6 +10,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from oarlock.kernels.low_precision import is_emulated, widened
+
 # The activations that a product or a convolution can apply to its own output, by oneDNN's names for them.
 EPILOGUES: dict[str, Callable[[Tensor], Tensor]] = {
     "none": lambda out: out,
@@ -22,10 +24,15 @@ _FEWEST_PRODUCTS = 1_500_000
 _FEWEST_PRODUCTS_AFTER_COPY = 6_000_000
 _FEWEST_PRODUCTS_WITH_AVX2 = 32_000_000
 _FEWEST_ROWS = 8
+_is_tracing = torch.compiler.is_dynamo_compiling
 
 
 def gemm(a: Tensor, b: Tensor, bias: Tensor | None = None, epilogue: str = "none") -> Tensor:
     """epilogue(a @ b + bias), for matrices that may be transposed views."""
+    if is_emulated(a):
+        return widened(gemm, a, b, bias, epilogue)
+    if _is_tracing():  # inductor makes its own choice
+        return EPILOGUES[epilogue](torch.mm(a, b) if bias is None else torch.addmm(bias, a, b))
     (rows, depth), (b_depth, columns) = a.shape, b.shape
     products = rows * depth * columns
     if products >= _FEWEST_PRODUCTS and rows >= _FEWEST_ROWS and depth == b_depth and _suits_onednn(a, b, bias):

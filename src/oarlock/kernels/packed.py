@@ -9,6 +9,7 @@ from torch import Tensor
 
 from oarlock.kernels.gemm import EPILOGUES
 from oarlock.kernels.layout import channels_last
+from oarlock.kernels.low_precision import convolution
 
 
 class PackedFilter:
@@ -30,7 +31,7 @@ class PackedFilter:
         padding, strides, dilations, groups = geometry
         if library is None or not _fits(x, weight, bias, geometry):
             plain = weight.to_dense() if weight.is_mkldnn else weight
-            out = torch.convolution(x, plain, bias, strides, padding, dilations, False, [0, 0], groups)
+            out = convolution(x, plain, bias, strides, padding, dilations, False, [0, 0], groups)
             return EPILOGUES[epilogue](out if residual is None else out + residual)
 
         if not weight.is_mkldnn:

@@ -19,7 +19,10 @@ _backward = torch.ops.aten.native_batch_norm_backward.default
 
 
 def channel_moments(x: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean and biased variance of each channel."""
+    """The mean and biased variance of each channel, in float32 at least."""
+    if x.itemsize == 2:
+        unused = x.new_zeros(2, x.shape[1], dtype=torch.float32)  # their dtype becomes that of the results
+        return torch.batch_norm_update_stats(x, unused[0], unused[1], 0)
     copies, channels = _copies_for(x), x.shape[1]
     if copies == 1:
         return torch.batch_norm_update_stats(x, None, None, 0)
@@ -33,7 +36,7 @@ def normalization_gradients(
 ) -> Sequence[Tensor | None]:
     """For x, the scale and the bias, when the statistics were those of x itself. `d_y` has the strides of x."""
     copies, channels = _copies_for(x), x.shape[1]
-    if copies == 1 or x.requires_grad or d_y.requires_grad or scale.requires_grad:
+    if copies == 1 or x.itemsize == 2 or x.requires_grad or d_y.requires_grad or scale.requires_grad:
         return _backward(d_y, x, scale, None, None, mean, inverse_std, True, epsilon, wanted)
     wide_x, wide_d_y = _widened(x, copies), _widened(d_y, copies)
     means = _side_by_side(mean, copies)

@@ -60,7 +60,7 @@ def round_half_away(x: Tensor) -> Tensor:
     return whole + ((x - whole) * 2).trunc()
 
 
-@unary("relu", epilogue="relu")
+@unary("relu", epilogue="relu", precision="widest")
 def relu(x: Tensor) -> Tensor:
     return torch.relu(x)
 
@@ -70,7 +70,7 @@ def relu_grad(out: Tensor, d_out: Tensor) -> Tensor:
     return aten.threshold_backward.default(d_out, out, 0)
 
 
-@unary("tanh", epilogue="tanh")
+@unary("tanh", epilogue="tanh", precision="widest")
 def tanh(x: Tensor) -> Tensor:
     return torch.tanh(x)
 
@@ -80,7 +80,7 @@ def tanh_grad(out: Tensor, d_out: Tensor) -> Tensor:
     return aten.tanh_backward.default(d_out, out)
 
 
-@unary("sigmoid", epilogue="sigmoid")
+@unary("sigmoid", epilogue="sigmoid", precision="widest")
 def sigmoid(x: Tensor) -> Tensor:
     return torch.sigmoid(x)
 
@@ -90,7 +90,7 @@ def sigmoid_grad(out: Tensor, d_out: Tensor) -> Tensor:
     return aten.sigmoid_backward.default(d_out, out)
 
 
-@unary("leaky_relu")
+@unary("leaky_relu", precision="widest")
 def leaky_relu(x: Tensor, *, alpha: float = 0.02) -> Tensor:
     return functional.leaky_relu(x, alpha)
 
@@ -100,7 +100,7 @@ def leaky_relu_grad(x: Tensor, d_out: Tensor, *, alpha: float) -> Tensor:
     return aten.leaky_relu_backward.default(d_out, x, alpha, False)
 
 
-@unary("gelu")
+@unary("gelu", precision="widest")
 def gelu(x: Tensor, *, approximate: bool = False) -> Tensor:
     return functional.gelu(x, approximate="tanh" if approximate else "none")
 
@@ -111,7 +111,7 @@ def gelu_grad(x: Tensor, d_out: Tensor, *, approximate: bool) -> Tensor:
 
 
 # hardtanh is a clamp whose gradient is 0 at its bounds, as Paddle's is.
-@unary("relu6")
+@unary("relu6", precision="widest")
 def relu6(x: Tensor, *, threshold: float = 6.0) -> Tensor:
     return functional.hardtanh(x, 0, threshold)
 
@@ -121,17 +121,17 @@ def relu6_grad(out: Tensor, d_out: Tensor, *, threshold: float) -> Tensor:
     return aten.hardtanh_backward.default(d_out, out, 0, threshold)
 
 
-@unary("brelu")
+@unary("brelu", precision="widest")
 def brelu(x: Tensor, *, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
     return functional.hardtanh(x, t_min, t_max)
 
 
-@unary("hard_sigmoid")
+@unary("hard_sigmoid", precision="widest")
 def hard_sigmoid(x: Tensor, *, slope: float = 0.2, offset: float = 0.5) -> Tensor:
     return functional.hardtanh(x * slope + offset, 0, 1)
 
 
-@unary("hard_swish")
+@unary("hard_swish", precision="widest")
 def hard_swish(x: Tensor, *, threshold: float = 6.0, scale: float = 6.0, offset: float = 3.0) -> Tensor:
     return functional.hardtanh(x + offset, 0, threshold) * x / scale
 
@@ -141,17 +141,17 @@ def soft_relu(x: Tensor, *, threshold: float = 40.0) -> Tensor:
     return functional.softplus(functional.hardtanh(x, -threshold, threshold))
 
 
-@unary("elu")
+@unary("elu", precision="widest")
 def elu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
     return functional.elu(x, alpha)
 
 
-@unary("selu")
+@unary("selu", precision="widest")
 def selu(x: Tensor, *, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772) -> Tensor:
     return functional.elu(x, alpha) * scale
 
 
-@unary("swish")
+@unary("swish", precision="widest")
 def swish(x: Tensor, *, beta: float = 1.0) -> Tensor:
     return functional.silu(x) if beta == 1 else x * torch.sigmoid(x * beta)
 
@@ -189,7 +189,7 @@ def power(x: Tensor, *, factor: float = 1.0) -> Tensor:
     return x.pow(factor).to(x.dtype)
 
 
-@op("prelu: X Alpha -> Out", same, lod="X", layout="keeps")
+@op("prelu: X Alpha -> Out", same, lod="X", layout="keeps", precision="widest")
 def prelu(x: Tensor, alpha: Tensor, *, mode: str = "all", data_format: str = "NCHW") -> Tensor:
     channel = (-1, *[1] * (x.dim() - 2)) if data_format[1] == "C" else (-1,)
     shape = {"all": (1,), "channel": channel, "element": x.shape[1:]}[mode]

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -11,6 +10,7 @@ from oarlock.ir.attributes import Ints
 from oarlock.ir.types import Spec
 from oarlock.kernels.gemm import EPILOGUES
 from oarlock.kernels.layout import channels_first_view, restore_view
+from oarlock.kernels.low_precision import convolution, convolution_backward
 from oarlock.ops.define import fused, gradient, op
 from oarlock.ops.shapes import agree, require, require_rank
 from oarlock.ops.windows import Padding, join_shape, resolve_padding, split_shape, torch_padding, window_count
@@ -63,7 +63,7 @@ def even_padding(
     return functional.pad(x, torch_padding(padding)), [0] * len(padding), dilations, padding
 
 
-@fused("conv_bias: Input Filter Bias? Residual? -> Output", shape_rule=_conv_shape, layout="prefers")
+@fused("conv_bias: Input Filter Bias? Residual? -> Output", shape_rule=_conv_shape, layout="prefers", precision="low")
 def conv_bias(
     x: Tensor,
     weight: Tensor,
@@ -79,12 +79,14 @@ def conv_bias(
     epilogue: str = "none",
 ) -> Tensor:
     x, even, dilations, _ = even_padding(x, weight, strides, paddings, dilations, padding_algorithm, data_format)
-    out = torch.convolution(x, weight, bias, strides, even, dilations, False, [0] * len(even), groups)
+    out = convolution(x, weight, bias, strides, even, dilations, False, [0] * len(even), groups)
     return restore_view(EPILOGUES[epilogue](out if residual is None else out + residual), data_format)
 
 
 def _register_convolution(op_types: str, rank: int, **traits: Any) -> None:
-    @op(f"{op_types}: Input Filter -> Output", _conv_shape, lod="Input", fixed_attrs=_UNFUSED, **traits)
+    @op(
+        f"{op_types}: Input Filter -> Output", _conv_shape, lod="Input", fixed_attrs=_UNFUSED, precision="low", **traits
+    )
     def conv(
         x: Tensor,
         weight: Tensor,
@@ -97,7 +99,7 @@ def _register_convolution(op_types: str, rank: int, **traits: Any) -> None:
         data_format: str = "NCHW" if rank == 2 else "NCDHW",
     ) -> Tensor:
         x, even, dilations, _ = even_padding(x, weight, strides, paddings, dilations, padding_algorithm, data_format)
-        out = torch.convolution(x, weight, None, strides, even, dilations, False, [0] * rank, groups)
+        out = convolution(x, weight, None, strides, even, dilations, False, [0] * rank, groups)
         return restore_view(out, data_format)
 
 
@@ -120,7 +122,7 @@ def conv_grad(
     wanted: Sequence[bool],
 ) -> tuple[Tensor | None, Tensor | None]:
     x, even, dilations, uneven = even_padding(x, weight, strides, paddings, dilations, padding_algorithm, data_format)
-    d_x, d_weight, _ = torch.ops.aten.convolution_backward.default(
+    d_x, d_weight, _ = convolution_backward(
         *(channels_first_view(d_output, data_format), x, weight, None),
         *(strides, even, dilations, False, [0] * len(even), groups, [*wanted, False]),
     )
@@ -165,7 +167,7 @@ def _transposed_shape(
 
 
 def _register_transposed(op_types: str, rank: int, **traits: Any) -> None:
-    @op(f"{op_types}: Input Filter -> Output", _transposed_shape, **traits)
+    @op(f"{op_types}: Input Filter -> Output", _transposed_shape, precision="low", **traits)
     def conv_transpose(
         x: Tensor,
         weight: Tensor,
@@ -183,7 +185,7 @@ def _register_transposed(op_types: str, rank: int, **traits: Any) -> None:
         padding, dilations = _geometry(sizes, window, strides, paddings, dilations, padding_algorithm)
         _, extra = _transposed_sizes(sizes, window, strides, padding, dilations, output_size)
         even = [min(pads) for pads in padding]
-        out = torch.convolution(x, weight, None, strides, even, dilations, True, extra, groups)
+        out = convolution(x, weight, None, strides, even, dilations, True, extra, groups)
         uneven = [(before - both, after - both) for (before, after), both in zip(padding, even)]
         if any(map(any, uneven)):
             out = functional.pad(out, torch_padding(uneven, -1))

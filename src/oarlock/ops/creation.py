@@ -62,7 +62,7 @@ def fill_constant(
     return _full(shape, value, str_value, dtype, device)
 
 
-@op("fill_constant_batch_size_like: Input Input.lod -> Out", batch_like_shape, grad=False)
+@op("fill_constant_batch_size_like: Input Input.lod -> Out", batch_like_shape, grad=False, precision="any")
 def fill_constant_batch_size_like(
     x: Tensor,
     lod: LoD,

@@ -45,6 +45,9 @@ def op(signature: str, shape: Kernel | None, *, grad: bool = True, **traits: Any
     binding             for an operator with a body, a function of the operator that gives its `Binding`
     layout              "prefers" channels-last images and filters, or "keeps" the layout that it is given
     epilogue            the name under which a product or convolution can apply this activation itself
+    precision           under autocast it computes in "low" precision, in the "widest" of its inputs other than weights,
+                        or by default in "float32". It takes "any" if its results' dtypes do not depend on its inputs'
+    float32_slots       the inputs and outputs that are float32 whatever it computes in
     sparse_gradient_if  {input: the attribute that makes its gradient SelectedRows}
     identities          a function of the attributes: {output: input} for each output that merely repeats an input
     gradient_type       Paddle's name for its gradient operator, where that is not `<type>_grad`

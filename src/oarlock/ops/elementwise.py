@@ -22,7 +22,7 @@ def binary(name: str, **traits: Any) -> Callable[[K], K]:
     return op(f"elementwise_{name}: X Y -> Out", broadcast, lod="X", layout="keeps", **traits)
 
 
-@binary("add")
+@binary("add", precision="widest")
 def add(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
     return torch.add(*align(x, y, axis))
 
@@ -35,7 +35,7 @@ def add_grad(x_shape: Size, y_shape: Size, d_out: Tensor, *, axis: int, wanted: 
     )
 
 
-@binary("sub")
+@binary("sub", precision="widest")
 def subtract(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
     return torch.sub(*align(x, y, axis))
 
@@ -46,7 +46,7 @@ def subtract_grad(x_shape: Size, y_shape: Size, d_out: Tensor, *, axis: int, wan
     return d_x, None if d_y is None else -d_y
 
 
-@binary("mul")
+@binary("mul", precision="widest")
 def multiply(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
     return torch.mul(*align(x, y, axis))
 
@@ -92,12 +92,12 @@ def power(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
     return torch.pow(*align(x, y, axis))
 
 
-@binary("max")
+@binary("max", precision="widest")
 def maximum(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
     return torch.maximum(*align(x, y, axis))
 
 
-@binary("min")
+@binary("min", precision="widest")
 def minimum(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
     return torch.minimum(*align(x, y, axis))
 
@@ -123,6 +123,7 @@ def minimum_grad(x: Tensor, y: Tensor, d_out: Tensor, *, axis: int) -> Gradients
     same,
     lod="X",
     layout="keeps",
+    precision="widest",
     tensor_attrs={"scale": TensorAttr("ScaleTensor")},
     identities=lambda attrs: {"Out": "X"} if attrs["scale"] == 1 and attrs["bias"] == 0 else {},
 )
@@ -156,7 +157,7 @@ def _sum_shape(xs: list[Spec]) -> Spec:
     return next((x for x in xs if x.kind != VarType.SELECTED_ROWS), xs[0])
 
 
-@op("sum: X* -> Out", _sum_shape, lod="X", layout="keeps")
+@op("sum: X* -> Out", _sum_shape, lod="X", layout="keeps", precision="widest")
 def add_all(xs: list[Tensor]) -> Tensor:
     if any(x.shape != xs[0].shape for x in xs):
         raise ValueError("the shapes must be the same")
@@ -186,7 +187,14 @@ def add_scaled(x: Tensor, y: Tensor, *, scale: float = 1.0) -> Tensor:
     return torch.add(x, y, alpha=scale if y.is_floating_point() else int(scale))
 
 
-@op("clip: X -> Out", same, lod="X", layout="keeps", tensor_attrs={"min": TensorAttr("Min"), "max": TensorAttr("Max")})
+@op(
+    "clip: X -> Out",
+    same,
+    lod="X",
+    layout="keeps",
+    precision="widest",
+    tensor_attrs={"min": TensorAttr("Min"), "max": TensorAttr("Max")},
+)
 def clip(x: Tensor, *, min: float = 0.0, max: float = 0.0) -> Tensor:
     return functional.hardtanh(x, min, max)
 
@@ -206,13 +214,24 @@ def clip_rows_by_norm(x: SelectedRows, **attrs: Any) -> SelectedRows:
     return x.merged().map(lambda values: clip_by_norm(values, **attrs))
 
 
-@op("cast: X -> Out", lambda x, *, out_dtype, **_: Spec(x.shape, as_dtype(out_dtype)), lod="X", view=True)
+@op(
+    "cast: X -> Out",
+    lambda x, *, out_dtype, **_: Spec(x.shape, as_dtype(out_dtype)),
+    lod="X",
+    view=True,
+    precision="any",
+)
 def cast(x: Tensor, *, in_dtype: int = VarType.FP32, out_dtype: int = VarType.FP32) -> Tensor:
     return x.to(torch_dtype(out_dtype))
 
 
+@gradient("cast", view=True)
+def cast_grad(d_out: Tensor, *, in_dtype: int) -> Tensor:
+    return d_out.to(torch_dtype(in_dtype))
+
+
 @on_rows("assign")
-@op("assign: X -> Out", same, lod="X", layout="keeps", view=True)
+@op("assign: X -> Out", same, lod="X", layout="keeps", view=True, precision="widest")
 def assign(x: Tensor) -> Tensor:
     return x
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from oarlock.ir.types import Spec
 from oarlock.kernels.gemm import gemm
+from oarlock.kernels.low_precision import batched_product
 from oarlock.kernels.totals import Factors, Total
 from oarlock.ops.broadcast import broadcast_shapes
 from oarlock.ops.define import fused, gradient, op
@@ -34,7 +35,7 @@ def _mul_shape(x: Spec, y: Spec, *, x_num_col_dims: int, y_num_col_dims: int) ->
     return x.reshaped(*x.shape[:x_num_col_dims], *y.shape[y_num_col_dims:])
 
 
-@op("mul: X Y -> Out", _mul_shape, lod="X")
+@op("mul: X Y -> Out", _mul_shape, lod="X", precision="low")
 def mul(x: Tensor, y: Tensor, *, x_num_col_dims: int = 1, y_num_col_dims: int = 1) -> Tensor:
     if x.dim() == y.dim() == 2 and x_num_col_dims == y_num_col_dims == 1:
         return gemm(x, y)
@@ -80,6 +81,7 @@ def add_products(terms: list[Factors]) -> Tensor:
 
 @fused(
     "linear: X Y Bias? -> Out",
+    precision="low",
     shape_rule=lambda x, y, bias, *, x_num_col_dims, **_: _mul_shape(
         x, y, x_num_col_dims=x_num_col_dims, y_num_col_dims=1
     ),
@@ -114,11 +116,11 @@ def _operands(x: Tensor, y: Tensor, transpose_x: bool, transpose_y: bool) -> tup
 
 def _product(a: Tensor, b: Tensor) -> Tensor:
     if b.dim() > 2:
-        return torch.matmul(a, b)
+        return batched_product(a, b)
     return gemm(a.flatten(0, -2), b).view(*a.shape[:-1], b.shape[1])
 
 
-@op("matmul: X Y -> Out", _matmul_shape, lod="X", fixed_attrs={"head_number": 1})
+@op("matmul: X Y -> Out", _matmul_shape, lod="X", fixed_attrs={"head_number": 1}, precision="low")
 def matmul(x: Tensor, y: Tensor, *, transpose_X: bool = False, transpose_Y: bool = False, alpha: float = 1.0) -> Tensor:
     out = _product(*_operands(x, y, transpose_X, transpose_Y))
     if alpha != 1:

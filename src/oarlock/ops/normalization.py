@@ -39,6 +39,8 @@ def _batch_norm_shape(x: Spec, scale: Spec, *others: Spec, data_layout: str, **_
     _batch_norm_shape,
     lod="X",
     layout="keeps",
+    precision="widest",
+    float32_slots=("Scale", "Bias", "Mean", "Variance", "MeanOut", "VarianceOut", "SavedMean", "SavedVariance"),
     tensor_attrs={"momentum": TensorAttr("MomentumTensor")},
     identities=lambda attrs: _UNCHANGED_STATISTICS if attrs["is_test"] or attrs["use_global_stats"] else {},
     fixed_attrs={"fuse_with_relu": False, "trainable_statistics": False},
@@ -115,7 +117,7 @@ def _layer_norm_shape(x: Spec, *parameters: Spec | None, begin_norm_axis: int, *
     return statistic, statistic, x
 
 
-@op("layer_norm: X Scale? Bias? -> Mean~ Variance~ Y _InverseStd", _layer_norm_shape, lod="X")
+@op("layer_norm: X Scale? Bias? -> Mean~ Variance~ Y _InverseStd", _layer_norm_shape, lod="X", precision="widest")
 def layer_norm(
     x: Tensor,
     scale: Tensor | None,
@@ -171,7 +173,7 @@ def _normalize_groups(
     return torch.native_group_norm(x.contiguous(), scale, bias, batch, channels, math.prod(sizes), groups, epsilon)
 
 
-@op("group_norm: X Scale? Bias? -> Mean~ Variance~ Y", _group_norm_shape, lod="X")
+@op("group_norm: X Scale? Bias? -> Mean~ Variance~ Y", _group_norm_shape, lod="X", precision="widest")
 def group_norm(
     x: Tensor,
     scale: Tensor | None,
@@ -192,7 +194,7 @@ def _instance_norm_shape(x: Spec, *parameters: Spec | None, **_: Any) -> tuple[S
     return statistic, statistic, x
 
 
-@op("instance_norm: X Scale? Bias? -> SavedMean~ SavedVariance~ Y", _instance_norm_shape, lod="X")
+@op("instance_norm: X Scale? Bias? -> SavedMean~ SavedVariance~ Y", _instance_norm_shape, lod="X", precision="widest")
 def instance_norm(
     x: Tensor, scale: Tensor | None, bias: Tensor | None, *, epsilon: float = 1e-5
 ) -> tuple[Tensor, Tensor, Tensor]:

@@ -96,8 +96,8 @@ def _adaptive_pool(x: Tensor, counts: Ints, pooling_type: str) -> Tensor:
     return getattr(functional, f"adaptive_{pooling_type}_pool{len(counts)}d")(x, counts)
 
 
-def _register_pool(rank: int) -> None:
-    @op(f"pool{rank}d: X -> Out _Indices", _pool_shape, lod="X", layout="keeps")
+def _register_pool(rank: int, **traits: Any) -> None:
+    @op(f"pool{rank}d: X -> Out _Indices", _pool_shape, lod="X", layout="keeps", **traits)
     def pool(
         x: Tensor,
         *,
@@ -124,8 +124,8 @@ def _register_pool(rank: int) -> None:
         return restore_view(out, data_format), indices
 
 
-_register_pool(2)
-_register_pool(3)
+_register_pool(2, precision="widest")
+_register_pool(3)  # ATen has no 16-bit average in three dimensions
 
 
 @gradient("pool2d", "pool3d")

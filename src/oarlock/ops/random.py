@@ -141,6 +141,7 @@ def _dropout_identities(attrs: Mapping[str, Any]) -> dict[str, str]:
     layout="keeps",
     random=True,
     view=True,
+    precision="widest",
     identities=_dropout_identities,
 )
 def dropout(

@@ -38,6 +38,7 @@ def _resolve(old: Sequence[int], wanted: Sizes) -> Shape:
     view=True,
     xshape=True,
     tensor_attrs={"shape": TensorAttr("Shape", "ShapeTensor")},
+    precision="widest",
 )
 def reshape(x: Tensor, *, shape: Ints = ()) -> Tensor:
     return x.reshape([x.shape[axis] if size == 0 else size for axis, size in enumerate(shape)])
@@ -56,6 +57,7 @@ def _squeezed(shape: Sequence[int], axes: Ints) -> Shape:
     lod="X",
     view=True,
     xshape=True,
+    precision="widest",
 )
 def squeeze(x: Tensor, *, axes: Ints = ()) -> Tensor:
     return x.reshape(_squeezed(x.shape, axes))
@@ -77,6 +79,7 @@ def _unsqueezed(shape: Sequence[int], axes: Sizes) -> Shape:
     view=True,
     xshape=True,
     tensor_attrs={"axes": TensorAttr("AxesTensor", "AxesTensorList")},
+    precision="widest",
 )
 def unsqueeze(x: Tensor, *, axes: Ints = ()) -> Tensor:
     return x.reshape(_unsqueezed(x.shape, axes))
@@ -93,6 +96,7 @@ def _flattened(shape: Sequence[int], axis: int) -> Shape:
     lod="X",
     view=True,
     xshape=True,
+    precision="widest",
 )
 def flatten(x: Tensor, *, axis: int = 1) -> Tensor:
     return x.reshape(_flattened(x.shape, axis))
@@ -126,7 +130,7 @@ def _transposed_shape(x: Spec, *, axis: Ints) -> Spec:
     return x.reshaped(*(x.shape[each] for each in axis))
 
 
-@op("transpose2 transpose: X -> Out", _transposed_shape, view=True, xshape=True)
+@op("transpose2 transpose: X -> Out", _transposed_shape, view=True, xshape=True, precision="widest")
 def transpose(x: Tensor, *, axis: Ints = ()) -> Tensor:
     return x.permute(tuple(axis))
 
@@ -136,7 +140,7 @@ def transpose_grad(d_out: Tensor, *, axis: Ints) -> Tensor:
     return d_out.permute(sorted(range(len(axis)), key=axis.__getitem__))
 
 
-@op("reverse: X -> Out", same)
+@op("reverse: X -> Out", same, precision="widest")
 def reverse(x: Tensor, *, axis: Ints = ()) -> Tensor:
     return x.flip(tuple(axis))
 
@@ -155,6 +159,7 @@ def _concat_shape(xs: list[Spec], *, axis: int | None) -> Spec:
     lambda xs, *, axis: _concat_shape(xs, axis=axis).with_lod(xs[0].lod_level),
     layout="keeps",
     tensor_attrs={"axis": TensorAttr("AxisTensor")},
+    precision="widest",
 )
 def concat(xs: list[Tensor], lods: list[LoD], *, axis: int = 0) -> tuple[Tensor, LoD]:
     """Along the rows it joins the sequences too."""
@@ -193,6 +198,7 @@ def _split_shape(x: Spec, *, num: int, sections: Sizes, axis: int | None) -> lis
     lod="X",
     view=True,
     tensor_attrs={"axis": TensorAttr("AxisTensor"), "sections": TensorAttr(each="SectionsTensorList")},
+    precision="widest",
 )
 def split(x: Tensor, *, num: int = 0, sections: Ints = (), axis: int = 0) -> Sequence[Tensor]:
     return x.split_with_sizes(_section_sizes(x.shape[axis], num, sections), axis)
@@ -209,7 +215,7 @@ def _stack_shape(xs: list[Spec], *, axis: int) -> Spec:
     return xs[0].reshaped(*xs[0].shape[:axis], len(xs), *xs[0].shape[axis:])
 
 
-@op("stack: X* -> Y", _stack_shape, lod="X")
+@op("stack: X* -> Y", _stack_shape, lod="X", precision="widest")
 def stack(xs: list[Tensor], *, axis: int = 0) -> Tensor:
     return torch.stack(xs, axis)
 
@@ -219,7 +225,12 @@ def stack_grad(d_y: Tensor, *, axis: int) -> Sequence[Tensor]:
     return d_y.unbind(axis)
 
 
-@op("unstack: X -> Y*", lambda x, *, axis, num: [x.reshaped(*replaced(x.shape, axis) or (1,))] * num, view=True)
+@op(
+    "unstack: X -> Y*",
+    lambda x, *, axis, num: [x.reshaped(*replaced(x.shape, axis) or (1,))] * num,
+    view=True,
+    precision="widest",
+)
 def unstack(x: Tensor, *, axis: int = 0, num: int = 0) -> Sequence[Tensor]:
     require(x.shape[axis] == num, f"expected {num} slices along axis {axis}, but there are {x.shape[axis]}")
     return x.unbind(axis) if x.dim() > 1 else x.split(1)
@@ -235,6 +246,7 @@ def _expand_shape(x: Spec, *, expand_times: Sizes) -> Spec:
     _expand_shape,
     lod="X",
     tensor_attrs={"expand_times": TensorAttr("ExpandTimes", "expand_times_tensor")},
+    precision="widest",
 )
 def expand(x: Tensor, *, expand_times: Ints = ()) -> Tensor:
     require(len(expand_times) == x.dim(), "expand_times must have one entry for each axis")
@@ -254,11 +266,11 @@ def expand_as(x: Tensor, target: Tensor) -> Tensor:
     return x.repeat([goal // size for size, goal in zip(x.shape, target.shape)])
 
 
-@op("shape: Input -> Out", lambda x: Spec((x.rank,), VarType.INT32), grad=False)
+@op("shape: Input -> Out", lambda x: Spec((x.rank,), VarType.INT32), grad=False, precision="any")
 def shape_of(x: Tensor) -> Tensor:
     return torch.tensor(x.shape, dtype=torch.int32, device=x.device)
 
 
-@op("size: Input -> Out", lambda x: Spec((1,), VarType.INT64), grad=False)
+@op("size: Input -> Out", lambda x: Spec((1,), VarType.INT64), grad=False, precision="any")
 def size_of(x: Tensor) -> Tensor:
     return torch.tensor([x.numel()], device=x.device)

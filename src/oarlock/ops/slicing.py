@@ -44,7 +44,7 @@ def _narrowed(x: Tensor, axes: Ints, starts: Ints, ends: Ints) -> Tensor:
     return x
 
 
-@op("slice: Input -> Out", _slice_shape, lod="Input", view=True, tensor_attrs=_BOUND_TENSORS)
+@op("slice: Input -> Out", _slice_shape, lod="Input", view=True, tensor_attrs=_BOUND_TENSORS, precision="widest")
 def slice_axes(x: Tensor, *, axes: Ints = (), starts: Ints = (), ends: Ints = (), decrease_axis: Ints = ()) -> Tensor:
     if decrease_axis:
         ends = _single_ends(axes, starts, ends, decrease_axis, x.shape)
@@ -70,7 +70,14 @@ def slice_grad(x_shape: Size, d_out: Tensor, *, axes: Ints, starts: Ints, ends: 
     return d_x
 
 
-@op("strided_slice: Input -> Out", _slice_shape, lod="Input", view=True, tensor_attrs=_BOUND_TENSORS | _STRIDE_TENSORS)
+@op(
+    "strided_slice: Input -> Out",
+    _slice_shape,
+    lod="Input",
+    view=True,
+    tensor_attrs=_BOUND_TENSORS | _STRIDE_TENSORS,
+    precision="widest",
+)
 def strided_slice(
     x: Tensor, *, axes: Ints = (), starts: Ints = (), ends: Ints = (), strides: Ints = (), decrease_axis: Ints = ()
 ) -> Tensor:
@@ -91,7 +98,7 @@ def _torch_order(paddings: Ints) -> list[int]:
     return torch_padding(list(zip(paddings[::2], paddings[1::2])))
 
 
-@op("pad: X -> Out", lambda x, *, paddings, **_: x.reshaped(*_grown(x.shape, paddings)), lod="X")
+@op("pad: X -> Out", lambda x, *, paddings, **_: x.reshaped(*_grown(x.shape, paddings)), lod="X", precision="widest")
 def pad(x: Tensor, *, paddings: Ints = (), pad_value: float = 0.0) -> Tensor:
     return functional.pad(x, _torch_order(paddings), value=pad_value)
 
@@ -103,7 +110,14 @@ def _pad2d_shape(x: Spec, *, paddings: Bounds, mode: str, data_format: str, **_:
     return x.reshaped(*join_shape(batch, channels, _grown(sizes, paddings), data_format))
 
 
-@op("pad2d: X -> Out", _pad2d_shape, lod="X", layout="keeps", tensor_attrs={"paddings": TensorAttr("Paddings")})
+@op(
+    "pad2d: X -> Out",
+    _pad2d_shape,
+    lod="X",
+    layout="keeps",
+    tensor_attrs={"paddings": TensorAttr("Paddings")},
+    precision="widest",
+)
 def pad2d(
     x: Tensor, *, paddings: Ints = (), mode: str = "constant", pad_value: float = 0.0, data_format: str = "NCHW"
 ) -> Tensor:

@@ -36,6 +36,7 @@ def generate(graph: Graph, arguments: Sequence[Value], results: Sequence[Value])
     filename = f"<oarlock program {next(_serial)}>"
     exec(compile(source, filename, "exec"), writer.namespace)
     function = writer.namespace.pop("run")
+    function.definitions = {node.definition for node in graph.nodes}  # for back ends
     # So that debuggers and profilers can show its lines.
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
     weakref.finalize(function, linecache.cache.pop, filename, None)

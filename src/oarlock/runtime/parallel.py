@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from oarlock.errors import FeedError, RunError
+from oarlock.ir.precision import requested
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.kernels import ragged
@@ -98,7 +99,7 @@ class Replicas:
         )
 
         backend, plans = find_backend(program.backend), program.compiled
-        key = ("places", names, fetch_names, count, varying, loss_weight, device, optimize, backend)
+        key = ("places", names, fetch_names, count, varying, loss_weight, device, optimize, backend, requested())
         if (key, self._apart) not in plans:
             graph, apart = lower_on_places(block, names, fetch_names, count, varying | self._apart, loss_weight)
             kept = self._apart | {name for name in apart if name in graph.stores}

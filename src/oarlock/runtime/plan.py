@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from oarlock.errors import FeedError, RunError
+from oarlock.ir import precision
 from oarlock.ir.block import Block
 from oarlock.ir.program import Program
 from oarlock.kernels import autograd
@@ -32,7 +33,7 @@ def plan_for(
 ) -> "Plan":
     """Compiles the program unless it has been since its last edit. Batch sizes and LoD play no part."""
     backend = find_backend(program.backend)
-    key, plans = (feed_names, fetch_names, device, optimize, backend), program.compiled
+    key, plans = (feed_names, fetch_names, device, optimize, backend, precision.requested()), program.compiled
     if plan := plans.get(key):
         return plan
     block = program.global_block()
@@ -45,7 +46,7 @@ class Plan:
         self.block = block
         self.device = torch.device(device)
         self.graph = graph
-        graph.device = device
+        graph.device, graph.precision = device, precision.requested()
         run_passes(graph, optimize and backend.optimize)
         self._require_feeds()
 

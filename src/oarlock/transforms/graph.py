@@ -33,6 +33,7 @@ class Node:
     source: Operator | None = None  # what errors are reported against
     forward: "Node | None" = None  # for a gradient, the node that it differentiates
     body: "Body | None" = None
+    precision: VarType | None = None  # what autocast has chosen for it
 
     @property
     def type(self) -> str:
@@ -78,6 +79,7 @@ class Graph:
     stores: dict[str, Value] = field(default_factory=dict)  # written to the scope once the run has succeeded
     channels_last: set[str] = field(default_factory=set)  # the state that is kept in that layout
     device: str = "cpu"
+    precision: VarType | None = None  # of the autocast block that it runs in
     preparation: "Graph | None" = None  # what depends on weights alone; its fetches are given to every run
     arguments: list[Value] | None = None  # what a body has in place of feeds and state
     weights: set[Value] = field(default_factory=set)  # the arguments that come from the scope

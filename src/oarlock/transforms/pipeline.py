@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from oarlock.transforms.autocast import autocast
 from oarlock.transforms.batch_updates import batch_updates
 from oarlock.transforms.dead_code import remove_dead_code
 from oarlock.transforms.defer import defer_products
@@ -17,7 +18,7 @@ from oarlock.transforms.sparse import route_sparse
 Pass = Callable[[Graph], None]
 
 # The reference: every operator runs as written, in order.
-UNOPTIMIZED: tuple[Pass, ...] = (route_sparse, isolate)
+UNOPTIMIZED: tuple[Pass, ...] = (route_sparse, autocast, isolate)
 
 TUNED: tuple[Pass, ...] = (
     route_sparse,
@@ -29,6 +30,7 @@ TUNED: tuple[Pass, ...] = (
     fuse,
     defer_products,
     remove_dead_code,
+    autocast,
     hoist_weights,
     choose_layout,
     share_tapes,
@@ -44,4 +46,5 @@ def run_passes(graph: Graph, optimize: bool) -> None:
     live = set(graph.nodes)
     for node in graph.nodes:
         if node.body:
+            node.body.graph.precision = graph.precision
             run_passes(node.body.assemble(node, graph, live), optimize)

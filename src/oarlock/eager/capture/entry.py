@@ -16,6 +16,7 @@ from oarlock.eager.capture.sizes import Sizes
 from oarlock.eager.tensor import VarBase
 from oarlock.eager.tracer import Tracer, overwrite
 from oarlock.errors import OarlockError, Site, user_site
+from oarlock.ir import precision
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dispatch import dialect
 from oarlock.runtime.backends import Backend
@@ -34,6 +35,7 @@ def surroundings(tracer: Tracer) -> dict[str, Any]:
     return {
         "train mode": tracer.training,
         "eval mode": tracer.evaluating,
+        "autocast": precision.current(),
         "the device": tracer.device,
         "the release's behaviour": dialect(),
         "the program's random_seed": default_main_program().random_seed,
