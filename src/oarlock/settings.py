@@ -23,6 +23,10 @@ class Release(NamedTuple):
     minimize_ignores_list: bool = False  # of parameters, in dygraph mode
     decay_overwrites_gradient: bool = False
     warms_up_from_zero: bool = False  # in dygraph mode, whatever `start_lr` is
+    ftrl_ignores_l2: bool = True  # and uses l1 in its place
+    ema_counts_with_schedule: bool = False  # on the learning rate's counter, which each `apply` advances
+    ema_keeps_correction: bool = False  # `apply` leaves the corrected average in place of the running one
+    lookahead_starts_late: bool = False  # from the weights after the first step
     binary_dygraph_files: bool = False
     starts_eager: bool = False  # after `import paddle`
     eval_stops_gradients: bool = True
@@ -50,20 +54,28 @@ RELEASES = {
         borrows_arrays=False,
         numbers_optimizers=True,
         decay_overwrites_gradient=True,
+        ema_counts_with_schedule=True,
         binary_dygraph_files=True,
         scoped_names=True,
     ),
-    "1.8": Release("1.8.5", Dialect(), minimize_ignores_list=True, warms_up_from_zero=True),
+    "1.8": Release("1.8.5", Dialect(), minimize_ignores_list=True, warms_up_from_zero=True, ema_keeps_correction=True),
     "2.4": Release(
         "2.4.2",
         Dialect(
-            {"adam": {"epsilon_after_correction": True}, "elementwise_mod": {"integers_follow_divisor": True}},
+            {
+                "adam": {"epsilon_after_correction": True},
+                "lamb": {"corrects_bias": True},
+                "lars_momentum": {"scales_without_decay": False},
+                "elementwise_mod": {"integers_follow_divisor": True},
+            },
             promotes_integers=True,
             sums_gradients=True,
             has_tensor_methods=True,
         ),
         starts_eager=True,
         eval_stops_gradients=False,
+        ftrl_ignores_l2=False,
+        lookahead_starts_late=True,
     ),
 }
 DEVICES = ("cpu", "cuda")

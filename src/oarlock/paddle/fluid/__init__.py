@@ -50,9 +50,11 @@ from oarlock.paddle.fluid.framework import (
     Program,
     Variable,
     cpu_places,
+    cuda_pinned_places,
     cuda_places,
     default_main_program,
     default_startup_program,
+    device_guard,
     in_dygraph_mode,
     is_compiled_with_cuda,
     name_scope,
@@ -63,4 +65,4 @@ from oarlock.paddle.fluid.input import embedding, one_hot
 from oarlock.paddle.fluid.io import load, load_program_state, save, set_program_state
 from oarlock.paddle.fluid.lod_tensor import create_lod_tensor, create_random_int_lodtensor
 from oarlock.paddle.fluid.parallel_executor import ParallelExecutor
-from oarlock.paddle.fluid.param_attr import ParamAttr
+from oarlock.paddle.fluid.param_attr import ParamAttr, WeightNormParamAttr

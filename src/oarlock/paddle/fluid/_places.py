@@ -1,7 +1,9 @@
 """Places: where a program asks to run. The `device` setting overrules them."""
 
+import contextlib
 import os
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from oarlock import settings
@@ -74,6 +76,21 @@ def cuda_places(device_ids: int | Iterable[int] | None = None) -> list[CUDAPlace
         selected = os.environ.get("FLAGS_selected_gpus")  # noqa: SIM112
         device_ids = map(int, selected.split(",")) if selected else range(max(get_cuda_device_count(), 1))
     return [CUDAPlace(index) for index in ([device_ids] if isinstance(device_ids, int) else device_ids)]
+
+
+def cuda_pinned_places(device_count: int | None = None) -> list[CUDAPinnedPlace]:
+    return [CUDAPinnedPlace()] * (len(cuda_places()) if device_count is None else device_count)
+
+
+@contextlib.contextmanager
+def device_guard(device: str | None = None) -> Iterator[None]:
+    """Names the device for the operators that are made inside the block.
+
+    Differs: the whole program runs on the executor's device, which changes no result.
+    """
+    if device and not re.fullmatch(r"cpu|(gpu|npu|xpu|mlu)(:\w+)?", str(device)):
+        raise ArgumentError(f"device must be 'cpu', 'gpu', 'gpu:N' or None, but got {device!r}")
+    yield
 
 
 def get_cuda_device_count() -> int:

@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.block import Block
+from oarlock.ir.program import Program
 from oarlock.ir.types import OpRole
 from oarlock.ir.variable import Variable
 from oarlock.transforms.backward import Hook, differentiate
 
 __all__ = ["append_backward", "gradients"]
+
+CHECKPOINT = "is_checkpoint"
 
 Names = Iterable[Variable | str]
 Callback = Callable[[Block, dict[str, str]], None]
@@ -27,9 +30,8 @@ def append_backward(
     Each callback is called with the block and {gradient's name: variable's name} whenever a gradient is complete.
     """
     (loss,) = _variables("loss", loss)
-    if checkpoints:
-        raise UnsupportedError("append_backward does not support checkpoints")
     block = loss.block.program.global_block()
+    mark_checkpoints(block.program, checkpoints)
     if parameter_list is None:
         parameters: list[Variable] = [parameter for parameter in block.all_parameters() if parameter.trainable]
     else:
@@ -43,6 +45,13 @@ def append_backward(
         assert gradient.op is not None
         gradient.op._set_attr("op_role_var", [parameter.name, gradient.name, *gradient.op.attr("op_role_var")])
     return pairs
+
+
+def mark_checkpoints(program: Program, checkpoints: Names | None) -> None:
+    """Notes them on the operators that compute them, where clones and saved programs keep the note."""
+    for variable in [program.global_block().var(name) for name in _names("checkpoints", checkpoints)]:
+        if variable.op is not None:
+            variable.op._set_attr(CHECKPOINT, True)
 
 
 def gradients(

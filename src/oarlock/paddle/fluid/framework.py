@@ -23,7 +23,7 @@ from oarlock.ir.schema import GRAD
 from oarlock.ir.types import as_dtype as convert_np_dtype_to_dtype_
 from oarlock.ir.variable import Parameter, Variable
 from oarlock.paddle.fluid import unique_name
-from oarlock.paddle.fluid._places import cpu_places, cuda_places
+from oarlock.paddle.fluid._places import cpu_places, cuda_pinned_places, cuda_places, device_guard
 from oarlock.paddle.fluid.core import is_compiled_with_cuda
 
 __all__ = [
@@ -34,9 +34,11 @@ __all__ = [
     "Variable",
     "convert_np_dtype_to_dtype_",
     "cpu_places",
+    "cuda_pinned_places",
     "cuda_places",
     "default_main_program",
     "default_startup_program",
+    "device_guard",
     "grad_var_name",
     "in_dygraph_mode",
     "is_compiled_with_cuda",

@@ -14,8 +14,9 @@ from oarlock.ir.program import Program
 from oarlock.ir.types import FLOATING, VarType, as_dtype, dtype_name
 from oarlock.ir.variable import Parameter, Variable
 from oarlock.paddle.fluid import unique_name
+from oarlock.paddle.fluid._weight_norm import normalized_weight
 from oarlock.paddle.fluid.initializer import Constant, Initializer, Xavier
-from oarlock.paddle.fluid.param_attr import ParamAttr
+from oarlock.paddle.fluid.param_attr import ParamAttr, WeightNormParamAttr
 
 
 class LayerHelperBase:
@@ -91,8 +92,11 @@ class LayerHelperBase:
             if as_dtype(dtype) not in FLOATING:
                 raise ArgumentTypeError(f"{self.layer_type} needs floating-point input, but got {dtype_name(dtype)}")
             initializer = Constant(0.0) if is_bias else Xavier()
+        name = attr.name or unique_name.generate(f"{self.name}.{'b' if is_bias else 'w'}")
+        if isinstance(attr, WeightNormParamAttr):
+            return normalized_weight(self, attr, name, list(shape), dtype, initializer)
         fields: dict[str, Any] = {
-            "name": attr.name or unique_name.generate(f"{self.name}.{'b' if is_bias else 'w'}"),
+            "name": name,
             "shape": list(shape),
             "dtype": dtype,
             "type": type,

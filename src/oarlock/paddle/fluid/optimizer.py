@@ -1,43 +1,26 @@
 """The optimizers. In each formula g is the gradient and p the parameter."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Sequence
 
+from oarlock.errors import ArgumentError, warn
 from oarlock.ir.block import Block
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid._generations import older_order
+from oarlock.paddle.fluid._averages import *
+from oarlock.paddle.fluid._layerwise_optimizers import *
+from oarlock.paddle.fluid._online_optimizers import *
+from oarlock.paddle.fluid._optimizer_arguments import Clip, Decay, before_1_7
 from oarlock.paddle.fluid._optimizer_base import Accumulator, Optimizer
 from oarlock.paddle.fluid._optimizer_state import Rate
+from oarlock.paddle.fluid._optimizer_wrappers import *
 from oarlock.paddle.fluid.backward import Names
-from oarlock.paddle.fluid.clip import GradientClipBase, Pairs
-from oarlock.paddle.fluid.regularizer import WeightDecayRegularizer
-
-Decay = WeightDecayRegularizer | None
-Clip = GradientClipBase | None
-
-_KINDS: dict[str, Any] = {
-    "parameter_list": Iterable,
-    "use_nesterov": int,
-    "regularization": WeightDecayRegularizer,
-    "grad_clip": GradientClipBase,
-    "name": str,
-}
-
-
-def _before_1_7(*order: str) -> Any:
-    """Earlier releases had neither `parameter_list` nor `grad_clip`."""
-
-    def fits(given: dict[str, Any]) -> bool:
-        return all(value is None or isinstance(value, _KINDS.get(name, object)) for name, value in given.items())
-
-    return older_order("parameter_list", *order, unless=fits)
+from oarlock.paddle.fluid.clip import GradientClipByNorm, Pairs
 
 
 class SGDOptimizer(Optimizer):
     """p -= rate * g."""
 
     type = "sgd"
-    __init__ = _before_1_7("regularization", "name")(Optimizer.__init__)
+    __init__ = before_1_7("regularization", "name")(Optimizer.__init__)
 
 
 class MomentumOptimizer(Optimizer):
@@ -46,7 +29,7 @@ class MomentumOptimizer(Optimizer):
     type = "momentum"
     _state = (Accumulator("Velocity", "velocity"),)
 
-    @_before_1_7("use_nesterov", "regularization", "name")
+    @before_1_7("use_nesterov", "regularization", "name")
     def __init__(
         self,
         learning_rate: Rate,
@@ -61,12 +44,45 @@ class MomentumOptimizer(Optimizer):
         self._attrs = {"mu": momentum, "use_nesterov": use_nesterov}
 
 
+class DGCMomentumOptimizer(MomentumOptimizer):
+    """Momentum that compresses the gradients which GPUs on several machines exchange.
+
+    Differs: nothing is exchanged, so nothing is compressed: it warns, and is plain momentum. Paddle refuses to run it
+    without a GPU.
+    """
+
+    _state = (Accumulator("Velocity", "_dgc_u_"),)
+
+    @before_1_7("use_nesterov", "local_grad_clip_norm", "num_trainers", "regularization", "name")
+    def __init__(
+        self,
+        learning_rate: Rate,
+        momentum: float,
+        rampup_begin_step: int,
+        rampup_step: int = 1,
+        sparsity: Sequence[float] = (0.999,),
+        parameter_list: Names | None = None,
+        use_nesterov: bool = False,
+        num_trainers: int | None = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
+        name: str | None = None,
+        local_grad_clip_norm: float | None = None,
+    ) -> None:
+        if rampup_begin_step < 0:
+            raise ArgumentError(f"rampup_begin_step must not be negative, but got {rampup_begin_step}")
+        if local_grad_clip_norm is not None:
+            grad_clip = GradientClipByNorm(local_grad_clip_norm)
+        warn("DGCMomentumOptimizer has no gradients to exchange, so it is plain momentum and sparsity has no effect")
+        super().__init__(learning_rate, momentum, parameter_list, use_nesterov, regularization, grad_clip, name)
+
+
 class AdagradOptimizer(Optimizer):
     """s += g²; p -= rate * g / (sqrt(s) + epsilon)."""
 
     type = "adagrad"
 
-    @_before_1_7("regularization", "name", "initial_accumulator_value")
+    @before_1_7("regularization", "name", "initial_accumulator_value")
     def __init__(
         self,
         learning_rate: Rate,
@@ -90,7 +106,7 @@ class AdamOptimizer(Optimizer):
 
     type = "adam"
 
-    @_before_1_7("regularization", "name", "lazy_mode")
+    @before_1_7("regularization", "name", "lazy_mode")
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -118,7 +134,7 @@ class AdamaxOptimizer(Optimizer):
 
     type = "adamax"
 
-    @_before_1_7("regularization", "name")
+    @before_1_7("regularization", "name")
     def __init__(
         self,
         learning_rate: Rate = 0.001,
@@ -153,7 +169,7 @@ class AdadeltaOptimizer(Optimizer):
         Accumulator("AvgSquaredUpdate", "_avg_squared_update"),
     )
 
-    @_before_1_7("regularization", "name")
+    @before_1_7("regularization", "name")
     def __init__(
         self,
         learning_rate: Rate,
@@ -178,7 +194,7 @@ class RMSPropOptimizer(Optimizer):
         Accumulator("MeanGrad", "mean_grad"),
     )
 
-    @_before_1_7("regularization", "name")
+    @before_1_7("regularization", "name")
     def __init__(
         self,
         learning_rate: Rate,

@@ -1,6 +1,6 @@
 """How a layer's parameter is named, initialised and trained."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.paddle.fluid.initializer import Initializer
@@ -51,3 +51,27 @@ class ParamAttr:
                 fields: dict[str, Any] = {field: arg}
                 return ParamAttr(**fields)
         raise ArgumentTypeError(f"expected a ParamAttr, a name, an initializer or False, but got {arg!r}")
+
+
+class WeightNormParamAttr(ParamAttr):
+    """The weight is g * v / |v|, for parameters `<name>_g` and `<name>_v`. The norm is over every axis but `dim`.
+
+    Raises: in dygraph mode, where the weight would be computed only once.
+    """
+
+    params_with_weight_norm: ClassVar[list[Any]] = []
+
+    def __init__(
+        self,
+        dim: int | None = None,
+        name: str | None = None,
+        initializer: Initializer | None = None,
+        learning_rate: Any = 1.0,
+        regularizer: WeightDecayRegularizer | None = None,
+        trainable: bool = True,
+        do_model_average: Any = False,
+        gradient_clip: Any = None,
+        need_clip: bool = True,
+    ) -> None:
+        super().__init__(name, initializer, learning_rate, regularizer, trainable, do_model_average, gradient_clip)
+        self.dim, self.need_clip = dim, need_clip

@@ -1,0 +1,116 @@
+"""Updates whose size depends on the norm of the whole parameter or of its gradient."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.linalg import vector_norm
+
+from oarlock.ops.optimizer import Tensors, _conform, _numbers, update
+
+
+@update(
+    "lamb: Param Grad LearningRate Moment1 Moment2 Beta1Pow Beta2Pow"
+    " -> ParamOut=Param Moment1Out=Moment1 Moment2Out=Moment2 Beta1PowOut=Beta1Pow Beta2PowOut=Beta2Pow",
+    fixed_attrs={"multi_precision": False},
+)
+def lamb(
+    params: Tensors,
+    grads: Tensors,
+    rates: Tensors,
+    means: Tensors,
+    squares: Tensors,
+    powers1: Tensors,
+    powers2: Tensors,
+    *,
+    weight_decay: float = 0.0,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-6,
+    corrects_bias: bool = False,
+) -> tuple[Tensors, ...]:
+    """The last attribute is oarlock's: 2.x corrects the moments' bias, and 1.x leaves the powers alone."""
+    params, grads, means, squares = _conform(params, grads, means, squares)
+    for param, grad, mean, square, rate, power1, power2 in zip(
+        params, grads, means, squares, _numbers(rates), powers1, powers2
+    ):
+        mean.lerp_(grad, 1 - beta1)
+        square.mul_(beta2).addcmul_(grad, grad, value=1 - beta2)
+        if corrects_bias:
+            step = (mean / (1 - power1.item())).div_((square / (1 - power2.item())).sqrt_().add_(epsilon))
+            power1.mul_(beta1)
+            power2.mul_(beta2)
+        else:
+            step = mean / square.sqrt().add_(epsilon)
+        size, stride = _norm(param), _norm(step.add_(param, alpha=weight_decay))
+        param.sub_(step, alpha=rate * size / stride if size > 0 and stride > 0 else rate)
+    return params, means, squares, powers1, powers2
+
+
+@update(
+    "lars_momentum: Param Grad Velocity LearningRate -> ParamOut=Param VelocityOut=Velocity",
+    fixed_attrs={"multi_precision": False, "rescale_grad": 1.0},
+)
+def lars_momentum(
+    params: Tensors,
+    grads: Tensors,
+    velocities: Tensors,
+    rates: Tensors,
+    *,
+    mu: float = 0.0,
+    lars_coeff: float = 0.001,
+    lars_weight_decay: float = 0.0005,
+    epsilon: float = 0.0,
+    scales_without_decay: bool = True,
+) -> tuple[Tensors, Tensors]:
+    """The last attribute is oarlock's: with no weight decay, 2.x is plain momentum."""
+    params, grads, velocities = _conform(params, grads, velocities)
+    for param, grad, velocity, rate in zip(params, grads, velocities, _numbers(rates)):
+        size, slope = _norm(param), _norm(grad)
+        scaled = size > 0 and slope > 0 and (scales_without_decay or lars_weight_decay > 0)
+        trust = lars_coeff * size / (slope + lars_weight_decay * size + epsilon) if scaled else 1
+        param.sub_(velocity.mul_(mu).add_(grad.add(param, alpha=lars_weight_decay), alpha=rate * trust))
+    return params, velocities
+
+
+@update("dpsgd: Param Grad LearningRate -> ParamOut=Param", random=True)
+def dpsgd(
+    params: Tensors,
+    grads: Tensors,
+    rates: Tensors,
+    *,
+    clip: float = 10.0,
+    batch_size: float = 16.0,
+    sigma: float = 1.0,
+    seed: int = 0,
+) -> Tensors:
+    """As in Paddle, all the elements of a parameter get the same noise."""
+    params, grads = _conform(params, grads)
+    for param, grad, rate in zip(params, grads, _numbers(rates)):
+        normal = _seeded_normal(seed, param.element_size() // 4) if seed else torch.randn((), device="cpu").item()
+        slope = _norm(grad)
+        param.sub_(grad, alpha=rate * clip / slope if slope > clip else rate).sub_(rate * normal * sigma / batch_size)
+    return params
+
+
+def _norm(x: Tensor) -> float:
+    return vector_norm(x).item()
+
+
+def _seeded_normal(seed: int, draws: int) -> float:
+    """Marsaglia's polar method on C++'s minstd_rand, which spends two draws on a double."""
+    modulus = 2**31 - 1
+    state = seed % 2**32 % modulus or 1
+
+    def uniform() -> float:
+        nonlocal state
+        fraction = 0.0
+        for _ in range(draws):
+            state = state * 48271 % modulus
+            fraction = (fraction + state - 1) / (modulus - 1)
+        return 2 * fraction - 1
+
+    while True:
+        x, y = uniform(), uniform()
+        if 0 < (square := x * x + y * y) < 1:
+            return x * math.sqrt(-2 * math.log(square) / square)

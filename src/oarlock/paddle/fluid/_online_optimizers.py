@@ -1,0 +1,60 @@
+"""Adagrad's relatives. In each formula g is the gradient and p the parameter."""
+
+from oarlock import settings
+from oarlock.errors import warn
+from oarlock.paddle.fluid._optimizer_arguments import Clip, Decay, before_1_7
+from oarlock.paddle.fluid._optimizer_base import Accumulator, Optimizer
+from oarlock.paddle.fluid._optimizer_state import Rate
+from oarlock.paddle.fluid.backward import Names
+
+__all__ = ["DecayedAdagrad", "DecayedAdagradOptimizer", "Ftrl", "FtrlOptimizer"]
+
+
+class DecayedAdagradOptimizer(Optimizer):
+    """s = decay * s + (1 - decay) * g²; p -= rate * g / (sqrt(s) + epsilon)."""
+
+    type = "decayed_adagrad"
+    _state = (Accumulator("Moment", "moment"),)
+
+    @before_1_7("regularization", "name")
+    def __init__(
+        self,
+        learning_rate: Rate,
+        decay: float = 0.95,
+        epsilon: float = 1e-6,
+        parameter_list: Names | None = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
+        self._attrs = {"decay": decay, "epsilon": epsilon}
+
+
+class FtrlOptimizer(Optimizer):
+    """FTRL-Proximal (McMahan et al., 2013). As Paddle 1.x did, it uses `l1` for `l2` too, unless it runs as 2.4."""
+
+    type = "ftrl"
+    _state = (Accumulator("SquaredAccumulator", "squared"), Accumulator("LinearAccumulator", "linear"))
+
+    @before_1_7("regularization", "name")
+    def __init__(
+        self,
+        learning_rate: Rate,
+        l1: float = 0.0,
+        l2: float = 0.0,
+        lr_power: float = -0.5,
+        parameter_list: Names | None = None,
+        regularization: Decay = None,
+        grad_clip: Clip = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
+        if settings.current().release.ftrl_ignores_l2 and l2 != l1:
+            warn(f"Ftrl uses l1={l1} in place of l2={l2}, as in Paddle 1.x")
+            l2 = l1
+        self._attrs = {"l1": l1, "l2": l2, "lr_power": lr_power}
+
+
+DecayedAdagrad = DecayedAdagradOptimizer
+Ftrl = FtrlOptimizer

@@ -1,0 +1,121 @@
+"""Optimizers that change how another one is applied."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from oarlock import settings
+from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.ir.defaults import default_startup_program, program_guard
+from oarlock.ir.operator import Operator
+from oarlock.ir.program import Program
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid import layers
+from oarlock.paddle.fluid._averages import require_static
+from oarlock.paddle.fluid._optimizer_base import Optimizer
+from oarlock.paddle.fluid.backward import Names, mark_checkpoints
+from oarlock.paddle.fluid.clip import Pairs
+
+__all__ = ["LookaheadOptimizer", "PipelineOptimizer", "RecomputeOptimizer"]
+
+
+def _wrapped(wrapper: object, optimizer: Any) -> Any:
+    require_static(wrapper)
+    if not hasattr(optimizer, "minimize"):
+        raise ArgumentTypeError(f"{type(wrapper).__name__} wraps an optimizer, but got {optimizer!r}")
+    return optimizer
+
+
+class LookaheadOptimizer:
+    """Every `k` steps, slow weights move `alpha` of the way to the parameters, which then go back to them."""
+
+    type = "lookahead"
+
+    def __init__(self, inner_optimizer: Optimizer, alpha: float = 0.5, k: int = 5) -> None:
+        if not (0 <= alpha <= 1 and isinstance(k, int) and k > 0):
+            raise ArgumentError(f"alpha must be in [0, 1] and k a positive integer, but got {alpha!r} and {k!r}")
+        self.inner_optimizer, self.alpha, self.k = _wrapped(self, inner_optimizer), alpha, k
+
+    def minimize(self, loss: Variable, startup_program: Program | None = None) -> tuple[list[Operator], Pairs]:
+        result = self.inner_optimizer.minimize(loss, startup_program=startup_program)
+        program = loss.block.program
+        with program_guard(program, startup_program), program._optimized_guard([]):
+            pairs = [(fast, _slow_copy(fast)) for fast in program.all_parameters()]
+            k = layers.create_global_var([1], self.k, "int32", True, name="lookahead_k")
+            alpha = layers.create_global_var([1], self.alpha, "float32", True, name="lookahead_alpha")
+            step = layers.increment(layers.create_global_var([1], 0, "int32", True, name="lookahead_step"))
+            with layers.Switch() as switch:
+                if settings.current().release.lookahead_starts_late:
+                    with switch.case(layers.equal(step, layers.ones_like(step))):
+                        for fast, slow in pairs:
+                            layers.assign(fast, slow)
+                with switch.case(layers.equal(step % k, layers.zeros_like(step))):
+                    for fast, slow in pairs:
+                        layers.assign(layers.assign(fast * alpha + slow * (1 - alpha), slow), fast)
+        return result
+
+
+def _slow_copy(fast: Variable) -> Variable:
+    fields: dict[str, Any] = {"name": f"{fast.name}@SLOW", "shape": fast.shape, "dtype": fast.dtype}
+    startup = default_startup_program().global_block()
+    startup.append_op("assign", {"X": fast.name}, {"Out": startup.create_var(persistable=True, **fields)})
+    return fast.block.create_var(persistable=True, **fields)
+
+
+class RecomputeOptimizer(Optimizer):
+    """Saves memory: the gradients compute again what lies between the variables given to `_set_checkpoints`."""
+
+    def __init__(self, optimizer: Optimizer) -> None:
+        self._optimizer = _wrapped(self, optimizer)
+        super().__init__(0.0)
+        self._learning_rate, self._learning_rate_map = optimizer._learning_rate, optimizer._learning_rate_map
+        self._checkpoints: Sequence[Variable | str] | None = None
+
+    def _set_checkpoints(self, checkpoints: Sequence[Variable | str]) -> None:
+        self._checkpoints = checkpoints
+
+    def load(self, stat_dict: Any) -> None:
+        raise UnsupportedError("RecomputeOptimizer has no load, as in Paddle")
+
+    def backward(
+        self,
+        loss: Variable,
+        startup_program: Program | None = None,
+        parameter_list: Names | None = None,
+        no_grad_set: Names | None = None,
+        callbacks: Any = None,
+    ) -> Pairs:
+        if self._checkpoints is None:
+            raise ArgumentError("RecomputeOptimizer needs its checkpoints; call _set_checkpoints first")
+        if isinstance(loss, Variable):
+            mark_checkpoints(loss.block.program, self._checkpoints)
+        return self._optimizer.backward(loss, startup_program, parameter_list, no_grad_set, callbacks)
+
+    def apply_gradients(self, params_grads: Iterable[tuple[Any, Any]]) -> list[Operator]:
+        return self._optimizer.apply_gradients(params_grads)
+
+    def apply_optimize(self, loss: Variable, startup_program: Program | None, params_grads: Pairs) -> list[Operator]:
+        return self._optimizer.apply_optimize(loss, startup_program, params_grads)
+
+
+class PipelineOptimizer:
+    """Cuts a program into stages that run on different devices.
+
+    Raises: `minimize` always does. Use the wrapped optimizer by itself.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        cut_list: Any = None,
+        place_list: Any = None,
+        concurrency_list: Any = None,
+        queue_size: int = 30,
+        sync_steps: int = 1,
+        start_cpu_core_id: int = 0,
+    ) -> None:
+        _wrapped(self, optimizer)
+
+    def minimize(
+        self, loss: Variable, startup_program: Any = None, parameter_list: Any = None, no_grad_set: Any = None
+    ) -> None:
+        raise UnsupportedError("oarlock cannot run a program as a pipeline", "Use the wrapped optimizer by itself.")

@@ -1,0 +1,41 @@
+"""A weight that is trained as a length and a direction."""
+
+from typing import Any
+
+from oarlock.errors import ArgumentError, DygraphModeError
+from oarlock.ir.defaults import default_startup_program, program_guard
+from oarlock.ir.dispatch import call, current_builder
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.param_attr import ParamAttr, WeightNormParamAttr
+
+
+def normalized_weight(
+    helper: Any, attr: WeightNormParamAttr, name: str, shape: list[int], dtype: Any, initializer: Any
+) -> Variable:
+    """The length starts as the direction's norm, so that the weight starts as the initializer made it."""
+    if current_builder().is_eager:
+        raise DygraphModeError("WeightNormParamAttr works only in static programs")
+    if attr.dim is not None and not -len(shape) <= attr.dim < len(shape):
+        raise ArgumentError(f"WeightNormParamAttr has dim={attr.dim}, but '{name}' has the shape {shape}")
+    others = [axis for axis in range(len(shape)) if attr.dim is None or axis != attr.dim % len(shape)]
+
+    def part(suffix: str, sizes: list[int], start: Any) -> Variable:
+        plain = ParamAttr()
+        vars(plain).update(vars(attr), name=name + suffix, initializer=start)
+        return helper.create_parameter(plain, sizes, dtype)
+
+    def norm(x: Variable, out: Variable | None = None) -> Variable:
+        key = f"{helper.name}.weight_norm"
+        squares = call("square", {"X": x}, key=key)
+        total = call("reduce_sum", {"X": squares}, {"dim": others, "keep_dim": True}, key=key) if others else squares
+        return call("sqrt", {"X": total}, out={"Out": out}, key=key)
+
+    length = part("_g", [1 if axis in others else size for axis, size in enumerate(shape)], lambda *_: None)
+    direction = part("_v", shape, initializer)
+    startup = default_startup_program()
+    with program_guard(startup):
+        norm(startup.global_block().var(direction.name), startup.global_block().var(length.name))
+    scale = call("elementwise_div", {"X": length, "Y": norm(direction)})
+    weight = call("elementwise_mul", {"X": direction, "Y": scale})
+    WeightNormParamAttr.params_with_weight_norm.append(weight)
+    return weight
