@@ -217,6 +217,8 @@ def test_a_bad_command_line(arguments, text, shell):
         ("class Net(Layer):\n def __init__(self, name_scope): fluid.dygraph.Linear(2, 3)", "1.8"),
         ("from paddle.fluid.dygraph import Conv2D as C\nC(self.full_name(), 3, 3)", "1.6"),
         ("from mine import FC\nFC('fc', 3)", "1.8"),
+        ("paddle = load()\npaddle.sum(x)", "1.8"),
+        ("import paddle\npaddle.sum(x)", "2.4"),
         ("print 'Python 2'", "1.8"),
     ],
 )

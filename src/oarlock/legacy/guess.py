@@ -23,7 +23,7 @@ def guess_release(source: bytes, script: Path | None = None, root: Path | None =
     names = {name for node in nodes for name in _dotted_names(node)}
     tops = {name.split(".")[1] for name in names if name.startswith("paddle.") and not name.startswith("paddle._")}
     # Beside fluid or v2, an unknown name is weak evidence: it may stand in a branch that never runs.
-    if tops & _ONLY_IN_2X or (tops - _IN_1X and not tops & {"fluid", "v2"}):
+    if tops & _ONLY_IN_2X or (tops - _IN_1X and not tops & {"fluid", "v2"} and _imports_paddle(nodes)):
         return "2.4"
     for module in _with_imported(nodes, script, root):
         if len(shown := set(_releases_of_layers(module))) == 1:
@@ -32,6 +32,12 @@ def guess_release(source: bytes, script: Path | None = None, root: Path | None =
     constructors = [node for node in nodes if isinstance(node, ast.FunctionDef) and node.name == "__init__"]
     takes_name_scope = any(arg.arg == "name_scope" for each in constructors for arg in each.args.args[1:2])
     return "1.6" if takes_name_scope or any(name.endswith("dygraph.save_persistables") for name in names) else "1.8"
+
+
+def _imports_paddle(nodes: list[ast.AST]) -> bool:
+    """Otherwise `paddle` is just a variable, which could hold any release or anything else."""
+    imports = (node for node in nodes if isinstance(node, (ast.Import, ast.ImportFrom)))
+    return any(name.partition(".")[0] == "paddle" for node in imports for name in _dotted_names(node))
 
 
 def _nodes(source: bytes) -> list[ast.AST]:
