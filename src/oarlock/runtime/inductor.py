@@ -32,7 +32,10 @@ def compile_with_inductor(function: Any) -> Function:
         for name, each in function.__globals__.items()
     }
     twin = types.FunctionType(function.__code__.replace(), namespace, argdefs=function.__defaults__)
-    compiled, count = torch.compile(twin), function.__code__.co_argcount - 1
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # inductor imports parts of torch that are deprecated
+        compiled: Function | None = torch.compile(twin)
+    count = function.__code__.co_argcount - 1
 
     def run(*arguments: Any) -> list[Any]:
         nonlocal compiled
