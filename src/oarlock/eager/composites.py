@@ -7,6 +7,7 @@ from torch import Tensor
 from oarlock.eager import watch
 from oarlock.eager.recipe import recipe_for
 from oarlock.eager.tensor import VarBase
+from oarlock.ir import precision
 from oarlock.ir.dispatch import current_builder
 from oarlock.ops.dense import ACTIVATION_GRADIENTS, dense
 
@@ -20,7 +21,7 @@ def fully_connected(x: Any, weight: Any, bias: Any, act: Any) -> VarBase | None:
     Those also give the error for arguments that do not fit.
     """
     tracer: Any = current_builder()
-    if not tracer.is_eager or watch.recording or not (act is None or act in _ACTIVATIONS):
+    if not tracer.is_eager or watch.recording or precision.active or not (act is None or act in _ACTIVATIONS):
         return None
     if not (isinstance(x, VarBase) and isinstance(weight, VarBase) and isinstance(bias, VarBase)):
         return None

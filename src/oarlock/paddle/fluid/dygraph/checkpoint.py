@@ -53,11 +53,12 @@ def load_dygraph(model_path: Any, keep_name_table: bool = False) -> tuple[dict[s
         if not path.exists():
             return None
         with opened(path) as source:
-            state = state_file.read_all(source)
-        return {key: value for key, value in state.items() if keep_name_table or key != _NAME_TABLE}
+            return state_file.read_all(source)
 
     with folder.reading(prefix.parent) as locate:
         weights, optimizer = (read(locate(prefix.name + suffix)) for suffix in (".pdparams", ".pdopt"))
     if weights is None and optimizer is None:
         raise MissingFileError(f"there is no file {prefix}.pdparams")
+    if weights and not keep_name_table:  # as in Paddle, the optimizer's state keeps its table
+        weights.pop(_NAME_TABLE, None)
     return weights, optimizer
