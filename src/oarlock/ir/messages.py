@@ -1,12 +1,12 @@
-"""The protobuf schema of a saved program, built at first use so that no generated code ties us to one protobuf."""
+"""The protobuf schema of a saved program."""
 
 import functools
 from types import SimpleNamespace
 
 from oarlock.ir.attributes import AttrType
+from oarlock.ir.protobuf import message_classes
 from oarlock.ir.types import VarType
 
-# Fields are (number, name, type); `!` marks a required field and `*` a repeated one.
 _MESSAGES = {
     "TensorDesc": [(1, "data_type", "Type!"), (2, "dims", "int64*")],
     "LoDTensorDesc": [(1, "tensor", "TensorDesc!"), (2, "lod_level", "int32")],
@@ -64,31 +64,4 @@ ATTR_FIELDS = {kind: name for kind, (_, name, _) in zip(AttrType, _MESSAGES["Att
 @functools.cache
 def messages() -> SimpleNamespace:
     """The message classes, by name."""
-    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-
-    file = descriptor_pb2.FileDescriptorProto(name="oarlock.proto", package="oarlock", syntax="proto2")
-    enums = {"Type": VarType, "AttrType": AttrType}
-    for name, members in enums.items():
-        # Both enumerations have a STRING, so each needs a scope of its own.
-        values = file.message_type.add(name=f"{name}Scope").enum_type.add(name=name).value
-        for member in members:
-            values.add(name=member.name, number=member.value)
-
-    kinds = descriptor_pb2.FieldDescriptorProto
-    labels = {"!": kinds.LABEL_REQUIRED, "*": kinds.LABEL_REPEATED}
-    for message_name, fields in _MESSAGES.items():
-        message = file.message_type.add(name=message_name)
-        for number, name, marked in fields:
-            field = message.field.add(name=name, number=number, label=labels.get(marked[-1], kinds.LABEL_OPTIONAL))
-            kind = marked.rstrip("!*")
-            if kind in enums:
-                field.type, field.type_name = kinds.TYPE_ENUM, f".oarlock.{kind}Scope.{kind}"
-            elif kind in _MESSAGES:
-                field.type, field.type_name = kinds.TYPE_MESSAGE, f".oarlock.{kind}"
-            else:
-                field.type = getattr(kinds, f"TYPE_{kind.upper()}")
-
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    found = {name: pool.FindMessageTypeByName(f"oarlock.{name}") for name in _MESSAGES}
-    return SimpleNamespace(**{name: message_factory.GetMessageClass(each) for name, each in found.items()})
+    return message_classes(_MESSAGES, {"Type": VarType, "AttrType": AttrType})

@@ -33,9 +33,12 @@ def _register(suffix: str, ends_in_one: bool) -> None:
         sparse_gradient_if={"W": "is_sparse"},
         fixed_attrs={"is_distributed": False},
     )
-    def lookup_table(table: Tensor, ids: Tensor, *, padding_idx: Long = -1, is_sparse: bool = False) -> Tensor:
+    def lookup_table(
+        table: Tensor, ids: Tensor, *, padding_idx: Long = -1, is_sparse: bool = False, negative_is_zero: bool = False
+    ) -> Tensor:
+        """The last attribute is oarlock's, for v2. It makes -1 a padding id like any other."""
         ids = ids.reshape(_id_shape(ids.shape, ends_in_one)).long() if not ids.is_floating_point() else ids
-        padding = None if padding_idx == -1 else padding_idx
+        padding = None if padding_idx == -1 and not negative_is_zero else padding_idx
         if not check_ids(ids, len(table), "id", padding):
             return torch.embedding(table, ids)
         is_padding = ids == padding_idx
@@ -60,9 +63,11 @@ _register("_v2", ends_in_one=False)
 
 @gradient("lookup_table", "lookup_table_v2", view=True)
 def lookup_table_grad(
-    table_shape: Size, ids: Tensor, d_out: Tensor, *, padding_idx: int, is_sparse: bool
+    table_shape: Size, ids: Tensor, d_out: Tensor, *, padding_idx: int, is_sparse: bool, negative_is_zero: bool
 ) -> Tensor | SelectedRows:
     rows, values = ids.reshape(-1).long(), d_out.reshape(-1, table_shape[1])
+    if negative_is_zero and not (kept := rows >= 0).all():
+        rows, values = rows[kept], values[kept]
     if is_sparse:
         # Paddle's sparse gradient, unlike its dense one, includes the padding row.
         return SelectedRows(rows.clone(), values, table_shape[0])

@@ -246,6 +246,11 @@ class LoDTensor:
         return f"LoDTensor({np.array(self)!r}" + (f", lod={self.lod()})" if self.cell.lod else ")")
 
 
+def borrowing(array: np.ndarray, lod: LoD) -> LoDTensor:
+    """A tensor on the array's own memory, with offsets that are known to be sound."""
+    return LoDTensor(Cell(borrow(array), lod))
+
+
 def _integers(levels: Levels) -> LoD:
     try:
         return tuple(tuple(map(_integer, level)) for level in levels)

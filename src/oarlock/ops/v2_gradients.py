@@ -1,0 +1,29 @@
+"""For the places where v2's gradient is not the derivative of its value. Only training programs have these."""
+
+from torch import Tensor
+
+from oarlock.ops.define import gradient, op
+from oarlock.ops.shapes import same
+
+
+@op("v2_adjust_gradient: X -> Out", same, lod="X", layout="keeps", view=True)
+def adjust_gradient(x: Tensor, *, scale: float = 1.0, limit: float = 0.0) -> Tensor:
+    """The gradient is scaled, and then held within a `limit` that is not 0."""
+    return x
+
+
+@gradient("v2_adjust_gradient")
+def adjust_gradient_grad(d_out: Tensor, *, scale: float, limit: float) -> Tensor:
+    scaled = d_out * scale
+    return scaled.clamp(-limit, limit) if limit else scaled
+
+
+@op("v2_clamp: X -> Out", same, lod="X", layout="keeps")
+def clamp(x: Tensor, *, min: float = 0.0, max: float = 0.0) -> Tensor:
+    """The gradient passes as if nothing were clamped."""
+    return x.clamp(min, max)
+
+
+@gradient("v2_clamp", view=True)
+def clamp_grad(d_out: Tensor) -> Tensor:
+    return d_out

@@ -1,0 +1,63 @@
+"""The process's one graph of layers, and its counters. Saved weights are found by name, so names follow v2's."""
+
+import contextlib
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from oarlock.errors import ArgumentError, ArgumentTypeError
+
+if TYPE_CHECKING:
+    from oarlock.paddle.v2._evaluation import Evaluator
+    from oarlock.paddle.v2._layer import LayerOutput
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.layers: dict[str, LayerOutput] = {}  # by full name, oldest first
+        self.parameters: dict[str, Any] = {}  # ParameterConfig messages, oldest first
+        self.initializers: dict[str, Callable[[str], Any]] = {}
+        self.evaluators: list[Evaluator] = []
+        self.defaults: dict[str, float] = {}  # what optimizers have left for every parameter
+        self.groups: list[str] = []  # the full names of the groups being built, outermost first
+        self.serial = itertools.count()
+        self._counts: Counter[str] = Counter()
+
+    def name_for(self, name: str | None, prefix: str) -> str:
+        """The given name, or else the next `__prefix_N__`."""
+        if name is None:
+            self._counts[prefix] += 1
+            return f"__{prefix}_{self._counts[prefix] - 1}__"
+        if not isinstance(name, str):
+            raise ArgumentTypeError(f"a name must be a string, but got {name!r}")
+        if "@" in name:
+            raise ArgumentError(f"a name cannot have '@' in it, but got {name!r}")
+        return name
+
+    def full_name(self, name: str) -> str:
+        return f"{name}@{self.groups[-1]}" if self.groups else name
+
+    @contextlib.contextmanager
+    def inside(self, group: str) -> Iterator[None]:
+        self.groups.append(self.full_name(group))
+        try:
+            yield
+        finally:
+            self.groups.pop()
+
+
+_graph = Graph()
+
+
+def graph() -> Graph:
+    return _graph
+
+
+def start_afresh() -> None:
+    global _graph
+    _graph = Graph()
+
+
+def name_for(name: str | None, prefix: str) -> str:
+    return _graph.name_for(name, prefix)

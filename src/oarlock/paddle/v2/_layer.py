@@ -1,0 +1,168 @@
+"""A node of the graph, and the draft from which each layer function makes one."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple
+
+from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError, user_site
+from oarlock.ir.variable import Variable
+from oarlock.paddle.v2 import activation as activations
+from oarlock.paddle.v2._graph import graph
+from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2._weight import ZEROS, Weight, declare
+from oarlock.paddle.v2.attr import ExtraLayerAttribute, ParameterAttribute
+from oarlock.paddle.v2.data_type import InputType, whole_number
+
+DROPOUT = frozenset({"drop_rate"})
+DROPOUT_AND_CLIPPING = frozenset({"drop_rate", "error_clipping_threshold"})
+
+# Called with a Signal for each parent. A Variable that it returns has the sequences of the first parent with any.
+Formula = Callable[..., Signal | Variable]
+
+
+class Cost(NamedTuple):
+    """How a cost layer starts the gradient."""
+
+    coeff: float = 1.0  # scales its own gradient alone
+    before: float = 1.0  # scales all that it and younger layers send to its first input
+    younger: float = 1.0  # scales only what younger layers send there
+
+
+class LayerOutput:
+    """What a layer function returns. `+`, `-` and `*` on it make more layers."""
+
+    formula: Formula | None = None
+    data_type: InputType | None = None
+    cost: Cost | None = None
+    bias: Weight | None = None
+    adds_bias = False  # false if the formula sees to it
+    applies_activation = False  # true if the formula does, as a recurrence's must
+    height = width = 0
+    depth = 1
+
+    def __init__(
+        self,
+        name: str,
+        layer_type: str,
+        parents: "Sequence[LayerOutput] | LayerOutput | None" = None,
+        activation: activations.Base | None = None,
+        num_filters: int | None = None,
+        img_norm_type: str | None = None,
+        size: int | None = None,
+        outputs: Sequence[str] | None = None,
+        reverse: bool | None = None,
+    ) -> None:
+        self.name, self.full_name, self.layer_type = name, graph().full_name(name), layer_type
+        self.parents = [] if parents is None else layers_in(parents)
+        self.activation, self.num_filters, self.img_norm_type = activation, num_filters, img_norm_type
+        self.size: int = whole_number(f"the size of '{name}'", size)
+        self.outputs, self.reverse = outputs or ["default"], reverse
+        self.group = graph().groups[-1] if graph().groups else None
+        self.weights: dict[int, Weight] = {}  # by the position of the input that each belongs to
+        self.options: dict[str, float] = {}
+        self.inner: list[LayerOutput] = []  # for a group, the layers of its step
+        self.serial, self.site = next(graph().serial), user_site()
+
+    def __repr__(self) -> str:
+        return f"<{self.layer_type} layer '{self.full_name}' of size {self.size}>"
+
+    def set_input(self, input: "LayerOutput") -> None:
+        raise ArgumentError(f"set_input is for a memory, but this is {self}")
+
+
+def one_layer(given: Any) -> LayerOutput:
+    if not isinstance(given, LayerOutput):
+        raise ArgumentTypeError(f"expected a layer, but got {type(given).__name__}")
+    return given
+
+
+def layers_in(given: Any) -> list[LayerOutput]:
+    return list(map(one_layer, given if isinstance(given, (list, tuple)) else [given]))
+
+
+class Draft:
+    """A layer being described. It joins the graph, with its parameters, only when `computed_by` finishes it.
+
+    `kind` is its type in v2's ModelConfig, and `allows` the options that its `layer_attr` may have.
+    """
+
+    def __init__(
+        self,
+        kind: str,
+        name: str,
+        parents: Any,
+        size: int,
+        act: Any = None,
+        layer_attr: ExtraLayerAttribute | None = None,
+        allows: Collection[str] = (),
+        node: Callable[..., LayerOutput] = LayerOutput,
+    ) -> None:
+        self.layer = layer = node(name, kind, parents, act or activations.Linear(), size=size)
+        if layer.full_name in graph().layers:
+            raise ArgumentError(
+                f"there is already a layer called '{layer.full_name}'",
+                f"It comes from {graph().layers[layer.full_name].site}. All networks in a process share their names.",
+            )
+        if layer.size <= 0:
+            raise ArgumentError(f"the size of '{name}' must be positive, but got {size}")
+        if not isinstance(layer.activation, activations.Base):
+            raise ArgumentTypeError(f"act must be an object such as paddle.activation.Relu(), but got {act!r}")
+        if layer_attr is not None and not isinstance(layer_attr, ExtraLayerAttribute):
+            raise ArgumentTypeError(f"layer_attr must be a paddle.attr.Extra, but got {layer_attr!r}")
+        layer.options = dict(layer_attr.attr) if layer_attr else {}
+        if refused := [option for option in layer.options if option not in allows]:
+            raise UnsupportedError(f"a layer of type {kind} cannot have {refused[0]}")
+        if layer.options.get("drop_rate") and layer.activation.name == "softmax":
+            raise ArgumentError(f"'{name}' cannot have both Softmax and dropout")
+
+    def weight(self, position: int, attr: Any, dims: Sequence[int], shape: Sequence[int] | None = None) -> Weight:
+        """The parameter of the input at that position. Give `shape` if it is not `dims`, which may then be empty."""
+        attr = ParameterAttribute() if attr is None else attr
+        self.layer.weights[position] = self._declare(f"w{position}", attr, dims, shape or dims)
+        return self.layer.weights[position]
+
+    def bias(self, attr: Any, *, on: bool, dims: Sequence[int] | None = None, added: bool = True) -> Weight | None:
+        """`on` says whether there is one if `attr` is None. Its shape is flat.
+
+        Unless `added` is false, it is added to the formula's result: along the channels if it is not as wide as that.
+        """
+        if attr is False or (attr is None and not on):
+            return None
+        dims = dims or [1, self.layer.size]
+        self.layer.bias = self._declare(
+            "wbias", ZEROS if attr is None or attr is True else attr, dims, [dims[0] * dims[1]]
+        )
+        self.layer.adds_bias = added
+        return self.layer.bias
+
+    def _declare(self, suffix: str, attr: Any, dims: Sequence[int], shape: Sequence[int]) -> Weight:
+        known = {each.name: each.config for each in self.layer.weights.values()}
+        return declare(f"_{self.layer.full_name}.{suffix}", attr, dims, shape, known)
+
+    def as_image(self, channels: int | None, height: int, width: int, depth: int = 1) -> "Draft":
+        layer = self.layer
+        layer.num_filters, layer.height, layer.width, layer.depth = channels, height, width, depth
+        return self
+
+    def computed_by(self, formula: Formula, cost: Cost | None = None) -> LayerOutput:
+        layer = self.layer
+        layer.formula, layer.cost = formula, cost
+        for each in weights_of(layer):
+            graph().parameters.setdefault(each.name, each.config)
+            if each.initializer is not None:
+                graph().initializers[each.name] = each.initializer
+        graph().layers[layer.full_name] = layer
+        return layer
+
+
+def weights_of(layer: LayerOutput) -> list[Weight]:
+    return [*layer.weights.values(), *([layer.bias] if layer.bias else [])]
+
+
+def attr_for_each(inputs: Sequence[LayerOutput], param_attr: Any) -> list[Any]:
+    if not isinstance(param_attr, (list, tuple)):
+        if len(inputs) > 1 and "parameter_name" in getattr(param_attr, "attr", ()):
+            raise ArgumentError("several inputs cannot have one named param_attr; give a list with one for each")
+        return [param_attr] * len(inputs)
+    if len(param_attr) != len(inputs):
+        raise ArgumentError(f"there are {len(inputs)} inputs, but param_attr is a list of {len(param_attr)}")
+    return list(param_attr)

@@ -1,0 +1,122 @@
+"""What a layer hands on while the graph is lowered: Variables, in whichever form the next layer wants them."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.dispatch import call
+from oarlock.ir.types import VarType
+from oarlock.ir.variable import Variable
+
+
+class Sparse(NamedTuple):
+    """The entries of a sparse matrix. Their LoD has one more level than its rows have, which divides them into rows."""
+
+    columns: Variable
+    values: Variable | None  # None if all are 1
+    width: int
+    dtype: VarType
+
+    @property
+    def numbers(self) -> Variable:
+        if self.values is not None:
+            return self.values
+        floats = call("cast", {"X": self.columns}, {"in_dtype": self.columns.dtype, "out_dtype": self.dtype})
+        return call("scale", {"X": floats}, {"scale": 0.0, "bias": 1.0})
+
+
+@dataclasses.dataclass(frozen=True)
+class Signal:
+    """Rows of numbers in `value`, a column of `ids`, or both.
+
+    An image keeps its axes in `value` until a layer asks for `rows`, so that it can stay channels-last. The LoD is
+    that of `lod`, which has as many rows, so a layer that treats rows alike need not use operators that pass LoD on.
+    """
+
+    value: Variable | None = None
+    ids: Variable | None = None  # int64 [rows, 1]
+    prob: Variable | None = None
+    sparse: Sparse | None = None
+    lod: Variable | None = None
+    level: int = 0  # 1 for sequences, 2 for sequences of them
+    extras: Mapping[str, "Signal"] = dataclasses.field(default_factory=dict)  # for get_output
+    origin: str = ""  # the layer's name
+
+    @classmethod
+    def of_sequences(cls, variable: Variable, level: int) -> "Signal":
+        """For a result that has an LoD of its own, or with level 0 has none."""
+        return cls(lod=variable if level else None, level=level).holding(variable)
+
+    def holding(self, variable: Variable) -> "Signal":
+        """Other numbers or ids, in the same sequences."""
+        is_ids = variable.dtype == VarType.INT64
+        return Signal(None if is_ids else variable, variable if is_ids else None, lod=self.lod, level=self.level)
+
+    @cached_property
+    def rows(self) -> Variable:
+        if self.sparse:
+            return _densified(self.sparse)
+        if self.value is None:
+            raise ArgumentError(f"'{self.origin}' holds ids, but numbers are needed; an embedding turns ids into those")
+        if len(self.value.shape) == 2:
+            return self.value
+        sizes = self.value.shape[1:]
+        return reshaped(self.value, 0, math.prod(sizes) if min(sizes) >= 0 else -1)
+
+    @property
+    def numbers(self) -> Variable:
+        """In whichever shape they have, for a function of each element."""
+        return self.rows if self.value is None else self.value
+
+    @property
+    def labels(self) -> Variable:
+        if self.ids is None:
+            raise ArgumentError(f"'{self.origin}' holds numbers, but ids are needed, such as an integer_value gives")
+        return self.ids
+
+    def image(self, channels: int, *extent: int) -> Variable:
+        """An image that already has these channels keeps its own extent, which may be known only at run time."""
+        if self.value is not None and len(self.value.shape) == len(extent) + 2 and self.value.shape[1] == channels:
+            return self.value
+        return reshaped(self.rows, 0, channels, *extent)
+
+    @cached_property
+    def sequences(self) -> Variable:
+        """The rows, with their LoD."""
+        return self.with_lod(self.rows)
+
+    @cached_property
+    def label_sequences(self) -> Variable:
+        return self.with_lod(self.labels)
+
+    def with_lod(self, variable: Variable) -> Variable:
+        if self.lod is None:
+            raise ArgumentError(f"'{self.origin}' has one row for each sample, but sequences are needed")
+        return variable if variable is self.lod else call("lod_reset", {"X": variable, "Y": self.lod})
+
+    def times(self, matrix: Variable, sparse_gradient: bool = False) -> Variable:
+        """rows @ matrix. Sparse rows are never made dense."""
+        if self.sparse is None:
+            return call("mul", {"X": self.rows, "Y": matrix})
+        picked = call("lookup_table", {"W": matrix, "Ids": self.sparse.columns}, {"is_sparse": sparse_gradient})
+        if self.sparse.values is not None:
+            picked = call("elementwise_mul", {"X": picked, "Y": self.sparse.values})
+        return summed_by_row(picked)
+
+
+def reshaped(x: Variable, *shape: int) -> Variable:
+    """A size of 0 keeps the size of that axis."""
+    return x if x.shape == shape else call("reshape2", {"X": x}, {"shape": list(shape)})
+
+
+def summed_by_row(entries: Variable) -> Variable:
+    return call("sequence_pool", {"X": entries}, {"pooltype": "SUM"})[0]
+
+
+def _densified(sparse: Sparse) -> Variable:
+    attrs = {"shape": [-1, sparse.width], "dtype": sparse.dtype, "value": 0.0}
+    zeros = call("fill_constant_batch_size_like", {"Input": sparse.columns}, attrs)
+    return call("sequence_scatter", {"X": zeros, "Ids": sparse.columns, "Updates": sparse.numbers})

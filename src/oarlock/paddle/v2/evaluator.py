@@ -1,0 +1,3 @@
+"""Metrics, which reach a program as `event.metrics`."""
+
+__all__: list[str] = []

@@ -1,0 +1,135 @@
+"""`mixed`, which adds up projections and operators."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir.dispatch import call
+from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._graph import name_for
+from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, Draft, LayerOutput, one_layer
+from oarlock.paddle.v2._lowering import total, variable_of
+from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2._weight import Weight
+from oarlock.paddle.v2.data_type import whole_number
+
+__all__ = ["embedding", "full_matrix_projection", "identity_projection", "mixed", "table_projection"]
+
+TermFormula = Callable[..., Variable]  # called with a Signal for each of the term's inputs
+
+
+class Term(NamedTuple):
+    """A projection, which has one input, or an operator, which has two."""
+
+    inputs: list[LayerOutput]
+    size: int  # 0 if it takes the size of the layer that it is in
+    bind: Callable[[Draft, int, int], TermFormula]  # given that layer, its position and its size, declares its weight
+    filters: int = 0  # of a convolution, whose layer has one bias for each
+
+
+def terms_in(given: Any) -> list[Term]:
+    terms = list(given) if isinstance(given, (list, tuple)) and not isinstance(given, Term) else [given]
+    if others := [each for each in terms if not isinstance(each, Term)]:
+        raise ArgumentTypeError(f"expected a projection or an operator, but got {others[0]!r}")
+    return terms
+
+
+class Mixed(LayerOutput):
+    """In a `with` block, `+=` gives it terms. It is finished when the block ends."""
+
+    def __init__(self, name: str, size: int, act: Any, bias_attr: Any, layer_attr: Any) -> None:
+        super().__init__(name, "mixed", None, act, size=size or 0)
+        self._terms: list[Term] = []
+        self._bias_attr, self._layer_attr = bias_attr, layer_attr
+
+    def __iadd__(self, other: Any) -> "Mixed":
+        if self.formula is not None:
+            raise ArgumentError(f"'{self.name}' is finished, so it takes no more terms")
+        self._terms += terms_in(other)
+        return self
+
+    def __enter__(self) -> "Mixed":
+        return self
+
+    def __exit__(self, failure: type | None, *_: object) -> None:
+        if failure is None:
+            self._finish()
+
+    def _finish(self) -> None:
+        terms, sizes = self._terms, {self.size, *(each.size for each in self._terms)} - {0}
+        if not terms or len(sizes) != 1:
+            raise ArgumentError(f"'{self.name}' needs terms of one size, but has {len(terms)} of sizes {sorted(sizes)}")
+        # An operator's second input comes after the first inputs of all the terms.
+        parents = [each.inputs[0] for each in terms] + [other for each in terms for other in each.inputs[1:]]
+        options = self.activation, self._layer_attr, DROPOUT_AND_CLIPPING
+        draft = Draft("mixed", self.name, parents, sizes.pop(), *options, node=self._renewed)
+        formulas = [each.bind(draft, position, self.size) for position, each in enumerate(terms)]
+        draft.bias(self._bias_attr, on=False, dims=[1, terms[0].filters or self.size])
+
+        def formula(*signals: Signal) -> Variable:
+            by_layer = dict(zip(parents, signals))
+            parts = [each(*map(by_layer.get, term.inputs)) for each, term in zip(formulas, terms)]
+            if len({part.shape[1:] for part in parts}) > 1:
+                parts = [Signal(part).rows for part in parts]
+            return total(parts)
+
+        draft.computed_by(formula)
+
+    def _renewed(self, *args: Any, **kwargs: Any) -> "Mixed":
+        LayerOutput.__init__(self, *args, **kwargs)
+        return self
+
+
+def mixed(
+    size: int = 0,
+    input: Any = None,
+    name: str | None = None,
+    act: Any = None,
+    bias_attr: Any = False,
+    layer_attr: Any = None,
+) -> Mixed:
+    layer = Mixed(name_for(name, "mixed"), size, act, bias_attr, layer_attr)
+    if input is not None:
+        with layer:
+            layer += input
+    return layer
+
+
+def embedding(
+    input: LayerOutput, size: int, name: str | None = None, param_attr: Any = None, layer_attr: Any = None
+) -> LayerOutput:
+    return mixed(size, table_projection(input, size, param_attr), name_for(name, "embedding"), layer_attr=layer_attr)
+
+
+def full_matrix_projection(input: LayerOutput, size: int = 0, param_attr: Any = None) -> Term:
+    def bind(draft: Draft, position: int, size: int) -> TermFormula:
+        weight = draft.weight(position, param_attr, [input.size, size])
+        return lambda x: x.times(variable_of(weight), weight.config.sparse_update)
+
+    return Term([one_layer(input)], whole_number("size", size), bind)
+
+
+def table_projection(input: LayerOutput, size: int = 0, param_attr: Any = None) -> Term:
+    def bind(draft: Draft, position: int, size: int) -> TermFormula:
+        weight = draft.weight(position, param_attr, [input.size, size])
+        return lambda x: looked_up(weight, x.labels)
+
+    return Term([one_layer(input)], whole_number("size", size), bind)
+
+
+def looked_up(table: Weight, ids: Variable) -> Variable:
+    attrs = {"is_sparse": table.config.sparse_update, "negative_is_zero": True}
+    return call("lookup_table", {"W": variable_of(table), "Ids": ids}, attrs)
+
+
+def identity_projection(input: LayerOutput, offset: int | None = None, size: int | None = None) -> Term:
+    """With an offset it is as wide as the layer that it is in, whatever `size` is."""
+
+    def bind(draft: Draft, position: int, size: int) -> TermFormula:
+        if offset is None:
+            return lambda x: x.numbers
+        if not 0 <= offset <= input.size - size:
+            raise ArgumentError(f"'{input.name}' has {input.size} columns, so not {size} from column {offset} on")
+        return lambda x: call("slice", {"Input": x.rows}, {"axes": [1], "starts": [offset], "ends": [offset + size]})
+
+    return Term([one_layer(input)], input.size if offset is None else 0, bind)

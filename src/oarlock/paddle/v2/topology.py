@@ -1,0 +1,92 @@
+"""The part of the graph that some outputs need."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from oarlock.paddle.v2._graph import graph
+from oarlock.paddle.v2._layer import LayerOutput, layers_in, weights_of
+from oarlock.paddle.v2.data_type import InputType
+from oarlock.storage.v2_messages import v2_messages
+
+__all__ = ["Topology"]
+
+Layers = LayerOutput | Sequence[LayerOutput]
+
+
+class Topology:
+    def __init__(self, layers: Layers, extra_layers: Layers | None = None) -> None:
+        self.outputs = layers_in(layers)
+        self.layers = [*self.outputs, *([] if extra_layers is None else layers_in(extra_layers))]
+        self.ordered = ancestors(self.layers)
+        self.evaluators = [each for each in graph().evaluators if set(each.inputs) <= set(self.ordered)]
+
+        weights = [each for layer in _with_inner(self.ordered) for each in weights_of(layer)]
+        self.shapes = {each.name: each.shape for each in reversed(weights)}  # as each is first used
+        self._model = v2_messages().ModelConfig(
+            type="nn",
+            layers=map(_config, _with_inner(self.ordered)),
+            parameters=[copy.copy(each) for name, each in graph().parameters.items() if name in self.shapes],
+            input_layer_names=list(self.data_layers()),
+            output_layer_names=[each.full_name for each in self.outputs],
+        )
+
+    def proto(self) -> Any:
+        """Differs: A layer has its name, type, size, activation, inputs and parameters, and no other setting."""
+        return self._model
+
+    def update_from_default(self) -> None:
+        """Gives what optimizers have left to each parameter whose own value is 0."""
+        for config in self._model.parameters:
+            for field, value in graph().defaults.items():
+                if value and not getattr(config, field):
+                    setattr(config, field, value)
+
+    def use_sparse_updater(self) -> bool:
+        return any(each.sparse_update for each in self._model.parameters)
+
+    def get_layer(self, name: str) -> LayerOutput | None:
+        return graph().layers.get(name)
+
+    def get_layer_proto(self, name: str) -> Any:
+        return next((each for each in self._model.layers if each.name == name), None)
+
+    def data_layers(self) -> dict[str, LayerOutput]:
+        return {each.name: each for each in self.ordered if each.data_type}
+
+    def data_type(self) -> list[tuple[str, InputType]]:
+        return [(each.name, each.data_type) for each in self.ordered if each.data_type]
+
+
+def ancestors(layers: Sequence[LayerOutput]) -> list[LayerOutput]:
+    """These layers and all that they read, oldest first."""
+    found, waiting = set(layers), list(layers)
+    while waiting:
+        new = set(waiting.pop().parents) - found
+        found |= new
+        waiting += new
+    return sorted(found, key=lambda each: each.serial)
+
+
+def _with_inner(layers: Sequence[LayerOutput]) -> Iterator[LayerOutput]:
+    for layer in layers:
+        yield layer
+        yield from _with_inner(layer.inner)
+
+
+def _config(layer: LayerOutput) -> Any:
+    config = v2_messages().LayerConfig(
+        name=layer.full_name,
+        type=layer.layer_type,
+        size=layer.size,
+        active_type=layer.activation.name if layer.activation else "",
+        bias_parameter_name=layer.bias and layer.bias.name,
+        drop_rate=layer.options.get("drop_rate"),
+        height=layer.height or None,
+        width=layer.width or None,
+    )
+    for position in range(max(len(layer.parents), max(layer.weights, default=-1) + 1)):
+        # Batch norm has three parameters for its one input.
+        parent, weight = layer.parents[min(position, len(layer.parents) - 1)], layer.weights.get(position)
+        config.inputs.add(input_layer_name=parent.full_name, input_parameter_name=weight and weight.name)
+    return config

@@ -1,0 +1,63 @@
+"""The protobuf schema of v2's parameters, and of the part of its ModelConfig that says how layers are joined."""
+
+import functools
+from types import SimpleNamespace
+
+from oarlock.ir.protobuf import message_classes
+
+_MESSAGES = {
+    "Hook": [(1, "type", "string!"), (2, "sparsity_ratio", "double=0.6")],
+    "ParameterConfig": [
+        (1, "name", "string!"),
+        (2, "size", "uint64!"),
+        (3, "learning_rate", "double=1"),
+        (4, "momentum", "double"),
+        (5, "initial_mean", "double"),
+        (6, "initial_std", "double=0.01"),
+        (7, "decay_rate", "double"),
+        (8, "decay_rate_l1", "double"),
+        (9, "dims", "uint64*"),
+        (10, "device", "int32=-1"),
+        (11, "initial_strategy", "int32"),
+        (12, "initial_smart", "bool"),
+        (13, "num_batches_regularization", "int32=1"),
+        (14, "is_sparse", "bool"),
+        (15, "format", "string"),
+        (16, "sparse_remote_update", "bool"),
+        (17, "gradient_clipping_threshold", "double"),
+        (18, "is_static", "bool"),
+        (19, "para_id", "uint64"),
+        (20, "update_hooks", "Hook*"),
+        (21, "need_compact", "bool"),
+        (22, "sparse_update", "bool"),
+        (23, "is_shared", "bool"),
+        (24, "parameter_block_size", "uint64"),
+    ],
+    "LayerInputConfig": [(1, "input_layer_name", "string!"), (2, "input_parameter_name", "string")],
+    "LayerConfig": [
+        (1, "name", "string!"),
+        (2, "type", "string!"),
+        (3, "size", "uint64"),
+        (4, "active_type", "string"),
+        (5, "inputs", "LayerInputConfig*"),
+        (6, "bias_parameter_name", "string"),
+        (7, "num_filters", "uint32"),
+        (10, "drop_rate", "double"),
+        (50, "height", "uint64"),
+        (51, "width", "uint64"),
+        (58, "depth", "uint64=1"),
+    ],
+    "ModelConfig": [
+        (1, "type", "string!"),
+        (2, "layers", "LayerConfig*"),
+        (3, "parameters", "ParameterConfig*"),
+        (4, "input_layer_names", "string*"),
+        (5, "output_layer_names", "string*"),
+    ],
+}
+
+
+@functools.cache
+def v2_messages() -> SimpleNamespace:
+    """The message classes, by name."""
+    return message_classes(_MESSAGES, {})
