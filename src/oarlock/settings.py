@@ -31,6 +31,7 @@ class Release(NamedTuple):
     starts_eager: bool = False  # after `import paddle`
     eval_stops_gradients: bool = True
     scoped_names: bool = False  # layers are called `net/MyNet_0`, and state dicts go by the parameters' names
+    regions_between_pixels: bool = False  # proposals have no pixel added to their sizes, and counts for a LoD
 
 
 RELEASES = {
@@ -43,6 +44,7 @@ RELEASES = {
                 "lstm": {"exact_cell_gradient": True},
                 "lstmp": {"exact_cell_gradient": True},
                 "warpctc": {"norm_applies_to_padded": False},
+                "yolo_box": {"square_grid": True},
             },
             missing_gradient_raises=True,
             stops_at_spent_graph=True,
@@ -58,7 +60,13 @@ RELEASES = {
         binary_dygraph_files=True,
         scoped_names=True,
     ),
-    "1.8": Release("1.8.5", Dialect(), minimize_ignores_list=True, warms_up_from_zero=True, ema_keeps_correction=True),
+    "1.8": Release(
+        "1.8.5",
+        Dialect({"yolo_box": {"square_grid": True}}),
+        minimize_ignores_list=True,
+        warms_up_from_zero=True,
+        ema_keeps_correction=True,
+    ),
     "2.4": Release(
         "2.4.2",
         Dialect(
@@ -73,6 +81,7 @@ RELEASES = {
             has_tensor_methods=True,
         ),
         starts_eager=True,
+        regions_between_pixels=True,
         eval_stops_gradients=False,
         ftrl_ignores_l2=False,
         lookahead_starts_late=True,

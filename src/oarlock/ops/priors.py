@@ -1,10 +1,11 @@
-"""The boxes that a detector starts from: a few around each cell of a feature map, as fractions of the image."""
+"""The boxes that a detector starts from: a few around each cell of a feature map."""
 
 import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -30,13 +31,18 @@ def _steps(features: Tensor, image: Tensor, step_w: float, step_h: float) -> tup
     return image.shape[3] / features.shape[3], image.shape[2] / features.shape[2]
 
 
-def _tiled(features: Tensor, image: Tensor, boxes: Sequence[Box], steps: Sequence[float], offset: float) -> Tensor:
+def _in_pixels(features: Tensor, boxes: Sequence[Box], steps: Sequence[float], offset: float) -> Tensor:
     """[rows, columns, boxes, 4], each as left, top, right and bottom."""
     counts = (torch.arange(features.shape[axis], dtype=features.dtype, device=features.device) for axis in (3, 2))
     cells = (torch.stack(torch.meshgrid(*counts, indexing="xy"), 2) + offset) * features.new_tensor(steps)
     shifts, sizes = features.new_tensor(boxes).chunk(2, 1)
-    centres, extent = cells.unsqueeze(2) + shifts, features.new_tensor([image.shape[3], image.shape[2]] * 2)
-    return torch.cat([centres - sizes / 2, centres + sizes / 2], 3) / extent
+    centres = cells.unsqueeze(2) + shifts
+    return torch.cat([centres - sizes / 2, centres + sizes / 2], 3)
+
+
+def _tiled(features: Tensor, image: Tensor, boxes: Sequence[Box], steps: Sequence[float], offset: float) -> Tensor:
+    """As fractions of the image."""
+    return _in_pixels(features, boxes, steps, offset) / features.new_tensor([image.shape[3], image.shape[2]] * 2)
 
 
 def _finished(corners: Tensor, variances: Floats, clip: bool) -> tuple[Tensor, Tensor]:
@@ -133,3 +139,30 @@ def density_prior_box(
     starts, ends = _tiled(features, image, boxes, steps, offset).chunk(2, 3)
     corners = torch.cat([starts.clamp(min=0), ends.clamp(max=1)], 3)
     return _finished(corners.view(-1, 4) if flatten_to_2d else corners, variances, clip)
+
+
+def _anchor_shape(
+    features: Spec, *, anchor_sizes: Floats, aspect_ratios: Floats, variances: Floats, stride: Floats, **_: Any
+) -> tuple[Spec, Spec]:
+    require(len(stride) == 2, "stride must be a width and a height")
+    require(min((*anchor_sizes, *aspect_ratios, *stride)) > 0, "sizes, aspect ratios and strides must be positive")
+    return _specs(features, features, len(anchor_sizes) * len(aspect_ratios), variances)
+
+
+@op("anchor_generator: Input~ -> Anchors~ Variances~", _anchor_shape, grad=False)
+def anchor_generator(
+    features: Tensor,
+    *,
+    anchor_sizes: Floats = (),
+    aspect_ratios: Floats = (),
+    variances: Floats = (),
+    stride: Floats = (16.0, 16.0),
+    offset: float = 0.5,
+) -> tuple[Tensor, Tensor]:
+    """In pixels. A cell is reshaped to each ratio of height to width, rounded, and then scaled to each size."""
+    (step_w, step_h), boxes = stride, []
+    for ratio, size in itertools.product(aspect_ratios, anchor_sizes):
+        width = math.floor(math.sqrt(step_w * step_h / ratio) + 0.5)
+        height = math.floor(np.float32(width * ratio) + 0.5)
+        boxes.append((-offset, -offset, size / step_w * width - 1, size / step_h * height - 1))
+    return _finished(_in_pixels(features, boxes, stride, offset), variances, False)

@@ -11,11 +11,12 @@ from oarlock.ir.defaults import program_guard
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers, metrics
+from oarlock.paddle.fluid._detection_map import DetectionMAP
 from oarlock.paddle.fluid.average import quantity
 from oarlock.paddle.fluid.executor import Executor
 from oarlock.paddle.fluid.layer_helper import LayerHelper
 
-__all__ = ["ChunkEvaluator", "EditDistance"]
+__all__ = ["ChunkEvaluator", "DetectionMAP", "EditDistance"]
 
 
 class Evaluator:

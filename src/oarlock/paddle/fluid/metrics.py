@@ -6,9 +6,20 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError, warn
+from oarlock.paddle.fluid._detection_map import DetectionMAP
 from oarlock.paddle.fluid.average import quantity
 
-__all__ = ["Accuracy", "Auc", "ChunkEvaluator", "CompositeMetric", "EditDistance", "MetricBase", "Precision", "Recall"]
+__all__ = [
+    "Accuracy",
+    "Auc",
+    "ChunkEvaluator",
+    "CompositeMetric",
+    "DetectionMAP",
+    "EditDistance",
+    "MetricBase",
+    "Precision",
+    "Recall",
+]
 
 
 class MetricBase:

@@ -1,0 +1,54 @@
+"""Arithmetic on boxes, which are rows of left, top, right and bottom. None of it has a gradient."""
+
+from collections.abc import Sequence
+
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid._generations import older_order
+from oarlock.paddle.fluid.layers._common import apply
+
+__all__ = ["box_clip", "box_coder", "box_decoder_and_assign", "iou_similarity", "polygon_box_transform"]
+
+
+@older_order("box_normalized", "name", unless=lambda given: not isinstance(given["box_normalized"], str | None))
+def iou_similarity(x: Variable, y: Variable, box_normalized: bool = True, name: str | None = None) -> Variable:
+    """Intersection over union of each box of `x` with each of `y`."""
+    return apply("iou_similarity", {"X": x, "Y": y}, {"box_normalized": box_normalized}, name)
+
+
+def box_coder(
+    prior_box: Variable,
+    prior_box_var: Variable | Sequence[float] | None,
+    target_box: Variable,
+    code_type: str = "encode_center_size",
+    box_normalized: bool = True,
+    name: str | None = None,
+    axis: int = 0,
+) -> Variable:
+    """Boxes [n, 4] as shifts and growths [n, priors, 4] of the priors or, with "decode_center_size", the reverse."""
+    listed = isinstance(prior_box_var, (list, tuple))
+    inputs = {"PriorBox": prior_box, "PriorBoxVar": None if listed else prior_box_var, "TargetBox": target_box}
+    attrs = {"code_type": code_type, "box_normalized": box_normalized, "axis": axis}
+    return apply("box_coder", inputs, {**attrs, "variance": prior_box_var if listed else None}, name)
+
+
+def box_decoder_and_assign(
+    prior_box: Variable,
+    prior_box_var: Variable,
+    target_box: Variable,
+    box_score: Variable,
+    box_clip: float,
+    name: str | None = None,
+) -> tuple[Variable, Variable]:
+    """The decoded box of every class, and that of the best class other than the background."""
+    inputs = {"PriorBox": prior_box, "PriorBoxVar": prior_box_var, "TargetBox": target_box, "BoxScore": box_score}
+    return apply("box_decoder_and_assign", inputs, {"box_clip": box_clip}, name)
+
+
+def box_clip(input: Variable, im_info: Variable, name: str | None = None) -> Variable:
+    """Keeps boxes inside their images. `im_info` has each one's height, width and scale, which is undone."""
+    return apply("box_clip", {"Input": input, "ImInfo": im_info}, name=name)
+
+
+def polygon_box_transform(input: Variable, name: str | None = None) -> Variable:
+    """4 * column - input in the even channels, and 4 * row - input in the odd ones."""
+    return apply("polygon_box_transform", {"Input": input}, name=name)

@@ -1,0 +1,35 @@
+"""Mean average precision."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.layers._common import apply
+
+
+def detection_map(
+    detect_res: Variable,
+    label: Variable,
+    class_num: int,
+    background_label: int = 0,
+    overlap_threshold: float = 0.3,
+    evaluate_difficult: bool = True,
+    has_state: Variable | None = None,
+    input_states: Sequence[Variable] | None = None,
+    out_states: Sequence[Variable] | None = None,
+    ap_version: str = "integral",
+) -> Variable:
+    """The mean over the classes that have true boxes. So, as in Paddle, `background_label` has no effect.
+
+    A row of `label` is a class, optionally whether the box is difficult, and the box in fractions of the image.
+    """
+    inputs = {"DetectRes": detect_res, "Label": label, "HasState": has_state}
+    inputs.update(zip(("PosCount", "TruePos", "FalsePos"), input_states or ()))
+    states: dict[str, Any] = dict(zip(("AccumPosCount", "AccumTruePos", "AccumFalsePos"), out_states or ()))
+    attrs = {
+        "class_num": class_num,
+        "overlap_threshold": overlap_threshold,
+        "evaluate_difficult": evaluate_difficult,
+        "ap_type": ap_version,
+    }
+    return apply("detection_map", inputs, attrs, **states)[0]

@@ -1,0 +1,143 @@
+"""From scored boxes to detections: rows of class, score and coordinates, with a sequence for each image."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.layers._boxes import box_coder
+from oarlock.paddle.fluid.layers._common import apply, without_gradient
+from oarlock.paddle.fluid.layers._shape import transpose
+from oarlock.paddle.fluid.layers.ops import softmax
+
+__all__ = ["detection_output", "locality_aware_nms", "matrix_nms", "multiclass_nms", "retinanet_detection_output"]
+
+_GREEDY = ("score_threshold", "nms_top_k", "keep_top_k", "nms_threshold", "normalized", "nms_eta", "background_label")
+
+
+def _greedy(*values: Any) -> dict[str, Any]:
+    return dict(zip(_GREEDY, values))
+
+
+def multiclass_nms(
+    bboxes: Variable,
+    scores: Variable,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    nms_threshold: float = 0.3,
+    normalized: bool = True,
+    nms_eta: float = 1.0,
+    background_label: int = 0,
+    name: str | None = None,
+) -> Variable:
+    """In each class, drops the boxes that overlap a better one. If the whole batch has none left, gives [[-1]].
+
+    `bboxes` is [images, n, 4] with `scores` [images, classes, n], or [n, classes, 4] with [n, classes] and a LoD.
+    In the first form, boxes of 8, 16, 24 or 32 numbers are polygons.
+
+    Differs: the overlap of a polygon that crosses itself is not Paddle's.
+    """
+    attrs = _greedy(score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label)
+    return apply("multiclass_nms", {"BBoxes": bboxes, "Scores": scores}, attrs, name)
+
+
+def multiclass_nms2(
+    bboxes: Variable,
+    scores: Variable,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    nms_threshold: float = 0.3,
+    normalized: bool = True,
+    nms_eta: float = 1.0,
+    background_label: int = 0,
+    return_index: bool = False,
+    name: str | None = None,
+) -> Any:
+    """As `multiclass_nms`, but it can also give each detection's place among the boxes, and may give no rows."""
+    attrs = _greedy(score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label)
+    results = apply("multiclass_nms2", {"BBoxes": bboxes, "Scores": scores}, attrs, name)
+    return results if return_index else results[0]
+
+
+def locality_aware_nms(
+    bboxes: Variable,
+    scores: Variable,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    nms_threshold: float = 0.3,
+    normalized: bool = True,
+    nms_eta: float = 1.0,
+    background_label: int = -1,
+    name: str | None = None,
+) -> Variable:
+    """As `multiclass_nms`, after averaging each run of overlapping boxes by their scores, which add up.
+
+    Differs: the overlap of a polygon that crosses itself is not Paddle's.
+    """
+    attrs = _greedy(score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label)
+    return apply("locality_aware_nms", {"BBoxes": bboxes, "Scores": scores}, attrs, name)
+
+
+def matrix_nms(
+    bboxes: Variable,
+    scores: Variable,
+    score_threshold: float,
+    post_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    use_gaussian: bool = False,
+    gaussian_sigma: float = 2.0,
+    background_label: int = 0,
+    normalized: bool = True,
+    return_index: bool = False,
+    name: str | None = None,
+) -> Any:
+    """Lowers the score of a box that overlaps a better one, and keeps those still above `post_threshold`."""
+    attrs = {
+        **_greedy(score_threshold, nms_top_k, keep_top_k),
+        "post_threshold": post_threshold,
+        "use_gaussian": use_gaussian,
+        "gaussian_sigma": gaussian_sigma,
+        "background_label": background_label,
+        "normalized": normalized,
+    }
+    out, index, _ = apply("matrix_nms", {"BBoxes": bboxes, "Scores": scores}, attrs, name)
+    return (out, index) if return_index else out
+
+
+def detection_output(
+    loc: Variable,
+    scores: Variable,
+    prior_box: Variable,
+    prior_box_var: Variable,
+    background_label: int = 0,
+    nms_threshold: float = 0.3,
+    nms_top_k: int = 400,
+    keep_top_k: int = 200,
+    score_threshold: float = 0.01,
+    nms_eta: float = 1.0,
+    return_index: bool = False,
+) -> Any:
+    """SSD's detections from its deltas and logits. As in Paddle, `background_label` and `nms_eta` have no effect."""
+    boxes = box_coder(prior_box, prior_box_var, loc, "decode_center_size")
+    inputs = {"BBoxes": boxes, "Scores": without_gradient(transpose(softmax(scores), [0, 2, 1]))}
+    attrs = _greedy(score_threshold, nms_top_k, keep_top_k, nms_threshold)
+    return apply("multiclass_nms2" if return_index else "multiclass_nms", inputs, attrs, layer="detection_output")
+
+
+def retinanet_detection_output(
+    bboxes: Sequence[Variable],
+    scores: Sequence[Variable],
+    anchors: Sequence[Variable],
+    im_info: Variable,
+    score_threshold: float = 0.05,
+    nms_top_k: int = 1000,
+    keep_top_k: int = 100,
+    nms_threshold: float = 0.3,
+    nms_eta: float = 1.0,
+) -> Variable:
+    """Detections from each level's deltas, probabilities and anchors. As in Paddle, `nms_eta` has no effect."""
+    inputs = {"BBoxes": bboxes, "Scores": scores, "Anchors": anchors, "ImInfo": im_info}
+    return apply("retinanet_detection_output", inputs, _greedy(score_threshold, nms_top_k, keep_top_k, nms_threshold))
