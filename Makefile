@@ -4,7 +4,7 @@ VENV ?= .venv
 TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: $(VENV)/.ready
 	$(BIN)/oarlock run examples/digits.py
@@ -17,6 +17,9 @@ lint: $(VENV)/.ready
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.ready
+	$(BIN)/python docs/generate.py
 
 # PADDLE is the command of a Python that has paddlepaddle 1.8.5.
 bench: $(VENV)/.ready

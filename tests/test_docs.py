@@ -1,7 +1,7 @@
 """The docs say what the code does."""
 
-import inspect
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -13,10 +13,15 @@ from oarlock.transforms import pipeline
 DOCS = Path(__file__).parents[1] / "docs"
 
 
-def test_every_layer_is_listed_and_no_other():
-    table = (DOCS / "compatibility.md").read_text().partition("In `fluid.layers`:")[2].partition("##")[0]
-    public = {name for name, value in vars(fluid.layers).items() if name[0] != "_" and not inspect.ismodule(value)}
-    assert set(re.findall(r"`(\w+)`", table)) == public
+def test_the_list_of_names_is_current():
+    generator = runpy.run_path(str(DOCS / "generate.py"))
+    assert generator["page"]() == generator["PAGE"].read_text(), "run `make docs`"
+
+
+def test_links_lead_somewhere():
+    for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")]:
+        for target in re.findall(r"]\(([\w./]+)[#)]", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 
 def test_the_passes_are_listed_in_order():

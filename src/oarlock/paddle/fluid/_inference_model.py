@@ -132,7 +132,10 @@ def load_inference_model(
     params_filename: Any = None,
     pserver_endpoints: Sequence[str] | None = None,
 ) -> list[Any]:
-    """Returns [program, feed names, fetch variables]. With no `dirname`, the two file names are the files' bytes."""
+    """Returns [program, feed names, fetch variables]. With no `dirname`, the two file names are the files' bytes.
+
+    Raises: With `pserver_endpoints`.
+    """
     if pserver_endpoints:
         raise UnsupportedError("load_inference_model does not support pserver_endpoints, which need a parameter server")
     if dirname is not None:

@@ -32,7 +32,10 @@ def _no_effect(self: Any, *args: Any, **kwargs: Any) -> None:
 
 
 class AnalysisConfig:
-    """Takes a model's folder, or its program file and combined weights file, or another config to copy."""
+    """Takes a model's folder, or its program file and combined weights file, or another config to copy.
+
+    Raises: For `enable_quantizer`, and for TensorRT in int8 or half precision.
+    """
 
     class Precision(enum.Enum):
         Float32 = 0

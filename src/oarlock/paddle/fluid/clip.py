@@ -97,7 +97,11 @@ def _stored_values(grad: Variable) -> Variable:
 def set_gradient_clip(
     clip: GradientClipBase, param_list: Sequence[Variable | str] | None = None, program: Program | None = None
 ) -> None:
-    """Attaches a clip to parameters, by default all that exist so far. It acts at the next `minimize`."""
+    """Attaches a clip to parameters, by default all that exist so far. It acts at the next `minimize`.
+
+    Differs: Each parameter gets its own clip, where Paddle applies the last to all. It warns that, as in Paddle,
+    nothing is clipped if a trained parameter is left out.
+    """
     if not isinstance(clip, GradientClipBase):
         raise ArgumentTypeError(f"expected a clip such as GradientClipByGlobalNorm(1.0), but got {clip!r}")
     block = (program or default_main_program()).global_block()

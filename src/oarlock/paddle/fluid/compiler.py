@@ -18,7 +18,10 @@ _Scale = BuildStrategy.GradientScaleStrategy
 
 
 class CompiledProgram:
-    """Its places and strategies are read at its first run."""
+    """Its places and strategies are read at its first run.
+
+    Raises: For several CUDA places, for `sync_batch_norm` on several places, and for several trainers.
+    """
 
     def __init__(self, program_or_graph: Program, build_strategy: BuildStrategy | None = None) -> None:
         if not isinstance(program_or_graph, Program):

@@ -111,6 +111,8 @@ class MSRAInitializer(Initializer):
 
 
 class NumpyArrayInitializer(Initializer):
+    """Raises: For a float64 parameter, as Paddle does; use `get_tensor().set`."""
+
     def __init__(self, value: np.ndarray) -> None:
         if not isinstance(value, np.ndarray):
             raise ArgumentTypeError(f"NumpyArrayInitializer takes an array, but got {type(value).__name__}")

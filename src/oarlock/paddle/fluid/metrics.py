@@ -161,7 +161,10 @@ class EditDistance(MetricBase):
 
 
 class Auc(MetricBase):
-    """The area under the ROC curve of the second column of the predictions. As in Paddle, `reset` keeps the counts."""
+    """The area under the ROC curve of the second column of the predictions. As in Paddle, `reset` keeps the counts.
+
+    Differs: It warns that, as in Paddle, `curve="PR"` gives the ROC.
+    """
 
     def __init__(self, name: Any = None, curve: str = "ROC", num_thresholds: int = 4095) -> None:
         super().__init__(name)

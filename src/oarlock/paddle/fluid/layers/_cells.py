@@ -130,7 +130,10 @@ class GRUCell(_GatedCell):
 
 
 class LSTMCell(_GatedCell):
-    """Its states are [h, c], and its weight's columns are the input gate, the candidate, and the forget and output."""
+    """Its states are [h, c], and its weight's columns are the input gate, the candidate, and the forget and output.
+
+    Differs: It warns that, as in Paddle, its two activations are ignored.
+    """
 
     def __init__(
         self,

@@ -31,6 +31,8 @@ def warpctc(
 
     Padded, `input` is [steps, sequences, classes] and `label` is [sequences, tokens] or one column of all the
     tokens. `norm_by_times` divides the gradient, but not the loss, by the number of steps.
+
+    Differs: An empty sequence costs 0, not infinity, and the gradient is the true one when a label is the blank.
     """
     inputs = {"Logits": input, "Label": label, "LogitsLength": input_length, "LabelLength": label_length}
     return apply("warpctc", inputs, {"blank": blank, "norm_by_times": norm_by_times})[0]
@@ -63,7 +65,10 @@ def edit_distance(
     input_length: Variable | None = None,
     label_length: Variable | None = None,
 ) -> tuple[Variable, Variable]:
-    """Each pair's Levenshtein distance, over the label's length if `normalized`, and the number of pairs."""
+    """Each pair's Levenshtein distance, over the label's length if `normalized`, and the number of pairs.
+
+    Differs: Its result is declared as float32, which it is.
+    """
     helper = LayerHelper("edit_distance")
     if ignored_tokens is not None and len(ignored_tokens):
         if input_length is not None:

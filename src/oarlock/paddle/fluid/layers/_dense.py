@@ -54,7 +54,10 @@ def embedding(
     param_attr: Any = None,
     dtype: Any = "float32",
 ) -> Variable:
-    """Ids of shape [..., 1] give [..., size[1]]. The id `padding_idx` gives zeros."""
+    """Ids of shape [..., 1] give [..., size[1]]. The id `padding_idx` gives zeros.
+
+    Raises: With `is_distributed`, and for a second derivative of a sparse gradient.
+    """
     return look_up("lookup_table", input, size, is_sparse, is_distributed, padding_idx, param_attr, dtype)
 
 

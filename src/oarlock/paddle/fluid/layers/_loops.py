@@ -35,7 +35,10 @@ def while_loop(
     is_test: bool = False,
     name: str | None = None,
 ) -> Sequence[Any]:
-    """Replaces `loop_vars` with body(*loop_vars), in place, while cond(*loop_vars) holds."""
+    """Replaces `loop_vars` with body(*loop_vars), in place, while cond(*loop_vars) holds.
+
+    Differs: The variables change all at once, so a body may swap two. Paddle assigns them in turn.
+    """
     require_callable("while_loop", cond=cond, body=body)
     if not isinstance(loop_vars, (list, tuple)):
         raise ArgumentTypeError(f"loop_vars must be a list or a tuple, but got {type(loop_vars).__name__}")

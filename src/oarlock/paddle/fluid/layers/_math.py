@@ -104,7 +104,10 @@ def clip_by_norm(x: Variable, max_norm: float, name: str | None = None) -> Varia
 
 
 def topk(input: Variable, k: int | Variable, name: str | None = None) -> tuple[Variable, Variable]:
-    """The k largest values along the last axis, and their positions."""
+    """The k largest values along the last axis, and their positions.
+
+    Differs: With `k` above 1, equal values may come in another order.
+    """
     values, indices = apply("top_k", {"X": input}, {"k": k}, name)
     return without_gradient(values), indices
 

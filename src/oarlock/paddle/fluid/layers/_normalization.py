@@ -65,7 +65,12 @@ def batch_norm(
     use_global_stats: bool = False,
     fuse_with_relu: bool = False,
 ) -> Variable:
-    """Normalizes each channel over the batch, or by its running statistics with `is_test` or `use_global_stats`."""
+    """Normalizes each channel over the batch, or by its running statistics with `is_test` or `use_global_stats`.
+
+    Differs: It warns that, as in Paddle, a Variable as the momentum gives 0.9.
+
+    Raises: With `fuse_with_relu`; use `act="relu"`.
+    """
     check_batch_norm(param_attr, bias_attr, fuse_with_relu)
     if isinstance(momentum, Variable):
         warn("batch_norm uses a momentum of 0.9 when it is given a Variable, as Paddle 1.8 does")
@@ -116,7 +121,10 @@ def group_norm(
     data_layout: str = "NCHW",
     name: str | None = None,
 ) -> Variable:
-    """Normalizes each sample's groups of channels. As in Paddle, it has a scale or bias only if given their attrs."""
+    """Normalizes each sample's groups of channels. As in Paddle, it has a scale or bias only if given their attrs.
+
+    Differs: With no scale the gradient is the true one, which Paddle's is not.
+    """
     helper = LayerHelper("group_norm", input=input, act=act, name=name)
     channels = channel_count(helper, choice("data_layout", data_layout, "NCHW", "NHWC"), 2, 3, 4, 5)
     inputs = _affine_inputs(helper, channels, param_attr or False, bias_attr or False)

@@ -57,7 +57,10 @@ def dynamic_lstmp(
     cell_clip: float | None = None,
     proj_clip: float | None = None,
 ) -> tuple[Variable, Variable]:
-    """An LSTM whose hidden state is projected to `proj_size` before it recurs. Gives the projections and the cells."""
+    """An LSTM whose hidden state is projected to `proj_size` before it recurs. Gives the projections and the cells.
+
+    Differs: As in Paddle, the projection gets `cell_activation` unless `proj_activation` is the identity.
+    """
     helper, width = LayerHelper("lstmp", name=name), size // 4
     inputs = {
         "Input": input,

@@ -31,7 +31,10 @@ def nce(
     seed: int = 0,
     is_sparse: bool = False,
 ) -> Variable:
-    """The noise-contrastive loss of each row, over `num_neg_samples + 1`. A seed draws the same classes every run."""
+    """The noise-contrastive loss of each row, over `num_neg_samples + 1`. A seed draws the same classes every run.
+
+    Differs: Classes that are left over in `custom_dist`'s alias table stand for themselves, not for class 0.
+    """
     helper = LayerHelper("nce", input=input, param_attr=param_attr, bias_attr=bias_attr, name=name)
     attrs = nce_attrs(num_total_classes, num_neg_samples, sampler, seed, is_sparse)
     tables = alias_tables(custom_dist, int(num_total_classes)) if sampler == "custom_dist" else {}

@@ -10,6 +10,8 @@ def sequence_pool(input: Variable, pool_type: str, is_test: bool = False, pad_va
     """The "average", "sum", "sqrt" (sum / √length), "max", "first" or "last" of each innermost sequence.
 
     An empty sequence gives `pad_value`. The result keeps the outer levels of the LoD.
+
+    Differs: The maximum is NaN if any of its values is.
     """
     attrs = {"pooltype": str(pool_type).upper(), "is_test": is_test, "pad_value": pad_value}
     return apply("sequence_pool", {"X": input}, attrs)[0]

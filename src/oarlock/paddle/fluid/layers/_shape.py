@@ -129,7 +129,10 @@ def gather_nd(input: Variable, index: Variable, name: str | None = None) -> Vari
 def scatter(
     input: Variable, index: Variable, updates: Variable, name: str | None = None, overwrite: bool = True
 ) -> Variable:
-    """Replaces rows. One that is named several times gets its last update, or without `overwrite` their sum."""
+    """Replaces rows. One that is named several times gets its last update, or without `overwrite` their sum.
+
+    Differs: The rows of the input that it replaces get no gradient.
+    """
     return apply("scatter", {"X": input, "Ids": index, "Updates": updates}, {"overwrite": overwrite}, name)
 
 

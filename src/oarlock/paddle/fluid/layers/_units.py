@@ -44,6 +44,8 @@ def gru_unit(
     """The next state, reset * hidden, and the gates [update, reset, candidate]. The input is `size` wide, 3 states.
 
     The next state is (1 - update) * hidden + update * candidate; `origin_mode` swaps the two weights.
+
+    Differs: It warns that, as in Paddle, its two activations are ignored.
     """
     if gru_activations(activation, gate_activation) != gru_activations("tanh", "sigmoid"):
         # Weights that were trained with Paddle suit only what it computed.

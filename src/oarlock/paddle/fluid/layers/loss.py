@@ -33,7 +33,10 @@ def softmax_with_cross_entropy(
     return_softmax: bool = False,
     axis: int = -1,
 ) -> Any:
-    """The loss, or (loss, softmax). As in Paddle, no gradient flows back through that softmax."""
+    """The loss, or (loss, softmax). As in Paddle, no gradient flows back through that softmax.
+
+    Differs: Rows with `ignore_index` get no gradient.
+    """
     attrs = {"soft_label": soft_label, "ignore_index": ignore_index, "axis": axis}
     softmax, loss = apply("softmax_with_cross_entropy", {"Logits": logits, "Label": label}, attrs)
     return (loss, softmax) if return_softmax else loss
@@ -107,7 +110,10 @@ def label_smooth(
     dtype: Any = "float32",
     name: str | None = None,
 ) -> Variable:
-    """(1 - epsilon) * label + epsilon * prior_dist, which by default is uniform."""
+    """(1 - epsilon) * label + epsilon * prior_dist, which by default is uniform.
+
+    Differs: It declares the dtype of its input. Paddle declares `dtype`, yet computes in the input's.
+    """
     if not 0 <= epsilon <= 1:
         raise ArgumentError(f"label_smooth: epsilon must be from 0 to 1, but got {epsilon}")
     out = apply("label_smooth", {"X": label, "PriorDist": prior_dist}, {"epsilon": epsilon}, name)

@@ -17,6 +17,11 @@ __all__ = [
 ]  # fmt: skip
 
 
+def round(x: Variable, name: str | None = None) -> Variable:
+    """Differs: Every half goes away from zero. Paddle takes some to the even number, depending on their position."""
+    return apply("round", {"X": x}, name=name)
+
+
 def _plain(op_type: str) -> Callable[..., Variable]:
     def function(x: Variable, name: str | None = None) -> Variable:
         return apply(op_type, {"X": x}, name=name)
@@ -37,7 +42,6 @@ log = _plain("log")
 logsigmoid = _plain("logsigmoid")
 reciprocal = _plain("reciprocal")
 relu = _plain("relu")
-round = _plain("round")
 rsqrt = _plain("rsqrt")
 sigmoid = _plain("sigmoid")
 sin = _plain("sin")
@@ -76,6 +80,7 @@ def brelu(x: Variable, t_min: float = 0.0, t_max: float = 24.0, name: str | None
 
 
 def soft_relu(x: Variable, threshold: float = 40.0, name: str | None = None) -> Variable:
+    """Differs: The gradient is the true one beyond the threshold."""
     return apply("soft_relu", {"X": x}, {"threshold": threshold}, name)
 
 
@@ -96,13 +101,17 @@ def stanh(x: Variable, scale_a: float = 0.67, scale_b: float = 1.7159, name: str
 
 
 def swish(x: Variable, beta: float = 1.0, name: str | None = None) -> Variable:
-    """x * sigmoid(x). Paddle's layer never passed `beta` on, and weights trained with it depend on that."""
+    """x * sigmoid(x). Paddle's layer never passed `beta` on, and weights trained with it depend on that.
+
+    Differs: It warns that, as in Paddle, `beta` is ignored.
+    """
     if beta != 1:
         warn(f"swish uses beta=1, not {beta}, as Paddle does")
     return apply("swish", {"X": x}, name=name)
 
 
 def mish(x: Variable, threshold: float = 20, name: str | None = None) -> Variable:
+    """Differs: The gradient is the true one beyond the threshold."""
     return apply("mish", {"X": x}, {"threshold": threshold or -1}, name)
 
 
@@ -113,6 +122,7 @@ def hard_sigmoid(x: Variable, slope: float = 0.2, offset: float = 0.5, name: str
 def hard_swish(
     x: Variable, threshold: float = 6.0, scale: float = 6.0, offset: float = 3.0, name: str | None = None
 ) -> Variable:
+    """Differs: The gradient is the true one when `threshold` differs from `scale`."""
     return apply("hard_swish", {"X": x}, {"threshold": threshold, "scale": scale, "offset": offset}, name)
 
 

@@ -44,7 +44,10 @@ def lod_reset(x: Variable, y: Variable | None = None, target_lod: Iterable[int] 
 
 
 def lod_append(x: Variable, level: Variable | Iterable[int]) -> Variable:
-    """x with one more level of offsets, below those that it has."""
+    """x with one more level of offsets, below those that it has.
+
+    Raises: If the LoD would be inconsistent.
+    """
     if not isinstance(level, (Variable, Iterable)):
         raise ArgumentError(f"lod_append takes a list of offsets or a Variable, but got {level!r}")
     y, offsets = (level, None) if isinstance(level, Variable) else (None, level)
@@ -140,6 +143,10 @@ def sequence_conv(
     """For each row t, act(w @ rows[t + padding_start:][:filter_size] + b), with zeros outside its sequence.
 
     The window is centred by default. As in Paddle, sequences keep their lengths whatever `padding` says.
+
+    Differs: The filter's gradient is the true one when a window starts beyond a whole sequence.
+
+    Raises: With a stride other than 1.
     """
     helper = LayerHelper("sequence_conv", input=input, param_attr=param_attr, bias_attr=bias_attr, act=act, name=name)
     width = channel_count(helper, "NC", 2)

@@ -72,7 +72,10 @@ def sums(input: Sequence[Variable], out: Variable | None = None) -> Variable:
 
 
 def assign(input: Variable | np.ndarray, output: Variable | None = None) -> Variable:
-    """Copies a Variable or an array into `output`, or into a new Variable."""
+    """Copies a Variable or an array into `output`, or into a new Variable.
+
+    Raises: For a float64 array, as Paddle does; use `get_tensor().set`.
+    """
     if isinstance(input, Variable):
         return apply("assign", {"X": input}, Out=output)
     if not isinstance(input, np.ndarray):
