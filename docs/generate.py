@@ -35,13 +35,15 @@ NAMESPACES = [
 
 
 def public_names(module):
-    """Without `__all__`, a module's own classes and functions, and all that a package gathers."""
+    """Without `__all__`, all that a package gathers, or a module's own names and those that it takes with `*`."""
     if hasattr(module, "__all__"):
         return {name: getattr(module, name) for name in module.__all__ if not inspect.ismodule(getattr(module, name))}
-    gathers = hasattr(module, "__path__") or module.__name__.endswith((".io", ".optimizer"))
     found = {name: getattr(module, name) for name in dir(module) if not name.startswith("_")}
-    home = "oarlock." if gathers else module.__name__
-    return {name: each for name, each in found.items() if callable(each) and str(each.__module__).startswith(home)}
+    found = {name: each for name, each in found.items() if callable(each)}
+    if hasattr(module, "__path__"):
+        return {name: each for name, each in found.items() if str(each.__module__).startswith("oarlock.")}
+    gathered = re.findall(r"^from (\S+) import \*$", inspect.getsource(module), re.MULTILINE)
+    return {name: each for name, each in found.items() if each.__module__ in (module.__name__, *gathered)}
 
 
 def notes_of(value):

@@ -441,3 +441,21 @@ def test_a_profiler_goes_on_after_a_capture():
         oarlock.compile(lambda x: x * 2)(tensor(2))
         afterwards()
     assert afterwards.__code__ in [entry.code for entry in profile.getstats()]
+
+
+def test_autocast_is_guarded_and_gives_the_eager_numbers():
+    net = dygraph.Sequential(dygraph.Linear(6, 5, act="tanh"), dygraph.Linear(5, 3))
+    compiled, x = oarlock.compile(net, fullgraph=True), tensor(4, 6)
+
+    def step(model, low):
+        net.clear_gradients()
+        with oarlock.autocast("bfloat16", enabled=low):
+            out = model(x)
+        L.reduce_sum(L.square(out)).backward()
+        return [out.numpy(), *(each.gradient() for each in net.parameters())]
+
+    assert abs(step(net, True)[0] - step(net, False)[0]).max() > 1e-4
+    for low in (True, False, True, False, True):
+        for got, expected in zip(step(compiled, low), step(net, low), strict=True):
+            np.testing.assert_allclose(got, expected, rtol=1e-5, atol=1e-6)
+    assert counts(compiled) == (2, 3)

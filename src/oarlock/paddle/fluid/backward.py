@@ -10,7 +10,7 @@ from oarlock.ir.types import OpRole
 from oarlock.ir.variable import Variable
 from oarlock.transforms.backward import Hook, differentiate
 
-__all__ = ["append_backward", "gradients"]
+__all__ = ["append_backward", "calc_gradient", "gradients"]
 
 CHECKPOINT = "is_checkpoint"
 
