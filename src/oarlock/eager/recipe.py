@@ -11,6 +11,7 @@ from oarlock.eager.tape import Edge, Step, Track
 from oarlock.errors import UnsupportedError
 from oarlock.ir.operator import typed_attr
 from oarlock.ir.schema import OpDef
+from oarlock.runtime import probes
 
 _MOST_REMEMBERED = 512
 
@@ -141,7 +142,8 @@ class OpStep(Step):
 
     def gradients(self, incoming: list[Any], wanted: list[bool]) -> Sequence[Any]:
         definition, arguments, keywords = self.call(self.saved, incoming, wanted, torch.zeros_like)
-        return self.by_source(definition.kernel(*arguments, **keywords))
+        kernel = probes.watched(definition, definition.kernel) if probes.active else definition.kernel
+        return self.by_source(kernel(*arguments, **keywords))
 
     def call(
         self, saved: list[Any], incoming: list[Any], wanted: list[bool], zeros_like: Any

@@ -24,6 +24,7 @@ from oarlock.kernels.layout import channels_last
 from oarlock.kernels.process import prepare_process
 from oarlock.kernels.rows import SelectedRows, dense
 from oarlock.kernels.tensors import borrow, unshared
+from oarlock.runtime import probes
 from oarlock.runtime.failure import MOST_INPUTS, cause_of
 
 
@@ -145,6 +146,8 @@ class Tracer:
         if definition.context:
             context = {"device": self.device, "wanted": recipe.wanted[bool(sources)]}
             keywords = {**{name: context[name] for name in definition.context}, **keywords}
+        if probes.active:
+            kernel = probes.watched(definition, kernel)
         try:
             made = kernel(*pool, **keywords)
         except Exception as error:

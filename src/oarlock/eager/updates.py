@@ -15,6 +15,7 @@ from oarlock.ir import precision
 from oarlock.ir.dispatch import call, dialect
 from oarlock.ir.schema import OpDef
 from oarlock.kernels import autograd
+from oarlock.runtime import probes
 
 Columns = Mapping[str, Sequence[VarBase]]
 
@@ -48,11 +49,11 @@ def _update_together(definition: OpDef, columns: Columns, keywords: Mapping[str,
     changed = [columns[slot] for slot in definition.updates.values()]
     for tensor in [each for column in changed for each in column if not each.mutable]:
         tensor.data, tensor.mutable = tensor.data.clone(), True
+    batched = definition.batched
+    kernel = probes.watched(batched, batched.kernel) if probes.active else batched.kernel
     try:
         with autograd.untaped():
-            results = definition.batched.kernel(
-                *[list(map(_data, columns[slot.name])) for slot in definition.inputs], **keywords
-            )
+            results = kernel(*[list(map(_data, columns[slot.name])) for slot in definition.inputs], **keywords)
     except (ValueError, RuntimeError) as error:
         raise ArgumentError(f"{definition.type}: {error}") from None
     for column, values in zip(changed, results if len(changed) > 1 else [results]):

@@ -14,6 +14,7 @@ from oarlock.kernels import autograd
 from oarlock.kernels.layout import channels_last
 from oarlock.kernels.process import prepare_process
 from oarlock.kernels.ragged import shown_lod
+from oarlock.runtime import probes
 from oarlock.runtime.backends import Backend, find_backend
 from oarlock.runtime.codegen import generate
 from oarlock.runtime.failure import explain
@@ -70,10 +71,11 @@ class Plan:
         )
         cells = [*feeds, *self._load_state(scope)]
         lods = [cells[index].lod for index in self._lods_in]
+        function = probes.watched_function(self.code) if probes.active else self._function
         with Hold() as interrupts:
             try:
                 with autograd.untaped():
-                    results = self._function(*map(_value, cells), *lods, *prepared, interrupts.begin)
+                    results = function(*map(_value, cells), *lods, *prepared, interrupts.begin)
             except Exception as error:
                 fed = {name: cell for name, cell in zip(self.graph.feeds, feeds) if self.block.has_var(name)}
                 raise explain(error, self.graph, self.code, self.block, fed) from None

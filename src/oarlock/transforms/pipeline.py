@@ -11,6 +11,7 @@ from oarlock.transforms.fuse import fuse
 from oarlock.transforms.graph import Graph
 from oarlock.transforms.isolate import isolate
 from oarlock.transforms.layout import choose_layout
+from oarlock.transforms.recompute import recompute
 from oarlock.transforms.serving import drop_identities, fuse_for_serving, hoist_weights
 from oarlock.transforms.share_tape import share_tapes
 from oarlock.transforms.sparse import route_sparse
@@ -33,6 +34,7 @@ TUNED: tuple[Pass, ...] = (
     autocast,
     hoist_weights,
     choose_layout,
+    recompute,
     share_tapes,
     batch_updates,
     isolate,  # last, because it depends on the final order

@@ -7,14 +7,18 @@ from oarlock.paddle.fluid import (
     compiler,
     contrib,
     core,
+    data_feed_desc,
     data_feeder,
+    dataset,
     dygraph,
     dygraph_grad_clip,
     evaluator,
     executor,
     framework,
+    incubate,
     initializer,
     input,
+    install_check,
     io,
     layer_helper,
     layers,
@@ -24,16 +28,23 @@ from oarlock.paddle.fluid import (
     optimizer,
     parallel_executor,
     param_attr,
+    profiler,
     reader,
     regularizer,
+    transpiler,
     unique_name,
+    wrapped_decorator,
 )
 from oarlock.paddle.fluid._complex import ComplexVariable
+from oarlock.paddle.fluid._flags import get_flags, set_flags
+from oarlock.paddle.fluid._op_library import load_op_library
 from oarlock.paddle.fluid.backward import gradients
 from oarlock.paddle.fluid.compiler import BuildStrategy, CompiledProgram, ExecutionStrategy
 from oarlock.paddle.fluid.core import CPUPlace, CUDAPinnedPlace, CUDAPlace, LoDTensor, LoDTensorArray, Scope, Tensor
 from oarlock.paddle.fluid.data import data
+from oarlock.paddle.fluid.data_feed_desc import DataFeedDesc
 from oarlock.paddle.fluid.data_feeder import DataFeeder
+from oarlock.paddle.fluid.dataset import DatasetFactory, InMemoryDataset, QueueDataset
 from oarlock.paddle.fluid.dygraph import (
     disable_dygraph,
     disable_imperative,
@@ -66,3 +77,4 @@ from oarlock.paddle.fluid.io import load, load_program_state, save, set_program_
 from oarlock.paddle.fluid.lod_tensor import create_lod_tensor, create_random_int_lodtensor
 from oarlock.paddle.fluid.parallel_executor import ParallelExecutor
 from oarlock.paddle.fluid.param_attr import ParamAttr, WeightNormParamAttr
+from oarlock.paddle.fluid.transpiler import DistributeTranspiler, DistributeTranspilerConfig

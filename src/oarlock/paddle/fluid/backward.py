@@ -9,10 +9,9 @@ from oarlock.ir.program import Program
 from oarlock.ir.types import OpRole
 from oarlock.ir.variable import Variable
 from oarlock.transforms.backward import Hook, differentiate
+from oarlock.transforms.recompute import CHECKPOINT
 
 __all__ = ["append_backward", "calc_gradient", "gradients"]
-
-CHECKPOINT = "is_checkpoint"
 
 Names = Iterable[Variable | str]
 Callback = Callable[[Block, dict[str, str]], None]
@@ -28,6 +27,7 @@ def append_backward(
     """Appends the operators that compute the loss's gradients, and returns (parameter, gradient) pairs.
 
     Each callback is called with the block and {gradient's name: variable's name} whenever a gradient is complete.
+    With `checkpoints`, what lies between them is freed, and computed again for the gradients.
     """
     (loss,) = _variables("loss", loss)
     block = loss.block.program.global_block()

@@ -9,6 +9,7 @@ from oarlock.ir.defaults import default_main_program
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid._dataset_runs import DatasetRuns, FetchHandler
 from oarlock.paddle.fluid._places import Place, default_place, device_of
 from oarlock.paddle.fluid._read_ops import with_batches
 from oarlock.paddle.fluid.compiler import CompiledProgram
@@ -17,10 +18,10 @@ from oarlock.runtime.fetches import as_array, as_lod_tensor
 from oarlock.runtime.parallel import Feed, join, split_feed
 from oarlock.runtime.scope import Scope, global_scope, scope_guard
 
-__all__ = ["Executor", "Scope", "global_scope", "scope_guard"]
+__all__ = ["Executor", "FetchHandler", "Scope", "global_scope", "scope_guard"]
 
 
-class Executor:
+class Executor(DatasetRuns):
     """Runs programs. Each is compiled at its first run, and again only when it is edited."""
 
     def __init__(self, place: Place | None = None) -> None:

@@ -9,6 +9,7 @@ from oarlock.errors import UNSUPPORTED_ADVICE, ArgumentError, RunError, Unsuppor
 from oarlock.ir.unique_name import UniqueNameGenerator
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid._batch_queue import Batch, BatchQueue, UndeclaredQueue
+from oarlock.paddle.fluid._dataset_runs import DatasetLoader
 from oarlock.paddle.fluid._places import Places, as_places
 from oarlock.paddle.fluid._read_ops import ReaderVariable, append_read
 from oarlock.paddle.fluid.framework import _dygraph_tracer
@@ -137,8 +138,8 @@ class DataLoader:
         return GeneratorLoader(feed_list, capacity, use_double_buffer, iterable, return_list, drop_last)
 
     @staticmethod
-    def from_dataset(dataset: Any, places: Places, drop_last: bool = True) -> GeneratorLoader:
-        raise UnsupportedError("DataLoader supports only from_generator", UNSUPPORTED_ADVICE)
+    def from_dataset(dataset: Any, places: Places, drop_last: bool = True) -> DatasetLoader:
+        return DatasetLoader(dataset, places, drop_last)
 
 
 class PyReader(GeneratorLoader):

@@ -17,6 +17,7 @@ from oarlock.paddle.fluid.param_attr import ParamAttr
 __all__ = ["GRUCell", "LSTMCell", "RNNCell", "rnn"]
 
 Activation = Callable[[Variable], Variable]
+Weights = tuple[Variable, Variable | None]  # a matrix and its bias
 
 
 class RNNCell:
@@ -77,25 +78,46 @@ class _GatedCell(RNNCell):
         self.hidden_size, self._attrs, self._dtype = hidden_size, attrs, dtype
         self._gate, self._activation = acts[0] or nn.sigmoid, acts[1] or nn.tanh
         self._helper = LayerHelper("cell", name=unique_name.generate(name))
-        self._weights: dict[str, tuple[Variable, Variable | None]] = {}
+        self._weights: dict[str, Weights] = {}
 
-    def _project(self, inputs: Variable, hidden: Variable, count: int, suffix: str = "") -> Variable:
-        """[inputs, hidden] @ w + b, as wide as `count` states."""
+    def _weights_for(self, inputs: Variable, count: int, suffix: str = "") -> Weights:
         if suffix not in self._weights:
-            weight_attr, bias_attr = (_suffixed(attr, suffix) for attr in self._attrs)
-            shape = [inputs.shape[-1] + self.hidden_size, count * self.hidden_size]
-            if inputs.shape[-1] < 0:
-                raise ArgumentError(
-                    f"a cell needs to know the width of its input, but '{inputs.name}' is {inputs.spec}"
-                )
+            weight_attr, bias_attr = (suffixed(attr, suffix) for attr in self._attrs)
+            shape = weight_shape(inputs, self.hidden_size, count)
             weight = self._helper.create_parameter(weight_attr, shape, self._dtype)
             self._weights[suffix] = weight, self._helper.create_parameter(bias_attr, shape[1:], self._dtype, True)
-        weight, bias = self._weights[suffix]
-        product = nn.matmul(tensor.concat([inputs, hidden], 1), weight)
-        return product if bias is None else nn.elementwise_add(product, bias)
+        return self._weights[suffix]
 
 
-def _suffixed(given: Any, suffix: str) -> Any:
+def weight_shape(inputs: Variable, hidden_size: int, count: int) -> list[int]:
+    """Of a weight that maps the inputs and a state to `count` states."""
+    if inputs.shape[-1] < 0:
+        raise ArgumentError(f"a cell needs to know the width of its input, but '{inputs.name}' is {inputs.spec}")
+    return [inputs.shape[-1] + hidden_size, count * hidden_size]
+
+
+def _project(inputs: Variable, hidden: Variable, weights: Weights) -> Variable:
+    product = nn.matmul(tensor.concat([inputs, hidden], 1), weights[0])
+    return product if weights[1] is None else nn.elementwise_add(product, weights[1])
+
+
+def gru_step(
+    inputs: Variable, hidden: Variable, gates: Weights, candidates: Weights, gate: Activation, activation: Activation
+) -> Variable:
+    reset, update = nn.split(gate(_project(inputs, hidden, gates)), 2, 1)
+    candidate = activation(_project(inputs, reset * hidden, candidates))
+    return update * hidden + (1 - update) * candidate
+
+
+def lstm_step(
+    inputs: Variable, hidden: Variable, cell: Variable, weights: Weights, forget_bias: float
+) -> tuple[Variable, Variable]:
+    admit, candidate, forget, show = nn.split(_project(inputs, hidden, weights), 4, 1)
+    cell = cell * nn.sigmoid(forget + forget_bias) + nn.sigmoid(admit) * nn.tanh(candidate)
+    return nn.tanh(cell) * nn.sigmoid(show), cell
+
+
+def suffixed(given: Any, suffix: str) -> Any:
     attr = copy.copy(ParamAttr._to_attr(given))
     if getattr(attr, "name", None):
         attr.name += suffix
@@ -119,9 +141,8 @@ class GRUCell(_GatedCell):
         super().__init__(hidden_size, attrs, acts, dtype, f"{name}/BasicGRUUnit")
 
     def call(self, inputs: Variable, states: Variable) -> tuple[Variable, Variable]:  # type: ignore[override]
-        reset, update = nn.split(self._gate(self._project(inputs, states, 2, "_gate")), 2, 1)
-        candidate = self._activation(self._project(inputs, reset * states, 1, "_candidate"))
-        hidden = update * states + (1 - update) * candidate
+        weights = self._weights_for(inputs, 2, "_gate"), self._weights_for(inputs, 1, "_candidate")
+        hidden = gru_step(inputs, states, *weights, self._gate, self._activation)
         return hidden, hidden
 
     @property
@@ -153,9 +174,7 @@ class LSTMCell(_GatedCell):
 
     def call(self, inputs: Variable, states: Any) -> tuple[Variable, list[Variable]]:  # type: ignore[override]
         hidden, cell = states
-        admit, candidate, forget, show = nn.split(self._project(inputs, hidden, 4), 4, 1)
-        cell = cell * self._gate(forget + self._forget_bias) + self._gate(admit) * self._activation(candidate)
-        hidden = self._activation(cell) * self._gate(show)
+        hidden, cell = lstm_step(inputs, hidden, cell, self._weights_for(inputs, 4), self._forget_bias)
         return hidden, [hidden, cell]
 
     @property

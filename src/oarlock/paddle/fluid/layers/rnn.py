@@ -2,6 +2,7 @@
 
 from oarlock.paddle.fluid.layers._beams import *
 from oarlock.paddle.fluid.layers._cells import *
+from oarlock.paddle.fluid.layers._cudnn_lstm import *
 from oarlock.paddle.fluid.layers._decoding import *
 from oarlock.paddle.fluid.layers._recurrent import *
 from oarlock.paddle.fluid.layers._units import *

@@ -1,0 +1,76 @@
+"""Paddle's process-wide flags."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.runtime import probes
+
+
+def _each(default: Any, names: str) -> dict[str, Any]:
+    return dict.fromkeys(names.split(), default)
+
+
+_DEFAULTS: dict[str, Any] = {
+    "allocator_strategy": "auto_growth",
+    **_each(
+        False,
+        "apply_pass_to_program benchmark check_nan_inf conv2d_disable_cudnn cpu_deterministic "
+        "cudnn_batchnorm_spatial_persistent cudnn_deterministic cudnn_exhaustive_search enable_cublas_tensor_op_math "
+        "enable_parallel_graph enable_rpc_profiler init_allocated_mem reader_queue_speed_test_mode "
+        "retain_grad_for_all_tensor sort_sum_gradient use_autotune use_mkldnn use_system_allocator",
+    ),
+    **_each(1, "call_stack_level fuse_parameter_groups_size multiple_of_cupti_buffer_size paddle_num_threads"),
+    "conv_workspace_size_limit": 512,
+    **_each(True, "eager_delete_scope fast_eager_deletion_mode sync_nccl_allreduce use_pinned_memory"),
+    "eager_delete_tensor_gb": 0.0,
+    **_each(1.0, "fraction_of_cpu_memory_to_use memory_fraction_of_eager_deletion"),
+    "fraction_of_cuda_pinned_memory_to_use": 0.5,
+    "fraction_of_gpu_memory_to_use": 0.92,
+    "fuse_parameter_memory_size": -1.0,
+    **_each(
+        0,
+        "gpu_memory_limit_mb initial_gpu_memory_in_mb inner_op_parallelism max_inplace_grad_add "
+        "reallocate_gpu_memory_in_mb",
+    ),
+    "initial_cpu_memory_in_mb": 500,
+    **_each("", "pe_profile_fname print_sub_graph_dir selected_gpus"),
+    "tracer_profile_fname": "xxgperf",
+}
+
+
+def _default(flag: Any) -> Any:
+    if not (isinstance(flag, str) and flag.startswith("FLAGS_") and flag.removeprefix("FLAGS_") in _DEFAULTS):
+        raise ArgumentError(f"there is no flag {flag!r}")
+    return _DEFAULTS[flag.removeprefix("FLAGS_")]
+
+
+def _parsed(flag: str, text: str) -> Any:
+    kind = type(_default(flag))
+    try:
+        return {"1": True, "true": True, "0": False, "false": False}[text.lower()] if kind is bool else kind(text)
+    except (KeyError, ValueError):
+        raise ArgumentError(f"{flag} must be a {kind.__name__}, but is {text!r}") from None
+
+
+def get_flags(flags: str | Sequence[str]) -> dict[str, Any]:
+    """A flag that has not been set comes from the environment variable of its name."""
+    if not isinstance(flags, (str, list, tuple)):
+        raise ArgumentTypeError(f"get_flags takes a name or a list of names, but got {type(flags).__name__}")
+    defaults = {flag: _default(flag) for flag in ([flags] if isinstance(flags, str) else flags)}
+    return {flag: _parsed(flag, os.environ.get(flag) or str(default)) for flag, default in defaults.items()}
+
+
+def set_flags(flags: Mapping[str, Any]) -> None:
+    """Sets flags for this process and those that it starts.
+
+    Differs: only `FLAGS_check_nan_inf`, `FLAGS_selected_gpus` and `FLAGS_tracer_profile_fname` have an effect. The
+    others tune parts of Paddle that oarlock does not have.
+    """
+    if not isinstance(flags, Mapping):
+        raise ArgumentTypeError(f"set_flags takes a dict, but got {type(flags).__name__}")
+    values = {flag: _parsed(flag, str(value)) for flag, value in flags.items()}
+    os.environ.update({flag: str(value) for flag, value in values.items()})
+    if "FLAGS_check_nan_inf" in values:
+        probes.switch(probes.require_finite, values["FLAGS_check_nan_inf"])

@@ -1,0 +1,3 @@
+"""`fluid.contrib.layers`."""
+
+from oarlock.paddle.fluid.contrib.layers.rnn_impl import *

@@ -1,0 +1,189 @@
+"""The GRU and LSTM cells as layer objects, and stacks of them over padded sequences."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from oarlock.errors import ArgumentError, warn
+from oarlock.ir import unique_name
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid import layers
+from oarlock.paddle.fluid.dygraph.layers import Layer
+from oarlock.paddle.fluid.layers import _cells
+from oarlock.paddle.fluid.layers._cells import Activation, suffixed
+
+__all__ = ["BasicGRUUnit", "BasicLSTMUnit", "basic_gru", "basic_lstm"]
+
+
+class _Unit(Layer):
+    def __init__(self, name_scope: str, hidden_size: int, param_attr: Any, bias_attr: Any, dtype: Any) -> None:
+        super().__init__(name_scope, dtype)
+        if not self._scoped:
+            self._take_name(unique_name.generate(f"{name_scope}/{type(self).__name__}"), False)
+        self._hidden_size, self._param_attr, self._bias_attr = hidden_size, param_attr, bias_attr
+
+    def _weights(self, input: Variable, count: int, suffix: str = "") -> tuple[Variable, Variable | None]:
+        shape = _cells.weight_shape(input, self._hidden_size, count)
+        weight = self.create_parameter(shape, suffixed(self._param_attr, suffix), self._dtype)
+        return weight, self.create_parameter(shape[1:], suffixed(self._bias_attr, suffix), self._dtype, True)
+
+
+class BasicGRUUnit(_Unit):
+    """One step of `layers.GRUCell`."""
+
+    def __init__(
+        self,
+        name_scope: str,
+        hidden_size: int,
+        param_attr: Any = None,
+        bias_attr: Any = None,
+        gate_activation: Activation | None = None,
+        activation: Activation | None = None,
+        dtype: Any = "float32",
+    ) -> None:
+        super().__init__(name_scope, hidden_size, param_attr, bias_attr, dtype)
+        self._gate_activation, self._activation = gate_activation or layers.sigmoid, activation or layers.tanh
+
+    def _build_once(self, input: Variable, pre_hidden: Variable) -> None:  # type: ignore[override]
+        gate, candidate = self._weights(input, 2, "_gate"), self._weights(input, 1, "_candidate")
+        (self._gate_weight, self._candidate_weight), (self._gate_bias, self._candidate_bias) = zip(gate, candidate)
+
+    def forward(self, input: Variable, pre_hidden: Variable) -> Variable:  # type: ignore[override]
+        gate, candidate = (self._gate_weight, self._gate_bias), (self._candidate_weight, self._candidate_bias)
+        return _cells.gru_step(input, pre_hidden, gate, candidate, self._gate_activation, self._activation)
+
+
+class BasicLSTMUnit(_Unit):
+    """One step of `layers.LSTMCell`, which gives the hidden state and the cell."""
+
+    def __init__(
+        self,
+        name_scope: str,
+        hidden_size: int,
+        param_attr: Any = None,
+        bias_attr: Any = None,
+        gate_activation: Activation | None = None,
+        activation: Activation | None = None,
+        forget_bias: float = 1.0,
+        dtype: Any = "float32",
+    ) -> None:
+        if gate_activation not in (None, layers.sigmoid) or activation not in (None, layers.tanh):
+            warn("BasicLSTMUnit uses sigmoid and tanh whichever activations it is given, as in Paddle")
+        super().__init__(name_scope, hidden_size, param_attr, bias_attr, dtype)
+        self._forget_bias = forget_bias
+
+    def _build_once(self, input: Variable, pre_hidden: Variable, pre_cell: Variable) -> None:  # type: ignore[override]
+        self._weight, self._bias = self._weights(input, 4)
+
+    def forward(self, input: Variable, pre_hidden: Variable, pre_cell: Variable) -> Any:  # type: ignore[override]
+        return _cells.lstm_step(input, pre_hidden, pre_cell, (self._weight, self._bias), self._forget_bias)
+
+
+class _Stack(_cells.RNNCell):
+    """Past a sequence's end each layer keeps its state, and gives that as its output."""
+
+    def __init__(self, units: Sequence[_Unit], dropout_prob: float | None, dropout_mode: str) -> None:
+        self._units, self._dropout_prob, self._dropout_mode = units, dropout_prob, dropout_mode
+
+    def call(self, inputs: Any, states: Any, **kwargs: Any) -> Any:
+        (x, *mask), new_states = inputs, []
+        for unit, old in zip(self._units, states):
+            new = layers.utils.flatten(unit(x, *old))
+            new_states.append([_cells.blend(*pair, *mask) for pair in zip(new, old)] if mask else new)
+            x = new_states[-1][0]
+            if self._dropout_prob:
+                x = layers.dropout(x, self._dropout_prob, dropout_implementation=self._dropout_mode)
+        return x, new_states
+
+
+def _stacks(
+    make: Callable[[str, str, int], _Unit], name: str, depth: int, bidirectional: bool, *dropout: Any
+) -> list[_Stack]:
+    ways = [("fw", "layers"), ("bw", "reverse_layers")][: 1 + bool(bidirectional)]
+    return [_Stack([make(f"{name}_{scope}_{at}", way, at) for at in range(depth)], *dropout) for way, scope in ways]
+
+
+def _run(
+    stacks: list[_Stack],
+    input: Variable,
+    firsts: Sequence[Variable | None],
+    lengths: Variable | None,
+    batch_first: bool,
+) -> tuple[Variable, ...]:
+    """The outputs, then each kind of last state as [layers * directions, batch, size]."""
+    if len(input.shape) != 3:
+        raise ArgumentError(f"a padded batch of sequences has 3 axes, but '{input.name}' is {input.spec}")
+    depth, size, dtype = len(stacks[0]._units), stacks[0]._units[0]._hidden_size, input.dtype
+    steps = [_cells.swap_batch_and_time(input) if batch_first else input]
+    if lengths is not None:
+        steps.append(_cells.swap_batch_and_time(layers.sequence_mask(lengths, layers.shape(steps[0])[0], dtype)))
+
+    def first(given: Variable | None, layer: int, way: int) -> Variable:
+        if given is None:
+            return layers.fill_constant_batch_size_like(steps[0], [-1, size], dtype, 0, input_dim_idx=1)
+        return layers.reshape(given, [depth, len(stacks), -1, size])[layer, way]
+
+    outputs, lasts = [], []
+    for way, stack in enumerate(stacks):
+        states = [[first(each, layer, way) for each in firsts] for layer in range(depth)]
+        output, last = _cells.rnn(stack, steps, states, time_major=True, is_reverse=bool(way))
+        outputs.append(output)
+        lasts.append(last)
+    joined = layers.concat(outputs, 2) if len(outputs) > 1 else outputs[0]
+    ordered = [last[layer] for layer in range(depth) for last in lasts]
+    by_kind = [layers.reshape(layers.concat(list(each)), [len(ordered), -1, size]) for each in zip(*ordered)]
+    return _cells.swap_batch_and_time(joined) if batch_first else joined, *by_kind
+
+
+def basic_gru(
+    input: Variable,
+    init_hidden: Variable | None,
+    hidden_size: int,
+    num_layers: int = 1,
+    sequence_length: Variable | None = None,
+    dropout_prob: float | None = 0.0,
+    bidirectional: bool = False,
+    batch_first: bool = True,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    gate_activation: Activation | None = None,
+    activation: Activation | None = None,
+    dtype: Any = "float32",
+    name: str = "basic_gru",
+) -> tuple[Variable, ...]:
+    """The outputs and the last states. Each direction is a stack of its own, with dropout after every layer."""
+
+    def unit(scope: str, way: str, at: int) -> _Unit:
+        attrs = suffixed(param_attr, f"_{way}_w_{at}"), suffixed(bias_attr, f"_{way}_b_{at}")
+        return BasicGRUUnit(scope, hidden_size, *attrs, gate_activation, activation, dtype)
+
+    stacks = _stacks(unit, name, num_layers, bidirectional, dropout_prob, "downgrade_in_infer")
+    return _run(stacks, input, [init_hidden], sequence_length, batch_first)
+
+
+def basic_lstm(
+    input: Variable,
+    init_hidden: Variable | None,
+    init_cell: Variable | None,
+    hidden_size: int,
+    num_layers: int = 1,
+    sequence_length: Variable | None = None,
+    dropout_prob: float | None = 0.0,
+    bidirectional: bool = False,
+    batch_first: bool = True,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    gate_activation: Activation | None = None,
+    activation: Activation | None = None,
+    forget_bias: float = 1.0,
+    dtype: Any = "float32",
+    name: str = "basic_lstm",
+) -> tuple[Variable, ...]:
+    """As `basic_gru`, with cells. As in Paddle, backward biases take `param_attr` unless `bias_attr` is named."""
+
+    def unit(scope: str, way: str, at: int) -> _Unit:
+        borrows = way == "bw" and not getattr(suffixed(bias_attr, ""), "name", None)
+        attrs = suffixed(param_attr, f"_{way}_w_{at}"), param_attr if borrows else suffixed(bias_attr, f"_{way}_b_{at}")
+        return BasicLSTMUnit(scope, hidden_size, *attrs, gate_activation, activation, forget_bias, dtype)
+
+    stacks = _stacks(unit, name, num_layers, bidirectional, dropout_prob, "upscale_in_train")
+    return _run(stacks, input, [init_hidden, init_cell], sequence_length, batch_first)

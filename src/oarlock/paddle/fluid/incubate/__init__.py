@@ -1,0 +1,3 @@
+"""`fluid.incubate`."""
+
+from oarlock.paddle.fluid.incubate import data_generator, fleet

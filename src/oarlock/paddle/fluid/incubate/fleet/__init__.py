@@ -1,0 +1,1 @@
+"""Fleet's names, which scripts import even when they train on one machine."""

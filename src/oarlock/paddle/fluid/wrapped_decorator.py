@@ -1,0 +1,19 @@
+"""Decorators that keep a function's signature."""
+
+import functools
+from collections.abc import Callable
+from contextlib import contextmanager as signature_safe_contextmanager
+from typing import Any
+
+__all__ = ["signature_safe_contextmanager", "wrap_decorator"]
+
+Function = Callable[..., Any]
+
+
+def wrap_decorator(decorator_func: Callable[[Function], Function]) -> Callable[[Function], Function]:
+    """As in Paddle, the decorator is applied anew at each call."""
+
+    def decorate(function: Function) -> Function:
+        return functools.wraps(function)(lambda *args, **kwargs: decorator_func(function)(*args, **kwargs))
+
+    return decorate
