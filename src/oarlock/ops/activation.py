@@ -33,7 +33,7 @@ for _name in ("abs", "acos", "asin", "atan", "ceil", "cos", "erf", "exp", "floor
     _register_plain(_name, getattr(torch, _name))
 for _name in ("sign", "sin", "sqrt", "square"):
     _register_plain(_name, getattr(torch, _name))
-for _name in ("logsigmoid", "softplus", "softsign"):
+for _name in ("logsigmoid", "silu", "softsign"):
     _register_plain(_name, getattr(functional, _name))
 _register_plain("tanh_shrink", functional.tanhshrink)
 
@@ -88,6 +88,16 @@ def sigmoid(x: Tensor) -> Tensor:
 @gradient("sigmoid")
 def sigmoid_grad(out: Tensor, d_out: Tensor) -> Tensor:
     return aten.sigmoid_backward.default(d_out, out)
+
+
+@unary("softplus")
+def softplus(x: Tensor, *, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+    return functional.softplus(x, beta, threshold)
+
+
+@unary("celu")
+def celu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
+    return functional.celu(x, alpha)
 
 
 @unary("leaky_relu", precision="widest")
@@ -209,3 +219,14 @@ def softmax(x: Tensor, *, axis: int = -1) -> Tensor:
 def softmax_grad(out: Tensor, d_out: Tensor, *, axis: int) -> Tensor:
     weighted = d_out * out
     return torch.addcmul(weighted, out, weighted.sum(axis, keepdim=True), value=-1)
+
+
+@op("log_softmax: X -> Out", same, lod="X")
+def log_softmax(x: Tensor, *, axis: int = -1) -> Tensor:
+    out = torch.log_softmax(x, axis)
+    return out.maximum(out.amax(axis, keepdim=True) + LOWEST_LOGIT)
+
+
+@gradient("log_softmax")
+def log_softmax_grad(out: Tensor, d_out: Tensor, *, axis: int) -> Tensor:
+    return d_out - out.exp() * d_out.sum(axis, keepdim=True)

@@ -132,14 +132,21 @@ def conv_grad(
 
 
 def _transposed_sizes(
-    sizes: Sequence[int], window: Sequence[int], strides: Ints, padding: Padding, dilations: Ints, output_size: Ints
+    sizes: Sequence[int],
+    window: Sequence[int],
+    strides: Ints,
+    padding: Padding,
+    dilations: Ints,
+    output_size: Ints,
+    output_padding: Ints,
 ) -> tuple[list[int], list[int]]:
     """The output's sizes, and how much `output_size` adds to the smallest that the input allows."""
     least = [
         -1 if size < 0 else (size - 1) * stride - sum(pads) + dilation * (k - 1) + 1
         for size, k, stride, pads, dilation in zip(sizes, window, strides, padding, dilations)
     ]
-    chosen = list(output_size) or least
+    grown = [low if low < 0 else low + extra for low, extra in zip(least, output_padding)]
+    chosen = list(output_size) or grown or least
     for low, size, stride in zip(least, chosen, strides):
         require(low < 0 or low <= size < low + stride, f"output_size must be from {low} to {low + stride - 1}")
     return chosen, [size - low for low, size in zip(least, chosen)]
@@ -150,6 +157,7 @@ def _transposed_shape(
     weight: Spec,
     *,
     output_size: Ints,
+    output_padding: Ints,
     strides: Ints,
     paddings: Ints,
     dilations: Ints,
@@ -162,7 +170,7 @@ def _transposed_shape(
     expected, window = weight.shape[0], weight.shape[2:]
     require(agree(channels, expected), f"the input has {channels} channels, but the filters expect {expected}")
     padding, dilations = _geometry(sizes, window, strides, paddings, dilations, padding_algorithm)
-    chosen, _ = _transposed_sizes(sizes, window, strides, padding, dilations, output_size)
+    chosen, _ = _transposed_sizes(sizes, window, strides, padding, dilations, output_size, output_padding)
     return x.reshaped(*join_shape(batch, weight.shape[1] * groups, chosen, data_format))
 
 
@@ -173,6 +181,7 @@ def _register_transposed(op_types: str, rank: int, **traits: Any) -> None:
         weight: Tensor,
         *,
         output_size: Ints = (),
+        output_padding: Ints = (),
         strides: Ints = (1,) * rank,
         paddings: Ints = (0,) * rank,
         dilations: Ints = (1,) * rank,
@@ -183,7 +192,7 @@ def _register_transposed(op_types: str, rank: int, **traits: Any) -> None:
         x = channels_first_view(x, data_format)
         sizes, window = x.shape[2:], weight.shape[2:]
         padding, dilations = _geometry(sizes, window, strides, paddings, dilations, padding_algorithm)
-        _, extra = _transposed_sizes(sizes, window, strides, padding, dilations, output_size)
+        _, extra = _transposed_sizes(sizes, window, strides, padding, dilations, output_size, output_padding)
         even = [min(pads) for pads in padding]
         out = convolution(x, weight, None, strides, even, dilations, True, extra, groups)
         uneven = [(before - both, after - both) for (before, after), both in zip(padding, even)]

@@ -106,9 +106,16 @@ def _softmax_loss_shape(logits: Spec, label: Spec, **attrs: Any) -> tuple[Spec, 
 
 @op("softmax_with_cross_entropy: Logits Label~ -> Softmax~ Loss", _softmax_loss_shape, lod="Logits")
 def softmax_with_cross_entropy(
-    logits: Tensor, label: Tensor, *, soft_label: bool = False, ignore_index: int = -100, axis: int = -1
+    logits: Tensor,
+    label: Tensor,
+    *,
+    soft_label: bool = False,
+    ignore_index: int = -100,
+    axis: int = -1,
+    use_softmax: bool = True,
 ) -> tuple[Tensor, Tensor]:
-    log_softmax = torch.log_softmax(logits, axis)
+    """Without `use_softmax`, the logits are probabilities already."""
+    log_softmax = torch.log_softmax(logits, axis) if use_softmax else logits.log()
     if not soft_label and (loss := _unfloored_loss(log_softmax, label, axis, ignore_index)) is not None:
         return log_softmax.exp_(), loss
     floor = log_softmax.amax(axis, keepdim=True) + LOWEST_LOGIT
@@ -136,8 +143,22 @@ def _unfloored_loss(log_softmax: Tensor, label: Tensor, axis: int, ignore_index:
 
 @gradient("softmax_with_cross_entropy")
 def softmax_with_cross_entropy_grad(
-    logits: Tensor, softmax: Tensor, label: Tensor, d_loss: Tensor, *, soft_label: bool, ignore_index: int, axis: int
+    logits: Tensor,
+    softmax: Tensor,
+    label: Tensor,
+    d_loss: Tensor,
+    *,
+    soft_label: bool,
+    ignore_index: int,
+    axis: int,
+    use_softmax: bool,
 ) -> Tensor:
+    if not use_softmax and soft_label:
+        return -label * d_loss / logits
+    if not use_softmax:
+        classes, ignored = _classes(logits, label, axis, ignore_index)
+        slope = _zero_where(ignored, -d_loss / logits.gather(axis, classes))
+        return torch.zeros_like(logits).scatter(axis, classes, slope)
     if logits.requires_grad:  # for a second derivative, which cannot pass through the Softmax output
         softmax = torch.softmax(logits, axis)
     if soft_label:

@@ -24,6 +24,8 @@ class Sequential(Layer):
             self.add_sublayer(*(each if is_pair else (str(position), each)))
 
     def __getitem__(self, name: Any) -> Layer:
+        if isinstance(name, slice):
+            return type(self)(*list(self)[name])
         return self._sub_layers[_key(self._sub_layers, name)]
 
     def __setitem__(self, name: Any, layer: Layer) -> None:

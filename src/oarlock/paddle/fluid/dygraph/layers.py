@@ -8,9 +8,11 @@ from oarlock import settings
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError, warn
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Parameter, Variable
+from oarlock.paddle import _missing
 from oarlock.paddle.fluid import unique_name
 from oarlock.paddle.fluid.dygraph import _naming
 from oarlock.paddle.fluid.dygraph._loading import Saved, listed
+from oarlock.paddle.fluid.dygraph._members import Members
 from oarlock.paddle.fluid.dygraph.layer_object_helper import LayerObjectHelper
 from oarlock.paddle.fluid.framework import _dygraph_tracer
 from oarlock.paddle.fluid.param_attr import ParamAttr
@@ -29,7 +31,7 @@ class HookRemoveHelper:
         self._hooks.pop(self, None)
 
 
-class Layer:
+class Layer(Members):
     """Subclasses define `forward`. Parameters and layers that they assign to attributes become their own."""
 
     _older_names: ClassVar[Mapping[str, str]] = {}  # of a built-in layer's parameters
@@ -41,6 +43,7 @@ class Layer:
     def _start(self, name_scope: str | None, dtype: Any, scoped: bool) -> None:
         self._parameters: dict[str, Any] = OrderedDict()
         self._sub_layers: dict[str, Any] = OrderedDict()
+        self._buffer_is_saved = {}
         self._forward_pre_hooks: dict[HookRemoveHelper, Hook] = {}
         self._forward_post_hooks: dict[HookRemoveHelper, Hook] = {}
         self._awaited: tuple[Saved, str] | None = None  # values for the parameters that the first call makes
@@ -119,7 +122,7 @@ class Layer:
         self,
         shape: Any,
         attr: Any = None,
-        dtype: Any = "float32",
+        dtype: Any = None,
         is_bias: bool = False,
         default_initializer: Any = None,
     ) -> Any:
@@ -131,6 +134,7 @@ class Layer:
         if self._scoped and isinstance(attr, ParamAttr) and attr.name:
             # In place, as Paddle did: an attr that is used again gathers prefixes, and checkpoints have those names.
             attr.name = f"{self._full_name}.{attr.name}"
+        dtype = _missing.load("framework").get_default_dtype() if dtype is None else dtype
         return self._helper.create_parameter(attr, shape, dtype, is_bias, default_initializer)
 
     def create_variable(
@@ -236,9 +240,9 @@ class Layer:
         found = (self._by_path if self._scoped else self.named_parameters)("", include_sublayers)
         return [parameter for _, parameter in found]
 
-    def sublayers(self, include_sublayers: bool = True) -> list["Layer"]:
+    def sublayers(self, include_sublayers: bool = True, include_self: bool = False) -> list["Layer"]:
         if not self._scoped:
-            return [layer for _, layer in self.named_sublayers(include_sublayers=include_sublayers)]
+            return [layer for _, layer in self.named_sublayers("", include_sublayers, include_self)]
         children = [layer for _, layer in self._children()]
         return children + [layer for child in children if include_sublayers for layer in child.sublayers()]
 
@@ -251,12 +255,17 @@ class Layer:
                 Layer.clear_gradients(layer)
 
     def state_dict(
-        self, destination: Any = None, include_sublayers: bool = True, structured_name_prefix: str = ""
+        self,
+        destination: Any = None,
+        include_sublayers: bool = True,
+        structured_name_prefix: str = "",
+        use_hook: bool = True,
     ) -> dict[str, Any]:
         """The parameters by their paths, such as `fc.weight`; before 1.7, by their names."""
         state = OrderedDict() if destination is None else destination
         for name, parameter in self._own_parameters():
             state[parameter.name if self._scoped else structured_name_prefix + name] = parameter
+        state.update((structured_name_prefix + name, buffer) for name, buffer in self._own_buffers(saved_only=True))
         for name, layer in self._children() if include_sublayers else ():
             prefix = () if self._scoped else (f"{structured_name_prefix}{name}.",)
             state.update(layer.state_dict(state, True, *prefix))
@@ -275,7 +284,8 @@ class Layer:
             advice = ["load_dygraph returns two dicts; pass the first."] if isinstance(saved.values, tuple) else []
             raise ArgumentTypeError(f"expected a state dict, but got {type(saved.values).__name__}", *advice)
         deep = include_sublayers or not self._scoped  # 1.8 loads the sublayers whatever it is told
-        used = saved.load(dict(self._by_path("", deep)), is_whole=True)
+        buffers = {path + name: each for path, layer in self._walk("", deep) for name, each in layer._own_buffers(True)}
+        used = saved.load(dict(self._by_path("", deep)) | buffers, is_whole=True)
         waiting = [(prefix, layer) for prefix, layer in self._walk("", deep) if layer._may_make_parameters()]
         later = saved._replace(values=dict(saved.values))
         for prefix, layer in waiting:

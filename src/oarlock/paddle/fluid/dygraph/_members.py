@@ -1,0 +1,122 @@
+"""What 2.x added to `Layer`: buffers, walks over the tree, and a lenient way to load."""
+
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from oarlock.eager.tensor import VarBase
+from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, UnsupportedError, warn
+from oarlock.ir.types import FLOATING, as_dtype, dtype_name
+from oarlock.ir.variable import Variable
+from oarlock.paddle import _missing
+from oarlock.paddle.fluid._places import default_place
+from oarlock.paddle.fluid.dygraph._loading import Saved, listed
+from oarlock.runtime.scope import global_scope
+
+
+class Members:
+    """A buffer is an ordinary attribute that holds a tensor. Only a registered one can be in the state dict."""
+
+    _buffer_is_saved: dict[str, bool]
+    _sub_layers: dict[str, Any]
+    _parameters: dict[str, Any]
+    _walk: Callable[..., Iterator[tuple[str, Any]]]
+    _children: Callable[..., Iterator[tuple[str, Any]]]
+    parameters: Callable[..., list[Any]]
+    state_dict: Callable[..., dict[str, Any]]
+
+    def register_buffer(self, name: str, tensor: Any, persistable: bool = True) -> None:
+        if not isinstance(tensor, Variable | None):
+            raise ArgumentTypeError(f"the buffer '{name}' must be a tensor or None, but got {type(tensor).__name__}")
+        if not name or "." in name or name in self._parameters or name in self._sub_layers:
+            raise ArgumentError(f"a buffer needs a name of its own, without dots, but got {name!r}")
+        vars(self)[name], self._buffer_is_saved[name] = tensor, persistable
+
+    def _own_buffers(self, saved_only: bool = False) -> Iterator[tuple[str, Any]]:
+        for name, value in vars(self).items():
+            is_saved = self._buffer_is_saved.get(name)
+            if isinstance(value, VarBase if is_saved is None else Variable) and (is_saved or not saved_only):
+                yield name, value
+
+    def named_buffers(self, prefix: str = "", include_sublayers: bool = True) -> Iterator[tuple[str, Any]]:
+        layers = self._walk(prefix and f"{prefix}.", include_sublayers)
+        return _first_of_each((path + name, each) for path, layer in layers for name, each in layer._own_buffers())
+
+    def buffers(self, include_sublayers: bool = True) -> list[Any]:
+        return [buffer for _, buffer in self.named_buffers("", include_sublayers)]
+
+    def named_children(self) -> Iterator[tuple[str, Any]]:
+        return _first_of_each(self._children())
+
+    def children(self) -> Iterator[Any]:
+        return (layer for _, layer in self.named_children())
+
+    def apply(self, fn: Callable[[Any], Any]) -> Any:
+        """Calls `fn` on every layer, each after its children."""
+        for layer in self.children():
+            layer.apply(fn)
+        fn(self)
+        return self
+
+    def to(self, device: Any = None, dtype: Any = None, blocking: bool | None = None) -> Any:
+        """Converts the floating-point parameters and buffers.
+
+        Raises: for any device but the current one; call `paddle.set_device` before making the layer.
+        """
+        if device is not None:
+            current = _missing.load("device").get_device()
+            if ("cpu" in str(device).lower()) != (current == "cpu"):
+                raise UnsupportedError(
+                    f"a layer cannot move from {current} to {device}", "Call paddle.set_device first."
+                )
+        for tensor in [*self.parameters(), *self.buffers()] if dtype is not None else ():
+            if tensor.dtype in FLOATING and tensor.dtype != as_dtype(dtype):
+                tensor.replace(tensor.detach().astype(dtype).values(), is_own=True)
+                tensor.track.gradient = None
+        return self
+
+    def set_state_dict(self, state_dict: Any, use_structured_name: bool = True) -> None:
+        """Skips, with a warning, each value that the dict lacks or has in another shape."""
+        if not isinstance(state_dict, Mapping):
+            raise ArgumentTypeError(f"expected a state dict, but got {type(state_dict).__name__}")
+        saved, own = Saved(state_dict, use_structured_name, True), self.state_dict()
+        keys = {path: saved.key_of(path, tensor) for path, tensor in own.items()}
+        found = {path: np.array(state_dict[key]) for path, key in keys.items() if key is not None}
+        fitting = {path: value for path, value in found.items() if value.shape == own[path].spec.shape}
+        for path, value in fitting.items():
+            if value.dtype.name != dtype_name(own[path].dtype):
+                raise MismatchError(f"'{path}' is {own[path].spec}, but its saved value is {value.dtype.name}")
+        loaded = {id(own[path]) for path in fitting}
+        skipped = [path for path in own if id(own[path]) not in loaded]
+        for paths, cause in (
+            ([each for each in skipped if each not in found], "lacks"),
+            ([each for each in skipped if each in found], "has another shape for"),
+        ):
+            if paths:
+                warn(f"the state dict {cause} {listed(paths)}, which will not be loaded")
+        for path, value in fitting.items():
+            if isinstance(own[path], VarBase):
+                own[path].set_value(value)
+            else:
+                global_scope().var(own[path].name).get_tensor().set(value, default_place())
+
+    def extra_repr(self) -> str:
+        """What to show between the brackets, before the sublayers."""
+        return ""
+
+    def __repr__(self) -> str:
+        children = [f"({name}): {layer!r}" for name, layer in vars(self).get("_sub_layers", {}).items()]
+        if not children:
+            return f"{type(self).__name__}({self.extra_repr()})"
+        lines = textwrap.indent("\n".join(filter(None, [self.extra_repr(), *children])), "  ")
+        return f"{type(self).__name__}(\n{lines}\n)"
+
+
+def _first_of_each(pairs: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    seen = set()
+    for name, member in pairs:
+        if id(member) not in seen:
+            seen.add(id(member))
+            yield name, member

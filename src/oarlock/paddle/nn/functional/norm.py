@@ -1,0 +1,97 @@
+"""Normalization."""
+
+from typing import Any
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.layers._common import apply, choice
+from oarlock.paddle.nn.functional._steps import (
+    Name,
+    at_least,
+    binary,
+    p_norm,
+    rank,
+    require_rank,
+    reshape,
+    size_of,
+    unary,
+)
+
+__all__ = ["batch_norm", "instance_norm", "layer_norm", "local_response_norm", "normalize"]
+
+
+def layout_of(data_format: str) -> str:
+    choice("data_format", data_format, "NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC")
+    return "NCHW" if data_format[1] == "C" else "NHWC"
+
+
+def normalize(x: Variable, p: float = 2, axis: int = 1, epsilon: float = 1e-12, name: Name = None) -> Variable:
+    return binary("div", x, at_least(p_norm(x, p, axis, keep=True), epsilon))
+
+
+def batch_norm(
+    x: Variable,
+    running_mean: Variable,
+    running_var: Variable,
+    weight: Variable,
+    bias: Variable,
+    training: bool = False,
+    momentum: float = 0.9,
+    epsilon: float = 1e-5,
+    data_format: str = "NCHW",
+    use_global_stats: bool | None = None,
+    name: Name = None,
+) -> Variable:
+    is_fixed = not training if use_global_stats is None else use_global_stats
+    inputs = {"X": x, "Scale": weight, "Bias": bias, "Mean": running_mean, "Variance": running_var}
+    attrs = {"momentum": momentum, "epsilon": epsilon, "data_layout": layout_of(data_format)}
+    attrs.update(use_global_stats=is_fixed, is_test=is_fixed and not training)
+    return apply("batch_norm", inputs, attrs, name, MeanOut=running_mean, VarianceOut=running_var)[-1]
+
+
+def layer_norm(
+    x: Variable, normalized_shape: Any, weight: Any = None, bias: Any = None, epsilon: float = 1e-5, name: Name = None
+) -> Variable:
+    sizes = tuple(normalized_shape) if hasattr(normalized_shape, "__len__") else (normalized_shape,)
+    first = rank(x) - len(sizes)
+    if first < 0 or any(found not in (size, -1) for found, size in zip(x.spec.shape[first:], sizes)):
+        raise ArgumentError(f"layer_norm needs a shape that ends in {list(sizes)}, but '{x.name}' is {x.spec}")
+    attrs = {"epsilon": epsilon, "begin_norm_axis": first}
+    return apply("layer_norm", {"X": x, "Scale": weight, "Bias": bias}, attrs, name)[-1]
+
+
+def instance_norm(
+    x: Variable,
+    running_mean: Any = None,
+    running_var: Any = None,
+    weight: Any = None,
+    bias: Any = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.9,
+    eps: float = 1e-5,
+    data_format: str = "NCHW",
+    name: Name = None,
+) -> Variable:
+    """As in Paddle, the statistics are always the input's own, and the channels are the second axis."""
+    return apply("instance_norm", {"X": x, "Scale": weight, "Bias": bias}, {"epsilon": eps}, name)[-1]
+
+
+def local_response_norm(
+    x: Variable,
+    size: int,
+    alpha: float = 1e-4,
+    beta: float = 0.75,
+    k: float = 1.0,
+    data_format: str = "NCHW",
+    name: Name = None,
+) -> Variable:
+    """x / (k + alpha * the mean square over `size` neighbouring channels) ^ beta."""
+    require_rank("local_response_norm", x, 3, 4, 5)
+    around = [size // 2, (size - 1) // 2]
+    if layout_of(data_format) == "NCHW":
+        shape, attrs = [0, 1, x.shape[1], -1], {"ksize": [size, 1], "paddings": [*around, 0, 0]}
+    else:
+        shape, attrs = [0, 1, -1, x.shape[-1]], {"ksize": [1, size], "paddings": [0, 0, *around]}
+    means = apply("pool2d", {"X": reshape(x * x, shape)}, {**attrs, "pooling_type": "avg", "exclusive": False})
+    means = reshape(means, [0, *(size_of(x, axis) for axis in range(1, rank(x)))])
+    return x / unary("pow", unary("scale", means, scale=alpha, bias=k), factor=beta)

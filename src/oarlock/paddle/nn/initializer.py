@@ -1,0 +1,132 @@
+"""2.x's spellings of the initializers. Each can also be called on a parameter that already exists."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid import initializer as fluid
+
+__all__ = [
+    "Assign",
+    "Bilinear",
+    "Constant",
+    "Dirac",
+    "KaimingNormal",
+    "KaimingUniform",
+    "Normal",
+    "Orthogonal",
+    "TruncatedNormal",
+    "Uniform",
+    "XavierNormal",
+    "XavierUniform",
+    "calculate_gain",
+]
+
+_LINEAR = ("sigmoid", "linear", *(f"conv{rank}d{kind}" for rank in (1, 2, 3) for kind in ("", "_transpose")))
+
+
+def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
+    slope = 0.01 if param is None else param
+    gains = {"tanh": 5 / 3, "relu": math.sqrt(2), "leaky_relu": math.sqrt(2 / (1 + slope**2)), "selu": 0.75}
+    gains |= dict.fromkeys(_LINEAR, 1)
+    if nonlinearity not in gains:
+        raise ArgumentError(f"nonlinearity must be one of {', '.join(gains)}, but got {nonlinearity!r}")
+    return gains[nonlinearity]
+
+
+class _InOwnBlock(fluid.Initializer):
+    def __call__(self, var: Variable, block: Any = None) -> Any:
+        return super().__call__(var, var.block if block is None else block)
+
+
+class Constant(_InOwnBlock, fluid.Constant):
+    def __init__(self, value: float = 0.0) -> None:
+        super().__init__(value)
+
+
+class Uniform(_InOwnBlock, fluid.Uniform):
+    def __init__(self, low: float = -1.0, high: float = 1.0, name: str | None = None) -> None:
+        super().__init__(low, high)
+
+
+class Normal(_InOwnBlock, fluid.Normal):
+    def __init__(self, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> None:
+        super().__init__(mean, std)
+
+
+class TruncatedNormal(_InOwnBlock, fluid.TruncatedNormal):
+    def __init__(self, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> None:
+        super().__init__(mean, std)
+
+
+class XavierNormal(_InOwnBlock, fluid.Xavier):
+    def __init__(self, fan_in: int | None = None, fan_out: int | None = None, name: str | None = None) -> None:
+        super().__init__(False, fan_in, fan_out)
+
+
+class XavierUniform(_InOwnBlock, fluid.Xavier):
+    def __init__(self, fan_in: int | None = None, fan_out: int | None = None, name: str | None = None) -> None:
+        super().__init__(True, fan_in, fan_out)
+
+
+class Bilinear(_InOwnBlock, fluid.Bilinear):
+    pass
+
+
+class Assign(_InOwnBlock, fluid.NumpyArrayInitializer):
+    def __init__(self, value: Any, name: str | None = None) -> None:
+        super().__init__(value.numpy() if isinstance(value, Variable) else np.array(value))
+
+
+class KaimingNormal(fluid.Initializer):
+    """Variance gain^2 / fan_in."""
+
+    _uniform = False
+
+    def __init__(self, fan_in: int | None = None, negative_slope: float = 0.0, nonlinearity: str = "relu") -> None:
+        self._fan_in, self._gain = fan_in, calculate_gain(nonlinearity, negative_slope)
+
+    def __call__(self, var: Variable, block: Any = None) -> Any:
+        fan_in = self._compute_fans(var)[0] if self._fan_in is None else self._fan_in
+        std = self._gain / math.sqrt(fan_in)
+        return (Uniform(-math.sqrt(3) * std, math.sqrt(3) * std) if self._uniform else Normal(0.0, std))(var, block)
+
+
+class KaimingUniform(KaimingNormal):
+    _uniform = True
+
+
+class Dirac(fluid.Initializer):
+    """Filters that pass each channel of a group through unchanged."""
+
+    def __init__(self, groups: int = 1, name: str | None = None) -> None:
+        self._groups = groups
+
+    def __call__(self, var: Variable, block: Any = None) -> Any:
+        if len(var.shape) not in (3, 4, 5) or self._groups < 1 or var.shape[0] % self._groups:
+            raise ArgumentError(f"Dirac needs filters that make {self._groups} groups, but '{var.name}' is {var.spec}")
+        values, per_group = np.zeros(var.shape), var.shape[0] // self._groups
+        for group, channel in np.ndindex(self._groups, min(per_group, var.shape[1])):
+            values[(group * per_group + channel, channel, *(size // 2 for size in var.shape[2:]))] = 1
+        return Assign(values)(var, block)
+
+
+class Orthogonal(fluid.Initializer):
+    """Orthogonal rows, or columns if those are fewer, with all axes after the first taken as one.
+
+    Differs: the values come from NumPy's generator when the parameter is made, so `numpy.random.seed` fixes them.
+    """
+
+    def __init__(self, gain: float = 1.0, name: str | None = None) -> None:
+        self._gain = gain
+
+    def __call__(self, var: Variable, block: Any = None) -> Any:
+        if len(var.shape) < 2:
+            raise ArgumentError(f"Orthogonal needs two axes or more, but '{var.name}' is {var.spec}")
+        rows, columns = var.shape[0], math.prod(var.shape[1:])
+        q, r = np.linalg.qr(np.random.standard_normal((max(rows, columns), min(rows, columns))))
+        q = q * np.sign(np.diag(r)) * self._gain
+        return Assign((q.T if rows < columns else q).reshape(var.shape))(var, block)

@@ -1,0 +1,1 @@
+"""The layers of `paddle.nn`, a module for each family."""

@@ -1,0 +1,87 @@
+"""Attention with several heads."""
+
+import collections
+from typing import Any
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.dispatch import call
+from oarlock.ir.types import FLOATING
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.dygraph.layers import Layer
+from oarlock.paddle.fluid.layers.tensor import fill_constant_batch_size_like
+from oarlock.paddle.nn import functional as F
+from oarlock.paddle.nn.functional._steps import binary, cast, product, reshape, transpose
+from oarlock.paddle.nn.layer.common import Linear
+
+__all__ = ["MultiHeadAttention"]
+
+
+def additive(mask: Any, dtype: Any) -> Any:
+    """A mask of booleans or integers is 1 where attention may go; one of floats is added to the scores."""
+    if mask is None:
+        return None
+    return cast(mask, dtype) if mask.dtype in FLOATING else (cast(mask, dtype) - 1.0) * 1e9
+
+
+class MultiHeadAttention(Layer):
+    """A `Cache` holds the keys and values of the earlier steps; a `StaticCache` those of a memory that stays."""
+
+    Cache = collections.namedtuple("Cache", ["k", "v"])
+    StaticCache = collections.namedtuple("StaticCache", ["k", "v"])
+
+    def __init__(
+        self,
+        embed_dim: int,
+        num_heads: int,
+        dropout: float = 0.0,
+        kdim: int | None = None,
+        vdim: int | None = None,
+        need_weights: bool = False,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+    ) -> None:
+        super().__init__()
+        if min(embed_dim, num_heads) < 1 or embed_dim % num_heads:
+            raise ArgumentError(f"{embed_dim} features cannot be split among {num_heads} heads")
+        self.embed_dim, self.kdim, self.vdim = embed_dim, kdim or embed_dim, vdim or embed_dim
+        self.num_heads, self.head_dim = num_heads, embed_dim // num_heads
+        self.dropout, self.need_weights = dropout, need_weights
+        sizes = embed_dim, self.kdim, self.vdim, embed_dim
+        self.q_proj, self.k_proj, self.v_proj, self.out_proj = (
+            Linear(size, embed_dim, weight_attr, bias_attr) for size in sizes
+        )
+
+    def _by_head(self, x: Variable) -> Variable:
+        return transpose(reshape(x, [0, 0, self.num_heads, self.head_dim]), 0, 2, 1, 3)
+
+    def compute_kv(self, key: Variable, value: Variable) -> tuple[Variable, Variable]:
+        return self._by_head(self.k_proj(key)), self._by_head(self.v_proj(value))
+
+    def gen_cache(self, key: Variable, value: Any = None, type: Any = Cache) -> Any:
+        if type is self.StaticCache:
+            return self.StaticCache(*self.compute_kv(key, value))
+        if value is not None:
+            return self.Cache(key, value)
+        shape = [-1, self.num_heads, 0, self.head_dim]
+        return self.Cache(*(fill_constant_batch_size_like(key, shape, key.dtype, 0) for _ in range(2)))
+
+    def forward(
+        self, query: Variable, key: Any = None, value: Any = None, attn_mask: Any = None, cache: Any = None
+    ) -> Any:
+        """The output; and after it the weights if they are needed, and the new cache if one is given."""
+        queries = self._by_head(self.q_proj(query))
+        if isinstance(cache, self.StaticCache):
+            keys, values = cache
+        else:
+            keys, values = self.compute_kv(query if key is None else key, query if value is None else value)
+        if isinstance(cache, self.Cache):
+            keys, values = cache = self.Cache(
+                *(call("concat", {"X": list(pair)}, {"axis": 2}) for pair in zip(cache, (keys, values)))
+            )
+        scores = product(queries * self.head_dim**-0.5, keys, transpose_y=True)
+        if attn_mask is not None:
+            scores = binary("add", scores, additive(attn_mask, scores.dtype))
+        weights = F.dropout(F.softmax(scores), self.dropout, training=self.training)
+        out = self.out_proj(reshape(transpose(product(weights, values), 0, 2, 1, 3), [0, 0, self.embed_dim]))
+        extras = [weights] * self.need_weights + [cache] * (cache is not None)
+        return (out, *extras) if extras else out

@@ -1,0 +1,12 @@
+"""Resizing as layers."""
+
+from oarlock.paddle.nn import functional as F
+from oarlock.paddle.nn.layer._functional import layer_of
+
+__all__ = ["Upsample", "UpsamplingBilinear2D", "UpsamplingNearest2D"]
+
+_OPTIONS = "size scale_factor data_format name"
+
+Upsample = layer_of("Upsample", F.interpolate)
+UpsamplingBilinear2D = layer_of("UpsamplingBilinear2D", F.interpolate, 1, _OPTIONS, mode="bilinear", align_corners=True)
+UpsamplingNearest2D = layer_of("UpsamplingNearest2D", F.interpolate, 1, _OPTIONS)

@@ -1,0 +1,214 @@
+"""Recurrences over padded sequences."""
+
+import math
+from types import SimpleNamespace
+from typing import Any
+
+from oarlock.ir.dispatch import call, current_builder
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid import layers
+from oarlock.paddle.fluid.dygraph.container import LayerList
+from oarlock.paddle.fluid.dygraph.layers import Layer
+from oarlock.paddle.fluid.layers._common import choice
+from oarlock.paddle.fluid.layers.utils import flatten, map_structure, pack_sequence_as
+from oarlock.paddle.nn import functional as F
+from oarlock.paddle.nn.functional._steps import Name, binary, cast, indicator, require_rank, transpose
+from oarlock.paddle.nn.initializer import Constant
+from oarlock.paddle.nn.layer.cells import GRUCell, LSTMCell, RNNCellBase, SimpleRNNCell
+
+__all__ = ["GRU", "LSTM", "RNN", "BiRNN", "SimpleRNN"]
+
+
+def _chosen(going: Variable, new: Variable, old: Variable) -> Variable:
+    share = indicator(going, new)
+    return binary("mul", new, share, 0) + binary("mul", old, 1 - share, 0)
+
+
+def _run_cell(
+    cell: Any, is_reverse: bool, time_major: bool, inputs: Any, states: Any, sequence_length: Any, kwargs: Any
+) -> Any:
+    axis = int(not time_major)
+    if states is None:
+        states = cell.get_initial_states(batch_ref=inputs, batch_dim_idx=1 - axis)
+    if not current_builder().is_eager:
+        called: Any = SimpleNamespace(call=cell)
+        return layers.rnn(called, inputs, states, sequence_length, time_major, is_reverse, **kwargs)
+    steps, outputs = list(zip(*(layers.unstack(each, axis) for each in flatten(inputs)))), []
+    order = slice(None, None, -1 if is_reverse else 1)
+    for time, step in list(enumerate(steps))[order]:
+        output, new = cell(pack_sequence_as(inputs, list(step)), states, **kwargs)
+        if sequence_length is not None:
+            going = sequence_length > time
+            new = pack_sequence_as(new, [_chosen(going, *pair) for pair in zip(flatten(new), flatten(states))])
+        states = new
+        outputs.append(output)
+    return map_structure(lambda *each: layers.stack(list(each), axis), *outputs[order]), states
+
+
+class RNN(Layer):
+    """Runs a cell along the time axis. Past a sequence's length, its state stays as it is."""
+
+    def __init__(self, cell: RNNCellBase, is_reverse: bool = False, time_major: bool = False) -> None:
+        super().__init__()
+        self.cell, self.is_reverse, self.time_major = cell, is_reverse, time_major
+
+    def forward(self, inputs: Any, initial_states: Any = None, sequence_length: Any = None, **kwargs: Any) -> Any:
+        return _run_cell(self.cell, self.is_reverse, self.time_major, inputs, initial_states, sequence_length, kwargs)
+
+
+class BiRNN(Layer):
+    def __init__(self, cell_fw: RNNCellBase, cell_bw: RNNCellBase, time_major: bool = False) -> None:
+        super().__init__()
+        self.cell_fw, self.cell_bw, self.time_major = cell_fw, cell_bw, time_major
+
+    def forward(self, inputs: Any, initial_states: Any = None, sequence_length: Any = None, **kwargs: Any) -> Any:
+        starts = (None, None) if initial_states is None else initial_states
+        outputs, states = zip(
+            *(
+                _run_cell(cell, is_reverse, self.time_major, inputs, start, sequence_length, kwargs)
+                for cell, is_reverse, start in zip((self.cell_fw, self.cell_bw), (False, True), starts, strict=True)
+            )
+        )
+        return map_structure(lambda *both: layers.concat(list(both), -1), *outputs), states
+
+
+class RNNBase(LayerList):
+    """Each state is [layers * directions, batch, hidden]. The cells' parameters also go by `weight_ih_l0` and so on."""
+
+    def _assemble(
+        self,
+        mode: str,
+        cell: Any,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int,
+        direction: str,
+        time_major: bool,
+        dropout: float,
+        *options: Any,
+    ) -> None:
+        self.mode, self.input_size, self.hidden_size, self.num_layers = mode, input_size, hidden_size, num_layers
+        self.num_directions = (
+            1 if choice("direction", direction, "forward", "bidirect", "bidirectional") == "forward" else 2
+        )
+        self.time_major, self.dropout, self.state_components = time_major, dropout, 1 + (mode == "LSTM")
+        for depth in range(num_layers):
+            size = self.num_directions * hidden_size if depth else input_size
+            cells = [cell(size, hidden_size, *options) for _ in range(self.num_directions)]
+            self.append(BiRNN(cells[0], cells[1], time_major) if cells[1:] else RNN(cells[0], False, time_major))
+            for each, suffix in zip(cells, ("", "_reverse")):
+                for name, parameter in each._own_parameters():
+                    self.add_parameter(f"{name}_l{depth}{suffix}", parameter)
+        self.could_use_cudnn = len(self._parameters) == 4 * num_layers * self.num_directions
+        if self.could_use_cudnn and not current_builder().is_eager:
+            # Nothing reads it, but Paddle's static checkpoints hold it.
+            count = sum(math.prod(each.shape) for each in self.parameters())
+            self.create_parameter([count], default_initializer=Constant(0.0))
+
+    def flatten_parameters(self) -> None:
+        """Changes nothing: the kernels take the weights wherever they lie."""
+
+    def forward(self, inputs: Variable, initial_states: Any = None, sequence_length: Any = None) -> Any:
+        require_rank(type(self).__name__, inputs, 3)
+        if initial_states is None:
+            shape = [self.num_layers * self.num_directions, -1, self.hidden_size]
+            zeros = layers.fill_constant_batch_size_like(inputs, shape, inputs.dtype, 0, int(self.time_major), 1)
+            initial_states = [zeros] * self.state_components
+        states = flatten(initial_states)
+        if self.could_use_cudnn:
+            lengths = None if sequence_length is None else cast(sequence_length, "int32")
+            out, states = self._by_layer(self._fused, self._swapped(inputs), states, lengths)
+            out = self._swapped(out)
+        else:
+            out, states = self._by_layer(self._stepwise, inputs, states, sequence_length)
+        return out, tuple(states) if self.state_components == 2 else states[0]
+
+    def _swapped(self, x: Variable) -> Variable:
+        return x if self.time_major else transpose(x, 1, 0, 2)
+
+    def _by_layer(self, run: Any, x: Variable, states: list[Variable], lengths: Any) -> Any:
+        if self.num_layers == 1:
+            return run(self[0], x, states, lengths)
+        finals: list[Any] = []
+        for layer, *own in zip(self, *(layers.split(each, self.num_layers, 0) for each in states)):
+            x, last = run(layer, F.dropout(x, self.dropout, training=self.training) if finals else x, own, lengths)
+            finals.append(last)
+        return x, [layers.concat(list(each), 0) for each in zip(*finals)]
+
+    def _fused(self, layer: Any, x: Variable, states: list[Variable], lengths: Any) -> Any:
+        cells = list(layer.children())
+        weights = [each for cell in cells for each in (cell.weight_ih, cell.weight_hh)]
+        weights += [each for cell in cells for each in (cell.bias_ih, cell.bias_hh)]
+        attrs = {"mode": self.mode, "input_size": cells[0].input_size, "hidden_size": self.hidden_size}
+        attrs.update(is_bidirec=self.num_directions == 2, is_test=not self.training)
+        inputs = {"Input": x, "PreState": states, "WeightList": weights, "SequenceLength": lengths}
+        out, *_, last = call("rnn", inputs, attrs, key=f"{self._full_name}.tmp")
+        return out, last
+
+    def _stepwise(self, layer: Any, x: Variable, states: list[Variable], lengths: Any) -> Any:
+        by_direction = zip(*(layers.unstack(each, 0, self.num_directions) for each in states))
+        starts = [each if self.state_components == 2 else each[0] for each in by_direction]
+        out, last = layer(x, starts if self.num_directions == 2 else starts[0], lengths)
+        parts = flatten(last)
+        return out, [layers.stack(parts[at :: self.state_components]) for at in range(self.state_components)]
+
+
+class SimpleRNN(RNNBase):
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        direction: str = "forward",
+        time_major: bool = False,
+        dropout: float = 0.0,
+        activation: str = "tanh",
+        weight_ih_attr: Any = None,
+        weight_hh_attr: Any = None,
+        bias_ih_attr: Any = None,
+        bias_hh_attr: Any = None,
+        name: Name = None,
+    ) -> None:
+        super().__init__()
+        self.activation = activation
+        options = dropout, activation, weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
+        self._assemble(
+            f"RNN_{activation.upper()}",
+            SimpleRNNCell,
+            input_size,
+            hidden_size,
+            num_layers,
+            direction,
+            time_major,
+            *options,
+        )
+
+
+class _Gated(RNNBase):
+    _kind: tuple[str, Any]
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        direction: str = "forward",
+        time_major: bool = False,
+        dropout: float = 0.0,
+        weight_ih_attr: Any = None,
+        weight_hh_attr: Any = None,
+        bias_ih_attr: Any = None,
+        bias_hh_attr: Any = None,
+        name: Name = None,
+    ) -> None:
+        super().__init__()
+        attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
+        self._assemble(*self._kind, input_size, hidden_size, num_layers, direction, time_major, dropout, *attrs)
+
+
+class LSTM(_Gated):
+    _kind = "LSTM", LSTMCell
+
+
+class GRU(_Gated):
+    _kind = "GRU", GRUCell
