@@ -28,6 +28,9 @@ class Release(NamedTuple):
     ema_keeps_correction: bool = False  # `apply` leaves the corrected average in place of the running one
     lookahead_starts_late: bool = False  # from the weights after the first step
     binary_dygraph_files: bool = False
+    loss_scale_lags: bool = True  # it changes one step after the count that was asked for
+    first_loss_scale: float = 2.0**15
+    auc_keeps_ring: bool = True  # of the last batches, with their sum and count; otherwise just those batches
     starts_eager: bool = False  # after `import paddle`
     eval_stops_gradients: bool = True
     scoped_names: bool = False  # layers are called `net/MyNet_0`, and state dicts go by the parameters' names
@@ -58,6 +61,8 @@ RELEASES = {
         decay_overwrites_gradient=True,
         ema_counts_with_schedule=True,
         binary_dygraph_files=True,
+        auc_keeps_ring=False,
+        first_loss_scale=1.0,
         scoped_names=True,
     ),
     "1.8": Release(
@@ -82,6 +87,7 @@ RELEASES = {
         ),
         starts_eager=True,
         regions_between_pixels=True,
+        loss_scale_lags=False,
         eval_stops_gradients=False,
         ftrl_ignores_l2=False,
         lookahead_starts_late=True,

@@ -62,13 +62,19 @@ def test_paddles_training_program_goes_on_training(exe, mode):
     assert_recorded_results("fluid_save", exe, program, ["mean_0.tmp_0"])
 
 
-def test_a_model_with_lacking_operators_still_gives_its_weights(exe, monkeypatch):
+def test_lacking_operators_are_all_named_at_the_load(exe, monkeypatch):
     for op_type in ("sequence_conv", "sequence_pool"):
         monkeypatch.delitem(REGISTRY, op_type)
-    program, _, fetches = io.load_inference_model(FIXTURES / "text_cnn" / "saved", exe, params_filename="__params__")
+    saved = FIXTURES / "text_cnn" / "saved"
+    with pytest.raises(UnsupportedError, match="sequence_conv, sequence_pool"):
+        io.load_inference_model(saved, exe, params_filename="__params__")
+    assert fluid.global_scope().find_var("embedding_0.w_0") is None
+
+    program = fluid.Program.parse_from_string((saved / "__model__").read_bytes())
+    io.load_persistables(exe, saved, program, "__params__")
     assert np.array(fluid.global_scope().find_var("embedding_0.w_0").get_tensor()).any()
     with pytest.raises(UnsupportedError, match="sequence_conv, sequence_pool"):
-        exe.run(program, fetch_list=fetches)
+        exe.run(program)
 
 
 def test_a_folder_as_a_state():

@@ -152,7 +152,7 @@ class VarBase(Variable):
             watch.recording.detached(self, twin)
         return twin
 
-    def set_value(self, value: Any) -> None:
+    def set_value(self, value: Any) -> None:  # type: ignore[override]
         """Takes a copy of an array or a tensor of the same shape and dtype."""
         watch.interrupt("calls set_value")
         if not isinstance(value, (np.ndarray, VarBase, LoDTensor)):

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from oarlock.errors import ArgumentError, UnsupportedError, user_site
-from oarlock.ir import attributes, encode, unique_name
+from oarlock.ir import attributes, encode, scope_access, unique_name
 from oarlock.ir.arithmetic import Arithmetic
 from oarlock.ir.desc import VarDesc
-from oarlock.ir.dispatch import current_builder
+from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.schema import GRAD
 from oarlock.ir.types import Shape, Spec, VarType, as_dtype
 
@@ -41,6 +41,7 @@ class Variable(Arithmetic):
         is_data: bool = False,
         need_check_feed: bool = False,
         belong_to_optimizer: bool = False,
+        **kwargs: Any,  # Paddle accepts and drops any others
     ) -> None:
         self.block = block
         self.type = VarType(type)
@@ -94,6 +95,24 @@ class Variable(Arithmetic):
 
     def numpy(self) -> Any:
         raise UnsupportedError(f"'{self.name}' has no value of its own; put it in the fetch_list of Executor.run")
+
+    @property
+    def is_parameter(self) -> bool:
+        return isinstance(self, Parameter)
+
+    def detach(self) -> Any:
+        """The same values, through which no gradient passes."""
+        twin = call("assign", {"X": self}, key=f"detach_{self.name}", beside=self)
+        twin.stop_gradient = True
+        return twin
+
+    def get_value(self, scope: Any = None) -> Any:
+        """Its tensor in the scope, by default the global one."""
+        return scope_access.current.get_value(self, scope)
+
+    def set_value(self, value: Any, scope: Any = None) -> None:
+        """Puts a copy of the array, which must have this shape and dtype, in the scope."""
+        scope_access.current.set_value(self, value, scope)
 
     def __bool__(self) -> bool:
         """True, as in Paddle. A builder that translates dygraph code objects, since there the value would decide."""

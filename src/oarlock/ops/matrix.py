@@ -156,7 +156,7 @@ def _matmul_v2_shape(x: Spec, y: Spec, *, trans_x: bool, trans_y: bool) -> Spec:
     return _matmul_shape(x, y, **_transposes(x.rank, y.rank, trans_x, trans_y))
 
 
-@op("matmul_v2: X Y -> Out", _matmul_v2_shape, lod="X")
+@op("matmul_v2: X Y -> Out", _matmul_v2_shape, lod="X", precision="low")
 def matmul_v2(x: Tensor, y: Tensor, *, trans_x: bool = False, trans_y: bool = False) -> Tensor:
     return matmul(x, y, **_transposes(x.dim(), y.dim(), trans_x, trans_y))
 

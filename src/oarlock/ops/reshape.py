@@ -114,6 +114,7 @@ def _merged(shape: Sequence[int], start_axis: int, stop_axis: int) -> Shape:
     lod="X",
     view=True,
     xshape=True,
+    precision="widest",
 )
 def flatten_range(x: Tensor, *, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
     return x.reshape(_merged(x.shape, start_axis, stop_axis))

@@ -1,6 +1,6 @@
 """`paddle.static` and the operator types that 2.x's saved models use. 2.4 is given its weights: it draws others."""
 
-from recorded.harness import Sample, fixed, fluid, ints, rand
+from recorded.harness import Sample, fixed, floats, fluid, ids, ints, probabilities, rand
 
 try:
     from oarlock.paddle import static
@@ -8,6 +8,9 @@ except ImportError:
     import paddle
 
     static = getattr(paddle, "static", None)
+
+
+L = fluid.layers
 
 
 def given():
@@ -39,10 +42,56 @@ def flattened(start, stop, x):
 
 def linear(x):
     weight = static.create_parameter([4, 2], x.dtype, attr=given())
-    return fluid.layers.relu(bare("matmul_v2", "XY")(x, weight) + static.create_parameter([2], x.dtype, is_bias=True))
+    return L.relu(bare("matmul_v2", "XY")(x, weight) + static.create_parameter([2], x.dtype, is_bias=True))
+
+
+def drifting(scores):
+    """Other scores at each run."""
+    runs = L.create_global_var([1], 0, "float32", persistable=True, name="runs")
+    return L.abs(L.sin(scores * L.increment(runs) * 7))
+
+
+def area(scores, labels, **options):
+    overall, recent, states = L.auc(drifting(scores), labels, num_thresholds=6, **options)
+    return [overall, recent, *states]
+
+
+def areas(release, scores=None, labels=None, **options):
+    feeds = probabilities(9, 2) if scores is None else scores, ids(9, 1, below=2) if labels is None else labels
+    return Sample(lambda *inputs: area(*inputs, **options), *feeds, steps=4, release=release, declared=release != "2.4")
+
+
+def tagged_area(scores, labels, weight):
+    pos, neg = (L.create_global_var([11], 0, "int64", persistable=True, name=name) for name in ("pos", "neg"))
+    inputs = {"Predict": scores, "Label": labels, "StatPos": pos, "StatNeg": neg, "InsTagWeight": weight}
+    block = fluid.default_main_program().global_block()
+    outputs = {"AUC": block.create_var(name="area", dtype="float64"), "StatPosOut": pos, "StatNegOut": neg}
+    block.append_op(type="auc", inputs=inputs, outputs=outputs, attrs={"num_thresholds": 4, "slide_steps": 1})
+    return outputs["AUC"]
+
+
+def tagged(weight, **options):
+    """2.4 declares the area as an integer, and its statistics go negative after a batch of padding."""
+    return sample(tagged_area, probabilities(6, 2), ids(6, 1, below=2), floats([weight]), declared=False, **options)
+
+
+def clicks(*weight):
+    feeds = rand(5, 1, low=0), ids(5, 1, below=2).astype("float32"), *weight
+    return sample(lambda *inputs: static.ctr_metric_bundle(*inputs), *feeds, steps=2)
 
 
 SAMPLES = {
+    "auc": areas("1.8"),
+    "auc over three batches": areas("1.8", slide_steps=3, curve="PR"),
+    "auc with no window": areas("1.8", rand(9, 1, low=0), slide_steps=0),
+    "auc of one class": areas("1.8", labels=ids(9, 1, below=1)),
+    "1.6 auc": areas("1.6", slide_steps=2),
+    "2.4 auc": areas("2.4", labels=ids(9, 1, below=3) - 1, slide_steps=2),
+    "auc of a real batch": tagged(2, steps=2),
+    "auc of a padding batch": tagged(0, grad=False),
+    "ctr_metric_bundle": clicks(),
+    "ctr_metric_bundle weighted": clicks(fixed(floats([0.5]))),
+    "detach": sample(lambda x: x * x.detach(), rand(2, 3), smooth=False),
     "matmul_v2": product(rand(2, 3), rand(3, 4)),
     "matmul_v2 transposed": product(rand(3, 2), rand(4, 3), trans_x=True, trans_y=True),
     "matmul_v2 broadcasts": product(rand(2, 3, 2, 3), rand(3, 2, 3), grad=False, trans_y=True),

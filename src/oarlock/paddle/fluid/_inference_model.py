@@ -157,7 +157,11 @@ def read_runnable(origin: Path | bytes) -> Program:
     program = read_program(origin)
     if lacking := lacking_operators(program):
         model = origin if isinstance(origin, Path) else "the model"
-        raise UnsupportedError(f"{model} uses operators that oarlock lacks: {', '.join(lacking)}", UNSUPPORTED_ADVICE)
+        raise UnsupportedError(
+            f"{model} uses operators that oarlock lacks: {', '.join(lacking)}",
+            UNSUPPORTED_ADVICE,
+            "To take only its weights, use Program.parse_from_string and load_persistables.",
+        )
     return program
 
 

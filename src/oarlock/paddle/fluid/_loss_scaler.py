@@ -7,6 +7,7 @@ from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir import unique_name
 from oarlock.ir.defaults import program_guard
 from oarlock.ir.dispatch import call, current_builder
+from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
@@ -48,8 +49,11 @@ class LossScaler:
         if not isinstance(loss, Variable):
             raise ArgumentTypeError(f"the loss must be a Variable, but got {type(loss).__name__}")
         if self._state is None:
-            factor = _persistable("loss_scaling", self._initial, "float32")
-            self._state, self._program = _State(factor, _persistable("good_steps", 0, "int32")), loss.block.program
+            factor = persistable_number("loss_scaling", self._initial, "float32")
+            self._state, self._program = (
+                _State(factor, persistable_number("good_steps", 0, "int32")),
+                loss.block.program,
+            )
         elif loss.block.program is not self._program:
             raise ArgumentError("a LossScaler serves one program, or one dygraph guard; make another for this loss")
         return layers.cast(loss, "float32") * self.factor
@@ -61,12 +65,10 @@ class LossScaler:
         if not scaled:
             raise ArgumentError("no parameter has a gradient; in dygraph mode call scaler.scale(loss).backward() first")
         with program_guard(program), program._optimized_guard([]):
-            inverse = layers.reciprocal(factor)
-            pairs = [(param, call("elementwise_mul", {"X": grad, "Y": inverse})) for param, grad in scaled]
-            finite = layers.reduce_all(layers.concat([call("isfinite", {"X": grad}) for _, grad in pairs]))
-            good = layers.cast(finite, "int32")
+            pairs = unscaled(scaled, factor)
+            good = all_finite(pairs)
             if not current_builder().is_eager:
-                _append_undoable_step(optimizer, pairs, good)
+                append_undoable_step(optimizer, pairs, good)
             elif good.numpy().item():
                 optimizer.apply_optimize(scaled_loss, None, pairs)
             self._adapt(good)
@@ -82,19 +84,30 @@ class LossScaler:
         layers.assign(longer * (1 - grows), streak)
 
 
-def _persistable(name: str, value: float, dtype: str) -> Variable:
+def unscaled(pairs: Pairs, factor: Variable) -> Pairs:
+    inverse = layers.reciprocal(factor)
+    return [(param, call("elementwise_mul", {"X": grad, "Y": inverse})) for param, grad in pairs]
+
+
+def all_finite(pairs: Pairs) -> Variable:
+    """An int32 1 if no gradient overflowed, and otherwise 0."""
+    return layers.cast(layers.reduce_all(layers.concat([call("isfinite", {"X": grad}) for _, grad in pairs])), "int32")
+
+
+def persistable_number(name: str, value: float, dtype: str) -> Variable:
     variable = layers.create_global_var([1], value, dtype, persistable=True, name=unique_name.generate(name))
     variable.stop_gradient = True
     return variable
 
 
-def _append_undoable_step(optimizer: Any, pairs: Pairs, good: Variable) -> None:
+def append_undoable_step(optimizer: Any, pairs: Pairs, good: Variable) -> list[Operator]:
     """Each persistable that the step writes gets its old value back unless `good`, so any optimizer will do."""
     block = good.block
     start = len(block.ops)
-    optimizer.apply_gradients(pairs)
+    updates = optimizer.apply_gradients(pairs)
     written = dict.fromkeys(block.var(name) for op in block.ops[start:] for name in op.output_arg_names)
     for variable in [each for each in written if each.persistable]:
         old = block.create_var(name=unique_name.generate(f"{variable.name}.before"))
         block._insert_op(start, "assign", {"X": variable}, {"Out": old})
         call("select_input", {"X": [old, variable], "Mask": good}, out={"Out": variable})
+    return updates

@@ -73,6 +73,11 @@ class ZeroCopyTensor:
         tensor.set_lod(self.lod())
         self._tensors.put(self._name, tensor)
 
+    def share_external_data(self, data: LoDTensor) -> None:
+        if not isinstance(data, LoDTensor):
+            raise ArgumentTypeError(f"share_external_data takes a LoDTensor, but got {type(data).__name__}")
+        self._tensors.put(self._name, data)
+
     def set_lod(self, lod: Sequence[Sequence[int]]) -> None:
         tensor = LoDTensor(Cell(self._tensors.get(self._name).cell.value))
         tensor.set_lod(lod)
@@ -81,7 +86,7 @@ class ZeroCopyTensor:
     def copy_to_cpu(self) -> np.ndarray:
         tensor = self._tensors.get(self._name)
         if not tensor._is_initialized():
-            raise RunError(f"'{self._name}' has no value yet; call zero_copy_run first")
+            raise RunError(f"'{self._name}' has no value yet; run the predictor first")
         return np.array(tensor)
 
     def shape(self) -> list[int]:

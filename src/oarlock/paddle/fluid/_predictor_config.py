@@ -27,7 +27,7 @@ class NativeConfig:
         return self.threads or 1
 
 
-def _no_effect(self: Any, *args: Any, **kwargs: Any) -> None:
+def no_effect(self: Any, *args: Any, **kwargs: Any) -> None:
     """Chooses among Paddle's kernels, passes or logs, which changes no result."""
 
 
@@ -41,8 +41,9 @@ class AnalysisConfig:
         Float32 = 0
         Int8 = 1
         Half = 2
+        Bfloat16 = 3
 
-    Float32, Int8, Half = Precision
+    Float32, Int8, Half = Precision.Float32, Precision.Int8, Precision.Half
 
     def __init__(self, model: Any = None, params_file: Any = None) -> None:
         self._native = NativeConfig()
@@ -141,5 +142,5 @@ class AnalysisConfig:
     def to_native_config(self) -> NativeConfig:
         return copy.copy(self._native)
 
-    delete_pass = disable_glog_info = enable_memory_optim = enable_profile = _no_effect
-    set_mkldnn_cache_capacity = set_mkldnn_op = set_optim_cache_dir = switch_ir_debug = _no_effect
+    delete_pass = disable_glog_info = enable_memory_optim = enable_profile = no_effect
+    set_mkldnn_cache_capacity = set_mkldnn_op = set_optim_cache_dir = switch_ir_debug = no_effect

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from oarlock.ir.block import Block
 from oarlock.ir.program import Program
 from oarlock.ir.types import OpRole
@@ -23,6 +23,7 @@ def append_backward(
     no_grad_set: Names | None = None,
     callbacks: Sequence[Callback] | None = None,
     checkpoints: Sequence[Variable] | None = None,
+    distop_context: Any = None,
 ) -> list[tuple[Variable, Variable]]:
     """Appends the operators that compute the loss's gradients, and returns (parameter, gradient) pairs.
 
@@ -30,6 +31,8 @@ def append_backward(
     With `checkpoints`, what lies between them is freed, and computed again for the gradients.
     """
     (loss,) = _variables("loss", loss)
+    if distop_context is not None:
+        raise UnsupportedError("append_backward does not support distop_context, which is for automatic parallelism")
     block = loss.block.program.global_block()
     mark_checkpoints(block.program, checkpoints)
     if parameter_list is None:

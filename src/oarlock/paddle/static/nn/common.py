@@ -1,15 +1,16 @@
 """The layers whose arguments 2.x renamed or added to."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
-from oarlock.errors import UnsupportedError
+from oarlock.errors import warn
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
 from oarlock.paddle.fluid._eager_mode import require_static
 from oarlock.paddle.fluid.initializer import Constant
 from oarlock.paddle.fluid.layer_helper import LayerHelper
 from oarlock.paddle.fluid.layers._common import channels_of, choice
+from oarlock.paddle.fluid.layers._dense import look_up_attrs
 
 __all__ = ["cond", "fc", "prelu", "sparse_embedding"]
 
@@ -64,8 +65,14 @@ def sparse_embedding(
     param_attr: Any = None,
     dtype: Any = "float32",
     slot: int | None = None,
-) -> NoReturn:
-    """Raises: Always, because its table lives on a parameter server."""
-    raise UnsupportedError(
-        "sparse_embedding needs a parameter server", "In one process, use static.nn.embedding with is_sparse=True."
-    )
+) -> Variable:
+    """An embedding with sparse gradients. Ids of shape [..., 1] give [..., size[1]].
+
+    Differs: The table lives in this process and not on a parameter server, so each id must be below `size[0]`, and
+    all are admitted whatever `entry` is.
+    """
+    choice("table_class", table_class, "CommonSparseTable", "SSDSparseTable", "MemorySparseTable")
+    if entry is not None:
+        warn(f"{entry} has no effect: without a parameter server, every id has a row from the start")
+    helper, attrs = LayerHelper("sparse_embedding"), look_up_attrs(size, True, False, padding_idx)
+    return helper.call("lookup_table", {"W": helper.create_parameter(param_attr, size, dtype), "Ids": input}, attrs)

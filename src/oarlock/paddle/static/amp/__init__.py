@@ -1,0 +1,3 @@
+"""`paddle.static.amp`: mixed-precision training of programs."""
+
+from oarlock.paddle.fluid.contrib.mixed_precision import *
