@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from recorded.harness import stored
 
-from oarlock.paddle import fluid
+from oarlock.paddle import fluid, static
 
 L, io = fluid.layers, fluid.io
 FIXTURES = Path(__file__).parent / "storage" / "saved"
@@ -63,6 +63,13 @@ WAYS = {
         lambda m, folder: io.save_inference_model(folder, ["x"], [m.output], m.exe, m.program),
         lambda m, folder: io.load_inference_model(folder, m.exe),
         "layer_second.w_0",
+    ),
+    "prefix": (
+        lambda m, folder: static.save_inference_model(
+            f"{folder}/net", m.program.global_block().var("x"), m.output, m.exe, program=m.program
+        ),
+        lambda m, folder: static.load_inference_model(f"{folder}/net", m.exe),
+        "net.pdiparams",
     ),
     "pickles": (
         lambda m, folder: fluid.save(m.program, f"{folder}/net"),

@@ -64,7 +64,7 @@ def test_in_a_program(family, name, monkeypatch):
             assert_close(what, got[what], expected[what], least=1 if sample.steps > 1 else 1e-2)
 
 
-@pytest.mark.parametrize(("family", "name"), [case for case in EAGER_CASES if case != ("static", "static fc")])
+@pytest.mark.parametrize(("family", "name"), EAGER_CASES)
 def test_eagerly(family, name, parameters, monkeypatch):  # noqa: F811
     sample, expected = rounding_inputs(family, name, monkeypatch)
     with dygraph.guard(fluid.CPUPlace()), oarlock.autocast("bfloat16"):

@@ -9,7 +9,7 @@ from models import FIXTURES, cases_of
 
 from oarlock.errors import UnsupportedError
 from oarlock.ir.schema import REGISTRY
-from oarlock.paddle import fluid
+from oarlock.paddle import fluid, static
 
 io = fluid.io
 INFERENCE = {
@@ -45,6 +45,38 @@ def test_an_inference_model_predicts_and_saves_again(name, exe, mode, tmp_path):
         program, same_feeds, fetches = io.load_inference_model(tmp_path, exe, **files)
         assert same_feeds == feeds
         assert_recorded_results(name, exe, program, fetches)
+
+
+@pytest.mark.parametrize("name", ["static_inference", "jit_mobilenet", "jit_transformer"])
+def test_a_prefix_model_predicts_and_saves_again(name, exe, mode, tmp_path):
+    original = FIXTURES / name / "saved"
+    program, feeds, fetches = static.load_inference_model(original / "model", exe)
+    assert_recorded_results(name, exe, program, fetches)
+
+    variables = list(map(program.global_block().var, feeds))
+    static.save_inference_model(tmp_path / "copy", variables, fetches, exe, program=program)
+    assert (tmp_path / "copy.pdiparams").read_bytes() == (original / "model.pdiparams").read_bytes()
+    with fluid.scope_guard(fluid.Scope()):
+        program, same_feeds, fetches = static.load_inference_model(
+            tmp_path, exe, model_filename="copy", params_filename="copy.pdiparams"
+        )
+        assert same_feeds == feeds
+        assert_recorded_results(name, exe, program, fetches)
+
+
+def test_a_serialized_model(exe, mode):
+    saved = FIXTURES / "serialize_program" / "saved"
+    program = static.deserialize_program(static.load_from_file(saved / "model.program"))
+    static.deserialize_persistables(program, weights := static.load_from_file(saved / "model.params"), exe)
+    block = program.global_block()
+    feeds = [block.var(op.output("Out")[0]) for op in block.ops if op.type == "feed"]
+    fetches = [block.var(op.input("X")[0]) for op in block.ops if op.type == "fetch"]
+    assert_recorded_results("serialize_program", exe, program, fetches)
+    assert static.serialize_persistables(feeds, fetches, exe, program=program) == weights
+    again = static.deserialize_program(static.serialize_program(feeds, fetches, program=program))
+    assert_recorded_results(
+        "serialize_program", exe, again, [op.input("X")[0] for op in again.block(0).ops[-len(fetches) :]]
+    )
 
 
 def test_a_model_in_memory(exe):

@@ -22,7 +22,13 @@ def scaled(release, **options):
     return Sample(build, rand(4, 3), steps=12, release=release)
 
 
-BRISK = dict(init_loss_scaling=8.0, incr_every_n_steps=2, decr_every_n_nan_or_inf=1, incr_ratio=3.0, decr_ratio=0.25)
+BRISK = {
+    "init_loss_scaling": 8.0,
+    "incr_every_n_steps": 2,
+    "decr_every_n_nan_or_inf": 1,
+    "incr_ratio": 3.0,
+    "decr_ratio": 0.25,
+}
 
 SAMPLES = {
     "1.8": scaled("1.8", **BRISK),

@@ -45,10 +45,11 @@ def linear(x):
     return L.relu(bare("matmul_v2", "XY")(x, weight) + static.create_parameter([2], x.dtype, is_bias=True))
 
 
-def drifting(scores):
-    """Other scores at each run."""
-    runs = L.create_global_var([1], 0, "float32", persistable=True, name="runs")
-    return L.abs(L.sin(scores * L.increment(runs) * 7))
+def drifting(bins):
+    """Other scores at each run, each 1 or in the middle of a bin."""
+    runs = L.increment(L.create_global_var([1], 0, "int64", persistable=True, name="runs"))
+    moved = L.elementwise_mod(L.elementwise_mul(bins, runs), L.fill_constant([1], "int64", 7))
+    return L.clip((L.cast(moved, "float32") + 0.5) / 6, 0.0, 1.0)
 
 
 def area(scores, labels, **options):
@@ -57,7 +58,7 @@ def area(scores, labels, **options):
 
 
 def areas(release, scores=None, labels=None, **options):
-    feeds = probabilities(9, 2) if scores is None else scores, ids(9, 1, below=2) if labels is None else labels
+    feeds = ids(9, 2, below=7) if scores is None else scores, ids(9, 1, below=2) if labels is None else labels
     return Sample(lambda *inputs: area(*inputs, **options), *feeds, steps=4, release=release, declared=release != "2.4")
 
 
@@ -83,7 +84,7 @@ def clicks(*weight):
 SAMPLES = {
     "auc": areas("1.8"),
     "auc over three batches": areas("1.8", slide_steps=3, curve="PR"),
-    "auc with no window": areas("1.8", rand(9, 1, low=0), slide_steps=0),
+    "auc with no window": areas("1.8", ids(9, 1, below=7), slide_steps=0),
     "auc of one class": areas("1.8", labels=ids(9, 1, below=1)),
     "1.6 auc": areas("1.6", slide_steps=2),
     "2.4 auc": areas("2.4", labels=ids(9, 1, below=3) - 1, slide_steps=2),
