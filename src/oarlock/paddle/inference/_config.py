@@ -30,7 +30,7 @@ class Config(AnalysisConfig):
     def enable_ipu(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise RunError("enable_ipu needs an IPU, and oarlock is not compiled with IPU support")
 
-    def disable_glog_info(self) -> None:  # type: ignore[override]
+    def disable_glog_info(self) -> None:
         self._quiet = True
 
     def glog_info_disabled(self) -> bool:

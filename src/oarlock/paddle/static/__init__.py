@@ -23,6 +23,7 @@ from oarlock.paddle.fluid import (
     scope_guard,
     set_program_state,
 )
+from oarlock.paddle.fluid._places import device_guard
 from oarlock.paddle.fluid.backward import append_backward
 from oarlock.paddle.fluid.io import load_vars, save_vars
 from oarlock.paddle.fluid.layers import accuracy, auc, create_global_var, create_parameter, exponential_decay

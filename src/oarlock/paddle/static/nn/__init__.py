@@ -2,10 +2,8 @@
 
 from oarlock.paddle.fluid.input import embedding
 from oarlock.paddle.fluid.layers import (
-    StaticRNN,
     batch_norm,
     bilinear_tensor_product,
-    case,
     conv2d,
     conv2d_transpose,
     conv3d,
@@ -33,8 +31,8 @@ from oarlock.paddle.fluid.layers import (
     sequence_softmax,
     sequence_unpad,
     spectral_norm,
-    switch_case,
-    while_loop,
 )
+from oarlock.paddle.fluid.layers._ssd import multi_box_head
+from oarlock.paddle.fluid.layers.control_flow import StaticRNN, case, switch_case, while_loop
 from oarlock.paddle.static.nn import common
 from oarlock.paddle.static.nn.common import *

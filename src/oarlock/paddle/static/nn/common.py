@@ -37,7 +37,7 @@ def cond(
     return_names: Sequence[str] | None = None,
 ) -> Any:
     """What one of two functions returns. `return_names` only labels Paddle's error messages."""
-    return layers.cond(pred, true_fn, false_fn, name)
+    return layers.control_flow.cond(pred, true_fn, false_fn, name)
 
 
 def prelu(
