@@ -84,6 +84,7 @@ RELEASES = {
             promotes_integers=True,
             sums_gradients=True,
             has_tensor_methods=True,
+            lines_up_batches=False,
         ),
         starts_eager=True,
         regions_between_pixels=True,

@@ -1,18 +1,31 @@
 """First and second derivatives of the samples against finite differences, in double precision."""
 
+import contextlib
 import copy
 
 import numpy as np
 import pytest
 from recorded import harness
 
+from oarlock import settings
 from oarlock.paddle import fluid
 
 STEP = 1e-6
 
 
+@contextlib.contextmanager
+def as_release(release):
+    previous = settings.current()
+    settings.configure(release=release)
+    try:
+        yield
+    finally:
+        settings.switch(previous)
+
+
 def in_double_precision(sample):
     sample = copy.deepcopy(sample)
+    sample.build = as_release(sample.release)(sample.build)
     for feed in sample.feeds.values():
         feed.array = feed.array.astype("float64") if feed.array.dtype.kind == "f" else feed.array
     return sample

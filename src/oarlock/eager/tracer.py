@@ -58,6 +58,12 @@ class Tracer:
             watch.recording.constant(tensor)
         return tensor
 
+    def moved(self, tensor: VarBase) -> VarBase:
+        """The tensor on this tracer's device. A copy from another device has no gradient."""
+        if tensor.data.device == self.device:
+            return tensor
+        return VarBase(tensor.values().to(self.device), tensor.stop_gradient, tensor.lod)
+
     def imported(self, other: Any) -> VarBase:
         """Shares the memory of another library's tensor, through DLPack."""
         watch.interrupt("reads another library's tensor")

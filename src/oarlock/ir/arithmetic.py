@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
-from oarlock.ir.dispatch import call, dialect
+from oarlock.ir.dispatch import call, current_builder, dialect
 from oarlock.ir.indexing import index
 from oarlock.ir.types import FLOATING, Shape, VarType, as_dtype
 
@@ -21,6 +21,15 @@ def switch_methods(table: Callable[[], Mapping[str, Callable[[Any], Any]]]) -> N
 def _binary(op_type: str, *, reflected: bool = False) -> Callable[["Arithmetic", Any], Any]:
     def method(self: "Arithmetic", other: Any) -> Any:
         return self._promoted_for(other)._combine(op_type, other, reflected)
+
+    return method
+
+
+def _supplied(name: str) -> Callable[..., Any]:
+    def method(self: "Arithmetic", *operands: Any) -> Any:
+        if not dialect().has_tensor_methods:
+            raise ArgumentTypeError(f"tensors have no {name} before Paddle 2", "Try `oarlock run --as 2.4`.")
+        return _methods()[name](self)(*operands)
 
     return method
 
@@ -51,7 +60,9 @@ class Arithmetic:
         return self._call("cast", {"X": self}, in_dtype=self.dtype, out_dtype=as_dtype(dtype))
 
     def _promoted_for(self, other: Any, dividing: bool = False) -> "Arithmetic":
-        needs_float = isinstance(other, numbers.Real if dividing else float) and self.dtype not in FLOATING
+        by_eager_tensor = dividing and current_builder().is_eager
+        needs_float = by_eager_tensor or isinstance(other, numbers.Real if dividing else float)
+        needs_float = needs_float and self.dtype not in FLOATING
         return self.astype(VarType.FP32) if needs_float and dialect().promotes_integers else self
 
     def _affine(self, scale: Any, bias: Any) -> Any:
@@ -88,7 +99,7 @@ class Arithmetic:
         elif other.dtype != self.dtype:
             other = other.astype(self.dtype)
         x, y = (other, self) if reflected else (self, other)
-        return self._call(op_type, {"X": x, "Y": y}, axis=0 if y._rows_unknown else -1)
+        return self._call(op_type, {"X": x, "Y": y}, axis=0 if y._rows_unknown and dialect().lines_up_batches else -1)
 
     def __neg__(self) -> Any:
         return self._affine(-1, 0)
@@ -133,8 +144,15 @@ class Arithmetic:
     __gt__ = _binary("greater_than")
     __ge__ = _binary("greater_equal")
 
+    __matmul__ = _supplied("matmul")
+    __and__ = _supplied("bitwise_and")
+    __or__ = _supplied("bitwise_or")
+    __xor__ = _supplied("bitwise_xor")
+    __invert__ = _supplied("bitwise_not")
+    __setitem__ = _supplied("__setitem__")
+
     def __getitem__(self, item: Any) -> Any:
-        return index(self, item)
+        return _methods()["__getitem__"](self)(item) if dialect().has_tensor_methods else index(self, item)
 
     def __iter__(self) -> Iterator[Any]:
         if not self.shape or self.shape[0] < 0:

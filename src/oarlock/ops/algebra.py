@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from oarlock.ir.attributes import Ints
+from oarlock.ir.attributes import Longs
+from oarlock.ir.schema import TensorAttr
 from oarlock.ir.types import Spec
 from oarlock.kernels.tensors import check_ids
 from oarlock.ops.broadcast import broadcast_shapes
@@ -84,10 +85,11 @@ def diag_embed(x: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) ->
     return torch.diag_embed(x, offset, dim1, dim2)
 
 
-@op("roll: X -> Out", same, lod="X")
-def roll(x: Tensor, *, shifts: Ints = (), dims: Ints = ()) -> Tensor:
-    require(len(shifts) == len(dims), "there must be a shift for each axis in dims")
-    return x.roll(list(shifts), list(dims))
+@op("roll: X -> Out", same, lod="X", tensor_attrs={"shifts": TensorAttr("ShiftsTensor")})
+def roll(x: Tensor, *, shifts: Longs = (), dims: Longs = (), axis: Longs = ()) -> Tensor:
+    """2.x says `axis` for `dims`. With neither, the tensor rolls as if it were flat."""
+    require(len(shifts) == max(len(axis or dims), 1), "there must be a shift for each axis")
+    return x.roll(list(shifts), list(axis or dims))
 
 
 def _meshgrid_shape(vectors: Sequence[Spec]) -> list[Spec]:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from oarlock.ir.attributes import Floats, Ints, Longs
+from oarlock.ir.attributes import Floats, Ints, Long, Longs
 from oarlock.ir.schema import TensorAttr
 from oarlock.ir.types import FLOATING, LoD, Shape, Spec, VarType, as_dtype
 from oarlock.kernels.ragged import own_lod
@@ -112,3 +112,25 @@ def arange(start: Tensor, end: Tensor, step: Tensor) -> Tensor:
     require(step.item() != 0, "the step must not be 0")
     count = (end - start) / step if start.is_floating_point() else -((start - end) // step)
     return start + step * torch.arange(max(math.ceil(count.item()), 0), dtype=start.dtype, device=start.device)
+
+
+def _spaced_shape(start: Spec, *_: Spec, dtype: int) -> Spec:
+    return Spec((-1,), start.dtype if dtype < 0 else as_dtype(dtype))
+
+
+@op("linspace: Start Stop Num -> Out~", _spaced_shape, grad=False)
+def linspace(start: Tensor, stop: Tensor, num: Tensor, *, dtype: int = -1) -> Tensor:
+    require(num.item() > 0, "the number of values must be positive")
+    values = torch.linspace(start.item(), stop.item(), int(num), dtype=torch.float64, device=start.device)
+    return values.to(start.dtype if dtype < 0 else torch_dtype(dtype))
+
+
+def _eye_shape(*, num_rows: int, num_columns: int, dtype: int) -> Spec:
+    require(num_rows >= 0 and num_columns >= -1, "the sizes must not be negative")
+    return Spec((num_rows, num_rows if num_columns == -1 else num_columns), as_dtype(dtype))
+
+
+@op("eye: -> Out~", _eye_shape, grad=False)
+def eye(*, num_rows: Long = 0, num_columns: Long = -1, dtype: int = VarType.FP32, device: torch.device) -> Tensor:
+    shape = _eye_shape(num_rows=num_rows, num_columns=num_columns, dtype=dtype).shape
+    return torch.eye(*shape, dtype=torch_dtype(dtype), device=device)

@@ -5,10 +5,11 @@ from typing import Any
 import torch
 from torch import Size, Tensor
 
+from oarlock.ir.schema import TensorAttr
 from oarlock.ir.types import Spec, VarType
 from oarlock.kernels.tensors import check_ids
 from oarlock.ops.define import gradient, op
-from oarlock.ops.shapes import agree, require, same
+from oarlock.ops.shapes import agree, replaced, require, same
 
 
 def _rows(index: Tensor, count: int) -> Tensor:
@@ -16,20 +17,22 @@ def _rows(index: Tensor, count: int) -> Tensor:
     return index.reshape(len(index)).long()
 
 
-def _gather_shape(x: Spec, index: Spec, **_: Any) -> Spec:
+def _gather_shape(x: Spec, index: Spec, *, axis: int | None, **_: Any) -> Spec:
     is_list = index.rank == 1 or (index.rank == 2 and agree(index.shape[1], 1))
     require(is_list, f"the index must have shape [n] or [n, 1], but has {list(index.shape)}")
-    return x.reshaped(index.shape[0], *x.shape[1:])
+    return x.reshaped(*[-1] * x.rank if axis is None else replaced(x.shape, axis, index.shape[0]))
 
 
-@op("gather: X Index~ -> Out", _gather_shape)
-def gather(x: Tensor, index: Tensor, *, overwrite: bool = False) -> Tensor:
-    return x.index_select(0, _rows(index, len(x)))
+@op("gather: X Index~ -> Out", _gather_shape, tensor_attrs={"axis": TensorAttr("Axis")})
+def gather(x: Tensor, index: Tensor, *, axis: int = 0, overwrite: bool = False) -> Tensor:
+    return x.index_select(axis, _rows(index, x.shape[axis]))
 
 
 @gradient("gather")
-def gather_grad(x_shape: Size, index: Tensor, d_out: Tensor, *, overwrite: bool) -> Tensor:
+def gather_grad(x_shape: Size, index: Tensor, d_out: Tensor, *, axis: int, overwrite: bool) -> Tensor:
     """With `overwrite`, a row that was picked several times gets only the last of its gradients."""
+    if axis:
+        return d_out.new_zeros(x_shape).index_add(axis, index.reshape(-1), d_out)
     return scatter(d_out.new_zeros(x_shape), index, d_out, overwrite=overwrite)
 
 
@@ -38,14 +41,19 @@ def _gather_nd_shape(x: Spec, index: Spec) -> Spec:
     return x.reshaped(*(index.shape[:-1] + x.shape[index.shape[-1] :]) or (1,))
 
 
-@op("gather_nd: X Index~ -> Out", _gather_nd_shape, lod="X")
-def gather_nd(x: Tensor, index: Tensor) -> Tensor:
-    depth = index.shape[-1]
+def flat_positions(x: Tensor, index: Tensor) -> Tensor:
+    """One number for each set of coordinates along the leading axes of x."""
     flat = index.new_zeros(index.shape[:-1], dtype=torch.long)
     for coordinates, size in zip(index.unbind(-1), x.shape):
         check_ids(coordinates, size, "index")
         flat = flat * size + coordinates
-    rows = x.reshape(-1, *x.shape[depth:]).index_select(0, flat.reshape(-1))
+    return flat.reshape(-1)
+
+
+@op("gather_nd: X Index~ -> Out", _gather_nd_shape, lod="X")
+def gather_nd(x: Tensor, index: Tensor) -> Tensor:
+    depth = index.shape[-1]
+    rows = x.reshape(-1, *x.shape[depth:]).index_select(0, flat_positions(x, index))
     return rows.reshape(index.shape[:-1] + x.shape[depth:] or (1,))
 
 

@@ -8,13 +8,13 @@ import torch
 from torch import Size, Tensor
 
 from oarlock.ir.attributes import Ints
-from oarlock.ir.types import Shape, Spec
-from oarlock.kernels.tensors import scalar
+from oarlock.ir.types import Shape, Spec, as_dtype
+from oarlock.kernels.tensors import scalar, torch_dtype
 from oarlock.ops.define import gradient, op
-from oarlock.ops.shapes import normal_axis, one_number, same
+from oarlock.ops.shapes import normal_axis, one_number, product
 
 
-def _axes(rank: int, dim: Ints, reduce_all: bool) -> list[int]:
+def reduced_axes(rank: int, dim: Ints, reduce_all: bool) -> list[int]:
     return list(range(rank)) if reduce_all or not dim else sorted({normal_axis(axis, rank) for axis in dim})
 
 
@@ -22,16 +22,16 @@ def _kept_shape(shape: Sequence[int], axes: list[int]) -> Shape:
     return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
 
 
-def _reduced_shape(x: Spec, *, dim: Ints, keep_dim: bool, reduce_all: bool) -> Spec:
-    axes = _axes(x.rank, dim, reduce_all)
+def reduced_shape(x: Spec, *, dim: Ints, keep_dim: bool, reduce_all: bool) -> Spec:
+    axes = reduced_axes(x.rank, dim, reduce_all)
     dropped = [size for axis, size in enumerate(x.shape) if axis not in axes]
     return x.reshaped(*(_kept_shape(x.shape, axes) if keep_dim else dropped or [1]))
 
 
-def _register(name: str, function: Callable[[Tensor, list[int], bool], Tensor], **traits: Any) -> None:
-    @op(f"reduce_{name}: X -> Out", _reduced_shape, lod="X", fixed_attrs={"out_dtype": -1}, **traits)
+def register_reduction(op_type: str, function: Callable[[Tensor, list[int], bool], Tensor], **traits: Any) -> None:
+    @op(f"{op_type}: X -> Out", reduced_shape, lod="X", fixed_attrs={"out_dtype": -1}, **traits)
     def kernel(x: Tensor, *, dim: Ints = (0,), keep_dim: bool = False, reduce_all: bool = False) -> Tensor:
-        out = function(x, _axes(x.dim(), dim, reduce_all), keep_dim)
+        out = function(x, reduced_axes(x.dim(), dim, reduce_all), keep_dim)
         return out if out.dim() else out.reshape(1)
 
 
@@ -47,30 +47,49 @@ def _product(x: Tensor, axes: list[int], keep: bool) -> Tensor:
     return x
 
 
-_register("sum", lambda x, axes, keep: x.sum(axes, keep, dtype=x.dtype))
-_register("mean", _mean)
-_register("max", torch.amax)
-_register("min", torch.amin)
-_register("prod", _product)
-_register("all", torch.all, grad=False)
-_register("any", torch.any, grad=False)
+register_reduction("reduce_mean", _mean)
+register_reduction("reduce_max", torch.amax)
+register_reduction("reduce_min", torch.amin)
+register_reduction("reduce_prod", _product)
+register_reduction("reduce_all", torch.all, grad=False)
+register_reduction("reduce_any", torch.any, grad=False)
+
+
+def _sum_shape(x: Spec, *, in_dtype: int, out_dtype: int, **attrs: Any) -> Spec:
+    return reduced_shape(x if out_dtype < 0 else x._replace(dtype=as_dtype(out_dtype)), **attrs)
+
+
+@op("reduce_sum: X -> Out", _sum_shape, lod="X")
+def sum_along(
+    x: Tensor,
+    *,
+    dim: Ints = (0,),
+    keep_dim: bool = False,
+    reduce_all: bool = False,
+    in_dtype: int = -1,
+    out_dtype: int = -1,
+) -> Tensor:
+    dtype = x.dtype if out_dtype < 0 else torch_dtype(out_dtype)
+    out = x.sum(reduced_axes(x.dim(), dim, reduce_all), keep_dim, dtype=dtype)
+    return out if out.dim() else out.reshape(1)
 
 
 @gradient("reduce_sum", view=True)
-def sum_grad(x_shape: Size, d_out: Tensor, *, dim: Ints, reduce_all: bool) -> Tensor:
-    return d_out.reshape(_kept_shape(x_shape, _axes(len(x_shape), dim, reduce_all))).expand(x_shape)
+def sum_grad(x_shape: Size, d_out: Tensor, *, dim: Ints, reduce_all: bool, in_dtype: int = -1) -> Tensor:
+    d_out = d_out if in_dtype < 0 else d_out.to(torch_dtype(in_dtype))
+    return d_out.reshape(_kept_shape(x_shape, reduced_axes(len(x_shape), dim, reduce_all))).expand(x_shape)
 
 
 @gradient("reduce_mean")
 def mean_along_grad(x_shape: Size, d_out: Tensor, *, dim: Ints, reduce_all: bool) -> Tensor:
-    count = math.prod(x_shape[axis] for axis in _axes(len(x_shape), dim, reduce_all))
+    count = math.prod(x_shape[axis] for axis in reduced_axes(len(x_shape), dim, reduce_all))
     return sum_grad(x_shape, d_out / count, dim=dim, reduce_all=reduce_all)
 
 
 @gradient("reduce_max", "reduce_min")
 def extreme_grad(x: Tensor, out: Tensor, d_out: Tensor, *, dim: Ints, reduce_all: bool) -> Tensor:
     """Each of several equal extremes gets the whole gradient."""
-    shape = _kept_shape(x.shape, _axes(x.dim(), dim, reduce_all))
+    shape = _kept_shape(x.shape, reduced_axes(x.dim(), dim, reduce_all))
     return torch.where(x == out.reshape(shape), d_out.reshape(shape), 0)
 
 
@@ -84,8 +103,11 @@ def mean_grad(x_shape: Size, d_out: Tensor) -> Tensor:
     return (d_out / scalar(math.prod(x_shape), d_out)).expand(x_shape)
 
 
-@op("cumsum: X -> Out", same, lod="X", fixed_attrs={"flatten": False})
-def cumsum(x: Tensor, *, axis: int = -1, exclusive: bool = False, reverse: bool = False) -> Tensor:
+@op("cumsum: X -> Out", lambda x, *, flatten, **_: x.reshaped(product(x.shape)) if flatten else x, lod="X")
+def cumsum(
+    x: Tensor, *, axis: int = -1, flatten: bool = False, exclusive: bool = False, reverse: bool = False
+) -> Tensor:
+    x = x.reshape(-1) if flatten else x
     sums = (x.flip(axis) if reverse else x).cumsum(axis, dtype=x.dtype)
     if exclusive and x.shape[axis]:
         sums = torch.cat([torch.zeros_like(x.narrow(axis, 0, 1)), sums.narrow(axis, 0, x.shape[axis] - 1)], axis)

@@ -64,7 +64,7 @@ def append_regularization_ops(
 
 
 def _decayed_now(param: Any, grad: Any, regularization: WeightDecayRegularizer | None) -> Any:
-    regularizer = getattr(param, "regularizer", None) or regularization
+    regularizer: Any = getattr(param, "regularizer", None) or regularization
     if grad is None or regularizer is None:
         return grad
     is_plain = type(regularizer).__call__ is L2DecayRegularizer.__call__

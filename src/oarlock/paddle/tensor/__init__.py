@@ -1,6 +1,18 @@
-"""The tensor functions of 2.x, which `paddle` offers too."""
+"""The tensor functions of 2.x, which `paddle` offers too. No result has no axes: a single number has shape [1]."""
 
-from oarlock.paddle.tensor import creation
+from oarlock.paddle.tensor import attribute, creation, linalg, logic, manipulation, math, random, search, stat
+from oarlock.paddle.tensor.attribute import *
 from oarlock.paddle.tensor.creation import *
+from oarlock.paddle.tensor.linalg import *
+from oarlock.paddle.tensor.logic import *
+from oarlock.paddle.tensor.manipulation import *
+from oarlock.paddle.tensor.math import *
+from oarlock.paddle.tensor.random import *
+from oarlock.paddle.tensor.search import *
+from oarlock.paddle.tensor.stat import *
 
-__all__ = [*creation.__all__]
+__all__ = [
+    name
+    for module in (attribute, creation, linalg, logic, manipulation, math, random, search, stat)
+    for name in module.__all__
+]

@@ -1,6 +1,80 @@
 """The tensor functions as methods and properties of Variables and eager tensors."""
 
+import math
+import types
 from collections.abc import Callable
 from typing import Any
 
-METHODS: dict[str, Callable[[Any], Any]] = {"ndim": lambda x: len(x.spec.shape)}
+from oarlock.eager.tensor import VarBase
+from oarlock.errors import ArgumentError
+from oarlock.paddle import tensor
+from oarlock.paddle.fluid import dygraph
+from oarlock.paddle.fluid._eager_mode import Untraced, current_tracer
+from oarlock.paddle.fluid._places import CPUPlace, CUDAPlace, Place
+from oarlock.paddle.tensor import _items, linalg
+from oarlock.paddle.tensor._arguments import overwrite, rank_of
+
+# These take no tensor as their first argument.
+_NOT_METHODS = {*tensor.creation.__all__, *tensor.random.__all__, "broadcast_shape", "einsum"} - {"clone"}
+
+
+def _item(x: Any, *position: int) -> Any:
+    """The element at a flat position, at coordinates, or the only one."""
+    try:
+        return x.numpy().item(*position)
+    except (ValueError, IndexError) as error:
+        raise ArgumentError(f"item: {error}, but '{x.name}' is {x.spec}") from None
+
+
+def _clear_grad(x: Any, set_to_zero: bool = True) -> None:
+    x.clear_gradient()
+    if not set_to_zero:
+        x.track.gradient = None
+
+
+def _refill(x: Any, values: Any) -> Any:
+    with Untraced():
+        return overwrite(x, values)
+
+
+def _place(x: Any) -> Place:
+    device = x.values().device
+    return CPUPlace() if device.type == "cpu" else CUDAPlace(device.index)
+
+
+def _moved(x: Any, place: Place) -> Any:
+    current_tracer("moving a tensor")
+    return dygraph.Tracer(place=place).moved(x)
+
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(tensor, name) for name in tensor.__all__ if name not in _NOT_METHODS},
+    **{name: getattr(linalg, name) for name in ("matrix_power", "solve")},
+    "__getitem__": _items.get_item,
+    "__setitem__": _items.set_item,
+    "clear_grad": _clear_grad,
+    "cpu": lambda x: _moved(x, CPUPlace()),
+    "cuda": lambda x, device_id=0, blocking=True: _moved(x, CUDAPlace(device_id or 0)),
+    "dim": rank_of,
+    "fill_": lambda x, value: _refill(x, tensor.full(x.shape, value, x.dtype)),
+    "item": _item,
+    "ndimension": rank_of,
+    "uniform_": lambda x, min=-1.0, max=1.0, seed=0: _refill(x, tensor.uniform(x.shape, x.dtype, min, max, seed)),
+    "zero_": lambda x: _refill(x, tensor.zeros_like(x)),
+}
+
+
+def _binder(function: Callable[..., Any]) -> Callable[[Any], Any]:
+    return lambda x: types.MethodType(function, x)
+
+
+METHODS: dict[str, Callable[[Any], Any]] = {
+    **{name: _binder(function) for name, function in _FUNCTIONS.items()},
+    "T": lambda x: tensor.transpose(x, range(rank_of(x))[::-1]),
+    "grad": lambda x: x._grad_ivar(),
+    "is_leaf": lambda x: x.origin is None,
+    "ndim": rank_of,
+    "place": _place,
+    # As in Paddle, a Variable's is a method.
+    "size": lambda x: math.prod(x.shape) if isinstance(x, VarBase) else types.MethodType(tensor.numel, x),
+}

@@ -4,20 +4,166 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.dispatch import current_builder
-from oarlock.ir.types import dtype_name
+from oarlock.ir.types import VarType, as_dtype, dtype_name
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import layers
-from oarlock.paddle.framework import get_default_dtype
+from oarlock.paddle.device import _place_named
+from oarlock.paddle.fluid import dygraph, layers
+from oarlock.paddle.fluid.layers._common import apply, without_gradient
+from oarlock.paddle.tensor._arguments import Name, checked, converted, dtype_or_default, tensor_of
+from oarlock.runtime.lod_tensor import LoDTensor
 
-__all__ = ["to_tensor"]
+__all__ = [
+    "arange", "assign", "clone", "diag", "diagflat", "empty", "empty_like", "eye", "full", "full_like", "linspace",
+    "logspace", "meshgrid", "ones", "ones_like", "to_tensor", "tril", "tril_indices", "triu", "triu_indices", "zeros",
+    "zeros_like",
+]  # fmt: skip
 
 
 def to_tensor(data: Any, dtype: Any = None, place: Any = None, stop_gradient: bool = True) -> Variable:
-    array = np.atleast_1d(np.array(data))
-    if dtype is not None or (array.dtype.kind == "f" and not isinstance(data, (np.ndarray, Variable))):
-        array = array.astype(get_default_dtype() if dtype is None else dtype_name(dtype))
+    """A copy. An array keeps its dtype, and Python's floats get the default one.
+
+    Raises: for complex numbers.
+    """
     builder: Any = current_builder()
-    made = builder.tensor(array) if builder.is_eager else layers.assign(array)
+    if isinstance(data, LoDTensor) and builder.is_eager:
+        data = dygraph.to_variable(data)
+    if isinstance(data, Variable):
+        made = data.detach() if builder.is_eager else layers.assign(data)
+    else:
+        made = _constant(_array(data, dtype))
+    made = converted(made, dtype)
+    if place is not None and builder.is_eager:
+        made = dygraph.Tracer(place=_place_named(place)).moved(made)  # type: ignore[arg-type]
     made.stop_gradient = stop_gradient
     return made
+
+
+def _array(data: Any, dtype: Any = None) -> np.ndarray:
+    try:
+        array = np.array(data, order="C", ndmin=1)
+    except ValueError:
+        raise ArgumentError("a tensor needs rows of one size; pad them first") from None
+    if array.dtype.kind not in "biuf":
+        raise ArgumentTypeError(f"a tensor holds real numbers, but got {type(data).__name__} of {array.dtype}")
+    if dtype is None and (array.dtype.kind != "f" or isinstance(data, (np.ndarray, LoDTensor))):
+        return array
+    return array.astype(dtype_name(dtype_or_default(dtype)).replace("bfloat16", "float32"), copy=False)
+
+
+def _constant(array: np.ndarray) -> Variable:
+    builder: Any = current_builder()
+    if builder.is_eager:
+        return builder.tensor(array, borrowing=True)
+    if array.dtype == np.float64:  # of the operators that hold values, only this one keeps all their digits
+        attrs = {"dtype": VarType.FP64, "shape": array.shape, "fp64_values": array.ravel().tolist()}
+        return without_gradient(apply("set_value", {"Input": zeros(array.shape, "float64")}, attrs))
+    narrow = array.dtype.kind in "iu" and array.itemsize < 4
+    return without_gradient(converted(layers.assign(array.astype("int32") if narrow else array), array.dtype))
+
+
+def assign(x: Any, output: Variable | None = None) -> Variable:
+    if isinstance(x, (list, tuple)) and x and all(isinstance(each, Variable) for each in x):
+        x = layers.stack(x)
+    elif not isinstance(x, Variable):
+        array = np.array(x, ndmin=1)
+        made = _constant(_array(array, "float32" if array.dtype == np.float64 else None))
+        return made if output is None else layers.assign(made, output)
+    return layers.assign(x, output)
+
+
+def clone(x: Variable, name: Name = None) -> Variable:
+    return layers.assign(checked(x, "clone"))
+
+
+def full(shape: Any, fill_value: Any, dtype: Any = None, name: Name = None) -> Variable:
+    """As in Paddle, the dtype is float32 unless it is given."""
+    return layers.fill_constant(shape, "float32" if dtype is None else dtype, fill_value)
+
+
+def ones(shape: Any, dtype: Any = None, name: Name = None) -> Variable:
+    return full(shape, 1.0, dtype)
+
+
+def zeros(shape: Any, dtype: Any = None, name: Name = None) -> Variable:
+    return full(shape, 0.0, dtype)
+
+
+def empty(shape: Any, dtype: Any = None, name: Name = None) -> Variable:
+    return zeros(shape, dtype_or_default(dtype))
+
+
+def full_like(x: Variable, fill_value: Any, dtype: Any = None, name: Name = None) -> Variable:
+    attrs = {"value": float(fill_value), "dtype": checked(x, "full_like").dtype if dtype is None else as_dtype(dtype)}
+    return without_gradient(apply("fill_any_like", {"X": x}, attrs, name, layer="full_like"))
+
+
+def ones_like(x: Variable, dtype: Any = None, name: Name = None) -> Variable:
+    return full_like(x, 1, dtype, name)
+
+
+def zeros_like(x: Variable, dtype: Any = None, name: Name = None) -> Variable:
+    return full_like(x, 0, dtype, name)
+
+
+def empty_like(x: Variable, dtype: Any = None, name: Name = None) -> Variable:
+    return full_like(x, 0, dtype, name)
+
+
+def arange(start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None, name: Name = None) -> Variable:
+    """As in Paddle, the dtype is int64 unless it is given, even for fractions."""
+    bounds = (0, start, step) if end is None else (start, end, step)
+    out = layers.range(bounds[0], bounds[1], step, "int64" if dtype is None else dtype)
+    if not current_builder().is_eager and all(isinstance(bound, int) for bound in bounds) and step:
+        out.shape = (len(range(*bounds)),)
+    return out
+
+
+def linspace(start: Any, stop: Any, num: Any, dtype: Any = None, name: Name = None) -> Variable:
+    dtype = as_dtype("float32" if dtype is None else dtype)
+    inputs = {"Start": tensor_of(start, dtype), "Stop": tensor_of(stop, dtype), "Num": tensor_of(num, "int32")}
+    out = apply("linspace", inputs, {"dtype": dtype}, name)
+    if not current_builder().is_eager and isinstance(num, int):
+        out.shape = (num,)
+    return out
+
+
+def logspace(start: Any, stop: Any, num: Any, base: Any = 10.0, dtype: Any = None, name: Name = None) -> Variable:
+    powers = layers.elementwise_pow(tensor_of(base, "float64"), linspace(start, stop, num, "float64"))
+    return converted(powers, "float32" if dtype is None else dtype)
+
+
+def eye(num_rows: Any, num_columns: Any = None, dtype: Any = None, name: Name = None) -> Variable:
+    columns = num_rows if num_columns is None else num_columns
+    attrs = {"num_rows": num_rows, "num_columns": columns, "dtype": as_dtype("float32" if dtype is None else dtype)}
+    return without_gradient(apply("eye", {}, attrs, name))
+
+
+def diag(x: Variable, offset: int = 0, padding_value: float = 0, name: Name = None) -> Variable:
+    return apply("diag_v2", {"X": x}, {"offset": offset, "padding_value": padding_value}, name, layer="diag_v2")
+
+
+def diagflat(x: Variable, offset: int = 0, name: Name = None) -> Variable:
+    return diag(layers.reshape(x, [-1]), offset, name=name)
+
+
+def tril(x: Variable, diagonal: int = 0, name: Name = None) -> Variable:
+    return apply("tril_triu", {"X": x}, {"diagonal": diagonal, "lower": True}, name, layer="tril")
+
+
+def triu(x: Variable, diagonal: int = 0, name: Name = None) -> Variable:
+    return apply("tril_triu", {"X": x}, {"diagonal": diagonal, "lower": False}, name, layer="triu")
+
+
+def tril_indices(row: int, col: int | None, offset: int = 0, dtype: Any = "int64") -> Variable:
+    return _constant(_array(np.tril_indices(row, offset, col), dtype))
+
+
+def triu_indices(row: int, col: int | None = None, offset: int = 0, dtype: Any = "int64") -> Variable:
+    return _constant(_array(np.triu_indices(row, offset, col), dtype))
+
+
+def meshgrid(*args: Any, **kwargs: Any) -> list[Variable]:
+    vectors = args[0] if len(args) == 1 and isinstance(args[0], (list, tuple)) else args
+    return apply("meshgrid", {"X": list(vectors)}, name=kwargs.get("name"))

@@ -1,0 +1,106 @@
+"""What the tensor functions share."""
+
+import functools
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir.dispatch import call, current_builder
+from oarlock.ir.types import FLOATING, VarType, as_dtype, dtype_name
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid import layers
+from oarlock.paddle.fluid.layers._common import apply, named
+from oarlock.paddle.framework import get_default_dtype
+
+Name = str | None
+Function = Callable[..., Variable]
+
+
+def dtype_or_default(dtype: Any) -> VarType:
+    return as_dtype(get_default_dtype() if dtype is None else dtype)
+
+
+def checked(x: Any, function: str) -> Variable:
+    if not isinstance(x, Variable):
+        advice = "paddle.to_tensor makes one."
+        raise ArgumentTypeError(f"{function} takes a tensor, but got {type(x).__name__}", advice)
+    return x
+
+
+def rank_of(x: Any) -> int:
+    return len(checked(x, "this function").spec.shape)
+
+
+def axis_of(x: Variable, axis: int) -> int:
+    if not -(rank := rank_of(x)) <= axis < rank:
+        raise ArgumentError(f"axis {axis} is out of range for '{x.name}', which is {x.spec}")
+    return axis % rank
+
+
+def listed(value: Any) -> list[Any]:
+    """None, one number, or several. In dygraph mode a tensor may hold them."""
+    if isinstance(value, Variable):
+        return value.numpy().reshape(-1).tolist()
+    return [] if value is None else [value] if isinstance(value, numbers.Real) else list(value)
+
+
+def size_along(x: Variable, axis: int) -> Any:
+    """A number if it is known, and otherwise a tensor."""
+    return x.shape[axis] if x.spec.shape[axis] >= 0 else layers.shape(x)[axis]
+
+
+def converted(x: Variable, dtype: Any) -> Variable:
+    return x if dtype is None or x.dtype == as_dtype(dtype) else layers.cast(x, dtype)
+
+
+def tensor_of(value: Any, dtype: Any) -> Variable:
+    return converted(value, dtype) if isinstance(value, Variable) else layers.fill_constant([1], dtype, value)
+
+
+def broadcast_together(*tensors: Variable) -> list[Variable]:
+    """Works where sizes are unknown too, by broadcasting a tensor of zeros."""
+    zeros = [call("fill_any_like", {"X": each}, {"dtype": VarType.INT32}) for each in tensors]
+    like = functools.reduce(layers.elementwise_add, zeros)
+    return [apply("expand_as_v2", {"X": each, "Y": like}, {"target_shape": like.spec.shape}) for each in tensors]
+
+
+def unary(name: str, op_type: str | None = None) -> Function:
+    def function(x: Variable, name: Name = None) -> Variable:
+        return apply(op_type or function.__name__, {"X": x}, name=name)
+
+    return named(name, function)
+
+
+def binary(name: str, op_type: str | None = None) -> Function:
+    def function(x: Variable, y: Variable, name: Name = None) -> Variable:
+        if isinstance(x, Variable) and isinstance(y, Variable) and (x.dtype in FLOATING) != (y.dtype in FLOATING):
+            mixed = f"{dtype_name(x.dtype)} and {dtype_name(y.dtype)}"
+            raise ArgumentTypeError(f"{function.__name__} needs operands of one dtype, but got {mixed}")
+        return apply(op_type or function.__name__, {"X": x, "Y": y}, name=name)
+
+    return named(name, function)
+
+
+def overwrite(x: Variable, result: Variable) -> Variable:
+    """Makes the eager tensor `x` stand for the result. Tensors that were computed from it keep their values."""
+    recording, was_stopped = current_builder().training, x.stop_gradient
+    if recording and not was_stopped and getattr(x, "origin", None) is None:
+        raise ArgumentError(
+            f"'{x.name}' is a leaf that needs a gradient, so it cannot be changed in place",
+            "Do it inside `with paddle.no_grad():`.",
+        )
+    call("assign", {"X": result}, out={"Out": x})
+    if not recording:
+        x.stop_gradient = was_stopped
+    return x
+
+
+def in_place(function: Any) -> Function:
+    @functools.wraps(function)
+    def changing(x: Variable, *args: Any, **kwargs: Any) -> Variable:
+        """In a program it gives a new variable, as in Paddle."""
+        result = function(x, *args, **kwargs)
+        return overwrite(x, result) if current_builder().is_eager else result
+
+    return named(f"{function.__name__}_", changing)

@@ -1,0 +1,153 @@
+"""2.x's `x[...]`, which adds None, lists, masks and tensors of positions to fluid's; and `x[...] = value`."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from oarlock.errors import ArgumentError, UnsupportedError
+from oarlock.ir.dispatch import call, current_builder
+from oarlock.ir.indexing import index
+from oarlock.ir.types import VarType
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid import layers
+from oarlock.paddle.tensor._arguments import broadcast_together, converted, overwrite, rank_of, size_along, tensor_of
+from oarlock.paddle.tensor.creation import to_tensor
+from oarlock.paddle.tensor.manipulation import expand_as, gather
+from oarlock.paddle.tensor.search import where
+
+_BEYOND = 2**31 - 1
+
+
+def get_item(x: Variable, item: Any) -> Variable:
+    if type(item) is int or type(item) is slice:
+        return index(x, item)
+    parts = _parts(x, item)
+    arrays = [at for at, part in enumerate(parts) if _is_array(part)]
+    if not arrays:
+        return _basic(x, parts)
+    if _lead(parts):
+        return layers.gather_nd(x, _coordinates(x, parts))
+    at = arrays[0]
+    if len(arrays) > 1 or rank_of(parts[at]) > 1 or not all(isinstance(part, (slice, Variable)) for part in parts):
+        raise UnsupportedError("beside slices, an index may hold only one list or tensor, of one axis")
+    rest = _basic(x, [slice(None) if place == at else part for place, part in enumerate(parts)])
+    axis = sum(isinstance(part, slice) for part in parts[:at])
+    chosen = layers.where(parts[at]) if parts[at].dtype == VarType.BOOL else _wrapped(parts[at], x, at)
+    return gather(rest, chosen, axis)
+
+
+def set_item(x: Variable, item: Any, value: Any) -> None:
+    parts = _parts(x, item)
+    if isinstance(value, numbers.Real):
+        value = tensor_of(value, x.dtype)
+    value = converted(value, x.dtype) if isinstance(value, Variable) else to_tensor(value, x.dtype)
+    if not any(map(_is_array, parts)):
+        inputs, attrs = {"Input": x, "ValueTensor": value}, _bounds(parts) | {"dtype": x.dtype}
+        if not current_builder().is_eager:
+            call("set_value", inputs, attrs, out={"Out": x})
+            x.stop_gradient = x.stop_gradient and value.stop_gradient
+            return
+        result = call("set_value", inputs, attrs)
+    elif _lead(parts):
+        result = _scattered(x, _coordinates(x, parts), value)
+    else:
+        raise UnsupportedError("in an assignment, lists and tensors of positions cannot follow a slice")
+    if current_builder().is_eager:
+        overwrite(x, result)
+    else:
+        layers.assign(result, x)
+
+
+def _parts(x: Variable, item: Any) -> list[Any]:
+    """With tensors for lists and arrays, the Ellipsis spelled out, and no whole slices at the end."""
+    given = item if isinstance(item, tuple) else (item,)
+    parts = [_listed_positions(part) if isinstance(part, (list, tuple, np.ndarray)) else part for part in given]
+    used = sum(rank_of(part) if _is_mask(part) else part is not None and part is not Ellipsis for part in parts)
+    if used > rank_of(x):
+        raise ArgumentError(f"'{x.name}' has {rank_of(x)} axes, but got {used} indices")
+    for at, part in enumerate(parts):
+        if part is Ellipsis:
+            parts[at : at + 1] = [slice(None)] * (rank_of(x) - used)
+            break
+    while parts and isinstance(parts[-1], slice) and parts[-1].start is parts[-1].stop is parts[-1].step is None:
+        parts.pop()
+    return parts
+
+
+def _listed_positions(part: Any) -> Variable:
+    made: Any = to_tensor(part)
+    made._is_listed = True
+    return made
+
+
+def _is_mask(part: Any) -> bool:
+    return isinstance(part, Variable) and part.dtype == VarType.BOOL
+
+
+def _is_array(part: Any) -> bool:
+    """A tensor of one integer stands for that integer, but a list of one does not."""
+    return isinstance(part, Variable) and (part.spec.shape != (1,) or _is_mask(part) or hasattr(part, "_is_listed"))
+
+
+def _lead(parts: list[Any]) -> bool:
+    """Whether the parts all give positions, and so address the leading axes."""
+    return not any(part is None or isinstance(part, slice) for part in parts)
+
+
+def _basic(x: Variable, parts: list[Any]) -> Variable:
+    real = [part for part in parts if part is not None]
+    out = index(x, tuple(real))
+    kept = [part for part in parts if part is None or isinstance(part, slice)]
+    added = [axis for axis, part in enumerate(kept) if part is None]
+    if len(real) == rank_of(x) and len(added) == len(kept):  # a single number already has one axis
+        added = added[1:]
+    return layers.unsqueeze(out, added) if added else out
+
+
+def _wrapped(positions: Any, x: Variable, axis: int) -> Variable:
+    positions = tensor_of(positions, "int64")
+    return where(positions < 0, positions + tensor_of(size_along(x, axis), "int64"), positions)
+
+
+def _coordinates(x: Variable, parts: list[Any]) -> Variable:
+    """With a last axis that runs over the parts."""
+    columns: list[Variable] = []
+    for part in parts:
+        if not _is_mask(part):
+            columns.append(_wrapped(part, x, len(columns)))
+            continue
+        if not part.spec.admits(x.spec.shape[len(columns) :][: rank_of(part)]):
+            raise ArgumentError(f"a mask that is {part.spec} does not fit '{x.name}', which is {x.spec}")
+        columns += layers.unstack(layers.where(part), 1)
+    return layers.stack(broadcast_together(*columns) if len(parts) > 1 else columns, -1)
+
+
+def _scattered(x: Variable, coordinates: Variable, value: Variable) -> Variable:
+    """Numbers the elements, so that the coordinates can pick the numbers to write to."""
+    flat = layers.reshape(x, [-1])
+    shape = [size_along(x, axis) for axis in range(rank_of(x))]
+    places = layers.gather_nd(layers.reshape(layers.range(0, layers.size(x), 1, "int64"), shape), coordinates)
+    updates = layers.reshape(expand_as(value, places), [-1])
+    return layers.reshape(layers.scatter(flat, layers.reshape(places, [-1]), updates), shape)
+
+
+def _bounds(parts: list[Any]) -> dict[str, list[Any]]:
+    attrs: dict[str, list[Any]] = {
+        name: [] for name in ("axes", "starts", "ends", "steps", "decrease_axes", "none_axes")
+    }
+    for part in parts:
+        axis = len(attrs["axes"])
+        if part is None:
+            attrs["none_axes"].append(axis)
+            continue
+        if isinstance(part, slice):
+            step = 1 if part.step is None else part.step
+            first, last = (_BEYOND, -_BEYOND) if isinstance(step, numbers.Real) and step < 0 else (0, _BEYOND)
+            bounds = first if part.start is None else part.start, last if part.stop is None else part.stop, step
+        else:
+            bounds = part, _BEYOND if isinstance(part, numbers.Real) and part == -1 else part + 1, 1
+            attrs["decrease_axes"].append(axis)
+        for name, bound in zip(("axes", "starts", "ends", "steps"), (axis, *bounds)):
+            attrs[name].append(bound)
+    return attrs

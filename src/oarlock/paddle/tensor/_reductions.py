@@ -1,0 +1,83 @@
+"""Sums, products and extremes along one axis, several, or by default all."""
+
+from typing import Any
+
+from oarlock.errors import UnsupportedError
+from oarlock.ir.types import VarType, as_dtype
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid import layers
+from oarlock.paddle.fluid.layers._common import apply, named
+from oarlock.paddle.tensor._arguments import Function, Name, checked, converted, listed
+from oarlock.paddle.tensor._elementwise import isnan
+from oarlock.paddle.tensor.creation import zeros_like
+from oarlock.paddle.tensor.search import where
+
+__all__ = [
+    "all", "amax", "amin", "any", "count_nonzero", "cumprod", "cumsum", "diff", "logsumexp", "max", "min", "nanmean",
+    "nansum", "prod", "sum",
+]  # fmt: skip
+
+
+def _along(axis: Any, keepdim: bool) -> dict[str, Any]:
+    axes = listed(axis)
+    return {"dim": axes or [0], "keep_dim": keepdim, "reduce_all": not axes}
+
+
+def reduction(layer: str) -> Function:
+    def function(x: Variable, axis: Any = None, keepdim: bool = False, name: Name = None) -> Variable:
+        return apply(f"reduce_{layer}", {"X": x}, _along(axis, keepdim), name, layer=layer)
+
+    return named(layer, function)
+
+
+max, min, amax, amin, all, any = map(reduction, ("max", "min", "amax", "amin", "all", "any"))
+
+
+def sum(x: Variable, axis: Any = None, dtype: Any = None, keepdim: bool = False, name: Name = None) -> Variable:
+    """Booleans and int32 are added as int64."""
+    if dtype is None and checked(x, "sum").dtype in (VarType.BOOL, VarType.INT32):
+        dtype = VarType.INT64
+    types = {} if dtype is None else {"in_dtype": x.dtype, "out_dtype": as_dtype(dtype)}
+    return apply("reduce_sum", {"X": x}, _along(axis, keepdim) | types, name, layer="sum")
+
+
+def prod(x: Variable, axis: Any = None, keepdim: bool = False, dtype: Any = None, name: Name = None) -> Variable:
+    return apply("reduce_prod", {"X": converted(x, dtype)}, _along(axis, keepdim), name)
+
+
+def nansum(x: Variable, axis: Any = None, dtype: Any = None, keepdim: bool = False, name: Name = None) -> Variable:
+    return sum(where(isnan(x), zeros_like(x), x), axis, dtype, keepdim, name)
+
+
+def nanmean(x: Variable, axis: Any = None, keepdim: bool = False, name: Name = None) -> Variable:
+    return nansum(x, axis, keepdim=keepdim) / sum(layers.logical_not(isnan(x)), axis, keepdim=keepdim)
+
+
+def count_nonzero(x: Variable, axis: Any = None, keepdim: bool = False, name: Name = None) -> Variable:
+    return sum(layers.cast(x, "bool"), axis, keepdim=keepdim, name=name)
+
+
+def logsumexp(x: Variable, axis: Any = None, keepdim: bool = False, name: Name = None) -> Variable:
+    axes = listed(axis)
+    return apply("logsumexp", {"X": x}, {"axis": axes or [0], "keepdim": keepdim, "reduce_all": not axes}, name)
+
+
+def cumsum(x: Variable, axis: int | None = None, dtype: Any = None, name: Name = None) -> Variable:
+    return apply("cumsum", {"X": converted(x, dtype)}, {"axis": axis, "flatten": axis is None}, name)
+
+
+def cumprod(x: Variable, dim: int | None = None, dtype: Any = None, name: Name = None) -> Variable:
+    if dim is None:
+        raise UnsupportedError("cumprod needs dim, as in Paddle")
+    return apply("cumprod", {"X": converted(x, dtype)}, {"dim": dim}, name)
+
+
+def diff(
+    x: Variable, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None, name: Name = None
+) -> Variable:
+    if n != 1:
+        raise UnsupportedError("diff supports only n=1, as in Paddle")
+    x = layers.concat([each for each in (prepend, x, append) if each is not None], axis)
+    axes = [axis % len(x.spec.shape)]
+    later, earlier = layers.slice(x, axes, [1], [2**31]), layers.slice(x, axes, [0], [-1])
+    return layers.logical_xor(later, earlier) if x.dtype == VarType.BOOL else later - earlier

@@ -1,0 +1,20 @@
+"""What kind of tensor something is."""
+
+from oarlock.ir.types import FLOATING, VarType
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.layers import rank, shape
+from oarlock.paddle.tensor._arguments import checked
+
+__all__ = ["is_complex", "is_floating_point", "is_integer", "rank", "shape"]
+
+
+def is_complex(x: Variable) -> bool:
+    return checked(x, "is_complex").dtype in (VarType.COMPLEX64, VarType.COMPLEX128)
+
+
+def is_floating_point(x: Variable) -> bool:
+    return checked(x, "is_floating_point").dtype in FLOATING
+
+
+def is_integer(x: Variable) -> bool:
+    return checked(x, "is_integer").dtype not in {*FLOATING, VarType.BOOL}

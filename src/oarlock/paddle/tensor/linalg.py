@@ -1,0 +1,138 @@
+"""Products, norms and square matrices."""
+
+import string
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid import layers
+from oarlock.paddle.fluid.layers._common import apply
+from oarlock.paddle.tensor import _reductions
+from oarlock.paddle.tensor._arguments import Name, axis_of, binary, listed, rank_of
+
+__all__ = ["bmm", "cholesky", "cross", "dist", "dot", "einsum", "matmul", "mv", "norm", "t", "tensordot", "transpose"]
+
+dot, kron = binary("dot"), binary("kron")
+
+
+def matmul(x: Variable, y: Variable, transpose_x: bool = False, transpose_y: bool = False, name: Name = None) -> Any:
+    return apply("matmul_v2", {"X": x, "Y": y}, {"trans_x": transpose_x, "trans_y": transpose_y}, name)
+
+
+def mm(input: Variable, mat2: Variable, name: Name = None) -> Variable:
+    return matmul(input, mat2, name=name)
+
+
+def _require_ranks(function: str, x: Variable, y: Variable, *ranks: int) -> None:
+    if (rank_of(x), rank_of(y)) != ranks:
+        raise ArgumentError(f"{function} takes {ranks[0]} and {ranks[1]} axes, but got {x.spec} and {y.spec}")
+
+
+def bmm(x: Variable, y: Variable, name: Name = None) -> Variable:
+    _require_ranks("bmm", x, y, 3, 3)
+    return matmul(x, y, name=name)
+
+
+def mv(x: Variable, vec: Variable, name: Name = None) -> Variable:
+    _require_ranks("mv", x, vec, 2, 1)
+    return matmul(x, vec, name=name)
+
+
+def addmm(input: Variable, x: Variable, y: Variable, beta: float = 1.0, alpha: float = 1.0, name: Name = None) -> Any:
+    _require_ranks("addmm", x, y, 2, 2)
+    return layers.elementwise_add(matmul(x, y) * alpha, input * beta, name=name)
+
+
+def inner(x: Variable, y: Variable, name: Name = None) -> Variable:
+    return x * y if (1,) in (x.spec.shape, y.spec.shape) else tensordot(x, y, [[-1], [-1]])
+
+
+def outer(x: Variable, y: Variable, name: Name = None) -> Variable:
+    return matmul(layers.reshape(x, [-1, 1]), layers.reshape(y, [1, -1]), name=name)
+
+
+def einsum(equation: str, *operands: Variable) -> Variable:
+    """Differs: a saved program that holds it lacks two outputs that Paddle needs in order to run it."""
+    return apply("einsum", {"Operands": list(operands)}, {"equation": equation})
+
+
+def tensordot(x: Variable, y: Variable, axes: Any = 2, name: Name = None) -> Variable:
+    """`axes` is how many of the last of x meet the first of y, or a list for both, or a list for each."""
+    axes = axes.numpy().tolist() if isinstance(axes, Variable) else axes
+    if isinstance(axes, int):
+        of_x, of_y = list(range(-axes, 0)), list(range(axes))
+    elif axes and not isinstance(axes[0], int):
+        of_x, of_y = listed(axes[0]), listed(axes[:2][-1])
+        of_x, of_y = of_x + of_y[len(of_x) :], of_y + of_x[len(of_y) :]
+    else:
+        of_x = of_y = list(axes)
+    left, right = string.ascii_lowercase[: rank_of(x)], list(string.ascii_uppercase[: rank_of(y)])
+    for own, other in zip(of_x, of_y):
+        right[axis_of(y, other)] = left[axis_of(x, own)]
+    kept = [label for label in [*left, *right] if (label in left) != (label in right)]
+    return einsum(f"{left},{''.join(right)}->{''.join(kept)}", x, y)
+
+
+def transpose(x: Variable, perm: Sequence[int], name: Name = None) -> Variable:
+    return layers.transpose(x, [axis_of(x, axis) for axis in perm], name)
+
+
+def t(input: Variable, name: Name = None) -> Variable:
+    if rank_of(input) > 2:
+        raise ArgumentError(f"t takes one or two axes, but '{input.name}' is {input.spec}", "Use paddle.transpose.")
+    return input if rank_of(input) == 1 else transpose(input, [1, 0], name)
+
+
+def diagonal(x: Variable, offset: int = 0, axis1: int = 0, axis2: int = 1, name: Name = None) -> Variable:
+    return apply("diagonal", {"Input": x}, {"offset": offset, "axis1": axis1, "axis2": axis2}, name)
+
+
+def trace(x: Variable, offset: int = 0, axis1: int = 0, axis2: int = 1, name: Name = None) -> Variable:
+    return layers.reduce_sum(diagonal(x, offset, axis1, axis2), -1, name=name)
+
+
+def cross(x: Variable, y: Variable, axis: int | None = 9, name: Name = None) -> Variable:
+    return apply("cross", {"X": x, "Y": y}, {"dim": axis}, name)
+
+
+def dist(x: Variable, y: Variable, p: float = 2, name: Name = None) -> Variable:
+    return apply("dist", {"X": x, "Y": y}, {"p": p}, name)
+
+
+def norm(x: Variable, p: Any = "fro", axis: Any = None, keepdim: bool = False, name: Name = None) -> Variable:
+    """Over two axes too, it is the norm of the elements as one vector."""
+    axes = listed(axis)
+    if isinstance(p, str) and p != "fro":
+        raise ArgumentError(f"p must be a number or 'fro', but got {p!r}")
+    if p == "fro" and len(axes) != 1:
+        attrs = {"dim": axes or [0], "keep_dim": keepdim, "reduce_all": not axes}
+        return apply("frobenius_norm", {"X": x}, attrs, name)
+    if len(axes) < 2:
+        attrs = {"porder": 2 if p == "fro" else p, "axis": (axes or [-1])[0], "keepdim": keepdim, "asvector": not axes}
+        return apply("p_norm", {"X": x}, attrs, name)
+    if p == 0:
+        raise ArgumentError("the norm of order 0 takes one axis")
+    if abs(p) == float("inf"):
+        return (_reductions.max if p > 0 else _reductions.min)(layers.abs(x), axes, keepdim)
+    return layers.pow(_reductions.sum(layers.pow(layers.abs(x), float(p)), axes, keepdim=keepdim), 1 / p)
+
+
+def inverse(x: Variable, name: Name = None) -> Variable:
+    return apply("inverse", {"Input": x}, name=name)
+
+
+def cholesky(x: Variable, upper: bool = False, name: Name = None) -> Variable:
+    return apply("cholesky", {"X": x}, {"upper": upper}, name)
+
+
+def det(x: Variable, name: Name = None) -> Variable:
+    return apply("determinant", {"Input": x}, name=name)
+
+
+def matrix_power(x: Variable, n: int, name: Name = None) -> Variable:
+    return apply("matrix_power", {"X": x}, {"n": n}, name)
+
+
+def solve(x: Variable, y: Variable, name: Name = None) -> Variable:
+    return apply("solve", {"X": x, "Y": y}, name=name)

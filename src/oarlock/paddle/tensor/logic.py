@@ -1,0 +1,61 @@
+"""Comparisons, and operators on truth values and on bits."""
+
+from typing import Any
+
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid import layers
+from oarlock.paddle.fluid.layers._common import apply, named
+from oarlock.paddle.tensor._arguments import Function, Name, binary, checked, tensor_of
+
+__all__ = [
+    "allclose", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "equal", "equal_all", "greater_equal",
+    "greater_than", "is_empty", "is_tensor", "isclose", "less_equal", "less_than", "logical_and", "logical_not",
+    "logical_or", "logical_xor", "not_equal",
+]  # fmt: skip
+
+not_equal, less_than, less_equal = map(binary, ("not_equal", "less_than", "less_equal"))
+greater_than, greater_equal, equal_all = map(binary, ("greater_than", "greater_equal", "equal_all"))
+
+
+def equal(x: Variable, y: Any, name: Name = None) -> Variable:
+    return apply("equal", {"X": x, "Y": y if isinstance(y, Variable) else tensor_of(y, checked(x, "equal").dtype)})
+
+
+def _connective(op_type: str) -> Function:
+    def function(x: Variable, y: Variable, out: Variable | None = None, name: Name = None) -> Variable:
+        return apply(op_type, {"X": x, "Y": y}, name=name, Out=out)
+
+    return named(op_type, function)
+
+
+logical_and, logical_or, logical_xor = map(_connective, ("logical_and", "logical_or", "logical_xor"))
+bitwise_and, bitwise_or, bitwise_xor = map(_connective, ("bitwise_and", "bitwise_or", "bitwise_xor"))
+
+
+def logical_not(x: Variable, out: Variable | None = None, name: Name = None) -> Variable:
+    return apply("logical_not", {"X": x}, name=name, Out=out)
+
+
+def bitwise_not(x: Variable, out: Variable | None = None, name: Name = None) -> Variable:
+    return apply("bitwise_not", {"X": x}, name=name, Out=out)
+
+
+def isclose(
+    x: Variable, y: Variable, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False, name: Name = None
+) -> Variable:
+    attrs = {"rtol": str(rtol), "atol": str(atol), "equal_nan": equal_nan}
+    return apply("isclose", {"Input": x, "Other": y}, attrs, name)
+
+
+def allclose(
+    x: Variable, y: Variable, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False, name: Name = None
+) -> Variable:
+    return layers.reduce_all(isclose(x, y, rtol, atol, equal_nan), name=name)
+
+
+def is_empty(x: Variable, name: Name = None) -> Variable:
+    return apply("is_empty", {"X": x}, name=name)
+
+
+def is_tensor(x: Any) -> bool:
+    return isinstance(x, Variable)

@@ -1,0 +1,193 @@
+"""Rearranging, joining, repeating, and reading or writing at indices."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid import layers
+from oarlock.paddle.fluid.layers import cast, slice, unstack
+from oarlock.paddle.fluid.layers._common import apply
+from oarlock.paddle.tensor._arguments import (
+    Name,
+    axis_of,
+    broadcast_together,
+    checked,
+    in_place,
+    listed,
+    rank_of,
+    size_along,
+    tensor_of,
+)
+from oarlock.paddle.tensor.linalg import transpose
+
+__all__ = [
+    "broadcast_tensors", "broadcast_to", "cast", "chunk", "concat", "crop", "expand", "expand_as", "flatten",
+    "flatten_", "flip", "gather", "gather_nd", "index_add", "moveaxis", "put_along_axis", "repeat_interleave",
+    "reshape", "reshape_", "reverse", "roll", "rot90", "scatter", "scatter_", "scatter_nd", "scatter_nd_add", "slice",
+    "split", "squeeze", "squeeze_", "stack", "strided_slice", "take_along_axis", "tile", "tolist", "unbind",
+    "unsqueeze", "unsqueeze_", "unstack",
+]  # fmt: skip
+
+
+def reshape(x: Variable, shape: Any, name: Name = None) -> Variable:
+    """0 keeps the size of that axis, and -1 takes what is left."""
+    return layers.reshape(x, shape, name=name)
+
+
+def flatten(x: Variable, start_axis: int = 0, stop_axis: int = -1, name: Name = None) -> Variable:
+    attrs = {"start_axis": start_axis, "stop_axis": stop_axis}
+    return apply("flatten_contiguous_range", {"X": x}, attrs, name, layer="flatten")
+
+
+def squeeze(x: Variable, axis: Any = None, name: Name = None) -> Variable:
+    return layers.squeeze(x, listed(axis), name)
+
+
+def unsqueeze(x: Variable, axis: Any, name: Name = None) -> Variable:
+    return layers.unsqueeze(x, axis, name)
+
+
+def moveaxis(x: Variable, source: Any, destination: Any, name: Name = None) -> Variable:
+    sources, targets = ([axis_of(x, axis) for axis in listed(each)] for each in (source, destination))
+    if len({len(sources), len(targets), len(set(sources)), len(set(targets))}) != 1:
+        raise ArgumentError(f"moveaxis needs as many different sources as destinations: {source}, {destination}")
+    order = [axis for axis in range(rank_of(x)) if axis not in sources]
+    for target, axis in sorted(zip(targets, sources)):
+        order.insert(target, axis)
+    return transpose(x, order, name)
+
+
+def concat(x: Sequence[Variable], axis: Any = 0, name: Name = None) -> Variable:
+    return layers.concat(x, axis, name)
+
+
+def stack(x: Sequence[Variable], axis: int = 0, name: Name = None) -> Variable:
+    return layers.stack(x, axis)
+
+
+def split(x: Variable, num_or_sections: Any, axis: Any = 0, name: Name = None) -> list[Variable]:
+    return layers.split(x, num_or_sections, axis, name)
+
+
+def chunk(x: Variable, chunks: int, axis: Any = 0, name: Name = None) -> list[Variable]:
+    return split(x, chunks, axis, name)
+
+
+def unbind(input: Variable, axis: int = 0) -> list[Variable]:
+    return unstack(input, axis)
+
+
+def strided_slice(x: Variable, axes: Sequence[int], starts: Any, ends: Any, strides: Any, name: Name = None) -> Any:
+    return layers.strided_slice(x, axes, starts, ends, strides)
+
+
+def crop(x: Variable, shape: Any = None, offsets: Any = None, name: Name = None) -> Variable:
+    """A size of -1 takes the rest of that axis."""
+    axes = list(range(rank_of(x)))
+    starts, sizes = (
+        [absent] * len(axes) if given is None else [given[axis] for axis in axes]
+        for given, absent in ((offsets, 0), (shape, -1))
+    )
+    ends = [2**31 if isinstance(size, int) and size == -1 else start + size for start, size in zip(starts, sizes)]
+    return slice(x, axes, starts, ends)
+
+
+def flip(x: Variable, axis: Any, name: Name = None) -> Variable:
+    return apply("reverse", {"X": x}, {"axis": [axis_of(x, each) for each in listed(axis)]}, name, layer="flip")
+
+
+reverse = flip
+
+
+def rot90(x: Variable, k: int = 1, axes: Sequence[int] = (0, 1), name: Name = None) -> Variable:
+    first, second = (axis_of(x, axis) for axis in axes)
+    order = [{first: second, second: first}.get(axis, axis) for axis in range(rank_of(x))]
+    for _ in range(k % 4):
+        x = transpose(flip(x, second), order)
+    return x
+
+
+def roll(x: Variable, shifts: Any, axis: Any = None, name: Name = None) -> Variable:
+    """With no axis, the tensor rolls as if it were flat."""
+    return apply("roll", {"X": x}, {"shifts": listed(shifts), "axis": listed(axis)}, name)
+
+
+def expand(x: Variable, shape: Any, name: Name = None) -> Variable:
+    """Broadcasts. -1 keeps a size."""
+    return apply("expand_v2", {"X": x}, {"shape": shape}, name, layer="expand")
+
+
+broadcast_to = expand
+
+
+def expand_as(x: Variable, y: Variable, name: Name = None) -> Variable:
+    attrs = {"target_shape": checked(y, "expand_as").spec.shape}
+    return apply("expand_as_v2", {"X": x, "Y": y}, attrs, name, layer="expand_as")
+
+
+def broadcast_tensors(input: Sequence[Variable], name: Name = None) -> list[Variable]:
+    return broadcast_together(*input)
+
+
+def tile(x: Variable, repeat_times: Any, name: Name = None) -> Variable:
+    return apply("tile", {"X": x}, {"repeat_times": repeat_times}, name)
+
+
+def repeat_interleave(x: Variable, repeats: Any, axis: int | None = None, name: Name = None) -> Variable:
+    inputs = {"X": flatten(x) if axis is None else x}
+    if isinstance(repeats, Variable):
+        return apply("repeat_interleave", {**inputs, "RepeatsTensor": repeats}, {"dim": axis}, name)
+    return apply("repeat_interleave", inputs, {"dim": axis, "Repeats": repeats}, name)
+
+
+def gather(x: Variable, index: Variable, axis: Any = None, name: Name = None) -> Variable:
+    return apply("gather", {"X": x, "Index": index}, {"axis": axis}, name)
+
+
+def gather_nd(x: Variable, index: Variable, name: Name = None) -> Variable:
+    return layers.gather_nd(x, index, name)
+
+
+def scatter(x: Variable, index: Variable, updates: Variable, overwrite: bool = True, name: Name = None) -> Variable:
+    return layers.scatter(x, index, updates, name, overwrite)
+
+
+def scatter_nd_add(x: Variable, index: Variable, updates: Variable, name: Name = None) -> Variable:
+    return apply("scatter_nd_add", {"X": x, "Index": index, "Updates": updates}, name=name)
+
+
+def scatter_nd(index: Variable, updates: Variable, shape: Any, name: Name = None) -> Variable:
+    return scatter_nd_add(layers.zeros(shape, updates.dtype), index, updates, name)
+
+
+def index_add(x: Variable, index: Variable, axis: int, value: Variable, name: Name = None) -> Variable:
+    return apply("index_add", {"X": x, "Index": index, "AddValue": value}, {"axis": axis}, name)
+
+
+def _spread(indices: Variable, over: Variable, axis: int) -> Variable:
+    """The indices, broadcast along every other axis."""
+    if rank_of(indices) != rank_of(over):
+        raise ArgumentError(f"the indices need as many axes as the tensor, but got {indices.spec} for {over.spec}")
+    axis = axis_of(over, axis)
+    repeated = [at != axis and size == 1 for at, size in enumerate(indices.spec.shape)]
+    sizes = [size_along(over, at) if is_repeated else -1 for at, is_repeated in enumerate(repeated)]
+    return expand(indices, sizes) if any(repeated) else indices
+
+
+def take_along_axis(arr: Variable, indices: Variable, axis: int) -> Variable:
+    inputs = {"Input": arr, "Index": _spread(indices, arr, axis)}
+    return apply("take_along_axis", inputs, {"Axis": axis_of(arr, axis)})
+
+
+def put_along_axis(arr: Variable, indices: Variable, values: Any, axis: int, reduce: str = "assign") -> Variable:
+    indices = _spread(indices, arr, axis)
+    inputs = {"Input": arr, "Index": indices, "Value": expand_as(tensor_of(values, arr.dtype), indices)}
+    return apply("put_along_axis", inputs, {"Axis": axis_of(arr, axis), "Reduce": reduce})
+
+
+def tolist(x: Variable) -> list[Any]:
+    return x.numpy().tolist()
+
+
+reshape_, flatten_, squeeze_, unsqueeze_, scatter_ = map(in_place, (reshape, flatten, squeeze, unsqueeze, scatter))

@@ -1,0 +1,87 @@
+"""Finding elements by rank, by condition or by index."""
+
+from typing import Any
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.types import as_dtype
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid import layers
+from oarlock.paddle.fluid.layers._common import apply, named
+from oarlock.paddle.tensor._arguments import Function, Name, rank_of, tensor_of
+
+__all__ = [
+    "argmax", "argmin", "argsort", "bucketize", "index_sample", "index_select", "kthvalue", "masked_select", "nonzero",
+    "searchsorted", "sort", "topk", "where",
+]  # fmt: skip
+
+Pair = tuple[Variable, Variable]
+
+
+def _position_of(extreme: str) -> Function:
+    def function(x: Variable, axis: Any = None, keepdim: bool = False, dtype: Any = "int64", name: Name = None) -> Any:
+        """With no axis, a position in the flattened tensor."""
+        attrs = {"axis": axis, "flatten": axis is None, "keepdims": keepdim, "dtype": as_dtype(dtype)}
+        return apply(f"arg_{extreme}", {"X": x}, attrs, name, layer=f"arg{extreme}")
+
+    return named(f"arg{extreme}", function)
+
+
+argmax, argmin = _position_of("max"), _position_of("min")
+
+
+def argsort(x: Variable, axis: int = -1, descending: bool = False, name: Name = None) -> Variable:
+    return apply("argsort", {"X": x}, {"axis": axis, "descending": descending}, name)[1]
+
+
+def sort(x: Variable, axis: int = -1, descending: bool = False, name: Name = None) -> Variable:
+    return apply("argsort", {"X": x}, {"axis": axis, "descending": descending}, name, layer="sort")[0]
+
+
+def topk(x: Variable, k: Any, axis: Any = None, largest: bool = True, sorted: bool = True, name: Name = None) -> Pair:
+    return apply("top_k_v2", {"X": x}, {"k": k, "axis": axis, "largest": largest, "sorted": sorted}, name)
+
+
+def kthvalue(x: Variable, k: int, axis: int | None = None, keepdim: bool = False, name: Name = None) -> Pair:
+    return apply("kthvalue", {"X": x}, {"k": k, "axis": axis, "keepdim": keepdim}, name)
+
+
+def nonzero(x: Variable, as_tuple: bool = False) -> Any:
+    """A row of coordinates for each element, or with `as_tuple` a column for each axis."""
+    found = layers.where(x)
+    return tuple(found[:, axis : axis + 1] for axis in range(rank_of(x))) if as_tuple else found
+
+
+def where(condition: Variable, x: Any = None, y: Any = None, name: Name = None) -> Any:
+    if x is None and y is None:
+        return nonzero(condition, as_tuple=True)
+    if x is None or y is None:
+        raise ArgumentError("where takes both x and y, or neither")
+    dtypes = [each.dtype for each in (x, y) if isinstance(each, Variable)]
+    dtype = dtypes[0] if dtypes else "int64" if isinstance(x + y, int) else "float64"
+    x, y = (each if isinstance(each, Variable) else tensor_of(each, dtype) for each in (x, y))
+    return apply("where", {"Condition": condition, "X": x, "Y": y}, name=name)
+
+
+def masked_select(x: Variable, mask: Variable, name: Name = None) -> Variable:
+    return apply("masked_select", {"X": x, "Mask": mask}, name=name)
+
+
+def index_select(x: Variable, index: Variable, axis: int = 0, name: Name = None) -> Variable:
+    return apply("index_select", {"X": x, "Index": index}, {"dim": axis}, name)
+
+
+def index_sample(x: Variable, index: Variable) -> Variable:
+    return apply("index_sample", {"X": x, "Index": index})
+
+
+def searchsorted(
+    sorted_sequence: Variable, values: Variable, out_int32: bool = False, right: bool = False, name: Name = None
+) -> Variable:
+    inputs = {"SortedSequence": sorted_sequence, "Values": values}
+    return apply("searchsorted", inputs, {"out_int32": out_int32, "right": right}, name)
+
+
+def bucketize(
+    x: Variable, sorted_sequence: Variable, out_int32: bool = False, right: bool = False, name: Name = None
+) -> Variable:
+    return searchsorted(sorted_sequence, x, out_int32, right, name)

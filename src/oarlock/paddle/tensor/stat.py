@@ -1,0 +1,43 @@
+"""Statistics."""
+
+from typing import Any
+
+from oarlock.ir.types import VarType
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid import layers
+from oarlock.paddle.fluid.layers._common import apply
+from oarlock.paddle.tensor import _reductions
+from oarlock.paddle.tensor._arguments import Name, axis_of, converted, rank_of, size_along, tensor_of
+from oarlock.paddle.tensor._elementwise import isnan, maximum
+from oarlock.paddle.tensor.creation import zeros_like
+from oarlock.paddle.tensor.search import index_select, sort, where
+
+__all__ = ["mean", "median", "numel", "std", "var"]
+
+mean = _reductions.reduction("mean")
+
+
+def numel(x: Variable, name: Name = None) -> Variable:
+    return apply("size", {"Input": x}, name=name, layer="numel")
+
+
+def var(x: Variable, axis: Any = None, unbiased: bool = True, keepdim: bool = False, name: Name = None) -> Variable:
+    squares = _reductions.sum(layers.square(x - mean(x, axis, keepdim=True)), axis, keepdim=keepdim)
+    count = numel(x) // numel(squares)
+    return squares / (maximum(count - 1, tensor_of(1, "int64")) if unbiased else count)
+
+
+def std(x: Variable, axis: Any = None, unbiased: bool = True, keepdim: bool = False, name: Name = None) -> Variable:
+    return layers.sqrt(var(x, axis, unbiased, keepdim), name=name)
+
+
+def median(x: Variable, axis: int | None = None, keepdim: bool = False, name: Name = None) -> Variable:
+    """Of an even number of values, the mean of the middle two. It is NaN if any of them is."""
+    if axis is None:
+        out = median(layers.reshape(x, [-1]), 0)
+        return layers.reshape(out, [1] * rank_of(x)) if keepdim else out
+    axis = axis_of(x, axis)
+    x, size = converted(x, None if x.dtype == VarType.FP64 else "float32"), size_along(x, axis)
+    middle = layers.concat([tensor_of(each, "int64") for each in ((size - 1) // 2, size // 2)])
+    nans = _reductions.sum(where(isnan(x), x, zeros_like(x)), axis, keepdim=keepdim)
+    return mean(index_select(sort(x, axis), middle, axis), axis, keepdim) + nans

@@ -1,0 +1,103 @@
+"""2.x's tensor functions in programs, against what they gave eagerly in the real 2.4; and their misuse."""
+
+import numpy as np
+import pytest
+from recorded import eager
+from recorded.compare import approximately, expected_of
+from recorded.eager import tensor_functions as table
+
+from oarlock import paddle, settings
+from oarlock.errors import OarlockError
+from oarlock.paddle import fluid
+
+
+@pytest.fixture(autouse=True)
+def as_2_4(fresh_state):
+    settings.configure(release="2.4")
+
+
+@pytest.fixture
+def dygraph():
+    with fluid.dygraph.guard(fluid.CPUPlace()):
+        yield
+
+
+@pytest.mark.parametrize("text", table.expressions(table.IN_BOTH_MODES))
+def test_in_a_program(text, exe):
+    """The first size of each matrix is left unknown, unless the function needs it."""
+    unknown = () if "chunk" in text else ("a", "b", "c", "n", "odd")
+    variables = {
+        name: fluid.data(name, [-1 if name in unknown else len(array), *array.shape[1:]], array.dtype)
+        for name, array in table.ARRAYS.items()
+    }
+    outputs = table.evaluate(text, variables)
+    got = exe.run(feed=table.ARRAYS, fetch_list=outputs)
+    expected = expected_of("eager_tensor_functions")[f"expression-{text}-2.4"][0]
+    assert eager.plain(list(map(table.described, got))) == approximately(expected)
+    assert all(output.spec.admits(array.shape) for output, array in zip(outputs, got))
+
+
+def test_draws_follow_their_distributions_and_the_seed(dygraph):
+    def draw():
+        paddle.seed(3)
+        sized = paddle.normal(paddle.full([4000], 2.0), 3.0)
+        return paddle.rand([4000]), paddle.randn([4000]), paddle.uniform([4000], min=2, max=4), sized
+
+    first, again = draw(), draw()
+    np.testing.assert_array_equal(first, again)
+    np.testing.assert_allclose(np.mean(first, 1), [0.5, 0, 3, 2], atol=0.15)
+    np.testing.assert_allclose(np.std(first, 1), [12**-0.5, 1, 3**-0.5, 3], rtol=0.05)
+    assert set(paddle.randint(2, 5, [200]).tolist()) == {2, 3, 4}
+    assert sorted(paddle.randperm(9).tolist()) == list(range(9))
+
+
+def test_a_parameter_changes_in_place_only_without_gradients(dygraph):
+    weight = paddle.create_parameter([2], "float32")
+    with pytest.raises(OarlockError, match="no_grad"):
+        weight[0] = 1.0
+    with paddle.no_grad():
+        weight[:] = 1.0
+        weight.scale_(3)
+    (weight * weight).sum().backward()
+    assert weight.grad.tolist() == [6, 6]
+
+
+def test_the_default_dtype_applies_to_pythons_floats(dygraph):
+    paddle.set_default_dtype("float64")
+    try:
+        assert paddle.to_tensor([0.1]).item() == 0.1
+        assert paddle.rand([1]).dtype == paddle.float64
+    finally:
+        paddle.set_default_dtype("float32")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("P.add(a, n)", "float32 and int64"),
+        ("P.sum([1, 2])", "takes a tensor"),
+        ("P.to_tensor([[1], [2, 3]])", "rows of one size"),
+        ("P.to_tensor('1')", "real numbers"),
+        ("P.expand(a, [4, 3])", "cannot be expanded"),
+        ("P.moveaxis(a, 5, 0)", "out of range"),
+        ("a[0, 0, 0]", "has 2 axes"),
+        ("a[[5]]", "5"),
+        ("v[a[:, 0] > 0]", "does not fit"),
+        ("assigned(a, 0, b)", "does not fit"),
+        ("a.item()", "item"),
+        ("P.set_device('tpu')", "'cpu'"),
+    ],
+)
+def test_misuse_names_its_cause(text, cause, dygraph):
+    with pytest.raises(OarlockError, match=cause):
+        table.evaluate(text, {name: paddle.to_tensor(array) for name, array in table.ARRAYS.items()})
+
+
+def test_numpy_still_reduces_a_tensor_of_1_8(dygraph):
+    settings.configure(release="1.8")
+    assert np.mean(fluid.dygraph.to_variable(np.array([1.0, 3.0]))) == 2
+
+
+def test_a_script_for_2_4_starts_in_dygraph_mode(shell):
+    script = "import paddle\nimport paddle.linalg as la\nprint(la.norm(paddle.ones([4])).item())"
+    assert shell("-m", "oarlock", "run", "a.py", files={"a.py": script}).stdout == "2.0\n"
