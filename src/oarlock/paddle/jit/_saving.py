@@ -1,0 +1,101 @@
+"""`jit.save`: for each function, `.pdmodel`, `.pdiparams`, and in `.pdiparams.info` which weights can be trained."""
+
+import functools
+import inspect
+from typing import Any
+
+from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.ir.defaults import STATIC
+from oarlock.ir.dispatch import using_builder
+from oarlock.ir.variable import Parameter, Variable
+from oarlock.paddle.fluid._places import CPUPlace
+from oarlock.paddle.fluid._saved_variables import weight_writers
+from oarlock.paddle.fluid.dygraph import Layer
+from oarlock.paddle.fluid.dygraph.dygraph_to_static._builder import refusal
+from oarlock.paddle.fluid.executor import Executor
+from oarlock.paddle.fluid.layers.utils import flatten
+from oarlock.paddle.jit._static_function import StaticFunction, checked_spec
+from oarlock.paddle.static import InputSpec
+from oarlock.paddle.static.io import MODEL, WEIGHTS, normalize_program
+from oarlock.runtime.scope import Scope, scope_guard
+from oarlock.storage import folder, pickle_writer
+from oarlock.storage.program_file import is_weight
+
+INFO = WEIGHTS + ".info"
+
+
+def save(layer: Any, path: Any, input_spec: Any = None, **configs: Any) -> None:
+    """Saves a function, or a layer's `forward` and, as `PATH.NAME`, each of its other `to_static` methods.
+
+    Raises: for `combine_params`, and for `with_hook`.
+    """
+    if unknown := sorted(set(configs) - {"output_spec", "clip_extra", "skip_forward", "combine_params", "with_hook"}):
+        raise ArgumentError(f"jit.save has no option {unknown[0]}")
+    if configs.get("combine_params") or configs.get("with_hook"):
+        raise UnsupportedError("jit.save supports neither combine_params nor with_hook")
+    prefix, functions = folder.as_prefix(path), _functions(layer)
+    keys = {id(tensor): key for key, tensor in layer.state_dict().items()} if isinstance(layer, Layer) else {}
+    writers, info = {}, {}
+    for name, function in functions.items():
+        if name == "forward" and configs.get("skip_forward"):
+            continue
+        chosen = (checked_spec(input_spec), configs.get("output_spec")) if name == "forward" else (None, None)
+        program, startup, weights = _deployed(function, *chosen)
+        stem, serialized = prefix.name + f".{name}" * (name != "forward"), program.desc.serialize_to_string()
+        with using_builder(STATIC), scope_guard(Scope()):
+            Executor(CPUPlace()).run(startup)
+            writers.update(
+                weight_writers(
+                    sorted(filter(is_weight, program.list_vars()), key=lambda each: each.name), stem + WEIGHTS
+                )
+            )
+        writers[stem + MODEL] = functools.partial(_write, serialized)
+        info.update((each.name, _described(each, keys)) for each in weights)
+    if info:
+        writers[prefix.name + INFO] = lambda file: pickle_writer.write_value(file, info)
+    folder.save_files(prefix.parent, writers)
+
+
+def _write(data: bytes, file: Any) -> None:
+    file.write(data)
+
+
+def _functions(saved: Any) -> dict[str, StaticFunction]:
+    if not callable(saved):
+        raise ArgumentTypeError(f"jit.save takes a Layer or a function, but got {type(saved).__name__}")
+    main, names = saved, []
+    if isinstance(saved, Layer):
+        main = saved.forward
+        names = [name for name in dir(saved) if isinstance(inspect.getattr_static(saved, name, None), StaticFunction)]
+    forward = main if isinstance(main, StaticFunction) else StaticFunction(main)
+    return {"forward": forward} | {name: getattr(saved, name) for name in names}
+
+
+def _deployed(function: StaticFunction, input_spec: Any, output_spec: Any) -> tuple[Any, Any, list[Variable]]:
+    """With fewer entries than the function is known to take, `input_spec` picks among the inputs."""
+    known = function._input_spec or (function._last_call and function._last_call.args) or ()
+    picks = input_spec is not None and len(input_spec) < len(known)
+    main, startup, inputs, outputs, weights = function.concrete_program_specify_input_spec(
+        None if picks else input_spec
+    )
+    if fresh := {each.name for each in main.all_parameters()} - {each.name for each in weights}:
+        raise refusal(f"the function creates '{min(fresh)}' at each call", "Create layers in `__init__`.")
+    if picks:
+        by_name = {each.name: each for each in inputs}
+        wanted = [each for each in flatten(input_spec) if isinstance(each, InputSpec | Variable)]
+        inputs = [by_name.get(each.name or "", fallback) for each, fallback in zip(wanted, inputs)]
+    if output_spec is not None:
+        places = {id(ref()): position for position, ref in enumerate(function._last_outputs)}
+        if not all(id(each) in places for each in output_spec):
+            raise ArgumentError("output_spec takes tensors that the last call of the `to_static` function returned")
+        outputs = [outputs[places[id(each)]] for each in output_spec]
+    with using_builder(STATIC):
+        return normalize_program(main, inputs, outputs), startup, weights
+
+
+def _described(weight: Variable, keys: dict[int, str]) -> dict[str, Any]:
+    key = keys.get(id(vars(weight)["lifted_from"]()))
+    fields: dict[str, Any] = {"stop_gradient": bool(weight.stop_gradient)}
+    if isinstance(weight, Parameter):
+        fields["trainable"] = bool(weight.trainable)
+    return fields if key is None else {"structured_name": key, **fields}

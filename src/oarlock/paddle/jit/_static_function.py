@@ -1,0 +1,126 @@
+"""`to_static`."""
+
+import functools
+import inspect
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir.dispatch import current_builder
+from oarlock.ir.types import Spec
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.dygraph import Layer, ProgramTranslator
+from oarlock.paddle.fluid.dygraph.dygraph_to_static._programs import (
+    Call,
+    ConcreteProgram,
+    Feed,
+    _mapped,
+    _translated,
+    described,
+)
+from oarlock.paddle.fluid.layers.utils import flatten
+from oarlock.paddle.static import InputSpec
+
+
+class StaticFunction:
+    """Gives what its function gives eagerly, as captured graphs where it can, and remembers how to translate it."""
+
+    def __init__(self, function: Callable[..., Any], input_spec: Sequence[Any] | None = None) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.dygraph_function, self._input_spec = function, checked_spec(input_spec)
+        self._last_call: Call | None = None
+        self._last_outputs: list[weakref.ref[Variable]] = []
+
+    def __get__(self, instance: Any, owner: Any = None) -> "StaticFunction":
+        if instance is None:
+            return self
+        bound = vars(instance).setdefault("_static_functions", {})
+        if self.dygraph_function not in bound:
+            bound[self.dygraph_function] = StaticFunction(self.dygraph_function.__get__(instance), self._input_spec)
+        return bound[self.dygraph_function]
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        result = ProgramTranslator().get_output(self.dygraph_function, *args, **kwargs)
+        if current_builder().is_eager:
+            self._last_call = described(self.dygraph_function, args, kwargs)
+            self._last_outputs = [weakref.ref(each) for each in flatten(result) if isinstance(each, Variable)]
+        return result
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_last_call": None, "_last_outputs": []}
+
+    def concrete_program_specify_input_spec(self, input_spec: Sequence[Any] | None = None) -> ConcreteProgram:
+        """For those inputs; or else for the decorator's; or else for those of the last call."""
+        specs = self._input_spec if input_spec is None else checked_spec(input_spec)
+        if specs is not None:
+            call = Call(self.dygraph_function, tuple(_mapped(_as_feed, list(specs))), {})
+        elif self._last_call is not None:
+            call = self._last_call
+        else:
+            raise ArgumentError(f"the inputs of {self.dygraph_function.__name__} are not known", "Pass input_spec.")
+        names = [*inspect.signature(call.function).parameters, *[None] * len(call.args)]
+        args = [
+            each._replace(name=each.name or name) if isinstance(each, Feed) else each
+            for each, name in zip(call.args, names)
+        ]
+        return _translated(call._replace(args=args), any_batch=False)
+
+    @property
+    def concrete_program(self) -> ConcreteProgram:
+        return self.concrete_program_specify_input_spec()
+
+    @property
+    def main_program(self) -> Any:
+        return self.concrete_program.main_program
+
+    @property
+    def inputs(self) -> list[Variable]:
+        return self.concrete_program.inputs
+
+    @property
+    def outputs(self) -> list[Variable]:
+        return self.concrete_program.outputs
+
+    @property
+    def code(self) -> str:
+        return ProgramTranslator().get_code(self.dygraph_function)
+
+    def rollback(self) -> Callable[..., Any]:
+        """Puts the plain method back on its layer, and returns it."""
+        function: Any = self.dygraph_function
+        if inspect.ismethod(function):
+            setattr(function.__self__, function.__name__, function)
+        return function
+
+
+def checked_spec(input_spec: Any) -> Any:
+    if not isinstance(input_spec, list | tuple | None):
+        raise ArgumentTypeError(f"input_spec must be a list, with an entry for each argument, but got {input_spec!r}")
+    return input_spec
+
+
+def _as_feed(spec: Any) -> Any:
+    if isinstance(spec, InputSpec):
+        return Feed(spec.name, Spec(tuple(spec.shape), spec.dtype), True)
+    return Feed(None, spec.spec, True) if isinstance(spec, Variable) else spec
+
+
+def to_static(function: Any = None, input_spec: Any = None, build_strategy: Any = None, property: bool = False) -> Any:
+    """Decorates a function, a method, or a layer's `forward`.
+
+    Differs: a call always gives the eager results; the code is translated only when its program is read or saved.
+    """
+    if function is None:
+        return functools.partial(to_static, input_spec=input_spec)
+    if isinstance(function, Layer):
+        vars(function)["forward"] = to_static(function.forward, input_spec)
+        return function
+    if not callable(function):
+        raise ArgumentTypeError(f"to_static takes a function or a Layer, but got {type(function).__name__}")
+    return StaticFunction(function.dygraph_function if isinstance(function, StaticFunction) else function, input_spec)
+
+
+def not_to_static(func: Any = None) -> Any:
+    """Differs: the function is translated all the same, which changes nothing unless it branches on a tensor."""
+    return not_to_static if func is None else func

@@ -1,0 +1,92 @@
+"""Models that go through `paddle.jit`. To save them with 2.4.2, and record how it then fine-tunes them, from `tests`:
+
+python -m recorded.jit_models
+"""
+
+import json
+
+from recorded.harness import HERE, expected_file, fluid, ids, rand
+
+try:
+    from oarlock import paddle
+except ImportError:
+    import paddle
+
+nn, L = paddle.nn, fluid.layers
+SAVED = HERE / "expected" / "jit"
+
+
+class Images(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Sequential(
+            nn.Conv2D(1, 2, 3, padding=1, padding_mode="reflect"),
+            nn.BatchNorm2D(2),
+            nn.Silu(),
+            nn.MaxPool2D(2),
+            nn.Upsample(scale_factor=1.5, mode="bilinear"),
+            nn.Flatten(),
+            nn.Linear(18, 3),
+            nn.LogSoftmax(),
+        )
+        self.register_buffer("shift", paddle.to_tensor(rand(3)))
+
+    def forward(self, image):
+        return self.body(image) + self.shift
+
+
+class Words(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.table, self.lstm = nn.Embedding(5, 4), nn.LSTM(4, 2, 2, "bidirect")
+        self.encoder = nn.TransformerEncoderLayer(4, 2, 3, 0.0)
+
+    def forward(self, words):
+        states, (last, _) = self.lstm(self.table(words))
+        return self.encoder(states), last
+
+
+MODELS = {"images": (Images, [None, 1, 4, 4], rand(3, 1, 4, 4)), "words": (Words, [None, None], ids(2, 3, below=5))}
+
+
+def save(name, path):
+    """Returns what the model gives."""
+    kind, shape, array = MODELS[name]
+    model = kind()
+    model.eval()
+    paddle.jit.save(model, str(path), [paddle.static.InputSpec(shape, array.dtype.name)])
+    return results(model, array)
+
+
+def results(model, array):
+    return [each.numpy().astype("float64").ravel().tolist() for each in L.utils.flatten(model(paddle.to_tensor(array)))]
+
+
+def fine_tune(name, path):
+    model, array = paddle.jit.load(str(path)), MODELS[name][2]
+    seen = {"state": {key: each.shape for key, each in model.state_dict().items()}, "before": results(model, array)}
+    model.train()
+    optimizer = fluid.optimizer.SGD(0.05, parameter_list=model.parameters())
+    for _ in range(2):
+        loss = L.mean(L.sin(L.utils.flatten(model(paddle.to_tensor(array)))[0]))
+        loss.backward()
+        optimizer.minimize(loss)
+        model.clear_gradients()
+    model.eval()
+    return dict(seen, after=results(model, array))
+
+
+if __name__ == "__main__":
+    assert not fluid.__name__.startswith("oarlock"), "expected values must come from a real release"
+    paddle.disable_static()
+    records = {}
+    for name in MODELS:
+        save(name, SAVED / name)
+        # Each operator lists the source lines that made it.
+        path = SAVED / f"{name}.pdmodel"
+        program = fluid.core.ProgramDesc(path.read_bytes())
+        for op in map(program.block(0).op, range(program.block(0).op_size())):
+            op.remove_attr("op_callstack")
+        path.write_bytes(program.serialize_to_string())
+        records[name] = fine_tune(name, SAVED / name)
+    expected_file("jit_models").write_text(json.dumps(records) + "\n")
