@@ -144,3 +144,14 @@ def test_a_generator_checks_its_samples(capsys):
     with pytest.raises(ValueError, match=r"\['b'\], but the first had \['a'\]"):
         Changing().run_from_memory()
     assert capsys.readouterr().out == "2 1 0.5\n"
+
+
+def test_ids_are_skipped_and_merging_by_them_is_refused(tmp_path):
+    dataset, _ = slots.dataset_of("InMemoryDataset", tmp_path, [GOOD])
+    dataset.release_memory()
+    dataset.set_pipe_command("sed 's/^/1 id7 /'")
+    dataset.set_merge_by_lineid()
+    dataset.load_into_memory()
+    assert slots.batches(dataset)[0]["words"]["values"] == [5]
+    with pytest.raises(UnsupportedError, match="merge"):
+        dataset.global_shuffle()

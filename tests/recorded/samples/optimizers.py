@@ -111,6 +111,9 @@ SAMPLES = {
     "ModelAverage": averaged(lambda: opt.ModelAverage(0.7, 2, 3), steps=9),
     "EMA": averaged(lambda: opt.ExponentialMovingAverage(0.8).update()),
     "EMA warming up": averaged(warming_ema, steps=4),
+    "EMA with integer steps": averaged(
+        lambda: opt.ExponentialMovingAverage(0.3, L.autoincreased_step_counter()).update()
+    ),
     "Lookahead": trained(lookahead),
     "Lookahead 2.4": on_2_4(lookahead),
     "Recompute": Sample(recomputed, ROWS, steps=2),

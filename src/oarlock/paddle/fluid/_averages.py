@@ -1,16 +1,18 @@
 """Averages of the parameters over training, which stand in for them during evaluation."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from oarlock import settings
-from oarlock.errors import ArgumentError, DygraphModeError, RunError
+from oarlock.errors import ArgumentError, DygraphModeError, RunError, warn
 from oarlock.ir import schema, unique_name
 from oarlock.ir.defaults import default_main_program, program_guard
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.name_scope import name_scope
 from oarlock.ir.program import Program
+from oarlock.ir.types import FLOATING
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
 from oarlock.paddle.fluid._optimizer_arguments import Decay
@@ -123,12 +125,7 @@ class ExponentialMovingAverage(_Average):
         with default_main_program()._lr_schedule_guard():
             self._decay_var = layers.create_global_var([1], decay, "float32", True, name="scheduled_ema_decay_rate")
             if thres_steps is not None:
-                steps = layers.cast(thres_steps, "float32") if isinstance(thres_steps, Variable) else thres_steps
-                limit = layers.fill_constant([1], "float32", decay)
-                layers.assign(
-                    layers.elementwise_min(layers.ones_like(limit) * (steps + 1.0) / (steps + 10.0), limit),
-                    self._decay_var,
-                )
+                self._warm_up((thres_steps + 1.0) / (thres_steps + 10.0), decay)
         self._ema_vars = {
             each.name: layers.create_global_var(
                 each.shape, 0.0, each.dtype, True, name=unique_name.generate(f"{name or ''}{each.name}_ema")
@@ -138,6 +135,14 @@ class ExponentialMovingAverage(_Average):
         with program_guard(self.apply_program):
             self._weight = self._total_weight()
         self._write_programs(self._corrected)
+
+    def _warm_up(self, ratio: Variable | float, decay: float) -> None:
+        if not isinstance(ratio, Variable):
+            layers.fill_constant([1], "float32", min(ratio, decay), out=self._decay_var)
+        elif ratio.dtype in FLOATING:
+            layers.assign(layers.clip(layers.cast(ratio, "float32"), -math.inf, decay), self._decay_var)
+        else:
+            warn("an integer thres_steps does not lower the decay, as in Paddle 1.x; cast it to float32")
 
     def _total_weight(self) -> Variable:
         """1 - decay^steps, or 1 before the first step."""

@@ -67,8 +67,9 @@ class DatasetRuns:
             raise ArgumentError(f"print_period must be positive, but got {print_period}")
         program, scope = getattr(program, "_program", program), scope or global_scope()
         slots, reported = dataset._slots(), time.monotonic()
+        timing: Any = profiler.timing() if debug else contextlib.nullcontext()
         with (
-            profiler.timing() if debug else contextlib.nullcontext({}) as timings,
+            timing as timings,
             contextlib.closing(dataset._batches()) as batches,
         ):
             for number, batch in enumerate(batches, 1):

@@ -14,6 +14,7 @@ from oarlock.paddle.fluid._averages import require_static
 from oarlock.paddle.fluid._optimizer_base import Optimizer
 from oarlock.paddle.fluid.backward import Names, mark_checkpoints
 from oarlock.paddle.fluid.clip import Pairs
+from oarlock.paddle.fluid.layers._branches import Switch
 
 __all__ = ["LookaheadOptimizer", "PipelineOptimizer", "RecomputeOptimizer"]
 
@@ -43,7 +44,7 @@ class LookaheadOptimizer:
             k = layers.create_global_var([1], self.k, "int32", True, name="lookahead_k")
             alpha = layers.create_global_var([1], self.alpha, "float32", True, name="lookahead_alpha")
             step = layers.increment(layers.create_global_var([1], 0, "int32", True, name="lookahead_step"))
-            with layers.Switch() as switch:
+            with Switch() as switch:
                 if settings.current().release.lookahead_starts_late:
                     with switch.case(layers.equal(step, layers.ones_like(step))):
                         for fast, slow in pairs:

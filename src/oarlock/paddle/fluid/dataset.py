@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from oarlock.errors import ArgumentError, ArgumentTypeError, RunError, UnsupportedError
+from oarlock.errors import ArgumentError, ArgumentTypeError, RunError, UnsupportedError, warn
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid._multi_slot import Record, Slot, read_records, require_files
@@ -25,6 +25,7 @@ class DatasetBase:
     """Each file goes through the pipe command, which must write one line for each sample."""
 
     _feed_name: str
+    fea_eval = False
 
     def __init__(self) -> None:
         self.proto_desc = new_description(name=self._feed_name)
@@ -46,7 +47,7 @@ class DatasetBase:
     def set_filelist(self, filelist: Iterable[str | os.PathLike[str]]) -> None:
         if isinstance(filelist, (str, os.PathLike)):
             raise ArgumentTypeError(f"set_filelist takes a list of files, but got {filelist!r}")
-        self.filelist = list(map(os.fspath, filelist))
+        self.filelist = [os.fspath(path) for path in filelist]
 
     def set_use_var(self, var_list: Sequence[Variable]) -> None:
         """Adds a slot for each variable, in the order of the files' slots."""
@@ -63,6 +64,19 @@ class DatasetBase:
 
     def set_download_cmd(self, download_cmd: str) -> None:
         """Local files need none of this, and any other raises when it is read."""
+
+    def set_rank_offset(self, rank_offset: str) -> None:
+        self.proto_desc.rank_offset = rank_offset
+
+    def set_pv_batch_size(self, pv_batch_size: int) -> None:
+        self.proto_desc.pv_batch_size = pv_batch_size
+
+    def set_fea_eval(self, record_candidate_size: int, fea_eval: bool = True) -> None:
+        self.fea_eval = fea_eval
+
+    def slots_shuffle(self, slots: Sequence[str]) -> None:
+        if self.fea_eval:
+            raise UnsupportedError("oarlock's datasets cannot shuffle single slots")
 
     def desc(self) -> str:
         return str(self.proto_desc)
@@ -81,7 +95,7 @@ class DatasetBase:
         """The settings are taken and checked at once, and the files are read on demand."""
         files, command, slots, labels = self.filelist, self.proto_desc.pipe_command, self._slots(), len(self._labels)
         if not files:
-            raise RunError("the dataset has no files", "Name them with set_filelist.")
+            warn("the dataset has no files; name them with set_filelist")
         require_files(files)
         return (record for path in files for record in read_records(path, command, slots, labels))
 
@@ -115,10 +129,12 @@ class InMemoryDataset(DatasetBase):
 
     Differs: the files must be local, a pipe command that fails is an error, and shuffles follow Python's `random.seed`.
 
-    Raises: when it is given a fleet, or asked to merge samples or to shuffle slots.
+    Raises: when it is given a fleet, and at the call that would merge samples or shuffle single slots.
     """
 
     _feed_name = "MultiSlotInMemoryDataFeed"
+    merge_by_lineid = enable_pv_merge = False
+    merge_by_sid = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -143,10 +159,25 @@ class InMemoryDataset(DatasetBase):
         """Whether `1 TEXT` comes before the slots."""
         (self._labels.add if parse_content else self._labels.discard)("content")
 
-    def set_merge_by_lineid(self, *args: Any, **kwargs: Any) -> None:
-        raise UnsupportedError("oarlock's datasets cannot merge samples or shuffle single slots")
+    def set_parse_logkey(self, parse_logkey: bool) -> None:
+        """Whether `1 KEY` comes before the slots."""
+        (self._labels.add if parse_logkey else self._labels.discard)("key")
 
-    set_fea_eval = slots_shuffle = set_enable_pv_merge = set_merge_by_lineid
+    def set_merge_by_lineid(self, merge_size: int = 2) -> None:
+        self.merge_by_lineid = True
+        self.set_parse_ins_id(True)
+
+    def set_merge_by_sid(self, merge_by_sid: bool) -> None:
+        self.merge_by_sid = merge_by_sid
+
+    def set_enable_pv_merge(self, enable_pv_merge: bool) -> None:
+        self.enable_pv_merge = enable_pv_merge
+
+    def preprocess_instance(self) -> None:
+        if self.enable_pv_merge:
+            raise UnsupportedError("oarlock's datasets cannot merge samples into page views")
+
+    postprocess_instance = preprocess_instance
 
     def load_into_memory(self) -> None:
         """Adds the files' samples to those already held. If it fails, it adds none."""
@@ -168,6 +199,8 @@ class InMemoryDataset(DatasetBase):
 
     def global_shuffle(self, fleet: Any = None, thread_num: int = 12) -> None:
         _require_local(fleet)
+        if self.merge_by_lineid:
+            raise UnsupportedError("oarlock's datasets cannot merge samples by their ids")
         self.local_shuffle()
 
     def release_memory(self) -> None:

@@ -69,7 +69,7 @@ class MultiSlotDataGenerator(MultiSlotStringDataGenerator):
 
 def _slots(sample: Any) -> list[tuple[str, Any]]:
     """Python 2's `zip` gave a list, so an iterator is one too."""
-    slots = list(sample) if isinstance(sample, (list, tuple, Iterator)) else [None]
+    slots: list[Any] = list(sample) if isinstance(sample, (list, tuple, Iterator)) else [None]
     if not all(isinstance(each, (list, tuple)) and len(each) == 2 and hasattr(each[1], "__len__") for each in slots):
         raise ArgumentError(f"a sample must be a list of (slot, list of values), but got {sample!r}")
     return slots

@@ -21,7 +21,7 @@ class _Unit(Layer):
             self._take_name(unique_name.generate(f"{name_scope}/{type(self).__name__}"), False)
         self._hidden_size, self._param_attr, self._bias_attr = hidden_size, param_attr, bias_attr
 
-    def _weights(self, input: Variable, count: int, suffix: str = "") -> tuple[Variable, Variable | None]:
+    def _weights(self, input: Variable, count: int, suffix: str = "") -> tuple[Any, Any]:
         shape = _cells.weight_shape(input, self._hidden_size, count)
         weight = self.create_parameter(shape, suffixed(self._param_attr, suffix), self._dtype)
         return weight, self.create_parameter(shape[1:], suffixed(self._bias_attr, suffix), self._dtype, True)
@@ -43,11 +43,11 @@ class BasicGRUUnit(_Unit):
         super().__init__(name_scope, hidden_size, param_attr, bias_attr, dtype)
         self._gate_activation, self._activation = gate_activation or layers.sigmoid, activation or layers.tanh
 
-    def _build_once(self, input: Variable, pre_hidden: Variable) -> None:  # type: ignore[override]
+    def _build_once(self, input: Variable, pre_hidden: Variable) -> None:
         gate, candidate = self._weights(input, 2, "_gate"), self._weights(input, 1, "_candidate")
         (self._gate_weight, self._candidate_weight), (self._gate_bias, self._candidate_bias) = zip(gate, candidate)
 
-    def forward(self, input: Variable, pre_hidden: Variable) -> Variable:  # type: ignore[override]
+    def forward(self, input: Variable, pre_hidden: Variable) -> Variable:
         gate, candidate = (self._gate_weight, self._gate_bias), (self._candidate_weight, self._candidate_bias)
         return _cells.gru_step(input, pre_hidden, gate, candidate, self._gate_activation, self._activation)
 
@@ -71,10 +71,10 @@ class BasicLSTMUnit(_Unit):
         super().__init__(name_scope, hidden_size, param_attr, bias_attr, dtype)
         self._forget_bias = forget_bias
 
-    def _build_once(self, input: Variable, pre_hidden: Variable, pre_cell: Variable) -> None:  # type: ignore[override]
+    def _build_once(self, input: Variable, pre_hidden: Variable, pre_cell: Variable) -> None:
         self._weight, self._bias = self._weights(input, 4)
 
-    def forward(self, input: Variable, pre_hidden: Variable, pre_cell: Variable) -> Any:  # type: ignore[override]
+    def forward(self, input: Variable, pre_hidden: Variable, pre_cell: Variable) -> Any:
         return _cells.lstm_step(input, pre_hidden, pre_cell, (self._weight, self._bias), self._forget_bias)
 
 
