@@ -22,6 +22,8 @@ CASES = [(family, name) for family in harness.FAMILIES for name in harness.sampl
 NEEDS_EXACT_INPUTS = {
     ("activation", "round"),
     ("elementwise", "max at an axis"),
+    ("regions", "retinanet_target_assign"),
+    ("suppression", "multiclass_nms of several blocks"),
     ("training", "a schedule in a test clone"),
 }
 # One weight's gradient is almost 0 here, and Adam takes a whole step whichever sign rounding gives it.

@@ -5,37 +5,53 @@ import numpy as np
 from oarlock.kernels.ragged import ranges
 
 _FINE = 5  # COCO traces outlines on a grid this much finer than the mask
+_WORKSPACE = 2**18  # numbers in each temporary array, roughly
 
 
-def _edges(polygons: np.ndarray) -> tuple[np.ndarray, ...]:
-    """For each edge its left and right ends, its line and its direction; and each polygon's area."""
+def _areas(polygons: np.ndarray) -> np.ndarray:
     x, y = polygons[:, ::2].astype(float), polygons[:, 1::2].astype(float)
-    run, rise = np.roll(x, -1, 1) - x, np.roll(y, -1, 1) - y
+    return np.abs((x * np.roll(y, -1, 1) - y * np.roll(x, -1, 1)).sum(1)) / 2
+
+
+def _shared_areas(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Cuts each pair into upright strips in which no edges end or meet, and measures each strip down its middle."""
+    corners = a.shape[1] // 2
+    starts = np.hstack([a, b]).astype(float).reshape(len(a), 2, corners, 2)
+    (x, y), (run, rise) = (
+        each.reshape(len(a), -1, 2).transpose(2, 0, 1) for each in (starts, np.roll(starts, -1, 2) - starts)
+    )
     slope = np.divide(rise, run, out=np.zeros_like(run), where=run != 0)
-    edges = np.stack([np.minimum(x, x + run), np.maximum(x, x + run), slope, y - slope * x, np.sign(run)])
-    return edges, np.abs((run * (y + rise / 2)).sum(1))
+    level, (first, second) = y - slope * x, np.triu_indices(2 * corners, 1)
+    angle = slope[:, first] - slope[:, second]
+    meetings = np.divide(level[:, second] - level[:, first], angle, out=np.zeros_like(angle), where=angle != 0)
+    cuts = np.sort(np.hstack([x, meetings]).clip(x.min(1, keepdims=True), x.max(1, keepdims=True)), 1)
+    middles = (cuts[:, 1:, None] + cuts[:, :-1, None]) / 2
+    crossed = (x[:, None] < middles) != ((x + run)[:, None] < middles)
+    heights = (slope[:, None] * middles + level[:, None]) * crossed
+    order = heights.argsort(2)
+    # Going down, each crossing of the first polygon flips one bit, and each of the second another.
+    inside = np.bitwise_xor.accumulate(np.take_along_axis(crossed, order, 2) * (1 + order // corners), 2) == 3
+    return ((np.diff(np.take_along_axis(heights, order, 2)) * inside[..., :-1]).sum(2) * np.diff(cuts)).sum(1)
+
+
+def paired_overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Intersection over union of each row of `a` with the same row of `b`. The polygons need not be convex."""
+    a_area, b_area, result = _areas(a), _areas(b), np.zeros(len(a), a.dtype)
+    solid, step = np.flatnonzero(a_area * b_area > 0), max(_WORKSPACE // a.shape[1] ** 3, 1)
+    for rows in (solid[start : start + step] for start in range(0, len(solid), step)):
+        shared = _shared_areas(a[rows], b[rows])
+        result[rows] = shared / (a_area[rows] + b_area[rows] - shared)
+    return result
 
 
 def overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """[a, b]: intersection over union of polygons, convex or not, that do not cross themselves.
-
-    A polygon is a signed sum of the regions below its edges. So an intersection is a signed sum over pairs of edges,
-    in which all cancels but half of the area between the two.
-    """
-    (first, a_area), (second, b_area) = _edges(a), _edges(b)
-    near = np.ones((len(a), len(b)), bool)
+    """[a, b]: the same for every pair."""
+    near, result = np.ones((len(a), len(b)), bool), np.zeros((len(a), len(b)), a.dtype)
     for axis in (0, 1):
         p, q = a[:, axis::2], b[:, axis::2]
         near &= (p.min(1)[:, None] < q.max(1)) & (p.max(1)[:, None] > q.min(1))
-    rows, columns = np.nonzero(near & (a_area[:, None] * b_area > 0))
-    p, q = first[:, rows, :, None], second[:, columns, None, :]
-    left, right = np.maximum(p[0], q[0]), np.minimum(p[1], q[1])
-    start, end = ((p[2] - q[2]) * x + (p[3] - q[3]) for x in (left, right))
-    both = np.abs(start) + np.abs(end)
-    gap = both / 2 + np.divide(start * end, both, out=np.zeros_like(both), where=start * end < 0)
-    shared = np.abs((gap * np.maximum(right - left, 0) * p[4] * q[4]).sum((1, 2))) / 2
-    result = np.zeros(near.shape, a.dtype)
-    result[rows, columns] = shared / (a_area[rows] + b_area[columns] - shared)
+    rows, columns = np.nonzero(near)
+    result[rows, columns] = paired_overlaps(a[rows], b[columns])
     return result
 
 

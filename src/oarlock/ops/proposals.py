@@ -45,7 +45,7 @@ def _proposed(
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each image's regions and their scores. The first `columns` of its height, width and scale are used."""
     scores, deltas, info, anchors, variances = inputs
-    fits = 4 * scores[0].numel() == deltas[0].numel() == anchors.numel() == variances.numel()
+    fits = 4 * scores[0].numel() == deltas[0].numel() <= min(anchors.numel(), variances.numel())
     require(fits, "BboxDeltas, Anchors and Variances must have four numbers for each score of an image")
     fits = len(info) == len(scores) and info.shape[-1] >= columns
     require(fits, f"expected {columns} numbers about each of the {len(scores)} images")

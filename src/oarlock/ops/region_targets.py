@@ -17,8 +17,6 @@ from oarlock.ops.boxes import require_boxes, require_image_info
 from oarlock.ops.define import op
 from oarlock.ops.shapes import require
 
-_COLUMN = Spec((-1, 1), VarType.INT32, lod_level=1)
-
 
 def _with_lods(*slots: str) -> str:
     return " ".join(f"{slot}~ {slot}.lod" for slot in slots)
@@ -33,7 +31,7 @@ def _labels_shape(
     require(class_nums > attrs["is_cls_agnostic"], "class_nums must be the number of classes, with the background")
     require(len(attrs["bbox_reg_weights"]) == 4, "bbox_reg_weights must be four numbers")
     rows, wide, flat = (regions.reshaped(-1, *width).with_lod(1) for width in ([4], [4 * class_nums], []))
-    return rows, _COLUMN, wide, wide, wide, flat
+    return rows, Spec((-1, 1), VarType.INT32, lod_level=1), wide, wide, wide, flat
 
 
 def _candidates(
@@ -113,12 +111,13 @@ def generate_proposal_labels(
 
 
 def _masks_shape(
-    info: Spec, _: Spec, __: Spec, points: Spec, regions: Spec, ___: Spec, *, num_classes: int, resolution: int
+    info: Spec, classes: Spec, _: Spec, points: Spec, regions: Spec, __: Spec, *, num_classes: int, resolution: int
 ) -> tuple[Spec, ...]:
     require_image_info(info)
     require(points.admits((-1, 2)), "GtSegms must be rows of x and y")
     require(min(num_classes, resolution) > 0, "num_classes and resolution must be positive")
-    return regions.reshaped(-1, 4).with_lod(1), _COLUMN, _COLUMN.reshaped(-1, num_classes * resolution**2).with_lod(1)
+    specs = regions.reshaped(-1, 4), classes.reshaped(-1, 1), classes.reshaped(-1, num_classes * resolution**2)
+    return tuple(spec.with_lod(1) for spec in specs)
 
 
 def _masks(regions: np.ndarray, objects: list[list[np.ndarray]], resolution: int) -> np.ndarray:
@@ -169,5 +168,5 @@ def generate_mask_labels(
             present = [objects[start + at] for at in np.flatnonzero(single)]
             masks[np.arange(len(chosen)), own_labels[chosen]] = _masks(own[chosen] / scale, present, resolution)
         images.append((own[chosen], chosen[:, None], masks.reshape(len(chosen), num_classes * resolution**2)))
-    dtypes = (None, torch.int32, torch.int32)
+    dtypes = (None, classes.dtype, classes.dtype)
     return [each for parts, dtype in zip(zip(*images), dtypes) for each in per_image.joined(parts, regions, dtype)]

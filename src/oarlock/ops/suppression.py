@@ -10,10 +10,13 @@ from torch import Tensor
 from oarlock.ir.types import LoD, Spec, VarType
 from oarlock.kernels import per_image
 from oarlock.kernels.boxes import best_first, clipped, moved, overlaps, survivors
+from oarlock.kernels.polygons import paired_overlaps
 from oarlock.kernels.tensors import to_numpy
 from oarlock.ops.boxes import require_boxes, require_image_info
 from oarlock.ops.define import op
 from oarlock.ops.shapes import agree, require
+
+_AHEAD = 16
 
 Found = tuple[np.ndarray, np.ndarray]  # detections, and where each one's box is in the input
 
@@ -144,14 +147,21 @@ _define_multiclass(
 
 def _merge_neighbours(boxes: np.ndarray, scores: np.ndarray, threshold: float, pixel: int) -> np.ndarray:
     """Averages each run of overlapping boxes into its first, which gets the sum of their scores. Gives those."""
-    firsts = [0][: len(boxes)]
-    for at in range(1, len(boxes)):
-        first = firsts[-1]
-        if overlaps(boxes[at, None], boxes[first, None], pixel)[0, 0] > threshold:
-            total = scores[at] + scores[first]
-            boxes[first], scores[first] = (boxes[at] * scores[at] + boxes[first] * scores[first]) / total, total
-        else:
+    firsts, at = [0][: len(boxes)], 1
+    while at < len(boxes):
+        # Supposes that the next few all join the run, and then finds the first that does not.
+        run = np.r_[firsts[-1], at : min(at + _AHEAD, len(boxes))]
+        totals, joining = scores[run].cumsum(), boxes[run[1:]]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            means = (boxes[run] * scores[run, None]).cumsum(0) / totals[:, None]
+        means[0] = boxes[run[0]]
+        is_box = boxes.shape[1] == 4
+        overlap = overlaps(means[:-1], joining, pixel).diagonal() if is_box else paired_overlaps(means[:-1], joining)
+        joined = int(np.append(overlap > threshold, False).argmin())
+        boxes[run[0]], scores[run[0]], at = means[joined], totals[joined], at + joined
+        if joined < len(joining):
             firsts.append(at)
+            at += 1
     return np.array(firsts, np.int64)
 
 
@@ -192,7 +202,12 @@ def _decay(boxes: np.ndarray, pixel: int, sigma: float | None) -> np.ndarray:
     return np.fmin.reduce(decay, 0, initial=1, where=~np.tri(len(boxes), dtype=bool))
 
 
-@op("matrix_nms: BBoxes~ Scores~ -> Out~ Out.lod Index~ Index.lod RoisNum~", _counted_shape, grad=False)
+def _matrix_shape(boxes: Spec, scores: Spec, **_: Any) -> tuple[Spec, ...]:
+    """Paddle checks the rank of the scores only when it runs."""
+    return _counted_shape(boxes, scores.reshaped(-1, -1, -1))
+
+
+@op("matrix_nms: BBoxes~ Scores~ -> Out~ Out.lod Index~ Index.lod RoisNum~", _matrix_shape, grad=False)
 def matrix_nms(
     boxes: Tensor,
     scores: Tensor,

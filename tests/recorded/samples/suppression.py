@@ -23,6 +23,10 @@ def stars(count, corners):
     return points.reshape(1, count, -1).astype("float32")
 
 
+def contributed(*x, **options):
+    return fluid.contrib.multiclass_nms2(*x, **options)
+
+
 def retinanet(*x, **options):
     return L.retinanet_detection_output(list(x[:2]), list(x[2:4]), list(x[4:6]), x[6], **options)
 
@@ -67,7 +71,9 @@ SAMPLES = {
     "multiclass_nms with a box for each class": forward(L.multiclass_nms, OWN_BOXES, OWN_SCORES, **LIMITS),
     "multiclass_nms of polygons": forward(L.multiclass_nms, stars(12, 8), scores(1, 2, 12), **UNLIMITED),
     "multiclass_nms finds nothing": forward(L.multiclass_nms, BOXES, SCORES, **NOTHING),
-    "multiclass_nms2": forward(NMS2, BOXES, SCORES, background_label=1, **LIMITS),
+    "multiclass_nms2": forward(
+        contributed, BOXES, SCORES, background_label=1, return_index=True, declared=False, **LIMITS
+    ),
     "multiclass_nms2 with a box for each class": forward(NMS2, OWN_BOXES, OWN_SCORES, **LIMITS),
     "multiclass_nms2 finds nothing in one image": forward(NMS2, BOXES, FAINT, **LIMITS),
     "multiclass_nms3": forward(NMS3, BOXES, SCORES, release="2.4", **LIMITS),
@@ -76,6 +82,16 @@ SAMPLES = {
     ),
     "locality_aware_nms": forward(L.locality_aware_nms, 9 * BOXES, scores(2, 1, 7), normalized=False, **LIMITS),
     "locality_aware_nms of quadrilaterals": forward(L.locality_aware_nms, stars(12, 4), scores(1, 1, 12), **UNLIMITED),
+    "locality_aware_nms of crossed outlines": forward(
+        L.locality_aware_nms, rand(1, 20, 8), scores(1, 1, 20), **UNLIMITED
+    ),
+    "locality_aware_nms of long runs": forward(
+        L.locality_aware_nms,
+        boxes(1, 2).repeat(20, 1) + rand(1, 40, 4) / 50,
+        scores(1, 1, 40),
+        nms_threshold=0.6,
+        **UNLIMITED,
+    ),
     "matrix_nms": forward(L.matrix_nms, BOXES, SCORES, post_threshold=0.3, return_index=True, declared=False, **LIMITS),
     "matrix_nms gaussian": forward(
         L.matrix_nms,

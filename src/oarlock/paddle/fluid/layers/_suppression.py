@@ -34,8 +34,6 @@ def multiclass_nms(
 
     `bboxes` is [images, n, 4] with `scores` [images, classes, n], or [n, classes, 4] with [n, classes] and a LoD.
     In the first form, boxes of 8, 16, 24 or 32 numbers are polygons.
-
-    Differs: the overlap of a polygon that crosses itself is not Paddle's.
     """
     attrs = _greedy(score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label)
     return apply("multiclass_nms", {"BBoxes": bboxes, "Scores": scores}, attrs, name)
@@ -72,10 +70,7 @@ def locality_aware_nms(
     background_label: int = -1,
     name: str | None = None,
 ) -> Variable:
-    """As `multiclass_nms`, after averaging each run of overlapping boxes by their scores, which add up.
-
-    Differs: the overlap of a polygon that crosses itself is not Paddle's.
-    """
+    """As `multiclass_nms`, after averaging each run of overlapping boxes by their scores, which add up."""
     attrs = _greedy(score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label)
     return apply("locality_aware_nms", {"BBoxes": bboxes, "Scores": scores}, attrs, name)
 
