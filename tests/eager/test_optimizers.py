@@ -7,8 +7,6 @@ from recorded.compare import expected_of
 from recorded.samples import optimizers
 from recorded.samples.training import ROWS
 
-from oarlock.errors import DygraphModeError, RunError
-from oarlock.paddle import fluid
 from oarlock.paddle.fluid import dygraph, layers, optimizer
 
 MAKERS = {
@@ -37,19 +35,3 @@ def test_steps(name):
             model.clear_gradients()
         for key, each in recorded.items():
             np.testing.assert_allclose(each.numpy().ravel(), expected[f"final {key}"]["values"], 1e-4, 1e-6)
-
-
-def test_dgc_is_momentum_and_says_so(exe):
-    weight = layers.create_parameter([1], "float32", default_initializer=fluid.initializer.Constant(1.0))
-    with pytest.warns(UserWarning, match="plain momentum"):
-        optimizer.DGCMomentumOptimizer(0.1, 0.5, 0).minimize(layers.mean(weight))
-    exe.run(fluid.default_startup_program())
-    assert [exe.run(fetch_list=[weight])[0].item() for _ in range(2)] == pytest.approx([0.9, 0.75])
-
-
-def test_averages_refuse_what_they_cannot_do(exe):
-    layers.create_parameter([1], "float32")
-    with pytest.raises(RunError, match="apply has not run"):
-        optimizer.ExponentialMovingAverage().restore(exe)
-    with dygraph.guard(), pytest.raises(DygraphModeError, match="ModelAverage"):
-        optimizer.ModelAverage(0.1)

@@ -155,3 +155,11 @@ def test_ids_are_skipped_and_merging_by_them_is_refused(tmp_path):
     assert slots.batches(dataset)[0]["words"]["values"] == [5]
     with pytest.raises(UnsupportedError, match="merge"):
         dataset.global_shuffle()
+
+
+def test_collating_stacks_each_field():
+    collate, row = fluid.io.default_collate_fn, np.arange(2)
+    assert [each.tolist() for each in collate([(row, 1), (-row, 2)])] == [[[0, 1], [0, -1]], [1, 2]]
+    assert [each.shape for each in collate([row] * 3)] == [(3, 2)]
+    with pytest.raises(ValueError, match="same number of fields"):
+        collate([(1, 2), (3,)])

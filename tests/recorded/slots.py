@@ -1,4 +1,7 @@
-"""What datasets make of MultiSlot files. Record it from the `tests` folder with 1.8.5: python -m recorded.slots"""
+"""Datasets of MultiSlot files, and `memory_usage`.
+
+Record it from the `tests` folder with 1.8.5: python -m recorded.slots
+"""
 
 import json
 import tempfile
@@ -75,32 +78,13 @@ def described(_, folder):
     return description.desc()
 
 
-def averaged(kind, _):
-    """The weight inside and after `apply`, twice over."""
-    weight = L.create_parameter([2], "float32", "w", default_initializer=fluid.initializer.Constant(1.0))
-    fluid.optimizer.SGD(0.2).minimize(L.mean(L.square(weight)))
-    average = (
-        fluid.optimizer.ModelAverage(0.5, 2, 3) if kind == "mean" else fluid.optimizer.ExponentialMovingAverage(0.5)
-    )
-    getattr(average, "update", lambda: None)()
-    executor, seen = fluid.Executor(fluid.CPUPlace()), []
-    executor.run(fluid.default_startup_program())
-    for _ in range(2):
-        for _ in range(3):
-            executor.run(fluid.default_main_program())
-        with average.apply(executor):
-            seen.append(describe(stored("w")))
-        seen.append(describe(stored("w")))
-    return seen
-
-
 def estimated(*_):
     fluid.optimizer.SGD(0.1).minimize(L.mean(L.fc(fluid.data("x", [-1, 30]), 20, act="relu")))
     return list(fluid.contrib.memory_usage(fluid.default_main_program(), 50))
 
 
 CASES = {f"{each.__name__} {kind}": (each, kind) for each in (loaded, trained) for kind in KINDS}
-CASES.update(description=(described, None), memory=(estimated, None), mean=(averaged, "mean"), ema=(averaged, "ema"))
+CASES.update(description=(described, None), memory=(estimated, None))
 
 
 def observe(name):

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from oarlock.paddle.fluid.initializer import Initializer
 from oarlock.paddle.fluid.regularizer import WeightDecayRegularizer
 
@@ -56,7 +56,7 @@ class ParamAttr:
 class WeightNormParamAttr(ParamAttr):
     """The weight is g * v / |v|, for parameters `<name>_g` and `<name>_v`. The norm is over every axis but `dim`.
 
-    Raises: in dygraph mode, where the weight would be computed only once.
+    Raises: in dygraph mode, where the weight would be computed only once, and for `need_clip=False`.
     """
 
     params_with_weight_norm: ClassVar[list[Any]] = []
@@ -74,4 +74,6 @@ class WeightNormParamAttr(ParamAttr):
         need_clip: bool = True,
     ) -> None:
         super().__init__(name, initializer, learning_rate, regularizer, trainable, do_model_average, gradient_clip)
-        self.dim, self.need_clip = dim, need_clip
+        if not need_clip:
+            raise UnsupportedError("WeightNormParamAttr does not support need_clip=False")
+        self.dim = dim

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from oarlock.eager import watch
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import UNSUPPORTED_ADVICE, ArgumentError, RunError, UnsupportedError
@@ -16,7 +18,7 @@ from oarlock.paddle.fluid.framework import _dygraph_tracer
 from oarlock.paddle.reader._background import Reader
 from oarlock.paddle.reader._prefetch import Prefetch
 
-__all__ = ["DataLoader", "PyReader"]
+__all__ = ["DataLoader", "PyReader", "default_collate_fn"]
 
 _names = UniqueNameGenerator()  # loaders count apart from layers, and no guard resets them
 
@@ -120,9 +122,19 @@ class GeneratorLoader:
         return batches if self._return_list else [dict(zip(names, batch)) for batch in batches]
 
 
+def default_collate_fn(batch: Sequence[Any]) -> list[np.ndarray]:
+    """Stacks each field of the samples. A sample that is an array is one field."""
+    samples = [[each] if isinstance(each, np.ndarray) else each for each in batch]
+    if len(set(map(len, samples))) != 1:
+        raise ArgumentError("a batch needs one or more samples, all with the same number of fields")
+    return [np.stack(field) for field in zip(*samples)]
+
+
 class DataLoader:
+    """Raises: when it is called as a class. Use `from_generator` or `from_dataset`."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        raise UnsupportedError("DataLoader supports only from_generator", UNSUPPORTED_ADVICE)
+        raise UnsupportedError("DataLoader supports only from_generator and from_dataset", UNSUPPORTED_ADVICE)
 
     @staticmethod
     def from_generator(
