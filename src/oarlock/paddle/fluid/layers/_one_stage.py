@@ -23,7 +23,11 @@ def yolo_box(
     iou_aware: bool = False,
     iou_aware_factor: float = 0.5,
 ) -> tuple[Variable, Variable]:
-    """Boxes [images, n, 4] in pixels and scores [images, n, classes], both 0 where the confidence is too low."""
+    """Boxes [images, n, 4] in pixels and scores [images, n, classes], both 0 where the confidence is too low.
+
+    Differs: 1.x takes a grid to be as wide as it is high, and so does this layer as those releases. In a model that
+    Paddle saved, the true width is used, as in 2.x.
+    """
     attrs = {
         "anchors": anchors,
         "class_num": class_num,

@@ -89,7 +89,10 @@ def matrix_nms(
     return_index: bool = False,
     name: str | None = None,
 ) -> Any:
-    """Lowers the score of a box that overlaps a better one, and keeps those still above `post_threshold`."""
+    """Lowers the score of a box that overlaps a better one, and keeps those still above `post_threshold`.
+
+    Differs: the index is declared as the int32 that it holds, where Paddle declares int64.
+    """
     attrs = {
         **_greedy(score_threshold, nms_top_k, keep_top_k),
         "post_threshold": post_threshold,
@@ -115,7 +118,10 @@ def detection_output(
     nms_eta: float = 1.0,
     return_index: bool = False,
 ) -> Any:
-    """SSD's detections from its deltas and logits. As in Paddle, `background_label` and `nms_eta` have no effect."""
+    """SSD's detections from its deltas and logits. As in Paddle, `background_label` and `nms_eta` have no effect.
+
+    Differs: the index is declared as the int32 that it holds, where Paddle declares int64.
+    """
     boxes = box_coder(prior_box, prior_box_var, loc, "decode_center_size")
     inputs = {"BBoxes": boxes, "Scores": without_gradient(transpose(softmax(scores), [0, 2, 1]))}
     attrs = _greedy(score_threshold, nms_top_k, keep_top_k, nms_threshold)
