@@ -28,6 +28,7 @@ class Release(NamedTuple):
     ema_keeps_correction: bool = False  # `apply` leaves the corrected average in place of the running one
     lookahead_starts_late: bool = False  # from the weights after the first step
     binary_dygraph_files: bool = False
+    merges_branch_shapes: bool = False  # in what `cond` declares, instead of taking the false branch's
     loss_scale_lags: bool = True  # it changes one step after the count that was asked for
     first_loss_scale: float = 2.0**15
     auc_keeps_ring: bool = True  # of the last batches, with their sum and count; otherwise just those batches
@@ -89,6 +90,7 @@ RELEASES = {
         starts_eager=True,
         regions_between_pixels=True,
         loss_scale_lags=False,
+        merges_branch_shapes=True,
         eval_stops_gradients=False,
         ftrl_ignores_l2=False,
         lookahead_starts_late=True,

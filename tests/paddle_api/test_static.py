@@ -30,6 +30,13 @@ def test_static_names_refuse_dygraph_mode():
         static.data("x", [1])
 
 
+def test_element_size():
+    dtypes = ["bool", "uint8", "int16", "float16", "float32", "int64"]
+    assert [static.data(name, [1], name).element_size() for name in dtypes] == [
+        np.dtype(name).itemsize for name in dtypes
+    ]
+
+
 def test_input_spec():
     spec = static.InputSpec([None, 3], "int64", "a")
     assert repr(spec) == "InputSpec(shape=(-1, 3), dtype=paddle.int64, name=a)"

@@ -1,5 +1,6 @@
 """Variables: the named values of a program."""
 
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -99,6 +100,10 @@ class Variable(Arithmetic):
     @property
     def is_parameter(self) -> bool:
         return isinstance(self, Parameter)
+
+    def element_size(self) -> int:
+        """In bytes."""
+        return 1 if self.dtype == VarType.BOOL else int(re.sub(r"\D", "", self.dtype.name)) // 8
 
     def detach(self) -> Any:
         """The same values, through which no gradient passes."""

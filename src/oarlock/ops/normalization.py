@@ -198,8 +198,10 @@ def _instance_norm_shape(x: Spec, *parameters: Spec | None, **_: Any) -> tuple[S
 def instance_norm(
     x: Tensor, scale: Tensor | None, bias: Tensor | None, *, epsilon: float = 1e-5
 ) -> tuple[Tensor, Tensor, Tensor]:
-    y, mean, inverse_std = _normalize_groups(x, scale, bias, x.shape[1], epsilon)
-    return mean.view(-1), inverse_std.view(-1), y
+    # A lone value is exactly its mean. Dividing by the root of epsilon would magnify the rounding of the general path.
+    lone = x.shape[2:].numel() == 1
+    y, mean, inverse_std = _normalize_groups(x - x if lone else x, scale, bias, x.shape[1], epsilon)
+    return (x if lone else mean).reshape(-1).clone(), inverse_std.view(-1), y
 
 
 @op("norm: X -> Out Norm~", lambda x, *, axis, **_: (x, x.reshaped(*replaced(x.shape, axis, 1))))

@@ -76,6 +76,12 @@ def tagged(weight, **options):
     return sample(tagged_area, probabilities(6, 2), ids(6, 1, below=2), floats([weight]), declared=False, **options)
 
 
+def branches(x):
+    """Each kind of result that differs between the branches, and a number that does not."""
+    same, *others = static.nn.cond(L.mean(x) < 5, lambda: (7, 2, 1.5, True, x), lambda: (7, 3, 2.5, False, x[:1]))
+    return [*others, L.fill_constant([1], "int64", same)]
+
+
 def clicks(*weight):
     feeds = rand(5, 1, low=0), ids(5, 1, below=2).astype("float32"), *weight
     return sample(lambda *inputs: static.ctr_metric_bundle(*inputs), *feeds, steps=2)
@@ -92,6 +98,8 @@ SAMPLES = {
     "auc of a padding batch": tagged(0, grad=False),
     "ctr_metric_bundle": clicks(),
     "ctr_metric_bundle weighted": clicks(fixed(floats([0.5]))),
+    "cond of numbers": sample(branches, fixed(rand(2, 3)), steps=2),
+    "instance_norm of lone values": sample(L.instance_norm, rand(2, 3), grad=False, smooth=True),
     "detach": sample(lambda x: x * x.detach(), rand(2, 3), smooth=False),
     "matmul_v2": product(rand(2, 3), rand(3, 4)),
     "matmul_v2 transposed": product(rand(3, 2), rand(4, 3), trans_x=True, trans_y=True),

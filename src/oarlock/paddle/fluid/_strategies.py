@@ -19,14 +19,15 @@ class BuildStrategy:
 
     gradient_scale_strategy = GradientScaleStrategy.CoeffNumDevice
     reduce_strategy = ReduceStrategy.AllReduce
-    num_trainers = nccl_comm_num = 1
+    num_trainers = nccl_comm_num = bkcl_comm_num = 1
     trainer_id = hierarchical_allreduce_inter_nranks = 0
     debug_graphviz_path = ""
     memory_optimize = None
     enable_backward_optimizer_op_deps = enable_inplace = remove_unnecessary_lock = True
-    fuse_all_reduce_ops = fuse_broadcast_ops = True
+    fuse_all_reduce_ops = fuse_broadcast_ops = fuse_bn_add_act_ops = True
     fuse_all_optimizer_ops = fuse_bn_act_ops = fuse_elewise_add_act_ops = fuse_relu_depthwise_conv = False
     cache_runtime_context = enable_auto_fusion = enable_sequential_execution = False
+    allow_cuda_graph_capture = enable_addto = fix_op_run_order = fuse_gemm_epilogue = False
     async_mode = is_distribution = sync_batch_norm = use_hierarchical_allreduce = False
 
     def __init__(self) -> None:

@@ -6,6 +6,7 @@ import numbers
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from oarlock import settings
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dispatch import call, current_builder
@@ -19,6 +20,7 @@ from oarlock.paddle.fluid.layers.utils import assert_same_structure, map_structu
 __all__ = ["IfElse", "Switch", "case", "cond", "switch_case"]
 
 Branch = Callable[[], Any]
+_DTYPES = {bool: "bool", int: "int64", float: "float64"}
 
 
 class ConditionalBlock:
@@ -61,7 +63,7 @@ class Switch:
 
 
 def cond(pred: Variable, true_fn: Branch | None = None, false_fn: Branch | None = None, name: str | None = None) -> Any:
-    """What one of two functions returns: None, a Variable, or a nest of them with the same structure in both."""
+    """What one of two functions returns: None, a number, a Variable, or a nest of them with the same structure in both."""
     one_boolean("cond", pred)
     require_callable("cond", true_fn=true_fn or cond, false_fn=false_fn or cond)
     if current_builder().is_eager:
@@ -72,10 +74,12 @@ def cond(pred: Variable, true_fn: Branch | None = None, false_fn: Branch | None 
     if_true, if_false = _results(pred, true_fn), _results(otherwise, false_fn)
     assert_same_structure(if_true, if_false, check_types=False)
 
-    def select(false: Variable | None, true: Variable | None) -> Variable | None:
+    def select(false: Any, true: Any) -> Any:
         if (false is None) != (true is None):
             raise ArgumentError("cond: one function returns None where the other returns a Variable")
-        return None if true is None else select_input([false, true], mask)
+        if not isinstance(true, Variable) and type(true) is type(false) and true == false:
+            return true
+        return select_input([_as_variable(false, true), _as_variable(true, false)], mask)
 
     return map_structure(select, if_false, if_true)
 
@@ -85,11 +89,25 @@ def _results(condition: Variable, function: Branch | None) -> Any:
         return None
     outer = default_main_program().current_block()
     with _only_if(condition):
-        return map_structure(lambda x: None if x is None else assign(x, outer.create_var()), function())
+        return map_structure(
+            lambda x: x if x is None or type(x) in _DTYPES else assign(x, outer.create_var()), function()
+        )
+
+
+def _as_variable(result: Any, other: Any) -> Variable:
+    """A Python number takes the dtype of the other branch's Variable."""
+    if isinstance(result, Variable):
+        return result
+    return fill_constant([1], other.dtype if isinstance(other, Variable) else _DTYPES[type(result)], result)
 
 
 def select_input(inputs: Sequence[Any], mask: Variable) -> Variable:
-    return apply("select_input", {"X": inputs, "Mask": mask}, Out=static_block().create_var())
+    out = apply("select_input", {"X": inputs, "Mask": mask}, Out=static_block().create_var())
+    if settings.current().release.merges_branch_shapes:
+        first, last = inputs[0].shape, inputs[-1].shape
+        out.shape = tuple(a if a == b else -1 for a, b in zip(first, last)) if len(first) == len(last) else last
+        out.dtype = inputs[-1].dtype
+    return out
 
 
 def case(
