@@ -63,7 +63,7 @@ class Switch:
 
 
 def cond(pred: Variable, true_fn: Branch | None = None, false_fn: Branch | None = None, name: str | None = None) -> Any:
-    """What one of two functions returns: None, a number, a Variable, or a nest of them with the same structure in both."""
+    """What one of two functions returns: None, a number, a Variable, or a nest of them that is alike in both."""
     one_boolean("cond", pred)
     require_callable("cond", true_fn=true_fn or cond, false_fn=false_fn or cond)
     if current_builder().is_eager:
