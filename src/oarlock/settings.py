@@ -80,6 +80,7 @@ RELEASES = {
                 "adam": {"epsilon_after_correction": True},
                 "lamb": {"corrects_bias": True},
                 "lars_momentum": {"scales_without_decay": False},
+                "print": {"as_list": True},
                 "elementwise_mod": {"integers_follow_divisor": True},
             },
             promotes_integers=True,

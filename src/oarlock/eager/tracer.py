@@ -94,6 +94,7 @@ class Tracer:
         out: Mapping[str, Any] | None = None,
         *_: Any,
     ) -> list[Any]:
+        instance = _instance({**inputs, **(out or {})}) if definition.effect else None
         if precision.active:
             inputs = cast_inputs(self, definition, inputs, precision.active)
         recipe = recipe_for(definition)
@@ -104,6 +105,8 @@ class Tracer:
         for at, owner in recipe.lod_inputs:
             each = given[owner]
             given[at] = [item.lod for item in each] if type(each) is list else () if each is None else each.lod
+        if instance:
+            given[recipe.input_names.index(schema.INSTANCE)] = instance
 
         keywords = recipe.keywords(attrs)
         if keywords is None or (definition.tensor_attrs and any(_listed(inputs.get(s)) for s in definition.attr_slots)):
@@ -157,6 +160,8 @@ class Tracer:
         try:
             made = kernel(*pool, **keywords)
         except Exception as error:
+            if definition.effect:
+                raise
             raise _explained(error, definition, given, keywords) from None
         made = [made] if len(definition.outputs) == 1 else list(made)
         if definition.view:
@@ -170,6 +175,10 @@ class Tracer:
 
 def _listed(given: Any) -> Sequence[Any]:
     return () if given is None else given if isinstance(given, (list, tuple)) else (given,)
+
+
+def _instance(slots: Mapping[str, Any]) -> schema.Instance:
+    return schema.Instance({slot: [getattr(t, "name", "") for t in _listed(given)] for slot, given in slots.items()})
 
 
 def _data_of(given: Any) -> Any:

@@ -1,5 +1,6 @@
 """What is known about each type of operator. `oarlock.ops` fills the registry; everything else asks it."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +14,7 @@ Kernel = Callable[..., Any]
 GRAD = "@GRAD"
 LOD = ".lod"
 BEFORE = ".before"
+INSTANCE = "Op.instance"
 EMPTY = "@EMPTY@"  # holds the place of a variable that is absent from a list
 
 
@@ -51,6 +53,15 @@ class Binding(NamedTuple):
     stepwise: Sequence[str] = ()
     states: Sequence[tuple[str, str]] = ()  # each as the step gets it, and as it hands it on
     emitted: Sequence[str] = ()
+
+
+@dataclass(eq=False)
+class Instance:
+    """What an operator with an effect knows of itself. It lasts for as long as the compiled program."""
+
+    names: Mapping[str, Sequence[str]]  # of the variables in each slot
+    from_file: bool = False
+    counts: Counter[str] = field(default_factory=Counter)
 
 
 @dataclass(eq=False)

@@ -4,7 +4,8 @@ A signature such as `"conv2d depthwise_conv2d: Input Filter -> Output"` gives th
 `*` means a list, `?` optional, `~` that no gradient passes, and `=Input` that the output overwrites that input. An
 output that starts with `_` is kept for the gradient rule and appears in no program. Nor does `X.lod`, the LoD of
 the slot `X`: as an input it is `()` if there is none, and as an output it takes the place of the `lod` trait.
-Nor does the input `Out.before`, the value that the variable in `Out` had until then.
+Nor does the input `Out.before`, the value that the variable in `Out` had until then, nor `Op.instance`, which
+gives an operator with an effect its `Instance`.
 
 The kernel takes the inputs by position and returns the outputs in order. Its keyword-only parameters are the
 attributes, typed by their annotations. Three keywords are supplied by the executor instead: `device`, `wanted` (for
@@ -41,7 +42,7 @@ def op(signature: str, shape: Kernel | None, *, grad: bool = True, **traits: Any
     xshape              programs list an XShape output, which nothing computes
     view                an output may share memory with an input
     random              two runs on the same inputs may differ
-    effect              it runs even if nothing reads its outputs
+    effect              it runs at every run, even if nothing reads its outputs, and its exceptions pass unchanged
     binding             for an operator with a body, a function of the operator that gives its `Binding`
     layout              "prefers" channels-last images and filters, or "keeps" the layout that it is given
     epilogue            the name under which a product or convolution can apply this activation itself
@@ -75,7 +76,8 @@ def gradient(*op_types: str | OpDef, view: bool = False, last: bool = False) -> 
     The rule's parameters say what it reads: an input by the kernel's name for it, an output by its slot in snake
     case, an output's gradient as `d_<output>`, and the shape alone as `<input>_shape`. Whatever it leaves out is
     freed sooner. `view` says that a result may share memory with an output's gradient, and `last` that the rule
-    cannot be differentiated in its turn. A keyword that the kernel lacks is an attribute of the gradient alone.
+    cannot be differentiated in its turn. A keyword that the kernel lacks is an attribute of the gradient alone,
+    and `**attrs` takes all of the kernel's.
     """
 
     def register(rule: K) -> K:
@@ -142,7 +144,8 @@ def _explicit_gradient(forward: OpDef, rule: Kernel, view: bool, last: bool) -> 
         readable[f"d_{name}"] = Slot(forward.gradient_slot(slot.name), slot.many)
 
     keywords = _parameters(rule, keyword_only=True)
-    shared = {name: attr for name, attr in forward.attrs.items() if attr.keyword in keywords}
+    takes_all = inspect.getfullargspec(rule).varkw is not None
+    shared = {name: attr for name, attr in forward.attrs.items() if takes_all or attr.keyword in keywords}
     definition = tape.gradient_def(
         forward,
         rule,

@@ -35,6 +35,7 @@ def gradient_def(
         kernel,
         attrs,
         tensor_attrs=tensor_attrs,
+        effect=forward.effect,
         forward=forward,
         derive_gradient=taped_gradient,
         **traits,

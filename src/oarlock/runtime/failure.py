@@ -40,6 +40,8 @@ def explain(error: Exception, graph: Graph, code: Code, block: Block, feeds: Map
 
     op_type = node.source.type if node.source else node.type
     unset = [value.name for value, tensor in held.items() if tensor is None and not (node.body or node.forward)]
+    if node.definition.effect and not unset:
+        return error
     cause = f"'{unset[0]}' has no value; only a branch that did not run gives it one" if unset else None
     failure = f"{op_type} failed: {cause or _cause(error, node, specs)}"
     details = [f"{slot} = '{v.name}': {specs[v]}" for slot, values in node.inputs.items() for v in values if v in specs]

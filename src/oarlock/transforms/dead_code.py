@@ -1,4 +1,4 @@
-"""Removes what neither a fetch nor the scope needs."""
+"""Removes what has no effect, and that neither a fetch nor the scope needs."""
 
 from oarlock.transforms.graph import Graph
 
@@ -7,7 +7,7 @@ def remove_dead_code(graph: Graph) -> None:
     """Also blanks the unread outputs of the nodes that stay, which lets their kernels skip work."""
     live, kept = set(graph.results()), []
     for node in reversed(graph.nodes):
-        if node.definition.effect or any(value in live for value in node.writes()):
+        if node.has_effect or any(value in live for value in node.writes()):
             node.outputs = {slot: [v if v in live else None for v in values] for slot, values in node.outputs.items()}
             live.update(node.reads(), node.measures())
             kept.append(node)

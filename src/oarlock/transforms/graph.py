@@ -39,6 +39,14 @@ class Node:
     def type(self) -> str:
         return self.definition.type
 
+    @property
+    def has_effect(self) -> bool:
+        """Its own, or that of an operator in its body or, for a gradient, in its part of the forward node's body."""
+        inner = self.body.graph.nodes if self.body else []
+        if self.forward and self.forward.body:
+            inner = [node for phase in self.forward.body.phases if phase.owner is self for node in phase.nodes]
+        return self.definition.effect or any(node.has_effect for node in inner)
+
     def input(self, slot: str) -> Value:
         return self.inputs[slot][0]
 

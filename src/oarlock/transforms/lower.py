@@ -10,7 +10,7 @@ from oarlock.ir.block import Block
 from oarlock.ir.nesting import written_outside
 from oarlock.ir.operator import Names, Operator
 from oarlock.ir.program import Program
-from oarlock.ir.schema import BEFORE, EMPTY, OpDef
+from oarlock.ir.schema import BEFORE, EMPTY, INSTANCE, Instance, OpDef
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Parameter
 from oarlock.kernels.arrays import TensorArray
@@ -148,6 +148,8 @@ class Lowering:
                 inputs[slot.name] = [value.lod or self.graph.constant(()) for value in inputs[slot.lod_of]]
             elif slot.name.endswith(BEFORE):
                 inputs[slot.name] = list(map(self._before, written.get(slot.name.removesuffix(BEFORE), ())))
+            elif slot.name == INSTANCE:
+                inputs[INSTANCE] = [self.graph.constant(Instance(op.inputs | op.outputs, op.site is None))]
         return node
 
     def _body(self, block: Block, binding: schema.Binding, written: Iterable[str]) -> Body:

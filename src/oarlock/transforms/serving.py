@@ -91,7 +91,7 @@ def hoist_weights(graph: Graph) -> None:
     remaining: list[Node] = []
     for node in graph.nodes:
         is_dense = all(value.spec.kind == VarType.LOD_TENSOR for value in node.writes())
-        if is_dense and not node.definition.random and _depends_only_on(node, fixed, graph):
+        if is_dense and not (node.definition.random or node.definition.effect) and _depends_only_on(node, fixed, graph):
             hoisted.append(node)
             fixed.update(node.writes())
             continue

@@ -22,11 +22,12 @@ from oarlock.paddle.fluid.layers._branches import (  # noqa: F401
     split_lod_tensor,
 )
 from oarlock.paddle.fluid.layers._common import apply, named
+from oarlock.paddle.fluid.layers._effects import Print
 from oarlock.paddle.fluid.layers._loops import *
 
 __all__ = [
-    "autoincreased_step_counter", "equal", "greater_equal", "greater_than", "increment", "less_equal", "less_than",
-    "logical_and", "logical_not", "logical_or", "logical_xor", "not_equal",
+    "Print", "autoincreased_step_counter", "equal", "greater_equal", "greater_than", "increment", "less_equal",
+    "less_than", "logical_and", "logical_not", "logical_or", "logical_xor", "not_equal",
 ]  # fmt: skip
 __all__ += _arrays.__all__
 __all__ += _branches.__all__

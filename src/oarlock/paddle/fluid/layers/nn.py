@@ -5,6 +5,8 @@ from oarlock.paddle.fluid.layers._convolution import *
 from oarlock.paddle.fluid.layers._crf import *
 from oarlock.paddle.fluid.layers._ctc import *
 from oarlock.paddle.fluid.layers._dense import *
+from oarlock.paddle.fluid.layers._effects import *
+from oarlock.paddle.fluid.layers._ids import *
 from oarlock.paddle.fluid.layers._math import *
 from oarlock.paddle.fluid.layers._normalization import *
 from oarlock.paddle.fluid.layers._pooling import *

@@ -1,0 +1,55 @@
+"""Layers that choose rows by id, or turn ids into other ids."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.ir.types import as_dtype
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.layer_helper import LayerHelper
+from oarlock.paddle.fluid.layers._common import apply
+
+__all__ = ["filter_by_instag", "hash", "multiplex", "shard_index", "unique", "unique_with_counts"]
+
+
+def multiplex(inputs: Sequence[Variable], index: Variable, name: str | None = None) -> Variable:
+    """Row i of the result is row i of `inputs[index[i]]`."""
+    return apply("multiplex", {"X": inputs, "Ids": index}, name=name)
+
+
+def shard_index(input: Variable, index_num: int, nshards: int, shard_id: int, ignore_value: int = -1) -> Variable:
+    """Each id's place within its shard, if that is `shard_id`, and otherwise `ignore_value`."""
+    attrs = {"index_num": index_num, "nshards": nshards, "shard_id": shard_id, "ignore_value": ignore_value}
+    return apply("shard_index", {"X": input}, attrs)
+
+
+def hash(input: Variable, hash_size: int, num_hash: int = 1, name: str | None = None) -> Variable:
+    """[rows, num_hash, 1]: hashes of each row of integers, below `hash_size`."""
+    return apply("hash", {"X": input}, {"num_hash": num_hash, "mod_by": hash_size}, name)
+
+
+def unique(x: Variable, dtype: Any = "int32") -> tuple[Variable, Variable]:
+    """The distinct values in order of first appearance, and which of them each element is."""
+    helper = LayerHelper("unique")
+    values = helper.create_variable_for_type_inference(helper.one_variable(x, "x").dtype, stop_gradient=True)
+    index = helper.create_variable_for_type_inference(dtype, stop_gradient=True)
+    # 1.x would refuse a saved program that listed the outputs that 2.x added.
+    helper.append_op("unique", {"X": x}, {"Out": values, "Index": index}, {"dtype": as_dtype(dtype)})
+    return values, index
+
+
+def unique_with_counts(x: Variable, dtype: Any = "int32") -> tuple[Variable, Variable, Variable]:
+    """As `unique`, and how often each value comes."""
+    return apply("unique_with_counts", {"X": x}, {"dtype": as_dtype(dtype)})
+
+
+def filter_by_instag(
+    ins: Variable, ins_tag: Variable, filter_tag: Variable, is_lod: bool, out_val_if_empty: int = 0
+) -> list[Variable]:
+    """The rows, or with `is_lod` the sequences, that have a tag in `filter_tag`, and a loss weight of 1 for each.
+
+    If there is none, it gives one row of `out_val_if_empty` with the weight 0.
+
+    Differs: the weights are declared as the float32 that they are. Paddle declares them float64.
+    """
+    inputs = {"Ins": ins, "Ins_tag": ins_tag, "Filter_tag": filter_tag}
+    return list(apply("filter_by_instag", inputs, {"is_lod": is_lod, "out_val_if_empty": out_val_if_empty})[:2])
