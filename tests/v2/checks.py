@@ -11,6 +11,7 @@ from oarlock.paddle import fluid
 from oarlock.paddle import v2 as paddle
 from oarlock.paddle.v2._lowering import Lowering
 from oarlock.paddle.v2._machine import Machine, fields_of, images_in
+from oarlock.paddle.v2._store import Store
 
 T = paddle.data_type
 
@@ -54,17 +55,16 @@ class Case:
         return feeder.convert(list(zip(*self.columns.values(), strict=True)))
 
     def run(self, training=False):
-        self.machine = Machine(self.topology)
-        for name, values in self.weights.items():
-            self.machine.write(name, values)
+        self.machine = Machine(self.topology, Store())
+        self.machine.store.add(self.topology.shapes, self.weights.get)
         return self.machine.run(self.feeds(), training)
 
     def result(self, field="value", training=False):
         return np.array(self.run(training).outputs[0][field])
 
     def gradients(self):
-        """What the trainer would get, flat."""
-        return {name: np.array(each).ravel() for name, each in self.run(training=True).gradients.items()}
+        """What the trainer would get, flat. For a sparse update it has only the rows that were seen."""
+        return {name: np.array(each[-1]).ravel() for name, each in self.run(training=True).gradients.items()}
 
     def lengths(self):
         """Those of the output's sequences, a list for each level."""

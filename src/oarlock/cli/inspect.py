@@ -75,7 +75,7 @@ def _report(path: Path, found: "Survey") -> dict[str, Any]:
         "operators": dict(found.operators.most_common()),
         "unsupported": unsupported,
         "problems": found.problems,
-        "load": ["import paddle.fluid as fluid", *found.load],
+        "load": [found.imports, *found.load],
     }
 
 

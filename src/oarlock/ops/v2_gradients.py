@@ -2,7 +2,9 @@
 
 from torch import Tensor
 
-from oarlock.ops.define import gradient, op
+from oarlock.ir.types import Spec, VarType
+from oarlock.kernels.rows import SelectedRows
+from oarlock.ops.define import gradient, on_rows, op
 from oarlock.ops.shapes import same
 
 
@@ -27,3 +29,19 @@ def clamp(x: Tensor, *, min: float = 0.0, max: float = 0.0) -> Tensor:
 @gradient("v2_clamp", view=True)
 def clamp_grad(d_out: Tensor) -> Tensor:
     return d_out
+
+
+def _rows_shape(x: Spec) -> tuple[Spec, Spec]:
+    return Spec((-1,), VarType.INT64), x.reshaped(-1, *x.shape[1:])
+
+
+@op("v2_seen_rows: X -> Rows~ Values~", _rows_shape, grad=False)
+def seen_rows(x: Tensor) -> tuple[Tensor, Tensor]:
+    """The rows of a gradient that a sparse update steps."""
+    rows = x.flatten(1).any(1).nonzero().reshape(-1)
+    return rows, x[rows]
+
+
+@on_rows("v2_seen_rows")
+def listed_rows(x: SelectedRows) -> tuple[Tensor, Tensor]:
+    return x.merged()[:2]

@@ -1,4 +1,4 @@
-"""Works out what is saved at a path, from headers alone."""
+"""Works out what is saved at a path. Of fluid's files it reads only the headers."""
 
 import math
 import os
@@ -9,8 +9,8 @@ from pathlib import Path
 
 from oarlock.errors import FormatError, MissingFileError, OarlockError
 from oarlock.ir.program import Program
-from oarlock.ir.types import Spec
-from oarlock.storage import checkpoints, folder, state_file, tensor_file, weights
+from oarlock.ir.types import Spec, VarType
+from oarlock.storage import checkpoints, folder, state_file, tensor_file, v2_archive, weights
 from oarlock.storage.program_file import boundary, is_weight, read_program
 from oarlock.storage.source import Source, opened
 
@@ -21,10 +21,11 @@ _EXECUTOR = "exe = fluid.Executor(fluid.CPUPlace())"
 @dataclass
 class Survey:
     format: str
-    load: list[str]  # lines that follow `import paddle.fluid as fluid`
+    load: list[str]  # lines that follow `imports`
     program: Program | None = None
     weights: dict[str, Spec] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+    imports: str = "import paddle.fluid as fluid"
 
     @property
     def element_count(self) -> int:
@@ -54,6 +55,8 @@ def survey(path: Path) -> Survey:
     if not path.exists():
         raise MissingFileError(f"there is no folder, file or prefix {path}")
     with opened(path) as source:
+        if (archive := _v2_archive(source)) is not None:
+            return archive
         kind = _kind(source)
         if kind == "tensors":
             specs = {f"#{position}": record.spec for position, record in enumerate(tensor_file.records(source))}
@@ -64,6 +67,20 @@ def survey(path: Path) -> Survey:
         if kind is None:
             raise source.error("is in none of Paddle's formats")
     return _model(path) if kind == "program" else _state(None, [path])
+
+
+def _v2_archive(source: Source) -> Survey | None:
+    is_gzip = source.head.startswith(b"\x1f\x8b")
+    if not (is_gzip or source.head.startswith(b"ustar", 257)) or not v2_archive.starts_with_parameter(source.file):
+        return None
+    load = f"parameters = paddle.parameters.Parameters.from_tar({'gzip.' * is_gzip}open({source.name!r}, 'rb'))"
+    found = Survey("a v2 parameter archive", [load], imports=f"import {'gzip, ' * is_gzip}paddle.v2 as paddle")
+    try:
+        for config, _ in v2_archive.read_archive(source.file, source.name):
+            found.weights[config.name] = Spec(tuple(config.dims or (1, config.size)), VarType.FP32)
+    except OarlockError as error:
+        found.problems.append(error.args[0])
+    return found
 
 
 def _kind(source: Source) -> str | None:

@@ -78,7 +78,11 @@ def simple_transform(
     im: np.ndarray, resize_size: int, crop_size: int, is_train: bool, is_color: bool = True, mean: Any = None
 ) -> np.ndarray:
     """Resizes, crops and gives float32, channels first, less `mean`. Training crops and flips at random."""
-    im = (random_crop if is_train else center_crop)(resize_short(im, resize_size), crop_size)
+    return cropped_for_network(resize_short(im, resize_size), crop_size, is_train, is_color, mean)
+
+
+def cropped_for_network(im: np.ndarray, crop_size: int, is_train: bool, is_color: bool, mean: Any) -> np.ndarray:
+    im = (random_crop if is_train else center_crop)(im, crop_size)
     if is_train and not np.random.randint(2):
         im = left_right_flip(im)
     im = (to_chw(im) if im.ndim == 3 else im).astype(np.float32, order="C")

@@ -19,6 +19,8 @@ from oarlock.storage.folder import save_files
 __all__ = ["test", "train"]
 
 URL, MD5 = "http://paddlemodels.bj.bcebos.com/uci_housing/housing.data", "d4accdce7a25600298819f8e28e8d593"
+URL_MODEL = "https://github.com/PaddlePaddle/book/raw/develop/01.fit_a_line/fit_a_line.tar"
+MD5_MODEL = "52fc3da8ef3937822fcdd87ee05c0c9b"
 FLUID_URL_MODEL = "https://github.com/PaddlePaddle/book/raw/develop/01.fit_a_line/fluid/fit_a_line.fluid.tar"
 FLUID_MD5_MODEL = "6e6dd637ccd5993961f68bfbde46090b"
 
@@ -94,6 +96,13 @@ def feature_range(maximums: np.ndarray, minimums: np.ndarray) -> None:
     figure.add_subplot(title="feature scale").bar(feature_names, maximums - minimums, color="red")
     os.makedirs("image", exist_ok=True)
     figure.savefig("image/ranges.png", dpi=48)
+
+
+def model() -> Any:
+    """The v2 Parameters of a trained model. v2 cached them in a folder with the archive's name."""
+    from oarlock.paddle.v2.parameters import Parameters
+
+    return Parameters.from_tar(common.download(URL_MODEL, "fit_a_line.tar", MD5_MODEL))
 
 
 def fluid_model() -> str:

@@ -64,6 +64,13 @@ def get_dict(dict_size: int, reverse: bool = True) -> tuple[dict[Any, Any], ...]
     return tuple({index: word for word, index in ids.items()} if reverse else ids for ids in both)
 
 
+def model() -> Any:
+    """The v2 Parameters of a trained translator."""
+    from oarlock.paddle.v2.parameters import Parameters
+
+    return Parameters.from_tar(common.download(URL_MODEL, "wmt14", MD5_MODEL))
+
+
 def fetch() -> None:
     _archive()
     common.download(URL_MODEL, "wmt14", MD5_MODEL)

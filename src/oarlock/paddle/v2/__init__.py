@@ -5,9 +5,21 @@ from oarlock.paddle.v2 import (
     attr,
     data_feeder,
     data_type,
+    dataset,
     evaluator,
+    event,
+    image,
+    inference,
     layer,
+    minibatch,
+    optimizer,
+    parameters,
+    plot,
     pooling,
+    reader,
     topology,
+    trainer,
 )
 from oarlock.paddle.v2._flags import init
+from oarlock.paddle.v2.inference import infer, save_inference_model
+from oarlock.paddle.v2.minibatch import batch

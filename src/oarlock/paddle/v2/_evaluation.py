@@ -27,3 +27,23 @@ class Evaluator(NamedTuple):
 def evaluate(name: str, inputs: Any, measure: Callable[..., Sequence[Variable]], tally: Callable[[], Tally]) -> None:
     """It will run in every network that has all its inputs."""
     graph().evaluators.append(Evaluator(name, layers_in(inputs), measure, tally))
+
+
+class Tallies:
+    """A tally for each of a network's evaluators. A batch that is given at once is counted only if it is asked for."""
+
+    def __init__(self, evaluators: Sequence[Evaluator], batch: Sequence[Sequence[Any]] = ()) -> None:
+        self._tallies, self._batch = [(each.name, each.tally()) for each in evaluators], batch
+
+    def add(self, measured: Sequence[Sequence[Any]]) -> None:
+        for (_, tally), each in zip(self._tallies, measured):
+            tally.add(*each)
+
+    def metrics(self) -> dict[str, float]:
+        """Of evaluators with the same name, the first shows."""
+        self.add(self._batch)
+        self._batch = ()
+        found: dict[str, float] = {}
+        for name, tally in self._tallies:
+            found |= {key: float(each) for key, each in tally.metrics(name).items() if key not in found}
+        return found

@@ -1,31 +1,48 @@
-"""A topology's programs, with the values of its parameters."""
+"""A topology's programs, and running them."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from oarlock import settings
+from oarlock.errors import ArgumentError, RunError
+from oarlock.ir.dispatch import call
 from oarlock.ir.program import Program
+from oarlock.ir.variable import Variable
 from oarlock.paddle.v2 import _flags
-from oarlock.paddle.v2._lowering import Lowering, Signals
+from oarlock.paddle.v2._lowering import Lowering
 from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2._store import Store
 from oarlock.paddle.v2.topology import Topology
 from oarlock.runtime.executor import execute
+from oarlock.runtime.fetches import as_array
 from oarlock.runtime.lod_tensor import LoDTensor
 from oarlock.runtime.scope import Scope
 from oarlock.transforms.backward import differentiate
 
 Feeds = Mapping[str, LoDTensor]
+FIELDS = ("value", "id", "prob")
 
 
 class Built(NamedTuple):
     """A program, and the names of what to fetch from it."""
 
     program: Program
-    outputs: list[dict[str, str]]  # for each output layer, by field
+    outputs: list[dict[str, str]]  # for each output layer and then each watched one, by field
     measured: list[list[str]]  # for each evaluator
-    gradients: dict[str, str]  # by parameter; one that gets none is left out
+    gradients: dict[str, list[str]]  # by parameter: the gradient, or for a sparse update its rows and their values
+
+    def run(self, feeds: Feeds, scope: Scope, device: str) -> "Results":
+        groups = [*(each.values() for each in self.outputs), *self.measured, *self.gradients.values()]
+        names = tuple(name for group in groups for name in group)
+        cells = execute(self.program, feeds, names, scope, device, settings.current().optimize)
+        found = dict(zip(names, map(LoDTensor, cells)))
+        return Results(
+            [{field: found[name] for field, name in fields.items()} for fields in self.outputs],
+            [[found[name] for name in each] for each in self.measured],
+            {parameter: [found[name] for name in each] for parameter, each in self.gradients.items()},
+        )
 
 
 class Results(NamedTuple):
@@ -33,60 +50,80 @@ class Results(NamedTuple):
 
     outputs: list[dict[str, LoDTensor]]
     measured: list[list[LoDTensor]]
-    gradients: dict[str, LoDTensor]
+    gradients: dict[str, list[LoDTensor]]
 
 
 class Machine:
-    def __init__(self, topology: Topology, evaluates: bool = True) -> None:
-        self.topology, self.scope, self.device = topology, Scope(), _flags.device()
+    """The `gm` of an event."""
+
+    def __init__(self, topology: Topology, store: Store, evaluates: bool = True) -> None:
+        self.topology, self.store, self.device = topology, store, _flags.device()
         self.evaluators = topology.evaluators if evaluates else []
-        self._built: dict[tuple[bool, tuple[tuple[str, int], ...]], Built] = {}
-
-    def read(self, name: str) -> np.ndarray:
-        """A flat copy."""
-        return np.array(self.scope.var(name).get_tensor()).reshape(-1)
-
-    def write(self, name: str, values: np.ndarray) -> None:
-        self.scope.var(name).get_tensor().set(np.asarray(values, np.float32).reshape(self.topology.shapes[name]))
+        self._built: dict[Any, Built] = {}
+        self._watched: tuple[str, ...] = ()
+        self._last: tuple[Feeds, bool, dict[str, dict[str, LoDTensor]]] | None = None
 
     def run(self, feeds: Feeds, training: bool) -> Results:
         """In training it gives the gradients too."""
-        built = self.built(training, images_in(feeds))
-        outputs = [name for fields in built.outputs for name in fields.values()]
-        names = (*outputs, *(name for each in built.measured for name in each), *built.gradients.values())
-        cells = execute(built.program, feeds, names, self.scope, self.device, settings.current().optimize)
-        found = dict(zip(names, map(LoDTensor, cells)))
-        return Results(
-            [{field: found[name] for field, name in fields.items()} for fields in built.outputs],
-            [[found[name] for name in each] for each in built.measured],
-            {parameter: found[name] for parameter, name in built.gradients.items()},
-        )
+        return self._run(feeds, training, self.store.scope)
+
+    def _run(self, feeds: Feeds, training: bool, scope: Scope) -> Results:
+        results = self.built(training, images_in(feeds)).run(feeds, scope, self.device)
+        count = len(self.topology.outputs)
+        self._last = feeds, training, dict(zip(self._watched, results.outputs[count:]))
+        return results._replace(outputs=results.outputs[:count])
+
+    def getLayerOutputs(self, layerNames: str | Sequence[str]) -> dict[str, dict[str, np.ndarray | None]]:
+        """Keeping every layer's output would undo fusion, so a layer is kept only from the first request on."""
+        names = [layerNames] if isinstance(layerNames, str) else layerNames
+        if self._last is None:
+            raise RunError("no batch has run yet")
+        if new := [name for name in names if name not in self._watched]:
+            if unknown := set(new) - {each.full_name for each in self.topology.ordered}:
+                raise ArgumentError(f"this network has no layer '{min(unknown)}', or has it only inside a group")
+            self._watched += tuple(dict.fromkeys(new))
+            scope = self.store.unchanged.new_scope()
+            for config in self.topology.proto().parameters:
+                if config.is_static:  # such as a moving mean, which must not move twice
+                    scope.var(config.name).get_tensor().set(self.store.unchanged.var(config.name).get_tensor())
+            self._run(*self._last[:2], scope)
+        return {name: as_arrays(self._last[2][name]) for name in names}
 
     def built(self, training: bool, images: Mapping[str, int]) -> Built:
-        key = training, tuple(images.items())
+        key = training, tuple(images.items()), self._watched
         if key not in self._built:
-            self._built[key] = self._build(Lowering(self.topology.shapes, training, images))
+            self._built[key] = self._build(Lowering(self.store.shapes, training, images))
         return self._built[key]
 
     def _build(self, lowering: Lowering) -> Built:
         with lowering.building():
             signals = lowering.lower(self.topology.ordered)
-            outputs = [fields_of(signals[each]) for each in self.topology.outputs]
-            measured = self._measure(signals)
+            by_name = {layer.full_name: signal for layer, signal in signals.items()}
+            names = [*(each.full_name for each in self.topology.outputs), *self._watched]
+            outputs = [fields_of(by_name[name]) for name in names]
+            measured = [[x.name for x in each.measure(*map(signals.get, each.inputs))] for each in self.evaluators]
             loss = lowering.total_loss()
             found = {} if loss is None else differentiate([loss], [None])
-        gradients = {name: found[name].name for name in self.topology.shapes if name in found}
+            configs = [each for each in self.topology.proto().parameters if each.name in found]
+            gradients = {each.name: _fetched(found[each.name], each.sparse_update) for each in configs}
         return Built(lowering.program, outputs, measured, gradients)
 
-    def _measure(self, signals: Signals) -> list[list[str]]:
-        return [[x.name for x in each.measure(*map(signals.get, each.inputs))] for each in self.evaluators]
+
+def _fetched(gradient: Variable, by_rows: bool) -> list[str]:
+    return [each.name for each in call("v2_seen_rows", {"X": gradient})] if by_rows else [gradient.name]
 
 
 def fields_of(signal: Signal) -> dict[str, str]:
     value = signal.rows if signal.value is not None or signal.sparse else None
-    return {
-        field: x.name for field, x in {"value": value, "id": signal.ids, "prob": signal.prob}.items() if x is not None
-    }
+    return {field: x.name for field, x in zip(FIELDS, (value, signal.ids, signal.prob)) if x is not None}
+
+
+def as_arrays(fields: Mapping[str, LoDTensor]) -> dict[str, np.ndarray | None]:
+    """v2's ids are a flat int32 array."""
+    found = {field: as_array(each.cell) for field, each in fields.items()}
+    if "id" in found:
+        found["id"] = np.asarray(found["id"], np.int32).reshape(-1)
+    return {field: found.get(field) for field in FIELDS}
 
 
 def images_in(feeds: Feeds) -> dict[str, int]:

@@ -22,7 +22,9 @@ class Topology:
         self.evaluators = [each for each in graph().evaluators if set(each.inputs) <= set(self.ordered)]
 
         weights = [each for layer in _with_inner(self.ordered) for each in weights_of(layer)]
-        self.shapes = {each.name: each.shape for each in reversed(weights)}  # as each is first used
+        self.shapes: dict[str, tuple[int, ...]] = {}
+        for each in weights:
+            self.shapes.setdefault(each.name, each.shape)
         self._model = v2_messages().ModelConfig(
             type="nn",
             layers=map(_config, _with_inner(self.ordered)),
@@ -56,6 +58,12 @@ class Topology:
 
     def data_type(self) -> list[tuple[str, InputType]]:
         return [(each.name, each.data_type) for each in self.ordered if each.data_type]
+
+    def serialize_for_inference(self, stream: Any) -> None:
+        """Differs: The file holds a Program, so oarlock's `Inference` reads it and v2's does not."""
+        from oarlock.paddle.v2._saved_topology import save
+
+        save(self, stream)
 
 
 def ancestors(layers: Sequence[LayerOutput]) -> list[LayerOutput]:

@@ -1,3 +1,3 @@
 """Metrics, which reach a program as `event.metrics`."""
 
-__all__: list[str] = []
+from oarlock.paddle.v2.evaluator._classes import *

@@ -1,0 +1,55 @@
+"""The files that programs hand to v2, which they opened as Python 2 let them: often in text mode."""
+
+import contextlib
+import io
+import os
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+from oarlock.errors import ArgumentTypeError, OarlockError, StorageError
+from oarlock.storage.folder import as_path, reading, save_files
+from oarlock.storage.source import opened
+
+
+def _is_path(given: Any) -> bool:
+    return isinstance(given, (str, os.PathLike))
+
+
+def _binary(file: Any, method: str) -> Any:
+    binary = getattr(file, "buffer", file)
+    if isinstance(binary, io.TextIOBase) or not hasattr(binary, method):
+        raise ArgumentTypeError(f"expected a path or a file that can {method} bytes, but got {file!r}")
+    return binary
+
+
+def _name(file: Any) -> str:
+    return name if isinstance(name := getattr(file, "name", None), str) and name else "the file"
+
+
+@contextlib.contextmanager
+def source_of(given: Any) -> Iterator[tuple[IO[bytes], str]]:
+    """A binary file, and what to call it."""
+    if _is_path(given):
+        path = as_path(given)
+        with reading(path.parent) as locate, opened(locate(path.name)) as source:
+            yield source.file, str(path)
+    else:
+        yield _binary(given, "read"), _name(given)
+
+
+def write_to(given: Any, write: Callable[[Any], None]) -> None:
+    """A path is replaced in one step. An open file has already lost what it held."""
+    if _is_path(given):
+        save_files(as_path(given).parent, {as_path(given).name: write})
+        return
+    file = _binary(given, "write")
+    try:
+        if file is not given:
+            given.flush()
+        write(file)
+        if hasattr(file, "flush"):
+            file.flush()
+    except OarlockError:
+        raise
+    except OSError as error:
+        raise StorageError(f"cannot write {_name(given)}: {error.strerror or error}", errno=error.errno) from None

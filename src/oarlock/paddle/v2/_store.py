@@ -1,0 +1,48 @@
+"""The values of parameters, once something is to run with them."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from oarlock.runtime.scope import Scope
+
+
+class Store:
+    """Each is kept in the shape that its first use gave it."""
+
+    def __init__(self) -> None:
+        self.shapes: dict[str, tuple[int, ...]] = {}
+        self._scope = Scope()
+        self._pending: Callable[[], None] | None = None
+
+    def defer(self, change: Callable[[], None]) -> None:
+        """The change is made when the values are next used. Until then `unchanged` has the old ones."""
+        self.settle()
+        self._pending = change
+
+    def settle(self) -> None:
+        change, self._pending = self._pending, None
+        if change:
+            change()
+
+    @property
+    def scope(self) -> Scope:
+        self.settle()
+        return self._scope
+
+    @property
+    def unchanged(self) -> Scope:
+        return self._scope
+
+    def add(self, shapes: Mapping[str, tuple[int, ...]], values_of: Callable[[str], np.ndarray]) -> None:
+        for name, shape in shapes.items():
+            if name not in self.shapes:
+                self.scope.var(name).get_tensor().set(np.asarray(values_of(name), np.float32).reshape(shape))
+                self.shapes[name] = shape
+
+    def read(self, name: str) -> np.ndarray:
+        """A flat copy."""
+        return np.array(self.scope.var(name).get_tensor()).reshape(-1)
+
+    def write(self, name: str, values: np.ndarray) -> None:
+        self.scope.var(name).get_tensor().set(np.asarray(values, np.float32).reshape(self.shapes[name]))

@@ -1,0 +1,55 @@
+"""What the trainer tells an event handler."""
+
+from typing import Any
+
+__all__ = ["BeginIteration", "BeginPass", "EndForwardBackward", "EndIteration", "EndPass", "TestResult"]
+
+
+class WithMetric:
+    def __init__(self, evaluator: Any) -> None:
+        self._evaluator = evaluator
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return self._evaluator.metrics()
+
+
+class TestResult(WithMetric):
+    def __init__(self, evaluator: Any, cost: float) -> None:
+        super().__init__(evaluator)
+        self.cost = cost
+
+
+class BeginPass:
+    def __init__(self, pass_id: int) -> None:
+        self.pass_id = pass_id
+
+
+class EndPass(WithMetric):
+    def __init__(self, pass_id: int, evaluator: Any, gm: Any) -> None:
+        super().__init__(evaluator)
+        self.pass_id, self.gm = pass_id, gm
+
+
+class BeginIteration:
+    def __init__(self, pass_id: int, batch_id: int) -> None:
+        self.pass_id, self.batch_id = pass_id, batch_id
+
+
+class EndForwardBackward:
+    """Before the update."""
+
+    def __init__(self, pass_id: int, batch_id: int, gm: Any) -> None:
+        self.pass_id, self.batch_id, self.gm = pass_id, batch_id, gm
+
+
+class EndIteration(WithMetric):
+    """After the update, with the cost from before it, divided by the number of samples.
+
+    Differs: The first time that `gm.getLayerOutputs` is asked for a layer, it runs the last batch again, with new
+    dropout masks; in `EndPass`, or once the handler has used the parameters, it does so with the updated ones.
+    """
+
+    def __init__(self, pass_id: int, batch_id: int, cost: float, evaluator: Any, gm: Any) -> None:
+        super().__init__(evaluator)
+        self.pass_id, self.batch_id, self.cost, self.gm = pass_id, batch_id, cost, gm

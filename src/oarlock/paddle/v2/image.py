@@ -1,0 +1,36 @@
+"""Preparing images: fluid's functions, but for how they are resized."""
+
+from typing import Any
+
+import numpy as np
+
+from oarlock.paddle.dataset import _pixels
+from oarlock.paddle.dataset import image as _image
+from oarlock.paddle.dataset.image import __all__ as __all__
+from oarlock.paddle.dataset.image import (
+    batch_images_from_tar,
+    center_crop,
+    left_right_flip,
+    load_image,
+    load_image_bytes,
+    random_crop,
+    to_chw,
+)
+
+
+def resize_short(im: np.ndarray, size: int) -> np.ndarray:
+    """Scales the shorter side to `size`. As in v2, whose models were trained so, the height and width then swap."""
+    height, width = (size * side // min(im.shape[:2]) for side in im.shape[:2])
+    return _pixels.resize(im, width, height)
+
+
+def simple_transform(
+    im: np.ndarray, resize_size: int, crop_size: int, is_train: bool, is_color: bool = True, mean: Any = None
+) -> np.ndarray:
+    return _image.cropped_for_network(resize_short(im, resize_size), crop_size, is_train, is_color, mean)
+
+
+def load_and_transform(
+    filename: Any, resize_size: int, crop_size: int, is_train: bool, is_color: bool = True, mean: Any = None
+) -> np.ndarray:
+    return simple_transform(load_image(filename, is_color), resize_size, crop_size, is_train, is_color, mean)

@@ -1,0 +1,5 @@
+"""Groups a reader's samples."""
+
+from oarlock.paddle.batch import batch
+
+__all__ = ["batch"]

@@ -1,0 +1,110 @@
+"""The update rules. The gradient that they get is summed over the batch, never averaged."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.paddle.v2._graph import graph
+from oarlock.paddle.v2._schedules import schedule
+from oarlock.runtime.v2_updates import Rule
+
+__all__ = [
+    "AdaDelta", "AdaGrad", "Adam", "Adamax", "DecayedAdaGrad", "L2Regularization", "ModelAverage", "Momentum",
+    "RMSProp",
+]  # fmt: skip
+
+
+class L2Regularization(NamedTuple):
+    rate: float
+
+
+class ModelAverage(NamedTuple):
+    """The average shows only in `trainer.save_parameter_to_tar`."""
+
+    average_window: float
+    max_average_window: int | None = None
+    do_average_in_cpu: bool = False
+
+
+class Optimizer:
+    """Its momentum, L2 rate and clipping threshold become the process's defaults, and outlive it."""
+
+    keeps_all_rows = False
+
+    def __init__(
+        self,
+        rule: Rule,
+        *,
+        learning_rate: float = 1e-3,
+        learning_rate_decay_a: float = 0.0,
+        learning_rate_decay_b: float = 0.0,
+        learning_rate_schedule: str = "poly",
+        learning_rate_args: str = "",
+        regularization: L2Regularization | Sequence[L2Regularization] | None = None,
+        model_average: ModelAverage | None = None,
+        gradient_clipping_threshold: float | None = None,
+        batch_size: int | None = None,
+        is_async: bool = False,
+        async_lagged_grad_discard_ratio: float = 1.5,
+    ) -> None:
+        """The last three matter only to a parameter server."""
+        decays: Any = [regularization] if isinstance(regularization, L2Regularization) else regularization or []
+        if not (isinstance(decays, (list, tuple)) and all(isinstance(each, L2Regularization) for each in decays)):
+            raise ArgumentTypeError(f"regularization must be an L2Regularization, but got {regularization!r}")
+        if not isinstance(model_average, (ModelAverage, type(None))):
+            raise ArgumentTypeError(f"model_average must be a ModelAverage, but got {model_average!r}")
+        if not isinstance(learning_rate, str) and learning_rate < 0:
+            raise ArgumentError(f"learning_rate cannot be negative, but got {learning_rate}")
+        constants = float(learning_rate), learning_rate_decay_a, learning_rate_decay_b, learning_rate_args
+        self.rule, self.rate_at = rule, schedule(learning_rate_schedule, *constants)
+        if rule.method in ("adagrad", "adamax"):  # v2 never moved their rates
+            self.rate_at = schedule("constant", *constants)
+        self.model_average = model_average if model_average and model_average.average_window > 0 else None
+        graph().defaults.update(("decay_rate", each.rate) for each in decays)
+        if gradient_clipping_threshold is not None:
+            graph().defaults["gradient_clipping_threshold"] = gradient_clipping_threshold
+
+
+class Momentum(Optimizer):
+    """With `sparse`, rows that a batch lacks keep moving, as they would without `sparse_update`."""
+
+    def __init__(self, momentum: float | None = None, sparse: bool = False, **kwargs: Any) -> None:
+        super().__init__(Rule("momentum"), **kwargs)
+        self.keeps_all_rows = bool(sparse and momentum)
+        graph().defaults.pop("momentum", None)
+        if momentum is not None:
+            graph().defaults["momentum"] = momentum
+
+
+class Adam(Optimizer):
+    """L2 has no effect on it, unless a parameter has L1 too."""
+
+    def __init__(self, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-8, **kwargs: Any) -> None:
+        super().__init__(Rule("adam", epsilon=epsilon, beta1=beta1, beta2=beta2), **kwargs)
+
+
+class Adamax(Optimizer):
+    """Differs: A weight whose gradient has always been 0 stays as it is. v2 made it NaN."""
+
+    def __init__(self, beta1: float = 0.9, beta2: float = 0.999, **kwargs: Any) -> None:
+        super().__init__(Rule("adamax", beta1=beta1, beta2=beta2), **kwargs)
+
+
+class AdaGrad(Optimizer):
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(Rule("adagrad", epsilon=1e-6), **kwargs)
+
+
+class DecayedAdaGrad(Optimizer):
+    def __init__(self, rho: float = 0.95, epsilon: float = 1e-6, **kwargs: Any) -> None:
+        super().__init__(Rule("decayed_adagrad", rho, epsilon), **kwargs)
+
+
+class AdaDelta(Optimizer):
+    def __init__(self, rho: float = 0.95, epsilon: float = 1e-6, **kwargs: Any) -> None:
+        super().__init__(Rule("adadelta", rho, epsilon), **kwargs)
+
+
+class RMSProp(Optimizer):
+    def __init__(self, rho: float = 0.95, epsilon: float = 1e-6, **kwargs: Any) -> None:
+        super().__init__(Rule("rmsprop", rho, epsilon), **kwargs)

@@ -1,0 +1,34 @@
+"""Readers of arrays and files."""
+
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+from oarlock.errors import UnsupportedError
+from oarlock.paddle.reader.decorator import Reader
+
+__all__ = ["cloud_reader", "np_array", "recordio", "text_file"]
+
+
+def np_array(x: Any) -> Reader:
+    """Its rows."""
+    return lambda: iter(x if x.ndim else [x])
+
+
+def text_file(path: Any) -> Reader:
+    """Its lines, without their newlines."""
+
+    def lines() -> Iterator[str]:
+        with open(path, encoding="utf-8", errors="surrogateescape", newline="\n") as file:
+            yield from (line.removesuffix("\n") for line in file)
+
+    return lines
+
+
+def recordio(paths: Any, buf_size: int = 100) -> NoReturn:
+    """Raises: Always."""
+    raise UnsupportedError("RecordIO files hold pickles, which could run any code; read the data set itself instead")
+
+
+def cloud_reader(paths: Any, etcd_endpoints: Any, timeout_sec: int = 5, buf_size: int = 64) -> NoReturn:
+    """Raises: Always."""
+    raise UnsupportedError("there is no master server to hand out records; read local files instead")
