@@ -236,6 +236,12 @@ def assign(x: Tensor) -> Tensor:
     return x
 
 
+@op("share_data: X -> Out~", same, lod="X", view=True, grad=False)
+def share_data(x: Tensor) -> Tensor:
+    """How 2.x writes `detach`."""
+    return x
+
+
 @gradient("assign", view=True)
 def assign_grad(d_out: Tensor) -> Tensor:
     return d_out

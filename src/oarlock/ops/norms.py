@@ -9,7 +9,7 @@ from oarlock.ir.attributes import Ints
 from oarlock.ir.types import Spec
 from oarlock.ops.define import op
 from oarlock.ops.reduction import reduced_axes, reduced_shape, register_reduction
-from oarlock.ops.shapes import same
+from oarlock.ops.shapes import one_number, same
 
 # Unlike with `reduce_max`, equal extremes share the gradient.
 register_reduction("reduce_amax", torch.amax)
@@ -46,3 +46,13 @@ def logsumexp(x: Tensor, *, axis: Ints = (0,), keepdim: bool = False, reduce_all
 @op("cumprod: X -> Out", same)
 def cumprod(x: Tensor, *, dim: int = 0) -> Tensor:
     return x.cumprod(dim, dtype=x.dtype)
+
+
+@op("l1_norm: X -> Out", one_number)
+def l1_norm(x: Tensor) -> Tensor:
+    return x.abs().sum().view(1)
+
+
+@op("squared_l2_norm: X -> Out", one_number)
+def squared_l2_norm(x: Tensor) -> Tensor:
+    return x.square().sum().view(1)

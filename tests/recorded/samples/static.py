@@ -3,12 +3,11 @@
 from recorded.harness import Sample, fixed, floats, fluid, ids, ints, probabilities, rand
 
 try:
-    from oarlock.paddle import static
+    from oarlock import paddle
 except ImportError:
     import paddle
 
-    static = getattr(paddle, "static", None)
-
+static = getattr(paddle, "static", None)
 
 L = fluid.layers
 
@@ -82,6 +81,11 @@ def branches(x):
     return [*others, L.fill_constant([1], "int64", same)]
 
 
+def second_of_array(x):
+    array = paddle.tensor.create_array("float32", [x, x * 2])
+    return L.scale(paddle.tensor.array_read(array, L.fill_constant([1], "int64", 1)), name="second")
+
+
 def clicks(*weight):
     feeds = rand(5, 1, low=0), ids(5, 1, below=2).astype("float32"), *weight
     return sample(lambda *inputs: static.ctr_metric_bundle(*inputs), *feeds, steps=2)
@@ -100,6 +104,10 @@ SAMPLES = {
     "ctr_metric_bundle weighted": clicks(fixed(floats([0.5]))),
     "cond of numbers": sample(branches, fixed(rand(2, 3)), steps=2),
     "instance_norm of lone values": sample(L.instance_norm, rand(2, 3), grad=False, smooth=True),
+    "share_data": sample(bare("share_data", "X"), rand(2, 3), grad=False),
+    "l1_norm": Sample(bare("l1_norm", "X"), rand(2, 3)),
+    "squared_l2_norm": Sample(bare("squared_l2_norm", "X"), rand(2, 3)),
+    "create_array with a list": sample(second_of_array, rand(2, 3), steps=2),
     "detach": sample(lambda x: x * x.detach(), rand(2, 3), smooth=False),
     "matmul_v2": product(rand(2, 3), rand(3, 4)),
     "matmul_v2 transposed": product(rand(3, 2), rand(4, 3), trans_x=True, trans_y=True),

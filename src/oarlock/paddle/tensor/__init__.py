@@ -1,6 +1,7 @@
 """The tensor functions of 2.x, which `paddle` offers too. No result has no axes: a single number has shape [1]."""
 
 from oarlock.paddle.tensor import attribute, creation, linalg, logic, manipulation, math, random, search, stat
+from oarlock.paddle.tensor.array import *
 from oarlock.paddle.tensor.attribute import *
 from oarlock.paddle.tensor.creation import *
 from oarlock.paddle.tensor.linalg import *
