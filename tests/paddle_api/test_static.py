@@ -37,6 +37,13 @@ def test_element_size():
     ]
 
 
+def test_print_takes_the_layout_before_the_lod(exe, capfd):
+    shown = static.Print(static.data("x", [None, 3]), -1, "seen", 1, True, True, True, False, True, "forward")
+    exe.run(feed={"x": fluid.create_lod_tensor(X, [[1, 3]], fluid.CPUPlace())}, fetch_list=shown)
+    text = "".join(capfd.readouterr()).lower()
+    assert ("seen" in text, "lod" in text, "layout" in text) == (True, True, False)
+
+
 def test_input_spec():
     spec = static.InputSpec([None, 3], "int64", "a")
     assert repr(spec) == "InputSpec(shape=(-1, 3), dtype=paddle.int64, name=a)"

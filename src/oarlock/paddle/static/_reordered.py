@@ -1,0 +1,45 @@
+"""The names whose arguments come in another order than in fluid."""
+
+from typing import Any
+
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid import param_attr
+from oarlock.paddle.fluid.layers import _effects
+
+
+class WeightNormParamAttr(param_attr.WeightNormParamAttr):
+    __doc__ = param_attr.WeightNormParamAttr.__doc__
+
+    def __init__(
+        self,
+        dim: int | None = None,
+        name: str | None = None,
+        initializer: Any = None,
+        learning_rate: Any = 1.0,
+        regularizer: Any = None,
+        trainable: bool = True,
+        do_model_average: Any = False,
+        need_clip: bool = True,
+    ) -> None:
+        super().__init__(
+            dim, name, initializer, learning_rate, regularizer, trainable, do_model_average, need_clip=need_clip
+        )
+
+
+def Print(
+    input: Variable,
+    first_n: int = -1,
+    message: str | None = None,
+    summarize: int = 20,
+    print_tensor_name: bool = True,
+    print_tensor_type: bool = True,
+    print_tensor_shape: bool = True,
+    print_tensor_layout: bool = True,
+    print_tensor_lod: bool = True,
+    print_phase: str = "both",
+) -> Variable:
+    shown = print_tensor_name, print_tensor_type, print_tensor_shape, print_tensor_lod
+    return _effects.Print(input, first_n, message, summarize, *shown, print_phase, print_tensor_layout)
+
+
+Print.__doc__ = _effects.Print.__doc__
