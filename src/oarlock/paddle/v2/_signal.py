@@ -89,6 +89,11 @@ class Signal:
         return self.with_lod(self.rows)
 
     @cached_property
+    def whole_sequences(self) -> Variable:
+        """The rows, with one sequence for each sample even if they are nested."""
+        return call("v2_whole_sequences", {"X": self.sequences}) if self.level > 1 else self.sequences
+
+    @cached_property
     def label_sequences(self) -> Variable:
         return self.with_lod(self.labels)
 

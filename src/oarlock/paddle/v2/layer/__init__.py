@@ -6,3 +6,4 @@ from oarlock.paddle.v2.layer._data import *
 from oarlock.paddle.v2.layer._dense import *
 from oarlock.paddle.v2.layer._lookup import *
 from oarlock.paddle.v2.layer._mixed import *
+from oarlock.paddle.v2.layer._recurrent import *
