@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from oarlock.ir.attributes import Long
 from oarlock.ir.types import Spec
 from oarlock.kernels.tensors import check_ids
 from oarlock.ops.define import gradient, op
@@ -35,7 +36,7 @@ def _nll_shape(x: Spec, label: Spec, weight: Spec | None, *, reduction: str, **_
 
 @op("nll_loss: X Label~ Weight?~ -> Out Total_weight~", _nll_shape)
 def nll_loss(
-    x: Tensor, label: Tensor, weight: Tensor | None, *, ignore_index: int = -100, reduction: str = "mean"
+    x: Tensor, label: Tensor, weight: Tensor | None, *, ignore_index: Long = -100, reduction: str = "mean"
 ) -> tuple[Tensor, Tensor]:
     """-weight[label] * x[label], with the classes along axis 1. The mean divides by the sum of those weights."""
     label = label.squeeze(-1) if label.dim() == x.dim() else label

@@ -153,6 +153,16 @@ class BilinearInitializer(Initializer):
         return NumpyArrayInitializer((across * down).reshape(var.shape))(var, block)
 
 
+_global: dict[bool, Initializer | None] = {}  # by whether the parameter is a bias
+
+
+def set_global_initializer(weight_init: Initializer | None, bias_init: Initializer | None = None) -> None:
+    """These take the place of the layers' own defaults, though not of a ParamAttr's initializer."""
+    if not all(isinstance(each, Initializer | None) for each in (weight_init, bias_init)):
+        raise ArgumentTypeError(f"expected initializers or None, but got {weight_init!r} and {bias_init!r}")
+    _global.update({False: weight_init, True: bias_init})
+
+
 @contextlib.contextmanager
 def init_on_cpu() -> Iterator[None]:
     """Changes nothing: the executor moves values to its own device."""

@@ -15,7 +15,7 @@ from oarlock.ir.types import FLOATING, VarType, as_dtype, dtype_name
 from oarlock.ir.variable import Parameter, Variable
 from oarlock.paddle.fluid import unique_name
 from oarlock.paddle.fluid._weight_norm import normalized_weight
-from oarlock.paddle.fluid.initializer import Constant, Initializer, Xavier
+from oarlock.paddle.fluid.initializer import Constant, Initializer, Xavier, _global
 from oarlock.paddle.fluid.param_attr import ParamAttr, WeightNormParamAttr
 
 
@@ -87,7 +87,7 @@ class LayerHelperBase:
             return None
         if not isinstance(attr, ParamAttr):
             raise ArgumentTypeError(f"{self.layer_type} takes one ParamAttr for each parameter, not a list")
-        initializer = attr.initializer or default_initializer
+        initializer = attr.initializer or _global.get(bool(is_bias)) or default_initializer
         if initializer is None:
             if as_dtype(dtype) not in FLOATING:
                 raise ArgumentTypeError(f"{self.layer_type} needs floating-point input, but got {dtype_name(dtype)}")

@@ -14,6 +14,7 @@ from oarlock.paddle.fluid.dygraph import Layer
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._builder import refusal
 from oarlock.paddle.fluid.executor import Executor
 from oarlock.paddle.fluid.layers.utils import flatten
+from oarlock.paddle.jit._hints import add_hints
 from oarlock.paddle.jit._static_function import StaticFunction, checked_spec
 from oarlock.paddle.static import InputSpec
 from oarlock.paddle.static.io import MODEL, WEIGHTS, normalize_program
@@ -90,7 +91,9 @@ def _deployed(function: StaticFunction, input_spec: Any, output_spec: Any) -> tu
             raise ArgumentError("output_spec takes tensors that the last call of the `to_static` function returned")
         outputs = [outputs[places[id(each)]] for each in output_spec]
     with using_builder(STATIC):
-        return normalize_program(main, inputs, outputs), startup, weights
+        program = normalize_program(main, inputs, outputs)
+    add_hints(program)
+    return program, startup, weights
 
 
 def _described(weight: Variable, keys: dict[int, str]) -> dict[str, Any]:

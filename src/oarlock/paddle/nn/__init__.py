@@ -4,7 +4,8 @@ from oarlock.paddle.fluid.clip import GradientClipByGlobalNorm as ClipGradByGlob
 from oarlock.paddle.fluid.clip import GradientClipByNorm as ClipGradByNorm
 from oarlock.paddle.fluid.clip import GradientClipByValue as ClipGradByValue
 from oarlock.paddle.fluid.dygraph import BatchNorm, Layer, LayerList, ParameterList, Sequential, SpectralNorm
-from oarlock.paddle.nn import functional, initializer, layer
+from oarlock.paddle.nn import functional, initializer, layer, utils
+from oarlock.paddle.nn.layer import loss
 from oarlock.paddle.nn.layer.activation import *
 from oarlock.paddle.nn.layer.attention import *
 from oarlock.paddle.nn.layer.cells import *

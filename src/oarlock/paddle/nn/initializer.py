@@ -5,25 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError
+from oarlock.ir.types import dtype_name
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import initializer as fluid
+from oarlock.paddle.fluid.initializer import set_global_initializer
 
 __all__ = [
-    "Assign",
-    "Bilinear",
-    "Constant",
-    "Dirac",
-    "KaimingNormal",
-    "KaimingUniform",
-    "Normal",
-    "Orthogonal",
-    "TruncatedNormal",
-    "Uniform",
-    "XavierNormal",
-    "XavierUniform",
-    "calculate_gain",
-]
+    "Assign", "Bilinear", "Constant", "Dirac", "KaimingNormal", "KaimingUniform", "Normal", "Orthogonal",
+    "TruncatedNormal", "Uniform", "XavierNormal", "XavierUniform", "calculate_gain", "set_global_initializer",
+]  # fmt: skip
 
 _LINEAR = ("sigmoid", "linear", *(f"conv{rank}d{kind}" for rank in (1, 2, 3) for kind in ("", "_transpose")))
 
@@ -79,6 +71,11 @@ class Bilinear(_InOwnBlock, fluid.Bilinear):
 class Assign(_InOwnBlock, fluid.NumpyArrayInitializer):
     def __init__(self, value: Any, name: str | None = None) -> None:
         super().__init__(value.numpy() if isinstance(value, Variable) else np.array(value))
+
+    def __call__(self, var: Variable, block: Any = None) -> Any:
+        if isinstance(var, VarBase) and self._value.shape == var.spec.shape:  # with no limit on the dtype
+            return var.set_value(self._value.astype(dtype_name(var.dtype)))
+        return super().__call__(var, block)
 
 
 class KaimingNormal(fluid.Initializer):

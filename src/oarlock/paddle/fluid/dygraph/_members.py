@@ -47,6 +47,18 @@ class Members:
     def buffers(self, include_sublayers: bool = True) -> list[Any]:
         return [buffer for _, buffer in self.named_buffers("", include_sublayers)]
 
+    def to_static_state_dict(
+        self,
+        destination: Any = None,
+        include_sublayers: bool = True,
+        structured_name_prefix: str = "",
+        use_hook: bool = True,
+    ) -> dict[str, Any]:
+        """The state dict, with the buffers that it leaves out."""
+        state = self.state_dict(destination, include_sublayers, structured_name_prefix)
+        state.update(self.named_buffers(structured_name_prefix.removesuffix("."), include_sublayers))
+        return state
+
     def named_children(self) -> Iterator[tuple[str, Any]]:
         return _first_of_each(self._children())
 

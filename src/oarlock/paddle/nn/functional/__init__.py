@@ -8,6 +8,7 @@ from oarlock.paddle.fluid.layers import (
     softmax_with_cross_entropy,
     square_error_cost,
 )
+from oarlock.paddle.fluid.layers._algebra import diag_embed
 from oarlock.paddle.nn.functional._dropout import *
 from oarlock.paddle.nn.functional.activation import *
 from oarlock.paddle.nn.functional.common import *
@@ -16,3 +17,4 @@ from oarlock.paddle.nn.functional.loss import *
 from oarlock.paddle.nn.functional.norm import *
 from oarlock.paddle.nn.functional.pooling import *
 from oarlock.paddle.nn.functional.resize import *
+from oarlock.paddle.nn.functional.shuffling import *

@@ -7,38 +7,14 @@ from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layers._common import apply, choice, named, without_gradient
 from oarlock.paddle.nn.functional._steps import Name, cast, indicator, rank, unary
+from oarlock.paddle.tensor._arguments import in_place
 
 __all__ = [
-    "celu",
-    "elu",
-    "gelu",
-    "glu",
-    "gumbel_softmax",
-    "hardshrink",
-    "hardsigmoid",
-    "hardswish",
-    "hardtanh",
-    "leaky_relu",
-    "log_sigmoid",
-    "log_softmax",
-    "maxout",
-    "mish",
-    "prelu",
-    "relu",
-    "relu6",
-    "rrelu",
-    "selu",
-    "sigmoid",
-    "silu",
-    "softmax",
-    "softplus",
-    "softshrink",
-    "softsign",
-    "swish",
-    "tanh",
-    "tanhshrink",
-    "thresholded_relu",
-]
+    "celu", "elu", "elu_", "gelu", "glu", "gumbel_softmax", "hardshrink", "hardsigmoid", "hardswish", "hardtanh",
+    "leaky_relu", "log_sigmoid", "log_softmax", "maxout", "mish", "prelu", "relu", "relu6", "relu_", "rrelu", "selu",
+    "sigmoid", "silu", "softmax", "softmax_", "softplus", "softshrink", "softsign", "swish", "tanh", "tanh_",
+    "tanhshrink", "thresholded_relu",
+]  # fmt: skip
 
 
 def _plain(public: str, op_type: str | None = None, **attrs: Any) -> Any:
@@ -158,3 +134,6 @@ def gumbel_softmax(
         return soft
     chosen = indicator(soft == unary("reduce_max", soft, dim=[axis], keep_dim=True), soft)
     return chosen + (soft - without_gradient(unary("assign", soft)))
+
+
+elu_, relu_, softmax_, tanh_ = map(in_place, (elu, relu, softmax, tanh))

@@ -23,16 +23,9 @@ from oarlock.paddle.nn.functional._steps import (
 )
 
 __all__ = [
-    "bilinear",
-    "cosine_similarity",
-    "embedding",
-    "label_smooth",
-    "linear",
-    "one_hot",
-    "pad",
-    "pairwise_distance",
+    "bilinear", "cosine_similarity", "embedding", "label_smooth", "linear", "one_hot", "pad", "pairwise_distance",
     "zeropad2d",
-]
+]  # fmt: skip
 
 
 def linear(x: Variable, weight: Variable, bias: Any = None, name: Name = None) -> Variable:

@@ -24,25 +24,11 @@ from oarlock.paddle.nn.functional.activation import log_sigmoid, relu, sigmoid, 
 from oarlock.paddle.nn.functional.common import pairwise_distance
 
 __all__ = [
-    "binary_cross_entropy",
-    "binary_cross_entropy_with_logits",
-    "cosine_embedding_loss",
-    "cross_entropy",
-    "ctc_loss",
-    "hinge_embedding_loss",
-    "hsigmoid_loss",
-    "kl_div",
-    "l1_loss",
-    "margin_ranking_loss",
-    "mse_loss",
-    "multi_label_soft_margin_loss",
-    "nll_loss",
-    "sigmoid_focal_loss",
-    "smooth_l1_loss",
-    "soft_margin_loss",
-    "triplet_margin_loss",
-    "triplet_margin_with_distance_loss",
-]
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cosine_embedding_loss", "cross_entropy", "ctc_loss",
+    "hinge_embedding_loss", "hsigmoid_loss", "kl_div", "l1_loss", "margin_ranking_loss", "mse_loss",
+    "multi_label_soft_margin_loss", "nll_loss", "sigmoid_focal_loss", "smooth_l1_loss", "soft_margin_loss",
+    "triplet_margin_loss", "triplet_margin_with_distance_loss",
+]  # fmt: skip
 
 
 def _reduced(loss: Variable, reduction: str, name: Name = None) -> Variable:

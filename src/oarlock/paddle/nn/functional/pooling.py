@@ -10,32 +10,23 @@ from oarlock.paddle.nn.functional._steps import FORMATS, Name, is_channels_last,
 from oarlock.paddle.nn.functional.conv import lifted, lifted_windows
 
 __all__ = [
-    "adaptive_avg_pool1d",
-    "adaptive_avg_pool2d",
-    "adaptive_avg_pool3d",
-    "adaptive_max_pool1d",
-    "adaptive_max_pool2d",
-    "adaptive_max_pool3d",
-    "avg_pool1d",
-    "avg_pool2d",
-    "avg_pool3d",
-    "max_pool1d",
-    "max_pool2d",
-    "max_pool3d",
-]
+    "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_avg_pool3d", "adaptive_max_pool1d", "adaptive_max_pool2d",
+    "adaptive_max_pool3d", "avg_pool1d", "avg_pool2d", "avg_pool3d", "max_pool1d", "max_pool2d", "max_pool3d",
+]  # fmt: skip
 
 
 def _run(spatial: int, kind: str, x: Variable, attrs: dict[str, Any], return_mask: bool, name: Name) -> Any:
     require_rank(f"{kind}_pool{spatial}d", x, spatial + 2)
     added = [2] * (spatial == 1)
     inputs = {"X": unsqueeze(x, *added)}
-    if not return_mask:
+    if not (return_mask or (kind == "max" and "adaptive" in attrs)):  # 2.x's adaptive maximum is only the indexed one
         return squeeze(apply(f"pool{max(spatial, 2)}d", inputs, {**attrs, "pooling_type": kind}, name), *added)
     is_uneven = len(attrs.get("paddings", ())) > max(spatial, 2) or attrs.get("padding_algorithm") == "SAME"
     if attrs["data_format"][-1] == "C" or is_uneven:
         raise ArgumentError("return_mask needs the channels first, and the same padding on both sides")
     attrs = {key: attrs.get(key) for key in ("ksize", "strides", "paddings", "adaptive")}
-    return tuple(squeeze(each, *added) for each in apply(f"max_pool{max(spatial, 2)}d_with_index", inputs, attrs, name))
+    out, mask = apply(f"max_pool{max(spatial, 2)}d_with_index", inputs, attrs, name)
+    return (squeeze(out, *added), squeeze(mask, *added)) if return_mask else squeeze(out, *added)
 
 
 def _windows(

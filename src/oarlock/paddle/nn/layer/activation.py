@@ -38,7 +38,7 @@ __all__ = [
     "Tanh",
     "Tanhshrink",
     "ThresholdedReLU",
-]
+]  # fmt: skip
 
 CELU = layer_of("CELU", F.celu)
 ELU = layer_of("ELU", F.elu)

@@ -12,22 +12,9 @@ from oarlock.paddle.nn.functional.common import padding_row
 from oarlock.paddle.nn.layer._functional import layer_of
 
 __all__ = [
-    "AlphaDropout",
-    "Bilinear",
-    "CosineSimilarity",
-    "Dropout",
-    "Dropout2D",
-    "Dropout3D",
-    "Embedding",
-    "Flatten",
-    "Identity",
-    "Linear",
-    "Pad1D",
-    "Pad2D",
-    "Pad3D",
-    "PairwiseDistance",
-    "ZeroPad2D",
-]
+    "AlphaDropout", "Bilinear", "CosineSimilarity", "Dropout", "Dropout2D", "Dropout3D", "Embedding", "Flatten",
+    "Identity", "Linear", "Pad1D", "Pad2D", "Pad3D", "PairwiseDistance", "ZeroPad2D",
+]  # fmt: skip
 
 AlphaDropout = layer_of("AlphaDropout", F.alpha_dropout)
 CosineSimilarity = layer_of("CosineSimilarity", F.cosine_similarity, 2)

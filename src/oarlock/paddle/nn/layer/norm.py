@@ -15,16 +15,9 @@ from oarlock.paddle.nn.initializer import Constant
 from oarlock.paddle.nn.layer._functional import layer_of
 
 __all__ = [
-    "BatchNorm1D",
-    "BatchNorm2D",
-    "BatchNorm3D",
-    "GroupNorm",
-    "InstanceNorm1D",
-    "InstanceNorm2D",
-    "InstanceNorm3D",
-    "LayerNorm",
-    "LocalResponseNorm",
-]
+    "BatchNorm1D", "BatchNorm2D", "BatchNorm3D", "GroupNorm", "InstanceNorm1D", "InstanceNorm2D", "InstanceNorm3D",
+    "LayerNorm", "LocalResponseNorm",
+]  # fmt: skip
 
 LocalResponseNorm = layer_of("LocalResponseNorm", F.local_response_norm)
 

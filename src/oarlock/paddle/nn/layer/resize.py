@@ -1,12 +1,17 @@
-"""Resizing as layers."""
+"""Resizing and shuffling as layers."""
 
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn.layer._functional import layer_of
 
-__all__ = ["Upsample", "UpsamplingBilinear2D", "UpsamplingNearest2D"]
+__all__ = [
+    "ChannelShuffle", "PixelShuffle", "PixelUnshuffle", "Upsample", "UpsamplingBilinear2D", "UpsamplingNearest2D",
+]  # fmt: skip
 
 _OPTIONS = "size scale_factor data_format name"
 
+ChannelShuffle = layer_of("ChannelShuffle", F.channel_shuffle)
+PixelShuffle = layer_of("PixelShuffle", F.pixel_shuffle)
+PixelUnshuffle = layer_of("PixelUnshuffle", F.pixel_unshuffle)
 Upsample = layer_of("Upsample", F.interpolate)
 UpsamplingBilinear2D = layer_of("UpsamplingBilinear2D", F.interpolate, 1, _OPTIONS, mode="bilinear", align_corners=True)
 UpsamplingNearest2D = layer_of("UpsamplingNearest2D", F.interpolate, 1, _OPTIONS)

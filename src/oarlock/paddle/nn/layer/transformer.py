@@ -20,12 +20,8 @@ from oarlock.paddle.nn.layer.common import Dropout, Linear
 from oarlock.paddle.nn.layer.norm import LayerNorm
 
 __all__ = [
-    "Transformer",
-    "TransformerDecoder",
-    "TransformerDecoderLayer",
-    "TransformerEncoder",
-    "TransformerEncoderLayer",
-]
+    "Transformer", "TransformerDecoder", "TransformerDecoderLayer", "TransformerEncoder", "TransformerEncoderLayer",
+]  # fmt: skip
 
 
 def _for_each_part(attr: Any, count: int) -> list[Any]:
@@ -198,14 +194,10 @@ class Transformer(Layer):
         encoding, decoding = zip(_for_both_stacks(weight_attr), _for_both_stacks(bias_attr))
         if custom_encoder is None:
             encoder = TransformerEncoderLayer(*options, *encoding)
-            custom_encoder = TransformerEncoder(
-                encoder, num_encoder_layers, LayerNorm(d_model) if normalize_before else None
-            )
+            custom_encoder = TransformerEncoder(encoder, num_encoder_layers, LayerNorm(d_model))
         if custom_decoder is None:
             decoder = TransformerDecoderLayer(*options, *decoding)
-            custom_decoder = TransformerDecoder(
-                decoder, num_decoder_layers, LayerNorm(d_model) if normalize_before else None
-            )
+            custom_decoder = TransformerDecoder(decoder, num_decoder_layers, LayerNorm(d_model))
         self.encoder, self.decoder, self.d_model, self.nhead = custom_encoder, custom_decoder, d_model, nhead
 
     def forward(

@@ -1,0 +1,42 @@
+"""Moves values between the channels and the pixels of images."""
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.variable import Variable
+from oarlock.paddle.nn.functional._steps import Name, is_channels_last, require_rank, reshape, size_of, transpose
+
+__all__ = ["channel_shuffle", "pixel_shuffle", "pixel_unshuffle"]
+
+
+def _share(x: Variable, axis: int, parts: int) -> int:
+    if parts < 1 or (x.shape[axis] > 0 and x.shape[axis] % parts):
+        raise ArgumentError(f"axis {axis} of '{x.name}', which is {x.spec}, cannot be split into {parts} parts")
+    return size_of(x, axis) // parts
+
+
+def _channels_first(function: str, x: Variable, data_format: str) -> Variable:
+    require_rank(function, x, 4)
+    return transpose(x, 0, 3, 1, 2) if is_channels_last(data_format, 2) else x
+
+
+def _restored(x: Variable, data_format: str) -> Variable:
+    return transpose(x, 0, 2, 3, 1) if data_format == "NHWC" else x
+
+
+def pixel_shuffle(x: Variable, upscale_factor: int, data_format: str = "NCHW", name: Name = None) -> Variable:
+    x, factor = _channels_first("pixel_shuffle", x, data_format), upscale_factor
+    channels, height, width = _share(x, 1, factor**2), size_of(x, 2), size_of(x, 3)
+    blocks = transpose(reshape(x, [0, channels, factor, factor, height, width]), 0, 1, 4, 2, 5, 3)
+    return _restored(reshape(blocks, [0, channels, height * factor, width * factor]), data_format)
+
+
+def pixel_unshuffle(x: Variable, downscale_factor: int, data_format: str = "NCHW", name: Name = None) -> Variable:
+    x, factor = _channels_first("pixel_unshuffle", x, data_format), downscale_factor
+    height, width = _share(x, 2, factor), _share(x, 3, factor)
+    blocks = transpose(reshape(x, [0, 0, height, factor, width, factor]), 0, 1, 3, 5, 2, 4)
+    return _restored(reshape(blocks, [0, size_of(x, 1) * factor**2, height, width]), data_format)
+
+
+def channel_shuffle(x: Variable, groups: int, data_format: str = "NCHW", name: Name = None) -> Variable:
+    x = _channels_first("channel_shuffle", x, data_format)
+    mixed = transpose(reshape(x, [0, groups, _share(x, 1, groups), -1]), 0, 2, 1, 3)
+    return _restored(reshape(mixed, [0, *(size_of(x, axis) for axis in (1, 2, 3))]), data_format)
