@@ -163,7 +163,7 @@ def test_an_idle_reader_must_be_started_or_replaced_by_a_feed(exe, x):
         (lambda x: list(from_generator([x], 2).set_batch_generator(lambda: [[[[1], []]]], CPU)), "'x' should be"),
         (lambda x: fluid.layers.py_reader(2, [[-1, 1]], []), "1 shapes, 0 dtypes"),
         (lambda x: fluid.layers.read_file(x), "expected a reader"),
-        (lambda x: fluid.io.DataLoader([]), "only from_generator"),
+        (lambda x: fluid.io.DataLoader([]), "needs feed_list"),
     ],
 )
 def test_a_mistake_names_its_cause_and_the_line(x, mistake, message):

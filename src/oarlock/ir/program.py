@@ -25,6 +25,7 @@ class Program:
         self.backend: str | None = None  # the name of its own back end, if it has one
         self._read_ops: list[Operator] | None = None
         self.blocks = [Block(self, 0)]
+        self.rate_schedules: dict[str, Any] = {}  # by variable: a function that gives its value before each run
         self.current_block_idx = 0
         self._seed = Program._first_seed
         self._op_role = OpRole.Forward
@@ -122,7 +123,7 @@ class Program:
         twin = Program()
         twin.blocks = [Block(twin, block.idx, block.parent_idx) for block in self.blocks]
         twin.current_block_idx, twin._seed = self.current_block_idx, self._seed
-        twin.backend = self.backend
+        twin.backend, twin.rate_schedules = self.backend, dict(self.rate_schedules)
         copies = {op: op.copy_to(twin.blocks[block.idx]) for block in self.blocks for op in block.ops}
         for block, new in zip(self.blocks, twin.blocks):
             new.forward_block_idx = block.forward_block_idx

@@ -26,6 +26,7 @@ def disable_static(place: "fluid.CPUPlace | fluid.CUDAPlace | None" = None) -> N
 _SPREAD = (
     "framework",
     "tensor",
+    "_files",
 )
 _missing.explain_missing_names(computed={"__version__": lambda: _settings.current().release.version}, spread=_SPREAD)
 _arithmetic.switch_methods(lambda: _missing.load("tensor._methods").METHODS)

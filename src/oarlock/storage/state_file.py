@@ -39,12 +39,34 @@ def read_all(source: Source) -> dict[Any, Any]:
     def read(value: Any) -> Any:
         if isinstance(value, Entry):
             return value.read()
-        return _mapped(read, value)
+        return mapped(read, value)
 
     return read(_contents(source))
 
 
-def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
+def read_object(source: Source) -> Any:
+    """Whatever `paddle.save` pickled, which need not be a dict. A tensor may be the pair of its name and its array."""
+    if tensor_file.is_dygraph_binary(source):
+        return read_all(source)
+    if not pickle_reader.is_pickle(source):
+        raise source.error("is not a file that paddle.save writes")
+    value, end, total = pickle_reader.unpickle(source), source.file.tell(), 0
+
+    def read(item: Any) -> Any:
+        nonlocal total
+        if not isinstance(item, PickledArray):
+            return mapped(read, item)
+        if (total := total + item.nbytes) > MOST_SHARING * source.size:
+            raise source.error("would unfold into far more than its own size")
+        return item.read(source) if item.shape else item.read(source)[()]
+
+    source.file.seek(0)
+    value = read_all(source) if isinstance(value, dict) and _PIECES in value else read(value)
+    source.file.seek(end)
+    return value
+
+
+def mapped(function: Callable[[Any], Any], value: Any) -> Any:
     if isinstance(value, dict):
         return {key: function(item) for key, item in value.items()}
     return type(value)(map(function, value)) if isinstance(value, (list, tuple)) else value
@@ -60,7 +82,7 @@ def _contents(source: Source) -> dict[Any, Any]:
         if isinstance(value, (list, tuple)) and [type(item) for item in value] == [str, PickledArray]:
             value = value[1]  # 2.x saves a tensor as (name, array)
         if not isinstance(value, PickledArray):
-            return _mapped(wrap, value)
+            return mapped(wrap, value)
         sizes.append(value.nbytes)
         return Entry(value.shape, value.dtype.newbyteorder("="), functools.partial(value.read, source))
 

@@ -34,7 +34,19 @@ def assigned(x, item, value):
     return x
 
 
+def trained_by_adamw(sparse):
+    def build(rows):
+        start = fluid.ParamAttr(initializer=fluid.initializer.NumpyArrayInitializer(A))
+        loss = P.mean(P.square(fluid.embedding(rows, [2, 3], sparse, param_attr=start)))
+        P.optimizer.AdamW(0.1, 0.8, 0.9, 0.01, weight_decay=0.5, lazy_mode=sparse).minimize(loss)
+        return loss
+
+    return Sample(build, ints(1, 1), steps=3, release="2.4")
+
+
 SAMPLES = {
+    "adamw": trained_by_adamw(False),
+    "adamw on sparse rows": trained_by_adamw(True),
     "functions of small numbers": sample(each("tan", "sinh", "cosh", "asinh", "atanh", "expm1", "erfinv", "trunc"), A),
     "functions of large numbers": sample(
         each("acosh", "log2", "log10", "log1p", "lgamma", "digamma"), positive(2, 3) + 1

@@ -65,6 +65,8 @@ class Executor(DatasetRuns):
         names = tuple(target for target in targets if isinstance(target, str))
         if use_prune and targets:
             program = _pruned(program, tuple(feeds[0]), tuple(targets))
+        for name, current_rate in program.rate_schedules.items():
+            scope.var(name).get_tensor().set(current_rate(), self.place)
         if program.read_ops:
             feeds = with_batches(program, feeds, count)
 

@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from oarlock.eager import watch
 from oarlock.eager.tensor import VarBase
-from oarlock.errors import UNSUPPORTED_ADVICE, ArgumentError, RunError, UnsupportedError
+from oarlock.errors import ArgumentError, RunError
 from oarlock.ir.unique_name import UniqueNameGenerator
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid._batch_queue import Batch, BatchQueue, UndeclaredQueue
 from oarlock.paddle.fluid._dataset_runs import DatasetLoader
 from oarlock.paddle.fluid._places import Places, as_places
 from oarlock.paddle.fluid._read_ops import ReaderVariable, append_read
+from oarlock.paddle.fluid.dataloader.collate import stack_fields as default_collate_fn
+from oarlock.paddle.fluid.dataloader.loader import SampleLoader
 from oarlock.paddle.fluid.framework import _dygraph_tracer
 from oarlock.paddle.reader._background import Reader
 from oarlock.paddle.reader._prefetch import Prefetch
@@ -122,19 +122,8 @@ class GeneratorLoader:
         return batches if self._return_list else [dict(zip(names, batch)) for batch in batches]
 
 
-def default_collate_fn(batch: Sequence[Any]) -> list[np.ndarray]:
-    """Stacks each field of the samples. A sample that is an array is one field."""
-    samples = [[each] if isinstance(each, np.ndarray) else each for each in batch]
-    if len(set(map(len, samples))) != 1:
-        raise ArgumentError("a batch needs one or more samples, all with the same number of fields")
-    return [np.stack(field) for field in zip(*samples)]
-
-
-class DataLoader:
-    """Raises: when it is called as a class. Use `from_generator` or `from_dataset`."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        raise UnsupportedError("DataLoader supports only from_generator and from_dataset", UNSUPPORTED_ADVICE)
+class DataLoader(SampleLoader):
+    """Called as a class, it loads the samples of a dataset that is indexed or iterated."""
 
     @staticmethod
     def from_generator(

@@ -1,0 +1,144 @@
+"""`paddle.save` and `paddle.load`: tensors, in any nest of dicts, lists and tuples; or a program."""
+
+import contextlib
+import functools
+import io
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from oarlock.eager.tensor import VarBase
+from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir.dispatch import current_builder
+from oarlock.ir.program import Program
+from oarlock.paddle import fluid
+from oarlock.runtime.lod_tensor import Cell, LoDTensor
+from oarlock.runtime.weights import as_stored
+from oarlock.storage import folder, pickle_writer, program_file, state_file, tensor_file
+from oarlock.storage.source import opened
+
+__all__ = ["load", "save"]
+
+_NAME_TABLE = "StructuredToParameterName@@"
+
+
+def save(obj: Any, path: Any, protocol: int = 4, **configs: Any) -> None:
+    """`path` may be a BytesIO. With `use_binary_format`, one tensor is written as `save_vars` would write it.
+
+    Raises: for objects other than tensors, arrays, numbers, strings and their containers, which `load` would refuse.
+    """
+    _check_options("save", configs, "use_binary_format", "pickle_protocol")
+    if protocol not in (2, 3, 4):
+        raise ArgumentError(f"protocol must be 2, 3 or 4, but got {protocol!r}")
+    write = _writer(obj, configs.get("use_binary_format", False))
+    if isinstance(path, io.BytesIO):
+        write(path)
+    else:
+        target = folder.as_prefix(path)
+        folder.save_files(target.parent, {target.name: write})
+
+
+def _writer(obj: Any, binary: bool) -> Callable[[Any], Any]:
+    if binary:
+        if not isinstance(obj, (VarBase, LoDTensor)):
+            raise ArgumentTypeError(f"use_binary_format takes one tensor, but got {type(obj).__name__}")
+        return functools.partial(tensor_file.write_record, tensor=_stored(obj))
+    if isinstance(obj, Program):
+        return lambda file: file.write(obj.desc.serialize_to_string())
+    if isinstance(obj, fluid.dygraph.Layer):
+        raise ArgumentTypeError("a layer cannot be saved; save its state_dict()")
+    if isinstance(obj, Mapping) and all(isinstance(each, VarBase) or _is_plain_dict(each) for each in obj.values()):
+        names = {key: each.name for key, each in obj.items() if isinstance(each, VarBase)}
+        return functools.partial(pickle_writer.write_value, value={**obj, _NAME_TABLE: names}, convert=_array)
+    return functools.partial(pickle_writer.write_value, value=obj, convert=_named_array)
+
+
+def _is_plain_dict(value: Any) -> bool:
+    """Such as the state of a scheduler."""
+    scalars = (int, float, str, np.generic, type(None))
+    return isinstance(value, dict) and all(isinstance(each, scalars) or _is_plain_dict(each) for each in value.values())
+
+
+def _stored(tensor: VarBase | LoDTensor) -> tensor_file.Stored:
+    return as_stored(Cell(tensor.values()) if isinstance(tensor, VarBase) else tensor.cell)
+
+
+def _array(value: Any) -> Any:
+    return _stored(value).array if isinstance(value, (VarBase, LoDTensor)) else value
+
+
+def _named_array(value: Any) -> Any:
+    return (value.name, _array(value)) if isinstance(value, VarBase) else _array(value)
+
+
+def load(path: Any, **configs: Any) -> Any:
+    """Tensors come back as tensors, or with `return_numpy` as arrays. Nothing that the file names is run.
+
+    Raises: for a pickle of other objects than `save` takes, and for the folder or prefix of an inference model.
+    """
+    _check_options("load", configs, "return_numpy", "keep_name_table")
+    convert = (lambda array: array) if configs.get("return_numpy") else _tensor
+    with _located(path) as origin, opened(origin) as source:
+        if source.head.startswith(b"\n"):
+            return program_file.read_program(origin)
+        if source.head.startswith(bytes(4)) and not tensor_file.is_dygraph_binary(source):
+            stored = tensor_file.next_record(source).read(source)
+            found = convert(stored.array)
+            if isinstance(found, LoDTensor):
+                found.set_lod(stored.lod)
+        else:
+            found = _restored(state_file.read_object(source), convert, configs.get("keep_name_table", False))
+        if isinstance(path, io.BytesIO):
+            path.seek(source.file.tell() - source.size, io.SEEK_END)
+    return found
+
+
+@contextlib.contextmanager
+def _located(path: Any) -> Iterator[Any]:
+    if isinstance(path, io.BytesIO):
+        yield path.getvalue()[path.tell() :]
+        return
+    target = folder.as_path(path)
+    with folder.reading(target.parent) as locate:
+        yield locate(target.name)
+
+
+def _restored(value: Any, convert: Callable[..., Any], keep_name_table: bool) -> Any:
+    """Where tensors were saved with their names, bare arrays were arrays. Otherwise they were tensors."""
+    if isinstance(value, dict) and isinstance(names := value.get(_NAME_TABLE), dict):
+        kept = {key: item for key, item in value.items() if keep_name_table or key != _NAME_TABLE}
+        return {key: convert(item) if key in names and _is_array(item) else item for key, item in kept.items()}
+    named = []
+
+    def restore(item: Any) -> Any:
+        if not (isinstance(item, tuple) and len(item) == 2 and isinstance(item[0], str) and _is_array(item[1])):
+            return state_file.mapped(restore, item)
+        named.append(made := convert(item[1]))
+        if isinstance(made, VarBase):
+            made.name = item[0]
+        return made
+
+    def from_arrays(item: Any) -> Any:
+        return convert(item) if _is_array(item) else state_file.mapped(from_arrays, item)
+
+    restored = restore(value)
+    return restored if named else from_arrays(value)
+
+
+def _is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray)
+
+
+def _tensor(array: np.ndarray) -> Any:
+    builder: Any = current_builder()
+    if builder.is_eager:
+        return builder.tensor(array, borrowing=True)
+    tensor = LoDTensor()
+    tensor.set(array, fluid.CPUPlace())
+    return tensor
+
+
+def _check_options(function: str, given: Mapping[str, Any], *known: str) -> None:
+    if unknown := sorted(set(given) - set(known)):
+        raise ArgumentError(f"paddle.{function} has no option '{unknown[0]}'; it takes {' and '.join(known)}")

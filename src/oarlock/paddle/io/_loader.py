@@ -1,0 +1,47 @@
+"""2.x's order of the loader's arguments, and its form of a batch."""
+
+from collections.abc import Callable
+from typing import Any
+
+from oarlock.paddle.fluid import reader
+
+
+class DataLoader(reader.DataLoader):
+    """A batch has the structure of a sample. With `batch_size=None`, each sample is a batch.
+
+    Differs: workers are started afresh for each pass, whatever `persistent_workers` is.
+    """
+
+    _keeps_structure = True
+
+    def __init__(
+        self,
+        dataset: Any,
+        feed_list: Any = None,
+        places: Any = None,
+        return_list: bool = True,
+        batch_sampler: Any = None,
+        batch_size: int | None = 1,
+        shuffle: bool = False,
+        drop_last: bool = False,
+        collate_fn: Callable[[Any], Any] | None = None,
+        num_workers: int = 0,
+        use_buffer_reader: bool = True,
+        prefetch_factor: int = 2,
+        use_shared_memory: bool = True,
+        timeout: float = 0,
+        worker_init_fn: Callable[[int], None] | None = None,
+        persistent_workers: bool = False,
+    ) -> None:
+        batching = batch_sampler, batch_size, shuffle, drop_last, collate_fn
+        super().__init__(
+            dataset,
+            feed_list,
+            places,
+            return_list,
+            *batching,
+            num_workers,
+            timeout=timeout,
+            worker_init_fn=worker_init_fn,
+        )
+        self.prefetch_factor = max(prefetch_factor, 1)

@@ -1,0 +1,7 @@
+"""2.x's optimizers and schedules."""
+
+from oarlock.paddle.optimizer import lr
+from oarlock.paddle.optimizer._kinds import SGD, Adadelta, Adagrad, Adam, Adamax, AdamW, Lamb, Momentum, RMSProp
+from oarlock.paddle.optimizer.optimizer import Optimizer
+
+__all__ = ["SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Adamax", "Lamb", "Momentum", "Optimizer", "RMSProp"]

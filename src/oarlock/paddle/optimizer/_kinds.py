@@ -1,0 +1,236 @@
+"""The optimizers, each with the formula of fluid's of that name."""
+
+import numbers
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir.block import Block
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid import optimizer as fluid
+from oarlock.paddle.fluid.clip import Pairs
+from oarlock.paddle.optimizer.optimizer import Optimizer
+
+
+def _check_fractions(**fractions: Any) -> None:
+    for name, value in fractions.items():
+        if isinstance(value, numbers.Real) and not 0 <= float(value) < 1:
+            raise ArgumentError(f"{name} must be from 0 to below 1, but got {value}")
+
+
+class SGD(Optimizer):
+    """Plain gradient descent."""
+
+    type, _fluid = "sgd", fluid.SGD
+
+    def __init__(
+        self,
+        learning_rate: Any = 0.001,
+        parameters: Any = None,
+        weight_decay: Any = None,
+        grad_clip: Any = None,
+        multi_precision: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+        self._multi_precision = multi_precision
+
+
+class Momentum(Optimizer):
+    """`rescale_grad` multiplies each gradient after clipping, and before weight decay."""
+
+    type, _fluid = "momentum", fluid.Momentum
+
+    def __init__(
+        self,
+        learning_rate: Any = 0.001,
+        momentum: float = 0.9,
+        parameters: Any = None,
+        use_nesterov: bool = False,
+        weight_decay: Any = None,
+        grad_clip: Any = None,
+        multi_precision: bool = False,
+        rescale_grad: float = 1.0,
+        use_multi_tensor: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+        self._options = {"momentum": momentum, "use_nesterov": use_nesterov}
+        self._multi_precision = multi_precision
+        self._rescale_grad = rescale_grad
+
+    def _clipped(self, clip: Callable[[Pairs], Pairs], pairs: Pairs) -> Pairs:
+        factor = self._groups.get(pairs[0][0].name, {}).get("rescale_grad", self._rescale_grad)
+        return [(param, grad if factor == 1 or grad is None else grad * factor) for param, grad in clip(pairs)]
+
+
+class Adagrad(Optimizer):
+    """Divides by the root of the sum of the squared gradients."""
+
+    type, _fluid = "adagrad", fluid.Adagrad
+
+    def __init__(
+        self,
+        learning_rate: Any,
+        epsilon: float = 1e-6,
+        parameters: Any = None,
+        weight_decay: Any = None,
+        grad_clip: Any = None,
+        name: str | None = None,
+        initial_accumulator_value: float = 0.0,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+        self._options = {"epsilon": epsilon, "initial_accumulator_value": initial_accumulator_value}
+
+
+class Adadelta(Optimizer):
+    """As in Paddle, the rate plays no part."""
+
+    type, _fluid = "adadelta", fluid.Adadelta
+
+    def __init__(
+        self,
+        learning_rate: Any = 0.001,
+        epsilon: float = 1e-6,
+        rho: float = 0.95,
+        parameters: Any = None,
+        weight_decay: Any = None,
+        grad_clip: Any = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+        self._options = {"epsilon": epsilon, "rho": rho}
+
+
+class RMSProp(Optimizer):
+    """Divides by the root of the running mean of the squared gradients."""
+
+    type, _fluid = "rmsprop", fluid.RMSProp
+
+    def __init__(
+        self,
+        learning_rate: Any,
+        rho: float = 0.95,
+        epsilon: float = 1e-6,
+        momentum: float = 0.0,
+        centered: bool = False,
+        parameters: Any = None,
+        weight_decay: Any = None,
+        grad_clip: Any = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+        self._options = {"rho": rho, "epsilon": epsilon, "momentum": momentum, "centered": centered}
+
+
+class Adam(Optimizer):
+    """Adds `epsilon` after the correction of the bias."""
+
+    type, _fluid = "adam", fluid.Adam
+
+    def __init__(
+        self,
+        learning_rate: Any = 0.001,
+        beta1: Any = 0.9,
+        beta2: Any = 0.999,
+        epsilon: float = 1e-8,
+        parameters: Any = None,
+        weight_decay: Any = None,
+        grad_clip: Any = None,
+        lazy_mode: bool = False,
+        multi_precision: bool = False,
+        use_multi_tensor: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+        self._options = {"beta1": beta1, "beta2": beta2, "epsilon": epsilon, "lazy_mode": lazy_mode}
+        self._multi_precision = multi_precision
+        _check_fractions(beta1=beta1, beta2=beta2)
+
+
+class AdamW(Optimizer):
+    """Adam, after p *= 1 - rate * weight_decay. `lr_ratio` gives a parameter's share of the rate."""
+
+    type, _fluid = "adamw", fluid.Adam
+
+    def __init__(
+        self,
+        learning_rate: Any = 0.001,
+        beta1: Any = 0.9,
+        beta2: Any = 0.999,
+        epsilon: float = 1e-8,
+        parameters: Any = None,
+        weight_decay: float = 0.01,
+        lr_ratio: Callable[[Variable], float] | None = None,
+        apply_decay_param_fun: Callable[[str], bool] | None = None,
+        grad_clip: Any = None,
+        lazy_mode: bool = False,
+        multi_precision: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, None, grad_clip, name)
+        self._options = {"beta1": beta1, "beta2": beta2, "epsilon": epsilon, "lazy_mode": lazy_mode}
+        self._multi_precision = multi_precision
+        _check_fractions(beta1=beta1, beta2=beta2)
+        if not isinstance(weight_decay, numbers.Real):
+            raise ArgumentTypeError(f"AdamW's weight_decay must be a number, but got {weight_decay!r}")
+        self._weight_decay, self._lr_ratio, self._decays = weight_decay, lr_ratio, apply_decay_param_fun
+
+    def _own_attrs(self, param: Variable, group: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            "coeff": group.get("weight_decay", self._weight_decay),
+            "with_decay": self._decays is None or bool(self._decays(param.name)),
+            "lr_ratio": 1.0 if self._lr_ratio is None else self._lr_ratio(param),
+        }
+
+
+class Adamax(Optimizer):
+    """Adam, with the largest recent gradient for its second moment."""
+
+    type, _fluid = "adamax", fluid.Adamax
+
+    def __init__(
+        self,
+        learning_rate: Any = 0.001,
+        beta1: Any = 0.9,
+        beta2: Any = 0.999,
+        epsilon: float = 1e-8,
+        parameters: Any = None,
+        weight_decay: Any = None,
+        grad_clip: Any = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+        self._options = {"beta1": beta1, "beta2": beta2, "epsilon": epsilon}
+        _check_fractions(beta1=beta1, beta2=beta2)
+
+    def _finish_update(self, block: Block, parameters_and_grads: Pairs) -> None:
+        fluid.Adamax._finish_update(self, block, parameters_and_grads)  # type: ignore[arg-type]
+
+
+class Lamb(Optimizer):
+    """Adam's step, scaled for each parameter to that parameter's norm."""
+
+    type, _fluid = "lamb", fluid.Lamb
+
+    def __init__(
+        self,
+        learning_rate: Any = 0.001,
+        lamb_weight_decay: float = 0.01,
+        beta1: Any = 0.9,
+        beta2: Any = 0.999,
+        epsilon: float = 1e-6,
+        parameters: Any = None,
+        grad_clip: Any = None,
+        exclude_from_weight_decay_fn: Callable[[Variable], bool] | None = None,
+        multi_precision: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(learning_rate, parameters, None, grad_clip, name)
+        self._options = {"lamb_weight_decay": lamb_weight_decay, "beta1": beta1, "beta2": beta2, "epsilon": epsilon}
+        self._multi_precision = multi_precision
+        self._excludes = exclude_from_weight_decay_fn
+
+    def _own_attrs(self, param: Variable, group: Mapping[str, Any]) -> dict[str, Any]:
+        excludes = group.get("exclude_from_weight_decay_fn", self._excludes)
+        return {"weight_decay": 0.0} if excludes and excludes(param) else {}
