@@ -110,6 +110,14 @@ def test_an_activation_in_place():
     assert (doubled.numpy().tolist(), x.gradient().tolist()) == ([0, 4], [0, 2])
 
 
+def test_clipping_spares_a_parameter_that_needs_none():
+    linear = nn.Linear(1, 1, nn.initializer.Constant(0), paddle.ParamAttr(need_clip=False))
+    loss = linear(tensor(np.float32([[3]]))) * 2
+    loss.backward()
+    paddle.fluid.optimizer.SGD(1.0, linear.parameters(), grad_clip=nn.ClipGradByGlobalNorm(0.5)).minimize(loss)
+    assert [float(linear.weight), float(linear.bias)] == pytest.approx([-0.5, -2])
+
+
 def test_parameters_as_a_vector():
     linear = nn.Linear(2, 2)
     nn.utils.vector_to_parameters(tensor(rand(6)), linear.parameters())

@@ -232,7 +232,7 @@ class VarBase(Variable):
 
 
 class ParamBase(VarBase, Parameter):
-    mutable = persistable = trainable = True
+    mutable = persistable = trainable = need_clip = True
     regularizer = gradient_clip_attr = do_model_average = None
     is_distributed = False
 

@@ -154,6 +154,7 @@ class Parameter(Variable):
         regularizer: Any = None,
         gradient_clip_attr: Any = None,
         do_model_average: bool | None = None,
+        need_clip: bool = True,
         **fields: Any,
     ) -> None:
         sizes = as_shape(shape)
@@ -167,4 +168,5 @@ class Parameter(Variable):
         self.regularizer = regularizer
         self.gradient_clip_attr = gradient_clip_attr
         self.do_model_average = do_model_average
+        self.need_clip = need_clip
         self.is_distributed = False

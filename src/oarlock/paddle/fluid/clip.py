@@ -45,6 +45,7 @@ class GradientClipBase:
     def __call__(self, params_grads: Iterable[tuple[Any, Any]]) -> Pairs:
         pairs = [(param, grad) for param, grad in params_grads if grad is not None]
         chosen = {param: grad for param, grad in pairs if self._need_clip is None or self._need_clip(param)}
+        chosen = {param: grad for param, grad in chosen.items() if getattr(param, "need_clip", True)}
         if chosen:
             with pairs[0][0].block.program._optimized_guard([]), name_scope("gradient_clip"):
                 chosen = dict(zip(chosen, self._clip(list(chosen.values()))))

@@ -105,6 +105,7 @@ class LayerHelperBase:
             "regularizer": attr.regularizer,
             "gradient_clip_attr": attr.gradient_clip,
             "do_model_average": attr.do_model_average,
+            "need_clip": attr.need_clip,
         }
         if current_builder().is_eager:
             unique_name.claim_for_parameter(fields["name"])

@@ -19,7 +19,10 @@ class ParamAttr:
         trainable: bool = True,
         do_model_average: Any = True,
         gradient_clip: Any = None,
+        need_clip: bool = True,
     ) -> None:
+        if isinstance(gradient_clip, bool) and isinstance(do_model_average, bool):  # 2.x has `need_clip` seventh
+            gradient_clip, need_clip = None, gradient_clip
         if not isinstance(do_model_average, (bool, int)) and not hasattr(gradient_clip, "_clip"):
             # Before 1.8 these two came the other way round.
             do_model_average, gradient_clip = gradient_clip is None or gradient_clip, do_model_average
@@ -36,6 +39,7 @@ class ParamAttr:
         self.trainable = trainable
         self.do_model_average = do_model_average
         self.gradient_clip = gradient_clip
+        self.need_clip = need_clip
 
     @staticmethod
     def _to_attr(arg: Any) -> Any:
