@@ -47,6 +47,13 @@ def normal(seed: int, count: int, dtype: type[np.floating]) -> np.ndarray:
         pairs *= 2
 
 
+def offsets(seed: int, count: int, choices: np.ndarray) -> tuple[np.ndarray, int]:
+    """`count` rows of integers below `choices`, and the engine's next output. C++ would redraw a rare few."""
+    outputs = _engine(seed % 2**64 % _MODULUS, count * len(choices) + 1)
+    rows = outputs[:-1].reshape(count, len(choices)) // ((_MODULUS - 2) // choices)
+    return np.minimum(rows, choices - 1), int(outputs[-1]) + 1
+
+
 def twister(seed: int, count: int) -> np.ndarray:
     """The first outputs of `mt19937`."""
     return np.random.RandomState(seed % 2**32).randint(2**32, size=count, dtype=np.uint32).astype(np.uint64)

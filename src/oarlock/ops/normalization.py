@@ -35,7 +35,7 @@ def _batch_norm_shape(x: Spec, scale: Spec, *others: Spec, data_layout: str, **_
 
 
 @op(
-    "batch_norm: X Scale Bias Mean~ Variance~ -> MeanOut~ VarianceOut~ SavedMean~ SavedVariance~ Y",
+    "batch_norm sync_batch_norm: X Scale Bias Mean~ Variance~ -> MeanOut~ VarianceOut~ SavedMean~ SavedVariance~ Y",
     _batch_norm_shape,
     lod="X",
     layout="keeps",
@@ -82,7 +82,7 @@ def batch_norm(
     return *running, saved_mean, inverse_std, restore_view(y, data_layout)
 
 
-@gradient("batch_norm")
+@gradient("batch_norm", "sync_batch_norm")
 def batch_norm_grad(
     x: Tensor,
     scale: Tensor,

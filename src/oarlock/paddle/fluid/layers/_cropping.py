@@ -1,0 +1,47 @@
+"""Cutting a box out of a tensor."""
+
+from typing import Any
+
+import numpy as np
+
+from oarlock.ir.dispatch import current_builder
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid import unique_name
+from oarlock.paddle.fluid.initializer import Constant
+from oarlock.paddle.fluid.layer_helper import LayerHelper
+from oarlock.paddle.fluid.layers._common import apply
+from oarlock.paddle.fluid.layers.tensor import fill_constant
+
+__all__ = ["crop", "crop_tensor", "random_crop"]
+
+
+def _corner(x: Variable, offsets: Any) -> Any:
+    return [0] * len(getattr(x, "shape", ())) if offsets is None else offsets
+
+
+def crop(x: Variable, shape: Any = None, offsets: Any = None, name: str | None = None) -> Variable:
+    """If `shape` is a tensor, the result has that tensor's shape."""
+    model, sizes = (shape, None) if isinstance(shape, Variable) else (None, shape)
+    return apply("crop", {"X": x, "Y": model}, {"shape": sizes, "offsets": _corner(x, offsets)}, name)
+
+
+def crop_tensor(x: Variable, shape: Any = None, offsets: Any = None, name: str | None = None) -> Variable:
+    """`shape` and `offsets` may be tensors of integers, or lists that hold some. A size of -1 takes the rest."""
+    return apply("crop_tensor", {"X": x}, {"shape": shape, "offsets": _corner(x, offsets)}, name)
+
+
+def random_crop(x: Variable, shape: Any, seed: Any = None) -> Variable:
+    """Crops the last axes to `shape`, at another place for each sample and each run.
+
+    Differs: The startup program must have run, because it sets the seed.
+    """
+    helper, attrs = LayerHelper("random_crop"), {"shape": shape}
+    if not isinstance(seed, Variable):
+        start = attrs["startup_seed"] = np.random.randint(-65536, 65536) if seed is None else seed
+        if current_builder().is_eager:
+            seed = fill_constant([1], "int64", start)
+        else:
+            name = unique_name.generate("random_crop_seed")
+            seed = helper.create_global_variable(True, name=name, shape=[1], dtype="int64", stop_gradient=True)
+            helper.set_variable_initializer(seed, Constant(start))
+    return helper.call("random_crop", {"X": x, "Seed": seed}, attrs, SeedOut=seed)[0]
