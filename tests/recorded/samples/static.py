@@ -86,6 +86,10 @@ def second_of_array(x):
     return L.scale(paddle.tensor.array_read(array, L.fill_constant([1], "int64", 1)), name="second")
 
 
+def deformed(x, offset, mask):
+    return [static.nn.deform_conv2d(x, offset, each, 2, 2, 2, 1, weight_attr=given()) for each in (mask, None)]
+
+
 def clicks(*weight):
     feeds = rand(5, 1, low=0), ids(5, 1, below=2).astype("float32"), *weight
     return sample(lambda *inputs: static.ctr_metric_bundle(*inputs), *feeds, steps=2)
@@ -108,6 +112,7 @@ SAMPLES = {
     "l1_norm": Sample(bare("l1_norm", "X"), rand(2, 3)),
     "squared_l2_norm": Sample(bare("squared_l2_norm", "X"), rand(2, 3)),
     "create_array with a list": sample(second_of_array, rand(2, 3), steps=2),
+    "deform_conv2d": sample(deformed, rand(2, 2, 3, 3), rand(2, 8, 2, 2), rand(2, 4, 2, 2), steps=2),
     "detach": sample(lambda x: x * x.detach(), rand(2, 3), smooth=False),
     "matmul_v2": product(rand(2, 3), rand(3, 4)),
     "matmul_v2 transposed": product(rand(3, 2), rand(4, 3), trans_x=True, trans_y=True),

@@ -32,6 +32,7 @@ from oarlock.paddle.fluid.layers import (
     sequence_unpad,
     spectral_norm,
 )
+from oarlock.paddle.fluid.layers._channel_scaling import data_norm
 from oarlock.paddle.fluid.layers._effects import py_func
 from oarlock.paddle.fluid.layers._ssd import multi_box_head
 from oarlock.paddle.fluid.layers.control_flow import StaticRNN, case, switch_case, while_loop

@@ -11,8 +11,9 @@ from oarlock.paddle.fluid.initializer import Constant
 from oarlock.paddle.fluid.layer_helper import LayerHelper
 from oarlock.paddle.fluid.layers._common import channels_of, choice
 from oarlock.paddle.fluid.layers._dense import look_up_attrs
+from oarlock.paddle.fluid.layers._warping import deformable_conv
 
-__all__ = ["cond", "fc", "prelu", "sparse_embedding"]
+__all__ = ["cond", "deform_conv2d", "fc", "prelu", "sparse_embedding"]
 
 
 def fc(
@@ -38,6 +39,28 @@ def cond(
 ) -> Any:
     """What one of two functions returns. `return_names` only labels Paddle's error messages."""
     return layers.control_flow.cond(pred, true_fn, false_fn, name)
+
+
+def deform_conv2d(
+    x: Variable,
+    offset: Variable,
+    mask: Variable | None,
+    num_filters: int,
+    filter_size: Any,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    deformable_groups: int = 1,
+    im2col_step: int = 1,
+    weight_attr: Any = None,
+    bias_attr: Any = None,
+    name: str | None = None,
+) -> Variable:
+    """A convolution whose samples are moved by `offset`, and weighted by `mask` if there is one."""
+    require_static("static.nn.deform_conv2d")
+    window = filter_size, stride, padding, dilation, groups, deformable_groups, im2col_step
+    return deformable_conv(x, offset, mask, num_filters, *window, weight_attr, bias_attr, mask is not None, name)
 
 
 def prelu(
