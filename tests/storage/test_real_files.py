@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from models import FIXTURES, cases_of
 
+from oarlock import settings
 from oarlock.errors import UnsupportedError
 from oarlock.ir.schema import REGISTRY
-from oarlock.paddle import fluid, static
+from oarlock.paddle import fluid, nn, optimizer, static
 
 io = fluid.io
 INFERENCE = {
@@ -77,6 +78,16 @@ def test_a_serialized_model(exe, mode):
     assert_recorded_results(
         "serialize_program", exe, again, [op.input("X")[0] for op in again.block(0).ops[-len(fetches) :]]
     )
+
+
+def test_a_static_save_goes_on_training(exe, mode):
+    settings.configure(release="2.4")
+    logits = static.nn.fc(static.nn.fc(static.data("x", [None, 6]), 10, activation="tanh"), 4)
+    loss = nn.functional.cross_entropy(logits, static.data("label", [None, 1], "int64"))
+    optimizer.Adam(0.05).minimize(loss)
+    exe.run(static.default_startup_program())
+    static.load(static.default_main_program(), FIXTURES / "static_save" / "saved" / "model", exe)
+    assert_recorded_results("static_save", exe, static.default_main_program(), [loss])
 
 
 def test_a_model_in_memory(exe):
