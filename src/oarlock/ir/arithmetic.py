@@ -4,6 +4,8 @@ import numbers
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.dispatch import call, current_builder, dialect
 from oarlock.ir.indexing import index
@@ -89,6 +91,8 @@ class Arithmetic:
     def _combine(self, op_type: str, other: Any, reflected: bool = False) -> Any:
         if isinstance(other, numbers.Real):
             other = self._constant(other, full_size=reflected)
+        elif isinstance(other, np.ndarray) and dialect().has_tensor_methods and current_builder().is_eager:
+            other = current_builder().tensor(np.atleast_1d(other)).astype(self.dtype)  # type: ignore[attr-defined]
         elif not isinstance(other, Arithmetic):
             if op_type in ("equal", "not_equal"):
                 return NotImplemented

@@ -52,6 +52,17 @@ def solve(x: Tensor, y: Tensor) -> Tensor:
     return torch.linalg.solve(x, y[(None,) * (x.dim() - y.dim())]).contiguous()
 
 
+def _applied_shape(x: Spec, vector: Spec) -> Spec:
+    fits = (x.rank, vector.rank) == (2, 1) and agree(x.shape[1], vector.shape[0])
+    require(fits, "expected a matrix, and a vector with an element for each of its columns")
+    return x.reshaped(x.shape[0])
+
+
+@op("mv: X Vec -> Out", _applied_shape)
+def mv(x: Tensor, vector: Tensor) -> Tensor:
+    return torch.mv(x, vector)
+
+
 def _einsum_shape(operands: Sequence[Spec], *, equation: str) -> Spec:
     """NumPy checks the formula, on arrays that hold nothing. Each label's size is then read off the operands."""
     np.einsum(equation, *(np.ones([1] * each.rank) for each in operands))

@@ -101,3 +101,13 @@ def diag(x: Tensor, *, offset: int = 0, padding_value: float = 0.0) -> Tensor:
 @op("tril_triu: X -> Out", same, lod="X")
 def triangle(x: Tensor, *, diagonal: int = 0, lower: bool = True) -> Tensor:
     return x.tril(diagonal) if lower else x.triu(diagonal)
+
+
+def _unbound_shape(x: Spec, *, axis: int) -> list[Spec]:
+    require(x.shape[normal_axis(axis, x.rank)] >= 0, f"the size of axis {axis} must be known")
+    return [x.reshaped(*replaced(x.shape, axis) or (1,))] * x.shape[axis]
+
+
+@op("unbind: X -> Out*", _unbound_shape, view=True)
+def unbind(x: Tensor, *, axis: int = 0) -> list[Tensor]:
+    return [torch.atleast_1d(part) for part in x.unbind(axis)]

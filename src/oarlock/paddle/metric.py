@@ -42,7 +42,7 @@ class Accuracy(Metric):
     def name(self) -> list[str]:
         return [self._name] if self.maxk == 1 else [f"{self._name}_top{k}" for k in self.topk]
 
-    def compute(self, pred: Variable, label: Variable, *args: Any) -> Variable:  # type: ignore[override]
+    def compute(self, pred: Variable, label: Variable, *args: Any) -> Variable:
         """For each row, whether each of its best guesses is the label, which may be one-hot."""
         if len(label.shape) == 1:
             label = tensor.unsqueeze(label, 1)

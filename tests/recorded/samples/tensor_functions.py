@@ -124,6 +124,12 @@ SAMPLES = {
     "scatter_nd_add": sample(P.scatter_nd_add, fixed(A), fixed(ints([1], [1], [0])), fixed(rand(3, 3))),
     "eye and linspace": sample(lambda: [P.eye(2, 3, "int64"), P.linspace(0, 9, 3, "int32"), P.linspace(1, 2, 1)]),
     "certain integers": sample(lambda: [P.randint(3, 4, [2], "int32"), P.sort(P.randperm(4, "int32"))]),
+    "flip and unbind": sample(lambda x: [P.flip(x, [0, 1]), *P.unbind(x, 1)], fixed(A)),
+    "bmm": sample(P.bmm, rand(2, 1, 3), rand(2, 3, 2)),
+    "mv": sample(P.mv, A, fixed(rand(3))),
+    "addmm": sample(lambda c, x, y: P.addmm(c, x, y, 0.5, 2.0), fixed(rand(2, 2)), fixed(A), fixed(rand(3, 2))),
+    "allclose": sample(lambda x, y: [P.allclose(x, y), P.allclose(x, y, 0.1, 2.0)], A, B),
+    "trace": sample(lambda x: P.trace(x, 1, 0, 2), fixed(rand(2, 2, 3))),
     "certain draws": sample(
         lambda x: [P.bernoulli(x), P.multinomial(x, 2, True), P.poisson(x * 0)], constant(floats([0, 1], [1, 0]))
     ),

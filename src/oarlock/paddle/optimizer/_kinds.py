@@ -174,7 +174,9 @@ class AdamW(Optimizer):
         _check_fractions(beta1=beta1, beta2=beta2)
         if not isinstance(weight_decay, numbers.Real):
             raise ArgumentTypeError(f"AdamW's weight_decay must be a number, but got {weight_decay!r}")
-        self._weight_decay, self._lr_ratio, self._decays = weight_decay, lr_ratio, apply_decay_param_fun
+        self._weight_decay: float = weight_decay
+        self._lr_ratio: Any = lr_ratio
+        self._decays: Any = apply_decay_param_fun
 
     def _own_attrs(self, param: Variable, group: Mapping[str, Any]) -> dict[str, Any]:
         return {
@@ -205,7 +207,7 @@ class Adamax(Optimizer):
         _check_fractions(beta1=beta1, beta2=beta2)
 
     def _finish_update(self, block: Block, parameters_and_grads: Pairs) -> None:
-        fluid.Adamax._finish_update(self, block, parameters_and_grads)  # type: ignore[arg-type]
+        fluid.Adamax._finish_update(self, block, parameters_and_grads)
 
 
 class Lamb(Optimizer):

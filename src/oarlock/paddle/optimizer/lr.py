@@ -37,6 +37,11 @@ def _along_cosine(start: float, end: float, share: float) -> float:
 class LRScheduler:
     """A subclass defines `get_lr`."""
 
+    base_lr: float
+    last_lr: float
+    last_epoch: int
+    _var_name: str | None = None  # in a program, the variable that holds the rate
+
     def __init__(self, learning_rate: float = 0.1, last_epoch: int = -1, verbose: bool = False) -> None:
         if not isinstance(learning_rate, numbers.Real):
             raise ArgumentTypeError(f"learning_rate must be a number, but got {type(learning_rate).__name__}")
@@ -245,7 +250,7 @@ class MultiplicativeDecay(LambdaDecay):
     """rate * lr_lambda(1) * ... * lr_lambda(t)."""
 
     def get_lr(self) -> float:
-        return math.prod(map(self.lr_lambda, range(1, self.last_epoch + 1)), start=self.base_lr)
+        return math.prod([self.base_lr, *map(self.lr_lambda, range(1, self.last_epoch + 1))])
 
 
 class CosineAnnealingDecay(LRScheduler):

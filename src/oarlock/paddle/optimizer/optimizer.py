@@ -55,7 +55,8 @@ class Optimizer(FluidOptimizer):
                 raise ArgumentError("a parameter may be in only one group")
         first_rate = learning_rate() if isinstance(learning_rate, LRScheduler) else learning_rate
         super().__init__(first_rate, listed, _regularizer(weight_decay), grad_clip, name)
-        self._learning_rate, self._rate_made = learning_rate, None
+        self._learning_rate = learning_rate
+        self._rate_made: float | None = None
         self._options: dict[str, Any] = {}
         self._plans: dict[Any, FluidOptimizer] = {}
         if listed and getattr(listed[0], "dtype", None) == VarType.FP64:
@@ -147,7 +148,7 @@ class Optimizer(FluidOptimizer):
                 dtype = "float64" if self._dtype == VarType.FP64 else "float32"
                 self._rate_made, self._learning_rate_map[program] = rate, builder.tensor(np.array([rate], dtype))
         elif program not in self._learning_rate_map:
-            name = fluid.unique_name.generate("learning_rate")
+            name = schedule._var_name = fluid.unique_name.generate("learning_rate")
             self._learning_rate_map[program] = fluid.layers.create_global_var(
                 [1], schedule(), self._dtype, True, name=name
             )

@@ -35,8 +35,7 @@ def bmm(x: Variable, y: Variable, name: Name = None) -> Variable:
 
 
 def mv(x: Variable, vec: Variable, name: Name = None) -> Variable:
-    _require_ranks("mv", x, vec, 2, 1)
-    return matmul(x, vec, name=name)
+    return apply("mv", {"X": x, "Vec": vec}, name=name)
 
 
 def addmm(input: Variable, x: Variable, y: Variable, beta: float = 1.0, alpha: float = 1.0, name: Name = None) -> Any:
@@ -89,7 +88,9 @@ def diagonal(x: Variable, offset: int = 0, axis1: int = 0, axis2: int = 1, name:
 
 
 def trace(x: Variable, offset: int = 0, axis1: int = 0, axis2: int = 1, name: Name = None) -> Variable:
-    return layers.reduce_sum(diagonal(x, offset, axis1, axis2), -1, name=name)
+    if axis_of(x, axis1) == axis_of(x, axis2):
+        raise ArgumentError("trace needs two different axes")
+    return apply("trace", {"Input": x}, {"offset": offset, "axis1": axis1, "axis2": axis2}, name)
 
 
 def cross(x: Variable, y: Variable, axis: int | None = 9, name: Name = None) -> Variable:

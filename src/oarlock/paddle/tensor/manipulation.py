@@ -1,12 +1,14 @@
 """Rearranging, joining, repeating, and reading or writing at indices."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid.layers import cast, slice, unstack
+from oarlock.paddle.fluid.layers import cast, multiplex, shard_index, slice, unstack
 from oarlock.paddle.fluid.layers._common import apply
 from oarlock.paddle.tensor._arguments import (
     Name,
@@ -23,10 +25,10 @@ from oarlock.paddle.tensor.linalg import transpose
 
 __all__ = [
     "broadcast_tensors", "broadcast_to", "cast", "chunk", "concat", "crop", "expand", "expand_as", "flatten",
-    "flatten_", "flip", "gather", "gather_nd", "index_add", "moveaxis", "put_along_axis", "repeat_interleave",
-    "reshape", "reshape_", "reverse", "roll", "rot90", "scatter", "scatter_", "scatter_nd", "scatter_nd_add", "slice",
-    "split", "squeeze", "squeeze_", "stack", "strided_slice", "take_along_axis", "tile", "tolist", "unbind",
-    "unsqueeze", "unsqueeze_", "unstack",
+    "flatten_", "flip", "gather", "gather_nd", "index_add", "moveaxis", "multiplex", "put_along_axis",
+    "repeat_interleave", "reshape", "reshape_", "reverse", "roll", "rot90", "scatter", "scatter_", "scatter_nd",
+    "scatter_nd_add", "shard_index", "slice", "split", "squeeze", "squeeze_", "stack", "strided_slice",
+    "take_along_axis", "tile", "tolist", "unbind", "unique", "unsqueeze", "unsqueeze_", "unstack",
 ]  # fmt: skip
 
 
@@ -75,7 +77,7 @@ def chunk(x: Variable, chunks: int, axis: Any = 0, name: Name = None) -> list[Va
 
 
 def unbind(input: Variable, axis: int = 0) -> list[Variable]:
-    return unstack(input, axis)
+    return apply("unbind", {"X": input}, {"axis": axis})
 
 
 def strided_slice(x: Variable, axes: Sequence[int], starts: Any, ends: Any, strides: Any, name: Name = None) -> Any:
@@ -184,6 +186,23 @@ def put_along_axis(arr: Variable, indices: Variable, values: Any, axis: int, red
     indices = _spread(indices, arr, axis)
     inputs = {"Input": arr, "Index": indices, "Value": expand_as(tensor_of(values, arr.dtype), indices)}
     return apply("put_along_axis", inputs, {"Axis": axis_of(arr, axis), "Reduce": reduce})
+
+
+def unique(
+    x: Variable,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    dtype: Any = "int64",
+    name: Name = None,
+) -> Any:
+    """The distinct values, sorted. Then, as asked: where each first comes, which each element is, and their counts."""
+    asked = {"return_index": return_index, "return_inverse": return_inverse, "return_counts": return_counts}
+    attrs = {"axis": listed(axis), "dtype": as_dtype(dtype), "is_sorted": True, **asked}
+    values, inverse, first, counts = apply("unique", {"X": x}, attrs, name)
+    extras = list(itertools.compress((first, inverse, counts), asked.values()))
+    return (values, *extras) if extras else values
 
 
 def tolist(x: Variable) -> list[Any]:
