@@ -29,6 +29,11 @@ NAMESPACES = [
     "fluid.unique_name",
     "fluid.core",
     "fluid.dygraph_grad_clip",
+    "nn",
+    "nn.functional",
+    "nn.initializer",
+    "nn.utils",
+    "jit",
     "reader",
     "compat",
 ]

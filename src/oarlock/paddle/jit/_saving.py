@@ -36,7 +36,8 @@ def save(layer: Any, path: Any, input_spec: Any = None, **configs: Any) -> None:
         raise UnsupportedError("jit.save supports neither combine_params nor with_hook")
     prefix, functions = folder.as_prefix(path), _functions(layer)
     keys = {id(tensor): key for key, tensor in layer.state_dict().items()} if isinstance(layer, Layer) else {}
-    writers, info = {}, {}
+    writers: dict[str, folder.Writer] = {}
+    info: dict[str, Any] = {}
     for name, function in functions.items():
         if name == "forward" and configs.get("skip_forward"):
             continue

@@ -8,7 +8,7 @@ from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.dispatch import current_builder
-from oarlock.ir.types import Spec
+from oarlock.ir.types import Spec, as_dtype
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.dygraph import Layer, ProgramTranslator
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._programs import (
@@ -102,7 +102,7 @@ def checked_spec(input_spec: Any) -> Any:
 
 def _as_feed(spec: Any) -> Any:
     if isinstance(spec, InputSpec):
-        return Feed(spec.name, Spec(tuple(spec.shape), spec.dtype), True)
+        return Feed(spec.name, Spec(tuple(spec.shape), as_dtype("float32" if spec.dtype is None else spec.dtype)), True)
     return Feed(None, spec.spec, True) if isinstance(spec, Variable) else spec
 
 

@@ -129,7 +129,7 @@ def load(path: Any, **configs: Any) -> TranslatedLayer:
     }
     tensors: dict[str, Any] = {}
     for name in variables:
-        values = scope.var(name).value.to(tracer.device)
+        values = VarBase(scope.var(name).value).values().to(tracer.device)
         fields = info.get(name) or {
             "trainable": True,
             "stop_gradient": name in statistics or not values.is_floating_point(),

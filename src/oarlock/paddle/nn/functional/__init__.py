@@ -18,3 +18,4 @@ from oarlock.paddle.nn.functional.norm import *
 from oarlock.paddle.nn.functional.pooling import *
 from oarlock.paddle.nn.functional.resize import *
 from oarlock.paddle.nn.functional.shuffling import *
+from oarlock.paddle.nn.functional.vision import *

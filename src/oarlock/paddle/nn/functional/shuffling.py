@@ -2,7 +2,8 @@
 
 from oarlock.errors import ArgumentError
 from oarlock.ir.variable import Variable
-from oarlock.paddle.nn.functional._steps import Name, is_channels_last, require_rank, reshape, size_of, transpose
+from oarlock.paddle.fluid.layers._common import choice
+from oarlock.paddle.nn.functional._steps import Name, is_channels_last, require_rank, reshape, size_of, transpose, unary
 
 __all__ = ["channel_shuffle", "pixel_shuffle", "pixel_unshuffle"]
 
@@ -23,10 +24,8 @@ def _restored(x: Variable, data_format: str) -> Variable:
 
 
 def pixel_shuffle(x: Variable, upscale_factor: int, data_format: str = "NCHW", name: Name = None) -> Variable:
-    x, factor = _channels_first("pixel_shuffle", x, data_format), upscale_factor
-    channels, height, width = _share(x, 1, factor**2), size_of(x, 2), size_of(x, 3)
-    blocks = transpose(reshape(x, [0, channels, factor, factor, height, width]), 0, 1, 4, 2, 5, 3)
-    return _restored(reshape(blocks, [0, channels, height * factor, width * factor]), data_format)
+    choice("data_format", data_format, "NCHW", "NHWC")
+    return unary("pixel_shuffle", x, name, upscale_factor=upscale_factor, data_format=data_format)
 
 
 def pixel_unshuffle(x: Variable, downscale_factor: int, data_format: str = "NCHW", name: Name = None) -> Variable:

@@ -1,6 +1,5 @@
 """Recurrences over padded sequences."""
 
-import math
 from types import SimpleNamespace
 from typing import Any
 
@@ -13,7 +12,6 @@ from oarlock.paddle.fluid.layers._common import choice
 from oarlock.paddle.fluid.layers.utils import flatten, map_structure, pack_sequence_as
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn.functional._steps import Name, binary, cast, indicator, require_rank, transpose
-from oarlock.paddle.nn.initializer import Constant
 from oarlock.paddle.nn.layer.cells import GRUCell, LSTMCell, RNNCellBase, SimpleRNNCell
 
 __all__ = ["GRU", "LSTM", "RNN", "BiRNN", "SimpleRNN"]
@@ -100,10 +98,6 @@ class RNNBase(LayerList):
                 for name, parameter in each._own_parameters():
                     self.add_parameter(f"{name}_l{depth}{suffix}", parameter)
         self.could_use_cudnn = len(self._parameters) == 4 * num_layers * self.num_directions
-        if self.could_use_cudnn and not current_builder().is_eager:
-            # Nothing reads it, but Paddle's static checkpoints hold it.
-            count = sum(math.prod(each.shape) for each in self.parameters())
-            self.create_parameter([count], default_initializer=Constant(0.0))
 
     def flatten_parameters(self) -> None:
         """Changes nothing: the kernels take the weights wherever they lie."""
