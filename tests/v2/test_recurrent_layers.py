@@ -8,7 +8,6 @@ from v2.recurrences import relu, scan, sigmoid
 
 from oarlock.errors import ArgumentError, UnsupportedError
 from oarlock.paddle import v2 as paddle
-from oarlock.paddle.v2._layer import Cost, Draft
 
 L, A = paddle.layer, paddle.activation
 PLAIN, NESTED = [2, 4, 0, 1], [[1, 2], [2]]
@@ -38,8 +37,8 @@ def test_lstmemory_activations():
 
 
 def test_lstmemory_has_the_true_gradient_at_a_width_where_fluid_does_not():
-    cost = Draft("sum_cost", "cost", L.lstmemory(dense("x", 32, 1)), 8).computed_by(lambda x: x.rows, Cost())
-    case = Case(cost, x=sequences([3, 2], 32))
+    cost = L.square_error_cost(L.lstmemory(dense("x", 32, 1)), dense("y", 8, 1))
+    case = Case(cost, x=sequences([3, 2], 32), y=sequences([3, 2], 8))
     exact = case.input_gradients()
     for name, each in case.gradients().items():
         np.testing.assert_allclose(each, exact[name].ravel(), atol=1e-5)

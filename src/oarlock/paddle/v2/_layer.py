@@ -59,7 +59,7 @@ class LayerOutput:
         self.group = graph().groups[-1] if graph().groups else None
         self.weights: dict[int, Weight] = {}  # by the position of the input that each belongs to
         self.options: dict[str, float] = {}
-        self.inner: list[LayerOutput] = []  # for a group, the layers of its step
+        self.inner: list[LayerOutput] = []  # for a group's output, the layers of the step that it needs
         self.serial, self.site = next(graph().serial), user_site()
 
     def __repr__(self) -> str:

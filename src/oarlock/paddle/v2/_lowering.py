@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from oarlock.errors import ArgumentError, OarlockError
 from oarlock.ir import unique_name
@@ -42,6 +42,7 @@ class Lowering:
         self.shapes, self.training, self.images, self.dtype = shapes, training, images or {}, dtype
         self.program = Program()
         self.losses: list[Variable] = []  # the gradient is that of the sum of all their elements
+        self.planned: set[LayerOutput] = set()  # a group computes only those of its outputs that are here
         self._names = unique_name.UniqueNameGenerator("@")  # no layer's name starts like this
 
     @contextlib.contextmanager
@@ -61,9 +62,10 @@ class Lowering:
             block.var(name).stop_gradient = fixed
         return reshaped(block.var(name), *weight.shape)
 
-    def lower(self, layers: Iterable[LayerOutput], given: Mapping[LayerOutput, Signal] | None = None) -> Signals:
+    def lower(self, layers: Collection[LayerOutput], given: Mapping[LayerOutput, Signal] | None = None) -> Signals:
         """Appends the layers, in order, to the current block. It leaves out those that are `given`."""
         signals = dict(given or {})
+        self.planned.update(layers)
         for layer in layers:
             if layer not in signals:
                 with self._blaming(layer):

@@ -1,7 +1,7 @@
 """The part of the graph that some outputs need."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from oarlock.paddle.v2._graph import graph
@@ -12,6 +12,8 @@ from oarlock.storage.v2_messages import v2_messages
 __all__ = ["Topology"]
 
 Layers = LayerOutput | Sequence[LayerOutput]
+
+_LINKS = ("agent", "gather_agent", "recurrent_layer_group", "scatter_agent")  # v2 lists no inputs for these
 
 
 class Topology:
@@ -76,13 +78,14 @@ def ancestors(layers: Sequence[LayerOutput]) -> list[LayerOutput]:
     return sorted(found, key=lambda each: each.serial)
 
 
-def _with_inner(layers: Sequence[LayerOutput]) -> Iterator[LayerOutput]:
-    for layer in layers:
-        yield layer
-        yield from _with_inner(layer.inner)
+def _with_inner(layers: Sequence[LayerOutput]) -> list[LayerOutput]:
+    found = {*layers, *(each for layer in layers for each in _with_inner(layer.inner))}
+    return sorted(found, key=lambda each: each.serial)
 
 
 def _config(layer: LayerOutput) -> Any:
+    if layer.layer_type in _LINKS:
+        return v2_messages().LayerConfig(name=layer.full_name, type=layer.layer_type, size=layer.size, active_type="")
     config = v2_messages().LayerConfig(
         name=layer.full_name,
         type=layer.layer_type,

@@ -1,0 +1,216 @@
+"""The layers of a step, and those that link them to the graph around it.
+
+As in v2, a group is a layer with no value. Agents stand for outer layers inside it, and for its results outside it.
+"""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NoReturn
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.dispatch import call
+from oarlock.ir.types import VarType
+from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._activate import activated
+from oarlock.paddle.v2._evaluation import Evaluator
+from oarlock.paddle.v2._graph import graph
+from oarlock.paddle.v2._layer import Draft, LayerOutput, layers_in, one_layer
+from oarlock.paddle.v2._lowering import Signals, current, variable_of
+from oarlock.paddle.v2._signal import Signal
+
+
+def only_inside() -> NoReturn:
+    """The formula of a layer that the loop supplies."""
+    raise ArgumentError("it exists only inside its group; return from the step what is needed outside")
+
+
+class Memory(LayerOutput):
+    """What `source` gave at the step before."""
+
+    source_name: str | None = None
+    source: LayerOutput
+    boot: LayerOutput | None = None
+    first_id: int | None = None
+
+    def set_input(self, input: LayerOutput) -> None:
+        if self.group not in graph().groups[-1:]:
+            raise ArgumentError(f"set_input must be called in the step that made '{self.name}'")
+        self.source_name = one_layer(input).name
+
+    def find_source(self) -> None:
+        if self.source_name is None:
+            raise ArgumentError(f"the memory '{self.name}' needs the name of a layer, or set_input", site=self.site)
+        if (source := graph().layers.get(f"{self.source_name}@{self.group}")) is None:
+            raise ArgumentError(f"the step has no layer called '{self.source_name}' for its memory", site=self.site)
+        if source.size != self.size:
+            cause = f"'{source.name}' has size {source.size}, but its memory has size {self.size}"
+            raise ArgumentError(cause, site=self.site)
+        self.source = source
+
+    def first(self, outer: Signals, samples: Variable) -> Signal:
+        """What it starts from, as one Variable. `samples` has a row for each."""
+        if self.boot is not None:
+            boot = outer[self.boot]
+            start = _one_variable(boot, boot.value is None and boot.ids is not None)
+            if start.value is not None and (width := start.value.shape[1]) not in (self.size, -1):
+                raise ArgumentError(f"the boot layer '{self.boot.name}' has size {width}, and its memory {self.size}")
+            return start
+        if self.first_id is not None:
+            return Signal(ids=_filled(samples, 1, VarType.INT64, self.first_id))
+        start = Signal(_filled(samples, self.size, current().dtype, 0), origin=self.full_name)
+        if self.bias:
+            start = start.holding(call("elementwise_add", {"X": start.rows, "Y": variable_of(self.bias)}, {"axis": 1}))
+            if self.activation and self.activation.name:
+                start = Signal(activated(self.activation.name, start, current().training))
+        return start
+
+    def following(self, signals: Signals) -> Signal:
+        """What the next step gets, as one Variable."""
+        own, source = signals[self], signals[self.source]
+        if own.level != source.level:
+            kinds = "one row", "a sequence", "a nested sequence"
+            cause = f"'{self.source.name}' gives {kinds[source.level]} for each sample"
+            raise ArgumentError(f"{cause}, but its memory starts from {kinds[own.level]}")
+        return _one_variable(source, own.value is None)
+
+
+def _one_variable(x: Signal, as_ids: bool) -> Signal:
+    variable = x.labels if as_ids else x.rows
+    return Signal.of_sequences(x.with_lod(variable) if x.level else variable, x.level)
+
+
+def _filled(samples: Variable, width: int, dtype: VarType, value: float) -> Variable:
+    attrs = {"shape": [-1, width], "dtype": dtype, "value": float(value)}
+    return call("fill_constant_batch_size_like", {"Input": samples}, attrs)
+
+
+class Gather(LayerOutput):
+    """All the steps of `source`. It also brings out the layers that evaluators watch, as its extras."""
+
+    source: LayerOutput
+    watched: Sequence[LayerOutput] = ()
+
+    def pick(self, group: Signal) -> Signal:
+        watched = {each.full_name: group.extras[each.full_name] for each in self.watched}
+        return dataclasses.replace(group.extras[self.source.full_name], extras=watched)
+
+
+class Group(LayerOutput):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.scattered: dict[LayerOutput, LayerOutput] = {}  # for each agent of a stepped input, that input
+        self.static: dict[LayerOutput, LayerOutput] = {}  # likewise for what every step sees whole
+        self.gathers: list[Gather] = []
+
+    def link(self, outer: LayerOutput, kind: str, name: str) -> LayerOutput:
+        agent = _shaped_like(Draft(kind, name, None, outer.size), outer).computed_by(only_inside)
+        (self.scattered if kind == "scatter_agent" else self.static)[agent] = outer
+        return agent
+
+    def planned(self) -> tuple[list[LayerOutput], list[LayerOutput]]:
+        """The layers of the step that are needed, and the results among them."""
+        gathers = [each for each in self.gathers if each in current().planned]
+        results = (layer for each in gathers for layer in (each.source, *each.watched))
+        return _in_order(layer for each in gathers for layer in each.inner), _in_order(results)
+
+
+def _shaped_like(draft: Draft, layer: LayerOutput) -> Draft:
+    return draft.as_image(layer.num_filters, layer.height, layer.width, layer.depth)
+
+
+def _in_order(layers: Iterable[LayerOutput]) -> list[LayerOutput]:
+    return sorted(set(layers), key=lambda each: each.serial)
+
+
+def make_group(
+    name: str, step: Callable[[Group], Any], run: Callable[[Group, Signals], Signals], generates: bool = False
+) -> Any:
+    """`step` makes the layers. `run` lowers them, from the outer layers' Signals to those of the results."""
+    with _all_or_nothing():
+        draft = Draft("recurrent_layer_group", name, None, 1, node=Group)
+        group, first_evaluator = draft.layer, len(graph().evaluators)
+        assert isinstance(group, Group)
+        group.size, graph().layers[group.full_name] = 0, group
+        with graph().inside(name):
+            results = layers_in(step(group))
+            inside = _connect(group)
+            results = list(map(inside, results))
+            evaluators = [(each, list(map(inside, each.inputs))) for each in graph().evaluators[first_evaluator:]]
+        if not results:
+            raise ArgumentError("the step must return a layer, or a list of them")
+        group.gathers = [_gather(group, each) for each in dict.fromkeys(results)]
+        graph().evaluators[first_evaluator:] = [_brought_out(group, *each) for each in evaluators]
+
+    needed = _in_order(layer for each in group.gathers for layer in each.inner)
+    static = [outer for agent, outer in group.static.items() if generates or agent in needed]
+    boots = [each.boot for each in needed if isinstance(each, Memory) and each.boot]
+    read = list(dict.fromkeys([*group.scattered.values(), *static, *boots]))
+    group.parents = list(read)  # a group around this one will put its agents here
+
+    def formula(*signals: Signal) -> Signal:
+        return Signal(extras={layer.full_name: each for layer, each in run(group, dict(zip(read, signals))).items()})
+
+    draft.computed_by(formula)
+    by_source = {each.source: each for each in group.gathers}
+    return by_source[results[0]] if len(results) == 1 else [by_source[each] for each in results]
+
+
+@contextlib.contextmanager
+def _all_or_nothing() -> Iterator[None]:
+    """A step that fails leaves no names behind, so it can be mended and tried again."""
+    known = graph()
+    before = dict(known.layers), dict(known.parameters), dict(known.initializers), list(known.evaluators)
+    try:
+        yield
+    except BaseException:
+        known.layers, known.parameters, known.initializers, known.evaluators = before
+        raise
+
+
+def _connect(group: Group) -> Callable[[LayerOutput], LayerOutput]:
+    """Makes the step's layers read agents in place of outer layers, and gives that mapping."""
+    agents = {outer: agent for agent, outer in (group.static | group.scattered).items()}
+
+    def inside(layer: LayerOutput) -> LayerOutput:
+        if layer.group == group.full_name:
+            return layer
+        if layer not in agents:
+            agents[layer] = group.link(layer, "agent", f"{layer.name}+static")
+        return agents[layer]
+
+    for layer in [each for each in graph().layers.values() if each.group == group.full_name]:
+        if layer.data_type:
+            raise ArgumentError(f"the data layer '{layer.name}' must be made outside the step", site=layer.site)
+        layer.parents = list(map(inside, layer.parents))
+        if isinstance(layer, Memory):
+            layer.find_source()
+    return inside
+
+
+def _gather(group: Group, source: LayerOutput) -> Gather:
+    draft = _shaped_like(Draft("gather_agent", source.name, group, source.size, node=Gather), source)
+    gather = draft.layer
+    assert isinstance(gather, Gather)
+    gather.source, gather.reverse = source, group.reverse
+    gather.activation, gather.applies_activation = source.activation, True  # costs ask whether it is Softmax
+    found, waiting = {source}, [source]
+    while waiting:
+        layer = waiting.pop()
+        new = {*layer.parents, *([layer.source] if isinstance(layer, Memory) else ())} - found
+        found |= new
+        waiting += new
+    gather.inner = _in_order(found)
+    draft.computed_by(gather.pick)
+    return gather
+
+
+def _brought_out(group: Group, evaluator: Evaluator, inputs: list[LayerOutput]) -> Evaluator:
+    """An evaluator of the step's layers measures all their steps, beside an output that needs them."""
+    gather = next((each for each in group.gathers if set(inputs) <= set(each.inner)), None)
+    if gather is None:
+        return evaluator
+    gather.watched = [*gather.watched, *inputs]
+    return evaluator._replace(
+        inputs=[gather], measure=lambda x: evaluator.measure(*(x.extras[each.full_name] for each in inputs))
+    )

@@ -1,0 +1,158 @@
+"""Lowers a recurrent group to a loop.
+
+A layer that treats rows alike runs once for all steps, before the loop if it reads no memory, and after it if no memory
+needs it. That makes one large product of many small ones.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.dispatch import call
+from oarlock.ir.nesting import building_in
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.layers import _arrays as arrays
+from oarlock.paddle.fluid.layers._loops import DynamicRNN
+from oarlock.paddle.v2._group import Group, Memory
+from oarlock.paddle.v2._layer import LayerOutput
+from oarlock.paddle.v2._lowering import Signals, current, total
+from oarlock.paddle.v2._moving import moved, one_row_each, parts_of, rebuilt, reversed_steps
+from oarlock.paddle.v2._signal import Signal
+
+_ROW_BY_ROW = ("addto", "concat", "concat2", "fc", "mixed")
+
+
+class Cell(LayerOutput):
+    """A step that reads an input and its own memory, and has an operator for whole sequences."""
+
+    along: Callable[[Variable, Variable, bool], Variable]  # given the sequences, the first states and `reverse`
+
+
+def run_steps(group: Group, outer: Signals) -> Signals:
+    return _Loop(group, outer).run()
+
+
+class _Loop:
+    def __init__(self, group: Group, outer: Signals) -> None:
+        self.outer, self.reverse, self.block = outer, bool(group.reverse), current().program.current_block()
+        self.layers, self.results = group.planned()
+        links = group.scattered | group.static
+        self.given = {agent: outer[layer] for agent, layer in links.items() if layer in outer}
+        sequences = [agent for agent in group.scattered if self.given[agent].level]
+        if not sequences:
+            raise ArgumentError("a recurrent_group needs an input that is a sequence, and not in a StaticInput")
+        first = self.given[sequences[0]]
+        assert first.lod is not None
+        self.pace, self.samples = first.lod, one_row_each(first)
+        self.whole = {agent: self._in_pace(self.given[agent]) for agent in sequences}  # what has all its steps
+        self.loop = DynamicRNN()
+
+    def _in_pace(self, x: Signal) -> Signal:
+        if x.lod is self.pace:
+            return x
+        return moved(x, lambda part: call("v2_require_steps", {"X": part, "Y": self.pace}))
+
+    def run(self) -> Signals:
+        late = []
+        # A cost scales the gradient of the layers that follow it, so beside one they all keep their order.
+        if not any(each.cost for each in self.layers):
+            self._run_early()
+            late = self._late()
+        waiting = {*self.results, *(parent for each in late for parent in each.parents)}.difference(late, self.whole)
+        if waiting:
+            late = self._run_loop(late, [each for each in self.layers if each in waiting])
+        for layer in late:
+            self._run_at_once(layer)
+        return {each: self.whole[each] for each in self.results}
+
+    def _has_rows(self, layer: LayerOutput) -> bool:
+        return layer in self.whole and self.whole[layer].level == 1
+
+    def _run_early(self) -> None:
+        for layer in list(self.layers):
+            if layer.layer_type in _ROW_BY_ROW and all(map(self._has_rows, layer.parents)):
+                self._run_at_once(layer)
+            elif isinstance(layer, Cell) and self._has_rows(layer.parents[0]):
+                self._run_cell(layer, *layer.parents)
+
+    def _run_at_once(self, layer: LayerOutput) -> None:
+        """It is shown no LoD, as it would have none in a step."""
+        rows = {each: dataclasses.replace(self.whole[each], lod=None, level=0) for each in layer.parents}
+        result = current().lower([layer], rows)[layer]
+        self.whole[layer] = dataclasses.replace(result, lod=self.whole[layer.parents[0]].lod, level=1)
+
+    def _run_cell(self, cell: Cell, x: LayerOutput, memory: LayerOutput) -> None:
+        if not isinstance(memory, Memory) or memory.source is not cell or self._readers(memory) != [cell]:
+            return
+        if memory not in self.results and not (first := memory.first(self.outer, self.samples)).level:
+            states = cell.along(self.whole[x].sequences, first.rows, self.reverse)
+            self.whole[cell] = dataclasses.replace(Signal.of_sequences(states, 1), origin=cell.full_name)
+            self.layers.remove(memory)
+
+    def _readers(self, layer: LayerOutput) -> list[LayerOutput]:
+        return [each for each in self.layers if layer in ([each.source] if isinstance(each, Memory) else each.parents)]
+
+    def _late(self) -> list[LayerOutput]:
+        late: list[LayerOutput] = []
+        for layer in reversed(self.layers):
+            if layer.layer_type in _ROW_BY_ROW and layer not in self.whole and set(self._readers(layer)) <= set(late):
+                late.insert(0, layer)
+        return late
+
+    def _run_loop(self, late: list[LayerOutput], waiting: list[LayerOutput]) -> list[LayerOutput]:
+        """Gathers the steps of the `waiting` layers. Gives those of the `late` ones that are still to run."""
+        lowering, loop = current(), self.loop
+        first_loss, losses = len(lowering.losses), arrays.create_array(lowering.dtype)
+        with loop.block():
+            loop.step_input(self.pace)
+            signals = self._in_step((each for each in self.layers if each not in self.whole and each not in late), {})
+            # A step that hands them sequences is left whole.
+            if any((self.whole[p].level > 1 if p in self.whole else signals[p].level) for p in _read_by(late)):
+                signals = self._in_step(late, signals)
+                late, waiting = [], [each for each in self.results if each not in self.whole]
+            for memory in (each for each in self.layers if isinstance(each, Memory)):
+                signals = self._in_step([memory.source], signals)
+                loop.update_memory(parts_of(signals[memory])[0], parts_of(memory.following(signals))[0])
+            for layer in waiting:
+                if signals[layer].level > 1:
+                    raise ArgumentError(f"'{layer.name}' is a nested sequence, so a step cannot return it")
+                loop.output(*parts_of(signals[layer]))
+            if costs := lowering.losses[first_loss:]:
+                sums = [call("reduce_sum", {"X": each}, {"reduce_all": True}) for each in costs]
+                arrays.array_write(total(sums), loop.step_idx, losses)
+        if costs:
+            lowering.losses[first_loss:] = [arrays.tensor_array_to_tensor(losses, 0)[0]]
+        gathered = iter(found if isinstance(found := loop(), list) else [found])
+        for layer in waiting:
+            self.whole[layer] = self._in_order(rebuilt(signals[layer], gathered, deeper=1))
+        return late
+
+    def _in_order(self, x: Signal) -> Signal:
+        """v2 does not reverse the order of sub-sequences."""
+        return reversed_steps(x) if self.reverse and x.level == 1 else x
+
+    def _in_step(self, layers: Iterable[LayerOutput], signals: Signals) -> Signals:
+        """Lowers them in the body, after bringing in what they read from outside it."""
+        layers, signals = list(layers), dict(signals)
+        for layer in dict.fromkeys([*layers, *_read_by(layers)]):
+            if layer not in signals and (layer in self.whole or layer in self.given or isinstance(layer, Memory)):
+                signals[layer] = self._brought_in(layer)
+        return current().lower(layers, signals)
+
+    def _brought_in(self, layer: LayerOutput) -> Signal:
+        with building_in(self.block):
+            if isinstance(layer, Memory):
+                x = layer.first(self.outer, self.samples)
+            else:
+                x = self._in_order(self.whole[layer]) if layer in self.whole else self.given[layer]
+            parts = parts_of(x)
+        if isinstance(layer, Memory):
+            x = dataclasses.replace(x, origin=layer.full_name)
+            return rebuilt(x, (self.loop.memory(each, need_reorder=True) for each in parts))
+        if layer in self.whole:
+            return rebuilt(x, map(self.loop.step_input, parts), deeper=-1)
+        return rebuilt(x, map(self.loop.static_input, parts))
+
+
+def _read_by(layers: list[LayerOutput]) -> list[LayerOutput]:
+    return [parent for each in layers for parent in each.parents if parent not in layers]

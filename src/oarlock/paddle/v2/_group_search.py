@@ -1,0 +1,103 @@
+"""Lowers a group that generates to a loop whose batch is the live paths of all samples."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.block import Block
+from oarlock.ir.dispatch import call
+from oarlock.ir.nesting import building_in
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.layers import _arrays as arrays
+from oarlock.paddle.fluid.layers._loops import While, assign_all
+from oarlock.paddle.fluid.layers.tensor import assign, fill_constant
+from oarlock.paddle.v2._group import Group, Memory
+from oarlock.paddle.v2._lowering import Signals, current
+from oarlock.paddle.v2._moving import moved, one_row_each, parts_of, rebuilt
+from oarlock.paddle.v2._signal import Signal
+
+
+class Search(NamedTuple):
+    eos_id: int
+    beam_size: int
+    max_length: int
+    results: int  # for each sample
+
+    def run(self, group: Group, outer: Signals) -> Signals:
+        if not outer:
+            raise ArgumentError("a beam_search needs a StaticInput or a boot_layer, to count the samples")
+        predictor = group.gathers[0]
+        current().planned.add(predictor)
+        layers, results = group.planned()
+        rows = one_row_each(next(iter(outer.values())))
+        static = {agent: outer[layer] for agent, layer in group.static.items() if agent in layers}
+        static_parts = {agent: parts_of(x) for agent, x in static.items()}
+        memories = {each: moved(each.first(outer, rows), assign) for each in layers if isinstance(each, Memory)}
+        beam, samples = call("v2_beam_start", {"X": rows}, {"beam_size": self.beam_size})
+        going, block = fill_constant([1], "bool", True), current().program.current_block()
+
+        with While(going).block(), _predicting():
+            given = {agent: rebuilt(x, _taken(static_parts[agent], samples)) for agent, x in static.items()}
+            signals = current().lower(layers, given | memories)
+            parents, tokens = self._advance(signals[predictor.source], beam, samples, going)
+            traces = {
+                each: [_noted(part, block) for part in parts_of(signals[each])]
+                for each in results
+                if each is not predictor.source
+            }
+            following = [
+                tokens if each.source is predictor.source else next(_taken(parts_of(each.following(signals)), parents))
+                for each in memories
+            ]
+            assign_all(following, [parts_of(each)[0] for each in memories.values()])
+
+        found = {predictor.source: self._found(beam, group)}
+        for layer, noted in traces.items():
+            parts = (call("v2_beam_trace", {"X": each, "Beam": beam}, {"count": self.results}) for each in noted)
+            found[layer] = rebuilt(signals[layer], parts, deeper=1)
+        return found
+
+    def _advance(
+        self, proposed: Signal, beam: Variable, samples: Variable, going: Variable
+    ) -> tuple[Variable, Variable]:
+        """A greedy search compares no paths, so it needs no probabilities."""
+        if self.beam_size > 1 and proposed.prob is None:
+            raise ArgumentError(f"'{proposed.origin}' gives no probabilities as max_id does, so beam_size must be 1")
+        inputs = {"Beam": beam, "Ids": proposed.labels, "Prob": proposed.prob if self.beam_size > 1 else None}
+        attrs, out = (
+            {"eos_id": self.eos_id, "max_length": self.max_length},
+            {"BeamOut": beam, "Samples": samples, "Going": going},
+        )
+        return call("v2_beam_step", inputs, attrs, out=out)[2:4]
+
+    def _found(self, beam: Variable, group: Group) -> Signal:
+        """The scores have rows of their own, so a group around this one cannot gather them."""
+        ids, scores, token_scores = call("v2_beam_results", {"Beam": beam}, {"count": self.results})
+        tokens = Signal.of_sequences(ids, 1)
+        return (
+            tokens if self.results == 1 or group.group else dataclasses.replace(tokens, value=token_scores, prob=scores)
+        )
+
+
+def _taken(parts: list[Variable], index: Variable) -> Iterator[Variable]:
+    return (call("v2_beam_take", {"X": each, "Index": index}) for each in parts)
+
+
+def _noted(x: Variable, outer: Block) -> Variable:
+    """An array in the outer block, to which each step adds its x."""
+    with building_in(outer):
+        array = arrays.create_array(x.dtype)
+    return arrays.array_write(x, arrays.array_length(array), array)
+
+
+@contextlib.contextmanager
+def _predicting() -> Iterator[None]:
+    """A search never trains, even in a network that does."""
+    lowering = current()
+    training, lowering.training = lowering.training, False
+    try:
+        yield
+    finally:
+        lowering.training = training

@@ -1,0 +1,87 @@
+"""Running a step of any layers along sequences."""
+
+from collections.abc import Callable
+from typing import Any
+
+from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.paddle.v2._graph import graph, name_for
+from oarlock.paddle.v2._group import Group, Memory, make_group, only_inside
+from oarlock.paddle.v2._group_loop import run_steps
+from oarlock.paddle.v2._layer import Draft, LayerOutput, one_layer
+from oarlock.paddle.v2.data_type import whole_number
+
+__all__ = ["StaticInput", "SubsequenceInput", "memory", "recurrent_group"]
+
+
+class StaticInput:
+    """Every step sees the sample's whole value, whether that is a sequence or not."""
+
+    def __init__(self, input: LayerOutput, is_seq: bool = False, size: int | None = None) -> None:
+        self.input = one_layer(input)
+        if size not in (None, input.size):
+            raise ArgumentError(f"size is {size}, but '{input.name}' has size {input.size}")
+
+
+def SubsequenceInput(input: LayerOutput) -> LayerOutput:
+    return input
+
+
+def memory(
+    name: str | None,
+    size: int,
+    memory_name: str | None = None,
+    is_seq: bool = False,
+    boot_layer: LayerOutput | None = None,
+    boot_bias: Any = None,
+    boot_bias_active_type: Any = None,
+    boot_with_const_id: int | None = None,
+) -> LayerOutput:
+    """What the layer called `name` gave at the step before. It is a sequence if `boot_layer` is one."""
+    if not graph().groups:
+        raise ArgumentError("a memory can be made only in the step of a recurrent_group or a beam_search")
+    if sum(each is not None for each in (boot_layer, boot_bias, boot_with_const_id)) > 1:
+        raise ArgumentError("give at most one of boot_layer, boot_bias and boot_with_const_id")
+    if boot_layer is not None and one_layer(boot_layer).group == graph().groups[-1]:
+        raise ArgumentError(f"the boot layer '{boot_layer.name}' must be made outside the step")
+    own_name = name_for(memory_name, "memory")  # the counter advances even if this goes unused
+    draft = Draft(
+        "agent", own_name if name is None else f"{name}+delay1", None, size, boot_bias_active_type, node=Memory
+    )
+    layer = draft.layer
+    assert isinstance(layer, Memory)
+    layer.source_name, layer.boot = name, boot_layer
+    if boot_with_const_id is not None:
+        layer.first_id = whole_number("boot_with_const_id", boot_with_const_id)
+    draft.bias(boot_bias, on=False, added=False)
+    return draft.computed_by(only_inside)
+
+
+def recurrent_group(
+    step: Callable[..., Any], input: Any, reverse: bool = False, name: str | None = None, targetInlink: Any = None
+) -> Any:
+    """Calls `step` once, to make the layers that run for each row of a sequence or each sub-sequence of a nested one.
+
+    Differs: The step may also read a layer from outside that is no input, which it sees as a StaticInput.
+    """
+    inputs = step_inputs(step, input)
+    if others := [each for each in inputs if not isinstance(each, (LayerOutput, StaticInput))]:
+        raise ArgumentTypeError(f"an input must be a layer or a StaticInput, but got {type(others[0]).__name__}")
+
+    def make_layers(group: Group) -> Any:
+        group.reverse = reverse
+        for each in dict.fromkeys(inputs):
+            if isinstance(each, LayerOutput):
+                group.link(each, "scatter_agent", each.name)
+        return step(*(static_agent(group, each) if isinstance(each, StaticInput) else each for each in inputs))
+
+    return make_group(name_for(name, "recurrent_group"), make_layers, run_steps)
+
+
+def step_inputs(step: Any, input: Any) -> list[Any]:
+    if not callable(step):
+        raise ArgumentTypeError(f"step must be a function, but got {type(step).__name__}")
+    return list(input) if isinstance(input, (list, tuple)) else [input]
+
+
+def static_agent(group: Group, given: StaticInput) -> LayerOutput:
+    return group.link(given.input, "agent", name_for(None, "memory"))
