@@ -12,6 +12,7 @@ from oarlock.paddle.v2 import (
     inference,
     layer,
     minibatch,
+    networks,
     optimizer,
     parameters,
     plot,

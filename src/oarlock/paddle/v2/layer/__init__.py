@@ -1,12 +1,19 @@
 """The layers, a module for each family."""
 
 from oarlock.paddle.v2._layer import LayerOutput
+from oarlock.paddle.v2.layer._context import *
 from oarlock.paddle.v2.layer._costs import *
 from oarlock.paddle.v2.layer._data import *
 from oarlock.paddle.v2.layer._dense import *
+from oarlock.paddle.v2.layer._elementwise import *
 from oarlock.paddle.v2.layer._generation import *
 from oarlock.paddle.v2.layer._groups import *
+from oarlock.paddle.v2.layer._ids import *
+from oarlock.paddle.v2.layer._joining import *
 from oarlock.paddle.v2.layer._lookup import *
 from oarlock.paddle.v2.layer._mixed import *
+from oarlock.paddle.v2.layer._pairs import *
 from oarlock.paddle.v2.layer._recurrent import *
+from oarlock.paddle.v2.layer._sequence_pools import *
+from oarlock.paddle.v2.layer._shapes import *
 from oarlock.paddle.v2.layer._steps import *

@@ -1,6 +1,6 @@
 """`mixed`, which adds up projections and operators."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
@@ -15,7 +15,7 @@ from oarlock.paddle.v2.data_type import whole_number
 
 __all__ = ["embedding", "full_matrix_projection", "identity_projection", "mixed", "table_projection"]
 
-TermFormula = Callable[..., Variable]  # called with a Signal for each of the term's inputs
+TermFormula = Callable[..., Variable | Signal]  # called with a Signal for each of the term's inputs
 
 
 class Term(NamedTuple):
@@ -32,6 +32,16 @@ def terms_in(given: Any) -> list[Term]:
     if others := [each for each in terms if not isinstance(each, Term)]:
         raise ArgumentTypeError(f"expected a projection or an operator, but got {others[0]!r}")
     return terms
+
+
+def as_signal(part: Variable | Signal) -> Signal:
+    return part if isinstance(part, Signal) else Signal(part)
+
+
+def added(parts: Sequence[Signal]) -> Variable:
+    """Images of one shape stay images."""
+    alike = len({each.numbers.shape[1:] for each in parts}) == 1
+    return total([each.numbers if alike else each.rows for each in parts])
 
 
 class Mixed(LayerOutput):
@@ -66,12 +76,10 @@ class Mixed(LayerOutput):
         formulas = [each.bind(draft, position, self.size) for position, each in enumerate(terms)]
         draft.bias(self._bias_attr, on=False, dims=[1, terms[0].filters or self.size])
 
-        def formula(*signals: Signal) -> Variable:
+        def formula(*signals: Signal) -> Variable | Signal:
             by_layer = dict(zip(parents, signals))
             parts = [each(*map(by_layer.get, term.inputs)) for each, term in zip(formulas, terms)]
-            if len({part.shape[1:] for part in parts}) > 1:
-                parts = [Signal(part).rows for part in parts]
-            return total(parts)
+            return parts[0] if len(parts) == 1 else added(list(map(as_signal, parts)))
 
         draft.computed_by(formula)
 

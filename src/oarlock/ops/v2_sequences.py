@@ -1,0 +1,51 @@
+"""v2's ways to regroup the rows of sequences, which fluid lacks."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from oarlock.ir.types import LoD, Spec
+from oarlock.kernels.context import BLOCK_ROWS, context_of
+from oarlock.kernels.ragged import offsets_of, sequences_of
+from oarlock.ops.define import gradient, op
+from oarlock.ops.shapes import product
+
+
+@op("v2_sequence_windows: X X.lod -> Out Out.lod", lambda x, **_: x.with_lod(2), view=True)
+def sequence_windows(x: Tensor, lod: LoD, *, stride: int = 1, from_end: bool = False) -> tuple[Tensor, LoD]:
+    """Cuts each sequence into sub-sequences of `stride` rows. The short one comes last, or `from_end` first."""
+    lengths = sequences_of(x, lod).lengths
+    counts = -(-lengths // stride)
+    sizes, ends, filled = np.full(counts.sum(), stride), counts.cumsum(), counts > 0
+    sizes[(ends - counts if from_end else ends - 1)[filled]] -= (counts * stride - lengths)[filled]
+    return x, (offsets_of(counts), offsets_of(sizes))
+
+
+@gradient("v2_sequence_windows", view=True)
+def sequence_windows_grad(d_out: Tensor) -> Tensor:
+    return d_out
+
+
+def _context_shape(x: Spec, padding: Spec | None, *, contextLength: int, **_: Any) -> Spec:
+    return x.reshaped(x.shape[0], product((contextLength, x.shape[1])))
+
+
+@op("v2_context: X X.lod PaddingData? -> Out", _context_shape, lod="X")
+def context_windows(
+    x: Tensor, lod: LoD, padding: Tensor | None, *, contextLength: int = 1, contextStart: int = 0
+) -> Tensor:
+    """What sequence_conv multiplies by its filter."""
+    context = context_of(sequences_of(x, lod), contextStart, contextLength)
+    return torch.cat(list(context.windows(x, 0 if padding is None else padding)))
+
+
+@gradient("v2_context")
+def context_windows_grad(
+    x: Tensor, lod: LoD, padding: Tensor | None, d_out: Tensor, *, contextLength: int, contextStart: int
+) -> tuple[Tensor, Tensor | None]:
+    context = context_of(sequences_of(x, lod), contextStart, contextLength)
+    return context.pull_back(
+        x, d_out.clone(memory_format=torch.contiguous_format).split(BLOCK_ROWS), padding is not None
+    )

@@ -1,0 +1,33 @@
+"""Layers that arrange the same numbers in other rows and columns."""
+
+from typing import Any
+
+from oarlock.ir.dispatch import call
+from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._graph import name_for
+from oarlock.paddle.v2._layer import Draft, LayerOutput, one_layer
+from oarlock.paddle.v2._signal import Signal, reshaped
+from oarlock.paddle.v2.layer._arguments import positive
+
+__all__ = ["repeat"]
+
+
+def repeat(
+    input: LayerOutput,
+    num_repeats: int,
+    as_row_vector: bool = True,
+    act: Any = None,
+    name: str | None = None,
+    layer_attr: Any = None,
+) -> LayerOutput:
+    """Repeats the whole row, or else each of its elements in turn."""
+    name, times = name_for(name, "repeat_layer"), positive("num_repeats", num_repeats)
+    size = one_layer(input).size * times
+
+    def formula(x: Signal) -> Variable:
+        if as_row_vector:
+            return call("expand", {"X": x.rows}, {"expand_times": [1, times]})
+        copies = call("expand", {"X": reshaped(x.rows, 0, input.size, 1)}, {"expand_times": [1, 1, times]})
+        return reshaped(copies, 0, size)
+
+    return Draft("featmap_expand", name, input, size, act, layer_attr).computed_by(formula)

@@ -1,0 +1,3 @@
+"""Ready-made combinations of layers, a module for each family."""
+
+from oarlock.paddle.v2.networks._text import *
