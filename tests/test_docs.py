@@ -44,7 +44,7 @@ def test_the_worked_examples(exe, monkeypatch):
     monkeypatch.setattr(fuse, "_weight_decay", names["merge_scales"])
 
     x = fluid.layers.data("x", [1], stop_gradient=False)
-    out = names["log1p"](x * 2 * 3)
-    assert float(exe.run(feed={"x": [[0.5]]}, fetch_list=fluid.gradients(out, x))[0]) == pytest.approx(1.5)
+    out = names["cube"](x * 2 * 3)
+    assert float(exe.run(feed={"x": [[0.5]]}, fetch_list=fluid.gradients(out, x))[0]) == pytest.approx(3 * 3**2 * 6)
     (plan,) = fluid.default_main_program().compiled.values()
     assert [node.attrs["scale"] for node in plan.graph.nodes if node.type == "scale"] == [6]
