@@ -40,6 +40,7 @@ class LRScheduler:
     base_lr: float
     last_lr: float
     last_epoch: int
+    verbose: bool
     _var_name: str | None = None  # in a program, the variable that holds the rate
 
     def __init__(self, learning_rate: float = 0.1, last_epoch: int = -1, verbose: bool = False) -> None:

@@ -73,7 +73,7 @@ class SampleLoader:
         return len(self.dataset if self.batch_sampler is None else self.batch_sampler)
 
     def __call__(self) -> "_Pass":
-        return iter(self)  # type: ignore[return-value]
+        return iter(self)
 
     def __iter__(self) -> "_Pass":
         tasks = range(len(self.dataset)) if not self._iterated and self.batch_sampler is None else self.batch_sampler
