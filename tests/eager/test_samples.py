@@ -23,7 +23,15 @@ CASES = [
     for name, each in harness.samples_of(family).items()
     if each.steps == 1 and not any(part in name for part in PROGRAM_ONLY) and (family, name[:3]) != ("sampled", "nce")
 ]
-UNCAPTURED = {"runs print", "runs py_func", "gives a warning", "changes args[0]", "uses numpy.random"}
+UNCAPTURED = {
+    "runs print",
+    "runs py_func",
+    "runs save",
+    "runs save_combine",
+    "gives a warning",
+    "changes args[0]",
+    "uses numpy.random",
+}
 
 
 @pytest.fixture

@@ -1,13 +1,15 @@
 """Operators that reach outside the program. The printed layouts are what 1.8.5 and 2.4.2 wrote for these calls."""
 
+import contextlib
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import oarlock
 from oarlock import settings
-from oarlock.errors import ArgumentError, RunError
+from oarlock.errors import ArgumentError, MismatchError, RunError, StorageError
 from oarlock.paddle import fluid
 from oarlock.paddle.fluid import dygraph
 
@@ -154,3 +156,60 @@ def test_wrong_arguments_are_named():
     with pytest.raises(ArgumentError, match="print_phase must be"):
         L.Print(x, print_phase="sideways")
     assert not fluid.default_main_program().global_block().ops
+
+
+def file_op(op_type, inputs, outputs, path, **attrs):
+    fluid.default_main_program().global_block().append_op(op_type, inputs, outputs, {"file_path": str(path), **attrs})
+
+
+def test_load_reads_the_file_anew_at_each_run(exe, mode, tmp_path):
+    with fluid.program_guard(saving := fluid.Program()):
+        file_op("save", {"X": rows()}, {}, tmp_path / "new" / "x")
+    L.load(declared("y"), tmp_path / "new" / "x")
+    L.load(declared("half"), tmp_path / "new" / "x", load_as_fp16=True)
+    for number in (1, 2):
+        exe.run(saving, feed={"x": ONES["x"] * number})
+        y, half = exe.run(fetch_list=["y", "half"])
+        assert (y.tolist(), half.tolist(), half.dtype) == ([[number] * 2], [[number] * 2], "float16")
+
+
+def test_load_reads_what_a_real_release_saved(exe):
+    saved = Path(__file__).parents[1] / "storage" / "saved" / "mlp" / "saved" / "fc_0.b_0"
+    L.load(declared(), saved)
+    (bias,) = exe.run(fetch_list=["y"])
+    assert bias.size and saved.read_bytes().endswith(bias.tobytes())
+
+
+def test_files_that_do_not_fit_are_named(exe, tmp_path):
+    def run(op_type, inputs=(), outputs=(), name="two", **attrs):
+        with fluid.program_guard(fluid.Program()):
+            slots = {"X": [L.ones([2], "float32") for _ in inputs]} if inputs else {}
+            file_op(op_type, slots, {"Out": list(map(declared, outputs))} if outputs else {}, tmp_path / name, **attrs)
+            exe.run()
+
+    run("save_combine", "ab")
+    before = (tmp_path / "two").read_bytes()
+    with pytest.raises(StorageError, match="overwrite is off"):
+        run("save", "a", overwrite=False)
+    with pytest.raises(MismatchError, match=r"holds more than 1 tensors.* expects 1"):
+        run("load", outputs="a")
+    with pytest.raises(MismatchError, match=r"holds 2 tensors.* expects 3"):
+        run("load_combine", outputs="abc")
+    with pytest.raises(FileNotFoundError, match=r"test_effects\.py.*absent"):
+        run("load", outputs="a", name="absent")
+    assert (tmp_path / "two").read_bytes() == before
+
+
+@pytest.mark.parametrize("path", ["../outside", ".hidden/x", "notes.txt", "fine/x"])
+def test_a_loaded_program_saves_only_tensors_in_the_working_folder(path, exe, tmp_path, monkeypatch):
+    (work := tmp_path / "work").mkdir()
+    (work / "notes.txt").write_text("what the user wrote, at some length")
+    monkeypatch.chdir(work)
+    file_op("save", {"X": L.ones([2], "float32")}, {}, path)
+    loaded = fluid.Program.parse_from_string(fluid.default_main_program().desc.serialize_to_string())
+    with contextlib.nullcontext() if path == "fine/x" else pytest.raises(RunError, match="program that was loaded"):
+        exe.run(loaded)
+        exe.run(loaded)
+    files = {each.relative_to(tmp_path).as_posix() for each in tmp_path.rglob("*") if each.is_file()}
+    assert files == {"work/notes.txt", "work/fine/x"} if path == "fine/x" else files == {"work/notes.txt"}
+    assert (work / "notes.txt").read_text() == "what the user wrote, at some length"

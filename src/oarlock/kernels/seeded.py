@@ -54,6 +54,16 @@ def offsets(seed: int, count: int, choices: np.ndarray) -> tuple[np.ndarray, int
     return np.minimum(rows, choices - 1), int(outputs[-1]) + 1
 
 
+def integers(seed: int, count: int, total: int) -> np.ndarray:
+    """Integers below `total`, which is less than 2**31. An output beyond the last whole bucket is passed over."""
+    width, size = (_MODULUS - 2) // total, count
+    while True:
+        buckets = _engine(seed, size) // width
+        if np.count_nonzero(buckets < total) >= count:
+            return buckets[buckets < total][:count]
+        size *= 2
+
+
 def twister(seed: int, count: int) -> np.ndarray:
     """The first outputs of `mt19937`."""
     return np.random.RandomState(seed % 2**32).randint(2**32, size=count, dtype=np.uint32).astype(np.uint64)

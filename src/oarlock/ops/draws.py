@@ -1,10 +1,13 @@
 """Draws of whole numbers."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from oarlock.ir.attributes import Longs
 from oarlock.ir.types import Spec, VarType, as_dtype
+from oarlock.kernels import seeded
 from oarlock.kernels.tensors import torch_dtype
 from oarlock.ops.creation import SHAPE_TENSORS, stated_shape
 from oarlock.ops.define import op
@@ -21,6 +24,9 @@ def randint(
     *, shape: Longs = (), low: int = 0, high: int = 0, dtype: int = VarType.INT64, seed: int = 0, device: torch.device
 ) -> Tensor:
     sizes = tuple(shape) or (1,)
+    if seed and 0 < high - low < 2**31 - 2:
+        drawn = low + seeded.integers(seed, math.prod(sizes), high - low)
+        return torch.from_numpy(drawn).to(device, torch_dtype(dtype)).reshape(sizes)
     return torch.randint(low, high, sizes, generator=_generator(seed, device), dtype=torch_dtype(dtype), device=device)
 
 

@@ -37,7 +37,7 @@ def _taps(method: str, at: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     return taps
 
 
-def _along(x: Tensor, axis: int, method: str, at: np.ndarray) -> Tensor:
+def resample_along(x: Tensor, axis: int, method: str, at: np.ndarray) -> Tensor:
     def rows(positions: np.ndarray) -> Tensor:
         indices = positions.astype(np.int64).clip(0, x.shape[axis] - 1)
         return x.index_select(axis, torch.as_tensor(indices, device=x.device))
@@ -114,7 +114,7 @@ def _register(method: str) -> None:
                 at += 0.5 * align_corners
             elif not align_corners and (method == "bicubic" or align_mode == 0):
                 at += (step - 1) / 2
-            out = _along(out, first + place, method, at)
+            out = resample_along(out, first + place, method, at)
         return out.to(x.dtype)
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from oarlock.ir.types import Spec
 from oarlock.ops.define import op
+from oarlock.ops.interpolation import resample_along
 from oarlock.ops.shapes import require, require_rank
 from oarlock.ops.windows import join_shape, split_shape
 
@@ -23,7 +24,7 @@ def _positions(size: int, goal: int, align_corners: bool, centred: bool) -> np.n
     """Where each output lies among the inputs. In float32, so that it rounds to the pixel that Paddle takes."""
     step = np.float32(0 if goal == 1 else (size - 1) / (goal - 1) if align_corners else size / goal)
     counts = np.arange(goal, dtype=np.float32)
-    return np.maximum(step * (counts + 0.5) - 0.5, 0) if centred else step * counts
+    return step * (counts + 0.5) - 0.5 if centred else step * counts
 
 
 def _take(x: Tensor, axis: int, positions: np.ndarray) -> Tensor:
@@ -69,10 +70,14 @@ def _register(method: str, rank: int) -> None:
         require(len(goal) == rank and min(goal) > 0, f"the output needs {rank} positive sizes, but got {list(goal)}")
         out = x if method == "nearest" or x.is_floating_point() else x.float()
         for axis, (size, wanted) in enumerate(zip(sizes, goal), first):
-            at = _positions(size, wanted, align_corners, method != "nearest" and not (align_corners or align_mode))
+            centred = not align_corners and (method == "bicubic" or (method != "nearest" and not align_mode))
+            at = _positions(size, wanted, align_corners, centred)
             if method == "nearest":
                 out = _take(out, axis, at + 0.5 * align_corners)
+            elif method == "bicubic":
+                out = resample_along(out, axis, method, at)
             else:
+                at = np.maximum(at, 0)
                 fractions = out.new_tensor(at % 1).view(-1, *[1] * (x.dim() - axis - 1))
                 out = torch.lerp(_take(out, axis, at), _take(out, axis, np.floor(at) + 1), fractions)
         return out.to(x.dtype)
@@ -80,4 +85,5 @@ def _register(method: str, rank: int) -> None:
 
 _register("nearest", 2)
 _register("bilinear", 2)
+_register("bicubic", 2)
 _register("trilinear", 3)

@@ -33,12 +33,13 @@ def as_stored(cell: Cell) -> Stored:
     return Stored((tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy(), cell.lod)
 
 
+def as_tensor(array: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(array).view(torch.bfloat16) if array.dtype == np.uint16 else borrow(array)
+
+
 def install(scope: Scope, loaded: Mapping[str, Stored]) -> None:
     """Gives the scope these arrays themselves, all of them or none."""
-    tensors = [
-        torch.from_numpy(array).view(torch.bfloat16) if array.dtype == np.uint16 else borrow(array)
-        for array, _ in loaded.values()
-    ]
+    tensors = [as_tensor(array) for array, _ in loaded.values()]
     with Hold() as hold:
         hold.begin()
         for cell, tensor, (_, lod) in zip(scope.homes(loaded), tensors, loaded.values()):

@@ -1,8 +1,11 @@
 """`fluid.layers`. The private modules hold one family each; the public ones are the paths that Paddle had."""
 
 from oarlock.paddle.fluid.layers import (
+    collective,
     control_flow,
     detection,
+    device,
+    distributions,
     io,
     learning_rate_scheduler,
     loss,
@@ -15,6 +18,7 @@ from oarlock.paddle.fluid.layers import (
 )
 from oarlock.paddle.fluid.layers.control_flow import *
 from oarlock.paddle.fluid.layers.detection import *
+from oarlock.paddle.fluid.layers.distributions import *
 from oarlock.paddle.fluid.layers.io import *
 from oarlock.paddle.fluid.layers.learning_rate_scheduler import *
 from oarlock.paddle.fluid.layers.loss import *

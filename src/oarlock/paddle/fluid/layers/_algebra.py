@@ -14,8 +14,8 @@ from oarlock.paddle.fluid.layers._math import reduce_sum
 from oarlock.paddle.fluid.layers._shape import reshape, slice, where
 
 __all__ = [
-    "arange", "clamp", "cross", "diag_embed", "dist", "dot", "index_sample", "index_select", "kron", "logsumexp",
-    "meshgrid", "nonzero", "randn", "roll", "trace",
+    "addcmul", "allclose", "arange", "clamp", "cross", "diag_embed", "dist", "dot", "elementwise_equal",
+    "index_sample", "index_select", "kron", "log1p", "logsumexp", "meshgrid", "nonzero", "randn", "roll", "trace",
 ]  # fmt: skip
 
 
@@ -46,6 +46,41 @@ def clamp(
     """As in Paddle 1.8, no `min` means 0."""
     bounds = {"min": 0.0 if min is None else min, "max": math.inf if max is None else max}
     return apply("clip", {"X": input}, bounds, name, layer="clamp", Out=output)
+
+
+def addcmul(
+    input: Variable,
+    tensor1: Variable,
+    tensor2: Variable,
+    value: float = 1.0,
+    out: Variable | None = None,
+    name: str | None = None,
+) -> Variable:
+    """input + value * tensor1 * tensor2."""
+    term = apply("elementwise_mul", {"X": tensor1, "Y": tensor2}) * value
+    return apply("elementwise_add", {"X": input, "Y": term}, name=name, Out=out)
+
+
+def allclose(
+    input: Variable,
+    other: Variable,
+    rtol: float = 1e-5,
+    atol: float = 1e-8,
+    equal_nan: bool = False,
+    name: str | None = None,
+) -> Variable:
+    """Whether |input - other| <= atol + rtol * |other| everywhere."""
+    return apply(
+        "allclose", {"Input": input, "Other": other}, {"rtol": rtol, "atol": atol, "equal_nan": equal_nan}, name
+    )
+
+
+def elementwise_equal(x: Variable, y: Variable, name: str | None = None) -> Variable:
+    return apply("equal", {"X": x, "Y": y}, name=name, layer="elementwise_equal")
+
+
+def log1p(x: Variable, out: Variable | None = None, name: str | None = None) -> Variable:
+    return apply("log1p", {"X": x}, name=name, Out=out)
 
 
 def logsumexp(

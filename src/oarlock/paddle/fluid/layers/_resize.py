@@ -9,7 +9,7 @@ from oarlock.paddle.fluid.layer_helper import LayerHelper
 from oarlock.paddle.fluid.layers._common import choice, named, per_axis
 from oarlock.paddle.fluid.layers.tensor import fill_constant
 
-__all__ = ["image_resize", "image_resize_short", "resize_bilinear", "resize_nearest", "resize_trilinear"]
+__all__ = ["image_resize", "image_resize_short", "interpolate", "resize_bilinear", "resize_nearest", "resize_trilinear"]
 
 
 def image_resize(
@@ -24,7 +24,7 @@ def image_resize(
     data_format: str = "NCHW",
 ) -> Variable:
     """To `out_shape`, or else by `scale`. Either may be a tensor."""
-    method = choice("resample", resample, "BILINEAR", "TRILINEAR", "NEAREST").lower()
+    method = choice("resample", resample, "BILINEAR", "TRILINEAR", "NEAREST", "BICUBIC").lower()
     rank = 3 if method == "trilinear" else 2
     choice("data_format", data_format, *(("NCHW", "NHWC") if rank == 2 else ("NCDHW", "NDHWC")))
     if align_mode not in (0, 1):
@@ -52,6 +52,9 @@ def image_resize(
     else:
         attrs["scale"] = float(scale)
     return helper.call(helper.layer_type, inputs, attrs)
+
+
+interpolate = image_resize
 
 
 def _linear(method: str, default_format: str) -> Callable[..., Variable]:

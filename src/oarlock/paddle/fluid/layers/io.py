@@ -1,5 +1,6 @@
 """The layers through which data enters a program."""
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -11,8 +12,9 @@ from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable, as_shape
 from oarlock.paddle.fluid._batch_queue import BatchQueue
 from oarlock.paddle.fluid._read_ops import ReaderVariable, append_read
+from oarlock.paddle.fluid.layer_helper import LayerHelper
 
-__all__ = ["create_py_reader_by_data", "data", "double_buffer", "py_reader", "read_file"]
+__all__ = ["create_py_reader_by_data", "data", "double_buffer", "load", "py_reader", "read_file"]
 
 
 def data(
@@ -35,6 +37,15 @@ def declare_feed(name: str, shape: Iterable[int | None], **fields: Any) -> Varia
     if not isinstance(name, str):
         raise ArgumentTypeError(f"a feed's name must be a string, but got {name!r}")
     return default_main_program().global_block().create_var(name=name, shape=as_shape(shape), is_data=True, **fields)
+
+
+def load(out: Variable, file_path: Any, load_as_fp16: bool | None = None) -> None:
+    """At each run, reads into `out` a file such as `save_vars` writes for one variable.
+
+    Differs: `load_as_fp16` rounds to the nearest value, where Paddle on a CPU rounds towards 0.
+    """
+    attrs = {"file_path": os.fsdecode(file_path), "load_as_fp16": load_as_fp16}
+    LayerHelper("load").append_op("load", {}, {"Out": out}, attrs)
 
 
 def py_reader(

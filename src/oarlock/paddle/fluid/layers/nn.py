@@ -9,11 +9,15 @@ from oarlock.paddle.fluid.layers._ctc import *
 from oarlock.paddle.fluid.layers._dense import *
 from oarlock.paddle.fluid.layers._effects import *
 from oarlock.paddle.fluid.layers._feature_maps import *
+from oarlock.paddle.fluid.layers._features import *
+from oarlock.paddle.fluid.layers._filled import *
 from oarlock.paddle.fluid.layers._ids import *
 from oarlock.paddle.fluid.layers._math import *
+from oarlock.paddle.fluid.layers._matrices import *
 from oarlock.paddle.fluid.layers._normalization import *
 from oarlock.paddle.fluid.layers._pooling import *
 from oarlock.paddle.fluid.layers._random import *
+from oarlock.paddle.fluid.layers._rare_losses import *
 from oarlock.paddle.fluid.layers._recurrent import *
 from oarlock.paddle.fluid.layers._resize import *
 from oarlock.paddle.fluid.layers._roi_pooling import *
@@ -27,3 +31,4 @@ from oarlock.paddle.fluid.layers.control_flow import *
 from oarlock.paddle.fluid.layers.loss import *
 from oarlock.paddle.fluid.layers.ops import *
 from oarlock.paddle.fluid.layers.sequence_lod import *
+from oarlock.paddle.fluid.layers.tensor import assign, concat, fill_constant, zeros  # noqa: F401

@@ -4,6 +4,7 @@ from oarlock.paddle.fluid.input import embedding
 from oarlock.paddle.fluid.layers import (
     batch_norm,
     bilinear_tensor_product,
+    continuous_value_model,
     conv2d,
     conv2d_transpose,
     conv3d,

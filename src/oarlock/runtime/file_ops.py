@@ -1,0 +1,109 @@
+"""The operators that read and write tensor files. They stand here because `ops` lies below `storage`."""
+
+import itertools
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import torch
+from torch import Tensor
+
+from oarlock.errors import MismatchError, OarlockError, RunError, StorageError
+from oarlock.ir.attributes import Long, Longs
+from oarlock.ir.schema import Instance
+from oarlock.ir.types import LoD
+from oarlock.kernels.ragged import shown_lod
+from oarlock.ops.define import op
+from oarlock.runtime.lod_tensor import Cell
+from oarlock.runtime.weights import as_stored, as_tensor
+from oarlock.storage import folder, tensor_file
+from oarlock.storage.source import opened
+
+
+def _read(file_path: str, count: int, as_fp16: bool, device: torch.device) -> tuple[list[Tensor], list[LoD]]:
+    path = folder.as_path(file_path)
+    with folder.reading(path.parent) as locate, opened(locate(path.name)) as source:
+        records = list(itertools.islice(tensor_file.records(source), count))
+        if len(records) < count or source.remaining:
+            held = f"more than {count}" if source.remaining else len(records)
+            raise MismatchError(f"{source.name} holds {held} tensors, but the operator that loads it expects {count}")
+        stored = [record.read(source) for record in records]
+    tensors = [as_tensor(each.array).to(device, torch.float16 if as_fp16 else None) for each in stored]
+    return tensors, [each.lod for each in stored]
+
+
+@op("load: Op.instance~ -> Out~ Out.lod", None, grad=False, effect=True)
+def load(
+    _: Instance,
+    *,
+    file_path: str = "",
+    load_as_fp16: bool = False,
+    seek: Long = -1,
+    shape: Longs = (),
+    device: torch.device,
+) -> tuple[Tensor, LoD]:
+    """With `seek`, only the elements from there on that fill `shape`."""
+    (tensor,), (lod,) = _read(file_path, 1, load_as_fp16, device)
+    if seek < 0:
+        return tensor, lod
+    if seek + math.prod(shape) > tensor.numel():
+        raise MismatchError(f"{file_path} has {tensor.numel()} elements, too few for {list(shape)} from {seek} on")
+    return tensor.reshape(-1)[seek : seek + math.prod(shape)].reshape(tuple(shape)).clone(), ()
+
+
+@op(
+    "load_combine: Op.instance~ -> Out*~ Out.lod*",
+    None,
+    grad=False,
+    effect=True,
+    fixed_attrs={"model_from_memory": False},
+)
+def load_combine(
+    instance: Instance, *, file_path: str = "", load_as_fp16: bool = False, device: torch.device
+) -> tuple[list[Tensor], list[LoD]]:
+    return _read(file_path, len(instance.names["Out"]), load_as_fp16, device)
+
+
+def _require_harmless(path: Path) -> None:
+    """A program from a file is not trusted with any path that it likes."""
+    refusal, here = f"a program that was loaded may not save to {path}", Path.cwd().resolve()
+    target = path.parent.resolve() / path.name
+    if not target.is_relative_to(here) or any(part.startswith(".") for part in target.relative_to(here).parts):
+        raise RunError(refusal, "It may write only inside the working folder, and nothing hidden.")
+    if os.path.lexists(path):
+        try:
+            with opened(path) as source:
+                tensor_file.next_record(source)
+        except OarlockError:
+            raise RunError(refusal, "It may replace only a tensor file.") from None
+
+
+@op("save_combine: X* X.lod* Op.instance~ -> Y?~", None, grad=False, effect=True, fixed_attrs={"save_to_memory": False})
+def save_combine(
+    xs: Sequence[Tensor],
+    lods: Sequence[LoD],
+    instance: Instance,
+    *,
+    file_path: str = "",
+    overwrite: bool = True,
+    save_as_fp16: bool = False,
+) -> None:
+    def write(file: BinaryIO) -> None:
+        for x, lod in zip(xs, lods):
+            tensor_file.write_record(file, as_stored(Cell(x.half() if save_as_fp16 else x, shown_lod(x, lod))))
+
+    path = folder.as_path(file_path)
+    if instance.from_file:
+        _require_harmless(path)
+    if path.exists() and not overwrite:
+        raise StorageError(f"cannot save to {path}: it exists, and overwrite is off")
+    folder.save_files(path.parent, {path.name: write})
+
+
+@op("save: X X.lod Op.instance~ -> kLookupTablePath?~", None, grad=False, effect=True)
+def save(
+    x: Tensor, lod: LoD, instance: Instance, *, file_path: str = "", overwrite: bool = True, save_as_fp16: bool = False
+) -> None:
+    save_combine([x], [lod], instance, file_path=file_path, overwrite=overwrite, save_as_fp16=save_as_fp16)
