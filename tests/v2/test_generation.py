@@ -74,6 +74,7 @@ def test_several_results(beam_size, max_length, count):
 
 @pytest.mark.parametrize("beam_size", [1, 3])
 def test_one_result_is_only_its_tokens(beam_size):
+    paddle.init(beam_size=2)  # which is for max_id alone
     case = Case(generator(dense("context", 4), beam_size, count=1), context=CONTEXTS)
     tokens = [best.tokens for (best,) in searched(case, beam_size, 7, 1)]
     assert len(set(map(len, tokens))) > 1

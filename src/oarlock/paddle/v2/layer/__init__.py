@@ -1,6 +1,7 @@
 """The layers, a module for each family."""
 
 from oarlock.paddle.v2._layer import LayerOutput
+from oarlock.paddle.v2.layer._beam_cost import *
 from oarlock.paddle.v2.layer._context import *
 from oarlock.paddle.v2.layer._costs import *
 from oarlock.paddle.v2.layer._data import *

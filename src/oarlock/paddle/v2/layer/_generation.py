@@ -8,11 +8,12 @@ from oarlock.ir.dispatch import call
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._group import Group, make_group
 from oarlock.paddle.v2._group_search import Search
-from oarlock.paddle.v2._layer import Draft, LayerOutput, layers_in
+from oarlock.paddle.v2._layer import LayerOutput, layers_in
 from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2.attr import ParamAttr
 from oarlock.paddle.v2.data_type import whole_number
 from oarlock.paddle.v2.layer._groups import StaticInput, memory, static_agent, step_inputs
+from oarlock.paddle.v2.layer._ids import max_id
 from oarlock.paddle.v2.layer._mixed import embedding
 
 __all__ = ["BaseGeneratedInput", "GeneratedInput", "beam_search"]
@@ -53,8 +54,7 @@ class GeneratedInput(BaseGeneratedInput):
         if probabilities.size != self.size:
             cause = f"the step's first output must have a probability for each of {self.size} tokens"
             raise ArgumentError(f"{cause}, but '{probabilities.name}' has size {probabilities.size}")
-        best = Draft("maxid", _PREDICTION, probabilities, self.size).computed_by(lambda x: _likeliest(x, 1))
-        return [best, *others]
+        return [max_id(probabilities, _PREDICTION), *others]
 
 
 def beam_search(
