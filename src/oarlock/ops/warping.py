@@ -13,7 +13,7 @@ from oarlock.ir.types import LoD, Spec, VarType
 from oarlock.kernels import pixels
 from oarlock.ops.define import op
 from oarlock.ops.roi_pooling import images_of, rounded
-from oarlock.ops.shapes import agree, known, require, require_rank
+from oarlock.ops.shapes import agree, require, require_rank
 
 _SLACK = 1e-4  # a point this near an edge is on it
 
@@ -22,7 +22,7 @@ def _grid_shape(theta: Spec, *, output_shape: Ints, **_: Any) -> Spec:
     rank = len(output_shape) - 2
     fits = rank in (2, 3) and theta.admits((-1, rank, rank + 1))
     require(fits, f"theta of shape {list(theta.shape)} cannot make a grid for an output with {rank + 2} axes")
-    return theta.reshaped(theta.shape[0], *known(output_shape[2:]), rank)
+    return theta.reshaped(theta.shape[0], *[-1] * rank, rank)  # Paddle declares no more
 
 
 @op("affine_grid: Theta -> Output", _grid_shape, lod="Theta", tensor_attrs={"output_shape": TensorAttr("OutputShape")})

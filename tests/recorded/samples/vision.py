@@ -4,6 +4,13 @@ import numpy as np
 
 from recorded.harness import Feed, Sample, constant, fixed, floats, fluid, ids, ints, ragged, rand
 
+try:
+    from oarlock.paddle import nn
+except ImportError:
+    import paddle
+
+    nn = getattr(paddle, "nn", None)
+
 L = fluid.layers
 IMAGES, DEEP, ROWS = rand(2, 2, 4, 5), rand(2, 4, 3, 4), rand(3, 4)
 # Inside, across the edges, smaller than a pixel and wholly outside. bfloat16 holds these exactly.
@@ -37,9 +44,21 @@ def once(build, *feeds, **options):
     return Sample(build, *feeds, orders=1, **options)
 
 
+def warp(name, op_type, slots, **attrs):
+    """2.4's own functions ask for cuDNN even on a CPU, so there the operator is appended bare."""
+
+    def build(*inputs):
+        if IS_REAL:
+            return L.scale(bare(op_type, slots, "Output", **attrs)(*inputs)[0])
+        options = {key.replace("output_", "out_"): value for key, value in attrs.items()}
+        return L.scale(getattr(nn.functional, name)(*inputs, **options))
+
+    return build
+
+
 def grid_sample(*shape, **attrs):
-    build = bare("grid_sampler", "X Grid", "Output", **attrs)
-    return once(build, rand(1, 1, *shape), steps(1, *[2] * len(shape), len(shape)), release="2.4")
+    feeds = rand(1, 1, *shape), steps(1, *[2] * len(shape), len(shape))
+    return once(warp("grid_sample", "grid_sampler", "X Grid", **attrs), *feeds, release="2.4")
 
 
 def nearest(**attrs):
@@ -167,7 +186,7 @@ SAMPLES = {
     "affine_grid": Sample(lambda theta: L.affine_grid(theta, [2, 1, 2, 3]), rand(2, 2, 3)),
     "affine_grid to a tensor's shape": Sample(L.affine_grid, rand(1, 2, 3), sizes(1, 1, 3, 2)),
     "affine_grid by edges": Sample(
-        bare("affine_grid", "Theta", "Output", output_shape=[1, 1, 2, 2, 3], align_corners=False),
+        warp("affine_grid", "affine_grid", "Theta", output_shape=[1, 1, 2, 2, 3], align_corners=False),
         rand(1, 3, 4),
         release="2.4",
     ),
@@ -178,18 +197,17 @@ SAMPLES = {
     "grid_sampler nearest by edges": nearest(align_corners=False),
     "grid_sampler nearest reflected": nearest(align_corners=False, padding_mode="reflection"),
     "pixel_shuffle": Sample(lambda x: L.pixel_shuffle(x, 2), rand(1, 8, 2, 1)),
-    "pixel_shuffle NHWC": Sample(
-        bare("pixel_shuffle", "X", upscale_factor=2, data_format="NHWC"), rand(1, 2, 1, 8), release="2.4"
-    ),
+    "pixel_shuffle NHWC": Sample(lambda x: nn.PixelShuffle(2, "NHWC")(x), rand(1, 2, 1, 8), release="2.4"),
     "shuffle_channel": Sample(lambda x: L.shuffle_channel(x, 2), rand(1, 4, 1, 2)),
     # Paddle's gradient repeats the shuffle, which undoes it only if there are as many groups as each has channels.
     "shuffle_channel unevenly": Sample(lambda x: L.shuffle_channel(x, 2), rand(1, 6, 1, 2), grad=False, smooth=True),
     "space_to_depth": Sample(lambda x: L.space_to_depth(x, 2), rand(1, 8, 2, 4)),
     "temporal_shift": Sample(lambda x: L.temporal_shift(x, 3, 0.3), rand(6, 5, 1, 1)),
     "temporal_shift NHWC": Sample(
-        bare("temporal_shift", "X", seg_num=2, data_format="NHWC"), rand(2, 1, 2, 4), release="2.4"
+        lambda x: nn.functional.temporal_shift(x, 2, data_format="NHWC"), rand(2, 1, 2, 4), release="2.4"
     ),
     "unfold": Sample(lambda x: L.unfold(x, [2, 3], [2, 1], [1, 0, 0, 2], [1, 2]), rand(1, 2, 3, 4)),
+    "Unfold": Sample(lambda x: nn.Unfold(2, 1, [1, 0], 2)(x), rand(1, 1, 2, 4), release="2.4"),
     "fsp_matrix": Sample(L.fsp_matrix, rand(2, 2, 2, 3), rand(2, 3, 2, 3)),
     "similarity_focus": Sample(
         lambda x: [L.similarity_focus(x, axis, [0, 1]) for axis in (1, 2, 3)], IMAGES, grad=False

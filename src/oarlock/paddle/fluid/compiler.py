@@ -103,7 +103,8 @@ class CompiledProgram:
             )
         if _trains(self._program) and not self._loss_name:
             raise ArgumentError("a program that trains on several places needs with_data_parallel(loss_name=...)")
-        if build.sync_batch_norm and any(op.type == "batch_norm_grad" for op in self._program.global_block().ops):
+        types = {op.type for op in self._program.global_block().ops}
+        if "sync_batch_norm_grad" in types or (build.sync_batch_norm and "batch_norm_grad" in types):
             raise UnsupportedError("sync_batch_norm is not supported; on one place it makes no difference")
 
     def _run_on_places(

@@ -23,7 +23,11 @@ def pixel_shuffle(x: Variable, upscale_factor: int) -> Variable:
 
 
 def shuffle_channel(x: Variable, group: int, name: str | None = None) -> Variable:
-    """Takes a channel from each group in turn."""
+    """Takes a channel from each group in turn.
+
+    Differs: The gradient undoes the shuffle. Paddle 1.8's repeats it, which is wrong unless there are `group` channels
+    in each group.
+    """
     return apply("shuffle_channel", {"X": x}, {"group": group}, name)
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.ir.dispatch import current_builder
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layer_helper import LayerHelper
 from oarlock.paddle.fluid.layers._common import apply, channel_count, per_axis, positive_per_axis
@@ -18,7 +19,10 @@ def affine_grid(theta: Variable, out_shape: Any, name: str | None = None) -> Var
 
 def grid_sampler(x: Variable, grid: Variable, name: str | None = None) -> Variable:
     """Interpolates at the grid's (x, y) points. -1 and 1 are the outermost pixels' centres, and beyond them is 0."""
-    return apply("grid_sampler", {"X": x, "Grid": grid}, name=name)
+    out = apply("grid_sampler", {"X": x, "Grid": grid}, name=name)
+    if not current_builder().is_eager and max(out.shape[2:]) < 0:
+        out.desc.set_shape(x.shape)  # in 1.x the grid is as large as the image, and later layers count on that
+    return out
 
 
 def roi_perspective_transform(
