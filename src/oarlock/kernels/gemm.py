@@ -10,6 +10,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from oarlock.kernels.dense import biased_tanh_
 from oarlock.kernels.low_precision import is_emulated, widened
 
 # The activations that a product or a convolution can apply to its own output, by oneDNN's names for them.
@@ -43,8 +44,10 @@ def gemm(a: Tensor, b: Tensor, bias: Tensor | None = None, epilogue: str = "none
             return linear(a, b.t(), bias, epilogue, [], "")
         if linear and products >= _FEWEST_PRODUCTS_AFTER_COPY and _repays_a_copy():
             return linear(_row_major(a), b.t(), bias, epilogue, [], "")
-        if bias is not None:  # addmm would fill the output first, and read it back
+        if bias is not None and epilogue != "tanh":  # addmm would fill the output first, and read it back
             return EPILOGUES[epilogue](torch.mm(a, b).add_(bias))
+    if bias is not None and epilogue == "tanh":
+        return biased_tanh_(torch.mm(a, b), bias)
     return EPILOGUES[epilogue](torch.mm(a, b) if bias is None else torch.addmm(bias, a, b))
 
 

@@ -21,7 +21,7 @@ def instruction_sets() -> tuple[str, ...]:
         return tuple(_load("baseline").instruction_sets())
     except ImportError as error:
         logging.getLogger("oarlock").warning(
-            "oarlock runs sequence operators on a slower path, because its native module did not load (%s). "
+            "oarlock runs sequences and small layers on a slower path, because its native module did not load (%s). "
             "Reinstall it with a C++ compiler at hand.",
             error,
         )
@@ -57,6 +57,11 @@ def call(kernel: str, *arguments: Any) -> Any:
 def _module() -> ModuleType | None:
     if _chosen:
         return _chosen[-1]
+    return _best()
+
+
+@functools.cache
+def _best() -> ModuleType | None:
     return _load(instruction_sets()[-1]) if instruction_sets() else None
 
 

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from oarlock.ir.types import Spec
+from oarlock.kernels.dense import softmax_loss, softmax_loss_grad
 from oarlock.kernels.tensors import check_ids
 from oarlock.ops.activation import LOWEST_LOGIT
 from oarlock.ops.define import fused, gradient, op
@@ -115,6 +116,8 @@ def softmax_with_cross_entropy(
     use_softmax: bool = True,
 ) -> tuple[Tensor, Tensor]:
     """Without `use_softmax`, the logits are probabilities already."""
+    if use_softmax and not soft_label and (both := softmax_loss(logits, label, axis, ignore_index, LOWEST_LOGIT)):
+        return both
     log_softmax = torch.log_softmax(logits, axis) if use_softmax else logits.log()
     if not soft_label and (loss := _unfloored_loss(log_softmax, label, axis, ignore_index)) is not None:
         return log_softmax.exp_(), loss
@@ -163,6 +166,8 @@ def softmax_with_cross_entropy_grad(
         softmax = torch.softmax(logits, axis)
     if soft_label:
         return (softmax - label) * d_loss
+    if (found := softmax_loss_grad(softmax, label, axis, ignore_index, d_loss)) is not None:
+        return found
     return _logits_gradient(softmax, _classes(softmax, label, axis, ignore_index), d_loss, axis)
 
 

@@ -1,0 +1,51 @@
+"""The native steps around a product, against ATen."""
+
+import pytest
+import torch
+from native_sets import assert_twins_agree, needs_native, on_each_set, seeded
+
+from oarlock.kernels import dense, native
+from oarlock.ops import loss
+from oarlock.ops.dense import dense_grad
+
+pytestmark = [needs_native, on_each_set]
+WIDTHS = pytest.mark.parametrize("width", [1, 10, 16, 531])
+HARD = {"soft_label": False, "ignore_index": -100, "axis": -1, "use_softmax": True}
+
+
+def test_tanh_keeps_its_digits_at_every_size(instruction_set):
+    x = torch.logspace(-30, 3, 4001)
+    x = torch.cat([x, -x, torch.tensor([0, torch.inf, -torch.inf, torch.nan])]).view(1, -1)
+    with native.using(instruction_set):
+        got = dense.biased_tanh_(x.clone(), torch.zeros(x.shape[1]))
+    torch.testing.assert_close(got.double(), x.double().tanh(), rtol=6e-7, atol=0, equal_nan=True)
+
+
+@WIDTHS
+@pytest.mark.parametrize("activation", ["relu", "sigmoid", "tanh"])
+def test_a_dense_layers_gradient(instruction_set, activation, width):
+    x, y, d_out = seeded(7, 3), seeded(3, width), seeded(width, 7, salt=1).t()
+    out = getattr(torch, activation)(x @ y)
+    options = {"x_num_col_dims": 1, "epilogue": activation, "wanted": [True] * 3}
+    assert_twins_agree(instruction_set, lambda: dense_grad(x, y, out, d_out, **options))
+
+
+@WIDTHS
+@pytest.mark.parametrize("scale", [1, 200])
+@pytest.mark.parametrize("ignored", [-100, 0])
+def test_the_softmax_loss(instruction_set, width, scale, ignored):
+    logits, label, d_loss = seeded(9, width, scale=scale), torch.arange(9).view(9, 1) * 7 % width, seeded(9, 1)
+    logits[3, 0], logits[4, -1] = torch.nan, -torch.inf if width > 1 else 0
+    options = HARD | {"ignore_index": ignored}
+
+    def compute():
+        softmax, cost = loss.softmax_with_cross_entropy(logits, label, **options)
+        return softmax, cost, loss.softmax_with_cross_entropy_grad(logits, softmax, label, d_loss, **options)
+
+    assert_twins_agree(instruction_set, compute)
+
+
+@pytest.mark.parametrize("wrong", [-1, 3, 1 << 40])
+def test_a_wrong_label_is_named(instruction_set, wrong):
+    with native.using(instruction_set), pytest.raises(ValueError, match=f"label {wrong} is out of range"):
+        loss.softmax_with_cross_entropy(seeded(2, 3), torch.tensor([[0], [wrong]]), **HARD)
