@@ -178,7 +178,7 @@ class Updater:
     def average(self, name: str, count: int) -> Cell | None:
         """Over the last two windows, which have `count` steps. None if the parameter is not trained."""
         each = self._parameters.get(name)
-        return each and Cell((each.sums[0] + each.sums[1]) / count)
+        return None if each is None else Cell((each.sums[0] + each.sums[1]) / count)
 
 
 def _factor(rule: Rule, state: Buffers, grad: Tensor, kept: Any, weight: Any) -> Tensor | None:
