@@ -213,3 +213,22 @@ def test_a_loaded_program_saves_only_tensors_in_the_working_folder(path, exe, tm
     files = {each.relative_to(tmp_path).as_posix() for each in tmp_path.rglob("*") if each.is_file()}
     assert files == {"work/notes.txt", "work/fine/x"} if path == "fine/x" else files == {"work/notes.txt"}
     assert (work / "notes.txt").read_text() == "what the user wrote, at some length"
+
+
+def test_py_func_is_differentiated_at_each_step_of_a_loop(exe, mode):
+    def step(count, x):
+        return count + 1, L.py_func(np.square, x, declared(), lambda x, y, d_y: 2 * np.array(x) * np.array(d_y))
+
+    x = rows()
+    _, out = L.while_loop(lambda count, x: count < 2, step, [L.fill_constant([1], "int64", 0), x * 1])
+    (gradient,) = exe.run(feed={"x": np.float32([[1, 2]])}, fetch_list=fluid.gradients(out, x))
+    assert gradient.tolist() == [[4, 32]]
+
+
+def test_effects_run_on_each_place(exe, mode, capsys):
+    loss = L.mean(L.fc(L.py_func(lambda x: x, L.Print(rows(), print_phase="forward"), declared()), 1))
+    fluid.optimizer.SGD(0.1).minimize(loss)
+    exe.run(fluid.default_startup_program())
+    compiled = fluid.CompiledProgram(fluid.default_main_program())
+    exe.run(compiled.with_data_parallel(loss.name, places=fluid.cpu_places(2)), {"x": np.float32([[1, 2], [3, 4]])})
+    assert printed(capsys) == ["1,2,", "3,4,"]

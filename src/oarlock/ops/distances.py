@@ -34,6 +34,7 @@ def _center_shape(x: Spec, label: Spec, centers: Spec, rate: Spec, **_: Any) -> 
 @op(
     "center_loss: X Label~ Centers~ CenterUpdateRate~ -> SampleCenterDiff~ Loss CentersOut~",
     _center_shape,
+    lod="X",
     view=True,
 )
 def center_loss(

@@ -24,7 +24,7 @@ def _margins(x: Tensor, label: Tensor) -> Tensor:
     return x * (2 * label - 1)
 
 
-@op("hinge_loss: Logits Labels~ -> Loss", _column_shape)
+@op("hinge_loss: Logits Labels~ -> Loss", _column_shape, lod="Logits")
 def hinge_loss(x: Tensor, label: Tensor) -> Tensor:
     return (1 - _margins(x, label)).relu()
 

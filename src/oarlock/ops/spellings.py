@@ -67,7 +67,7 @@ def _product_shape(x: Spec, y: Spec, rank: int = 3) -> Spec:
     return x.reshaped(*x.shape[:-1], y.shape[-1])
 
 
-@op("bmm: X Y -> Out", _product_shape, precision="low")
+@op("bmm: X Y -> Out", _product_shape, lod="X", precision="low")
 def bmm(x: Tensor, y: Tensor) -> Tensor:
     return torch.bmm(x, y)
 

@@ -55,7 +55,7 @@ SAMPLES = {
     "addmm broadcast": Sample(
         lambda *xs: L.addmm(*xs), fixed(rand(1, 2)), A, fixed(rand(3, 2)), grad=False, smooth=True
     ),
-    "bmm": Sample(lambda *xs: L.bmm(*xs), rand(2, 1, 3), rand(2, 3, 2)),
+    "bmm": Sample(lambda *xs: L.bmm(*xs), ragged(rand(2, 1, 3), [2]), rand(2, 3, 2)),
     "allclose": Sample(verdicts, *NEAR, grad=False),
     "elementwise_equal": Sample(lambda *xs: L.elementwise_equal(*xs), ids(2, 3, below=2), ids(2, 3, below=3)),
     "flip": Sample(lambda x: L.flip(x, [0, -1]), fixed(rand(2, 2, 3))),

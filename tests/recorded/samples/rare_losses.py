@@ -46,7 +46,7 @@ SAMPLES = {
     "teacher and student bounded": Sample(
         lambda x, y: named(L.teacher_student_sigmoid_loss(x, y, 1.0, -2.0)), SCORES, TAUGHT, smooth=False
     ),
-    "center_loss": Sample(centers(0.5, update=False), rand(3, 2), LABELS),
+    "center_loss": Sample(centers(0.5, update=False), ragged(rand(3, 2), [2, 1]), LABELS),
     "center_loss moving": Sample(centers(0.5), rand(3, 2), LABELS, steps=3),
     "center_loss at a fed rate": Sample(centers(None), rand(3, 2), LABELS, constant(floats(0.3)), steps=2),
     "npair_loss": Sample(
@@ -61,7 +61,9 @@ SAMPLES = {
         customized, rand(3, 6), LABELS, ints([2, 1, 2], [0, 5, 3], [2, 4, 4]), constant(positive(3, 3) / 2), orders=1
     ),
     "sample_logits of two labels": Sample(sampler, rand(2, 40), ints([2, 30], [0, 7])),
-    "hinge_loss": Sample(lambda x, y: bare("hinge_loss", {"Logits": x, "Labels": y}, {"Loss": x.dtype}), SCORES, SIDES),
+    "hinge_loss": Sample(
+        lambda x, y: bare("hinge_loss", {"Logits": x, "Labels": y}, {"Loss": x.dtype}), ragged(SCORES, [2, 3]), SIDES
+    ),
     "modified_huber_loss": Sample(with_by_product("modified_huber_loss", "IntermediateVal"), SCORES, SIDES),
     "squared_l2_distance": Sample(with_by_product("squared_l2_distance", "sub_result"), rand(3, 2), rand(3, 2, salt=1)),
     "squared_l2_distance from a row": Sample(

@@ -47,7 +47,8 @@ def filter_by_instag(
 ) -> list[Variable]:
     """The rows, or with `is_lod` the sequences, that have a tag in `filter_tag`, and a loss weight of 1 for each.
 
-    If there is none, it gives one row of `out_val_if_empty` with the weight 0.
+    If there is none, it gives one row of `out_val_if_empty` with the weight 0. Give one tag in each row: as in Paddle,
+    only as many elements are read as there are rows.
 
     Differs: the weights are declared as the float32 that they are. Paddle declares them float64.
     """

@@ -3,16 +3,17 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.ir.dispatch import current_builder
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.initializer import Constant
 from oarlock.paddle.fluid.layer_helper import LayerHelper
 from oarlock.paddle.fluid.layers._common import apply, channels_of, without_gradient
 from oarlock.paddle.fluid.layers._dense import matmul, one_hot
-from oarlock.paddle.fluid.layers._math import reduce_mean, reduce_sum
+from oarlock.paddle.fluid.layers._math import elementwise_sub, reduce_mean, reduce_sum
 from oarlock.paddle.fluid.layers._shape import reshape
 from oarlock.paddle.fluid.layers.loss import softmax_with_cross_entropy
 from oarlock.paddle.fluid.layers.ops import square
-from oarlock.paddle.fluid.layers.tensor import cast
+from oarlock.paddle.fluid.layers.tensor import cast, zeros_like
 
 __all__ = [
     "bpr_loss", "center_loss", "npair_loss", "sampled_softmax_with_cross_entropy", "teacher_student_sigmoid_loss",
@@ -49,7 +50,9 @@ def center_loss(
     centers = without_gradient(helper.create_parameter(param_attr, shape, input.dtype))
     if not isinstance(alpha, Variable):
         fields = {"shape": [1], "dtype": "float32", "persistable": True, "stop_gradient": True}
-        alpha = helper.create_variable(name="centerloss_alpha", initializer=Constant(alpha), **fields)
+        rate = Constant(alpha)
+        alpha = helper.create_variable(name="centerloss_alpha", initializer=rate, **fields)
+        helper.set_variable_initializer(alpha, rate)  # so that it can be saved before the first run
     inputs = {"X": input, "Label": label, "Centers": centers, "CenterUpdateRate": alpha}
     attrs = {"cluster_num": num_classes, "need_update": update_center}
     return helper.call("center_loss", inputs, attrs, CentersOut=centers)[1]
@@ -57,7 +60,10 @@ def center_loss(
 
 def npair_loss(anchor: Variable, positive: Variable, labels: Variable, l2_reg: float = 0.002) -> Variable:
     """The cross-entropy of each anchor's products with all the positives, among which those of its label are right."""
-    alike = cast(apply("equal", {"X": reshape(labels, [-1, 1]), "Y": reshape(labels, [1, -1])}), anchor.dtype)
+    # As in Paddle, a program's `labels` itself becomes a column, and so may be fed as one.
+    column = reshape(labels, [labels.shape[0], 1], inplace=not current_builder().is_eager)
+    gaps = elementwise_sub(column, reshape(column, [1, -1]))
+    alike = cast(apply("equal", {"X": gaps, "Y": zeros_like(gaps)}), anchor.dtype)
     shares = without_gradient(alike / reduce_sum(alike, 1, keep_dim=True))
     losses = softmax_with_cross_entropy(matmul(anchor, positive, transpose_y=True), shares, soft_label=True)
     lengths = reduce_mean(reduce_sum(square(anchor) + square(positive), 1))
