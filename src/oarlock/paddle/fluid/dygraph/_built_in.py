@@ -72,6 +72,18 @@ def constructor(
             self._start(scope, dtype, scoped)
             init(self, *args, **kwargs)
 
+        if scoped_form is not None:
+            vars(either)["__signature__"] = _with_older(signature, older, current_form)
         return cast(F, either)
 
     return decorate
+
+
+def _with_older(signature: inspect.Signature, older: list[str], current_form: bool) -> inspect.Signature:
+    """What `help` shows: the newest form, and as keywords whatever only the older one has."""
+    first, *others = signature.parameters.values()
+    if not current_form:
+        return signature.replace(parameters=[first, first.replace(name="name_scope"), *others])
+    lacking = [name for name in older if name not in signature.parameters]
+    keywords = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in lacking]
+    return signature.replace(parameters=[first, *others, *keywords])
