@@ -31,6 +31,17 @@ def clamp_grad(d_out: Tensor) -> Tensor:
     return d_out
 
 
+@op("v2_clip: X -> Out", same, lod="X", layout="keeps")
+def clip(x: Tensor, *, min: float = 0.0, max: float = 0.0) -> Tensor:
+    """The gradient passes at the bounds, where that of `clip` does not."""
+    return x.clamp(min, max)
+
+
+@gradient("v2_clip")
+def clip_grad(x: Tensor, d_out: Tensor, *, min: float, max: float) -> Tensor:
+    return d_out.masked_fill((x < min) | (x > max), 0)
+
+
 def _rows_shape(x: Spec) -> tuple[Spec, Spec]:
     return Spec((-1,), VarType.INT64), x.reshaped(-1, *x.shape[1:])
 

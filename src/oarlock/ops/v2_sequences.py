@@ -10,7 +10,8 @@ from oarlock.ir.types import LoD, Spec
 from oarlock.kernels.context import BLOCK_ROWS, context_of
 from oarlock.kernels.ragged import offsets_of, sequences_of
 from oarlock.ops.define import gradient, op
-from oarlock.ops.shapes import product
+from oarlock.ops.lod import lod_reset_grad
+from oarlock.ops.shapes import product, require
 
 
 @op("v2_sequence_windows: X X.lod -> Out Out.lod", lambda x, **_: x.with_lod(2), view=True)
@@ -23,9 +24,21 @@ def sequence_windows(x: Tensor, lod: LoD, *, stride: int = 1, from_end: bool = F
     return x, (offsets_of(counts), offsets_of(sizes))
 
 
-@gradient("v2_sequence_windows", view=True)
-def sequence_windows_grad(d_out: Tensor) -> Tensor:
-    return d_out
+@op("v2_rows_as_sequences: X -> Out Out.lod", lambda x: x.with_lod(1), view=True)
+def rows_as_sequences(x: Tensor) -> tuple[Tensor, LoD]:
+    return x, (tuple(range(len(x) + 1)),)
+
+
+gradient("v2_sequence_windows", "v2_rows_as_sequences", view=True)(lod_reset_grad)
+
+
+@op("v2_entries_as_rows: X Columns~ Columns.lod -> Out", lambda x, _: x.reshaped(-1, -1).with_lod(0), view=True)
+def entries_as_rows(x: Tensor, columns: Tensor, lod: LoD) -> Tensor:
+    """X has a value for each entry of a sparse matrix, whose rows have equally many."""
+    rows = sequences_of(columns, lod)
+    fewest = rows.lengths.min(initial=rows.longest)
+    require(0 < fewest == rows.longest, f"rows must select equally many columns, but select {fewest} to {rows.longest}")
+    return x.reshape(rows.count, rows.longest)
 
 
 def _context_shape(x: Spec, padding: Spec | None, *, contextLength: int, **_: Any) -> Spec:

@@ -13,6 +13,7 @@ from oarlock.paddle.v2 import (
     layer,
     minibatch,
     networks,
+    op,
     optimizer,
     parameters,
     plot,

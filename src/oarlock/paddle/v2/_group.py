@@ -18,6 +18,7 @@ from oarlock.paddle.v2._graph import graph
 from oarlock.paddle.v2._layer import Draft, LayerOutput, layers_in, one_layer
 from oarlock.paddle.v2._lowering import Signals, current, variable_of
 from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2.topology import with_printers
 
 
 def only_inside() -> NoReturn:
@@ -200,7 +201,7 @@ def _gather(group: Group, source: LayerOutput) -> Gather:
         new = {*layer.parents, *([layer.source] if isinstance(layer, Memory) else ())} - found
         found |= new
         waiting += new
-    gather.inner = _in_order(found)
+    gather.inner = with_printers(found)
     draft.computed_by(gather.pick)
     return gather
 

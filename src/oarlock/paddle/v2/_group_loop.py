@@ -54,8 +54,8 @@ class _Loop:
 
     def run(self) -> Signals:
         late = []
-        # A cost scales the gradient of the layers that follow it, so beside one they all keep their order.
-        if not any(each.cost for each in self.layers):
+        # A cost scales the gradient of later layers and a printer shows each step, so beside one all keep their order.
+        if not any(each.cost or each.layer_type == "print" for each in self.layers):
             self._run_early()
             late = self._late()
         waiting = {*self.results, *(parent for each in late for parent in each.parents)}.difference(late, self.whole)

@@ -114,7 +114,10 @@ class Lowering:
             return dataclasses.replace(result, value=made[0] if isinstance(made, tuple) else made)
 
         if layer.bias and layer.adds_bias:
-            x = result.numbers if result.numbers.shape[1] == layer.bias.shape[0] else result.rows
+            count = layer.bias.shape[0]
+            x = result.numbers if result.numbers.shape[1] == count else result.rows
+            if x.shape[1] != count != layer.size:
+                x = reshaped(x, 0, count, layer.size // count)
             result = becomes("elementwise_add", {"X": x, "Y": self.variable_of(layer.bias)}, axis=1)
         if layer.activation and layer.activation.name and not layer.applies_activation:
             result = dataclasses.replace(result, value=activated(layer.activation.name, result, self.training))

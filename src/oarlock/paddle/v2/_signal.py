@@ -27,6 +27,11 @@ class Sparse(NamedTuple):
         floats = call("cast", {"X": self.columns}, {"in_dtype": self.columns.dtype, "out_dtype": self.dtype})
         return call("scale", {"X": floats}, {"scale": 0.0, "bias": 1.0})
 
+    def weighing(self, matrix: Variable, sparse_gradient: bool) -> Variable:
+        """Each entry times the row of the matrix that its column names."""
+        picked = call("lookup_table", {"W": matrix, "Ids": self.columns}, {"is_sparse": sparse_gradient})
+        return picked if self.values is None else call("elementwise_mul", {"X": picked, "Y": self.values})
+
 
 @dataclasses.dataclass(frozen=True)
 class Signal:
@@ -106,10 +111,7 @@ class Signal:
         """rows @ matrix. Sparse rows are never made dense."""
         if self.sparse is None:
             return call("mul", {"X": self.rows, "Y": matrix})
-        picked = call("lookup_table", {"W": matrix, "Ids": self.sparse.columns}, {"is_sparse": sparse_gradient})
-        if self.sparse.values is not None:
-            picked = call("elementwise_mul", {"X": picked, "Y": self.sparse.values})
-        return summed_by_row(picked)
+        return summed_by_row(self.sparse.weighing(matrix, sparse_gradient))
 
 
 def reshaped(x: Variable, *shape: int) -> Variable:

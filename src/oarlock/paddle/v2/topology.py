@@ -1,7 +1,7 @@
 """The part of the graph that some outputs need."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from oarlock.paddle.v2._graph import graph
@@ -20,7 +20,7 @@ class Topology:
     def __init__(self, layers: Layers, extra_layers: Layers | None = None) -> None:
         self.outputs = layers_in(layers)
         self.layers = [*self.outputs, *([] if extra_layers is None else layers_in(extra_layers))]
-        self.ordered = ancestors(self.layers)
+        self.ordered = with_printers(ancestors(self.layers))
         self.evaluators = [each for each in graph().evaluators if set(each.inputs) <= set(self.ordered)]
 
         weights = [each for layer in _with_inner(self.ordered) for each in weights_of(layer)]
@@ -76,6 +76,14 @@ def ancestors(layers: Sequence[LayerOutput]) -> list[LayerOutput]:
         found |= new
         waiting += new
     return sorted(found, key=lambda each: each.serial)
+
+
+def with_printers(layers: Collection[LayerOutput]) -> list[LayerOutput]:
+    """Nothing reads a printer, so it comes with its inputs. All are put in order."""
+    printers = [each for each in graph().layers.values() if each.layer_type == "print"]
+    return sorted(
+        {*layers, *(each for each in printers if set(each.parents) <= set(layers))}, key=lambda each: each.serial
+    )
 
 
 def _with_inner(layers: Sequence[LayerOutput]) -> list[LayerOutput]:

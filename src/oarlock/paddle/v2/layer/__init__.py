@@ -14,7 +14,12 @@ from oarlock.paddle.v2.layer._joining import *
 from oarlock.paddle.v2.layer._lookup import *
 from oarlock.paddle.v2.layer._mixed import *
 from oarlock.paddle.v2.layer._pairs import *
+from oarlock.paddle.v2.layer._printer import *
+from oarlock.paddle.v2.layer._projections import *
 from oarlock.paddle.v2.layer._recurrent import *
+from oarlock.paddle.v2.layer._selective import *
 from oarlock.paddle.v2.layer._sequence_pools import *
+from oarlock.paddle.v2.layer._sequence_rows import *
 from oarlock.paddle.v2.layer._shapes import *
 from oarlock.paddle.v2.layer._steps import *
+from oarlock.paddle.v2.layer._types import *

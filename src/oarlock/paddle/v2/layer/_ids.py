@@ -4,12 +4,16 @@ from typing import Any
 
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
+from oarlock.ir.types import VarType
+from oarlock.ir.variable import Variable
 from oarlock.paddle.v2 import _flags
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import Draft, LayerOutput, one_layer
+from oarlock.paddle.v2._layer import Draft, LayerOutput, layers_in, one_layer
 from oarlock.paddle.v2._signal import Signal, reshaped
+from oarlock.paddle.v2.data_type import whole_number
+from oarlock.paddle.v2.layer._arguments import common_size
 
-__all__ = ["max_id"]
+__all__ = ["eos", "max_id", "multiplex", "sampling_id"]
 
 
 def max_id(input: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
@@ -25,3 +29,30 @@ def max_id(input: LayerOutput, name: str | None = None, layer_attr: Any = None) 
 
     name = name_for(name, "maxid_layer")
     return Draft("maxid", name, input, one_layer(input).size, layer_attr=layer_attr).computed_by(formula)
+
+
+def sampling_id(input: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+    """Draws a column from each row of probabilities."""
+    name = name_for(name, "sampling_id_layer")
+    draft = Draft("sampling_id", name, input, one_layer(input).size, layer_attr=layer_attr)
+    return draft.computed_by(lambda x: reshaped(call("sampling_id", {"X": x.rows}), -1, 1))
+
+
+def eos(input: LayerOutput, eos_id: int, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+    """The id 1 where the input is `eos_id`, and 0 elsewhere."""
+    end = {"shape": [1], "dtype": VarType.INT64, "value": float(whole_number("eos_id", eos_id))}
+
+    def formula(x: Signal) -> Variable:
+        found = call("equal", {"X": x.labels, "Y": call("fill_constant", {}, end)})
+        return call("cast", {"X": found}, {"in_dtype": VarType.BOOL, "out_dtype": VarType.INT64})
+
+    return Draft("eos_id", name_for(name, "eos_layer"), one_layer(input), 2, layer_attr=layer_attr).computed_by(formula)
+
+
+def multiplex(input: Any, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+    """The first input holds ids, which say for each row which of the others it comes from."""
+    name, inputs = name_for(name, "multiplex_layer"), layers_in(input)
+    if len(inputs) < 3:
+        raise ArgumentError(f"'{name}' needs a list of ids and at least two layers, but got {len(inputs)} inputs")
+    draft = Draft("multiplex", name, inputs, common_size(name, inputs[1:]), layer_attr=layer_attr)
+    return draft.computed_by(lambda ids, *xs: call("multiplex", {"Ids": ids.labels, "X": [x.rows for x in xs]}))

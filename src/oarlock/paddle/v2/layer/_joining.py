@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
-from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, Draft, LayerOutput, layers_in
 from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2.attr import Extra
 from oarlock.paddle.v2.layer._arguments import common_size
-from oarlock.paddle.v2.layer._mixed import Term, added, as_signal, terms_in
+from oarlock.paddle.v2.layer._mixed import Term, added, as_signal, declare_bias, terms_in
+from oarlock.paddle.v2.layer._rowwise import joined
 
 __all__ = ["addto", "concat", "dropout"]
 
@@ -67,12 +67,11 @@ def _concat_projections(terms: list[Term], act: Any, name: str, layer_attr: Any,
     parents, size = [each.inputs[0] for each in terms], sum(each.size for each in terms)
     draft = Draft("concat2", name, parents, size, act, layer_attr, DROPOUT_AND_CLIPPING)
     formulas = [each.bind(draft, position, each.size) for position, each in enumerate(terms)]
-    draft.bias(bias_attr, on=False, dims=[1, sum(each.filters for each in terms) if terms[0].filters else size])
+    declare_bias(draft, bias_attr, terms)
     return draft.computed_by(lambda *xs: _side_by_side([as_signal(each(x)) for each, x in zip(formulas, xs)]))
 
 
 def _side_by_side(parts: Sequence[Signal]) -> Variable:
     """Images of one extent stay images."""
     alike = len({each.numbers.shape[2:] for each in parts}) == 1
-    xs = [each.numbers if alike else each.rows for each in parts]
-    return xs[0] if len(xs) == 1 else call("concat", {"X": xs}, {"axis": 1})
+    return joined([each.numbers if alike else each.rows for each in parts])

@@ -12,6 +12,7 @@ from oarlock.paddle.v2._lowering import total, variable_of
 from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2._weight import Weight
 from oarlock.paddle.v2.data_type import whole_number
+from oarlock.paddle.v2.layer._rowwise import columns
 
 __all__ = ["embedding", "full_matrix_projection", "identity_projection", "mixed", "table_projection"]
 
@@ -44,6 +45,13 @@ def added(parts: Sequence[Signal]) -> Variable:
     return total([each.numbers if alike else each.rows for each in parts])
 
 
+def declare_bias(draft: Draft, attr: Any, terms: Sequence[Term]) -> None:
+    """After a convolution it counts the filters of all the terms, even of those that are added to each other."""
+    count = sum(each.filters for each in terms) if terms[0].filters else draft.layer.size
+    if draft.bias(attr, on=False, dims=[1, count]) and draft.layer.size % count:
+        raise ArgumentError(f"'{draft.layer.name}' has size {draft.layer.size}, which its {count} biases do not divide")
+
+
 class Mixed(LayerOutput):
     """In a `with` block, `+=` gives it terms. It is finished when the block ends."""
 
@@ -54,6 +62,8 @@ class Mixed(LayerOutput):
 
     def __iadd__(self, other: Any) -> "Mixed":
         if self.formula is not None:
+            if not isinstance(other, (Term, list, tuple)):
+                return NotImplemented  # which leaves it to `+`
             raise ArgumentError(f"'{self.name}' is finished, so it takes no more terms")
         self._terms += terms_in(other)
         return self
@@ -74,7 +84,7 @@ class Mixed(LayerOutput):
         options = self.activation, self._layer_attr, DROPOUT_AND_CLIPPING
         draft = Draft("mixed", self.name, parents, sizes.pop(), *options, node=self._renewed)
         formulas = [each.bind(draft, position, self.size) for position, each in enumerate(terms)]
-        draft.bias(self._bias_attr, on=False, dims=[1, terms[0].filters or self.size])
+        declare_bias(draft, self._bias_attr, terms)
 
         def formula(*signals: Signal) -> Variable | Signal:
             by_layer = dict(zip(parents, signals))
@@ -138,6 +148,6 @@ def identity_projection(input: LayerOutput, offset: int | None = None, size: int
             return lambda x: x.numbers
         if not 0 <= offset <= input.size - size:
             raise ArgumentError(f"'{input.name}' has {input.size} columns, so not {size} from column {offset} on")
-        return lambda x: call("slice", {"Input": x.rows}, {"axes": [1], "starts": [offset], "ends": [offset + size]})
+        return lambda x: columns(x.rows, offset, offset + size)
 
     return Term([one_layer(input)], input.size if offset is None else 0, bind)

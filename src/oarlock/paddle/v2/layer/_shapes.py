@@ -9,7 +9,7 @@ from oarlock.paddle.v2._layer import Draft, LayerOutput, one_layer
 from oarlock.paddle.v2._signal import Signal, reshaped
 from oarlock.paddle.v2.layer._arguments import positive
 
-__all__ = ["repeat"]
+__all__ = ["repeat", "resize", "trans"]
 
 
 def repeat(
@@ -31,3 +31,18 @@ def repeat(
         return reshaped(copies, 0, size)
 
     return Draft("featmap_expand", name, input, size, act, layer_attr).computed_by(formula)
+
+
+def resize(input: LayerOutput, size: int, name: str | None = None) -> LayerOutput:
+    """Cuts the whole batch into rows of `size`.
+
+    Differs: The result's `.size` is `size`. v2's reported the input's, although its rows had the new width.
+    """
+    draft = Draft("resize", name_for(name, "resize"), one_layer(input), size)
+    return draft.computed_by(lambda x: Signal(reshaped(x.rows, -1, draft.layer.size)))
+
+
+def trans(input: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+    """Transposes the whole batch, so a row is as wide as the batch is long, whatever `.size` says."""
+    draft = Draft("trans", name_for(name, "trans_layer"), input, one_layer(input).size, layer_attr=layer_attr)
+    return draft.computed_by(lambda x: Signal(call("transpose2", {"X": x.rows}, {"axis": [1, 0]})))

@@ -1,0 +1,43 @@
+"""The names of the kinds of layer."""
+
+__all__ = ["LayerType"]
+
+_IN_CAPITALS = """
+    cost cross_entropy_over_beam data factorization_machine hsigmoid huber_classification huber_regression
+    kmax_seq_score l2_distance lambda_cost lstmemory maxout memory prelu resize seq_slice smooth_l1 sub_nested_seq
+    sum_cost
+"""
+_WITH_SUFFIX = """
+    addto batch_norm bilinear_interp clip concat conv conv3d conv_shift crf crf_decoding crop ctc deconv3d
+    detection_output dot_prod exconv expand fc get_output gru_step interpolation lstm_step maxid mixed multibox_loss
+    multiplex nce norm out_prod pad pool pool3d power print priorbox recurrent roi_pool rotate row_conv row_l2_norm
+    sampling_id scale_shift scale_sub_region scaling slope_intercept spp sum_to_one_norm switch_order tensor trans
+    upsample warp_ctc
+"""
+_IRREGULAR = """
+    BLOCK_EXPAND=blockexpand CONCAT_PROJ_LAYER=concat2 CONVTRANS_LAYER=convt COSINE_SIM=cos COSINE_SIM_VEC=cos_vm
+    CROSS_ENTROPY=multi-class-cross-entropy CROSS_ENTROPY_WITH_SELFNORM=multi_class_cross_entropy_with_selfnorm
+    CUDNNCONVTRANS_LAYER=cudnn_convt CUDNNCONV_LAYER=cudnn_conv EOSID_LAYER=eos_id EXCONVTRANS_LAYER=exconvt
+    FEATURE_MAP_EXPAND_LAYER=featmap_expand GRUMEMORY=gated_recurrent LINEAR_COMBINATION_LAYER=convex_comb
+    MULTI_BIN_LABEL_CROSS_ENTROPY=multi_binary_label_cross_entropy POOLING_AVG=average POOLING_MAX=max
+    RANK_COST=rank-cost SEL_FC_LAYER=selective_fc SEQUENCE_CONCAT_LAYER=seqconcat SEQUENCE_FIRST_INSTANCE=seqfirstins
+    SEQUENCE_LAST_INSTANCE=seqlastins SEQUENCE_RESHAPE=seqreshape
+    SOFT_BIN_CLASS_CROSS_ENTROPY=soft_binary_class_cross_entropy SUB_SEQ_LAYER=subseq
+"""
+_TYPES = {
+    **{each.upper(): each for each in _IN_CAPITALS.split()},
+    **{f"{each.upper()}_LAYER": each for each in _WITH_SUFFIX.split()},
+    **dict(each.split("=") for each in _IRREGULAR.split()),
+}
+
+
+class LayerType:
+    """Has a constant for each, such as `FC_LAYER`."""
+
+    @staticmethod
+    def is_layer_type(type_name: str) -> bool:
+        return type_name in _TYPES.values()
+
+
+for _constant, _type in _TYPES.items():
+    setattr(LayerType, _constant, _type)
