@@ -102,6 +102,11 @@ class Signal:
     def label_sequences(self) -> Variable:
         return self.with_lod(self.labels)
 
+    @cached_property
+    def whole_labels(self) -> Variable:
+        """The ids, with one sequence for each sample even if they are nested."""
+        return call("v2_whole_sequences", {"X": self.label_sequences}) if self.level > 1 else self.label_sequences
+
     def with_lod(self, variable: Variable) -> Variable:
         if self.lod is None:
             raise ArgumentError(f"'{self.origin}' has one row for each sample, but sequences are needed")

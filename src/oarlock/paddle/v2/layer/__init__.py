@@ -4,6 +4,7 @@ from oarlock.paddle.v2._layer import LayerOutput
 from oarlock.paddle.v2.layer._beam_cost import *
 from oarlock.paddle.v2.layer._context import *
 from oarlock.paddle.v2.layer._costs import *
+from oarlock.paddle.v2.layer._crf import *
 from oarlock.paddle.v2.layer._data import *
 from oarlock.paddle.v2.layer._dense import *
 from oarlock.paddle.v2.layer._elementwise import *
@@ -12,6 +13,7 @@ from oarlock.paddle.v2.layer._groups import *
 from oarlock.paddle.v2.layer._ids import *
 from oarlock.paddle.v2.layer._joining import *
 from oarlock.paddle.v2.layer._lookup import *
+from oarlock.paddle.v2.layer._many_classes import *
 from oarlock.paddle.v2.layer._mixed import *
 from oarlock.paddle.v2.layer._pairs import *
 from oarlock.paddle.v2.layer._printer import *

@@ -11,7 +11,7 @@ from oarlock.paddle.v2._layer import Cost, Draft, LayerOutput, one_layer
 from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2.evaluator import classification_error
 
-__all__ = ["classification_cost", "mse_cost", "regression_cost", "square_error_cost"]
+__all__ = ["classification_cost", "cross_entropy_cost", "mse_cost", "regression_cost", "square_error_cost", "sum_cost"]
 
 
 def _row_cost(
@@ -78,3 +78,19 @@ def classification_cost(
     for each in evaluator if isinstance(evaluator, (list, tuple)) else [evaluator]:
         each(input=input, label=label, weight=weight, name=f"{each.__name__}_evaluator")
     return cost
+
+
+def cross_entropy_cost(
+    input: LayerOutput,
+    label: LayerOutput,
+    name: str | None = None,
+    coeff: float = 1.0,
+    weight: LayerOutput | None = None,
+    layer_attr: Any = None,
+) -> LayerOutput:
+    kind, name = "multi-class-cross-entropy", name_for(name, "cross_entropy")
+    return _row_cost(kind, name, [input, label], weight, coeff, layer_attr, _cross_entropy)
+
+
+def sum_cost(input: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+    return _row_cost("sum_cost", name_for(name, "sum_cost"), [input], None, 1, layer_attr, lambda x: _row_sums(x.rows))

@@ -1,0 +1,44 @@
+"""What the evaluators of weighted rows share."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.errors import ArgumentError, RunError
+from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._layer import LayerOutput, layers_in, one_layer
+from oarlock.paddle.v2._signal import Signal
+
+
+def with_weight(inputs: list[Any], weight: Any) -> list[LayerOutput]:
+    if weight is not None and one_layer(weight).size != 1:
+        raise ArgumentError(f"weight must have size 1, but '{weight.name}' has {weight.size}")
+    return layers_in(inputs if weight is None else [*inputs, weight])
+
+
+def numbers_or_ids(x: Signal) -> Variable:
+    return x.labels if x.value is None and not x.sparse else x.rows
+
+
+def columns_of(measured: Sequence[Any], count: int) -> list[np.ndarray]:
+    """The `count` inputs as arrays, and then a flat weight for each row, which is 1 if none was measured."""
+    arrays = list(map(np.array, measured))
+    if len(set(heights := list(map(len, arrays)))) > 1:
+        raise RunError(f"an evaluator needs inputs with equally many rows, but they have {heights}")
+    return [*arrays[:count], arrays[count].ravel().astype(np.float64) if len(arrays) > count else np.ones(heights[0])]
+
+
+class Mean:
+    """Of a number for each row, which is a function of `count` inputs."""
+
+    def __init__(self, of_rows: Callable[..., np.ndarray], count: int) -> None:
+        self._of_rows, self._count, self._total, self._weight = of_rows, count, 0.0, 0.0
+
+    def add(self, *measured: Any) -> None:
+        *inputs, weights = columns_of(measured, self._count)
+        self._total += weights @ self._of_rows(*inputs)
+        self._weight += weights.sum()
+
+    def metrics(self, name: str) -> dict[str, float]:
+        return {name: self._total / self._weight if self._weight else 0.0}

@@ -1,0 +1,25 @@
+import pytest
+from v2.checks import dense, ids, numbers
+from v2.evaluating import metrics_of
+
+from oarlock.paddle import v2 as paddle
+
+E = paddle.evaluator
+X, W = numbers(5, 3), numbers(5, 1, low=0.5)
+
+
+def test_sums():
+    x, w = dense("x", 3), dense("w", 1)
+    E.sum(x)
+    E.sum(x, "weighted", w)
+    E.sum(ids("y", 9, 1), "ids")
+    E.column_sum(x)
+    E.column_sum(x, "weighted column", w)
+    expected = {
+        "__sum_evaluator_0__": X.sum() / 5,
+        "weighted": (X * W).sum() / W.sum(),
+        "ids": 21 / 6,
+        "__column_sum_evaluator_0__": X[:, 2].mean(),
+        "weighted column": (X * W)[:, 2].sum() / W.sum(),
+    }
+    assert metrics_of(x=X, w=W, y=[[1, 2], [3], [4], [5], [6]]) == pytest.approx(expected, abs=1e-6)
