@@ -246,3 +246,15 @@ def test_a_missing_library_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "scipy.io", None)
     with pytest.raises(ImportError, match="pip install scipy"):
         dataset.flowers.train()
+
+
+def test_v2_has_text_for_words_and_one_mark_for_unknown_ones():
+    from oarlock.paddle.v2.dataset import imdb, imikolov
+
+    in_bytes, words = dataset.imikolov.build_dict(0), imikolov.build_dict(0)
+    assert list(words) == [*(compat.to_text(each) for each in in_bytes if each not in (b"<unk>", "<unk>")), "<unk>"]
+    assert list(words.values()) == list(range(len(in_bytes) - 1))
+    ours, theirs = list(words), list(in_bytes)
+    expected = [[compat.to_text(theirs[at]) for at in each] for each in dataset.imikolov.train(in_bytes, 3)()]
+    assert [[ours[at] for at in each] for each in imikolov.train(words, 3)()] == expected
+    assert list(imdb.train(imdb.word_dict())()) == list(dataset.imdb.train(dataset.imdb.word_dict())())

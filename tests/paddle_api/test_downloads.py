@@ -141,3 +141,11 @@ def test_a_cache_that_cannot_be_made(closed_url, tmp_path):
 def test_a_checksum_is_required(closed_url):
     with pytest.raises(ArgumentError, match="32 hexadecimal digits"):
         common.download(closed_url, "set", None)
+
+
+def test_a_file_under_v2s_name_is_found(tmp_path, monkeypatch):
+    monkeypatch.setattr(common, "DATA_HOME", str(tmp_path))
+    (tmp_path / "set").mkdir()
+    (tmp_path / "set" / "a.txt").write_text("words")
+    checksum = common.md5file(tmp_path / "set" / "a.txt")
+    assert common.download("nothing://set%2Fa.txt", "set", checksum) == str(tmp_path / "set" / "a.txt")

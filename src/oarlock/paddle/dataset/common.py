@@ -34,6 +34,9 @@ def download(url: str, module_name: str, md5sum: str, save_name: str | None = No
     if not (isinstance(md5sum, str) and re.fullmatch("[0-9a-fA-F]{32}", md5sum)):
         raise ArgumentError(f"md5sum should be the file's MD5 checksum, 32 hexadecimal digits, but is {md5sum!r}")
     path = as_path(DATA_HOME) / module_name / (url.rpartition("/")[2] if save_name is None else save_name)
+    older = path.with_name(path.name.rpartition("%2F")[2] or path.name)  # where v2 kept the same file
+    if older != path and older.is_file() and md5file(older) == md5sum.lower():
+        return str(older)
     found = md5file(path) if os.path.exists(path) else None
     if found != md5sum.lower():
         retrieve(url, path, md5sum.lower(), found)
