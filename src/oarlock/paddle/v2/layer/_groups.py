@@ -62,6 +62,8 @@ def recurrent_group(
     """Calls `step` once, to make the layers that run for each row of a sequence or each sub-sequence of a nested one.
 
     Differs: The step may also read a layer from outside that is no input, which it sees as a StaticInput.
+
+    Raises: For a batch in which every sequence is empty.
     """
     inputs = step_inputs(step, input)
     if others := [each for each in inputs if not isinstance(each, (LayerOutput, StaticInput))]:

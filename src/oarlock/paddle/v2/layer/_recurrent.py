@@ -99,7 +99,10 @@ def recurrent(
     reverse: bool = False,
     layer_attr: Any = None,
 ) -> LayerOutput:
-    """h[t] = act(x[t] + b + h[t - 1] W)."""
+    """h[t] = act(x[t] + b + h[t - 1] W).
+
+    Raises: For a batch in which every sequence is empty.
+    """
     size, act = one_layer(input).size, act or Tanh()
     draft = _draft("recurrent", name_for(name, "recurrent_layer"), input, size, act, reverse, layer_attr)
     weight, bias = draft.weight(0, param_attr, [size, size]), draft.bias(bias_attr, on=True, added=False)

@@ -14,7 +14,8 @@ from oarlock.paddle.v2._lowering import current, total, variable_of
 from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2.activation import Sigmoid, Tanh
 from oarlock.paddle.v2.layer._cells import CELL_ACTIVATIONS, as_row, cell_activation, cell_size
-from oarlock.paddle.v2.layer._mixed import Term, full_matrix_projection, identity_projection, mixed
+from oarlock.paddle.v2.layer._mixed import full_matrix_projection, identity_projection, mixed
+from oarlock.paddle.v2.layer._projections import dotmul_operator
 
 __all__ = ["get_output", "gru_step", "gru_step_naive", "lstm_step"]
 
@@ -129,10 +130,6 @@ def gru_step_naive(
     candidate = part("output_candidate", 2, kept, act or Tanh())
     changes = [dotmul_operator(output_mem, update, -1.0), dotmul_operator(candidate, update)]
     return mixed(input=[identity_projection(output_mem), *changes], name=name)
-
-
-def dotmul_operator(a: LayerOutput, b: LayerOutput, scale: float = 1.0) -> Term:
-    return Term([a, b], a.size, lambda *_: lambda x, y: call("scale", {"X": _times(x.rows, y.rows)}, {"scale": scale}))
 
 
 def get_output(input: LayerOutput, arg_name: str, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
