@@ -19,7 +19,7 @@ import time
 from pathlib import Path
 from typing import Dict, List, NamedTuple, Sequence
 
-from workload import EAGER, PREDICTING, WORKLOADS
+from workload import EAGER, IN_V2, PREDICTING, WORKLOADS
 
 HERE = Path(__file__).resolve().parent
 # These pin NumPy's BLAS to an old processor on some machines.
@@ -49,6 +49,12 @@ def peers(workload: str, paddle: str, dygraph: bool = False) -> List[Peer]:
     elif workload not in (*PREDICTING, "loop"):
         found.append(Peer("PyTorch", twin, {}))
     return found
+
+
+def v2_and_its_twin() -> List[Peer]:
+    run = [sys.executable, "-m", "oarlock", "run"]
+    twin = Peer("oarlock", [*run, str(HERE / "train_fluid.py")], {"PEEPHOLES": "1"})
+    return [twin, Peer("oarlock, paddle.v2", [*run, str(HERE / "train_v2.py")], {})]
 
 
 def thread_counts() -> List[int]:
@@ -127,17 +133,19 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)}; by default all")
     parser.add_argument("--paddle", default="", help="the command of a Python that has paddlepaddle 1.8.5")
     parser.add_argument("--dygraph", action="store_true", help=f"train in dygraph mode: {', '.join(EAGER)}")
+    parser.add_argument("--v2", action="store_true", help=f"paddle.v2 against fluid on oarlock: {', '.join(IN_V2)}")
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--seconds", type=float, default=0.4, help="the length of a turn")
     args = parser.parse_args()
-    offered = EAGER if args.dygraph else WORKLOADS
+    offered = IN_V2 if args.v2 else EAGER if args.dygraph else WORKLOADS
     if set(args.workloads) - set(offered):
         parser.error(f"the workloads are {', '.join(offered)}")
-    if not args.paddle:
+    if not (args.paddle or args.v2):
         print("Paddle is left out; --paddle brings it in.", file=sys.stderr)
     print(HEADING)
     for workload in args.workloads or offered:
-        compare(peers(workload, args.paddle, args.dygraph), workload, args.rounds, args.seconds)
+        everyone = v2_and_its_twin() if args.v2 else peers(workload, args.paddle, args.dygraph)
+        compare(everyone, workload, args.rounds, args.seconds)
 
 
 if __name__ == "__main__":

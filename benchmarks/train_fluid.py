@@ -1,5 +1,7 @@
 """Times a training step with Adam. The same file runs on oarlock and on Paddle 1.8.5."""
 
+import os
+
 import numpy as np
 import paddle.fluid as fluid
 import workload
@@ -35,8 +37,10 @@ def resnet20(x):
 
 def lstm(words):
     embedded = layers.embedding(words, [workload.VOCABULARY, workload.WIDTH])
-    # PyTorch's LSTM has no peepholes.
-    hidden, _ = layers.dynamic_lstm(layers.fc(embedded, 4 * workload.WIDTH), 4 * workload.WIDTH, use_peepholes=False)
+    peepholes = "PEEPHOLES" in os.environ  # v2's LSTM always has them, and PyTorch's never
+    hidden, _ = layers.dynamic_lstm(
+        layers.fc(embedded, 4 * workload.WIDTH), 4 * workload.WIDTH, use_peepholes=peepholes
+    )
     return layers.sequence_pool(hidden, "max")
 
 

@@ -21,6 +21,7 @@ WORKLOADS = {
 }
 PREDICTING = ("resnet18",)  # the others train
 EAGER = ("mlp", "lenet", "resnet20")  # these have a dygraph form too
+IN_V2 = ("lenet", "lstm")
 VOCABULARY, WIDTH, SHORTEST, LONGEST = 5000, 128, 10, 200
 _BATCHES = 64
 _FEWEST_STEPS = 3
@@ -43,27 +44,34 @@ def draw(random, workload: str):
     return inputs, random.randint(10, size=(batch, 1)).astype("int64")
 
 
+def batches(workload: str, make):
+    """An endless supply of make(inputs, labels), all made beforehand."""
+    random = np.random.RandomState(0)
+    return itertools.cycle([make(*draw(random, workload)) for _ in range(_BATCHES)])
+
+
 def serve(step, workload: str, collate=lambda inputs: inputs) -> None:
     """Calls step(collate(inputs), labels), which returns the loss. Only the step is timed."""
-    random = np.random.RandomState(0)
-    drawn = (draw(random, workload) for _ in range(_BATCHES))
-    batches = itertools.cycle((collate(inputs), labels) for inputs, labels in drawn)
-    for _ in range(_BATCHES):
-        next(batches)
-    answer_requests(step, batches)
+    answer_requests(step, batches(workload, lambda inputs, labels: (collate(inputs), labels)))
 
 
-def answer_requests(step, batches) -> None:
-    """Answers each line of standard input with the median time of a step, and the peak memory."""
+def answer_requests(step, supply) -> None:
+    losses = [0.0]
+    for batch in timed(supply, losses):
+        losses[0] = step(*batch)
+
+
+def timed(supply, losses):
+    """Hands out batches, and answers each line of standard input with the median time of one, and the peak memory."""
     for request in sys.stdin:
-        step(*next(batches))  # after a pause, the caches are cold and the threads asleep
+        yield next(supply)  # after a pause, the caches are cold and the threads asleep
         times, deadline = [], time.perf_counter() + float(request)
         while time.perf_counter() < deadline or len(times) < _FEWEST_STEPS:
-            batch = next(batches)
+            batch = next(supply)
             start = time.perf_counter()
-            loss = step(*batch)
+            yield batch
             times.append(time.perf_counter() - start)
-        if not np.isfinite(loss):
-            raise SystemExit(f"the loss is {loss}")
+        if not np.isfinite(losses[0]):
+            raise SystemExit(f"the loss is {losses[0]}")
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         print(json.dumps({"seconds": statistics.median(times), "peak_bytes": peak}), flush=True)
