@@ -57,6 +57,7 @@ def batch_norm(
     is_test: bool = False,
     use_global_stats: bool = False,
     data_layout: str = "NCHW",
+    normalizes_one: bool = False,
     wanted: Sequence[bool],
 ) -> tuple[Tensor | None, ...]:
     """The running variance is the biased one, and SavedVariance holds 1 / sqrt(variance + epsilon)."""
@@ -67,8 +68,8 @@ def batch_norm(
         used_mean, used_variance = mean, variance
         running = [each.clone() if is_wanted else None for each, is_wanted in zip((mean, variance), wanted)]
         saved_mean = mean.clone() if wanted[2] else None
-    elif x.numel() == x.shape[1]:
-        # Paddle lets a single value for each channel through unchanged.
+    elif x.numel() == x.shape[1] and not normalizes_one:
+        # Fluid lets a single value for each channel through unchanged, which v2 does not.
         saved = torch.zeros_like(mean), torch.zeros_like(mean)
         return mean.clone(), variance.clone(), *saved, restore_view(x.clone(), data_layout)
     else:
@@ -96,10 +97,11 @@ def batch_norm_grad(
     is_test: bool,
     use_global_stats: bool,
     data_layout: str,
+    normalizes_one: bool = False,
     wanted: Sequence[bool],
 ) -> Gradients:
     x, training = packed(channels_first_view(x, data_layout)), not (is_test or use_global_stats)
-    if training and x.numel() == x.shape[1]:
+    if training and x.numel() == x.shape[1] and not normalizes_one:
         return d_y.clone(), torch.zeros_like(scale), torch.zeros_like(scale)
     d_y = laid_out_like(x, channels_first_view(d_y, data_layout))  # mixed layouts take ATen's slow path
     if training:

@@ -3,6 +3,7 @@
 from oarlock.paddle.v2._layer import LayerOutput
 from oarlock.paddle.v2.layer._beam_cost import *
 from oarlock.paddle.v2.layer._context import *
+from oarlock.paddle.v2.layer._convolution import *
 from oarlock.paddle.v2.layer._costs import *
 from oarlock.paddle.v2.layer._crf import *
 from oarlock.paddle.v2.layer._data import *
@@ -11,6 +12,8 @@ from oarlock.paddle.v2.layer._elementwise import *
 from oarlock.paddle.v2.layer._generation import *
 from oarlock.paddle.v2.layer._groups import *
 from oarlock.paddle.v2.layer._ids import *
+from oarlock.paddle.v2.layer._image_norms import *
+from oarlock.paddle.v2.layer._image_pools import *
 from oarlock.paddle.v2.layer._joining import *
 from oarlock.paddle.v2.layer._lookup import *
 from oarlock.paddle.v2.layer._many_classes import *

@@ -1,0 +1,76 @@
+"""Normalization of an image's channels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.dispatch import call
+from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._graph import name_for
+from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, Draft, LayerOutput, one_layer
+from oarlock.paddle.v2._lowering import current, variable_of
+from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2.activation import Relu
+from oarlock.paddle.v2.attr import Param
+from oarlock.paddle.v2.layer._arguments import real
+from oarlock.paddle.v2.layer._frames import channels_of, frame_of
+
+__all__ = ["batch_norm"]
+
+
+def _statistic(name: str | None) -> Param:
+    attr = Param(name, is_static=True, initial_mean=0.0, initial_std=0.0)
+    attr.attr["is_shared"] = True
+    return attr
+
+
+def batch_norm(
+    input: LayerOutput,
+    act: Any = None,
+    name: str | None = None,
+    img3D: bool = False,
+    num_channels: int | None = None,
+    bias_attr: Any = None,
+    param_attr: Any = None,
+    layer_attr: Any = None,
+    batch_norm_type: str | None = None,
+    epsilon: float = 1e-5,
+    moving_average_fraction: float = 0.9,
+    use_global_stats: bool | None = None,
+    mean_var_names: Sequence[str] | None = None,
+) -> LayerOutput:
+    """Training always uses the batch's statistics. Testing does too, and records them, if `use_global_stats` is False.
+
+    Without a count of channels, each column is a channel.
+    """
+    if batch_norm_type not in (None, "batch_norm", "cudnn_batch_norm", "mkldnn_batch_norm"):
+        raise ArgumentError(f"there is no batch_norm_type called {batch_norm_type!r}")
+    if mean_var_names is not None and len(mean_var_names) != 2:
+        raise ArgumentError(f"mean_var_names must be two names, but got {mean_var_names!r}")
+    attrs = {"epsilon": real("epsilon", epsilon), "momentum": real("moving_average_fraction", moving_average_fraction)}
+    if epsilon < 1e-5:
+        raise ArgumentError(f"epsilon must be at least 1e-5, but got {epsilon}")
+    channels = channels_of(
+        input, (one_layer(input).num_filters or input.size) if num_channels is None else num_channels
+    )
+    frame = None if channels == input.size else frame_of(input, channels, 3 if img3D else 2)
+
+    options = act or Relu(), layer_attr, DROPOUT_AND_CLIPPING
+    draft = Draft("batch_norm", name_for(name, "batch_norm"), [input] * 3, input.size, *options)
+    draft.as_image(channels, input.height, input.width, input.depth)
+    scale = draft.weight(0, param_attr or Param(initial_mean=1.0, initial_std=0.0), [], [channels])
+    names = enumerate(mean_var_names or [None, None], 1)
+    moving = [draft.weight(position, _statistic(each), [1, channels], [channels]) for position, each in names]
+    shift = draft.bias(bias_attr, on=True, dims=[1, channels], added=False)
+
+    def formula(x: Signal, *_: Signal) -> Variable:
+        image = frame.of(x) if frame else x.numbers if x.numbers.shape[1] == channels else x.rows
+        zeros = {"shape": [channels], "dtype": current().dtype, "value": 0.0}
+        bias = variable_of(shift) if shift else call("fill_constant", {}, zeros)
+        mean, variance = map(variable_of, moving)
+        inputs = {"X": image, "Scale": variable_of(scale), "Bias": bias, "Mean": mean, "Variance": variance}
+        measures = current().training or use_global_stats not in (None, True)
+        mode = {"normalizes_one": True} if measures else {"is_test": True}
+        return call("batch_norm", inputs, attrs | mode, out={"MeanOut": mean, "VarianceOut": variance})[-1]
+
+    return draft.computed_by(formula)

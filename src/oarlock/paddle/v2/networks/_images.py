@@ -1,0 +1,175 @@
+"""Stacks of convolutions and pools."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.paddle.v2 import layer
+from oarlock.paddle.v2._graph import name_for
+from oarlock.paddle.v2._layer import LayerOutput
+from oarlock.paddle.v2.activation import Linear, Relu, Softmax
+from oarlock.paddle.v2.attr import Extra
+
+__all__ = [
+    "img_conv_bn_pool",
+    "img_conv_group",
+    "img_separable_conv",
+    "simple_img_conv_pool",
+    "small_vgg",
+    "vgg_16_network",
+]
+
+
+def simple_img_conv_pool(
+    input: LayerOutput,
+    filter_size: Any,
+    num_filters: int,
+    pool_size: int,
+    name: str | None = None,
+    pool_type: Any = None,
+    act: Any = None,
+    groups: int = 1,
+    conv_stride: Any = 1,
+    conv_padding: Any = 0,
+    bias_attr: Any = None,
+    num_channel: int | None = None,
+    param_attr: Any = None,
+    shared_bias: bool = True,
+    conv_layer_attr: Any = None,
+    pool_stride: int = 1,
+    pool_padding: int = 0,
+    pool_layer_attr: Any = None,
+) -> LayerOutput:
+    name = name_for(name, "conv_pool")
+    conv = layer.img_conv(
+        *(input, filter_size, num_filters, f"{name}_conv", num_channel, act, groups, conv_stride, conv_padding),
+        bias_attr=bias_attr,
+        param_attr=param_attr,
+        shared_biases=shared_bias,
+        layer_attr=conv_layer_attr,
+    )
+    return layer.img_pool(conv, pool_size, f"{name}_pool", None, pool_type, pool_stride, pool_padding, pool_layer_attr)
+
+
+def img_conv_bn_pool(
+    input: LayerOutput,
+    filter_size: Any,
+    num_filters: int,
+    pool_size: int,
+    name: str | None = None,
+    pool_type: Any = None,
+    act: Any = None,
+    groups: int = 1,
+    conv_stride: Any = 1,
+    conv_padding: Any = 0,
+    conv_bias_attr: Any = None,
+    num_channel: int | None = None,
+    conv_param_attr: Any = None,
+    shared_bias: bool = True,
+    conv_layer_attr: Any = None,
+    bn_param_attr: Any = None,
+    bn_bias_attr: Any = None,
+    bn_layer_attr: Any = None,
+    pool_stride: int = 1,
+    pool_padding: int = 0,
+    pool_layer_attr: Any = None,
+) -> LayerOutput:
+    name = name_for(name, "conv_bn_pool")
+    conv = layer.img_conv(
+        *(input, filter_size, num_filters, f"{name}_conv", num_channel, Linear(), groups, conv_stride, conv_padding),
+        bias_attr=conv_bias_attr,
+        param_attr=conv_param_attr,
+        shared_biases=shared_bias,
+        layer_attr=conv_layer_attr,
+    )
+    x = layer.batch_norm(
+        conv, act, f"{name}_bn", bias_attr=bn_bias_attr, param_attr=bn_param_attr, layer_attr=bn_layer_attr
+    )
+    return layer.img_pool(x, pool_size, f"{name}_pool", None, pool_type, pool_stride, pool_padding, pool_layer_attr)
+
+
+def _for_each(count: int, what: str, given: Any) -> Sequence[Any]:
+    if not hasattr(given, "__len__"):
+        return [given] * count
+    if len(given) < count:
+        raise ArgumentError(f"there are {count} convolutions, but {what} is a list of {len(given)}")
+    return given
+
+
+def img_conv_group(
+    input: LayerOutput,
+    conv_num_filter: Sequence[int],
+    pool_size: int,
+    num_channels: int | None = None,
+    conv_padding: Any = 1,
+    conv_filter_size: Any = 3,
+    conv_act: Any = None,
+    conv_with_batchnorm: Any = False,
+    conv_batchnorm_drop_rate: Any = 0,
+    pool_stride: int = 1,
+    pool_type: Any = None,
+    param_attr: Any = None,
+) -> LayerOutput:
+    if not isinstance(conv_num_filter, (list, tuple)):
+        raise ArgumentTypeError(f"conv_num_filter must be a list, but got {conv_num_filter!r}")
+    given = {
+        "conv_filter_size": conv_filter_size,
+        "conv_padding": conv_padding,
+        "conv_act": conv_act,
+        "conv_with_batchnorm": conv_with_batchnorm,
+        "conv_batchnorm_drop_rate": conv_batchnorm_drop_rate,
+    }
+    x, options = input, [_for_each(len(conv_num_filter), *each) for each in given.items()]
+    for filters, size, padding, act, normalized, drop_rate in zip(conv_num_filter, *options):
+        own_act = Linear() if normalized else act
+        x = layer.img_conv(x, size, filters, None, num_channels, own_act, padding=padding, param_attr=param_attr)
+        if normalized:
+            x = layer.batch_norm(x, act, layer_attr=Extra(drop_rate=drop_rate) if abs(drop_rate) >= 1e-5 else None)
+        num_channels = None
+    return layer.img_pool(x, pool_size, pool_type=pool_type, stride=pool_stride)
+
+
+def small_vgg(input_image: LayerOutput, num_channels: int, num_classes: int) -> LayerOutput:
+    x = input_image
+    for filters, rates in (64, [0.3, 0]), (128, [0.4, 0]), (256, [0.4, 0.4, 0]), (512, [0.4, 0.4, 0]):
+        channels, stack = num_channels if x is input_image else None, [filters] * len(rates)
+        x = img_conv_group(
+            x, stack, 2, channels, conv_with_batchnorm=True, conv_batchnorm_drop_rate=rates, pool_stride=2
+        )
+    x = layer.dropout(layer.img_pool(x, 2, stride=2), 0.5)
+    x = layer.batch_norm(layer.fc(x, 512, Linear(), layer_attr=Extra(drop_rate=0.5)))
+    return layer.fc(x, num_classes, Softmax())
+
+
+def vgg_16_network(input_image: LayerOutput, num_channels: int, num_classes: int = 1000) -> LayerOutput:
+    x = input_image
+    for stack in [64] * 2, [128] * 2, [256] * 3, [512] * 3, [512] * 3:
+        x = img_conv_group(x, stack, 2, num_channels if x is input_image else None, pool_stride=2)
+    for _ in range(2):
+        x = layer.fc(x, 4096, Relu(), layer_attr=Extra(drop_rate=0.5))
+    return layer.fc(x, num_classes, Softmax())
+
+
+def img_separable_conv(
+    input: LayerOutput,
+    num_channels: int,
+    num_out_channels: int,
+    filter_size: Any,
+    stride: Any = 1,
+    padding: Any = 0,
+    depth_multiplier: int = 1,
+    act: Any = None,
+    bias_attr: Any = None,
+    param_attr: Any = None,
+    shared_bias: bool = True,
+    layer_type: str = "exconv",
+    name: str | None = None,
+) -> LayerOutput:
+    name, filters = name_for(name, "separable_conv"), num_channels * depth_multiplier
+    both: dict[str, Any] = {"bias_attr": bias_attr, "param_attr": param_attr, "shared_biases": shared_bias}
+    depthwise = layer.img_conv(
+        *(input, filter_size, filters, f"{name}_depthwise_conv", num_channels, Linear(), num_channels, stride, padding),
+        layer_type=layer_type,
+        **both,
+    )
+    return layer.img_conv(depthwise, 1, num_out_channels, f"{name}_pointwise_conv", act=act, **both)
