@@ -42,6 +42,15 @@ def test_images_of_different_extents_are_added_and_joined_as_rows():
     Case(L.addto([x, y]), **columns).check(first + second)
 
 
+def test_terms_with_filters_have_a_bias_for_each_filter_of_each():
+    terms = [L.identity_projection(dense(name, 12))._replace(filters=3) for name in "xy"]
+    x, y = numbers(2, 12), numbers(2, 12, seed=1)
+    case = Case(L.concat(terms, bias_attr=True), x=x, y=y)
+    case.check(np.hstack([x, y]) + case.weights["___concat_0__.wbias"].repeat(4, 1))
+    case = Case(L.mixed(input=terms, bias_attr=True), x=x, y=y)
+    case.check(x + y + case.weights["___mixed_0__.wbias"].repeat(2, 1))
+
+
 def test_what_is_passed_on_of_an_image():
     def shape(layer):
         return layer.num_filters, layer.height, layer.width

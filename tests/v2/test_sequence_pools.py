@@ -39,6 +39,12 @@ def test_pools_with_a_stride(kind):
     case.check(list(map(formula, [*windows, b, c[:2], c[2:]])), lengths=[[3, 1, 0, 2]])
 
 
+@pytest.mark.parametrize("kind", POOLS)
+def test_an_empty_sequence_pools_to_zeros(kind):
+    pool, formula = POOLS[kind]
+    Case(pool(dense("x", 3, 1)), x=[[], PLAIN[0]]).check([np.zeros(3), formula(PLAIN[0])])
+
+
 def test_pooling_with_a_bias():
     case = Case(L.pooling(dense("x", 3, 1), bias_attr=True), x=PLAIN)
     case.check([each.max(0) for each in PLAIN] + case.weights["___seq_pooling_0__.wbias"])

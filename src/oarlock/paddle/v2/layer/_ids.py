@@ -55,4 +55,10 @@ def multiplex(input: Any, name: str | None = None, layer_attr: Any = None) -> La
     if len(inputs) < 3:
         raise ArgumentError(f"'{name}' needs a list of ids and at least two layers, but got {len(inputs)} inputs")
     draft = Draft("multiplex", name, inputs, common_size(name, inputs[1:]), layer_attr=layer_attr)
-    return draft.computed_by(lambda ids, *xs: call("multiplex", {"Ids": ids.labels, "X": [x.rows for x in xs]}))
+
+    def formula(ids: Signal, *choices: Signal) -> Variable:
+        # Paddle's own kernel takes no other type of id.
+        narrow = call("cast", {"X": ids.labels}, {"in_dtype": VarType.INT64, "out_dtype": VarType.INT32})
+        return call("multiplex", {"Ids": narrow, "X": [each.rows for each in choices]})
+
+    return draft.computed_by(formula)

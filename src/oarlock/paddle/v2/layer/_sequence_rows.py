@@ -75,6 +75,8 @@ def seq_slice(
     """`starts` and `ends` have a row for each innermost sequence. Each column, up to a -1, cuts one slice from it.
 
     An end is the slice's last step. Each slice becomes an innermost sequence of the result.
+
+    Raises: For a slice that reaches outside its sequence, where v2 took the rows of its neighbour.
     """
     name = name_for(name, "seq_slice_layer")
     bounds = {slot: each for slot, each in (("Starts", starts), ("Ends", ends)) if each is not None}
