@@ -1,6 +1,5 @@
 """Operators that reach outside the program. The printed layouts are what 1.8.5 and 2.4.2 wrote for these calls."""
 
-import contextlib
 import re
 from pathlib import Path
 
@@ -200,19 +199,12 @@ def test_files_that_do_not_fit_are_named(exe, tmp_path):
     assert (tmp_path / "two").read_bytes() == before
 
 
-@pytest.mark.parametrize("path", ["../outside", ".hidden/x", "notes.txt", "fine/x"])
-def test_a_loaded_program_saves_only_tensors_in_the_working_folder(path, exe, tmp_path, monkeypatch):
-    (work := tmp_path / "work").mkdir()
-    (work / "notes.txt").write_text("what the user wrote, at some length")
-    monkeypatch.chdir(work)
-    file_op("save", {"X": L.ones([2], "float32")}, {}, path)
+def test_a_loaded_program_writes_no_file(exe, tmp_path):
+    file_op("save", {"X": L.ones([2], "float32")}, {}, tmp_path / "x")
     loaded = fluid.Program.parse_from_string(fluid.default_main_program().desc.serialize_to_string())
-    with contextlib.nullcontext() if path == "fine/x" else pytest.raises(RunError, match="program that was loaded"):
+    with pytest.raises(RunError, match="program that was loaded"):
         exe.run(loaded)
-        exe.run(loaded)
-    files = {each.relative_to(tmp_path).as_posix() for each in tmp_path.rglob("*") if each.is_file()}
-    assert files == {"work/notes.txt", "work/fine/x"} if path == "fine/x" else files == {"work/notes.txt"}
-    assert (work / "notes.txt").read_text() == "what the user wrote, at some length"
+    assert not list(tmp_path.iterdir())
 
 
 def test_py_func_is_differentiated_at_each_step_of_a_loop(exe, mode):

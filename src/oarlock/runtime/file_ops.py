@@ -2,15 +2,13 @@
 
 import itertools
 import math
-import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import BinaryIO
 
 import torch
 from torch import Tensor
 
-from oarlock.errors import MismatchError, OarlockError, RunError, StorageError
+from oarlock.errors import MismatchError, RunError, StorageError
 from oarlock.ir.attributes import Long, Longs
 from oarlock.ir.schema import Instance
 from oarlock.ir.types import LoD
@@ -66,20 +64,6 @@ def load_combine(
     return _read(file_path, len(instance.names["Out"]), load_as_fp16, device)
 
 
-def _require_harmless(path: Path) -> None:
-    """A program from a file is not trusted with any path that it likes."""
-    refusal, here = f"a program that was loaded may not save to {path}", Path.cwd().resolve()
-    target = path.parent.resolve() / path.name
-    if not target.is_relative_to(here) or any(part.startswith(".") for part in target.relative_to(here).parts):
-        raise RunError(refusal, "It may write only inside the working folder, and nothing hidden.")
-    if os.path.lexists(path):
-        try:
-            with opened(path) as source:
-                tensor_file.next_record(source)
-        except OarlockError:
-            raise RunError(refusal, "It may replace only a tensor file.") from None
-
-
 @op("save_combine: X* X.lod* Op.instance~ -> Y?~", None, grad=False, effect=True, fixed_attrs={"save_to_memory": False})
 def save_combine(
     xs: Sequence[Tensor],
@@ -96,7 +80,7 @@ def save_combine(
 
     path = folder.as_path(file_path)
     if instance.from_file:
-        _require_harmless(path)
+        raise RunError(f"a program that was loaded from a file is not trusted to save to {path}; use fluid.io")
     if path.exists() and not overwrite:
         raise StorageError(f"cannot save to {path}: it exists, and overwrite is off")
     folder.save_files(path.parent, {path.name: write})
