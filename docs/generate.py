@@ -33,6 +33,8 @@ NAMESPACES = [
     "nn.functional",
     "nn.initializer",
     "nn.utils",
+    "static.sparsity",
+    "fluid.contrib.sparsity",
     "jit",
     "reader",
     "compat",

@@ -153,6 +153,8 @@ def _transposes(x_rank: int, y_rank: int, trans_x: bool, trans_y: bool) -> dict[
 
 
 def _matmul_v2_shape(x: Spec, y: Spec, *, trans_x: bool, trans_y: bool) -> Spec:
+    if -1 in x.shape and x.rank > 1:  # Paddle compares the depths only in a run, so a declared one may be wrong
+        x = x.reshaped(*x.shape[:-2], *((-1, x.shape[-1]) if trans_x else (x.shape[-2], -1)))
     return _matmul_shape(x, y, **_transposes(x.rank, y.rank, trans_x, trans_y))
 
 

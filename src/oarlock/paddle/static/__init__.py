@@ -29,7 +29,7 @@ from oarlock.paddle.fluid.io import load_vars, save_vars
 from oarlock.paddle.fluid.layers import accuracy, auc, create_global_var, create_parameter, exponential_decay
 from oarlock.paddle.fluid.layers._effects import py_func
 from oarlock.paddle.fluid.optimizer import ExponentialMovingAverage
-from oarlock.paddle.static import amp, input, io, nn
+from oarlock.paddle.static import amp, input, io, nn, sparsity
 from oarlock.paddle.static._ctr import ctr_metric_bundle
 from oarlock.paddle.static._hardware import *
 from oarlock.paddle.static._reordered import Print, WeightNormParamAttr

@@ -44,10 +44,14 @@ def is_scoped() -> bool:
     return settings.current().release.scoped_names
 
 
+def snake_case(kind: str) -> str:
+    return re.sub("(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", kind).lower()
+
+
 def name_for(layer: "Layer", name_scope: Any, scoped: bool) -> str:
     kind, ledger = type(layer).__name__, _ledger()
     if name_scope is None:
-        return unique_name.generate(re.sub("(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", kind).lower())
+        return unique_name.generate(snake_case(kind))
     if not isinstance(name_scope, str):
         raise ArgumentTypeError(f"{kind}: name_scope must be a string, but got {name_scope!r}")
     if not ledger.is_settled:

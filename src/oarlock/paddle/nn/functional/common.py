@@ -31,7 +31,8 @@ __all__ = [
 def linear(x: Variable, weight: Variable, bias: Any = None, name: Name = None) -> Variable:
     """x @ weight + bias."""
     last, inputs, key = rank(x) - 1, {"X": x, "Y": weight}, key_for("linear", name)
-    if last and rank(weight) == 2:  # the same product, which fuses with what follows
+    # `mul` is the same product and fuses with what follows, but it trusts declared sizes, which `matmul_v2` does not.
+    if last and rank(weight) == 2 and x.shape[-1] in (weight.shape[0], -1):
         return biased(
             "mul", inputs, {"x_num_col_dims": last}, bias, last if bias is None or rank(bias) == 1 else -1, key
         )

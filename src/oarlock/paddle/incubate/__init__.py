@@ -1,0 +1,3 @@
+"""`paddle.incubate`."""
+
+from oarlock.paddle.incubate import asp
