@@ -133,6 +133,19 @@ def test_batch_norm_can_measure_while_testing():
     np.testing.assert_allclose(moving(case)[0], 0.9 * case.weights["_n.w1"][0] + 0.1 * x.mean((0, 2)), atol=1e-6)
 
 
+def test_batch_norm_in_a_group_moves_at_every_step():
+    steps = sequences([2, 2, 2], 4)
+    case = Case(
+        L.recurrent_group(lambda x: L.batch_norm(x, mean_var_names=["_n.w1", "_n.w2"]), dense("x", 4, 1)), x=steps
+    )
+    case.run(training=True)
+    first, second = np.mean(steps, 0)
+    np.testing.assert_allclose(
+        moving(case)[0], 0.81 * case.weights["_n.w1"][0] + 0.09 * first + 0.1 * second, atol=1e-6
+    )
+    case.check_gradients()
+
+
 def test_the_parameters_of_batch_norm():
     found = configs(L.batch_norm(image(), name="n", mean_var_names=["m", "v"]))
     assert [(name, each.dims, each.initial_mean, each.initial_std, each.is_static) for name, each in found.items()] == [

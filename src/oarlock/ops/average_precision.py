@@ -9,8 +9,8 @@ from torch import Tensor
 
 from oarlock.ir.types import LoD, Spec, VarType
 from oarlock.kernels import per_image
-from oarlock.kernels.boxes import best_first, overlaps
 from oarlock.kernels.tensors import to_numpy
+from oarlock.kernels.voc import average_precision, outcomes_of
 from oarlock.ops.define import op
 from oarlock.ops.shapes import require
 
@@ -25,27 +25,6 @@ def _shape(found: Spec, truth: Spec, *_: Any, class_num: int, ap_type: str, **__
     require(ap_type in ("integral", "11point"), f"ap_version must be 'integral' or '11point', but got {ap_type!r}")
     outcomes = found.reshaped(-1, 2).with_lod(1)
     return found.reshaped(1), Spec((class_num, 1), VarType.INT32), outcomes, outcomes
-
-
-def _outcomes(found: np.ndarray, truth: np.ndarray, counted: np.ndarray, threshold: float) -> np.ndarray:
-    """Rows of score, and 1 for the first detection of a true box or else 0. Those of uncounted boxes are left out."""
-    if not len(truth):
-        return np.column_stack([found[:, 1], np.zeros_like(found[:, 1])])
-    found = found[best_first(found[:, 1])]
-    overlap = np.nan_to_num(overlaps(found[:, 2:].clip(0, 1), truth[:, -4:], 0))
-    nearest, close = overlap.argmax(1), overlap.max(1) > threshold
-    hits = np.zeros_like(found[:, 1])
-    hits[np.flatnonzero(close)[np.unique(nearest[close], return_index=True)[1]]] = 1
-    return np.column_stack([found[:, 1], hits])[~close | counted[nearest]]
-
-
-def _average_precision(outcomes: np.ndarray, count: int, integral: bool) -> float:
-    hits = outcomes[best_first(outcomes[:, 0]), 1].astype(float)
-    precision = hits.cumsum() / np.arange(1, len(hits) + 1)
-    if integral:
-        return float(precision @ hits) / max(count, 1)
-    recall = (hits.cumsum() / max(count, 1)).astype(outcomes.dtype).astype(float)
-    return sum(precision[recall >= tenths / 10].max(initial=0) for tenths in range(11)) / 11
 
 
 @op(
@@ -90,11 +69,11 @@ def detection_map(
         counts.update(true_labels[counted].tolist())
         for label in np.unique(labels).tolist():
             own = true_labels == label
-            outcomes[label].append(_outcomes(rows[labels == label], boxes[own], counted[own], overlap_threshold))
+            outcomes[label].append(outcomes_of(rows[labels == label], boxes[own], counted[own], overlap_threshold))
 
     # Paddle compares background_label with a class's number of boxes, not with its label.
     scores = [
-        _average_precision(np.concatenate(outcomes[label]), count, ap_type == "integral")
+        average_precision(np.concatenate(outcomes[label]), count, ap_type == "integral")
         for label, count in counts.items()
         if count != background_label
     ]

@@ -8,12 +8,14 @@ from oarlock.paddle.v2.layer._costs import *
 from oarlock.paddle.v2.layer._crf import *
 from oarlock.paddle.v2.layer._data import *
 from oarlock.paddle.v2.layer._dense import *
+from oarlock.paddle.v2.layer._detection import *
 from oarlock.paddle.v2.layer._elementwise import *
 from oarlock.paddle.v2.layer._generation import *
 from oarlock.paddle.v2.layer._groups import *
 from oarlock.paddle.v2.layer._ids import *
 from oarlock.paddle.v2.layer._image_norms import *
 from oarlock.paddle.v2.layer._image_pools import *
+from oarlock.paddle.v2.layer._image_shapes import *
 from oarlock.paddle.v2.layer._joining import *
 from oarlock.paddle.v2.layer._lookup import *
 from oarlock.paddle.v2.layer._many_classes import *

@@ -7,15 +7,17 @@ from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import DROPOUT, Draft, LayerOutput
+from oarlock.paddle.v2._layer import DROPOUT, Draft, LayerOutput, one_layer
 from oarlock.paddle.v2._lowering import variable_of
+from oarlock.paddle.v2._signal import Signal, reshaped
 from oarlock.paddle.v2._weight import Weight
 from oarlock.paddle.v2.activation import Relu
 from oarlock.paddle.v2.attr import Param
 from oarlock.paddle.v2.layer._arguments import positive
 from oarlock.paddle.v2.layer._frames import Frame, by_axis, frame_of, window_counts
+from oarlock.paddle.v2.layer._mixed import Term, TermFormula
 
-__all__ = ["img_conv"]
+__all__ = ["conv_operator", "conv_projection", "img_conv", "img_conv3d"]
 
 
 class _Convolution(NamedTuple):
@@ -57,6 +59,9 @@ class _Convolution(NamedTuple):
         return draft.weight(position, self.with_deviation(attr), [], self.filter_shape)
 
     def __call__(self, image: Variable, filters: Variable) -> Variable:
+        if self.trans and len(self.window) == 3:  # these alone are stored with the input's channels last
+            by_group = reshaped(filters, self.groups, -1, self.source.channels // self.groups)
+            filters = reshaped(call("transpose2", {"X": by_group}, {"axis": [0, 2, 1]}), *self.filter_shape)
         op_type = f"conv{len(self.window)}d" + "_transpose" * bool(self.trans)
         attrs = {name: getattr(self, name) for name in ("strides", "paddings", "dilations")}
         return call(op_type, {"Input": image, "Filter": filters}, attrs | {"groups": int(self.groups)})
@@ -101,3 +106,90 @@ def img_conv(
     paddings, dilations = by_axis("padding", padding, padding_y, least=0), by_axis("dilation", dilation, dilation_y)
     conv = _Convolution(frame_of(input, num_channels), num_filters, window, strides, paddings, dilations, groups, trans)
     return conv.layer(kinds[0], name_for(name, "conv"), input, act, param_attr, bias_attr, shared_biases, layer_attr)
+
+
+def img_conv3d(
+    input: LayerOutput,
+    filter_size: Any,
+    num_filters: int,
+    name: str | None = None,
+    num_channels: int | None = None,
+    act: Any = None,
+    groups: int = 1,
+    stride: Any = 1,
+    padding: Any = 0,
+    bias_attr: Any = None,
+    param_attr: Any = None,
+    shared_biases: bool = True,
+    layer_attr: Any = None,
+    trans: bool = False,
+    layer_type: str | None = None,
+) -> LayerOutput:
+    """Lists are (width, height, depth).
+
+    Differs: With `trans` the weight has a column for each input channel. v2 sized it by the filters instead, which
+    worked only if there were as many of each.
+    """
+    kind = "deconv3d" if trans else "conv3d"
+    if layer_type and layer_type != kind:
+        raise ArgumentError(f"with trans={trans}, layer_type must be {kind!r}, but got {layer_type!r}")
+    window, strides = by_axis("filter_size", filter_size, None, None), by_axis("stride", stride, None, None)
+    source, paddings = frame_of(input, num_channels, 3), by_axis("padding", padding, None, None, least=0)
+    conv = _Convolution(source, num_filters, window, strides, paddings, [1, 1, 1], groups, trans)
+    return conv.layer(kind, name_for(name, "conv3d"), input, act, param_attr, bias_attr, shared_biases, layer_attr)
+
+
+def conv_projection(
+    input: LayerOutput,
+    filter_size: Any,
+    num_filters: int,
+    num_channels: int | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    filter_size_y: int | None = None,
+    stride_y: int | None = None,
+    padding_y: int | None = None,
+    groups: int = 1,
+    param_attr: Any = None,
+    trans: bool = False,
+) -> Term:
+    window, strides = by_axis("filter_size", filter_size, filter_size_y), by_axis("stride", stride, stride_y)
+    source, paddings = frame_of(input, num_channels), by_axis("padding", padding, padding_y, least=0)
+    conv = _Convolution(source, num_filters, window, strides, paddings, [1, 1], groups, trans)
+    result, param_attr = conv.result(), conv.with_deviation(param_attr)
+
+    def bind(draft: Draft, position: int, size: int) -> TermFormula:
+        weight = conv.weight(draft, position, param_attr)
+        return lambda x: conv(source.of(x), variable_of(weight))
+
+    return Term([input], result.size, bind, 0 if trans else result.channels)
+
+
+def conv_operator(
+    img: LayerOutput,
+    filter: LayerOutput,
+    filter_size: int,
+    num_filters: int,
+    num_channels: int | None = None,
+    stride: int = 1,
+    padding: int = 0,
+    filter_size_y: int | None = None,
+    stride_y: int | None = None,
+    padding_y: int | None = None,
+    trans: bool = False,
+) -> Term:
+    """Each image is convolved with its own row of `filter`."""
+    window, strides = by_axis("filter_size", filter_size, filter_size_y), by_axis("stride", stride, stride_y)
+    source, paddings = frame_of(img, num_channels), by_axis("padding", padding, padding_y, least=0)
+    conv = _Convolution(source, num_filters, window, strides, paddings, [1, 1], 1, trans)
+    result, shape = conv.result(), conv.filter_shape
+    if one_layer(filter).size != math.prod(shape):
+        raise ArgumentError(
+            f"filters of {shape} need a size of {math.prod(shape)}, but '{filter.name}' has {filter.size}"
+        )
+
+    def formula(x: Signal, filters: Signal) -> Variable:
+        inputs = {"X": source.of(x), "Filters": reshaped(filters.rows, 0, *shape)}
+        return call("v2_convolve_each", inputs, {"strides": strides, "paddings": paddings, "trans": bool(trans)})
+
+    return Term([img, filter], result.size, lambda *_: formula)

@@ -11,14 +11,14 @@ from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, Draft, LayerOutput, o
 from oarlock.paddle.v2._lowering import current, variable_of
 from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2.activation import Relu
-from oarlock.paddle.v2.attr import Param
-from oarlock.paddle.v2.layer._arguments import real
+from oarlock.paddle.v2.attr import Param, ParameterAttribute
+from oarlock.paddle.v2.layer._arguments import positive, real
 from oarlock.paddle.v2.layer._frames import channels_of, frame_of
 
-__all__ = ["batch_norm"]
+__all__ = ["batch_norm", "cross_channel_norm", "img_cmrnorm"]
 
 
-def _statistic(name: str | None) -> Param:
+def _statistic(name: str | None) -> ParameterAttribute:
     attr = Param(name, is_static=True, initial_mean=0.0, initial_std=0.0)
     attr.attr["is_shared"] = True
     return attr
@@ -72,5 +72,33 @@ def batch_norm(
         measures = current().training or use_global_stats not in (None, True)
         mode = {"normalizes_one": True} if measures else {"is_test": True}
         return call("batch_norm", inputs, attrs | mode, out={"MeanOut": mean, "VarianceOut": variance})[-1]
+
+    return draft.computed_by(formula)
+
+
+def img_cmrnorm(
+    input: LayerOutput,
+    size: int,
+    scale: float = 0.0128,
+    power: float = 0.75,
+    name: str | None = None,
+    num_channels: int | None = None,
+    layer_attr: Any = None,
+) -> LayerOutput:
+    frame, size = frame_of(input, num_channels), positive("size", size)
+    attrs = {"n": size, "k": 1.0, "alpha": real("scale", scale) / size, "beta": real("power", power)}
+    draft = frame.draft("norm", name_for(name, "crmnorm"), input, None, layer_attr)
+    draft.layer.img_norm_type = "cmrnorm-projection"
+    return draft.computed_by(lambda x: call("lrn", {"X": frame.of(x)}, attrs)[1])
+
+
+def cross_channel_norm(input: LayerOutput, name: str | None = None, param_attr: Any = None) -> LayerOutput:
+    frame = frame_of(input)
+    draft = frame.draft("norm", name_for(name, "cross_channel_norm"), input)
+    scale = draft.weight(0, param_attr, [frame.channels, 1], [frame.channels])
+
+    def formula(x: Signal) -> Variable:
+        unit, _ = call("norm", {"X": frame.of(x)}, {"axis": 1, "epsilon": 1e-6})
+        return call("elementwise_mul", {"X": unit, "Y": variable_of(scale)}, {"axis": 1})
 
     return draft.computed_by(formula)

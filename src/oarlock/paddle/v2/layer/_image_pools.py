@@ -1,15 +1,20 @@
 """Pooling over parts of an image."""
 
+import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
+from oarlock.ir.variable import Variable
 from oarlock.paddle.v2 import pooling
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import LayerOutput
-from oarlock.paddle.v2.layer._frames import Frame, by_axis, frame_of, window_counts
+from oarlock.paddle.v2._layer import LayerOutput, layers_in, one_layer
+from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2.layer._arguments import positive, real
+from oarlock.paddle.v2.layer._frames import Frame, by_axis, declared_frame, frame_of, window_counts
 
-__all__ = ["img_pool"]
+__all__ = ["img_pool", "img_pool3d", "maxout", "roi_pool", "spp", "upsample"]
 
 
 def _reduction(pool_type: Any) -> str:
@@ -18,6 +23,13 @@ def _reduction(pool_type: Any) -> str:
     if type(pool_type) in (pooling.Avg, pooling.CudnnAvg, pooling.CudnnAvgInclPad):
         return "avg"
     raise ArgumentError(f"an image is pooled by paddle.pooling.Max() or Avg(), but got {type(pool_type).__name__}")
+
+
+def _require_pixels(image: Variable, pooled: Sequence[int], *geometry: Sequence[int]) -> None:
+    """Rounding up, or much padding, can leave a window outside the image, where it has no mean."""
+    for size, count, k, stride, padding in zip(image.shape[2:], pooled, *geometry):
+        if size > 0 and (padding >= k or (count - 1) * stride - padding >= size):
+            raise ArgumentError(f"a window of {k} with stride {stride} and padding {padding} misses all {size} pixels")
 
 
 def _pool(
@@ -36,7 +48,18 @@ def _pool(
     attrs = windows | {"pooling_type": _reduction(pool_type), "ceil_mode": True, "exclusive": exclusive}
     result = Frame(source.channels, window_counts(source, *geometry, round_up=ceil_mode))
     draft = result.draft(kind, name, input, None, layer_attr)
-    return draft.computed_by(lambda x: call(f"pool{len(source.extent)}d", {"X": source.of(x)}, attrs))
+
+    def formula(x: Signal) -> Signal:
+        image = source.of(x)
+        out = call(f"pool{len(source.extent)}d", {"X": image}, attrs)
+        if exclusive and attrs["pooling_type"] == "avg":
+            _require_pixels(image, out.shape[2:], *geometry)
+        if kind != "pool" or not isinstance(pool_type, pooling.MaxWithMask):
+            return x.holding(out)
+        mask = call("v2_max_places", {"X": image, "Pooled": out}, windows)
+        return dataclasses.replace(x.holding(out), extras={"mask": Signal(mask)})
+
+    return draft.computed_by(formula)
 
 
 def img_pool(
@@ -62,3 +85,130 @@ def img_pool(
     geometry = window, strides, by_axis("padding", padding, padding_y, least=0)
     name, source, exclusive = name_for(name, "pool"), frame_of(input, num_channels), exclude_mode in (None, True)
     return _pool("pool", name, input, source, geometry, pool_type, ceil_mode, exclusive, layer_attr)
+
+
+def img_pool3d(
+    input: LayerOutput,
+    pool_size: Any,
+    name: str | None = None,
+    num_channels: int | None = None,
+    pool_type: Any = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    layer_attr: Any = None,
+    pool_size_y: int | None = None,
+    stride_y: int | None = None,
+    padding_y: int | None = None,
+    pool_size_z: int | None = None,
+    stride_z: int | None = None,
+    padding_z: int | None = None,
+    ceil_mode: bool = True,
+) -> LayerOutput:
+    """Lists are (width, height, depth).
+
+    Differs: The `_y` and `_z` arguments count, and so does each item of `padding`. v2 lost them by mistake.
+    """
+    window = by_axis("pool_size", pool_size, pool_size_y, pool_size_z)
+    strides = by_axis("stride", stride, stride_y, stride_z)
+    geometry = window, strides, by_axis("padding", padding, padding_y, padding_z, least=0)
+    name, source = name_for(name, "pool3d"), frame_of(input, num_channels, 3)
+    return _pool("pool3d", name, input, source, geometry, pool_type, ceil_mode, True, layer_attr)
+
+
+def upsample(
+    input: Sequence[LayerOutput],
+    name: str | None = None,
+    scale: int | None = None,
+    scale_y: int | None = None,
+    upsample_size: int | None = None,
+    upsample_size_y: int | None = None,
+    pad_out_x: bool = False,
+    pad_out_y: bool = False,
+    layer_attr: Any = None,
+) -> LayerOutput:
+    """Puts each pixel of the first input where the second, a pool with MaxWithMask, found its maximum.
+
+    Differs: `scale_y` and `upsample_size_y` count, and `pad_out_x` and `pad_out_y` also shrink the declared size. v2
+    lost them by mistake.
+    """
+    inputs = layers_in(input)
+    if len(inputs) != 2 or inputs[1].layer_type != "pool" or inputs[0].size != inputs[1].size:
+        raise ArgumentError("upsample needs two inputs of one size, the second an img_pool with MaxWithMask")
+    source = declared_frame(inputs[0])
+    if upsample_size is not None:
+        extent = by_axis("upsample_size", upsample_size, upsample_size_y)
+    elif scale is not None:
+        axes = zip(source.extent, by_axis("scale", scale, scale_y), (pad_out_y, pad_out_x))
+        extent = [size * factor - bool(shorter) for size, factor, shorter in axes]
+    else:
+        raise ArgumentError("upsample needs scale or upsample_size")
+
+    def formula(x: Signal, pool: Signal) -> Variable:
+        if "mask" not in pool.extras:
+            raise ArgumentError(f"'{pool.origin}' has no mask, because its pool_type is not MaxWithMask")
+        return call("unpool", {"X": source.of(x), "Indices": pool.extras["mask"].numbers}, {"output_size": extent})
+
+    result, name = Frame(source.channels, extent), name_for(name, "upsample")
+    return result.draft("upsample", name, inputs, None, layer_attr, tells_channels=False).computed_by(formula)
+
+
+def maxout(
+    input: LayerOutput, groups: int, num_channels: int | None = None, name: str | None = None, layer_attr: Any = None
+) -> LayerOutput:
+    source, groups = frame_of(input, num_channels), positive("groups", groups)
+    if source.channels % groups:
+        raise ArgumentError(f"{source.channels} channels cannot be split into runs of {groups}")
+    result, name = Frame(source.channels // groups, source.extent), name_for(name, "maxout_layer")
+    draft = result.draft("maxout", name, input, None, layer_attr, tells_channels=False)
+    return draft.computed_by(lambda x: call("maxout", {"X": source.of(x)}, {"groups": groups}))
+
+
+def spp(
+    input: LayerOutput,
+    name: str | None = None,
+    num_channels: int | None = None,
+    pool_type: Any = None,
+    pyramid_height: int | None = None,
+    layer_attr: Any = None,
+) -> LayerOutput:
+    source, levels = frame_of(input, num_channels), positive("pyramid_height", pyramid_height)
+    if isinstance(pool_type, pooling.CudnnAvgInclPad):
+        raise ArgumentError("spp cannot count padding in a mean; use paddle.pooling.Avg()")
+    reduction = _reduction(pool_type)
+
+    def formula(x: Signal) -> Variable:
+        image = source.of(x)
+        for bins in [2**level for level in range(levels) if reduction == "avg"]:
+            window = [-(-size // bins) for size in image.shape[2:]]
+            paddings = [(k * bins - size + 1) // 2 for k, size in zip(window, image.shape[2:])]
+            _require_pixels(image, [bins] * 2, window, window, paddings)
+        return call("spp", {"X": image}, {"pyramid_height": levels, "pooling_type": reduction})
+
+    result = Frame(source.channels, [1, (4**levels - 1) // 3])
+    return result.draft("spp", name_for(name, "spp"), input, None, layer_attr).computed_by(formula)
+
+
+def roi_pool(
+    input: LayerOutput,
+    rois: LayerOutput,
+    pooled_width: int,
+    pooled_height: int,
+    spatial_scale: float,
+    num_channels: int | None = None,
+    name: str | None = None,
+) -> LayerOutput:
+    """A row of `rois` is the number of an image in the batch, then left, top, right and bottom.
+
+    Differs: The result keeps the sequences of `rois`, and a channel's first pixel gets its gradient, which v2 dropped.
+    """
+    source, scale = frame_of(input, num_channels), real("spatial_scale", spatial_scale)
+    if one_layer(rois).size < 5:
+        raise ArgumentError(f"a region is an image's number and four coordinates, but '{rois.name}' has {rois.size}")
+    height, width = positive("pooled_height", pooled_height), positive("pooled_width", pooled_width)
+
+    def formula(x: Signal, regions: Signal) -> Signal:
+        attrs = {"scale": scale, "height": height, "width": width}
+        return regions.holding(call("v2_roi_pool", {"X": source.of(x), "Regions": regions.rows}, attrs))
+
+    result, name = Frame(source.channels, [height, width]), name_for(name, "roi_pool")
+    return result.draft("roi_pool", name, [input, rois], tells_channels=False).computed_by(formula)

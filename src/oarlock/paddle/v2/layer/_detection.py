@@ -1,0 +1,158 @@
+"""The layers of a single-shot detector."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.errors import ArgumentError, UnsupportedError
+from oarlock.ir.dispatch import call
+from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._graph import name_for
+from oarlock.paddle.v2._layer import Cost, Draft, LayerOutput, layers_in, one_layer
+from oarlock.paddle.v2._signal import Signal, reshaped
+from oarlock.paddle.v2.data_type import whole_number
+from oarlock.paddle.v2.layer._arguments import positive, real
+from oarlock.paddle.v2.layer._frames import declared_frame, frame_of
+
+__all__ = ["detection_output", "multibox_loss", "priorbox"]
+
+
+def _reals(what: str, given: Any) -> list[float]:
+    if not isinstance(given, (list, tuple)):
+        raise ArgumentError(f"{what} must be a list, but got {given!r}")
+    numbers = [real(what, each) for each in given]
+    if min(numbers, default=1) <= 0:
+        raise ArgumentError(f"{what} must be positive, but got {given}")
+    return numbers
+
+
+def priorbox(
+    input: LayerOutput,
+    image: LayerOutput,
+    aspect_ratio: Sequence[float],
+    variance: Sequence[float],
+    min_size: Sequence[float],
+    max_size: Sequence[float] = (),
+    name: str | None = None,
+) -> LayerOutput:
+    """One row for the whole batch, with four corners and four variances for each prior.
+
+    Differs: The order is 0.11's: the small square, the large one, then each ratio and its inverse. Later builds put the
+    large square last.
+
+    Raises: A ratio must not be listed twice, nor with its inverse.
+    """
+    features, picture = frame_of(input), declared_frame(image)
+    small, large = _reals("min_size", min_size), _reals("max_size", max_size)
+    ratios = [each for each in _reals("aspect_ratio", aspect_ratio) if abs(each - 1) >= 1e-6]
+    if len({round(abs(math.log(each)), 5) for each in ratios}) < len(ratios):
+        raise UnsupportedError(f"aspect_ratio repeats a ratio, or has the inverse that each brings: {aspect_ratio}")
+    if not small or len(large) not in (0, len(small)) or len(variance := _reals("variance", variance)) != 4:
+        raise ArgumentError("priorbox needs a min_size, a max_size for each or for none, and four variances")
+    attrs = {"min_sizes": small, "max_sizes": large, "aspect_ratios": ratios, "variances": variance}
+    options = {"flip": True, "clip": True, "min_max_aspect_ratios_order": True}
+
+    def formula(x: Signal, y: Signal) -> Signal:
+        parts = call("prior_box", {"Input": features.of(x), "Image": picture.of(y)}, attrs | options)
+        return Signal(reshaped(call("concat", {"X": list(parts)}, {"axis": 3}), 1, -1))
+
+    count = len(small) * (1 + 2 * len(ratios)) + len(large)
+    draft = Draft("priorbox", name_for(name, "priorbox"), [input, image], math.prod(features.extent) * count * 8)
+    draft.layer.num_filters = count * 4
+    return draft.computed_by(formula)
+
+
+class _Heads:
+    """The maps that predict each prior's shift, and those that predict its scores."""
+
+    def __init__(self, input_loc: Any, input_conf: Any, num_classes: int, background_id: int) -> None:
+        shifts, scores = layers_in(input_loc), layers_in(input_conf)
+        if not shifts or len(shifts) != len(scores):
+            raise ArgumentError(f"input_loc has {len(shifts)} layers, and input_conf {len(scores)}; they must pair up")
+        self.layers, self._classes = shifts + scores, positive("num_classes", num_classes)
+        self.background = whole_number("background_id", background_id)
+        if not 0 <= self.background < self._classes:
+            raise ArgumentError(f"background_id must be from 0 to {self._classes - 1}, but got {background_id}")
+
+    def __call__(self, signals: Sequence[Signal]) -> tuple[Variable, Variable]:
+        """Both as [images, priors, numbers]."""
+        rows, half = list(map(_by_pixel, self.layers, signals)), len(signals) // 2
+        shifts, scores = (call("concat", {"X": each}, {"axis": 1}) for each in (rows[:half], rows[half:]))
+        return reshaped(shifts, 0, -1, 4), reshaped(scores, 0, -1, self._classes)
+
+
+def _by_pixel(layer: LayerOutput, x: Signal) -> Variable:
+    if len(x.numbers.shape) != 4 and not layer.height:
+        return x.rows
+    image = x.numbers if len(x.numbers.shape) == 4 else declared_frame(layer).of(x)
+    return Signal(call("transpose2", {"X": image}, {"axis": [0, 2, 3, 1]})).rows
+
+
+def multibox_loss(
+    input_loc: Any,
+    input_conf: Any,
+    priorbox: LayerOutput,
+    label: LayerOutput,
+    num_classes: int,
+    overlap_threshold: float = 0.5,
+    neg_pos_ratio: float = 3.0,
+    neg_overlap: float = 0.5,
+    background_id: int = 0,
+    name: str | None = None,
+) -> LayerOutput:
+    """A label is a sequence of class, four corners and difficulty. As in v2, `neg_pos_ratio` is rounded down."""
+    heads = _Heads(input_loc, input_conf, num_classes, background_id)
+    attrs = {
+        "overlap_threshold": real("overlap_threshold", overlap_threshold),
+        "negatives_per_match": int(real("neg_pos_ratio", neg_pos_ratio)),
+        "neg_overlap": real("neg_overlap", neg_overlap),
+        "background": heads.background,
+    }
+
+    def formula(priors: Signal, truth: Signal, *maps: Signal) -> Signal:
+        if label.size != 6:
+            raise ArgumentError(f"a true box is a class, four corners and a flag, but '{label.name}' has {label.size}")
+        inputs = dict(
+            zip(("Shifts", "Scores"), heads(maps)), Priors=reshaped(priors.rows, -1, 8), Label=truth.sequences
+        )
+        return Signal(call("v2_multibox_loss", inputs, attrs))
+
+    parents = [one_layer(priorbox), one_layer(label), *heads.layers]
+    return Draft("multibox_loss", name_for(name, "multibox_loss"), parents, 1).computed_by(formula, Cost())
+
+
+def detection_output(
+    input_loc: Any,
+    input_conf: Any,
+    priorbox: LayerOutput,
+    num_classes: int,
+    nms_threshold: float = 0.45,
+    nms_top_k: int = 400,
+    keep_top_k: int = 200,
+    confidence_threshold: float = 0.01,
+    background_id: int = 0,
+    name: str | None = None,
+) -> LayerOutput:
+    """A row for each detection in the batch: image, class, score and four corners."""
+    heads = _Heads(input_loc, input_conf, num_classes, background_id)
+    attrs = {
+        "nms_threshold": real("nms_threshold", nms_threshold),
+        "nms_top_k": whole_number("nms_top_k", nms_top_k) or -1,
+        "keep_top_k": positive("keep_top_k", keep_top_k),
+        "score_threshold": real("confidence_threshold", confidence_threshold),
+        "background_label": heads.background,
+    }
+
+    def formula(priors: Signal, *maps: Signal) -> Signal:
+        (shifts, scores), table = heads(maps), reshaped(priors.rows, -1, 8)
+        corners, variances = (
+            call("slice", {"Input": table}, {"axes": [1], "starts": [start], "ends": [start + 4]}) for start in (0, 4)
+        )
+        coded = {"PriorBox": corners, "PriorBoxVar": variances, "TargetBox": shifts}
+        boxes = call("box_coder", coded, {"code_type": "decode_center_size"})
+        by_class = call("transpose2", {"X": call("softmax", {"X": scores})}, {"axis": [0, 2, 1]})
+        found, _ = call("multiclass_nms2", {"BBoxes": boxes, "Scores": by_class}, attrs)
+        return Signal(call("v2_list_detections", {"X": found}))
+
+    name, parents = name_for(name, "detection_output"), [one_layer(priorbox), *heads.layers]
+    return Draft("detection_output", name, parents, keep_top_k * 7).computed_by(formula)

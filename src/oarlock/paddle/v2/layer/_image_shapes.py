@@ -1,0 +1,176 @@
+"""Layers that resize, cut or rearrange an image."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.dispatch import call
+from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._graph import name_for
+from oarlock.paddle.v2._layer import Draft, LayerOutput, layers_in, one_layer
+from oarlock.paddle.v2._signal import Signal, reshaped
+from oarlock.paddle.v2.data_type import whole_number
+from oarlock.paddle.v2.layer._arguments import positive, real
+from oarlock.paddle.v2.layer._frames import Frame, by_axis, declared_frame, frame_of
+
+__all__ = ["bilinear_interp", "block_expand", "crop", "pad", "rotate", "scale_sub_region", "switch_order"]
+
+
+def _margins(what: str, given: Any) -> list[int]:
+    if given is not None and (not isinstance(given, (list, tuple)) or len(given) != 2 or min(given) < 0):
+        raise ArgumentError(f"{what} must be the amounts before and after, but got {given!r}")
+    return [whole_number(what, each) for each in given or (0, 0)]
+
+
+def pad(
+    input: LayerOutput,
+    pad_c: Sequence[int] | None = None,
+    pad_h: Sequence[int] | None = None,
+    pad_w: Sequence[int] | None = None,
+    name: str | None = None,
+    layer_attr: Any = None,
+) -> LayerOutput:
+    source, margins = frame_of(input), [_margins("pad_c", pad_c), _margins("pad_h", pad_h), _margins("pad_w", pad_w)]
+    channels, *extent = (size + sum(each) for size, each in zip([source.channels, *source.extent], margins))
+    attrs = {"paddings": [0, 0, *(amount for each in margins for amount in each)]}
+    draft = Frame(channels, extent).draft("pad", name_for(name, "pad"), input, None, layer_attr)
+    return draft.computed_by(lambda x: call("pad", {"X": source.of(x)}, attrs))
+
+
+def _sizes_of(image: Variable) -> list[int | Variable]:
+    """Its channels, height and width, even if they are known only at run time."""
+
+    def measured(axis: int) -> Variable:
+        attrs = {"axes": [0], "starts": [axis], "ends": [axis + 1]}
+        return call("slice", {"Input": call("shape", {"Input": image})}, attrs)
+
+    return [size if size >= 0 else measured(axis) for axis, size in enumerate(image.shape[1:], 1)]
+
+
+def crop(
+    input: Any,
+    offset: Sequence[int],
+    axis: int = 2,
+    shape: Sequence[int] | None = None,
+    name: str | None = None,
+    layer_attr: Any = None,
+) -> LayerOutput:
+    """From `axis` on, cuts the first input to the sizes of the second, or else to `shape`, which is [N, C, H, W].
+
+    Differs: The declared size is always that of the result. v2 declared the second input's, whatever its channels.
+    """
+    inputs = layers_in(input)
+    if axis not in (1, 2, 3):
+        raise ArgumentError(f"axis must be 1, 2 or 3, but got {axis!r}")
+    if not isinstance(offset, (list, tuple)) or (len(offset) != 1 and len(offset) < 4 - axis):
+        raise ArgumentError(
+            f"offset must be a list of one number, or one for each axis from {axis}, but got {offset!r}"
+        )
+    if len(inputs) != 2 and (len(inputs) != 1 or len(shape or ()) != 4):
+        raise ArgumentError("crop needs two inputs, or one and a shape of four sizes")
+    source, *models = map(declared_frame, inputs)
+    whole = [source.channels, *source.extent]
+    target = [models[0].channels, *models[0].extent] if models else [positive("shape", n) for n in (shape or ())[1:]]
+    sizes = whole[: axis - 1] + target[axis - 1 :]
+    starts = [0] * axis + [whole_number("offset", each) for each in [*offset] * 3][: 4 - axis]
+    if any(not 0 <= start <= size - part for start, size, part in zip(starts[1:], whole, sizes)):
+        raise ArgumentError(f"an image of {whole} has no part of {sizes} that starts at {starts[1:]}")
+
+    def formula(x: Signal, *others: Signal) -> Variable:
+        cut = _sizes_of(models[0].of(others[0])) if others else target
+        attrs = {"shape": [-1] * axis + [*cut[axis - 1 :]], "offsets": starts}
+        return call("crop_tensor", {"X": source.of(x)}, attrs)
+
+    result, name = Frame(sizes[0], sizes[1:]), name_for(name, "crop_layer")
+    return result.draft("crop", name, inputs, None, layer_attr, tells_channels=False).computed_by(formula)
+
+
+def bilinear_interp(
+    input: LayerOutput,
+    out_size_x: int | None = None,
+    out_size_y: int | None = None,
+    name: str | None = None,
+    layer_attr: Any = None,
+) -> LayerOutput:
+    source, height, width = frame_of(input), positive("out_size_y", out_size_y), positive("out_size_x", out_size_x)
+    result, attrs = Frame(source.channels, [height, width]), {"out_h": height, "out_w": width, "align_corners": True}
+    draft = result.draft("bilinear_interp", name_for(name, "bilinear_interp_layer"), input, None, layer_attr)
+    return draft.computed_by(lambda x: call("bilinear_interp", {"X": source.of(x)}, attrs))
+
+
+def block_expand(
+    input: LayerOutput,
+    block_x: int = 0,
+    block_y: int = 0,
+    stride_x: int = 0,
+    stride_y: int = 0,
+    padding_x: int = 0,
+    padding_y: int = 0,
+    num_channels: int | None = None,
+    name: str | None = None,
+    layer_attr: Any = None,
+) -> LayerOutput:
+    """Each image becomes the sequence of its blocks. Their count is rounded up, and zeros fill the last ones.
+
+    Raises: An image whose size is known only at run time must not be smaller than a block by a stride or more.
+    """
+    block, strides = by_axis("a block's size", block_x, block_y), by_axis("a stride", stride_x, stride_y)
+    source, before = frame_of(input, num_channels), by_axis("padding", padding_x, padding_y, least=0)
+
+    def formula(x: Signal) -> Signal:
+        image = source.of(x)
+        axes = zip(image.shape[2:], block, strides, before)
+        after = [p + max(s - 1, k - n - 2 * p if n >= 0 else 0) for n, k, s, p in axes]
+        attrs = {"kernels": block, "strides": strides, "paddings": before + after}
+        return Signal.of_sequences(call("im2sequence", {"X": image}, attrs), 1)
+
+    name, size = name_for(name, "block_expand_layer"), source.channels * math.prod(block)
+    return Draft("blockexpand", name, input, size, layer_attr=layer_attr).computed_by(formula)
+
+
+def rotate(input: LayerOutput, height: int, width: int, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+    """A quarter turn clockwise. As in v2, the result still declares the input's height and width."""
+    height, width = positive("height", height), positive("width", width)
+    channels, left = divmod(one_layer(input).size, height * width)
+    if left:
+        raise ArgumentError(f"'{input.name}' has size {input.size}, which is not images of {height} x {width}")
+
+    def formula(x: Signal) -> Variable:
+        flipped = call("reverse", {"X": reshaped(x.rows, 0, channels, height, width)}, {"axis": [2]})
+        return reshaped(call("transpose2", {"X": flipped}, {"axis": [0, 1, 3, 2]}), 0, input.size)
+
+    result, name = Frame(channels, [height, width]), name_for(name, "rotate_layer")
+    return result.draft("rotate", name, input, None, layer_attr, tells_channels=False).computed_by(formula)
+
+
+def switch_order(
+    input: LayerOutput,
+    name: str | None = None,
+    reshape_axis: int | None = None,
+    act: Any = None,
+    layer_attr: Any = None,
+) -> LayerOutput:
+    """Reorders the batch to [N, H, W, C]. The axes before `reshape_axis` make the rows. A depth joins the height."""
+    if reshape_axis not in (1, 2, 3):
+        raise ArgumentError(f"reshape_axis must be 1, 2 or 3, but got {reshape_axis!r}")
+    channels, (height, width) = declared_frame(input)
+    source = Frame(channels // input.depth, [height * input.depth, width])
+
+    def formula(x: Signal) -> Signal:
+        switched = call("transpose2", {"X": source.of(x)}, {"axis": [0, 2, 3, 1]})
+        rows = call("flatten2", {"X": switched}, {"axis": reshape_axis})
+        return x.holding(rows) if reshape_axis == 1 else Signal(rows)
+
+    size = math.prod([*source.extent, source.channels][reshape_axis - 1 :])
+    return Draft("switch_order", name_for(name, "switch_order"), input, size, act, layer_attr).computed_by(formula)
+
+
+def scale_sub_region(input: LayerOutput, indices: LayerOutput, value: float, name: str | None = None) -> LayerOutput:
+    """A row of `indices` is the first and last channel, row and column of the region, counted from 1."""
+    frame, attrs = declared_frame(input), {"scale": real("value", value)}
+    if one_layer(indices).size != 6:
+        raise ArgumentError(f"indices must have size 6, but '{indices.name}' has {indices.size}")
+    name, tells = name_for(name, "scale_sub_region"), input.num_filters is not None
+    draft = frame.draft("scale_sub_region", name, [input, indices], tells_channels=tells)
+    return draft.computed_by(lambda x, box: call("v2_scale_box", {"X": frame.of(x), "Box": box.rows}, attrs))
