@@ -106,6 +106,7 @@ class Settings(NamedTuple):
     device: str | None = None
     optimize: bool = True
     backend: str = "default"
+    python: int | None = None  # 2: local sources are Python 2 unless they cannot be; 3: none is
 
     @property
     def release(self) -> Release:

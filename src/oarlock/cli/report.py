@@ -5,7 +5,18 @@ import sys
 import traceback
 from types import TracebackType
 
+from oarlock import settings
 from oarlock.errors import UNSUPPORTED_ADVICE, OarlockError, Site, UnsupportedModuleError, is_internal
+from oarlock.legacy import python2
+from oarlock.legacy.python2.choice import say
+
+_TRANSLATING = (*python2.__path__, "<oarlock python2>", "<frozen importlib")
+_SIGNS_OF_PYTHON2 = re.compile(
+    r"name '(basestring|cmp|file|izip|long|raw_input|reduce|reload|unichr|unicode|xrange)'"
+    r"|attribute '(has_key|iter(items|keys|values)|izip|maxint|next)'|'str' object has no attribute 'decode'"
+    r"|module named '(ConfigParser|Queue|StringIO|__builtin__|cPickle|cStringIO|commands|urllib2)'"
+    r"|'(dict_items|dict_keys|dict_values|filter|map|zip)'|for >>: 'builtin_function_or_method'"
+)
 
 
 def report_uncaught(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
@@ -15,6 +26,7 @@ def report_uncaught(kind: type[BaseException], error: BaseException, trace: Trac
     frames = frames[starters[0] :] if starters else frames
     while frames and (is_internal(frames[0].filename) or "runpy" in frames[0].filename):
         frames.pop(0)
+    frames = [frame for frame in frames if not frame.filename.startswith(_TRANSLATING)]
 
     error = _reworded(error, frames)
     if isinstance(error, OarlockError):
@@ -25,6 +37,14 @@ def report_uncaught(kind: type[BaseException], error: BaseException, trace: Trac
         described = traceback.TracebackException(kind, error, trace)
         described.stack = traceback.StackSummary.from_list(frames)
         sys.stderr.writelines(described.format())
+        if settings.current().python is None and _looks_like_python2(error):
+            say("this worked in Python 2. If the program was written for it, use `oarlock run --python2`.")
+
+
+def _looks_like_python2(error: BaseException) -> bool:
+    """For a script whose syntax is that of both Pythons."""
+    kinds = (NameError, AttributeError, ImportError, TypeError)
+    return isinstance(error, kinds) and _SIGNS_OF_PYTHON2.search(str(error)) is not None
 
 
 def _reworded(error: BaseException, frames: list[traceback.FrameSummary]) -> BaseException:

@@ -7,6 +7,7 @@ import os
 import runpy
 import sys
 from collections.abc import Callable
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 import click
@@ -15,6 +16,7 @@ from oarlock import legacy, settings
 from oarlock.cli.report import report_uncaught
 from oarlock.errors import ArgumentError
 from oarlock.legacy.guess import guess_release
+from oarlock.legacy.python2.choice import choose_for_script
 
 
 def _release(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
@@ -39,6 +41,11 @@ def _release(context: click.Context, parameter: click.Parameter, value: str | No
     help="What runs the compiled programs: default, plain, inductor or one that is installed.",
 )
 @click.option("--no-optimize", is_flag=True, help="Run each operator as written, with no fusion or other tuning.")
+@click.option(
+    "--python2/--python3",
+    default=None,
+    help="The language of the script and its own modules. By default only what is not valid Python 3 is Python 2.",
+)
 @click.option("-m", "is_module", is_flag=True, help="SCRIPT is the name of a module, as with `python -m`.")
 @click.argument("script")
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
@@ -47,6 +54,7 @@ def run(
     device: str | None,
     backend: str | None,
     no_optimize: bool,
+    python2: bool | None,
     is_module: bool,
     script: str,
     args: tuple[str, ...],
@@ -69,15 +77,17 @@ def run(
     legacy.install(release=release, device=device, mend=True)
     if no_optimize:
         settings.configure(optimize=False)
-    return functools.partial(_start, script, list(args), is_module)
+    return functools.partial(_start, script, list(args), is_module, None if python2 is None else 2 if python2 else 3)
 
 
-def _start(script: str, args: list[str], is_module: bool) -> None:
+def _start(script: str, args: list[str], is_module: bool, python: int | None) -> None:
     sys.excepthook = report_uncaught
     sys.argv[:] = [script, *args]
     # Python put the folder of the `oarlock` command first, where the program expects its own.
     first = 0 if getattr(sys.flags, "safe_path", False) or sys.flags.isolated else 1
     sys.path[:first] = [os.getcwd() if is_module else os.path.dirname(os.path.realpath(script))]
+    with contextlib.suppress(OSError):
+        choose_for_script(_unimported_file(script) if is_module else script, python)
     with contextlib.suppress(OSError):
         path = Path(_module_file(script) if is_module else script)
         settings.guess_release(guess_release(path.read_bytes(), path, Path(sys.path[0])))
@@ -85,6 +95,17 @@ def _start(script: str, args: list[str], is_module: bool) -> None:
         runpy.run_module(script, run_name="__main__", alter_sys=True)
     else:
         runpy.run_path(script, run_name="__main__")
+
+
+def _unimported_file(name: str) -> str:
+    """Finds a module without running the packages around it, whose language is not yet known."""
+    folders, file = sys.path, ""
+    for part in [*name.split("."), "__main__"]:
+        spec = PathFinder.find_spec(part, folders)
+        if spec is None:
+            break
+        folders, file = list(spec.submodule_search_locations or []), spec.origin or ""
+    return file
 
 
 def _module_file(name: str) -> str:

@@ -2,18 +2,20 @@
 
 from oarlock import settings
 from oarlock.legacy import alias, children, mends
+from oarlock.legacy.python2 import loading
 
 
 def install(*, release: str | None = None, device: str | None = None, mend: bool = False) -> None:
     """Makes `import paddle` give oarlock, here and in child processes, even if Paddle itself is installed.
 
     Call it before anything imports `paddle`. `release` and `device` are as for `oarlock.configure`. With `mend`, it
-    also restores names such as `np.int` and `collections.Sequence`, as `oarlock run` does.
+    also restores names such as `np.int` and `collections.Sequence` and imports Python 2, as `oarlock run` does.
     """
     settings.configure(release=release, device=device)
     alias.install()
     if mend:
         mends.install()
+        loading.install()
     children.inherit(mend)
 
 

@@ -42,9 +42,18 @@ def _imports_paddle(nodes: list[ast.AST]) -> bool:
 
 def _nodes(source: bytes) -> list[ast.AST]:
     try:
-        return list(ast.walk(ast.parse(source)))
+        return list(ast.walk(_tree(source)))
     except (SyntaxError, ValueError):
         return []  # running it will say what is wrong
+
+
+def _tree(source: bytes) -> ast.AST:
+    try:
+        return ast.parse(source)
+    except SyntaxError:
+        from oarlock.legacy.python2.translation import parse
+
+        return parse(source, "<guess>")
 
 
 def _dotted_names(node: ast.AST) -> list[str]:

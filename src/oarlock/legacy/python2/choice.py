@@ -1,0 +1,115 @@
+"""Decides which sources are Python 2. The translator is loaded only for one that may be."""
+
+import functools
+import os
+import re
+import sys
+import sysconfig
+import warnings
+from pathlib import Path
+from types import CodeType
+
+from oarlock import settings
+from oarlock.errors import is_internal
+
+
+def is_local(path: str, module: str = "") -> bool:
+    """Whether the file is the program's own, and not installed."""
+    file = Path(os.path.realpath(path))
+    if is_internal(path) or {"site-packages", "dist-packages"}.intersection(file.parts):
+        return False
+    depth = module.count(".") + (file.stem == "__init__")
+    is_installed = bool(module) and depth < len(file.parents) and _holds_distributions(file.parents[depth], module)
+    return not is_installed and not any(map(file.is_relative_to, _python_folders()))
+
+
+@functools.cache
+def _python_folders() -> list[str]:
+    return [os.path.realpath(sysconfig.get_path(name)) for name in ("stdlib", "scripts")]
+
+
+def _holds_distributions(folder: Path, module: str) -> bool:
+    return module.partition(".")[0] in _installed_in(folder)
+
+
+@functools.cache
+def _installed_in(folder: Path) -> set[str]:
+    """What `pip install --target` has put there."""
+    records = (record.read_text("utf-8", "replace") for record in folder.glob("*.dist-info/RECORD"))
+    return {name for record in records for name in re.findall(r"^\w+", record, re.MULTILINE)}
+
+
+def python3_error(source: bytes, path: str) -> SyntaxError | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            compile(source, path, "exec", dont_inherit=True)
+    except SyntaxError as error:
+        return error
+    except ValueError:  # a null byte, which no Python takes
+        pass
+    return None
+
+
+@functools.lru_cache(maxsize=2)  # a script is looked at, and then run
+def translated(source: bytes, path: str) -> CodeType | SyntaxError:
+    from oarlock.legacy.python2.translation import translate
+
+    try:
+        return translate(source, path)
+    except SyntaxError as error:
+        return error
+
+
+def rescued(source: bytes, path: str, error: SyntaxError) -> CodeType | None:
+    """The code of a source that Python 3 refuses with `error`, if it is Python 2."""
+    if re.match(rb"#!.*python3", source):
+        return None
+    code = translated(source, path)
+    if isinstance(code, CodeType):
+        return code
+    # Python 3 stops at the first print statement, which would hide a mistake further down.
+    if (code.lineno or 0) > (error.lineno or 0):
+        say(f"{_shown(path)} is not Python 2 either: line {code.lineno}: {code.msg}")
+    return None
+
+
+def choose_for_script(path: str, chosen: int | None) -> None:
+    """Settles the language of the program that this script starts. `chosen` is the user's flag."""
+    settings.switch(settings.current()._replace(python=chosen))
+    if chosen == 3 or not (os.path.isfile(path) and is_local(path)):
+        return
+    source = Path(path).read_bytes()
+    if chosen == 2:
+        if isinstance(code := translated(source, path), SyntaxError):
+            raise code.with_traceback(None)
+    elif (error := python3_error(source, path)) and rescued(source, path, error):
+        say(f"running {_shown(path)} as Python 2{_because(error)}")
+        settings.switch(settings.current()._replace(python=2))
+
+
+_advised = False
+
+
+def advise_flag(path: str, error: SyntaxError) -> None:
+    """Says once that a Python 2 module has turned up in a program that was taken for Python 3."""
+    global _advised
+    if not _advised:
+        _advised = True
+        say(
+            f"importing {_shown(path)} as Python 2{_because(error)}. "
+            "If the script is Python 2 too, it needs `oarlock run --python2`."
+        )
+
+
+def _because(error: SyntaxError) -> str:
+    return f", because line {error.lineno} is not Python 3" if error.lineno else ""
+
+
+def _shown(path: str) -> str:
+    return path.removeprefix(os.getcwd() + os.sep)
+
+
+@functools.cache
+def say(message: str) -> None:
+    print(f"oarlock: {message}", file=sys.stderr)

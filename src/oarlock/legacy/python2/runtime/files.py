@@ -1,0 +1,133 @@
+"""Python 2's files, which took and gave text and binary data alike, whatever their mode."""
+
+import contextlib
+import io
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from oarlock.legacy.python2.runtime.strings import Binary, by_content, to_bytes, to_str, to_text
+
+
+class File(io.BufferedIOBase):
+    """To libraries it is a binary file that also takes text, and iterates over lines of text.
+
+    Translated code reads it, and any other binary stream, through `read` and `readline` below.
+    """
+
+    softspace = False
+
+    def __init__(self, name: Any, mode: str = "r", buffering: int = -1) -> None:
+        self._stream: Any = io.BytesIO()  # for `close`, should the file not open
+        self._stream = open(name, binary_mode(mode), buffering if buffering > 1 else -1)  # noqa: SIM115
+        self._flushes = buffering in (0, 1)
+        self.mode = mode
+        if "U" in mode:
+            with self._stream as stream:
+                self._stream = io.BytesIO(stream.read().replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+            self.name = name
+
+    @classmethod
+    def around(cls, stream: Any) -> Any:
+        file = cls.__new__(cls)
+        file._stream, file._flushes = stream, False
+        return file
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(f"'file' object has no attribute '{name}'")
+        return getattr(self._stream, name)
+
+    def __next__(self) -> Any:
+        if line := self._stream.readline():
+            return line.decode("utf-8", "surrogateescape")
+        raise StopIteration
+
+    def write(self, data: Any) -> int:
+        count = self._stream.write(to_bytes(data))
+        if self._flushes:
+            self._stream.flush()
+        return count
+
+    @property
+    def closed(self) -> bool:
+        return self._stream.closed
+
+
+def _forwarded(name: str) -> Callable[..., Any]:
+    return lambda self, *args: getattr(self._stream, name)(*args)
+
+
+_FORWARDED = (
+    "close", "fileno", "flush", "isatty", "read", "read1", "readable", "readinto", "readline", "seek", "seekable",
+    "tell", "truncate", "writable",
+)  # fmt: skip
+for _name in _FORWARDED:
+    setattr(File, _name, _forwarded(_name))
+
+
+def binary_mode(mode: str) -> str:
+    """Only the first letter and a plus counted, so "rw" reads."""
+    return mode[:1].replace("U", "r") + "+" * ("+" in mode) + "b"
+
+
+def opening(opener: Callable[..., Any]) -> Callable[..., Any]:
+    """For functions such as `gzip.open`, whose second parameter is the mode."""
+
+    def opened(filename: Any = None, mode: str | None = None, *args: Any, **keywords: Any) -> Any:
+        if keywords.pop("encoding", None):
+            raise TypeError("Python 2 opens files with no encoding")
+        return File.around(opener(filename, *([binary_mode(mode)] if mode else []), *args, **keywords))
+
+    return opened
+
+
+def read(stream: Any, size: int | None = -1) -> Any:
+    """A count of bytes is a sign of binary data."""
+    return by_content(stream.read()) if size is None or size < 0 else Binary(stream.read(size))
+
+
+def readline(stream: Any, *size: int) -> str:
+    return to_text(stream.readline(*size))
+
+
+def readlines(stream: Any, *hint: int) -> list[str]:
+    return list(map(to_text, stream.readlines(*hint)))
+
+
+def write(stream: Any, data: Any) -> None:
+    if getattr(stream, "softspace", False):
+        stream.softspace = False
+    stream.write(to_text(data) if isinstance(stream, io.TextIOBase) else to_bytes(data))
+
+
+def writelines(stream: Any, lines: Iterable[Any]) -> None:
+    for line in lines:
+        write(stream, line)
+
+
+def print_statement(ends_line: bool, file: Any, *values: Any) -> None:
+    file = sys.stdout if file is None else file
+    put = (lambda text: write(file, text)) if isinstance(file, io.IOBase) else file.write
+    for value in values:
+        if getattr(file, "softspace", False):
+            put(" ")
+        put(text := to_str(value))
+        _owe_space(file, not (isinstance(value, str) and text.endswith(tuple("\t\n\v\f\r"))))
+    if ends_line:
+        put("\n")
+        _owe_space(file, False)
+
+
+def _owe_space(file: Any, owes: bool) -> None:
+    with contextlib.suppress(AttributeError):
+        file.softspace = owes
+
+
+def end_printed_line() -> None:
+    if getattr(sys.stdout, "softspace", False) and not getattr(sys.stdout, "closed", False):
+        print_statement(True, None)
+
+
+def print_function(*values: Any, **keywords: Any) -> None:
+    print(*map(to_str, values), **keywords)

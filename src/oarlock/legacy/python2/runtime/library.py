@@ -1,0 +1,245 @@
+"""The modules that Python 3 renamed or changed. Translated code gets a view of each, and the real one is untouched."""
+
+import collections
+import functools
+import importlib
+import io
+import itertools
+import sys
+from collections.abc import Callable
+from types import BuiltinFunctionType, ModuleType
+from typing import Any
+
+from oarlock.legacy.python2.runtime import numbers, pickles
+from oarlock.legacy.python2.runtime.files import File, binary_mode, opening
+from oarlock.legacy.python2.runtime.strings import binary, by_content, on_bytes, to_bytes, to_text
+
+# The modules that now hold each one's names.
+_MOVED = {
+    "BaseHTTPServer": "http.server",
+    "ConfigParser": "configparser",
+    "Cookie": "http.cookies",
+    "HTMLParser": "html.parser",
+    "Queue": "queue",
+    "SimpleHTTPServer": "http.server",
+    "SimpleXMLRPCServer": "xmlrpc.server",
+    "SocketServer": "socketserver",
+    "StringIO": "io",
+    "Tkinter": "tkinter",
+    "UserDict": "collections",
+    "UserList": "collections",
+    "UserString": "collections",
+    "cPickle": "pickle",
+    "cStringIO": "io",
+    "commands": "subprocess",
+    "cookielib": "http.cookiejar",
+    "copy_reg": "copyreg",
+    "exceptions": "builtins",
+    "htmlentitydefs": "html.entities",
+    "httplib": "http.client",
+    "md5": "hashlib",
+    "thread": "_thread",
+    "urllib": "urllib urllib.request urllib.parse urllib.error",
+    "urllib2": "urllib.request urllib.error urllib.parse",
+    "urlparse": "urllib.parse",
+    "xmlrpclib": "xmlrpc.client",
+}
+
+
+class _View(ModuleType):
+    __slots__ = ("_modules",)
+
+    def __init__(self, name: str, modules: list[ModuleType], changed: dict[str, Any]) -> None:
+        super().__init__(name, modules[0].__doc__)
+        object.__setattr__(self, "_modules", modules)
+        vars(self).update(changed, __spec__=modules[0].__spec__)
+
+    def __getattr__(self, name: str) -> Any:
+        for module in self._modules:
+            if name == "__all__":
+                public = getattr(module, name, None) or vars(module)
+                return [each for each in {*public, *vars(self)} if not each.startswith("_")]
+            if hasattr(module, name):
+                if isinstance(value := getattr(module, name), BuiltinFunctionType):
+                    vars(self)[name] = value  # for speed; the others, such as sys.stdout, may change
+                return value
+        raise AttributeError(f"module '{self.__name__}' has no attribute '{name}'")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        vars(self).pop(name, None)
+        setattr(self._modules[0], name, value)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*vars(self), *(name for module in self._modules for name in dir(module))})
+
+
+class StringIO(io.BytesIO):
+    def __init__(self, buf: Any = b"") -> None:
+        super().__init__(to_bytes(buf))
+
+    def __next__(self) -> Any:
+        return to_text(super().__next__())
+
+    def write(self, data: Any) -> int:
+        return super().write(to_bytes(data))
+
+
+def _on_bytes(module: Any, names: str, result: Callable[[Any], Any] = by_content) -> dict[str, Any]:
+    return {name: on_bytes(getattr(module, name), result) for name in names.split()}
+
+
+def _as_files(module: Any, *names: str) -> dict[str, Any]:
+    def wrap(opener: Any) -> Any:
+        return lambda *args, **keywords: File.around(opener(*args, **keywords))
+
+    return {name: wrap(getattr(module, name)) for name in names}
+
+
+class _Hash:
+    def __init__(self, real: Any) -> None:
+        self._real = real
+        self.update, self.digest = on_bytes(real.update), on_bytes(real.digest, binary)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+
+def _hashlib(hashlib: Any) -> dict[str, Any]:
+    return _on_bytes(hashlib, "md5 sha1 sha224 sha256 sha384 sha512", _Hash)
+
+
+def _struct(struct: Any) -> dict[str, Any]:
+    unpacking = _on_bytes(struct, "unpack unpack_from", lambda values: tuple(map(by_content, values)))
+    return unpacking | _on_bytes(struct, "pack", binary)
+
+
+def _string(string: Any) -> dict[str, Any]:
+    def function(name: str) -> Callable[..., Any]:
+        return lambda text, *args: getattr(text, name)(*args)
+
+    methods = "capitalize count find index ljust lower lstrip replace rfind rjust rstrip split strip upper zfill"
+    return {
+        **{name: function(name) for name in methods.split()},
+        **{name: getattr(string, f"ascii_{name}") for name in ("letters", "lowercase", "uppercase")},
+        "atof": float,
+        "atoi": int,
+        "atol": int,
+        "join": lambda words, sep=" ": sep.join(words),
+        "maketrans": on_bytes(bytes.maketrans, binary),
+    }
+
+
+def _types(types: Any) -> dict[str, Any]:
+    kinds = {"Boolean": bool, "Dict": dict, "Dictionary": dict, "Float": float, "Int": int, "List": list, "Long": int}
+    kinds |= {"String": str, "Tuple": tuple, "Type": type, "Class": type, "Unicode": str}
+    return {f"{name}Type": kind for name, kind in kinds.items()} | {"StringTypes": (str, bytes)}
+
+
+def _codecs(codecs: Any) -> dict[str, Any]:
+    def over_bytes(find: Callable[[str], Any]) -> Callable[[str], Any]:
+        return lambda encoding: lambda stream, *args: find(encoding)(getattr(stream, "buffer", stream), *args)
+
+    return {"getreader": over_bytes(codecs.getreader), "getwriter": over_bytes(codecs.getwriter)}
+
+
+def _json(json: Any) -> dict[str, Any]:
+    def loads(text: Any, encoding: str | None = None, **keywords: Any) -> Any:
+        return json.loads(to_bytes(text).decode(encoding or "utf-8"), **keywords)
+
+    def load(file: Any, encoding: str | None = None, **keywords: Any) -> Any:
+        return loads(file.read(), encoding, **keywords)
+
+    return {"loads": loads, "load": load}
+
+
+def _config_parser(configparser: Any) -> dict[str, Any]:
+    def lenient(base: Any) -> type:
+        options = functools.partialmethod(base.__init__, strict=False, inline_comment_prefixes=(";",))
+        return type(base.__name__, (base,), {"__init__": options, "readfp": base.read_file})
+
+    parser = lenient(configparser.ConfigParser)
+    return {
+        "ConfigParser": parser,
+        "SafeConfigParser": parser,
+        "RawConfigParser": lenient(configparser.RawConfigParser),
+    }
+
+
+def _subprocess(subprocess: Any) -> dict[str, Any]:
+    class Popen(subprocess.Popen):
+        def __init__(self, *args: Any, **keywords: Any) -> None:
+            super().__init__(*args, **keywords)
+            for name in ("stdout", "stderr"):
+                if isinstance(pipe := getattr(self, name), (io.BufferedIOBase, io.RawIOBase)):
+                    setattr(self, name, File.around(pipe))
+
+    return {"Popen": Popen, "check_output": lambda *args, **kw: by_content(subprocess.check_output(*args, **kw))}
+
+
+def _six(six: Any) -> dict[str, Any]:
+    return {"b": str, "moves": view("six.moves")}
+
+
+def _six_moves(moves: Any) -> dict[str, Any]:
+    return {"cPickle": view("cPickle")}
+
+
+def _pickle(pickle: Any) -> dict[str, Any]:
+    return {"load": pickles.load, "loads": pickles.loads, "dumps": pickles.dumps}
+
+
+_CHANGED: dict[str, Callable[[Any], dict[str, Any]]] = {
+    "ConfigParser": _config_parser,
+    "StringIO": lambda _: {"StringIO": StringIO},
+    "UserDict": lambda _: {"IterableUserDict": collections.UserDict, "DictMixin": collections.abc.MutableMapping},
+    "base64": lambda base64: {
+        **_on_bytes(base64, "b64encode b64decode urlsafe_b64encode urlsafe_b64decode"),
+        "encodestring": on_bytes(base64.encodebytes),
+        "decodestring": on_bytes(base64.decodebytes),
+    },
+    "binascii": lambda binascii: _on_bytes(binascii, "a2b_hex b2a_hex crc32 hexlify unhexlify"),
+    "bz2": lambda bz2: {"BZ2File": opening(bz2.BZ2File), **_on_bytes(bz2, "compress decompress")},
+    "cPickle": _pickle,
+    "cStringIO": lambda _: {"StringIO": StringIO},
+    "codecs": _codecs,
+    "gzip": lambda gzip: {"open": opening(gzip.open), "GzipFile": opening(gzip.GzipFile)},
+    "hashlib": _hashlib,
+    "io": lambda _: {"BytesIO": StringIO},
+    "itertools": lambda _: {
+        "imap": map,
+        "izip": zip,
+        "ifilter": filter,
+        "ifilterfalse": itertools.filterfalse,
+        "izip_longest": itertools.zip_longest,
+    },
+    "json": _json,
+    "math": lambda _: {"floor": numbers.floor, "ceil": numbers.ceil},
+    "md5": lambda hashlib: dict.fromkeys(("md5", "new"), _hashlib(hashlib)["md5"]),
+    "operator": lambda _: {"div": numbers.divide, "idiv": numbers.divide_in_place},
+    "os": lambda os: {"fdopen": File, "getcwdu": os.getcwd, "write": on_bytes(os.write)},
+    "pickle": _pickle,
+    "six": _six,
+    "six.moves": _six_moves,
+    "string": _string,
+    "struct": _struct,
+    "subprocess": _subprocess,
+    "sys": lambda _: {"maxint": sys.maxsize, "setdefaultencoding": lambda name: None, "exc_clear": lambda: None},
+    "tempfile": lambda tempfile: {
+        name: lambda mode="w+", *args, _make=make, **keywords: _make(binary_mode(mode), *args, **keywords)
+        for name, make in _as_files(tempfile, "NamedTemporaryFile", "TemporaryFile").items()
+    },
+    "types": _types,
+    "zlib": lambda zlib: _on_bytes(zlib, "adler32 compress crc32 decompress"),
+}
+VIEWED = frozenset({*_MOVED, *_CHANGED})
+
+
+@functools.cache
+def view(name: str) -> ModuleType:
+    modules = [importlib.import_module(each) for each in _MOVED.get(name, name).split()]
+    return _View(name, modules, _CHANGED[name](modules[0]) if name in _CHANGED else {})
+
+
+def reload(module: ModuleType) -> ModuleType:
+    """`reload(sys)` served only to bring back `setdefaultencoding`."""
+    return module if isinstance(module, _View) else importlib.reload(module)

@@ -1,0 +1,66 @@
+"""Loads pickles, Python 2's among them, with their byte strings as `strings` has them."""
+
+import datetime
+import io
+import pickle
+from typing import Any
+
+from oarlock.legacy.python2.runtime.strings import Binary, by_content, to_bytes
+
+_STEPS: dict[int, Any] = pickle._Unpickler.dispatch
+
+
+class _Unpickler(pickle._Unpickler):
+    """The C unpickler has one encoding for all strings, and so cannot tell a word from the contents of an array."""
+
+    dispatch: Any = dict(_STEPS)  # noqa: RUF012
+    stack: list[Any]
+
+    def _decode_string(self, value: bytes) -> Any:
+        return by_content(value)
+
+    def _reduce(self) -> None:
+        maker, args = self.stack[-2:]
+        is_time = maker in (datetime.date, datetime.time, datetime.datetime)
+        if is_time or (getattr(maker, "__name__", "") == "scalar" and maker.__module__.startswith("numpy")):
+            self.stack[-1] = tuple(map(_plain, args))
+        _STEPS[pickle.REDUCE[0]](self)
+
+    def _build(self) -> None:
+        instance, state = self.stack[-2:]
+        if hasattr(instance, "__array_interface__") and isinstance(state, tuple):
+            self.stack[-1] = tuple(map(_plain, state))
+        _STEPS[pickle.BUILD[0]](self)
+
+    dispatch[pickle.REDUCE[0]], dispatch[pickle.BUILD[0]] = _reduce, _build
+
+
+def _plain(value: Any) -> Any:
+    return bytes(memoryview(value)) if isinstance(value, Binary) else to_bytes(value)
+
+
+def load(file: Any, encoding: str | None = None) -> Any:
+    """`encoding` is what a program for both Pythons passes in order to get Python 2's strings; it gets them anyway."""
+    file = file.buffer if isinstance(file, io.TextIOWrapper) else file
+    if isinstance(file, io.BufferedIOBase) and _can_rewind(file):
+        start = file.tell()
+        try:
+            return pickle.load(file)  # many times faster, and right if every string is ASCII
+        except UnicodeDecodeError:
+            file.seek(start)
+    return _Unpickler(file).load()
+
+
+def _can_rewind(file: Any) -> bool:
+    try:
+        return file.seekable()
+    except AttributeError:  # a member of a tar that is read as a stream
+        return False
+
+
+def loads(data: Any, encoding: str | None = None) -> Any:
+    return load(io.BytesIO(to_bytes(data)))
+
+
+def dumps(obj: Any, protocol: int | None = None) -> Binary:
+    return Binary(pickle.dumps(obj, protocol))
