@@ -10,7 +10,7 @@ demo: $(VENV)/.ready
 	$(BIN)/oarlock run examples/digits.py
 
 test: $(VENV)/.ready
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 lint: $(VENV)/.ready
 	$(BIN)/ruff check

@@ -302,9 +302,17 @@ def parallel_executor():
 
 @scenario()
 def strategy_defaults():
+    added_in_2x = [
+        "allow_cuda_graph_capture",
+        "bkcl_comm_num",
+        "enable_addto",
+        "fix_op_run_order",
+        "fuse_bn_add_act_ops",
+        "fuse_gemm_epilogue",
+    ]
     for strategy in (fluid.BuildStrategy(), fluid.ExecutionStrategy()):
         values = {name: getattr(strategy, name) for name in dir(strategy) if name.islower() and name[0] != "_"}
-        yield {name: str(value) for name, value in values.items()}
+        yield {name: str(value) for name, value in values.items() if name not in added_in_2x}
 
 
 if __name__ == "__main__":

@@ -11,8 +11,10 @@ CHANCES, TRUTHS = rand(3, 4, low=0.1, high=0.9), constant(rand(3, 4, low=0.0))
 def tree_conv(other, *args, smooth=False, **options):
     """Paddle's gradient is the derivative only for one output, and it leaves the rows of padding unset."""
 
+    layer = (L if hasattr(L, "tree_conv") else fluid.contrib.layers).tree_conv
+
     def build(nodes, edges):
-        out = (L if hasattr(L, "tree_conv") else fluid.contrib.layers).tree_conv(nodes, edges, *args, **options)
+        out = layer(nodes, edges, *args, **options)
         return out if other is FULL else out[:, :3]
 
     return Sample(build, rand(2, 6, 3), ints(TREE, other, dtype="int32"), grad=other is FULL, smooth=smooth)
