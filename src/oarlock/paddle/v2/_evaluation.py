@@ -22,28 +22,38 @@ class Evaluator(NamedTuple):
     inputs: list[LayerOutput]
     measure: Callable[..., Sequence[Variable]]  # called with a Signal for each input
     tally: Callable[[], Tally]
+    prints: bool = False
 
 
-def evaluate(name: str, inputs: Any, measure: Callable[..., Sequence[Variable]], tally: Callable[[], Tally]) -> None:
+def evaluate(
+    name: str, inputs: Any, measure: Callable[..., Sequence[Variable]], tally: Callable[[], Tally], prints: bool = False
+) -> None:
     """It will run in every network that has all its inputs."""
-    graph().evaluators.append(Evaluator(name, layers_in(inputs), measure, tally))
+    graph().evaluators.append(Evaluator(name, layers_in(inputs), measure, tally, prints))
 
 
 class Tallies:
-    """A tally for each of a network's evaluators. A batch that is given at once is counted only if it is asked for."""
+    """A tally for each of a network's evaluators.
+
+    A batch that is given at once is counted only if it is asked for, and is not printed, since its pass has done that.
+    """
 
     def __init__(self, evaluators: Sequence[Evaluator], batch: Sequence[Sequence[Any]] = ()) -> None:
-        self._tallies, self._batch = [(each.name, each.tally()) for each in evaluators], batch
+        self._tallies = [
+            (at, each.name, each.tally()) for at, each in enumerate(evaluators) if not (batch and each.prints)
+        ]
+        self._batch = batch
 
     def add(self, measured: Sequence[Sequence[Any]]) -> None:
-        for (_, tally), each in zip(self._tallies, measured):
-            tally.add(*each)
+        for position, _, tally in self._tallies:
+            tally.add(*measured[position])
 
     def metrics(self) -> dict[str, float]:
         """Of evaluators with the same name, the first shows."""
-        self.add(self._batch)
+        if self._batch:
+            self.add(self._batch)
         self._batch = ()
         found: dict[str, float] = {}
-        for name, tally in self._tallies:
+        for _, name, tally in self._tallies:
             found |= {key: float(each) for key, each in tally.metrics(name).items() if key not in found}
         return found

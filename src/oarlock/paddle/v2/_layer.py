@@ -36,7 +36,8 @@ class LayerOutput:
     bias: Weight | None = None
     adds_bias = False  # false if the formula sees to it
     applies_activation = False  # true if the formula does, as a recurrence's must
-    recorded_size = 0  # what the ModelConfig has, where that is not `size`
+    shows_gradient = False  # true if a gradient_printer watches it
+    recorded_size: int | None = None  # what the ModelConfig has, where that is not `size`
     height = width = 0
     depth = 1
 

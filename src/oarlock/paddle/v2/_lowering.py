@@ -43,6 +43,8 @@ class Lowering:
         self.program = Program()
         self.losses: list[Variable] = []  # the gradient is that of the sum of all their elements
         self.planned: set[LayerOutput] = set()  # a group computes only those of its outputs that are here
+        self.shown: dict[str, str] = {}  # for a layer that shows its gradient, its variable before the activation
+        self.gradients: dict[str, Variable] = {}  # by variable, once the costs have been differentiated
         self._names = unique_name.UniqueNameGenerator("@")  # no layer's name starts like this
 
     @contextlib.contextmanager
@@ -119,6 +121,9 @@ class Lowering:
             if x.shape[1] != count != layer.size:
                 x = reshaped(x, 0, count, layer.size // count)
             result = becomes("elementwise_add", {"X": x, "Y": self.variable_of(layer.bias)}, axis=1)
+        if layer.shows_gradient and self.training and result.value is not None:
+            result = becomes("assign", {"X": result.value})
+            self.shown[layer.full_name] = result.numbers.name
         if layer.activation and layer.activation.name and not layer.applies_activation:
             result = dataclasses.replace(result, value=activated(layer.activation.name, result, self.training))
         if rate := layer.options.get("drop_rate"):

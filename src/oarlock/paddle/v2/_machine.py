@@ -101,9 +101,9 @@ class Machine:
             by_name = {layer.full_name: signal for layer, signal in signals.items()}
             names = [*(each.full_name for each in self.topology.outputs), *self._watched]
             outputs = [fields_of(by_name[name]) for name in names]
-            measured = [[x.name for x in each.measure(*map(signals.get, each.inputs))] for each in self.evaluators]
             loss = lowering.total_loss()
-            found = {} if loss is None else differentiate([loss], [None])
+            found = lowering.gradients = {} if loss is None else differentiate([loss], [None])
+            measured = [[x.name for x in each.measure(*map(signals.get, each.inputs))] for each in self.evaluators]
             configs = [each for each in self.topology.proto().parameters if each.name in found]
             gradients = {each.name: _fetched(found[each.name], each.sparse_update) for each in configs}
         return Built(lowering.program, outputs, measured, gradients)

@@ -82,6 +82,12 @@ class Signal:
             raise ArgumentError(f"'{self.origin}' holds numbers, but ids are needed, such as an integer_value gives")
         return self.ids
 
+    @cached_property
+    def listed(self) -> Variable:
+        """Sparse rows as dense ones that count how often each column is listed, whatever its value."""
+        assert self.sparse
+        return _densified(self.sparse._replace(values=None))
+
     def image(self, channels: int, *extent: int) -> Variable:
         """An image that already has these channels keeps its own extent, which may be known only at run time."""
         if self.value is not None and len(self.value.shape) == len(extent) + 2 and self.value.shape[1] == channels:

@@ -97,7 +97,7 @@ def _config(layer: LayerOutput) -> Any:
     config = v2_messages().LayerConfig(
         name=layer.full_name,
         type=layer.layer_type,
-        size=layer.recorded_size or layer.size,
+        size=layer.size if layer.recorded_size is None else layer.recorded_size,
         active_type=layer.activation.name if layer.activation else "",
         bias_parameter_name=layer.bias and layer.bias.name,
         drop_rate=layer.options.get("drop_rate"),

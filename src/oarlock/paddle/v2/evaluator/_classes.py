@@ -1,34 +1,52 @@
 """Metrics of a classifier."""
 
 import functools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from oarlock.errors import ArgumentError, RunError
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._arguments import real
 from oarlock.paddle.v2._evaluation import evaluate
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import LayerOutput
+from oarlock.paddle.v2._layer import LayerOutput, one_layer
 from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2.data_type import DataType, whole_number
+from oarlock.paddle.v2.evaluator._rows import Mean, columns_of, with_weight
 
-__all__ = ["classification_error"]
+__all__ = ["classification_error", "precision_recall"]
 
 
-class _Errors:
-    def __init__(self, top_k: int) -> None:
-        self._top_k, self._wrong, self._total = top_k, 0.0, 0.0
+def _is_sparse(label: LayerOutput) -> bool:
+    return getattr(label.data_type, "type", None) in (DataType.SparseNonValue, DataType.SparseValue)
 
-    def add(self, scores: Any, labels: Any, weights: Any = None) -> None:
-        scores, labels = np.array(scores), np.array(labels)
-        if self._top_k == 1:
-            wrong = scores.argmax(1) != labels.ravel()
-        else:
-            wrong = (np.argsort(-scores, 1, kind="stable")[:, : self._top_k] != labels).all(1)
-        weights = np.ones(len(wrong)) if weights is None else np.array(weights).ravel()
-        self._wrong, self._total = self._wrong + weights @ wrong, self._total + weights.sum()
 
-    def metrics(self, name: str) -> dict[str, float]:
-        return {name: self._wrong / self._total if self._total else 0.0}
+def measure_classes(x: Signal, y: Signal, *weights: Signal) -> list[Variable]:
+    targets = y.ids if y.ids is not None else y.listed if y.sparse else y.rows
+    if y.ids is None and targets.shape[1] != x.rows.shape[1]:
+        raise ArgumentError(f"'{x.origin}' scores {x.rows.shape[1]} classes, but '{y.origin}' has {targets.shape[1]}")
+    return [x.rows, targets, *(each.rows for each in weights)]
+
+
+def errors_in_rows(input: Any, label: Any, top_k: Any, threshold: Any) -> Callable[..., np.ndarray]:
+    """The function takes the first two things that `measure_classes` gives."""
+    best = 1 if top_k is None else whole_number("top_k", top_k)
+    if not 1 <= best <= one_layer(input).size:
+        raise ArgumentError(f"top_k must be from 1 to the size {input.size}, but got {top_k}")
+    limit, is_sparse = 0.5 if threshold is None else real("threshold", threshold), _is_sparse(one_layer(label))
+
+    def errors(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        if is_sparse:
+            return ((scores >= limit) != (labels > 0)).mean(1)
+        if labels.dtype.kind == "f":
+            return ((scores > limit) != (labels > limit)).sum(1)
+        if best == 1:
+            return scores.argmax(1) != labels.ravel()
+        return (np.argsort(-scores, 1, kind="stable")[:, :best] != labels).all(1)
+
+    return errors
 
 
 def classification_error(
@@ -39,8 +57,79 @@ def classification_error(
     top_k: int | None = None,
     threshold: float | None = None,
 ) -> None:
-    def measure(x: Signal, y: Signal, *weights: Signal) -> list[Variable]:
-        return [x.rows, y.labels, *(each.rows for each in weights)]
+    """The mean error of a row. For an id, it is 1 unless that is among the `top_k` columns, even if there is only one.
 
-    inputs = [input, label] if weight is None else [input, label, weight]
-    evaluate(name_for(name, "classification_error_evaluator"), inputs, measure, functools.partial(_Errors, top_k or 1))
+    For other labels each column is compared with `threshold`. A row's error is then the share of wrong columns if the
+    label is sparse, and their count if it is dense.
+    """
+    tally = functools.partial(Mean, errors_in_rows(input, label, top_k, threshold), 2)
+    inputs = with_weight([input, label], weight)
+    evaluate(name_for(name, "classification_error_evaluator"), inputs, measure_classes, tally)
+
+
+class _Scores(NamedTuple):
+    precision: float
+    recall: float
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.precision * self.recall / ((self.precision + self.recall) or 1)
+
+    def named(self, prefix: str, recall: str = "recall") -> dict[str, float]:
+        return {f"{prefix}precision": self.precision, f"{prefix}{recall}": self.recall, f"{prefix}F1-score": self.f1}
+
+
+class _Confusion:
+    def __init__(self, classes: int, positive: int, many_labels: bool) -> None:
+        self._classes, self._positive, self._many_labels = classes, positive, many_labels
+        self._counts = np.zeros((3, classes))  # right, predicted and true
+
+    def add(self, *measured: Any) -> None:
+        scores, labels, weights = columns_of(measured, 2)
+        if self._many_labels:
+            predicted, true = scores >= 0.5, labels > 0
+            self._counts += [weights @ each for each in (predicted & true, predicted, true)]
+            return
+        predicted, true = scores.argmax(1), labels.ravel()
+        if (outside := true[(true < 0) | (true >= self._classes)]).size:
+            raise RunError(f"precision_recall got the label {outside[0]}, which is outside 0 to {self._classes - 1}")
+        counted = (true, weights * (predicted == true)), (predicted, weights), (true, weights)
+        self._counts += [np.bincount(*each, self._classes) for each in counted]
+
+    def metrics(self, name: str) -> dict[str, float]:
+        if self._positive >= 0:
+            return _scores(self._counts[:, [self._positive]]).named(f"{name}.", "recal")
+        macro, micro = _scores(self._counts), _scores(self._counts.sum(1, keepdims=True))
+        found = macro.named(f"{name}.", "recal") | macro.named(f"{name}.macro-average-")
+        if self._many_labels:
+            return found | micro.named(f"{name}.micro-average-")
+        return found | {f"{name}.micro-average-precision": micro.precision}
+
+
+def _scores(counts: np.ndarray) -> _Scores:
+    """The mean over the columns. Of no cases, all are right."""
+    right, cases = counts[0], counts[1:]
+    return _Scores(*np.divide(right, cases, out=np.ones_like(cases), where=cases > 0).mean(1))
+
+
+def precision_recall(
+    input: LayerOutput,
+    label: LayerOutput,
+    positive_label: int | None = None,
+    weight: LayerOutput | None = None,
+    name: str | None = None,
+) -> None:
+    """The label is an id, or a sparse set whose classes count as predicted from 0.5. `recal` is v2's spelling.
+
+    Differs: Without `positive_label`, `precision`, `recal` and `F1-score` are the macro averages; v2 left them unset.
+    """
+    inputs = with_weight([input, label], weight)
+    positive = -1 if positive_label is None else whole_number("positive_label", positive_label)
+    if not -1 <= positive < input.size:
+        raise ArgumentError(f"positive_label must be from 0 to {input.size - 1}, but got {positive_label}")
+
+    def measure(x: Signal, y: Signal, *weights: Signal) -> list[Variable]:
+        return measure_classes(x, y, *weights) if y.sparse else [x.rows, y.labels, *(each.rows for each in weights)]
+
+    tally = functools.partial(_Confusion, input.size, positive, _is_sparse(label))
+    evaluate(name_for(name, "precision_recall_evaluator"), inputs, measure, tally)

@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.errors import ArgumentError, RunError
+from oarlock.errors import RunError
 from oarlock.ir.variable import Variable
-from oarlock.paddle.v2._layer import LayerOutput, layers_in, one_layer
+from oarlock.paddle.v2._arguments import one_column
+from oarlock.paddle.v2._layer import LayerOutput, layers_in
 from oarlock.paddle.v2._signal import Signal
 
 
 def with_weight(inputs: list[Any], weight: Any) -> list[LayerOutput]:
-    if weight is not None and one_layer(weight).size != 1:
-        raise ArgumentError(f"weight must have size 1, but '{weight.name}' has {weight.size}")
-    return layers_in(inputs if weight is None else [*inputs, weight])
+    return layers_in(inputs if weight is None else [*inputs, one_column("weight", weight)])
 
 
 def numbers_or_ids(x: Signal) -> Variable:
@@ -42,3 +41,8 @@ class Mean:
 
     def metrics(self, name: str) -> dict[str, float]:
         return {name: self._total / self._weight if self._weight else 0.0}
+
+
+def sequences_in(measured: Any) -> list[np.ndarray]:
+    """The innermost ones."""
+    return np.split(np.array(measured), measured.lod()[-1][1:-1])

@@ -6,6 +6,7 @@ from oarlock.paddle.v2.layer._context import *
 from oarlock.paddle.v2.layer._convolution import *
 from oarlock.paddle.v2.layer._costs import *
 from oarlock.paddle.v2.layer._crf import *
+from oarlock.paddle.v2.layer._ctc import *
 from oarlock.paddle.v2.layer._data import *
 from oarlock.paddle.v2.layer._dense import *
 from oarlock.paddle.v2.layer._detection import *
@@ -23,7 +24,9 @@ from oarlock.paddle.v2.layer._mixed import *
 from oarlock.paddle.v2.layer._pairs import *
 from oarlock.paddle.v2.layer._printer import *
 from oarlock.paddle.v2.layer._projections import *
+from oarlock.paddle.v2.layer._ranking_costs import *
 from oarlock.paddle.v2.layer._recurrent import *
+from oarlock.paddle.v2.layer._regression_costs import *
 from oarlock.paddle.v2.layer._selective import *
 from oarlock.paddle.v2.layer._sequence_pools import *
 from oarlock.paddle.v2.layer._sequence_rows import *

@@ -1,61 +1,27 @@
-"""Costs with one value for each row."""
+"""The costs of a classifier."""
 
-from collections.abc import Callable
 from typing import Any
 
-from oarlock.errors import ArgumentError
+from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import Cost, Draft, LayerOutput, one_layer
+from oarlock.paddle.v2._layer import LayerOutput, one_layer
+from oarlock.paddle.v2._lowering import current, total
 from oarlock.paddle.v2._signal import Signal
-from oarlock.paddle.v2.evaluator import classification_error
+from oarlock.paddle.v2.evaluator import auc, classification_error, precision_recall
+from oarlock.paddle.v2.layer._arguments import one_column, real
+from oarlock.paddle.v2.layer._row_costs import as_numbers, row_cost, row_sums
 
-__all__ = ["classification_cost", "cross_entropy_cost", "mse_cost", "regression_cost", "square_error_cost", "sum_cost"]
+__all__ = [
+    "classification_cost",
+    "cross_entropy_cost",
+    "cross_entropy_with_selfnorm_cost",
+    "huber_classification_cost",
+    "multi_binary_label_cross_entropy_cost",
+]
 
-
-def _row_cost(
-    kind: str,
-    name: str,
-    inputs: list[Any],
-    weight: Any,
-    coeff: float,
-    layer_attr: Any,
-    formula: Callable[..., Variable],
-) -> LayerOutput:
-    if weight is not None and one_layer(weight).size != 1:
-        raise ArgumentError(f"the weight of '{name}' must have size 1, but has {weight.size}")
-
-    def weighted(*signals: Signal) -> Variable:
-        cost = formula(*signals[: len(inputs)])
-        return cost if weight is None else call("elementwise_mul", {"X": cost, "Y": signals[-1].rows})
-
-    parents = inputs if weight is None else [*inputs, weight]
-    return Draft(kind, name, parents, 1, layer_attr=layer_attr).computed_by(weighted, Cost(before=coeff))
-
-
-def _row_sums(x: Variable) -> Variable:
-    return call("reduce_sum", {"X": x}, {"dim": [1], "keep_dim": True})
-
-
-def square_error_cost(
-    input: LayerOutput,
-    label: LayerOutput,
-    weight: LayerOutput | None = None,
-    name: str | None = None,
-    coeff: float = 1.0,
-    layer_attr: Any = None,
-) -> LayerOutput:
-    def formula(x: Signal, y: Signal) -> Variable:
-        return _row_sums(call("square", {"X": call("elementwise_sub", {"X": x.rows, "Y": y.rows})}))
-
-    name = name_for(name, "square_error_cost")
-    if one_layer(input).size != one_layer(label).size:
-        raise ArgumentError(f"'{name}' compares {input.size} numbers with a label of {label.size}")
-    return _row_cost("square_error", name, [input, label], weight, coeff, layer_attr, formula)
-
-
-mse_cost = regression_cost = square_error_cost
+_CROSS_ENTROPY = "multi-class-cross-entropy"
 
 
 def _cross_entropy(x: Signal, y: Signal) -> Variable:
@@ -73,9 +39,11 @@ def classification_cost(
 ) -> LayerOutput:
     if getattr(one_layer(input).activation, "name", "") != "softmax":
         raise ArgumentError(f"classification_cost needs an input with Softmax, but '{input.name}' has none")
-    kind = "multi-class-cross-entropy"
-    cost = _row_cost(kind, name_for(name, "cost"), [input, label], weight, coeff, layer_attr, _cross_entropy)
-    for each in evaluator if isinstance(evaluator, (list, tuple)) else [evaluator]:
+    evaluators = evaluator if isinstance(evaluator, (list, tuple)) else [evaluator]
+    if not all(each in (auc, classification_error, precision_recall) for each in evaluators):
+        raise ArgumentTypeError(f"evaluator must be classification_error, auc or precision_recall, not {evaluator!r}")
+    cost = row_cost(_CROSS_ENTROPY, name_for(name, "cost"), [input, label], _cross_entropy, layer_attr, coeff, weight)
+    for each in evaluators:
         each(input=input, label=label, weight=weight, name=f"{each.__name__}_evaluator")
     return cost
 
@@ -88,9 +56,65 @@ def cross_entropy_cost(
     weight: LayerOutput | None = None,
     layer_attr: Any = None,
 ) -> LayerOutput:
-    kind, name = "multi-class-cross-entropy", name_for(name, "cross_entropy")
-    return _row_cost(kind, name, [input, label], weight, coeff, layer_attr, _cross_entropy)
+    """-log p[label], of probabilities."""
+    name = name_for(name, "cross_entropy")
+    return row_cost(_CROSS_ENTROPY, name, [input, label], _cross_entropy, layer_attr, coeff, weight)
 
 
-def sum_cost(input: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
-    return _row_cost("sum_cost", name_for(name, "sum_cost"), [input], None, 1, layer_attr, lambda x: _row_sums(x.rows))
+def cross_entropy_with_selfnorm_cost(
+    input: LayerOutput,
+    label: LayerOutput,
+    name: str | None = None,
+    coeff: float = 1.0,
+    softmax_selfnorm_alpha: float = 0.1,
+    layer_attr: Any = None,
+) -> LayerOutput:
+    """-log(p[label] / Z) + alpha * log(Z)^2, of positive scores whose sum is Z."""
+    alpha = real("softmax_selfnorm_alpha", softmax_selfnorm_alpha)
+
+    def formula(x: Signal, y: Signal) -> Variable:
+        log_sum = call("log", {"X": row_sums(x.rows)})
+        return total([_cross_entropy(x, y), log_sum, _scaled(call("square", {"X": log_sum}), alpha)])
+
+    kind, name = "multi_class_cross_entropy_with_selfnorm", name_for(name, "cross_entropy_with_selfnorm")
+    cost = row_cost(kind, name, [input, label], formula, layer_attr, coeff)
+    cost.recorded_size = 0
+    return cost
+
+
+def multi_binary_label_cross_entropy_cost(
+    input: LayerOutput, label: LayerOutput, name: str | None = None, coeff: float = 1.0, layer_attr: Any = None
+) -> LayerOutput:
+    """Each column is the probability of its own class. A label is an id, lists classes, or is above 0.5 at them."""
+
+    def formula(x: Signal, y: Signal) -> Variable:
+        if y.ids is not None:
+            targets = call("one_hot", {"X": y.ids}, {"depth": input.size, "dtype": current().dtype})
+        elif label.size != input.size:
+            raise ArgumentError(f"it compares {input.size} probabilities with a label of {label.size}")
+        else:
+            targets = y.listed if y.sparse else y.rows
+        half = call("fill_constant", {}, {"shape": [1], "dtype": current().dtype, "value": 0.5})
+        absent = as_numbers(call("less_equal", {"X": targets, "Y": half}))
+        # This is p or 1 - p. Multiplying a logarithm by the label would give NaN for a certain answer.
+        chances = call("abs", {"X": call("elementwise_sub", {"X": x.rows, "Y": absent})})
+        return _scaled(row_sums(call("log", {"X": chances})), -1.0)
+
+    kind = "multi_binary_label_cross_entropy"
+    return row_cost(kind, name_for(name, kind), [input, label], formula, layer_attr, coeff)
+
+
+def huber_classification_cost(
+    input: LayerOutput, label: LayerOutput, name: str | None = None, coeff: float = 1.0, layer_attr: Any = None
+) -> LayerOutput:
+    """With m = input * (2 * label - 1), it is -4m below -1, then (1 - m)^2, and 0 from 1."""
+
+    def formula(x: Signal, y: Signal) -> Variable:
+        return call("modified_huber_loss", {"X": x.rows, "Y": as_numbers(y.labels)})[1]
+
+    inputs, name = [one_column("input", input), label], name_for(name, "huber_classification_cost")
+    return row_cost("huber_classification", name, inputs, formula, layer_attr, coeff)
+
+
+def _scaled(x: Variable, factor: float) -> Variable:
+    return call("scale", {"X": x}, {"scale": factor})

@@ -4,14 +4,13 @@ from typing import Any
 
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
-from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import Cost, Draft, LayerOutput, one_layer
-from oarlock.paddle.v2._lowering import current, variable_of
+from oarlock.paddle.v2._lowering import variable_of
 from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2._weight import Weight
 from oarlock.paddle.v2.layer._arguments import common_size, one_column, real
-from oarlock.paddle.v2.layer._weighting import weighted
+from oarlock.paddle.v2.layer._row_costs import as_numbers, weighted
 
 __all__ = ["crf", "crf_decoding"]
 
@@ -63,11 +62,7 @@ def crf_decoding(
 
     def formula(x: Signal, y: Signal | None = None) -> Signal:
         path = call("crf_decoding", {"Emission": x.whole_sequences, "Transition": variable_of(transitions)})
-        return Signal(None if y is None else _differs(path, y.labels), path, lod=x.lod, level=x.level)
+        wrong = None if y is None else as_numbers(call("not_equal", {"X": path, "Y": y.labels}))
+        return Signal(wrong, path, lod=x.lod, level=x.level)
 
     return draft.computed_by(formula)
-
-
-def _differs(path: Variable, labels: Variable) -> Variable:
-    wrong = call("not_equal", {"X": path, "Y": labels})
-    return call("cast", {"X": wrong}, {"in_dtype": wrong.dtype, "out_dtype": current().dtype})

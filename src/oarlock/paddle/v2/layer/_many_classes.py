@@ -1,18 +1,25 @@
 """Costs that score only a few of many classes for each row."""
 
+import reprlib
 from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.layers._sampled import alias_tables
+from oarlock.paddle.fluid.layers.tensor import assign
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import Cost, Draft, LayerOutput, layers_in, one_layer
 from oarlock.paddle.v2._lowering import variable_of
 from oarlock.paddle.v2._signal import Signal, reshaped
-from oarlock.paddle.v2.layer._arguments import positive
+from oarlock.paddle.v2.activation import Sigmoid
+from oarlock.paddle.v2.layer._arguments import one_column, positive
+from oarlock.paddle.v2.layer._row_costs import weighted
 
-__all__ = ["hsigmoid"]
+__all__ = ["hsigmoid", "nce"]
 
 
 def _scorer(
@@ -36,6 +43,11 @@ def _joined(parts: list[Variable]) -> Variable:
     return parts[0] if len(parts) == 1 else call("concat", {"X": parts}, {"axis": 1})
 
 
+def _is_sparse(draft: Draft) -> bool:
+    """Weights that are joined need a dense gradient."""
+    return [each.config.sparse_update for each in draft.layer.weights.values()] == [True]
+
+
 def hsigmoid(
     input: Any,
     label: LayerOutput,
@@ -56,6 +68,55 @@ def hsigmoid(
     def formula(*signals: Signal) -> Variable:
         x, matrix, bias = operands(signals[:-1])
         slots = {"X": x, "W": matrix, "Label": signals[-1].labels, "Bias": bias}
-        return call("hierarchical_sigmoid", slots, {"num_classes": classes})[0]
+        return call("hierarchical_sigmoid", slots, {"num_classes": classes, "is_sparse": _is_sparse(draft)})[0]
 
     return draft.computed_by(formula, Cost())
+
+
+def nce(
+    input: Any,
+    label: LayerOutput,
+    num_classes: int | None = None,
+    param_attr: Any = None,
+    weight: LayerOutput | None = None,
+    num_neg_samples: int = 10,
+    neg_distribution: Sequence[float] | None = None,
+    name: str | None = None,
+    bias_attr: Any = None,
+    layer_attr: Any = None,
+) -> LayerOutput:
+    """The cost of telling the label, an id or a sparse set, from classes that are drawn at every run, in tests too.
+
+    Differs: The draws are not v2's, and the logits are not clamped to [-40, 13].
+    """
+    inputs, name, draws = layers_in(input), name_for(name, "nce_layer"), positive("num_neg_samples", num_neg_samples)
+    classes = one_layer(label).size if num_classes is None else positive("num_classes", num_classes)
+    chances = None if neg_distribution is None else _distribution(neg_distribution, classes)
+    parents = [*inputs, label, *([] if weight is None else [one_column("weight", weight)])]
+    draft = Draft("nce", name, parents, 1, Sigmoid(), layer_attr)
+    draft.layer.applies_activation = True
+    operands = _scorer(draft, inputs, classes, param_attr, bias_attr)
+
+    def formula(*signals: Signal) -> Variable:
+        (x, matrix, bias), (y, *weights) = operands(signals[: len(inputs)]), signals[len(inputs) :]
+        if y.sparse:
+            noise = assign(np.full(classes, 1 / classes, "float32") if chances is None else chances.astype("float32"))
+            negatives = call("v2_draw_classes", {"X": x, "Chances": noise}, {"count": draws})
+            slots = {"X": x, "Label": y.sparse.columns, "Negatives": negatives, "Chances": noise}
+            return weighted(call("v2_nce_of_sets", {**slots, "Weight": matrix, "Bias": bias}), *weights)
+        tables = {} if chances is None else alias_tables(chances.tolist(), classes)
+        slots = {"Input": x, "Label": y.labels, **{slot: assign(each) for slot, each in tables.items()}}
+        attrs = {"num_total_classes": classes, "num_neg_samples": draws, "sampler": 2 if tables else 0}
+        cost = call("nce", {**slots, "Weight": matrix, "Bias": bias}, {**attrs, "is_sparse": _is_sparse(draft)})[0]
+        return weighted(cost, *weights)
+
+    return draft.computed_by(formula, Cost())
+
+
+def _distribution(given: Any, classes: int) -> np.ndarray:
+    chances = np.asarray(given)
+    if chances.shape != (classes,) or chances.dtype.kind not in "iuf":
+        raise ArgumentError(f"neg_distribution must list {classes} numbers, but got {reprlib.repr(given)}")
+    if not (chances.min() >= 0 and abs(chances.sum(dtype=np.float64) - 1) < 1e-5):
+        raise ArgumentError(f"neg_distribution must hold probabilities that sum to 1, but got {reprlib.repr(given)}")
+    return chances

@@ -1,0 +1,147 @@
+"""Evaluators that have no metric, and show each batch on standard error, where v2 kept its log."""
+
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from oarlock.errors import ArgumentError, UnsupportedError
+from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._arguments import one_column, positive
+from oarlock.paddle.v2._evaluation import evaluate
+from oarlock.paddle.v2._graph import name_for
+from oarlock.paddle.v2._layer import LayerOutput, layers_in
+from oarlock.paddle.v2._lowering import current
+from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2.evaluator._classes import errors_in_rows, measure_classes
+from oarlock.paddle.v2.evaluator._rows import columns_of, sequences_in
+
+__all__ = ["classification_error_printer", "gradient_printer", "maxframe_printer", "maxid_printer", "value_printer"]
+
+Sections = Iterator[tuple[str, list[str]]]  # each has a title and lines
+
+
+class _Printer:
+    def __init__(self, subject: str, sections: Callable[..., Sections]) -> None:
+        self._subject, self._sections = subject, sections
+
+    def add(self, *measured: Any) -> None:
+        for title, lines in self._sections(*measured):
+            print(f"{self._subject} {title}:", *lines, sep="\n", file=sys.stderr)
+
+    def metrics(self, name: str) -> dict[str, float]:
+        return {}
+
+
+def _print_each(
+    name: str, inputs: list[LayerOutput], measure: Callable[[Signal], list[Variable]], sections: Callable[..., Sections]
+) -> None:
+    def measure_one(position: int, *signals: Signal) -> list[Variable]:
+        return measure(signals[position])
+
+    for position, layer in enumerate(inputs):
+        tally = functools.partial(_Printer, f"layer={layer.full_name}", sections)
+        evaluate(name, inputs, functools.partial(measure_one, position), tally, prints=True)
+
+
+def _matrix(rows: Any) -> list[str]:
+    return [" ".join(format(each, "g" if row.dtype.kind == "f" else "d") for each in row.flat) for row in rows]
+
+
+def _offsets(measured: Any) -> Sections:
+    """v2 counts both levels in rows."""
+    levels = list(map(np.array, measured.lod()))
+    if len(levels) == 2:
+        levels[0] = levels[1][levels[0]]
+    for title, level in zip(("sequence pos", "sub-sequence pos"), levels):
+        yield title, _matrix([level])
+
+
+def _largest(row: np.ndarray, count: int) -> str:
+    return "".join(f"{at} : {row[at]:g}, " for at in np.argsort(-row, kind="stable")[:count])
+
+
+def _count(num_results: Any) -> int:
+    return 1 if num_results is None else positive("num_results", num_results)
+
+
+def value_printer(input: Any, name: str | None = None) -> None:
+    """Shows the numbers, the ids and the sequences' offsets of a layer, or of each of several."""
+
+    def measure(x: Signal) -> list[Variable]:
+        held = [*([x.rows] if x.value is not None or x.sparse else []), *([] if x.ids is None else [x.ids])]
+        return [x.with_lod(held[0]), *held[1:]] if x.level else held
+
+    def sections(*measured: Any) -> Sections:
+        for each in map(np.array, measured):
+            yield ("value", _matrix(each)) if each.dtype.kind == "f" else ("ids", _matrix([each]))
+        yield from _offsets(measured[0])
+
+    _print_each(name_for(name, "value_printer_evaluator"), layers_in(input), measure, sections)
+
+
+def gradient_printer(input: Any, name: str | None = None) -> None:
+    """In training, shows the gradient of each layer that has one. As in v2, it has passed through the activation.
+
+    Raises: For a layer inside a recurrent group.
+    """
+    inputs = layers_in(input)
+    if inside := [each for each in inputs if each.group]:
+        raise UnsupportedError(f"gradient_printer cannot show '{inside[0].full_name}', which is inside a group")
+    for each in inputs:
+        each.shows_gradient = not (each.data_type or each.cost)
+
+    def measure(x: Signal) -> list[Variable]:
+        found = current().gradients.get(current().shown.get(x.origin, ""))
+        return [] if found is None else [found]
+
+    def sections(*measured: Any) -> Sections:
+        return (("gradient", _matrix(np.array(each))) for each in measured)
+
+    _print_each(name_for(name, "gradient_printer_evaluator"), inputs, measure, sections)
+
+
+def maxid_printer(input: Any, num_results: int | None = None, name: str | None = None) -> None:
+    """Shows the columns of each row's largest values, with the values."""
+    inputs, count = layers_in(input), _count(num_results)
+    if narrow := [each for each in inputs if each.size < count]:
+        raise ArgumentError(f"num_results is {count}, but '{narrow[0].name}' has size {narrow[0].size}")
+
+    def sections(measured: Any) -> Sections:
+        yield "largest columns", [_largest(row, count) for row in np.array(measured)]
+
+    _print_each(name_for(name, "maxid_printer_evaluator"), inputs, lambda x: [x.rows], sections)
+
+
+def maxframe_printer(input: Any, num_results: int | None = None, name: str | None = None) -> None:
+    """Shows the steps of each sequence's largest values, with the values."""
+    inputs = [one_column("input", each) for each in layers_in(input)]
+    count = _count(num_results)
+
+    def sections(measured: Any) -> Sections:
+        steps = [each.ravel() for each in sequences_in(measured)]
+        yield "largest frames", [f"{_largest(each, count)}total {len(each)} frames" for each in steps]
+
+    _print_each(name_for(name, "maxframe_printer_evaluator"), inputs, lambda x: [x.whole_sequences], sections)
+
+
+def classification_error_printer(
+    input: LayerOutput, label: LayerOutput, threshold: float = 0.5, name: str | None = None
+) -> None:
+    """Shows each row's error, as `classification_error` counts it.
+
+    Differs: It has no entry in `metrics`, where v2 gave it a 0.
+    """
+    errors = errors_in_rows(input, label, None, threshold)
+
+    def measure(x: Signal, y: Signal) -> list[Variable]:
+        return [x.sequences if x.level else x.rows, measure_classes(x, y)[1]]
+
+    def sections(*measured: Any) -> Sections:
+        yield "classification error", _matrix(errors(*columns_of(measured, 2)[:2]).astype(float)[:, None])
+        yield from _offsets(measured[0])
+
+    name = name_for(name, "classification_error_printer_evaluator")
+    evaluate(name, [input, label], measure, functools.partial(_Printer, f"printer={name}", sections), prints=True)

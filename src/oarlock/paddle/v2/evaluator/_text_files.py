@@ -1,0 +1,106 @@
+"""Writes sequences of ids to a file, as words. Words stay bytes, so a dictionary may have any encoding."""
+
+import contextlib
+import functools
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oarlock.errors import ArgumentTypeError, RunError, StorageError
+from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._evaluation import evaluate
+from oarlock.paddle.v2._graph import name_for
+from oarlock.paddle.v2._layer import LayerOutput
+from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2.evaluator._rows import sequences_in
+
+__all__ = ["seqtext_printer"]
+
+
+@contextlib.contextmanager
+def _blaming(verb: str, path: Any) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"cannot {verb} {path}: {error.strerror or error}", errno=error.errno) from None
+
+
+class _Spelling(NamedTuple):
+    dict_file: Any
+    words: Sequence[bytes]
+    gap: bytes
+
+    def of(self, ids: np.ndarray) -> bytes:
+        if self.words and (outside := ids[(ids < 0) | (ids >= len(self.words))]).size:
+            raise RunError(f"there is no word {outside[0]} in {self.dict_file}, which has {len(self.words)} lines")
+        return b"\t" + b"".join(self.gap + (self.words[each] if self.words else b"%d" % each) for each in ids.flat)
+
+    def of_beam(self, ids: np.ndarray, scores: np.ndarray) -> bytes:
+        """Each result is its length, its tokens and -1."""
+        lines = [b"\n"]
+        for rank, score in enumerate(scores):
+            if ids.size:
+                end = ids.flat[0] + 1
+                lines.append(b"%d\t%g%s\n" % (rank, score, self.of(ids[1:end])))
+                ids = ids[end + 1 :]
+        return b"".join(lines)
+
+
+class _TextFile:
+    def __init__(self, path: Any, dict_file: Any, gap: bytes, has_ids: bool) -> None:
+        with _blaming("read", dict_file):
+            self._spelling = _Spelling(dict_file, Path(dict_file).read_bytes().splitlines() if dict_file else (), gap)
+        self._path, self._has_ids, self._mode = path, has_ids, "wb"
+
+    def add(self, *measured: Any) -> None:
+        texts = self._texts(*measured[self._has_ids :])
+        numbers = np.array(measured[0]).ravel() if self._has_ids else range(len(texts))
+        if len(numbers) != len(texts):
+            raise RunError(f"id_input has {len(numbers)} ids, but there are {len(texts)} sequences")
+        with _blaming("write", self._path), open(self._path, self._mode) as file:
+            file.writelines(b"%d%s\n" % each for each in zip(numbers, texts))
+        self._mode = "ab"
+
+    def _texts(self, tokens: Any, scores: Any = None) -> list[bytes]:
+        if scores is not None:
+            return list(map(self._spelling.of_beam, sequences_in(tokens), np.array(scores)))
+        texts, (*outer, _) = list(map(self._spelling.of, sequences_in(tokens))), tokens.lod()
+        if not outer:
+            return texts
+        return [b"".join(each + b"\n" for each in texts[start:end]) for start, end in itertools.pairwise(outer[0])]
+
+    def metrics(self, name: str) -> dict[str, float]:
+        return {}
+
+
+def seqtext_printer(
+    input: LayerOutput,
+    result_file: str,
+    id_input: LayerOutput | None = None,
+    dict_file: str | None = None,
+    delimited: bool | None = None,
+    name: str | None = None,
+) -> None:
+    """Each sample is its id or its place in the batch, a tab and its words. A beam has a scored line for each result.
+
+    It runs only in a network that has `id_input` too, so give that in `extra_layers`.
+
+    Differs: Each pass starts the file again, as each test does.
+    """
+    for path in [result_file, *([dict_file] if dict_file else [])]:
+        if not isinstance(path, (str, os.PathLike)):
+            raise ArgumentTypeError(f"result_file and dict_file must be paths, but got {path!r}")
+
+    def measure(*signals: Signal) -> list[Variable]:
+        *numbers, x = signals
+        scores = [] if x.prob is None or input.layer_type == "maxid" else [x.prob]
+        return [*(each.labels for each in numbers), x.label_sequences, *scores]
+
+    gap, has_ids = b" " if delimited is None or delimited else b"", id_input is not None
+    tally = functools.partial(_TextFile, result_file, dict_file, gap, has_ids)
+    inputs = [id_input, input] if has_ids else [input]
+    evaluate(name_for(name, "seqtext_printer_evaluator"), inputs, measure, tally, prints=True)
