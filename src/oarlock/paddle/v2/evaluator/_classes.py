@@ -94,7 +94,7 @@ class _Confusion:
         if (outside := true[(true < 0) | (true >= self._classes)]).size:
             raise RunError(f"precision_recall got the label {outside[0]}, which is outside 0 to {self._classes - 1}")
         counted = (true, weights * (predicted == true)), (predicted, weights), (true, weights)
-        self._counts += [np.bincount(*each, self._classes) for each in counted]
+        self._counts += [np.bincount(classes, amounts, self._classes) for classes, amounts in counted]
 
     def metrics(self, name: str) -> dict[str, float]:
         if self._positive >= 0:

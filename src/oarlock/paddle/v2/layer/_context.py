@@ -6,12 +6,12 @@ from typing import Any
 
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._arguments import positive
 from oarlock.paddle.v2._layer import Draft, LayerOutput, one_layer
 from oarlock.paddle.v2._lowering import variable_of
 from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2._weight import ZEROS
 from oarlock.paddle.v2.data_type import whole_number
-from oarlock.paddle.v2.layer._arguments import positive
 from oarlock.paddle.v2.layer._mixed import Term, TermFormula
 
 __all__ = ["context_projection"]

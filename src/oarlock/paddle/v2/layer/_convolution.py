@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._arguments import positive
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import DROPOUT, Draft, LayerOutput, one_layer
 from oarlock.paddle.v2._lowering import variable_of
@@ -13,7 +14,6 @@ from oarlock.paddle.v2._signal import Signal, reshaped
 from oarlock.paddle.v2._weight import Weight
 from oarlock.paddle.v2.activation import Relu
 from oarlock.paddle.v2.attr import Param
-from oarlock.paddle.v2.layer._arguments import positive
 from oarlock.paddle.v2.layer._frames import Frame, by_axis, frame_of, window_counts
 from oarlock.paddle.v2.layer._mixed import Term, TermFormula
 

@@ -5,12 +5,12 @@ from typing import Any
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._arguments import one_column, real
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import LayerOutput, one_layer
 from oarlock.paddle.v2._lowering import current, total
 from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2.evaluator import auc, classification_error, precision_recall
-from oarlock.paddle.v2.layer._arguments import one_column, real
 from oarlock.paddle.v2.layer._row_costs import as_numbers, row_cost, row_sums
 
 __all__ = [

@@ -4,12 +4,12 @@ from typing import Any
 
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
+from oarlock.paddle.v2._arguments import common_size, one_column, real
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import Cost, Draft, LayerOutput, one_layer
 from oarlock.paddle.v2._lowering import variable_of
 from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2._weight import Weight
-from oarlock.paddle.v2.layer._arguments import common_size, one_column, real
 from oarlock.paddle.v2.layer._row_costs import as_numbers, weighted
 
 __all__ = ["crf", "crf_decoding"]

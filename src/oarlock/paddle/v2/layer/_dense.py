@@ -4,12 +4,12 @@ from typing import Any
 
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._arguments import positive
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, Draft, LayerOutput, attr_for_each, layers_in, one_layer
 from oarlock.paddle.v2._lowering import total, variable_of
 from oarlock.paddle.v2._signal import Signal, summed_by_row
 from oarlock.paddle.v2.activation import Linear, Sigmoid, Tanh
-from oarlock.paddle.v2.layer._arguments import positive
 from oarlock.paddle.v2.layer._mixed import mixed
 from oarlock.paddle.v2.layer._projections import dotmul_operator
 from oarlock.paddle.v2.layer._rowwise import binary, row_sums, scaled, squared

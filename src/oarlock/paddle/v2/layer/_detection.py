@@ -7,11 +7,11 @@ from typing import Any
 from oarlock.errors import ArgumentError, UnsupportedError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._arguments import positive, real
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import Cost, Draft, LayerOutput, layers_in, one_layer
 from oarlock.paddle.v2._signal import Signal, reshaped
 from oarlock.paddle.v2.data_type import whole_number
-from oarlock.paddle.v2.layer._arguments import positive, real
 from oarlock.paddle.v2.layer._frames import declared_frame, frame_of
 
 __all__ = ["detection_output", "multibox_loss", "priorbox"]

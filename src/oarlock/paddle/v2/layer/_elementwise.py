@@ -5,12 +5,12 @@ from typing import Any
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._arguments import common_size, one_column, positive, real
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import Draft, LayerOutput, layers_in, one_layer
 from oarlock.paddle.v2._lowering import current, total, variable_of
 from oarlock.paddle.v2._signal import Signal, reshaped
 from oarlock.paddle.v2.attr import Param
-from oarlock.paddle.v2.layer._arguments import common_size, one_column, positive, real
 from oarlock.paddle.v2.layer._rowwise import binary, row_sums, scaled
 
 __all__ = [

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from oarlock.errors import ArgumentError
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._arguments import positive
 from oarlock.paddle.v2._layer import Draft, LayerOutput, one_layer
 from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2.data_type import whole_number
-from oarlock.paddle.v2.layer._arguments import positive
 
 
 class Frame(NamedTuple):

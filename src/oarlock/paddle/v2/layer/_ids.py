@@ -7,11 +7,11 @@ from oarlock.ir.dispatch import call
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2 import _flags
+from oarlock.paddle.v2._arguments import common_size
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import Draft, LayerOutput, layers_in, one_layer
 from oarlock.paddle.v2._signal import Signal, reshaped
 from oarlock.paddle.v2.data_type import whole_number
-from oarlock.paddle.v2.layer._arguments import common_size
 
 __all__ = ["eos", "max_id", "multiplex", "sampling_id"]
 

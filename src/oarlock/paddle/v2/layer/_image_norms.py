@@ -6,13 +6,13 @@ from typing import Any
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._arguments import positive, real
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, Draft, LayerOutput, one_layer
 from oarlock.paddle.v2._lowering import current, variable_of
 from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2.activation import Relu
 from oarlock.paddle.v2.attr import Param, ParameterAttribute
-from oarlock.paddle.v2.layer._arguments import positive, real
 from oarlock.paddle.v2.layer._frames import channels_of, frame_of
 
 __all__ = ["batch_norm", "cross_channel_norm", "img_cmrnorm"]

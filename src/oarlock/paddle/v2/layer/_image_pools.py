@@ -8,10 +8,10 @@ from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2 import pooling
+from oarlock.paddle.v2._arguments import positive, real
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import LayerOutput, layers_in, one_layer
 from oarlock.paddle.v2._signal import Signal
-from oarlock.paddle.v2.layer._arguments import positive, real
 from oarlock.paddle.v2.layer._frames import Frame, by_axis, declared_frame, frame_of, window_counts
 
 __all__ = ["img_pool", "img_pool3d", "maxout", "roi_pool", "spp", "upsample"]

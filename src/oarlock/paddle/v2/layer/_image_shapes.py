@@ -7,11 +7,11 @@ from typing import Any
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._arguments import positive, real
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import Draft, LayerOutput, layers_in, one_layer
 from oarlock.paddle.v2._signal import Signal, reshaped
 from oarlock.paddle.v2.data_type import whole_number
-from oarlock.paddle.v2.layer._arguments import positive, real
 from oarlock.paddle.v2.layer._frames import Frame, by_axis, declared_frame, frame_of
 
 __all__ = ["bilinear_interp", "block_expand", "crop", "pad", "rotate", "scale_sub_region", "switch_order"]

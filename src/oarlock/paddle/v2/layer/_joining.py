@@ -5,11 +5,11 @@ from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._arguments import common_size
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, Draft, LayerOutput, layers_in
 from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2.attr import Extra
-from oarlock.paddle.v2.layer._arguments import common_size
 from oarlock.paddle.v2.layer._mixed import Term, added, as_signal, declare_bias, terms_in
 from oarlock.paddle.v2.layer._rowwise import joined
 

@@ -11,12 +11,12 @@ from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layers._sampled import alias_tables
 from oarlock.paddle.fluid.layers.tensor import assign
+from oarlock.paddle.v2._arguments import one_column, positive
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import Cost, Draft, LayerOutput, layers_in, one_layer
 from oarlock.paddle.v2._lowering import variable_of
 from oarlock.paddle.v2._signal import Signal, reshaped
 from oarlock.paddle.v2.activation import Sigmoid
-from oarlock.paddle.v2.layer._arguments import one_column, positive
 from oarlock.paddle.v2.layer._row_costs import weighted
 
 __all__ = ["hsigmoid", "nce"]

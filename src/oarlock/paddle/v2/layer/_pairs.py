@@ -5,10 +5,10 @@ from typing import Any
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._arguments import common_size, positive, real
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import Draft, LayerOutput, one_layer
 from oarlock.paddle.v2._signal import Signal, reshaped
-from oarlock.paddle.v2.layer._arguments import common_size, positive, real
 from oarlock.paddle.v2.layer._rowwise import binary, columns, row_sums, scaled, squared
 
 __all__ = ["conv_shift", "convex_comb", "cos_sim", "dot_prod", "l2_distance", "linear_comb", "out_prod"]

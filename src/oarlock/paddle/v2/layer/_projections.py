@@ -5,11 +5,11 @@ from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._arguments import common_size, real
 from oarlock.paddle.v2._layer import Draft, LayerOutput, one_layer
 from oarlock.paddle.v2._lowering import variable_of
 from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2.data_type import whole_number
-from oarlock.paddle.v2.layer._arguments import common_size, real
 from oarlock.paddle.v2.layer._mixed import Term, TermFormula
 from oarlock.paddle.v2.layer._rowwise import binary, columns, joined, scaled, times_transposed
 

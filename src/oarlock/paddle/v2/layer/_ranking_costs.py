@@ -6,12 +6,12 @@ from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._activate import clamped
+from oarlock.paddle.v2._arguments import one_column, positive
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import LayerOutput
 from oarlock.paddle.v2._lowering import current
 from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2.data_type import whole_number
-from oarlock.paddle.v2.layer._arguments import one_column, positive
 from oarlock.paddle.v2.layer._row_costs import as_numbers, row_cost
 
 __all__ = ["lambda_cost", "rank_cost"]

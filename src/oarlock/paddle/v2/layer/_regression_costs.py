@@ -5,10 +5,10 @@ from typing import Any
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._arguments import real
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import LayerOutput, one_layer
 from oarlock.paddle.v2._signal import Signal
-from oarlock.paddle.v2.layer._arguments import real
 from oarlock.paddle.v2.layer._row_costs import row_cost, row_sums
 
 __all__ = ["huber_regression_cost", "mse_cost", "regression_cost", "smooth_l1_cost", "square_error_cost", "sum_cost"]

@@ -5,10 +5,10 @@ from typing import Any
 
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._arguments import one_column, real
 from oarlock.paddle.v2._layer import Cost, Draft, LayerOutput
 from oarlock.paddle.v2._lowering import current
 from oarlock.paddle.v2._signal import Signal
-from oarlock.paddle.v2.layer._arguments import one_column, real
 
 
 def row_cost(

@@ -4,10 +4,10 @@ from typing import Any
 
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._arguments import positive
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import Draft, LayerOutput, one_layer
 from oarlock.paddle.v2._signal import Signal, reshaped
-from oarlock.paddle.v2.layer._arguments import positive
 
 __all__ = ["repeat", "resize", "trans"]
 
