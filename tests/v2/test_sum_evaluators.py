@@ -23,3 +23,13 @@ def test_sums():
         "weighted column": (X * W)[:, 2].sum() / W.sum(),
     }
     assert metrics_of(x=X, w=W, y=[[1, 2], [3], [4], [5], [6]]) == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_group_adds_its_name():
+    def step(x):
+        E.sum(doubled := x * 2, "mean")
+        return paddle.layer.sum_cost(doubled)
+
+    cost = paddle.layer.recurrent_group(step, dense("x", 3, 1), name="g")
+    trainer = paddle.trainer.SGD(cost, paddle.parameters.create(cost), paddle.optimizer.Momentum())
+    assert trainer.test(lambda: [[(X,)]]).metrics == pytest.approx({"mean@g": 2 * X.sum() / 5}, abs=1e-6)

@@ -29,7 +29,7 @@ def evaluate(
     name: str, inputs: Any, measure: Callable[..., Sequence[Variable]], tally: Callable[[], Tally], prints: bool = False
 ) -> None:
     """It will run in every network that has all its inputs."""
-    graph().evaluators.append(Evaluator(name, layers_in(inputs), measure, tally, prints))
+    graph().evaluators.append(Evaluator(graph().full_name(name), layers_in(inputs), measure, tally, prints))
 
 
 class Tallies:
