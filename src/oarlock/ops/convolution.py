@@ -194,6 +194,8 @@ def _register_transposed(op_types: str, rank: int, **traits: Any) -> None:
         padding, dilations = _geometry(sizes, window, strides, paddings, dilations, padding_algorithm)
         _, extra = _transposed_sizes(sizes, window, strides, padding, dilations, output_size, output_padding)
         even = [min(pads) for pads in padding]
+        if (spare := len(weight) % groups) and x.shape[1] == len(weight):
+            x, weight = x[:, :-spare], weight[:-spare]  # Paddle leaves out the channels that fill no group
         out = convolution(x, weight, None, strides, even, dilations, True, extra, groups)
         uneven = [(before - both, after - both) for (before, after), both in zip(padding, even)]
         if any(map(any, uneven)):

@@ -80,5 +80,8 @@ SAMPLES = {
     "MSRA": initialised(init.MSRA(), (2, 3, 2, 2)),
     "MSRA normal": initialised(init.MSRA(uniform=False, fan_in=9)),
     "Bilinear": initialised(init.Bilinear(), (2, 1, 4, 4)),
+    "NumpyArrayInitializer with more rows than declared": Sample(
+        lambda words: L.embedding(words, [3, 2], param_attr=init.NumpyArrayInitializer(rand(5, 2))), ints([4], [1])
+    ),
     "NumpyArrayInitializer": initialised(init.NumpyArrayInitializer(rand(4, 5).astype("float64"))),
 }

@@ -29,6 +29,7 @@ SAMPLES = {
     "conv3d NDHWC": on(VOLUME, L.conv3d, 2, 2, padding="SAME", data_format="NDHWC"),
     "conv2d_transpose": on(rand(2, 2, 2, 3), L.conv2d_transpose, 3, filter_size=3, stride=2, padding=1, act="relu"),
     "conv2d_transpose dilated": on(rand(1, 2, 2, 3), L.conv2d_transpose, 2, filter_size=2, dilation=2),
+    "conv2d_transpose with a spare channel": on(rand(1, 3, 2, 2), L.conv2d_transpose, 2, filter_size=2, groups=2),
     "conv2d_transpose grouped": on(rand(1, 4, 2, 2), L.conv2d_transpose, 2, filter_size=2, groups=2),
     "conv2d_transpose to a size": on(rand(1, 2, 3, 3), L.conv2d_transpose, 1, output_size=[6, 7], stride=2),
     "conv2d_transpose to a larger size": on(rand(1, 2, 3, 3), L.conv2d_transpose, 1, 6, 3, padding=1, stride=2),

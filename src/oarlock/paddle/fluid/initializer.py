@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError, warn
 from oarlock.ir.block import Block
 from oarlock.ir.operator import Operator
 from oarlock.ir.types import VarType, dtype_name
@@ -119,11 +119,11 @@ class NumpyArrayInitializer(Initializer):
         self._value = value
 
     def __call__(self, var: Variable, block: Block) -> Operator:
-        if self._value.squeeze().shape != tuple(size for size in var.shape if size != 1):
-            raise ArgumentError(
-                f"'{var.name}' is {var.spec}, but its initial value has shape {list(self._value.shape)}"
-            )
-        return _fill(var, block, "assign_value", **constant_values(self._value, var.dtype))
+        shape = var.shape
+        if self._value.squeeze().shape != tuple(size for size in shape if size != 1):
+            shape = self._value.shape or (1,)  # as for a pretrained table with more words than were declared
+            warn(f"'{var.name}' is declared as {var.spec}, but takes its initial value's shape, {list(shape)}")
+        return _fill(var, block, "assign_value", shape=shape, **constant_values(self._value, var.dtype))
 
 
 def constant_values(array: np.ndarray, dtype: VarType) -> dict[str, Any]:
