@@ -230,3 +230,15 @@ def log_softmax(x: Tensor, *, axis: int = -1) -> Tensor:
 @gradient("log_softmax")
 def log_softmax_grad(out: Tensor, d_out: Tensor, *, axis: int) -> Tensor:
     return d_out - out.exp() * d_out.sum(axis, keepdim=True)
+
+
+@op("rrelu: X -> Out Noise~", lambda x, **_: (x, x), lod="X", layout="keeps", random=True)
+def rrelu(x: Tensor, *, lower: float = 1 / 8, upper: float = 1 / 3, is_test: bool = False) -> tuple[Tensor, Tensor]:
+    slopes = torch.full_like(x, (lower + upper) / 2) if is_test else torch.empty_like(x).uniform_(lower, upper)
+    slopes.masked_fill_(x >= 0, 1)
+    return x * slopes, slopes
+
+
+@gradient("rrelu")
+def rrelu_grad(noise: Tensor, d_out: Tensor) -> Tensor:
+    return noise * d_out

@@ -51,6 +51,10 @@ plain_loss = functools.partial(
 )
 
 SAMPLES = {
+    "rrelu": Sample(bare("rrelu", "X", ("Out", "Noise"), lower=0.1, upper=0.5, is_test=True), rand(3, 4)),
+    "rrelu in training, with one slope": Sample(
+        bare("rrelu", "X", ("Out", "Noise"), lower=0.25, upper=0.25, is_test=False), floats(-2, 0, 3), smooth=False
+    ),
     "silu": Sample(bare("silu", "X"), rand(2, 3)),
     "celu": Sample(bare("celu", "X", alpha=0.5), rand(2, 3)),
     "softplus_beta": Sample(bare("softplus", "X", beta=3.0, threshold=1.5), rand(2, 3)),

@@ -84,10 +84,10 @@ def _uniform_like(x: Variable, low: float, high: float) -> Variable:
 def rrelu(
     x: Variable, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = True, name: Name = None
 ) -> Variable:
-    """Differs: `clone(for_test=True)` leaves the slopes random; pass `training=False`."""
+    """Each negative element gets a slope drawn from `lower` to `upper` in training, and otherwise their mean."""
     if not 0 <= lower <= upper <= 1:
         raise ArgumentError(f"rrelu needs 0 <= lower <= upper <= 1, but got {lower} and {upper}")
-    return relu(x) - relu(-x) * _uniform_like(x, lower, upper) if training else leaky_relu(x, (lower + upper) / 2, name)
+    return apply("rrelu", {"X": x}, {"lower": lower, "upper": upper, "is_test": not training}, name)[0]
 
 
 def maxout(x: Variable, groups: int, axis: int = 1, name: Name = None) -> Variable:
