@@ -19,6 +19,7 @@ __all__ = [
     "install",
     "list_backends",
     "register_backend",
+    "show_config",
 ]
 
 # The names whose modules load other libraries, and so are imported at first use.
@@ -27,6 +28,7 @@ _LAZY = {
     "autocast": "oarlock.ir.precision",
     "compile": "oarlock.eager.capture.compiled",
     "explain": "oarlock.eager.capture.explanation",
+    "show_config": "oarlock.diagnostics",
 }
 
 

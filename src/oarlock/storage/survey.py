@@ -26,6 +26,8 @@ class Survey:
     weights: dict[str, Spec] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     imports: str = "import paddle.fluid as fluid"
+    program_file: Path | None = None
+    weights_file: Path | None = None  # of a program whose weights are combined
 
     @property
     def element_count(self) -> int:
@@ -167,6 +169,7 @@ def _model(path: Path) -> Survey:
     arguments = "".join(f", {keyword}={name!r}" for keyword, name in names.items() if name)
     call = f"program, feed_names, fetch_targets = fluid.io.load_inference_model({str(where)!r}, exe{arguments})"
     found = Survey("an inference model" if boundary(program, "fetch") else "a program", [_EXECUTOR, call], program)
+    found.program_file, found.weights_file = path, combined
     try:
         if combined and variables:
             with opened(combined) as source:

@@ -1,0 +1,59 @@
+"""What a bug report should say about this installation."""
+
+import importlib.metadata
+import os
+import platform
+import re
+import sys
+
+import numpy as np
+import torch
+
+import oarlock
+from oarlock import settings
+from oarlock.kernels import choices
+
+_LIBRARIES = ("protobuf", "scipy", "onnx", "onnxruntime")
+_VARIABLES = re.compile(r"(OMP|MKL|OPENBLAS)_NUM_THREADS|(ONEDNN|DNNL)_MAX_CPU_ISA|ATEN_CPU_CAPABILITY|CPU_NUM")
+
+
+def show_config() -> None:
+    """Prints the versions, the processor, the kernels in use, the threads and the settings."""
+    sections = {"Versions": _versions(), "Machine": _machine(), "Kernels": choices.in_use(), "Settings": _settings()}
+    width = max(len(name) for rows in sections.values() for name in rows)
+    for title, rows in sections.items():
+        print(title, *(f"  {name:{width}}  {value}" for name, value in rows.items()), sep="\n")
+
+
+def _versions() -> dict[str, str]:
+    found = {"oarlock": oarlock.__version__, "Python": platform.python_version()}
+    found |= {"torch": torch.__version__, "numpy": np.__version__}
+    for name in _LIBRARIES:
+        try:
+            found[name] = importlib.metadata.version(name)
+        except importlib.metadata.PackageNotFoundError:
+            found[name] = "not installed"
+    return found
+
+
+def _machine() -> dict[str, str]:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    return {
+        "system": platform.platform(),
+        "processor": str(torch.cpu.get_capabilities().get("cpu_name") or platform.machine()),
+        "instruction set": torch.backends.cpu.get_cpu_capability(),
+        "usable cores": str(cores),
+        "threads": str(torch.get_num_threads()),
+        "GPUs": ", ".join(map(torch.cuda.get_device_name, range(torch.cuda.device_count()))) or "none",
+    }
+
+
+def _settings() -> dict[str, str]:
+    current = settings.current()
+    return {
+        "release": current.release.version + ("" if current.chosen_release else ", unless a script implies another"),
+        "device": current.device or "the program's",
+        "back end": current.backend,
+        "optimize": str(current.optimize),
+        **{name: value for name, value in sorted(os.environ.items()) if _VARIABLES.fullmatch(name)},
+    }
