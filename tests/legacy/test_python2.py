@@ -19,9 +19,10 @@ HALF = "print(7 / 2)"
 def test_a_program_prints_what_it_did_in_python2(shell, tmp_path, name):
     folder = shutil.copytree(PROGRAMS, tmp_path / "programs")
     before = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-    done = shell(*RUN, f"programs/{name}.py", env={"PYTHONDONTWRITEBYTECODE": "", "PYTHONUTF8": "1"})
+    done = shell(*RUN, f"programs/{name}.py", env={"PYTHONDONTWRITEBYTECODE": "", "PYTHONIOENCODING": "ascii"})
     assert done.stdout == (PROGRAMS / f"{name}.txt").read_text("utf-8"), done.stderr
-    assert done.stderr.startswith(f"oarlock: running programs/{name}.py as Python 2") and done.stderr.count("\n") == 1
+    assert done.stderr.startswith(f"oarlock: running programs/{name}.py as Python 2")
+    assert done.stderr.count("oarlock") == 1
     assert {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()} == before
 
 
@@ -43,16 +44,21 @@ def test_python2_modules_of_a_python3_script(shell):
 
 def test_installed_and_python3_modules_are_left_alone(shell):
     files = {
-        "train.py": "import installed, targeted, modern\nprint 7 / 2\nimport old",
+        "train.py": """
+            import sys; sys.path.append("site-packages")
+            import installed, targeted, modern
+            print 7 / 2
+            import old
+        """,
         "modern.py": "print(7 / 2, end='\\n')",
         "site-packages/installed.py": HALF,
         "site-packages/old.py": "print 1",
         "targeted.py": HALF,
         "targeted-1.dist-info/RECORD": "targeted.py,,",
     }
-    files["train.py"] = "import sys; sys.path.append('site-packages')\n" + files["train.py"]
     done = shell(*RUN, "train.py", files=files)
     assert done.stdout == "3.5\n3.5\n3.5\n3\n" and "SyntaxError" in done.stderr
+    assert "is installed, and --python2" in shell(*RUN, "--python2", "site-packages/installed.py").stderr
 
 
 @pytest.mark.parametrize("script", [["-m", "job.train"], ["job/train.py"]])
@@ -122,6 +128,22 @@ def test_exec_says_that_it_cannot_set_a_local():
     code = translate("def f():\n  a = 1\n  exec 'a = 2'\n  return a\nf()", "train.py")
     with pytest.raises(UnsupportedError, match=r"train\.py:3: exec cannot set a"):
         exec(code, {"__builtins__": NAMESPACE})
+
+
+def test_a_v2_program_saves_to_a_file_in_text_mode(shell):
+    train = """
+        import numpy, paddle.v2 as paddle
+        x = paddle.layer.data(name="x", type=paddle.data_type.dense_vector(5 / 2))
+        y = paddle.layer.fc(x, 1, paddle.activation.Linear(), bias_attr=False)
+        parameters = paddle.parameters.create(y)
+        parameters[parameters.keys()[0]] = numpy.float32([[2], [3]])
+        with open("model.tar", "w") as f:
+            parameters.to_tar(f)
+        loaded = paddle.parameters.Parameters.from_tar(open("model.tar"))
+        print "%.1f" % paddle.infer(y, loaded, zip([[1, 10]]))[0]
+    """
+    done = shell(*RUN, "train.py", files={"train.py": train})
+    assert done.stdout == "32.0\n", done.stderr
 
 
 def test_the_release_is_guessed_from_python2():

@@ -1,7 +1,7 @@
 # coding: utf-8
 """Text, binary data, files and pickles."""
 import base64, codecs, cPickle, cStringIO, csv, gzip, hashlib, io, json, os, pickle, string, struct, subprocess
-import sys, tarfile, tempfile, zipfile, zlib
+import functools, itertools, sys, tarfile, tempfile, zipfile, zlib
 import numpy as np
 
 reload(sys)
@@ -41,6 +41,7 @@ for opener, name in [(open, "lines"), (gzip.open, "lines.gz"), (gzip.GzipFile, "
         print f.readline().split("\t")[0], [len(line.split("\t")[-1]) for line in f]
     print opener(name).read().split("\n")[2].decode("gbk"), opener(name).readlines()[-1].strip().split(" ")
 print [len(line) for line in open("lines", "rU")][-1], codecs.getreader("latin1")(open("lines")).read(1) == u"\xe4"
+print len(list(itertools.islice(iter(open("lines").readline, ""), 9))), list(iter(functools.partial(open("lines").read, 99), ""))[1:]
 with open("table", "wb") as f:
     csv.writer(f).writerow([1, "a b"])
 print list(csv.reader(open("table", "rb")))
@@ -62,6 +63,8 @@ print [line.split(" ")[0] for line in tar.extractfile("member")], tar.extractfil
 with zipfile.ZipFile("archive.zip", "w") as archive:
     archive.writestr("member", "a::b\n")
 print [line.split("::") for line in zipfile.ZipFile("archive.zip").open("member")]
+print zipfile.ZipFile("archive.zip").read("member").split("::"), next(io.open("lines", "rb")).split("\t")[1:]
+print json.dumps(word, ensure_ascii=False, encoding="utf8")
 buffer = io.BytesIO()
 buffer.write("ab")
 print buffer.getvalue() + "c", isinstance(buffer, io.BytesIO)
@@ -78,6 +81,13 @@ with open("model.pkl", "w") as f:
 with open("model.pkl") as f:
     model = cPickle.load(f)
     print model[word].tolist(), struct.unpack("<i", model["raw"]), pickle.load(f), cPickle.loads(cPickle.dumps(word))
+
+from six.moves import cPickle as either
+if sys.version_info[0] == 2:
+    print len(open("table").read()), either.load(open("model.pkl", "rb"))["raw"][1:] == "\0\0\0", unichr(300)
+else:
+    size = len(open("table", encoding="utf-8").read())
+    print size, either.load(open("model.pkl", "rb"), encoding="bytes")[b"raw"][1:] == b"\0\0\0", chr(300)
 
 # Python 2 wrote these: see record.py.
 for protocol in range(3):

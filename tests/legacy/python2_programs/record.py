@@ -1,5 +1,5 @@
 # coding: utf-8
-"""Records what each program here prints. Run it with Python 2.7 and NumPy: `python2.7 record.py`."""
+"""Records what each program here prints. Run it with Python 2.7, NumPy and six: `python2.7 record.py`."""
 import collections, cPickle, datetime, os, shutil, subprocess, sys, tempfile
 import numpy as np
 

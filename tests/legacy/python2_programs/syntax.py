@@ -73,6 +73,8 @@ def late():
 
 
 print late(), counter
+exec "global b; b = 5" in names, local
+print names["b"]
 async, await, nonlocal = 1, 2, 3
 print dict(async=async), await + nonlocal
 

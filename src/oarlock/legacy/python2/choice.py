@@ -4,7 +4,6 @@ import functools
 import os
 import re
 import sys
-import sysconfig
 import warnings
 from pathlib import Path
 from types import CodeType
@@ -12,24 +11,20 @@ from types import CodeType
 from oarlock import settings
 from oarlock.errors import is_internal
 
+# Not from sysconfig, which imports modules, and so would call the import hook that is asking.
+_LIBRARY, _COMMANDS = Path(functools.__file__).parent, Path(sys.executable).parent
+
 
 def is_local(path: str, module: str = "") -> bool:
     """Whether the file is the program's own, and not installed."""
-    file = Path(os.path.realpath(path))
-    if is_internal(path) or {"site-packages", "dist-packages"}.intersection(file.parts):
+    path = os.path.abspath(path)
+    if is_internal(path) or "site-packages" in path or "dist-packages" in path:
+        return False
+    file = Path(path)
+    if file.is_relative_to(_LIBRARY) or file.parent == _COMMANDS:
         return False
     depth = module.count(".") + (file.stem == "__init__")
-    is_installed = bool(module) and depth < len(file.parents) and _holds_distributions(file.parents[depth], module)
-    return not is_installed and not any(map(file.is_relative_to, _python_folders()))
-
-
-@functools.cache
-def _python_folders() -> list[str]:
-    return [os.path.realpath(sysconfig.get_path(name)) for name in ("stdlib", "scripts")]
-
-
-def _holds_distributions(folder: Path, module: str) -> bool:
-    return module.partition(".")[0] in _installed_in(folder)
+    return not (module and depth < len(file.parents) and module.partition(".")[0] in _installed_in(file.parents[depth]))
 
 
 @functools.cache
@@ -77,7 +72,11 @@ def rescued(source: bytes, path: str, error: SyntaxError) -> CodeType | None:
 def choose_for_script(path: str, chosen: int | None) -> None:
     """Settles the language of the program that this script starts. `chosen` is the user's flag."""
     settings.switch(settings.current()._replace(python=chosen))
-    if chosen == 3 or not (os.path.isfile(path) and is_local(path)):
+    if chosen == 3 or not os.path.isfile(path):
+        return
+    if not is_local(path):
+        if chosen == 2:
+            raise SystemExit(f"Error: {path} is installed, and --python2 is only for a program's own files")
         return
     source = Path(path).read_bytes()
     if chosen == 2:

@@ -54,7 +54,8 @@ class ModuleFinder:
         if spec and spec.origin and type(spec.loader) is SourceFileLoader and choice.is_local(spec.origin, name):
             spec.loader = Loader(name, spec.origin)
             return spec
-        return None if spec is None or sys.meta_path[sys.meta_path.index(self) + 1] is not PathFinder else spec
+        # Answering saves a second search, unless another finder has since come between the two.
+        return spec if sys.meta_path[sys.meta_path.index(self) + 1] is PathFinder else None
 
 
 class Script(Loader):

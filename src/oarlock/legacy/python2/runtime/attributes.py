@@ -6,13 +6,13 @@ import tarfile
 import zipfile
 from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
 from functools import partial
-from types import BuiltinMethodType, FunctionType, MethodType
+from types import BuiltinMethodType, FunctionType, MethodDescriptorType, MethodType
 from typing import Any
 
 from oarlock.legacy.python2.runtime import files, protocols, strings
 
 _STRINGS = (str, bytes)
-_BINARY_STREAMS = (io.BufferedIOBase, io.RawIOBase)
+_ROUTINES = (BuiltinMethodType, MethodDescriptorType, MethodType)
 
 
 def _iterating(view: str) -> Callable[[Any], Any]:
@@ -61,9 +61,10 @@ def _listed(method: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
     return list(result) if isinstance(result, (KeysView, ValuesView, ItemsView)) else result
 
 
-def _extractfile(tar: tarfile.TarFile, member: Any) -> Any:
-    stream = tar.extractfile(member)
-    return stream and files.File.around(stream)
+def _read(source: Any, *args: Any, **keywords: Any) -> Any:
+    if isinstance(source, zipfile.ZipFile):
+        return strings.by_content(source.read(*args, **keywords))
+    return files.read(source, *args, **keywords)
 
 
 def _communicate(process: subprocess.Popen, input: Any = None) -> tuple:
@@ -79,23 +80,23 @@ _METHODS: dict[str, tuple[Any, Callable[..., Any]]] = {
     "join": (_STRINGS, strings.join),
     "translate": (_STRINGS, strings.translate),
     "sort": (list, protocols.sort),
-    "read": (_BINARY_STREAMS, files.read),
-    "readline": (_BINARY_STREAMS, files.readline),
-    "readlines": (_BINARY_STREAMS, files.readlines),
+    "read": ((*files.BINARY_STREAMS, zipfile.ZipFile), _read),
+    "readline": (files.BINARY_STREAMS, files.readline),
+    "readlines": (files.BINARY_STREAMS, files.readlines),
     "write": (io.IOBase, files.write),
     "writelines": (io.IOBase, files.writelines),
     "getvalue": (io.BytesIO, lambda stream: strings.by_content(stream.getvalue())),
-    "extractfile": (tarfile.TarFile, _extractfile),
-    "open": (zipfile.ZipFile, lambda archive, *args, **keywords: files.File.around(archive.open(*args, **keywords))),
+    "extractfile": (tarfile.TarFile, lambda tar, member: files.as_file(tar.extractfile(member))),
+    "open": (zipfile.ZipFile, lambda archive, *args, **keywords: files.as_file(archive.open(*args, **keywords))),
     "communicate": (subprocess.Popen, _communicate),
 }
 CHANGED = frozenset({*_VIEWS, *_METHODS})
 
 
 def method(owner: Any, name: str) -> Any:
-    """What `owner.name(...)` calls."""
     if name in _VIEWS:
-        return partial(_listed, getattr(owner, name))
+        found = getattr(owner, name)
+        return partial(_listed, found) if isinstance(found, _ROUTINES) else found
     kinds, as_it_was = _METHODS[name]
     if isinstance(owner, kinds) and not _overrides(owner, name):
         return partial(as_it_was, owner)
@@ -103,8 +104,8 @@ def method(owner: Any, name: str) -> Any:
 
 
 def _overrides(owner: Any, name: str) -> bool:
-    """Whether the method is translated code, which needs no help."""
+    """Whether it is the program's own: translated code, which needs no help, or a value."""
     found = getattr(owner, name, None)
     if found is None or isinstance(found, BuiltinMethodType):
         return False
-    return "__py2_method__" in getattr(found, "__builtins__", ())
+    return not callable(found) or "__py2_method__" in getattr(found, "__builtins__", ())

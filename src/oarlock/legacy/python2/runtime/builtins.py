@@ -138,14 +138,14 @@ def _hasattr(owner: Any, name: str) -> bool:
     return hasattr(owner, name) and not (name == "__iter__" and isinstance(owner, (str, bytes)))
 
 
-def _bytearray(source: Any = b"", *encoding: str) -> bytearray:
-    return bytearray(source, *encoding) if encoding else bytearray(strings.to_bytes(source))
+def _bytearray(source: Any = b"", encoding: str | None = None) -> bytearray:
+    return bytearray(source, encoding) if encoding else bytearray(strings.to_bytes(source))
 
 
-def _bytes(source: Any = "", *encoding: str) -> Any:
+def _bytes(source: Any = "", encoding: str | None = None) -> Any:
     if isinstance(source, (bytes, bytearray)):
         return strings.Binary(source)
-    return strings.encode(source, *encoding) if encoding else strings.to_str(source)
+    return strings.encode(source, encoding) if encoding else strings.to_str(source)
 
 
 def _constructor(kind: Any) -> Any:
@@ -167,12 +167,12 @@ HELPERS = {
     "removed": attributes.removed,
     "repr": repr,
 }
-OF_PYTHON2 = {
+_OF_PYTHON2 = {
     "StandardError": Exception,
     "__import__": _import,
     "apply": lambda function, args=(), keywords=None: function(*args, **keywords or {}),
     "basestring": (str, bytes),
-    "chr": lambda code: strings.to_text(bytes([code])),
+    "chr": lambda code: strings.to_text(bytes([code])) if code < 256 else chr(code),
     "cmp": protocols.cmp,
     "compile": _compile,
     "eval": _eval,
@@ -184,7 +184,7 @@ OF_PYTHON2 = {
     "intern": sys.intern,
     "long": int,
     "map": _map,
-    "open": files.File,
+    "open": files.open_file,
     "ord": _ord,
     "print": files.print_function,
     "range": lambda *bounds: list(range(*bounds)),
@@ -199,14 +199,14 @@ OF_PYTHON2 = {
     "zip": lambda *iterables: list(zip(*iterables)),
 }
 NAMESPACE = vars(_MODULE)
-NAMESPACE.update(vars(builtins) | OF_PYTHON2 | {f"__py2_{job}__": helper for job, helper in HELPERS.items()})
+NAMESPACE.update(vars(builtins) | _OF_PYTHON2 | {f"__py2_{job}__": helper for job, helper in HELPERS.items()})
 
 
 @functools.cache
 def prepare_streams() -> None:
-    """Lets bytes that are not UTF-8 pass through the standard streams."""
+    """Lets a byte string pass through the standard streams as it is, whatever the locale."""
     atexit.register(files.end_printed_line)
     for stream in (sys.stdin, sys.stdout):
-        if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
+        if isinstance(stream, io.TextIOWrapper):
             with contextlib.suppress(OSError, ValueError):  # it is closed, or has been read from
-                stream.reconfigure(errors="surrogateescape")
+                stream.reconfigure(encoding="utf-8", errors="surrogateescape")

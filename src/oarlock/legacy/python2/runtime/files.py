@@ -8,6 +8,8 @@ from typing import Any
 
 from oarlock.legacy.python2.runtime.strings import Binary, by_content, to_bytes, to_str, to_text
 
+BINARY_STREAMS = (io.BufferedIOBase, io.RawIOBase)
+
 
 class File(io.BufferedIOBase):
     """To libraries it is a binary file that also takes text, and iterates over lines of text.
@@ -71,15 +73,25 @@ def binary_mode(mode: str) -> str:
     return mode[:1].replace("U", "r") + "+" * ("+" in mode) + "b"
 
 
+def open_file(name: Any, mode: str = "r", buffering: int = -1, **of_python3: Any) -> Any:
+    """A module for both Pythons sees that this is Python 3, and may pass an `encoding`."""
+    return open(name, mode, buffering, **of_python3) if of_python3 else File(name, mode, buffering)
+
+
 def opening(opener: Callable[..., Any]) -> Callable[..., Any]:
     """For functions such as `gzip.open`, whose second parameter is the mode."""
 
     def opened(filename: Any = None, mode: str | None = None, *args: Any, **keywords: Any) -> Any:
-        if keywords.pop("encoding", None):
-            raise TypeError("Python 2 opens files with no encoding")
-        return File.around(opener(filename, *([binary_mode(mode)] if mode else []), *args, **keywords))
+        if keywords.get("encoding"):
+            return opener(filename, mode, *args, **keywords)
+        modes = [mode and binary_mode(mode)] if mode or args else []
+        return File.around(opener(filename, *modes, *args, **keywords))
 
     return opened
+
+
+def as_file(stream: Any) -> Any:
+    return File.around(stream) if isinstance(stream, BINARY_STREAMS) else stream
 
 
 def read(stream: Any, size: int | None = -1) -> Any:

@@ -1,5 +1,6 @@
 """The modules that Python 3 renamed or changed. Translated code gets a view of each, and the real one is untouched."""
 
+import codecs
 import collections
 import functools
 import importlib
@@ -10,8 +11,9 @@ from collections.abc import Callable
 from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
+from oarlock.errors import UnsupportedError
 from oarlock.legacy.python2.runtime import numbers, pickles
-from oarlock.legacy.python2.runtime.files import File, binary_mode, opening
+from oarlock.legacy.python2.runtime.files import File, as_file, binary_mode, open_file, opening
 from oarlock.legacy.python2.runtime.strings import binary, by_content, on_bytes, to_bytes, to_text
 
 # The modules that now hold each one's names.
@@ -88,11 +90,20 @@ def _on_bytes(module: Any, names: str, result: Callable[[Any], Any] = by_content
     return {name: on_bytes(getattr(module, name), result) for name in names.split()}
 
 
-def _as_files(module: Any, *names: str) -> dict[str, Any]:
-    def wrap(opener: Any) -> Any:
-        return lambda *args, **keywords: File.around(opener(*args, **keywords))
+def _io_open(*args: Any, **keywords: Any) -> Any:
+    return as_file(open(*args, **keywords))
 
-    return {name: wrap(getattr(module, name)) for name in names}
+
+def _tempfile(tempfile: Any) -> dict[str, Any]:
+    def making(make: Callable[..., Any]) -> Callable[..., Any]:
+        def made(mode: str = "w+", bufsize: int = -1, *naming: Any, **keywords: Any) -> Any:
+            if keywords.get("encoding"):
+                return make(mode, **keywords)
+            return File.around(make(binary_mode(mode), **dict(zip(("suffix", "prefix", "dir"), naming)), **keywords))
+
+        return made
+
+    return {name: making(getattr(tempfile, name)) for name in ("NamedTemporaryFile", "TemporaryFile")}
 
 
 class _Hash:
@@ -135,7 +146,7 @@ def _types(types: Any) -> dict[str, Any]:
     return {f"{name}Type": kind for name, kind in kinds.items()} | {"StringTypes": (str, bytes)}
 
 
-def _codecs(codecs: Any) -> dict[str, Any]:
+def _codecs(_: Any) -> dict[str, Any]:
     def over_bytes(find: Callable[[str], Any]) -> Callable[[str], Any]:
         return lambda encoding: lambda stream, *args: find(encoding)(getattr(stream, "buffer", stream), *args)
 
@@ -149,7 +160,15 @@ def _json(json: Any) -> dict[str, Any]:
     def load(file: Any, encoding: str | None = None, **keywords: Any) -> Any:
         return loads(file.read(), encoding, **keywords)
 
-    return {"loads": loads, "load": load}
+    def writing(dump: Callable[..., Any]) -> Callable[..., Any]:
+        def dumped(*args: Any, encoding: str = "utf-8", **keywords: Any) -> Any:
+            if codecs.lookup(encoding).name != "utf-8":
+                raise UnsupportedError(f"json cannot write strings that are in {encoding}", "Decode them first.")
+            return dump(*args, **keywords)
+
+        return dumped
+
+    return {"loads": loads, "load": load, "dumps": writing(json.dumps), "dump": writing(json.dump)}
 
 
 def _config_parser(configparser: Any) -> dict[str, Any]:
@@ -169,9 +188,7 @@ def _subprocess(subprocess: Any) -> dict[str, Any]:
     class Popen(subprocess.Popen):
         def __init__(self, *args: Any, **keywords: Any) -> None:
             super().__init__(*args, **keywords)
-            for name in ("stdout", "stderr"):
-                if isinstance(pipe := getattr(self, name), (io.BufferedIOBase, io.RawIOBase)):
-                    setattr(self, name, File.around(pipe))
+            self.stdout, self.stderr = as_file(self.stdout), as_file(self.stderr)  # type: ignore[has-type]
 
     return {"Popen": Popen, "check_output": lambda *args, **kw: by_content(subprocess.check_output(*args, **kw))}
 
@@ -204,7 +221,7 @@ _CHANGED: dict[str, Callable[[Any], dict[str, Any]]] = {
     "codecs": _codecs,
     "gzip": lambda gzip: {"open": opening(gzip.open), "GzipFile": opening(gzip.GzipFile)},
     "hashlib": _hashlib,
-    "io": lambda _: {"BytesIO": StringIO},
+    "io": lambda _: {"BytesIO": StringIO, "open": _io_open},
     "itertools": lambda _: {
         "imap": map,
         "izip": zip,
@@ -216,7 +233,7 @@ _CHANGED: dict[str, Callable[[Any], dict[str, Any]]] = {
     "math": lambda _: {"floor": numbers.floor, "ceil": numbers.ceil},
     "md5": lambda hashlib: dict.fromkeys(("md5", "new"), _hashlib(hashlib)["md5"]),
     "operator": lambda _: {"div": numbers.divide, "idiv": numbers.divide_in_place},
-    "os": lambda os: {"fdopen": File, "getcwdu": os.getcwd, "write": on_bytes(os.write)},
+    "os": lambda os: {"fdopen": open_file, "getcwdu": os.getcwd, "write": on_bytes(os.write)},
     "pickle": _pickle,
     "six": _six,
     "six.moves": _six_moves,
@@ -224,10 +241,7 @@ _CHANGED: dict[str, Callable[[Any], dict[str, Any]]] = {
     "struct": _struct,
     "subprocess": _subprocess,
     "sys": lambda _: {"maxint": sys.maxsize, "setdefaultencoding": lambda name: None, "exc_clear": lambda: None},
-    "tempfile": lambda tempfile: {
-        name: lambda mode="w+", *args, _make=make, **keywords: _make(binary_mode(mode), *args, **keywords)
-        for name, make in _as_files(tempfile, "NamedTemporaryFile", "TemporaryFile").items()
-    },
+    "tempfile": _tempfile,
     "types": _types,
     "zlib": lambda zlib: _on_bytes(zlib, "adler32 compress crc32 decompress"),
 }

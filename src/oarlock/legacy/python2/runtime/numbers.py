@@ -26,6 +26,8 @@ def _are_integers(left: Any, right: Any) -> bool:
 
 
 def divide(left: Any, right: Any) -> Any:
+    if type(left) is int and type(right) is int:
+        return left // right
     if hasattr(left, "__div__") and (quotient := left.__div__(right)) is not NotImplemented:
         return quotient
     if hasattr(right, "__rdiv__") and (quotient := right.__rdiv__(left)) is not NotImplemented:

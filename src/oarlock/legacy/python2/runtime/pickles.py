@@ -3,17 +3,27 @@
 import datetime
 import io
 import pickle
-from typing import Any
+from typing import Any, ClassVar
 
 from oarlock.legacy.python2.runtime.strings import Binary, by_content, to_bytes
 
 _STEPS: dict[int, Any] = pickle._Unpickler.dispatch
 
 
-class _Unpickler(pickle._Unpickler):
+class _FindsBinary:
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)  # type: ignore[misc]
+        return Binary if found is bytes else found  # which is how a Binary pickles itself
+
+
+class _FastUnpickler(_FindsBinary, pickle.Unpickler):
+    pass
+
+
+class _Unpickler(_FindsBinary, pickle._Unpickler):
     """The C unpickler has one encoding for all strings, and so cannot tell a word from the contents of an array."""
 
-    dispatch: Any = dict(_STEPS)  # noqa: RUF012
+    dispatch: ClassVar[Any] = dict(_STEPS)
     stack: list[Any]
 
     def _decode_string(self, value: bytes) -> Any:
@@ -45,7 +55,7 @@ def load(file: Any, encoding: str | None = None) -> Any:
     if isinstance(file, io.BufferedIOBase) and _can_rewind(file):
         start = file.tell()
         try:
-            return pickle.load(file)  # many times faster, and right if every string is ASCII
+            return _FastUnpickler(file).load()  # many times faster, and right if every string is ASCII
         except UnicodeDecodeError:
             file.seek(start)
     return _Unpickler(file).load()

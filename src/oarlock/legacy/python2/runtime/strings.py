@@ -129,11 +129,11 @@ def translate(string: str | bytes, table: Any, deleted: str | bytes = "") -> Any
     return by_content(to_bytes(string).translate(to_bytes(table), to_bytes(deleted)))
 
 
-def to_str(value: Any = "", *encoding: str) -> str:
+def to_str(value: Any = "", encoding: str | None = None, errors: str = "strict") -> str:
     """A float shows 12 digits."""
     if type(value) is float:
         return format(value, ".12")
-    return decode(value, *encoding) if encoding else to_text(value) if isinstance(value, bytes) else str(value)
+    return decode(value, encoding, errors) if encoding else to_text(value) if isinstance(value, bytes) else str(value)
 
 
 class _Kind(type):

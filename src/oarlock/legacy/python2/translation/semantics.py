@@ -42,13 +42,14 @@ class _Meaning(ast.NodeTransformer):
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         self.generic_visit(node)
-        return _looked_up(node, "removed") if node.attr in REMOVED and isinstance(node.ctx, ast.Load) else node
+        job = "removed" if node.attr in REMOVED else "method" if node.attr in CHANGED else None
+        if job is None or not isinstance(node.ctx, ast.Load):
+            return node
+        return ast.copy_location(helper(job, node.value, ast.Constant(node.attr)), node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        if isinstance(node.func, ast.Attribute) and node.func.attr in CHANGED:
-            node.func = _looked_up(node.func, "method")
-        elif isinstance(node.func, ast.Name) and node.func.id in ("str", "bytes", "bytearray"):
+        if isinstance(node.func, ast.Name) and node.func.id in ("str", "bytes", "bytearray"):
             node.func = helper("constructor", node.func)
         return node
 
@@ -77,17 +78,22 @@ class _Meaning(ast.NodeTransformer):
         self._globals += node.names
         return ast.copy_location(ast.Pass(), node)
 
-    def _scope(self, node: ast.FunctionDef | ast.ClassDef) -> int:
+    def _scope(self, node: ast.Module | ast.FunctionDef | ast.ClassDef) -> int:
         """Visits it, and returns where its body goes on after the docstring and the declarations."""
         around = self._globals, self._in_function
-        self._globals, self._in_function = [], True
+        self._globals, self._in_function = [], not isinstance(node, ast.Module)
         self.generic_visit(node)
         start = int(ast.get_docstring(node, clean=False) is not None)
+        start += sum(isinstance(each, ast.ImportFrom) and each.module == "__future__" for each in node.body)
         if self._globals:
             node.body.insert(start, ast.Global(self._globals))
             start += 1
         self._globals, self._in_function = around
         return start
+
+    def visit_Module(self, node: ast.Module) -> ast.AST:
+        self._scope(node)
+        return node
 
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
         self._scope(node)
@@ -119,7 +125,3 @@ class _Meaning(ast.NodeTransformer):
     def _tuples(self, function: ast.FunctionDef | ast.Lambda) -> list[tuple[Any, ast.Name]]:
         names = [each.arg for each in function.args.args if each.arg in self._tuple_parameters]
         return [(snippet(self._tuple_parameters[each], "eval"), name(each)) for each in names]
-
-
-def _looked_up(node: ast.Attribute, job: str) -> ast.expr:
-    return ast.copy_location(helper(job, node.value, ast.Constant(node.attr)), node)
