@@ -9,8 +9,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.ready
 	$(BIN)/oarlock run examples/digits.py
 
+# The workers share cores, so their idle threads must not spin.
 test: $(VENV)/.ready
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
+	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 lint: $(VENV)/.ready
 	$(BIN)/ruff check

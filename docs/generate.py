@@ -12,41 +12,33 @@ from pathlib import Path
 PAGE = Path(__file__).with_name("compatibility.md")
 MARK = "<!-- The rest of this page is written by `make docs`. -->"
 
-NAMESPACES = [
-    "fluid",
-    "fluid.layers",
-    "fluid.nets",
-    "fluid.dygraph",
-    "fluid.optimizer",
-    "fluid.initializer",
-    "fluid.regularizer",
-    "fluid.clip",
-    "fluid.backward",
-    "fluid.io",
-    "fluid.metrics",
-    "fluid.evaluator",
-    "fluid.average",
-    "fluid.unique_name",
-    "fluid.core",
-    "fluid.dygraph_grad_clip",
-    "nn",
-    "nn.functional",
-    "nn.initializer",
-    "nn.utils",
-    "static.sparsity",
-    "fluid.contrib.sparsity",
-    "jit",
-    "reader",
-    "compat",
-]
+# Each package, with the modules of it that have names of their own.
+PACKAGES = {
+    "fluid": (
+        "layers nets dygraph optimizer initializer regularizer clip backward io metrics evaluator average profiler "
+        "unique_name core dygraph_grad_clip contrib contrib.layers contrib.mixed_precision contrib.sparsity"
+    ),
+    "": "reader compat io metric regularizer linalg device inference jit",
+    "static": "nn amp sparsity",
+    "nn": "functional initializer utils",
+    "optimizer": "lr",
+    "v2": (
+        "layer networks op activation pooling attr data_type evaluator optimizer parameters trainer event inference "
+        "topology data_feeder reader reader.creator image plot"
+    ),
+}
+NAMESPACES = [f"{package}.{name}".strip(".") for package, names in PACKAGES.items() for name in ["", *names.split()]]
 
 
 def public_names(module):
     """Without `__all__`, all that a package gathers, or a module's own names and those that it takes with `*`."""
+    for spread in vars(module).get("_SPREAD", ()):  # the top level takes these names at first use
+        for name in importlib.import_module(f"{module.__name__}.{spread}").__all__:
+            getattr(module, name)
     if hasattr(module, "__all__"):
         return {name: getattr(module, name) for name in module.__all__ if not inspect.ismodule(getattr(module, name))}
     found = {name: getattr(module, name) for name in dir(module) if not name.startswith("_")}
-    found = {name: each for name, each in found.items() if callable(each)}
+    found = {name: each for name, each in found.items() if callable(each) and each.__module__ != "oarlock.errors"}
     if hasattr(module, "__path__"):
         return {name: each for name, each in found.items() if str(each.__module__).startswith("oarlock.")}
     gathered = re.findall(r"^from (\S+) import \*$", inspect.getsource(module), re.MULTILINE)
