@@ -43,7 +43,7 @@ def inspect(path: Path, as_json: bool, graph: Path | None) -> None:
     except OSError as error:
         raise click.ClickException(f"{error.filename}: {error.strerror}") from None
     report = _report(path, found)
-    click.echo(json.dumps(report, indent=2) if as_json else _printable(_text(report)))
+    click.echo(json.dumps(report, indent=2) if as_json else printable(_text(report)))
     if found.problems:
         raise SystemExit(1)
 
@@ -109,6 +109,6 @@ def _size(count: int) -> str:
     return f"{count / 1000**power:.3g} {('bytes', 'kB', 'MB', 'GB', 'TB')[power]}"
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Names come from the file, and must not steer the terminal."""
     return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)

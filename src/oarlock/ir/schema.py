@@ -97,6 +97,7 @@ class OpDef:
     forward: "OpDef | None" = None  # for a gradient operator, the operator that it differentiates
     taped: bool = False  # a gradient operator that has no rule of its own
     derive_gradient: "Callable[[OpDef], OpDef] | None" = None
+    export_rule: Any = None  # how ONNX spells it; `oarlock.export` fills this in when a model is exported
 
     @cached_property
     def gradient(self) -> "OpDef | None":

@@ -17,7 +17,7 @@ def fold_constants(graph: Graph) -> None:
         if _is_foldable(graph, node):
             # A node that fails stays, so that the run reports it in the usual way.
             with contextlib.suppress(RuntimeError, ValueError, IndexError):
-                _evaluate(graph, node)
+                evaluate(graph, node)
                 continue
         remaining.append(node)
     graph.nodes = remaining
@@ -33,7 +33,8 @@ def _is_foldable(graph: Graph, node: Node) -> bool:
     return small and all(value in graph.constants for value in (*node.reads(), *node.measures()))
 
 
-def _evaluate(graph: Graph, node: Node) -> None:
+def evaluate(graph: Graph, node: Node) -> None:
+    """Makes constants of the results of a node that reads only constants."""
     definition = node.definition
     arguments = []
     for slot in definition.inputs:

@@ -1,0 +1,32 @@
+"""Exports saved inference models to ONNX."""
+
+import dataclasses
+import importlib.util
+from collections.abc import Mapping
+from typing import Any
+
+from oarlock.errors import UnsupportedModuleError
+
+__all__ = ["Report", "export_model"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Report:
+    """What `export_model` wrote."""
+
+    inputs: Mapping[str, str]  # by name, each one's dtype and shape, such as "float32[-1, 13]"
+    outputs: Mapping[str, str]
+    difference: float | None  # the largest between ONNX Runtime and oarlock, or None if it was not checked
+
+
+def export_model(source: Any, destination: Any, *, feed: Mapping[str, Any] | None = None, check: bool = True) -> Report:
+    """Writes the inference model at `source`, a folder, file or prefix, to the ONNX file `destination`.
+
+    With `check`, and ONNX Runtime installed, the result must first agree with oarlock on `feed`, or else on made-up
+    feeds. The LoD of `feed` overrides the lod_level that the model declares. An error leaves `destination` as it was.
+    """
+    if importlib.util.find_spec("onnx") is None:
+        raise UnsupportedModuleError("exporting needs the package onnx", 'Install it with: pip install "oarlock[onnx]"')
+    from oarlock.export.model import export
+
+    return Report(*export(source, destination, feed, check))

@@ -1,0 +1,74 @@
+"""The decorator that gives operators their export rule.
+
+A rule is written like the operator's kernel. It takes the same inputs by position, as Wires and Lods, and the
+attributes by the same keywords, and returns the outputs in order. It may give None for an output, or stop short of the
+last ones; a model that reads such an output is not exported. Nor is one that sets an attribute that the rule lacks.
+"""
+
+import inspect
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+import oarlock.ops  # noqa: F401  (registers the operators)
+from oarlock.export.wires import Wire
+from oarlock.ir import schema
+from oarlock.ir.types import VarType, dtype_name
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+RANDOM = "it draws random numbers, since is_test is off"
+
+
+class Obstacle(Exception):
+    """Why an operator cannot be exported, worded to follow its type and a colon."""
+
+
+class Rule(NamedTuple):
+    write: Callable[..., Any]
+    keywords: frozenset[str]
+    ignores: Collection[str]
+    dynamic: Collection[str]
+    folds: bool
+
+
+def rule(op_types: str, *, ignores: str = "", dynamic: str = "", folds: bool = True) -> Callable[[F], F]:
+    """Each text is a list of names, with spaces between them.
+
+    ignores     the attributes that cannot change a prediction
+    dynamic     the attributes that may come from tensors: a number is then a Wire, and a list may hold Wires
+    folds       whether the operator becomes a constant if its inputs are
+    """
+
+    def register(write: F) -> F:
+        parameters = inspect.signature(write).parameters.values()
+        keywords = frozenset(each.name for each in parameters if each.kind == each.KEYWORD_ONLY)
+        for op_type in op_types.split():
+            schema.REGISTRY[op_type].export_rule = Rule(write, keywords, ignores.split(), dynamic.split(), folds)
+        return write
+
+    return register
+
+
+def need(condition: Any, otherwise: str) -> None:
+    if not condition:
+        raise Obstacle(otherwise)
+
+
+def fixed(x: Wire, axis: int, purpose: str) -> int:
+    """The size of an axis, for a rule that must know it."""
+    if not isinstance(size := x.shape[axis], int):
+        raise Obstacle(f"{purpose} needs a fixed size for axis {axis % x.rank}")
+    return size
+
+
+def known(x: Wire, noun: str) -> np.ndarray:
+    if x.value is None:
+        raise Obstacle(f"{noun} is computed at run time")
+    return x.value
+
+
+def numpy_dtype(dtype: int) -> np.dtype:
+    need(dtype != VarType.BF16, "it uses bfloat16")
+    return np.dtype(dtype_name(dtype))

@@ -1,0 +1,90 @@
+"""Exports a saved model: reads it, translates it, checks the result and writes that."""
+
+import importlib.util
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from oarlock.errors import ArgumentError, FormatError, OarlockError, warn
+from oarlock.export import check as checking
+from oarlock.export.feeds import Feed, as_arrays, given_feed, plausible_feed
+from oarlock.export.proto import to_bytes
+from oarlock.export.translate import translate
+from oarlock.ir.program import Program
+from oarlock.paddle.fluid._inference_model import open_model
+from oarlock.runtime.executor import execute
+from oarlock.runtime.lod_tensor import LoDTensor
+from oarlock.runtime.scope import Scope
+from oarlock.storage import folder
+from oarlock.storage.program_file import boundary
+from oarlock.storage.survey import survey
+from oarlock.transforms.lower import lacking_operators
+
+_BATCHES = (3, 1)
+
+
+def export(
+    source: Any, destination: Any, feed: Mapping[str, Any] | None, check: bool
+) -> tuple[dict[str, str], dict[str, str], float | None]:
+    """Returns the fields of a Report."""
+    path = folder.as_path(destination)
+    if path.suffix.lower() != ".onnx":
+        raise ArgumentError(f"the name of the file to write must end in .onnx, but is '{path}'")
+    scope = Scope()
+    program = _opened(source, scope)
+    variables = {name: program.global_block().var(name) for name in boundary(program, "feed")}
+    sample = None if feed is None else given_feed(variables, feed)
+    specs = {
+        name: each.spec.with_lod(len(sample[name].lod) if sample else each.lod_level)
+        for name, each in variables.items()
+    }
+    inputs, outputs, graph = translate(program, specs, boundary(program, "fetch"), scope)
+    model = to_bytes(inputs, outputs)
+
+    difference = None
+    if check and importlib.util.find_spec("onnxruntime"):
+        session = checking.session_for(model)
+        differences = []
+        for each in [sample] if sample else [plausible_feed(specs, graph, batch) for batch in _BATCHES]:
+            try:
+                expected = _expected(program, each, scope)
+            except OarlockError as error:
+                if sample:
+                    raise
+                failure = error.args[0]
+                continue
+            got = checking.run(session, _arrays(each.items()))
+            # Sizes that agree by chance can leave a LoD on a dense fetch, so lengths that the file lacks are no fault.
+            differences += [checking.difference(name, got[name], expected.get(name)) for name in got]
+        difference = max(differences, default=None)
+        if difference is None:
+            warn(
+                f"the export was not checked, because the model fails on made-up feeds ({failure}); give a sample feed"
+            )
+    folder.save_files(path.parent, {path.name: lambda file: file.write(model)})
+    return _described(inputs), _described(outputs), difference
+
+
+def _opened(source: Any, scope: Scope) -> Program:
+    found = survey(folder.as_path(source))
+    if not (found.program and found.program_file and boundary(found.program, "fetch")):
+        raise FormatError(f"{source} holds {found.format}, not an inference model", "save_inference_model writes one.")
+    if lacking_operators(found.program):
+        return found.program  # translating it lists all that is in the way
+    weights = found.weights_file.name if found.weights_file else None
+    return open_model(found.program_file.parent, found.program_file.name, weights, scope)
+
+
+def _expected(program: Program, feed: Feed, scope: Scope) -> dict[str, np.ndarray]:
+    fetches = tuple(boundary(program, "fetch"))
+    cells = execute(program, {name: LoDTensor(cell) for name, cell in feed.items()}, fetches, scope, "cpu", True)
+    return _arrays((f"{name}.out" if name in feed else name, cell) for name, cell in zip(fetches, cells))
+
+
+def _arrays(cells: Iterable[Any]) -> dict[str, np.ndarray]:
+    return {key: array for name, cell in cells for key, array in as_arrays(name, cell).items()}
+
+
+def _described(wires: Mapping[str, Any]) -> dict[str, str]:
+    return {name: f"{x.dtype}{[dim if isinstance(dim, int) else -1 for dim in x.shape]}" for name, x in wires.items()}

@@ -1,0 +1,83 @@
+"""A LoD in ONNX: the lengths of its sequences, and the indices that a graph works out from them."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oarlock.export.define import need
+from oarlock.export.wires import Dim, Size, Wire, arange, concat, constant, emit, full, where
+
+
+class Sequences:
+    """One level of a LoD."""
+
+    def __init__(self, lengths: Wire) -> None:
+        self.lengths = lengths
+        self.count = lengths.size(0)
+        self.ends = emit("CumSum", lengths, 0)
+        self.starts = self.ends - lengths
+        self.rows = lengths.reduce("Sum", [0], keep=True)
+        self.rows.holds = Wire(np.int64, [None]).shape
+        self.longest = lengths.reduce("Max", [0], keep=True)
+
+    @cached_property
+    def owners(self) -> Wire:
+        """For each row, its sequence: the number of those that have ended by then."""
+        zeros, ones = full([self.rows + 1], 0, np.int64), full([self.count], 1, np.int64)
+        ended = emit("CumSum", emit("ScatterElements", zeros, self.ends, ones, reduction="add"), 0)
+        return ended.slice(0, 0, -1).shaped(*arange(self.rows).shape)
+
+    @cached_property
+    def positions(self) -> Wire:
+        """For each row, how many come before it in its sequence."""
+        return arange(self.rows) - self.starts.take(self.owners)
+
+    @cached_property
+    def remaining(self) -> Wire:
+        """For each row, how many come after it."""
+        return self.lengths.take(self.owners) - self.positions - 1
+
+    def combined(self, x: Wire, reduction: str, start: float) -> Wire:
+        """The rows of each sequence, reduced to one. Unlike ScatterND, this is safe from races between threads."""
+        owners = self.owners.unsqueeze(*range(1, x.rank)).expand(x.sizes)
+        return emit("ScatterElements", full([self.count, *x.sizes[1:]], start, x.dtype), owners, x, reduction=reduction)
+
+    def padded(self, x: Wire, steps: Size, reverse: bool = False) -> Wire:
+        """[steps, sequences, ...], with zeros after the end of each."""
+        times = arange(steps).unsqueeze(1)
+        rows = self.ends - 1 - times if reverse else self.starts + times
+        return with_last_row(x, 0).take(where(times < self.lengths, rows, -1))
+
+    def unpadded(self, padded: Wire, rows: Dim, reverse: bool = False) -> Wire:
+        places = (self.remaining if reverse else self.positions) * self.count + self.owners
+        return padded.reshape(-1, *padded.sizes[2:]).take(places).shaped(rows, *padded.shape[2:])
+
+
+class Lod(NamedTuple):
+    levels: tuple[Sequences, ...] = ()
+    rows: Dim = 0  # the size of the first axis that it was made for
+
+    @property
+    def innermost(self) -> Sequences:
+        need(self.levels, "its input has no LoD; declare the feed's lod_level, or give a sample feed that has one")
+        return self.levels[-1]
+
+    def own(self, x: Wire) -> tuple[Sequences, ...]:
+        """Dense operators hand a LoD on unseen. One that may have changed the number of rows has ended it."""
+        return self.levels if x.shape[0] == self.rows else ()
+
+
+def from_offsets(offsets: Any) -> Sequences:
+    return Sequences(constant(np.diff(offsets), np.int64))
+
+
+def with_last_row(x: Wire, filler: "float | Wire") -> Wire:
+    """For an index of -1 to find."""
+    sizes = [1, *x.sizes[1:]]
+    return concat([x, filler.cast(x.dtype).expand(sizes) if isinstance(filler, Wire) else full(sizes, filler, x.dtype)])
+
+
+def lengths_names(name: str, levels: int) -> list[str]:
+    """What the inputs or outputs that hold a variable's LoD are called, the outermost level first."""
+    return [f"{name}.lengths"] if levels == 1 else [f"{name}.lengths.{level}" for level in range(levels)]

@@ -1,0 +1,7 @@
+"""The operators' export rules, a module for each family. Importing this package attaches them all."""
+
+import importlib
+import pkgutil
+
+for _family in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_family.name}")

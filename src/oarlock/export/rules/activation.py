@@ -1,0 +1,184 @@
+"""Functions of each element."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from oarlock.export.define import RANDOM, need, rule
+from oarlock.export.wires import Wire, emit, where
+from oarlock.ops.activation import LOWEST_LOGIT
+
+_NAMESAKES = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor Reciprocal Relu Sigmoid Sign Sin
+Sinh Softsign Sqrt Tan Tanh"""
+sigmoid, tanh, exp, log, sqrt = (partial(emit, name) for name in ("Sigmoid", "Tanh", "Exp", "Log", "Sqrt"))
+
+
+def clipped(x: Wire, low: Any, high: Any) -> Wire:
+    return emit("Clip", x, low, high)
+
+
+def truncated(x: Wire) -> Wire:
+    return emit("Sign", x) * emit("Floor", emit("Abs", x))
+
+
+def rounded(x: Wire) -> Wire:
+    """Halves go away from zero, whereas ONNX's own operator takes them to even."""
+    whole = truncated(x)
+    return whole + truncated((x - whole) * 2)
+
+
+_FORMULAS: dict[str, Callable[[Wire], Wire]] = {
+    "isfinite_v2": lambda x: ~emit("Or", emit("IsInf", x), emit("IsNaN", x)),
+    "isinf_v2": lambda x: emit("IsInf", x),
+    "isnan_v2": lambda x: emit("IsNaN", x),
+    "log10": lambda x: log(x) / math.log(10),
+    "log2": lambda x: log(x) / math.log(2),
+    "logical_not": lambda x: ~x.cast(bool),
+    "logsigmoid": lambda x: -emit("Softplus", -x),
+    "round": rounded,
+    "rsqrt": lambda x: emit("Reciprocal", sqrt(x)),
+    "silu": lambda x: x * sigmoid(x),
+    "square": lambda x: x * x,
+    "tanh_shrink": lambda x: x - tanh(x),
+    "trunc": truncated,
+}
+for _name in _NAMESAKES.split():
+    rule(_name.lower())(partial(emit, _name))
+for _name, _formula in _FORMULAS.items():
+    rule(_name)(_formula)
+
+
+@rule("softplus")
+def softplus(x: Wire, *, beta: float, threshold: float) -> Wire:
+    return where(x * beta > threshold, x, emit("Softplus", x * beta) * (1 / beta))
+
+
+@rule("celu")
+def celu(x: Wire, *, alpha: float) -> Wire:
+    return emit("Celu", x, alpha=float(alpha))
+
+
+@rule("leaky_relu")
+def leaky_relu(x: Wire, *, alpha: float) -> Wire:
+    return emit("LeakyRelu", x, alpha=float(alpha))
+
+
+@rule("rrelu")
+def rrelu(x: Wire, *, lower: float, upper: float, is_test: bool) -> Wire:
+    need(is_test, RANDOM)
+    return leaky_relu(x, alpha=(lower + upper) / 2)
+
+
+@rule("gelu")
+def gelu(x: Wire, *, approximate: bool) -> Wire:
+    curve = tanh((x + x * x * x * 0.044715) * math.sqrt(2 / math.pi)) if approximate else emit("Erf", x / math.sqrt(2))
+    return x * (curve + 1) * 0.5
+
+
+@rule("relu6")
+def relu6(x: Wire, *, threshold: float) -> Wire:
+    return clipped(x, 0, threshold)
+
+
+@rule("brelu")
+def brelu(x: Wire, *, t_min: float, t_max: float) -> Wire:
+    return clipped(x, t_min, t_max)
+
+
+@rule("hard_sigmoid")
+def hard_sigmoid(x: Wire, *, slope: float, offset: float) -> Wire:
+    return emit("HardSigmoid", x, alpha=float(slope), beta=float(offset))
+
+
+@rule("hard_swish")
+def hard_swish(x: Wire, *, threshold: float, scale: float, offset: float) -> Wire:
+    if (threshold, scale, offset) == (6, 6, 3):
+        return emit("HardSwish", x)
+    return clipped(x + offset, 0, threshold) * x / scale
+
+
+@rule("soft_relu")
+def soft_relu(x: Wire, *, threshold: float) -> Wire:
+    return emit("Softplus", clipped(x, -threshold, threshold))
+
+
+@rule("elu")
+def elu(x: Wire, *, alpha: float) -> Wire:
+    return emit("Elu", x, alpha=float(alpha))
+
+
+@rule("selu")
+def selu(x: Wire, *, scale: float, alpha: float) -> Wire:
+    return emit("Selu", x, alpha=float(alpha), gamma=float(scale))
+
+
+@rule("swish")
+def swish(x: Wire, *, beta: float) -> Wire:
+    return x * sigmoid(x * beta)
+
+
+@rule("mish")
+def mish(x: Wire, *, threshold: float) -> Wire:
+    soft = emit("Softplus", x)
+    return x * tanh(where(x > threshold, x, where(x < -threshold, exp(x), soft)) if threshold > 0 else soft)
+
+
+@rule("stanh")
+def stanh(x: Wire, *, scale_a: float, scale_b: float) -> Wire:
+    return tanh(x * scale_a) * scale_b
+
+
+@rule("softshrink")
+def softshrink(x: Wire, *, lambda_: float) -> Wire:
+    return x - clipped(x, -lambda_, lambda_)
+
+
+@rule("hard_shrink")
+def hard_shrink(x: Wire, *, threshold: float) -> Wire:
+    return where(emit("Abs", x) > threshold, x, 0)
+
+
+@rule("thresholded_relu")
+def thresholded_relu(x: Wire, *, threshold: float) -> Wire:
+    return emit("ThresholdedRelu", x, alpha=float(threshold))
+
+
+@rule("pow", dynamic="factor")
+def power(x: Wire, *, factor: Any) -> Wire:
+    base = x if x.is_float else x.cast("float64")
+    return emit("Pow", base, factor).cast(x.dtype)
+
+
+@rule("prelu")
+def prelu(x: Wire, alpha: Wire, *, mode: str, data_format: str) -> Wire:
+    if mode == "element":
+        slope = alpha if alpha.shape == x.shape else alpha.reshape(*x.sizes[1:])
+    else:
+        slope = alpha.reshape(-1, *[1] * (x.rank - 2 if data_format[1] == "C" else 0))
+    return emit("PRelu", x, slope)
+
+
+@rule("softmax")
+def softmax(x: Wire, *, axis: int) -> Wire:
+    return emit("Softmax", x, axis=axis)
+
+
+@rule("log")
+def logarithm(x: Wire) -> Wire:
+    """Paddle's softmax has a floor of about 1e-28, which only a logarithm can tell from 0."""
+    if x.step and x.step.type == "Softmax":
+        x = emit("Max", x, x.reduce("Max", [x.step.attrs["axis"]], keep=True) * math.exp(LOWEST_LOGIT))
+    return log(x)
+
+
+@rule("log_softmax")
+def log_softmax(x: Wire, *, axis: int) -> Wire:
+    out = emit("LogSoftmax", x, axis=axis)
+    return emit("Max", out, out.reduce("Max", [axis], keep=True) + LOWEST_LOGIT)
+
+
+@rule("dropout", ignores="fix_seed seed")
+def dropout(x: Wire, *, dropout_prob: float, is_test: bool, dropout_implementation: str) -> Wire:
+    need(is_test or not dropout_prob, RANDOM)
+    return x if dropout_implementation == "upscale_in_train" else x * (1 - dropout_prob)

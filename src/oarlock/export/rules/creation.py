@@ -1,0 +1,74 @@
+"""Tensors that are filled or counted out to a size that only a run knows, and look-ups by id."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from oarlock.export.define import numpy_dtype, rule
+from oarlock.export.ragged import Lod
+from oarlock.export.wires import Size, Wire, arange, emit, full, where, with_dim
+from oarlock.ops import creation
+
+
+@rule("fill_constant", dynamic="shape")
+def fill_constant(given: Wire | None, *, shape: Sequence[Size], dtype: int, value: float, str_value: str) -> Wire:
+    if given:
+        return given.reshape(1).cast(numpy_dtype(dtype)).expand(shape or (1,))
+    number = creation.fill_constant(None, dtype=dtype, value=value, str_value=str_value, device=torch.device("cpu"))
+    return full(shape, number.item(), numpy_dtype(dtype))
+
+
+@rule("fill_constant_batch_size_like")
+def fill_like_batch(
+    x: Wire,
+    lod: Lod,
+    *,
+    shape: Sequence[int],
+    dtype: int,
+    value: float,
+    str_value: str,
+    input_dim_idx: int,
+    output_dim_idx: int,
+) -> Wire:
+    batch = lod.innermost.count if input_dim_idx == 0 and lod.own(x) else x.size(input_dim_idx)
+    return fill_constant(
+        None, shape=with_dim(shape, output_dim_idx, batch), dtype=dtype, value=value, str_value=str_value
+    )
+
+
+@rule("fill_zeros_like fill_any_like")
+def fill_like(x: Wire, *, value: float = 0, dtype: int = -1) -> Wire:
+    return full(x.sizes, value, x.dtype if dtype < 0 else numpy_dtype(dtype))
+
+
+@rule("range")
+def count_out(start: Wire, end: Wire, step: Wire) -> Wire:
+    return emit("Range", start.reshape(), end.reshape(), step.reshape(), shape=[None])
+
+
+def _lookup(ends_in_one: bool, table: Wire, ids: Wire, *, padding_idx: int, negative_is_zero: bool) -> Wire:
+    ids = ids.squeeze(-1) if ends_in_one else ids
+    if padding_idx == -1 and not negative_is_zero:
+        return _rows(table, ids)
+    is_padding = emit("Equal", ids, padding_idx)
+    return where(is_padding.unsqueeze(-1), 0, _rows(table, where(is_padding, 0, ids)))
+
+
+def _rows(table: Wire, ids: Wire) -> Wire:
+    """Of an int8 table, only the rows that are looked up become floats."""
+    if table.step and table.step.type == "DequantizeLinear" and table.step.attrs.get("axis") == 0:
+        levels, steps, _ = filter(None, table.step.inputs)
+        return levels.take(ids).cast(table.dtype) * steps.take(ids).unsqueeze(-1)
+    return table.take(ids)
+
+
+def _one_hot(ends_in_one: bool, ids: Wire, *, depth: Size, dtype: int) -> Wire:
+    column = ids if ends_in_one else ids.unsqueeze(-1)
+    return emit("Equal", column.cast(np.int64), arange(depth)).cast(numpy_dtype(dtype))
+
+
+for _suffix in ("", "_v2"):
+    rule(f"lookup_table{_suffix}", ignores="is_sparse")(functools.partial(_lookup, not _suffix))
+    rule(f"one_hot{_suffix}", ignores="allow_out_of_range", dynamic="depth")(functools.partial(_one_hot, not _suffix))

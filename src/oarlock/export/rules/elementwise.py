@@ -1,0 +1,114 @@
+"""Arithmetic, comparisons and logic."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from oarlock.export.define import numpy_dtype, rule
+from oarlock.export.rules.activation import clipped, truncated
+from oarlock.export.wires import Wire, emit, where
+
+
+def aligned(x: Wire, y: Wire, axis: int) -> tuple[Wire, Wire]:
+    """Paddle lines up the operand with fewer axes at `axis` of the other, and ONNX at its end."""
+
+    def fitted(small: Wire, room: int) -> Wire:
+        return small.unsqueeze(*range(small.rank, room)) if small.rank <= room else small.reshape(*small.sizes[:room])
+
+    if axis == -1 or axis == abs(x.rank - y.rank):
+        return x, y
+    return (fitted(x, y.rank - axis), y) if x.rank < y.rank else (x, fitted(y, x.rank - axis))
+
+
+def _equal(x: Wire, y: Wire) -> Wire:
+    return emit("Abs", x - y) < 1e-8 if x.is_float else emit("Equal", x, y)
+
+
+def _add(x: Wire, y: Wire) -> Wire:
+    """A convolution takes its own bias, without which a runtime cannot keep it in int8."""
+    if x.step and x.step.type == "Conv" and len(x.step.inputs) == 2 and y.value is not None:
+        per_channel = (x.shape[1], *[1] * (x.rank - 2))
+        if y.shape in (per_channel, (1, *per_channel)):
+            return emit("Conv", *x.step.inputs, y.reshape(-1), shape=x.shape, **x.step.attrs)
+    return x + y
+
+
+_BINARY: dict[str, Callable[[Wire, Wire], Wire]] = {
+    "elementwise_add": _add,
+    "elementwise_div": operator.truediv,
+    "elementwise_floordiv": lambda x, y: truncated(x / y) if x.is_float else x / y,
+    "elementwise_max": functools.partial(emit, "Max"),
+    "elementwise_min": functools.partial(emit, "Min"),
+    "elementwise_mul": operator.mul,
+    "elementwise_pow": functools.partial(emit, "Pow"),
+    "elementwise_sub": operator.sub,
+    "equal": _equal,
+    "greater_equal": functools.partial(emit, "GreaterOrEqual"),
+    "greater_than": operator.gt,
+    "less_equal": functools.partial(emit, "LessOrEqual"),
+    "less_than": operator.lt,
+    "not_equal": lambda x, y: ~_equal(x, y),
+}
+
+
+def _binary(function: Callable[[Wire, Wire], Wire], x: Wire, y: Wire, *, axis: int) -> Wire:
+    return function(*aligned(x, y, axis))
+
+
+def _connective(onnx_type: str, x: Wire, y: Wire) -> Wire:
+    return emit(onnx_type, x.cast(bool), y.cast(bool))
+
+
+for _name, _function in _BINARY.items():
+    rule(_name)(functools.partial(_binary, _function))
+for _name in ("And", "Or", "Xor"):
+    rule(f"logical_{_name.lower()}")(functools.partial(_connective, _name))
+
+
+@rule("elementwise_mod")
+def modulo(x: Wire, y: Wire, *, axis: int, integers_follow_divisor: bool) -> Wire:
+    x, y = aligned(x, y, axis)
+    if not x.is_float:
+        return emit("Mod", x, y) if integers_follow_divisor else x - x / y * y
+    rest = emit("Mod", x, y, fmod=1)
+    return where(emit("Sign", rest) * y < 0, rest + y, rest)
+
+
+@rule("scale", dynamic="scale")
+def affine(x: Wire, *, scale: Any, bias: float, bias_after_scale: bool) -> Wire:
+    scale = scale.cast(x.dtype) if isinstance(scale, Wire) else scale if x.is_float else int(scale)
+    bias = bias if x.is_float else int(bias)
+    return x * scale + bias if bias_after_scale else (x + bias) * scale
+
+
+@rule("increment")
+def increment(x: Wire, *, step: float) -> Wire:
+    return x + (step if x.is_float else int(step))
+
+
+@rule("sum")
+def add_all(xs: Sequence[Wire]) -> Wire:
+    return functools.reduce(operator.add, xs)
+
+
+@rule("clip", dynamic="min max")
+def clip(x: Wire, *, min: Any, max: Any) -> Wire:
+    return clipped(x, *(bound.cast(x.dtype).reshape() if isinstance(bound, Wire) else bound for bound in (min, max)))
+
+
+@rule("cast", ignores="in_dtype")
+def cast(x: Wire, *, out_dtype: int) -> Wire:
+    out = x.cast(numpy_dtype(out_dtype))
+    out.holds = x.holds if out.dtype.kind == "i" else None
+    return out
+
+
+@rule("assign share_data")
+def unchanged(x: Wire) -> Wire:
+    return x
+
+
+@rule("where")
+def choose(condition: Wire, x: Wire, y: Wire) -> Wire:
+    return where(condition, x, y)

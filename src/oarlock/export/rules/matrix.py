@@ -1,0 +1,55 @@
+"""Matrix products."""
+
+from oarlock.export.define import rule
+from oarlock.export.wires import Wire, product
+
+
+def as_matrix(x: Wire, leading: int) -> Wire:
+    return x.reshape(product(x.sizes[:leading]), product(x.sizes[leading:]))
+
+
+@rule("mul")
+def mul(x: Wire, y: Wire, *, x_num_col_dims: int, y_num_col_dims: int) -> Wire:
+    outer = x.sizes[:x_num_col_dims]
+    out = x.reshape(*outer, product(x.sizes[x_num_col_dims:])) @ as_matrix(y, y_num_col_dims)
+    return out.reshape(*outer, *y.sizes[y_num_col_dims:])
+
+
+def _flipped(x: Wire) -> Wire:
+    return x.transpose(*range(x.rank - 2), -1, -2)
+
+
+@rule("matmul")
+def matmul(x: Wire, y: Wire, *, transpose_X: bool, transpose_Y: bool, alpha: float) -> Wire:
+    a, b = x if x.rank > 1 else x.unsqueeze(0), y if y.rank > 1 else y.unsqueeze(1)
+    out = (_flipped(a) if transpose_X else a) @ (_flipped(b) if transpose_Y else b) * alpha
+    added = [axis for axis, operand in ((-2, x), (-1, y)) if operand.rank == 1 and out.shape[axis] == 1]
+    return out.squeeze(*added).at_least_1d()
+
+
+@rule("matmul_v2")
+def matmul_v2(x: Wire, y: Wire, *, trans_x: bool, trans_y: bool) -> Wire:
+    return matmul(x, y, transpose_X=trans_x and x.rank > 1, transpose_Y=trans_y and y.rank > 1, alpha=1)
+
+
+@rule("bmm")
+def bmm(x: Wire, y: Wire) -> Wire:
+    return x @ y
+
+
+@rule("addmm")
+def addmm(added: Wire, x: Wire, y: Wire, *, Alpha: float, Beta: float) -> Wire:
+    return x @ y * Alpha + added * Beta
+
+
+@rule("cos_sim")
+def cos_sim(x: Wire, y: Wire) -> tuple[Wire, ...]:
+    x, y = as_matrix(x, 1), as_matrix(y, 1)
+    x_norm, y_norm = (each.reduce("L2", [1], keep=True) for each in (x, y))
+    return (x * y).reduce("Sum", [1], keep=True) / (x_norm * y_norm), x_norm, y_norm
+
+
+@rule("bilinear_tensor_product")
+def bilinear(x: Wire, y: Wire, weight: Wire, bias: Wire | None) -> Wire:
+    out = (x @ weight * y).reduce("Sum", [2]).transpose(1, 0)
+    return out + bias if bias else out

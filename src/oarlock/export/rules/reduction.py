@@ -1,0 +1,86 @@
+"""Reductions, and the largest elements."""
+
+import functools
+
+import numpy as np
+
+from oarlock.export.define import numpy_dtype, rule
+from oarlock.export.rules.convolution import Ints
+from oarlock.export.wires import Size, Wire, constant, dim_of, emit, emit_many, vector, with_dim
+from oarlock.ops.reduction import reduced_axes
+
+_KINDS = {
+    "frobenius_norm": "L2",
+    "reduce_all": "Min",
+    "reduce_amax": "Max",
+    "reduce_amin": "Min",
+    "reduce_any": "Max",
+    "reduce_max": "Max",
+    "reduce_mean": "Mean",
+    "reduce_min": "Min",
+    "reduce_prod": "Prod",
+}
+
+
+def _reduce(kind: str, x: Wire, *, dim: Ints, keep_dim: bool, reduce_all: bool) -> Wire:
+    numbers = x.cast(np.int32) if x.dtype == bool else x
+    return numbers.reduce(kind, reduced_axes(x.rank, dim, reduce_all), keep_dim).at_least_1d().cast(x.dtype)
+
+
+for _name, _kind in _KINDS.items():
+    rule(_name)(functools.partial(_reduce, _kind))
+
+
+@rule("reduce_sum", ignores="in_dtype")
+def sum_along(x: Wire, *, dim: Ints, keep_dim: bool, reduce_all: bool, out_dtype: int) -> Wire:
+    x = x if out_dtype < 0 else x.cast(numpy_dtype(out_dtype))
+    return _reduce("Sum", x, dim=dim, keep_dim=keep_dim, reduce_all=reduce_all)
+
+
+@rule("mean")
+def mean(x: Wire) -> Wire:
+    return _reduce("Mean", x, dim=(), keep_dim=False, reduce_all=True)
+
+
+@rule("logsumexp")
+def logsumexp(x: Wire, *, axis: Ints, keepdim: bool, reduce_all: bool) -> Wire:
+    return _reduce("LogSumExp", x, dim=axis, keep_dim=keepdim, reduce_all=reduce_all)
+
+
+@rule("p_norm", ignores="epsilon")
+def p_norm(x: Wire, *, porder: float, axis: int, keepdim: bool, asvector: bool) -> Wire:
+    reduce, sizes = functools.partial(_reduce, dim=[axis], keep_dim=keepdim, reduce_all=asvector), emit("Abs", x)
+    if kind := {1: "L1", 2: "L2", np.inf: "Max", -np.inf: "Min"}.get(porder):
+        return reduce(kind, sizes)
+    if not porder:
+        return reduce("Sum", emit("Sign", sizes))
+    return emit("Pow", reduce("Sum", emit("Pow", sizes, porder)), 1 / porder)
+
+
+@rule("cumsum")
+def cumsum(x: Wire, *, axis: int, flatten: bool, exclusive: bool, reverse: bool) -> Wire:
+    x = x.reshape(-1) if flatten else x
+    return emit("CumSum", x, constant(axis, np.int64), exclusive=int(exclusive), reverse=int(reverse))
+
+
+@rule("top_k top_k_v2", dynamic="k", ignores="sorted")
+def top_k(x: Wire, *, k: Size, axis: int = -1, largest: bool = True) -> tuple[Wire, ...]:
+    shape = with_dim(x.shape, axis, dim_of(k))
+    return tuple(emit_many("TopK", 2, x, vector([k]), axis=axis, largest=int(largest), shape=shape))
+
+
+@rule("argsort")
+def argsort(x: Wire, *, axis: int, descending: bool) -> tuple[Wire, ...]:
+    return top_k(x, k=x.size(axis), axis=axis, largest=descending)
+
+
+def _position(onnx_type: str, x: Wire, *, axis: int, keepdims: bool, flatten: bool, dtype: int) -> Wire:
+    found = emit(
+        onnx_type, x.reshape(-1) if flatten else x, axis=0 if flatten else axis % x.rank, keepdims=int(keepdims)
+    )
+    found = found.reshape(*[1] * x.rank) if flatten and keepdims else found.at_least_1d()
+    return found if dtype < 0 else found.cast(numpy_dtype(dtype))
+
+
+rule("arg_max")(functools.partial(_position, "ArgMax"))
+rule("arg_min")(functools.partial(_position, "ArgMin"))

@@ -1,0 +1,158 @@
+"""Rearranging, joining, splitting and repeating whole tensors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from oarlock.export.define import fixed, need, rule
+from oarlock.export.ragged import Lod, Sequences
+from oarlock.export.rules.convolution import Ints, channels_first, restored
+from oarlock.export.wires import END, Size, Wire, concat, constant, dim_of, emit, product, vector
+
+Sizes = Sequence[Size]
+
+
+@rule("reshape2 reshape", dynamic="shape")
+def reshape(x: Wire, *, shape: Sizes) -> Wire:
+    if any(isinstance(size, Wire) and not size.holds for size in shape):  # it may turn out to be 0 or -1
+        dims = [x.shape[at] if size == 0 else None if size == -1 else dim_of(size) for at, size in enumerate(shape)]
+        return emit("Reshape", x, vector(shape), shape=dims)
+    return x.reshape(*(x.size(axis) if size == 0 else size for axis, size in enumerate(shape)))
+
+
+@rule("squeeze2 squeeze")
+def squeeze(x: Wire, *, axes: Ints) -> Wire:
+    """A named axis whose size only a run knows must turn out to be of size 1."""
+    need(axes or all(isinstance(size, int) for size in x.shape), "it names no axes, so only a run knows its rank")
+    named = {axis % x.rank for axis in axes if isinstance(x.shape[axis], str) or x.shape[axis] == 1}
+    return x.squeeze(*sorted(named if axes else (at for at, size in enumerate(x.shape) if size == 1))).at_least_1d()
+
+
+@rule("unsqueeze2 unsqueeze")
+def unsqueeze(x: Wire, *, axes: Ints) -> Wire:
+    for axis in axes:
+        x = x.unsqueeze(axis)
+    return x
+
+
+@rule("flatten2 flatten")
+def flatten(x: Wire, *, axis: int) -> Wire:
+    return x.reshape(product(x.sizes[:axis]), product(x.sizes[axis:]))
+
+
+@rule("flatten_contiguous_range")
+def flatten_range(x: Wire, *, start_axis: int, stop_axis: int) -> Wire:
+    sizes, start, stop = x.sizes, start_axis % x.rank, stop_axis % x.rank + 1
+    return x.reshape(*sizes[:start], product(sizes[start:stop]), *sizes[stop:])
+
+
+@rule("transpose2 transpose")
+def transpose(x: Wire, *, axis: Ints) -> Wire:
+    return x.transpose(*axis)
+
+
+@rule("reverse flip")
+def reverse(x: Wire, *, axis: Ints, dims: Ints = ()) -> Wire:
+    axes = [*dims, *axis]
+    return emit("Slice", x, [-1] * len(axes), [-END] * len(axes), axes, [-1] * len(axes), shape=x.shape)
+
+
+@rule("concat")
+def join(xs: Sequence[Wire], lods: Sequence[Lod], *, axis: int) -> tuple[Wire, Sequence[Sequences]]:
+    out, own = concat(xs, axis), [lod.own(x) for lod, x in zip(lods, xs)]
+    if all(x.holds or x.value is not None for x in xs) and out.rank == 1 and out.dtype.kind == "i":
+        out.holds = tuple(dim for x in xs for dim in (x.holds if x.value is None else x.value.tolist()) or ())
+    if axis % out.rank:
+        return out, own[0]
+    alike = len(set(map(len, own))) == 1
+    return out, [Sequences(concat([level.lengths for level in levels])) for levels in zip(*own) if alike]
+
+
+@rule("split")
+def split(x: Wire, *, num: int, sections: Ints, axis: int) -> list[Wire]:
+    total = x.size(axis)
+    if sections:
+        sizes = [total - (sum(sections) + 1) if size == -1 else size for size in sections]
+    else:
+        sizes = [total // num if isinstance(total, int) else total / num] * num
+    parts: list[Wire] = []
+    start: Size = 0
+    for size in sizes:
+        parts.append(x.slice(axis, start, start := start + size))
+    return parts
+
+
+@rule("stack")
+def stack(xs: Sequence[Wire], *, axis: int) -> Wire:
+    return concat([x.unsqueeze(axis) for x in xs], axis)
+
+
+@rule("unstack")
+def unstack(x: Wire, *, axis: int, num: int) -> list[Wire]:
+    return [x.take(at, axis).at_least_1d() for at in range(num)]
+
+
+@rule("unbind")
+def unbind(x: Wire, *, axis: int) -> list[Wire]:
+    return unstack(x, axis=axis, num=fixed(x, axis, "it"))
+
+
+@rule("tile", dynamic="repeat_times")
+def tile(x: Wire, *, repeat_times: Sizes) -> Wire:
+    x = x.unsqueeze(*range(len(repeat_times) - x.rank))
+    times = [*[1] * (x.rank - len(repeat_times)), *repeat_times]
+    dims = [
+        dim if count == 1 else dim * count if isinstance(dim, int) and isinstance(count, int) else None
+        for dim, count in zip(x.shape, times)
+    ]
+    return emit("Tile", x, vector(times), shape=dims)
+
+
+@rule("expand", dynamic="expand_times")
+def expand(x: Wire, *, expand_times: Sizes) -> Wire:
+    return tile(x, repeat_times=expand_times)
+
+
+@rule("expand_as")
+def expand_as(x: Wire, target: Wire) -> Wire:
+    return emit("Tile", x, emit("Shape", target) / emit("Shape", x), shape=target.shape)
+
+
+@rule("expand_v2", dynamic="shape")
+def broadcast(x: Wire, *, shape: Sizes) -> Wire:
+    """-1 keeps a size, as 1 does in ONNX."""
+    old = [*[1] * (len(shape) - x.rank), *x.shape]
+    dims = [dim if size == -1 else dim_of(size) for dim, size in zip(old, shape)]
+    sizes = [emit("Abs", size) if isinstance(size, Wire) else abs(size) for size in shape]
+    return emit("Expand", x, vector(sizes), shape=dims)
+
+
+@rule("expand_as_v2")
+def broadcast_as(x: Wire, like: Wire | None, *, target_shape: Ints) -> Wire:
+    return broadcast(x, shape=like.sizes if like else target_shape)
+
+
+@rule("shape")
+def shape_of(x: Wire) -> Wire:
+    if all(isinstance(size, int) for size in x.shape):
+        return constant(x.shape, np.int32)
+    out = emit("Shape", x).cast(np.int32)
+    out.holds = x.shape
+    return out
+
+
+@rule("size")
+def size_of(x: Wire) -> Wire:
+    return emit("Size", x).unsqueeze(0)
+
+
+@rule("pixel_shuffle")
+def pixel_shuffle(x: Wire, *, upscale_factor: int, data_format: str) -> Wire:
+    return restored(
+        emit("DepthToSpace", channels_first(x, data_format), blocksize=upscale_factor, mode="CRD"), data_format
+    )
+
+
+@rule("shuffle_channel")
+def shuffle_channel(x: Wire, *, group: int) -> Wire:
+    return x.take(np.arange(fixed(x, 1, "it")).reshape(group, -1).T.ravel(), 1)

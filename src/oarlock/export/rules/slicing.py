@@ -1,0 +1,108 @@
+"""Slicing, padding and reading at indices."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from oarlock.export.define import need, rule
+from oarlock.export.rules.convolution import Ints, channels_first, pads_of, restored
+from oarlock.export.wires import END, Dim, Size, Wire, constant, emit, vector, where, with_dim
+
+Sizes = Sequence[Size]
+
+
+@rule("slice", dynamic="starts ends")
+def slice_axes(x: Wire, *, axes: Ints, starts: Sizes, ends: Sizes, decrease_axis: Ints) -> Wire:
+    return strided_slice(x, axes=axes, starts=starts, ends=ends, strides=[1] * len(axes), decrease_axis=decrease_axis)
+
+
+@rule("strided_slice", dynamic="starts ends")
+def strided_slice(x: Wire, *, axes: Ints, starts: Sizes, ends: Sizes, strides: Ints, decrease_axis: Ints) -> Wire:
+    held = x.holds
+    for axis, start, end, stride in zip(axes, starts, ends, strides):
+        if axis in decrease_axis:
+            x = x.take(vector([start]), axis)
+            held = (held[start],) if held and isinstance(start, int) else None
+            continue
+        size = x.shape[axis]
+        dim: Dim | None = None
+        if isinstance(start, int) and isinstance(end, int):
+            is_whole = (start, stride) == (0, 1) and end >= 2**31 - 1
+            dim = len(range(size)[start:end:stride]) if isinstance(size, int) else size if is_whole else None
+            held = held and held[start:end:stride]
+        else:
+            held = None
+        x = emit("Slice", x, vector([start]), vector([end]), [axis], [stride], shape=with_dim(x.shape, axis, dim))
+    if held and all(isinstance(dim, int) for dim in held):
+        return constant(held, x.dtype)
+    out = x.squeeze(*decrease_axis).at_least_1d()
+    out.holds = held
+    return out
+
+
+@rule("crop_tensor", dynamic="shape offsets")
+def crop_tensor(x: Wire, *, shape: Sizes, offsets: Sizes) -> Wire:
+    for axis, (size, start) in enumerate(zip(shape, offsets or [0] * x.rank)):
+        if isinstance(size, Wire):
+            x = x.slice(axis, start).slice(axis, 0, where(size < 0, END, size.cast(np.int64)))
+        elif (size, start) != (-1, 0):
+            x = x.slice(axis, start, END if size == -1 else start + size)
+    return x
+
+
+@rule("crop", dynamic="offsets")
+def crop(x: Wire, model: Wire | None, *, shape: Sizes, offsets: Sizes) -> Wire:
+    return crop_tensor(x, shape=model.sizes if model else shape, offsets=offsets)
+
+
+def _padded(x: Wire, pairs: Sequence[tuple[int, int]], mode: str, value: float) -> Wire:
+    """The pairs are for the last axes."""
+    need(mode != "circular", "mode='circular' has no ONNX form")
+    pairs = [*[(0, 0)] * (x.rank - len(pairs)), *pairs]
+    dims = [
+        dim + sum(pair) if isinstance(dim, int) else None if any(pair) else dim for dim, pair in zip(x.shape, pairs)
+    ]
+    return emit("Pad", x, pads_of(pairs), value, mode="edge" if mode == "replicate" else mode, shape=dims)
+
+
+@rule("pad")
+def pad(x: Wire, *, paddings: Ints, pad_value: float) -> Wire:
+    return _padded(x, list(zip(paddings[::2], paddings[1::2])), "constant", pad_value)
+
+
+@rule("pad2d")
+def pad2d(x: Wire, *, paddings: Ints, mode: str, pad_value: float, data_format: str) -> Wire:
+    pairs = list(zip(paddings[::2], paddings[1::2]))
+    return restored(_padded(channels_first(x, data_format), pairs, mode, pad_value), data_format)
+
+
+@rule("pad3d")
+def pad3d(x: Wire, *, paddings: Ints, mode: str, value: float, data_format: str) -> Wire:
+    pairs = list(zip(paddings[::2], paddings[1::2]))[::-1]
+    return restored(_padded(channels_first(x, data_format), pairs, mode, value), data_format)
+
+
+@rule("gather", ignores="overwrite")
+def gather(x: Wire, index: Wire, *, axis: int) -> Wire:
+    return x.take(index.reshape(index.size(0)), axis)
+
+
+@rule("index_select")
+def index_select(x: Wire, index: Wire, *, dim: int) -> Wire:
+    return gather(x, index, axis=dim)
+
+
+@rule("gather_nd")
+def gather_nd(x: Wire, index: Wire) -> Wire:
+    need(isinstance(index.shape[-1], int) and index.shape[-1], "it needs a fixed, positive number of coordinates")
+    return emit("GatherND", x, index.cast(np.int64)).at_least_1d()
+
+
+@rule("take_along_axis index_sample")
+def take_along_axis(x: Wire, index: Wire, *, Axis: int = 1) -> Wire:
+    return emit("GatherElements", x, index, axis=Axis)
+
+
+@rule("tril_triu")
+def triangle(x: Wire, *, diagonal: int, lower: bool) -> Wire:
+    return emit("Trilu", x, constant(diagonal, np.int64), upper=int(not lower))

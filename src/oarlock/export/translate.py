@@ -1,0 +1,230 @@
+"""From a program to Wires, by each operator's rule."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+import torch
+
+import oarlock.export.rules  # noqa: F401  (gives the operators their rules)
+from oarlock.errors import FormatError, UnsupportedError
+from oarlock.export.define import Obstacle, need, numpy_dtype
+from oarlock.export.ragged import Lod, Sequences, from_offsets, lengths_names
+from oarlock.export.wires import Wire, constant
+from oarlock.ir import schema
+from oarlock.ir.attributes import ELEMENT_TYPES
+from oarlock.ir.program import Program
+from oarlock.ir.types import DTYPE_NAMES, Spec, VarType
+from oarlock.runtime.scope import Scope
+from oarlock.transforms.dead_code import remove_dead_code
+from oarlock.transforms.fold import evaluate
+from oarlock.transforms.graph import Graph, Node, Value
+from oarlock.transforms.lower import lacking_operators, lower
+from oarlock.transforms.serving import drop_identities
+
+_NO_RULE = "it has no export rule"
+_CHANGES_STATE = "it changes a variable that the next run reads"
+
+
+class Translated(NamedTuple):
+    inputs: dict[str, Wire]
+    outputs: dict[str, Wire]
+    graph: Graph  # the operators that the fetches need
+
+
+def translate(program: Program, feeds: Mapping[str, Spec], fetches: Sequence[str], scope: Scope) -> Translated:
+    """Raises UnsupportedError with every operator that is in the way."""
+    if lacking_operators(program):
+        raise _refusal(_without_rules(program))
+    graph = lower(program.global_block(), feeds, fetches)
+    drop_identities(graph)
+    graph.stores = {name: value for name, value in graph.stores.items() if name in graph.state}
+    remove_dead_code(graph)
+
+    translation = _Translation(graph)
+    for name, value in graph.state.items():
+        cell = scope.find_var(name)
+        if cell is None or cell.value is None:
+            raise FormatError(f"the model reads '{name}', which is neither a feed nor a weight")
+        graph.constants[value] = cell.value.cpu()
+        if value.lod:
+            graph.constants[value.lod] = cell.lod
+    inputs = {}
+    for name, spec in feeds.items():
+        inputs.update(translation.feed(name, spec))
+    for node in graph.nodes:
+        translation.add(node)
+    if translation.obstacles:
+        raise _refusal(translation.obstacles)
+
+    outputs: dict[str, Wire] = {}
+    for name, value in zip(fetches, graph.fetches):
+        wire = translation.get(value)
+        levels = translation.lod(value.lod).own(wire) if value.lod else ()
+        own = f"{name}.out" if name in inputs else name
+        outputs.update(zip([own, *lengths_names(own, len(levels))], [wire, *(level.lengths for level in levels)]))
+    return Translated(inputs, outputs, graph)
+
+
+class _Translation:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.made: dict[Value, Any] = {}
+        self.obstacles: Counter[tuple[str, str]] = Counter()
+
+    def feed(self, name: str, spec: Spec) -> dict[str, Wire]:
+        if spec.dtype == VarType.BF16 or spec.dtype not in DTYPE_NAMES or spec.kind != VarType.LOD_TENSOR:
+            raise UnsupportedError(f"cannot export a model whose feed '{name}' is {spec}, a {spec.kind.name}")
+        value = self.graph.feeds[name]
+        axes = ["rows" if spec.lod_level else "batch", *(f"axis{axis}" for axis in range(1, spec.rank))]
+        shape = [f"{name}.{axis}" if size < 0 else size for axis, size in zip(axes, spec.shape)]
+        wire = self.made[value] = Wire(numpy_dtype(spec.dtype), shape)
+        lengths = {each: Wire(np.int64, [f"{each}.count"]) for each in lengths_names(name, spec.lod_level)}
+        if value.lod and lengths:
+            self.made[value.lod] = Lod(tuple(map(Sequences, lengths.values())), wire.shape[0])
+        elif value.lod:
+            self.graph.constants[value.lod] = ()
+        return {name: wire, **lengths}
+
+    def get(self, value: Value) -> Any:
+        """A Wire, or None for a variable that holds nothing yet."""
+        if value not in self.made:
+            if (tensor := self.graph.constants[value]) is None:
+                return None
+            need(isinstance(tensor, torch.Tensor), "it reads something other than a tensor")
+            need(tensor.dtype != torch.bfloat16, "it uses bfloat16")
+            self.made[value] = constant(tensor.numpy(), name=value.name)
+        return self.made[value]
+
+    def lod(self, value: Value) -> Lod:
+        if value not in self.made:
+            offsets = self.graph.constants[value]
+            self.made[value] = Lod(tuple(map(from_offsets, offsets)), offsets[-1][-1]) if offsets else Lod()
+        return self.made[value]
+
+    def add(self, node: Node) -> None:
+        try:
+            dynamic = self._tensor_attrs(node)
+            if self._is_constant(node):
+                evaluate(self.graph, node)
+            else:
+                self._write(node, dynamic)
+            for value in node.writes():
+                if value is self.graph.stores.get(value.name) and value.name in self.graph.state:
+                    need(_same(self.get(value), self.get(self.graph.state[value.name])), _CHANGES_STATE)
+        except Obstacle as obstacle:
+            self._pass_over(node, str(obstacle))
+        except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError, RuntimeError) as error:
+            self._pass_over(node, f"it does not fit its inputs ({str(error).splitlines()[0]})")
+
+    def _is_constant(self, node: Node) -> bool:
+        definition = node.definition
+        if definition.random or definition.effect or definition.updates or definition.forward or node.body:
+            return False
+        if definition.export_rule and not definition.export_rule.folds:
+            return False
+        is_dense = all(value.spec.kind == VarType.LOD_TENSOR for value in node.writes())
+        return is_dense and all(value in self.graph.constants for value in node.reads())
+
+    def _tensor_attrs(self, node: Node) -> dict[str, Any]:
+        """Makes attributes of the constant tensors that stand for them, and returns those that only a run knows."""
+        dynamic = {}
+        for name, (whole, each) in node.definition.tensor_attrs.items():
+            slot = each if each in node.inputs else whole
+            if slot not in node.inputs:
+                continue
+            is_list = node.definition.attrs[name].type in ELEMENT_TYPES
+            length = None if is_list and slot == whole else 1
+            items = [item for value in node.inputs[slot] for item in _elements(self.get(value), name, length)]
+            setting = tuple(items) if is_list else items[0]
+            if any(isinstance(item, Wire) for item in items):
+                dynamic[name] = setting
+            else:
+                node.attrs[name] = setting
+                node.inputs = {other: values for other, values in node.inputs.items() if other not in (whole, each)}
+        return dynamic
+
+    def _write(self, node: Node, dynamic: Mapping[str, Any]) -> None:
+        definition, rule = node.definition, node.definition.export_rule
+        need(rule, _NO_RULE)
+        keywords = {"wanted": node.wanted()} if "wanted" in rule.keywords else {}
+        for name, attr in definition.attrs.items():
+            if name in rule.ignores:
+                continue
+            need(name not in dynamic or name in rule.dynamic, f"a tensor gives its {name} at run time")
+            if attr.keyword in rule.keywords:
+                keywords[attr.keyword] = dynamic.get(name, node.attrs[name])
+            else:
+                need(node.attrs[name] == attr.default, f"{name}={node.attrs[name]!r} has no ONNX form")
+
+        arguments: list[Any] = []
+        for slot in definition.inputs:
+            found = list(map(self.lod if slot.lod_of else self.get, node.inputs.get(slot.name, ())))
+            arguments.append(found if slot.many else found[0] if found else Lod() if slot.lod_of else None)
+        result = rule.write(*arguments, **keywords)
+        results = result if type(result) is tuple else (result,)
+        given = {slot.name: each for slot, each in zip(definition.outputs, results)}
+        for slot in definition.outputs:
+            for at, value in enumerate(node.outputs.get(slot.name, ())):
+                if value:
+                    need(given.get(slot.name) is not None, f"its output {slot.name} has no ONNX form")
+                    made = given[slot.name][at] if slot.many else given[slot.name]
+                    self.made[value] = Lod(tuple(made), given[slot.lod_of].shape[0]) if slot.lod_of else made
+                    if not slot.lod_of and made.value is not None:
+                        self.graph.constants[value] = torch.tensor(made.value)
+
+    def _pass_over(self, node: Node, reason: str) -> None:
+        """Goes on with stand-ins for its results, so that what else is in the way is found too."""
+        self.obstacles[node.type, reason] += 1
+        self.obstacles.update((each.type, _NO_RULE) for each in _inside(node) if not each.definition.export_rule)
+        for slot in node.definition.outputs:
+            for value in filter(None, node.outputs.get(slot.name, ())):
+                if slot.lod_of:
+                    self.made[value] = Lod((Sequences(Wire(np.int64, [None])),))
+                else:
+                    dtype = DTYPE_NAMES.get(value.spec.dtype, "float32").replace("bfloat", "float")
+                    self.made[value] = Wire(dtype, [None if size < 0 else size for size in value.spec.shape or (1,)])
+
+
+def _same(x: Wire, y: Wire) -> bool:
+    return x is y or (x.value is not None and y.value is not None and np.array_equal(x.value, y.value))
+
+
+def _elements(x: Wire, name: str, length: int | None) -> list[Any]:
+    if x.value is not None:
+        return x.value.ravel().tolist()
+    flat = x.reshape(length or -1)
+    count = flat.shape[0]
+    if not isinstance(count, int):
+        raise Obstacle(f"the length of its {name} is known only at run time")
+    items = [flat] if count == 1 else [flat.slice(0, at, at + 1) for at in range(count)]
+    for item, dim in zip(items, x.holds or ()):
+        item.holds = (dim,)
+    return [item.holds[0] if item.holds and isinstance(item.holds[0], int) else item for item in items]
+
+
+def _inside(node: Node) -> list[Node]:
+    return [each for inner in (node.body.graph.nodes if node.body else ()) for each in (inner, *_inside(inner))]
+
+
+def _without_rules(program: Program) -> Counter[tuple[str, str]]:
+    """For a program that cannot be lowered."""
+    lacking = lacking_operators(program)
+    found: Counter[tuple[str, str]] = Counter()
+    for op in (op for block in program.blocks for op in block.ops):
+        definition = schema.find(op.type)
+        if op.type in lacking:
+            found[op.type, "oarlock lacks it"] += 1
+        elif definition and not definition.export_rule and (definition.random or op.input_arg_names):
+            found[op.type, _NO_RULE] += 1
+    return found
+
+
+def _refusal(obstacles: Counter[tuple[str, str]]) -> UnsupportedError:
+    lines = [
+        f"{op_type}{f' ({count} times)' * (count > 1)}: {reason}"
+        for (op_type, reason), count in sorted(obstacles.items())
+    ]
+    return UnsupportedError("these operators cannot be exported to ONNX, so nothing was written:", *lines)

@@ -1,0 +1,309 @@
+"""Symbolic tensors. Each knows the ONNX node that makes it, so a graph is whatever its outputs lead back to."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+OPSET = 18
+END = np.iinfo(np.int64).max
+
+Dim = int | str  # a size, or the name of one that only a run knows
+Size: TypeAlias = "int | Wire"  # a size, or a tensor of shape [1] that computes it
+
+_serials = itertools.count()
+_BROADCASTING = "Add And Div Equal Greater GreaterOrEqual Less LessOrEqual MatMul Max Min Mod Mul Or Pow Sub Where Xor"
+# Rules rearrange weights and sizes with these, which should leave no node behind.
+_ON_CONSTANTS: dict[str, Callable[..., Any]] = {
+    "Add": np.add,
+    "Cast": lambda x, to: x.astype(helper.tensor_dtype_to_np_dtype(to)),
+    "Concat": lambda *xs, axis: np.concatenate(xs, axis),
+    "Gather": lambda x, index, axis: x.take(index, axis),
+    "Mul": np.multiply,
+    "Neg": np.negative,
+    "Sub": np.subtract,
+    "Transpose": lambda x, perm: x.transpose(perm),
+}
+
+
+@dataclass(eq=False)
+class Step:
+    """One ONNX node."""
+
+    type: str
+    inputs: list["Wire | None"]
+    attrs: dict[str, Any]
+    outputs: list["Wire"] = field(default_factory=list)
+    body: tuple[list["Wire"], list["Wire"]] | None = None  # a Scan's arguments and results
+    serial: int = field(default_factory=_serials.__next__)
+
+
+class Wire:
+    """A constant if it has a `value`, the result of its `step`, or else an input."""
+
+    __array_ufunc__ = None  # so that NumPy leaves arithmetic with it to the methods below
+
+    def __init__(self, dtype: Any, shape: Sequence[Dim | None], step: Step | None = None, name: str = "") -> None:
+        self.dtype, self.step, self.name = np.dtype(dtype), step, name
+        self.value: np.ndarray | None = None
+        self.holds: tuple[Dim, ...] | None = None  # for a vector of sizes, which they are
+        self.shaped(*shape)
+
+    def shaped(self, *shape: Dim | None) -> "Wire":
+        """States a shape that ONNX cannot infer."""
+        self.shape = tuple(f"?{next(_serials)}" if dim is None else dim for dim in shape)
+        return self
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype.kind == "f"
+
+    @property
+    def type_proto(self) -> onnx.TypeProto:
+        return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(self.dtype), self.shape)
+
+    def size(self, axis: int) -> Size:
+        axis %= self.rank
+        if isinstance(dim := self.shape[axis], int):
+            return dim
+        size = emit("Shape", self, start=axis, end=axis + 1)
+        size.holds = (dim,)
+        return size
+
+    @property
+    def sizes(self) -> list[Size]:
+        return list(map(self.size, range(self.rank)))
+
+    def cast(self, dtype: Any) -> "Wire":
+        if self.dtype == dtype:
+            return self
+        return emit("Cast", self, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def reshape(self, *sizes: Size) -> "Wire":
+        """One size may be -1."""
+        if self.value is not None and all(isinstance(size, int) for size in sizes):
+            return constant(self.value.reshape(sizes), name=self.name)
+        dims = _resolved(self.shape, list(map(dim_of, sizes)))
+        if dims == list(self.shape):
+            return self
+        # Where it can, it gives ONNX a constant shape, in which 0 keeps a size.
+        asked: list[Size] = [
+            dim if isinstance(dim, int) else 0 if self.shape[at : at + 1] == (dim,) else size
+            for at, (dim, size) in enumerate(zip(dims, sizes))
+        ]
+        if sum(isinstance(size, Wire) or size <= 0 for size in asked) == 1:
+            asked = [-1 if isinstance(size, Wire) else size for size in asked]
+        return emit("Reshape", self, vector(asked), shape=dims)
+
+    def unsqueeze(self, *axes: int) -> "Wire":
+        if self.value is not None:
+            return constant(np.expand_dims(self.value, axes), name=self.name)
+        return emit("Unsqueeze", self, list(axes)) if axes else self
+
+    def squeeze(self, *axes: int) -> "Wire":
+        return emit("Squeeze", self, list(axes)) if axes else self
+
+    def at_least_1d(self) -> "Wire":
+        """Paddle has no tensor without axes."""
+        return self if self.rank else self.unsqueeze(0)
+
+    def transpose(self, *order: int) -> "Wire":
+        order = tuple(axis % self.rank for axis in order)
+        return self if order == tuple(range(self.rank)) else emit("Transpose", self, perm=order)
+
+    def slice(self, axis: int, start: Size, end: Size = END) -> "Wire":
+        axis %= self.rank
+        if self.value is not None and isinstance(start, int) and isinstance(end, int):
+            return constant(self.value[(*[slice(None)] * axis, slice(start, end))])
+        out = emit("Slice", self, vector([start]), vector([end]), [axis], shape=with_dim(self.shape, axis, None))
+        if isinstance(dim := self.shape[axis], int) and isinstance(start, int) and isinstance(end, int):
+            out.shaped(*with_dim(self.shape, axis, len(range(dim)[start:end])))
+        return out
+
+    def take(self, index: Any, axis: int = 0) -> "Wire":
+        return emit("Gather", self, index if isinstance(index, Wire) else constant(index, np.int64), axis=axis)
+
+    def expand(self, sizes: Sequence[Size]) -> "Wire":
+        return emit("Expand", self, vector(sizes), shape=list(map(dim_of, sizes)))
+
+    def reduce(self, kind: str, axes: Sequence[int], keep: bool = False) -> "Wire":
+        # ONNX Runtime mishandles a negative axis of an empty tensor.
+        return emit(f"Reduce{kind}", self, [axis % self.rank for axis in axes], keepdims=int(keep)) if axes else self
+
+    def __add__(self, other: Any) -> "Wire":
+        return self if _is_number(other, 0) else emit("Add", self, other)
+
+    def __mul__(self, other: Any) -> "Wire":
+        return self if _is_number(other, 1) else emit("Mul", self, other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __sub__(self, other: Any) -> "Wire":
+        return emit("Sub", self, other)
+
+    def __rsub__(self, other: Any) -> "Wire":
+        return emit("Sub", other, self)
+
+    def __truediv__(self, other: Any) -> "Wire":
+        """Integers round towards zero."""
+        return emit("Div", self, other)
+
+    def __matmul__(self, other: "Wire") -> "Wire":
+        return emit("MatMul", self, other)
+
+    def __neg__(self) -> "Wire":
+        return emit("Neg", self)
+
+    def __lt__(self, other: Any) -> "Wire":
+        return emit("Less", self, other)
+
+    def __gt__(self, other: Any) -> "Wire":
+        return emit("Greater", self, other)
+
+    def __invert__(self) -> "Wire":
+        return emit("Not", self)
+
+
+def constant(value: Any, dtype: Any = None, name: str = "") -> Wire:
+    array = np.asarray(value, dtype)
+    wire = Wire(array.dtype, array.shape, name=name)
+    wire.value = array
+    return wire
+
+
+def emit(op_type: str, *inputs: Any, shape: Sequence[Dim | None] | None = None, **attrs: Any) -> Wire:
+    """A node's first result. A list among the inputs is of int64, and a number has the dtype of the last Wire."""
+    wires = _as_wires(inputs)
+    if op_type in _ON_CONSTANTS and all(wire and wire.value is not None for wire in wires):
+        return constant(_ON_CONSTANTS[op_type](*(wire.value for wire in wires if wire), **attrs))
+    (out,) = emit_many(op_type, 1, *wires, shape=shape, **attrs)
+    return out
+
+
+def emit_many(
+    op_type: str, count: int, *inputs: Any, shape: Sequence[Dim | None] | None = None, **attrs: Any
+) -> list[Wire]:
+    step = Step(op_type, _as_wires(inputs), attrs)
+    given = {f"in{at}": wire for at, wire in enumerate(step.inputs) if wire}
+    names = [f"in{at}" if wire else "" for at, wire in enumerate(step.inputs)]
+    node = helper.make_node(op_type, names, [f"out{at}" for at in range(count)], **attrs)
+    small = {name: wire.value for name, wire in given.items() if wire.value is not None and wire.value.size <= 16}
+    inferred = onnx.shape_inference.infer_node_outputs(
+        _schema(op_type),
+        node,
+        {name: wire.type_proto for name, wire in given.items()},
+        {name: numpy_helper.from_array(value) for name, value in small.items()},
+        opset_imports=[helper.make_opsetid("", OPSET)],
+    )
+    for name in node.output:
+        found = inferred[name].tensor_type
+        assert shape is not None or found.HasField("shape"), f"{op_type} needs its shape stated"
+        dims = [dim.dim_value if dim.HasField("dim_value") else dim.dim_param or None for dim in found.shape.dim]
+        if op_type in _BROADCASTING.split():
+            dims = [_first_name(given.values(), at) if dim is None else dim for at, dim in enumerate(dims, -len(dims))]
+        step.outputs.append(
+            Wire(helper.tensor_dtype_to_np_dtype(found.elem_type), dims if shape is None else shape, step)
+        )
+    return step.outputs
+
+
+def scan(
+    body: Callable[..., Sequence[Wire]], states: Sequence[Wire], steps: Sequence[Wire], backwards: bool = False
+) -> list[Wire]:
+    """`body` takes the states and a slice of each of `steps`, and returns the new states and then slices to stack."""
+    arguments = [*(Wire(x.dtype, x.shape) for x in states), *(Wire(x.dtype, x.shape[1:]) for x in steps)]
+    results = list(body(*arguments))
+    stacked = results[len(states) :]
+    attrs: dict[str, Any] = {"num_scan_inputs": len(steps)}
+    if backwards:
+        attrs |= {"scan_input_directions": [1] * len(steps), "scan_output_directions": [1] * len(stacked)}
+    step = Step("Scan", [*states, *steps], attrs, body=(arguments, results))
+    step.outputs += [Wire(x.dtype, x.shape, step) for x in states]
+    step.outputs += [Wire(x.dtype, (steps[0].shape[0], *x.shape), step) for x in stacked]
+    return step.outputs
+
+
+def concat(xs: Sequence[Wire], axis: int = 0) -> Wire:
+    return xs[0] if len(xs) == 1 else emit("Concat", *xs, axis=axis)
+
+
+def where(condition: Wire, x: Any, y: Any) -> Wire:
+    return emit("Where", condition, x, y)
+
+
+def vector(sizes: Sequence[Size]) -> Wire:
+    parts = [size.cast(np.int64) if isinstance(size, Wire) else constant([size], np.int64) for size in sizes]
+    return concat(parts) if parts else constant([], np.int64)
+
+
+def full(sizes: Sequence[Size], value: float, dtype: Any) -> Wire:
+    filler = numpy_helper.from_array(np.array([value]).astype(dtype))
+    return emit("ConstantOfShape", vector(sizes), value=filler, shape=list(map(dim_of, sizes)))
+
+
+def arange(count: Size) -> Wire:
+    if isinstance(count, int):
+        return constant(np.arange(count), np.int64)
+    return emit("Range", 0, count.cast(np.int64).reshape(), 1, shape=[dim_of(count)])
+
+
+def product(sizes: Sequence[Size]) -> Size:
+    return math.prod(sizes)
+
+
+def dim_of(size: Size) -> Dim | None:
+    return size if isinstance(size, int) else size.holds[0] if size.holds else None
+
+
+def with_dim(shape: Sequence[Any], axis: int, *dims: Any) -> list[Any]:
+    axis %= len(shape)
+    return [*shape[:axis], *dims, *shape[axis + 1 :]]
+
+
+def _resolved(old: Sequence[Dim], new: list[Dim | None]) -> list[Dim | None]:
+    """Works out the one size of a reshape that is -1 or unknown, where the others cancel."""
+    gaps = [at for at, dim in enumerate(new) if dim in (-1, None)]
+    unknown = [None if dim == -1 else dim for dim in new]
+    if len(gaps) != 1:
+        return unknown
+    rest = with_dim(new, gaps[0])
+    names = [dim for dim in old if isinstance(dim, str)]
+    for name in (dim for dim in rest if isinstance(dim, str)):
+        if name not in names:
+            return unknown
+        names.remove(name)
+    had, taken = (math.prod(dim for dim in dims if isinstance(dim, int)) for dims in (old, rest))
+    if taken and not names:
+        return with_dim(new, gaps[0], had // taken)
+    return with_dim(new, gaps[0], names[0]) if len(names) == 1 and had == taken else unknown
+
+
+def _first_name(operands: Any, axis: int) -> str | None:
+    return next((x.shape[axis] for x in operands if x.rank >= -axis and isinstance(x.shape[axis], str)), None)
+
+
+def _is_number(x: Any, number: int) -> bool:
+    return isinstance(x, int | float) and x == number
+
+
+def _as_wires(inputs: Sequence[Any]) -> list[Wire | None]:
+    dtype = next((x.dtype for x in reversed(inputs) if isinstance(x, Wire)), None)
+    return [
+        x if x is None or isinstance(x, Wire) else constant(x, np.int64 if isinstance(x, list) else dtype)
+        for x in inputs
+    ]
+
+
+@functools.cache
+def _schema(op_type: str) -> Any:
+    return onnx.defs.get_schema(op_type, OPSET)

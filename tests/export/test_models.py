@@ -1,0 +1,253 @@
+"""`export_model` and `oarlock export` on whole models."""
+
+import importlib.util
+
+import numpy as np
+import onnx
+import pytest
+from click.testing import CliRunner
+from models import FIXTURES, cases_of
+from onnx_runs import lod_of, run
+from recorded.harness import rand
+
+from oarlock import errors
+from oarlock.cli import commands
+from oarlock.export import export_model, proto, rules  # noqa: F401  (the last attaches the rules)
+from oarlock.ir.schema import REGISTRY
+from oarlock.paddle import fluid
+from oarlock.paddle import v2 as paddle
+
+L = fluid.layers
+WITHOUT_LOOPS = """conv_bn_pool depthwise_transposed dynamic_lstm gru_crf jit_mobilenet jit_transformer mlp
+serialize_program static_inference text_cnn"""
+
+
+def saved(name):
+    return FIXTURES / name / "saved"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out.onnx"
+
+
+@pytest.fixture
+def save(tmp_path, exe):
+    def save(*fetches):
+        exe.run(fluid.default_startup_program())
+        feeds = [each.name for each in fluid.default_main_program().list_vars() if each.is_data]
+        fluid.io.save_inference_model(tmp_path / "model", feeds, list(fetches), exe)
+        return tmp_path / "model"
+
+    return save
+
+
+def sequences(array, *lengths):
+    return fluid.create_lod_tensor(array, list(lengths), fluid.CPUPlace())
+
+
+def types_in(path):
+    return [node.op_type for node in onnx.load(path).graph.node]
+
+
+def export(*arguments):
+    return CliRunner().invoke(commands, ["export", *map(str, arguments)], catch_exceptions=False)
+
+
+@pytest.mark.parametrize("name", WITHOUT_LOOPS.split())
+def test_a_real_model_gives_what_paddle_gave(name, out):
+    report = export_model(saved(name), out)
+    assert report.difference < 1e-5
+    onnx.checker.check_model(out, full_check=True)
+    for feed, expected in cases_of(name):
+        got = run(out, feed)
+        assert list(got) == list(report.outputs)
+        for fetch, wanted in zip([each for each in got if not each.endswith(".lengths")], expected, strict=True):
+            np.testing.assert_allclose(got[fetch], np.array(wanted), rtol=0, atol=1e-5, strict=True)
+            assert lod_of(got, fetch) == (wanted.lod() if isinstance(wanted, fluid.LoDTensor) else [])
+
+
+def test_a_recurrence_is_one_node_with_its_weights_folded(out):
+    export_model(saved("gru_crf"), out)
+    graph = onnx.load(out).graph
+    weights, recurrences = {each.name for each in graph.initializer}, [n for n in graph.node if n.op_type == "GRU"]
+    assert len(recurrences) == 2
+    assert all(weights.issuperset(node.input[1:4]) for node in recurrences)
+
+
+def test_a_v2_network_against_numpy(tmp_path, out):
+    words = paddle.layer.data("words", paddle.data_type.integer_value_sequence(9))
+    hidden = paddle.layer.grumemory(paddle.layer.embedding(words, 6))
+    pooled = paddle.layer.pooling(hidden, paddle.pooling.Max())
+    scores = paddle.layer.fc(pooled, 3, paddle.activation.Softmax(), bias_attr=False)
+    parameters = paddle.parameters.create(scores)
+    names = parameters.keys()
+    table, recurrent, bias, matrix = values = [rand(*parameters.get_shape(name)) for name in names]
+    for name, value in zip(names, values):
+        parameters.set(name, value)
+    paddle.save_inference_model(tmp_path / "model", scores, parameters)
+    export_model(tmp_path / "model", out)
+
+    def predicted(ids):
+        state, states = np.zeros(2), []
+        for row in table[ids] * (np.array(ids) >= 0)[:, None] + bias:
+            update, reset = np.split(1 / (1 + np.exp(-row[:4] - state @ recurrent.ravel()[:8].reshape(2, 4))), 2)
+            state = state + update * (np.tanh(row[4:] + reset * state @ recurrent.ravel()[8:].reshape(2, 2)) - state)
+            states.append(state)
+        odds = np.exp(np.max(states, 0) @ matrix)
+        return odds / odds.sum()
+
+    (got,) = run(out, {"words": sequences(np.array([[3], [-1], [8], [0], [5]]), [3, 2])}).values()
+    np.testing.assert_allclose(got, [predicted([3, -1, 8]), predicted([0, 5])], atol=1e-5)
+
+
+@pytest.mark.parametrize("lengths", [[2, 0, 1], [0, 1], [0, 0], [1]])
+def test_short_and_empty_sequences(lengths, save, out):
+    x = fluid.data("x", [None, 12], lod_level=1)
+    hidden, cell = L.dynamic_lstm(x, 12, is_reverse=True)
+    features = L.sequence_conv(L.concat([hidden, cell, L.dynamic_gru(x, 4), L.dynamic_lstm(x, 12)[0]], 1), 3)
+    L.create_parameter([5, 3], "float32", "moves")
+    model = save(L.sequence_pool(features, "average", pad_value=7), L.crf_decoding(features, fluid.ParamAttr("moves")))
+    feed = {"x": sequences(rand(sum(lengths), 12), lengths)}
+    assert export_model(model, out, feed=feed).difference < 1e-5
+    pooled, _, given_back = run(out, feed).values()
+    assert ((pooled == 7).all(1) == (np.array(lengths) == 0)).all()
+    assert given_back.tolist() == lengths
+
+
+def test_each_level_has_its_lengths(save, out):
+    report = export_model(save(L.sequence_pool(fluid.data("x", [None, 1], lod_level=2), "sum")), out)
+    assert report.inputs == {"x": "float32[-1, 1]", "x.lengths.0": "int64[-1]", "x.lengths.1": "int64[-1]"}
+    sums, lengths = run(out, {"x": sequences(np.float32([[1], [2], [4], [8]]), [2, 1], [1, 2, 1])}).values()
+    assert (sums.ravel().tolist(), lengths.tolist()) == ([1, 6, 8], [2, 1])
+
+
+def test_a_sample_feed_supplies_a_lod_that_was_not_declared(save, out):
+    x = fluid.data("x", [None, 1], lod_level=1)
+    total = L.sequence_pool(x, "sum")
+    x.desc.set_lod_level(0)
+    model = save(total)
+    with pytest.raises(errors.UnsupportedError, match=r"sequence_pool: its input has no LoD.*sample feed"):
+        export_model(model, out)
+    assert "x.lengths" in export_model(model, out, feed={"x": rand(3, 1), "x.lengths": [1, 2]}).inputs
+
+
+def test_everything_in_the_way_is_listed_and_the_old_file_stays(save, out, tmp_path):
+    image = fluid.data("image", [None, 2, None, None])
+    noisy = image + L.uniform_random([1]) + L.uniform_random([1])
+    model = save(L.unfold(L.adaptive_pool2d(noisy, 2, "avg"), 1), L.lrn(image, n=2))
+    out.write_text("old")
+    with pytest.raises(errors.UnsupportedError, match=r"test_models\.py") as caught:
+        export_model(model, out)
+    assert caught.value.args[1:] == (
+        "lrn: ONNX Runtime takes only an odd n",
+        "pool2d: adaptive pooling needs a fixed size for axis 2",
+        "unfold: it has no export rule",
+        "uniform_random (2 times): it has no export rule",
+    )
+    assert (out.read_text(), {path.name for path in tmp_path.iterdir()}) == ("old", {"model", "out.onnx"})
+
+
+def test_operators_that_oarlock_lacks_are_listed_with_the_rest(save, out, monkeypatch):
+    model = save(L.unfold(L.cos(fluid.data("x", [None, 1, 2, 2])), 1))
+    monkeypatch.delitem(REGISTRY, "cos")
+    with pytest.raises(errors.UnsupportedError, match="cos: oarlock lacks it\n  unfold: it has no export rule"):
+        export_model(model, out)
+
+
+def test_an_attribute_that_a_rule_does_not_name_is_not_ignored(save, out, monkeypatch):
+    model = save(L.leaky_relu(fluid.data("x", [None, 2]), 0.5))
+    monkeypatch.setattr(REGISTRY["leaky_relu"], "export_rule", REGISTRY["relu"].export_rule)
+    with pytest.raises(errors.UnsupportedError, match=r"leaky_relu: alpha=0\.5 has no ONNX form"):
+        export_model(model, out)
+
+
+def test_a_model_that_keeps_a_count_is_refused(save, out):
+    count = L.increment(L.create_global_var([1], 0, "float32", persistable=True))
+    with pytest.raises(errors.UnsupportedError, match="increment: it changes a variable that the next run reads"):
+        export_model(save(fluid.data("x", [None, 1]) * count), out)
+
+
+def test_the_check_catches_a_wrong_rule(out, monkeypatch):
+    monkeypatch.setattr(REGISTRY["tanh"], "export_rule", REGISTRY["sigmoid"].export_rule)
+    with pytest.raises(errors.RunError, match="ONNX Runtime and oarlock differ by"):
+        export_model(saved("mlp"), out)
+    assert not out.exists()
+    assert export_model(saved("mlp"), out, check=False).difference is None
+    assert "Sigmoid" in types_in(out)
+
+
+def test_a_model_that_refuses_made_up_feeds_is_written_with_a_warning(save, out):
+    model = save(L.reshape(fluid.data("x", [None, 1]), [-1, 7]))
+    with pytest.warns(UserWarning, match="not checked.*give a sample feed"):
+        assert export_model(model, out).difference is None
+    assert export_model(model, out, feed={"x": rand(14, 1)}).difference == 0
+
+
+def test_made_up_ids_fit_the_smallest_table(save, out):
+    ids = fluid.data("ids", [None, 8], "int64")
+    assert export_model(save(fluid.embedding(ids, [500, 2]), fluid.embedding(ids * 1, [3, 2])), out).difference == 0
+
+
+def test_a_model_too_large_for_one_file(out, monkeypatch):
+    monkeypatch.setattr(proto, "LARGEST_FILE", 1000)
+    with pytest.raises(errors.UnsupportedError, match="one ONNX file holds 2 GiB at most"):
+        export_model(saved("mlp"), out)
+    assert not out.exists()
+
+
+def test_without_the_packages(out, monkeypatch):
+    absent, find = {"onnxruntime"}, importlib.util.find_spec
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name, *more: None if name in absent else find(name, *more))
+    assert "not checked" in export(saved("mlp"), out).stdout
+    absent.add("onnx")
+    assert 'pip install "oarlock[onnx]"' in export(saved("mlp"), out).stderr
+
+
+WORDS = np.array([[1], [2]])
+
+
+@pytest.mark.parametrize(
+    ("feed", "message"),
+    [
+        ([WORDS], "must be a dict"),
+        ({}, "lacks 'words'"),
+        ({"words": WORDS}, "needs its sequences: a LoDTensor, or 'words.lengths'"),
+        ({"words": WORDS, "words.lengths": [3]}, "2 rows, which are not the sum of 'words.lengths'"),
+        ({"words": WORDS, "words.lengths": [[1, 1]]}, "'words.lengths' must be a vector of integers"),
+        ({"words": WORDS * 1.0, "words.lengths": [2]}, r"should be int64\[-1, 1\], but is float64\[2, 1\]"),
+        ({"words": WORDS, "words.lengths": [2], "word": WORDS}, "no feed 'word'"),
+        ({"words": WORDS * 999, "words.lengths": [2]}, "out of range"),
+    ],
+)
+def test_a_bad_feed(feed, message, out):
+    with pytest.raises(errors.OarlockError, match=message):
+        export_model(saved("text_cnn"), out, feed=feed)
+    assert not out.exists()
+
+
+def test_the_command(out, tmp_path):
+    np.savez(tmp_path / "sample.npz", **{"words": WORDS, "words.lengths": [1, 1]})
+    result = export(saved("gru_crf"), out, "--feed", tmp_path / "sample.npz")
+    assert result.exit_code == 0
+    assert "words.lengths" in result.stdout
+    assert "ONNX Runtime agrees" in result.stdout
+    assert "GRU" in types_in(out)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([saved("while_dynamic_rnn"), "a.onnx"], "  while (2 times): it has no export rule"),
+        ([saved("adam_persistables"), "a.onnx"], "not an inference model"),
+        (["absent", "a.onnx"], "there is no folder, file or prefix absent"),
+        ([saved("mlp"), "__model__"], "must end in .onnx"),
+        ([saved("mlp"), "a.onnx", "--feed", saved("mlp") / "__model__"], "is not a file of numeric arrays"),
+    ],
+)
+def test_the_command_fails_in_a_few_lines(arguments, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = export(*arguments)
+    assert result.exit_code == 1
+    assert message in result.stderr
+    assert not list(tmp_path.iterdir())
