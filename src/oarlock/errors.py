@@ -80,6 +80,10 @@ class RunError(OarlockError, RuntimeError):
     """A program could not run."""
 
 
+class CommunicationError(RunError):
+    """Another worker of the job has ended or does not answer."""
+
+
 class EOFException(Exception):
     """A program's reader has come to the end of its pass. That is no mistake, so `EnforceNotMet` does not catch it."""
 

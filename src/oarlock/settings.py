@@ -34,6 +34,7 @@ class Release(NamedTuple):
     auc_keeps_ring: bool = True  # of the last batches, with their sum and count; otherwise just those batches
     starts_eager: bool = False  # after `import paddle`
     eval_stops_gradients: bool = True
+    averages_in_backward: bool = False  # under DataParallel, so that scale_loss and apply_collective_grads do nothing
     scoped_names: bool = False  # layers are called `net/MyNet_0`, and state dicts go by the parameters' names
     regions_between_pixels: bool = False  # proposals have no pixel added to their sizes, and counts for a LoD
 
@@ -89,6 +90,7 @@ RELEASES = {
             lines_up_batches=False,
         ),
         starts_eager=True,
+        averages_in_backward=True,
         regions_between_pixels=True,
         loss_scale_lags=False,
         merges_branch_shapes=True,

@@ -95,7 +95,7 @@ def test_several_processes(monkeypatch):
     assert (D.parallel.Env().nranks, D.ParallelEnv().local_rank) == (3, 1)
     assert list(fluid.contrib.reader.distributed_batch_reader(lambda: range(8))()) == [1, 4]
     for start in (D.prepare_context, lambda: D.DataParallel(D.Linear(1, 1), None)):
-        with pytest.raises(errors.UnsupportedError, match="one process only, but there are 3"):
+        with pytest.raises(errors.RunError, match="there are 3 trainers, but PADDLE_TRAINER_ENDPOINTS names 0"):
             start()
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from recorded.harness import rand
 
-from oarlock.errors import ArgumentError, RunError, UnsupportedError
+from oarlock.errors import ArgumentError, RunError
 from oarlock.paddle import fluid
 from oarlock.paddle.fluid.layers import collective
 
@@ -53,12 +53,9 @@ EXCHANGES = {
 
 
 @pytest.mark.parametrize("name", EXCHANGES)
-def test_an_exchange_needs_one_process(name, exe, monkeypatch):
+def test_an_exchange_in_one_process_gives_its_input(name, exe):
     x = L.assign(rand(2, 3))
     np.testing.assert_array_equal(exe.run(fetch_list=[getattr(collective, name)(x, *EXCHANGES[name])])[0], rand(2, 3))
-    monkeypatch.setenv("PADDLE_TRAINERS_NUM", "2")
-    with pytest.raises(UnsupportedError, match="one process only, but there are 2"):
-        getattr(collective, name)(x, *EXCHANGES[name])
 
 
 def test_get_places_declares_what_paddle_does():

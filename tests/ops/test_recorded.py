@@ -45,4 +45,5 @@ def test_every_operator_has_a_sample():
         harness.observe(sample, used)
     used.add("cudnn_lstm")  # Paddle needs a GPU for it, so test_cudnn_lstm.py holds it to the equations
     # No release that runs has v2's own operators, so tests/v2 holds them to formulas.
-    assert sorted(each for each in set(REGISTRY) - used if not each.startswith("v2_")) == []
+    # None runs the collective ones on a CPU, so tests/distributed does the same for them.
+    assert sorted(each for each in set(REGISTRY) - used if not each.startswith(("v2_", "c_"))) == []

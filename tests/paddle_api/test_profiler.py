@@ -83,7 +83,7 @@ def test_a_wrapped_decorator_keeps_the_signature():
     assert (doubled(2), str(inspect.signature(doubled))) == (6, "(x, y=1)")
 
 
-def test_distributed_names_exist_and_say_why_they_do_not_run():
+def test_parameter_servers_say_what_to_use_instead():
     from oarlock.paddle.fluid.incubate.fleet import collective
     from oarlock.paddle.fluid.incubate.fleet.base import role_maker
     from oarlock.paddle.fluid.incubate.fleet.parameter_server.distribute_transpiler import fleet
@@ -92,9 +92,9 @@ def test_distributed_names_exist_and_say_why_they_do_not_run():
     for attempt in (
         lambda: fluid.DistributeTranspiler(fluid.DistributeTranspilerConfig()).transpile(0, trainers=2),
         lambda: fleet.init(role_maker.PaddleCloudRoleMaker()),
-        lambda: collective.fleet.worker_num(),
+        lambda: collective.fleet.init(role_maker.PaddleCloudRoleMaker()),
     ):
-        with pytest.raises(UnsupportedError, match="several machines"):
+        with pytest.raises(UnsupportedError, match=r"needs parameter servers.*\n.*collective fleet"):
             attempt()
     dispatcher = fluid.transpiler.RoundRobin(["a", "b"])
     assert dispatcher.dispatch("xyz") + dispatcher.dispatch("w") == list("abab")

@@ -6,11 +6,14 @@ import oarlock
 from oarlock.cli.export import export
 from oarlock.cli.info import info
 from oarlock.cli.inspect import inspect
+from oarlock.cli.launch import launch
 from oarlock.cli.link import link
 from oarlock.cli.run import run
 
 
-@click.group(commands=[run, inspect, export, link, info], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[run, launch, inspect, export, link, info], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(oarlock.__version__, prog_name="oarlock")
 def commands() -> None:
     """Runs programs written for paddle.fluid, unchanged.

@@ -14,6 +14,7 @@ import click
 
 from oarlock import legacy, settings
 from oarlock.cli.report import report_uncaught
+from oarlock.cli.worker import prepare_worker
 from oarlock.errors import ArgumentError
 from oarlock.legacy.guess import guess_release
 from oarlock.legacy.python2.choice import choose_for_script
@@ -68,7 +69,14 @@ def run(
       oarlock run train.py --epochs 3
       oarlock run --device cpu --as 1.6 -m package.train
     """
-    if not is_module and not os.path.exists(script):
+    configure(release, device, backend, no_optimize, None if is_module else script)
+    return functools.partial(_start, script, list(args), is_module, None if python2 is None else 2 if python2 else 3)
+
+
+def configure(
+    release: str | None, device: str | None, backend: str | None, no_optimize: bool, script: str | None
+) -> None:
+    if script is not None and not os.path.exists(script):
         raise click.UsageError(f"there is no file {script}")
     try:
         settings.configure(backend=backend)
@@ -77,11 +85,11 @@ def run(
     legacy.install(release=release, device=device, mend=True)
     if no_optimize:
         settings.configure(optimize=False)
-    return functools.partial(_start, script, list(args), is_module, None if python2 is None else 2 if python2 else 3)
 
 
 def _start(script: str, args: list[str], is_module: bool, python: int | None) -> None:
     sys.excepthook = report_uncaught
+    prepare_worker()
     sys.argv[:] = [script, *args]
     # Python put the folder of the `oarlock` command first, where the program expects its own.
     first = 0 if getattr(sys.flags, "safe_path", False) or sys.flags.isolated else 1

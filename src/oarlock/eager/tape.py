@@ -6,6 +6,7 @@ have changed, a `stop_gradient` that is set after the tensor was used, and the g
 
 import heapq
 import itertools
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -20,6 +21,8 @@ ZERO = object()  # a gradient of zeros that nothing has asked to see yet
 
 next_serial = itertools.count().__next__
 _latest_pass = -1  # the serial of the last backward pass that did not retain its graph
+# After a backward pass, each is called with its owner and the tracks of the leaves that got a gradient.
+listeners: weakref.WeakKeyDictionary[Any, Callable[[Any, Any], None]] = weakref.WeakKeyDictionary()
 
 
 class Track:
@@ -127,6 +130,9 @@ def backward(root: Edge, seed: Tensor, retain: bool) -> None:
         return
     _latest_pass = _latest_pass if retain else next_serial()
     with autograd.untaped():
-        for track, gradient in flow([(root, seed)], pull, add).items():
+        leaves = flow([(root, seed)], pull, add)
+        for track, gradient in leaves.items():
             adds = rules.sums_gradients and track.gradient is not None and track.gradient is not ZERO
             track.gradient = summed([track.gradient, gradient]) if adds else gradient
+    for owner, listener in list(listeners.items()) if listeners else ():
+        listener(owner, leaves)

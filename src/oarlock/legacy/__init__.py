@@ -1,6 +1,7 @@
 """Makes old programs start: `import paddle` resolves to oarlock, and removed Python and NumPy names come back."""
 
 from oarlock import settings
+from oarlock.kernels import job
 from oarlock.legacy import alias, children, mends
 from oarlock.legacy.python2 import loading
 
@@ -12,6 +13,7 @@ def install(*, release: str | None = None, device: str | None = None, mend: bool
     also restores names such as `np.int` and `collections.Sequence` and imports Python 2, as `oarlock run` does.
     """
     settings.configure(release=release, device=device)
+    job.set_paddle_variables()
     alias.install()
     if mend:
         mends.install()

@@ -32,6 +32,8 @@ class PaddleFinder:
             error = UnsupportedModuleError(f"oarlock has no {name}", UNSUPPORTED_ADVICE)
             error.name = name
             raise error
+        if name.endswith(".__main__") and (real := importlib.util.find_spec(_PREFIX + name)):
+            return importlib.util.spec_from_file_location(name, real.origin)  # `python -m` wants its code
         return ModuleSpec(name, self, origin=_PREFIX + name, is_package=True)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:

@@ -6,6 +6,7 @@ Any other module of this package, such as `nn` or `static`, is imported when a p
 import oarlock.ops
 from oarlock import settings as _settings
 from oarlock.ir import arithmetic as _arithmetic
+from oarlock.kernels import job as _job
 from oarlock.paddle import _missing, compat, dataset, fluid, reader, utils, version
 from oarlock.paddle.batch import batch
 
@@ -29,6 +30,7 @@ _SPREAD = (
     "_files",
 )
 _missing.explain_missing_names(computed={"__version__": lambda: _settings.current().release.version}, spread=_SPREAD)
+_job.set_paddle_variables()
 _arithmetic.switch_methods(lambda: _missing.load("tensor._methods").METHODS)
 if _settings.current().release.starts_eager:
     disable_static()

@@ -23,17 +23,18 @@ from oarlock.paddle.device import (
 )
 from oarlock.paddle.fluid._places import CPUPlace, CUDAPinnedPlace, CUDAPlace
 from oarlock.paddle.fluid.dygraph.base import grad, no_grad
+from oarlock.paddle.fluid.dygraph.parallel import DataParallel
 from oarlock.paddle.fluid.framework import in_dygraph_mode as in_dynamic_mode
 from oarlock.paddle.fluid.layers.tensor import create_parameter
 from oarlock.paddle.fluid.param_attr import ParamAttr
 
 __all__ = [
-    "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "ParamAttr", "Tensor", "bfloat16", "bool", "create_parameter", "dtype",
-    "float16", "float32", "float64", "get_cudnn_version", "get_default_dtype", "get_device", "grad",
-    "in_dynamic_mode", "int8", "int16", "int32", "int64", "is_compiled_with_cinn", "is_compiled_with_cuda",
-    "is_compiled_with_ipu", "is_compiled_with_mlu", "is_compiled_with_npu", "is_compiled_with_rocm",
-    "is_compiled_with_xpu", "is_grad_enabled", "no_grad", "seed", "set_default_dtype", "set_device",
-    "set_grad_enabled", "uint8",
+    "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "DataParallel", "ParamAttr", "Tensor", "bfloat16", "bool",
+    "create_parameter", "dtype", "float16", "float32", "float64", "get_cudnn_version", "get_default_dtype",
+    "get_device", "grad", "in_dynamic_mode", "int8", "int16", "int32", "int64", "is_compiled_with_cinn",
+    "is_compiled_with_cuda", "is_compiled_with_ipu", "is_compiled_with_mlu", "is_compiled_with_npu",
+    "is_compiled_with_rocm", "is_compiled_with_xpu", "is_grad_enabled", "no_grad", "seed", "set_default_dtype",
+    "set_device", "set_grad_enabled", "uint8",
 ]  # fmt: skip
 
 dtype = VarType

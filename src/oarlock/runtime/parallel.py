@@ -12,7 +12,7 @@ from oarlock.errors import FeedError, RunError
 from oarlock.ir.precision import requested
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
-from oarlock.kernels import ragged
+from oarlock.kernels import collectives, ragged
 from oarlock.kernels.tensors import spec_of
 from oarlock.runtime.backends import find_backend
 from oarlock.runtime.executor import known_names
@@ -64,6 +64,14 @@ def join(name: str, cells: Sequence[Cell]) -> Cell:
         came = ", ".join(str(spec_of(value)) for value in values)
         raise RunError(f"cannot join '{name}' across places, which give {came}", "Pass return_merged=False.")
     return Cell(torch.cat(values), ragged.joined([cell.lod for cell in cells]))
+
+
+def share_weights(program: Program, scope: Scope) -> None:
+    """Gives every worker of the job rank 0's persistables."""
+    found = (scope.find_var(name) for name in sorted({each.name for each in program.list_vars() if each.persistable}))
+    cells: list[Any] = [cell for cell in found if cell is not None and isinstance(cell.value, torch.Tensor)]
+    for cell, value in zip(cells, collectives.from_first_worker([cell.value for cell in cells])):
+        cell.store(value, cell.lod)
 
 
 class Replicas:

@@ -15,6 +15,7 @@ from oarlock.transforms.recompute import recompute
 from oarlock.transforms.serving import drop_identities, fuse_for_serving, hoist_weights
 from oarlock.transforms.share_tape import share_tapes
 from oarlock.transforms.sparse import route_sparse
+from oarlock.transforms.workers import overlap_exchanges
 
 Pass = Callable[[Graph], None]
 
@@ -36,6 +37,7 @@ TUNED: tuple[Pass, ...] = (
     choose_layout,
     recompute,
     share_tapes,
+    overlap_exchanges,
     batch_updates,
     isolate,  # last, because it depends on the final order
 )

@@ -55,7 +55,7 @@ def device_of(place: Place) -> str:
 
 
 def default_place() -> Place:
-    return CUDAPlace(0) if cuda_device_count() else CPUPlace()
+    return cuda_places()[0] if cuda_device_count() else CPUPlace()
 
 
 def as_places(places: Places) -> list[Place]:

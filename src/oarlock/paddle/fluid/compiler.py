@@ -1,16 +1,19 @@
-"""`CompiledProgram`. Every program is compiled anyway, so all that it adds is running on several places."""
+"""`CompiledProgram`. Every program is compiled anyway, so all that it adds is running on several places or trainers."""
 
 from collections.abc import Sequence
 
 from oarlock import settings
 from oarlock.errors import ArgumentError, ArgumentTypeError, FeedError, RunError, UnsupportedError
 from oarlock.ir.program import Program
+from oarlock.kernels import job
+from oarlock.kernels.group import LAUNCH_ADVICE
 from oarlock.paddle.fluid._places import CUDAPlace, Place, Places, as_places, cpu_places, cuda_places, device_of
 from oarlock.paddle.fluid._strategies import BuildStrategy, ExecutionStrategy
 from oarlock.runtime.lod_tensor import Cell
-from oarlock.runtime.parallel import Feed, Replicas
+from oarlock.runtime.parallel import Feed, Replicas, share_weights
 from oarlock.runtime.scope import Scope
 from oarlock.transforms.data_parallel import loss_seeds
+from oarlock.transforms.workers import share_gradients
 
 __all__ = ["BuildStrategy", "CompiledProgram", "ExecutionStrategy"]
 
@@ -20,7 +23,7 @@ _Scale = BuildStrategy.GradientScaleStrategy
 class CompiledProgram:
     """Its places and strategies are read at its first run.
 
-    Raises: For several CUDA places, for `sync_batch_norm` on several places, and for several trainers.
+    Raises: For several CUDA places, and for `sync_batch_norm` on several places or trainers.
     """
 
     def __init__(self, program_or_graph: Program, build_strategy: BuildStrategy | None = None) -> None:
@@ -35,6 +38,7 @@ class CompiledProgram:
         self._places: list[Place] | None = None
         self._count = 0  # of places, once it has run
         self._loss_weight = 1.0
+        self._worker_weight: float | None = None  # of the loss, if it trains with other workers
         self._feeds_loss_gradient = False
         self._replicas: Replicas | None = None
 
@@ -71,7 +75,8 @@ class CompiledProgram:
             scope = self._replicas.scope
         elif self._count > 1 and scope is not self._replicas.scope:
             raise ArgumentError("a program on several places must always run in the scope of its first run")
-        return _without_loss_seeds(self._program) if self._feeds_loss_gradient else self._program, scope
+        program = _without_loss_seeds(self._program) if self._feeds_loss_gradient else self._program
+        return program if self._worker_weight is None else _among_workers(program, self._worker_weight), scope
 
     def _settle(self, place: Place, scope: Scope) -> None:
         places = [place]
@@ -82,6 +87,9 @@ class CompiledProgram:
         self._loss_weight = 1 / len(places) if scale == _Scale.CoeffNumDevice else 1.0
         self._feeds_loss_gradient = scale == _Scale.Customized and bool(self._loss_name)
         shared = self._share_vars_from._replicas if self._share_vars_from else None
+        if (trainers := self._build_strategy.num_trainers) > 1 and _trains(self._program):
+            self._worker_weight = 1 / trainers if scale == _Scale.CoeffNumDevice else 1.0
+            share_weights(self._program, shared.scope if shared else scope)
         self._replicas, self._count = shared or Replicas(scope), len(places)
 
     def _check(self, places: list[Place], place: Place) -> None:
@@ -90,10 +98,14 @@ class CompiledProgram:
             raise ArgumentTypeError("build_strategy takes a BuildStrategy, and exec_strategy an ExecutionStrategy")
         if not isinstance(build.gradient_scale_strategy, _Scale):
             raise ArgumentTypeError("gradient_scale_strategy must be a BuildStrategy.GradientScaleStrategy")
-        if build.num_trainers != 1:
-            raise UnsupportedError(f"training is in one process only, but num_trainers is {build.num_trainers}")
+        if build.num_trainers not in (1, workers := job.current().size):
+            raise ArgumentError(f"num_trainers is {build.num_trainers}, but the job has {workers}", LAUNCH_ADVICE)
         if self._exec_strategy.num_iteration_per_run != 1:
             raise UnsupportedError("num_iteration_per_run supports only 1")
+        types = {op.type for op in self._program.global_block().ops}
+        syncs = "sync_batch_norm_grad" in types or (build.sync_batch_norm and "batch_norm_grad" in types)
+        if syncs and len(places) * build.num_trainers > 1:
+            raise UnsupportedError("sync_batch_norm is not supported; on one place it makes no difference")
         if len(places) == 1:
             return
         if any(device_of(each) != "cpu" for each in (*places, place)):
@@ -103,9 +115,6 @@ class CompiledProgram:
             )
         if _trains(self._program) and not self._loss_name:
             raise ArgumentError("a program that trains on several places needs with_data_parallel(loss_name=...)")
-        types = {op.type for op in self._program.global_block().ops}
-        if "sync_batch_norm_grad" in types or (build.sync_batch_norm and "batch_norm_grad" in types):
-            raise UnsupportedError("sync_batch_norm is not supported; on one place it makes no difference")
 
     def _run_on_places(
         self, program: Program, feeds: Sequence[Feed], fetch_names: tuple[str, ...], device: str
@@ -122,6 +131,15 @@ class CompiledProgram:
 
 def _trains(program: Program) -> bool:
     return any(op._is_backward_op() for op in program.global_block().ops)
+
+
+def _among_workers(program: Program, loss_weight: float) -> Program:
+    key = ("workers", loss_weight)
+    if key not in program.compiled:
+        twin = program.clone()
+        share_gradients(twin, loss_weight)
+        program.compiled[key] = twin
+    return program.compiled[key]
 
 
 def _without_loss_seeds(program: Program) -> Program:

@@ -231,7 +231,7 @@ def _without_zeros(records: Iterable[Record], slots: Sequence[Slot]) -> list[Rec
 
 def _require_local(fleet: Any) -> None:
     if fleet is not None:
-        refuse("a dataset's fleet")
+        refuse("shuffling or counting a dataset across a fleet")
 
 
 class DatasetFactory:

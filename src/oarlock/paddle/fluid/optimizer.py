@@ -47,7 +47,7 @@ class MomentumOptimizer(Optimizer):
 class DGCMomentumOptimizer(MomentumOptimizer):
     """Momentum that compresses the gradients which GPUs on several machines exchange.
 
-    Differs: nothing is exchanged, so nothing is compressed: it warns, and is plain momentum. Paddle refuses to run it
+    Differs: nothing is compressed: it warns, and is plain momentum. Paddle refuses to run it
     without a GPU.
     """
 

@@ -1,11 +1,11 @@
 """Dividing a reader among the processes that a launcher started."""
 
 import operator
-import os
 from collections.abc import Iterator
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.kernels import job
 from oarlock.paddle.batch import batch
 from oarlock.paddle.reader._background import Reader
 
@@ -14,7 +14,7 @@ __all__ = ["distributed_batch_reader"]
 
 def distributed_batch_reader(batch_reader: Reader) -> Reader:
     """Each of N processes gets every Nth batch. A last group of fewer than N is dropped, so all take as many steps."""
-    count, own = int(os.environ.get("PADDLE_TRAINERS_NUM", 1)), int(os.environ.get("PADDLE_TRAINER_ID", 0))
+    own, count, _ = job.current()
     if not 0 <= own < count:
         raise ArgumentError(f"PADDLE_TRAINER_ID is {own}, but PADDLE_TRAINERS_NUM is {count}")
 

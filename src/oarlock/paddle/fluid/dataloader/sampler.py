@@ -1,13 +1,13 @@
 """The order in which samples are read. Shuffling draws from NumPy's global generator, as in Paddle."""
 
 import itertools
-import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.kernels import job
 
 __all__ = [
     "BatchSampler", "DistributedBatchSampler", "RandomSampler", "Sampler", "SequenceSampler", "WeightedRandomSampler",
@@ -122,8 +122,8 @@ class DistributedBatchSampler(BatchSampler):
         drop_last: bool = False,
     ) -> None:
         super().__init__(dataset, batch_size=batch_size, drop_last=drop_last)
-        self.nranks = int(os.environ.get("PADDLE_TRAINERS_NUM", 1)) if num_replicas is None else num_replicas
-        self.local_rank = int(os.environ.get("PADDLE_TRAINER_ID", 0)) if rank is None else rank
+        self.nranks = job.current().size if num_replicas is None else num_replicas
+        self.local_rank = job.current().rank if rank is None else rank
         if not 0 <= self.local_rank < self.nranks:
             raise ArgumentError(f"rank {self.local_rank} is not one of {self.nranks} replicas")
         self.dataset, self.shuffle, self.epoch = dataset, shuffle, 0

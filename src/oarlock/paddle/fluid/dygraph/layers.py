@@ -74,6 +74,8 @@ class Layer(Members):
         if not self._built:
             self._build_once(*inputs, **kwargs)
             self._built = True
+            if after_build := vars(self).pop("_after_build", None):
+                after_build()
         outputs = self.forward(*inputs, **kwargs)
         if self._awaited:
             self._awaited = None

@@ -1,4 +1,4 @@
-"""`fluid.transpiler`. Scripts that have a distributed mode can name these and run on one machine."""
+"""`fluid.transpiler`."""
 
 from oarlock.paddle.fluid.executor import memory_optimize, release_memory
 from oarlock.paddle.fluid.transpiler import distribute_transpiler, ps_dispatcher

@@ -1,13 +1,19 @@
-"""The rewriting of a program for several machines."""
+"""The rewriting of a program for several trainers."""
 
 from typing import Any, NoReturn
 
-from oarlock.errors import UnsupportedError
+from oarlock.errors import ArgumentError, ArgumentTypeError, RunError, UnsupportedError
+from oarlock.ir.defaults import default_main_program, default_startup_program
+from oarlock.ir.program import Program
+from oarlock.kernels import job
+from oarlock.transforms.workers import share_gradients, share_parameters
 
 
 def refuse(what: str) -> NoReturn:
     raise UnsupportedError(
-        f"{what} is for training on several machines, which oarlock does not support", "Use the script's local mode."
+        f"{what} needs parameter servers, which oarlock does not have",
+        "Use the collective fleet or the transpiler's nccl2 mode, and start the script with `oarlock launch`.",
+        "Sparse gradients stay sparse there; see docs/distributed.md.",
     )
 
 
@@ -25,12 +31,51 @@ class DistributeTranspilerConfig:
 
 
 class DistributeTranspiler:
-    """Raises: each method does, because oarlock trains on one machine."""
+    """In `nccl2` mode, run the program compiled, with `num_trainers`. In `collective` mode any executor will do.
+
+    Raises: In parameter-server mode, which is the default, and for `local_sgd`.
+    """
 
     def __init__(self, config: DistributeTranspilerConfig | None = None) -> None:
         self.config = config or DistributeTranspilerConfig()
+        self.origin_program: Program | None = None
 
-    def transpile(self, *args: Any, **kwargs: Any) -> NoReturn:
-        refuse("DistributeTranspiler")
+    def transpile(
+        self,
+        trainer_id: int,
+        program: Program | None = None,
+        pservers: str = "127.0.0.1:6174",
+        trainers: Any = 1,
+        sync_mode: bool = True,
+        startup_program: Program | None = None,
+        current_endpoint: str = "127.0.0.1:6174",
+    ) -> None:
+        mode = self.config.mode
+        if mode == "pserver":
+            refuse("DistributeTranspiler's pserver mode")
+        if mode not in ("nccl2", "collective"):
+            raise ArgumentError(f"the mode must be nccl2 or collective, but got {mode!r}")
+        if mode == "collective" and self.config.collective_mode != "grad_allreduce":
+            raise UnsupportedError(
+                f"collective_mode supports only 'grad_allreduce', not {self.config.collective_mode!r}"
+            )
+        if not isinstance(trainers, (str, list, tuple)):
+            raise ArgumentTypeError(
+                f"in {mode} mode, trainers is their endpoints with commas between, not {trainers!r}"
+            )
+        endpoints = trainers.split(",") if isinstance(trainers, str) else trainers
+        job.declare(trainer_id, endpoints)
+        self.origin_program = program or default_main_program()
+        if mode == "collective" and len(endpoints) > 1:
+            share_gradients(self.origin_program, 1 / len(endpoints))
+            share_parameters(startup_program or default_startup_program())
 
-    get_trainer_program = get_pserver_program = get_pserver_programs = get_startup_program = transpile
+    def get_trainer_program(self, wait_port: bool = True) -> Program:
+        if self.origin_program is None:
+            raise RunError("call transpile before get_trainer_program")
+        return self.origin_program
+
+    def get_pserver_program(self, *args: Any, **kwargs: Any) -> NoReturn:
+        refuse("a server's program")
+
+    get_pserver_programs = get_startup_program = get_pserver_program

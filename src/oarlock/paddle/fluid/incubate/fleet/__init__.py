@@ -1,1 +1,1 @@
-"""Fleet's names, which scripts import even when they train on one machine."""
+"""The fleets of 1.x. The collective one trains; those with parameter servers can only be imported."""

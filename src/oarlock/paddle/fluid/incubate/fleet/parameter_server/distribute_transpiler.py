@@ -1,5 +1,17 @@
 """The fleet that is built on DistributeTranspiler."""
 
-from oarlock.paddle.fluid.incubate.fleet.base.fleet_base import Fleet
+from typing import Any
 
-fleet = Fleet()
+from oarlock.paddle.fluid.transpiler.distribute_transpiler import refuse
+
+
+class DistributedTranspiler:
+    """Raises: at any use, because oarlock has no parameter servers."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        refuse(f"this fleet's {name}")
+
+
+fleet = DistributedTranspiler()

@@ -1,0 +1,85 @@
+"""2.x's exchanges among all the workers of a job. Each is complete when it returns, whatever `sync_op` says."""
+
+from typing import Any
+
+from oarlock.errors import ArgumentError, UnsupportedError
+from oarlock.ir.variable import Variable
+from oarlock.kernels import collectives, job
+from oarlock.paddle.fluid import layers
+from oarlock.paddle.fluid._eager_mode import Untraced
+from oarlock.paddle.fluid.dygraph.parallel import prepare_context
+from oarlock.paddle.fluid.framework import in_dygraph_mode
+from oarlock.paddle.fluid.layers.collective import _c_allgather, _c_allreduce, _c_broadcast
+
+__all__ = [
+    "ReduceOp", "all_gather", "all_reduce", "barrier", "broadcast", "get_rank", "get_world_size", "init_parallel_env",
+]  # fmt: skip
+
+
+class ReduceOp:
+    SUM, MAX, MIN, PROD = range(4)
+
+
+class Task:
+    def wait(self) -> bool:
+        return True
+
+    is_completed = wait
+
+
+def _whole_job(group: Any) -> job.Job:
+    if group is not None:
+        raise UnsupportedError("an exchange spans all the workers, so group must be None")
+    return job.current()
+
+
+def init_parallel_env() -> None:
+    prepare_context()
+
+
+def get_rank(group: Any = None) -> int:
+    return _whole_job(group).rank
+
+
+def get_world_size(group: Any = None) -> int:
+    return _whole_job(group).size
+
+
+def barrier(group: Any = None) -> None:
+    _whole_job(group)
+    if in_dygraph_mode():
+        collectives.barrier()
+    else:
+        _c_allreduce(layers.zeros([1], "float32"))
+
+
+def all_reduce(tensor: Any, op: int = ReduceOp.SUM, group: Any = None, sync_op: bool = True) -> Task:
+    """In place."""
+    _whole_job(group)
+    if op not in range(4):
+        raise ArgumentError(f"op must be ReduceOp.SUM, MAX, MIN or PROD, but got {op!r}")
+    reduction = ("sum", "max", "min", "prod")[op]
+    if in_dygraph_mode():
+        tensor.replace(collectives.all_reduce(tensor.values(), reduction), is_own=True)
+    else:
+        _c_allreduce(tensor, tensor, reduction)
+    return Task()
+
+
+def broadcast(tensor: Any, src: int, group: Any = None, sync_op: bool = True) -> Task:
+    """In place."""
+    _whole_job(group)
+    if in_dygraph_mode():
+        tensor.replace(collectives.broadcast(tensor.values(), src), is_own=True)
+    else:
+        _c_broadcast(tensor, src)
+    return Task()
+
+
+def all_gather(tensor_list: list[Variable], tensor: Variable, group: Any = None, sync_op: bool = True) -> Task:
+    """Appends each worker's tensor to the list."""
+    count = _whole_job(group).size
+    with Untraced():
+        joined = _c_allgather(tensor, count)
+        tensor_list.extend(layers.split(joined, count, dim=0) if count > 1 else [joined])
+    return Task()

@@ -1,0 +1,93 @@
+"""2.x's fleet, in collective mode."""
+
+from typing import Any
+
+from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.ir.defaults import default_startup_program
+from oarlock.paddle.distributed.fleet._strategy import DistributedStrategy
+from oarlock.paddle.fluid.dygraph.parallel import DataParallel, prepare_context
+from oarlock.paddle.fluid.framework import in_dygraph_mode
+from oarlock.paddle.fluid.incubate.fleet.base import fleet_base
+from oarlock.paddle.fluid.incubate.fleet.base.role_maker import PaddleCloudRoleMaker
+from oarlock.paddle.fluid.optimizer import RecomputeOptimizer
+from oarlock.transforms.workers import share_gradients, share_parameters
+
+_LISTS = ("custom_white_list", "custom_black_list", "custom_black_varnames")
+
+
+class Fleet(fleet_base.Fleet):
+    """Raises: Unless it is collective."""
+
+    _strategy: Any = None
+
+    def init(
+        self, role_maker: Any = None, is_collective: bool = False, strategy: Any = None, log_level: Any = "INFO"
+    ) -> "Fleet":
+        self._strategy = _checked(strategy or DistributedStrategy())
+        super().init(role_maker or PaddleCloudRoleMaker(is_collective))
+        if in_dygraph_mode():
+            prepare_context()
+        return self
+
+    def distributed_model(self, model: Any) -> DataParallel:
+        self._job()
+        _require_plain(self._strategy)
+        return DataParallel(model)
+
+    def distributed_optimizer(self, optimizer: Any, strategy: Any = None) -> Any:
+        """In dygraph mode that is the optimizer itself, since the model exchanges the gradients."""
+        self._job()
+        self._strategy = _checked(strategy or self._strategy)
+        if not in_dygraph_mode():
+            return _StaticOptimizer(optimizer, self._strategy, self)
+        _require_plain(self._strategy)
+        return optimizer
+
+    def save_persistables(self, executor: Any, dirname: Any, main_program: Any = None, mode: Any = 0) -> None:
+        super().save_persistables(executor, dirname, main_program)
+
+
+def _checked(strategy: Any) -> DistributedStrategy:
+    if not isinstance(strategy, DistributedStrategy):
+        raise ArgumentTypeError(f"strategy must be a fleet.DistributedStrategy, but got {type(strategy).__name__}")
+    strategy._check()
+    return strategy
+
+
+def _require_plain(strategy: Any) -> None:
+    if strategy.amp or strategy.recompute or strategy.gradient_scale_configs.get("scale_strategy", "avg") != "avg":
+        raise UnsupportedError("the strategy's amp, recompute and gradient_scale_configs are for static programs only")
+
+
+class _StaticOptimizer(fleet_base.DistributedOptimizer):
+    def minimize(
+        self, loss: Any, startup_program: Any = None, parameter_list: Any = None, no_grad_set: Any = None
+    ) -> Any:
+        """Afterwards the loss's program exchanges its gradients, and the startup program rank 0's parameters."""
+        self._strategy._check()
+        count, main = self._fleet.worker_num(), loss.block.program
+        scale = self._strategy.gradient_scale_configs.get("scale_strategy", "avg")
+        if scale not in ("avg", "sum"):
+            raise UnsupportedError(f"scale_strategy supports 'avg' and 'sum', not {scale!r}")
+        startup = startup_program or default_startup_program()
+        result = self._wrapped().minimize(loss, startup, parameter_list, no_grad_set)
+        self._fleet._origin_program = main.clone()
+        if count > 1:
+            share_gradients(main, 1 / count if scale == "avg" else 1.0)
+            share_parameters(startup)
+        return result
+
+    def _wrapped(self) -> Any:
+        strategy, optimizer = self._strategy, self._optimizer
+        if strategy.recompute:
+            if not strategy.recompute_configs.get("checkpoints"):
+                raise ArgumentError("recompute needs recompute_configs = {'checkpoints': [...]}")
+            optimizer = RecomputeOptimizer(optimizer)
+            optimizer._set_checkpoints(strategy.recompute_configs["checkpoints"])
+        if strategy.amp:
+            from oarlock.paddle.fluid.contrib.mixed_precision import AutoMixedPrecisionLists, decorate
+
+            options = {name: each for name, each in strategy.amp_configs.items() if name != "use_optimizer_fp16"}
+            lists = AutoMixedPrecisionLists(*(set(options.pop(name, ())) for name in _LISTS))
+            optimizer = decorate(optimizer, lists, **options)
+        return optimizer
