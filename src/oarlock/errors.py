@@ -84,6 +84,10 @@ class CommunicationError(RunError):
     """Another worker of the job has ended or does not answer."""
 
 
+class NotFiniteError(OarlockError, FloatingPointError):
+    """`oarlock run --check-nan` has found an operator that makes a NaN or an infinity."""
+
+
 class EOFException(Exception):
     """A program's reader has come to the end of its pass. That is no mistake, so `EnforceNotMet` does not catch it."""
 

@@ -14,6 +14,7 @@ import click
 
 from oarlock import legacy, settings
 from oarlock.cli.report import report_uncaught
+from oarlock.cli.watching import watching_options
 from oarlock.cli.worker import prepare_worker
 from oarlock.errors import ArgumentError
 from oarlock.legacy.guess import guess_release
@@ -47,6 +48,7 @@ def _release(context: click.Context, parameter: click.Parameter, value: str | No
     default=None,
     help="The language of the script and its own modules. By default only what is not valid Python 3 is Python 2.",
 )
+@watching_options
 @click.option("-m", "is_module", is_flag=True, help="SCRIPT is the name of a module, as with `python -m`.")
 @click.argument("script")
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
@@ -67,6 +69,8 @@ def run(
     \b
     Examples:
       oarlock run train.py --epochs 3
+      oarlock run --profile --trace steps.json train.py
+      oarlock run --check-nan train.py
       oarlock run --device cpu --as 1.6 -m package.train
     """
     configure(release, device, backend, no_optimize, None if is_module else script)

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from oarlock.eager.tape import Edge, Step, Track
-from oarlock.errors import UnsupportedError
+from oarlock.errors import UnsupportedError, user_site
 from oarlock.ir.operator import typed_attr
 from oarlock.ir.schema import OpDef
 from oarlock.runtime import probes
@@ -142,8 +142,13 @@ class OpStep(Step):
 
     def gradients(self, incoming: list[Any], wanted: list[bool]) -> Sequence[Any]:
         definition, arguments, keywords = self.call(self.saved, incoming, wanted, torch.zeros_like)
-        kernel = probes.watched(definition, definition.kernel) if probes.active else definition.kernel
+        kernel = self._watched(definition, wanted) if probes.active else definition.kernel
         return self.by_source(kernel(*arguments, **keywords))
+
+    def _watched(self, definition: OpDef, wanted: list[bool]) -> Any:
+        site = self.keywords.site if isinstance(self.keywords, probes.Located) else user_site()
+        by_slot = list(map(any, _grouped(wanted, self.counts))) if self.counts else wanted
+        return probes.watched(definition, definition.kernel, site, by_slot)
 
     def call(
         self, saved: list[Any], incoming: list[Any], wanted: list[bool], zeros_like: Any

@@ -14,7 +14,7 @@ from oarlock.eager.block import EagerBlock
 from oarlock.eager.recipe import OpStep, Recipe, recipe_for
 from oarlock.eager.tape import Edge, next_serial
 from oarlock.eager.tensor import ParamBase, VarBase
-from oarlock.errors import ArgumentError, ArgumentTypeError, OarlockError, UnsupportedError
+from oarlock.errors import ArgumentError, ArgumentTypeError, NotFiniteError, OarlockError, UnsupportedError
 from oarlock.ir import precision, schema
 from oarlock.ir.attributes import ELEMENT_TYPES
 from oarlock.ir.dispatch import dialect
@@ -156,11 +156,12 @@ class Tracer:
             context = {"device": self.device, "wanted": recipe.wanted[bool(sources)]}
             keywords = {**{name: context[name] for name in definition.context}, **keywords}
         if probes.active:
-            kernel = probes.watched(definition, kernel)
+            keywords = probes.Located(keywords)
+            kernel = probes.watched(definition, kernel, keywords.site)
         try:
             made = kernel(*pool, **keywords)
         except Exception as error:
-            if definition.effect:
+            if definition.effect or isinstance(error, NotFiniteError):
                 raise
             raise _explained(error, definition, given, keywords) from None
         made = [made] if len(definition.outputs) == 1 else list(made)

@@ -10,7 +10,7 @@ from torch import Tensor
 from oarlock.eager import watch
 from oarlock.eager.recipe import recipe_for
 from oarlock.eager.tensor import VarBase
-from oarlock.errors import ArgumentError
+from oarlock.errors import ArgumentError, user_site
 from oarlock.ir import precision
 from oarlock.ir.dispatch import call, dialect
 from oarlock.ir.schema import OpDef
@@ -50,7 +50,7 @@ def _update_together(definition: OpDef, columns: Columns, keywords: Mapping[str,
     for tensor in [each for column in changed for each in column if not each.mutable]:
         tensor.data, tensor.mutable = tensor.data.clone(), True
     batched = definition.batched
-    kernel = probes.watched(batched, batched.kernel) if probes.active else batched.kernel
+    kernel = probes.watched(batched, batched.kernel, user_site()) if probes.active else batched.kernel
     try:
         with autograd.untaped():
             results = kernel(*[list(map(_data, columns[slot.name])) for slot in definition.inputs], **keywords)

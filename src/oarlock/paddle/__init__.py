@@ -9,6 +9,7 @@ from oarlock.ir import arithmetic as _arithmetic
 from oarlock.kernels import job as _job
 from oarlock.paddle import _missing, compat, dataset, fluid, reader, utils, version
 from oarlock.paddle.batch import batch
+from oarlock.runtime import watching as _watching
 
 
 def enable_static() -> None:
@@ -32,6 +33,7 @@ _SPREAD = (
 _missing.explain_missing_names(computed={"__version__": lambda: _settings.current().release.version}, spread=_SPREAD)
 _job.set_paddle_variables()
 _arithmetic.switch_methods(lambda: _missing.load("tensor._methods").METHODS)
+_watching.start()
 if _settings.current().release.starts_eager:
     disable_static()
 del oarlock

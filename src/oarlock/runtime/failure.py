@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from oarlock.errors import FeedError, OarlockError, RunError
+from oarlock.errors import FeedError, NotFiniteError, OarlockError, RunError
 from oarlock.ir.block import Block
 from oarlock.ir.inference import infer
 from oarlock.ir.schema import OpDef
@@ -27,7 +27,7 @@ def explain(error: Exception, graph: Graph, code: Code, block: Block, feeds: Map
         for frame, line in traceback.walk_tb(error.__traceback__)
         if id(frame.f_code) in codes and line in codes[id(frame.f_code)].nodes
     ]
-    if not frames:
+    if not frames or isinstance(error, NotFiniteError):
         return error
     outermost, (frame, line, code) = code.nodes[frames[0][1]], frames[-1]
     node, visible = code.nodes[line], frame.f_globals | dict(frame.f_locals)

@@ -6,6 +6,7 @@ from typing import Any
 
 from oarlock.ir.block import Block
 from oarlock.kernels import autograd
+from oarlock.runtime import probes
 from oarlock.runtime.codegen import generate
 from oarlock.runtime.failure import explain
 from oarlock.runtime.lod_tensor import Cell
@@ -36,9 +37,10 @@ class Preparation:
         if values is None:
             # It watches the cells before reading them, so a change made meanwhile by another thread is not missed.
             derived = self._latest[scope] = _Derived(cells)
+            function = probes.watched_function(self._code) if probes.active else self._code.function
             try:
                 with autograd.untaped():
-                    values = self._code.function(*(cell.value for cell in cells))
+                    values = function(*(cell.value for cell in cells))
             except Exception as error:
                 raise explain(error, self.graph, self._code, self._block, {}) from None
             derived.values = values

@@ -6,33 +6,55 @@ import sys
 import threading
 import time
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from oarlock.errors import RunError
+from oarlock.errors import RunError, Site, user_site
 from oarlock.ir.schema import OpDef
 from oarlock.kernels.rows import SelectedRows
 from oarlock.runtime.codegen import Code
 
-Probe = Callable[[OpDef, Callable[[], Any]], Any]  # is given an operator and its call, and makes that call
+
+class Call(NamedTuple):
+    """One run of an operator."""
+
+    definition: OpDef
+    site: Site | None  # the line that made it; for a gradient, the line that made its forward operator
+    inputs: Sequence[Any]
+    keywords: Mapping[str, Any]
+    wanted: Sequence[bool] | None  # for each output, whether it is kept. None: all are
+
+
+class Located(dict[str, Any]):
+    """An eager operator's keywords. The tape keeps them anyway, so they carry its line to its gradient."""
+
+    def __init__(self, keywords: Mapping[str, Any]) -> None:
+        super().__init__(keywords)
+        self.site = user_site()
+
+
+Probe = Callable[[Call, Callable[[], Any]], Any]  # is given a call and a function that makes it
 
 active: list[Probe] = []
+lasting = False  # some probe stays until the process ends, so code may be compiled with the probes in it
 
 
 def switch(probe: Probe, on: bool) -> None:
     active[:] = [each for each in active if each is not probe] + [probe] * on
 
 
-def watched(definition: OpDef, kernel: Callable[..., Any]) -> Callable[..., Any]:
+def watched(
+    definition: OpDef, kernel: Callable[..., Any], site: Site | None, wanted: Sequence[bool] | None = None
+) -> Callable[..., Any]:
     def run(*inputs: Any, **keywords: Any) -> Any:
-        call = functools.partial(kernel, *inputs, **keywords)
+        call, proceed = Call(definition, site, inputs, keywords, wanted), functools.partial(kernel, *inputs, **keywords)
         for probe in sorted(active, key=lambda each: not isinstance(each, Stopwatch)):
-            call = functools.partial(probe, definition, call)
-        return call()
+            proceed = functools.partial(probe, call, proceed)
+        return proceed()
 
     return run
 
@@ -41,8 +63,9 @@ def watched_function(code: Code) -> Callable[..., Any]:
     """The same generated code, with other globals."""
 
     def at_this_line(*inputs: Any, **keywords: Any) -> Any:
-        definition = code.nodes[sys._getframe(1).f_lineno].definition
-        return watched(definition, definition.kernel)(*inputs, **keywords)
+        node = code.nodes[sys._getframe(1).f_lineno]
+        site = node.source.site if node.source else None
+        return watched(node.definition, node.definition.kernel, site, node.wanted())(*inputs, **keywords)
 
     others: dict[int, Any] = {id(node.definition.kernel): at_this_line for node in code.nodes.values()}
     others |= {id(body.function): watched_function(body) for body in code.bodies}
@@ -62,23 +85,32 @@ class Timing:
     def ave(self) -> float:
         return self.total / self.calls
 
+    def add(self, seconds: float) -> None:
+        self.calls, self.total = self.calls + 1, self.total + seconds
+        self.min, self.max = min(self.min, seconds), max(self.max, seconds)
+
 
 class Stopwatch(threading.local):
-    """Seconds by type of operator, for all threads. The time of a loop or a branch leaves out its body's."""
+    """Seconds by type of operator, for all threads. The time of a loop or a branch leaves out its body's.
 
-    def __init__(self, timings: dict[str, Timing]) -> None:
-        self.timings, self._inside = timings, 0.0
+    `listener` hears of each call, with its start, its whole time and its own time.
+    """
 
-    def __call__(self, definition: OpDef, call: Callable[[], Any]) -> Any:
+    def __init__(
+        self, timings: dict[str, Timing], listener: Callable[[Call, float, float, float], None] | None = None
+    ) -> None:
+        self.timings, self._listener, self._inside = timings, listener, 0.0
+
+    def __call__(self, call: Call, proceed: Callable[[], Any]) -> Any:
         outside, self._inside, start = self._inside, 0.0, _now()
         try:
-            return call()
+            return proceed()
         finally:
             elapsed = _now() - start
             own, self._inside = elapsed - self._inside, outside + elapsed
-            timing = self.timings.setdefault(definition.type, Timing())
-            timing.calls, timing.total = timing.calls + 1, timing.total + own
-            timing.min, timing.max = min(timing.min, own), max(timing.max, own)
+            self.timings.setdefault(call.definition.type, Timing()).add(own)
+            if self._listener:
+                self._listener(call, start, elapsed, own)
 
 
 def _now() -> float:
@@ -87,17 +119,22 @@ def _now() -> float:
     return time.perf_counter()
 
 
-def require_finite(definition: OpDef, call: Callable[[], Any]) -> Any:
-    result = call()
-    for slot, value in zip(definition.outputs, [result] if len(definition.outputs) == 1 else result):
-        for tensor in () if slot.private else _floats(value):
-            if not tensor.isfinite().all():
-                found = "NaN" if tensor.isnan().any() else "infinity"
-                raise RunError(f"FLAGS_check_nan_inf found {found} in {slot.name} of {definition.type}")
+def require_finite(call: Call, proceed: Callable[[], Any]) -> Any:
+    result = proceed()
+    for slot, tensor in float_outputs(call.definition, result):
+        if not tensor.isfinite().all():
+            found = "NaN" if tensor.isnan().any() else "infinity"
+            raise RunError(f"FLAGS_check_nan_inf found {found} in {slot} of {call.definition.type}")
     return result
 
 
-def _floats(value: Any) -> Iterator[Tensor]:
+def float_outputs(definition: OpDef, result: Any, wanted: Sequence[bool] | None = None) -> Iterator[tuple[str, Tensor]]:
+    for at, (slot, value) in enumerate(zip(definition.outputs, [result] if len(definition.outputs) == 1 else result)):
+        if not slot.private and (wanted is None or wanted[at]):
+            yield from ((slot.name, tensor) for tensor in floats(value))
+
+
+def floats(value: Any) -> Iterator[Tensor]:
     for each in value if type(value) in (list, tuple) else [value]:
         tensor = each.values if isinstance(each, SelectedRows) else each
         if isinstance(tensor, Tensor) and tensor.is_floating_point():

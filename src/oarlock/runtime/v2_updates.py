@@ -7,8 +7,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from oarlock.errors import user_site
+from oarlock.ir.schema import OpDef, Slot
 from oarlock.kernels.adam import adam_update
 from oarlock.kernels.layout import laid_out_like
+from oarlock.runtime import probes
 from oarlock.runtime.interrupts import Hold
 from oarlock.runtime.lod_tensor import Cell
 from oarlock.runtime.scope import Scope
@@ -98,6 +101,21 @@ class Updater:
             self._parameters[config.name] = _Parameter(cell, config, BUFFERS[rule.method], own, averaged)
 
     def step(self, gradients: Mapping[str, Gradient], rate: float) -> None:
+        (self._watched_step if probes.active else self._step)(gradients, rate)
+
+    def _watched_step(self, gradients: Mapping[str, Gradient], rate: float) -> None:
+        """To a probe, the step is one updating operator."""
+
+        def kernel(*_: Any) -> list[Tensor]:
+            self._step(gradients, rate)
+            return [each.value for each in self._parameters.values()]
+
+        reads, writes = (Slot("Param"), Slot("Grad")), (Slot("ParamOut"),)
+        update = OpDef(f"v2_{self.rule.method}", reads, writes, kernel, updates={"ParamOut": "Param"})
+        values = [each.value for each in self._parameters.values()]
+        probes.watched(update, kernel, user_site())(values, [each[-1] for each in gradients.values()])
+
+    def _step(self, gradients: Mapping[str, Gradient], rate: float) -> None:
         """A parameter that got no gradient still decays and coasts."""
         with Hold() as interrupts:
             interrupts.begin()

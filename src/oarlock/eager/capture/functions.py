@@ -15,6 +15,7 @@ from oarlock.ir.program import Program
 from oarlock.ir.schema import GRAD, Slot
 from oarlock.kernels.tensors import unshared
 from oarlock.ops.define import fused
+from oarlock.runtime import probes
 from oarlock.runtime.backends import Backend
 from oarlock.runtime.codegen import Code, generate
 from oarlock.transforms.backward import differentiate
@@ -132,7 +133,7 @@ class Functions:
         for each in last:
             each(graph)
         code = generate(graph, graph.arguments or [], graph.fetches)
-        return code, self._backend.compile(code.function)
+        return code, probes.watched_function(code) if probes.lasting else self._backend.compile(code.function)
 
 
 def _unshare_views(graph: Graph) -> None:

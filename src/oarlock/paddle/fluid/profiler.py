@@ -9,10 +9,10 @@ from typing import Any
 from oarlock.errors import warn
 from oarlock.paddle.fluid.layers._common import choice
 from oarlock.runtime import probes
+from oarlock.runtime.profiles import TIMES, cells, heading, table
 
 __all__ = ["cuda_profiler", "profiler", "reset_profiler", "start_profiler", "stop_profiler"]
 
-_TIMES = ("total", "min", "max", "ave")
 _stopwatch = probes.Stopwatch({})
 
 
@@ -37,9 +37,9 @@ def stop_profiler(sorted_key: str | None = None, profile_path: str | os.PathLike
     key = _sorting(sorted_key)
     if _stopwatch in probes.active:
         probes.switch(_stopwatch, False)
-        print(table := _table(_stopwatch.timings, key))
+        print(report := _table(_stopwatch.timings, key))
         reset_profiler()
-        _save(profile_path, table)
+        _save(profile_path, report)
 
 
 @contextlib.contextmanager
@@ -65,8 +65,8 @@ def cuda_profiler(output_file: str, output_mode: str | None = None, config: Any 
         with timing() as timings:
             yield
     finally:
-        columns = ["operator", "calls", *_TIMES]
-        rows = [_cells(*each) for each in timings.items()]
+        columns = ["operator", "calls", *TIMES]
+        rows = [cells(*each) for each in timings.items()]
         lines = (
             [" ".join(map("{}={}".format, columns, row)) for row in rows] if pairs else map(",".join, [columns, *rows])
         )
@@ -84,21 +84,11 @@ def timing() -> Iterator[dict[str, probes.Timing]]:
 
 
 def _sorting(sorted_key: str | None) -> str:
-    return choice("sorted_key", sorted_key or "default", "default", "calls", *_TIMES)
-
-
-def _cells(name: str, timing: probes.Timing) -> list[str]:
-    return [name, str(timing.calls), *(f"{getattr(timing, each) * 1000:.4f}" for each in _TIMES)]
+    return choice("sorted_key", sorted_key or "default", "default", "calls", *TIMES)
 
 
 def _table(timings: dict[str, probes.Timing], key: str) -> str:
-    total = sum(each.total for each in timings.values())
-    ordered = sorted(timings.items(), key=lambda item: -getattr(item[1], key, 0))
-    rows = [["Event", "Calls", "Total", "Min.", "Max.", "Ave.", "Ratio."]]
-    rows += [[*_cells(name, each), f"{each.total / (total or 1):.4f}"] for name, each in ordered]
-    width = max(len(row[0]) for row in rows)
-    lines = [name.ljust(width) + "".join(cell.rjust(12) for cell in cells) for name, *cells in rows]
-    return "\n".join([f"Profiling Report: {total * 1000:.4f} ms in operators; times in ms", *lines])
+    return f"{heading(timings)}\n{table(timings, key)}"
 
 
 def _save(path: str | os.PathLike[str], text: str) -> None:
