@@ -9,6 +9,8 @@ import re
 import textwrap
 from pathlib import Path
 
+from oarlock.legacy.notes import notes_of
+
 PAGE = Path(__file__).with_name("compatibility.md")
 MARK = "<!-- The rest of this page is written by `make docs`. -->"
 
@@ -45,24 +47,11 @@ def public_names(module):
     return {name: each for name, each in found.items() if each.__module__ in (module.__name__, *gathered)}
 
 
-def notes_of(value):
-    documented = [("", value)]
-    if inspect.isclass(value):
-        own = [base for base in value.__mro__[:1] if base.__module__.startswith("oarlock.")]
-        documented += [(f"`{name}`: ", each) for base in own for name, each in vars(base).items() if callable(each)]
-    return [
-        f"**{found[1]}:** {prefix}{' '.join(found[2].split())}"
-        for prefix, each in documented
-        for paragraph in inspect.cleandoc(each.__doc__ or "").split("\n\n")
-        if (found := re.fullmatch(r"(Differs|Raises): (.*)", paragraph, re.DOTALL))
-    ]
-
-
 def section(namespace, described):
     module = importlib.import_module(f"oarlock.paddle.{namespace}".rstrip("."))
     title, working, rows = f"paddle.{namespace}".rstrip("."), [], []
     for name, value in sorted(public_names(module).items(), key=lambda item: item[0].lower()):
-        notes = notes_of(value) if callable(value) else []
+        notes = [f"**{note.kind}:** {note}" for note in notes_of(value)] if callable(value) else []
         if notes:
             first = described.setdefault(id(value), f"{title}.{name}")
             text = " ".join(notes).replace("|", r"\|") if first == f"{title}.{name}" else f"As `{first}`"

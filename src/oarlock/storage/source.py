@@ -6,6 +6,7 @@ import os
 import stat
 import struct
 from collections.abc import Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,6 +15,7 @@ import numpy as np
 from oarlock.errors import FormatError, MissingFileError, StorageError
 
 _ALIGNMENT = 64  # a cache line, which vector loads are quickest from
+_root: ContextVar[Path | None] = ContextVar("root", default=None)
 
 # (offset, bytes there, what such a file is)
 _FOREIGN = [
@@ -84,11 +86,23 @@ def new_buffer(count: int) -> np.ndarray:
 
 
 @contextlib.contextmanager
+def confined_to(root: Path) -> Iterator[None]:
+    """Inside the block, a link that leads out of this folder cannot be opened. Its own path has no link in it."""
+    token = _root.set(root)
+    try:
+        yield
+    finally:
+        _root.reset(token)
+
+
+@contextlib.contextmanager
 def opened(origin: Path | bytes) -> Iterator[Source]:
     """Opens a file, or bytes that stand for one."""
     if isinstance(origin, bytes):
         yield Source(io.BytesIO(origin), "the buffer", len(origin))
         return
+    if (root := _root.get()) and not Path(os.path.realpath(origin)).is_relative_to(root):
+        raise StorageError(f"{origin} leads out of the folder, and was not followed")
     try:
         found = origin.stat()
         if not stat.S_ISREG(found.st_mode):

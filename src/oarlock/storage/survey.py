@@ -1,5 +1,6 @@
 """Works out what is saved at a path. Of fluid's files it reads only the headers."""
 
+import contextlib
 import math
 import os
 import re
@@ -7,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from oarlock.errors import FormatError, MissingFileError, OarlockError
+from oarlock.errors import FormatError, MissingFileError, OarlockError, StorageError
 from oarlock.ir.program import Program
 from oarlock.ir.types import Spec, VarType
 from oarlock.storage import checkpoints, folder, state_file, tensor_file, v2_archive, weights
@@ -71,10 +72,29 @@ def survey(path: Path) -> Survey:
     return _model(path) if kind == "program" else _state(None, [path])
 
 
+def saved_kind(path: Path) -> str | None:
+    """For a file among others of any sort: "program", "state", "tensors" or "v2". A pickle counts only by its name."""
+    if path.name == checkpoints.MODEL or path.suffix in (".pdmodel", ".pdparams", ".pdopt"):
+        return "state" if path.suffix in (".pdparams", ".pdopt") else "program"
+    with opened(path) as source:
+        if _is_v2_archive(source):
+            return "v2"
+        kind = _kind(source)
+        if kind == "tensors":
+            with contextlib.suppress(FormatError):
+                return kind if next(iter(tensor_file.records(source)), None) else None
+        return kind if kind == "program" else None
+
+
+def _is_v2_archive(source: Source) -> bool:
+    is_tar = source.head.startswith(b"\x1f\x8b") or source.head.startswith(b"ustar", 257)
+    return is_tar and v2_archive.starts_with_parameter(source.file)
+
+
 def _v2_archive(source: Source) -> Survey | None:
-    is_gzip = source.head.startswith(b"\x1f\x8b")
-    if not (is_gzip or source.head.startswith(b"ustar", 257)) or not v2_archive.starts_with_parameter(source.file):
+    if not _is_v2_archive(source):
         return None
+    is_gzip = source.head.startswith(b"\x1f\x8b")
     load = f"parameters = paddle.parameters.Parameters.from_tar({'gzip.' * is_gzip}open({source.name!r}, 'rb'))"
     found = Survey("a v2 parameter archive", [load], imports=f"import {'gzip, ' * is_gzip}paddle.v2 as paddle")
     try:
@@ -95,9 +115,10 @@ def _kind(source: Source) -> str | None:
 
 
 def _kinds(where: Path) -> dict[Path, str | None]:
-    found = {}
+    found: dict[Path, str | None] = {}
     for path in sorted(path for path in where.iterdir() if path.is_file() and not path.name.startswith(".")):
-        with opened(path) as source:
+        found[path] = None
+        with contextlib.suppress(StorageError), opened(path) as source:  # it matters only if it is needed
             found[path] = _kind(source)
     return found
 

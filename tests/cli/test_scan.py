@@ -1,0 +1,219 @@
+"""`oarlock scan`. The names `no_such*` are in no release."""
+
+import gzip
+import json
+import os
+import pickle
+import shutil
+import textwrap
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from oarlock.cli import commands
+from oarlock.paddle import fluid, v2
+from oarlock.storage import folder
+
+SAVED = Path(__file__).parents[1] / "storage" / "saved"
+FLUID = "import paddle.fluid as fluid\n"
+MAIN = "\nif __name__ == '__main__': main()\n"
+
+
+@pytest.fixture
+def scan(tmp_path, monkeypatch):
+    (root := tmp_path / "repo").mkdir()
+    monkeypatch.chdir(root)
+
+    def run(files=(), path=".", text=None):
+        for name, content in dict(files).items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).encode())
+        done = CliRunner().invoke(
+            commands, ["scan", path, *(["--json"] if text is None else text)], catch_exceptions=False
+        )
+        if text is not None:
+            return done.output
+        report = json.loads(done.output)
+        assert report["status"] == done.exit_code
+        return report
+
+    return run
+
+
+def places(report, kind="missing"):
+    return {each["name"]: [use["line"] for use in each["uses"]] for each in report["names"] if each["kind"] == kind}
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("import paddle.v2 as paddle\npaddle.layer.no_such()", "v2.layer.no_such"),
+        ("import paddle.fluid\npaddle.fluid.no_such.deeper.still()", "fluid.no_such"),
+        ("from paddle.fluid import layers as L\nL.no_such()", "fluid.layers.no_such"),
+        ("from paddle.fluid import (layers,\n no_such)", "fluid.no_such"),
+        ("\nfrom paddle.no_such.inner import a, b", "no_such"),
+        ("\nimport paddle.fluid.Program", "fluid.Program"),
+        ("from paddle import fluid; F = G = fluid; L, n = G.layers, 1\nL.no_such", "fluid.layers.no_such"),
+        ("from paddle.fluid import *\nlayers.no_such", "fluid.layers.no_such"),
+        ("from paddle.fluid.layers import *\nprint(fc, no_such, __file__, own)\nown = 1", "fluid.layers.no_such"),
+        ("def f():\n return fluid.no_such\n" + FLUID, "fluid.no_such"),
+        (FLUID + "print 'old', fluid.Program.no_such", "fluid.Program.no_such"),
+        ("class A:\n def f(self): fluid.no_such\n fluid = 1\n" + FLUID, "fluid.no_such"),
+        ("def f():\n fluid.no_such\ntry: from paddle import fluid\nexcept ImportError: fluid = None", "fluid.no_such"),
+    ],
+)
+def test_a_missing_name_is_found_through_aliases(scan, source, name):
+    report = scan({"a.py": source})
+    assert (places(report), report["status"]) == ({f"paddle.{name}": [2]}, 1)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def f(fluid): fluid.no_such",
+        "fluid = object(); fluid.no_such",
+        "[fluid.no_such for fluid in ()]",
+        "fluid.no_such_but_mine = 1",
+        "'fluid.no_such'  # fluid.no_such",
+        "from .paddle import no_such",
+        "from paddle.fluid import *\nfrom mine import *\nno_such",
+        "import paddle; paddle.__version__.split('.'); paddle.nn.Linear; paddle.to_tensor; paddle.dataset.mnist.train",
+    ],
+)
+def test_what_only_looks_missing(scan, source):
+    report = scan({"a.py": FLUID + source})
+    assert (places(report), report["status"]) == ({}, 0)
+
+
+@pytest.mark.parametrize(
+    "source", ["try: fluid.no_such\nexcept AttributeError: pass", "if hasattr(fluid, 'no_such'): fluid.no_such"]
+)
+def test_a_guarded_name_is_listed_but_is_not_in_the_way(scan, source):
+    report = scan({"a.py": FLUID + source})
+    assert (places(report), report["status"]) == ({"paddle.fluid.no_such": [2]}, 0)
+
+
+def test_notes_come_from_docstrings(scan, monkeypatch):
+    class Odd:
+        """Differs: it is
+        odd."""
+
+        def used(self):
+            """Raises: with `this`."""
+
+        def unused(self):
+            """Raises: always."""
+
+    Odd.__module__ = "oarlock.paddle.fluid"
+    monkeypatch.setattr(fluid, "Odd", Odd, raising=False)
+    report = scan({"a.py": FLUID + "fluid.Odd().used()"})
+    notes = [(each["kind"], each["note"]) for each in report["names"]]
+    assert (notes, report["status"]) == ([("may raise", "`used`: with `this`."), ("differs", "it is odd.")], 0)
+    report = scan({"a.py": FLUID + "fluid.load_op_library('x.so')"})
+    assert (places(report, "raises"), report["status"]) == ({"paddle.fluid.load_op_library": [2]}, 1)
+
+
+@pytest.mark.parametrize(
+    ("script", "module", "generation", "command"),
+    [
+        (FLUID, "", "1.8", "oarlock run train.py"),
+        ("import paddle.v2 as paddle; paddle.init()\nprint 1", "", "v2", "oarlock run --python2 train.py"),
+        ("import net", FLUID + "fluid.dygraph.FC('a', 1)", "1.6", "oarlock run train.py"),
+        ("import net", "import paddle.nn", "2.4", "oarlock run --as 2.4 train.py"),
+        ("import net", FLUID + "fluid.CUDAPlace(0)\nprint 1", "1.8", "oarlock run --python2 --device cpu train.py"),
+        (FLUID + "xrange(2)", "fluid.CUDAPlace(0)", "1.8", "oarlock run --python2 train.py"),
+        (FLUID + "six.iteritems(d)\nif six.PY2: unicode", "", "1.8", "oarlock run train.py"),
+        (FLUID + "use_gpu = False\nif use_gpu: fluid.CUDAPlace(0)", "", "1.8", "oarlock run train.py"),
+        (FLUID + "use_gpu = True\nif use_gpu: fluid.CUDAPlace(0)", "", "1.8", "oarlock run --device cpu train.py"),
+    ],
+)
+def test_the_generation_and_the_command(scan, script, module, generation, command):
+    (found,) = scan({"my app/train.py": script + MAIN, "my app/net.py": module})["scripts"][-1:]
+    assert (found["generation"], found["command"]) == (generation, f"cd 'my app' && {command}")
+
+
+def test_a_script_in_a_package_runs_as_a_module_and_inherits_what_its_imports_lack(scan):
+    files = {"pkg/__init__.py": "", "pkg/train.py": "from . import net" + MAIN, "pkg/net.py": FLUID + "fluid.no_such()"}
+    (found,) = scan(files)["scripts"]
+    assert (found["command"], found["blocked_by"]) == ("oarlock run -m pkg.train", ["paddle.fluid.no_such"])
+
+
+def test_bad_files_never_stop_it_and_nothing_is_run(scan):
+    os.symlink("nowhere", "broken.py")
+    os.symlink("loop.py", "loop.py")
+    os.mkfifo("pipe.py")
+    files = {
+        "syntax.py": "print 1\ndef (",
+        "binary.py": b"\0\1",
+        "wide.py": FLUID.encode("utf-16"),
+        "deep.py": "x = " + "1+" * 20000 + "1",
+        "coding.py": "# coding: nonsense",
+        "chinese.py": ("# coding: gbk\r\n# 模型\r\n" + FLUID).encode("gbk"),
+        "marked.py": (FLUID + "open('ran', 'w')").encode("utf-8-sig"),
+        "env/pyvenv.cfg": "",
+        "env/lib.py": "def (",
+    }
+    report = scan(files)
+    unread = {each["file"].removesuffix(".py"): each["reason"] for each in report["unread"]}
+    assert set(unread) == {"broken", "loop", "pipe", "syntax", "binary", "wide", "deep", "coding"}
+    assert ("line 2" in unread["syntax"], "UTF-16" in unread["wide"]) == (True, True)
+    assert (report["generations"], report["status"], os.path.exists("ran")) == ({"1.8": 2}, 3, False)
+
+
+def test_no_link_is_followed_out_of_the_folder(scan, tmp_path):
+    outside = shutil.copytree(SAVED / "mlp" / "saved", tmp_path / "outside")
+    (outside / "secret.py").write_text(FLUID + "fluid.no_such")
+    os.mkdir("model")
+    for each in outside.iterdir():
+        (shutil.copy if each.name == "__model__" else os.symlink)(each, f"model/{each.name}")
+    os.symlink(outside, "data")
+    os.symlink(".", "again")
+    report = scan()
+    assert (report["python_files"], {"data", "model/secret.py"} <= set(report["outward_links"])) == (0, True)
+    (model,) = report["models"]
+    assert "leads out of the folder" in model["problems"][0]
+
+
+def test_each_of_paddles_saves_is_found_once(scan):
+    names = sorted(each.name for each in SAVED.iterdir() if each.is_dir())
+    report = scan(path=str(SAVED))
+    assert sorted(each["path"].partition("/")[0] for each in report["models"]) == names
+    assert report["status"] == 0, report["models"]
+
+
+def test_archives_damaged_models_and_lacking_operators(scan):
+    with gzip.open("params.tar.gz", "wb") as file:
+        layer = v2.layer.fc(v2.layer.data("scanned", v2.data_type.dense_vector(2)), 1)
+        v2.parameters.create(layer).to_tar(file)
+    shutil.copytree(SAVED / "mlp" / "saved", "odd")
+    Path("odd/__model__").write_bytes(Path("odd/__model__").read_bytes().replace(b"\x1a\x03mul", b"\x1a\x03muX"))
+    files = {
+        "lfs/__model__": "version https://git-lfs.github.com/spec/v1\n",
+        "cut/__model__": "",
+        f"cut/{folder.COMMIT}/w": "",
+        "data.pkl": pickle.dumps([1]),
+        "zeros.bin": bytes(100),
+        "images.gz": gzip.compress(b"pixels"),
+    }
+    models = {each.pop("path"): each for each in scan(files)["models"]}
+    assert set(models) == {"params.tar.gz", "odd/__model__", "lfs/__model__", "cut/__model__"}
+    assert models["params.tar.gz"] == {"format": "a v2 parameter archive", "unsupported": [], "problems": []}
+    assert models["odd/__model__"]["unsupported"] == ["muX"]
+    assert "git lfs pull" in models["lfs/__model__"]["problems"][0]
+    assert Path("cut", folder.COMMIT, "w").exists()
+    assert scan(path="params.tar.gz")["status"] == 0
+
+
+def test_one_file_and_a_path_that_is_not_there(scan):
+    report = scan({"train": FLUID, "other.py": FLUID + "fluid.no_such"}, "train")
+    assert ([each["command"] for each in report["scripts"]], report["status"]) == (["oarlock run train"], 0)
+    assert CliRunner().invoke(commands, ["scan", "absent"]).exit_code == 2
+
+
+def test_a_large_repository_gets_a_short_report(scan):
+    text = scan({f"\x1b{at}.py": f"{FLUID}fluid.no_such{at}(); fluid.no_such()" for at in range(100)}, text=[])
+    assert len(text.splitlines()) < 35
+    assert "Missing (101)\n  paddle.fluid.no_such  \\x1b0.py:2 and 99 more" in text
+    assert "no_such99" not in text
+    assert "no_such99" in scan(text=["--all"])
