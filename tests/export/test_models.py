@@ -8,7 +8,8 @@ import pytest
 from click.testing import CliRunner
 from models import FIXTURES, cases_of
 from onnx_runs import lod_of, run
-from recorded.harness import rand
+from recorded.harness import positive, rand
+from recorded.samples._operators import bare
 
 from oarlock import errors
 from oarlock.cli import commands
@@ -99,6 +100,44 @@ def test_a_v2_network_against_numpy(tmp_path, out):
 
     (got,) = run(out, {"words": sequences(np.array([[3], [-1], [8], [0], [5]]), [3, 2])}).values()
     np.testing.assert_allclose(got, [predicted([3, -1, 8]), predicted([0, 5])], atol=1e-5)
+
+
+def test_int8_is_qdq_against_numpy(save, out):
+    def kept(name, array):
+        variable = (
+            fluid.default_main_program()
+            .global_block()
+            .create_var(name=name, shape=array.shape, dtype=array.dtype, persistable=True)
+        )
+        fluid.global_scope().var(name).get_tensor().set(array, fluid.CPUPlace())
+        return variable
+
+    def linear(verb, x, scale, axis):
+        return bare(f"{verb}_linear", {"X": x, "Scale": scale, "ZeroPoint": zero}, {"Y": "float32"}, quant_axis=axis)[0]
+
+    table, filters = (np.round(rand(*shape) * 127).astype("int8") for shape in ((5, 3), (2, 3, 1, 1)))
+    row_scales, filter_scales, bias = positive(5), positive(2), rand(2)
+    zero, scale = kept("zero", np.zeros(1, "int32")), kept("scale", np.float32([1.5]))
+    weight = linear("dequantize", kept("table", table), kept("rows", row_scales), 0)
+    rows = bare("lookup_table_v2", {"W": weight, "Ids": fluid.data("ids", [None], "int64")}, {"Out": "float32"})[0]
+    image = linear("dequantize", linear("quantize", L.unsqueeze(rows, [2, 3]), scale, -1), scale, -1)
+    weight = linear("dequantize", kept("filters", filters), kept("channels", filter_scales), 0)
+    image = bare("conv2d", {"Input": image, "Filter": weight}, {"Output": "float32"})[0]
+    export_model(save(L.elementwise_add(image, kept("bias", bias), axis=1)), out)
+
+    graph = onnx.load(out).graph
+    assert {each.name for each in graph.initializer if each.data_type == onnx.TensorProto.INT8} >= {"table", "filters"}
+    assert types_in(out)[-4:] == ["QuantizeLinear", "DequantizeLinear", "DequantizeLinear", "Conv"]
+    levels = np.round(table * row_scales[:, None] / 1.5).clip(-128, 127)
+    expected = levels * 1.5 / 127 @ (filters[:, :, 0, 0].T * filter_scales / 127) + bias
+    (got,) = run(out, {"ids": np.arange(5)}).values()
+    np.testing.assert_allclose(got[:, :, 0, 0], expected, atol=1e-5)
+
+
+def test_a_lod_that_only_a_run_could_keep_gives_a_warning(save, out):
+    x = fluid.data("x", [None, 2], lod_level=1)
+    with pytest.warns(UserWarning, match=r"lacks '.*\.lengths'"):
+        export_model(save(L.slice(x, [0], [0], [1000])), out)
 
 
 @pytest.mark.parametrize("lengths", [[2, 0, 1], [0, 1], [0, 0], [1]])

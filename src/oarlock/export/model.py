@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError, FormatError, OarlockError, warn
-from oarlock.export import check as checking
+from oarlock.export.check import Case, largest_difference
 from oarlock.export.feeds import Feed, as_arrays, given_feed, plausible_feed
 from oarlock.export.proto import to_bytes
 from oarlock.export.translate import translate
 from oarlock.ir.program import Program
+from oarlock.ir.types import Spec
 from oarlock.paddle.fluid._inference_model import open_model
 from oarlock.runtime.executor import execute
 from oarlock.runtime.lod_tensor import LoDTensor
@@ -19,6 +20,7 @@ from oarlock.runtime.scope import Scope
 from oarlock.storage import folder
 from oarlock.storage.program_file import boundary
 from oarlock.storage.survey import survey
+from oarlock.transforms.graph import Graph
 from oarlock.transforms.lower import lacking_operators
 
 _BATCHES = (3, 1)
@@ -44,24 +46,12 @@ def export(
 
     difference = None
     if check and importlib.util.find_spec("onnxruntime"):
-        session = checking.session_for(model)
-        differences = []
-        for each in [sample] if sample else [plausible_feed(specs, graph, batch) for batch in _BATCHES]:
-            try:
-                expected = _expected(program, each, scope)
-            except OarlockError as error:
-                if sample:
-                    raise
-                failure = error.args[0]
-                continue
-            got = checking.run(session, _arrays(each.items()))
-            # Sizes that agree by chance can leave a LoD on a dense fetch, so lengths that the file lacks are no fault.
-            differences += [checking.difference(name, got[name], expected.get(name)) for name in got]
-        difference = max(differences, default=None)
-        if difference is None:
-            warn(
-                f"the export was not checked, because the model fails on made-up feeds ({failure}); give a sample feed"
-            )
+        if sample:
+            cases = [(_arrays(sample.items()), _expected(program, sample, scope))]
+        else:
+            cases = _made_up_cases(program, specs, graph, scope)
+        rounds = any("round_type" in node.attrs and node.input("X") not in graph.constants for node in graph.nodes)
+        difference = largest_difference(model, cases, rounds) if cases else None
     folder.save_files(path.parent, {path.name: lambda file: file.write(model)})
     return _described(inputs), _described(outputs), difference
 
@@ -76,9 +66,22 @@ def _opened(source: Any, scope: Scope) -> Program:
     return open_model(found.program_file.parent, found.program_file.name, weights, scope)
 
 
+def _made_up_cases(program: Program, specs: Mapping[str, Spec], graph: Graph, scope: Scope) -> list[Case]:
+    cases = []
+    for feed in (plausible_feed(specs, graph, batch) for batch in _BATCHES):
+        try:
+            cases.append((_arrays(feed.items()), _expected(program, feed, scope)))
+        except OarlockError as error:
+            failure = error.args[0]
+    if not cases:
+        warn(f"the export was not checked, because the model fails on made-up feeds ({failure}); give a sample feed")
+    return cases
+
+
 def _expected(program: Program, feed: Feed, scope: Scope) -> dict[str, np.ndarray]:
     fetches = tuple(boundary(program, "fetch"))
-    cells = execute(program, {name: LoDTensor(cell) for name, cell in feed.items()}, fetches, scope, "cpu", True)
+    tensors = {name: LoDTensor(cell) for name, cell in feed.items()}
+    cells = execute(program, tensors, fetches, scope, "cpu", optimize=False)
     return _arrays((f"{name}.out" if name in feed else name, cell) for name, cell in zip(fetches, cells))
 
 

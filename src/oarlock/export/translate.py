@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnx
 import torch
+from onnx.checker import ValidationError
+from onnx.shape_inference import InferenceError
 
 import oarlock.export.rules  # noqa: F401  (gives the operators their rules)
 from oarlock.errors import FormatError, UnsupportedError
@@ -26,6 +27,8 @@ from oarlock.transforms.serving import drop_identities
 
 _NO_RULE = "it has no export rule"
 _CHANGES_STATE = "it changes a variable that the next run reads"
+# How a kernel, a rule or ONNX finds that a damaged program cannot be right.
+_MISFITS = (ArithmeticError, LookupError, RuntimeError, ValueError, InferenceError, ValidationError)
 
 
 class Translated(NamedTuple):
@@ -61,7 +64,10 @@ def translate(program: Program, feeds: Mapping[str, Spec], fetches: Sequence[str
 
     outputs: dict[str, Wire] = {}
     for name, value in zip(fetches, graph.fetches):
-        wire = translation.get(value)
+        try:
+            wire = translation.get(value)
+        except Obstacle as obstacle:
+            raise _refusal(Counter([("fetch", str(obstacle))])) from None
         levels = translation.lod(value.lod).own(wire) if value.lod else ()
         own = f"{name}.out" if name in inputs else name
         outputs.update(zip([own, *lengths_names(own, len(levels))], [wire, *(level.lengths for level in levels)]))
@@ -116,8 +122,9 @@ class _Translation:
                     need(_same(self.get(value), self.get(self.graph.state[value.name])), _CHANGES_STATE)
         except Obstacle as obstacle:
             self._pass_over(node, str(obstacle))
-        except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError, RuntimeError) as error:
-            self._pass_over(node, f"it does not fit its inputs ({str(error).splitlines()[0]})")
+        except _MISFITS as error:
+            cause = str(error).partition("\n")[0]
+            self._pass_over(node, f"it does not fit its inputs ({cause})")
 
     def _is_constant(self, node: Node) -> bool:
         definition = node.definition

@@ -18,7 +18,7 @@ Dim = int | str  # a size, or the name of one that only a run knows
 Size: TypeAlias = "int | Wire"  # a size, or a tensor of shape [1] that computes it
 
 _serials = itertools.count()
-_BROADCASTING = "Add And Div Equal Greater GreaterOrEqual Less LessOrEqual MatMul Max Min Mod Mul Or Pow Sub Where Xor"
+_BROADCASTING = "Add And Div Equal Greater Less MatMul Max Min Mod Mul Or Pow Sub Where Xor"
 # Rules rearrange weights and sizes with these, which should leave no node behind.
 _ON_CONSTANTS: dict[str, Callable[..., Any]] = {
     "Add": np.add,

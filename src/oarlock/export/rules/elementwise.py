@@ -44,9 +44,9 @@ _BINARY: dict[str, Callable[[Wire, Wire], Wire]] = {
     "elementwise_pow": functools.partial(emit, "Pow"),
     "elementwise_sub": operator.sub,
     "equal": _equal,
-    "greater_equal": functools.partial(emit, "GreaterOrEqual"),
+    "greater_equal": lambda x, y: emit("Or", x > y, emit("Equal", x, y)),
     "greater_than": operator.gt,
-    "less_equal": functools.partial(emit, "LessOrEqual"),
+    "less_equal": lambda x, y: emit("Or", x < y, emit("Equal", x, y)),
     "less_than": operator.lt,
     "not_equal": lambda x, y: ~_equal(x, y),
 }

@@ -44,8 +44,8 @@ def pool(
     # ONNX's own ceil_mode drops a window that starts in the padding, and counts no padding that it adds.
     agrees = (is_max or exclusive) and all(after + s <= k for (_, after), s, k in zip(padding, strides, ksize))
     onnx_rounds = ceil_mode and agrees and not is_sized
-    if ceil_mode and not onnx_rounds:
-        padding = _rounded_up(x, ksize, strides, padding)
+    if is_sized or (ceil_mode and not onnx_rounds):
+        padding = _covering(x, ksize, strides, padding, ceil_mode)
     if any(max(pair) >= k for pair, k in zip(padding, ksize)):
         need(is_max or not exclusive, "a window lies wholly in the padding")
         x = emit("Pad", x, pads_of([(0, 0), (0, 0), *padding]), np.finfo(x.dtype).min if is_max else 0)
@@ -70,11 +70,12 @@ def max_pool(x: Wire, *, ksize: Ints, strides: Ints, paddings: Ints, global_pool
     )
 
 
-def _rounded_up(x: Wire, ksize: Ints, strides: Ints, padding: Padding) -> Padding:
+def _covering(x: Wire, ksize: Ints, strides: Ints, padding: Padding, ceil_mode: bool) -> Padding:
+    """Enough padding for each of Paddle's windows to fit."""
     grown = []
     for axis, (k, stride, (before, after)) in enumerate(zip(ksize, strides, padding), 2):
         size = fixed(x, axis, "ceil_mode")
-        count = window_count(size, k, stride, (before, after), round_up=True)
+        count = window_count(size, k, stride, (before, after), round_up=ceil_mode)
         grown.append((before, max(after, (count - 1) * stride + k - size - before)))
     return grown
 
