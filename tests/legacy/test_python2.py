@@ -146,5 +146,16 @@ def test_a_v2_program_saves_to_a_file_in_text_mode(shell):
     assert done.stdout == "32.0\n", done.stderr
 
 
+def test_numpy_sums_a_generator():
+    source = b"""
+import numpy
+class Own:
+    sum = staticmethod(list)
+found = numpy.sum(n for n in (1, 2)), Own.sum(n for n in (1, 2))
+"""
+    exec(translate(source, "sums.py"), names := {"__builtins__": NAMESPACE, "__name__": "sums"})
+    assert names["found"] == (3, [1, 2])
+
+
 def test_the_release_is_guessed_from_python2():
     assert guess_release(b"from paddle.fluid.dygraph import FC\nprint FC('fc', 010)") == "1.6"

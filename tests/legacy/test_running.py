@@ -219,6 +219,7 @@ def test_a_bad_command_line(arguments, text, shell):
         ("from mine import FC\nFC('fc', 3)", "1.8"),
         ("paddle = load()\npaddle.sum(x)", "1.8"),
         ("import paddle\npaddle.sum(x)", "2.4"),
+        ("from paddle.proto.ParameterConfig_pb2 import ParameterConfig", "1.8"),
         ("print 'Python 2'", "1.8"),
     ],
 )

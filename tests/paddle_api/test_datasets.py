@@ -79,7 +79,7 @@ def test_fetch_all_asks_for_every_data_set(monkeypatch):
     folders = set()
     monkeypatch.setattr(common, "download", lambda url, folder, *_: folders.add(folder))
     common.fetch_all()
-    assert folders == {name.replace("conll05", "conll05st") for name in datasets.MODULES}
+    assert folders == {name.replace("conll05", "conll05st") for name in datasets.MODULES} | {"MQ2007"}
 
 
 def test_importing_is_free_and_makes_no_folder(shell, tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from v2.checks import Case, T, dense, ids, numbers, sequences
 
-from oarlock.errors import ArgumentError, FeedError, UnsupportedError
+from oarlock.errors import ArgumentError, FeedError, OarlockError, UnsupportedError
 from oarlock.paddle import v2 as paddle
 
 L, A, Param = paddle.layer, paddle.activation, paddle.attr.Param
@@ -185,6 +185,15 @@ def test_a_sample_that_does_not_fit_is_named(data_type, good, bad, cause):
     feeder = paddle.data_feeder.DataFeeder([("x", data_type)])
     with pytest.raises(FeedError, match=f"sample 1 of the batch does not fit the data layer 'x'.*{cause}"):
         feeder.convert([(good,), (bad,)])
+
+
+def test_an_integer_of_size_1_is_checked_only_where_it_is_an_index():
+    length = L.data("n", T.integer_value(1))
+    assert np.array(paddle.data_feeder.DataFeeder([("n", T.integer_value(1))])([(40,)])["n"]).tolist() == [[40]]
+    with pytest.raises(OarlockError, match="40"):
+        Case(L.embedding(length, 2), n=[40]).result()
+    with pytest.raises(OarlockError, match="40"):
+        Case(L.cross_entropy_cost(L.data("p", T.dense_vector(2)), length), p=[[0.5, 0.5]], n=[40]).result()
 
 
 def test_a_missing_column_is_named():

@@ -48,13 +48,19 @@ def search(weights, context, beam_size, max_length, count, act=softmax):
 
 
 def generator(context, beam_size, max_length=7, count=None, generated=None, act=None, more=lambda state: []):
-    def step(word, fixed):
-        previous, attrs = L.memory("h", 4, boot_layer=context), [Param("word"), Param("fixed"), Param("state")]
+    def step(attrs, word, fixed):
+        previous = L.memory("h", 4, boot_layer=context)
         state = L.fc([word, fixed, previous], 4, name="h", param_attr=attrs, bias_attr=False)
         return [L.fc(state, WORDS, act or A.Softmax(), param_attr=Param("out"), bias_attr=Param("bias")), *more(state)]
 
-    inputs = [generated or L.GeneratedInput(WORDS, "table", 3), L.StaticInput(context)]
+    attrs = [Param("word"), Param("fixed"), Param("state")]  # no layer, so it reaches the step as it is
+    inputs = [attrs, generated or L.GeneratedInput(WORDS, "table", 3), L.StaticInput(context)]
     return L.beam_search(step, inputs, BOS, EOS, beam_size, max_length, num_results_per_sample=count)
+
+
+def test_a_bare_layer_is_no_input():
+    with pytest.raises(ArgumentTypeError, match="must be a StaticInput or a GeneratedInput"):
+        L.beam_search(L.fc, [dense("x", 4), L.GeneratedInput(WORDS, "table", 3)], BOS, EOS, 2)
 
 
 def searched(case, *options, contexts=CONTEXTS):
@@ -164,7 +170,7 @@ def test_a_wider_search_refuses_them():
         ({"num_results_per_sample": 3}, ArgumentError, "more than the beam_size of 2"),
         ({"bos_id": WORDS}, ArgumentError, "only 6 tokens"),
         ({"input": []}, ArgumentError, "needs one GeneratedInput, but got 0"),
-        ({"input": [3]}, ArgumentTypeError, "must be a StaticInput or a GeneratedInput"),
+        ({"input": [3]}, ArgumentError, "needs one GeneratedInput, but got 0"),
         ({"step": lambda word: word}, ArgumentError, "a probability for each of 6 tokens"),
         ({}, ArgumentError, "needs a StaticInput or a boot_layer"),
     ],

@@ -51,6 +51,17 @@ def test_the_names_of_the_layers():
     assert [each.input_layer_name for each in layers["h@g"].inputs] == inner
 
 
+def test_other_inputs_reach_the_step_as_they_are():
+    def step(name, x, options):
+        return rnn(x, name=name, **options)
+
+    case = Case(L.recurrent_group(step, ["state", dense("x", 2, 1), {}], name="g"), x=X)
+    weights = case.weights["_state@g.w0"], case.weights["_state@g.w1"]
+    case.check(np.concatenate([expected_rnn(each, *weights) for each in X]))
+    with pytest.raises(ArgumentTypeError, match="input must have a layer"):
+        L.recurrent_group(rnn, [3])
+
+
 def test_boot_layer():
     boot = dense("boot", 3)
     case = Case(L.recurrent_group(lambda x: rnn(x, boot_layer=boot), dense("x", 2, 1)), x=X, boot=BOOT)

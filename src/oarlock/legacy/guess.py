@@ -6,6 +6,7 @@ from pathlib import Path
 
 _ONLY_IN_2X = frozenset({"static", "enable_static", "disable_static", "to_tensor"})
 _IN_1X = frozenset({"fluid", "dataset", "reader", "batch", "compat", "utils", "version", "distributed", "sysconfig"})
+_IN_V2 = frozenset({"proto", "trainer", "trainer_config_helpers"})
 _MOST_MODULES = 200
 _OF_BOTH_FORMS = frozenset({
     "BatchNorm", "BilinearTensorProduct", "Conv2D", "Conv2DTranspose", "Conv3D", "Conv3DTranspose", "Embedding",
@@ -23,7 +24,7 @@ def guess_release(source: bytes, script: Path | None = None, root: Path | None =
     names = {name for node in nodes for name in _dotted_names(node)}
     tops = {name.split(".")[1] for name in names if name.startswith("paddle.") and not name.startswith("paddle._")}
     # Beside fluid or v2, an unknown name is weak evidence: it may stand in a branch that never runs.
-    if tops & _ONLY_IN_2X or (tops - _IN_1X and not tops & {"fluid", "v2"} and _imports_paddle(nodes)):
+    if tops & _ONLY_IN_2X or (tops - _IN_1X - _IN_V2 and not tops & {"fluid", "v2"} and _imports_paddle(nodes)):
         return "2.4"
     for module in _with_imported(nodes, script, root):
         if len(shown := set(_releases_of_layers(module))) == 1:

@@ -1,5 +1,6 @@
 """The API of 2017. Its layers make a graph of their own, which is lowered to a Program when it has to run."""
 
+from oarlock.paddle.trainer import config_parser as _config_parser
 from oarlock.paddle.v2 import (
     activation,
     attr,

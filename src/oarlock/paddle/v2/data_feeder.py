@@ -90,8 +90,8 @@ def _tensors(kind: InputType, items: Sequence[Any]) -> list[LoDTensor]:
     elif is_sparse:
         arrays = [_ids(items, 0, kind.dim)]
     else:
-        # -1 stands for no id. Programs declare a label that is 0 or 1 with a size of 1.
-        arrays = [_ids(items, -1, max(kind.dim, 2))]
+        # -1 stands for no id. A size of 1 gives no range: programs use it for a label of 0 or 1, and for a length.
+        arrays = [_ids(items, -1, kind.dim if kind.dim > 1 else 2**31)]
     return [borrowing(array, tuple(lod)) for array in arrays]
 
 

@@ -33,6 +33,10 @@ class Parameters:
         self._store = Store()
         self._gradients: Mapping[str, Sequence[Any]] = {}  # of the last batch
 
+    @property
+    def __param_conf__(self) -> dict[str, Any]:
+        return self._configs
+
     def __append_config__(self, param_conf: Any) -> None:
         if param_conf.name in self._configs:
             raise ArgumentError(f"there is already a parameter '{param_conf.name}'")

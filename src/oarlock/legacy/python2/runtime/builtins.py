@@ -161,6 +161,7 @@ HELPERS = {
     "divide_in_place": numbers.divide_in_place,
     "dividends": numbers.Dividends,
     "exec": _exec,
+    "generator_sum": numbers.generator_sum,
     "method": attributes.method,
     "print": files.print_statement,
     "raised": protocols.raised,

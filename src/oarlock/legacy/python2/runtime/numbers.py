@@ -25,6 +25,11 @@ def _are_integers(left: Any, right: Any) -> bool:
     )
 
 
+def generator_sum(function: Any) -> Any:
+    """NumPy's `sum` used to hand a generator to the builtin."""
+    return sum if function is getattr(sys.modules.get("numpy"), "sum", None) else function
+
+
 def divide(left: Any, right: Any) -> Any:
     if type(left) is int and type(right) is int:
         return left // right

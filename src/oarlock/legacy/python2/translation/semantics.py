@@ -51,6 +51,9 @@ class _Meaning(ast.NodeTransformer):
         self.generic_visit(node)
         if isinstance(node.func, ast.Name) and node.func.id in ("str", "bytes", "bytearray"):
             node.func = helper("constructor", node.func)
+        match node:
+            case ast.Call(func=ast.Attribute(attr="sum"), args=[ast.GeneratorExp()], keywords=[]):
+                node.func = helper("generator_sum", node.func)
         return node
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST:

@@ -75,7 +75,7 @@ def beam_search(
     only `id`. The step's other outputs have a sequence for each result.
     """
     inputs = step_inputs(step, input)
-    if others := [each for each in inputs if not isinstance(each, (StaticInput, BaseGeneratedInput))]:
+    if others := [each for each in inputs if isinstance(each, LayerOutput)]:
         raise ArgumentTypeError(f"an input must be a StaticInput or a GeneratedInput, but got {others[0]!r}")
     if len(generators := [each for each in inputs if isinstance(each, BaseGeneratedInput)]) != 1:
         raise ArgumentError(f"a beam_search needs one GeneratedInput, but got {len(generators)}")
@@ -92,9 +92,9 @@ def beam_search(
     generator.bos_id, generator.eos_id = _at_least(0, "bos_id", bos_id), search.eos_id
 
     def make_layers(group: Group) -> list[LayerOutput]:
-        agents = {each: static_agent(group, each) for each in inputs if each is not generator}
+        given = [static_agent(group, each) if isinstance(each, StaticInput) else each for each in inputs]
         previous = generator.before_real_step()
-        results = layers_in(generator.after_real_step(step(*(agents.get(each, previous) for each in inputs))))
+        results = layers_in(generator.after_real_step(step(*(previous if x is generator else x for x in given))))
         if results and results[0].layer_type == "maxid":
             width = min(search.beam_size, results[0].parents[0].size)
             results[0].formula = lambda x: _likeliest(x, width)

@@ -61,19 +61,20 @@ def recurrent_group(
 ) -> Any:
     """Calls `step` once, to make the layers that run for each row of a sequence or each sub-sequence of a nested one.
 
+    An input that is neither a layer nor a StaticInput, such as a size, goes to the step as it is.
+
     Differs: The step may also read a layer from outside that is no input, which it sees as a StaticInput.
 
     Raises: For a batch in which every sequence is empty.
     """
     inputs = step_inputs(step, input)
-    if others := [each for each in inputs if not isinstance(each, (LayerOutput, StaticInput))]:
-        raise ArgumentTypeError(f"an input must be a layer or a StaticInput, but got {type(others[0]).__name__}")
+    if not any(isinstance(each, (LayerOutput, StaticInput)) for each in inputs):
+        raise ArgumentTypeError(f"input must have a layer to step along, but got {input!r}")
 
     def make_layers(group: Group) -> Any:
         group.reverse = reverse
-        for each in dict.fromkeys(inputs):
-            if isinstance(each, LayerOutput):
-                group.link(each, "scatter_agent", each.name)
+        for each in dict.fromkeys(each for each in inputs if isinstance(each, LayerOutput)):
+            group.link(each, "scatter_agent", each.name)
         return step(*(static_agent(group, each) if isinstance(each, StaticInput) else each for each in inputs))
 
     return make_group(name_for(name, "recurrent_group"), make_layers, run_steps)

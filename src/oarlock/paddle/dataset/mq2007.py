@@ -1,0 +1,100 @@
+"""LETOR's MQ2007: queries, each with documents that have 46 features and a relevance of 0, 1 or 2."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oarlock.errors import ArgumentError, FormatError
+from oarlock.paddle._missing import optional_library
+from oarlock.paddle.dataset import common
+from oarlock.paddle.dataset._files import text_lines
+from oarlock.storage.folder import as_path
+
+__all__ = ["test", "train"]
+
+URL = "http://www.bigdatalab.ac.cn/benchmark/upload/download_source/7b6dbbe2-842c-11e4-a536-bcaec51b9163_MQ2007.rar"
+MD5 = "7be1640ae95c6408dab0ae7207bdc706"
+
+_FEATURES = 46
+
+
+class _Document(NamedTuple):
+    query: int
+    relevance: int
+    features: np.ndarray
+
+
+def _pairs(documents: list[_Document]) -> list[Any]:
+    pairs = itertools.combinations(documents, 2)
+    return [(np.array([1]), a.features.copy(), b.features.copy()) for a, b in pairs if a.relevance > b.relevance]
+
+
+# The samples of one query, from its documents, best first. As in Paddle, the first two formats give only the best.
+_FORMATS: dict[str, Callable[[list[_Document]], list[Any]]] = {
+    "plain_txt": lambda documents: [tuple(documents[0])],
+    "pointwise": lambda documents: [documents[0][1:]],
+    "pairwise": _pairs,
+    "listwise": lambda documents: [
+        (np.array([[each.relevance] for each in documents]), np.array([each.features for each in documents]))
+    ],
+}
+
+
+def _lines(member: str) -> list[str]:
+    """From where Paddle unpacked it, if it is there, because reading RAR takes a program that few have."""
+    if (unpacked := as_path(common.DATA_HOME) / "MQ2007" / member).is_file():
+        return text_lines(unpacked)
+    rarfile = optional_library("rarfile", "rarfile", f"mq2007, unless it is unpacked at {unpacked},")
+    path = fetch()
+    try:
+        with rarfile.RarFile(path) as archive:
+            return archive.read(member).decode().splitlines()
+    except rarfile.Error as error:
+        raise FormatError(f"{path} cannot be read: {error}", f"Unpack it so that there is {unpacked}") from None
+
+
+def _documents(member: str) -> Iterator[_Document]:
+    for number, line in enumerate(_lines(member), 1):
+        if not (fields := [each.rpartition(":")[2] for each in line.partition("#")[0].split()]):
+            continue
+        try:
+            if len(fields) != _FEATURES + 2:
+                raise ValueError
+            document = _Document(int(fields[1]), int(fields[0]), np.array(fields[2:], np.float64))
+        except ValueError:
+            raise FormatError(f"{member}, line {number}: expected a relevance, a qid and 46 features") from None
+        yield document
+
+
+def _samples(member: str, format: str) -> Iterator[Any]:
+    if format not in _FORMATS:
+        raise ArgumentError(f"format must be one of {', '.join(_FORMATS)}, but got {format!r}")
+    for _, found in itertools.groupby(_documents(member), lambda each: each.query):
+        documents = sorted(found, key=lambda each: -each.relevance)
+        if sum(each.relevance for each in documents):
+            yield from _FORMATS[format](documents)
+
+
+def train(
+    filepath: str = "MQ2007/MQ2007/Fold1/train.txt",
+    format: str = "pairwise",
+    shuffle: bool = False,
+    fill_missing: int = -1,
+) -> Iterator[Any]:
+    """This is the reader itself. Paddle never used `shuffle` or `fill_missing`."""
+    return _samples(filepath, format)
+
+
+def test(
+    filepath: str = "MQ2007/MQ2007/Fold1/test.txt",
+    format: str = "pairwise",
+    shuffle: bool = False,
+    fill_missing: int = -1,
+) -> Iterator[Any]:
+    return _samples(filepath, format)
+
+
+def fetch() -> str:
+    return common.download(URL, "MQ2007", MD5)

@@ -1,0 +1,26 @@
+"""Generated names, for a program's own layer functions."""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+__all__ = ["wrap_name_default"]
+
+Function = Callable[..., Any]
+
+
+def wrap_name_default(name_prefix: str | None = None, name_param: str = "name") -> Callable[[Function], Function]:
+    """A call that gives no name gets `__prefix_N__`. The counter is this decorator's own, apart from any layer's."""
+    counter = itertools.count()
+
+    def decorate(function: Function) -> Function:
+        @functools.wraps(function)
+        def named(*args: Any, **kwargs: Any) -> Any:
+            if kwargs.get(name_param) is None:
+                kwargs[name_param] = f"__{function.__name__ if name_prefix is None else name_prefix}_{next(counter)}__"
+            return function(*args, **kwargs)
+
+        return named
+
+    return decorate
