@@ -8,12 +8,14 @@ from oarlock.cli.info import info
 from oarlock.cli.inspect import inspect
 from oarlock.cli.launch import launch
 from oarlock.cli.link import link
+from oarlock.cli.quantize import quantize
 from oarlock.cli.run import run
 from oarlock.cli.scan import scan
 
 
 @click.group(
-    commands=[run, launch, scan, inspect, export, link, info], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[run, launch, scan, inspect, quantize, export, link, info],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(oarlock.__version__, prog_name="oarlock")
 def commands() -> None:

@@ -48,6 +48,11 @@ def serves(*tensors: Tensor | None) -> bool:
     return _module() is not None
 
 
+def has(kernel: str) -> bool:
+    """Some kernels exist only for some instruction sets."""
+    return hasattr(_module(), kernel)
+
+
 def call(kernel: str, *arguments: Any) -> Any:
     """Passes tensors as arrays, and the thread count last. A tensor for a result must be contiguous."""
     arrays = [each.contiguous().numpy() if isinstance(each, Tensor) else each for each in arguments]

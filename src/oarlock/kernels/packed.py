@@ -39,7 +39,7 @@ class PackedFilter:
         x = channels_last(x)
         if residual is None:
             return library._convolution_pointwise.default(x, weight, bias, *geometry, epilogue, [], "")
-        fusable = residual.dtype is x.dtype and residual.shape == _output_shape(x, weight, geometry)
+        fusable = residual.dtype is x.dtype and residual.shape == output_shape(x, weight, geometry)
         if fusable and epilogue in ("none", "relu"):
             after = None if epilogue == "none" else epilogue
             other = channels_last(residual)
@@ -50,7 +50,7 @@ class PackedFilter:
         return EPILOGUES[epilogue](out + residual)
 
 
-def _output_shape(x: Tensor, weight: Tensor, geometry: tuple[Any, ...]) -> tuple[int, ...]:
+def output_shape(x: Tensor, weight: Tensor, geometry: tuple[Any, ...]) -> tuple[int, ...]:
     axes = zip(x.shape[2:], weight.shape[2:], *geometry[:3])
     return len(x), weight.shape[0], *((size + 2 * pad - d * (k - 1) - 1) // step + 1 for size, k, pad, step, d in axes)
 
@@ -61,7 +61,7 @@ def _fits(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: tuple[Any, .
         return False
     if bias is not None and (bias.dtype is not x.dtype or bias.shape != weight.shape[:1] or not bias.is_contiguous()):
         return False
-    return x.shape[1] == weight.shape[1] * geometry[3] and min(_output_shape(x, weight, geometry)) > 0
+    return x.shape[1] == weight.shape[1] * geometry[3] and min(output_shape(x, weight, geometry)) > 0
 
 
 @functools.cache

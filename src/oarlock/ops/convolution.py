@@ -18,7 +18,7 @@ from oarlock.ops.windows import Padding, join_shape, resolve_padding, split_shap
 _UNFUSED = {"fuse_relu_before_depthwise_conv": False, "fuse_activation": "", "fuse_residual_connection": False}
 
 
-def _geometry(
+def padding_and_dilations(
     sizes: Sequence[int], window: Sequence[int], strides: Ints, paddings: Ints, dilations: Ints, algorithm: str
 ) -> tuple[Padding, Sequence[int]]:
     """The padding and the dilations. SAME padding turns dilation off, as in Paddle."""
@@ -43,7 +43,7 @@ def _conv_shape(
     filters, expected, window = weight.shape[0], weight.shape[1] * groups, weight.shape[2:]
     require(agree(channels, expected), f"the input has {channels} channels, but the filters expect {expected}")
     require(filters % groups == 0, f"{filters} filters cannot be split into {groups} groups")
-    padding, dilations = _geometry(sizes, window, strides, paddings, dilations, padding_algorithm)
+    padding, dilations = padding_and_dilations(sizes, window, strides, paddings, dilations, padding_algorithm)
     extents = [dilation * (k - 1) + 1 for k, dilation in zip(window, dilations)]
     return x.reshaped(
         *join_shape(batch, filters, list(map(window_count, sizes, extents, strides, padding)), data_format)
@@ -57,7 +57,7 @@ def even_padding(
     x = channels_first_view(x, data_format)
     if algorithm == "EXPLICIT" and len(paddings) == len(strides):
         return x, paddings, dilations, None
-    padding, dilations = _geometry(x.shape[2:], weight.shape[2:], strides, paddings, dilations, algorithm)
+    padding, dilations = padding_and_dilations(x.shape[2:], weight.shape[2:], strides, paddings, dilations, algorithm)
     if all(before == after for before, after in padding):
         return x, [before for before, _ in padding], dilations, None
     return functional.pad(x, torch_padding(padding)), [0] * len(padding), dilations, padding
@@ -169,7 +169,7 @@ def _transposed_shape(
     batch, channels, sizes = split_shape(x, data_format)
     expected, window = weight.shape[0], weight.shape[2:]
     require(agree(channels, expected), f"the input has {channels} channels, but the filters expect {expected}")
-    padding, dilations = _geometry(sizes, window, strides, paddings, dilations, padding_algorithm)
+    padding, dilations = padding_and_dilations(sizes, window, strides, paddings, dilations, padding_algorithm)
     chosen, _ = _transposed_sizes(sizes, window, strides, padding, dilations, output_size, output_padding)
     return x.reshaped(*join_shape(batch, weight.shape[1] * groups, chosen, data_format))
 
@@ -191,7 +191,7 @@ def _register_transposed(op_types: str, rank: int, **traits: Any) -> None:
     ) -> Tensor:
         x = channels_first_view(x, data_format)
         sizes, window = x.shape[2:], weight.shape[2:]
-        padding, dilations = _geometry(sizes, window, strides, paddings, dilations, padding_algorithm)
+        padding, dilations = padding_and_dilations(sizes, window, strides, paddings, dilations, padding_algorithm)
         _, extra = _transposed_sizes(sizes, window, strides, padding, dilations, output_size, output_padding)
         even = [min(pads) for pads in padding]
         if (spare := len(weight) % groups) and x.shape[1] == len(weight):

@@ -63,7 +63,7 @@ def _register(verb: str, restores: bool) -> None:
 
     @op(f"fake_channel_wise_{verb}_abs_max: X -> Out OutScale~", _channel_shape, **traits)
     def by_channel(x: Tensor, *, quant_axis: int = 0, bit_length: int = 8, round_type: int = TIES_AWAY) -> Outputs:
-        scale = x.abs().movedim(quant_axis, 0).reshape(x.shape[quant_axis], -1).amax(1)
+        scale = x.abs().movedim(quant_axis, 0).unsqueeze(-1).flatten(1).amax(1)
         return rounded(x, scale, quant_axis, bit_length, round_type), scale
 
     @op(

@@ -35,7 +35,7 @@ class Windows(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1024)
-def _windows(
+def windows_of(
     sizes: Sequence[int], ksize: Ints, strides: Ints, paddings: Ints, algorithm: str, whole: bool, ceil_mode: bool
 ) -> Windows:
     if whole:
@@ -69,7 +69,7 @@ def _pool_shape(
     if adaptive and not global_pooling:
         counts = ksize
     else:
-        counts = _windows(sizes, ksize, strides, paddings, padding_algorithm, global_pooling, ceil_mode).counts
+        counts = windows_of(sizes, ksize, strides, paddings, padding_algorithm, global_pooling, ceil_mode).counts
     return x.reshaped(*join_shape(batch, channels, counts, data_format))
 
 
@@ -116,7 +116,7 @@ def _register_pool(rank: int, **traits: Any) -> None:
         x, indices = channels_first_view(x, data_format), None
         if adaptive and not global_pooling:
             return restore_view(_adaptive_pool(x, ksize, pooling_type), data_format), None
-        windows = _windows(x.shape[2:], ksize, strides, paddings, padding_algorithm, global_pooling, ceil_mode)
+        windows = windows_of(x.shape[2:], ksize, strides, paddings, padding_algorithm, global_pooling, ceil_mode)
         if pooling_type == "max":
             out, indices = _max_pool(x, windows)
         else:
@@ -148,7 +148,7 @@ def pool_grad(
     x, d_out = channels_first_view(x, data_format), channels_first_view(d_out, data_format)
     if adaptive and not global_pooling:
         return restore_view(pull_back(lambda x: _adaptive_pool(x, ksize, pooling_type), x, d_out), data_format)
-    windows = _windows(x.shape[2:], ksize, strides, paddings, padding_algorithm, global_pooling, ceil_mode)
+    windows = windows_of(x.shape[2:], ksize, strides, paddings, padding_algorithm, global_pooling, ceil_mode)
     if indices is not None:
         spread = aten.max_pool2d_with_indices_backward if x.dim() == 4 else aten.max_pool3d_with_indices_backward
         geometry = windows.size, windows.strides, windows.even, [1] * len(ksize), False

@@ -11,8 +11,8 @@ weight      dequantize_linear(an int8 persistable), with 7 or 8 bits and a scale
             embedding. Biases stay float. One int32 zero of shape [1] is the `ZeroPoint` of all.
 static      dequantize_linear(quantize_linear(x)), with 8 bits and one persistable scale, on the input of a product or
             convolution and on a residual. The levels between the two are float32, as in Paddle.
-dynamic     fake_quantize_dequantize_abs_max(x), with 8 bits, on the input of a product: it rounds to the levels of
-            Scale = max(abs(x)). The input of an LSTM or GRU comes from such a product; its state stays float.
+dynamic     fake_channel_wise_quantize_dequantize_abs_max(x), with 8 bits and quant_axis 0, on the input of a product:
+            each row has its own Scale. The input of an LSTM or GRU comes from such a product; its state stays float.
 """
 
 from collections.abc import Mapping

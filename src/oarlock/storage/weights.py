@@ -32,6 +32,10 @@ def fitted_shape(variable: Variable, shape: Shape, dtype: np.dtype, where: str) 
         same_type = tensor_file.var_type(dtype) == variable.dtype
     except ArgumentError:
         same_type = False
+    # Paddle 2.4 saves a quantized weight as int8, but still declares it as float32.
+    if dtype == np.int8 and not same_type:
+        readers = [op.type for op in variable.block.ops if variable.name in op.input_arg_names]
+        same_type = set(readers) == {"dequantize_linear"}
     if not same_type or (variable.shape and not variable.spec.admits(fitted)):
         raise MismatchError(
             f"'{variable.name}' is {variable.spec} in the program, but {dtype.name}{list(shape)} in {where}"

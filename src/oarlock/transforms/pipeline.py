@@ -9,6 +9,7 @@ from oarlock.transforms.defer import defer_products
 from oarlock.transforms.fold import fold_constants
 from oarlock.transforms.fuse import fuse
 from oarlock.transforms.graph import Graph
+from oarlock.transforms.int8 import find_int8, use_int8
 from oarlock.transforms.isolate import isolate
 from oarlock.transforms.layout import choose_layout
 from oarlock.transforms.recompute import recompute
@@ -27,8 +28,10 @@ TUNED: tuple[Pass, ...] = (
     drop_identities,
     remove_dead_code,
     fold_constants,
+    find_int8,
     fuse_for_serving,
     remove_dead_code,
+    use_int8,
     fuse,
     defer_products,
     remove_dead_code,

@@ -1,0 +1,63 @@
+"""`oarlock quantize`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from oarlock.errors import OarlockError
+
+_OBSERVERS = {"histogram": "Histogram", "min-max": "MinMax", "moving-average": "MovingAverage"}
+
+
+@click.command()
+@click.argument("source", type=click.Path(path_type=Path))
+@click.argument("destination", type=click.Path(path_type=Path))
+@click.option(
+    "--calibration",
+    metavar="FEEDS.npz",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Typical inputs: an array for each feed, and for sequences their lengths as NAME.lengths.",
+)
+@click.option("--batch-size", type=click.IntRange(1), default=32, show_default=True, help="To calibrate and time with.")
+@click.option("--observer", type=click.Choice(list(_OBSERVERS)), help="How to choose ranges; histogram by default.")
+@click.option("--float", "floats", metavar="NAME", multiple=True, help="A layer or operator type to leave in float.")
+def quantize(
+    source: Path,
+    destination: Path,
+    calibration: Path | None,
+    batch_size: int,
+    observer: str | None,
+    floats: tuple[str, ...],
+) -> None:
+    """Saves an int8 copy of the inference model at SOURCE, and compares the two.
+
+    Without --calibration it is dynamic: matrix products run in int8, but convolutions are only stored so.
+
+    \b
+    Examples:
+      oarlock quantize models/tagger models/tagger_int8
+      oarlock quantize models/resnet models/resnet_int8 --calibration images.npz --float conv2d_0
+    """
+    if observer and calibration is None:
+        raise click.UsageError("--observer needs --calibration")
+    from oarlock import quantization
+    from oarlock.quantization import _saved, _trial
+
+    settings = dict.fromkeys(floats, "float")
+    if observer:
+        settings["*"] = getattr(quantization, _OBSERVERS[observer])()
+    errors = sys.stderr
+    try:
+        original = _saved.SavedModel.open(source)
+        feeds = _trial.read_feeds(original, calibration, batch_size) if calibration else None
+        if feeds is None:
+            click.echo("Quantizing dynamically", errors)
+            saved = _saved.quantized(source, destination, None, settings)
+        else:
+            with click.progressbar(feeds, label="Calibrating", file=errors) as shown:
+                saved = _saved.quantized(source, destination, shown, settings)
+        click.echo(f"Saved {saved.model_file}; comparing", errors)
+        click.echo(_trial.table(original, saved, feeds, batch_size))
+    except OarlockError as error:
+        raise click.ClickException("\n  ".join(error.args)) from None

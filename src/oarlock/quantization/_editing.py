@@ -1,0 +1,87 @@
+"""What the steps share as they read and edit a program."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from oarlock.errors import RunError
+from oarlock.ir.operator import Operator
+from oarlock.ir.program import Program
+from oarlock.ir.types import VarType
+from oarlock.ir.variable import Variable
+from oarlock.runtime.scope import Scope
+
+
+class Flow:
+    """Who writes and who reads each name, in any block, as the program stands now."""
+
+    def __init__(self, program: Program) -> None:
+        self.block = program.global_block()
+        self.writers: defaultdict[str, list[Operator]] = defaultdict(list)
+        self.readers: defaultdict[str, list[Operator]] = defaultdict(list)
+        for op in all_ops(program):
+            for names, users in ((op.output_arg_names, self.writers), (op.input_arg_names, self.readers)):
+                for name in names:
+                    users[name].append(op)
+
+    def only_source(self, name: str) -> Operator | None:
+        """The operator that makes a value, if no other does and just one reads it."""
+        is_private = len(self.writers[name]) == len(self.readers[name]) == 1
+        return self.writers[name][0] if is_private and self.writers[name][0].block is self.block else None
+
+    def is_weight(self, name: str) -> bool:
+        variable = self.block.vars.get(name)
+        if variable is None or not variable.persistable or self.writers[name]:
+            return False
+        return variable.dtype == VarType.FP32 and variable.type == VarType.LOD_TENSOR
+
+
+def all_ops(program: Program) -> Iterator[Operator]:
+    return (op for block in program.blocks for op in block.ops)
+
+
+def value_of(name: str, scope: Scope) -> np.ndarray:
+    found = scope.find_var(name)
+    if found is None or found.value is None:
+        raise RunError(f"'{name}' has no value in this scope", "Run the startup program or load the weights first.")
+    return np.array(found.get_tensor())
+
+
+def new_persistable(program: Program, scope: Scope, wish: str, value: Any) -> str:
+    """Under a name that the scope lacks, so that the other programs there keep their values."""
+    block, array = program.global_block(), np.ascontiguousarray(value)
+    name = next(each for each in _names(wish) if not block.has_var(each) and scope.find_var(each) is None)
+    block.create_var(name=name, shape=array.shape, dtype=array.dtype, persistable=True, stop_gradient=True)
+    scope.var(name).get_tensor().set(array)
+    return name
+
+
+def new_temporary(like: Variable, suffix: str) -> str:
+    block = like.block
+    name = next(each for each in _names(f"{like.name}.{suffix}") if not block.has_var(each))
+    block.create_var(
+        name=name, shape=like.shape, dtype=like.dtype, lod_level=like.lod_level, stop_gradient=like.stop_gradient
+    )
+    return name
+
+
+def _names(wish: str) -> Iterator[str]:
+    return itertools.chain([wish], (f"{wish}_{serial}" for serial in itertools.count(1)))
+
+
+def insert_before(op: Operator, op_type: str, inputs: Any, outputs: Any, **attrs: Any) -> Operator:
+    return op.block._insert_op(op.idx, op_type, inputs, outputs, attrs)
+
+
+def remove(op: Operator) -> None:
+    op.block._remove_op(op.idx)
+
+
+def drop_unused_variables(program: Program) -> None:
+    flow = Flow(program)
+    for name, variable in list(flow.block.vars.items()):
+        if not (variable.is_data or flow.readers[name] or flow.writers[name]):
+            flow.block._remove_var(name)

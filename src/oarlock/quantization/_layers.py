@@ -1,0 +1,128 @@
+"""The steps for dygraph layers. One traced call gives the program that is planned and, in the end, converted."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from oarlock.errors import ArgumentError
+from oarlock.ir.dispatch import call
+from oarlock.paddle import nn
+from oarlock.paddle.fluid import dygraph
+from oarlock.paddle.fluid.dygraph.base import current_tracer
+from oarlock.paddle.fluid.framework import _dygraph_guard
+from oarlock.quantization import _programs
+from oarlock.quantization._observers import Observer
+from oarlock.quantization._plan import DYNAMIC, Layer, Setting, Settings, plan_layers, plan_sites
+from oarlock.runtime.scope import Scope
+
+_WATCHABLE = (dygraph.Conv2D, dygraph.Linear, nn.Conv2D, nn.Linear)
+_PREPARED = "_quantization"
+
+
+class _Forward:
+    """Takes the place of a sublayer's `forward`. It observes the input, and for training rounds it and the weight."""
+
+    def __init__(self, sublayer: Any, planned: Layer, training: bool) -> None:
+        self.sublayer, self.training = sublayer, training
+        self.observer = copy.deepcopy(planned.setting) if isinstance(planned.setting, Observer) else None
+        self.attrs = {"quant_axis": planned.slots.axis, "bit_length": planned.bits}
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        (x,), sublayer = (*arguments, *keywords.values()), self.sublayer
+        if self.observer and (sublayer.training or not self.training):
+            self.observer.observe(x.numpy())
+        if not self.training:
+            return type(sublayer).forward(sublayer, x)
+        if self.observer is None:
+            x = call(_programs.ROUND_ALONG, {"X": x})[0]
+        elif (limit := self.observer.limit()) is not None:
+            scale = dygraph.to_variable(np.array([limit], "f4"))
+            x = call(_programs.ROUND_ACTIVATION, {"X": x, "InScale": scale}, {"is_test": True})[0]
+        weight = sublayer.weight
+        sublayer._parameters["weight"] = call(_programs.ROUND_ALONG, {"X": weight}, self.attrs)[0]
+        try:
+            return type(sublayer).forward(sublayer, x)
+        finally:
+            sublayer._parameters["weight"] = weight
+
+
+def fused(model: Any, inputs: Any) -> Any:
+    traced = _trace(model, inputs)
+    scope = _snapshot(traced)
+    with _dygraph_guard(None):
+        return _runnable(_programs.fused(traced.program, scope), scope, traced)
+
+
+def prepare(model: Any, inputs: Any, settings: Settings | None, default: Setting, training: bool) -> None:
+    sublayers = [each for _, each in model._walk()]
+    if any(_PREPARED in vars(each) or isinstance(vars(each).get("forward"), _Forward) for each in sublayers):
+        raise ArgumentError("the model is already prepared")
+    traced = _trace(model, inputs)
+    layers = plan_layers(traced.program, settings, default)
+    if training:
+        _programs.require_trainable(layers)
+    owners = [each for each in sublayers if type(each) in _WATCHABLE and "weight" in each._parameters]
+    by_weight = {each.weight.name: each for each in owners}
+    for layer in filter(lambda each: each.rounds_its_input, layers):
+        if layer.weight not in by_weight:
+            layer.without_observer()
+            continue
+        sublayer = by_weight[layer.weight]
+        forward = vars(sublayer).setdefault("forward", _Forward(sublayer, layer, training))
+        layer.setting = forward.observer or DYNAMIC
+    vars(model)[_PREPARED] = traced, layers
+
+
+def converted(model: Any) -> Any:
+    if _PREPARED not in vars(model):
+        raise ArgumentError("convert takes a model that has been through prepare")
+    traced, planned = vars(model)[_PREPARED]
+    program, scope = traced.program.clone(), _snapshot(traced)
+    layers = [
+        Layer(program.block(each.op.block.idx).ops[each.op.idx], each.slots, each.weight, each.setting, each.bits)
+        for each in planned
+    ]
+    # Only the inputs of layers were observed, so any other residual stays float.
+    ops = {layer.op for layer in layers}
+    sites = [site for site in plan_sites(program, layers) if any(op in ops for op, _ in site.readers)]
+    for site in sites:
+        if site.observer:
+            site.observer = next(_observer(layers, op) for op, _ in site.readers if op in ops)
+    with _dygraph_guard(None):
+        _programs.mark(layers, sites, scope, training=False)
+        return _runnable(_programs.converted(program, scope), scope, traced)
+
+
+def _observer(layers: list[Layer], op: Any) -> Any:
+    return next(layer.setting for layer in layers if layer.op is op)
+
+
+def _trace(model: Any, inputs: Any) -> Any:
+    """In evaluation mode, which it then undoes."""
+    if inputs is None:
+        raise ArgumentError("a Layer is traced to find its operators, so pass an example such as inputs=[images]")
+    tracer = current_tracer("Quantizing a Layer")
+    modes, own = tracer.training, {each: each.training for _, each in model._walk()}
+    evaluating = tracer.evaluating
+    model.eval()
+    try:
+        return dygraph.TracedLayer.trace(model, inputs)[1]
+    finally:
+        tracer.training, tracer.evaluating = modes, evaluating
+        for each, training in own.items():
+            each.training = training
+
+
+def _snapshot(traced: Any) -> Scope:
+    """Copies of the weights, which further training leaves alone."""
+    scope = Scope()
+    for name, tensor in traced._held.items():
+        scope.var(name).get_tensor().set(tensor.numpy())
+    return scope
+
+
+def _runnable(program: Any, scope: Scope, traced: Any) -> Any:
+    result = copy.copy(traced)
+    result._program, result._held, result._scope = program, {}, scope
+    return result

@@ -1,0 +1,172 @@
+"""Decides, from the settings, what becomes of each layer and which activations are rounded."""
+
+import copy
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir.operator import Operator
+from oarlock.ir.program import Program
+from oarlock.ir.types import OpRole
+from oarlock.ops.int8_roles import CONVOLUTIONS, Weighted, has_int8_kernel, is_never_negative, weighted
+from oarlock.quantization._editing import Flow, all_ops
+from oarlock.quantization._observers import Observer
+
+Setting = Observer | str
+Settings = Mapping[str, Setting]
+
+DYNAMIC, WEIGHTS, FLOAT = "dynamic", "weights", "float"
+WEIGHT_BITS = "weight_bits"  # the attribute that marks the layers of a prepared program
+_EVERYTHING = "*"
+_NEGLIGIBLE_SHARE = 0.01
+
+
+@dataclass(eq=False)
+class Layer:
+    """An operator with one of its weights."""
+
+    op: Operator
+    slots: Weighted
+    weight: str
+    setting: Setting = WEIGHTS
+    bits: int = 8  # of the weight
+
+    @property
+    def rounds_its_input(self) -> bool:
+        return self.setting not in (WEIGHTS, FLOAT)
+
+    def without_observer(self) -> None:
+        """Convolutions have no dynamic form."""
+        self.setting = WEIGHTS if self.op.type in CONVOLUTIONS else DYNAMIC
+
+
+@dataclass(eq=False)
+class Site:
+    """An activation that is rounded, and the slots that read it so. A dynamic one has no observer."""
+
+    name: str
+    observer: Observer | None
+    readers: list[tuple[Operator, str]] = field(default_factory=list)
+
+
+def plan_layers(program: Program, settings: Settings | None, default: Setting) -> list[Layer]:
+    """The layers that do not stay float."""
+    _require_float_and_forward(program)
+    flow = Flow(program)
+    layers = [
+        Layer(op, slots, name)
+        for op in all_ops(program)
+        if (slots := weighted(op.type, op.attrs))
+        for name in op.input(slots.weight)
+        if flow.is_weight(name) and flow.block.var(name).spec.rank >= 2
+    ]
+    settings = _checked({} if settings is None else settings, layers)
+    for layer in layers:
+        keys = [key for key in _keys(layer) if key in settings]
+        layer.setting = settings[keys[0]] if keys else default
+        # The last layer's noise goes straight into the result, which is not worth it for a small one.
+        if layer is layers[-1] and keys in ([], [_EVERYTHING]) and _share(layer, layers, flow) < _NEGLIGIBLE_SHARE:
+            layer.setting = FLOAT
+    floats = {layer.weight for layer in layers if layer.setting == FLOAT}
+    layers = [layer for layer in layers if layer.weight not in floats]
+    if not layers:
+        raise ArgumentError("there is nothing to quantize: no layer with float32 weights is left")
+
+    unsigned = _never_negative(flow)
+    for layer in layers:
+        if layer.op.block is not flow.block or not has_int8_kernel(layer.op, flow.block.var(layer.weight).spec.rank):
+            layer.setting = WEIGHTS
+        elif layer.setting == DYNAMIC:
+            layer.without_observer()
+        # Two products must fit in 16 bits, so one of the operands gives up a bit. Dynamic layers pay in time instead.
+        if isinstance(layer.setting, Observer) and layer.op.input(layer.slots.input)[0] not in unsigned:
+            layer.bits = 7
+    return layers
+
+
+def plan_sites(program: Program, layers: list[Layer]) -> list[Site]:
+    """The inputs of the layers, and the residuals that are added to their results."""
+    flow, by_op = Flow(program), {layer.op: layer for layer in layers if layer.rounds_its_input}
+    sites: list[Site] = []
+    current: dict[str, dict[str, Site]] = {}  # by name, and then by setting
+    for op in flow.block.ops:
+        if found := (by_op[op], by_op[op].slots.input) if op in by_op else _residual(op, flow, by_op):
+            setting, name = found[0].setting, op.input(found[1])[0]
+            if repr(setting) not in current.setdefault(name, {}):
+                sites.append(Site(name, copy.deepcopy(setting) if isinstance(setting, Observer) else None))
+                current[name][repr(setting)] = sites[-1]
+            current[name][repr(setting)].readers.append((op, found[1]))
+        for name in op.output_arg_names:
+            current.pop(name, None)
+    return sites
+
+
+def _residual(op: Operator, flow: Flow, layers: Mapping[Operator, Layer]) -> tuple[Layer, str] | None:
+    """For an image that is added to the result of a convolution, that layer and the image's slot."""
+    if op.type != "elementwise_add":
+        return None
+    operands = [flow.block.var(name) for name in op.input_arg_names]
+    if any(each.persistable or each.spec.rank != 4 for each in operands) or not operands[0].spec.admits(
+        operands[1].shape
+    ):
+        return None
+    for own, other in (("X", "Y"), ("Y", "X")):
+        source = flow.only_source(op.input(own)[0])
+        while source and (
+            source.type == "batch_norm" or (source.type == "elementwise_add" and flow.is_weight(source.input("Y")[0]))
+        ):
+            source = flow.only_source(source.input("X")[0])
+        if source and source in layers and source.type in CONVOLUTIONS:
+            return layers[source], other
+    return None
+
+
+def _share(layer: Layer, layers: list[Layer], flow: Flow) -> float:
+    sizes = {each.weight: math.prod(flow.block.var(each.weight).shape) for each in layers}
+    return sizes[layer.weight] / sum(sizes.values())
+
+
+def _never_negative(flow: Flow) -> set[str]:
+    found: set[str] = set()
+    for op in flow.block.ops:
+        if is_never_negative(op.type, [name in found for name in op.input("X") + op.input("Y")]):
+            found.update(name for name in op.output("Out") if len(flow.writers[name]) == 1)
+    return found
+
+
+def _keys(layer: Layer) -> Iterator[str]:
+    """The most particular first: `fc_0.w_0`, `fc_0`, `mul`, `*`."""
+    parts = layer.weight.split(".")
+    yield from (".".join(parts[:count]) for count in range(len(parts), 0, -1))
+    yield from (layer.op.type, _EVERYTHING)
+
+
+def _checked(settings: Settings, layers: list[Layer]) -> Settings:
+    if not isinstance(settings, Mapping):
+        raise ArgumentTypeError(f"settings must be a dict such as {{'fc_0': 'float'}}, but got {settings!r}")
+    known = {_EVERYTHING, *(key for layer in layers for key in _keys(layer))}
+    for key, setting in settings.items():
+        if not isinstance(setting, Observer) and setting not in (DYNAMIC, WEIGHTS, FLOAT):
+            raise ArgumentError(
+                f"the setting for {key!r} must be an observer such as MinMax(), 'dynamic', 'weights' or 'float', "
+                f"but got {setting!r}"
+            )
+        if key not in known:
+            listed = [f"{layer.weight} ({layer.op.type})" for layer in layers]
+            raise ArgumentError(
+                f"no layer has the name or the type {key!r}",
+                f"The layers are {', '.join(listed[:8])}{' and others' * (len(listed) > 8)}.",
+            )
+    return settings
+
+
+def _require_float_and_forward(program: Program) -> None:
+    for op in all_ops(program):
+        if "quantize" in op.type or op.has_attr(WEIGHT_BITS):
+            raise ArgumentError("the model is already quantized, or prepared for that")
+        if op.role & (OpRole.Backward | OpRole.Optimize):
+            raise ArgumentError(
+                "cannot prepare a program that has its gradients already",
+                "To train, call prepare before minimize. To calibrate, give it program.clone(for_test=True).",
+            )

@@ -1,0 +1,106 @@
+"""Each way to run an int8 layer, against the same sums in float64."""
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+from oarlock.kernels import int8, int8_native, native
+from oarlock.kernels.int8 import Grid, Weights
+
+UNSIGNED, SIGNED = Grid(127.0, 127, 0), Grid(127.0, 127, 128)
+
+
+@pytest.fixture(params=["native", "onednn", "public"])
+def way(request, monkeypatch):
+    monkeypatch.setattr(int8, "_FEWEST_PRODUCTS", 0)
+    monkeypatch.setattr(int8_native, "serves", lambda: request.param == "native")
+    if request.param != "onednn":
+        monkeypatch.setattr(int8, "_onednn", lambda: None)
+    elif int8._onednn() is None:
+        pytest.skip("this build of torch has no int8 operators")
+    if request.param == "native" and not native.has("int8_convolve"):
+        pytest.skip("needs the native module and AVX2")
+
+
+def integers(low, high, *shape):
+    return torch.randint(low, high + 1, shape, generator=torch.Generator().manual_seed(sum(shape)))
+
+
+def assert_rounds(found, exact, grid):
+    if grid is None:
+        torch.testing.assert_close(found.double(), exact, rtol=1e-5, atol=1e-3)
+    else:
+        assert found.dtype is torch.uint8
+        assert (found - (exact / grid.step + grid.zero).clamp(0, grid.highest)).abs().max() < 0.501
+
+
+@pytest.mark.parametrize("grid", [UNSIGNED, SIGNED])
+@pytest.mark.parametrize("level", [127, -128, 65, 64, -64, 33])
+def test_the_largest_values_do_not_saturate(way, grid, level):
+    x = torch.full((2, 32, 3, 3), grid.highest, dtype=torch.uint8)
+    x[1] = 0
+    expected = torch.tensor([[127.0], [-grid.zero]]).expand(2, 20) * level * 288
+    filters = torch.full((20, 32, 3, 3), level, dtype=torch.int8)
+    geometry = [0, 0], [1, 1], [1, 1], 1
+    convolved = Weights(filters, torch.ones(1), None).convolve(x, grid, geometry, None, None, "none", None)
+    assert torch.equal(convolved.flatten(1), expected)
+    product = Weights(filters.flatten(1), torch.ones(1), None).multiply(x.flatten(1), grid, "none", None)
+    assert torch.equal(product, expected)
+
+
+@pytest.mark.parametrize(
+    ("grid", "top", "window", "geometry"),
+    [
+        (UNSIGNED, 127, (3, 3), ([1, 1], [1, 1], [1, 1], 1)),
+        (SIGNED, 63, (3, 2), ([2, 1], [2, 3], [1, 1], 1)),
+        (SIGNED, 63, (2, 2), ([1, 0], [1, 1], [2, 1], 3)),
+        (SIGNED, 127, (1, 1), ([0, 0], [1, 1], [1, 1], 1)),
+    ],
+)
+def test_convolution(way, grid, top, window, geometry):
+    padding, strides, dilations, groups = geometry
+    x, levels = integers(0, grid.highest, 2, 3, 11, 9).byte(), integers(-top, top, 21, 3 // groups, *window)
+    steps, bias = integers(-9, 9, 21) / 1024, integers(-50, 50, 21) / 4
+    scaled = (levels * steps.view(-1, 1, 1, 1)).double()
+    plain = functional.conv2d(x.double() - grid.zero, scaled, bias.double(), strides, padding, dilations, groups)
+    other, weights = integers(0, 255, *plain.shape).byte(), Weights(levels.char(), steps, bias)
+    added, before = (other.double() - 128) / 2, other.clone()
+    for residual, residual_grid, total in [
+        (None, None, plain),
+        (other, Grid(63.5, 127, 128), plain + added),
+        (added[:1].float(), None, plain + added[:1]),
+    ]:
+        for epilogue, exact in {"none": total, "relu": total.relu(), "tanh": total.tanh()}.items():
+            for out_grid in (None, Grid(90.0, 127, 0), Grid(70.0, 127, 128)):
+                found = weights.convolve(x, grid, geometry, residual, residual_grid, epilogue, out_grid)
+                assert_rounds(found, exact, out_grid)
+    assert torch.equal(other, before)
+
+
+@pytest.mark.parametrize(("grid", "top"), [(UNSIGNED, 127), (SIGNED, 63), (SIGNED, 127)])
+@pytest.mark.parametrize("rows", [1, 131])
+def test_product(way, grid, top, rows):
+    x, levels = integers(0, grid.highest, rows, 13).byte(), integers(-top, top, 35, 13)
+    steps, bias = integers(1, 9, 35) / 1024, integers(-50, 50, 35) / 4
+    plain, weights = (x.double() - grid.zero) @ levels.double().t() * steps + bias, Weights(levels.char(), steps, bias)
+    for epilogue, exact in {"none": plain, "relu": plain.relu(), "sigmoid": plain.sigmoid()}.items():
+        for out_grid in (None, Grid(90.0, 127, 0), Grid(70.0, 127, 128)):
+            assert_rounds(weights.multiply(x, grid, epilogue, out_grid), exact, out_grid)
+
+
+def test_levels_that_are_not_whole_are_not_rounded(way):
+    weights = Weights(torch.full((1, 4), 0.5), torch.ones(1), None)
+    assert weights.multiply(torch.full((1, 4), 3, dtype=torch.uint8), UNSIGNED, "none", None).item() == 6
+
+
+@pytest.mark.skipif(not native.has("int8_convolve"), reason="needs the native module and AVX2")
+def test_the_native_kernel_checks_its_sizes():
+    panels, x = int8_native.pack(np.ones((4, 1, 1, 8), "i1"), np.ones(4), None, 127), torch.ones(1, 2, 2, 8).byte()
+    for given, shape, problem in [
+        (panels, (1, 3, 2, 4), "larger than x"),
+        (panels, (1, 2, 2, 17), "a panel for each"),
+        (panels._replace(places=panels.places + 1), (1, 2, 2, 4), "inside the window"),
+    ]:
+        with pytest.raises(ValueError, match=problem):
+            int8._natively(x, UNSIGNED, (1, 1, 0, 0, 1, 1), given, shape, None, None, False, None)
