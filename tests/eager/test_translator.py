@@ -404,3 +404,16 @@ def test_a_refusal_names_the_line(function):
         translated(function, X, np.array([True]))
     assert caught.value.site.file == __file__ and "# here" in caught.value.site.source
     assert not outside
+
+
+def test_lambdas_on_one_line_are_told_apart():
+    nested = lambda x: lambda x: x + 1  # noqa: E731
+    swapped = [lambda a, b: a - b, lambda b, a: a - b]
+    packed = {1: lambda x: (x, x), (lambda: 2)(): lambda x: [x, x]}
+    default = lambda x, f=lambda x: x * 5: f(x) + 1  # noqa: E731
+
+    def function(x):
+        assert (type(packed[1](x)), type(packed[2](x))) == (tuple, list)
+        return nested(x)(x), swapped[0](x, 1), swapped[1](x, 1), default(x)
+
+    np.testing.assert_array_equal(translated(function, X)(X), [X + 1, X - 1, 1 - X, X * 5 + 1])

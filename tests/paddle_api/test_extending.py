@@ -7,6 +7,7 @@ from recorded.harness import rand, stored
 from oarlock.paddle import fluid
 from oarlock.paddle.fluid.layer_helper import LayerHelper
 from oarlock.paddle.fluid.layers.learning_rate_scheduler import _decay_step_counter
+from oarlock.paddle.fluid.layers.utils import convert_to_list
 
 L = fluid.layers
 
@@ -67,3 +68,30 @@ def test_what_paddle_silently_ignores_is_said():
     fluid.clip.set_gradient_clip(fluid.clip.GradientClipByNorm(1), ["fc_0.w_0"])
     with pytest.warns(UserWarning, match="no gradient is clipped.*'fc_0.b_0'"):
         fluid.optimizer.SGD(0.1).minimize(loss)
+
+
+def test_another_program_changes_a_parameter_through_its_clone(exe):
+    weight = L.create_parameter([2], "float32", "w", default_initializer=fluid.initializer.Constant(3.0))
+    exe.run(fluid.default_startup_program())
+    other = fluid.Program()
+    with fluid.program_guard(other):
+        clone = other.global_block()._clone_variable(weight)
+        L.assign(clone * 2, clone)
+    exe.run(other)
+    np.testing.assert_array_equal(stored("w"), [6, 6])
+
+
+def test_a_role_set_by_hand_goes_to_the_operators():
+    program, x = fluid.default_main_program(), fluid.data("x", [2])
+    before, program._current_role = program._current_role, fluid.core.op_proto_and_checker_maker.OpRole.Backward
+    L.relu(x)
+    program._current_role = before
+    L.tanh(x)
+    assert [op.attr("op_role") for op in program.global_block().ops] == [1, 0]
+
+
+def test_a_size_is_repeated_for_each_axis():
+    assert (convert_to_list(3, 2, "stride"), convert_to_list((1, 2), 2, "stride")) == ([3, 3], [1, 2])
+    for bad in ([1], 1.5, [1, None]):
+        with pytest.raises(ValueError, match="stride must be one int or a list of 2"):
+            convert_to_list(bad, 2, "stride")

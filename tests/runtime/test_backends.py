@@ -61,3 +61,22 @@ def test_inductor_trains_as_the_formula_says(exe):
         w = w - 0.1 * x.T @ (1 - np.tanh(x @ w) ** 2)
         np.testing.assert_allclose(np.array(stored("w")), w, atol=1e-5)
     assert torch._dynamo.utils.counters["stats"]["unique_graphs"]
+
+
+@pytest.mark.parametrize("in_branch", [False, True])
+def test_inductor_calls_python_once_in_a_run_that_fails(exe, in_branch):
+    calls, x = [], fluid.data("x", [2])
+
+    def failing(value):
+        calls.append(value)
+        raise KeyError("mine")
+
+    def build():
+        out = fluid.default_main_program().current_block().create_var(name="out", shape=[2], dtype="float32")
+        return fluid.layers.py_func(failing, x, out)
+
+    out = fluid.layers.cond(fluid.layers.reduce_sum(x) < 9, build, lambda: x) if in_branch else build()
+    backends.use_backend(fluid.default_main_program(), "inductor")
+    with pytest.raises(KeyError, match="mine"):
+        exe.run(feed={"x": rand(2)}, fetch_list=[out])
+    assert len(calls) == 1

@@ -75,6 +75,14 @@ class Block:
             initializer(parameter, self)
         return parameter
 
+    def _clone_variable(self, var: Variable, force_persistable: bool = True) -> Variable:
+        """Declares here a variable of another program."""
+        kept = ("name", "shape", "dtype", "type", "lod_level", "is_data")
+        fields = {field: getattr(var, field) for field in kept}
+        return self.create_var(
+            **fields, need_check_feed=var.desc.need_check_feed(), persistable=force_persistable or var.persistable
+        )
+
     def _check_redeclaration(self, fields: Mapping[str, Any]) -> None:
         old = self.vars.get(fields.get("name", ""))
         if old is None or not old.shape or fields.get("shape") is None:

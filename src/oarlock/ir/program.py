@@ -112,6 +112,14 @@ class Program:
         finally:
             self._op_role, self._op_role_var = previous
 
+    @property
+    def _current_role(self) -> OpRole:
+        return self._op_role
+
+    @_current_role.setter
+    def _current_role(self, role: OpRole) -> None:
+        self._op_role = role
+
     def _optimized_guard(self, param_and_grads: Iterable[Variable | str]) -> contextlib.AbstractContextManager[None]:
         return self.role_guard(OpRole.Optimize, param_and_grads)
 

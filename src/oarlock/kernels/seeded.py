@@ -7,17 +7,18 @@ samplers of classes do the same with a Mersenne Twister.
 import numpy as np
 
 _MULTIPLIER = 48271
+_FIRST_MULTIPLIER = 16807  # of `minstd_rand0`
 _MODULUS = 2**31 - 1
 
 
-def _engine(seed: int, count: int) -> np.ndarray:
+def _engine(seed: int, count: int, multiplier: int = _MULTIPLIER) -> np.ndarray:
     """The first outputs of the engine, less its minimum of 1. Each round doubles them with one multiplication."""
     states = np.empty(max(count, 1), np.int64)
-    states[0] = (seed % 2**32 % _MODULUS or 1) * _MULTIPLIER % _MODULUS
+    states[0] = (seed % 2**32 % _MODULUS or 1) * multiplier % _MODULUS
     known = 1
     while known < count:
         more = min(known, count - known)
-        states[known : known + more] = states[:more] * pow(_MULTIPLIER, known, _MODULUS) % _MODULUS
+        states[known : known + more] = states[:more] * pow(multiplier, known, _MODULUS) % _MODULUS
         known += more
     states -= 1
     return states[:count]
@@ -52,6 +53,16 @@ def offsets(seed: int, count: int, choices: np.ndarray) -> tuple[np.ndarray, int
     outputs = _engine(seed % 2**64 % _MODULUS, count * len(choices) + 1)
     rows = outputs[:-1].reshape(count, len(choices)) // ((_MODULUS - 2) // choices)
     return np.minimum(rows, choices - 1), int(outputs[-1]) + 1
+
+
+def permutation(seed: int, count: int) -> tuple[np.ndarray, int]:
+    """`std::shuffle` of the integers below `count`, and the engine's next output. C++ would redraw a rare few."""
+    outputs = _engine(seed % 2**64 % _MODULUS, max(count, 1), _FIRST_MULTIPLIER).tolist()
+    order = list(range(count))
+    for at, output in enumerate(outputs[:-1], 1):
+        other = min(output // ((_MODULUS - 2) // (at + 1)), at)
+        order[at], order[other] = order[other], order[at]
+    return np.array(order, np.int64), outputs[-1] + 1
 
 
 def integers(seed: int, count: int, total: int) -> np.ndarray:

@@ -6,6 +6,7 @@ from oarlock import settings
 
 rc = "0"
 istaged = True
+commit = "oarlock"  # scripts log it
 
 
 def show() -> None:

@@ -37,6 +37,9 @@ def generate(graph: Graph, arguments: Sequence[Value], results: Sequence[Value])
     exec(compile(source, filename, "exec"), writer.namespace)
     function = writer.namespace.pop("run")
     function.definitions = {node.definition for node in graph.nodes}  # for back ends
+    function.has_effects = any(each.effect for each in function.definitions - {suspend}) or any(
+        vars(body.function)["has_effects"] for body in writer.bodies
+    )
     # So that debuggers and profilers can show its lines.
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
     weakref.finalize(function, linecache.cache.pop, filename, None)

@@ -26,6 +26,8 @@ def _is_dense(definition: OpDef) -> bool:
 
 
 def compile_with_inductor(function: Any) -> Function:
+    if function.has_effects:  # a run that fails is repeated below, and would print or call Python twice
+        return function
     hidden = {id(each.kernel) for each in function.definitions if not _is_dense(each)}
     namespace = {
         name: torch.compiler.disable(each) if id(each) in hidden else each

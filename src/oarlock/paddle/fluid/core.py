@@ -1,10 +1,13 @@
 """The names that Paddle's compiled core gave to Python."""
 
+from types import SimpleNamespace
+
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import EOFException, OarlockError
 from oarlock.ir.attributes import AttrType
 from oarlock.ir.desc import VarDesc
 from oarlock.ir.schema import GRAD
+from oarlock.ir.types import OpRole
 from oarlock.paddle.fluid._places import (
     CPUPlace,
     CUDAPinnedPlace,
@@ -45,11 +48,15 @@ __all__ = [
     "get_cuda_device_count",
     "grad_var_suffix",
     "is_compiled_with_cuda",
+    "op_proto_and_checker_maker",
 ]
 
 EnforceNotMet = OarlockError
 Tensor = LoDTensor
 AnalysisPredictor = NativePaddlePredictor = PaddlePredictor = Predictor
+op_proto_and_checker_maker = SimpleNamespace(
+    OpRole=OpRole, kOpRoleAttrName=lambda: "op_role", kOpRoleVarAttrName=lambda: "op_role_var"
+)
 
 
 def grad_var_suffix() -> str:

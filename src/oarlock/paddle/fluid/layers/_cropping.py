@@ -35,13 +35,19 @@ def random_crop(x: Variable, shape: Any, seed: Any = None) -> Variable:
 
     Differs: The startup program must have run, because it sets the seed.
     """
-    helper, attrs = LayerHelper("random_crop"), {"shape": shape}
-    if not isinstance(seed, Variable):
-        start = attrs["startup_seed"] = np.random.randint(-65536, 65536) if seed is None else seed
-        if current_builder().is_eager:
-            seed = fill_constant([1], "int64", start)
-        else:
-            name = unique_name.generate("random_crop_seed")
-            seed = helper.create_global_variable(True, name=name, shape=[1], dtype="int64", stop_gradient=True)
-            helper.set_variable_initializer(seed, Constant(start))
-    return helper.call("random_crop", {"X": x, "Seed": seed}, attrs, SeedOut=seed)[0]
+    helper = LayerHelper("random_crop")
+    seed, attrs = running_seed(helper, np.random.randint(-65536, 65536) if seed is None else seed)
+    return helper.call("random_crop", {"X": x, "Seed": seed}, {"shape": shape, **attrs}, SeedOut=seed)[0]
+
+
+def running_seed(helper: LayerHelper, start: Any) -> tuple[Variable, dict[str, Any]]:
+    """The variable in which an operator leaves the seed for its next run, and the attribute that goes with it."""
+    if isinstance(start, Variable):
+        return start, {}
+    if current_builder().is_eager:
+        seed = fill_constant([1], "int64", start)
+    else:
+        name = unique_name.generate(f"{helper.layer_type}_seed")
+        seed = helper.create_global_variable(True, name=name, shape=[1], dtype="int64", stop_gradient=True)
+        helper.set_variable_initializer(seed, Constant(start))
+    return seed, {"startup_seed": start}

@@ -5,7 +5,18 @@ from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 
-__all__ = ["assert_same_structure", "flatten", "is_sequence", "map_structure", "pack_sequence_as"]
+__all__ = ["assert_same_structure", "convert_to_list", "flatten", "is_sequence", "map_structure", "pack_sequence_as"]
+
+
+def convert_to_list(value: Any, n: int, name: str, dtype: type = int) -> list[Any]:
+    """One value for all of `n` axes, or one for each."""
+    try:
+        values = [value] * n if isinstance(value, dtype) else list(value)
+        if len([dtype(each) for each in values]) == n:
+            return values
+    except (TypeError, ValueError):
+        pass
+    raise ArgumentError(f"{name} must be one {dtype.__name__} or a list of {n}, but got {value!r}")
 
 
 def is_sequence(seq: Any) -> bool:

@@ -44,8 +44,8 @@ def _compiled(tree: ast.Module, file: str) -> CodeType:
 
 
 @functools.lru_cache(maxsize=32)
-def _parsed(source: str, file: str) -> tuple[list[tuple[Any, str | None]], list[CodeType]]:
-    """Each function of a file with the class that it is in, and what the file compiles to."""
+def _parsed(source: str, file: str) -> list[tuple[Any, str | None, CodeType]]:
+    """Each function of a file, with the class that it is in and what it compiles to."""
 
     def functions(node: ast.AST, owner: str | None) -> Iterator[tuple[Any, str | None]]:
         for child in ast.iter_child_nodes(node):
@@ -57,9 +57,16 @@ def _parsed(source: str, file: str) -> tuple[list[tuple[Any, str | None]], list[
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             tree = ast.parse(source)
-        return list(functions(tree, None)), list(nested_codes(_compiled(tree, file)))
+            renumbered = ast.parse(source)
+        # A code object knows only its first line, which lambdas may share, so each gets one of its own.
+        twins = [node for node, _ in functions(renumbered, None)]
+        for line, node in enumerate(twins, source.count("\n") + 2):
+            if isinstance(node, ast.Lambda):
+                node.lineno = node.end_lineno = line
+        codes = {(each.co_name, each.co_firstlineno): each for each in nested_codes(_compiled(renumbered, file))}
     except SyntaxError:
-        return [], []
+        return []
+    return [(*each, codes[place]) for each, place in zip(functions(tree, None), map(_place, twins)) if place in codes]
 
 
 def _fingerprint(code: CodeType) -> list[Any]:
@@ -73,17 +80,29 @@ def _fingerprint(code: CodeType) -> list[Any]:
     ]
 
 
+def _spelled_out(code: CodeType) -> list[Any]:
+    """All that tells apart the lambdas of one line."""
+    return [
+        (
+            (each.co_varnames, each.co_argcount, each.co_flags),
+            [(step.opname, step.arg) for step in dis.get_instructions(each) if step.opname != "NOP"],
+            [repr(constant) for constant in each.co_consts if not isinstance(constant, CodeType)],
+        )
+        for each in nested_codes(code)
+    ]
+
+
 def rewritten_tree(function: FunctionType) -> tuple[Any, str | None] | None:
     """The function's new definition and its class. None if its source is missing, or has changed since it was run."""
     code = function.__code__
-    functions, codes = _parsed("".join(linecache.getlines(code.co_filename, function.__globals__)), code.co_filename)
-    place = code.co_name, code.co_firstlineno
-    found = [each for each in functions if _place(each[0]) == place]
-    twins = [each for each in codes if (each.co_name, each.co_firstlineno) == place]
+    functions = _parsed("".join(linecache.getlines(code.co_filename, function.__globals__)), code.co_filename)
+    found = [each for each in functions if _place(each[0]) == (code.co_name, code.co_firstlineno)]
     # An import hook that adds names of its own to the code leaves nothing to compare with.
     is_instrumented = not all(name.replace(".", "_").isidentifier() for name in code.co_names if name)
-    same = [each for each, twin in zip(found, twins) if is_instrumented or _fingerprint(twin) == _fingerprint(code)]
-    if not same or len(found) != len(twins):
+    same = [each for each in found if is_instrumented or _fingerprint(each[2]) == _fingerprint(code)]
+    if len(same) > 1:
+        same = [each for each in same if _spelled_out(each[2]) == _spelled_out(code)]
+    if not same:
         return None
     node, owner = copy.deepcopy(same[0][0]), same[0][1]
     if isinstance(node, ast.FunctionDef):

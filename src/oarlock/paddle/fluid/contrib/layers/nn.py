@@ -1,0 +1,24 @@
+"""Layers for recommendation models."""
+
+from typing import Any
+
+import numpy as np
+
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.layer_helper import LayerHelper
+from oarlock.paddle.fluid.layers._cropping import running_seed
+from oarlock.paddle.fluid.layers._suppression import multiclass_nms2
+
+__all__ = ["multiclass_nms2", "shuffle_batch"]
+
+
+def shuffle_batch(x: Variable, seed: Any = None) -> Variable:
+    """Puts the rows, which run along the last axis, in another order at each run.
+
+    Differs: The startup program must have run, because it sets the seed.
+    """
+    helper = LayerHelper("shuffle_batch")
+    if seed is None:
+        seed = helper.main_program.random_seed or np.random.randint(-65536, 65535)
+    seed, attrs = running_seed(helper, seed)
+    return helper.call("shuffle_batch", {"X": x, "Seed": seed}, attrs, SeedOut=seed)[0]
