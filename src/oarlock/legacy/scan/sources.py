@@ -81,10 +81,10 @@ def _tree(source: bytes, path: Path) -> tuple[ast.Module, int | None]:
 
 
 def _generation(names: set[str], source: bytes) -> str | None:
-    if any(map(_OF_V1.match, names)):
-        return "v1"
     if any(map(_OF_V2.match, names)) or (names and all(name.startswith("paddle.v2") for name in names)):
         return "v2"
+    if any(map(_OF_V1.match, names)):  # after v2, whose programs borrow a few of these
+        return "v1"
     return guess_release(source) if names else None
 
 
