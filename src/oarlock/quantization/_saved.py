@@ -39,7 +39,7 @@ class SavedModel:
             raise FormatError(
                 f"{path} holds {found.format}, not an inference model", "Save one with save_inference_model."
             )
-        return cls(open_model(model.parent, model.name, combined and combined.name, scope), scope, model, combined)
+        return cls(open_model(model.parent, model.name, _name(combined), scope), scope, model, combined)
 
     def run(self, feed: Feed, fetches: list[str] | None = None, program: Program | None = None) -> list[Any]:
         """Gives LoDTensors, by default those of the model's own fetches."""
@@ -63,11 +63,15 @@ class SavedModel:
     def save(self) -> None:
         with scope_guard(self.scope):
             weights = filter(is_weight, self.program.list_vars())
-            writers = weight_writers(weights, self.combined_file and self.combined_file.name)
+            writers = weight_writers(weights, _name(self.combined_file))
         serialized = self.program.desc.serialize_to_string()
         folder.save_files(
             self.model_file.parent, {**writers, self.model_file.name: lambda file: file.write(serialized)}
         )
+
+
+def _name(file: Path | None) -> str | None:
+    return file.name if file else None
 
 
 def quantize_model(
