@@ -43,7 +43,9 @@ def torch_step():
     model = train_torch.resnet20().to(memory_format=torch.channels_last)
     if torch.distributed.is_initialized():
         # Like oarlock, each worker keeps batch norm's statistics to itself.
-        model = torch.nn.parallel.DistributedDataParallel(model, broadcast_buffers=False, gradient_as_bucket_view=True)
+        model = torch.nn.parallel.DistributedDataParallel(
+            model, forward_sync_buffers=False, gradient_as_bucket_view=True
+        )
     optimizer = torch.optim.Adam(model.parameters(), 0.001, fused=True)
 
     def step(images, labels):
@@ -62,13 +64,14 @@ PEERS = {"oarlock": oarlock_step, "PyTorch": torch_step}
 
 def serve(peer: str) -> None:
     """Rank 0 answers each line of input with the samples a second of the whole job."""
+    import torch
+
     from oarlock.kernels import collectives, job
 
     rank, count, _ = job.current()
     collectives.barrier()
     step, supply = PEERS[peer](), workload.batches(NETWORK, lambda *batch: batch)
-    while rank or sys.stdin.readline():
-        collectives.barrier()
+    while collectives.broadcast(torch.tensor([0 if rank else len(sys.stdin.readline())])):
         step(*next(supply))
         start = time.perf_counter()
         losses = [step(*next(supply)) for _ in range(STEPS)]
@@ -83,11 +86,8 @@ def start(peer: str, count: int, stack: contextlib.ExitStack) -> subprocess.Pope
     env = {name: value for name, value in os.environ.items() if name not in SLOWING}
     env.update(dict.fromkeys(THREAD_VARIABLES, "1"))
     command = [sys.executable, "-m", "oarlock", "launch", "--nproc", str(count), __file__, "--serve", peer]
-    launcher = subprocess.Popen(command, env=env, text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    stack.enter_context(launcher)
-    stack.callback(launcher.wait)
-    stack.callback(launcher.terminate)
-    return launcher
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    return stack.enter_context(subprocess.Popen(command, env=env, text=True, **pipes))
 
 
 def take_turn(launcher: subprocess.Popen) -> float:

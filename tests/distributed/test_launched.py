@@ -41,23 +41,26 @@ def finish(folder, *arguments):
             job.terminate()
 
 
-def assert_close(found, expected, name=""):
+def assert_close(found, expected, name="", limit=1e-5):
     assert found.keys() == expected.keys(), name
     for key in expected:
-        np.testing.assert_allclose(found[key], expected[key], rtol=0, atol=1e-5, err_msg=f"{name} {key}")
+        np.testing.assert_allclose(found[key], expected[key], rtol=0, atol=limit, err_msg=f"{name} {key}")
 
 
 def test_two_workers_on_half_batches_match_one_on_whole_batches(tmp_path):
-    out, err, status = finish(tmp_path, *LAUNCH, HERE / "ways.py")
+    out, err, status = finish(tmp_path, *LAUNCH, "--as", "1.8", HERE / "ways.py")
     assert (sorted(out.splitlines()), status) == (["[0] done", "[1] done"], 0), err
     for rank in (0, 1):
         found = pickle.loads((tmp_path / f"{rank}.pickle").read_bytes())
-        for way in [*STATIC, "nccl2 on two places", *EAGER]:
+        for way in [*STATIC, "nccl2 on two places", *EAGER, "dygraph 2.4 taken for 1.8", "dygraph 2.4 fleet"]:
             for sparse in (False, True):
                 assert_close(found[way, sparse], problem.trained(), f"{way}, sparse={sparse}")
         assert_close(found["clipped"], problem.trained(clip=True))
         assert_close(found["summed"], problem.trained(scale=2))
         assert_close(found["convolutions"], found["convolutions alone"])
+        assert_close(found["turns"], found["turns alone"])
+        for way in ("amp 1.8", "amp 2.4"):
+            assert_close(found[way], problem.trained(), way, limit=5e-3)  # float16 has three digits
         check_exchanges(found, rank)
         check_environment(found["environment"], rank)
 

@@ -74,7 +74,7 @@ def final_weights(folder):
 
 
 def agreement(hosts, folder):
-    outputs(launch(hosts, folder, HERE / "ways.py"))
+    outputs(launch(hosts, folder, "--as", "1.8", HERE / "ways.py"))
     found = [pickle.loads((folder / f"{rank}.pickle").read_bytes()) for rank in (0, 1)]
     ways = [key for key in found[0] if isinstance(key, tuple)]
     worst = max(distance(each[way], problem.trained()) for each in found for way in ways)

@@ -126,11 +126,11 @@ def dygraph(release, sparse, net=Net):
         return model_weights(model)
 
 
-def dygraph_2(sparse, accumulate=False):
-    oarlock.configure(release="2.4")
+def dygraph_2(sparse, accumulate=False, release="2.4", wrap=paddle.DataParallel):
+    oarlock.configure(release=release)
     with D.guard(PLACE):
         paddle.distributed.init_parallel_env()
-        model = paddle.DataParallel(Net(sparse))
+        model = wrap(Net(sparse))
         optimizer = paddle.optimizer.Momentum(problem.RATE, problem.MOMENTUM, parameters=model.parameters())
         for step in range(problem.STEPS):
             if accumulate:
@@ -142,6 +142,30 @@ def dygraph_2(sparse, accumulate=False):
             optimizer.step()
             optimizer.clear_grad()
         return model_weights(model)
+
+
+def fleet_model(model):
+    paddle.distributed.fleet.init(is_collective=True)
+    return paddle.distributed.fleet.distributed_model(model)
+
+
+def taking_turns(count):
+    """A loop, then a second loss that reads the weights which the first has just updated."""
+    fluid.default_startup_program().random_seed = 1
+    x, rnn = L.data("x", [3, 8 // count, 2], append_batch_size=False), L.StaticRNN()
+    with rnn.step():
+        row = rnn.step_input(x)
+        before = rnn.memory(shape=[-1, 2], batch_ref=row)
+        after = L.fc([row, before], 2, act="tanh", param_attr=["u", "v"])
+        rnn.update_memory(before, after)
+        rnn.step_output(after)
+    minimize = (lambda loss, optimizer: optimizer.minimize(loss)) if count == 1 else fleet_2
+    minimize(L.mean(L.square(rnn() - 1)), fluid.optimizer.SGD(0.5))
+    minimize(L.mean(L.square(L.fc(x[0], 2, param_attr="u") + 1)), fluid.optimizer.SGD(0.5))
+    exe = started()
+    for rows in np.random.RandomState(0).uniform(-1, 1, (3, 3, 8, 2)).astype("float32"):
+        exe.run(feed={"x": np.split(rows, count, axis=1)[RANK % count]})
+    return scope_weights(each.name for each in fluid.default_main_program().all_parameters())
 
 
 def convolutions(count):
@@ -232,6 +256,8 @@ EAGER = {
     "dygraph 1.8": P(dygraph, "1.8"),
     "dygraph 2.4": dygraph_2,
     "dygraph 2.4 no_sync": P(dygraph_2, accumulate=True),
+    "dygraph 2.4 taken for 1.8": P(dygraph_2, release="1.8"),
+    "dygraph 2.4 fleet": P(dygraph_2, wrap=fleet_model),
     "dygraph 2.4 with scale_loss": P(dygraph, "2.4"),
 }
 
@@ -248,6 +274,10 @@ def main():
     others = {
         "clipped": P(static, fleet_1, True, clip=True),
         "summed": P(static, P(fleet_2, gradient_scale_configs={"scale_strategy": "sum"}), False),
+        "amp 1.8": P(static, P(fleet_1, use_amp=True, amp_loss_scaling=128), False),
+        "amp 2.4": P(static, P(fleet_2, amp=True, amp_configs={"init_loss_scaling": 128}), True),
+        "turns": P(taking_turns, COUNT),
+        "turns alone": P(taking_turns, 1),
         "convolutions": P(convolutions, COUNT),
         "convolutions alone": P(convolutions, 1),
     }

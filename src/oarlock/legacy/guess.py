@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from pathlib import Path
 
-_ONLY_IN_2X = frozenset({"static", "enable_static", "disable_static", "to_tensor"})
+_ONLY_IN_2X = frozenset({"static", "enable_static", "disable_static", "to_tensor", "DataParallel"})
 _IN_1X = frozenset({"fluid", "dataset", "reader", "batch", "compat", "utils", "version", "distributed", "sysconfig"})
 _IN_V2 = frozenset({"proto", "trainer", "trainer_config_helpers"})
 _MOST_MODULES = 200

@@ -22,8 +22,8 @@ from oarlock.paddle.device import (
     set_device,
 )
 from oarlock.paddle.fluid._places import CPUPlace, CUDAPinnedPlace, CUDAPlace
+from oarlock.paddle.fluid.dygraph._averaging import DataParallel
 from oarlock.paddle.fluid.dygraph.base import grad, no_grad
-from oarlock.paddle.fluid.dygraph.parallel import DataParallel
 from oarlock.paddle.fluid.framework import in_dygraph_mode as in_dynamic_mode
 from oarlock.paddle.fluid.layers.tensor import create_parameter
 from oarlock.paddle.fluid.param_attr import ParamAttr

@@ -59,6 +59,8 @@ class DataParallel(Layer):
     Raises: With a `group`.
     """
 
+    _is_automatic = False  # whether `backward` averages the gradients
+
     def __init__(
         self,
         layers: Layer,
@@ -75,7 +77,7 @@ class DataParallel(Layer):
         super().__init__(f"{layers.full_name()}_data_parallel")
         self._layers, self._strategy = layers, prepare_context(strategy)
         self._count = self._strategy.nranks
-        self._is_automatic = settings.current().release.averages_in_backward
+        self._is_automatic |= settings.current().release.averages_in_backward
         self._shared: set[int] = set()
         self._wants_sync = self._syncs = True
         if self._count > 1:
