@@ -140,10 +140,12 @@ def test_the_rows_of_a_column_are_numbers(shell):
         (column,) = fluid.Executor(fluid.CPUPlace()).run(feed={"x": labels}, fetch_list=[doubled])
         print(*("%.1f" % row for row in (*labels, *column)), int((column + 1)[1]))
         assert b"oarlock" not in pickle.dumps([labels, column]) and type(np.array([[1, 2]])) is np.ndarray
+        print("%.1f" % np.exp([0]), int(np.random.randint(4, 5, size=1)), pickle.loads(pickle.dumps(np.sqrt))(4))
+        assert type(eval(compile("np.exp", "site-packages/library.py", "eval"))) is np.ufunc
         float(column)
     """
     done = shell(*RUN, "old.py", files={"old.py": code})
-    assert done.stdout == "1.5 2.5 3.0 5.0 6\n", done.stderr
+    assert done.stdout == "1.5 2.5 3.0 5.0 6\n1.0 4 2.0\n", done.stderr
     assert done.stderr.splitlines()[-1].startswith("TypeError")
 
 

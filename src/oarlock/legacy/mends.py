@@ -55,6 +55,36 @@ def _mend_fetches(fetches: Any) -> None:
 
     fetched = {fetches.OneNumber, fetches.LoDTensor}
     numpy.array, numpy.asarray = keeping(numpy.array), keeping(numpy.asarray)
+    _give_numbers(numpy, ("exp", "log", "sqrt"), fetches.OneNumber)
+    _give_numbers(
+        numpy.random, ("choice", "normal", "rand", "randint", "randn", "random", "uniform"), fetches.OneNumber
+    )
+
+
+def _give_numbers(module: Any, names: tuple[str, ...], one_number: type) -> None:
+    """For `"%f" % np.exp([loss])` and `int(np.random.randint(9, size=1))`.
+
+    Libraries compare ufuncs by identity, so only the program is handed the wrappers.
+    """
+
+    def giving_number(function: Callable[..., Any]) -> Callable[..., Any]:
+        def given(*args: Any, **keywords: Any) -> Any:
+            result = function(*args, **keywords)
+            return result.view(one_number) if type(result) is one_number.__base__ and result.shape == (1,) else result
+
+        given.__name__ = given.__qualname__ = function.__name__
+        given.__module__, given.__doc__ = module.__name__, function.__doc__
+        return given
+
+    originals = {name: vars(module).pop(name) for name in names}
+    wrappers, others = {name: giving_number(each) for name, each in originals.items()}, vars(module).get("__getattr__")
+
+    def find(name: str) -> Any:
+        if name in originals:
+            return (wrappers if _called_by_the_program() else originals)[name]
+        return others(name) if others else object.__getattribute__(module, name)
+
+    module.__getattr__ = find
 
 
 def _called_by_the_program() -> bool:
