@@ -1,4 +1,4 @@
-"""oarlock runs programs written for `paddle.fluid`, unchanged. Importing it loads no other library."""
+"""oarlock runs programs written for `paddle.fluid` and `paddle.v2`, unchanged. Importing it loads no other library."""
 
 import importlib
 from typing import Any

@@ -19,7 +19,7 @@ from oarlock.cli.scan import scan
 )
 @click.version_option(oarlock.__version__, prog_name="oarlock")
 def commands() -> None:
-    """Runs programs written for paddle.fluid, unchanged.
+    """Runs programs written for paddle.fluid and paddle.v2, unchanged.
 
     \b
     Example:
