@@ -117,7 +117,7 @@ class Block:
         """An operator with its inputs and every attribute, which is not yet part of the block."""
         op = Operator(self, definition.type, _names(definition.type, inputs), {}, user_site())
         op.precision = precision.requested()
-        defaults = {name: attr.default for name, attr in definition.attrs.items()}
+        defaults = {name: attr.default for name, attr in definition.attrs.items() if name not in definition.own_attrs}
         given = {name: value for name, value in attrs.items() if value is not None}
         for name, value in {**defaults, **self.program.bookkeeping_attrs(), **given}.items():
             op.attr_types[name], op.attrs[name] = typed_attr(op.type, name, value)

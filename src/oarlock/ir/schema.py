@@ -78,6 +78,7 @@ class OpDef:
     lod: str | None = None
     tensor_attrs: Mapping[str, TensorAttr] = field(default_factory=dict)
     fixed_attrs: Mapping[str, Any] = field(default_factory=dict)
+    own_attrs: Collection[str] = ()
     xshape: bool = False
     view: bool = False
     random: bool = False

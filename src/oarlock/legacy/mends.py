@@ -70,7 +70,8 @@ def _give_numbers(module: Any, names: tuple[str, ...], one_number: type) -> None
     def giving_number(function: Callable[..., Any]) -> Callable[..., Any]:
         def given(*args: Any, **keywords: Any) -> Any:
             result = function(*args, **keywords)
-            return result.view(one_number) if type(result) is one_number.__base__ and result.shape == (1,) else result
+            is_array = type(result) is one_number.__base__
+            return result.view(one_number) if is_array and result.shape == (1,) else result
 
         given.__name__ = given.__qualname__ = function.__name__
         given.__module__, given.__doc__ = module.__name__, function.__doc__

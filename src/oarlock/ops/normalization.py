@@ -44,6 +44,7 @@ def _batch_norm_shape(x: Spec, scale: Spec, *others: Spec, data_layout: str, **_
     tensor_attrs={"momentum": TensorAttr("MomentumTensor")},
     identities=lambda attrs: _UNCHANGED_STATISTICS if attrs["is_test"] or attrs["use_global_stats"] else {},
     fixed_attrs={"fuse_with_relu": False, "trainable_statistics": False},
+    own_attrs=("normalizes_one",),
 )
 def batch_norm(
     x: Tensor,
