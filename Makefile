@@ -4,6 +4,9 @@ VENV ?= .venv
 TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
 
+# The tests start many processes, and each would compile oarlock again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint docs bench
 
 demo: $(VENV)/.ready

@@ -1,5 +1,7 @@
 """What the passes assume of every kernel, checked on every sample."""
 
+from unittest import mock
+
 import pytest
 import torch
 from recorded import harness
@@ -18,15 +20,17 @@ def memory_of(tensors):
     return {tensor.untyped_storage().data_ptr() for tensor in tensors if tensor.numel()}
 
 
+def is_unchanged(old, new):
+    return old.shape == new.shape and (torch.equal(old, new) or ((old == new) | (old.isnan() & new.isnan())).all())
+
+
 def checked(definition):
     def kernel(*inputs, **attrs):
         kept = [each for slot, each in zip(definition.inputs, inputs) if slot.name not in definition.updates.values()]
         before = [tensor.clone() for tensor in tensors_in(kept)]
         result = definition.kernel(*inputs, **attrs)
         for old, new in zip(before, tensors_in(kept)):
-            torch.testing.assert_close(
-                new, old, rtol=0, atol=0, equal_nan=True, msg=f"{definition.type} wrote to an input"
-            )
+            assert is_unchanged(old, new), f"{definition.type} wrote to an input"
         outputs = [result] if len(definition.outputs) == 1 else result
         public = tensors_in([each for slot, each in zip(definition.outputs, outputs) if not slot.private])
         assert not any(tensor.requires_grad for tensor in public), f"{definition.type} leaks the tape"
@@ -38,25 +42,17 @@ def checked(definition):
 
 
 @pytest.mark.parametrize("family", harness.FAMILIES)
-def test_kernels_write_and_share_only_what_they_declare(family, mode, monkeypatch):
+def test_kernels_keep_to_their_memory_and_to_the_device_of_the_run(family, mode):
     call, calls = codegen._Writer._call, []
 
     def call_checked(writer, node):
         calls.append(checked(node.definition))
         return writer._global("checked", calls[-1]) + "(" + call(writer, node).partition("(")[2]
 
-    monkeypatch.setattr(codegen._Writer, "_call", call_checked)
-    for sample in harness.samples_of(family).values():
+    for name, sample in harness.samples_of(family).items():
         settings.configure(release=sample.release)
-        harness.observe(sample)
+        with mock.patch.object(codegen._Writer, "_call", call_checked):
+            expected = harness.observe(sample)
+        with torch.device("meta"):  # a tensor made on the default device would have no values here
+            assert harness.observe(sample) == expected, name
     assert calls
-
-
-@pytest.mark.parametrize("family", harness.FAMILIES)
-def test_kernels_make_tensors_on_the_device_of_the_run(family, mode):
-    """A tensor made on the default device would have no values here."""
-    for sample in harness.samples_of(family).values():
-        settings.configure(release=sample.release)
-        expected = harness.observe(sample)
-        with torch.device("meta"):
-            assert harness.observe(sample) == expected

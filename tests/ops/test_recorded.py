@@ -6,6 +6,7 @@ from recorded.compare import assert_same, expected_of
 
 from oarlock import settings
 from oarlock.ir.schema import REGISTRY
+from oarlock.paddle import fluid
 
 CASES = [(family, name) for family in harness.FAMILIES for name in harness.samples_of(family)]
 
@@ -42,7 +43,9 @@ def test_every_operator_has_a_sample():
     for family, name in CASES:
         sample = harness.samples_of(family)[name]
         settings.configure(release=sample.release)
-        harness.observe(sample, used)
+        with sample.built():
+            blocks = [*fluid.default_main_program().blocks, *fluid.default_startup_program().blocks]
+            used.update(op.type for block in blocks for op in block.ops)
     used.add("cudnn_lstm")  # Paddle needs a GPU for it, so test_cudnn_lstm.py holds it to the equations
     # No release that runs has v2's own operators, so tests/v2 holds them to formulas.
     # None runs the collective ones on a CPU, so tests/distributed does the same for them.

@@ -136,7 +136,7 @@ def weighted_sum(outputs, values):
     return fluid.layers.sums(terms) if terms else None
 
 
-def observe(sample, op_types=None):
+def observe(sample):
     """{what: description} for all that the sample declares, starts with, computes and leaves behind."""
     seen = {}
     with sample.built() as outputs:
@@ -168,9 +168,6 @@ def observe(sample, op_types=None):
             names = [name for name in names if main.global_block().has_var(name)]
             results = executor.run(feed=sample.feed(), fetch_list=names, return_numpy=False)
             seen.update((name, dict(describe(each), lod=[])) for name, each in zip(names, results))
-        if op_types is not None:
-            blocks = [*main.blocks, *fluid.default_startup_program().blocks]
-            op_types.update(op.type for block in blocks for op in block.ops)
     return seen
 
 
