@@ -1,4 +1,6 @@
-"""Writes the list of names in compatibility.md from the code. Run `make docs` after changing the API.
+"""Writes the lists in compatibility.md and reference.md from the code, and adds what is new to surface.txt.
+
+Run `make docs` after changing the API. With `--check` it writes nothing, and fails if a list is out of date.
 
 A name's docstring, or a method's, may have paragraphs that start with "Differs:" or "Raises:".
 """
@@ -6,12 +8,18 @@ A name's docstring, or a method's, may have paragraphs that start with "Differs:
 import importlib
 import inspect
 import re
+import sys
 import textwrap
 from pathlib import Path
 
+import click
+import surface
+
+import oarlock
+from oarlock.cli import commands
 from oarlock.legacy.notes import notes_of
 
-PAGE = Path(__file__).with_name("compatibility.md")
+DOCS = Path(__file__).parent
 MARK = "<!-- The rest of this page is written by `make docs`. -->"
 
 # Each package, with the modules of it that have names of their own.
@@ -31,6 +39,8 @@ PACKAGES = {
     ),
 }
 NAMESPACES = [f"{package}.{name}".strip(".") for package, names in PACKAGES.items() for name in ["", *names.split()]]
+# These are described on pages of their own.
+ONLY_PINNED = ("paddle.dataset.", "paddle.fluid.incubate.", "paddle.incubate.", "paddle.utils", "paddle.v2.dataset.")
 
 
 def public_names(module):
@@ -63,11 +73,94 @@ def section(namespace, described):
     return "\n\n".join([*parts, "\n".join(["| Name | Note |", "|---|---|", *rows])] if rows else parts)
 
 
-def page():
+def paddle_sections():
     described = {}
-    sections = [section(namespace, described) for namespace in NAMESPACES]
-    return "\n\n".join([PAGE.read_text().partition(MARK)[0] + MARK, *sections]) + "\n"
+    return [section(namespace, described) for namespace in NAMESPACES]
+
+
+def own_names():
+    modules = map(importlib.import_module, ["oarlock", "oarlock.export", "oarlock.linalg", "oarlock.quantization"])
+    return {f"{module.__name__}.{name}": getattr(module, name) for module in modules for name in module.__all__}
+
+
+def error_classes():
+    found = vars(oarlock.errors).items()
+    return {name: each for name, each in found if inspect.isclass(each) and issubclass(each, Exception)}
+
+
+def table(title, heads, rows):
+    lines = [f"| {' | '.join(cells)} |" for cells in [heads, *([cell.replace("|", r"\|") for cell in r] for r in rows)]]
+    return "\n".join([title, "", lines[0], "|---" * len(heads) + "|", *lines[1:]])
+
+
+def summary(value):
+    return " ".join(inspect.cleandoc(value.__doc__ or "").partition("\n\n")[0].split())
+
+
+def command_section(name, command):
+    context = click.Context(command)
+    usage = " ".join(["oarlock", name, *command.collect_usage_pieces(context)[1:]])
+    title = f"### `{usage}`\n\n{summary(command)}"
+    shared = commands.commands["run"].params if name == "launch" else ()
+    options = [each for each in command.params if isinstance(each, click.Option) and each not in shared]
+    rows = [(f"`{each.get_help_record(context)[0]}`", each.help) for each in options]
+    return (
+        table(title + " It also has the options of `run`." * bool(shared), ["Option", "Meaning"], rows)
+        if rows
+        else title
+    )
+
+
+def reference_sections():
+    calls = [
+        (f"`{name}{surface.signature(each) or ''}`", summary(each))
+        for name, each in own_names().items()
+        if callable(each)
+    ]
+    errors = [
+        (f"`{name}`", ", ".join(f"`{base.__name__}`" for base in each.__bases__), summary(each))
+        for name, each in error_classes().items()
+    ]
+    return [
+        table("## Python", ["Call", "What it is"], calls),
+        table("## `oarlock.errors`", ["Class", "Extends", "When"], errors),
+        "## Commands",
+        *(command_section(*each) for each in commands.commands.items()),
+    ]
+
+
+def surface_lines():
+    names = {"oarlock.__version__": None, **own_names()}
+    names |= {f"oarlock.errors.{name}": each for name, each in error_classes().items()}
+    root = Path(oarlock.__file__).with_name("paddle")
+    paths = (path.relative_to(root.parent).with_suffix("").parts for path in sorted(root.rglob("*.py")))
+    modules = [".".join(parts).removesuffix(".__init__") for parts in paths]
+    modules = [name for name in modules if "._" not in name]
+    listed = [f"paddle.{each}".rstrip(".") for each in NAMESPACES]
+    for title in [*listed, *(name for name in modules if name.startswith(ONLY_PINNED))]:
+        found = public_names(importlib.import_module(f"oarlock.{title}"))
+        names |= {f"{title}.{name}": each for name, each in sorted(found.items())}
+    methods = [f"paddle.Tensor.{name}" for name in surface.tensor_methods() if not name.startswith("_")]
+    return {*surface.lines_of(names), *modules, *methods, *surface.command_lines()}
+
+
+def main(check):
+    pages = {}
+    for name, sections in {"compatibility.md": paddle_sections(), "reference.md": reference_sections()}.items():
+        pages[name] = "\n\n".join([(DOCS / name).read_text("utf-8").partition(MARK)[0] + MARK, *sections]) + "\n"
+    pinned = (DOCS / "surface.txt").read_text("utf-8").splitlines()
+    if broken := surface.broken(pinned):
+        advice = "These lines of docs/surface.txt no longer hold. Delete them only if programs may break:"
+        sys.exit("\n  ".join([advice, *broken]))
+    if check:
+        stale = [name for name, text in pages.items() if text != (DOCS / name).read_text("utf-8")]
+        sys.exit(f"Out of date: {', '.join(stale)}. Run `make docs`." if stale else 0)
+    # A longer signature takes the place of the one that it has just been seen to honour.
+    lines = {line.partition("(")[0]: line for line in [*pinned, *sorted(surface_lines())]}
+    pages["surface.txt"] = "".join(f"{lines[key]}\n" for key in sorted(lines))
+    for name, text in pages.items():
+        (DOCS / name).write_text(text, "utf-8")
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page())
+    main(check="--check" in sys.argv)

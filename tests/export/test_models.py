@@ -240,7 +240,7 @@ def test_without_the_packages(out, monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name, *more: None if name in absent else find(name, *more))
     assert "not checked" in export(saved("mlp"), out).stdout
     absent.add("onnx")
-    assert 'pip install "oarlock[onnx]"' in export(saved("mlp"), out).stderr
+    assert "pip install onnx" in export(saved("mlp"), out).stderr
 
 
 WORDS = np.array([[1], [2]])

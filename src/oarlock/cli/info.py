@@ -7,5 +7,10 @@ import oarlock
 
 @click.command()
 def info() -> None:
-    """Prints versions, kernels and threads, for a bug report."""
+    """Prints versions, kernels and threads, for a bug report.
+
+    \b
+    Example:
+      oarlock info > report.txt
+    """
     oarlock.show_config()

@@ -19,7 +19,14 @@ _OBSERVERS = {"histogram": "Histogram", "min-max": "MinMax", "moving-average": "
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Typical inputs: an array for each feed, and for sequences their lengths as NAME.lengths.",
 )
-@click.option("--batch-size", type=click.IntRange(1), default=32, show_default=True, help="To calibrate and time with.")
+@click.option(
+    "--batch-size",
+    type=click.IntRange(1),
+    default=32,
+    show_default=True,
+    metavar="N",
+    help="To calibrate and time with.",
+)
 @click.option("--observer", type=click.Choice(list(_OBSERVERS)), help="How to choose ranges; histogram by default.")
 @click.option("--float", "floats", metavar="NAME", multiple=True, help="A layer or operator type to leave in float.")
 def quantize(

@@ -26,7 +26,7 @@ def export_model(source: Any, destination: Any, *, feed: Mapping[str, Any] | Non
     feeds. The LoD of `feed` overrides the lod_level that the model declares. An error leaves `destination` as it was.
     """
     if importlib.util.find_spec("onnx") is None:
-        raise UnsupportedModuleError("exporting needs the package onnx", 'Install it with: pip install "oarlock[onnx]"')
+        raise UnsupportedModuleError("exporting needs the package onnx", "Run: pip install onnx onnxruntime")
     from oarlock.export.model import export
 
     return Report(*export(source, destination, feed, check))

@@ -1,7 +1,6 @@
 """The docs say what the code does."""
 
 import re
-import runpy
 from pathlib import Path
 
 import pytest
@@ -10,18 +9,23 @@ from oarlock.ir import schema
 from oarlock.paddle import fluid
 from oarlock.transforms import pipeline
 
-DOCS = Path(__file__).parents[1] / "docs"
-
-
-def test_the_list_of_names_is_current():
-    generator = runpy.run_path(str(DOCS / "generate.py"))
-    assert generator["page"]() == generator["PAGE"].read_text(), "run `make docs`"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def test_links_lead_somewhere():
     for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")]:
-        for target in re.findall(r"]\(([\w./]+)[#)]", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+        for path, anchor in re.findall(r"]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
+            target = page.parent / (path or page.name)
+            assert target.exists(), f"{page.name} links to {path}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+                assert anchor in anchors, f"{page.name} links to {path}#{anchor}"
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (DOCS.parent / "README.md").read_text("utf-8")
+    assert [page.name for page in DOCS.glob("*.md") if f"(docs/{page.name})" not in readme] == []
 
 
 def test_the_passes_are_listed_in_order():
