@@ -40,6 +40,17 @@ def mode(request):
 
 
 @pytest.fixture
+def as_2_4(fresh_state):
+    settings.configure(release="2.4")
+
+
+@pytest.fixture
+def eager_mode(fresh_state):
+    with fluid.dygraph.guard(fluid.CPUPlace()):
+        yield
+
+
+@pytest.fixture
 def exe():
     return fluid.Executor(fluid.CPUPlace())
 

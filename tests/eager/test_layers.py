@@ -16,11 +16,7 @@ from oarlock.paddle.fluid import dygraph as D
 
 STYLES = {"1.6": networks.Scoped, "1.8": networks.Sized}
 
-
-@pytest.fixture(autouse=True)
-def eager_mode(fresh_state):
-    with D.guard(fluid.CPUPlace()):
-        yield
+pytestmark = pytest.mark.usefixtures("eager_mode")
 
 
 def built(release):

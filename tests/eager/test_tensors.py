@@ -14,11 +14,7 @@ from oarlock.paddle import fluid
 
 D, L = fluid.dygraph, fluid.layers
 
-
-@pytest.fixture(autouse=True)
-def eager(fresh_state):
-    with D.guard():
-        yield
+pytestmark = pytest.mark.usefixtures("eager_mode")
 
 
 def test_printing():

@@ -13,11 +13,7 @@ from oarlock.paddle import fluid
 
 D, L, SGD = fluid.dygraph, fluid.layers, fluid.optimizer.SGD
 
-
-@pytest.fixture(autouse=True)
-def eager(fresh_state):
-    with D.guard():
-        yield
+pytestmark = pytest.mark.usefixtures("eager_mode")
 
 
 def test_with_no_list_every_parameter_that_has_a_gradient_steps():

@@ -8,7 +8,7 @@ from recorded import sparsity as scenarios
 from recorded.compare import approximately, expected_of
 from recorded.harness import rand
 
-from oarlock import errors, paddle, settings
+from oarlock import errors, paddle
 from oarlock.paddle import fluid
 from oarlock.paddle.fluid.contrib.sparsity import supported_layer_list
 from oarlock.paddle.static import sparsity
@@ -17,16 +17,9 @@ EXPECTED = expected_of("sparsity")
 
 
 @pytest.fixture(autouse=True)
-def as_2_4(fresh_state, monkeypatch):
-    settings.configure(release="2.4")
+def own_layer_list(as_2_4, monkeypatch):
     known = supported_layer_list.supported_layers_and_prune_func_map
     monkeypatch.setattr(supported_layer_list, "supported_layers_and_prune_func_map", dict(known))
-
-
-@pytest.fixture
-def dygraph():
-    with fluid.dygraph.guard():
-        yield
 
 
 def is_two_of_four(weight):
@@ -72,7 +65,7 @@ def test_a_pruned_model_learns_and_keeps_its_pattern_through_a_checkpoint(exe, t
         np.testing.assert_array_equal(weight != 0, mask)
 
 
-def test_masks_hold_under_minimize_and_travel_in_the_optimizers_state(dygraph):
+def test_masks_hold_under_minimize_and_travel_in_the_optimizers_state(eager_mode):
     def build():
         with fluid.unique_name.guard():
             layer = paddle.nn.Linear(8, 4)
@@ -92,7 +85,7 @@ def test_masks_hold_under_minimize_and_travel_in_the_optimizers_state(dygraph):
     assert not second.weight.stop_gradient
 
 
-def test_a_missing_mask_is_found_before_anything_is_pruned(dygraph):
+def test_a_missing_mask_is_found_before_anything_is_pruned(eager_mode):
     model = paddle.nn.Sequential(paddle.nn.Linear(4, 4), paddle.nn.Linear(4, 4))
     sparsity.decorate(paddle.optimizer.SGD(parameters=model[0].parameters()))
     with pytest.raises(errors.ArgumentError, match=r"test_sparsity.py:\d+: 'linear_1.w_0' has no mask"):
@@ -113,7 +106,7 @@ def test_exclusions_belong_to_a_program(exe):
     assert list(sparsity.prune_model(program, with_mask=False)) == ["fc_0.w_0", "fc_1.w_0"]
 
 
-def test_a_layer_of_ones_own(dygraph):
+def test_a_layer_of_ones_own(eager_mode):
     class MyGate(paddle.nn.Layer):
         def __init__(self):
             super().__init__()

@@ -10,16 +10,7 @@ from oarlock import paddle, settings
 from oarlock.errors import OarlockError
 from oarlock.paddle import fluid
 
-
-@pytest.fixture(autouse=True)
-def as_2_4(fresh_state):
-    settings.configure(release="2.4")
-
-
-@pytest.fixture
-def dygraph():
-    with fluid.dygraph.guard(fluid.CPUPlace()):
-        yield
+pytestmark = pytest.mark.usefixtures("as_2_4")
 
 
 @pytest.mark.parametrize("text", table.expressions(table.IN_BOTH_MODES))
@@ -37,7 +28,7 @@ def test_in_a_program(text, exe):
     assert all(output.spec.admits(array.shape) for output, array in zip(outputs, got))
 
 
-def test_draws_follow_their_distributions_and_the_seed(dygraph):
+def test_draws_follow_their_distributions_and_the_seed(eager_mode):
     def draw():
         paddle.seed(3)
         sized = paddle.normal(paddle.full([4000], 2.0), 3.0)
@@ -51,7 +42,7 @@ def test_draws_follow_their_distributions_and_the_seed(dygraph):
     assert sorted(paddle.randperm(9).tolist()) == list(range(9))
 
 
-def test_a_parameter_changes_in_place_only_without_gradients(dygraph):
+def test_a_parameter_changes_in_place_only_without_gradients(eager_mode):
     weight = paddle.create_parameter([2], "float32")
     with pytest.raises(OarlockError, match="no_grad"):
         weight[0] = 1.0
@@ -62,7 +53,7 @@ def test_a_parameter_changes_in_place_only_without_gradients(dygraph):
     assert weight.grad.tolist() == [6, 6]
 
 
-def test_the_default_dtype_applies_to_pythons_floats(dygraph):
+def test_the_default_dtype_applies_to_pythons_floats(eager_mode):
     paddle.set_default_dtype("float64")
     try:
         assert paddle.to_tensor([0.1]).item() == 0.1
@@ -88,12 +79,12 @@ def test_the_default_dtype_applies_to_pythons_floats(dygraph):
         ("P.set_device('tpu')", "'cpu'"),
     ],
 )
-def test_misuse_names_its_cause(text, cause, dygraph):
+def test_misuse_names_its_cause(text, cause, eager_mode):
     with pytest.raises(OarlockError, match=cause):
         table.evaluate(text, {name: paddle.to_tensor(array) for name, array in table.ARRAYS.items()})
 
 
-def test_numpy_still_reduces_a_tensor_of_1_8(dygraph):
+def test_numpy_still_reduces_a_tensor_of_1_8(eager_mode):
     settings.configure(release="1.8")
     assert np.mean(fluid.dygraph.to_variable(np.array([1.0, 3.0]))) == 2
 

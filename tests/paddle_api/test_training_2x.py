@@ -19,16 +19,7 @@ from oarlock.paddle import fluid
 
 SAVED = Path(harness.HERE, "expected", "saved_objects")
 
-
-@pytest.fixture(autouse=True)
-def as_2_4(fresh_state):
-    settings.configure(release="2.4")
-
-
-@pytest.fixture
-def dygraph():
-    with fluid.dygraph.guard(fluid.CPUPlace()):
-        yield
+pytestmark = pytest.mark.usefixtures("as_2_4")
 
 
 @pytest.mark.parametrize("kind", scenarios.OPTIMIZERS)
@@ -66,7 +57,7 @@ def test_training_resumes_from_its_files(tmp_path):
     assert train(1, resuming=True) == approximately(expected_of("eager_training_2x")["training-scheduled-2.4"][2])
 
 
-def test_set_lr_rescale_grad_and_lr_ratio_scale_the_step(dygraph):
+def test_set_lr_rescale_grad_and_lr_ratio_scale_the_step(eager_mode):
     weight = eager.parameter("w", harness.floats(1))
     (weight * 2).backward()
     optimizer = paddle.optimizer.Momentum(9.0, parameters=[weight], rescale_grad=0.25)
@@ -78,7 +69,7 @@ def test_set_lr_rescale_grad_and_lr_ratio_scale_the_step(dygraph):
 
 
 @pytest.mark.parametrize("name", OBJECTS)
-def test_files_of_the_real_release_and_our_own_load_alike(name, dygraph, tmp_path):
+def test_files_of_the_real_release_and_our_own_load_alike(name, eager_mode, tmp_path):
     made, options = OBJECTS[name](paddle), {"use_binary_format": name == "binary"}
     buffer = io.BytesIO()
     for target in (tmp_path / "new" / name, buffer, buffer):
@@ -123,7 +114,7 @@ def test_a_loader_feeds_a_program(release, exe):
     assert len(loader) == 3
 
 
-def test_workers_divide_an_iterable_dataset_and_draw_their_own_numbers(dygraph):
+def test_workers_divide_an_iterable_dataset_and_draw_their_own_numbers(eager_mode):
     loader = paddle.io.DataLoader(
         scenarios.dataset(lambda at: (at, np.random.rand()), True), batch_size=2, num_workers=2
     )
@@ -141,7 +132,7 @@ def test_workers_divide_an_iterable_dataset_and_draw_their_own_numbers(dygraph):
         (np.ones, OarlockError, "shapes"),
     ],
 )
-def test_a_workers_failure_reaches_the_loop(sample, error, cause, dygraph):
+def test_a_workers_failure_reaches_the_loop(sample, error, cause, eager_mode):
     timeout = 0.2 if cause == "no batch" else 0
     with pytest.raises(error, match=cause):
         list(paddle.io.DataLoader(scenarios.dataset(sample), batch_size=2, num_workers=1, timeout=timeout))

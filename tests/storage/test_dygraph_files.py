@@ -16,11 +16,7 @@ from oarlock.paddle import fluid
 
 D, SAVED = fluid.dygraph, Path(__file__).parent / "saved"
 
-
-@pytest.fixture(autouse=True)
-def eager(fresh_state):
-    with D.guard():
-        yield
+pytestmark = pytest.mark.usefixtures("eager_mode")
 
 
 def start(rate):

@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from oarlock.cli.inspect import printable
-from oarlock.errors import OarlockError
+from oarlock.cli.output import brief_errors, printable
 
 
 @click.command()
@@ -33,12 +32,8 @@ def export(model: Path, out: Path, feed: Path | None, no_check: bool) -> None:
     """
     from oarlock.export import export_model
 
-    try:
+    with brief_errors():
         report = export_model(model, out, feed=_arrays(feed) if feed else None, check=not no_check)
-    except OarlockError as error:
-        raise click.ClickException(printable("\n  ".join(error.args))) from None
-    except OSError as error:
-        raise click.ClickException(f"{error.filename}: {error.strerror}") from None
     width = max(map(len, [*report.inputs, *report.outputs]))
     lines = [f"Wrote {out}"]
     for title, ends in (("Inputs", report.inputs), ("Outputs", report.outputs)):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from oarlock.errors import OarlockError
+from oarlock.cli.output import brief_errors, printable
 
 if TYPE_CHECKING:
     from oarlock.storage.survey import Survey
@@ -32,16 +32,12 @@ def inspect(path: Path, as_json: bool, graph: Path | None) -> None:
     from oarlock.cli.drawing import draw
     from oarlock.storage.survey import survey
 
-    try:
+    with brief_errors():
         found = survey(path.expanduser())
         if graph is not None:
             if found.program is None:
                 raise click.ClickException(f"{path} holds weights but no program, so there is no network to draw")
             graph.expanduser().write_text(draw(found.program), encoding="utf-8")
-    except OarlockError as error:
-        raise click.ClickException("\n  ".join(error.args)) from None
-    except OSError as error:
-        raise click.ClickException(f"{error.filename}: {error.strerror}") from None
     report = _report(path, found)
     click.echo(json.dumps(report, indent=2) if as_json else printable(_text(report)))
     if found.problems:
@@ -107,8 +103,3 @@ def _text(report: dict[str, Any]) -> str:
 def _size(count: int) -> str:
     power = min((len(str(count)) - 1) // 3, 4)
     return f"{count / 1000**power:.3g} {('bytes', 'kB', 'MB', 'GB', 'TB')[power]}"
-
-
-def printable(text: str) -> str:
-    """Names come from the file, and must not steer the terminal."""
-    return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)

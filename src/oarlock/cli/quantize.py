@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from oarlock.errors import OarlockError
+from oarlock.cli.output import brief_errors, printable
 
 _OBSERVERS = {"histogram": "Histogram", "min-max": "MinMax", "moving-average": "MovingAverage"}
 
@@ -55,7 +55,7 @@ def quantize(
     if observer:
         settings["*"] = getattr(quantization, _OBSERVERS[observer])()
     errors = sys.stderr
-    try:
+    with brief_errors():
         original = _saved.SavedModel.open(source)
         feeds = _trial.read_feeds(original, calibration, batch_size) if calibration else None
         if feeds is None:
@@ -65,6 +65,4 @@ def quantize(
             with click.progressbar(feeds, label="Calibrating", file=errors) as shown:
                 saved = _saved.quantized(source, destination, shown, settings)
         click.echo(f"Saved {saved.model_file}; comparing", errors)
-        click.echo(_trial.table(original, saved, feeds, batch_size))
-    except OarlockError as error:
-        raise click.ClickException("\n  ".join(error.args)) from None
+        click.echo(printable(_trial.table(original, saved, feeds, batch_size)))

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from oarlock.cli.inspect import printable
+from oarlock.cli.output import printable
 
 _MOST_SHOWN = 6
 _TITLES = {"missing": "Missing", "raises": "Always raises", "may raise": "Raises for some uses", "differs": "Differs"}

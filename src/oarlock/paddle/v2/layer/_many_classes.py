@@ -18,6 +18,7 @@ from oarlock.paddle.v2._lowering import variable_of
 from oarlock.paddle.v2._signal import Signal, reshaped
 from oarlock.paddle.v2.activation import Sigmoid
 from oarlock.paddle.v2.layer._row_costs import weighted
+from oarlock.paddle.v2.layer._rowwise import joined
 
 __all__ = ["hsigmoid", "nce"]
 
@@ -33,14 +34,10 @@ def _scorer(
     bias = draft.bias(bias_attr, on=True, dims=[1, rows], added=False)
 
     def operands(signals: Sequence[Signal]) -> tuple[Variable, Variable, Variable | None]:
-        x, matrix = _joined([each.rows for each in signals]), _joined(list(map(variable_of, weights)))
+        x, matrix = joined([each.rows for each in signals]), joined(list(map(variable_of, weights)))
         return x, matrix, reshaped(variable_of(bias), rows, 1) if bias else None
 
     return operands
-
-
-def _joined(parts: list[Variable]) -> Variable:
-    return parts[0] if len(parts) == 1 else call("concat", {"X": parts}, {"axis": 1})
 
 
 def _is_sparse(draft: Draft) -> bool:
