@@ -25,9 +25,10 @@ lint: $(VENV)/.ready
 docs: $(VENV)/.ready
 	$(BIN)/python docs/generate.py
 
-# PADDLE is the command of a Python that has paddlepaddle 1.8.5.
+# PADDLE and PADDLE3 are the commands of Pythons that have paddlepaddle 1.8.5 and 3.3.
 bench: $(VENV)/.ready
-	$(BIN)/python benchmarks/run.py --paddle "$(PADDLE)"
+	$(BIN)/python -m pip install --quiet --editable ".[bench]"
+	$(BIN)/python benchmarks/run.py --paddle "$(PADDLE)" --paddle3 "$(PADDLE3)"
 
 $(VENV)/.ready: pyproject.toml CMakeLists.txt $(wildcard native/*)
 	$(PYTHON) -m venv $(VENV)

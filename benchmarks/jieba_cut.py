@@ -12,7 +12,8 @@ import itertools
 import shlex
 import sys
 
-import run
+import report
+import turns
 from workload import answer_requests
 
 SENTENCES = [
@@ -67,12 +68,13 @@ def main() -> None:
         return
     if set(args.workloads) - set(WORKLOADS):
         parser.error(f"the workloads are {', '.join(WORKLOADS)}")
-    peers = [run.Peer("oarlock", [sys.executable, "-m", "oarlock", "run", __file__, "--serve"], {})]
+    peers = [turns.Peer("oarlock", [sys.executable, "-m", "oarlock", "run", __file__, "--serve"])]
     if args.paddle:
-        peers.append(run.Peer("Paddle", [*shlex.split(args.paddle), __file__, "--serve"], {}))
-    print(run.HEADING)
+        peers.append(turns.Peer("Paddle", [*shlex.split(args.paddle), __file__, "--serve"]))
+    print(report.HEADING)
     for workload in args.workloads:
-        run.compare(peers, workload, args.rounds, args.seconds)
+        results = turns.compare(peers, workload, turns.thread_counts(), args.rounds, args.seconds)
+        report.print_peers(workload, results)
 
 
 if __name__ == "__main__":

@@ -15,13 +15,19 @@ def resnet18(x):
     return fluid.layers.fc(fluid.layers.pool2d(x, pool_type="avg", global_pooling=True), 1000, act="softmax")
 
 
-def main():
-    name = workload.chosen()
-    chances = resnet18(fluid.layers.data("image", workload.WORKLOADS[name][1]))
+def save(folder):
+    batch, shape = workload.WORKLOADS["resnet18"]
+    chances = resnet18(fluid.data("image", [batch, *shape]))
     exe = fluid.Executor(fluid.CPUPlace())
     exe.run(fluid.default_startup_program())
+    fluid.io.save_inference_model(folder, ["image"], [chances], exe)
+
+
+def main():
+    name = workload.chosen()
     with tempfile.TemporaryDirectory() as folder:
-        fluid.io.save_inference_model(folder, ["image"], [chances], exe)
+        with workload.preparing():
+            save(folder)
         config = fluid.core.AnalysisConfig(folder)
         config.disable_gpu()
         config.enable_mkldnn()

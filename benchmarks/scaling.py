@@ -42,10 +42,11 @@ def memory(field: str) -> int:
 
 def serve(network: str, growth: str) -> None:
     """Answers each line of input with a step's seconds, the peak memory and how often the program was compiled."""
-    step, random = train_fluid.training_step(NETWORKS[network], None), np.random.RandomState(0)
+    loss, feed = train_fluid.build_classifier(NETWORKS[network], None)
+    step, random = train_fluid.training_step(loss, cached=True), np.random.RandomState(0)
 
     def timed(lengths):
-        words = train_fluid.ragged([random.randint(VOCABULARY, size=length) for length in lengths])
+        words = feed([random.randint(VOCABULARY, size=length) for length in lengths])
         labels, start = random.randint(10, size=(len(lengths), 1)), time.perf_counter()
         step(words, labels)
         return time.perf_counter() - start

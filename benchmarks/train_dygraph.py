@@ -3,6 +3,7 @@
 import paddle.fluid as fluid
 import workload
 from paddle.fluid.dygraph import BatchNorm, Conv2D, Layer, Linear, Pool2D, Sequential, to_variable
+from train_fluid import count_weights
 
 layers = fluid.layers
 
@@ -44,14 +45,14 @@ def resnet20():
 
 
 def training_step(model):
-    optimizer = fluid.optimizer.Adam(0.001, parameter_list=model.parameters())
+    optimizer = fluid.optimizer.Adam(workload.RATE, parameter_list=model.parameters())
 
     def step(inputs, labels):
         loss = layers.mean(layers.softmax_with_cross_entropy(model(to_variable(inputs)), to_variable(labels)))
         loss.backward()
         optimizer.minimize(loss)
         model.clear_gradients()
-        return float(loss.numpy()[0])
+        return loss.numpy().item()
 
     return step
 
@@ -59,7 +60,8 @@ def training_step(model):
 def main():
     name = workload.chosen()
     with fluid.dygraph.guard(fluid.CPUPlace()):
-        workload.serve(training_step({"mlp": mlp, "lenet": lenet, "resnet20": resnet20}[name]()), name)
+        model = {"mlp": mlp, "lenet": lenet, "resnet20": resnet20}[name]()
+        workload.serve(training_step(model), name, weights=count_weights(model.parameters()))
 
 
 if __name__ == "__main__":

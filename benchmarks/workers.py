@@ -7,14 +7,13 @@ Every worker has a batch of 32. The four jobs take turns, and each figure is the
 
 import argparse
 import contextlib
-import os
 import statistics
 import subprocess
 import sys
 import time
 
 import workload
-from run import SLOWING, THREAD_VARIABLES
+from turns import environment
 
 NETWORK, STEPS = "resnet20", 20
 BATCH, SHAPE = workload.WORKLOADS[NETWORK]
@@ -83,11 +82,9 @@ def serve(peer: str) -> None:
 
 
 def start(peer: str, count: int, stack: contextlib.ExitStack) -> subprocess.Popen:
-    env = {name: value for name, value in os.environ.items() if name not in SLOWING}
-    env.update(dict.fromkeys(THREAD_VARIABLES, "1"))
     command = [sys.executable, "-m", "oarlock", "launch", "--nproc", str(count), __file__, "--serve", peer]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    return stack.enter_context(subprocess.Popen(command, env=env, text=True, **pipes))
+    return stack.enter_context(subprocess.Popen(command, env=environment(threads=1), text=True, **pipes))
 
 
 def take_turn(launcher: subprocess.Popen) -> float:
