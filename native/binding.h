@@ -3,6 +3,7 @@
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
 
 #include <functional>
 #include <stdexcept>
@@ -21,6 +22,10 @@ template <class T>
 using Array = const nb::ndarray<T, nb::c_contig, nb::device::cpu>&;
 using In = Array<const float>;
 using Out = Array<float>;
+
+// The same with any strides.
+template <class T>
+using Strided = const nb::ndarray<T, nb::device::cpu>&;
 
 // Raises ValueError.
 inline void require(bool condition, const char* name, const char* problem) {
@@ -52,6 +57,14 @@ Rows<typename A::Scalar> rows_of(const A& array, const char* name, Index count =
 template <class A>
 Rows<typename A::Scalar> optional_rows_of(const A& array, const char* name, Index count, Index width) {
     return array.is_valid() ? rows_of(array, name, count, width) : Rows<typename A::Scalar>{nullptr, 0, 0};
+}
+
+// Exactly `count` numbers, or null for None where that is allowed.
+template <class A>
+typename A::Scalar* numbers_of(const A& array, const char* name, Index count, bool optional = false) {
+    if (optional && !array.is_valid()) return nullptr;
+    require(array.is_valid() && Index(array.size()) == count, name, "has the wrong size");
+    return array.data();
 }
 
 // Offsets that divide exactly `rows` rows.

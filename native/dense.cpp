@@ -2,54 +2,37 @@
 #include <cmath>
 
 #include "activation.h"
-#include "threads.h"
+#include "column_sums.h"
+#include "images.h"
 
 namespace oarlock::dense {
 
-// Unlike a recurrence's, it keeps its digits near zero.
-INLINE Floats exact_tanh(Floats x) {
-    Floats size = x < 0.f ? -x : x, square = x * x;
-    Floats far = 1.f - 2.f / (1.f + exp_in_range(clamp(size * 2.f, 0.f, 40.f)));
-    Floats series = ((square * (-1382.f / 155925) + 62.f / 2835) * square - 17.f / 315) * square + 2.f / 15;
-    return size < 0.35f ? x + x * square * (series * square - 1.f / 3) : x < 0.f ? -far : far;
-}
-
-void biased_tanh(Out x_, In bias_, int threads) {
-    auto x = rows_of(x_, "x");
-    require(bias_.is_valid() && Index(bias_.size()) == x.width, "bias", "must have one number for each column");
-    parallel_for(x.count, x.count * x.width * 8, threads, [&, bias = bias_.data()](Index row) {
-        each_span(x.width, [=, values = x[row]](Span span) INLINED {
-            span.store(values, exact_tanh(span.load(values) + span.load(bias)));
+// The gradient before an activation and its sum for each channel. For "identity" only the sum, and `out` and `d_x` are
+// None.
+void activation_grad(Strided<const float> out_, Strided<const float> d_out_, const char* name, Strided<float> d_x_,
+                     Out d_bias_, int threads) {
+    Activation activation(name);
+    bool plain = std::string_view(name) == "identity";
+    auto images = images_of(d_out_, "d_out");
+    auto d_out = images.pixels(), out = images_like(images, out_, "out", plain).pixels();
+    auto d_x = images_like(images, d_x_, "d_x", plain).pixels();
+    float* d_bias = numbers_of(d_bias_, "d_bias", d_out.width);
+    threads = threads_for(d_out.count * d_out.width, threads);
+    ColumnSums<1> sums(d_out.width, threads);
+    in_team(threads, [&](Team team) {
+        sums.add(d_out.count, team, [=](Index row, Span span) INLINED {
+            Floats slope = span.load(d_out[row]);
+            if (!plain) span.store(d_x[row], slope = activation.back(span.load(out[row]), slope));
+            return std::array{slope};
         });
     });
-}
-
-// Each thread takes a band of columns, so the sums do not depend on the number of threads.
-void activation_grad(In out_, In d_out_, const char* name, Out d_x_, Out d_bias_, int threads) {
-    Activation activation(name);
-    auto out = rows_of(out_, "out");
-    auto d_out = rows_of(d_out_, "d_out", out.count, out.width);
-    auto d_x = rows_of(d_x_, "d_x", out.count, out.width);
-    require(d_bias_.is_valid() && Index(d_bias_.size()) == out.width, "d_bias", "must have one number for each column");
-    constexpr Index BAND = 256;
-    parallel_for(divide_up(out.width, BAND), out.count * out.width, threads, [&](Index band) {
-        Index first = band * BAND, width = std::min(BAND, out.width - first);
-        float* sums = d_bias_.data() + first;
-        std::fill_n(sums, width, 0.f);
-        for (Index row = 0; row < out.count; ++row)
-            each_span(width, [&](Span span) INLINED {
-                Floats slope = activation.back(span.load(out[row] + first), span.load(d_out[row] + first));
-                span.store(d_x[row] + first, slope);
-                span.add(sums, slope);
-            });
-    });
+    for (Index at = 0; at < d_out.width; ++at) d_bias[at] = float(sums(0, at));
 }
 
 bool are_classes(Array<const Index> labels, Index count, Index classes, Index ignored) {
     require(labels.is_valid() && Index(labels.size()) == count, "labels", "must have one for each row");
-    return std::all_of(labels.data(), labels.data() + count, [=](Index label) {
-        return label >= 0 && label < classes && label != ignored;
-    });
+    return std::all_of(labels.data(), labels.data() + count,
+                       [=](Index label) { return label >= 0 && label < classes && label != ignored; });
 }
 
 // Both of these do nothing, and return false, if a label is ignored or is no class.
@@ -82,14 +65,14 @@ bool softmax_loss_grad(In softmax_, Array<const Index> labels, Index ignored, In
     if (!are_classes(labels, softmax.count, softmax.width, ignored)) return false;
     parallel_for(softmax.count, softmax.count * softmax.width, threads, [&](Index row) {
         float weight = *d_loss[row];
-        each_span(softmax.width, [&](Span span) INLINED { span.store(d_logits[row], span.load(softmax[row]) * weight); });
+        each_span(softmax.width,
+                  [&](Span span) INLINED { span.store(d_logits[row], span.load(softmax[row]) * weight); });
         d_logits[row][labels.data()[row]] -= weight;
     });
     return true;
 }
 
 const Export exports[] = {
-    {"biased_tanh", biased_tanh},
     {"activation_grad", activation_grad},
     {"softmax_loss", softmax_loss},
     {"softmax_loss_grad", softmax_loss_grad},

@@ -2,34 +2,11 @@
 // Every element is summed in the same order whatever the tile, so a row's result does not depend on its neighbours.
 #pragma once
 
-#include <memory>
-#include <new>
-
 #include "binding.h"
+#include "scratch.h"
 #include "threads.h"
 
 namespace oarlock {
-
-constexpr Index PANEL = 2 * LANES;  // the columns that a tile covers
-constexpr Index CACHE_LINE = 64;
-
-// Rows with room for whole panels, and a line more, so that they do not fall into the same cache sets.
-class Scratch {
-public:
-    const Index stride;
-
-    Scratch(Index rows, Index width, Index gap = CACHE_LINE / 4)
-        : stride(divide_up(width, PANEL) * PANEL + gap), data(new (ALIGNMENT) float[rows * stride]) {}
-
-    float* operator[](Index row) const { return data.get() + row * stride; }
-
-private:
-    static constexpr std::align_val_t ALIGNMENT{CACHE_LINE};
-    struct Free {
-        void operator()(float* memory) const { operator delete[](memory, ALIGNMENT); }
-    };
-    std::unique_ptr<float[], Free> data;
-};
 
 // out[ROWS][PANELS * PANEL] = a[ROWS][depth] b, added to `out` unless `first`.
 struct Tile {
@@ -63,15 +40,6 @@ struct Tile {
         unrolled<ROWS, VECTORS>([&](int row, int vector) INLINED {
             column(vector).store(kept.out + row * kept.out_stride, sums[row][vector]);
         });
-    }
-
-private:
-    template <int OUTER, int INNER, class Body>
-    INLINE static void unrolled(Body body) {
-#pragma GCC unroll 8
-        for (int outer = 0; outer < OUTER; ++outer)
-#pragma GCC unroll 8
-            for (int inner = 0; inner < INNER; ++inner) body(outer, inner);
     }
 };
 

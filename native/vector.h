@@ -3,6 +3,11 @@
 
 #include <cstdint>
 #include <cstring>
+#include <limits>
+
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
 
 #define INLINE inline __attribute__((always_inline))
 #define INLINED __attribute__((always_inline))  // for a lambda
@@ -18,6 +23,7 @@ INLINE Floats splat(float value) { return value - Floats{}; }
 INLINE Ints splat(std::int32_t value) { return value - Ints{}; }
 
 constexpr Index divide_up(Index count, Index size) { return (count + size - 1) / size; }
+constexpr Index round_up(Index count, Index size) { return divide_up(count, size) * size; }
 
 // The part of a row that one vector covers: `count` elements from `at`. Lanes past the end load as zero.
 struct Span {
@@ -33,13 +39,39 @@ private:
     template <class Vector, class T>
     INLINE Vector read(const T* row) const {
         Vector value{};
-        std::memcpy(&value, row + at, count * sizeof(T));
+        if (count == LANES) {
+            std::memcpy(&value, row + at, sizeof value);
+            return value;
+        }
+#if defined(__AVX512F__)
+        return (Vector)_mm512_maskz_loadu_epi32(__mmask16((1 << count) - 1), row + at);
+#elif defined(__AVX2__) && VECTOR_BYTES == 32
+        Ints inside = Ints{0, 1, 2, 3, 4, 5, 6, 7} < std::int32_t(count);
+        return (Vector)_mm256_maskload_ps(reinterpret_cast<const float*>(row + at), (__m256i)inside);
+#else
+        copy_part(&value, row + at);
         return value;
+#endif
     }
 
     template <class Vector, class T>
     INLINE void write(T* row, Vector value) const {
-        std::memcpy(row + at, &value, count * sizeof(T));
+        if (count == LANES) return void(std::memcpy(row + at, &value, sizeof value));
+#ifdef __AVX512F__
+        _mm512_mask_storeu_epi32(row + at, __mmask16((1 << count) - 1), (__m512i)value);
+#else
+        Vector spilled = value;
+        copy_part(row + at, &spilled);  // AVX2's masked store is slow on AMD processors
+#endif
+    }
+
+    // Pieces of fixed sizes, which need no call.
+    INLINE void copy_part(void* to, const void* from) const {
+#pragma GCC unroll 4
+        for (Index piece = LANES / 2; piece > 0; piece /= 2) {
+            Index done = 4 * (count & -2 * piece & (LANES - 1));
+            if (count & piece) std::memcpy((char*)to + done, (const char*)from + done, 4 * piece);
+        }
     }
 };
 
@@ -51,9 +83,43 @@ INLINE void each_span(Index width, Body body) {
     if (at < width) body(Span{at, width - at});
 }
 
+// The same for a body that may visit an element twice: the last vector steps back, and so is a whole one too.
+template <class Body>
+INLINE void each_whole_span(Index width, Body body) {
+    if (width < LANES) return body(Span{0, width});
+    for (Index at = 0; at < width; at += LANES) body(Span{at + LANES < width ? at : width - LANES, LANES});
+}
+
+// Calls body(outer, inner) with constants, so that arrays indexed by them live in registers.
+template <int OUTER, int INNER, class Body>
+INLINE void unrolled(Body body) {
+#pragma GCC unroll 8
+    for (int outer = 0; outer < OUTER; ++outer)
+#pragma GCC unroll 8
+        for (int inner = 0; inner < INNER; ++inner) body(outer, inner);
+}
+
+INLINE Floats square_root(Floats x) {
+#if defined(__AVX512F__)
+    return _mm512_maskz_sqrt_ps(__mmask16(-1), x);
+#elif defined(__AVX2__) && VECTOR_BYTES == 32
+    return _mm256_sqrt_ps(x);
+#elif defined(__SSE2__) && VECTOR_BYTES == 16
+    return _mm_sqrt_ps(x);
+#else
+    for (int lane = 0; lane < LANES; ++lane) x[lane] = __builtin_sqrtf(x[lane]);
+    return x;
+#endif
+}
+
+constexpr float NO_FLOOR = -std::numeric_limits<float>::infinity();
+constexpr float floor_for(bool relu) { return relu ? 0.f : NO_FLOOR; }
+
 // NaN stays NaN.
+INLINE Floats at_least(Floats x, float low) { return splat(low) > x ? splat(low) : x; }
+
 INLINE Floats clamp(Floats x, float low, float high) {
-    x = splat(low) > x ? splat(low) : x;
+    x = at_least(x, low);
     return splat(high) < x ? splat(high) : x;
 }
 

@@ -1,6 +1,8 @@
 """For tests that hold a native kernel against its ATen twin."""
 
+import contextlib
 import os
+from unittest import mock
 
 import pytest
 import torch
@@ -10,6 +12,23 @@ from oarlock.kernels import native, ragged
 REQUIRED = os.environ.get("OARLOCK_REQUIRE_NATIVE", "0") != "0"
 needs_native = pytest.mark.skipif(not (REQUIRED or native.instruction_sets()), reason="built with no compiler")
 on_each_set = pytest.mark.parametrize("instruction_set", native.instruction_sets())
+
+
+@contextlib.contextmanager
+def native_calls(instruction_set, threads):
+    """Runs the block on this set and this many threads, and lists the native kernels that it calls."""
+    calls, before = [], torch.get_num_threads()
+
+    def noting(call):
+        return lambda kernel, *arguments: calls.append(kernel) or call(kernel, *arguments)
+
+    torch.set_num_threads(threads)
+    try:
+        noted = {name: noting(getattr(native, name)) for name in ("call", "call_strided")}
+        with native.using(instruction_set), mock.patch.multiple(native, **noted):
+            yield calls
+    finally:
+        torch.set_num_threads(before)
 
 
 def sequences_with(lengths):

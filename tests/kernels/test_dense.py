@@ -4,21 +4,13 @@ import pytest
 import torch
 from native_sets import assert_twins_agree, needs_native, on_each_set, seeded
 
-from oarlock.kernels import dense, native
+from oarlock.kernels import native
 from oarlock.ops import loss
 from oarlock.ops.dense import dense_grad
 
 pytestmark = [needs_native, on_each_set]
 WIDTHS = pytest.mark.parametrize("width", [1, 10, 16, 531])
 HARD = {"soft_label": False, "ignore_index": -100, "axis": -1, "use_softmax": True}
-
-
-def test_tanh_keeps_its_digits_at_every_size(instruction_set):
-    x = torch.logspace(-30, 3, 4001)
-    x = torch.cat([x, -x, torch.tensor([0, torch.inf, -torch.inf, torch.nan])]).view(1, -1)
-    with native.using(instruction_set):
-        got = dense.biased_tanh_(x.clone(), torch.zeros(x.shape[1]))
-    torch.testing.assert_close(got.double(), x.double().tanh(), rtol=6e-7, atol=0, equal_nan=True)
 
 
 @WIDTHS

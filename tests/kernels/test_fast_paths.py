@@ -8,7 +8,7 @@ import torch
 from recorded import harness
 from recorded.harness import rand
 
-from oarlock.kernels import adam, autograd, foreach, gemm
+from oarlock.kernels import adam, autograd, foreach, gemm, native
 
 ACTIVATIONS = {
     "none": lambda x: x,
@@ -63,7 +63,8 @@ def test_training_without_any_private_operator(name, monkeypatch):
     monkeypatch.setattr(foreach, "_foreach_mul_", None)
     monkeypatch.setattr(autograd, "untaped", contextlib.nullcontext)
     monkeypatch.setattr(autograd, "_restore", contextlib.nullcontext)
-    got, expected = harness.observe(harness.samples_of("training")[name]), harness.expected_of("training")[name]
+    with native.using(None):
+        got, expected = harness.observe(harness.samples_of("training")[name]), harness.expected_of("training")[name]
     for what in (what for what in expected if what.startswith("final")):
         np.testing.assert_allclose(got[what]["values"], expected[what]["values"], rtol=1e-4, atol=1e-7)
 

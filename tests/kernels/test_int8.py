@@ -6,6 +6,7 @@ import torch
 from torch.nn import functional
 
 from oarlock.kernels import int8, int8_native, native
+from oarlock.kernels.convolution import Geometry
 from oarlock.kernels.int8 import Grid, Weights
 
 UNSIGNED, SIGNED = Grid(127.0, 127, 0), Grid(127.0, 127, 128)
@@ -42,7 +43,7 @@ def test_the_largest_values_do_not_saturate(way, grid, level):
     x[1] = 0
     expected = torch.tensor([[127.0], [-grid.zero]]).expand(2, 20) * level * 288
     filters = torch.full((20, 32, 3, 3), level, dtype=torch.int8)
-    geometry = [0, 0], [1, 1], [1, 1], 1
+    geometry = Geometry([0, 0], [1, 1], [1, 1], 1)
     convolved = Weights(filters, torch.ones(1), None).convolve(x, grid, geometry, None, None, "none", None)
     assert torch.equal(convolved.flatten(1), expected)
     product = Weights(filters.flatten(1), torch.ones(1), None).multiply(x.flatten(1), grid, "none", None)
@@ -73,7 +74,7 @@ def test_convolution(way, grid, top, window, geometry):
     ]:
         for epilogue, exact in {"none": total, "relu": total.relu(), "tanh": total.tanh()}.items():
             for out_grid in (None, Grid(90.0, 127, 0), Grid(70.0, 127, 128)):
-                found = weights.convolve(x, grid, geometry, residual, residual_grid, epilogue, out_grid)
+                found = weights.convolve(x, grid, Geometry(*geometry), residual, residual_grid, epilogue, out_grid)
                 assert_rounds(found, exact, out_grid)
     assert torch.equal(other, before)
 

@@ -33,9 +33,21 @@ def classifier():
 def test_a_training_step():
     assert " ".join(steps(classifier())) == (
         "channels_last conv_bias pool2d linear linear softmax cross_entropy2 mean"
-        " mean_grad softmax_cross_entropy_grad elementwise_add_grad mul_grad tanh_grad elementwise_add_grad mul_grad"
-        " pool2d_grad relu_grad elementwise_add_grad conv2d_grad adam_batched"
+        " mean_grad softmax_cross_entropy_grad elementwise_add_grad mul_grad activation_bias_grad mul_grad"
+        " pool2d_grad activation_bias_grad conv2d_grad adam_batched"
     )
+
+
+def test_batch_norm_takes_in_the_residual_and_the_relu_unless_they_are_fetched():
+    x = L.data("x", [2, 3, 3])
+    inner = L.batch_norm(L.batch_norm(x, act="relu"))
+    loss = L.mean(L.elementwise_add(x, inner, act="relu"))
+    fluid.optimizer.SGD(0.1).minimize(loss)
+    assert " ".join(steps(loss)) == (
+        "batch_norm_activated batch_norm_activated mean mean_grad"
+        " relu_grad elementwise_add_grad batch_norm_grad relu_batch_norm_grad sgd_batched"
+    )
+    assert steps(loss, inner)[:4] == ["batch_norm_activated", "batch_norm", "elementwise_add", "relu"]
 
 
 def test_the_reference_runs_each_operator_as_written():

@@ -7,12 +7,12 @@ from oarlock.kernels import adam, gemm, low_precision, native, packed
 
 def in_use() -> dict[str, str]:
     blas = "MKL" if torch.backends.mkl.is_available() else "torch's BLAS"
-    module = native._module()
+    large, module = f"oneDNN or {blas}" if gemm._onednn_linear() else blas, native._module()
     return {
         "native module": module.__name__.rpartition("_native_")[2] if module else "none, so ATen stands in",
-        "matrix products": f"oneDNN if large, otherwise {blas}" if gemm._onednn_linear() else blas,
+        "matrix products": f"native if small, otherwise {large}" if module and native.has_wide_vectors() else large,
         "serving convolutions": "oneDNN, with packed filters" if packed._onednn() else "ATen",
-        "Adam": "unfused" if adam._endless_step(torch.device("cpu")) is None else "fused",
+        "Adam": "native" if module else "unfused" if adam._endless_step(torch.device("cpu")) is None else "fused",
         **{
             name: "in hardware" if low_precision.has_instructions(getattr(torch, name)) else "emulated in float32"
             for name in ("bfloat16", "float16")

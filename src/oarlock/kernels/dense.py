@@ -4,28 +4,29 @@ import torch
 from torch import Tensor
 
 from oarlock.kernels import native
+from oarlock.kernels.layout import channels_last, has_channels_last
 
 _MOST_ELEMENTS = 1 << 16  # beyond this, ATen's own threads and pairwise sums are the better
-_is_tracing = torch.compiler.is_dynamo_compiling
 
 
 def is_small(x: Tensor, *others: Tensor) -> bool:
     """Whether the native kernels should take this matrix."""
-    return not _is_tracing() and x.dim() == 2 and 0 < x.numel() <= _MOST_ELEMENTS and native.serves(x, *others)
+    return x.dim() == 2 and native.hastens(x, *others) and 0 < x.numel() <= _MOST_ELEMENTS
 
 
-def biased_tanh_(x: Tensor, bias: Tensor) -> Tensor:
-    """In place. MKL's tanh is several times slower on AMD processors."""
-    if is_small(x, bias) and x.is_contiguous() and bias.shape == x.shape[1:]:
-        native.call("biased_tanh", x, bias)
-        return x
-    return x.add_(bias).tanh_()
-
-
-def activation_grad(out: Tensor, d_out: Tensor, activation: str) -> tuple[Tensor, Tensor]:
-    """The gradient before the activation, and its sum over the rows, for matrices that are `is_small`."""
-    d_x, d_bias = torch.empty_like(out, memory_format=torch.contiguous_format), out.new_empty(out.shape[1])
-    native.call("activation_grad", out, d_out, activation, d_x, d_bias)
+def activation_grad(out: Tensor, d_out: Tensor, activation: str, axis: int) -> tuple[Tensor, Tensor] | None:
+    """The gradient before the activation, and its sum over all other axes. None if no native kernel serves."""
+    if not native.hastens(out, d_out) or out.shape != d_out.shape or not out.numel():
+        return None
+    if axis == out.dim() - 1 and out.is_contiguous():
+        d_out, d_x = d_out.contiguous(), torch.empty_like(out)
+        views = [out, d_out, d_x] if axis == 1 else [each.view(-1, out.shape[-1]) for each in (out, d_out, d_x)]
+    elif axis == 1 and has_channels_last(out):
+        views = [out, channels_last(d_out), d_x := torch.empty_like(out)]
+    else:
+        return None
+    d_bias = out.new_empty(out.shape[axis])
+    native.call_strided("activation_grad", views[0], views[1], activation, views[2], d_bias)
     return d_x, d_bias
 
 

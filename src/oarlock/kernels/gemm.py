@@ -1,7 +1,8 @@
 """The one entry point for matrix products.
 
-PyTorch sends them to MKL, which leaves half of an AMD processor's vector width unused; oneDNN uses all of it but
-costs more to call. The choice goes by processor and shape, never by timing, so that results repeat.
+Small ones go to the native module, which is cheap to call and adds the bias and the activation. PyTorch sends the rest
+to MKL, which leaves half of an AMD processor's vector width unused; oneDNN uses all of it but costs more to call.
+The choice goes by processor and shape, never by timing, so that results repeat.
 """
 
 import functools
@@ -10,7 +11,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from oarlock.kernels.dense import biased_tanh_
+from oarlock.kernels import native
 from oarlock.kernels.low_precision import is_emulated, widened
 
 # The activations that a product or a convolution can apply to its own output, by oneDNN's names for them.
@@ -21,6 +22,7 @@ EPILOGUES: dict[str, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh_,
 }
 
+_MOST_PRODUCTS_NATIVE = 100_000_000
 _FEWEST_PRODUCTS = 1_500_000
 _FEWEST_PRODUCTS_AFTER_COPY = 6_000_000
 _FEWEST_PRODUCTS_WITH_AVX2 = 32_000_000
@@ -36,6 +38,15 @@ def gemm(a: Tensor, b: Tensor, bias: Tensor | None = None, epilogue: str = "none
         return EPILOGUES[epilogue](torch.mm(a, b) if bias is None else torch.addmm(bias, a, b))
     (rows, depth), (b_depth, columns) = a.shape, b.shape
     products = rows * depth * columns
+    if (
+        0 < products <= _MOST_PRODUCTS_NATIVE
+        and rows >= _FEWEST_ROWS
+        and depth == b_depth
+        and _suits_native(a, b, bias)
+    ):
+        out, later = a.new_empty((rows, columns)), epilogue == "sigmoid"
+        native.call_strided("product", a, b, bias, "none" if later else epilogue, out)
+        return out.sigmoid_() if later else out
     if products >= _FEWEST_PRODUCTS and rows >= _FEWEST_ROWS and depth == b_depth and _suits_onednn(a, b, bias):
         linear = _onednn_linear() if products >= _FEWEST_PRODUCTS_WITH_AVX2 or _repays_a_copy() else None
         if linear and not (b.is_contiguous() or b.t().is_contiguous()):
@@ -44,11 +55,34 @@ def gemm(a: Tensor, b: Tensor, bias: Tensor | None = None, epilogue: str = "none
             return linear(a, b.t(), bias, epilogue, [], "")
         if linear and products >= _FEWEST_PRODUCTS_AFTER_COPY and _repays_a_copy():
             return linear(_row_major(a), b.t(), bias, epilogue, [], "")
-        if bias is not None and epilogue != "tanh":  # addmm would fill the output first, and read it back
+        if bias is not None:  # addmm would fill the output first, and read it back
             return EPILOGUES[epilogue](torch.mm(a, b).add_(bias))
-    if bias is not None and epilogue == "tanh":
-        return biased_tanh_(torch.mm(a, b), bias)
     return EPILOGUES[epilogue](torch.mm(a, b) if bias is None else torch.addmm(bias, a, b))
+
+
+def batched_gemm(a: Tensor, b: Tensor) -> Tensor:
+    """a @ b, where b has more than two axes. The native kernel reads attention's transposed heads where they lie."""
+    if is_emulated(a):
+        return widened(torch.matmul, a, b)
+    if (
+        _suits_native(a, b, None)
+        and a.shape[:-2] == b.shape[:-2]
+        and a.shape[-1] == b.shape[-2]
+        and a.numel()
+        and b.numel()
+    ):
+        rows, depth, columns = *a.shape[-2:], b.shape[-1]
+        if rows >= _FEWEST_ROWS and rows * depth * columns <= _MOST_PRODUCTS_NATIVE:
+            out = a.new_empty((*a.shape[:-1], columns))
+            native.call_strided("product", a, b, None, "none", out)
+            return out
+    return torch.matmul(a, b)
+
+
+def _suits_native(a: Tensor, b: Tensor, bias: Tensor | None) -> bool:
+    if not (native.hastens(a, b, bias) and a.stride(-1) and native.has_wide_vectors()):
+        return False
+    return bias is None or (bias.shape == b.shape[1:] and bias.is_contiguous())
 
 
 def _row_major(a: Tensor) -> Tensor:

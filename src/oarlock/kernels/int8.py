@@ -15,13 +15,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from oarlock.kernels import int8_native, native
+from oarlock.kernels.convolution import Geometry
 from oarlock.kernels.gemm import EPILOGUES, gemm
 from oarlock.kernels.int8_native import LARGEST_SUM, Panels
 from oarlock.kernels.layout import channels_last
 from oarlock.kernels.low_precision import convolution
-from oarlock.kernels.packed import output_shape
-
-Geometry = tuple[Sequence[int], Sequence[int], Sequence[int], int]  # padding, strides, dilations and groups
 
 # A call of oneDNN costs as much as this many float products, if their weights fit in the cache.
 _FEWEST_PRODUCTS = 4_000_000
@@ -126,7 +124,7 @@ class Weights:
         out_grid: Grid | None,
     ) -> Tensor:
         """epilogue(conv(x) + bias + residual). The residual and the result are bytes if they have grids."""
-        (padding, strides, dilations, groups), shape = geometry, output_shape(x, self.levels, geometry)
+        (padding, strides, dilations, groups), shape = geometry, geometry.output_shape(x, self.levels)
         on_integers = self._is_exact(grid, out_grid) and x.shape[1] == self.levels.shape[1] * groups and min(shape) > 0
         fusable = epilogue in ("none", "relu") and (residual is None or (residual_grid and residual.shape == shape))
         if on_integers and groups == max(dilations) == 1 and (panels := self._panels_for(grid)):

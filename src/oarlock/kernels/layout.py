@@ -16,6 +16,17 @@ def channels_last(x: Tensor) -> Tensor:
     return x.contiguous(memory_format=torch.channels_last).as_strided(x.shape, strides)
 
 
+def has_channels_last(x: Tensor) -> bool:
+    """Whether it is images, or a matrix, that the native kernels can read as it lies."""
+    return x.numel() > 0 and (x.is_contiguous() if x.dim() == 2 else x.is_contiguous(memory_format=torch.channels_last))
+
+
+def new_images(model: Tensor, count: int, channels: int, height: int, width: int) -> Tensor:
+    return model.new_empty_strided(
+        (count, channels, height, width), (height * width * channels, 1, width * channels, channels)
+    )
+
+
 def laid_out_like(model: Tensor, x: Tensor) -> Tensor:
     """`x` with the strides of `model`, which has the same shape."""
     return x if x.stride() == model.stride() else torch.empty_like(model, dtype=x.dtype).copy_(x)

@@ -35,6 +35,5 @@ def _widening(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda x, *others: widened(function, x, *others) if is_emulated(x) else function(x, *others)
 
 
-batched_product = _widening(torch.matmul)
 convolution = _widening(torch.convolution)
 convolution_backward = _widening(torch.ops.aten.convolution_backward.default)

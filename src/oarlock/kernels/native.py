@@ -12,6 +12,7 @@ import torch  # loaded first, so that the modules share its OpenMP
 from torch import Tensor
 
 _chosen: list[ModuleType | None] = []
+_is_tracing = torch.compiler.is_dynamo_compiling
 
 
 @functools.cache
@@ -21,7 +22,7 @@ def instruction_sets() -> tuple[str, ...]:
         return tuple(_load("baseline").instruction_sets())
     except ImportError as error:
         logging.getLogger("oarlock").warning(
-            "oarlock runs sequences and small layers on a slower path, because its native module did not load (%s). "
+            "oarlock runs on a slower path, because its native module did not load (%s). "
             "Reinstall it with a C++ compiler at hand.",
             error,
         )
@@ -48,14 +49,30 @@ def serves(*tensors: Tensor | None) -> bool:
     return _module() is not None
 
 
+def hastens(*tensors: Tensor | None) -> bool:
+    """The same, for work that ATen has a kernel for too. Inductor can only see into that one."""
+    return not _is_tracing() and serves(*tensors)
+
+
 def has(kernel: str) -> bool:
     """Some kernels exist only for some instruction sets."""
     return hasattr(_module(), kernel)
 
 
+def has_wide_vectors() -> bool:
+    """The baseline's products are no match for those of a library that knows the processor."""
+    return bool(_chosen) or len(instruction_sets()) > 1
+
+
 def call(kernel: str, *arguments: Any) -> Any:
     """Passes tensors as arrays, and the thread count last. A tensor for a result must be contiguous."""
     arrays = [each.contiguous().numpy() if isinstance(each, Tensor) else each for each in arguments]
+    return getattr(_module(), kernel)(*arrays, torch.get_num_threads())
+
+
+def call_strided(kernel: str, *arguments: Any) -> Any:
+    """For a kernel that reads its tensors' strides."""
+    arrays = [each.numpy() if type(each) is Tensor else each for each in arguments]
     return getattr(_module(), kernel)(*arrays, torch.get_num_threads())
 
 

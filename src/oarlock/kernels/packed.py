@@ -1,12 +1,12 @@
 """Convolution for inference: filters in oneDNN's own layout, with the residual and the activation fused."""
 
 import functools
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from oarlock.kernels.convolution import Geometry
 from oarlock.kernels.gemm import EPILOGUES
 from oarlock.kernels.layout import channels_last
 from oarlock.kernels.low_precision import convolution
@@ -23,15 +23,14 @@ class PackedFilter:
         x: Tensor,
         bias: Tensor | None,
         residual: Tensor | None,
-        geometry: tuple[Sequence[int], Sequence[int], Sequence[int], int],
+        geometry: Geometry,
         epilogue: str,
     ) -> Tensor:
-        """epilogue(conv(x) + bias + residual). The geometry is the padding, strides, dilations and groups."""
+        """epilogue(conv(x) + bias + residual)."""
         weight, library = self.weight, _onednn()
-        padding, strides, dilations, groups = geometry
         if library is None or not _fits(x, weight, bias, geometry):
             plain = weight.to_dense() if weight.is_mkldnn else weight
-            out = convolution(x, plain, bias, strides, padding, dilations, False, [0, 0], groups)
+            out = convolution(x, plain, bias, *geometry.for_aten())
             return EPILOGUES[epilogue](out if residual is None else out + residual)
 
         if not weight.is_mkldnn:
@@ -39,7 +38,7 @@ class PackedFilter:
         x = channels_last(x)
         if residual is None:
             return library._convolution_pointwise.default(x, weight, bias, *geometry, epilogue, [], "")
-        fusable = residual.dtype is x.dtype and residual.shape == output_shape(x, weight, geometry)
+        fusable = residual.dtype is x.dtype and residual.shape == geometry.output_shape(x, weight)
         if fusable and epilogue in ("none", "relu"):
             after = None if epilogue == "none" else epilogue
             other = channels_last(residual)
@@ -50,18 +49,13 @@ class PackedFilter:
         return EPILOGUES[epilogue](out + residual)
 
 
-def output_shape(x: Tensor, weight: Tensor, geometry: tuple[Any, ...]) -> tuple[int, ...]:
-    axes = zip(x.shape[2:], weight.shape[2:], *geometry[:3])
-    return len(x), weight.shape[0], *((size + 2 * pad - d * (k - 1) - 1) // step + 1 for size, k, pad, step, d in axes)
-
-
-def _fits(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: tuple[Any, ...]) -> bool:
+def _fits(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry) -> bool:
     """ATen explains a mistake, so anything doubtful goes there."""
     if not (x.is_cpu and x.dtype is weight.dtype is torch.float32 and x.dim() == weight.dim() == 4):
         return False
     if bias is not None and (bias.dtype is not x.dtype or bias.shape != weight.shape[:1] or not bias.is_contiguous()):
         return False
-    return x.shape[1] == weight.shape[1] * geometry[3] and min(output_shape(x, weight, geometry)) > 0
+    return x.shape[1] == weight.shape[1] * geometry.groups and min(geometry.output_shape(x, weight)) > 0
 
 
 @functools.cache

@@ -1,8 +1,8 @@
-"""The sums over each channel that batch normalization needs, forward and backward. The channels are axis 1.
+"""Batch normalization, forward and backward. The channels are axis 1.
 
 When channels come last in memory, ATen adds up each one in a single float32 chain. That loses four digits on a batch
-of images, enough to move values across a ReLU, and few channels leave its vectors half empty. Treating several
-pixels as one wide pixel shortens the chains and fills the vectors.
+of images, enough to move values across a ReLU, and few channels leave its vectors half empty. So where the native
+kernels do not serve, several pixels are treated as one wide pixel, which shortens the chains and fills the vectors.
 """
 
 import functools
@@ -11,6 +11,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from oarlock.kernels import native
+from oarlock.kernels.layout import has_channels_last, laid_out_like
 from oarlock.kernels.tensors import scalar
 
 _NARROWEST_ROW, _WIDEST_ROW = 1024, 16384
@@ -20,6 +22,10 @@ _backward = torch.ops.aten.native_batch_norm_backward.default
 
 def channel_moments(x: Tensor) -> tuple[Tensor, Tensor]:
     """The mean and biased variance of each channel, in float32 at least."""
+    if native.hastens(x) and has_channels_last(x):
+        mean, variance = x.new_empty(x.shape[1]), x.new_empty(x.shape[1])
+        native.call_strided("channel_moments", x, mean, variance)
+        return mean, variance
     if x.itemsize == 2:
         unused = x.new_zeros(2, x.shape[1], dtype=torch.float32)  # their dtype becomes that of the results
         return torch.batch_norm_update_stats(x, unused[0], unused[1], 0)
@@ -31,10 +37,44 @@ def channel_moments(x: Tensor) -> tuple[Tensor, Tensor]:
     return mean, between.add_(variances.view(copies, channels).sum(0), alpha=1 / copies)
 
 
+def normalize(
+    x: Tensor, per_channel: Sequence[Tensor], epsilon: float, residual: Tensor | None, relu: bool
+) -> tuple[Tensor, Tensor]:
+    """The result and 1 / std, from the scale, bias, mean and variance. A residual has the shape of x."""
+    scale, bias, mean, variance = per_channel
+    if native.hastens(x, residual, *per_channel) and has_channels_last(x):
+        y, inverse_std = torch.empty_like(x), x.new_empty(x.shape[1])
+        residual = None if residual is None else laid_out_like(y, residual)
+        native.call_strided(
+            "normalize", x, *map(Tensor.contiguous, per_channel), epsilon, residual, relu, y, inverse_std
+        )
+        return y, inverse_std
+    y = torch.native_batch_norm(x, scale, bias, mean, variance, False, 0, epsilon)[0]
+    y = y if residual is None else y + residual
+    return y.relu_() if relu else y, (variance + scalar(epsilon, variance)).rsqrt_()
+
+
 def normalization_gradients(
-    d_y: Tensor, x: Tensor, scale: Tensor, mean: Tensor, inverse_std: Tensor, epsilon: float, wanted: Sequence[bool]
+    d_y: Tensor,
+    x: Tensor,
+    scale: Tensor,
+    mean: Tensor,
+    inverse_std: Tensor,
+    epsilon: float,
+    wanted: Sequence[bool],
+    rectified: Tensor | None = None,
 ) -> Sequence[Tensor | None]:
-    """For x, the scale and the bias, when the statistics were those of x itself. `d_y` has the strides of x."""
+    """For x, the scale and the bias, when the statistics were those of x itself. `d_y` has the strides of x.
+
+    Given `rectified`, the result of a ReLU after the normalization, `d_y` is the gradient of that.
+    """
+    if native.hastens(d_y, rectified, x, scale, mean, inverse_std) and has_channels_last(x):
+        results = torch.empty_like(x) if wanted[0] else None, x.new_empty(x.shape[1]), x.new_empty(x.shape[1])
+        rectified = None if rectified is None else laid_out_like(x, rectified)
+        native.call_strided("normalize_grad", d_y, rectified, x, scale.contiguous(), mean, inverse_std, *results)
+        return results
+    if rectified is not None:
+        d_y = laid_out_like(x, torch.ops.aten.threshold_backward.default(d_y, rectified, 0))
     copies, channels = _copies_for(x), x.shape[1]
     if copies == 1 or x.itemsize == 2 or x.requires_grad or d_y.requires_grad or scale.requires_grad:
         return _backward(d_y, x, scale, None, None, mean, inverse_std, True, epsilon, wanted)

@@ -9,8 +9,8 @@ from torch.nn import functional
 
 from oarlock.ir.schema import TensorAttr, lookup
 from oarlock.ir.types import Spec
+from oarlock.ops.batch_norm import Gradients, batch_norm, batch_norm_grad
 from oarlock.ops.define import gradient, op
-from oarlock.ops.normalization import Gradients, batch_norm, batch_norm_grad
 from oarlock.ops.shapes import require, require_rank
 
 

@@ -8,9 +8,10 @@ from torch.nn import functional
 
 from oarlock.ir.attributes import Ints
 from oarlock.ir.types import Spec
+from oarlock.kernels.convolution import Geometry, convolution_gradients, convolve
 from oarlock.kernels.gemm import EPILOGUES
 from oarlock.kernels.layout import channels_first_view, restore_view
-from oarlock.kernels.low_precision import convolution, convolution_backward
+from oarlock.kernels.low_precision import convolution
 from oarlock.ops.define import fused, gradient, op
 from oarlock.ops.shapes import agree, require, require_rank
 from oarlock.ops.windows import Padding, join_shape, resolve_padding, split_shape, torch_padding, window_count
@@ -79,8 +80,10 @@ def conv_bias(
     epilogue: str = "none",
 ) -> Tensor:
     x, even, dilations, _ = even_padding(x, weight, strides, paddings, dilations, padding_algorithm, data_format)
-    out = convolution(x, weight, bias, strides, even, dilations, False, [0] * len(even), groups)
-    return restore_view(EPILOGUES[epilogue](out if residual is None else out + residual), data_format)
+    out = convolve(
+        x, weight, bias, Geometry(even, strides, dilations, groups), epilogue if residual is None else "none"
+    )
+    return restore_view(out if residual is None else EPILOGUES[epilogue](out + residual), data_format)
 
 
 def _register_convolution(op_types: str, rank: int, **traits: Any) -> None:
@@ -99,8 +102,7 @@ def _register_convolution(op_types: str, rank: int, **traits: Any) -> None:
         data_format: str = "NCHW" if rank == 2 else "NCDHW",
     ) -> Tensor:
         x, even, dilations, _ = even_padding(x, weight, strides, paddings, dilations, padding_algorithm, data_format)
-        out = convolution(x, weight, None, strides, even, dilations, False, [0] * rank, groups)
-        return restore_view(out, data_format)
+        return restore_view(convolve(x, weight, None, Geometry(even, strides, dilations, groups)), data_format)
 
 
 _register_convolution("conv2d depthwise_conv2d", 2, layout="prefers")
@@ -122,11 +124,9 @@ def conv_grad(
     wanted: Sequence[bool],
 ) -> tuple[Tensor | None, Tensor | None]:
     x, even, dilations, uneven = even_padding(x, weight, strides, paddings, dilations, padding_algorithm, data_format)
-    d_x, d_weight, _ = convolution_backward(
-        *(channels_first_view(d_output, data_format), x, weight, None),
-        *(strides, even, dilations, False, [0] * len(even), groups, [*wanted, False]),
-    )
-    if not wanted[0]:
+    geometry = Geometry(even, strides, dilations, groups)
+    d_x, d_weight = convolution_gradients(channels_first_view(d_output, data_format), x, weight, geometry, wanted)
+    if d_x is None or not wanted[0]:
         return None, d_weight
     return restore_view(functional.pad(d_x, torch_padding(uneven, -1)) if uneven else d_x, data_format), d_weight
 

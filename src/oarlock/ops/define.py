@@ -26,6 +26,7 @@ from oarlock.ops import tape
 K = TypeVar("K", bound=Kernel)
 
 _CONTEXT = frozenset({"body", "device", "wanted"})
+_SHAPE = ".shape"
 _SLOT = re.compile(r"(?P<private>_?)(?P<name>[\w@.-]+)(?P<marks>[*?~]*)(=(?P<overwrites>\w+))?")
 
 
@@ -67,7 +68,10 @@ def op(signature: str, shape: Kernel | None, *, grad: bool = True, **traits: Any
 
 
 def fused(signature: str, **traits: Any) -> Callable[[Kernel], OpDef]:
-    """Defines an operator that only passes make. It is not registered, so no program can name it."""
+    """Defines an operator that only passes make. It is not registered, so no program can name it.
+
+    Of an input written `X.shape`, the kernel receives only the shape.
+    """
     return functools.partial(describe, signature, **traits)
 
 
@@ -124,6 +128,9 @@ def _slots(text: str) -> tuple[Slot, ...]:
     slots = []
     for match in _SLOT.finditer(text):
         name, marks = match["name"], match["marks"]
+        if name.endswith(_SHAPE):
+            slots.append(Slot(name.removesuffix(_SHAPE), differentiable=False, shape_only=True))
+            continue
         differentiable = not (match["private"] or name.endswith(LOD) or "~" in marks)
         slots.append(Slot(name, "*" in marks, "?" in marks, differentiable, bool(match["private"]) or "." in name))
     return tuple(slots)

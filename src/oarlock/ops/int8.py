@@ -8,6 +8,7 @@ from torch.nn import functional
 from oarlock.ir.attributes import Ints, Long
 from oarlock.ir.schema import lookup
 from oarlock.kernels import int8
+from oarlock.kernels.convolution import Geometry
 from oarlock.kernels.gemm import EPILOGUES
 from oarlock.kernels.int8 import Grid, Weights
 from oarlock.kernels.layout import channels_first_view, restore_view
@@ -83,7 +84,9 @@ def int8_conv(
     if padding_algorithm != "EXPLICIT" or len(paddings) != 2:
         padding, dilations = padding_and_dilations(x.shape[2:], window, strides, paddings, dilations, padding_algorithm)
         x, paddings = functional.pad(x, torch_padding(padding), value=grid.zero), (0, 0)
-    out = weights.convolve(x, grid, (paddings, strides, dilations, groups), residual, residual_grid, epilogue, out_grid)
+    out = weights.convolve(
+        x, grid, Geometry(paddings, strides, dilations, groups), residual, residual_grid, epilogue, out_grid
+    )
     return restore_view(out, data_format)
 
 

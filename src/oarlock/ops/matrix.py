@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 
 from oarlock.ir.types import Spec
-from oarlock.kernels.gemm import gemm
-from oarlock.kernels.low_precision import batched_product
+from oarlock.kernels.gemm import batched_gemm, gemm
 from oarlock.kernels.totals import Factors, Total
 from oarlock.ops.broadcast import broadcast_shapes
 from oarlock.ops.define import fused, gradient, op
@@ -116,7 +115,7 @@ def _operands(x: Tensor, y: Tensor, transpose_x: bool, transpose_y: bool) -> tup
 
 def _product(a: Tensor, b: Tensor) -> Tensor:
     if b.dim() > 2:
-        return batched_product(a, b)
+        return batched_gemm(a, b)
     return gemm(a.flatten(0, -2), b).view(*a.shape[:-1], b.shape[1])
 
 

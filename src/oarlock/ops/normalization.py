@@ -1,4 +1,4 @@
-"""Normalization."""
+"""Normalization within a sample."""
 
 import math
 from collections.abc import Sequence
@@ -8,114 +8,25 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from oarlock.ir.schema import TensorAttr
 from oarlock.ir.types import Spec
-from oarlock.kernels.layout import channels_first_view, laid_out_like, packed, restore_view
-from oarlock.kernels.statistics import channel_moments, normalization_gradients
-from oarlock.kernels.tensors import scalar
+from oarlock.kernels.layout import channels_first_view, restore_view
 from oarlock.ops.define import gradient, op
 from oarlock.ops.shapes import agree, normal_axis, product, replaced, require, require_rank
 from oarlock.ops.windows import split_shape
 
 aten = torch.ops.aten
 Gradients = Sequence[Tensor | None]
-_UNCHANGED_STATISTICS = {"MeanOut": "Mean", "VarianceOut": "Variance"}
 
 
-def _require_channels(channels: int, *parameters: Spec | None) -> None:
+def require_channels(channels: int, *parameters: Spec | None) -> None:
     for each in filter(None, parameters):
         expected = product(each.shape)
         require(agree(channels, expected), f"the input has {channels} channels, but the parameters have {expected}")
 
 
-def _batch_norm_shape(x: Spec, scale: Spec, *others: Spec, data_layout: str, **_: Any) -> tuple[Spec, ...]:
-    require_rank(x, 2, 3, 4, 5)
-    _require_channels(split_shape(x, data_layout)[1], scale, *others)
-    return scale, scale, scale, scale, x
-
-
-@op(
-    "batch_norm sync_batch_norm: X Scale Bias Mean~ Variance~ -> MeanOut~ VarianceOut~ SavedMean~ SavedVariance~ Y",
-    _batch_norm_shape,
-    lod="X",
-    layout="keeps",
-    precision="widest",
-    float32_slots=("Scale", "Bias", "Mean", "Variance", "MeanOut", "VarianceOut", "SavedMean", "SavedVariance"),
-    tensor_attrs={"momentum": TensorAttr("MomentumTensor")},
-    identities=lambda attrs: _UNCHANGED_STATISTICS if attrs["is_test"] or attrs["use_global_stats"] else {},
-    fixed_attrs={"fuse_with_relu": False, "trainable_statistics": False},
-    own_attrs=("normalizes_one",),
-)
-def batch_norm(
-    x: Tensor,
-    scale: Tensor,
-    bias: Tensor,
-    mean: Tensor,
-    variance: Tensor,
-    *,
-    momentum: float = 0.9,
-    epsilon: float = 1e-5,
-    is_test: bool = False,
-    use_global_stats: bool = False,
-    data_layout: str = "NCHW",
-    normalizes_one: bool = False,
-    wanted: Sequence[bool],
-) -> tuple[Tensor | None, ...]:
-    """The running variance is the biased one, and SavedVariance holds 1 / sqrt(variance + epsilon)."""
-    x = packed(channels_first_view(x, data_layout))
-    if not (x.shape[1],) == scale.shape == bias.shape == mean.shape == variance.shape:
-        raise ValueError("the parameters must have one value for each channel")  # ATen would read past their ends
-    if is_test or use_global_stats:
-        used_mean, used_variance = mean, variance
-        running = [each.clone() if is_wanted else None for each, is_wanted in zip((mean, variance), wanted)]
-        saved_mean = mean.clone() if wanted[2] else None
-    elif x.numel() == x.shape[1] and not normalizes_one:
-        # Fluid lets a single value for each channel through unchanged, which v2 does not.
-        saved = torch.zeros_like(mean), torch.zeros_like(mean)
-        return mean.clone(), variance.clone(), *saved, restore_view(x.clone(), data_layout)
-    else:
-        used_mean, used_variance = channel_moments(x)
-        running, saved_mean = (
-            [mean.lerp(used_mean, 1 - momentum), variance.lerp(used_variance, 1 - momentum)],
-            used_mean,
-        )
-    y = torch.native_batch_norm(x, scale, bias, used_mean, used_variance, False, 0, epsilon)[0]
-    inverse_std = (used_variance + scalar(epsilon, variance)).rsqrt_() if wanted[3] else None
-    return *running, saved_mean, inverse_std, restore_view(y, data_layout)
-
-
-@gradient("batch_norm", "sync_batch_norm")
-def batch_norm_grad(
-    x: Tensor,
-    scale: Tensor,
-    mean: Tensor,
-    variance: Tensor,
-    saved_mean: Tensor,
-    saved_variance: Tensor,
-    d_y: Tensor,
-    *,
-    epsilon: float,
-    is_test: bool,
-    use_global_stats: bool,
-    data_layout: str,
-    normalizes_one: bool = False,
-    wanted: Sequence[bool],
-) -> Gradients:
-    x, training = packed(channels_first_view(x, data_layout)), not (is_test or use_global_stats)
-    if training and x.numel() == x.shape[1] and not normalizes_one:
-        return d_y.clone(), torch.zeros_like(scale), torch.zeros_like(scale)
-    d_y = laid_out_like(x, channels_first_view(d_y, data_layout))  # mixed layouts take ATen's slow path
-    if training:
-        d_x, d_scale, d_bias = normalization_gradients(d_y, x, scale, saved_mean, saved_variance, epsilon, wanted)
-    else:
-        backward = aten.native_batch_norm_backward.default
-        d_x, d_scale, d_bias = backward(d_y, x, scale, mean, variance, None, None, False, epsilon, wanted)
-    return None if d_x is None else restore_view(d_x, data_layout), d_scale, d_bias
-
-
 def _layer_norm_shape(x: Spec, *parameters: Spec | None, begin_norm_axis: int, **_: Any) -> tuple[Spec, Spec, Spec]:
     axis = normal_axis(begin_norm_axis, x.rank)
-    _require_channels(product(x.shape[axis:]), *parameters)
+    require_channels(product(x.shape[axis:]), *parameters)
     statistic = x.reshaped(product(x.shape[:axis]))
     return statistic, statistic, x
 
@@ -159,7 +70,7 @@ def layer_norm_grad(
 
 def _group_norm_shape(x: Spec, *parameters: Spec | None, groups: int, data_layout: str, **_: Any) -> tuple[Spec, ...]:
     batch, channels, _sizes = split_shape(x, data_layout)
-    _require_channels(channels, *parameters)
+    require_channels(channels, *parameters)
     require(
         groups > 0 and (channels < 0 or channels % groups == 0), f"{groups} groups do not divide {channels} channels"
     )
@@ -192,7 +103,7 @@ def group_norm(
 
 def _instance_norm_shape(x: Spec, *parameters: Spec | None, **_: Any) -> tuple[Spec, Spec, Spec]:
     require_rank(x, 2, 3, 4, 5)
-    _require_channels(x.shape[1], *parameters)
+    require_channels(x.shape[1], *parameters)
     statistic = x.reshaped(product(x.shape[:2]))
     return statistic, statistic, x
 

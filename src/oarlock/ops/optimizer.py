@@ -17,7 +17,7 @@ from torch import Tensor
 from oarlock.ir import schema
 from oarlock.ir.schema import TensorAttr
 from oarlock.ir.types import Spec
-from oarlock.kernels.adam import adam_update
+from oarlock.kernels.adam import adam_update, native_adam_step
 from oarlock.kernels.foreach import scale_all
 from oarlock.kernels.layout import laid_out_like, packed
 from oarlock.kernels.rows import SelectedRows
@@ -144,7 +144,10 @@ def adam(
 ) -> tuple[Tensors, ...]:
     """The last two attributes are oarlock's, and select another release's arithmetic; the defaults are 1.8's."""
     params, grads, means, squares = _conform(params, grads, means, squares)
-    count, numbers = len(params), _numbers(rates + powers1 + powers2)
+    scalars = rates + powers1 + powers2
+    if native_adam_step((params, grads, means, squares), scalars, beta1, beta2, epsilon, epsilon_after_correction):
+        return params, means, squares, powers1, powers2
+    count, numbers = len(params), _numbers(scalars)
     keys = list(zip(map(_dtype, params), numbers[:count], numbers[count:-count], numbers[-count:]))
     for key in (distinct := dict.fromkeys(keys)):
         members = [params, grads, means, squares]

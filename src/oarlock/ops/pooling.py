@@ -12,12 +12,11 @@ from torch.nn import functional
 from oarlock.ir.attributes import Ints
 from oarlock.ir.types import Spec, VarType
 from oarlock.kernels.layout import channels_first_view, restore_view
+from oarlock.kernels.max_pool import max_pool, max_pool_grad
 from oarlock.ops.define import gradient, op
 from oarlock.ops.shapes import normal_axis, replaced, require, require_rank
 from oarlock.ops.tape import pull_back
 from oarlock.ops.windows import join_shape, resolve_padding, split_shape, torch_padding, window_count
-
-aten = torch.ops.aten
 
 
 class Windows(NamedTuple):
@@ -78,8 +77,7 @@ def _padded(x: Tensor, windows: Windows, value: float) -> Tensor:
 
 
 def _max_pool(x: Tensor, windows: Windows) -> tuple[Tensor, Tensor]:
-    pool = aten.max_pool2d_with_indices if x.dim() == 4 else aten.max_pool3d_with_indices
-    return pool.default(_padded(x, windows, torch.finfo(x.dtype).min), windows.size, windows.strides, windows.even)
+    return max_pool(_padded(x, windows, torch.finfo(x.dtype).min), windows.size, windows.strides, windows.even)
 
 
 def _average_pool(x: Tensor, windows: Windows, exclusive: bool) -> Tensor:
@@ -150,9 +148,7 @@ def pool_grad(
         return restore_view(pull_back(lambda x: _adaptive_pool(x, ksize, pooling_type), x, d_out), data_format)
     windows = windows_of(x.shape[2:], ksize, strides, paddings, padding_algorithm, global_pooling, ceil_mode)
     if indices is not None:
-        spread = aten.max_pool2d_with_indices_backward if x.dim() == 4 else aten.max_pool3d_with_indices_backward
-        geometry = windows.size, windows.strides, windows.even, [1] * len(ksize), False
-        d_x = spread.default(d_out, _padded(x, windows, 0), *geometry, indices)
+        d_x = max_pool_grad(d_out, _padded(x, windows, 0), windows.size, windows.strides, windows.even, indices)
         if windows.beforehand:
             d_x = functional.pad(d_x, [-amount for amount in windows.beforehand])
     elif windows.cover(x):

@@ -12,6 +12,7 @@ from torch import Tensor
 from oarlock.ir.attributes import Ints, Longs
 from oarlock.ir.types import Spec, VarType
 from oarlock.kernels import seeded
+from oarlock.kernels.dropout import drop
 from oarlock.kernels.tensors import torch_dtype
 from oarlock.ops.creation import SHAPE_TENSORS, batch_like_shape, stated_shape, with_batch
 from oarlock.ops.define import gradient, op
@@ -160,12 +161,12 @@ def dropout(
         return x if factor == 1 else x * factor, torch.ones_like(x, dtype=torch.uint8) if wanted[1] else None, factor
     if fix_seed:
         factors = torch.empty_like(x).copy_(_fixed_mask(seed, x.numel(), dropout_prob).view(x.shape))
+        if upscale and kept:
+            factors /= kept
+        out = x * factors
     else:
-        factors = torch.empty_like(x).bernoulli_(kept)
-    mask = factors.to(torch.uint8) if wanted[1] else None
-    if upscale and kept:
-        factors /= kept
-    return x * factors, mask, factors
+        out, factors = drop(x, kept, 1 / kept if upscale and kept else 1)
+    return out, (factors != 0).to(torch.uint8) if wanted[1] else None, factors
 
 
 @gradient("dropout")

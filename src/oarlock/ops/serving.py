@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from oarlock.ir.attributes import Ints
+from oarlock.kernels.convolution import Geometry
 from oarlock.kernels.layout import restore_view
 from oarlock.kernels.packed import PackedFilter
 from oarlock.ops.convolution import even_padding
@@ -48,4 +49,5 @@ def conv_packed(
     epilogue: str = "none",
 ) -> Tensor:
     x, even, dilations, _ = even_padding(x, packed.weight, strides, paddings, dilations, padding_algorithm, data_format)
-    return restore_view(packed.convolve(x, bias, residual, (even, strides, dilations, groups), epilogue), data_format)
+    geometry = Geometry(even, strides, dilations, groups)
+    return restore_view(packed.convolve(x, bias, residual, geometry, epilogue), data_format)

@@ -8,6 +8,7 @@ from oarlock.transforms.dead_code import remove_dead_code
 from oarlock.transforms.defer import defer_products
 from oarlock.transforms.fold import fold_constants
 from oarlock.transforms.fuse import fuse
+from oarlock.transforms.fuse_training import fuse_training
 from oarlock.transforms.graph import Graph
 from oarlock.transforms.int8 import find_int8, use_int8
 from oarlock.transforms.isolate import isolate
@@ -40,6 +41,7 @@ TUNED: tuple[Pass, ...] = (
     choose_layout,
     recompute,
     share_tapes,
+    fuse_training,
     overlap_exchanges,
     batch_updates,
     isolate,  # last, because it depends on the final order

@@ -1,0 +1,83 @@
+// Products of small matrices with any strides, with a bias and an activation. The twin is in kernels/gemm.py.
+#include "activation.h"
+#include "tiles.h"
+
+namespace oarlock::matrix {
+
+constexpr Index BLOCK_DEPTH = 256, BLOCK_SIZE = 48 << 10;  // a block of the right matrix stays in the second cache
+
+struct Matrix {
+    const float* data;
+    Index row_stride, column_stride;
+
+    const float* at(Index row, Index column) const { return data + row * row_stride + column * column_stride; }
+};
+
+struct Product {
+    Matrix a, b;
+    float* out;
+    Index depth, width;
+    const float* bias;
+    bool relu, tanh;
+
+    void run(Range rows, Range columns, float* block) const {
+        if (rows.begin == rows.end || columns.begin >= columns.end) return;
+        Index deep = divide_up(depth, divide_up(depth, BLOCK_DEPTH)), wide = BLOCK_SIZE / deep / STRIP * STRIP;
+        for (Index column = columns.begin; column < columns.end; column += wide)
+            for (Index k = 0; k < depth; k += deep) {
+                Index length = std::min(deep, depth - k), count = std::min(wide, columns.end - column);
+                Strips right = pack(b.at(k, column), length, count, b.row_stride, b.column_stride, block);
+                Finish finish{k > 0, bias && k == 0 ? bias + column : nullptr, floor_for(relu && k + deep >= depth)};
+                auto next_row =
+                    spaced_rows(a.at(rows.begin, k), a.row_stride, out + rows.begin * width + column, width);
+                multiply(rows.end - rows.begin, next_row, {length, a.column_stride}, right, finish);
+            }
+        for (Index row = rows.begin; tanh && row < rows.end; ++row)
+            each_span(columns.end - columns.begin, [values = out + row * width + columns.begin](Span span)
+                                                       INLINED { span.store(values, exact_tanh(span.load(values))); });
+    }
+};
+
+// The last two axes, at a position among the others.
+Matrix matrix_of(Strided<const float> array, Index position) {
+    const float* data = array.data();
+    Index last = array.ndim() - 1;
+    for (Index axis = last - 2; axis >= 0; position /= array.shape(axis--))
+        data += position % array.shape(axis) * array.stride(axis);
+    return {data, array.stride(last - 1), array.shape(last) == 1 ? 1 : array.stride(last)};
+}
+
+void product(Strided<const float> a, Strided<const float> b, In bias, const char* epilogue_, Out out, int threads) {
+    std::string_view epilogue = epilogue_;
+    require(epilogue == "none" || epilogue == "relu" || epilogue == "tanh", "the epilogue",
+            "must be none, relu or tanh");
+    require(a.is_valid() && b.is_valid() && out.is_valid() && a.size() && b.size(), "a, b and out",
+            "must not be empty");
+    require(a.ndim() >= 2 && b.ndim() == a.ndim() && out.ndim() == a.ndim(), "a, b and out", "must have as many axes");
+    Index last = a.ndim() - 1, height = a.shape(last - 1), depth = a.shape(last), width = b.shape(last), count = 1;
+    for (Index axis = 0; axis < last - 1; count *= a.shape(axis++))
+        require(b.shape(axis) == a.shape(axis) && out.shape(axis) == a.shape(axis), "the batches", "must match");
+    require(Index(b.shape(last - 1)) == depth, "b", "must have a row for each column of a");
+    require(Index(out.shape(last - 1)) == height && Index(out.shape(last)) == width, "out", "has the wrong shape");
+    require(depth == 1 || a.stride(last) != 0, "a", "must not repeat a column");
+    const float* biases = numbers_of(bias, "bias", width, true);
+
+    threads = threads_for(count * height * depth * round_up(width, LANES) / LANES, threads);
+    Scratch blocks(threads, std::min(BLOCK_SIZE, packed_size(depth, width)));
+    in_team(threads, [&](Team team) {
+        Range matrices{0, count}, rows{0, height}, columns{0, width};
+        if (count >= team.size) matrices = team.share(count);
+        else if (height > width) rows = team.share(height);
+        else columns = team.share(width, LANES);
+        for (auto [at, end] = matrices; at < end; ++at) {
+            float* result = out.data() + at * height * width;
+            Product{matrix_of(a, at),   matrix_of(b, at),  result, depth, width, biases,
+                    epilogue == "relu", epilogue == "tanh"}
+                .run(rows, columns, blocks[team.member]);
+        }
+    });
+}
+
+const Export exports[] = {{"product", product}};
+
+}  // namespace oarlock::matrix

@@ -1,0 +1,244 @@
+// 3x3 convolution with stride 1 by Winograd's F(2x2, 3x3): 16 products for four outputs, in place of 36.
+// Its transforms only add, subtract and halve, so it rounds about as little as the direct sum does.
+#include "images.h"
+#include "tiles.h"
+
+namespace oarlock::winograd {
+
+constexpr Index POINTS = 16;
+
+// The transforms along one axis. `grow` and `filter_back` are the transposes of `shrink` and `filter`.
+using Two = std::array<Floats, 2>;
+using Three = std::array<Floats, 3>;
+using Four = std::array<Floats, 4>;
+constexpr auto input = [](Four d) INLINED { return Four{d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]}; };
+constexpr auto filter = [](Three g) INLINED {
+    return Four{g[0], (g[0] + g[2] + g[1]) * .5f, (g[0] + g[2] - g[1]) * .5f, g[2]};
+};
+constexpr auto shrink = [](Four m) INLINED { return Two{m[0] + m[1] + m[2], m[1] - m[2] - m[3]}; };
+constexpr auto grow = [](Two y) INLINED { return Four{y[0], y[0] + y[1], y[0] - y[1], -y[1]}; };
+constexpr auto filter_back = [](Four u) INLINED {
+    return Three{u[0] + (u[1] + u[2]) * .5f, (u[1] - u[2]) * .5f, u[3] + (u[1] + u[2]) * .5f};
+};
+
+// Applies a transform along both axes of a square, from read(y, x) to write(y, x, value).
+template <int FROM, int TO, class Transform, class Read, class Write>
+INLINE void both_ways(Transform transform, Read read, Write write) {
+    std::array<Floats, TO> rows[FROM];
+    std::array<Floats, FROM> line;
+    unrolled<FROM, 1>([&](int y, int) INLINED {
+        unrolled<FROM, 1>([&](int x, int) INLINED { line[x] = read(y, x); });
+        rows[y] = transform(line);
+    });
+    unrolled<TO, 1>([&](int x, int) INLINED {
+        unrolled<FROM, 1>([&](int y, int) INLINED { line[y] = rows[y][x]; });
+        auto column = transform(line);
+        unrolled<TO, 1>([&](int y, int) INLINED { write(y, x, column[y]); });
+    });
+}
+
+// Squares of 2x2 output pixels that lie side by side, and the row of `Points` that the first one has.
+struct Run {
+    Index image, y, x, count, row;
+};
+
+// The output's squares, in order.
+struct Squares {
+    Index down, across, count;
+
+    template <class T>
+    explicit Squares(Images<T> out)
+        : down(divide_up(out.height, 2)), across(divide_up(out.width, 2)), count(out.count * down * across) {}
+
+    template <class Body>
+    void each_run(Index first, Index number, Body body) const {
+        Run run{first / across / down, first / across % down * 2, first % across * 2, 0, 0};
+        for (; run.row < number; run.row += run.count, run.x = 0) {
+            run.count = std::min(across - run.x / 2, number - run.row);
+            body(run);
+            if ((run.y += 2) == 2 * down) run.y = 0, ++run.image;
+        }
+    }
+};
+
+// Transformed squares: a matrix for each point, with a row for each square. They are a constant distance apart, which
+// spares the transforms 16 addresses.
+struct Points {
+    static constexpr Index ROOM = 1 << 14, APART = ROOM + 5 * CACHE_LINE / 4, MOST_CHANNELS = 2048;
+    float* data;
+    Index stride;
+
+    static Index stride_for(Index channels) { return round_up(channels, LANES) + (channels < 64 ? 0 : CACHE_LINE / 4); }
+
+    // How many squares to transform before their products are taken.
+    static Index batch_for(Index channels, Index filters, Index most) {
+        require(std::max(channels, filters) <= MOST_CHANNELS, "the channels", "are too many");
+        return std::min(most, ROOM / stride_for(std::max(channels, filters)) / TALLEST * TALLEST);
+    }
+
+    Points(const Scratch& memory, Team team, Index channels)
+        : data(memory[team.member]), stride(stride_for(channels)) {}
+
+    float* operator[](Index point) const { return data + point * APART; }
+    INLINE static Span at(int y, int x) { return {(4 * y + x) * APART, LANES}; }
+};
+
+// Neighbouring patches share two of their four columns. `zeros` stands in for a row that is outside the image.
+void inputs_to_points(Images<const float> x, Pair padding, const float* zeros, Run run, Points points) {
+    const float* lines[4];
+    for (Index row = 0, y = run.y - padding[0]; row < 4; ++row, ++y)
+        lines[row] = x.holds(y, 0) ? x.pixel(run.image, y) : zeros;
+    each_span(x.channels, [&](Span span) INLINED {
+        auto column = [&](Index across) INLINED {
+            if (across < 0 || across >= x.width) return Four{};
+            Span place{span.at + across * x.channels, span.count};
+            return input({place.load(lines[0]), place.load(lines[1]), place.load(lines[2]), place.load(lines[3])});
+        };
+        Index across = run.x - padding[1];
+        Four first = column(across), second = column(across + 1);
+        float* to = points.data + run.row * points.stride + span.at;
+        for (Index left = run.count; left > 0; --left, to += points.stride) {
+            across += 2;
+            Four third = column(across), fourth = column(across + 1);
+            unrolled<4, 1>([&](int y, int) INLINED {
+                Four row = input({first[y], second[y], third[y], fourth[y]});
+                unrolled<4, 1>([&](int x, int) INLINED { Points::at(y, x).store(to, row[x]); });
+                first[y] = third[y], second[y] = fourth[y];
+            });
+        }
+    });
+}
+
+// Calls body(span, values, with_pixel) for each vector of each square. with_pixel(y, x, use) skips what is off the
+// edge.
+template <class T, class Body>
+INLINE void each_square(Images<T> out, Run run, Points points, Body body) {
+    Index line = out.width * out.channels;
+    bool tall = run.y + 1 < out.height;
+    each_span(out.channels, [&](Span span) INLINED {
+        T* corner = out.pixel(run.image, run.y, run.x);
+        float* values = points.data + run.row * points.stride + span.at;
+        for (Index across = run.x; across < run.x + 2 * run.count; across += 2) {
+            body(span, values, [&](int y, int x, auto use) INLINED {
+                if ((tall || !y) && (!x || across + 1 < out.width)) use(corner + y * line + x * out.channels);
+            });
+            corner += 2 * out.channels, values += points.stride;
+        }
+    });
+}
+
+void points_to_outputs(Points points, Run run, const float* bias, float floor, Images<float> out) {
+    each_square(out, run, points, [=](Span span, const float* values, auto with_pixel) INLINED {
+        Floats shift = bias ? span.load(bias) : Floats{};
+        auto read = [=](int y, int x) INLINED { return Points::at(y, x).load(values); };
+        both_ways<4, 2>(shrink, read, [&](int y, int x, Floats value) INLINED {
+            with_pixel(y, x, [&](float* pixel) INLINED { span.store(pixel, at_least(value + shift, floor)); });
+        });
+    });
+}
+
+void slopes_to_points(Images<const float> d_out, Run run, Points points) {
+    each_square(d_out, run, points, [=](Span span, float* values, auto with_pixel) INLINED {
+        auto read = [&](int y, int x) INLINED {
+            Floats value{};
+            with_pixel(y, x, [&](const float* pixel) INLINED { value = span.load(pixel); });
+            return value;
+        };
+        both_ways<2, 4>(grow, read, [=](int y, int x, Floats value) INLINED { Points::at(y, x).store(values, value); });
+    });
+}
+
+// For each point, the matrix from input to output channels, in strips.
+// `backward` turns the filters round, and swaps their channels with their number.
+void filters_to_points(Images<const float> w, bool backward, const Scratch& points, float* turned, Team team) {
+    Index depth = backward ? w.count : w.channels, width = backward ? w.channels : w.count;
+    for (auto [vector, end] = team.share(divide_up(width, LANES)); vector < end; ++vector) {
+        Index first = vector * LANES, count = std::min(LANES, width - first);
+        if (!backward) transpose(w.pixel(first), 9 * w.channels, count, 9 * w.channels, turned, LANES);
+        for (Index row = 0; row < depth; ++row) {
+            auto read = [&](int y, int x) INLINED {
+                if (backward) return Span{first, count}.load(w.pixel(row, 2 - y, 2 - x));
+                return Span{0, count}.load(turned + ((3 * y + x) * depth + row) * LANES);
+            };
+            both_ways<3, 4>(filter, read, [&](int y, int x, Floats value) INLINED {
+                Span{first % STRIP, LANES}.store(points[4 * y + x] + (first / STRIP * depth + row) * STRIP, value);
+            });
+        }
+    }
+}
+
+// With `backward`, x is the output's gradient and `out` the input's, and `padding` is still the forward one.
+void winograd(Strided<const float> x_, Strided<const float> w_, In bias_, bool relu, Pair padding, bool backward,
+              Strided<float> out_, int threads) {
+    auto x = images_of(x_, "x"), w = images_of(w_, "the filters");
+    auto out = images_of(out_, "out");
+    require(w.height == 3 && w.width == 3, "the filters", "must be 3x3");
+    require(x.channels == (backward ? w.count : w.channels) && out.channels == (backward ? w.channels : w.count),
+            "the filters", "must fit the channels");
+    if (backward) padding = {2 - padding[0], 2 - padding[1]};
+    Windows{{3, 3}, {1, 1}, padding}.check(x, out);
+    const float *bias = numbers_of(bias_, "bias", out.channels, true), floor = floor_for(relu);
+
+    Squares squares(out);
+    Index width = round_up(out.channels, LANES), batch = Points::batch_for(x.channels, out.channels, 48);
+    Scratch filters(POINTS, packed_size(x.channels, width)), turned(threads, 9 * x.channels * LANES);
+    Scratch input_room(threads, POINTS * Points::APART), product_room(threads, POINTS * Points::APART);
+    std::vector<float> zeros(x.width * x.channels);
+    in_team(threads, [&](Team team) {
+        filters_to_points(w, backward, filters, turned[team.member], team);
+        team.wait();
+        Points inputs(input_room, team, x.channels), products(product_room, team, out.channels);
+        for (auto [first, end] = team.share(squares.count); first < end; first += batch) {
+            Index count = std::min(batch, end - first);
+            squares.each_run(first, count, [&](Run run) { inputs_to_points(x, padding, zeros.data(), run, inputs); });
+            for (Index point = 0; point < POINTS; ++point) {
+                auto rows = spaced_rows(inputs[point], inputs.stride, products[point], products.stride);
+                multiply(count, rows, {x.channels}, {filters[point], width, STRIP, x.channels * STRIP}, {});
+            }
+            squares.each_run(first, count, [&](Run run) { points_to_outputs(products, run, bias, floor, out); });
+        }
+    });
+}
+
+void winograd_filter_grad(Strided<const float> x_, Strided<const float> d_out_, Pair padding, Strided<float> d_w_,
+                          int threads) {
+    auto x = images_of(x_, "x"), d_out = images_of(d_out_, "d_out");
+    auto d_w = images_of(d_w_, "d_w");
+    require(d_w.has_shape_of(Images<float>{nullptr, d_out.channels, x.channels, 3, 3}), "d_w", "has the wrong shape");
+    Windows{{3, 3}, {1, 1}, padding}.check(x, d_out);
+
+    Squares squares(d_out);
+    Index width = round_up(x.channels, LANES), batch = Points::batch_for(x.channels, d_w.count, 72);
+    Index line = POINTS * width + CACHE_LINE / 4;  // the sums for one filter
+    Scratch input_room(threads, POINTS * Points::APART), slope_room(threads, POINTS * Points::APART);
+    Partials partials(threads, d_w.count * line);
+    std::vector<float> zeros(x.width * x.channels);
+    in_team(threads, [&](Team team) {
+        float* sums = partials.zeroed(team);
+        Points inputs(input_room, team, x.channels), slopes(slope_room, team, d_w.count);
+        for (auto [first, end] = team.share(squares.count); first < end; first += batch) {
+            Index count = std::min(batch, end - first);
+            squares.each_run(first, count, [&](Run run) {
+                inputs_to_points(x, padding, zeros.data(), run, inputs);
+                slopes_to_points(d_out, run, slopes);
+            });
+            for (Index point = 0; point < POINTS; ++point) {
+                auto rows = spaced_rows(slopes[point], 1, sums + point * width, line);
+                multiply(d_w.count, rows, {count, slopes.stride}, {inputs[point], width, inputs.stride, STRIP}, {true});
+            }
+        }
+        auto [first, end] = team.share(d_w.count);
+        const float* totals = partials.total(team, {first * line, end * line});
+        for (Index index = first; index < end; ++index)
+            each_span(x.channels, [&](Span span) INLINED {
+                auto read = [&](int y, int x)
+                                INLINED { return span.load(totals + index * line + (4 * y + x) * width); };
+                both_ways<4, 3>(filter_back, read,
+                                [&](int y, int x, Floats value) INLINED { span.store(d_w.pixel(index, y, x), value); });
+            });
+    });
+}
+
+const Export exports[] = {{"winograd", winograd}, {"winograd_filter_grad", winograd_filter_grad}};
+
+}  // namespace oarlock::winograd

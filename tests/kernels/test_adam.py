@@ -1,0 +1,26 @@
+"""The native Adam step, against its twin."""
+
+import pytest
+import torch
+from native_sets import assert_twins_agree, native_calls, needs_native, on_each_set, seeded
+
+from oarlock.kernels.layout import channels_last
+from oarlock.ops.optimizer import adam
+
+pytestmark = [needs_native, on_each_set]
+SHAPES = [(1,), (0,), (300, 331), (5, 3, 2, 2), (16,), (70001,)]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("corrected", [False, True])
+def test_each_parameter_has_its_own_rate_and_step(instruction_set, threads, corrected):
+    def compute():
+        params = [channels_last(seeded(*shape)) for shape in SHAPES]
+        grads, means, squares = ([seeded(*shape, salt=salt) for shape in SHAPES] for salt in (1, 2, 3))
+        rates, *powers = ([torch.tensor([base ** (at + 1)]) for at in range(len(SHAPES))] for base in (0.5, 0.8, 0.9))
+        options = {"beta1": 0.8, "beta2": 0.9, "epsilon": 0.1, "epsilon_after_correction": corrected}
+        return adam(params, grads, rates, means, [each.abs() for each in squares], *powers, **options)
+
+    with native_calls(instruction_set, threads) as calls:
+        assert_twins_agree(instruction_set, compute)
+    assert calls == ["adam"]
