@@ -12,13 +12,8 @@ from oarlock.paddle import fluid
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
-
-
-def pytest_collection_finish():
-    """The collector would otherwise go through torch and all the test cases again and again."""
-    gc.collect()
-    gc.freeze()
-    gc.set_threshold(20_000)
+# By default the collector goes through torch and all the test cases so often that it takes a tenth of the time.
+gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)
