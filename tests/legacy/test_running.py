@@ -7,6 +7,8 @@ import venv
 from pathlib import Path
 
 import pytest
+from google.protobuf import text_format
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 from oarlock.legacy.guess import guess_release
 
@@ -103,6 +105,26 @@ def test_the_alias_gives_the_modules_themselves(shell):
     assert done.stdout == "oarlock has no paddle.fluid.nothing\n1.8.5 8\n2.4.2\n", done.stderr
 
 
+def old_protoc_files():
+    """Two schemas, of which one imports the other, in both ways that old compilers spelled the bytes."""
+    point = """name: "point.proto" message_type {name: "Point" field {name: "x" number: 1 type: TYPE_INT32}}"""
+    shapes = """
+        name: "shapes.proto" dependency: "point.proto"
+        enum_type {name: "Kind" value {name: "FLAT" number: 0} value {name: "ROUND" number: 1}}
+        message_type {
+          name: "Shape"
+          field {name: "corner" number: 1 type: TYPE_MESSAGE type_name: ".Point"}
+          field {name: "kind" number: 2 type: TYPE_ENUM type_name: ".Kind"}
+        }
+    """
+    point, shapes = (text_format.Parse(each, FileDescriptorProto()).SerializeToString() for each in (point, shapes))
+    source = "from google.protobuf import descriptor as d\n{}\nd.FileDescriptor(serialized_pb={})\nd.Descriptor()\n"
+    return {
+        "point_pb2.py": source.format("", repr(point)),
+        "shapes_pb2.py": source.format("import point_pb2", f"_b({shapes.decode('latin-1')!a})"),
+    }
+
+
 def test_old_spellings_are_mended(shell):
     code = """
         from collections import Iterable, Sequence
@@ -115,6 +137,11 @@ def test_old_spellings_are_mended(shell):
         assert (np.int, np.float, np.zeros(1, np.bool).dtype) == (int, float, bool) and strtobool("yes") and six.PY3
         assert Image.new("L", (4, 4)).resize((2, 2), Image.ANTIALIAS).size == (2, 2) and time.clock() > 0
         assert np.fromstring(b"ab", "uint8").tolist() == [97, 98] and yaml.load("rate: 0.5") == {"rate": 0.5}
+        pair = np.uint16([1, 4])
+        assert pair.tostring() == pair.tobytes() and pair.ptp() == 3 and pair.newbyteorder().tolist() == [256, 1024]
+        assert np.in1d([[1], [2]], pair).tolist() == [True, False] and np.asfarray(pair).dtype == np.mat("1.0").dtype
+        from shapes_pb2 import ROUND, Shape
+        assert Shape(corner={"x": 200}, kind=ROUND).SerializeToString() == bytes([10, 3, 8, 200, 1, 16, 1])
         try:
             yaml.load("!!python/name:math.pi")
         except yaml.YAMLError:
@@ -125,7 +152,7 @@ def test_old_spellings_are_mended(shell):
         history[0] = loss
         print("%.1f %.1f" % (loss, np.array(loss)), float(np.array(tensor)), math.isnan(loss), history[0])
     """
-    done = shell(*RUN, "old.py", files={"old.py": code})
+    done = shell(*RUN, "old.py", files={"old.py": code, **old_protoc_files()})
     assert done.stdout == "safe\n0.5 0.5 0.5 False 0.5\n", done.stderr
 
 

@@ -3,15 +3,19 @@
 import collections
 import collections.abc
 import functools
+import gc
 import importlib.util
+import math
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
 from oarlock.errors import is_internal
+from oarlock.legacy import generated_protobuf
 
 
 def _restore(module: Any, **names: Any) -> None:
@@ -19,10 +23,38 @@ def _restore(module: Any, **names: Any) -> None:
         vars(module).setdefault(name, value)
 
 
+def _restore_methods(kind: type, **methods: Any) -> None:
+    """`setattr` refuses a built-in type, so this writes to its dictionary and then has Python drop what it cached."""
+    import ctypes
+
+    (members,) = gc.get_referents(vars(kind))
+    members.update({name: method for name, method in methods.items() if not callable(members.get(name))})
+    ctypes.pythonapi.PyType_Modified(ctypes.py_object(kind))
+
+
+_RENAMED_IN_NUMPY = {
+    "Inf": "inf", "Infinity": "inf", "infty": "inf", "PINF": "inf", "NaN": "nan", "NAN": "nan",
+    "float_": "float64", "complex_": "complex128", "string_": "bytes_", "unicode_": "str_", "bool8": "bool_",
+    "int0": "intp", "product": "prod", "cumproduct": "cumprod", "alltrue": "all", "sometrue": "any", "round_": "round",
+    "trapz": "trapezoid", "row_stack": "vstack", "mat": "asmatrix",
+}  # fmt: skip
+
+
 def _mend_numpy(numpy: Any) -> None:
     _restore(numpy, int=int, float=float, bool=bool, object=object, str=str, complex=complex, long=int, unicode=str)
-    _restore(numpy, Inf=numpy.inf, NaN=numpy.nan, float_=numpy.float64, string_=numpy.bytes_, unicode_=numpy.str_)
-    _restore(numpy, product=numpy.prod, alltrue=numpy.all, asscalar=lambda array: array.item())
+    _restore(numpy, asscalar=lambda array: array.item())
+    _restore(numpy, **{old: getattr(numpy, new) for old, new in _RENAMED_IN_NUMPY.items() if hasattr(numpy, new)})
+    _restore(numpy, NINF=-numpy.inf, math=math, warnings=warnings)
+    _restore(numpy, in1d=lambda *args, **keywords: numpy.isin(*args, **keywords).ravel())
+    _restore(
+        numpy, asfarray=lambda a, dtype=float: numpy.asarray(a, dtype if numpy.dtype(dtype).kind in "fc" else float)
+    )
+    _restore_methods(
+        numpy.ndarray,
+        tostring=numpy.ndarray.tobytes,
+        ptp=lambda array, *args, **keywords: numpy.ptp(array, *args, **keywords),
+        newbyteorder=lambda array, order="S": array.view(array.dtype.newbyteorder(order)),
+    )
     from_text = numpy.fromstring
 
     @functools.wraps(from_text)
@@ -163,6 +195,7 @@ class _MendingLoader:
 def install() -> None:
     if any(isinstance(finder, MendingFinder) for finder in sys.meta_path):
         return
+    generated_protobuf.install()
     sys.meta_path.insert(0, MendingFinder())
     for name, mend in _MENDS.items():
         if name in sys.modules:

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from oarlock.errors import UNSUPPORTED_ADVICE, OarlockError, UnsupportedNameError
+from oarlock.paddle._imported import HOMES
 
 _ROOT = "oarlock.paddle"
 
@@ -64,6 +65,8 @@ def _get_at_top(computed: Mapping[str, Callable[[], Any]], spread: Sequence[str]
 
 
 def _get(module: ModuleType, name: str) -> Any:
+    if home := HOMES.get((module.__name__.removeprefix(f"{_ROOT}."), name)):
+        return getattr(load(home), name)
     close = difflib.get_close_matches(name, vars(module), n=1, cutoff=0.85) if not name.startswith("__") else []
     advice = f"Did you mean '{close[0]}'? {UNSUPPORTED_ADVICE}" if close else UNSUPPORTED_ADVICE
     raise UnsupportedNameError(f"oarlock has no {module.__name__.removeprefix('oarlock.')}.{name}", advice)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from oarlock.ir.types import dtype_name as convert_dtype
 from oarlock.ir.variable import Variable
 from oarlock.paddle.batch import batch
 from oarlock.paddle.fluid._places import CUDAPlace, Place
-from oarlock.paddle.fluid.framework import cpu_places, cuda_places
+from oarlock.paddle.fluid.framework import cpu_places, cuda_places, in_dygraph_mode
 from oarlock.runtime.lod_tensor import LoDTensor
 
 Feed = dict[str, LoDTensor]
@@ -87,3 +87,28 @@ def _column(variable: Variable, items: list[Any]) -> LoDTensor:
     tensor = LoDTensor(lengths)
     tensor.set(array)
     return tensor
+
+
+def check_type(input: Any, input_name: str, expected_type: Any, op_name: str, extra_message: str = "") -> None:
+    """For users' own layers. As in Paddle, this and the other checks pass everything in dygraph mode."""
+    if not (in_dygraph_mode() or isinstance(input, expected_type)):
+        kinds = expected_type if isinstance(expected_type, tuple) else (expected_type,)
+        _refuse(op_name, input_name, [kind.__name__ for kind in kinds], type(input).__name__, extra_message)
+
+
+def check_dtype(input_dtype: Any, input_name: str, expected_dtype: Any, op_name: str, extra_message: str = "") -> None:
+    if not (in_dygraph_mode() or convert_dtype(input_dtype) in expected_dtype):
+        names = [expected_dtype] if isinstance(expected_dtype, str) else expected_dtype
+        _refuse(op_name, input_name, names, convert_dtype(input_dtype), extra_message)
+
+
+def check_variable_and_dtype(
+    input: Any, input_name: str, expected_dtype: Any, op_name: str, extra_message: str = ""
+) -> None:
+    check_type(input, input_name, Variable, op_name, extra_message)
+    check_dtype(input.dtype, input_name, expected_dtype, op_name, extra_message)
+
+
+def _refuse(layer: str, argument: str, expected: Iterable[str], came: str, advice: str) -> NoReturn:
+    message = f"{layer}: {argument} must be {' or '.join(expected)}, but got {came}"
+    raise ArgumentTypeError(message, *([advice] if advice else []))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from oarlock import settings
-from oarlock.errors import ArgumentTypeError, FeedError, RunError
+from oarlock.errors import ArgumentError, ArgumentTypeError, FeedError, RunError
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
@@ -15,6 +15,7 @@ from oarlock.paddle.fluid._read_ops import with_batches
 from oarlock.paddle.fluid.compiler import CompiledProgram
 from oarlock.runtime.executor import execute
 from oarlock.runtime.fetches import as_array, as_lod_tensor
+from oarlock.runtime.lod_tensor import LoDTensor
 from oarlock.runtime.parallel import Feed, join, split_feed
 from oarlock.runtime.scope import Scope, global_scope, scope_guard
 
@@ -123,6 +124,23 @@ def _pruned(program: Program, fed: tuple[str, ...], targets: tuple[str | Operato
     if key not in program.compiled:
         program.compiled[key] = program._prune_with_input(fed, targets)
     return program.compiled[key]
+
+
+def as_numpy(tensor: Any) -> Any:
+    """A copy of a LoDTensor, or of each in a list. None for one that has no value."""
+    if isinstance(tensor, list):
+        return list(map(as_numpy, tensor))
+    if not isinstance(tensor, LoDTensor):
+        raise ArgumentTypeError(f"as_numpy takes a LoDTensor or a list of them, but got {type(tensor).__name__}")
+    return None if tensor.cell.value is None else as_array(tensor.cell)
+
+
+def _fetch_var(name: str, scope: Scope | None = None, return_numpy: bool = True) -> Any:
+    """A persistable's value. Without `return_numpy` it is the scope's own tensor, whose `set` changes it."""
+    if (variable := (scope or global_scope()).find_var(name)) is None:
+        advice = "It must be persistable, and the program that sets it must have run."
+        raise ArgumentError(f"the scope has no variable {name!r}", advice)
+    return as_numpy(variable.get_tensor()) if return_numpy else variable.get_tensor()
 
 
 def memory_optimize(

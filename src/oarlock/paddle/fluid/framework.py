@@ -61,6 +61,11 @@ def _dygraph_tracer() -> Any:
     return current_builder() if in_dygraph_mode() else None
 
 
+def _current_expected_place() -> Any:
+    """The place of dygraph mode, or None outside it."""
+    return getattr(_dygraph_tracer(), "_expected_place", None)
+
+
 def _dygraph_guard(tracer: Any) -> contextlib.AbstractContextManager[None]:
     """With None, layers build programs inside the block even if dygraph mode is on around it."""
     return using_builder(tracer or STATIC)

@@ -6,7 +6,7 @@ from typing import Any
 from oarlock.errors import ArgumentTypeError
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layer_helper import LayerHelperBase
+from oarlock.paddle.fluid.layer_helper_base import LayerHelperBase
 
 
 class LayerObjectHelper(LayerHelperBase):

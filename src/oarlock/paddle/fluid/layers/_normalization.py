@@ -8,7 +8,8 @@ from oarlock.ir.dispatch import call, current_builder, dialect
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid._generations import older_order
 from oarlock.paddle.fluid.initializer import Constant
-from oarlock.paddle.fluid.layer_helper import LayerHelper, LayerHelperBase
+from oarlock.paddle.fluid.layer_helper import LayerHelper
+from oarlock.paddle.fluid.layer_helper_base import LayerHelperBase
 from oarlock.paddle.fluid.layers._common import Create, apply, channel_count, choice, without_gradient
 from oarlock.paddle.fluid.param_attr import ParamAttr
 

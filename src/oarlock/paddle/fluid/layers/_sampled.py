@@ -9,7 +9,8 @@ import numpy as np
 from oarlock.errors import ArgumentError
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.initializer import NumpyArrayInitializer
-from oarlock.paddle.fluid.layer_helper import LayerHelper, LayerHelperBase
+from oarlock.paddle.fluid.layer_helper import LayerHelper
+from oarlock.paddle.fluid.layer_helper_base import LayerHelperBase
 from oarlock.paddle.fluid.layers._common import Create, choice, without_gradient
 
 __all__ = ["hsigmoid", "nce"]

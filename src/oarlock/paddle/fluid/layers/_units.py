@@ -4,7 +4,8 @@ from typing import Any
 
 from oarlock.errors import warn
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layer_helper import LayerHelper, LayerHelperBase
+from oarlock.paddle.fluid.layer_helper import LayerHelper
+from oarlock.paddle.fluid.layer_helper_base import LayerHelperBase
 from oarlock.paddle.fluid.layers._common import Create, channel_count, choice
 from oarlock.paddle.fluid.layers._dense import fc
 from oarlock.paddle.fluid.layers.tensor import concat

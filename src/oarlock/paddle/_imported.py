@@ -1,0 +1,85 @@
+"""Names that a module of `fluid` had only because it imported them, or kept them elsewhere than oarlock does.
+
+Programs rely on these all the same, as in `fluid.io.Parameter` and `fluid.layers.Variable`.
+"""
+
+# By module: the modules that it took names from, each with those names. "" is `fluid` itself.
+_TAKEN = {
+    "": {"incubate": "data_generator fleet"},
+    "backward": {"": "framework unique_name"},
+    "clip": {"": "framework"},
+    "compiler": {"": "framework"},
+    "dygraph": {"": "framework"},
+    "dygraph.base": {"": "framework", "wrapped_decorator": "wrap_decorator"},
+    "dygraph.layers": {"": "framework"},
+    "dygraph.nn": {
+        "": "ParamAttr Variable in_dygraph_mode unique_name",
+        "dygraph": "layers",
+        "framework": "Parameter",
+        "initializer": "Constant Normal NumpyArrayInitializer",
+        "layers": "utils",
+    },
+    "dygraph.parallel": {"": "framework", "dygraph": "layers no_grad to_variable", "layers": "collective"},
+    "executor": {"": "compiler"},
+    "framework": {
+        "": "ComplexVariable get_flags load_op_library set_flags",
+        "wrapped_decorator": "wrap_decorator",
+    },
+    "initializer": {"": "framework unique_name"},
+    "io": {
+        "": "CompiledProgram Executor Program Variable default_main_program default_startup_program global_scope "
+        "layers program_guard reader unique_name",
+        "dataloader.dataset": "Dataset",
+        "framework": "Parameter",
+    },
+    "layers": {"": "Variable unique_name", "layer_helper": "LayerHelper"},
+    "layers.control_flow": {
+        "": "Program unique_name",
+        "layers": "assign cast fill_constant",
+        "layers.utils": "assert_same_structure map_structure",
+    },
+    "layers.detection": {"": "Variable", "layer_helper": "LayerHelper", "layers": "roi_perspective_transform"},
+    "layers.io": {"": "DataFeeder default_startup_program global_scope"},
+    "layers.learning_rate_scheduler": {"": "name_scope unique_name"},
+    "layers.loss": {
+        "layers": "bpr_loss center_loss edit_distance hsigmoid nce npair_loss sampled_softmax_with_cross_entropy "
+        "teacher_student_sigmoid_loss warpctc"
+    },
+    "layers.nn": {
+        "": "ParamAttr Variable default_main_program in_dygraph_mode unique_name",
+        "initializer": "Constant Normal NumpyArrayInitializer",
+        "layer_helper": "LayerHelper",
+        "layers": "cast gather_tree tensor_array_to_tensor utils",
+    },
+    "layers.ops": {"layers": "cumsum"},
+    "layers.rnn": {"layers.utils": "assert_same_structure flatten is_sequence map_structure pack_sequence_as"},
+    "layers.tensor": {"layers": "arange diag eye full full_like kron linspace trace tril triu utils"},
+    "layers.utils": {"": "Variable"},
+    "metrics": {"": "layers unique_name"},
+    "optimizer": {
+        "": "Program default_main_program default_startup_program framework layers name_scope program_guard "
+        "unique_name",
+        "backward": "append_backward",
+        "clip": "append_gradient_clip_ops error_clip_callback",
+        "dygraph": "no_grad",
+        "dygraph.learning_rate_scheduler": "LearningRateDecay",
+        "initializer": "Constant",
+        "layer_helper": "LayerHelper",
+        "regularizer": "append_regularization_ops",
+    },
+    "param_attr": {"initializer": "Constant Xavier"},
+    "regularizer": {"": "framework"},
+}
+
+
+def _in_fluid(module: str) -> str:
+    return f"fluid.{module}".rstrip(".")
+
+
+# {(module, name): the module that has it}, both below `paddle`
+HOMES = {
+    (_in_fluid(module), name): _in_fluid(home)
+    for module, taken in _TAKEN.items()
+    for home, names in taken.items()
+    for name in names.split()
+}

@@ -1,0 +1,95 @@
+"""What libraries built on Paddle reach for beneath its public names."""
+
+import importlib
+import logging
+import struct
+
+import numpy as np
+import pytest
+
+from oarlock.errors import ArgumentError, ArgumentTypeError, RunError
+from oarlock.paddle import fluid
+from oarlock.paddle._imported import HOMES
+
+L = fluid.layers
+
+
+def started():
+    executor = fluid.Executor(fluid.CPUPlace())
+    executor.run(fluid.default_startup_program())
+    return executor
+
+
+def test_a_module_has_the_names_that_it_imported_in_paddle():
+    for module, name in HOMES:
+        assert hasattr(importlib.import_module(f"oarlock.paddle.{module}"), name), (module, name)
+    assert fluid.io.Parameter is fluid.framework.Parameter and L.tensor.linspace is L.linspace
+    assert fluid.core_avx.VarDesc is fluid.core.VarDesc and not hasattr(L, "Program")
+
+
+def test_weights_are_read_and_set_by_name():
+    out = L.create_parameter([2], "float32", "w", default_initializer=fluid.initializer.Constant(3)) * 2
+    executor, fetch = started(), fluid.executor._fetch_var
+    copy = fetch("w")
+    fetch("w", return_numpy=False).set(np.float32([1, 2]), fluid.CPUPlace())
+    assert copy.tolist() == [3, 3] and executor.run(fetch_list=[out])[0].tolist() == [2, 4]
+    assert fluid.executor.as_numpy([fluid.LoDTensor()]) == [None]
+    with pytest.raises(ArgumentError, match="no variable 'w'"):
+        fetch("w", fluid.Scope())
+
+
+def test_a_patch_to_the_helpers_base_reaches_every_layer(monkeypatch):
+    base, shapes = fluid.layer_helper_base.LayerHelperBase, []
+    create = base.create_parameter
+
+    def noting(self, attr, shape, *args, **keywords):
+        shapes.append(list(shape))
+        return create(self, attr, shape, *args, **keywords)
+
+    monkeypatch.setattr(base, "create_parameter", noting)
+    L.fc(fluid.data("x", [-1, 3]), 2)
+    assert shapes == [[3, 2], [2]]
+
+
+def test_a_program_reads_saved_files_itself(tmp_path):
+    from oarlock.paddle.fluid.proto import framework_pb2 as pb
+
+    out = L.fc(fluid.data("x", [-1, 3]), 2, param_attr="w", bias_attr=False)
+    fluid.io.save_inference_model(str(tmp_path), ["x"], [out], started())
+    data = (tmp_path / "w").read_bytes()
+    header = pb.VarType.TensorDesc.FromString(data[20 : 20 + struct.unpack_from("i", data, 16)[0]])
+    assert (header.data_type, header.dims) == (pb.VarType.FP32, [3, 2]) and pb.VarType.FP32 == 5
+    ops = pb.ProgramDesc.FromString((tmp_path / "__model__").read_bytes()).blocks[0].ops
+    assert ops[1].type == "mul" and {attr.name: attr.type for attr in ops[1].attrs}["x_num_col_dims"] == pb.INT
+
+
+def test_the_checks_for_a_users_own_layer():
+    check, x = fluid.data_feeder.check_variable_and_dtype, fluid.data("x", [1], "int64")
+    check(x, "ids", ["int32", "int64"], "mine")
+    with pytest.raises(ArgumentTypeError, match="mine: x must be float32 or float64, but got int64"):
+        check(x, "x", ["float32", "float64"], "mine")
+    with pytest.raises(TypeError, match="mine: x must be Variable, but got list"):
+        check([1], "x", ["int64"], "mine")
+    with fluid.dygraph.guard(fluid.CPUPlace()):
+        check(np.ones(1), "x", ["int64"], "mine")
+        assert fluid.framework._current_expected_place() == fluid.CPUPlace()
+
+
+def test_a_logger_of_its_own(capsys):
+    logger = fluid.log_helper.get_logger("of its own", logging.INFO, "<%(message)s>")
+    logger.debug("no")
+    logger.info("yes")
+    assert capsys.readouterr().err == "<yes>\n"
+
+
+def test_a_tree_sampler_draws_distinct_negatives_evenly():
+    x = fluid.data("x", [-1, 1], "int64")
+    nodes, _, _ = fluid.contrib.layers.tdm_sampler(x, [3], [5], 1, "paths", "nodes", output_list=False, seed=1)
+    executor, feed = started(), {"x": np.zeros((400, 1), "int64")}
+    with pytest.raises(RunError, match="has the tree been loaded"):
+        executor.run(feed=feed, fetch_list=[nodes])
+    for name, rows in (("paths", [[2]]), ("nodes", [[1], [2], [3], [4], [5]])):
+        fluid.global_scope().find_var(name).get_tensor().set(np.int32(rows), fluid.CPUPlace())
+    (drawn,) = executor.run(feed=feed, fetch_list=[nodes])
+    assert (drawn[:, 0] == 2).all() and all(len(set(row)) == 4 for row in drawn)
+    np.testing.assert_allclose(np.bincount(drawn.ravel()), [0, 300, 400, 300, 300, 300], atol=35)
