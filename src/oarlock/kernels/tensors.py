@@ -70,7 +70,7 @@ def check_ids(ids: Tensor, count: int, noun: str, ignored: int | None = None) ->
         raise ValueError(f"each {noun} must be an integer, but got {DTYPE_NAMES[_VAR_TYPES[ids.dtype]]}")
     if not ids.numel():
         return False
-    low, high = map(int, torch.aminmax(ids))
+    low, high = (each.item() for each in torch.aminmax(ids))
     if low < 0 or high >= count:
         wrong = [found for found in ids[(ids < 0) | (ids >= count)].unique().tolist() if found != ignored]
         if wrong:

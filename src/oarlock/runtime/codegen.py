@@ -5,9 +5,10 @@ import keyword
 import linecache
 import math
 import re
+import types
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -26,6 +27,11 @@ class Code(NamedTuple):
     nodes: dict[int, Node]  # by line number
     names: dict[Value, str]
     bodies: list["Code"]
+
+    def calling(self, others: Mapping[int, Any]) -> Callable[..., list[Any]]:
+        """The same function, with other things in place of the kernels and bodies that have these ids."""
+        namespace = {name: others.get(id(value), value) for name, value in self.function.__globals__.items()}
+        return types.FunctionType(self.function.__code__, namespace, argdefs=self.function.__defaults__)
 
 
 def generate(graph: Graph, arguments: Sequence[Value], results: Sequence[Value]) -> Code:

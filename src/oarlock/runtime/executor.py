@@ -22,6 +22,8 @@ def execute(
     variables = program.global_block().vars
     names = known_names(variables, feed)
     plan = plan_for(program, names, fetch_names, device, optimize)
+    if plan.replayer and (fetched := plan.replayer.run(feed, scope)) is not None:
+        return fetched
     return plan.run([as_feed(variables[name], feed[name], plan.device) for name in names], scope)
 
 

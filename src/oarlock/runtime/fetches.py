@@ -1,8 +1,10 @@
 """What a run hands back. Each result is a copy, so the user may keep it and change it."""
 
+import functools
 from typing import Any, SupportsIndex
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from oarlock.errors import RunError, UnsupportedError
@@ -37,6 +39,19 @@ class OneNumber(np.ndarray):
         return repr(self.view(np.ndarray))
 
 
+class Fresh(Cell):
+    """A result that is an array already, and that nothing else holds."""
+
+    lod = ()
+
+    def __init__(self, array: np.ndarray) -> None:
+        self.array = array
+
+    @functools.cached_property
+    def value(self) -> Tensor:  # type: ignore[override]
+        return torch.from_numpy(self.array)
+
+
 class LoDTensorArray(list[LoDTensor]):
     """A fetched tensor array."""
 
@@ -51,9 +66,12 @@ def _elements(cell: Cell) -> list[Cell]:
 
 
 def as_array(cell: Cell) -> Any:
-    if not isinstance(cell.value, Tensor):
+    if type(cell) is Fresh:
+        array = cell.array
+    elif isinstance(cell.value, Tensor):
+        array = to_numpy(cell.value)
+    else:
         return list(map(as_array, _elements(cell)))
-    array = to_numpy(cell.value)
     return array.view(OneNumber) if array.shape[-1:] in ((), (1,)) else array
 
 

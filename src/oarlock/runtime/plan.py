@@ -1,5 +1,6 @@
 """A program compiled for one choice of feeds and fetches."""
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -21,6 +22,7 @@ from oarlock.runtime.failure import explain
 from oarlock.runtime.interrupts import Hold
 from oarlock.runtime.lod_tensor import Cell
 from oarlock.runtime.prepared import Preparation
+from oarlock.runtime.replay import Replayer, may_replay
 from oarlock.runtime.scope import Scope
 from oarlock.transforms.graph import Graph
 from oarlock.transforms.lower import lower
@@ -63,6 +65,12 @@ class Plan:
         self._function = backend.compile(self.code.function)
         self._filters = [at for at, name in enumerate(graph.state) if name in graph.channels_last]
         self._has_other_devices = torch.cuda.is_available()
+        self._is_default = optimize and backend.optimize and backend.name == "default"
+
+    @functools.cached_property
+    def replayer(self) -> Replayer | None:
+        suits = self._is_default and may_replay(self.graph)
+        return Replayer(self.block, self.graph, self.code, len(self._lods_in)) if suits else None
 
     def run(self, feeds: Sequence[Cell], scope: Scope) -> list[Cell]:
         """Returns the fetches, which may share memory with the feeds, the scope and each other."""

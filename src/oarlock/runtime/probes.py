@@ -5,7 +5,6 @@ import os
 import sys
 import threading
 import time
-import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -69,9 +68,7 @@ def watched_function(code: Code) -> Callable[..., Any]:
 
     others: dict[int, Any] = {id(node.definition.kernel): at_this_line for node in code.nodes.values()}
     others |= {id(body.function): watched_function(body) for body in code.bodies}
-    function = code.function
-    namespace = {name: others.get(id(value), value) for name, value in function.__globals__.items()}
-    return types.FunctionType(function.__code__, namespace, argdefs=function.__defaults__)
+    return code.calling(others)
 
 
 @dataclass

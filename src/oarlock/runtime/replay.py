@@ -1,0 +1,142 @@
+"""Runs a tiny training step as one native call, since calling its kernels would cost more than their arithmetic.
+
+A step is traced, on copies, the first time that its feeds have some shapes, and replayed from that very run on. So its
+results do not depend on how often it has run. Whatever a replay declines, the plan runs as usual, errors included.
+"""
+
+import logging
+import math
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from oarlock.ir.block import Block
+from oarlock.ir.types import VarType
+from oarlock.kernels.assembler import MOST_ELEMENTS, Assembler, Op, Unsuitable, runner
+from oarlock.kernels.tracing import traced
+from oarlock.runtime import probes
+from oarlock.runtime.codegen import Code
+from oarlock.runtime.feeds import as_feed
+from oarlock.runtime.fetches import Fresh
+from oarlock.runtime.lod_tensor import Cell
+from oarlock.runtime.replayed_updates import UPDATES
+from oarlock.runtime.scope import Scope
+from oarlock.transforms.graph import Graph
+
+_MOST_TRACES = 64  # for one plan
+_MOST_NODES = 100
+_CPU = torch.device("cpu")
+_FLOAT = np.dtype(np.float32)
+_value = operator.attrgetter("value")
+
+
+def may_replay(graph: Graph) -> bool:
+    """What can be told without a trace."""
+    updates = {node.type for node in graph.nodes if node.definition.updates}
+    specs = [value.spec for value in graph.state.values()]
+    return (
+        bool(updates)
+        and updates <= UPDATES.keys()
+        and (graph.device, graph.precision, graph.preparation) == ("cpu", None, None)
+        and len(graph.nodes) <= _MOST_NODES
+        and not any(node.body or node.definition.effect or node.definition.random for node in graph.nodes)
+        and graph.stores.keys() <= graph.state.keys()
+        and all(spec.dtype == VarType.FP32 for spec in specs)
+        and sum(math.prod(spec.shape) for spec in specs) <= MOST_ELEMENTS
+    )
+
+
+class _Trace(NamedTuple):
+    code: bytes
+    scratch: np.ndarray
+    shapes: list[tuple[int, ...]]  # of the fetches
+
+
+class Replayer:
+    def __init__(self, block: Block, graph: Graph, code: Code, lod_count: int) -> None:
+        self._graph, self._code, self._lod_count = graph, code, lod_count
+        self._variables = {name: block.var(name) for name in graph.feeds}
+        self._stored = [list(graph.state).index(name) for name in graph.stores]
+        self.traces: dict[tuple[Any, ...], _Trace | None] = {}  # by the feeds' shapes and dtypes
+        # The scope's tensors at the last run, and arrays that view them.
+        self._bound: tuple[list[Any], list[np.ndarray]] = [object()], []
+
+    def run(self, feed: Mapping[str, Any], scope: Scope) -> list[Cell] | None:
+        """The fetches, or None if it has done nothing."""
+        if probes.active or (replay := runner()) is None:
+            return None
+        arrays = []
+        key: list[Any] = []
+        for name in self._variables:
+            if type(array := feed[name]) is not np.ndarray and (array := self._as_array(name, array)) is None:
+                return None
+            arrays.append(array)
+            key += array.shape, array.dtype
+        cells: list[Any] = scope.find_all(self._graph.state)
+        tensors, state = self._bound
+        if not (all(cells) and all(map(operator.is_, map(_value, cells), tensors))):
+            if not all(map(_is_as_declared, cells, self._graph.state.values())):
+                return None
+            tensors = list(map(_value, cells))
+            self._bound = _, state = tensors, [tensor.numpy() for tensor in tensors]
+        trace = self.traces.get(tuple(key)) or self._first_trace(tuple(key), feed, tensors)
+        if trace is None:
+            return None
+        buffers, fetched = [trace.scratch, *state], []
+        for array in arrays:
+            buffers.append(np.ascontiguousarray(array, _FLOAT))
+        for shape in trace.shapes:
+            buffers.append(array := np.empty(shape, _FLOAT))
+            fetched.append(Fresh(array))
+        try:
+            return fetched if replay(trace.code, buffers) else None  # type: ignore[return-value]
+        finally:
+            for at in self._stored:
+                cells[at].store(tensors[at], ())
+
+    def _as_array(self, name: str, given: Any) -> np.ndarray | None:
+        cell: Any = as_feed(self._variables[name], given, _CPU)
+        return None if cell.lod or cell.value.dtype is torch.bfloat16 else cell.value.numpy()
+
+    def _first_trace(self, key: tuple[Any, ...], feed: Mapping[str, Any], state: Sequence[Tensor]) -> _Trace | None:
+        if key in self.traces or len(self.traces) >= _MOST_TRACES:
+            return None
+        feeds = [_value(as_feed(variable, feed[name], _CPU)) for name, variable in self._variables.items()]
+        try:
+            self.traces[key] = self._trace(feeds, state)
+        except Exception as error:  # if the program itself is at fault, the plan will say how
+            logging.getLogger("oarlock").debug("a step is not replayed: %r", error)
+            self.traces[key] = None
+        return self.traces[key]
+
+    def _trace(self, feeds: Sequence[Tensor], state: Sequence[Tensor]) -> _Trace:
+        if not all(0 < each.numel() <= MOST_ELEMENTS for each in (*feeds, *state)):
+            raise Unsuitable("a feed is large or empty")
+        assembler, count = Assembler(), len(self._graph.fetches)
+        state = [assembler.bind(each.clone(), is_writable=True) for each in state]
+        feeds = [assembler.bind(each.clone(memory_format=torch.contiguous_format), is_writable=False) for each in feeds]
+        updates = {id(node.definition.kernel): UPDATES[node.type] for node in self._graph.nodes if node.type in UPDATES}
+        with traced(assembler):
+            results = self._code.calling(updates)(*feeds, *state, *[()] * self._lod_count)
+        fetches, stores = results[:count], results[count : count + len(self._stored)]
+        if any(lod != () for lod in results[count + len(stores) :]):
+            raise Unsuitable("a result has a LoD")
+        copies = [assembler.bind(torch.empty(each.shape, dtype=torch.float32), is_writable=True) for each in fetches]
+        for target, result in zip([*copies, *(state[at] for at in self._stored)], [*fetches, *stores]):
+            if (result.shape, result.dtype) != (target.shape, target.dtype):
+                raise Unsuitable("a result is not of float32, or changes its shape")
+            if result is not target:
+                assembler.compute(Op.COPY, result, out=target)
+        return _Trace(*assembler.finish(), [tuple(each.shape) for each in fetches])
+
+
+def _is_as_declared(cell: Any, declared: Any) -> bool:
+    if cell is None or cell.lod or type(tensor := cell.value) is not Tensor:
+        return False
+    return (tensor.shape, tensor.dtype, tensor.device) == (declared.spec.shape, torch.float32, _CPU) and (
+        tensor.is_contiguous()
+    )
