@@ -66,13 +66,13 @@ void convolve(Strided<const float> x_, Strided<const float> w_, In bias, bool re
     Strips right = pack(w.data, layer.depth, w.count, 1, layer.depth, packed[0]);
     Padded padded(layer, threads);
     in_team(threads, [&](Team team) {
-        for (auto [image, end] = team.share(x.count); image < end; ++image) {
+        each_index(team.share(x.count), [&](Index image) {
             auto next_row = [&, from = padded.of(x, image, team), corner = layer.corners(),
                              pixel = Index(0)]() mutable {
                 return RowPair{from + corner(), out.pixel(image, 0, pixel++)};
             };
             multiply(out.area(), next_row, {layer.stretch, 1, w.height, layer.line}, right, finish);
-        }
+        });
     });
 }
 
@@ -87,7 +87,7 @@ void convolve_input_grad(Strided<const float> d_out_, Strided<const float> w_, P
     for (Index row = 0; row < w.height; ++row)
         rows.push_back(pack(w.pixel(0, row), w.count, layer.stretch, layer.depth, 1, packed[row]));
     in_team(threads, [&](Team team) {
-        for (auto [image, end] = team.share(d_x.count); image < end; ++image) {
+        each_index(team.share(d_x.count), [&](Index image) {
             float* sums = layer.is_padded() ? padded[team.member] : d_x.pixel(image);
             std::fill_n(sums, layer.padded_size, 0.f);
             for (Index row = 0; row < w.height; ++row) {
@@ -98,7 +98,7 @@ void convolve_input_grad(Strided<const float> d_out_, Strided<const float> w_, P
             }
             for (Index y = 0; layer.is_padded() && y < d_x.height; ++y)
                 std::copy_n(sums + layer.inset() + y * layer.line, d_x.width * d_x.channels, d_x.pixel(image, y));
-        }
+        });
     });
 }
 
@@ -113,7 +113,7 @@ void convolve_filter_grad(Strided<const float> x_, Strided<const float> d_out_, 
     Padded padded(layer, threads);
     in_team(threads, [&](Team team) {
         float* sums = partials.zeroed(team);
-        for (auto [image, end] = team.share(x.count); image < end; ++image) {
+        each_index(team.share(x.count), [&](Index image) {
             const float* from = padded.of(x, image, team);
             for (Index y = 0; y < layer.down; y += band) {
                 Index runs = std::min(band, layer.down - y);
@@ -127,7 +127,7 @@ void convolve_filter_grad(Strided<const float> x_, Strided<const float> d_out_, 
                 multiply(layer.depth, next_row, {layer.across, layer.step_across(), runs, layer.step_down()}, right,
                          {true});
             }
-        }
+        });
         auto [first, end] = team.share(layer.depth);
         const float* totals = partials.total(team, {first * width, end * width});
         transpose(totals + first * width, width, end - first, layer.filters, d_w.data + first, layer.depth);

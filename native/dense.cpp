@@ -29,6 +29,44 @@ void activation_grad(Strided<const float> out_, Strided<const float> d_out_, con
     for (Index at = 0; at < d_out.width; ++at) d_bias[at] = float(sums(0, at));
 }
 
+// Returns the largest number and the sum of the exponentials. None of those is taken below e^lowest.
+INLINE std::pair<float, float> softmax_row(const float* x, Index width, float lowest, float* out) {
+    auto larger = [](auto a, auto b) INLINED { return a > b ? a : b; };
+    Floats peaks = splat(NO_FLOOR), totals{};
+    each_span(width, [&](Span span) INLINED { peaks = larger(span.padded(span.load(x), NO_FLOOR), peaks); });
+    float peak = fold(peaks, larger);
+    auto power = [=](Span span) INLINED { return exp_in_range(clamp(span.load(x) - peak, lowest, 0.f)); };
+    each_span(width, [&](Span span) INLINED {
+        Floats value = span.padded(power(span), 0);
+        totals += value;
+        if (span.count == LANES) span.store(out, value);  // a part of a vector is slow to read back
+    });
+    float total = fold(totals, std::plus{});
+    each_span(width, [&](Span span)
+                         INLINED { span.store(out, (span.count == LANES ? span.load(out) : power(span)) / total); });
+    return {peak, total};
+}
+
+void softmax(In x_, float lowest, Out out_, int threads) {
+    auto x = rows_of(x_, "x");
+    auto out = rows_of(out_, "out", x.count, x.width);
+    parallel_for(x.count, x.count * x.width * 4, threads,
+                 [=](Index row) { softmax_row(x[row], x.width, lowest, out[row]); });
+}
+
+void softmax_grad(In out_, In d_out_, Out d_x_, int threads) {
+    auto out = rows_of(out_, "out"), d_out = rows_of(d_out_, "d_out", out.count, out.width);
+    auto d_x = rows_of(d_x_, "d_x", out.count, out.width);
+    parallel_for(out.count, out.count * out.width, threads, [=](Index row) {
+        Floats sums{};
+        each_span(out.width, [&](Span span) INLINED { sums += span.load(out[row]) * span.load(d_out[row]); });
+        float mean = fold(sums, std::plus{});
+        each_whole_span(out.width, [&](Span span) INLINED {
+            span.store(d_x[row], (span.load(d_out[row]) - mean) * span.load(out[row]));
+        });
+    });
+}
+
 bool are_classes(Array<const Index> labels, Index count, Index classes, Index ignored) {
     require(labels.is_valid() && Index(labels.size()) == count, "labels", "must have one for each row");
     return std::all_of(labels.data(), labels.data() + count,
@@ -44,16 +82,8 @@ bool softmax_loss(In logits_, Array<const Index> labels, Index ignored, float lo
     if (!are_classes(labels, logits.count, logits.width, ignored)) return false;
     parallel_for(logits.count, logits.count * logits.width * 8, threads, [&](Index row) {
         const float* x = logits[row];
-        float* out = softmax[row];
-        float peak = *std::max_element(x, x + logits.width);
-        each_span(logits.width, [=](Span span) INLINED {
-            Floats shifted = span.load(x) - peak;
-            span.store(out, shifted < -87.f ? Floats{} : exp_in_range(clamp(shifted, -87.f, 0.f)));
-        });
-        double total = 0;
-        for (Index at = 0; at < logits.width; ++at) total += out[at];
-        each_span(logits.width, [=](Span span) INLINED { span.store(out, span.load(out) / float(total)); });
-        *loss[row] = float(std::log(total)) - std::max(x[labels.data()[row]] - peak, lowest);
+        auto [peak, total] = softmax_row(x, logits.width, -87.f, softmax[row]);
+        *loss[row] = std::log(total) - std::max(x[labels.data()[row]] - peak, lowest);
     });
     return true;
 }
@@ -73,8 +103,8 @@ bool softmax_loss_grad(In softmax_, Array<const Index> labels, Index ignored, In
 }
 
 const Export exports[] = {
-    {"activation_grad", activation_grad},
-    {"softmax_loss", softmax_loss},
+    {"activation_grad", activation_grad},     {"softmax", softmax},
+    {"softmax_grad", softmax_grad},           {"softmax_loss", softmax_loss},
     {"softmax_loss_grad", softmax_loss_grad},
 };
 

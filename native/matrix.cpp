@@ -5,6 +5,7 @@
 namespace oarlock::matrix {
 
 constexpr Index BLOCK_DEPTH = 256, BLOCK_SIZE = 48 << 10;  // a block of the right matrix stays in the second cache
+constexpr Index BAND = 48;
 
 struct Matrix {
     const float* data;
@@ -13,6 +14,14 @@ struct Matrix {
     const float* at(Index row, Index column) const { return data + row * row_stride + column * column_stride; }
 };
 
+// The columns of a transposed matrix may lie a power of two apart, and so share a few cache sets. Then they are copied.
+Matrix band_of(Matrix a, Index height, Index depth, float* room) {
+    if (a.row_stride != 1 || a.column_stride % 64) return a;
+    for (Index k = 0; k < depth; ++k)
+        each_span(height, [&](Span span) INLINED { span.store(room + k * BAND, span.load(a.at(0, k))); });
+    return {room, 1, BAND};
+}
+
 struct Product {
     Matrix a, b;
     float* out;
@@ -20,7 +29,7 @@ struct Product {
     const float* bias;
     bool relu, tanh;
 
-    void run(Range rows, Range columns, float* block) const {
+    void run(Range rows, Range columns, float* block, float* band) const {
         if (rows.begin == rows.end || columns.begin >= columns.end) return;
         Index deep = divide_up(depth, divide_up(depth, BLOCK_DEPTH)), wide = BLOCK_SIZE / deep / STRIP * STRIP;
         for (Index column = columns.begin; column < columns.end; column += wide)
@@ -28,9 +37,12 @@ struct Product {
                 Index length = std::min(deep, depth - k), count = std::min(wide, columns.end - column);
                 Strips right = pack(b.at(k, column), length, count, b.row_stride, b.column_stride, block);
                 Finish finish{k > 0, bias && k == 0 ? bias + column : nullptr, floor_for(relu && k + deep >= depth)};
-                auto next_row =
-                    spaced_rows(a.at(rows.begin, k), a.row_stride, out + rows.begin * width + column, width);
-                multiply(rows.end - rows.begin, next_row, {length, a.column_stride}, right, finish);
+                for (Index row = rows.begin; row < rows.end; row += BAND) {
+                    Index height = std::min(BAND, rows.end - row);
+                    Matrix left = band_of({a.at(row, k), a.row_stride, a.column_stride}, height, length, band);
+                    auto next_row = spaced_rows(left.data, left.row_stride, out + row * width + column, width);
+                    multiply(height, next_row, {length, left.column_stride}, right, finish);
+                }
             }
         for (Index row = rows.begin; tanh && row < rows.end; ++row)
             each_span(columns.end - columns.begin, [values = out + row * width + columns.begin](Span span)
@@ -63,7 +75,8 @@ void product(Strided<const float> a, Strided<const float> b, In bias, const char
     const float* biases = numbers_of(bias, "bias", width, true);
 
     threads = threads_for(count * height * depth * round_up(width, LANES) / LANES, threads);
-    Scratch blocks(threads, std::min(BLOCK_SIZE, packed_size(depth, width)));
+    Scratch blocks(threads, std::min(BLOCK_SIZE, packed_size(depth, width))),
+        bands(threads, std::min(depth, BLOCK_DEPTH) * BAND);
     in_team(threads, [&](Team team) {
         Range matrices{0, count}, rows{0, height}, columns{0, width};
         if (count >= team.size) matrices = team.share(count);
@@ -73,7 +86,7 @@ void product(Strided<const float> a, Strided<const float> b, In bias, const char
             float* result = out.data() + at * height * width;
             Product{matrix_of(a, at),   matrix_of(b, at),  result, depth, width, biases,
                     epilogue == "relu", epilogue == "tanh"}
-                .run(rows, columns, blocks[team.member]);
+                .run(rows, columns, blocks[team.member], bands[team.member]);
         }
     });
 }

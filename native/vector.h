@@ -33,9 +33,19 @@ struct Span {
     INLINE Ints load(const std::int32_t* row) const { return read<Ints>(row); }
     INLINE void store(float* row, Floats value) const { write(row, value); }
     INLINE void store(std::int32_t* row, Ints value) const { write(row, value); }
+    INLINE Floats padded(Floats value, float filler) const {
+        return count == LANES ? value : inside() ? value : splat(filler);
+    }
     INLINE void add(float* row, Floats value) const { store(row, load(row) + value); }
 
 private:
+    INLINE Ints inside() const {
+        static constexpr std::int32_t POSITIONS[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+        Ints positions;
+        std::memcpy(&positions, POSITIONS, sizeof positions);
+        return positions < std::int32_t(count);
+    }
+
     template <class Vector, class T>
     INLINE Vector read(const T* row) const {
         Vector value{};
@@ -46,8 +56,7 @@ private:
 #if defined(__AVX512F__)
         return (Vector)_mm512_maskz_loadu_epi32(__mmask16((1 << count) - 1), row + at);
 #elif defined(__AVX2__) && VECTOR_BYTES == 32
-        Ints inside = Ints{0, 1, 2, 3, 4, 5, 6, 7} < std::int32_t(count);
-        return (Vector)_mm256_maskload_ps(reinterpret_cast<const float*>(row + at), (__m256i)inside);
+        return (Vector)_mm256_maskload_ps(reinterpret_cast<const float*>(row + at), (__m256i)inside());
 #else
         copy_part(&value, row + at);
         return value;
@@ -97,6 +106,19 @@ INLINE void unrolled(Body body) {
     for (int outer = 0; outer < OUTER; ++outer)
 #pragma GCC unroll 8
         for (int inner = 0; inner < INNER; ++inner) body(outer, inner);
+}
+
+// Combines the lanes pairwise. `combine` must take vectors of any width, and floats.
+template <int BYTES = VECTOR_BYTES, class Vector, class Combine>
+INLINE float fold(Vector x, Combine combine) {
+    if constexpr (BYTES == 8) {
+        return combine(float(x[0]), float(x[1]));
+    } else {
+        typedef float Half __attribute__((vector_size(BYTES / 2)));
+        Half halves[2];
+        std::memcpy(halves, &x, BYTES);
+        return fold<BYTES / 2>(combine(halves[0], halves[1]), combine);
+    }
 }
 
 INLINE Floats square_root(Floats x) {

@@ -4,7 +4,7 @@ import pytest
 import torch
 from native_sets import assert_twins_agree, needs_native, on_each_set, seeded
 
-from oarlock.kernels import native
+from oarlock.kernels import dense, native
 from oarlock.ops import loss
 from oarlock.ops.dense import dense_grad
 
@@ -41,3 +41,16 @@ def test_the_softmax_loss(instruction_set, width, scale, ignored):
 def test_a_wrong_label_is_named(instruction_set, wrong):
     with native.using(instruction_set), pytest.raises(ValueError, match=f"label {wrong} is out of range"):
         loss.softmax_with_cross_entropy(seeded(2, 3), torch.tensor([[0], [wrong]]), **HARD)
+
+
+@WIDTHS
+@pytest.mark.parametrize("scale", [1, 200])
+def test_softmax_and_its_floor(instruction_set, width, scale):
+    x, d_out = seeded(3, width, 4, scale=scale).mT, seeded(3, 4, width)
+    x[0, 0, 0], x[0, 1, -1], x[0, 2], x[0, 3, 0] = torch.nan, -torch.inf, -torch.inf, torch.inf
+
+    def compute():
+        out = dense.softmax(x[1:], -1, -64)
+        return out.log(), dense.softmax_grad(out, d_out[1:], -1), dense.softmax(x[0], 1, -64)
+
+    assert_twins_agree(instruction_set, compute)

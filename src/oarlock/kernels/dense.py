@@ -1,5 +1,7 @@
 """The small steps around a product. On a small matrix a call to ATen costs more than its arithmetic."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -28,6 +30,35 @@ def activation_grad(out: Tensor, d_out: Tensor, activation: str, axis: int) -> t
     d_bias = out.new_empty(out.shape[axis])
     native.call_strided("activation_grad", views[0], views[1], activation, views[2], d_bias)
     return d_x, d_bias
+
+
+def softmax(x: Tensor, axis: int, lowest: float) -> Tensor:
+    """No logit counts as further than `lowest` below the largest."""
+    if _is_along_rows(x, axis):
+        out = x.new_empty(x.shape)
+        native.call("softmax", _rows(x), lowest, _rows(out))
+        return out
+    out = torch.softmax(x, axis)
+    if out.numel() and out.amin().item() < math.exp(lowest):
+        return torch.maximum(out, out.amax(axis, keepdim=True) * math.exp(lowest))
+    return out
+
+
+def softmax_grad(out: Tensor, d_out: Tensor, axis: int) -> Tensor:
+    if _is_along_rows(out, axis, d_out) and out.shape == d_out.shape:
+        d_x = out.new_empty(out.shape)
+        native.call("softmax_grad", _rows(out), _rows(d_out), _rows(d_x))
+        return d_x
+    weighted = d_out * out
+    return torch.addcmul(weighted, out, weighted.sum(axis, keepdim=True), value=-1)
+
+
+def _is_along_rows(x: Tensor, axis: int, *others: Tensor) -> bool:
+    return native.hastens(x, *others) and x.dim() > 0 and axis in (-1, x.dim() - 1) and x.numel() > 0
+
+
+def _rows(x: Tensor) -> Tensor:
+    return x if x.dim() == 2 else x.reshape(-1, x.shape[-1])
 
 
 def _takes_labels(x: Tensor, label: Tensor, axis: int, *others: Tensor) -> bool:

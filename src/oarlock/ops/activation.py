@@ -1,6 +1,5 @@
 """Functions of each element. At a kink or a bound, the gradient is the one that Paddle gives."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from oarlock.ir.schema import TensorAttr
+from oarlock.kernels import dense
 from oarlock.kernels.rows import SelectedRows
 from oarlock.ops.define import K, gradient, on_rows, op
 from oarlock.ops.shapes import same
@@ -209,16 +209,12 @@ def prelu(x: Tensor, alpha: Tensor, *, mode: str = "all", data_format: str = "NC
 
 @op("softmax: X -> Out", same, lod="X")
 def softmax(x: Tensor, *, axis: int = -1) -> Tensor:
-    out = torch.softmax(x, axis)
-    if out.numel() and out.amin().item() < math.exp(LOWEST_LOGIT):
-        return torch.maximum(out, out.amax(axis, keepdim=True) * math.exp(LOWEST_LOGIT))
-    return out
+    return dense.softmax(x, axis, LOWEST_LOGIT)
 
 
 @gradient("softmax")
 def softmax_grad(out: Tensor, d_out: Tensor, *, axis: int) -> Tensor:
-    weighted = d_out * out
-    return torch.addcmul(weighted, out, weighted.sum(axis, keepdim=True), value=-1)
+    return dense.softmax_grad(out, d_out, axis)
 
 
 @op("log_softmax: X -> Out", same, lod="X")
