@@ -6,6 +6,7 @@ from oarlock.transforms.autocast import autocast
 from oarlock.transforms.batch_updates import batch_updates
 from oarlock.transforms.dead_code import remove_dead_code
 from oarlock.transforms.defer import defer_products
+from oarlock.transforms.distinct_ids import share_repeated_ids
 from oarlock.transforms.fold import fold_constants
 from oarlock.transforms.fuse import fuse
 from oarlock.transforms.fuse_training import fuse_training
@@ -34,6 +35,8 @@ TUNED: tuple[Pass, ...] = (
     remove_dead_code,
     use_int8,
     fuse,
+    remove_dead_code,
+    share_repeated_ids,
     defer_products,
     remove_dead_code,
     autocast,

@@ -1,0 +1,76 @@
+"""Where an embedding is only multiplied by weights, as it is before a recurrence, does so once for each distinct id."""
+
+from collections import defaultdict
+
+from oarlock.ops.distinct import distinct_ids, gather_repeats, repeat_rows
+from oarlock.ops.matrix import linear
+from oarlock.transforms.graph import Graph, Node, Value
+
+Users = defaultdict[Value, list[Node | None]]  # None stands for whatever comes after the graph
+
+
+def share_repeated_ids(graph: Graph) -> None:
+    users: Users = defaultdict(list)
+    for value in graph.results():
+        users[value].append(None)
+    for node in graph.nodes:
+        for value in (*node.reads(), *node.measures()):
+            users[value].append(node)
+    gradients = defaultdict(list)
+    for node in graph.nodes:
+        gradients[node.forward].append(node)
+
+    stored = graph.stored()
+    before: dict[Node, Node] = {}
+    after: dict[Node, Node] = {}
+    for lookup in graph.nodes:
+        if lookup.type not in ("lookup_table", "lookup_table_v2") or lookup.input("W") not in stored:
+            continue
+        (rows,) = lookup.writes()
+        products = [node for node in users[rows] if node and _is_projection(node, lookup, stored)]
+        leading = {node.attrs["x_num_col_dims"] for node in products}
+        backward = [node for node in products if node.type == "mul_grad"]
+        if len(products) != len(users[rows]) or len(leading) != 1 or not _leads_to(gradients[lookup], backward, users):
+            continue
+        ids = lookup.input("Ids")
+        distinct, places = Value(ids.name, ids.spec), Value(f"{ids.name}.places", ids.spec)
+        outputs: dict[str, list[Value | None]] = {"Out": [distinct], "Places": [places]}
+        before[lookup] = Node(distinct_ids, {"X": [ids]}, outputs, {"leading": leading.pop()}, lookup.source)
+        for node in (lookup, *gradients[lookup]):
+            node.substitute({ids: distinct})
+        for node in products:
+            whole = node.input("Out@GRAD") if node in backward else next(node.writes())
+            short = whole.twin()
+            if node in backward:
+                before[node] = Node(
+                    gather_repeats, {"X": [whole], "Places": [places]}, {"Out": [short]}, {}, node.source
+                )
+                node.substitute({whole: short})
+            else:
+                after[node] = Node(repeat_rows, {"X": [short], "Places": [places]}, node.outputs, {}, node.source)
+                node.outputs = {"Out": [short]}
+    graph.nodes = [each for node in graph.nodes for each in (before.get(node), node, after.get(node)) if each]
+
+
+def _is_projection(node: Node, lookup: Node, stored: set[Value]) -> bool:
+    """Whether it multiplies each row that was looked up by a weight, or is the gradient of that."""
+    if not (node.type in ("mul", "mul_grad") or node.definition is linear) or node.attrs["x_num_col_dims"] < 1:
+        return False
+    weight, table = node.input("Y"), lookup.input("W").spec
+    return weight in stored and weight.spec.rank == 2 and weight.spec.shape[:1] == table.shape[1:]
+
+
+def _leads_to(lookup_gradients: list[Node], backward: list[Node], users: Users) -> bool:
+    """Whether the products' gradients for the rows make up the lookup's, and go nowhere else."""
+    parts = [value for node in backward for value in node.outputs.get("X@GRAD", ()) if value]
+    if len(parts) > 1:
+        total = users[parts[0]][0]
+        if not (
+            total
+            and total.type == "sum"
+            and set(total.reads()) == set(parts)
+            and all(users[each] == [total] for each in parts)
+        ):
+            return False
+        parts = list(total.writes())
+    return [user for value in parts for user in users[value]] == lookup_gradients
