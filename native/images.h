@@ -35,7 +35,7 @@ Images<typename A::Scalar> images_of(const A& array, const char* name) {
     Index stride = 1;
     for (std::size_t axis : {1, 3, 2, 0}) {
         if (axis >= array.ndim()) continue;
-        require(array.shape(axis) == 1 || array.stride(axis) == stride, name, "must have its channels last");
+        require(array.shape(axis) == 1 || array.stride(axis) == stride, name, "must be channels-last");
         stride *= array.shape(axis);
     }
     auto size = [&](std::size_t axis) { return axis < array.ndim() ? Index(array.shape(axis)) : 1; };

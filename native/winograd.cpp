@@ -127,12 +127,16 @@ INLINE void each_square(Images<T> out, Run run, Points points, Body body) {
     });
 }
 
-void points_to_outputs(Points points, Run run, const float* bias, float floor, Images<float> out) {
+void points_to_outputs(Points points, Run run, const float* bias, const float* residual, float floor,
+                       Images<float> out) {
     each_square(out, run, points, [=](Span span, const float* values, auto with_pixel) INLINED {
         Floats shift = bias ? span.load(bias) : Floats{};
         auto read = [=](int y, int x) INLINED { return Points::at(y, x).load(values); };
         both_ways<4, 2>(shrink, read, [&](int y, int x, Floats value) INLINED {
-            with_pixel(y, x, [&](float* pixel) INLINED { span.store(pixel, at_least(value + shift, floor)); });
+            with_pixel(y, x, [&](float* pixel) INLINED {
+                Floats sum = value + shift;
+                span.store(pixel, at_least(residual ? sum + span.load(residual + (pixel - out.data)) : sum, floor));
+            });
         });
     });
 }
@@ -148,54 +152,66 @@ void slopes_to_points(Images<const float> d_out, Run run, Points points) {
     });
 }
 
-// For each point, the matrix from input to output channels, in strips.
-// `backward` turns the filters round, and swaps their channels with their number.
-void filters_to_points(Images<const float> w, bool backward, const Scratch& points, float* turned, Team team) {
-    Index depth = backward ? w.count : w.channels, width = backward ? w.channels : w.count;
-    for (auto [vector, end] = team.share(divide_up(width, LANES)); vector < end; ++vector) {
-        Index first = vector * LANES, count = std::min(LANES, width - first);
-        if (!backward) transpose(w.pixel(first), 9 * w.channels, count, 9 * w.channels, turned, LANES);
-        for (Index row = 0; row < depth; ++row) {
-            auto read = [&](int y, int x) INLINED {
-                if (backward) return Span{first, count}.load(w.pixel(row, 2 - y, 2 - x));
-                return Span{0, count}.load(turned + ((3 * y + x) * depth + row) * LANES);
-            };
-            both_ways<3, 4>(filter, read, [&](int y, int x, Floats value) INLINED {
-                Span{first % STRIP, LANES}.store(points[4 * y + x] + (first / STRIP * depth + row) * STRIP, value);
-            });
-        }
-    }
+template <class A>
+auto transformed_filters(const A& array, Index depth, Index width) {
+    auto points = rows_of(array, "the transformed filters", POINTS);
+    require(points.width >= packed_size(depth, width), "the transformed filters", "are too short");
+    return points;
 }
 
-// With `backward`, x is the output's gradient and `out` the input's, and `padding` is still the forward one.
-void winograd(Strided<const float> x_, Strided<const float> w_, In bias_, bool relu, Pair padding, bool backward,
-              Strided<float> out_, int threads) {
-    auto x = images_of(x_, "x"), w = images_of(w_, "the filters");
-    auto out = images_of(out_, "out");
+// For each point, the matrix from input to output channels, in strips.
+// `backward` gives the filters whose convolution is the input's gradient.
+void winograd_filters(Strided<const float> w_, bool backward, Out points_, int threads) {
+    auto w = images_of(w_, "the filters");
     require(w.height == 3 && w.width == 3, "the filters", "must be 3x3");
-    require(x.channels == (backward ? w.count : w.channels) && out.channels == (backward ? w.channels : w.count),
-            "the filters", "must fit the channels");
-    if (backward) padding = {2 - padding[0], 2 - padding[1]};
+    Index depth = backward ? w.count : w.channels, width = backward ? w.channels : w.count;
+    auto points = transformed_filters(points_, depth, width);
+    threads = threads_for(POINTS * depth * width, threads);
+    Scratch turned(threads, 9 * depth * LANES);
+    in_team(threads, [&](Team team) {
+        each_index(team.share(divide_up(width, LANES)), [=, own = turned[team.member]](Index vector) {
+            Index first = vector * LANES, count = std::min(LANES, width - first);
+            if (!backward) transpose(w.pixel(first), 9 * depth, count, 9 * depth, own, LANES);
+            for (Index row = 0; row < depth; ++row) {
+                auto read = [&](int y, int x) INLINED {
+                    if (backward) return Span{first, count}.load(w.pixel(row, 2 - y, 2 - x));
+                    return Span{0, count}.load(own + ((3 * y + x) * depth + row) * LANES);
+                };
+                both_ways<3, 4>(filter, read, [&](int y, int x, Floats value) INLINED {
+                    Span{first % STRIP, LANES}.store(points[4 * y + x] + (first / STRIP * depth + row) * STRIP, value);
+                });
+            }
+        });
+    });
+}
+
+void winograd(Strided<const float> x_, In filters_, In bias_, Strided<const float> residual_, bool relu, Pair padding,
+              Strided<float> out_, int threads) {
+    auto x = images_of(x_, "x");
+    auto out = images_of(out_, "out");
+    auto residual = images_like(out, residual_, "the residual", true);
+    auto filters = transformed_filters(filters_, x.channels, out.channels);
     Windows{{3, 3}, {1, 1}, padding}.check(x, out);
-    const float *bias = numbers_of(bias_, "bias", out.channels, true), floor = floor_for(relu);
+    const float* bias = numbers_of(bias_, "bias", out.channels, true);
 
     Squares squares(out);
-    Index width = round_up(out.channels, LANES), batch = Points::batch_for(x.channels, out.channels, 48);
-    Scratch filters(POINTS, packed_size(x.channels, width)), turned(threads, 9 * x.channels * LANES);
+    Index width = round_up(out.channels, LANES), most = Points::batch_for(x.channels, out.channels, 60);
     Scratch input_room(threads, POINTS * Points::APART), product_room(threads, POINTS * Points::APART);
     std::vector<float> zeros(x.width * x.channels);
     in_team(threads, [&](Team team) {
-        filters_to_points(w, backward, filters, turned[team.member], team);
-        team.wait();
         Points inputs(input_room, team, x.channels), products(product_room, team, out.channels);
-        for (auto [first, end] = team.share(squares.count); first < end; first += batch) {
-            Index count = std::min(batch, end - first);
+        Range own = team.share(squares.count);
+        for (Index first = own.begin, count; first < own.end; first += count) {
+            Index left = own.end - first;  // every batch reads all the filters, so none should be short
+            count = std::min(left, round_up(divide_up(left, divide_up(left, most)), TALLEST));
             squares.each_run(first, count, [&](Run run) { inputs_to_points(x, padding, zeros.data(), run, inputs); });
             for (Index point = 0; point < POINTS; ++point) {
                 auto rows = spaced_rows(inputs[point], inputs.stride, products[point], products.stride);
                 multiply(count, rows, {x.channels}, {filters[point], width, STRIP, x.channels * STRIP}, {});
             }
-            squares.each_run(first, count, [&](Run run) { points_to_outputs(products, run, bias, floor, out); });
+            squares.each_run(first, count, [&](Run run) {
+                points_to_outputs(products, run, bias, residual.data, floor_for(relu), out);
+            });
         }
     });
 }
@@ -239,6 +255,10 @@ void winograd_filter_grad(Strided<const float> x_, Strided<const float> d_out_, 
     });
 }
 
-const Export exports[] = {{"winograd", winograd}, {"winograd_filter_grad", winograd_filter_grad}};
+const Export exports[] = {
+    {"winograd_filters", winograd_filters},
+    {"winograd", winograd},
+    {"winograd_filter_grad", winograd_filter_grad},
+};
 
 }  // namespace oarlock::winograd

@@ -6,11 +6,13 @@ from native_sets import native_calls, needs_native, on_each_set, seeded
 
 from oarlock.kernels import native
 from oarlock.kernels.convolution import Geometry, convolution_gradients, convolve
+from oarlock.kernels.gemm import EPILOGUES
 from oarlock.kernels.layout import channels_last
+from oarlock.kernels.packed import PackedFilter
 
 pytestmark = [needs_native, on_each_set]
 DIRECT = ["convolve", "convolve_input_grad", "convolve_filter_grad"]
-WINOGRAD = ["winograd", "winograd", "winograd_filter_grad"]
+WINOGRAD = ["winograd_filters", "winograd"] * 2 + ["winograd_filter_grad"]
 # images, filters, padding, strides
 CASES = [
     ((6, 1, 14, 13), (20, 1, 5, 5), (0, 0), (1, 1), DIRECT),
@@ -45,13 +47,25 @@ def test_values_and_gradients(instruction_set, images, filters, padding, strides
         torch.testing.assert_close(each.double(), exact, rtol=0, atol=2e-6 * exact.abs().max())
 
 
+@pytest.mark.parametrize("epilogue", ["none", "relu", "tanh"])
+def test_serving_transforms_its_filters_once_for_images_of_any_size(instruction_set, epilogue):
+    weight, bias, geometry = seeded(21, 17, 3, 3, scale=0.1), seeded(21), Geometry((1, 1), (1, 1), (1, 1), 1)
+    packed = PackedFilter(weight)
+    with native_calls(instruction_set, 3) as calls:
+        for size in (3, 15, 32, 2):
+            x, residual = seeded(1, 17, size, size), seeded(1, 21, size, size)
+            exact = EPILOGUES[epilogue](convolve(x.double(), weight.double(), bias.double(), geometry) + residual)
+            torch.testing.assert_close(packed.convolve(x, bias, residual, geometry, epilogue), exact.float())
+    assert calls == ["winograd_filters", "winograd", "winograd"]
+
+
 def test_winograd_reads_only_an_outputs_own_window(instruction_set):
     """So a blank stays exactly zero, and no ReLU opens there by rounding."""
     x, geometry = channels_last(torch.zeros(1, 16, 16, 16)), Geometry((1, 1), (1, 1), (1, 1), 1)
     x[0, :, 4, 5], x[0, 0, 11, 10] = seeded(16), torch.nan
     with native_calls(instruction_set, 1) as calls:
         out = convolve(x, seeded(16, 16, 3, 3), None, geometry)
-    assert calls == ["winograd"]
+    assert calls == WINOGRAD[:2]
     assert out[0, :, 10:13, 9:12].isnan().all() and out[0, :, 3:6, 4:7].ne(0).all()
     assert out.ne(0).sum() == 2 * 9 * 16
 
@@ -61,5 +75,5 @@ def test_sizes_that_do_not_fit_are_refused(instruction_set):
     with native.using(instruction_set):
         with pytest.raises(ValueError, match="the output has the wrong size"):
             native.call_strided("convolve", x, weight, None, False, (1, 1), (0, 0), torch.empty_like(x))
-        with pytest.raises(ValueError, match="x must have its channels last"):
-            native.call_strided("winograd", x.contiguous(), weight, None, False, (1, 1), False, torch.empty_like(x))
+        with pytest.raises(ValueError, match="the filters must be channels-last"):
+            native.call_strided("winograd_filters", weight.contiguous(), False, torch.empty(16, 1))

@@ -7,9 +7,9 @@ from oarlock.kernels import adam, gemm, low_precision, native, packed
 
 def in_use() -> dict[str, str]:
     blas = "MKL" if torch.backends.mkl.is_available() else "torch's BLAS"
-    large, module = f"oneDNN or {blas}" if gemm._onednn_linear() else blas, native._module()
+    large, module = f"oneDNN or {blas}" if gemm._onednn_linear() else blas, native.in_use()
     return {
-        "native module": module.__name__.rpartition("_native_")[2] if module else "none, so ATen stands in",
+        "native module": module or "none, so ATen stands in",
         "matrix products": f"native if small, otherwise {large}" if module and native.has_wide_vectors() else large,
         "serving convolutions": "oneDNN, with packed filters" if packed._onednn() else "ATen",
         "Adam": "native" if module else "unfused" if adam._endless_step(torch.device("cpu")) is None else "fused",

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from oarlock.kernels import low_precision, native
+from oarlock.kernels import low_precision, native, winograd
 from oarlock.kernels.gemm import EPILOGUES
 from oarlock.kernels.layout import channels_last, new_images
 
-_WINOGRAD_CHANNELS = range(16, 1025)
 _FEWEST_PIXELS = 128  # for each thread, to repay rearranging the filters
 _LARGEST_DIRECT_FILTERS = 1 << 17  # in numbers; they must stay in the cache
 _FEWEST_DIRECT_FILTERS = 8
@@ -38,12 +37,12 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry,
     method, shape = _method(x, weight, bias, geometry)
     if method is None or (bias is not None and (bias.shape != shape[1:2] or not bias.is_contiguous())):
         return EPILOGUES[epilogue](low_precision.convolution(x, weight, bias, *geometry.for_aten()))
-    out, relu = new_images(x, *shape), epilogue == "relu"
-    operands = channels_last(x), channels_last(weight), bias, relu
+    relu = epilogue == "relu"
     if method == "winograd":
-        native.call_strided("winograd", *operands, geometry.padding, False, out)
+        out = winograd.convolve(x, winograd.transformed(weight), bias, None, relu, geometry.padding, shape)
     else:
-        native.call_strided("convolve", *operands, geometry.strides, geometry.padding, out)
+        out, window = new_images(x, *shape), (geometry.strides, geometry.padding)
+        native.call_strided("convolve", channels_last(x), channels_last(weight), bias, relu, *window, out)
     return out if relu else EPILOGUES[epilogue](out)
 
 
@@ -55,18 +54,16 @@ def convolution_gradients(
     if method is None or d_out.shape != shape:
         return low_precision.convolution_backward(d_out, x, weight, None, *geometry.for_aten(), [*wanted, False])[:2]
     d_out, d_x, d_weight = channels_last(d_out), None, None
+    if method == "winograd":
+        d_x = winograd.input_gradient(d_out, weight, geometry.padding, x.shape) if wanted[0] else None
+        return d_x, winograd.filter_gradient(x, d_out, geometry.padding) if wanted[1] else None
+    window = geometry.strides, geometry.padding
     if wanted[0]:
-        d_x, filters = new_images(x, *x.shape), channels_last(weight)
-        if method == "winograd":
-            native.call_strided("winograd", d_out, filters, None, False, geometry.padding, True, d_x)
-        else:
-            native.call_strided("convolve_input_grad", d_out, filters, geometry.strides, geometry.padding, d_x)
+        d_x = new_images(x, *x.shape)
+        native.call_strided("convolve_input_grad", d_out, channels_last(weight), *window, d_x)
     if wanted[1]:
-        d_weight, x = new_images(x, *weight.shape), channels_last(x)
-        if method == "winograd":
-            native.call_strided("winograd_filter_grad", x, d_out, geometry.padding, d_weight)
-        else:
-            native.call_strided("convolve_filter_grad", x, d_out, geometry.strides, geometry.padding, d_weight)
+        d_weight = new_images(x, *weight.shape)
+        native.call_strided("convolve_filter_grad", channels_last(x), d_out, *window, d_weight)
     return d_x, d_weight
 
 
@@ -85,8 +82,7 @@ def _method(x: Tensor, weight: Tensor, other: Tensor | None, geometry: Geometry)
         return None, ()
     if batch * height * width < _FEWEST_PIXELS * threads or height * width < 16:
         return None, ()
-    fits_winograd = weight.shape[2:] == (3, 3) and max(strides) == 1 and max(padding) <= 2
-    if fits_winograd and channels in _WINOGRAD_CHANNELS and filters in _WINOGRAD_CHANNELS:
+    if winograd.fits(weight.shape, strides, padding):
         return ("winograd" if batch * height * width >= threads * max(channels, filters) // 2 else None), shape
     shares_evenly = batch % threads == 0 or batch > 4 * threads  # each thread takes whole images
     direct = shares_evenly and filters >= _FEWEST_DIRECT_FILTERS and weight.numel() <= _LARGEST_DIRECT_FILTERS

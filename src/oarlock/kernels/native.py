@@ -41,6 +41,12 @@ def using(instruction_set: str | None) -> Iterator[None]:
         _chosen.pop()
 
 
+def in_use() -> str | None:
+    """The instruction set that calls go to."""
+    module = _module()
+    return module.__name__.rpartition("_native_")[2] if module else None
+
+
 def serves(*tensors: Tensor | None) -> bool:
     """Whether a native kernel can take these: float32, on the CPU, and not on torch's tape."""
     for x in tensors:

@@ -1,4 +1,6 @@
-"""Convolution for inference: filters in oneDNN's own layout, with the residual and the activation fused."""
+"""Convolution for inference: filters in oneDNN's own layout or transformed for Winograd's method, with
+the residual and the activation fused.
+"""
 
 import functools
 from typing import Any
@@ -6,10 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from oarlock.kernels import native, winograd
 from oarlock.kernels.convolution import Geometry
 from oarlock.kernels.gemm import EPILOGUES
 from oarlock.kernels.layout import channels_last
 from oarlock.kernels.low_precision import convolution
+
+_FEWEST_PIXELS = 48  # for each thread
 
 
 class PackedFilter:
@@ -17,6 +22,7 @@ class PackedFilter:
 
     def __init__(self, weight: Tensor) -> None:
         self.weight = channels_last(weight)
+        self._points: dict[str | None, Tensor] = {}  # by instruction set
 
     def convolve(
         self,
@@ -28,9 +34,16 @@ class PackedFilter:
     ) -> Tensor:
         """epilogue(conv(x) + bias + residual)."""
         weight, library = self.weight, _onednn()
-        if library is None or not _fits(x, weight, bias, geometry):
-            plain = weight.to_dense() if weight.is_mkldnn else weight
-            out = convolution(x, plain, bias, *geometry.for_aten())
+        fits = _fits(x, weight, bias, geometry)
+        if fits and _suits_winograd(x, weight, shape := geometry.output_shape(x, weight), residual, geometry):
+            if (chosen := native.in_use()) not in self._points:
+                self._points[chosen] = winograd.transformed(self._plain())
+            out = winograd.convolve(
+                x, self._points[chosen], bias, residual, epilogue == "relu", geometry.padding, shape
+            )
+            return out if epilogue == "relu" else EPILOGUES[epilogue](out)
+        if library is None or not fits:
+            out = convolution(x, self._plain(), bias, *geometry.for_aten())
             return EPILOGUES[epilogue](out if residual is None else out + residual)
 
         if not weight.is_mkldnn:
@@ -47,6 +60,25 @@ class PackedFilter:
             )
         out = library._convolution_pointwise.default(x, weight, bias, *geometry, "none", [], "")
         return EPILOGUES[epilogue](out + residual)
+
+    def _plain(self) -> Tensor:
+        return self.weight.to_dense() if self.weight.is_mkldnn else self.weight
+
+
+def _suits_winograd(
+    x: Tensor, weight: Tensor, shape: tuple[int, ...], residual: Tensor | None, geometry: Geometry
+) -> bool:
+    """Its filters are 16/9 as large, and with few pixels the time goes into reading them."""
+    padding, strides, dilations, groups = geometry
+    if not (groups == max(dilations) == 1 and min(padding) >= 0 and winograd.fits(weight.shape, strides, padding)):
+        return False
+    enough = shape[0] * shape[2] * shape[3] >= max(_FEWEST_PIXELS * torch.get_num_threads(), max(weight.shape) // 2)
+    return (
+        enough
+        and native.hastens(x, residual)
+        and native.has_wide_vectors()
+        and (residual is None or residual.shape == shape)
+    )
 
 
 def _fits(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry) -> bool:
