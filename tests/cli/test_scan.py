@@ -125,6 +125,8 @@ def test_notes_come_from_docstrings(scan, monkeypatch):
         ("import net", FLUID + "fluid.CUDAPlace(0)\nprint 1", "1.8", "oarlock run --python2 --device cpu train.py"),
         (FLUID + "xrange(2)", "fluid.CUDAPlace(0)", "1.8", "oarlock run --python2 train.py"),
         (FLUID + "six.iteritems(d)\nif six.PY2: unicode", "", "1.8", "oarlock run train.py"),
+        ("import net, six", FLUID + "d.iteritems()", "1.8", "oarlock run train.py"),
+        ("import net, six", FLUID + "print 1", "1.8", "oarlock run --python2 train.py"),
         (FLUID + "use_gpu = False\nif use_gpu: fluid.CUDAPlace(0)", "", "1.8", "oarlock run train.py"),
         (FLUID + "use_gpu = True\nif use_gpu: fluid.CUDAPlace(0)", "", "1.8", "oarlock run --device cpu train.py"),
     ],
@@ -132,6 +134,29 @@ def test_notes_come_from_docstrings(scan, monkeypatch):
 def test_the_generation_and_the_command(scan, script, module, generation, command):
     (found,) = scan({"my app/train.py": script + MAIN, "my app/net.py": module})["scripts"][-1:]
     assert (found["generation"], found["command"]) == (generation, f"cd 'my app' && {command}")
+
+
+@pytest.mark.parametrize(
+    ("script", "start", "command"),
+    [
+        ("demo/text/train.py", "", "cd demo/text && PYTHONPATH=../.. oarlock run train.py"),
+        ("demo/train.py", "sys.path.append('..')", "cd demo && oarlock run train.py"),
+        ("tools/train.py", "", "PYTHONPATH=. oarlock run tools/train.py"),
+        ("tools/train.py", "sys.path.append(top)", "oarlock run tools/train.py"),
+    ],
+)
+def test_a_script_finds_a_package_above_it(scan, script, start, command):
+    (found,) = scan({script: f"{start}\nimport lib.net{MAIN}", "lib/net.py": FLUID})["scripts"]
+    assert found["command"] == command
+
+
+def test_the_libraries_to_install(scan):
+    optional = "try: import no_such_2\nexcept ImportError: pass\ndef f(): import no_such_3\n"
+    script = f"import os, numpy, net, elsewhere\n{optional}{MAIN}"
+    files = {"train.py": script, "net.py": FLUID + "from no_such.a import b", "lib/elsewhere.py": "import no_such_4"}
+    report = scan(files)
+    assert (report["not_installed"], report["status"]) == ([{"module": "no_such", "file": "net.py", "line": 2}], 0)
+    assert "not installed (1)\n  no_such  net.py:2" in scan(text=[])
 
 
 def test_a_script_in_a_package_runs_as_a_module_and_inherits_what_its_imports_lack(scan):

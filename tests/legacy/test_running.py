@@ -128,7 +128,7 @@ def old_protoc_files():
 def test_old_spellings_are_mended(shell):
     code = """
         from collections import Iterable, Sequence
-        import math, time
+        import math, sys, time
         from distutils.util import strtobool
         import numpy as np, six, yaml
         from PIL import Image
@@ -140,6 +140,8 @@ def test_old_spellings_are_mended(shell):
         pair = np.uint16([1, 4])
         assert pair.tostring() == pair.tobytes() and pair.ptp() == 3 and pair.newbyteorder().tolist() == [256, 1024]
         assert np.in1d([[1], [2]], pair).tolist() == [True, False] and np.asfarray(pair).dtype == np.mat("1.0").dtype
+        assert np.reshape(pair, newshape=[2, 1]).shape == np.stack(each for each in [[1], [2]]).shape == (2, 1)
+        assert np.array([[1], [2, 3]]).tolist() == [[1], [2, 3]] and np.array([1], copy=False).sum() == 1
         from shapes_pb2 import ROUND, Shape
         assert Shape(corner={"x": 200}, kind=ROUND).SerializeToString() == bytes([10, 3, 8, 200, 1, 16, 1])
         try:
@@ -151,8 +153,13 @@ def test_old_spellings_are_mended(shell):
         history = np.zeros(2)
         history[0] = loss
         print("%.1f %.1f" % (loss, np.array(loss)), float(np.array(tensor)), math.isnan(loss), history[0])
+        sys.path.append("site-packages")
+        import on_paddle, plain
+        assert float(on_paddle.convert(loss)) == 0.5 and type(plain.convert(loss)) is np.ndarray
     """
-    done = shell(*RUN, "old.py", files={"old.py": code, **old_protoc_files()})
+    library = "import numpy as np\ndef convert(loss): return np.array(loss)\n"
+    installed = {"site-packages/plain.py": library, "site-packages/on_paddle.py": f"import paddle\n{library}"}
+    done = shell(*RUN, "old.py", files={"old.py": code, **installed, **old_protoc_files()})
     assert done.stdout == "safe\n0.5 0.5 0.5 False 0.5\n", done.stderr
 
 
@@ -168,7 +175,7 @@ def test_the_rows_of_a_column_are_numbers(shell):
         print(*("%.1f" % row for row in (*labels, *column)), int((column + 1)[1]))
         assert b"oarlock" not in pickle.dumps([labels, column]) and type(np.array([[1, 2]])) is np.ndarray
         print("%.1f" % np.exp([0]), int(np.random.randint(4, 5, size=1)), pickle.loads(pickle.dumps(np.sqrt))(4))
-        assert type(eval(compile("np.exp", "site-packages/library.py", "eval"))) is np.ufunc
+        assert type(eval(compile("np.exp", "site-packages/library.py", "eval"), {"np": np})) is np.ufunc
         float(column)
     """
     done = shell(*RUN, "old.py", files={"old.py": code})

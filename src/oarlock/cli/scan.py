@@ -49,6 +49,9 @@ def _text(report: Entry, everything: bool) -> str:
     }
     models = sorted(report["models"], key=lambda each: not (each["unsupported"] or each["problems"]))
     sections["Saved models"] = [_model(each, everything) for each in models]
+    sections["Libraries that are not installed"] = [
+        [f"{each['module']}  {_place(each)}"] for each in report["not_installed"]
+    ]
     sections["Not read"] = [[f"{each['file']}: {each['reason']}"] for each in report["unread"]]
     sections["Links out of the folder, not followed"] = [[each] for each in report["outward_links"]]
     sections["To run"] = list(map(_script, sorted(report["scripts"], key=_likeliest_first)))

@@ -7,6 +7,7 @@ from typing import Any
 
 from oarlock.legacy.scan.api import KINDS, Verdict
 from oarlock.legacy.scan.files import Listing
+from oarlock.legacy.scan.libraries import not_installed
 from oarlock.legacy.scan.saves import Saves
 from oarlock.legacy.scan.scripts import Script, scripts_among
 from oarlock.legacy.scan.sources import SourceFile, Unreadable, read_source
@@ -43,7 +44,7 @@ def scan(path: Path) -> dict[str, Any]:
             "blocked_by": sorted(lacking),
         }
 
-    names = _names(sources, root)
+    names, scripts = _names(sources, root), list(scripts_among(sources, root, is_file))
     is_blocked = any(each["blocks"] for each in names) or any(each.lacking or each.problems for each in saves.found)
     return {
         "path": str(path),
@@ -61,7 +62,11 @@ def scan(path: Path) -> dict[str, Any]:
             }
             for each in saves.found
         ],
-        "scripts": [described(script) for script in scripts_among(sources, root, is_file)],
+        "not_installed": [
+            {"module": module, "file": shown(file), "line": line}
+            for module, (file, line) in not_installed(scripts, sources).items()
+        ],
+        "scripts": list(map(described, scripts)),
         "unread": [{"file": shown(file), "reason": reason} for file, reason in sorted(listing.unread.items())],
         "outward_links": [shown(each) for each in listing.outward_links],
         "notebooks": notebooks,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from oarlock.legacy.scan.sources import SourceFile
 
 GENERATIONS = ("v1", "v2", "1.6", "1.8", "2.4")
+_RUN_FROM_ABOVE = ("tools", "scripts", "bin")
 
 
 class Script(NamedTuple):
@@ -21,7 +22,7 @@ class Script(NamedTuple):
 def scripts_among(sources: Sequence[SourceFile], root: Path, is_named: bool) -> Iterator[Script]:
     """A file that the user named is a script, whatever it looks like."""
     by_parts = {source.path.parts: source for source in sources}
-    imported = {source: list(dict.fromkeys(_imported(source, by_parts, root))) for source in sources}
+    imported = {source: dict(_imported(source, by_parts, root)) for source in sources}
     libraries = {each for found in imported.values() for each in found}
     for source in sources:
         looks_runnable = source.has_main or (source.does_work and source not in libraries)
@@ -31,11 +32,14 @@ def scripts_among(sources: Sequence[SourceFile], root: Path, is_named: bool) -> 
                 files += [module for module in imported[each] if module not in files]
             if generation := _generation(files):
                 flags = dict(_flags(files, generation))
-                yield Script(files, generation, flags, _command(source, list(flags), by_parts))
+                above = max(imported[source].values(), default=0)
+                yield Script(files, generation, flags, _command(source, list(flags), above, by_parts))
 
 
-def _imported(source: SourceFile, by_parts: dict[tuple[str, ...], SourceFile], root: Path) -> Iterator[SourceFile]:
-    """Scripts often put a folder above them on `sys.path`, so each of those is tried, the nearest first."""
+def _imported(
+    source: SourceFile, by_parts: dict[tuple[str, ...], SourceFile], root: Path
+) -> Iterator[tuple[SourceFile, int]]:
+    """Each with how many folders above the source it was found. Scripts often put one of those on `sys.path`."""
     here = source.path.parent.parts
     for level, name in sorted(source.imports):
         parts = tuple(filter(None, name.split(".")))
@@ -45,7 +49,7 @@ def _imported(source: SourceFile, by_parts: dict[tuple[str, ...], SourceFile], r
                 path for stem in stems if stem for path in ((*stem, "__init__.py"), (*stem[:-1], f"{stem[-1]}.py"))
             ]
             if found := [by_parts[path] for path in paths if by_parts.get(path, source) is not source]:
-                yield from found
+                yield from ((each, len(here) - depth) for each in found)
                 break
 
 
@@ -58,7 +62,10 @@ def _generation(files: list[SourceFile]) -> str | None:
 
 
 def _flags(files: list[SourceFile], generation: str) -> Iterator[tuple[str, tuple[Path, int | None]]]:
-    if old := next((each for each in files if each.python2_line), None):
+    # In a library that is written for both, a stray `xrange` is an oversight in code that nobody runs.
+    is_ported = any("six" in each.needs for each in files)
+    telling = [each for each in files if each is files[0] or not (is_ported and each.parses_in_python3)]
+    if old := next((each for each in telling if each.python2_line), None):
         yield "--python2", (old.path, old.python2_line)
     if generation == "2.4" != files[0].generation:  # `oarlock run` looks for that release in the script alone
         yield "--as 2.4", (next(each.path for each in files if each.generation), None)
@@ -68,15 +75,23 @@ def _flags(files: list[SourceFile], generation: str) -> Iterator[tuple[str, tupl
         yield "--device cpu", place
 
 
-def _command(source: SourceFile, flags: list[str], by_parts: dict[tuple[str, ...], SourceFile]) -> str:
-    """It starts in the script's own folder, where old scripts expect their data."""
-    folder, name = source.path.parent, source.path.name
+def _command(source: SourceFile, flags: list[str], above: int, by_parts: dict[tuple[str, ...], SourceFile]) -> str:
+    """It starts in the script's own folder, where old scripts expect their data, unless that is a project's tools.
+
+    The modules that it imports lie up to `above` folders higher.
+    """
+    folder, name, path = source.path.parent, source.path.name, ""
     target = shlex.quote(f"./{name}" if name.startswith("-") else name)
     if levels := max((level for level, _ in source.imports), default=0):
         while folder != folder.parent and (levels > 0 or (*folder.parts, "__init__.py") in by_parts):
             folder, levels = folder.parent, levels - 1
         target = f"-m {shlex.quote('.'.join(source.path.relative_to(folder).with_suffix('').parts))}"
+    elif above == 1 and folder.name in _RUN_FROM_ABOVE:
+        folder, target, path = folder.parent, shlex.quote(f"{folder.name}/{name}"), "."
+    else:
+        path = "/".join([".."] * above)
+    variable = f"PYTHONPATH={path} " if path and not source.extends_path else ""
     here = Path(os.path.realpath(os.curdir))
     shown = str(folder.relative_to(here) if folder.is_relative_to(here) else folder)
     change = "" if folder == here else f"cd {shlex.quote('./' * shown.startswith('-') + shown)} && "
-    return change + " ".join(["oarlock run", *flags, target])
+    return change + variable + " ".join(["oarlock run", *flags, target])

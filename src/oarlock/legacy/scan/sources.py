@@ -27,7 +27,10 @@ class SourceFile:
     generation: str | None  # None if it does not name Paddle
     findings: list[tuple[api.Verdict, Use]]
     imports: set[tuple[int, str]]
+    needs: dict[str, int]
+    extends_path: bool  # it changes `sys.path`
     python2_line: int | None  # the first that shows it
+    parses_in_python3: bool
     gpu_lines: dict[int, bool]
     prefers_gpu: bool  # it has a switch for the GPU that is on
     has_main: bool
@@ -54,7 +57,10 @@ def read_source(path: Path) -> SourceFile:
         generation,
         [(verdict, use) for use in uses.found for verdict in api.verdicts(use.name, use.is_module, uses.attributes)],
         uses.imports,
+        uses.needs,
+        b"sys.path" in source,
         python2_line or min(uses.python2_lines, default=None),
+        python2_line is None,
         uses.gpu_lines,
         _PREFERS_GPU.search(source) is not None,
         any(isinstance(each, ast.If) and "__main__" in ast.dump(each.test) for each in tree.body),

@@ -33,6 +33,7 @@ class Uses(ast.NodeVisitor):
         self.found: list[Use] = []
         self.attributes: set[str] = set()
         self.imports: set[tuple[int, str]] = set()  # of other modules than Paddle's, with the number of leading dots
+        self.needs: dict[str, int] = {}  # the top-level modules that it cannot start without, each with its line
         self.gpu_lines: dict[int, bool] = {}  # and whether each is under a condition
         self.python2_lines: list[int] = []  # what Python 3 parses but cannot run
 
@@ -89,6 +90,9 @@ class Uses(ast.NodeVisitor):
             self._use(module, line, is_module=True)
             return True
         self.imports.add((level, module))
+        is_optional = self._guarded or self._conditional or len(self._scope.maps) > 1
+        if not (level or is_optional):
+            self.needs.setdefault(module.partition(".")[0], line)
         self.python2_lines += [line] * (module in _PYTHON2_MODULES and not (level or self._guarded))
         return False
 
