@@ -68,7 +68,7 @@ def print_summary(run: dict) -> None:
         if "failure" in ours:
             _print_cells([row.title, "fails"])
             continue
-        cells = [row.title, f"{ours['seconds'] * 1e3:.3g}"]
+        cells = [row.title, f"{float(format(ours['seconds'], '.3g')) * 1e3:g}"]
         cells += _beside(baseline(results), row.over_baseline) + _beside(rival, row.over_fastest)
         cells += [rival["peer"] if rival else "", f"{measured['flops'] / ours['seconds'] / peak:.0%}"]
         _print_cells([*cells, f"{ours['first_step_seconds']:.1f}", f"{ours['peak_bytes'] / 2**20:.0f}"])

@@ -13,7 +13,7 @@ import json
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import List
+from typing import List, Optional
 
 import peers
 import report
@@ -63,6 +63,11 @@ def threads_to_try(workload: str, args: argparse.Namespace) -> List[int]:
     return counts if workload in LIGHT else [count for count in counts if count > 1] or counts
 
 
+def save(run: dict, path: Optional[Path]) -> None:
+    if path:
+        path.write_text(json.dumps(run, indent=1) + "\n")
+
+
 def main() -> None:
     args = parse_arguments()
     pythons, present = {"paddle": args.paddle, "paddle3": args.paddle3}, []
@@ -85,9 +90,11 @@ def main() -> None:
             report.print_peers(name, results)
             if row:
                 run["workloads"][name] = {"flops": arithmetic["flops"][workload], "results": results}
-            if args.json:
-                args.json.write_text(json.dumps(run, indent=1) + "\n")
+            save(run, args.json)
     if run["workloads"]:
+        # A second try, in case the machine was busy at the first.
+        run["peak_flops_per_second"] = max(arithmetic["peak"], measure_arithmetic(cores)["peak"])
+        save(run, args.json)
         report.print_summary(run)
 
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from oarlock.kernels import native
+
 
 class SelectedRows(NamedTuple):
     """A row may be listed more than once, and then its values add up."""
@@ -19,6 +21,11 @@ class SelectedRows(NamedTuple):
         return (self.height, *self.values.shape[1:])
 
     def merged(self) -> "SelectedRows":
+        """Each row once, in rising order."""
+        if self.suits_native():
+            rows, values = self.rows.new_empty(self.rows.shape), self.values.new_empty(self.values.shape)
+            count = native.call("merge_rows", self.rows, self.values, self.height, rows, values)
+            return SelectedRows(rows[:count], values[:count], self.height)
         rows, places = torch.unique(self.rows, return_inverse=True)
         values = self.values.new_zeros((len(rows), *self.values.shape[1:])).index_add_(0, places, self.values)
         return SelectedRows(rows, values, self.height)
@@ -30,7 +37,20 @@ class SelectedRows(NamedTuple):
         return SelectedRows(self.rows.clone(), self.values.clone(), self.height)
 
     def dense(self) -> Tensor:
-        return self.values.new_zeros(self.shape).index_add_(0, self.rows, self.values)
+        return self.add_to(self.values.new_zeros(self.shape))
+
+    def add_to(self, target: Tensor, factor: float = 1) -> Tensor:
+        """In place."""
+        if not self.suits_native(target):
+            return target.index_add_(0, self.rows, self.values, alpha=factor)
+        native.call("add_rows", target, self.rows, self.values, factor)
+        return target
+
+    def suits_native(self, *matrices: Tensor) -> bool:
+        """With matrices of its own shape, which a kernel may change in place."""
+        if not (native.hastens(self.values, *matrices) and self.values.dim() == 2 and self.values.numel()):
+            return False
+        return self.rows.dtype is torch.int64 and all(x.shape == self.shape and x.is_contiguous() for x in matrices)
 
 
 def dense(value: Tensor | SelectedRows) -> Tensor:
@@ -48,5 +68,20 @@ def summed(terms: Sequence[Tensor | SelectedRows]) -> Tensor | SelectedRows:
     for term in others[2:]:
         total += term
     for each in sparse:
-        total.index_add_(0, each.rows, each.values)
+        each.add_to(total)
     return total
+
+
+def native_adam_rows(
+    param: Tensor,
+    grad: SelectedRows,
+    mean: Tensor,
+    square: Tensor,
+    rate: float,
+    betas: Sequence[float],
+    floor: float,
+    lazy: bool,
+) -> None:
+    """As `adam_update`, with no dense gradient, for tensors that `grad.suits_native`."""
+    rows, values, _ = grad.merged()
+    native.call("adam_rows", param, rows, values, mean, square, rate, *betas, floor, lazy)

@@ -38,6 +38,11 @@ def _register(suffix: str, ends_in_one: bool) -> None:
     ) -> Tensor:
         """The last attribute is oarlock's, for v2. It makes -1 a padding id like any other."""
         ids = ids.reshape(_id_shape(ids.shape, ends_in_one)).long() if not ids.is_floating_point() else ids
+        if padding_idx == -1 and not negative_is_zero and table.is_cpu and ids.dtype is torch.int64:
+            try:
+                return torch.embedding(table, ids)  # on the CPU it checks the ids itself
+            except (IndexError, RuntimeError):
+                pass  # the check below says which is wrong
         padding = None if padding_idx == -1 and not negative_is_zero else padding_idx
         if not check_ids(ids, len(table), "id", padding):
             return torch.embedding(table, ids)

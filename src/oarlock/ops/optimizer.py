@@ -20,7 +20,7 @@ from oarlock.ir.types import Spec
 from oarlock.kernels.adam import adam_update, native_adam_step
 from oarlock.kernels.foreach import scale_all
 from oarlock.kernels.layout import laid_out_like, packed
-from oarlock.kernels.rows import SelectedRows
+from oarlock.kernels.rows import SelectedRows, native_adam_rows
 from oarlock.ops.define import K, describe, on_rows
 
 Tensors = list[Tensor]
@@ -89,7 +89,7 @@ def sgd(params: Tensors, grads: Tensors, rates: Tensors) -> Tensors:
 
 @on_rows("sgd")
 def sgd_rows(param: Tensor, grad: SelectedRows, rate: Tensor) -> Tensor:
-    return param.index_add_(0, grad.rows, grad.values, alpha=-rate.item())
+    return grad.add_to(param, -rate.item())
 
 
 @update("momentum: Param Grad Velocity LearningRate -> ParamOut=Param VelocityOut=Velocity")
@@ -167,7 +167,14 @@ def adam_rows(
     """Without `lazy_mode` every row's moments decay. From 1.8 on, the bias correction is that of the next step."""
     betas = attrs["beta1"], attrs["beta2"]
     used = [[power * (beta if attrs["sparse_correction_leads"] else 1)] for power, beta in zip(powers, betas)]
-    if attrs["lazy_mode"]:
+    if grad.suits_native(param, mean, square):
+        lone_rate, power1, power2 = _numbers([rate, *used[0], *used[1]])
+        correction = math.sqrt(1 - power2)
+        floor = attrs["epsilon"] * (correction if attrs["epsilon_after_correction"] else 1)
+        native_adam_rows(
+            param, grad, mean, square, lone_rate * correction / (1 - power1), betas, floor, attrs["lazy_mode"]
+        )
+    elif attrs["lazy_mode"]:
         rows, values, _ = grad.merged()
         results = adam([param[rows]], [values], [rate], [mean[rows]], [square[rows]], *used, **attrs)
         (param[rows],), (mean[rows],), (square[rows],) = results[:3]
