@@ -1,8 +1,6 @@
 // How a kernel meets Python: arrays that it checks before it touches them, and `Export`, which adds it to the module.
 #pragma once
 
-#include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
 
 #include <functional>
@@ -11,21 +9,19 @@
 #include <utility>
 #include <vector>
 
-#include "vector.h"
+#include "arrays.h"
 
 namespace oarlock {
 
-namespace nb = nanobind;
-
-// A C-contiguous NumPy array, or None. It is never converted, so results cannot go into a copy.
+// A contiguous tensor or array, or None.
 template <class T>
-using Array = const nb::ndarray<T, nb::c_contig, nb::device::cpu>&;
+using Array = const View<T, true>&;
 using In = Array<const float>;
 using Out = Array<float>;
 
 // The same with any strides.
 template <class T>
-using Strided = const nb::ndarray<T, nb::device::cpu>&;
+using Strided = const View<T, false>&;
 
 // Raises ValueError.
 inline void require(bool condition, const char* name, const char* problem) {

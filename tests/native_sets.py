@@ -19,13 +19,13 @@ def native_calls(instruction_set, threads):
     """Runs the block on this set and this many threads, and lists the native kernels that it calls."""
     calls, before = [], torch.get_num_threads()
 
-    def noting(call):
-        return lambda kernel, *arguments: calls.append(kernel) or call(kernel, *arguments)
+    def noting(kernel, *arguments, call=native.call):
+        calls.append(kernel)
+        return call(kernel, *arguments)
 
     torch.set_num_threads(threads)
     try:
-        noted = {name: noting(getattr(native, name)) for name in ("call", "call_strided")}
-        with native.using(instruction_set), mock.patch.multiple(native, **noted):
+        with native.using(instruction_set), mock.patch.object(native, "call", noting):
             yield calls
     finally:
         torch.set_num_threads(before)

@@ -74,6 +74,6 @@ def test_sizes_that_do_not_fit_are_refused(instruction_set):
     x, weight = channels_last(seeded(1, 4, 5, 5)), channels_last(seeded(4, 4, 3, 3))
     with native.using(instruction_set):
         with pytest.raises(ValueError, match="the output has the wrong size"):
-            native.call_strided("convolve", x, weight, None, False, (1, 1), (0, 0), torch.empty_like(x))
+            native.call("convolve", x, weight, None, False, (1, 1), (0, 0), torch.empty_like(x))
         with pytest.raises(ValueError, match="the filters must be channels-last"):
-            native.call_strided("winograd_filters", weight.contiguous(), False, torch.empty(16, 1))
+            native.call("winograd_filters", weight.contiguous(), False, torch.empty(16, 1))

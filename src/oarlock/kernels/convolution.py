@@ -42,7 +42,7 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry,
         out = winograd.convolve(x, winograd.transformed(weight), bias, None, relu, geometry.padding, shape)
     else:
         out, window = new_images(x, *shape), (geometry.strides, geometry.padding)
-        native.call_strided("convolve", channels_last(x), channels_last(weight), bias, relu, *window, out)
+        native.call("convolve", channels_last(x), channels_last(weight), bias, relu, *window, out)
     return out if relu else EPILOGUES[epilogue](out)
 
 
@@ -60,10 +60,10 @@ def convolution_gradients(
     window = geometry.strides, geometry.padding
     if wanted[0]:
         d_x = new_images(x, *x.shape)
-        native.call_strided("convolve_input_grad", d_out, channels_last(weight), *window, d_x)
+        native.call("convolve_input_grad", d_out, channels_last(weight), *window, d_x)
     if wanted[1]:
         d_weight = new_images(x, *weight.shape)
-        native.call_strided("convolve_filter_grad", channels_last(x), d_out, *window, d_weight)
+        native.call("convolve_filter_grad", channels_last(x), d_out, *window, d_weight)
     return d_x, d_weight
 
 

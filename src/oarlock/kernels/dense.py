@@ -28,7 +28,7 @@ def activation_grad(out: Tensor, d_out: Tensor, activation: str, axis: int) -> t
     else:
         return None
     d_bias = out.new_empty(out.shape[axis])
-    native.call_strided("activation_grad", views[0], views[1], activation, views[2], d_bias)
+    native.call("activation_grad", views[0], views[1], activation, views[2], d_bias)
     return d_x, d_bias
 
 

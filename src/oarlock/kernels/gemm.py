@@ -45,7 +45,7 @@ def gemm(a: Tensor, b: Tensor, bias: Tensor | None = None, epilogue: str = "none
         and _suits_native(a, b, bias)
     ):
         out, later = a.new_empty((rows, columns)), epilogue == "sigmoid"
-        native.call_strided("product", a, b, bias, "none" if later else epilogue, out)
+        native.call("product", a, b, bias, "none" if later else epilogue, out)
         return out.sigmoid_() if later else out
     if products >= _FEWEST_PRODUCTS and rows >= _FEWEST_ROWS and depth == b_depth and _suits_onednn(a, b, bias):
         linear = _onednn_linear() if products >= _FEWEST_PRODUCTS_WITH_AVX2 or _repays_a_copy() else None
@@ -74,7 +74,7 @@ def batched_gemm(a: Tensor, b: Tensor) -> Tensor:
         rows, depth, columns = *a.shape[-2:], b.shape[-1]
         if rows >= _FEWEST_ROWS and rows * depth * columns <= _MOST_PRODUCTS_NATIVE:
             out = a.new_empty((*a.shape[:-1], columns))
-            native.call_strided("product", a, b, None, "none", out)
+            native.call("product", a, b, None, "none", out)
             return out
     return torch.matmul(a, b)
 

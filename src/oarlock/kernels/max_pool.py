@@ -20,7 +20,7 @@ def max_pool(x: Tensor, size: Ints, strides: Ints, padding: Ints) -> tuple[Tenso
         if min(counts) > 0:
             out = new_images(x, x.shape[0], x.shape[1], *counts)
             indices = torch.empty_like(out, dtype=torch.int32)
-            native.call_strided("max_pool", x, size, strides, padding, out, indices)
+            native.call("max_pool", x, size, strides, padding, out, indices)
             return out, indices
     pool = aten.max_pool2d_with_indices if x.dim() == 4 else aten.max_pool3d_with_indices
     return pool.default(x, size, strides, padding)
@@ -29,7 +29,7 @@ def max_pool(x: Tensor, size: Ints, strides: Ints, padding: Ints) -> tuple[Tenso
 def max_pool_grad(d_out: Tensor, x: Tensor, size: Ints, strides: Ints, padding: Ints, indices: Tensor) -> Tensor:
     if indices.dtype is torch.int32 and native.hastens(d_out):
         d_x = new_images(d_out, *x.shape)
-        native.call_strided("max_pool_grad", channels_last(d_out), indices, size, strides, padding, d_x)
+        native.call("max_pool_grad", channels_last(d_out), indices, size, strides, padding, d_x)
         return d_x
     spread = aten.max_pool2d_with_indices_backward if x.dim() == 4 else aten.max_pool3d_with_indices_backward
     return spread.default(d_out, x, size, strides, padding, [1] * len(size), False, indices.long())

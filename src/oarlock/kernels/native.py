@@ -71,15 +71,8 @@ def has_wide_vectors() -> bool:
 
 
 def call(kernel: str, *arguments: Any) -> Any:
-    """Passes tensors as arrays, and the thread count last. A tensor for a result must be contiguous."""
-    arrays = [each.contiguous().numpy() if isinstance(each, Tensor) else each for each in arguments]
-    return getattr(_module(), kernel)(*arrays, torch.get_num_threads())
-
-
-def call_strided(kernel: str, *arguments: Any) -> Any:
-    """For a kernel that reads its tensors' strides."""
-    arrays = [each.numpy() if type(each) is Tensor else each for each in arguments]
-    return getattr(_module(), kernel)(*arrays, torch.get_num_threads())
+    """Adds the thread count as the last argument."""
+    return getattr(_chosen[-1] if _chosen else _best(), kernel)(*arguments, torch.get_num_threads())
 
 
 def _module() -> ModuleType | None:

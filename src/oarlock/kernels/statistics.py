@@ -24,7 +24,7 @@ def channel_moments(x: Tensor) -> tuple[Tensor, Tensor]:
     """The mean and biased variance of each channel, in float32 at least."""
     if native.hastens(x) and has_channels_last(x):
         mean, variance = x.new_empty(x.shape[1]), x.new_empty(x.shape[1])
-        native.call_strided("channel_moments", x, mean, variance)
+        native.call("channel_moments", x, mean, variance)
         return mean, variance
     if x.itemsize == 2:
         unused = x.new_zeros(2, x.shape[1], dtype=torch.float32)  # their dtype becomes that of the results
@@ -45,9 +45,7 @@ def normalize(
     if native.hastens(x, residual, *per_channel) and has_channels_last(x):
         y, inverse_std = torch.empty_like(x), x.new_empty(x.shape[1])
         residual = None if residual is None else laid_out_like(y, residual)
-        native.call_strided(
-            "normalize", x, *map(Tensor.contiguous, per_channel), epsilon, residual, relu, y, inverse_std
-        )
+        native.call("normalize", x, *map(Tensor.contiguous, per_channel), epsilon, residual, relu, y, inverse_std)
         return y, inverse_std
     y = torch.native_batch_norm(x, scale, bias, mean, variance, False, 0, epsilon)[0]
     y = y if residual is None else y + residual
@@ -71,7 +69,7 @@ def normalization_gradients(
     if native.hastens(d_y, rectified, x, scale, mean, inverse_std) and has_channels_last(x):
         results = torch.empty_like(x) if wanted[0] else None, x.new_empty(x.shape[1]), x.new_empty(x.shape[1])
         rectified = None if rectified is None else laid_out_like(x, rectified)
-        native.call_strided("normalize_grad", d_y, rectified, x, scale.contiguous(), mean, inverse_std, *results)
+        native.call("normalize_grad", d_y, rectified, x, scale.contiguous(), mean, inverse_std, *results)
         return results
     if rectified is not None:
         d_y = laid_out_like(x, torch.ops.aten.threshold_backward.default(d_y, rectified, 0))

@@ -20,7 +20,7 @@ def transformed(weight: Tensor, backward: bool = False) -> Tensor:
     """The filters as the current instruction set reads them. `backward` ones convolve the output's gradient."""
     width, depth = reversed(weight.shape[:2]) if backward else weight.shape[:2]
     points = weight.new_empty(_POINTS, depth * (width + -width % _WIDEST_STRIP) + _CACHE_LINE)
-    native.call_strided("winograd_filters", channels_last(weight), backward, points)
+    native.call("winograd_filters", channels_last(weight), backward, points)
     return points
 
 
@@ -34,7 +34,7 @@ def convolve(
     shape: Sequence[int],
 ) -> Tensor:
     out, residual = new_images(x, *shape), None if residual is None else channels_last(residual)
-    native.call_strided("winograd", channels_last(x), points, bias, residual, relu, padding, out)
+    native.call("winograd", channels_last(x), points, bias, residual, relu, padding, out)
     return out
 
 
@@ -44,5 +44,5 @@ def input_gradient(d_out: Tensor, weight: Tensor, padding: Sequence[int], shape:
 
 def filter_gradient(x: Tensor, d_out: Tensor, padding: Sequence[int]) -> Tensor:
     d_weight = new_images(x, d_out.shape[1], x.shape[1], 3, 3)
-    native.call_strided("winograd_filter_grad", channels_last(x), channels_last(d_out), padding, d_weight)
+    native.call("winograd_filter_grad", channels_last(x), channels_last(d_out), padding, d_weight)
     return d_weight
