@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "binding.h"
+#include "replayed.h"
 #include "threads.h"
 
 namespace oarlock::adam {

@@ -1,18 +1,12 @@
 // Products of small matrices with any strides, with a bias and an activation. The twin is in kernels/gemm.py.
 #include "activation.h"
+#include "replayed.h"
 #include "tiles.h"
 
 namespace oarlock::matrix {
 
 constexpr Index BLOCK_DEPTH = 256, BLOCK_SIZE = 48 << 10;  // a block of the right matrix stays in the second cache
 constexpr Index BAND = 48;
-
-struct Matrix {
-    const float* data;
-    Index row_stride, column_stride;
-
-    const float* at(Index row, Index column) const { return data + row * row_stride + column * column_stride; }
-};
 
 // The columns of a transposed matrix may lie a power of two apart, and so share a few cache sets. Then they are copied.
 Matrix band_of(Matrix a, Index height, Index depth, float* room) {
@@ -50,6 +44,21 @@ struct Product {
     }
 };
 
+template <class Maker>
+void share_out(Index count, Index height, Index depth, Index width, int threads, Maker product_at) {
+    threads = threads_for(count * height * depth * round_up(width, LANES) / LANES, threads);
+    Scratch blocks(threads, std::min(BLOCK_SIZE, packed_size(depth, width))),
+        bands(threads, std::min(depth, BLOCK_DEPTH) * BAND);
+    in_team(threads, [&](Team team) {
+        Range matrices{0, count}, rows{0, height}, columns{0, width};
+        if (count >= team.size) matrices = team.share(count);
+        else if (height > width) rows = team.share(height);
+        else columns = team.share(width, LANES);
+        for (auto [at, end] = matrices; at < end; ++at)
+            product_at(at).run(rows, columns, blocks[team.member], bands[team.member]);
+    });
+}
+
 // The last two axes, at a position among the others.
 Matrix matrix_of(Strided<const float> array, Index position) {
     const float* data = array.data();
@@ -74,21 +83,16 @@ void product(Strided<const float> a, Strided<const float> b, In bias, const char
     require(depth == 1 || a.stride(last) != 0, "a", "must not repeat a column");
     const float* biases = numbers_of(bias, "bias", width, true);
 
-    threads = threads_for(count * height * depth * round_up(width, LANES) / LANES, threads);
-    Scratch blocks(threads, std::min(BLOCK_SIZE, packed_size(depth, width))),
-        bands(threads, std::min(depth, BLOCK_DEPTH) * BAND);
-    in_team(threads, [&](Team team) {
-        Range matrices{0, count}, rows{0, height}, columns{0, width};
-        if (count >= team.size) matrices = team.share(count);
-        else if (height > width) rows = team.share(height);
-        else columns = team.share(width, LANES);
-        for (auto [at, end] = matrices; at < end; ++at) {
-            float* result = out.data() + at * height * width;
-            Product{matrix_of(a, at),   matrix_of(b, at),  result, depth, width, biases,
-                    epilogue == "relu", epilogue == "tanh"}
-                .run(rows, columns, blocks[team.member], bands[team.member]);
-        }
+    share_out(count, height, depth, width, threads, [&](Index at) {
+        float* result = out.data() + at * height * width;
+        return Product{matrix_of(a, at),   matrix_of(b, at),  result, depth, width, biases,
+                       epilogue == "relu", epilogue == "tanh"};
     });
+}
+
+void plain_product(Matrix a, Matrix b, float* out, Index height, Index depth, Index width, int threads) {
+    share_out(1, height, depth, width, threads,
+              [&](Index) { return Product{a, b, out, depth, width, nullptr, false, false}; });
 }
 
 const Export exports[] = {{"product", product}};

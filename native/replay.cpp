@@ -1,7 +1,8 @@
 // Runs a whole small program in one call: a list of strided loops over float buffers. kernels/assembler.py writes it.
 #include <cmath>
 
-#include "binding.h"
+#include "activation.h"
+#include "replayed.h"
 #include "threads.h"
 
 namespace oarlock::replay {
@@ -9,8 +10,26 @@ namespace oarlock::replay {
 constexpr int AXES = 3;
 
 enum Operation : Index {
-    COPY, ADD, SUBTRACT, MULTIPLY, DIVIDE, MULTIPLY_ADD, MAXIMUM, MINIMUM, ZERO_UP_TO, IF_EQUAL, EXP, LOG, SQRT, TANH,
-    EXPECT_LESS, EXPECT_AT_MOST, OPERATIONS
+    COPY,
+    ADD,
+    SUBTRACT,
+    MULTIPLY,
+    DIVIDE,
+    MULTIPLY_ADD,
+    MAXIMUM,
+    MINIMUM,
+    ZERO_UP_TO,
+    IF_EQUAL,
+    EXP,
+    LOG,
+    SQRT,
+    TANH,
+    EXPECT_LESS,
+    EXPECT_AT_MOST,
+    PRODUCT,
+    ADAM,
+    ADAM_NUMBERS,
+    OPERATIONS
 };
 
 struct Operand {
@@ -84,8 +103,37 @@ void apply(const Instruction& now, const Buffers& buffers, Function function) {
         }
 }
 
+INLINE Floats tanh_of(Floats x) { return exact_tanh(x); }
+INLINE float tanh_of(float x) { return exact_tanh(splat(x))[0]; }
+
+// The axes are the height, the depth and the width.
+void multiply(const Instruction& now, const Buffers& buffers, int threads) {
+    auto [height, depth, width] = now.sizes;
+    matrix::Matrix a{buffers.row(now.a, 0, 0), now.a.strides[0], now.a.strides[1]};
+    matrix::Matrix b{buffers.row(now.b, 0, 0), now.b.strides[1], now.b.strides[2]};
+    matrix::plain_product(a, b, buffers.row(now.out, 0, 0), height, depth, width, threads);
+}
+
+// Each parameter has two instructions: its four tensors, then its rate, its powers and the four shared settings.
+const Instruction* step_adam(const Instruction* first, const Instruction* end, const Buffers& buffers, int threads) {
+    const float* settings = buffers.row(first[1].c, 0, 0);
+    std::vector<Index> sizes;
+    auto* last = first;
+    for (; last != end && last->operation == ADAM && buffers.row(last[1].c, 0, 0) == settings; last += 2)
+        sizes.push_back(last->sizes[2]);
+    std::vector<std::uintptr_t> addresses;
+    auto add_all = [&](int which, Operand Instruction::* role) {
+        for (auto* pair = first; pair != last; pair += 2)
+            addresses.push_back(std::uintptr_t(buffers.row(pair[which].*role, 0, 0)));
+    };
+    for (auto role : {&Instruction::out, &Instruction::a, &Instruction::b, &Instruction::c}) add_all(0, role);
+    for (auto role : {&Instruction::a, &Instruction::out, &Instruction::b}) add_all(1, role);
+    adam::adam(addresses, sizes, settings[0], settings[1], settings[2], settings[3] != 0, threads);
+    return last;
+}
+
 // False if an expectation fails.
-bool execute(const Instruction& now, const Buffers& buffers) {
+bool execute(const Instruction& now, const Buffers& buffers, int threads) {
 #define ON_VECTORS(formula) \
     apply<true>(now, buffers, [](auto a, [[maybe_unused]] auto b, [[maybe_unused]] auto c) INLINED { return formula; })
 #define ON_EACH(function) apply<false>(now, buffers, [](float a, float, float) { return function(a); })
@@ -103,7 +151,8 @@ bool execute(const Instruction& now, const Buffers& buffers) {
         case EXP: ON_EACH(std::exp); break;
         case LOG: ON_EACH(std::log); break;
         case SQRT: ON_EACH(std::sqrt); break;
-        case TANH: ON_EACH(std::tanh); break;
+        case TANH: apply<true>(now, buffers, [](auto a, auto, auto) INLINED { return tanh_of(a); }); break;
+        case PRODUCT: multiply(now, buffers, threads); break;
         default:
             float a = *buffers.row(now.a, 0, 0), b = *buffers.row(now.b, 0, 0);
             return now.operation == EXPECT_LESS ? a < b : a <= b;
@@ -113,20 +162,36 @@ bool execute(const Instruction& now, const Buffers& buffers) {
 #undef ON_EACH
 }
 
-// It keeps the GIL, so that threads can share a program's scratch buffer and Ctrl-C cannot come in the middle.
-bool run(nb::bytes code, nb::list arrays) {
+void check(const Instruction& now, const Instruction* next, const Buffers& buffers) {
+    require(now.operation >= 0 && now.operation < OPERATIONS, "an instruction", "is unknown");
+    for (auto* operand : {&now.out, &now.a, &now.b, &now.c}) {
+        bool is_state = now.operation >= ADAM && (operand == &now.b || (operand == &now.c && now.operation == ADAM));
+        buffers.check(*operand, now.sizes, operand == &now.out || is_state);
+        require(now.operation != ADAM || operand->strides[2] == 1, "Adam's tensors", "must be contiguous");
+    }
+    if (now.operation == PRODUCT)
+        require(now.out.strides[0] == now.sizes[2] && now.out.strides[2] == 1 && now.a.strides[1] > 0, "a product",
+                "needs a contiguous result and distinct columns");
+    if (now.operation == ADAM)
+        require(next && next->operation == ADAM_NUMBERS && next->sizes[2] == 4 && next->c.strides[2] == 1, "Adam",
+                "needs its numbers");
+}
+
+// Python runs no signal handler until this returns, so Ctrl-C never leaves half a step.
+bool run(nb::bytes code, nb::list arrays, int threads) {
     Buffers buffers(arrays.size());
     for (nb::handle array : arrays) buffers.add(array);
     require(code.size() % sizeof(Instruction) == 0, "the code", "must be whole instructions");
     auto* first = static_cast<const Instruction*>(code.data());
     auto* end = first + code.size() / sizeof(Instruction);
-    for (auto* now = first; now != end; ++now) {
-        require(now->operation >= 0 && now->operation < OPERATIONS, "an instruction", "is unknown");
-        for (auto* operand : {&now->out, &now->a, &now->b, &now->c})
-            buffers.check(*operand, now->sizes, operand == &now->out);
-    }
+    for (auto* now = first; now != end; ++now) check(*now, now + 1 == end ? nullptr : now + 1, buffers);
+    if (!buffers.are_aligned()) return false;
+    nb::gil_scoped_release released;
     [[maybe_unused]] FlushDenormals flushing;
-    return buffers.are_aligned() && std::all_of(first, end, [&](auto& now) { return execute(now, buffers); });
+    for (auto* now = first; now != end;)
+        if (now->operation == ADAM) now = step_adam(now, end, buffers, threads);
+        else if (!execute(*now++, buffers, threads)) return false;
+    return true;
 }
 
 const bool exported = (Export::all().push_back([](nb::module_& module) { module.def("replay", run); }), true);

@@ -59,9 +59,8 @@ void add_rows(Out target_, Array<const Index> rows_, In values_, float factor, i
         Range own = team.share(target.count);
         for (Index at = 0; at < values.count; ++at)
             if (rows[at] >= own.begin && rows[at] < own.end)
-                each_span(target.width, [&](Span span) INLINED {
-                    span.add(target[rows[at]], span.load(values[at]) * factor);
-                });
+                each_span(target.width,
+                          [&](Span span) INLINED { span.add(target[rows[at]], span.load(values[at]) * factor); });
     });
 }
 

@@ -105,10 +105,10 @@ def test_a_child_scope_trains_its_parents_parameters(exe):
 
 def test_use_prune_trains_only_when_asked(exe):
     loss, _, step = regression(exe)
-    losses = [
-        exe.run(feed={"x": rand(2, 3)}, fetch_list=fetch, use_prune=True) for fetch in ([loss], [loss, step], [loss])
-    ]
-    assert losses[0] == losses[1] > losses[2]
+    fetches = [loss], [loss], [loss, step], [loss]
+    losses = [exe.run(feed={"x": rand(2, 3)}, fetch_list=fetch, use_prune=True)[0] for fetch in fetches]
+    assert losses[0] == losses[1] > losses[3]
+    np.testing.assert_allclose(losses[2], losses[0], rtol=1e-5)  # a replay adds in another order
 
 
 def test_a_failed_step_changes_nothing(exe, mode):

@@ -33,6 +33,13 @@ def on_logits(x, y, label):
     return L.softmax_with_cross_entropy(L.fc(L.fc(L.fc(x, 17, act="tanh"), 4, act="sigmoid"), 3), label)
 
 
+def wide(x, y, label):
+    """Its products go to the native kernel, and its accuracy counts."""
+    chances = L.fc(L.fc(L.fc(x, 70, act="tanh"), 33, act="relu"), 3, act="softmax")
+    tied = L.accuracy(L.concat([y - 1, y, y], 1), label)
+    return L.cross_entropy(chances, label) + L.accuracy(chances, label) + tied * 3
+
+
 def branching(x, y, label):
     both = L.concat([L.fc(x, 2) * y, 1 - L.fc(L.transpose(L.reshape(x, [-1, 5, 1]), [0, 2, 1]), 2)], 1)
     return L.reduce_sum(L.exp(both / 4), 1) + L.cast(L.reshape(label, [-1]), "float32")
@@ -88,6 +95,7 @@ def test_a_step_follows_the_formula(exe):
     [
         (regression, lambda: OPTIMIZERS.Momentum(0.1, 0.9)),
         (classifier, lambda: OPTIMIZERS.Adam(0.01, epsilon=1e-3, regularization=fluid.regularizer.L2Decay(0.1))),
+        (wide, lambda: OPTIMIZERS.Adam(0.01, 0.8, 0.9, epsilon=1e-3)),
         (on_logits, lambda: OPTIMIZERS.Adagrad(0.1, epsilon=1e-3)),
         (branching, lambda: OPTIMIZERS.Momentum(0.01, 0.9, use_nesterov=True)),
     ],
@@ -158,8 +166,8 @@ def test_threads_do_not_share_results(exe):
 
 def test_a_large_batch_and_an_operator_with_no_rule_are_left_to_the_kernels(exe):
     step = trainer(exe, classifier)
-    assert_as_without_replay(step, [batch(800)])
-    assert not is_replayed(batch(800))
+    assert_as_without_replay(step, [batch(3000)])
+    assert not is_replayed(batch(3000))
     with fluid.program_guard(fluid.Program(), fluid.Program()):
         assert_as_without_replay(trainer(exe, lambda *data: L.sin(regression(*data))), [batch()])
         assert not is_replayed(batch())
@@ -176,9 +184,8 @@ def test_a_trace_refuses_a_kernel_that_looks_at_values(read):
 def test_the_native_loop_checks_its_buffers():
     assembler = Assembler()
     assembler.compute(Op.COPY, 2, out=assembler.bind(torch.empty(4), is_writable=True))
-    code, scratch = assembler.finish()
-    out = np.zeros(4, "float32")
+    code, scratch, out = assembler.finish().code, assembler.finish().new_scratch(), np.zeros(4, "float32")
     for buffers in ([scratch], [scratch, out[:3]], [scratch, out.tobytes()]):
         with pytest.raises(ValueError, match="buffer"):
-            runner()(code, buffers)
-    assert runner()(code, [scratch, out]) and out.tolist() == [2] * 4
+            runner()(code, buffers, 1)
+    assert runner()(code, [scratch, out], 1) and out.tolist() == [2] * 4

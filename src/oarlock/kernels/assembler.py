@@ -11,19 +11,22 @@ from torch import Tensor
 
 from oarlock.kernels import native
 
-MOST_ELEMENTS = 1 << 15  # in one buffer
+MOST_ELEMENTS = 1 << 20  # in one buffer
 _AXES = 3
 _LONGEST_SUM = 2048  # terms are added one after another, which would lose digits in a longer one
 _LANES = 8  # for estimates, which must not depend on the processor
 _SCRATCH = 0
+_LINE = 16  # floats in a cache line
+_DTYPES = (torch.float32, torch.int64, torch.int32, torch.bool)
 
 
 class Op(enum.IntEnum):
     COPY, ADD, SUBTRACT, MULTIPLY, DIVIDE, MULTIPLY_ADD, MAXIMUM, MINIMUM, ZERO_UP_TO, IF_EQUAL = range(10)
     EXP, LOG, SQRT, TANH, EXPECT_LESS, EXPECT_AT_MOST = range(10, 16)
+    PRODUCT, ADAM, ADAM_NUMBERS = range(16, 19)
 
 
-_SCALAR_COSTS = {Op.EXP: 4, Op.LOG: 4, Op.SQRT: 2, Op.TANH: 16}
+_SCALAR_COSTS = {Op.EXP: 4, Op.LOG: 4, Op.SQRT: 2}
 
 
 class Unsuitable(Exception):
@@ -42,13 +45,25 @@ class _Axis(NamedTuple):
     strides: list[int]  # of the result, then of each input
 
 
-def runner() -> Callable[[bytes, list[np.ndarray]], bool] | None:
-    """Takes code and its buffers, and says whether every expectation held."""
+class Assembly(NamedTuple):
+    code: bytes
+    scratch_size: int
+    constants: list[tuple[int, Tensor]]  # and where they start
+
+    def new_scratch(self) -> np.ndarray:
+        scratch = torch.empty(self.scratch_size, dtype=torch.float32)  # torch aligns it to a cache line
+        for start, values in self.constants:
+            scratch[start : start + len(values)] = values
+        return scratch.numpy()
+
+
+def runner() -> Callable[[bytes, list[np.ndarray], int], bool] | None:
+    """Takes code, its buffers and the thread count, and says whether every expectation held."""
     return getattr(native._module(), "replay", None)
 
 
 class Assembler:
-    """Buffer 0 holds constants and what is computed; `bind` adds the others. Integers are held as floats."""
+    """Buffer 0 holds constants and what is computed; `bind` adds the others. Everything is held as floats."""
 
     def __init__(self) -> None:
         self.cost = 0.0  # roughly in nanoseconds
@@ -63,11 +78,8 @@ class Assembler:
         self._buffers += 1
         return tensor
 
-    def finish(self) -> tuple[bytes, np.ndarray]:
-        scratch = np.zeros(self._scratch_size, np.float32)
-        for start, values in self._constants:
-            scratch[start : start + len(values)] = values.numpy()
-        return np.array(self._words, np.int64).tobytes(), scratch
+    def finish(self) -> Assembly:
+        return Assembly(np.array(self._words, np.int64).tobytes(), self._scratch_size, self._constants)
 
     def compute(self, op: Op, *inputs: Tensor | float, out: Tensor | None = None) -> Tensor:
         """Broadcasts all the operands together, `out` too."""
@@ -75,20 +87,29 @@ class Assembler:
         shape = np.broadcast_shapes(*(each.shape for each in given), () if out is None else out.shape)
         out = torch.empty(shape, dtype=torch.float32) if out is None else out
         operands = [each.expand(shape) for each in (out, *given, *given[:1] * (3 - len(given)))]
-        places = [self._place(each, is_read=True) for each in operands[1:]]
-        places.insert(0, self._place(out, is_read=False))
-        if not places[0].is_writable or math.prod(shape) > out.numel() * _LONGEST_SUM:
-            raise Unsuitable("it changes a constant, or has a long sum")
-        self._has_changed_a_buffer |= places[0].buffer != _SCRATCH
+        if math.prod(shape) > out.numel() * _LONGEST_SUM:
+            raise Unsuitable("it has a long sum")
         axes = _loops(shape, operands)
-        self._words += [op, *(axis.size for axis in axes)]
-        for at, (place, operand) in enumerate(zip(places, operands)):
-            self._words += [place.buffer, place.start + int(operand.storage_offset())]
-            self._words += [axis.strides[at] for axis in axes]
-        self.cost += math.prod(shape) / axes[-1].size * _row_cost(axes[-1]) + math.prod(shape) * _SCALAR_COSTS.get(
-            op, 0
-        )
+        self._write(op, axes, operands)
+        self.cost += math.prod(shape) * (_row_cost(axes[-1]) / axes[-1].size + _SCALAR_COSTS.get(op, 0))
         return out
+
+    def product(self, a: Tensor, b: Tensor, out: Tensor) -> None:
+        """On the native kernel and its threads, so it adds nothing to the cost. `out` is contiguous."""
+        (height, depth), width = a.shape, b.shape[1]
+        axes = [
+            _Axis(height, [width, a.stride(0), 0, 0]),
+            _Axis(depth, [0, max(a.stride(1), depth == 1), b.stride(0), 0]),
+            _Axis(width, [1, 0, b.stride(1) if width > 1 else 1, 0]),
+        ]
+        self._write(Op.PRODUCT, axes, [out, a, b, b])
+
+    def adam(self, rows: Sequence[Sequence[Tensor]], settings: Sequence[float]) -> None:
+        """A row has an operator's inputs, all contiguous. The settings are the native kernel's."""
+        shared, unit = torch.tensor(settings, dtype=torch.float32), [_Axis(1, [0] * 4)] * (_AXES - 1)
+        for param, grad, rate, mean, square, power1, power2 in rows:
+            self._write(Op.ADAM, [*unit, _Axis(param.numel(), [1] * 4)], [param, grad, mean, square])
+            self._write(Op.ADAM_NUMBERS, [*unit, _Axis(len(shared), [0, 0, 0, 1])], [power1, rate, power2, shared])
 
     def reduce(self, op: Op, start: float, *inputs: Tensor, out: Tensor) -> Tensor:
         """Over the axes in which `out` has size 1."""
@@ -99,15 +120,26 @@ class Assembler:
             raise Unsuitable("it is too late to turn back")
         self.compute(op, a, b)
 
+    def _write(self, op: Op, axes: Sequence[_Axis], operands: Sequence[Tensor]) -> None:
+        places = [self._place(each, is_read=True) for each in operands[1:]]
+        places.insert(0, self._place(operands[0], is_read=False))
+        if not places[0].is_writable:
+            raise Unsuitable("it changes a constant")
+        self._has_changed_a_buffer |= places[0].buffer != _SCRATCH
+        self._words += [op, *(axis.size for axis in axes)]
+        for at, (place, operand) in enumerate(zip(places, operands)):
+            self._words += [place.buffer, place.start + int(operand.storage_offset())]
+            self._words += [axis.strides[at] for axis in axes]
+
     def _place(self, tensor: Tensor, is_read: bool) -> _Place:
         """Memory that is read before anything has written it is a constant."""
         size = tensor.untyped_storage().nbytes() // tensor.element_size()
-        if tensor.dtype not in (torch.float32, torch.int64) or not tensor.numel() or size > MOST_ELEMENTS:
+        if tensor.dtype not in _DTYPES or not tensor.numel() or size > MOST_ELEMENTS:
             raise Unsuitable(f"it has {size} numbers of {tensor.dtype}")
         place = self._places.get(_address(tensor))
         if place is None:
             place = self._places[_address(tensor)] = _Place(_SCRATCH, self._scratch_size, not is_read, tensor)
-            self._scratch_size += size
+            self._scratch_size += size + -size % _LINE
             if is_read:
                 self._constants.append((place.start, tensor.detach().as_strided([size], [1], 0).clone()))
         if place.tensor.dtype is not tensor.dtype:

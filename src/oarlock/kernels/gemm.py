@@ -60,6 +60,10 @@ def gemm(a: Tensor, b: Tensor, bias: Tensor | None = None, epilogue: str = "none
     return EPILOGUES[epilogue](torch.mm(a, b) if bias is None else torch.addmm(bias, a, b))
 
 
+def is_native_size(rows: int, depth: int, columns: int) -> bool:
+    return rows >= _FEWEST_ROWS and rows * depth * columns <= _MOST_PRODUCTS_NATIVE
+
+
 def batched_gemm(a: Tensor, b: Tensor) -> Tensor:
     """a @ b, where b has more than two axes. The native kernel reads attention's transposed heads where they lie."""
     if is_emulated(a):
@@ -72,7 +76,7 @@ def batched_gemm(a: Tensor, b: Tensor) -> Tensor:
         and b.numel()
     ):
         rows, depth, columns = *a.shape[-2:], b.shape[-1]
-        if rows >= _FEWEST_ROWS and rows * depth * columns <= _MOST_PRODUCTS_NATIVE:
+        if is_native_size(rows, depth, columns):
             out = a.new_empty((*a.shape[:-1], columns))
             native.call("product", a, b, None, "none", out)
             return out

@@ -16,10 +16,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from oarlock.kernels.assembler import Assembler, Op, Unsuitable
 from oarlock.kernels.tracing_rules import Rules
 
-_CALL_COST = 2000  # nanoseconds that a call to ATen takes, with the Python around it
+_CALL_COST = 3000  # nanoseconds that a call to ATen takes, with the Python around it
 _HEAD_START = 20  # calls; the executor's own work, which a replay also saves
 _READERS = (Tensor.tolist, Tensor.numpy, Tensor.__array__, Tensor.__dlpack__, Tensor.data_ptr)
-_KEEPS_DTYPE = ("aminmax", "clone")  # the only calls that may give integers, since they do no arithmetic
+_EXACT = ("aminmax", "clone", "eq", "full_like", "max")  # may give integers, since they do no arithmetic
 
 
 @contextlib.contextmanager
@@ -29,7 +29,7 @@ def traced(assembler: Assembler) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _unwatched() -> Iterator[None]:
+def unwatched() -> Iterator[None]:
     with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
         yield
 
@@ -39,7 +39,7 @@ class _Number:
 
     def __init__(self, assembler: Assembler, tensor: Tensor) -> None:
         self._assembler = assembler
-        with _unwatched():
+        with unwatched():
             self._tensor, self._value = assembler.compute(Op.COPY, tensor), tensor.item()
 
     def _is_below(self, bound: float, or_equal: bool) -> bool:
@@ -47,7 +47,7 @@ class _Number:
             raise Unsuitable("a number is NaN")
         below = self._value <= bound if or_equal else self._value < bound
         op = Op.EXPECT_AT_MOST if below == or_equal else Op.EXPECT_LESS
-        with _unwatched():
+        with unwatched():
             self._assembler.expect(op, *((self._tensor, bound) if below else (bound, self._tensor)))
         return below
 
@@ -101,9 +101,10 @@ class _Calls(TorchDispatchMode):
         if not hasattr(self._rules, name):
             raise Unsuitable(f"it calls {function}")
         result = function(*args, **kwargs)
-        if name not in _KEEPS_DTYPE and result.dtype is not torch.float32:
+        is_exact = name in _EXACT or (name == "sum" and args[0].dtype is torch.bool)
+        if not is_exact and result.dtype is not torch.float32:
             raise Unsuitable(f"it computes in {result.dtype}")
-        with _unwatched():
+        with unwatched():
             getattr(self._rules, name)(result, *args, **kwargs)
         self._count += 1
         if self._assembler.cost > (self._count + _HEAD_START) * _CALL_COST:

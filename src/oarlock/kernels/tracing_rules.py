@@ -7,9 +7,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from oarlock.kernels import native
 from oarlock.kernels.assembler import Assembler, Op, Unsuitable
+from oarlock.kernels.gemm import is_native_size
 
 Operand = Tensor | float
+
+_FEWEST_PRODUCTS = 1000  # for which the native kernel's packing pays
+_LARGEST_EXACT = 2**24 - 1
 
 
 def _plain(op: Op, *constants: float) -> Callable[..., None]:
@@ -37,6 +42,10 @@ def _reducing(op: Op, start: float) -> Callable[..., Tensor]:
     return rule
 
 
+def _positions(x: Tensor, axis: int) -> Tensor:
+    return torch.arange(x.shape[axis]).view(-1, *[1] * (x.dim() - 1 - axis % x.dim()))
+
+
 class Rules:
     """A method has its operator's name without the outer underscores, and takes the result and then the arguments.
 
@@ -45,6 +54,7 @@ class Rules:
 
     def __init__(self, assembler: Assembler) -> None:
         self._do, self._reduce, self._expect = assembler.compute, assembler.reduce, assembler.expect
+        self._product = assembler.product
 
     mul = _plain(Op.MULTIPLY)
     maximum = clamp_min = _plain(Op.MAXIMUM)
@@ -108,6 +118,10 @@ class Rules:
         self.amax(out[1], x)
 
     def mm(self, out: Tensor, a: Tensor, b: Tensor) -> None:
+        sizes = *a.shape, b.shape[1]
+        if math.prod(sizes) >= _FEWEST_PRODUCTS and is_native_size(*sizes) and native.has_wide_vectors():
+            self._product(a if a.stride(1) else self._do(Op.COPY, a), b, out)
+            return
         b = b if b.stride(1) == 1 or b.shape[1] == 1 else self._do(Op.COPY, b)
         self._reduce(Op.MULTIPLY_ADD, 0, a.unsqueeze(2), b, out=out.unsqueeze(1))
 
@@ -141,12 +155,26 @@ class Rules:
         """Zeros like x, but for the values at one index along the axis."""
         if indices.shape != x.narrow(axis, 0, 1).shape:
             raise Unsuitable("it has other than one index for each row")
-        low, high = (torch.empty(()) for _ in range(2))
-        self.aminmax([low, high], indices)
-        self._expect(Op.EXPECT_AT_MOST, 0, low)
-        self._expect(Op.EXPECT_LESS, high, x.shape[axis])
-        positions = torch.arange(x.shape[axis]).view(-1, *[1] * (x.dim() - 1 - axis % x.dim()))
-        return self._do(Op.IF_EQUAL, indices, positions, values)
+        self._expect_within(indices, 0, x.shape[axis] - 1)
+        return self._do(Op.IF_EQUAL, indices, _positions(x, axis), values)
+
+    def _expect_within(self, x: Tensor, low: float, high: float) -> None:
+        least, most = (torch.empty((), dtype=torch.float32) for _ in range(2))
+        self.aminmax([least, most], x)
+        self._expect(Op.EXPECT_AT_MOST, low, least)
+        self._expect(Op.EXPECT_AT_MOST, most, high)
+
+    def max(self, out: Sequence[Tensor], x: Tensor, axis: int, _keepdim: bool = False) -> None:
+        """The first of equal values wins."""
+        peaks, count = self.amax(out[0], x, [axis]), x.shape[axis]
+        self._expect_within(peaks, -math.inf, math.inf)
+        marks = self._do(Op.IF_EQUAL, x, peaks, _positions(x, axis) - count)
+        self._do(Op.ADD, self.amin(torch.empty(out[1].shape), marks, [axis]).view(out[1].shape), count, out=out[1])
+
+    def eq(self, out: Tensor, a: Tensor, b: Operand) -> None:
+        if not a.is_floating_point():
+            self._expect_within(a, -_LARGEST_EXACT, _LARGEST_EXACT)
+        self._do(Op.IF_EQUAL, a, b, 1, out=out)
 
     def cat(self, out: Tensor, parts: Sequence[Tensor], axis: int = 0) -> None:
         for part, place in zip(parts, out.split([part.shape[axis] for part in parts], axis)):

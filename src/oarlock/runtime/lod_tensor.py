@@ -29,7 +29,7 @@ class Cell:
     """Holds a tensor and its LoD."""
 
     shared = False  # whether a run may change the tensor in place
-    _watchers: "weakref.WeakSet[Any] | None" = None
+    watchers: "weakref.WeakSet[Any] | None" = None
 
     def __init__(self, value: Tensor | None = None, lod: LoD = ()) -> None:
         self.value = value
@@ -38,17 +38,17 @@ class Cell:
     def store(self, value: Tensor | None, lod: LoD) -> None:
         """Every change of value comes through here, an update in place too, so that nothing derived outlives it."""
         self.value, self.lod = value, lod
-        if self._watchers is not None:
+        if self.watchers is not None:
             with _watching:
-                watchers, self._watchers = self._watchers, None
+                watchers, self.watchers = self.watchers, None
             for watcher in list(watchers or ()):
                 watcher.expire()
 
     def watch(self, watcher: Any) -> None:
         """Calls `watcher.expire()` at the next change, if the watcher is still alive."""
         with _watching:
-            self._watchers = self._watchers or weakref.WeakSet()
-            self._watchers.add(watcher)
+            self.watchers = self.watchers or weakref.WeakSet()
+            self.watchers.add(watcher)
 
 
 def describes(lod: LoD, rows: int) -> bool:

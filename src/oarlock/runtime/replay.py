@@ -1,9 +1,10 @@
-"""Runs a tiny training step as one native call, since calling its kernels would cost more than their arithmetic.
+"""Runs a small training step as one native call, since calling its kernels would cost as much as their arithmetic.
 
 A step is traced, on copies, the first time that its feeds have some shapes, and replayed from that very run on. So its
 results do not depend on how often it has run. Whatever a replay declines, the plan runs as usual, errors included.
 """
 
+import functools
 import logging
 import math
 import operator
@@ -16,7 +17,7 @@ from torch import Tensor
 
 from oarlock.ir.block import Block
 from oarlock.ir.types import VarType
-from oarlock.kernels.assembler import MOST_ELEMENTS, Assembler, Op, Unsuitable, runner
+from oarlock.kernels.assembler import MOST_ELEMENTS, Assembler, Assembly, Op, Unsuitable, runner
 from oarlock.kernels.tracing import traced
 from oarlock.runtime import probes
 from oarlock.runtime.codegen import Code
@@ -27,11 +28,12 @@ from oarlock.runtime.replayed_updates import UPDATES
 from oarlock.runtime.scope import Scope
 from oarlock.transforms.graph import Graph
 
-_MOST_TRACES = 64  # for one plan
+_MOST_TRACES, _MOST_SCRATCH = 64, 1 << 23  # for one plan; the second is in floats
+_MOST_STATE = 1 << 22
 _MOST_NODES = 100
 _CPU = torch.device("cpu")
 _FLOAT = np.dtype(np.float32)
-_value = operator.attrgetter("value")
+_value, _is_watched = operator.attrgetter("value"), operator.attrgetter("watchers")
 
 
 def may_replay(graph: Graph) -> bool:
@@ -46,13 +48,13 @@ def may_replay(graph: Graph) -> bool:
         and not any(node.body or node.definition.effect or node.definition.random for node in graph.nodes)
         and graph.stores.keys() <= graph.state.keys()
         and all(spec.dtype == VarType.FP32 for spec in specs)
-        and sum(math.prod(spec.shape) for spec in specs) <= MOST_ELEMENTS
+        and sum(math.prod(spec.shape) for spec in specs) <= _MOST_STATE
     )
 
 
 class _Trace(NamedTuple):
-    code: bytes
-    scratch: np.ndarray
+    assembly: Assembly
+    scratches: list[np.ndarray]  # those that no thread is using
     shapes: list[tuple[int, ...]]  # of the fetches
 
 
@@ -86,17 +88,23 @@ class Replayer:
         trace = self.traces.get(tuple(key)) or self._first_trace(tuple(key), feed, tensors)
         if trace is None:
             return None
-        buffers, fetched = [trace.scratch, *state], []
+        try:
+            scratch = trace.scratches.pop()
+        except IndexError:
+            scratch = trace.assembly.new_scratch()
+        buffers = [scratch, *state]
+        fetched: list[Cell] = []
         for array in arrays:
             buffers.append(np.ascontiguousarray(array, _FLOAT))
         for shape in trace.shapes:
             buffers.append(array := np.empty(shape, _FLOAT))
             fetched.append(Fresh(array))
         try:
-            return fetched if replay(trace.code, buffers) else None  # type: ignore[return-value]
+            return fetched if replay(trace.assembly.code, buffers, torch.get_num_threads()) else None
         finally:
-            for at in self._stored:
-                cells[at].store(tensors[at], ())
+            trace.scratches.append(scratch)
+            for cell in filter(_is_watched, map(cells.__getitem__, self._stored)):
+                cell.store(cell.value, ())
 
     def _as_array(self, name: str, given: Any) -> np.ndarray | None:
         cell: Any = as_feed(self._variables[name], given, _CPU)
@@ -104,6 +112,8 @@ class Replayer:
 
     def _first_trace(self, key: tuple[Any, ...], feed: Mapping[str, Any], state: Sequence[Tensor]) -> _Trace | None:
         if key in self.traces or len(self.traces) >= _MOST_TRACES:
+            return None
+        if sum(each.assembly.scratch_size for each in list(self.traces.values()) if each) > _MOST_SCRATCH:
             return None
         feeds = [_value(as_feed(variable, feed[name], _CPU)) for name, variable in self._variables.items()]
         try:
@@ -119,7 +129,8 @@ class Replayer:
         assembler, count = Assembler(), len(self._graph.fetches)
         state = [assembler.bind(each.clone(), is_writable=True) for each in state]
         feeds = [assembler.bind(each.clone(memory_format=torch.contiguous_format), is_writable=False) for each in feeds]
-        updates = {id(node.definition.kernel): UPDATES[node.type] for node in self._graph.nodes if node.type in UPDATES}
+        nodes = [node for node in self._graph.nodes if node.definition.updates]
+        updates = {id(node.definition.kernel): functools.partial(UPDATES[node.type], assembler) for node in nodes}
         with traced(assembler):
             results = self._code.calling(updates)(*feeds, *state, *[()] * self._lod_count)
         fetches, stores = results[:count], results[count : count + len(self._stored)]
@@ -131,7 +142,7 @@ class Replayer:
                 raise Unsuitable("a result is not of float32, or changes its shape")
             if result is not target:
                 assembler.compute(Op.COPY, result, out=target)
-        return _Trace(*assembler.finish(), [tuple(each.shape) for each in fetches])
+        return _Trace(assembler.finish(), [], [tuple(each.shape) for each in fetches])
 
 
 def _is_as_declared(cell: Any, declared: Any) -> bool:

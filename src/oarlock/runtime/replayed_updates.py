@@ -1,11 +1,15 @@
 """Optimizers for a trace. Their own kernels read the learning rate into Python, where a replay could not follow it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from oarlock.kernels.assembler import Unsuitable
+from oarlock.kernels.assembler import Assembler, Unsuitable
+from oarlock.kernels.tracing import unwatched
+
+Columns = Sequence[list[Tensor]]
 
 
 def _sgd(param: Tensor, grad: Tensor, rate: Tensor) -> tuple[Tensor, ...]:
@@ -23,45 +27,37 @@ def _adagrad(param: Tensor, grad: Tensor, square: Tensor, rate: Tensor, *, epsil
     return param.addcmul_(-rate, grad / (square.addcmul_(grad, grad).sqrt() + epsilon)), square
 
 
-def _adam(
-    param: Tensor,
-    grad: Tensor,
-    rate: Tensor,
-    mean: Tensor,
-    square: Tensor,
-    power1: Tensor,
-    power2: Tensor,
-    *,
-    beta1: float,
-    beta2: float,
-    epsilon: float,
-    epsilon_after_correction: bool,
-    **_for_sparse_gradients: Any,
-) -> tuple[Tensor, ...]:
-    mean.add_(grad - mean, alpha=1 - beta1)
-    square.mul_(beta2).addcmul_(grad, grad, value=1 - beta2)
-    correction = (1 - power2).sqrt()
-    floor = correction * epsilon if epsilon_after_correction else epsilon
-    param.addcmul_(rate * correction / (power1 - 1), mean / (square.sqrt() + floor))
-    return param, mean, square, power1.mul_(beta1), power2.mul_(beta2)
-
-
-def _batched(update: Callable[..., tuple[Tensor, ...]], numbers: tuple[int, ...]) -> Callable[..., Any]:
+def _rows(columns: Columns, numbers: tuple[int, ...]) -> list[tuple[Tensor, ...]]:
     """The inputs at these positions are single numbers, and the others are like the parameter."""
+    rows = list(zip(*columns))
+    if any(each.shape != ((1,) if at in numbers else row[0].shape) for row in rows for at, each in enumerate(row)):
+        raise Unsuitable("an optimizer's inputs do not agree in shape")
+    return rows
 
-    def kernel(*columns: list[Tensor], **attrs: Any) -> Any:
-        for row in zip(*columns):
-            if any(each.shape != ((1,) if at in numbers else row[0].shape) for at, each in enumerate(row)):
-                raise Unsuitable("an optimizer's inputs do not agree in shape")
-        results = list(zip(*(update(*row, **attrs) for row in zip(*columns))))
+
+def _batched(update: Callable[..., tuple[Tensor, ...]], rate_position: int) -> Callable[..., Any]:
+    def kernel(_assembler: Assembler, *columns: list[Tensor], **attrs: Any) -> Any:
+        results = list(zip(*(update(*row, **attrs) for row in _rows(columns, (rate_position,)))))
         return results if len(results) > 1 else results[0]
 
     return kernel
 
 
-UPDATES = {
-    "sgd_batched": _batched(_sgd, (2,)),
-    "momentum_batched": _batched(_momentum, (3,)),
-    "adagrad_batched": _batched(_adagrad, (3,)),
-    "adam_batched": _batched(_adam, (2, 5, 6)),
+def _adam(assembler: Assembler, *columns: list[Tensor], **attrs: Any) -> Columns:
+    """It changes no tensor, so whatever reads its results is traced on the old values, and replayed on the new."""
+    params, grads, rates, *state = columns
+    rows = _rows([params, [grad.contiguous() for grad in grads], rates, *state], (2, 5, 6))
+    if not all(each.is_contiguous() and each.dtype is torch.float32 for row in rows for each in row):
+        raise Unsuitable("Adam's tensors are not contiguous floats")
+    with unwatched():
+        assembler.adam(rows, [attrs[name] for name in ("beta1", "beta2", "epsilon", "epsilon_after_correction")])
+    return [params, *state]
+
+
+# Each takes the assembler, and then its operator's arguments.
+UPDATES: dict[str, Callable[..., Any]] = {
+    "sgd_batched": _batched(_sgd, 2),
+    "momentum_batched": _batched(_momentum, 3),
+    "adagrad_batched": _batched(_adagrad, 3),
+    "adam_batched": _adam,
 }
