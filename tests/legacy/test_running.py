@@ -131,12 +131,16 @@ def test_old_spellings_are_mended(shell):
         import math, sys, time
         from distutils.util import strtobool
         import numpy as np, six, yaml
-        from PIL import Image
+        from PIL import Image, ImageDraw, ImageFont
         import paddle.fluid as fluid
 
         assert (np.int, np.float, np.zeros(1, np.bool).dtype) == (int, float, bool) and strtobool("yes") and six.PY3
         assert Image.new("L", (4, 4)).resize((2, 2), Image.ANTIALIAS).size == (2, 2) and time.clock() > 0
         assert np.fromstring(b"ab", "uint8").tolist() == [97, 98] and yaml.load("rate: 0.5") == {"rate": 0.5}
+        picture, font = Image.new("RGB", (40, 20)), ImageFont.load_default()
+        ImageDraw.Draw(picture).text((0, 0), "HE", fill=tuple(np.float32([255, 0, 0])), font=font)
+        assert ImageDraw.Draw(picture).textsize("HE", font) == font.getsize("HE")
+        assert np.allclose(font.getsize("HE"), picture.getbbox()[2:], atol=2) and picture.getextrema()[1] == (0, 0)
         pair = np.uint16([1, 4])
         assert pair.tostring() == pair.tobytes() and pair.ptp() == 3 and pair.newbyteorder().tolist() == [256, 1024]
         assert np.in1d([[1], [2]], pair).tolist() == [True, False] and np.asfarray(pair).dtype == np.mat("1.0").dtype

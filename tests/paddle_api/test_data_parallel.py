@@ -134,3 +134,21 @@ def test_training_needs_a_loss_name_and_one_scope():
     exe.run(train, batch(4))
     with pytest.raises(ValueError, match="scope of its first run"):
         exe.run(train, batch(4), scope=fluid.Scope())
+
+
+@pytest.mark.parametrize(("strategy", "rows", "mean"), [("AllReduce", 4, 0.375), ("Reduce", 12, 3.3046875)])
+def test_the_reduce_strategy_pools_running_statistics(strategy, rows, mean, exe, mode):
+    """The places' batches have the means 0.5, 2.5 and 4.5, and each moves the statistic half way."""
+    x, label = fluid.data("x", [-1, 1]), fluid.data("label", [-1, 1], "int64")
+    scores = fluid.layers.fc(fluid.layers.batch_norm(x, momentum=0.5, moving_mean_name="mean"), 2, act="softmax")
+    loss, positives = fluid.layers.mean(scores), fluid.layers.auc(scores, label)[2][2]
+    fluid.optimizer.SGD(0.1).minimize(loss)
+    exe.run(fluid.default_startup_program())
+    build = fluid.BuildStrategy()
+    build.reduce_strategy = build.ReduceStrategy[strategy]
+    program = fluid.CompiledProgram(fluid.default_main_program())
+    program.with_data_parallel(loss.name, build, places=fluid.cpu_places(3))
+    for _ in range(2):
+        exe.run(program, {"x": np.arange(6, dtype="float32")[:, None], "label": np.ones((6, 1), "int64")})
+    stored = fluid.executor._fetch_var
+    assert (stored(positives.name).sum(), stored("mean")[0]) == (rows, pytest.approx(mean))

@@ -7,7 +7,7 @@ import struct
 import numpy as np
 import pytest
 
-from oarlock.errors import ArgumentError, ArgumentTypeError, RunError
+from oarlock.errors import ArgumentError, ArgumentTypeError, RunError, UnsupportedError
 from oarlock.paddle import fluid
 from oarlock.paddle._imported import HOMES
 
@@ -93,3 +93,37 @@ def test_a_tree_sampler_draws_distinct_negatives_evenly():
     (drawn,) = executor.run(feed=feed, fetch_list=[nodes])
     assert (drawn[:, 0] == 2).all() and all(len(set(row)) == 4 for row in drawn)
     np.testing.assert_allclose(np.bincount(drawn.ravel()), [0, 300, 400, 300, 300, 300], atol=35)
+
+
+def test_a_pruner_declares_shapes_again():
+    out = L.relu(L.fc(fluid.data("x", [-1, 3]), 4, param_attr="w", bias_attr=False))
+    block = out.block
+    block.var("w").desc.set_shape([3, 2])
+    for at in range(block.desc.op_size()):
+        block.desc.op(at).infer_shape(block.desc)
+    assert out.shape == (-1, 2)
+
+
+def test_a_distiller_renames_variables():
+    x = fluid.data("x", [1])
+    out = x * 2 + 1
+    x.block._rename_var("x", "teacher_x")
+    assert started().run(feed={"teacher_x": np.float32([3])}, fetch_list=[out])[0] == 7 and not x.block.has_var("x")
+    with pytest.raises(ArgumentError, match="already has"):
+        x.block._rename_var("teacher_x", out.name)
+    with pytest.raises(UnsupportedError, match="no IrGraph"):
+        fluid.framework.IrGraph(None)
+
+
+def test_a_library_writes_an_inference_model_itself(tmp_path):
+    out = fluid.data("x", [1]) * 2
+    program = out.block.program
+    out.op.desc.set_is_target(False)
+    program.desc.flush()
+    fluid.io.prepend_feed_ops(program, ["x"])
+    fluid.io.append_fetch_ops(program, [out.name])
+    program.desc._set_version()
+    fluid.core.save_op_compatible_info(program.desc)
+    (tmp_path / "__model__").write_bytes(program.desc.serialize_to_string())
+    program, feeds, fetches = fluid.io.load_inference_model(str(tmp_path), executor := started())
+    assert executor.run(program, {feeds[0]: np.float32([3])}, fetches)[0] == 6

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, OarlockError, user_site
 from oarlock.ir import encode, precision, schema
+from oarlock.ir.desc import BlockDesc
 from oarlock.ir.inference import infer
 from oarlock.ir.operator import Names, Operator, typed_attr
 from oarlock.ir.schema import EMPTY, OpDef
@@ -25,6 +26,10 @@ class Block:
         self.forward_block_idx = -1
         self.vars: dict[str, Variable] = {}
         self.ops: list[Operator] = []
+
+    @property
+    def desc(self) -> BlockDesc:
+        return BlockDesc(self)
 
     def has_var(self, name: str) -> bool:
         return name in self.vars
@@ -97,6 +102,19 @@ class Block:
         del self.vars[name]
         self.program.changed()
 
+    def _rename_var(self, name: str, new_name: str) -> Variable:
+        """Also in the operators of this block."""
+        if new_name != name and new_name in self.vars:
+            raise ArgumentError(f"cannot rename {name!r}: this block already has a variable {new_name!r}")
+        variable = self.var(name)
+        del self.vars[name]
+        variable.name, self.vars[new_name] = new_name, variable
+        for op in self.ops:
+            op._rename_input(name, new_name)
+            op._rename_output(name, new_name)
+        self.program.changed()
+        return variable
+
     def append_op(self, type: str, inputs: Any = None, outputs: Any = None, attrs: Any = None, **_: Any) -> Operator:
         """Appends an operator and gives its outputs their shapes. Slots hold variables or names, alone or in lists."""
         return self._insert_op(len(self.ops), type, inputs, outputs, attrs)
@@ -136,6 +154,10 @@ class Block:
             raise ArgumentError(f"{op.type}: {cause}", *listed) from None
 
     def add_op(self, op: Operator, specs: Mapping[str, list[Spec]], index: int | None = None) -> None:
+        self.declare_outputs(op, specs)
+        self.ops.insert(len(self.ops) if index is None else index, op)
+
+    def declare_outputs(self, op: Operator, specs: Mapping[str, list[Spec]]) -> None:
         written = {
             slot: [self._var_recursive(name) for name in names if name != EMPTY] for slot, names in op.outputs.items()
         }
@@ -152,7 +174,6 @@ class Block:
                     variable.lod_level = self._var_recursive(sharing[0]).lod_level
             for variable in variables:
                 variable.op = op
-        self.ops.insert(len(self.ops) if index is None else index, op)
         self.program.changed()
 
     def _remove_op(self, index: int) -> None:

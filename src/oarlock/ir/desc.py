@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from oarlock.ir import encode
+from oarlock.errors import UnsupportedError
+from oarlock.ir import encode, schema
 from oarlock.ir.types import VarType, as_dtype
 
 if TYPE_CHECKING:
+    from oarlock.ir.block import Block
     from oarlock.ir.operator import Operator
     from oarlock.ir.program import Program
     from oarlock.ir.variable import Variable
@@ -66,12 +68,40 @@ class OpDesc(_View):
     def __init__(self, operator: "Operator") -> None:
         self._owner = operator
 
+    def set_is_target(self, is_target: bool) -> None:
+        if is_target:
+            raise UnsupportedError("an operator cannot be marked as a target; list it among the targets to prune to")
+
+    def infer_shape(self, block: "BlockDesc") -> None:
+        """Declares the outputs again, as a pruner must once it has changed the weights' shapes."""
+        if schema.find(self._owner.type):  # feeds and fetches have no definition
+            block._owner.declare_outputs(self._owner, block._owner.infer_outputs(self._owner))
+
+
+class BlockDesc(_View):
+    _METHODS = ("has_var",)
+
+    def __init__(self, block: "Block") -> None:
+        self._owner = block
+
+    def op_size(self) -> int:
+        return len(self._owner.ops)
+
+    def op(self, index: int) -> OpDesc:
+        return self._owner.ops[index].desc
+
 
 class ProgramDesc(_View):
     _GETTERS = ("num_blocks",)
 
     def __init__(self, program: "Program") -> None:
         self._owner = program
+
+    def flush(self) -> None:
+        """There is no second copy of the program to bring up to date."""
+
+    def _set_version(self) -> None:
+        """Every program is given its version as it is serialized."""
 
     def serialize_to_string(self) -> bytes:
         return encode.program_message(self._owner).SerializeToString()

@@ -19,6 +19,34 @@ def _mend_pillow(image: Any) -> None:
     restore(image, ANTIALIAS=image.LANCZOS, LINEAR=image.BILINEAR, CUBIC=image.BICUBIC)
 
 
+def _mend_drawing(drawing: Any) -> None:
+    """Detectors label their boxes with `textsize`, in colours from an array of floats."""
+    pen = drawing.ImageDraw
+
+    def textsize(self: Any, text: str, font: Any = None, *args: Any, **keywords: Any) -> tuple[int, int]:
+        return self.textbbox((0, 0), text, font, None, *args, **keywords)[2:]
+
+    def whole(colour: Any) -> Any:
+        return tuple(map(int, colour)) if isinstance(colour, tuple) else colour
+
+    _restore_in_class(pen, textsize=textsize, multiline_textsize=textsize)
+    if choose_ink := getattr(pen, "_getink", None):
+        pen._getink = lambda self, ink, fill=None: choose_ink(self, whole(ink), whole(fill))
+
+
+def _mend_fonts(fonts: Any) -> None:
+    for kind in (fonts.ImageFont, fonts.FreeTypeFont):
+        _restore_in_class(
+            kind, getsize=lambda self, text, *args, **keywords: self.getbbox(text, "", *args, **keywords)[2:]
+        )
+
+
+def _restore_in_class(kind: type, **methods: Any) -> None:
+    for name, method in methods.items():
+        if not hasattr(kind, name):
+            setattr(kind, name, method)
+
+
 def _mend_yaml(yaml: Any) -> None:
     def with_default_loader(load: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(load)
@@ -44,6 +72,8 @@ _MENDS: dict[str, Callable[[Any], None]] = {
     "numpy": mend_numpy,
     "oarlock.runtime.fetches": mend_fetches,
     "PIL.Image": _mend_pillow,
+    "PIL.ImageDraw": _mend_drawing,
+    "PIL.ImageFont": _mend_fonts,
     "yaml": _mend_yaml,
 }
 

@@ -77,8 +77,9 @@ def share_weights(program: Program, scope: Scope) -> None:
 class Replicas:
     """The places' state. The first place's is the scope itself; another keeps only the persistables that differ."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, pools: bool) -> None:
         self.scope = scope
+        self._pools = pools  # the places update running totals in turn, instead of each keeping its own
         self._inner = scope.new_scope()
         self._apart: frozenset[str] = frozenset()
         self._left: dict[str, Any] = {}  # the first place's values after the last run
@@ -107,9 +108,10 @@ class Replicas:
         )
 
         backend, plans = find_backend(program.backend), program.compiled
-        key = ("places", names, fetch_names, count, varying, loss_weight, device, optimize, backend, requested())
+        manner = (loss_weight, self._pools)
+        key = ("places", names, fetch_names, count, varying, manner, device, optimize, backend, requested())
         if (key, self._apart) not in plans:
-            graph, apart = lower_on_places(block, names, fetch_names, count, varying | self._apart, loss_weight)
+            graph, apart = lower_on_places(block, names, fetch_names, count, varying | self._apart, *manner)
             kept = self._apart | {name for name in apart if name in graph.stores}
             # The run adds to what is kept apart, and that must not make the next one compile again.
             plans[key, self._apart] = plans[key, kept] = Plan(block, graph, device, optimize, backend), kept

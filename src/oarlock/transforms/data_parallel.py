@@ -4,6 +4,7 @@ Each place has its own copy of what depends on its feed or on chance. The parame
 places, so all that follows from those alone, such as clipping and the optimizer, is the same everywhere and runs once.
 """
 
+import itertools
 from collections.abc import Collection, Iterator, Sequence
 
 from oarlock.ir import schema
@@ -33,11 +34,13 @@ def lower_on_places(
     count: int,
     apart: Collection[str],
     loss_weight: float,
+    pools: bool = False,
 ) -> tuple[Graph, set[str]]:
     """The graph, and the names of the feeds and persistables that each place has for itself.
 
     Those are the ones in `apart`, and the persistables that come to differ, such as batch norm's statistics. The graph
-    knows them by `name_at`. It has the first place's fetches, then the second's, and so on.
+    knows them by `name_at`. It has the first place's fetches, then the second's, and so on. If it `pools`, a
+    persistable that one operator reads and overwrites is not kept apart: the places update it in turn.
     """
     graphs = [lower(block, feed_names, fetch_names) for _ in range(count)]
     seeds, apart = set(loss_seeds(block)), set(apart)
@@ -47,9 +50,27 @@ def lower_on_places(
                 node.attrs["value"] *= loss_weight
     while True:
         repeated, differing = _differences(graphs[0], apart)
-        if not (more := {name for name, value in graphs[0].stores.items() if value in differing} - apart):
+        more = {name for name, value in graphs[0].stores.items() if value in differing} - apart
+        pooled = [name for name in sorted(more) if pools and _updater(graphs[0], name)]
+        if not (more := more.difference(pooled)):
+            for name in pooled:
+                _pool(graphs, name)
             return _merge(graphs, repeated, apart), apart
         apart |= more
+
+
+def _updater(graph: Graph, name: str) -> Node | None:
+    """The node that makes a persistable's last value straight from its first."""
+    first, last = graph.state.get(name), graph.stores[name]
+    return next((node for node in graph.nodes if last in node.writes() and first in set(node.reads())), None)
+
+
+def _pool(graphs: list[Graph], name: str) -> None:
+    for before, graph in itertools.pairwise(graphs):
+        updater = _updater(graph, name)
+        assert updater is not None
+        updater.substitute({graph.state[name]: before.stores[name]})
+    graphs[0].stores[name] = graphs[-1].stores[name]
 
 
 def _parameter_gradients(node: Node) -> Iterator[Value]:

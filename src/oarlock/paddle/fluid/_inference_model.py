@@ -25,7 +25,13 @@ from oarlock.storage import folder, weights
 from oarlock.storage.program_file import boundary, is_weight, read_program
 from oarlock.transforms.lower import lacking_operators
 
-__all__ = ["get_inference_program", "load_inference_model", "save_inference_model"]
+__all__ = [
+    "append_fetch_ops",
+    "get_inference_program",
+    "load_inference_model",
+    "prepend_feed_ops",
+    "save_inference_model",
+]
 
 MODEL = "__model__"
 
@@ -110,12 +116,29 @@ def deployable(whole: Program, feeds: list[str], fetches: list[str]) -> Program:
     block = program.global_block()
     if unfed := [name for name, variable in block.vars.items() if variable.is_data and name not in feeds]:
         warn(f"the targets also need {weights.some(unfed)}, which the feeds leave out")
-    block.create_var(name="feed", type=VarType.FEED_MINIBATCH, persistable=True)
-    block.create_var(name="fetch", type=VarType.FETCH_LIST, persistable=True)
-    for column, name in enumerate(feeds):
-        block.ops.insert(0, _boundary_op(program, "feed", "feed", name, column))
-    block.ops += [_boundary_op(program, "fetch", name, "fetch", column) for column, name in enumerate(fetches)]
+    prepend_feed_ops(program, feeds)
+    append_fetch_ops(program, fetches)
     return program
+
+
+def prepend_feed_ops(
+    inference_program: Program, feed_target_names: Sequence[str], feed_holder_name: str = "feed"
+) -> None:
+    block = inference_program.global_block()
+    block.create_var(name=feed_holder_name, type=VarType.FEED_MINIBATCH, persistable=True)
+    for column, name in enumerate(feed_target_names):
+        block.ops.insert(0, _boundary_op(inference_program, "feed", feed_holder_name, name, column))
+    inference_program.changed()
+
+
+def append_fetch_ops(
+    inference_program: Program, fetch_target_names: Sequence[str], fetch_holder_name: str = "fetch"
+) -> None:
+    block = inference_program.global_block()
+    block.create_var(name=fetch_holder_name, type=VarType.FETCH_LIST, persistable=True)
+    for column, name in enumerate(fetch_target_names):
+        block.ops.append(_boundary_op(inference_program, "fetch", name, fetch_holder_name, column))
+    inference_program.changed()
 
 
 def _boundary_op(program: Program, op_type: str, source: str, target: str, column: int) -> Operator:

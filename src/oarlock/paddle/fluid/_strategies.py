@@ -4,7 +4,7 @@ import enum
 
 
 class BuildStrategy:
-    """Only `gradient_scale_strategy`, `sync_batch_norm` and `num_trainers` bear on results."""
+    """Only `gradient_scale_strategy`, `reduce_strategy`, `sync_batch_norm` and `num_trainers` bear on results."""
 
     class ReduceStrategy(enum.Enum):
         AllReduce = 0

@@ -90,7 +90,8 @@ class CompiledProgram:
         if (trainers := self._build_strategy.num_trainers) > 1 and _trains(self._program):
             self._worker_weight = 1 / trainers if scale == _Scale.CoeffNumDevice else 1.0
             share_weights(self._program, shared.scope if shared else scope)
-        self._replicas, self._count = shared or Replicas(scope), len(places)
+        pools = self._build_strategy.reduce_strategy == BuildStrategy.ReduceStrategy.Reduce
+        self._replicas, self._count = shared or Replicas(scope, pools), len(places)
 
     def _check(self, places: list[Place], place: Place) -> None:
         build = self._build_strategy

@@ -61,3 +61,7 @@ op_proto_and_checker_maker = SimpleNamespace(
 
 def grad_var_suffix() -> str:
     return GRAD
+
+
+def save_op_compatible_info(program_desc: object) -> None:
+    """Does nothing: a model loads in every release without Paddle's table of operators' versions."""

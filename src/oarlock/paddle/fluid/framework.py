@@ -71,6 +71,15 @@ def _dygraph_guard(tracer: Any) -> contextlib.AbstractContextManager[None]:
     return using_builder(tracer or STATIC)
 
 
+class IrGraph:
+    """Raises: always, because oarlock has no graph for Paddle's passes to edit. Libraries import it at their top."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        raise UnsupportedError(
+            "oarlock has no IrGraph", "Edit the Program itself, or use oarlock.quantization for int8."
+        )
+
+
 def grad_var_name(var_name: str) -> str:
     return var_name + GRAD
 
