@@ -15,5 +15,10 @@ DEFINE_MODULE(MODULE_NAME, module) {
 #endif
         return sets;
     });
+#ifdef _OPENMP
+    module.attr("is_threaded") = true;
+#else
+    module.attr("is_threaded") = false;
+#endif
     for (auto& add_to : oarlock::Export::all()) add_to(module);
 }

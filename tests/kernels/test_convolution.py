@@ -77,3 +77,15 @@ def test_sizes_that_do_not_fit_are_refused(instruction_set):
             native.call("convolve", x, weight, None, False, (1, 1), (0, 0), torch.empty_like(x))
         with pytest.raises(ValueError, match="the filters must be channels-last"):
             native.call("winograd_filters", weight.contiguous(), False, torch.empty(16, 1))
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_strided_pointwise_filter_on_few_channels(instruction_set, channels):
+    """Given these as they are, oneDNN writes past its buffer."""
+    x, weight, d_out = (
+        channels_last(seeded(*shape)) for shape in [(5, channels, 30, 12), (2, channels, 1, 1), (5, 2, 15, 6)]
+    )
+    with native_calls(instruction_set, 2):
+        _, d_weight = convolution_gradients(d_out, x, weight, Geometry((0, 0), (2, 2), (1, 1), 1), [True, True])
+    exact = torch.einsum("nkhw,nchw->kc", d_out.double(), x[:, :, ::2, ::2].double())
+    torch.testing.assert_close(d_weight[..., 0, 0], exact.float(), rtol=1e-4, atol=1e-4)

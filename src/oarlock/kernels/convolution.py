@@ -13,6 +13,8 @@ from oarlock.kernels.layout import channels_last, new_images
 _FEWEST_PIXELS = 128  # for each thread, to repay rearranging the filters
 _LARGEST_DIRECT_FILTERS = 1 << 17  # in numbers; they must stay in the cache
 _FEWEST_DIRECT_FILTERS = 8
+_WIDEST_BLOCK = 16  # of channels, in oneDNN
+_MOST_PARTIAL_SUMS = 1 << 22  # of 64 bytes; each thread has its own for every pair of channels
 
 
 class Geometry(NamedTuple):
@@ -33,9 +35,18 @@ class Geometry(NamedTuple):
         return self.strides, self.padding, self.dilations, False, [0] * len(self.padding), self.groups
 
 
+def clear_of_faults(x: Tensor, weight: Tensor, strides: Sequence[int]) -> tuple[Tensor, Tensor]:
+    """oneDNN overruns its buffer in the gradient of strided 1x1 filters on a few channels, if those come last."""
+    if weight.dim() < 4 or max(weight.shape[2:]) > 1 or min(weight.shape[:2]) >= _WIDEST_BLOCK or max(strides) == 1:
+        return x, weight
+    return x.clone(memory_format=torch.contiguous_format), weight.clone(memory_format=torch.contiguous_format)
+
+
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry, epilogue: str = "none") -> Tensor:
     method, shape = _method(x, weight, bias, geometry)
     if method is None or (bias is not None and (bias.shape != shape[1:2] or not bias.is_contiguous())):
+        if x.requires_grad or weight.requires_grad:
+            x, weight = clear_of_faults(x, weight, geometry.strides)
         return EPILOGUES[epilogue](low_precision.convolution(x, weight, bias, *geometry.for_aten()))
     relu = epilogue == "relu"
     if method == "winograd":
@@ -52,6 +63,7 @@ def convolution_gradients(
     """For x and the filters."""
     method, shape = _method(x, weight, d_out, geometry)
     if method is None or d_out.shape != shape:
+        x, weight = clear_of_faults(x, weight, geometry.strides)
         return low_precision.convolution_backward(d_out, x, weight, None, *geometry.for_aten(), [*wanted, False])[:2]
     d_out, d_x, d_weight = channels_last(d_out), None, None
     if method == "winograd":
@@ -83,7 +95,8 @@ def _method(x: Tensor, weight: Tensor, other: Tensor | None, geometry: Geometry)
     if batch * height * width < _FEWEST_PIXELS * threads or height * width < 16:
         return None, ()
     if winograd.fits(weight.shape, strides, padding):
-        return ("winograd" if batch * height * width >= threads * max(channels, filters) // 2 else None), shape
+        repays = batch * height * width >= threads * max(channels, filters) // 2
+        return ("winograd" if repays and threads * channels * filters <= _MOST_PARTIAL_SUMS else None), shape
     shares_evenly = batch % threads == 0 or batch > 4 * threads  # each thread takes whole images
     direct = shares_evenly and filters >= _FEWEST_DIRECT_FILTERS and weight.numel() <= _LARGEST_DIRECT_FILTERS
     return ("direct" if direct else None), shape

@@ -66,8 +66,13 @@ def has(kernel: str) -> bool:
 
 
 def has_wide_vectors() -> bool:
-    """The baseline's products are no match for those of a library that knows the processor."""
-    return bool(_chosen) or len(instruction_sets()) > 1
+    """Without them, or without threads, its products are no match for those of ATen's libraries."""
+    return bool(_chosen) or _multiplies_well()
+
+
+@functools.cache
+def _multiplies_well() -> bool:
+    return len(instruction_sets()) > 1 and _load("baseline").is_threaded
 
 
 def call(kernel: str, *arguments: Any) -> Any:

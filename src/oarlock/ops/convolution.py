@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from oarlock.ir.attributes import Ints
 from oarlock.ir.types import Spec
-from oarlock.kernels.convolution import Geometry, convolution_gradients, convolve
+from oarlock.kernels.convolution import Geometry, clear_of_faults, convolution_gradients, convolve
 from oarlock.kernels.gemm import EPILOGUES
 from oarlock.kernels.layout import channels_first_view, restore_view
 from oarlock.kernels.low_precision import convolution
@@ -196,7 +196,7 @@ def _register_transposed(op_types: str, rank: int, **traits: Any) -> None:
         even = [min(pads) for pads in padding]
         if (spare := len(weight) % groups) and x.shape[1] == len(weight):
             x, weight = x[:, :-spare], weight[:-spare]  # Paddle leaves out the channels that fill no group
-        out = convolution(x, weight, None, strides, even, dilations, True, extra, groups)
+        out = convolution(*clear_of_faults(x, weight, strides), None, strides, even, dilations, True, extra, groups)
         uneven = [(before - both, after - both) for (before, after), both in zip(padding, even)]
         if any(map(any, uneven)):
             out = functional.pad(out, torch_padding(uneven, -1))
