@@ -127,3 +127,11 @@ def test_a_library_writes_an_inference_model_itself(tmp_path):
     (tmp_path / "__model__").write_bytes(program.desc.serialize_to_string())
     program, feeds, fetches = fluid.io.load_inference_model(str(tmp_path), executor := started())
     assert executor.run(program, {feeds[0]: np.float32([3])}, fetches)[0] == 6
+
+
+def test_a_compiled_program_lists_its_places_once_it_has_run(monkeypatch):
+    monkeypatch.setenv("CPU_NUM", "2")
+    out = fluid.data("x", [-1]) * 2
+    program = fluid.CompiledProgram(out.block.program).with_data_parallel()
+    started().run(program, {"x": np.float32([1, 2])}, [out])
+    assert program._places == [fluid.CPUPlace()] * 2

@@ -91,7 +91,7 @@ class CompiledProgram:
             self._worker_weight = 1 / trainers if scale == _Scale.CoeffNumDevice else 1.0
             share_weights(self._program, shared.scope if shared else scope)
         pools = self._build_strategy.reduce_strategy == BuildStrategy.ReduceStrategy.Reduce
-        self._replicas, self._count = shared or Replicas(scope, pools), len(places)
+        self._replicas, self._places, self._count = shared or Replicas(scope, pools), places, len(places)
 
     def _check(self, places: list[Place], place: Place) -> None:
         build = self._build_strategy
