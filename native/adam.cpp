@@ -1,12 +1,8 @@
 // Adam's step for all of a model's parameters in one call. The twin is in kernels/adam.py.
-// It takes addresses, which that file has checked, because wrapping each tensor would cost more than updating a small
-// one.
-#include <nanobind/stl/vector.h>
-
 #include <cmath>
 
 #include "binding.h"
-#include "replayed.h"
+#include "direct.h"
 #include "threads.h"
 
 namespace oarlock::adam {
@@ -46,6 +42,46 @@ void adam(std::vector<std::uintptr_t> addresses, std::vector<Index> sizes, doubl
     });
 }
 
-const Export exports[] = {{"adam", adam}};
+using Tensor = View<float, false>;
+
+// Whether both fill their memory in the same order, with no gaps and no repeats.
+bool lie_alike(const Tensor& a, const Tensor& b) {
+    if (a.ndim() != b.ndim() || !std::equal(a.sizes, a.sizes + a.axes, b.sizes)) return false;
+    for (std::size_t axis = 0; a.size() && axis < a.axes; ++axis) {
+        Index inside = 1;
+        for (std::size_t other = 0; other < a.axes; ++other)
+            if (a.stride(other) < a.stride(axis)) inside *= a.sizes[other];
+        if (a.sizes[axis] > 1 && (a.stride(axis) != inside || b.stride(axis) != inside)) return false;
+        for (std::size_t other = 0; other < axis; ++other)
+            if (a.sizes[axis] > 1 && a.sizes[other] > 1 && a.stride(other) == inside) return false;
+    }
+    return true;
+}
+
+// Takes a list of tensors for each role. It does nothing, and returns false, unless they all suit.
+bool checked_adam(nb::tuple columns, double beta1, double beta2, double epsilon, bool corrects_epsilon, int threads) {
+    require(columns.size() == ROLES, "the columns", "must be seven");
+    nb::list lists[ROLES];  // copies, which keep the tensors alive while other threads run
+    for (int role = 0; role < ROLES; ++role) lists[role].extend(columns[role]);
+    std::size_t count = lists[PARAM].size();
+    std::vector<std::uintptr_t> addresses(ROLES * count);
+    std::vector<Index> sizes(count);
+    for (auto& list : lists) require(list.size() == count, "the columns", "must be equally long");
+    for (std::size_t at = 0; at < count; ++at) {
+        nb::detail::make_caster<Tensor> row[ROLES];
+        for (int role = 0; role < ROLES; ++role) {
+            const Tensor& tensor = row[role].value;
+            if (!row[role].from_python(lists[role][at], 0, nullptr) || !tensor.is_valid()) return false;
+            if (role >= RATE ? tensor.size() != 1 : !lie_alike(row[PARAM].value, tensor)) return false;
+            addresses[role * count + at] = std::uintptr_t(tensor.data());
+        }
+        sizes[at] = row[PARAM].value.size();
+    }
+    nb::gil_scoped_release released;
+    adam(addresses, sizes, beta1, beta2, epsilon, corrects_epsilon, threads);
+    return true;
+}
+
+const bool exported = (Export::all().push_back([](nb::module_& module) { module.def("adam", checked_adam); }), true);
 
 }  // namespace oarlock::adam

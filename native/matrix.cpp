@@ -1,6 +1,6 @@
 // Products of small matrices with any strides, with a bias and an activation. The twin is in kernels/gemm.py.
 #include "activation.h"
-#include "replayed.h"
+#include "direct.h"
 #include "tiles.h"
 
 namespace oarlock::matrix {
@@ -90,9 +90,10 @@ void product(Strided<const float> a, Strided<const float> b, In bias, const char
     });
 }
 
-void plain_product(Matrix a, Matrix b, float* out, Index height, Index depth, Index width, int threads) {
+void plain_product(Matrix a, Matrix b, float* out, Index height, Index depth, Index width, int threads,
+                   const float* bias, std::string_view epilogue) {
     share_out(1, height, depth, width, threads,
-              [&](Index) { return Product{a, b, out, depth, width, nullptr, false, false}; });
+              [&](Index) { return Product{a, b, out, depth, width, bias, epilogue == "relu", epilogue == "tanh"}; });
 }
 
 const Export exports[] = {{"product", product}};

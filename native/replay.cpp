@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "activation.h"
-#include "replayed.h"
+#include "direct.h"
 #include "threads.h"
 
 namespace oarlock::replay {

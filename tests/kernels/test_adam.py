@@ -23,4 +23,4 @@ def test_each_parameter_has_its_own_rate_and_step(instruction_set, threads, corr
 
     with native_calls(instruction_set, threads) as calls:
         assert_twins_agree(instruction_set, compute)
-    assert calls == ["adam"]
+    assert calls == ["adam", "adam"]  # the first declines, for the filter's gradient has another layout

@@ -37,6 +37,7 @@ class Tracer:
     def __init__(self, device: str = "cpu") -> None:
         prepare_process()
         self.device = torch.device(device)
+        self._is_elsewhere = self.device.type != "cpu"
         self.training = True
         self.program = Program()
         self.program.blocks = [EagerBlock(self.program, self)]
@@ -51,9 +52,11 @@ class Tracer:
 
     def tensor(self, array: np.ndarray, borrowing: bool = False) -> VarBase:
         try:
-            tensor = VarBase(borrow(array if borrowing else np.array(array, order="C")).to(self.device))
+            tensor = VarBase(borrow(array if borrowing else np.array(array, order="C")))
         except TypeError as error:
             raise ArgumentTypeError(str(error)) from None
+        if self._is_elsewhere:
+            tensor.data = tensor.data.to(self.device)
         if watch.recording:
             watch.recording.constant(tensor)
         return tensor

@@ -1,9 +1,7 @@
 """Adam's update of many tensors in one pass over memory."""
 
 import functools
-import itertools
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,29 +10,17 @@ from torch import Tensor
 
 from oarlock.kernels import native
 
-_form = operator.attrgetter("dtype", "is_cpu", "requires_grad")
-_NATIVE_FORM = {(torch.float32, True, False)}
 _PLAIN: dict[str, Any] = {"weight_decay": 0.0, "amsgrad": False, "maximize": False}
 
 
 def native_adam_step(
-    tensors: Sequence[list[Tensor]],
-    numbers: list[Tensor],
-    beta1: float,
-    beta2: float,
-    epsilon: float,
-    corrects_epsilon: bool,
+    columns: Sequence[list[Tensor]], beta1: float, beta2: float, epsilon: float, corrects_epsilon: bool
 ) -> bool:
-    """The whole step, or nothing if it is no job for the native kernel.
+    """The whole step, or nothing if it is no job for the native kernel, which checks dtypes, shapes and strides.
 
-    The tensors are as for `adam_update`, with no gaps. The numbers are the rates, then the powers of each beta.
+    The columns are those of `adam_update`, then the rates and the powers of each beta.
     """
-    everything = [*itertools.chain(*tensors), *numbers]
-    if not native.hastens() or set(map(_form, everything)) != _NATIVE_FORM or set(map(Tensor.numel, numbers)) != {1}:
-        return False
-    addresses, sizes = list(map(Tensor.data_ptr, everything)), list(map(Tensor.numel, tensors[0]))
-    native.call("adam", addresses, sizes, beta1, beta2, epsilon, corrects_epsilon)
-    return True
+    return native.hastens(*columns[0][:1]) and native.call("adam", columns, beta1, beta2, epsilon, corrects_epsilon)
 
 
 def adam_update(tensors: Sequence[list[Tensor]], rate: float, beta1: float, beta2: float, epsilon: float) -> None:

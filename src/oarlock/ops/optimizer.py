@@ -143,11 +143,13 @@ def adam(
     sparse_correction_leads: bool = True,
 ) -> tuple[Tensors, ...]:
     """The last two attributes are oarlock's, and select another release's arithmetic; the defaults are 1.8's."""
-    params, grads, means, squares = _conform(params, grads, means, squares)
-    scalars = rates + powers1 + powers2
-    if native_adam_step((params, grads, means, squares), scalars, beta1, beta2, epsilon, epsilon_after_correction):
+    settings = beta1, beta2, epsilon, epsilon_after_correction
+    is_done = native_adam_step((params, grads, means, squares, rates, powers1, powers2), *settings)
+    if not is_done:
+        params, grads, means, squares = _conform(params, grads, means, squares)
+    if is_done or native_adam_step((params, grads, means, squares, rates, powers1, powers2), *settings):
         return params, means, squares, powers1, powers2
-    count, numbers = len(params), _numbers(scalars)
+    count, numbers = len(params), _numbers(rates + powers1 + powers2)
     keys = list(zip(map(_dtype, params), numbers[:count], numbers[count:-count], numbers[-count:]))
     for key in (distinct := dict.fromkeys(keys)):
         members = [params, grads, means, squares]

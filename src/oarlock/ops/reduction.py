@@ -9,9 +9,12 @@ from torch import Size, Tensor
 
 from oarlock.ir.attributes import Ints
 from oarlock.ir.types import Shape, Spec, as_dtype
+from oarlock.kernels import native
 from oarlock.kernels.tensors import scalar, torch_dtype
 from oarlock.ops.define import gradient, op
 from oarlock.ops.shapes import normal_axis, one_number, product
+
+_FEW = 4096  # up to so many numbers, ATen's three calls for a mean cost more than a plain loop
 
 
 def reduced_axes(rank: int, dim: Ints, reduce_all: bool) -> list[int]:
@@ -95,11 +98,17 @@ def extreme_grad(x: Tensor, out: Tensor, d_out: Tensor, *, dim: Ints, reduce_all
 
 @op("mean: X -> Out", one_number)
 def mean(x: Tensor) -> Tensor:
+    if native.hastens(x) and x.numel() <= _FEW:
+        native.call("mean", x, out := x.new_empty(1))
+        return out
     return x.sum().view(1) / scalar(x.numel(), x) if x.dtype is torch.float32 else x.mean().view(1)
 
 
 @gradient("mean")
 def mean_grad(x_shape: Size, d_out: Tensor) -> Tensor:
+    if native.hastens(d_out) and math.prod(x_shape) <= _FEW and d_out.numel() == 1:
+        native.call("mean_grad", d_out, d_x := d_out.new_empty(x_shape))
+        return d_x
     return (d_out / scalar(math.prod(x_shape), d_out)).expand(x_shape)
 
 

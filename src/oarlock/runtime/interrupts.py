@@ -17,7 +17,7 @@ class Hold:
 
     def begin(self) -> None:
         # Only the main thread is ever interrupted.
-        if self._handler is None and threading.current_thread() is threading.main_thread():
+        if self._handler is None and threading.get_ident() == threading.main_thread().ident:
             handler = _signal.getsignal(_signal.SIGINT)
             if callable(handler):
                 self._handler = handler

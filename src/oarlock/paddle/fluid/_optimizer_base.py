@@ -24,6 +24,10 @@ from oarlock.paddle.fluid.layer_helper import LayerHelper
 from oarlock.paddle.fluid.regularizer import WeightDecayRegularizer, append_regularization_ops
 from oarlock.runtime.interrupts import Hold
 
+# The methods that a routine step leaves out.
+_HOOKS = {"backward", "apply_optimize", "_apply", "_create_optimization_pass", "_create_accumulators"}
+_HOOKS |= {"_create_param_lr", "_append_optimize_op", "_finish_update"}
+
 
 class Accumulator(NamedTuple):
     """State that an optimizer keeps for each parameter, saved as `<parameter>_<kind>_0`."""
@@ -39,6 +43,7 @@ class Optimizer(OptimizerState):
 
     type: str
     _state: Sequence[Accumulator] = ()
+    _routine: updates.Routine | None = None
 
     def __init__(
         self,
@@ -73,6 +78,9 @@ class Optimizer(OptimizerState):
         if grad_clip is not None and not in_dygraph_mode():
             raise ArgumentError("minimize takes grad_clip only in dygraph mode; pass it to the optimizer instead")
         with Untraced():
+            is_usual = grad_clip is None and not no_grad_set and isinstance(loss, VarBase)
+            if is_usual and self._routine and (pairs := self._step_again(self._routine, parameter_list)):
+                return [], pairs
             pairs = self.backward(loss, startup_program, parameter_list, no_grad_set)
             pairs = pairs if grad_clip is None else grad_clip(pairs)
             return self.apply_optimize(loss, startup_program, pairs), pairs
@@ -167,11 +175,29 @@ class Optimizer(OptimizerState):
             self._create_global_learning_rate()
             if getattr(self._append_optimize_op, "__func__", None) is Optimizer._append_optimize_op:
                 definition = schema.lookup(self.type)
-                updates.update(definition, self._columns(definition, pairs), self._attrs)
+                updates.update(definition, columns := self._columns(definition, pairs), self._attrs)
+                if self._is_plain() and _has_no_hooks(type(self)) and updates.Routine.may_follow(definition, columns):
+                    self._routine = updates.Routine(definition, columns)
             else:
                 for pair in pairs:
                     self._append_optimize_op(block, pair)
             self._finish_update(block, pairs)
+
+    def _is_plain(self) -> bool:
+        return self.regularization is None and self._grad_clip is None and _HOOKS.isdisjoint(vars(self))
+
+    def _step_again(self, routine: updates.Routine, asked: Names | None) -> Pairs:
+        """The whole of `minimize` if it would be like the last one, or else nothing."""
+        if not (in_dygraph_mode() and self._is_plain()):
+            return []
+        parameters, keywords = self._parameters(asked), updates.keywords_of(schema.lookup(self.type), self._attrs)
+        if keywords is None or (gradients := routine.gradients(parameters)) is None:
+            return []
+        with Hold() as hold:
+            hold.begin()
+            self._create_global_learning_rate()
+            routine.step(gradients, self._global_learning_rate(), keywords)
+        return [(each, each._grad_ivar()) for each in parameters]
 
     def _columns(self, definition: schema.OpDef, pairs: Pairs) -> dict[str, list[Any]]:
         """For each input of the operator, what it takes for each pair."""
@@ -197,3 +223,7 @@ class Optimizer(OptimizerState):
 
     def _finish_update(self, block: Block, parameters_and_grads: Pairs) -> None:
         """A hook for operators that follow all the updates."""
+
+
+def _has_no_hooks(kind: type) -> bool:
+    return all(getattr(kind, name) is getattr(Optimizer, name) for name in _HOOKS)

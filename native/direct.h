@@ -1,6 +1,7 @@
-// The kernels that a replay calls without going through Python. Their callers check the sizes.
+// The kernels that others call without going through Python. Their callers check the sizes.
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "vector.h"
@@ -14,7 +15,8 @@ struct Matrix {
     const float* at(Index row, Index column) const { return data + row * row_stride + column * column_stride; }
 };
 
-void plain_product(Matrix a, Matrix b, float* out, Index height, Index depth, Index width, int threads);
+void plain_product(Matrix a, Matrix b, float* out, Index height, Index depth, Index width, int threads,
+                   const float* bias = nullptr, std::string_view epilogue = "none");
 
 }  // namespace oarlock::matrix
 
