@@ -1,4 +1,4 @@
-// Sparse gradients: a few rows of a tall matrix, with their numbers. The twins are in kernels/rows.py.
+// Lookups, and sparse gradients: a few rows of a tall matrix, with their numbers. The twins are in kernels/rows.py.
 #include <cmath>
 #include <numeric>
 
@@ -7,10 +7,13 @@
 
 namespace oarlock::sparse_rows {
 
+bool are_within(const Index* rows, Index count, Index height) {
+    return std::all_of(rows, rows + count, [=](Index row) { return row >= 0 && row < height; });
+}
+
 const Index* checked_rows(Array<const Index> rows, Index count, Index height) {
     const Index* numbers = numbers_of(rows, "rows", count);
-    require(std::all_of(numbers, numbers + count, [=](Index row) { return row >= 0 && row < height; }), "a row",
-            "is out of range");
+    require(are_within(numbers, count, height), "a row", "is out of range");
     return numbers;
 }
 
@@ -48,6 +51,21 @@ Index merge_rows(Array<const Index> rows_, In values_, Index height, Array<Index
         });
     });
     return count;
+}
+
+// It does nothing, and returns false, if an id is out of range.
+bool look_up(In table_, Array<const Index> ids_, Out out_, int threads) {
+    constexpr Index AHEAD = 16;  // a large table's rows are seldom in the cache
+    auto table = rows_of(table_, "table");
+    require(ids_.is_valid(), "ids", "must be given");
+    const Index *ids = ids_.data(), count = ids_.size();
+    Rows<float> out{numbers_of(out_, "out", count * table.width), count, table.width};
+    if (!are_within(ids, count, table.count)) return false;
+    parallel_for(count, count * table.width, threads, [=](Index at) {
+        __builtin_prefetch(table[ids[std::min(at + AHEAD, count - 1)]]);
+        each_span(table.width, [=](Span span) INLINED { span.store(out[at], span.load(table[ids[at]])); });
+    });
+    return true;
 }
 
 // Each thread has a band of the target, so a row's terms are added in order.
@@ -96,6 +114,7 @@ void adam_rows(Out param_, Array<const Index> rows_, In values_, Out means_, Out
     });
 }
 
-const Export exports[] = {{"merge_rows", merge_rows}, {"add_rows", add_rows}, {"adam_rows", adam_rows}};
+const Export exports[] = {
+    {"look_up", look_up}, {"merge_rows", merge_rows}, {"add_rows", add_rows}, {"adam_rows", adam_rows}};
 
 }  // namespace oarlock::sparse_rows

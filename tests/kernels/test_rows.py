@@ -4,6 +4,7 @@ import pytest
 import torch
 from native_sets import assert_twins_agree, native_calls, needs_native, on_each_set, seeded
 
+from oarlock.ir.schema import lookup
 from oarlock.kernels import native
 from oarlock.kernels.rows import SelectedRows
 from oarlock.ops.optimizer import adam_rows, sgd_rows
@@ -28,6 +29,16 @@ def test_merging_and_adding(instruction_set, height, width, count, threads):
             lambda: [*grad.merged()[:2], grad.dense(), sgd_rows(seeded(height, width), grad, torch.tensor([0.3]))],
         )
     assert calls == ["merge_rows", "add_rows", "add_rows"]
+
+
+@on_each_size
+def test_looking_up(instruction_set, height, width, count, threads):
+    table, ids = seeded(height, width), gradient(height, width, 2 * count).rows.view(count, 2).t()
+    with native_calls(instruction_set, threads) as calls:
+        assert torch.equal(lookup("lookup_table_v2").kernel(table, ids), table[ids])
+        with pytest.raises(ValueError, match=f"id {height} is out of range"):
+            lookup("lookup_table_v2").kernel(table, torch.tensor([0, height]))
+    assert calls == ["look_up"] * 2
 
 
 def test_merging_the_rows_of_a_huge_table(instruction_set):

@@ -72,6 +72,14 @@ def summed(terms: Sequence[Tensor | SelectedRows]) -> Tensor | SelectedRows:
     return total
 
 
+def native_look_up(table: Tensor, ids: Tensor, shape: Sequence[int]) -> Tensor | None:
+    """A row for each id, under this shape. None if that is no job for the native kernel, or an id is out of range."""
+    if not (native.hastens(table) and ids.dtype is torch.int64 and table.dim() == 2 and table.is_contiguous()):
+        return None
+    out = table.new_empty(*shape, table.shape[1])
+    return out if native.call("look_up", table, ids, out) else None
+
+
 def native_adam_rows(
     param: Tensor,
     grad: SelectedRows,

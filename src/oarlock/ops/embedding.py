@@ -8,7 +8,7 @@ from torch import Size, Tensor
 from oarlock.ir.attributes import Long
 from oarlock.ir.schema import TensorAttr
 from oarlock.ir.types import Spec, VarType, as_dtype
-from oarlock.kernels.rows import SelectedRows, dense
+from oarlock.kernels.rows import SelectedRows, dense, native_look_up
 from oarlock.kernels.tensors import check_ids, torch_dtype
 from oarlock.ops.define import fused, gradient, on_rows, op
 from oarlock.ops.shapes import agree, known, require, require_rank, same
@@ -37,12 +37,10 @@ def _register(suffix: str, ends_in_one: bool) -> None:
         table: Tensor, ids: Tensor, *, padding_idx: Long = -1, is_sparse: bool = False, negative_is_zero: bool = False
     ) -> Tensor:
         """The last attribute is oarlock's, for v2. It makes -1 a padding id like any other."""
-        ids = ids.reshape(_id_shape(ids.shape, ends_in_one)).long() if not ids.is_floating_point() else ids
-        if padding_idx == -1 and not negative_is_zero and table.is_cpu and ids.dtype is torch.int64:
-            try:
-                return torch.embedding(table, ids)  # on the CPU it checks the ids itself
-            except (IndexError, RuntimeError):
-                pass  # the check below says which is wrong
+        shape = _id_shape(ids.shape, ends_in_one)
+        if padding_idx == -1 and (found := native_look_up(table, ids, shape)) is not None:
+            return found
+        ids = ids.reshape(shape).long() if not ids.is_floating_point() else ids
         padding = None if padding_idx == -1 and not negative_is_zero else padding_idx
         if not check_ids(ids, len(table), "id", padding):
             return torch.embedding(table, ids)
