@@ -459,3 +459,13 @@ def test_autocast_is_guarded_and_gives_the_eager_numbers():
         for got, expected in zip(step(compiled, low), step(net, low), strict=True):
             np.testing.assert_allclose(got, expected, rtol=1e-5, atol=1e-6)
     assert counts(compiled) == (2, 3)
+
+
+def test_a_module_that_oarlock_loads_during_the_call_is_no_break(monkeypatch):
+    monkeypatch.delitem(sys.modules, "colorsys", raising=False)
+    inside = {"__name__": "oarlock.ops.loading"}
+    exec(compile("def load():\n    import colorsys", oarlock.__file__, "exec"), inside)
+    load = inside["load"]
+    doubled = oarlock.compile(lambda x: load() or x * 2, fullgraph=True)
+    assert doubled(dygraph.to_variable(np.ones(1, "float32"))).numpy().tolist() == [2]
+    assert "colorsys" in sys.modules

@@ -15,6 +15,7 @@ from oarlock.eager.capture.purity import Owner
 from oarlock.eager.capture.reach import Reach
 from oarlock.errors import Site
 
+_NAMING = frozenset({*dis.hasname, *dis.hasfree, dis.opmap["LOAD_DEREF"]})  # Python 3.14 leaves that out of hasfree
 _GLOBAL = frozenset({"DELETE_GLOBAL", "LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL"})
 # With these, code can reach an attribute without naming it.
 _REFLECTIVE = frozenset(
@@ -42,7 +43,7 @@ class _Mentions(NamedTuple):
 
 @functools.lru_cache(maxsize=4096)
 def _mentions(code: types.CodeType) -> _Mentions:
-    named = [each for each in dis.get_instructions(code) if each.opcode in (*dis.hasname, *dis.hasfree)]
+    named = [each for each in dis.get_instructions(code) if each.opcode in _NAMING]
     global_names = frozenset(each.argval for each in named if each.opname in _GLOBAL)
     imports = frozenset(each.argval for each in named if each.opname == "IMPORT_NAME")
     attributes = {each.argval for each in named if each.opcode in dis.hasname and each.opname not in _GLOBAL}
@@ -62,6 +63,7 @@ class Observer:
         self._owners: dict[tuple[types.CodeType, int], Owner] = {}
         self._entered: set[tuple[types.CodeType, int]] = set()
         self._frames: set[types.FrameType] = set()  # those that count as the user's
+        self._importing: types.FrameType | None = None
 
     @contextlib.contextmanager
     def watching(self, reach: Reach) -> Iterator[None]:
@@ -82,7 +84,13 @@ class Observer:
             self._frames.clear()
 
     def _event(self, frame: types.FrameType, event: str, argument: Any) -> None:
-        if event == "call":
+        if self._importing is not None:
+            if event == "return" and frame is self._importing:
+                self._importing = None
+        elif event == "call" and frame.f_code.co_name == "_find_and_load" and frame.f_back not in self._frames:
+            # oarlock or a library loads a module at its first use. That, and the import hooks, are no part of the call.
+            self._importing = frame
+        elif event == "call":
             try:
                 self._enter(frame)
             except Exception as error:  # it would surface in the user's code, and end the watching
