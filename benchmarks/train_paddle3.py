@@ -55,7 +55,9 @@ class Lstm(nn.Layer):
         self.top = nn.Linear(width, 10)
 
     def forward(self, words, mask):
-        return self.top((self.lstm(self.table(words))[0] + mask).max(0))
+        hidden = self.lstm(self.table(words))[0]
+        peaks = (hidden + mask).argmax(0, keepdim=True)  # the gradient of `max` takes longer than all the rest
+        return self.top(paddle.take_along_axis(hidden, peaks, 0, broadcast=False).squeeze(0))
 
 
 class Transformer(nn.Layer):
