@@ -9,11 +9,13 @@ from hypothesis import settings as hypothesis_settings
 
 from oarlock import settings
 from oarlock.paddle import fluid
+from oarlock.transforms import pipeline
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 # By default the collector goes through torch and all the test cases so often that it takes a tenth of the time.
 gc.set_threshold(20_000)
+pipeline.verifies_each_pass = True
 
 
 @pytest.fixture(autouse=True)

@@ -121,6 +121,10 @@ class OpDef:
     def listed_inputs(self) -> tuple[Slot, ...]:
         return tuple(slot for slot in self.inputs if not slot.private)
 
+    @cached_property
+    def shape_only_inputs(self) -> tuple[str, ...]:
+        return tuple(slot.name for slot in self.inputs if slot.shape_only)
+
     def __repr__(self) -> str:
         return f"<OpDef {self.type}>"
 

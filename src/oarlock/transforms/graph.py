@@ -52,12 +52,12 @@ class Node:
 
     def reads(self) -> Iterator[Value]:
         """The values whose contents it needs."""
-        shape_only = {slot.name for slot in self.definition.inputs if slot.shape_only}
+        shape_only = self.definition.shape_only_inputs
         return (value for slot, values in self.inputs.items() if slot not in shape_only for value in values)
 
     def measures(self) -> Iterator[Value]:
         """The values of which it needs only the shape."""
-        return (value for slot in self.definition.inputs if slot.shape_only for value in self.inputs.get(slot.name, ()))
+        return (value for slot in self.definition.shape_only_inputs for value in self.inputs.get(slot, ()))
 
     def writes(self) -> Iterator[Value]:
         return (value for values in self.outputs.values() for value in values if value)

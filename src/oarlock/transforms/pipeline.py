@@ -22,6 +22,8 @@ from oarlock.transforms.workers import overlap_exchanges
 
 Pass = Callable[[Graph], None]
 
+verifies_each_pass = False  # the tests turn it on; it is a quarter of the time to compile
+
 # The reference: every operator runs as written, in order.
 UNOPTIMIZED: tuple[Pass, ...] = (route_sparse, autocast, isolate)
 
@@ -54,7 +56,9 @@ TUNED: tuple[Pass, ...] = (
 def run_passes(graph: Graph, optimize: bool) -> None:
     for each in TUNED if optimize else UNOPTIMIZED:
         each(graph)
-        graph.verify()
+        if verifies_each_pass:
+            graph.verify()
+    graph.verify()
     live = set(graph.nodes)
     for node in graph.nodes:
         if node.body:
