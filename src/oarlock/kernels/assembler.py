@@ -51,7 +51,7 @@ class Assembly(NamedTuple):
     constants: list[tuple[int, Tensor]]  # and where they start
 
     def new_scratch(self) -> np.ndarray:
-        scratch = torch.empty(self.scratch_size, dtype=torch.float32)  # torch aligns it to a cache line
+        scratch = torch.empty(self.scratch_size, dtype=torch.float32, device="cpu")  # torch aligns it to a cache line
         for start, values in self.constants:
             scratch[start : start + len(values)] = values
         return scratch.numpy()
@@ -83,9 +83,12 @@ class Assembler:
 
     def compute(self, op: Op, *inputs: Tensor | float, out: Tensor | None = None) -> Tensor:
         """Broadcasts all the operands together, `out` too."""
-        given = [each if isinstance(each, Tensor) else torch.tensor(each, dtype=torch.float32) for each in inputs]
+        given = [
+            each if isinstance(each, Tensor) else torch.tensor(each, dtype=torch.float32, device="cpu")
+            for each in inputs
+        ]
         shape = np.broadcast_shapes(*(each.shape for each in given), () if out is None else out.shape)
-        out = torch.empty(shape, dtype=torch.float32) if out is None else out
+        out = torch.empty(shape, dtype=torch.float32, device="cpu") if out is None else out
         operands = [each.expand(shape) for each in (out, *given, *given[:1] * (3 - len(given)))]
         if math.prod(shape) > out.numel() * _LONGEST_SUM:
             raise Unsuitable("it has a long sum")
@@ -106,7 +109,7 @@ class Assembler:
 
     def adam(self, rows: Sequence[Sequence[Tensor]], settings: Sequence[float]) -> None:
         """A row has an operator's inputs, all contiguous. The settings are the native kernel's."""
-        shared, unit = torch.tensor(settings, dtype=torch.float32), [_Axis(1, [0] * 4)] * (_AXES - 1)
+        shared, unit = torch.tensor(settings, dtype=torch.float32, device="cpu"), [_Axis(1, [0] * 4)] * (_AXES - 1)
         for param, grad, rate, mean, square, power1, power2 in rows:
             self._write(Op.ADAM, [*unit, _Axis(param.numel(), [1] * 4)], [param, grad, mean, square])
             self._write(Op.ADAM_NUMBERS, [*unit, _Axis(len(shared), [0, 0, 0, 1])], [power1, rate, power2, shared])

@@ -43,7 +43,7 @@ def _reducing(op: Op, start: float) -> Callable[..., Tensor]:
 
 
 def _positions(x: Tensor, axis: int) -> Tensor:
-    return torch.arange(x.shape[axis]).view(-1, *[1] * (x.dim() - 1 - axis % x.dim()))
+    return torch.arange(x.shape[axis], device=x.device).view(-1, *[1] * (x.dim() - 1 - axis % x.dim()))
 
 
 class Rules:
@@ -159,7 +159,7 @@ class Rules:
         return self._do(Op.IF_EQUAL, indices, _positions(x, axis), values)
 
     def _expect_within(self, x: Tensor, low: float, high: float) -> None:
-        least, most = (torch.empty((), dtype=torch.float32) for _ in range(2))
+        least, most = (torch.empty((), dtype=torch.float32, device="cpu") for _ in range(2))
         self.aminmax([least, most], x)
         self._expect(Op.EXPECT_AT_MOST, low, least)
         self._expect(Op.EXPECT_AT_MOST, most, high)
@@ -169,7 +169,7 @@ class Rules:
         peaks, count = self.amax(out[0], x, [axis]), x.shape[axis]
         self._expect_within(peaks, -math.inf, math.inf)
         marks = self._do(Op.IF_EQUAL, x, peaks, _positions(x, axis) - count)
-        self._do(Op.ADD, self.amin(torch.empty(out[1].shape), marks, [axis]).view(out[1].shape), count, out=out[1])
+        self._do(Op.ADD, self.amin(marks.new_empty(out[1].shape), marks, [axis]).view(out[1].shape), count, out=out[1])
 
     def eq(self, out: Tensor, a: Tensor, b: Operand) -> None:
         if not a.is_floating_point():

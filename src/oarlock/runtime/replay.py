@@ -136,7 +136,10 @@ class Replayer:
         fetches, stores = results[:count], results[count : count + len(self._stored)]
         if any(lod != () for lod in results[count + len(stores) :]):
             raise Unsuitable("a result has a LoD")
-        copies = [assembler.bind(torch.empty(each.shape, dtype=torch.float32), is_writable=True) for each in fetches]
+        copies = [
+            assembler.bind(torch.empty(each.shape, dtype=torch.float32, device="cpu"), is_writable=True)
+            for each in fetches
+        ]
         for target, result in zip([*copies, *(state[at] for at in self._stored)], [*fetches, *stores]):
             if (result.shape, result.dtype) != (target.shape, target.dtype):
                 raise Unsuitable("a result is not of float32, or changes its shape")
