@@ -7,6 +7,8 @@
 
 namespace oarlock::adam {
 
+constexpr Index SMALLEST_SHARED = 4096;
+
 enum Role { PARAM, GRAD, MEAN, SQUARE, RATE, POWER1, POWER2, ROLES };
 
 // `addresses` has all the parameters, then all the gradients, and so on.
@@ -16,16 +18,17 @@ void adam(std::vector<std::uintptr_t> addresses, std::vector<Index> sizes, doubl
     require(Index(addresses.size()) == ROLES * count, "addresses", "must have seven for each parameter");
     auto numbers = [&](Role role, Index at) { return reinterpret_cast<float*>(addresses[role * count + at]); };
     std::vector<float> rates(count), floors(count);
-    for (Index at = 0; at < count; total += round_up(sizes[at++], LANES)) {
+    for (Index at = 0; at < count; total += sizes[at++]) {
         double correction = std::sqrt(1. - *numbers(POWER2, at));
         rates[at] = float(*numbers(RATE, at) * correction / (1. - *numbers(POWER1, at)));
         floors[at] = float(epsilon_after_correction ? epsilon * correction : epsilon);
         *numbers(POWER1, at) *= float(beta1), *numbers(POWER2, at) *= float(beta2);
     }
     in_team(threads_for(2 * total, threads), [&](Team team) {
-        Range own = team.share(total, LANES);
-        for (Index at = 0, start = 0; at < count; start += round_up(sizes[at++], LANES)) {
-            Index first = std::max<Index>(own.begin - start, 0), last = std::min(own.end - start, sizes[at]);
+        for (Index at = 0; at < count; ++at) {
+            // A thread takes the rows whose gradient it has just computed, which are still in its cache.
+            Range whole{0, at % team.size == team.member ? sizes[at] : 0};
+            auto [first, last] = sizes[at] < SMALLEST_SHARED ? whole : team.share(sizes[at], CACHE_LINE / 4);
             if (first >= last) continue;
             float *param = numbers(PARAM, at) + first, *grad = numbers(GRAD, at) + first;
             float *means = numbers(MEAN, at) + first, *squares = numbers(SQUARE, at) + first;

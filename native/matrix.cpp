@@ -44,15 +44,39 @@ struct Product {
     }
 };
 
+// A few rows times a tall weight. Each thread takes the weight's rows that it updates too, so they stay in its cache.
+void share_depth(const Product& whole, Index height, int threads) {
+    Index width = whole.width;
+    Scratch blocks(threads, std::min(BLOCK_SIZE, packed_size(whole.depth, width))), bands(threads, BLOCK_DEPTH * BAND);
+    Scratch parts(threads, height * width);
+    in_team(threads, [&](Team team) {
+        auto [first, end] = team.share(whole.depth);
+        Product part{whole.a, whole.b, parts[team.member], end - first, width, team.member ? nullptr : whole.bias,
+                     false,   false};
+        part.a.data = whole.a.at(0, first), part.b.data = whole.b.at(first, 0);
+        part.run({0, height}, {0, width}, blocks[team.member], bands[team.member]);
+        team.wait();
+        Range own = team.share(height * width, LANES);
+        each_span(own.end - own.begin, [&](Span span) INLINED {
+            Floats sum{};
+            for (int member = 0; member < team.size; ++member) sum += span.load(parts[member] + own.begin);
+            span.store(whole.out + own.begin, whole.tanh ? exact_tanh(sum) : at_least(sum, floor_for(whole.relu)));
+        });
+    });
+}
+
 template <class Maker>
 void share_out(Index count, Index height, Index depth, Index width, int threads, Maker product_at) {
     threads = threads_for(count * height * depth * round_up(width, LANES) / LANES, threads);
+    if (count == 1 && threads > 1 && depth >= 2 * height * threads && depth >= 64 * threads &&
+        product_at(0).b.column_stride == 1)
+        return share_depth(product_at(0), height, threads);
     Scratch blocks(threads, std::min(BLOCK_SIZE, packed_size(depth, width))),
         bands(threads, std::min(depth, BLOCK_DEPTH) * BAND);
     in_team(threads, [&](Team team) {
         Range matrices{0, count}, rows{0, height}, columns{0, width};
         if (count >= team.size) matrices = team.share(count);
-        else if (height > width) rows = team.share(height);
+        else if (height >= width) rows = team.share(height);
         else columns = team.share(width, LANES);
         for (auto [at, end] = matrices; at < end; ++at)
             product_at(at).run(rows, columns, blocks[team.member], bands[team.member]);

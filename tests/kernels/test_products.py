@@ -16,7 +16,9 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("sizes", [(8, 1, 1), (13, 7, 10), (9, 300, 75), (131, 33, 49), (20, 513, 420)], ids=str)
+@pytest.mark.parametrize(
+    "sizes", [(8, 1, 1), (13, 7, 10), (9, 300, 75), (131, 33, 49), (20, 513, 420), (11, 1601, 77)], ids=str
+)
 def test_any_layout_and_epilogue(instruction_set, sizes, threads):
     rows, depth, columns = sizes
     a, b, bias = seeded(rows, depth), seeded(depth, columns, scale=depth**-0.5, salt=1), seeded(columns)
