@@ -42,7 +42,8 @@ def checked(definition):
 
 
 @pytest.mark.parametrize("family", harness.FAMILIES)
-def test_kernels_keep_to_their_memory_and_to_the_device_of_the_run(family, mode):
+def test_kernels_keep_to_their_memory_and_to_the_device_of_the_run(family, mode, monkeypatch):
+    monkeypatch.setattr("oarlock.runtime.plan.may_replay", lambda graph: False)  # a replay calls no kernel
     call, calls = codegen._Writer._call, []
 
     def call_checked(writer, node):

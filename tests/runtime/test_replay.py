@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from native_sets import needs_native, on_each_set
+from recorded import harness
 
 from oarlock.errors import FeedError, RunError
 from oarlock.kernels import native
@@ -189,3 +190,10 @@ def test_the_native_loop_checks_its_buffers():
         with pytest.raises(ValueError, match="buffer"):
             runner()(code, buffers, 1)
     assert runner()(code, [scratch, out], 1) and out.tolist() == [2] * 4
+
+
+def test_torchs_default_device_plays_no_part():
+    sample = harness.samples_of("training")["Adam"]
+    expected = harness.observe(sample)
+    with torch.device("meta"):
+        assert harness.observe(sample) == expected
