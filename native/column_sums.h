@@ -22,9 +22,9 @@ public:
     INLINE void add(Index rows, Team team, Body terms) {
         Index own = team.member * COUNT, width = this->width;
         Index together = width < 128 ? 8 : 2;  // wide rows share cache sets, and are read best one after another
-        for (auto [begin, end] = team.share(rows); begin < end; begin += LONG) {
+        for (auto [begin, end] = team.share(rows); begin < end; begin += CHAIN * together) {
             std::fill_n(chains[own], COUNT * chains.stride, 0.f);
-            for (Index first = begin, stop = std::min(begin + LONG, end); first < stop; first += together)
+            for (Index first = begin, stop = std::min(begin + CHAIN * together, end); first < stop; first += together)
                 each_whole_span(width, [&, last = std::min(first + together, stop)](Span span) INLINED {
                     Terms sums{};
                     for (Index row = first; row < last; ++row) {
@@ -50,7 +50,7 @@ public:
     }
 
 private:
-    static constexpr Index LONG = 256;
+    static constexpr Index CHAIN = 32;
     Index width, threads;
     Scratch chains;
     std::vector<double> totals;
