@@ -95,7 +95,7 @@ def _call_layer_function(function: FunctionType, /, *args: Any, **kwargs: Any) -
 
 @contextlib.contextmanager
 def _forwards_converted(root: Layer) -> Iterator[None]:
-    """A container's own code calls its sublayers, so each is given its converted `forward` and hooks for now."""
+    """A container's own code calls its sublayers, so each is given its converted `forward` and hooks meanwhile."""
     members = [each for each in dict.fromkeys([root, *root.sublayers()]) if "forward" not in vars(each)]
     hooks = [(own, dict(own)) for each in members for own in (each._forward_pre_hooks, each._forward_post_hooks)]
     for layer in members:
