@@ -108,6 +108,22 @@ def test_a_replay_agrees_with_the_kernels(exe, instruction_set, network, optimiz
         assert all(map(is_replayed, feeds))
 
 
+@pytest.mark.parametrize(
+    "cost",
+    [
+        lambda chance, y: L.log_loss(chance, L.sigmoid(y)),
+        lambda chance, y: L.log(chance) * y,
+        lambda chance, y: y / chance,
+        lambda chance, y: L.pow(chance, 3.0) * y,
+        lambda chance, y: L.l2_normalize(L.concat([chance, y], 1), 1),
+        lambda chance, y: L.log_softmax(L.concat([chance, y], 1)),
+    ],
+)
+def test_a_gradient_from_the_tape_follows_the_feeds(exe, cost):
+    step = trainer(exe, lambda x, y, label: cost(L.fc(x, 1, act="sigmoid"), y))
+    assert_as_without_replay(step, [batch(seed=seed) for seed in range(4)])
+
+
 def test_the_first_run_gives_the_bits_of_a_later_one(exe):
     step = trainer(exe, on_logits)
     first, later = (step(batch(), scope=scope_of(values())) for _ in range(2))

@@ -6,6 +6,7 @@ them too, but the tensors that it makes can never be taped or updated afterwards
 
 import contextlib
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
 
@@ -14,8 +15,15 @@ Guard = Callable[[], contextlib.AbstractContextManager[object]]
 
 def _probe() -> tuple[Guard, Guard]:
     try:
-        usual = torch._C._dispatch_tls_local_include_set(), torch._C._dispatch_tls_local_exclude_set()
-        skip, restore = torch._C._AutoDispatchBelowADInplaceOrView, lambda: torch._C._ForceDispatchKeyGuard(*usual)
+        included, excluded = torch._C._dispatch_tls_local_include_set, torch._C._dispatch_tls_local_exclude_set
+        skip, usual = torch._C._AutoDispatchBelowADInplaceOrView, excluded()
+        with skip():
+            autograd_keys = excluded() - usual
+
+        def restore() -> Any:
+            # The other keys stay as they are now: one of them shows the calls to the trace of a replay.
+            return torch._C._ForceDispatchKeyGuard(included(), excluded() - autograd_keys)
+
         x = torch.ones(1, device="cpu", requires_grad=True)
         with torch.enable_grad(), skip():
             skipped = x * 2
