@@ -46,8 +46,6 @@ RELEASES = {
             {
                 "adam": {"sparse_correction_leads": False},
                 "label_smooth": {"class_axis": 1},
-                "lstm": {"exact_cell_gradient": True},
-                "lstmp": {"exact_cell_gradient": True},
                 "warpctc": {"norm_applies_to_padded": False},
                 "yolo_box": {"square_grid": True},
             },

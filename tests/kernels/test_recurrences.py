@@ -29,7 +29,6 @@ LSTM = {
     "gate_activation": "sigmoid",
     "cell_activation": "tanh",
     "candidate_activation": "tanh",
-    "exact_cell_gradient": True,
 }
 GRU = {"is_reverse": False, "gate_activation": "sigmoid", "activation": "tanh", "origin_mode": False}
 LSTM_SHAPES = {"x": (3, 8), "h0": (1, 2), "c0": (1, 2), "weight": (2, 8), "bias": (1, 14)}
@@ -57,7 +56,7 @@ def lstm(width, lengths, started=False, scale=1.0, **changes):
     return [
         hidden,
         cell,
-        *recurrent.lstm_grad(*inputs, hidden, cell, gates, seeded(rows, width), **attrs, wanted=wanted),
+        *recurrent.lstm_grad(*inputs, hidden, cell, gates, seeded(rows, width), None, **attrs, wanted=wanted),
     ]
 
 
@@ -84,7 +83,6 @@ def test_any_width_and_batch(instruction_set, layer, width, lengths, started):
     ("layer", "changes"),
     [
         (lstm, {"use_peepholes": False}),
-        (lstm, {"exact_cell_gradient": False}),
         (lstm, {"candidate_activation": "relu", "cell_activation": "sigmoid"}),
         (lstm, {"gate_activation": "tanh", "cell_activation": "identity"}),
         (lstm, {"gate_activation": "relu", "candidate_activation": "sigmoid", "scale": 0.3}),

@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from recorded import harness
+from recorded.compare import assert_same, expected_of
 from recorded.harness import rand
 
-from oarlock import errors
+from oarlock import errors, settings
 from oarlock.kernels import native
 from oarlock.paddle import fluid
 
@@ -40,6 +42,39 @@ def ragged(kind, *lengths):
 
 def run(exe, feed, fetch_list):
     return [np.array(each) for each in exe.run(feed=feed, fetch_list=fetch_list, return_numpy=False)]
+
+
+@pytest.mark.parametrize("release", ["1.8", "2.4"])
+@pytest.mark.parametrize("name", ["lstm of width 8 on 1.6", "lstmp of width 8 on 1.6"])
+def test_every_release_has_the_whole_gradient(name, release, path, mode):
+    settings.configure(release=release)
+    got = harness.observe(harness.samples_of("recurrent")[name])
+    for what, expected in expected_of("recurrent")[name].items():
+        assert_same(what, got[what], expected, 2e-5)
+
+
+@pytest.mark.parametrize("outputs", [[1], [0, 1]])
+def test_a_gradient_comes_in_through_the_cells(outputs, exe, path, mode):
+    x, c = declared("lstm")
+    results = L.dynamic_lstm(x, 4 * WIDTH, h_0=c * 0, c_0=c)
+    loss = L.sums([L.reduce_sum(results[at]) for at in outputs])
+    (d_c,) = fluid.gradients(loss, [c])
+    exe.run(fluid.default_startup_program())
+    start, step = rand(2, WIDTH), rand(2, WIDTH, salt=1) / 100
+    (ahead, _), (behind, _), (_, found) = (
+        run(exe, {"x": ragged("lstm", [3, 2]), "h": start + sign * step}, [loss, d_c]) for sign in (1, -1, 0)
+    )
+    assert (found * step).sum() == pytest.approx((ahead - behind).item() / 2, rel=2e-3)
+
+
+def test_a_program_with_the_old_switch_still_runs(exe):
+    out = LAYERS["lstm"](declared("lstm")[0])
+    exe.run(fluid.default_startup_program())
+    feed, program = {"x": ragged("lstm", [3, 2])}, fluid.default_main_program()
+    (expected,) = run(exe, feed, [out])
+    program.global_block().ops[-1]._set_attr("exact_cell_gradient", True)
+    loaded = fluid.Program.parse_from_string(program.desc.serialize_to_string())
+    np.testing.assert_array_equal(exe.run(loaded, feed, [out.name], return_numpy=False)[0], expected)
 
 
 @each_layer

@@ -102,6 +102,7 @@ class Backward:
         # One of several results may go unused, and then its gradient is zeros like it.
         self.spare = len(given) > 1 or any(forward.outputs[at].many for at in recipe.givers)
         self.kept += [len(forward.inputs) + at for at in recipe.givers] if self.spare else []
+        self.optional = [any(slot.optional and slot.name == name for slot in definition.inputs) for name in given]
         self.measured = [pool[slot.name] for slot in read if slot.name in measured]
 
         order = [*self.kept, *self.measured, *given]
@@ -176,7 +177,7 @@ class OpStep(Step):
             return zeros_like(result) if gradient is None and result is not None and not optional else gradient
 
         results = saved[len(backward.kept) - len(self.recipe.givers) : len(backward.kept)]
-        return [filled(result, backward.definition.taped) for result in results]
+        return list(map(filled, results, backward.optional))
 
     def by_source(self, result: Any) -> Sequence[Any]:
         by_slot = [result] if len(self.recipe.receivers) == 1 else result

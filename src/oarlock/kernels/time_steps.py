@@ -23,7 +23,6 @@ ACTIVATIONS: dict[str, Activation] = {
     "sigmoid": _bounded_sigmoid,
     "tanh": torch.tanh,
 }
-PADDLE_LANES = 8
 
 
 class Lstm(NamedTuple):
@@ -33,7 +32,6 @@ class Lstm(NamedTuple):
     gate: str
     cell: str
     candidate: str
-    faulty_gradient: bool  # see `_clipped`
 
 
 class Gru(NamedTuple):
@@ -69,11 +67,11 @@ def lstm(
         if peepholes:
             admit, keep = admit.addcmul(cell, peepholes[0]), keep.addcmul(cell, peepholes[1])
         candidate, admit, keep = propose(candidate), gate(admit), gate(keep)
-        cell = _clipped((candidate * admit).addcmul(cell, keep), cell_clip, form.faulty_gradient)
+        cell = clip((candidate * admit).addcmul(cell, keep), cell_clip)
         emit = gate(emit.addcmul(cell, peepholes[2]) if peepholes else emit)
         hidden = project(emit * squash(cell))
         hiddens.append(hidden)
-        cells.append(cell.detach())
+        cells.append(cell)
         if with_gates:
             gates.append(torch.cat([candidate, admit, keep, emit], 1))
     return _by_row(hiddens, steps), _by_row(cells, steps), _by_row(gates, steps) if with_gates else None
@@ -110,17 +108,6 @@ def states_before(hidden: Tensor, h0: Tensor | None, steps: Steps) -> Tensor:
 
 def clip(x: Tensor, bound: float) -> Tensor:
     return torch.nn.functional.hardtanh(x, -bound, bound) if bound > 0 else x
-
-
-def _clipped(cell: Tensor, bound: float, faulty_gradient: bool) -> Tensor:
-    """Paddle's vectorised gradient passes through eight cells only if there is a bound and the first is inside it."""
-    if not (faulty_gradient and cell.requires_grad):
-        return clip(cell, bound)
-    if bound <= 0:
-        return cell.detach()
-    value = clip(cell.detach(), bound)
-    passes = (value[:, ::PADDLE_LANES].abs() < bound).repeat_interleave(PADDLE_LANES, 1)
-    return value + (cell - cell.detach()) * passes
 
 
 def _initial(state: Tensor | None, like: Tensor, steps: Steps, width: int) -> Tensor:

@@ -19,6 +19,8 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
+from torch import Tensor
+
 from oarlock.ir import attributes, schema
 from oarlock.ir.schema import LOD, Attr, Kernel, OpDef, Slot
 from oarlock.ops import tape
@@ -80,7 +82,8 @@ def gradient(*op_types: str | OpDef, view: bool = False, last: bool = False) -> 
 
     The rule's parameters say what it reads: an input by the kernel's name for it, an output by its slot in snake
     case, an output's gradient as `d_<output>`, and the shape alone as `<input>_shape`. Whatever it leaves out is
-    freed sooner. `view` says that a result may share memory with an output's gradient, and `last` that the rule
+    freed sooner. The gradient of an output that nothing uses is zeros, or None if its annotation allows that.
+    `view` says that a result may share memory with an output's gradient, and `last` that the rule
     cannot be differentiated in its turn. A keyword that the kernel lacks is an attribute of the gradient alone,
     and `**attrs` takes all of the kernel's.
     """
@@ -149,7 +152,8 @@ def _explicit_gradient(forward: OpDef, rule: Kernel, view: bool, last: bool) -> 
     for slot in forward.outputs:
         name = re.sub("(?<=[a-z])(?=[A-Z])", "_", slot.name).replace(".", "_").lower()
         readable[name] = slot
-        readable[f"d_{name}"] = Slot(forward.gradient_slot(slot.name), slot.many)
+        optional = inspect.get_annotations(rule).get(f"d_{name}") == Tensor | None
+        readable[f"d_{name}"] = Slot(forward.gradient_slot(slot.name), slot.many, optional)
 
     keywords = _parameters(rule, keyword_only=True)
     takes_all = inspect.getfullargspec(rule).varkw is not None

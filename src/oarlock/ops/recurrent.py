@@ -1,4 +1,4 @@
-"""LSTM and GRU over ragged rows. As in Paddle, no gradient comes in through the output `Cell`.
+"""LSTM and GRU over ragged rows.
 
 The `Batch*` outputs are Paddle's workspace, in time order. It needs them listed, and only a fetch reads them here.
 """
@@ -6,14 +6,13 @@ The `Batch*` outputs are Paddle's workspace, in time order. It needs them listed
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from oarlock.ir.schema import lookup
 from oarlock.ir.types import LoD, Spec
 from oarlock.kernels import native, recurrences, time_steps
 from oarlock.kernels.ragged import Sequences, sequences_of
-from oarlock.kernels.time_steps import ACTIVATIONS, PADDLE_LANES, Gru, Lstm, states_before, steps_of
+from oarlock.kernels.time_steps import ACTIVATIONS, Gru, Lstm, states_before, steps_of
 from oarlock.ops.define import gradient, op
 from oarlock.ops.shapes import require, require_rank
 from oarlock.ops.tape import taped_gradient
@@ -53,11 +52,6 @@ def _lstm_shape(x: Spec, h0: Spec | None, c0: Spec | None, weight: Spec, bias: S
     return x.reshaped(x.shape[0], weight.shape[0]), cell, x, cell
 
 
-def _has_faulty_gradient(x: Tensor, exact_cell_gradient: bool) -> bool:
-    """Where Paddle 1.8 and 2.4 take their AVX path, which loses the gradient of the cells."""
-    return not exact_cell_gradient and x.is_cpu and x.dtype is torch.float32 and x.shape[1] % (4 * PADDLE_LANES) == 0
-
-
 def _lstm_workspace(cell: Tensor, gates: Tensor | None, sequences: Sequences, form: Lstm) -> tuple[Tensor, Tensor]:
     assert gates is not None
     rows = steps_of(sequences, form.reverse).rows
@@ -65,7 +59,7 @@ def _lstm_workspace(cell: Tensor, gates: Tensor | None, sequences: Sequences, fo
 
 
 @op(
-    "lstm: Input H0? C0? Weight Bias Input.lod -> Hidden Cell~ BatchGate~ BatchCellPreAct~ _Gates",
+    "lstm: Input H0? C0? Weight Bias Input.lod -> Hidden Cell BatchGate~ BatchCellPreAct~ _Gates",
     _lstm_shape,
     lod="Input",
 )
@@ -82,13 +76,11 @@ def lstm(
     gate_activation: str = "sigmoid",
     cell_activation: str = "tanh",
     candidate_activation: str = "tanh",
-    exact_cell_gradient: bool = False,
     wanted: Sequence[bool],
 ) -> Outputs:
     sequences, with_workspace = sequences_of(x, x_lod), any(wanted[2:4])
     _require_lstm_shapes(x, h0, c0, weight, bias, use_peepholes, sequences.count)
-    faulty = _has_faulty_gradient(x, exact_cell_gradient)
-    form = Lstm(is_reverse, gate_activation, cell_activation, candidate_activation, faulty)
+    form = Lstm(is_reverse, gate_activation, cell_activation, candidate_activation)
     with_gates = with_workspace or (wanted[4] and native.serves(x, h0, c0, weight, bias))
     hidden, cell, gates = recurrences.lstm(x, h0, c0, weight, bias, sequences, form, with_gates)
     return hidden, cell, *(_lstm_workspace(cell, gates, sequences, form) if with_workspace else (None, None)), gates
@@ -106,28 +98,26 @@ def lstm_grad(
     cell: Tensor,
     gates: Tensor | None,
     d_hidden: Tensor,
+    d_cell: Tensor | None,
     *,
     use_peepholes: bool,
     is_reverse: bool,
     gate_activation: str,
     cell_activation: str,
     candidate_activation: str,
-    exact_cell_gradient: bool,
     wanted: Sequence[bool],
 ) -> Outputs:
-    if gates is None or not native.serves(x, h0, c0, weight, bias, d_hidden):
+    if gates is None or d_cell is not None or not native.serves(x, h0, c0, weight, bias, d_hidden):
         return taped_gradient(lookup("lstm")).kernel(
-            *(x, h0, c0, weight, bias, x_lod, d_hidden),
+            *(x, h0, c0, weight, bias, x_lod, d_hidden, d_cell),
             use_peepholes=use_peepholes,
             is_reverse=is_reverse,
             gate_activation=gate_activation,
             cell_activation=cell_activation,
             candidate_activation=candidate_activation,
-            exact_cell_gradient=exact_cell_gradient,
             wanted=wanted,
         )
-    sequences, faulty = sequences_of(x, x_lod), _has_faulty_gradient(x, exact_cell_gradient)
-    form = Lstm(is_reverse, gate_activation, cell_activation, candidate_activation, faulty)
+    sequences, form = sequences_of(x, x_lod), Lstm(is_reverse, gate_activation, cell_activation, candidate_activation)
     return recurrences.lstm_grad((hidden, cell, gates), d_hidden, h0, c0, weight, bias, sequences, form, wanted)
 
 
@@ -141,8 +131,7 @@ def _lstmp_shape(
 
 
 @op(
-    "lstmp: Input H0? C0? Weight ProjWeight Bias Input.lod"
-    " -> Projection Cell~ BatchGate~ BatchCellPreAct~ BatchHidden~",
+    "lstmp: Input H0? C0? Weight ProjWeight Bias Input.lod -> Projection Cell BatchGate~ BatchCellPreAct~ BatchHidden~",
     _lstmp_shape,
     lod="Input",
 )
@@ -163,14 +152,12 @@ def lstmp(
     proj_activation: str = "tanh",
     cell_clip: float = 0.0,
     proj_clip: float = 0.0,
-    exact_cell_gradient: bool = False,
     wanted: Sequence[bool],
 ) -> Outputs:
     sequences, with_workspace = sequences_of(x, x_lod), any(wanted[2:])
     _require_lstm_shapes(x, h0, c0, weight, bias, use_peepholes, sequences.count)
-    faulty = _has_faulty_gradient(x, exact_cell_gradient)
-    form = Lstm(is_reverse, gate_activation, cell_activation, candidate_activation, faulty)
-    # Paddle asks only whether proj_activation is the identity, and otherwise applies the cell's.
+    form = Lstm(is_reverse, gate_activation, cell_activation, candidate_activation)
+    # Paddle asks only whether proj_activation is the identity, and otherwise applies the cell's. Weights suit that.
     activate = ACTIVATIONS["identity" if proj_activation == "identity" else cell_activation]
 
     def project(hidden: Tensor) -> Tensor:

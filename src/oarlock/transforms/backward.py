@@ -117,13 +117,14 @@ class _Backward:
             self._add_up(value)
 
     def _incoming(self, node: Node, definition: OpDef) -> Names:
-        """The tape and a body need no gradient for an output that went unused; a rule or a list gets zeros."""
+        """The gradient of an output that went unused is zeros, unless a body or an optional slot would take it."""
         found: Names = {}
+        optional = {slot.name for slot in definition.inputs if slot.optional}
         for slot, values in differentiable_outputs(node):
             key = node.definition.gradient_slot(slot.name)
             if node.body:
                 found[key] = tuple(self.gradients[value].name if value in self.gradients else EMPTY for value in values)
-            elif any(value in self.gradients for value in values) or (values and (slot.many or not definition.taped)):
+            elif any(value in self.gradients for value in values) or (values and (slot.many or key not in optional)):
                 found[key] = tuple(map(self._gradient_or_zeros, _without_gaps(node, slot, values)))
         return found
 

@@ -77,7 +77,7 @@ def _fused(
     return sequences.unpadded(out.squeeze(1), x.shape[0], reverse)
 
 
-@rule("lstmp", ignores="exact_cell_gradient")
+@rule("lstmp")
 def lstmp(
     x: Wire,
     h0: Wire | None,
@@ -134,7 +134,7 @@ def _bounded(x: Wire, bound: float) -> Wire:
     return clipped(x, -bound, bound) if bound > 0 else x
 
 
-@rule("lstm", ignores="exact_cell_gradient")
+@rule("lstm")
 @functools.wraps(lstmp)  # for its keywords
 def lstm(x: Wire, h0: Wire | None, c0: Wire | None, weight: Wire, bias: Wire, lod: Lod, **attrs: Any) -> Outputs:
     return lstmp(x, h0, c0, weight, None, bias, lod, **attrs)

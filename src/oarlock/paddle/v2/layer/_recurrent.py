@@ -38,7 +38,6 @@ def lstmemory(
         "candidate_activation": cell_activation("act", act, "tanh"),
         "gate_activation": cell_activation("gate_act", gate_act, "sigmoid"),
         "cell_activation": cell_activation("state_act", state_act, "tanh"),
-        "exact_cell_gradient": True,
     }
     draft = _draft("lstmemory", name_for(name, "lstmemory"), input, size, act, reverse, layer_attr)
     return _gated(draft, "lstm", attrs, draft.weight(0, param_attr, [size, size, 4], [size, 4 * size]), bias_attr, 7)
