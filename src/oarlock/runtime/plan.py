@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from oarlock.errors import FeedError, RunError
+from oarlock.interrupts import Hold
 from oarlock.ir import precision
 from oarlock.ir.block import Block
 from oarlock.ir.program import Program
@@ -19,7 +20,6 @@ from oarlock.runtime import file_ops, probes  # noqa: F401  (the first registers
 from oarlock.runtime.backends import Backend, find_backend
 from oarlock.runtime.codegen import generate
 from oarlock.runtime.failure import explain
-from oarlock.runtime.interrupts import Hold
 from oarlock.runtime.lod_tensor import Cell
 from oarlock.runtime.prepared import Preparation
 from oarlock.runtime.replay import Replayer, may_replay

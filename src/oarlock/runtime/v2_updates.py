@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from oarlock.errors import user_site
+from oarlock.interrupts import Hold
 from oarlock.ir.schema import OpDef, Slot
 from oarlock.kernels.adam import adam_update
 from oarlock.kernels.layout import laid_out_like
 from oarlock.runtime import probes
-from oarlock.runtime.interrupts import Hold
 from oarlock.runtime.lod_tensor import Cell
 from oarlock.runtime.scope import Scope
 

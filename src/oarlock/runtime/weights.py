@@ -6,9 +6,9 @@ import numpy as np
 import torch
 
 from oarlock.errors import RunError
+from oarlock.interrupts import Hold
 from oarlock.ir.variable import Variable
 from oarlock.kernels.tensors import borrow
-from oarlock.runtime.interrupts import Hold
 from oarlock.runtime.lod_tensor import Cell
 from oarlock.runtime.scope import Scope
 from oarlock.storage.tensor_file import Stored

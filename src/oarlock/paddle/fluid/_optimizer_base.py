@@ -7,6 +7,7 @@ from oarlock import settings
 from oarlock.eager import updates, watch
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, warn
+from oarlock.interrupts import Hold
 from oarlock.ir import schema
 from oarlock.ir.block import Block
 from oarlock.ir.defaults import default_main_program, program_guard
@@ -22,7 +23,6 @@ from oarlock.paddle.fluid.clip import GradientClipBase, Pairs, append_gradient_c
 from oarlock.paddle.fluid.framework import in_dygraph_mode
 from oarlock.paddle.fluid.layer_helper import LayerHelper
 from oarlock.paddle.fluid.regularizer import WeightDecayRegularizer, append_regularization_ops
-from oarlock.runtime.interrupts import Hold
 
 # The methods that a routine step leaves out.
 _HOOKS = {"backward", "apply_optimize", "_apply", "_create_optimization_pass", "_create_accumulators"}

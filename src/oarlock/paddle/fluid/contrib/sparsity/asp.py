@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, warn
+from oarlock.interrupts import Hold
 from oarlock.ir.defaults import program_guard
 from oarlock.ir.dispatch import call
 from oarlock.ir.operator import Operator
@@ -20,7 +21,6 @@ from oarlock.paddle.fluid.dygraph.layers import Layer
 from oarlock.paddle.fluid.framework import in_dygraph_mode
 from oarlock.paddle.fluid.initializer import Constant
 from oarlock.paddle.fluid.param_attr import ParamAttr
-from oarlock.runtime.interrupts import Hold
 from oarlock.runtime.scope import global_scope
 
 __all__ = ["decorate", "prune_model"]
