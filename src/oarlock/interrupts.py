@@ -9,11 +9,13 @@ from collections.abc import Callable
 from types import FrameType
 from typing import ParamSpec, TypeVar
 
-_P, _R = ParamSpec("_P"), TypeVar("_R")
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 Handlers = dict[int, Callable[[int, FrameType | None], object]]
 
 _SIGNALS = sorted(_signal.valid_signals())
 _last_seen: tuple[list[object], Handlers] = [], {}
+_outermost: "Hold | None" = None  # holds every handler, so the holds inside it have nothing to do
 
 
 def python_handlers() -> Handlers:
@@ -36,8 +38,10 @@ class Hold:
 
     def begin(self, ctrl_c: bool = True) -> None:
         """Without `ctrl_c`, Python's own handler of it still raises KeyboardInterrupt at once."""
+        global _outermost
+        thread, outer = threading.get_ident(), _outermost or self
         # Handlers run only in the main thread.
-        if self._thread is None and (thread := threading.get_ident()) == threading.main_thread().ident:
+        if outer._thread != thread and thread == threading.main_thread().ident:
             handlers = python_handlers()
             if not ctrl_c:
                 handlers = {number: each for number, each in handlers.items() if each != _signal.default_int_handler}
@@ -45,6 +49,7 @@ class Hold:
             self._handlers, self._thread = handlers, thread
             for number in handlers:
                 _signal.signal(number, self._note)
+            _outermost = self if ctrl_c else None
 
     def _note(self, number: int, frame: FrameType | None) -> None:
         if self._thread == threading.get_ident():
@@ -53,9 +58,11 @@ class Hold:
             self._handlers[number](number, frame)
 
     def __exit__(self, *_: object) -> None:
+        global _outermost
         if self._thread is None:
             return
         try:
+            _outermost = None
             for number, handler in self._handlers.items():
                 _signal.signal(number, handler)
         finally:

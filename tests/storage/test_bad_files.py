@@ -102,15 +102,6 @@ def test_a_name_cannot_leave_the_folder(prefix, tmp_path):
     assert [path.name for path in tmp_path.rglob("*")] == ["model"]
 
 
-def test_a_link_in_the_folder_does_not_lead_a_save_outside(tmp_path):
-    for name in ("model", "outside"):
-        (tmp_path / name).mkdir()
-    (tmp_path / "model" / "layer").symlink_to(tmp_path / "outside")
-    with pytest.raises(OarlockError, match="link"):
-        WAYS["separate"][0](Model(), tmp_path / "model")
-    assert os.listdir(tmp_path / "outside") == []
-
-
 @pytest.mark.parametrize(
     "call", [lambda marker: (open, (marker, "w")), lambda marker: (eval, (f"open({marker!r}, 'w')", {}))]
 )

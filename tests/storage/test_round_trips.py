@@ -199,9 +199,9 @@ def test_partial_loads_say_what_they_left(tmp_path):
     model.fill(1)
     io.save_params(model.exe, tmp_path, model.program)
     state, other = fluid.load_program_state(tmp_path), Model(prefix="other")
-    with pytest.warns(UserWarning, match="no weight was set"):
+    with pytest.raises(MismatchError, match="no weight matches"):
         fluid.set_program_state(other.program, state)
-    with pytest.warns(UserWarning, match="nothing was loaded"):
+    with pytest.raises(MismatchError, match="no weight would be loaded"):
         io.load_vars(other.exe, tmp_path, other.program, predicate=lambda v: (tmp_path / v.name).exists())
     with pytest.raises(MismatchError, match="no file in"):
         fluid.load(other.program, tmp_path)

@@ -115,7 +115,7 @@ def test_init_from_tar_checks_all_before_it_changes_any(parameters):
     np.testing.assert_array_equal(parameters["_f.w0"], before)
     parameters.init_from_tar(io.BytesIO(misfit), exclude_params=["_f.wbias"])
     np.testing.assert_array_equal(parameters["_f.w0"], W)
-    with pytest.warns(UserWarning, match="nothing was loaded"):
+    with pytest.raises(MismatchError, match="no weight matches"):
         parameters.init_from_tar(io.BytesIO(as_v2_wrote(other=B)))
 
 

@@ -95,12 +95,14 @@ def _files(source: Path) -> tuple[Path, Path | None]:
 
 
 def _read(model_file: Path, weights_file: Path | None) -> tuple[Program, dict[str, Stored]]:
-    with folder.reading(model_file.parent) as locate:
+    def read(locate: folder.Snapshot) -> tuple[Program, dict[str, Stored]]:
         program = read_program(locate(model_file.name))
         variables = {each.name: each for each in program.list_vars() if is_weight(each)}
         if weights_file:
             return program, weights.read_combined(locate(weights_file.name), variables)
         return program, weights.read_separate(locate, variables)
+
+    return folder.read(model_file.parent, read)
 
 
 def _write(tensors: Mapping[str, Stored], names: list[str], file: BinaryIO) -> None:

@@ -1,9 +1,8 @@
 """`paddle.save` and `paddle.load`: tensors, in any nest of dicts, lists and tuples; or a program."""
 
-import contextlib
 import functools
 import io
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from oarlock.paddle import fluid
 from oarlock.runtime.lod_tensor import Cell, LoDTensor
 from oarlock.runtime.weights import as_stored
 from oarlock.storage import folder, pickle_writer, program_file, state_file, tensor_file
-from oarlock.storage.source import opened
+from oarlock.storage.source import Source, opened
 
 __all__ = ["load", "save"]
 
@@ -36,7 +35,10 @@ def save(obj: Any, path: Any, protocol: int = 4, **configs: Any) -> None:
         write(path)
     else:
         target = folder.as_prefix(path)
-        folder.save_files(target.parent, {target.name: write})
+        # An optimizer with no state has an empty dict too, and saving that loses nothing.
+        if isinstance(obj, Mapping) and not obj and target.suffix == ".pdparams":
+            raise ArgumentError("the state dict is empty, so there is nothing to save")
+        folder.save_file(target, write)
 
 
 def _writer(obj: Any, binary: bool) -> Callable[[Any], Any]:
@@ -79,29 +81,23 @@ def load(path: Any, **configs: Any) -> Any:
     """
     _check_options("load", configs, "return_numpy", "keep_name_table")
     convert = (lambda array: array) if configs.get("return_numpy") else _tensor
-    with _located(path) as origin, opened(origin) as source:
+
+    def read(source: Source) -> Any:
         if source.head.startswith(b"\n"):
-            return program_file.read_program(origin)
-        if source.head.startswith(bytes(4)) and not tensor_file.is_dygraph_binary(source):
-            stored = tensor_file.next_record(source).read(source)
-            found = convert(stored.array)
-            if isinstance(found, LoDTensor):
-                found.set_lod(stored.lod)
-        else:
-            found = _restored(state_file.read_object(source), convert, configs.get("keep_name_table", False))
-        if isinstance(path, io.BytesIO):
-            path.seek(source.file.tell() - source.size, io.SEEK_END)
+            return program_file.read_program(source)
+        if not tensor_file.is_tensors(source):
+            return _restored(state_file.read_object(source), convert, configs.get("keep_name_table", False))
+        stored = tensor_file.next_record(source).read(source)
+        if isinstance(found := convert(stored.array), LoDTensor):
+            found.set_lod(stored.lod)
+        return found
+
+    if not isinstance(path, io.BytesIO):
+        return folder.read_file(folder.as_path(path), read)
+    with opened(path.getvalue()[path.tell() :]) as source:
+        found = read(source)
+        path.seek(source.file.tell(), io.SEEK_CUR)
     return found
-
-
-@contextlib.contextmanager
-def _located(path: Any) -> Iterator[Any]:
-    if isinstance(path, io.BytesIO):
-        yield path.getvalue()[path.tell() :]
-        return
-    target = folder.as_path(path)
-    with folder.reading(target.parent) as locate:
-        yield locate(target.name)
 
 
 def _restored(value: Any, convert: Callable[..., Any], keep_name_table: bool) -> Any:

@@ -17,17 +17,18 @@ from oarlock.ops.define import op
 from oarlock.runtime.lod_tensor import Cell
 from oarlock.runtime.weights import as_stored, as_tensor
 from oarlock.storage import folder, tensor_file
-from oarlock.storage.source import opened
+from oarlock.storage.source import Source
 
 
 def _read(file_path: str, count: int, as_fp16: bool, device: torch.device) -> tuple[list[Tensor], list[LoD]]:
-    path = folder.as_path(file_path)
-    with folder.reading(path.parent) as locate, opened(locate(path.name)) as source:
+    def read(source: Source) -> list[tensor_file.Stored]:
         records = list(itertools.islice(tensor_file.records(source), count))
         if len(records) < count or source.remaining:
             held = f"more than {count}" if source.remaining else len(records)
             raise MismatchError(f"{source.name} holds {held} tensors, but the operator that loads it expects {count}")
-        stored = [record.read(source) for record in records]
+        return [record.read(source) for record in records]
+
+    stored = folder.read_file(folder.as_path(file_path), read)
     tensors = [as_tensor(each.array).to(device, torch.float16 if as_fp16 else None) for each in stored]
     return tensors, [each.lod for each in stored]
 
@@ -81,9 +82,11 @@ def save_combine(
     path = folder.as_path(file_path)
     if instance.from_file:
         raise RunError(f"a program that was loaded from a file is not trusted to save to {path}; use fluid.io")
+    if not xs:
+        raise RunError(f"nothing to save to {path}: the operator has no inputs")
     if path.exists() and not overwrite:
         raise StorageError(f"cannot save to {path}: it exists, and overwrite is off")
-    folder.save_files(path.parent, {path.name: write})
+    folder.save_file(path, write)
 
 
 @op("save: X X.lod Op.instance~ -> kLookupTablePath?~", None, grad=False, effect=True)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from oarlock.errors import user_site
-from oarlock.interrupts import Hold
+from oarlock.interrupts import uninterrupted
 from oarlock.ir.schema import OpDef, Slot
 from oarlock.kernels.adam import adam_update
 from oarlock.kernels.layout import laid_out_like
@@ -115,24 +115,23 @@ class Updater:
         values = [each.value for each in self._parameters.values()]
         probes.watched(update, kernel, user_site())(values, [each[-1] for each in gradients.values()])
 
+    @uninterrupted
     def _step(self, gradients: Mapping[str, Gradient], rate: float) -> None:
         """A parameter that got no gradient still decays and coasts."""
-        with Hold() as interrupts:
-            interrupts.begin()
-            self.steps, self._rate = self.steps + 1, rate
-            dense = []
-            for name, each in self._parameters.items():
-                if not each.by_rows:
-                    found = gradients.get(name)
-                    dense.append((each, each.bounded(found[0]) if found else torch.zeros_like(each.value)))
-                elif name in gradients:
-                    self._step_rows(each, *gradients[name])
-            if self.rule.method == "adam":
-                self._adam(dense)
-            for each, grad in dense:
-                self._step_whole(each, grad)
-            for each in self._parameters.values():
-                each.cell.store(each.value, ())
+        self.steps, self._rate = self.steps + 1, rate
+        dense = []
+        for name, each in self._parameters.items():
+            if not each.by_rows:
+                found = gradients.get(name)
+                dense.append((each, each.bounded(found[0]) if found else torch.zeros_like(each.value)))
+            elif name in gradients:
+                self._step_rows(each, *gradients[name])
+        if self.rule.method == "adam":
+            self._adam(dense)
+        for each, grad in dense:
+            self._step_whole(each, grad)
+        for each in self._parameters.values():
+            each.cell.store(each.value, ())
 
     def _adam(self, dense: Sequence[tuple[_Parameter, Tensor]]) -> None:
         _, _, epsilon, beta1, beta2 = self.rule
@@ -176,6 +175,7 @@ class Updater:
         for name, part in state.items():
             each.buffers[name][rows] = part
 
+    @uninterrupted
     def catch_up(self) -> None:
         """Gives rows that recent batches lacked their decay, and their share of the average."""
         for each in self._parameters.values():

@@ -1,24 +1,30 @@
-"""Saves of several files into a folder, which a crash leaves wholly old or wholly new.
-
-New files are written and synced under `.oarlock-staging`. Renaming that to `.oarlock-commit` is the moment the save
-takes effect. Its files then move into place; if that is interrupted, the next save or load in the folder finishes it.
-"""
+"""A model's folder: the names in it, saving into it, and reading one whole save from it."""
 
 import contextlib
-import errno
 import os
-import shutil
-from collections.abc import Callable, Iterator, Mapping
+import re
+import stat
+from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import Any, BinaryIO
+from typing import Any, TypeVar
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, MissingFileError, StorageError
-from oarlock.storage.source import opened
+from oarlock.storage import saving
+from oarlock.storage.lock import OWN, locked
+from oarlock.storage.saving import COMMIT, SUCCESS, Writer, finish_interrupted
+from oarlock.storage.source import Source, may_follow, opened
+from oarlock.storage.targets import real
 
-Writer = Callable[[BinaryIO], object]
+__all__ = [
+    "COMMIT", "SUCCESS", "Snapshot", "Writer", "as_path", "as_prefix", "file_names", "finish_interrupted", "inside",
+    "read", "read_file", "save_file", "save_files",
+]  # fmt: skip
 
-STAGING, COMMIT = ".oarlock-staging", ".oarlock-commit"
-SUCCESS = "_SUCCESS"  # other programs take this file to mean that the rest are there, so it moves last
+_Result = TypeVar("_Result")
+_MOST_READS = 20
+# Other tools keep copies of weights under these names.
+_TOOLS_FOLDERS = {".git", ".hg", ".svn", ".dvc", ".cache", ".snapshot", ".ipynb_checkpoints"}
+_NOT_SAVED = re.compile(rf"{re.escape(OWN)}.*|\.nfs[0-9a-f]{{16,}}")
 
 
 def as_path(path: Any) -> Path:
@@ -39,165 +45,123 @@ def inside(name: str) -> PurePosixPath:
     """A variable's name as a path that stays within its folder."""
     path, windows = PurePosixPath(name), PureWindowsPath(name)
     escapes = windows.root or ".." in windows.parts or (os.name == "nt" and windows.drive)
-    if not path.parts or escapes or "\0" in name or {STAGING, COMMIT} & set(path.parts):
+    if not path.parts or escapes or "\0" in name or any(part.startswith(OWN) for part in path.parts):
         raise ArgumentError(f"the name {name!r} cannot be a file inside the model's folder")
     return path
 
 
 def save_files(folder: Path, writers: Mapping[str, Writer]) -> None:
-    """Writes the named files. The folder's other files stay."""
-    paths = {inside(name): writer for name, writer in writers.items()}
-    try:
-        _make_folder(folder)
-        with _locked(folder, exclusive=True):
-            _finish(folder)
-            _stage(folder, paths)
-            _finish(folder)
-    except OSError as error:
-        kept = "It takes effect at the next load." if (folder / COMMIT).exists() else "The previous save is unchanged."
-        where = f" ({Path(error.filename).name})" if error.filename else ""
-        raise StorageError(f"cannot save in {folder}: {error.strerror}{where}", kept, errno=error.errno) from None
+    """Writes the named files as one save, wherever their names lead. The folder's other files stay."""
+    names: dict[PurePosixPath, str] = {}
+    for name in writers:
+        if (other := names.setdefault(inside(name), name)) != name:
+            raise ArgumentError(f"the names {other!r} and {name!r} would be the same file")
+    saving.save(folder, {path: writers[name] for path, name in names.items()})
 
 
-def finish_interrupted(folder: Path) -> None:
-    if (folder / COMMIT).exists():
-        # A folder that cannot be written to is read as if this had worked.
-        with contextlib.suppress(OSError), _locked(folder, exclusive=True):
-            _finish(folder)
+def save_file(path: Path, writer: Writer) -> None:
+    save_files(path.parent, {path.name: writer})
 
 
-@contextlib.contextmanager
-def reading(folder: Path) -> Iterator[Callable[[str], Path]]:
-    """Gives the path of each name in the folder's latest save. No save can start inside the block."""
+class Snapshot:
+    """Gives the path of each name in the folder's latest save, and notes which file was there."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._seen: dict[str, tuple[Any, ...]] = {}
+        self._listed: list[str] | None = None
+
+    def __call__(self, name: str) -> Path:
+        if name not in self._seen:
+            self._seen[name] = self._identity(name)
+        return self._seen[name][0]
+
+    def find(self, name: str) -> Path | None:
+        """None if no file has the name, or could have it."""
+        with contextlib.suppress(ArgumentError):
+            return path if os.path.isfile(path := self(name)) else None
+        return None
+
+    def names(self) -> list[str]:
+        self._listed = file_names(self.folder)
+        return self._listed
+
+    def forget(self, name: str) -> None:
+        """For a file that is no part of the save, such as a log, and so may change."""
+        self._seen.pop(name, None)
+
+    def is_current(self) -> bool:
+        if self._listed is not None and self._listed != file_names(self.folder):
+            return False
+        return all(self._identity(name) == identity for name, identity in self._seen.items())
+
+    def _identity(self, name: str) -> tuple[Any, ...]:
+        commit, relative = self.folder / COMMIT, inside(name)
+        is_pending = saving.is_plain_folder(commit) and os.path.isfile(commit / relative)
+        path = (commit if is_pending else self.folder) / relative
+        try:
+            found = path.stat()
+        except OSError:
+            return (path,)
+        return (path, found.st_ino, found.st_mtime_ns, found.st_size) if stat.S_ISREG(found.st_mode) else (path,)
+
+
+def read(folder: Path, reader: Callable[[Snapshot], _Result]) -> _Result:
+    """What `reader` makes of one whole save. It is called again if a save came between, so it must change nothing.
+
+    An undisturbed load takes no lock, and so needs no right to write and leaves no trace.
+    """
     if not folder.is_dir():
         if not folder.exists():
             raise MissingFileError(f"there is no folder {folder}")
         with opened(folder) as source:
             raise source.error("is a file, but a folder was expected")
     finish_interrupted(folder)
-    with _locked(folder, exclusive=False):
-        pending = folder / COMMIT if _is_folder(folder / COMMIT) else None
+    with contextlib.ExitStack() as stack:
+        for attempt in range(_MOST_READS):
+            if attempt == 1:
+                with contextlib.suppress(OSError):
+                    stack.enter_context(locked(folder))
+            snapshot = Snapshot(folder)
+            try:
+                result = reader(snapshot)
+            except Exception:
+                if snapshot.is_current():
+                    raise
+            else:
+                if snapshot.is_current():
+                    return result
+                del result
+    raise StorageError(f"cannot load from {folder}: its files keep changing")
 
-        def locate(name: str) -> Path:
-            return pending / inside(name) if pending and (pending / inside(name)).is_file() else folder / inside(name)
 
-        yield locate
+def read_file(path: Path, reader: Callable[[Source], _Result]) -> _Result:
+    def read_it(locate: Snapshot) -> _Result:
+        with opened(locate(path.name)) as source:
+            return reader(source)
+
+    finish_interrupted(real(path).parent)
+    return read(path.parent, read_it)
 
 
 def file_names(folder: Path) -> list[str]:
-    """Every file of the folder's latest save, and any others that lie there, but no hidden ones."""
-    names = set()
-    for root in (folder, folder / COMMIT):
-        for parent, folders, files in os.walk(root):
-            folders[:] = [name for name in folders if not name.startswith(".")]
-            names |= {Path(parent, name).relative_to(root).as_posix() for name in files if not name.startswith(".")}
+    """Every file of the folder's latest save, and any others that lie there."""
+    names, entered = set(), [real(folder)]
+
+    def leads_on(path: Path) -> bool:
+        if path.name in _TOOLS_FOLDERS or path.name.startswith(OWN):
+            return False
+        if path.is_symlink():
+            target = real(path)
+            if not may_follow(path) or any(target.is_relative_to(old) or old.is_relative_to(target) for old in entered):
+                return False
+            entered.append(target)
+        return True
+
+    # In the order in which files move, so that none is missed.
+    for root in [folder / COMMIT] * saving.is_plain_folder(folder / COMMIT) + [folder]:
+        for parent, folders, files in os.walk(root, followlinks=True):
+            folders[:] = [name for name in sorted(folders) if leads_on(Path(parent, name))]
+            saved = (Path(parent, name) for name in files if not _NOT_SAVED.fullmatch(name))
+            names |= {path.relative_to(root).as_posix() for path in saved}
     return sorted(names)
-
-
-def _stage(folder: Path, writers: Mapping[PurePosixPath, Writer]) -> None:
-    staging = folder / STAGING
-    _remove(staging)
-    try:
-        staging.mkdir()
-        for path, writer in writers.items():
-            _require_replaceable(folder, path)
-            (staging / path).parent.mkdir(parents=True, exist_ok=True)
-            with open(staging / path, "xb") as file:
-                writer(file)
-                with contextlib.suppress(OSError):
-                    shutil.copymode(folder / path, staging / path)
-                file.flush()
-                os.fsync(file.fileno())
-        for parent in {staging, *(staging / parent for path in writers for parent in path.parents)}:
-            _sync(parent)
-        os.rename(staging, folder / COMMIT)
-    except BaseException:
-        shutil.rmtree(staging, ignore_errors=True)
-        raise
-    _sync(folder)
-
-
-def _require_replaceable(folder: Path, path: PurePosixPath) -> None:
-    """Whatever would stop a file from moving into place must be found before the commit."""
-    if _is_folder(folder / path):
-        raise IsADirectoryError(errno.EISDIR, "a folder has the name of a file to be saved", str(path))
-    for parent in (folder / parent for parent in path.parents[:-1]):
-        if os.path.lexists(parent) and not _is_folder(parent):
-            raise NotADirectoryError(errno.ENOTDIR, "a file or link has the name of a folder to be saved", str(parent))
-        if parent.exists() and not os.access(parent, os.W_OK | os.X_OK):
-            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(parent))
-
-
-def _finish(folder: Path) -> None:
-    if _is_folder(folder / COMMIT):
-        _move_contents(folder / COMMIT, folder)
-
-
-def _move_contents(source: Path, target: Path) -> None:
-    """Never follows a link, on either side."""
-    for entry in sorted(source.iterdir(), key=lambda entry: entry.name == SUCCESS):
-        if _is_folder(entry) and _is_folder(target / entry.name):
-            _move_contents(entry, target / entry.name)
-        else:
-            os.replace(entry, target / entry.name)
-    _sync(target)
-    source.rmdir()
-
-
-def _is_folder(path: Path) -> bool:
-    return os.path.isdir(path) and not os.path.islink(path)
-
-
-def _remove(path: Path) -> None:
-    if _is_folder(path):
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
-
-
-def _make_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        _make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
-        _sync(folder.parent)
-
-
-@contextlib.contextmanager
-def _descriptor(folder: Path) -> Iterator[int | None]:
-    try:
-        descriptor = os.open(folder, os.O_RDONLY)
-    except PermissionError:  # as on Windows, which cannot open a folder
-        yield None
-        return
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
-def _sync(folder: Path) -> None:
-    with _descriptor(folder) as descriptor:
-        try:
-            if descriptor is not None:
-                os.fsync(descriptor)
-        except OSError as error:
-            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems cannot sync a folder
-                raise
-
-
-@contextlib.contextmanager
-def _locked(folder: Path, *, exclusive: bool) -> Iterator[None]:
-    """Locks the folder itself, so there is no lock file to leave behind, and a process that dies lets go."""
-    with _descriptor(folder) as descriptor:
-        if descriptor is None:
-            yield
-            return
-        import fcntl
-
-        with contextlib.suppress(OSError):  # some network file systems have no locks
-            fcntl.flock(descriptor, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
-        try:
-            yield
-        finally:
-            with contextlib.suppress(OSError):
-                fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing is not enough if a child was forked meanwhile

@@ -1,19 +1,26 @@
 """Programs in files."""
 
+import contextlib
+import re
 from pathlib import Path
 
 from oarlock.errors import FormatError
 from oarlock.ir.program import Program
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
-from oarlock.storage.source import opened
+from oarlock.storage.source import Source, opened
 
 LARGEST_PROGRAM = 2**31 - 1  # protobuf's own limit
 _NOT_WEIGHTS = (VarType.FEED_MINIBATCH, VarType.FETCH_LIST, VarType.READER, VarType.RAW)
 
 
-def read_program(origin: Path | bytes) -> Program:
-    with opened(origin) as source:
+def is_program(source: Source) -> bool:
+    # The first block, its length, and then its index, which is 0.
+    return bool(re.match(rb"\n[\x80-\xff]{0,4}[\x00-\x7f]\x08\x00", source.head))
+
+
+def read_program(origin: Path | bytes | Source) -> Program:
+    with contextlib.nullcontext(origin) if isinstance(origin, Source) else opened(origin) as source:
         if not source.head.startswith(b"\n") or source.size > LARGEST_PROGRAM:
             raise source.error("is not a Paddle program")
         try:

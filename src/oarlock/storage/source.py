@@ -95,13 +95,17 @@ def confined_to(root: Path) -> Iterator[None]:
         _root.reset(token)
 
 
+def may_follow(path: Path) -> bool:
+    return not (root := _root.get()) or Path(os.path.realpath(path)).is_relative_to(root)
+
+
 @contextlib.contextmanager
 def opened(origin: Path | bytes) -> Iterator[Source]:
     """Opens a file, or bytes that stand for one."""
     if isinstance(origin, bytes):
         yield Source(io.BytesIO(origin), "the buffer", len(origin))
         return
-    if (root := _root.get()) and not Path(os.path.realpath(origin)).is_relative_to(root):
+    if not may_follow(origin):
         raise StorageError(f"{origin} leads out of the folder, and was not followed")
     try:
         found = origin.stat()

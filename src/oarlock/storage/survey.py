@@ -11,8 +11,8 @@ from pathlib import Path
 from oarlock.errors import FormatError, MissingFileError, OarlockError, StorageError
 from oarlock.ir.program import Program
 from oarlock.ir.types import Spec, VarType
-from oarlock.storage import checkpoints, folder, state_file, tensor_file, v2_archive, weights
-from oarlock.storage.program_file import boundary, is_weight, read_program
+from oarlock.storage import checkpoints, folder, pairing, state_file, tensor_file, v2_archive, weights
+from oarlock.storage.program_file import boundary, is_program, is_weight, read_program
 from oarlock.storage.source import Source, opened
 
 _SUFFIX = r"\.(pdparams|pdopt|pdmodel|pdiparams(\.info)?)$"
@@ -51,16 +51,20 @@ def survey(path: Path) -> Survey:
     if path.is_dir():
         return _folder(path)
     prefix = re.sub(_SUFFIX, "", str(path))
-    if os.path.exists(f"{prefix}.pdparams") or (path.suffix == ".pdopt" and path.exists()):
+    model, names_state = Path(f"{prefix}.pdmodel"), path.suffix in (".pdparams", ".pdopt") and path.exists()
+    has_combined = os.path.exists(f"{prefix}.pdiparams")
+    if names_state or (os.path.exists(f"{prefix}.pdparams") and not (has_combined and _is_inference(model))):
         return _state(prefix, [Path(prefix + suffix) for suffix in (".pdparams", ".pdopt")])
-    if os.path.exists(f"{prefix}.pdmodel"):
-        return _model(Path(f"{prefix}.pdmodel"))
+    if model.exists():
+        return _model(model, path.name if path.suffix == ".pdiparams" else None)
     if not path.exists():
         raise MissingFileError(f"there is no folder, file or prefix {path}")
     with opened(path) as source:
         if (archive := _v2_archive(source)) is not None:
             return archive
         kind = _kind(source)
+        if kind == "tensors" and (owner := _owner_of(path)):
+            return owner
         if kind == "tensors":
             specs = {f"#{position}": record.spec for position, record in enumerate(tensor_file.records(source))}
             call = f"fluid.io.load_persistables(exe, {str(path.parent)!r}, program, filename={path.name!r})"
@@ -108,10 +112,7 @@ def _v2_archive(source: Source) -> Survey | None:
 def _kind(source: Source) -> str | None:
     if state_file.is_state(source):
         return "state"
-    if source.head.startswith(bytes(4)) and not source.foreign_kind():
-        return "tensors"
-    # The first block, its length, and then its index, which is 0.
-    return "program" if re.match(rb"\n[\x80-\xff]{0,4}[\x00-\x7f]\x08\x00", source.head) else None
+    return "tensors" if tensor_file.is_tensors(source) else "program" if is_program(source) else None
 
 
 def _kinds(where: Path) -> dict[Path, str | None]:
@@ -175,36 +176,46 @@ def _state(prefix: str | None, paths: list[Path]) -> Survey:
                 except OarlockError:
                     found.problems.append(f"'{name}' in {path} is {entry.dtype.name}, which no variable can hold")
     if prefix and os.path.exists(f"{prefix}.pdmodel"):
-        found.format, found.program = "a program with its pickled state", read_program(Path(f"{prefix}.pdmodel"))
+        program = read_program(Path(f"{prefix}.pdmodel"))
+        if not (boundary(program, "fetch") and os.path.exists(f"{prefix}.pdiparams")):  # else it has other weights
+            found.format, found.program = "a program with its pickled state", program
     return found
 
 
-def _model(path: Path) -> Survey:
-    program, where = read_program(path), path.parent
+def _is_inference(model: Path) -> bool:
+    return model.exists() and bool(boundary(read_program(model), "fetch"))
+
+
+def _owner_of(combined: Path) -> Survey | None:
+    """The model of the one program beside a combined file that it fits."""
+    found = []
+    for path in [path for path, kind in _kinds(combined.parent).items() if kind == "program"]:
+        with contextlib.suppress(OarlockError):
+            found.append(_model(path, combined.name))
+    fitting = [each for each in found if each.weights and combined.name not in each.weights]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _model(path: Path, combined: str | None = None) -> Survey:
+    return folder.read(path.parent, lambda locate: _model_in(locate, path, combined))
+
+
+def _model_in(locate: folder.Snapshot, path: Path, combined: str | None) -> Survey:
+    program, where = read_program(locate(path.name)), path.parent
     variables = {variable.name: variable for variable in program.list_vars() if is_weight(variable)}
-    combined = None if any((where / folder.inside(name)).is_file() for name in variables) else _combined_file(path)
-    names = {
-        "model_filename": None if path.name == checkpoints.MODEL else path.name,
-        "params_filename": combined and combined.name,
-    }
+    combined = combined or pairing.find_weights(locate, path.name, variables)
+    names = {"model_filename": None if path.name == checkpoints.MODEL else path.name, "params_filename": combined}
     arguments = "".join(f", {keyword}={name!r}" for keyword, name in names.items() if name)
     call = f"program, feed_names, fetch_targets = fluid.io.load_inference_model({str(where)!r}, exe{arguments})"
     found = Survey("an inference model" if boundary(program, "fetch") else "a program", [_EXECUTOR, call], program)
-    found.program_file, found.weights_file = path, combined
+    found.program_file, found.weights_file = path, where / combined if combined else None
     try:
         if combined and variables:
-            with opened(combined) as source:
+            with opened(locate(combined)) as source:
                 records = weights.check_combined(source, variables)
         else:
-            records = weights.check_separate(lambda name: where / folder.inside(name), variables)
+            records = weights.check_separate(locate, variables)
         found.weights = {name: record.spec for name, record in records.items()}
     except OarlockError as error:
         found.problems.append(error.args[0])
     return found
-
-
-def _combined_file(model: Path) -> Path | None:
-    """The neighbour most likely to hold this program's weights, even if it is damaged."""
-    kinds = _kinds(model.parent)
-    likely = [path for path, kind in kinds.items() if kind == "tensors" or (kind is None and "params" in path.name)]
-    return min(likely, key=lambda path: (path.stem != model.stem, kinds[path] is None, path.name), default=None)

@@ -89,6 +89,11 @@ def records(source: Source) -> Iterator[Record]:
         yield next_record(source)
 
 
+def is_tensors(source: Source) -> bool:
+    """Whether it begins as a tensor file or a combined one does."""
+    return source.head.startswith(bytes(4)) and not is_dygraph_binary(source) and not source.foreign_kind()
+
+
 def is_dygraph_binary(source: Source) -> bool:
     return source.head.startswith(b"TNUM", _DYGRAPH_RESERVED)
 

@@ -100,8 +100,9 @@ def _parameters(tar: tarfile.TarFile, where: str) -> list[tuple[Any, np.ndarray]
     described = {each.name for each in configs}
     if bare := [name for name, data in contents.items() if name not in described and _is_parameter(data)]:
         raise FormatError(f"{where} is cut short, or is no v2 archive: it has '{bare[0]}' without its {_SUFFIX}")
-    if not configs and contents:
-        raise FormatError(f"{where} is a tar archive, but holds no v2 parameters; unpack it first")
+    if not configs:
+        advice = "; unpack it first" if contents else ""
+        raise FormatError(f"{where} is a tar archive, but holds no v2 parameters{advice}")
     return [(each, read_values(contents[each.name], each.name, each.size, where)) for each in configs]
 
 

@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +12,21 @@ from oarlock.errors import ArgumentError, MismatchError, MissingFileError, Unsup
 from oarlock.ir.types import Shape, VarType
 from oarlock.ir.variable import Variable
 from oarlock.storage import tensor_file
+from oarlock.storage.folder import Snapshot
 from oarlock.storage.source import Source, opened
 from oarlock.storage.tensor_file import Record, Stored
 
 
 def some(names: Sequence[str]) -> str:
     return ", ".join(f"'{name}'" for name in names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
+
+def no_match(
+    offered: Sequence[str], wanted: Sequence[str], source: str = "the state", target: str = "the program"
+) -> MismatchError:
+    return MismatchError(
+        f"no weight matches: {source} has {some(offered) or 'nothing'}, but {target} takes {some(wanted) or 'nothing'}"
+    )
 
 
 def fitted_shape(variable: Variable, shape: Shape, dtype: np.dtype, where: str) -> Shape:
@@ -95,9 +104,25 @@ def _fitted(variable: Variable, record: Record, source: Source) -> Record:
     return record._replace(spec=record.spec.reshaped(*shape))
 
 
+def read_folder(locate: Snapshot, names: Iterable[str]) -> dict[str, Stored]:
+    """Those of the named files that are variables."""
+    found = {}
+    for name in names:
+        if os.path.basename(name).startswith(".") and not locate.find(name):
+            continue
+        with opened(locate(name)) as source:
+            if should_be_tensor(name, source):
+                found[name] = only_record(source).read(source)
+            else:
+                locate.forget(name)
+    return found
+
+
 def should_be_tensor(name: str, source: Source) -> bool:
     """Tells a folder's variables, damaged ones too, from its program, marks and notes."""
     if source.head.startswith(bytes(4)):
         return True
+    if os.path.basename(name).startswith("."):  # such as the `._fc_0.w_0` that macOS adds
+        return False
     generated = re.search(r"(\.[wb]_\d+|_(weights?|bias|scale|offset|mean|variance|\d+))$", name)
     return bool(generated) and not source.head.startswith(b"\n")

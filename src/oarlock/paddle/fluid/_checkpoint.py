@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.interrupts import uninterrupted
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid._saved_variables import as_program, load_vars, weight_writers
+from oarlock.paddle.fluid._saved_variables import chosen_to_save, load_vars, weight_writers
 from oarlock.paddle.fluid.executor import Executor
 from oarlock.storage import checkpoints, folder
 from oarlock.storage.program_file import is_weight
@@ -30,7 +31,7 @@ def _text(value: Any) -> folder.Writer:
 
 def _model_writers(program: Program | None) -> dict[str, folder.Writer]:
     return {
-        **weight_writers(filter(_is_checkpointed, as_program(program).list_vars())),
+        **weight_writers(chosen_to_save(program, None, _is_checkpointed)),
         folder.SUCCESS: _text(time.ctime()),
     }
 
@@ -63,6 +64,7 @@ def get_latest_checkpoint_serial(checkpoint_dir: Any) -> int:
     return max(checkpoints.complete_serials(folder.as_path(checkpoint_dir)), default=-1) if checkpoint_dir else -1
 
 
+@uninterrupted
 def save_checkpoint(
     executor: Executor,
     checkpoint_dir: Any,
@@ -94,8 +96,8 @@ def load_checkpoint(executor: Executor, checkpoint_dir: Any, serial: int, main_p
         )
     if main_program is None:
         raise ArgumentError("main_program must not be None")
-    with folder.reading(root):
-        load_persist_vars_without_grad(executor, root / checkpoints.name_of(serial), main_program, has_model_dir=True)
+    folder.finish_interrupted(root)
+    load_persist_vars_without_grad(executor, root / checkpoints.name_of(serial), main_program, has_model_dir=True)
 
 
 def clean_checkpoint(checkpoint_dir: Any, delete_dir: bool = False) -> None:

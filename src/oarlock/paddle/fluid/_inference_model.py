@@ -21,8 +21,9 @@ from oarlock.paddle.fluid._saved_variables import as_program, by_name, read_weig
 from oarlock.paddle.fluid.executor import Executor
 from oarlock.runtime.scope import Scope, global_scope
 from oarlock.runtime.weights import install
-from oarlock.storage import folder, weights
+from oarlock.storage import folder, pairing, weights
 from oarlock.storage.program_file import boundary, is_weight, read_program
+from oarlock.storage.tensor_file import Stored
 from oarlock.transforms.lower import lacking_operators
 
 __all__ = [
@@ -189,14 +190,21 @@ def read_runnable(origin: Path | bytes) -> Program:
 
 
 def open_model(where: Path, model: str | None, params: str | None, scope: Scope) -> Program:
-    with folder.reading(where) as locate:
-        if not locate(model or MODEL).exists():
+    model = model or MODEL
+
+    def read(locate: folder.Snapshot) -> tuple[Program, dict[str, Stored]]:
+        if not locate(model).exists():
             raise MissingFileError(
-                f"there is no file {where / (model or MODEL)}",
-                f"`oarlock inspect {where}` shows how to load what is there.",
+                f"there is no file {where / model}", f"`oarlock inspect {where}` shows how to load what is there."
             )
-        program = read_runnable(locate(model or MODEL))
-        install(scope, read_weights(locate, by_name(filter(is_weight, program.list_vars())), params))
+        program = read_runnable(locate(model))
+        variables = by_name(filter(is_weight, program.list_vars()))
+        if params in (None, f"{Path(model).stem}.pdiparams"):  # any other name is the caller's own choice
+            pairing.require_latest(locate, model, variables, params)
+        return program, read_weights(locate, variables, params)
+
+    program, loaded = folder.read(where, read)
+    install(scope, loaded)
     return program
 
 

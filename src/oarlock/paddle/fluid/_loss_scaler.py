@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.interrupts import uninterrupted
 from oarlock.ir import unique_name
 from oarlock.ir.defaults import program_guard
 from oarlock.ir.dispatch import call, current_builder
@@ -58,6 +59,7 @@ class LossScaler:
             raise ArgumentError("a LossScaler serves one program, or one dygraph guard; make another for this loss")
         return layers.cast(loss, "float32") * self.factor
 
+    @uninterrupted
     def minimize(self, optimizer: Any, scaled_loss: Variable, parameter_list: Any = None) -> Pairs:
         """Takes the place of `optimizer.minimize`. Returns each parameter with its gradient, no longer scaled."""
         factor, program = self.factor, scaled_loss.block.program

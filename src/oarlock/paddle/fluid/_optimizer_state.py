@@ -11,6 +11,7 @@ import numpy as np
 from oarlock import settings
 from oarlock.eager import watch
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError
+from oarlock.interrupts import uninterrupted
 from oarlock.ir import unique_name
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dispatch import current_builder
@@ -27,6 +28,7 @@ from oarlock.storage.weights import some
 Rate = float | Variable | LearningRateDecay
 
 _SCHEDULE, _STEP = "LR_Scheduler", "global_step"
+STATE_SUFFIX = ".state"  # of the accumulators in a checkpoint of 1.5
 
 
 class OptimizerState:
@@ -133,6 +135,7 @@ class OptimizerState:
                 state[_STEP] = named(_STEP, np.array([rate.step_num], "int32"))
         return state
 
+    @uninterrupted
     def set_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Takes copies. Accumulators that do not exist yet get their values at the first update."""
         current_tracer("set_dict")
@@ -173,15 +176,19 @@ class OptimizerState:
             raise MismatchError(f"'{names[0]}' is {variable.spec}, but was saved as {array.dtype}{list(array.shape)}")
         return names[0]
 
-    def load(self, stat_dict: Mapping[str, LearningRateDecay]) -> None:
-        """Takes this optimizer's schedule from those that `dygraph.load_persistables` found."""
+    def load(self, stat_dict: Mapping[str, Any]) -> None:
+        """Takes this optimizer's schedule and accumulators from those that `dygraph.load_persistables` found."""
         if not current_builder().is_eager:
             raise ArgumentTypeError("an optimizer's load works only in dygraph mode")
         watch.interrupt("sets an optimizer's state")
-        if self._saved_name not in stat_dict:
+        state = stat_dict.get(self._saved_name + STATE_SUFFIX)
+        if self._saved_name not in stat_dict and state is None:
             offered = some(list(stat_dict)) or "nothing"
             raise MismatchError(f"no schedule was saved for '{self._saved_name}'", f"What was saved: {offered}.")
-        self._learning_rate = stat_dict[self._saved_name]
+        if state is None or _STEP in state or _SCHEDULE in state:  # else a schedule is left from an earlier save
+            self._learning_rate = stat_dict.get(self._saved_name, self._learning_rate)
+        if state is not None:
+            self.set_dict(state)
 
 
 def _set_schedule(rate: LearningRateDecay, state: Mapping[str, Any]) -> None:

@@ -2,12 +2,11 @@
 
 import functools
 import io
-import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from oarlock.errors import ArgumentError, ArgumentTypeError, warn
+from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.program import Program
 from oarlock.ir.types import VarType
@@ -77,6 +76,20 @@ def _chosen(program: Program | None, given: Iterable[Variable] | None, predicate
     return by_name(filter(predicate, as_program(program).list_vars()) if given is None else given)
 
 
+def chosen_to_save(program: Program | None, given: Iterable[Variable] | None, predicate: Predicate) -> list[Variable]:
+    if not (variables := _chosen(program, given, predicate)):
+        raise ArgumentError(f"there is nothing to save: {_why_none(program, given)}")
+    return list(variables.values())
+
+
+def _why_none(program: Program | None, given: Iterable[Variable] | None) -> str:
+    if given is not None:
+        return "vars is empty"
+    if names := [each.name for each in get_program_persistable_vars(as_program(program))]:
+        return f"the call chooses none of the program's persistables, which are {weights.some(names)}"
+    return "the program has no weights; is it the right one?"
+
+
 def _write(cells: Iterable[Cell], file: BinaryIO) -> None:
     for cell in cells:
         write_record(file, as_stored(cell))
@@ -113,16 +126,13 @@ def save_vars(
     filename: Any = None,
 ) -> bytes | None:
     """Saves `vars`, or else the program's variables that `predicate` accepts. With no path, returns them as bytes."""
-    variables = _chosen(main_program, vars, predicate).values()
-    if not variables:
-        warn("nothing was saved, because no variable was chosen; check that this is the right program")
-    elif dirname is None and filename is None:
+    variables = chosen_to_save(main_program, vars, predicate)
+    if dirname is None and filename is None:
         buffer = io.BytesIO()
         _write(cells_of(global_scope(), variables).values(), buffer)
         return buffer.getvalue()
-    else:
-        where, combined = _location(dirname, filename)
-        folder.save_files(where, weight_writers(variables, combined))
+    where, combined = _location(dirname, filename)
+    folder.save_files(where, weight_writers(variables, combined))
     return None
 
 
@@ -143,14 +153,10 @@ def load_vars(
     where, combined = _location(dirname, filename)
     folder.finish_interrupted(where)  # before a predicate looks at which files there are
     variables = _chosen(main_program, vars, predicate)
-    if not variables:
-        warn(
-            f"nothing was loaded from {where}: no variable was chosen"
-            + ("" if os.path.isdir(where) else ", and there is no such folder")
-        )
-        return
-    with folder.reading(where) as locate:
-        install(global_scope(), read_weights(locate, variables, combined))
+    if not variables and where.is_dir():
+        there = weights.some(folder.file_names(where)) or "nothing"
+        raise MismatchError(f"no weight would be loaded: {_why_none(main_program, vars)}", f"{where} has {there}.")
+    install(global_scope(), folder.read(where, lambda locate: read_weights(locate, variables, combined)))
 
 
 def save_params(executor: Executor, dirname: Any, main_program: Program | None = None, filename: Any = None) -> Any:

@@ -5,10 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.errors import ArgumentError, ArgumentTypeError, warn
+from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, warn
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid._saved_variables import by_name, is_belong_to_optimizer, is_parameter
+from oarlock.paddle.fluid._saved_variables import (
+    by_name,
+    get_program_persistable_vars,
+    is_belong_to_optimizer,
+    is_parameter,
+)
 from oarlock.runtime.lod_tensor import LoDTensor
 from oarlock.runtime.scope import Scope, global_scope
 from oarlock.runtime.weights import install
@@ -59,11 +64,19 @@ def set_state_dict(program: Program, state_dict: Mapping[str, Any], scope: Scope
         {},
     )
     values = {names.get(key, key): value for key, value in state_dict.items() if key != _NAME_TABLE}
-    if unused := [name for name in values if name not in variables]:
-        warn(f"the program has no variable for {weights.some(unused)}")
+    skipped = []
     for name in filter(variables.__contains__, values):
         try:
             accepted[name] = _checked_copy(variables[name], values[name])
         except (TypeError, ValueError) as error:
-            warn(f"skipped a weight: {error.args[0]}")
+            skipped.append(error.args[0])
+    if skipped and not accepted:
+        raise MismatchError(f"no weight matches: {skipped[0]}")
+    wanted = [each.name for each in get_program_persistable_vars(program)]
+    if not accepted and (values or wanted):
+        raise weights.no_match(list(values), wanted)
+    if unused := [name for name in values if name not in variables]:
+        warn(f"the program has no variable for {weights.some(unused)}")
+    for cause in skipped:
+        warn(f"skipped a weight: {cause}")
     install(target, accepted)

@@ -9,6 +9,7 @@ import numpy as np
 
 from oarlock.eager import watch
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, RunError, UnsupportedError
+from oarlock.interrupts import uninterrupted
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.operator import Operator
@@ -101,6 +102,7 @@ class Optimizer(FluidOptimizer):
             if not set_to_zero:
                 parameter.track.gradient = None
 
+    @uninterrupted
     def _apply(self, pairs: Pairs, clip: Callable[[Pairs], Pairs]) -> list[Operator]:
         """Each group is clipped by itself."""
         by_group: dict[int, Pairs] = {}

@@ -13,7 +13,6 @@ from oarlock.paddle.fluid._saved_variables import as_program, weight_writers
 from oarlock.paddle.fluid.executor import Executor, global_scope
 from oarlock.paddle.fluid.io import get_program_persistable_vars, is_persistable
 from oarlock.storage import folder
-from oarlock.storage.source import opened
 
 __all__ = [
     "deserialize_persistables", "deserialize_program", "is_persistable", "load_from_file", "load_inference_model",
@@ -51,9 +50,9 @@ def normalize_program(program: Program, feed_vars: Any, fetch_vars: Any) -> Prog
 
 def _normalized(feed_vars: Any, fetch_vars: Any, options: dict[str, Any]) -> Program:
     # `clip_extra` drops hints for Paddle's back ends, and oarlock writes none.
-    if unknown := sorted(set(options) - {"program", "clip_extra", "legacy_format"}):
-        warn(f"{', '.join(unknown)} has no effect; to save another program, pass it as program=")
-    return normalize_program(as_program(options.get("program")), feed_vars, fetch_vars)
+    if unknown := sorted(set(options) - {"program", "main_program", "clip_extra", "legacy_format"}):
+        warn(f"2.x's inference models take no option {', '.join(unknown)}")
+    return normalize_program(as_program(options.get("program") or options.get("main_program")), feed_vars, fetch_vars)
 
 
 def serialize_program(feed_vars: Any, fetch_vars: Any, **kwargs: Any) -> bytes:
@@ -63,7 +62,8 @@ def serialize_program(feed_vars: Any, fetch_vars: Any, **kwargs: Any) -> bytes:
 
 def serialize_persistables(feed_vars: Any, fetch_vars: Any, executor: Executor, **kwargs: Any) -> bytes | None:
     """The bytes of `.pdiparams`, or None if there are no weights."""
-    return fluid.io.save_persistables(executor, None, _normalized(feed_vars, fetch_vars, kwargs))
+    program = _normalized(feed_vars, fetch_vars, kwargs)
+    return fluid.io.save_persistables(executor, None, program) if get_program_persistable_vars(program) else None
 
 
 def deserialize_program(data: bytes) -> Program:
@@ -71,7 +71,7 @@ def deserialize_program(data: bytes) -> Program:
 
 
 def deserialize_persistables(program: Program, data: bytes | None, executor: Executor) -> None:
-    if data is not None or get_program_persistable_vars(as_program(program)):
+    if data or get_program_persistable_vars(as_program(program)):
         fluid.io.load_persistables(executor, None, program, _bytes("data", data))
 
 
@@ -83,14 +83,12 @@ def _bytes(argument: str, given: Any) -> bytes:
 
 def save_to_file(path: Any, content: bytes) -> None:
     """The file is replaced in one step."""
-    data, target = _bytes("content", content), folder.as_prefix(path)
-    folder.save_files(target.parent, {target.name: lambda file: file.write(data)})
+    data = _bytes("content", content)
+    folder.save_file(folder.as_prefix(path), lambda file: file.write(data))
 
 
 def load_from_file(path: Any) -> bytes:
-    target = folder.as_prefix(path)
-    with folder.reading(target.parent) as locate, opened(locate(target.name)) as source:
-        return source.read(source.size)
+    return folder.read_file(folder.as_prefix(path), lambda source: source.read(source.size))
 
 
 def save_inference_model(path_prefix: Any, feed_vars: Any, fetch_vars: Any, executor: Executor, **kwargs: Any) -> None:

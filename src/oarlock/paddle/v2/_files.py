@@ -1,14 +1,14 @@
 """The files that programs hand to v2, which they opened as Python 2 let them: often in text mode."""
 
-import contextlib
 import io
 import os
-from collections.abc import Callable, Iterator
-from typing import IO, Any
+from collections.abc import Callable
+from typing import IO, Any, TypeVar
 
 from oarlock.errors import ArgumentTypeError, OarlockError, StorageError
-from oarlock.storage.folder import as_path, reading, save_files
-from oarlock.storage.source import opened
+from oarlock.storage.folder import as_path, read_file, save_file
+
+_Result = TypeVar("_Result")
 
 
 def _is_path(given: Any) -> bool:
@@ -26,21 +26,17 @@ def _name(file: Any) -> str:
     return name if isinstance(name := getattr(file, "name", None), str) and name else "the file"
 
 
-@contextlib.contextmanager
-def source_of(given: Any) -> Iterator[tuple[IO[bytes], str]]:
-    """A binary file, and what to call it."""
+def read_from(given: Any, read: Callable[[IO[bytes], str], _Result]) -> _Result:
+    """`read` takes a binary file, and what to call it."""
     if _is_path(given):
-        path = as_path(given)
-        with reading(path.parent) as locate, opened(locate(path.name)) as source:
-            yield source.file, str(path)
-    else:
-        yield _binary(given, "read"), _name(given)
+        return read_file(as_path(given), lambda source: read(source.file, source.name))
+    return read(_binary(given, "read"), _name(given))
 
 
 def write_to(given: Any, write: Callable[[Any], None]) -> None:
     """A path is replaced in one step. An open file has already lost what it held."""
     if _is_path(given):
-        save_files(as_path(given).parent, {as_path(given).name: write})
+        save_file(as_path(given), write)
         return
     file = _binary(given, "write")
     try:

@@ -4,7 +4,7 @@ import base64
 from typing import Any, NamedTuple
 
 from oarlock.errors import FormatError, UnsupportedError
-from oarlock.paddle.v2._files import source_of, write_to
+from oarlock.paddle.v2._files import read_from, write_to
 from oarlock.paddle.v2._lowering import Lowering
 from oarlock.paddle.v2._machine import Built, fields_of
 from oarlock.paddle.v2.data_type import InputType
@@ -37,8 +37,7 @@ def save(topology: Topology, stream: Any) -> None:
 
 
 def load(stream: Any) -> Saved:
-    with source_of(stream) as (file, where):
-        data = file.read()
+    data, where = read_from(stream, lambda file, name: (file.read(), name))
     if b"protobin" in data[:64] or b"paddle.trainer.PyDataProvider2" in data:
         raise UnsupportedError(
             f"{where} holds a ModelConfig that v2 itself wrote, which oarlock cannot run",

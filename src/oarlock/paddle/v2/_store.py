@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from oarlock.interrupts import uninterrupted
 from oarlock.runtime.scope import Scope
 
 
@@ -21,8 +22,13 @@ class Store:
         self._pending = change
 
     def settle(self) -> None:
+        if self._pending:
+            self._change()
+
+    @uninterrupted
+    def _change(self) -> None:
         change, self._pending = self._pending, None
-        if change:
+        if change:  # unless a signal handler has just made it
             change()
 
     @property

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, RunError, warn
+from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, RunError
+from oarlock.interrupts import Hold, uninterrupted
 from oarlock.paddle.v2 import _flags
-from oarlock.paddle.v2._files import source_of, write_to
+from oarlock.paddle.v2._files import read_from, write_to
 from oarlock.paddle.v2._graph import graph
 from oarlock.paddle.v2._store import Store
 from oarlock.paddle.v2.attr import UNIFORM
 from oarlock.paddle.v2.topology import Layers, Topology
 from oarlock.storage import v2_archive
-from oarlock.storage.weights import some
+from oarlock.storage.weights import no_match, some
 
 __all__ = ["Parameters", "create"]
 
@@ -129,22 +130,24 @@ class Parameters:
 
     def deserialize(self, name: str, f: Any) -> None:
         count = int(np.prod(self.get_shape(name)))
-        with source_of(f) as (file, where):
-            self._keep(name, v2_archive.read_values(bytearray(file.read()), name, count, where))
+        values = read_from(f, lambda file, where: v2_archive.read_values(bytearray(file.read()), name, count, where))
+        self._keep(name, values)
 
     def to_tar(self, f: Any) -> None:
         self._archive(f, self.get)
 
+    @uninterrupted
     def _archive(self, f: Any, values_of: Callable[[str], np.ndarray]) -> None:
+        if not self._configs:
+            raise ArgumentError("there is nothing to save: these Parameters hold none")
         write_to(f, lambda file: v2_archive.write_archive(file, list(self._configs.values()), values_of))
 
     @staticmethod
     def from_tar(f: Any) -> "Parameters":
         found = Parameters()
-        with source_of(f) as (file, where):
-            for config, values in v2_archive.read_archive(file, where):
-                found.__append_config__(config)
-                found._keep(config.name, values)
+        for config, values in read_from(f, v2_archive.read_archive):
+            found.__append_config__(config)
+            found._keep(config.name, values)
         return found
 
     def init_from_tar(self, f: Any, exclude_params: Sequence[str] = ()) -> None:
@@ -154,9 +157,12 @@ class Parameters:
         for name in shared:
             self._require_shape(name, saved[name])
         if not shared:
-            warn(f"nothing was loaded: the archive has {some(saved.keys())}, but the network has {some(self.keys())}")
-        for name in shared:
-            self._keep(name, saved[name])
+            wanted = [name for name in self if name not in exclude_params]
+            raise no_match(saved.keys(), wanted, "the archive", "the network")
+        with Hold() as hold:
+            hold.begin()
+            for name in shared:
+                self._keep(name, saved[name])
 
 
 def _initial(config: Any) -> np.ndarray:

@@ -7,8 +7,10 @@ import numpy as np
 
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import DygraphModeError, MismatchError, warn
+from oarlock.interrupts import uninterrupted
 from oarlock.ir.types import dtype_name
 from oarlock.runtime.lod_tensor import LoDTensor
+from oarlock.storage.weights import no_match
 
 _MOST_LISTED = 5
 
@@ -17,13 +19,15 @@ class Saved(NamedTuple):
     values: Mapping[str, Any]
     paths_first: bool
     may_lack_some: bool  # as 1.5 allowed
+    used: set[str]  # the keys that have been loaded so far
 
     def key_of(self, path: str, parameter: Any) -> str | None:
         keys = (path, parameter.name) if self.paths_first else (parameter.name, path)
         return next((key for key in keys if key in self.values), None)
 
-    def load(self, parameters: Mapping[str, Any], is_whole: bool) -> set[str]:
-        """Changes all of the parameters, given by path, or none. Returns the keys that it used."""
+    @uninterrupted
+    def load(self, parameters: Mapping[str, Any], is_whole: bool) -> None:
+        """Changes all of the parameters, given by path, or none."""
         if not all(isinstance(each, VarBase) for each in parameters.values()):
             raise DygraphModeError(
                 "only a layer made in dygraph mode takes a state dict", "Use fluid.set_program_state."
@@ -38,7 +42,12 @@ class Saved(NamedTuple):
             warn(f"the state dict lacks {listed(absent)}, which will not be loaded")
         for path, value in values.items():
             parameters[path].set_value(value)
-        return set(found.values())
+        self.used.update(found.values())
+
+    def require_used(self, layer: Any) -> None:
+        """Once the layer has all of its parameters."""
+        if not self.used and (self.values or layer.parameters()):
+            raise no_match(list(self.values), list(layer.state_dict()), "the state dict", layer.full_name())
 
 
 def _fitting(key: str, value: Any, parameter: VarBase) -> Any:

@@ -8,12 +8,14 @@ import numpy as np
 
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, UnsupportedError, warn
+from oarlock.interrupts import uninterrupted
 from oarlock.ir.types import FLOATING, as_dtype, dtype_name
 from oarlock.ir.variable import Variable
 from oarlock.paddle import _missing
 from oarlock.paddle.fluid._places import default_place
 from oarlock.paddle.fluid.dygraph._loading import Saved, listed
 from oarlock.runtime.scope import global_scope
+from oarlock.storage.weights import no_match
 
 
 class Members:
@@ -89,17 +91,25 @@ class Members:
                 tensor.track.gradient = None
         return self
 
+    @uninterrupted
     def set_state_dict(self, state_dict: Any, use_structured_name: bool = True) -> None:
-        """Skips, with a warning, each value that the dict lacks or has in another shape."""
+        """Skips, with a warning, each value that the dict lacks or has in another shape, unless that is all."""
         if not isinstance(state_dict, Mapping):
             raise ArgumentTypeError(f"expected a state dict, but got {type(state_dict).__name__}")
-        saved, own = Saved(state_dict, use_structured_name, True), self.state_dict()
+        saved, own = Saved(state_dict, use_structured_name, True, set()), self.state_dict()
         keys = {path: saved.key_of(path, tensor) for path, tensor in own.items()}
         found = {path: np.array(state_dict[key]) for path, key in keys.items() if key is not None}
         fitting = {path: value for path, value in found.items() if value.shape == own[path].spec.shape}
         for path, value in fitting.items():
             if value.dtype.name != dtype_name(own[path].dtype):
                 raise MismatchError(f"'{path}' is {own[path].spec}, but its saved value is {value.dtype.name}")
+        if found and not fitting:
+            path, value = next(iter(found.items()))
+            raise MismatchError(
+                f"no weight matches: '{path}' is {own[path].spec}, but was saved as {list(value.shape)}"
+            )
+        if not fitting and (own or state_dict):
+            raise no_match(list(state_dict), list(own), "the state dict", type(self).__name__)
         loaded = {id(own[path]) for path in fitting}
         skipped = [path for path in own if id(own[path]) not in loaded]
         for paths, cause in (

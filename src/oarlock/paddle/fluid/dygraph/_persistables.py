@@ -1,16 +1,17 @@
-"""1.5's checkpoints: a file for each parameter, and a pickle of each optimizer's schedule."""
+"""1.5's checkpoints: a file for each parameter, and pickles of each optimizer's schedule and state."""
 
 import functools
 from collections.abc import Iterator, Mapping
 from typing import Any, BinaryIO
 
 from oarlock.eager.tensor import VarBase
-from oarlock.errors import ArgumentTypeError, MismatchError, warn
+from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError
 from oarlock.paddle.fluid._eager_mode import current_tracer
+from oarlock.paddle.fluid._optimizer_state import STATE_SUFFIX
 from oarlock.paddle.fluid._rate_decays import LearningRateDecay, as_plain
 from oarlock.runtime.lod_tensor import Cell
 from oarlock.runtime.weights import as_stored
-from oarlock.storage import folder, pickle_writer, tensor_file, weights
+from oarlock.storage import folder, pickle_writer, state_file, tensor_file, weights
 from oarlock.storage.pickle_reader import PickledArray, PickledObject, unpickle
 from oarlock.storage.source import Source, opened
 
@@ -18,7 +19,10 @@ _OPTIMIZERS = "optimizers/"
 
 
 def save_persistables(model_dict: Mapping[str, Any], dirname: Any = "save_dir", optimizers: Any = None) -> None:
-    """Names each file after the parameter. Of an optimizer it saves only the schedule, as Paddle did."""
+    """Names each file after the parameter.
+
+    Differs: It saves an optimizer's accumulators too, which `Optimizer.load` restores. Paddle kept only the schedule.
+    """
 
     def write(tensor: VarBase, file: BinaryIO) -> None:
         tensor_file.write_record(file, as_stored(Cell(tensor.values(), tensor.lod)))
@@ -26,38 +30,52 @@ def save_persistables(model_dict: Mapping[str, Any], dirname: Any = "save_dir", 
     if not (isinstance(model_dict, Mapping) and all(isinstance(each, VarBase) for each in model_dict.values())):
         raise ArgumentTypeError("save_persistables takes a dict of tensors, such as model.state_dict()")
     if not model_dict:
-        warn("the state dict is empty; a layer of 1.5's style has no parameters until its first call")
-    writers: dict[str, folder.Writer] = {each.name: functools.partial(write, each) for each in model_dict.values()}
+        raise ArgumentError(
+            "the state dict is empty, so there is nothing to save",
+            "A layer of 1.5's style has no parameters until its first call.",
+        )
+    by_name = {each.name: each for each in model_dict.values()}
+    if twice := [each.name for each in model_dict.values() if by_name[each.name] is not each]:
+        raise ArgumentError(f"two tensors are named '{twice[0]}', so one would be lost; use save_dygraph")
+    writers: dict[str, folder.Writer] = {name: functools.partial(write, each) for name, each in by_name.items()}
     for optimizer in optimizers if isinstance(optimizers, (list, tuple)) else filter(None, [optimizers]):
         if not hasattr(optimizer, "_saved_name"):
             raise ArgumentTypeError(f"optimizers must be one optimizer or a list, but got {type(optimizer).__name__}")
+        name = _OPTIMIZERS + optimizer._saved_name
         if isinstance(rate := optimizer._learning_rate, LearningRateDecay):
-            write_rate = functools.partial(pickle_writer.write_value, value=_described(rate))
-            writers[_OPTIMIZERS + optimizer._saved_name] = write_rate
-        else:
-            warn(f"nothing is saved of {optimizer._saved_name}, whose learning rate is not a schedule")
+            writers[name] = functools.partial(pickle_writer.write_value, value=_described(rate))
+        state = optimizer.state_dict()
+        writers[name + STATE_SUFFIX] = functools.partial(pickle_writer.write_value, value=state, convert=saved_array)
     folder.save_files(folder.as_path(dirname), writers)
 
 
-def load_persistables(dirname: Any = "save_dir") -> tuple[dict[str, VarBase], dict[str, LearningRateDecay]]:
-    """The parameters by name, for `Layer.load_dict`, and the schedules, for `Optimizer.load`."""
+def saved_array(value: Any) -> Any:
+    return as_stored(Cell(value.values())).array if isinstance(value, VarBase) else value
+
+
+def load_persistables(dirname: Any = "save_dir") -> tuple[dict[str, VarBase], dict[str, Any]]:
+    """The parameters by name, for `Layer.load_dict`, and the schedules and accumulators, for `Optimizer.load`."""
     tracer, path = current_tracer("load_persistables"), folder.as_path(dirname)
-    tensors, schedules = {}, {}
-    with folder.reading(path) as locate:
-        for name in folder.file_names(path):
-            with opened(locate(name)) as source:
-                if name.startswith(_OPTIMIZERS):
-                    schedule = _rebuilt(unpickle(source, objects=True), source)
-                    if not isinstance(schedule, LearningRateDecay):
-                        raise source.error("is not a saved learning-rate schedule")
-                    schedules[name.removeprefix(_OPTIMIZERS)] = schedule
-                elif weights.should_be_tensor(name, source):
-                    array, lod = weights.only_record(source).read(source)
-                    tensor = tensors[name] = tracer.tensor(array, borrowing=True)
-                    tensor.name, tensor.lod = name, lod
-    if not (tensors or schedules):
+    stored, optimizers = folder.read(path, _read)
+    if not (stored or optimizers):
         raise MismatchError(f"{path} holds no tensor files", f"`oarlock inspect {path}` shows what is there.")
-    return tensors, schedules
+    tensors = {}
+    for name, (array, lod) in stored.items():
+        tensor = tensors[name] = tracer.tensor(array, borrowing=True)
+        tensor.name, tensor.lod = name, lod
+    return tensors, optimizers
+
+
+def _read(locate: folder.Snapshot) -> tuple[dict[str, tensor_file.Stored], dict[str, Any]]:
+    names, optimizers = locate.names(), dict[str, Any]()
+    for name in [name for name in names if name.startswith(_OPTIMIZERS) and "/." not in name]:
+        with opened(locate(name)) as source:
+            if name.endswith(STATE_SUFFIX):
+                found = state_file.read_all(source)
+            elif not isinstance(found := _rebuilt(unpickle(source, objects=True), source), LearningRateDecay):
+                raise source.error("is not a saved learning-rate schedule")
+            optimizers[name.removeprefix(_OPTIMIZERS)] = found
+    return weights.read_folder(locate, [name for name in names if not name.startswith(_OPTIMIZERS)]), optimizers
 
 
 def _path_of(kind: type) -> tuple[str, str]:

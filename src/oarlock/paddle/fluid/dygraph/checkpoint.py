@@ -9,9 +9,7 @@ from typing import Any
 from oarlock import settings
 from oarlock.eager.tensor import ParamBase, VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, MissingFileError
-from oarlock.paddle.fluid.dygraph._persistables import load_persistables, save_persistables
-from oarlock.runtime.lod_tensor import Cell
-from oarlock.runtime.weights import as_stored
+from oarlock.paddle.fluid.dygraph._persistables import load_persistables, save_persistables, saved_array
 from oarlock.storage import folder, pickle_writer, state_file, tensor_file
 from oarlock.storage.source import opened
 
@@ -32,17 +30,13 @@ def save_dygraph(state_dict: Mapping[str, Any], model_path: Any) -> None:
     # 1.6's format holds nothing but tensors, each under its own name.
     fits_binary = len(tensors) == len(state_dict) and len(by_name) == len(set(map(id, tensors.values())))
     if settings.current().release.binary_dygraph_files and fits_binary:
-        arrays = ((name, _array(tensor)) for name, tensor in by_name.items())
+        arrays = ((name, saved_array(tensor)) for name, tensor in by_name.items())
         write = functools.partial(tensor_file.write_dygraph_records, count=len(by_name), arrays=arrays)
     else:
         contents = {**state_dict, _NAME_TABLE: {key: tensor.name for key, tensor in tensors.items()}}
-        write = functools.partial(pickle_writer.write_value, value=contents, convert=_array)
+        write = functools.partial(pickle_writer.write_value, value=contents, convert=saved_array)
     suffix = ".pdparams" if isinstance(next(iter(state_dict.values())), ParamBase) else ".pdopt"
     folder.save_files(prefix.parent, {prefix.name + suffix: write})
-
-
-def _array(value: Any) -> Any:
-    return as_stored(Cell(value.values())).array if isinstance(value, VarBase) else value
 
 
 def load_dygraph(model_path: Any, keep_name_table: bool = False) -> tuple[dict[str, Any] | None, dict[str, Any] | None]:
@@ -55,8 +49,8 @@ def load_dygraph(model_path: Any, keep_name_table: bool = False) -> tuple[dict[s
         with opened(path) as source:
             return state_file.read_all(source)
 
-    with folder.reading(prefix.parent) as locate:
-        weights, optimizer = (read(locate(prefix.name + suffix)) for suffix in (".pdparams", ".pdopt"))
+    names = [prefix.name + suffix for suffix in (".pdparams", ".pdopt")]
+    weights, optimizer = folder.read(prefix.parent, lambda locate: [read(locate(name)) for name in names])
     if weights is None and optimizer is None:
         raise MissingFileError(f"there is no file {prefix}.pdparams")
     if weights and not keep_name_table:  # as in Paddle, the optimizer's state keeps its table

@@ -78,7 +78,9 @@ class Layer(Members):
                 after_build()
         outputs = self.forward(*inputs, **kwargs)
         if self._awaited:
-            self._awaited = None
+            (saved, prefix), self._awaited = self._awaited, None
+            if not prefix:
+                saved.require_used(self)
         for hook in list(self._forward_post_hooks.values()):
             if (replaced := hook(self, inputs, outputs)) is not None:
                 outputs = replaced
@@ -275,11 +277,11 @@ class Layer(Members):
 
     def set_dict(self, stat_dict: Any, include_sublayers: bool = True, use_structured_name: bool = True) -> None:
         """Takes either kind of key. Parameters that the first call is still to make get their values then."""
-        self._load(Saved(stat_dict, use_structured_name and not self._scoped, False), include_sublayers)
+        self._load(Saved(stat_dict, use_structured_name and not self._scoped, False, set()), include_sublayers)
 
     def load_dict(self, stat_dict: Any, include_sublayers: bool = True, use_structured_name: bool = True) -> None:
         """As `set_dict`, but a layer of 1.5's style only warns of parameters that the dict lacks."""
-        self._load(Saved(stat_dict, use_structured_name and not self._scoped, self._scoped), include_sublayers)
+        self._load(Saved(stat_dict, use_structured_name and not self._scoped, self._scoped, set()), include_sublayers)
 
     def _load(self, saved: Saved, include_sublayers: bool) -> None:
         if not isinstance(saved.values, Mapping):
@@ -287,12 +289,14 @@ class Layer(Members):
             raise ArgumentTypeError(f"expected a state dict, but got {type(saved.values).__name__}", *advice)
         deep = include_sublayers or not self._scoped  # 1.8 loads the sublayers whatever it is told
         buffers = {path + name: each for path, layer in self._walk("", deep) for name, each in layer._own_buffers(True)}
-        used = saved.load(dict(self._by_path("", deep)) | buffers, is_whole=True)
+        saved.load(dict(self._by_path("", deep)) | buffers, is_whole=True)
         waiting = [(prefix, layer) for prefix, layer in self._walk("", deep) if layer._may_make_parameters()]
         later = saved._replace(values=dict(saved.values))
         for prefix, layer in waiting:
             layer._awaited = later, prefix
-        if not (waiting or self._scoped) and (unused := [key for key in saved.values if key not in used]):
+        if not waiting:
+            saved.require_used(self)
+        if not (waiting or self._scoped) and (unused := [key for key in saved.values if key not in saved.used]):
             warn(f"{self._full_name} has no parameter for {listed(unused)}")
 
     def _may_make_parameters(self) -> bool:

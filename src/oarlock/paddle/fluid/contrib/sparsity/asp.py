@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, warn
-from oarlock.interrupts import Hold
+from oarlock.interrupts import Hold, uninterrupted
 from oarlock.ir.defaults import program_guard
 from oarlock.ir.dispatch import call
 from oarlock.ir.operator import Operator
@@ -120,6 +120,7 @@ class OptimizerWithSparsityGuarantee:
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_optimizer"), name)
 
+    @uninterrupted
     def minimize(
         self, loss: Variable, startup_program: Any = None, parameter_list: Any = None, no_grad_set: Any = None
     ) -> tuple[list[Operator], Pairs]:
@@ -135,6 +136,7 @@ class OptimizerWithSparsityGuarantee:
                     _apply_mask(param, _new_mask(param) if held is None else held)
         return updates, pairs
 
+    @uninterrupted
     def step(self) -> None:
         current_tracer("step")
         self._optimizer.step()

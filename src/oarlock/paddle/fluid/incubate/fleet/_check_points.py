@@ -8,11 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.errors import FormatError, MissingFileError, UnsupportedError
+from oarlock.interrupts import uninterrupted
 from oarlock.ir.program import Program
-from oarlock.paddle.fluid import io
-from oarlock.paddle.fluid._saved_variables import as_program, weight_writers
+from oarlock.paddle.fluid._saved_variables import as_program, by_name, chosen_to_save, weight_writers
+from oarlock.runtime.scope import global_scope
+from oarlock.runtime.weights import install
 from oarlock.storage import folder
 from oarlock.storage.program_file import is_weight
+from oarlock.storage.tensor_file import Stored
+from oarlock.storage.weights import read_combined
 
 _PREFIX, _WEIGHTS, _STATUS = "__paddle_fleet_checkpoint__", "_paddle_fleet_param__", "fleet_train_status"
 
@@ -42,26 +46,31 @@ def _serials(root: Path) -> list[int]:
     return sorted(int(match[1]) for match in found if match)
 
 
+@uninterrupted
 def save(root: Path, program: Program | None, status: TrainStatus) -> None:
-    weights = sorted(filter(is_weight, as_program(program).list_vars()), key=lambda each: each.name)
-    writers = weight_writers(weights, _WEIGHTS)
+    writers = weight_writers(chosen_to_save(program, None, is_weight), _WEIGHTS)
     writers[_STATUS] = lambda file: file.write(json.dumps({"epoch_no": int(status._epoch_no)}).encode())
     serial = max(_serials(root), default=-1) + 1
     folder.save_files(root, {f"{_PREFIX}.{serial}/{name}": writer for name, writer in writers.items()})
 
 
-def load(root: Path, executor: Any, program: Program | None, required: bool) -> TrainStatus | None:
-    if not (serials := _serials(root)):
+def load(root: Path, program: Program | None, required: bool) -> TrainStatus | None:
+    if not _serials(root):
         if required:
             raise MissingFileError(f"there is no checkpoint in {root}")
         return None
-    latest = root / f"{_PREFIX}.{serials[-1]}"
-    with folder.reading(root):
+    variables = by_name(filter(is_weight, as_program(program).list_vars()))
+
+    def read(locate: folder.Snapshot) -> tuple[TrainStatus, dict[str, Stored]]:
+        latest = f"{_PREFIX}.{_serials(root)[-1]}"  # again, if a save has come between
         try:
-            status = TrainStatus(int(json.loads((latest / _STATUS).read_bytes())["epoch_no"]))
+            status = TrainStatus(int(json.loads(locate(f"{latest}/{_STATUS}").read_bytes())["epoch_no"]))
         except (OSError, ValueError, KeyError, TypeError):
-            raise FormatError(f"{latest / _STATUS} is missing or holds no epoch_no") from None
-        io.load_persistables(executor, latest, program, _WEIGHTS)
+            raise FormatError(f"{root / latest / _STATUS} is missing or holds no epoch_no") from None
+        return status, read_combined(locate(f"{latest}/{_WEIGHTS}"), variables)
+
+    status, loaded = folder.read(root, read)
+    install(global_scope(), loaded)
     return status
 
 

@@ -101,7 +101,7 @@ class Collective(Fleet):
     ) -> TrainStatus | None:
         """Loads the latest checkpoint, if there is one."""
         program = main_program or self._origin_program
-        return _check_points.load(_check_points.local_root(path, fs), executor, program, not ignore_empty)
+        return _check_points.load(_check_points.local_root(path, fs), program, not ignore_empty)
 
     def clean_redundant_check_points(self, root_path: Any, fs: Any = None, checkpoint_num: int = 1) -> None:
         _check_points.keep_latest(_check_points.local_root(root_path, fs), checkpoint_num)

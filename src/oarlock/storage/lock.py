@@ -1,0 +1,64 @@
+"""The lock by which saves in one folder take turns, also between machines."""
+
+import contextlib
+import errno
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from oarlock.interrupts import Hold
+
+OWN = ".oarlock-"  # how the names of oarlock's own files in a model's folder begin
+LOCK = f"{OWN}lock"
+_PAUSE = 0.01  # seconds
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Signal handlers wait for the block to end, since one that saves would wait for this lock for ever."""
+    while True:
+        with Hold() as hold:
+            hold.begin(ctrl_c=False)
+            with _attempt(folder / LOCK) as is_ours:
+                if is_ours:
+                    yield
+                    return
+        time.sleep(_PAUSE)
+
+
+@contextlib.contextmanager
+def _attempt(path: Path) -> Iterator[bool]:
+    """The file goes with the lock, because Paddle takes every file in a folder for a weight."""
+    import filelock
+
+    with contextlib.ExitStack() as stack:
+        if os.name == "nt":  # which deletes a file only once nobody has it open
+            stack.callback(_remove, path)
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o666)
+        stack.callback(os.close, descriptor)
+        is_free = True
+        with contextlib.suppress(OSError):  # some network file systems have no locks
+            if is_free := filelock.lock_descriptor(descriptor, blocking=False):
+                stack.callback(filelock.unlock_descriptor, descriptor)  # closing is not enough after a fork
+        if is_ours := is_free and _still_names(path, descriptor):
+            stack.callback(_remove, path)
+            with contextlib.suppress(OSError):
+                path.chmod(0o666)  # for other users who save here
+        yield is_ours
+
+
+def _still_names(path: Path, descriptor: int) -> bool:
+    """The last holder may have deleted it meanwhile. NFS would answer `stat` from its cache, but not `open`."""
+    try:
+        with path.open("rb") as again:
+            return os.path.sameopenfile(again.fileno(), descriptor)
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ESTALE):
+            raise
+        return False
+
+
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()

@@ -1,0 +1,109 @@
+"""Putting a finished file where its name leads: over a file, onto another disk, or into a file that is mounted."""
+
+import contextlib
+import errno
+import os
+import shutil
+import stat
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from oarlock.storage.lock import OWN
+
+_CANNOT_RENAME = (errno.EBUSY, errno.EACCES)  # onto a mounted file, or in a folder that is not ours to change
+
+
+def real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def is_stream(path: Path) -> bool:
+    """Whether it is a device, a pipe or an open descriptor, which can only be written into."""
+    if os.path.abspath(path).startswith(("/dev/fd/", "/dev/stdout", "/dev/stderr", "/proc/self/fd/")):
+        return True
+    return os.path.exists(path) and stat.S_IFMT(path.stat().st_mode) not in (stat.S_IFREG, stat.S_IFDIR)
+
+
+def require_writable(paths: Iterable[Path]) -> None:
+    """Raises now what would otherwise stop a save half-way."""
+    reached: dict[Path, Path] = {}
+    for path in paths:
+        if (other := reached.setdefault(target := real(path), path)) != path:
+            raise OSError(errno.EEXIST, f"links make two files one, {other.name} and another", str(path))
+        if target.is_dir():
+            raise IsADirectoryError(errno.EISDIR, "a folder has the name of a file to be saved", str(path))
+        nearest = next(each for each in (path, *path.parents) if os.path.lexists(each))
+        if nearest == path and path.is_symlink() and not path.exists():
+            nearest = target.parent
+        if not nearest.exists() or target.is_symlink():
+            raise FileNotFoundError(errno.ENOENT, "a link leads to no folder", str(path))
+        if nearest != path and not nearest.is_dir():
+            raise NotADirectoryError(errno.ENOTDIR, "a file has the name of a folder to be saved", str(nearest))
+        if not os.access(nearest, os.W_OK):
+            raise PermissionError(errno.EACCES, "it may not be written to", str(nearest))
+
+
+def require_room(moves: Mapping[Path, Path]) -> None:
+    """For the files that will be copied to another disk."""
+    needed = Counter[int]()
+    for source, target in moves.items():
+        nearest = next(each for each in (real(target), *real(target).parents) if each.exists())
+        if (disk := nearest.stat().st_dev) != source.stat().st_dev:
+            is_mounted = nearest.is_file() and disk != nearest.parent.stat().st_dev
+            needed[disk] += source.stat().st_size - (nearest.stat().st_size if is_mounted else 0)
+            if (usage := shutil.disk_usage(nearest)).total and usage.free < needed[disk]:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(target))
+
+
+def move_onto(source: Path, target: Path) -> None:
+    """In one step, unless the target can only be written into. The source goes last, so a second try can finish it."""
+    try:
+        os.replace(source, target)
+        return
+    except OSError as error:
+        if error.errno not in (errno.EXDEV, *_CANNOT_RENAME):
+            raise
+        is_replaced = error.errno == errno.EXDEV and os.access(target.parent, os.W_OK) and _replace(source, target)
+    if not is_replaced:
+        _copy(source, target)
+    source.unlink()
+
+
+def _replace(source: Path, target: Path) -> bool:
+    beside = target.with_name(f"{OWN}copy-{zlib.crc32(os.fsencode(target.name)):x}")
+    try:
+        beside.unlink(missing_ok=True)
+        _copy(source, beside)
+        with contextlib.suppress(OSError):
+            shutil.copystat(source, beside)
+        os.replace(beside, target)
+    except OSError as error:
+        beside.unlink(missing_ok=True)
+        if error.errno not in _CANNOT_RENAME:
+            raise
+        return False
+    sync(target.parent)
+    return True
+
+
+def _copy(source: Path, target: Path) -> None:
+    with source.open("rb") as original, target.open("wb") as file:
+        shutil.copyfileobj(original, file)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def sync(folder: Path) -> None:
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+    except PermissionError:  # as on Windows, which cannot open a folder
+        return
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems cannot sync a folder
+            raise
+    finally:
+        os.close(descriptor)
