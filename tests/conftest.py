@@ -16,12 +16,15 @@ hypothesis_settings.load_profile("seeded")
 # By default the collector goes through torch and all the test cases so often that it takes a tenth of the time.
 gc.set_threshold(20_000)
 pipeline.verifies_each_pass = True
+# Otherwise the first test module to import `paddle.nn` would make this a 2.4 process.
+DEFAULTS = settings.Settings(inferred_release="1.8")
+settings.switch(DEFAULTS)
 
 
 @pytest.fixture(autouse=True)
 def fresh_state():
     """Each test gets its own programs, names, scope and settings."""
-    settings.switch(settings.Settings())
+    settings.switch(DEFAULTS)
     with (
         fluid.program_guard(fluid.Program(), fluid.Program()),
         fluid.unique_name.guard(),

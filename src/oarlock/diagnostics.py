@@ -51,7 +51,7 @@ def _machine() -> dict[str, str]:
 def _settings() -> dict[str, str]:
     current = settings.current()
     return {
-        "release": current.release.version + ("" if current.chosen_release else ", unless a script implies another"),
+        "release": current.release.version if current.release_name else "the program's",
         "device": current.device or "the program's",
         "back end": current.backend,
         "optimize": str(current.optimize),

@@ -2,7 +2,9 @@
 
 import json
 import os
-from typing import NamedTuple
+from collections.abc import Callable
+from types import FrameType
+from typing import NamedTuple, Protocol
 
 from oarlock.errors import ArgumentError
 from oarlock.ir.dialect import Dialect
@@ -102,15 +104,20 @@ DEVICES = ("cpu", "cuda")
 
 class Settings(NamedTuple):
     chosen_release: str | None = None
-    guessed_release: str = "1.8"
+    inferred_release: str | None = None  # from the program, once
     device: str | None = None
     optimize: bool = True
     backend: str = "default"
     python: int | None = None  # 2: local sources are Python 2 unless they cannot be; 3: none is
 
     @property
+    def release_name(self) -> str | None:
+        """None until something has needed the release."""
+        return self.chosen_release or self.inferred_release
+
+    @property
     def release(self) -> Release:
-        return RELEASES[self.chosen_release or self.guessed_release]
+        return RELEASES[self.chosen_release or self.inferred_release or _decided_release()]
 
 
 _current = Settings(**json.loads(os.environ.get(_INHERITED) or "{}"))
@@ -148,9 +155,21 @@ def configure(
     )
 
 
-def guess_release(release: str) -> None:
-    """Records what the program looks like. A release that the user chose still wins."""
-    switch(_current._replace(guessed_release=release))
+class Inference(Protocol):
+    """What infers the release from the program. It is `legacy.release.deciding`, which is above the API tree."""
+
+    def note_use(self, name: str, asking: FrameType) -> None: ...
+
+    def decide_now(self) -> None: ...
+
+
+inference: Callable[[], Inference] = NotImplemented  # `oarlock.legacy` sets it
+
+
+def _decided_release() -> str:
+    if not _current.release_name:
+        inference().decide_now()
+    return str(_current.release_name)
 
 
 def release_name(version: str) -> str:

@@ -118,10 +118,10 @@ def test_notes_come_from_docstrings(scan, monkeypatch):
     ("script", "module", "generation", "command"),
     [
         (FLUID, "", "1.8", "oarlock run train.py"),
-        ("import paddle.v2 as paddle; paddle.init()\nprint 1", "", "v2", "oarlock run --python2 train.py"),
-        ("import paddle.trainer.config_parser, paddle.v2.layer\nprint 1", "", "v2", "oarlock run --python2 train.py"),
+        ("import paddle.v2 as paddle; paddle.init()\nprint 1", "", "v2", "oarlock run train.py"),
+        ("import paddle.trainer.config_parser, paddle.v2.layer\nprint 1", "", "v2", "oarlock run train.py"),
         ("import net", FLUID + "fluid.dygraph.FC('a', 1)", "1.6", "oarlock run train.py"),
-        ("import net", "import paddle.nn", "2.4", "oarlock run --as 2.4 train.py"),
+        ("import net", "import paddle.nn", "2.4", "oarlock run train.py"),
         ("import net", FLUID + "fluid.CUDAPlace(0)\nprint 1", "1.8", "oarlock run --python2 --device cpu train.py"),
         (FLUID + "xrange(2)", "fluid.CUDAPlace(0)", "1.8", "oarlock run --python2 train.py"),
         (FLUID + "six.iteritems(d)\nif six.PY2: unicode", "", "1.8", "oarlock run train.py"),

@@ -4,9 +4,8 @@ import copy
 
 import numpy as np
 import pytest
-from recorded import eager, networks
-from recorded.compare import expected_of
-from recorded.eager.layers import IMAGE, ROWS, MyNet, names_in
+from recorded import networks
+from recorded.eager.layers import IMAGE, ROWS, MyNet
 from recorded.harness import ints, positive
 
 from oarlock import settings
@@ -30,16 +29,9 @@ def values(model):
     return [each.numpy().tolist() for _, each in model.named_parameters()]
 
 
-@pytest.mark.parametrize(("guess", "release"), [("1.8", "1.6"), ("1.6", "1.8")])
-def test_the_first_built_in_layer_corrects_a_wrong_guess(guess, release):
-    settings.guess_release(guess)
-    assert eager.plain(list(names_in(STYLES[release]))) == expected_of("eager_layers")[f"names-{release}"]
-    assert settings.current().release is settings.RELEASES[release]
-
-
-def test_a_chosen_release_stands():
-    settings.configure(release="1.8")
+def test_an_older_layer_leaves_the_release_as_it_is():
     assert list(built("1.6").state_dict(include_sublayers=False)) == ["early", "late"]
+    assert settings.current().release.version == "1.8.5"
 
 
 @pytest.mark.parametrize("release", STYLES)

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from oarlock.errors import UnsupportedError
-from oarlock.legacy.guess import guess_release
 from oarlock.legacy.python2.runtime.builtins import NAMESPACE
 from oarlock.legacy.python2.translation import translate
 
@@ -155,7 +154,3 @@ found = numpy.sum(n for n in (1, 2)), Own.sum(n for n in (1, 2))
 """
     exec(translate(source, "sums.py"), names := {"__builtins__": NAMESPACE, "__name__": "sums"})
     assert names["found"] == (3, [1, 2])
-
-
-def test_the_release_is_guessed_from_python2():
-    assert guess_release(b"from paddle.fluid.dygraph import FC\nprint FC('fc', 010)") == "1.6"

@@ -10,8 +10,6 @@ import pytest
 from google.protobuf import text_format
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
-from oarlock.legacy.guess import guess_release
-
 RUN = ("-m", "oarlock", "run")
 OTHER_PADDLE = {"installed/paddle/__init__.py": "__version__ = 'the other'"}
 BESIDE_IT = {"PYTHONPATH": "installed"}
@@ -102,7 +100,7 @@ def test_the_alias_gives_the_modules_themselves(shell):
         print(paddle.__version__)
     """
     done = shell(*RUN, "check.py", files={"check.py": code})
-    assert done.stdout == "oarlock has no paddle.fluid.nothing\n1.8.5 8\n2.4.2\n", done.stderr
+    assert done.stdout == "oarlock has no paddle.fluid.nothing\n1.8.5 8\n1.8.5\n", done.stderr
 
 
 def old_protoc_files():
@@ -242,37 +240,6 @@ def test_a_bad_command_line(arguments, text, shell):
     assert done.returncode != 0
     assert text in done.stderr
     assert "Traceback" not in done.stderr
-
-
-@pytest.mark.parametrize(
-    ("source", "release"),
-    [
-        ("import paddle.fluid as fluid  # not paddle.static", "1.8"),
-        ("paddle.enable_static()", "2.4"),
-        ("from paddle import static", "2.4"),
-        ("import paddle.static.nn as nn", "2.4"),
-        ("class Net(Layer):\n def __init__(self, name_scope): pass", "1.6"),
-        ("fluid.dygraph.save_persistables(weights)", "1.6"),
-        ("with fluid.name_scope('a'): fluid.io.save_persistables(exe)", "1.8"),
-        ("class Net(Layer):\n def __init__(self, name_scope): fluid.dygraph.Linear(2, 3)", "1.8"),
-        ("from paddle.fluid.dygraph import Conv2D as C\nC(self.full_name(), 3, 3)", "1.6"),
-        ("from mine import FC\nFC('fc', 3)", "1.8"),
-        ("paddle = load()\npaddle.sum(x)", "1.8"),
-        ("import paddle\npaddle.sum(x)", "2.4"),
-        ("from paddle.proto.ParameterConfig_pb2 import ParameterConfig", "1.8"),
-        ("print 'Python 2'", "1.8"),
-    ],
-)
-def test_the_release_is_guessed(source, release):
-    assert guess_release(source.encode()) == release
-
-
-def test_the_release_is_guessed_from_imported_modules(tmp_path):
-    (tmp_path / "nets").mkdir()
-    (tmp_path / "nets" / "__init__.py").write_text("from . import small")
-    (tmp_path / "nets" / "small.py").write_text("import nets, paddle.fluid as fluid\nfluid.FC('fc', 3)")
-    for source, release in ((b"import os, nets", "1.6"), (b"import os", "1.8")):
-        assert guess_release(source, tmp_path / "train.py", tmp_path) == release
 
 
 def test_the_demo(shell):

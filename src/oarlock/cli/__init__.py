@@ -3,6 +3,7 @@
 import click
 
 import oarlock
+from oarlock import settings
 from oarlock.cli.export import export
 from oarlock.cli.info import info
 from oarlock.cli.inspect import inspect
@@ -25,6 +26,9 @@ def commands() -> None:
     Example:
       oarlock run train.py --epochs 3
     """
+    # These work on files, so there is no program whose release could be inferred.
+    if click.get_current_context().invoked_subcommand in ("export", "inspect", "quantize", "scan"):
+        settings.configure(release=settings.current().release_name or "1.8")
 
 
 def main() -> None:

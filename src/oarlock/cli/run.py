@@ -7,7 +7,6 @@ import os
 import runpy
 import sys
 from collections.abc import Callable
-from importlib.machinery import PathFinder
 from pathlib import Path
 
 import click
@@ -17,8 +16,10 @@ from oarlock.cli.report import report_uncaught
 from oarlock.cli.watching import watching_options
 from oarlock.cli.worker import prepare_worker
 from oarlock.errors import ArgumentError
-from oarlock.legacy.guess import guess_release
 from oarlock.legacy.python2.choice import choose_for_script
+from oarlock.legacy.release.choice import Reading
+from oarlock.legacy.release.deciding import decide_for_script
+from oarlock.legacy.release.program import files_along, read_file
 
 
 def _release(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
@@ -34,7 +35,7 @@ def _release(context: click.Context, parameter: click.Parameter, value: str | No
     "release",
     metavar="RELEASE",
     callback=_release,
-    help=f"The Paddle release to behave as: {', '.join(settings.RELEASES)}. By default it is guessed from the script.",
+    help=f"The Paddle release to behave as: {', '.join(settings.RELEASES)}. By default the program decides.",
 )
 @click.option("--device", type=click.Choice(settings.DEVICES), help="Run there, whichever place the script names.")
 @click.option(
@@ -46,7 +47,7 @@ def _release(context: click.Context, parameter: click.Parameter, value: str | No
 @click.option(
     "--python2/--python3",
     default=None,
-    help="The language of the script and its own modules. By default only what is not valid Python 3 is Python 2.",
+    help="The language of the script and its own modules. By default its syntax decides, or a use of paddle.v2.",
 )
 @watching_options
 @click.option("-m", "is_module", is_flag=True, help="SCRIPT is the name of a module, as with `python -m`.")
@@ -98,37 +99,34 @@ def _start(script: str, args: list[str], is_module: bool, python: int | None) ->
     # Python put the folder of the `oarlock` command first, where the program expects its own.
     first = 0 if getattr(sys.flags, "safe_path", False) or sys.flags.isolated else 1
     sys.path[:first] = [os.getcwd() if is_module else os.path.dirname(os.path.realpath(script))]
+    files = _files_of_module(script) if is_module else [Path(os.path.abspath(script))]
+    files = [file / "__main__.py" if file.is_dir() else file for file in files]
+    reading = Reading({file: read_file(file) for file in files}, Path(sys.path[0]))
     with contextlib.suppress(OSError):
-        choose_for_script(_unimported_file(script) if is_module else script, python)
-    with contextlib.suppress(OSError):
-        path = Path(_module_file(script) if is_module else script)
-        settings.guess_release(guess_release(path.read_bytes(), path, Path(sys.path[0])))
+        choose_for_script(str(files[-1]) if is_module and files else script, python, reading.python2_reason())
+    decide_for_script(reading)
     if is_module:
+        _require_module(script)
         runpy.run_module(script, run_name="__main__", alter_sys=True)
     else:
         runpy.run_path(script, run_name="__main__")
 
 
-def _unimported_file(name: str) -> str:
-    """Finds a module without running the packages around it, whose language is not yet known."""
-    folders, file = sys.path, ""
-    for part in [*name.split("."), "__main__"]:
-        spec = PathFinder.find_spec(part, folders)
-        if spec is None:
-            break
-        folders, file = list(spec.submodule_search_locations or []), spec.origin or ""
-    return file
+def _files_of_module(name: str) -> list[Path]:
+    """The packages around a module, and then the module. None may run before the language and the release are known."""
+    folders = [] if name.partition(".")[0] == "paddle" else map(Path, sys.path)
+    found = (files_along(folder, [*name.split("."), "__main__"]) for folder in folders)
+    return next(filter(None, found), [])
 
 
-def _module_file(name: str) -> str:
+def _require_module(name: str) -> None:
     try:
         spec = importlib.util.find_spec(name)
     except ModuleNotFoundError as error:
         if not f"{name}.".startswith(f"{error.name}."):
             raise
         spec = None
-    if spec is not None and spec.submodule_search_locations is not None:
-        return _module_file(f"{name}.__main__")
     if spec is None:
         raise SystemExit(f"Error: there is no module {name}")
-    return spec.origin or ""
+    if spec.submodule_search_locations is not None:
+        _require_module(f"{name}.__main__")

@@ -105,7 +105,8 @@ def _script(entry: Entry) -> list[str]:
     reasons = "; ".join(f"{each['flag']} for {_place(each)}" for each in entry["flags"])
     first, *others = entry["blocked_by"] or [""]
     needs = f"it may stop at {first}" + f" and {_count(len(others), 'other name')}" * bool(others)
-    return [entry["command"], *[reasons] * bool(reasons), *[needs] * bool(first)]
+    release = f"as {_GENERATIONS.get(entry['generation'], 'Paddle 2.4')}, because {entry['reason']}"
+    return [entry["command"], *[release] * bool(entry["reason"]), *[reasons] * bool(reasons), *[needs] * bool(first)]
 
 
 def _verdict(report: Entry) -> str:

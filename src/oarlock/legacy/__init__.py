@@ -1,9 +1,21 @@
 """Makes old programs start: `import paddle` resolves to oarlock, and removed Python and NumPy names come back."""
 
+import functools
+
 from oarlock import settings
 from oarlock.kernels import job
 from oarlock.legacy import alias, children, mends
 from oarlock.legacy.python2 import loading
+
+
+@functools.cache
+def _inference() -> settings.Inference:
+    from oarlock.legacy.release import deciding  # not sooner: a linked environment runs this file in every process
+
+    return deciding
+
+
+settings.inference = _inference
 
 
 def install(*, release: str | None = None, device: str | None = None, mend: bool = False) -> None:

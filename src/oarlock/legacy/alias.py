@@ -45,6 +45,7 @@ class PaddleFinder:
             self._before_first_import()
         root = importlib.import_module(_PREFIX + "paddle")
         if inner := placeholder.__name__.partition(".")[2]:
+            settings.inference().note_use(inner, sys._getframe())
             root._missing.load(inner)
         for name, module in list(sys.modules.items()):
             if name.startswith(_PREFIX + "paddle.") and name.removeprefix(_PREFIX) not in sys.modules:

@@ -13,15 +13,20 @@ from oarlock.runtime import watching as _watching
 
 
 def enable_static() -> None:
-    """Leaves dygraph mode. Only a program written for 2.x calls this, so it selects that release."""
-    _settings.guess_release("2.4")
+    """Leaves dygraph mode."""
     fluid.dygraph.base.disable_dygraph()
 
 
 def disable_static(place: "fluid.CPUPlace | fluid.CUDAPlace | None" = None) -> None:
-    """Enters dygraph mode, and selects 2.4 as `enable_static` does."""
-    _settings.guess_release("2.4")
+    """Enters dygraph mode."""
     fluid.dygraph.base.enable_dygraph(place or _missing.load("device")._chosen_place())
+
+
+def _start_in_mode() -> None:
+    """Called at the import, and again if the release is decided later."""
+    current = _settings.current()
+    if current.release_name and current.release.starts_eager and not fluid.in_dygraph_mode():
+        disable_static()
 
 
 # The modules whose `__all__` is offered here too. Each is imported when those before it lack a name.
@@ -34,6 +39,5 @@ _missing.explain_missing_names(computed={"__version__": lambda: _settings.curren
 _job.set_paddle_variables()
 _arithmetic.switch_methods(lambda: _missing.load("tensor._methods").METHODS)
 _watching.start()
-if _settings.current().release.starts_eager:
-    disable_static()
+_start_in_mode()
 del oarlock

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
+from oarlock import settings
 from oarlock.errors import UNSUPPORTED_ADVICE, OarlockError, UnsupportedNameError
 from oarlock.paddle._imported import HOMES
 
@@ -17,6 +18,23 @@ _ROOT = "oarlock.paddle"
 
 class MissingLibraryError(OarlockError, ModuleNotFoundError):
     """An optional library is not installed."""
+
+
+class _Watched(ModuleType):
+    """`paddle` itself, whose names may tell the release, and answer probes as that release did."""
+
+    def __getattribute__(self, name: str) -> Any:
+        if settings.current().release_name == "2.4":
+            self.__class__ = ModuleType  # type: ignore[assignment]  # it has every name, so a look-up can be quick
+        elif name != "fluid" and not name.startswith("__"):
+            settings.inference().note_use(name, sys._getframe(1))
+        return ModuleType.__getattribute__(self, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Python does this for each submodule that it imports, with or without the import hook."""
+        super().__setattr__(name, value)
+        if not settings.current().release_name:
+            settings.inference().note_use(name, sys._getframe(1))
 
 
 def optional_library(module: str, package: str, purpose: str) -> Any:
@@ -31,7 +49,9 @@ def explain_missing_names(computed: Mapping[str, Callable[[], Any]], spread: Seq
 
     The top one also gets the computed attributes, its modules on demand, and the names of those in `spread`.
     """
-    vars(sys.modules[_ROOT])["__getattr__"] = functools.partial(_get_at_top, computed, spread)
+    top = sys.modules[_ROOT]
+    vars(top)["__getattr__"] = functools.partial(_get_at_top, computed, spread)
+    top.__class__ = _Watched
     _explain_in_loaded_modules()
 
 

@@ -13,6 +13,7 @@ from oarlock.errors import is_internal
 
 # Not from sysconfig, which imports modules, and so would call the import hook that is asking.
 _LIBRARY, _COMMANDS = Path(functools.__file__).parent, Path(sys.executable).parent
+_PYTHON3_SHEBANG = re.compile(rb"#!.*python3")
 
 
 def is_local(path: str, module: str = "") -> bool:
@@ -56,9 +57,14 @@ def translated(source: bytes, path: str) -> CodeType | SyntaxError:
         return error
 
 
+def is_python3_only(source: bytes, path: str) -> bool:
+    is_valid = not _PYTHON3_SHEBANG.match(source) and isinstance(translated(source, path), CodeType)
+    return not is_valid and python3_error(source, path) is None
+
+
 def rescued(source: bytes, path: str, error: SyntaxError) -> CodeType | None:
     """The code of a source that Python 3 refuses with `error`, if it is Python 2."""
-    if re.match(rb"#!.*python3", source):
+    if _PYTHON3_SHEBANG.match(source):
         return None
     code = translated(source, path)
     if isinstance(code, CodeType):
@@ -69,8 +75,11 @@ def rescued(source: bytes, path: str, error: SyntaxError) -> CodeType | None:
     return None
 
 
-def choose_for_script(path: str, chosen: int | None) -> None:
-    """Settles the language of the program that this script starts. `chosen` is the user's flag."""
+def choose_for_script(path: str, chosen: int | None, reason: str | None) -> None:
+    """Settles the language of the program that this script starts.
+
+    `chosen` is the user's flag, and `reason` says why a program that is valid in both is Python 2.
+    """
     settings.switch(settings.current()._replace(python=chosen))
     if chosen == 3 or not os.path.isfile(path):
         return
@@ -84,6 +93,9 @@ def choose_for_script(path: str, chosen: int | None) -> None:
             raise code.with_traceback(None)
     elif (error := python3_error(source, path)) and rescued(source, path, error):
         say(f"running {_shown(path)} as Python 2{_because(error)}")
+        settings.switch(settings.current()._replace(python=2))
+    elif reason and not error:
+        say(f"running {_shown(path)} as Python 2, because {reason} (--python3 prevents this)")
         settings.switch(settings.current()._replace(python=2))
 
 

@@ -11,7 +11,7 @@ from oarlock.legacy.scan.libraries import not_installed
 from oarlock.legacy.scan.saves import Saves
 from oarlock.legacy.scan.scripts import Script, scripts_among
 from oarlock.legacy.scan.sources import SourceFile, Unreadable, read_source
-from oarlock.legacy.scan.uses import Use
+from oarlock.legacy.uses import Use
 
 CLEAR, BLOCKED, INCOMPLETE = 0, 1, 3
 _NO_MODELS = frozenset({".py", ".md", ".txt", ".json", ".xml", ".jpg", ".jpeg", ".png", ".wav", ".flac", ".npy"})
@@ -39,6 +39,7 @@ def scan(path: Path) -> dict[str, Any]:
         return {
             "file": shown(script.files[0].path),
             "generation": script.generation,
+            "reason": script.reason and script.reason.replace(f"{root}{os.sep}", ""),
             "command": script.command,
             "flags": [{"flag": flag, "file": shown(file), "line": line} for flag, (file, line) in script.flags.items()],
             "blocked_by": sorted(lacking),

@@ -6,15 +6,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from oarlock.legacy.release.choice import Choice, Reading
+from oarlock.legacy.release.program import files_along, read_file
 from oarlock.legacy.scan.sources import SourceFile
 
-GENERATIONS = ("v1", "v2", "1.6", "1.8", "2.4")
 _RUN_FROM_ABOVE = ("tools", "scripts", "bin")
 
 
 class Script(NamedTuple):
     files: list[SourceFile]  # itself, then all that it imports from the repository
     generation: str
+    reason: str | None  # for its release
     flags: dict[str, tuple[Path, int | None]]  # each with the place that calls for it
     command: str
 
@@ -30,10 +32,13 @@ def scripts_among(sources: Sequence[SourceFile], root: Path, is_named: bool) -> 
             files = [source]
             for each in files:
                 files += [module for module in imported[each] if module not in files]
-            if generation := _generation(files):
-                flags = dict(_flags(files, generation))
+            if any(each.generation for each in files):
+                reading = _reading(source, by_parts, root)
+                choice = reading.choice()
+                flags = dict(_flags(files, reading.python2_reason() is not None))
                 above = max(imported[source].values(), default=0)
-                yield Script(files, generation, flags, _command(source, list(flags), above, by_parts))
+                command = _command(source, list(flags), above, by_parts)
+                yield Script(files, _generation(files, choice), choice and choice.reason, flags, command)
 
 
 def _imported(
@@ -53,26 +58,45 @@ def _imported(
                 break
 
 
-def _generation(files: list[SourceFile]) -> str | None:
-    """1.8 is also what a file is taken for when it shows nothing, so an earlier one in a module overrules it."""
-    shown = {each.generation for each in files}
-    if files[0].generation not in (None, "1.8"):
-        return files[0].generation
-    return next((each for each in GENERATIONS if each in shown), None)
+def _reading(source: SourceFile, by_parts: dict[tuple[str, ...], SourceFile], root: Path) -> Reading:
+    """What `oarlock run` would read, but for links that lead out of the scanned folder."""
+
+    def read(path: Path) -> bytes:
+        leads_out = path.is_relative_to(root) and not Path(os.path.realpath(path)).is_relative_to(root)
+        return b"" if leads_out else read_file(path)
+
+    top = _module_root(source, by_parts)
+    packages = files_along(top, source.path.parent.relative_to(top).parts) if top else []
+    return Reading({path: read(path) for path in [*packages, source.path]}, top or source.path.parent, read)
 
 
-def _flags(files: list[SourceFile], generation: str) -> Iterator[tuple[str, tuple[Path, int | None]]]:
+def _generation(files: list[SourceFile], choice: Choice | None) -> str:
+    """The release, unless that is 1.8 standing in for an API from before fluid."""
+    release, shown = choice.release if choice else "1.8", [each.generation for each in files]
+    before_fluid = (each for each in (shown[0], "v1", "v2") if each in ("v1", "v2") and each in shown)
+    return next(before_fluid, release) if release == "1.8" else release
+
+
+def _flags(files: list[SourceFile], is_v2: bool) -> Iterator[tuple[str, tuple[Path, int | None]]]:
     # In a library that is written for both, a stray `xrange` is an oversight in code that nobody runs.
     is_ported = any("six" in each.needs for each in files)
     telling = [each for each in files if each is files[0] or not (is_ported and each.parses_in_python3)]
-    if old := next((each for each in telling if each.python2_line), None):
+    if not is_v2 and (old := next((each for each in telling if each.python2_line), None)):
         yield "--python2", (old.path, old.python2_line)
-    if generation == "2.4" != files[0].generation:  # `oarlock run` looks for that release in the script alone
-        yield "--as 2.4", (next(each.path for each in files if each.generation), None)
     is_on = any(each.prefers_gpu for each in files)
     places = ((each.path, line) for each in files for line, optional in each.gpu_lines.items() if is_on or not optional)
     if place := next(places, None):
         yield "--device cpu", place
+
+
+def _module_root(source: SourceFile, by_parts: dict[tuple[str, ...], SourceFile]) -> Path | None:
+    """For a script with relative imports, the folder from which `-m` runs it."""
+    if not (levels := max((level for level, _ in source.imports), default=0)):
+        return None
+    folder = source.path.parent
+    while folder != folder.parent and (levels > 0 or (*folder.parts, "__init__.py") in by_parts):
+        folder, levels = folder.parent, levels - 1
+    return folder
 
 
 def _command(source: SourceFile, flags: list[str], above: int, by_parts: dict[tuple[str, ...], SourceFile]) -> str:
@@ -82,9 +106,8 @@ def _command(source: SourceFile, flags: list[str], above: int, by_parts: dict[tu
     """
     folder, name, path = source.path.parent, source.path.name, ""
     target = shlex.quote(f"./{name}" if name.startswith("-") else name)
-    if levels := max((level for level, _ in source.imports), default=0):
-        while folder != folder.parent and (levels > 0 or (*folder.parts, "__init__.py") in by_parts):
-            folder, levels = folder.parent, levels - 1
+    if top := _module_root(source, by_parts):
+        folder = top
         target = f"-m {shlex.quote('.'.join(source.path.relative_to(folder).with_suffix('').parts))}"
     elif above == 1 and folder.name in _RUN_FROM_ABOVE:
         folder, target, path = folder.parent, shlex.quote(f"{folder.name}/{name}"), "."

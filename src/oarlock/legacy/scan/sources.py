@@ -6,12 +6,12 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
-from oarlock.legacy.guess import guess_release
 from oarlock.legacy.python2.translation import parse
+from oarlock.legacy.release.choice import Reading
+from oarlock.legacy.release.program import LARGEST
 from oarlock.legacy.scan import api
-from oarlock.legacy.scan.uses import Use, Uses
+from oarlock.legacy.uses import Use, Uses
 
-LARGEST = 5_000_000  # bytes; a tree takes a hundred times as much memory
 _OF_V1 = re.compile(r"paddle\.(trainer|trainer_config_helpers)\b")
 _OF_V2 = re.compile(r"paddle\.v2\.(?!fluid|dataset|reader|batch|image|plot)")
 _PREFERS_GPU = re.compile(rb"use_?(gpu|cuda)\b[^)]{0,80}?\bTrue", re.IGNORECASE)
@@ -46,8 +46,8 @@ def read_source(path: Path) -> SourceFile:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             tree, python2_line = _tree(source, path)
-            uses = Uses(tree)
-            generation = _generation({use.name for use in uses.found}, source)
+            uses = Uses(tree, api.starred)
+            generation = _generation({use.name for use in uses.found}, source, path)
     except OSError as error:
         raise Unreadable(error.strerror) from None
     except (RecursionError, MemoryError):
@@ -86,12 +86,15 @@ def _tree(source: bytes, path: Path) -> tuple[ast.Module, int | None]:
         raise Unreadable(f"neither Python 3 nor 2: line {refusal.lineno or 1}: {refusal.msg}") from None
 
 
-def _generation(names: set[str], source: bytes) -> str | None:
+def _generation(names: set[str], source: bytes, path: Path) -> str | None:
     if any(map(_OF_V2.match, names)) or (names and all(name.startswith("paddle.v2") for name in names)):
         return "v2"
     if any(map(_OF_V1.match, names)):  # after v2, whose programs borrow a few of these
         return "v1"
-    return guess_release(source) if names else None
+    if not names:
+        return None
+    alone = Reading({path: source}, path.parent, read=lambda _: b"").choice()
+    return alone.release if alone else "1.8"
 
 
 def _is_work(statement: ast.stmt) -> bool:

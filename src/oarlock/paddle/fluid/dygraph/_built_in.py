@@ -7,7 +7,6 @@ from typing import Any, cast
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.paddle.fluid._generations import F
-from oarlock.paddle.fluid.dygraph import _naming
 from oarlock.paddle.fluid.dygraph.layers import Layer
 
 
@@ -68,7 +67,6 @@ def constructor(
                 dtype = signature.bind(self, *args, **kwargs).arguments.get("dtype", "float32")
             except TypeError as error:
                 raise ArgumentTypeError(f"{kind}: {error}") from None
-            _naming.settle(scoped)
             self._start(scope, dtype, scoped)
             init(self, *args, **kwargs)
 

@@ -5,10 +5,8 @@ import builtins
 import contextlib
 import re
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
-
-from oarlock.legacy.scan import api
 
 Scope = ChainMap[str, str | None]  # the Paddle name that each variable stands for, if any
 
@@ -18,7 +16,7 @@ _PYTHON2_BUILTINS = frozenset({
 _PYTHON2_METHODS = frozenset({"has_key", "iteritems", "iterkeys", "itervalues"})
 _PYTHON2_MODULES = frozenset({"ConfigParser", "Queue", "StringIO", "__builtin__", "cPickle", "cStringIO", "urllib2"})
 _ASKS_FIRST = re.compile(r"hasattr|PY[23]|version", re.IGNORECASE)
-_ABSENCES = re.compile(r"\b(Import|ModuleNotFound|Attribute|Name)Error\b")
+ABSENCES = re.compile(r"\b(Import|ModuleNotFound|Attribute|Name)Error\b")
 
 
 class Use(NamedTuple):
@@ -29,7 +27,8 @@ class Use(NamedTuple):
 
 
 class Uses(ast.NodeVisitor):
-    def __init__(self, tree: ast.AST) -> None:
+    def __init__(self, tree: ast.AST, starred: Callable[[str], list[str] | None]) -> None:
+        """`starred(module)` lists what `from module import *` gives, for a module of Paddle's."""
         self.found: list[Use] = []
         self.attributes: set[str] = set()
         self.imports: set[tuple[int, str]] = set()  # of other modules than Paddle's, with the number of leading dots
@@ -37,6 +36,7 @@ class Uses(ast.NodeVisitor):
         self.gpu_lines: dict[int, bool] = {}  # and whether each is under a condition
         self.python2_lines: list[int] = []  # what Python 3 parses but cannot run
 
+        self._starred = starred
         self._scope: Scope = ChainMap()
         self._guarded = self._conditional = False
         self._bound: set[str] = set()
@@ -107,7 +107,7 @@ class Uses(ast.NodeVisitor):
         for alias in node.names:
             name = f"{module}.{alias.name}".lstrip(".")
             if alias.name == "*":
-                offered = api.starred(module) if is_paddle else None
+                offered = self._starred(module) if is_paddle else None
                 self._stars.append(None if offered is None else module)
                 for each in offered or ():
                     self._bind(each, f"{module}.{each}")
@@ -178,7 +178,7 @@ class Uses(ast.NodeVisitor):
         # A catch-all around a program's whole work is no plan for a missing name; around imports, it is.
         imports = any(isinstance(each, (ast.Import, ast.ImportFrom)) for each in node.body)
         with self._within(
-            _guarded=self._guarded or bool(_ABSENCES.search(caught)) or (imports and "Exception" in caught)
+            _guarded=self._guarded or bool(ABSENCES.search(caught)) or (imports and "Exception" in caught)
         ):
             self._visit_all(*node.body)
             with self._within(_conditional=True):

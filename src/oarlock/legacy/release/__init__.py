@@ -1,0 +1,1 @@
+"""Works out which Paddle release a program was written for. `choice` decides, and `deciding` says when."""

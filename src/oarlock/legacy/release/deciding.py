@@ -1,0 +1,103 @@
+"""Settles the process's release, once: before a script starts, or else at the first use of Paddle that tells."""
+
+import functools
+import linecache
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import FrameType
+
+from oarlock import settings
+from oarlock.errors import Site, UnsupportedModuleError, UnsupportedNameError, is_internal
+from oarlock.kernels import job
+from oarlock.legacy.python2.choice import is_local, say
+from oarlock.legacy.release import names
+from oarlock.legacy.release.choice import Choice, Reading
+from oarlock.legacy.release.program import clues_in, read_file
+
+_FLUID = os.path.join("oarlock", "paddle", "fluid", "")
+_IMPORTING = re.compile(r"^<frozen importlib|importlib.__init__\.py$|oarlock.legacy.alias\.py$")
+
+
+def decide_for_script(reading: Reading) -> None:
+    """A script that another one starts with `oarlock run` is a program of its own."""
+    current = settings.current()
+    if not current.chosen_release and (choice := reading.choice()) and choice.release != current.inferred_release:
+        _settle(choice, "--as")
+
+
+def note_use(name: str, asking: FrameType) -> None:
+    """Hears that `paddle.<name>` is looked up or imported. A probe for a name that the release lacked fails."""
+    name, releases = names.releases_with(f"paddle.{name}")
+    frame = asking
+    while frame.f_back and _IMPORTING.search(frame.f_code.co_filename):
+        frame = frame.f_back
+    site = Site(frame.f_code.co_filename, frame.f_lineno)
+    if (releases != names.NEWEST and name != "paddle.v2") or is_internal(site.file):
+        return
+    is_probe = (site.line, name) in _probes_in(site.file) or _is_literal_probe(frame, name)
+    if not settings.current().release_name:
+        _settle(_from_sources() if is_probe else Choice(max(releases), f"{site} uses {name}"))
+    if is_probe and releases == names.NEWEST and settings.current().release_name not in releases:
+        kind = UnsupportedNameError if frame is asking else UnsupportedModuleError
+        raise kind(f"Paddle {settings.current().release.version} has no {name}")
+
+
+def decide_now() -> None:
+    """For a use that needs the release and does not tell it, such as `paddle.__version__`."""
+    _settle(_from_sources())
+
+
+def _source_of(filename: str) -> bytes:
+    """Of a file, a notebook's cell or `python -c`."""
+    if filename == "<string>" and "-c" in sys.orig_argv[:-1]:
+        return os.fsencode(sys.orig_argv[sys.orig_argv.index("-c") + 1])
+    return read_file(Path(filename)) or "".join(linecache.getlines(filename)).encode()
+
+
+@functools.cache
+def _probes_in(filename: str) -> set[tuple[int, str]]:
+    return clues_in(_source_of(filename)).probes
+
+
+def _is_literal_probe(frame: FrameType, name: str) -> bool:
+    """For code with no source, as at Python's prompt."""
+    code = frame.f_code
+    return code.co_filename.startswith("<") and name.removeprefix("paddle.") in code.co_consts
+
+
+def _stack() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _from_sources() -> Choice:
+    """Reads the code that is running."""
+    frames = list(_stack())
+    own = next((at for at, frame in enumerate(frames) if not is_internal(frame.f_code.co_filename)), 0)
+    called = frames[own - 1].f_code
+    # Fluid is at work in static mode or inside a guard, and the mode cannot change under it.
+    is_fluid = _FLUID in called.co_filename and called.co_name != "require_version"
+    files = [frame.f_code.co_filename for frame in frames[own:]] + [getattr(sys.modules["__main__"], "__file__", "")]
+    sources = {file: _source_of(file) for file in files if file and not is_internal(file)}
+    starts = {_path(file): text for file, text in sources.items() if text and (is_local(file) or b"paddle" in text)}
+    reading = Reading(starts, Path(os.path.realpath(sys.path[0])))
+    site = Site(frames[own].f_code.co_filename, frames[own].f_lineno)
+    default = Choice("1.8", f"{site} uses paddle.fluid" if is_fluid else f"nothing up to {site} asks for another")
+    return reading.choice(names.FIRST_GENERATION if is_fluid else names.ALL) or default
+
+
+def _path(filename: str) -> Path:
+    return Path(os.path.abspath(filename))
+
+
+def _settle(choice: Choice, option: str = "oarlock.configure(release=)") -> None:
+    settings.switch(settings.current()._replace(inferred_release=choice.release))
+    if not (job.is_launched() and job.current().rank):
+        say(f"running as Paddle {choice.release}, because {choice.reason} ({option} chooses another)")
+    if paddle := sys.modules.get("oarlock.paddle"):
+        paddle._start_in_mode()

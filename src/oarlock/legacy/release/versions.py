@@ -1,0 +1,62 @@
+"""The versions of Paddle that a project's requirements ask for."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
+
+from oarlock.legacy.release.names import ALL, Releases
+
+_PUBLISHED = ("1.0.2", "1.5.2", "1.6.3", "1.7.2", "1.8.5", "2.0.2", "2.2.2", "2.4.2", "2.6.2", "3.0.0")
+_FILES = re.compile(
+    r"(.*requirements?.*\.(txt|in)|environment.*\.ya?ml|Pipfile|pyproject\.toml|setup\.(py|cfg))", re.IGNORECASE
+)
+_NUMBER = r"\d+(?:\.[\d*]+)*"
+_BOUND = rf"(?:[<>=!~^]=*\s*)v?{_NUMBER}(?:[-.]?(?:a|b|rc|post|dev)\d*)*(?:\+[\w.]+)?"
+# As pip, conda, Pipenv and Poetry write it, or in the name of a wheel.
+_REQUIREMENT = re.compile(
+    rf"""(?<![\w.-])paddlepaddle(?:[-_][a-z]+)?(?:-(?P<wheel>{_NUMBER})\S*\.whl|(?:\[\w*\])?[\s(]*
+    (?:=\s*(?:\{{\s*version\s*=\s*)?["'](?P<bare>{_NUMBER})?)?(?P<bounds>(?:{_BOUND}[\s,]*)*))""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_INCLUSION = re.compile(r"\s*(?:-r|--requirement|-c|--constraint)[\s=]*(\S+)")
+
+
+def releases_within(bounds: str) -> Releases:
+    """Those that stand for a version within bounds such as `>=1.7,<2`. All, if that says nothing."""
+    try:
+        allowed = SpecifierSet(bounds)
+    except InvalidSpecifier:
+        return ALL
+    named = [each.version.removesuffix(".*") for each in allowed]
+    found = [Version(each).release for each in allowed.filter([*_PUBLISHED, *named], prereleases=True)]
+    found = list(filter(any, found))  # 0.0.0 is a build from source
+    return frozenset("1.6" if each < (1, 7) else "1.8" if each < (2,) else "2.4" for each in found) or ALL
+
+
+def requirements_in(folder: Path, read: Callable[[Path], bytes]) -> Iterator[tuple[Path, int, str, Releases]]:
+    """Each line that asks for some versions of Paddle: its file, its number, what it says and the releases."""
+    beside = [path for path in folder.glob("*") if _FILES.fullmatch(path.name)]
+    paths = sorted([*beside, *folder.glob("requirements/*.txt")])
+    for path in paths:
+        data = read(path)
+        # JSON's rule tells UTF-8, UTF-16 and UTF-32 apart, with or without a byte order mark.
+        for number, line in enumerate(data.decode(json.detect_encoding(data), "replace").splitlines(), 1):
+            line = line.partition("#")[0]
+            if included := _INCLUSION.match(line):
+                paths += {Path(os.path.normpath(path.parent / included[1]))}.difference(paths)
+            for found in _REQUIREMENT.finditer(line):
+                if (releases := releases_within(_as_for_pip(found))) != ALL:
+                    yield path, number, found[0].strip(" \t,"), releases
+
+
+def _as_for_pip(found: re.Match[str]) -> str:
+    if exact := found["wheel"] or found["bare"]:
+        return f"=={exact}"
+    bounds = ",".join(re.sub(r"\s", "", each) for each in re.findall(_BOUND, found["bounds"], re.IGNORECASE))
+    bounds = re.sub(r"(?<![<>=!~])(===|=|~)(?=\d)", "==", bounds).replace("^", ">=")
+    return re.sub(r"([<>]=?[\d.]+)\.\*", r"\1", bounds)
