@@ -163,4 +163,5 @@ def main(check):
 
 
 if __name__ == "__main__":
+    oarlock.configure(release="1.8")  # or the first name of 2.x that is listed would decide
     main(check="--check" in sys.argv)

@@ -61,7 +61,7 @@ def test_with_no_module_a_program_runs_and_says_so_once(shell):
     """
     result = shell("pool.py", files={"pool.py": script})
     assert result.stdout == "1000.0 1000.0\n"
-    assert result.stderr.count("slower path") == len(result.stderr.splitlines()) == 1
+    assert result.stderr.count("slower path") == 1 and len(result.stderr.splitlines()) == 2  # and the release
 
 
 @needs_native

@@ -62,7 +62,7 @@ def test_a_profile_and_a_trace_of_every_style(shell, tmp_path):
     assert any(name.endswith("_grad") and line == 19 for name, line in calls)
     assert all(each["ph"] == "X" and each["ts"] > 0 and each["dur"] > 0 for each in events)
 
-    by_type, by_line = (each.splitlines()[1:] for each in done.stderr.split("\n\n")[1:3])
+    by_type, by_line = (each.splitlines()[1:] for each in done.stderr.split("\n\n")[2:4])
     for rows in (by_type, by_line):
         assert sum(int(row.split()[-6]) for row in rows) == len(events)
         assert sum(float(row.split()[-5]) for row in rows) == pytest.approx(sum(e["dur"] for e in events) / 1e3, 0.01)

@@ -16,8 +16,8 @@ from oarlock.paddle.utils.dump_v2_config import dump_v2_config
 
 def test_importing_v2_makes_the_paddle_logger_heard(shell):
     script = "import logging, paddle.v2\nlogging.getLogger('paddle').info('Pass 0')"
-    said = shell("-m", "oarlock", "run", "train.py", files={"train.py": script}).stderr
-    assert said.startswith("[INFO ") and said.endswith(" train.py:2] Pass 0\n")
+    said = shell("-m", "oarlock", "run", "train.py", files={"train.py": script}).stderr.splitlines()[-1]
+    assert said.startswith("[INFO ") and said.endswith(" train.py:2] Pass 0")
 
 
 def test_an_archive_that_a_converter_wrote():

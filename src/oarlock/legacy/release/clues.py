@@ -281,7 +281,7 @@ def _clue_of_arguments(called: str, call: ast.Call) -> tuple[str, Releases] | No
         bounds = f">={least}" + f",<={most}" * bool(most)
         return f"require_version for {bounds}", releases_within(bounds)
     if called.startswith("paddle.fluid.optimizer.") and (
-        new := sorted(keywords.keys() & {"grad_clip", "parameter_list"})
+        new := [name for name in ("grad_clip", "parameter_list") if name in keywords]
     ):
         return f"an optimizer's {new[0]}", names.SINCE_1_7
     module, _, kind = called.rpartition(".")
