@@ -45,12 +45,7 @@ RELEASES = {
     "1.6": Release(
         "1.6.1",
         Dialect(
-            {
-                "adam": {"sparse_correction_leads": False},
-                "label_smooth": {"class_axis": 1},
-                "warpctc": {"norm_applies_to_padded": False},
-                "yolo_box": {"square_grid": True},
-            },
+            "1.6",
             missing_gradient_raises=True,
             stops_at_spent_graph=True,
             tensors_are_true=True,
@@ -69,7 +64,7 @@ RELEASES = {
     ),
     "1.8": Release(
         "1.8.5",
-        Dialect({"yolo_box": {"square_grid": True}}),
+        Dialect("1.8"),
         minimize_ignores_list=True,
         warms_up_from_zero=True,
         ema_keeps_correction=True,
@@ -77,13 +72,7 @@ RELEASES = {
     "2.4": Release(
         "2.4.2",
         Dialect(
-            {
-                "adam": {"epsilon_after_correction": True},
-                "lamb": {"corrects_bias": True},
-                "lars_momentum": {"scales_without_decay": False},
-                "print": {"as_list": True},
-                "elementwise_mod": {"integers_follow_divisor": True},
-            },
+            "2.4",
             promotes_integers=True,
             sums_gradients=True,
             has_tensor_methods=True,

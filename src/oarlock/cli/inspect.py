@@ -54,7 +54,7 @@ def _report(path: Path, found: "Survey") -> dict[str, Any]:
     ends: dict[str, list[dict[str, Any]]] = {"feed": [], "fetch": []}
     unsupported = []
     if found.program is not None:
-        from oarlock.transforms.lower import lacking_operators
+        from oarlock.transforms.support import lacking_operators
 
         unsupported = lacking_operators(found.program)
         for kind, listed in ends.items():

@@ -9,7 +9,10 @@ import torch
 
 from oarlock.eager.tape import Edge, Step, Track
 from oarlock.errors import UnsupportedError, user_site
+from oarlock.ir.dispatch import dialect, without_none
+from oarlock.ir.known_attributes import refusal
 from oarlock.ir.operator import typed_attr
+from oarlock.ir.releases import DIFFERING_TYPES, release_attrs
 from oarlock.ir.schema import OpDef
 from oarlock.runtime import probes
 
@@ -40,11 +43,12 @@ class Recipe:
             on_tape: tuple(on_tape or not slot.private or bool(slot.lod_of) for slot in outputs)
             for on_tape in (False, True)
         }
+        self._differs = definition.type in DIFFERING_TYPES
         self._keywords: dict[tuple[Any, ...], dict[str, Any]] = {}
 
     def keywords(self, attrs: Mapping[str, Any]) -> dict[str, Any] | None:
         """The kernel's attributes, with the values that a program would hold. None if a tensor gives one."""
-        key = (*attrs, *attrs.values())
+        key = (self._differs and dialect().release, *attrs, *attrs.values())
         try:
             found = self._keywords.get(key)
         except TypeError:
@@ -61,12 +65,10 @@ class Recipe:
 
     def converted(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
         definition = self.definition
-        given = {
-            name: typed_attr(definition.type, name, value)[1] for name, value in attrs.items() if value is not None
-        }
-        for name, only in definition.fixed_attrs.items():
-            if given.get(name, only) != only:
-                raise UnsupportedError(f"{definition.type} supports only {name}={only!r}, not {given[name]!r}")
+        attrs = {**release_attrs(dialect().release, definition.type), **without_none(attrs)}
+        given = {name: typed_attr(definition.type, name, value)[1] for name, value in attrs.items()}
+        if reason := refusal(definition, given):
+            raise UnsupportedError(reason)
         return {
             attr.keyword: given[name] if name in given else typed_attr(definition.type, name, attr.default)[1]
             for name, attr in definition.attrs.items()

@@ -80,7 +80,7 @@ class Tracer:
         known = {*recipe_for(definition).input_names, *definition.attr_slots}
         if unknown := [slot for slot, given in inputs.items() if slot not in known and _listed(given)]:
             raise UnsupportedError(f"{type} does not support the input {unknown[0]}")
-        attrs = {**dialect().attrs.get(type, {}), **attrs}
+        attrs = dict(attrs)
         if not was_training and dialect().eval_sets_is_test and "is_test" in definition.attrs:
             attrs["is_test"] = not attrs.pop("trainable_statistics", False)
         self.training = was_training and not stop_gradient

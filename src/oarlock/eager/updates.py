@@ -12,7 +12,7 @@ from oarlock.eager.recipe import recipe_for
 from oarlock.eager.tensor import ParamBase, VarBase
 from oarlock.errors import ArgumentError, user_site
 from oarlock.ir import precision, schema
-from oarlock.ir.dispatch import call, dialect
+from oarlock.ir.dispatch import call
 from oarlock.ir.schema import OpDef
 from oarlock.kernels import autograd
 from oarlock.runtime import probes
@@ -41,7 +41,7 @@ def update(definition: OpDef, columns: Columns, attrs: Mapping[str, Any]) -> Non
 
 def keywords_of(definition: OpDef, attrs: Mapping[str, Any]) -> dict[str, Any] | None:
     """None if a tensor gives one."""
-    return recipe_for(definition).keywords({**dialect().attrs.get(definition.type, {}), **attrs})
+    return recipe_for(definition).keywords(attrs)
 
 
 def _without(rows: Sequence[int], columns: Columns) -> Columns:

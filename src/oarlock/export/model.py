@@ -21,7 +21,7 @@ from oarlock.storage import folder
 from oarlock.storage.program_file import boundary
 from oarlock.storage.survey import survey
 from oarlock.transforms.graph import Graph
-from oarlock.transforms.lower import lacking_operators
+from oarlock.transforms.support import lacking_operators
 
 _BATCHES = (3, 1)
 

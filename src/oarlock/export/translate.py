@@ -22,8 +22,9 @@ from oarlock.runtime.scope import Scope
 from oarlock.transforms.dead_code import remove_dead_code
 from oarlock.transforms.fold import evaluate
 from oarlock.transforms.graph import Graph, Node, Value
-from oarlock.transforms.lower import lacking_operators, lower
+from oarlock.transforms.lower import lower
 from oarlock.transforms.serving import drop_identities
+from oarlock.transforms.support import lacking_operators
 
 _NO_RULE = "it has no export rule"
 _CHANGES_STATE = "it changes a variable that the next run reads"

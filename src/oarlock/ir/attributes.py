@@ -33,6 +33,7 @@ Long = Annotated[int, AttrType.LONG]
 Ints = Annotated[Sequence[int], AttrType.INTS]
 Longs = Annotated[Sequence[int], AttrType.LONGS]
 Floats = Annotated[Sequence[float], AttrType.FLOATS]
+Doubles = Annotated[Sequence[float], AttrType.FLOAT64S]
 
 ELEMENT_TYPES = {
     AttrType.INTS: AttrType.INT,

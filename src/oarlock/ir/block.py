@@ -137,7 +137,7 @@ class Block:
         op.precision = precision.requested()
         defaults = {name: attr.default for name, attr in definition.attrs.items() if name not in definition.own_attrs}
         given = {name: value for name, value in attrs.items() if value is not None}
-        for name, value in {**defaults, **self.program.bookkeeping_attrs(), **given}.items():
+        for name, value in {**defaults, **op.attrs, **self.program.bookkeeping_attrs(), **given}.items():
             op.attr_types[name], op.attrs[name] = typed_attr(op.type, name, value)
         return op
 

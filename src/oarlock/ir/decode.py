@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oarlock.errors import ArgumentTypeError, FormatError
-from oarlock.ir import attributes
+from oarlock.ir import attributes, schema
 from oarlock.ir.attributes import AttrType
 from oarlock.ir.block import Block
+from oarlock.ir.known_attributes import is_known
 from oarlock.ir.messages import ATTR_FIELDS, messages
 from oarlock.ir.operator import Names, Operator
+from oarlock.ir.releases import OARLOCK_0_1, VERSIONS, release_attrs
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Parameter, Variable
 
@@ -32,12 +34,49 @@ def fill_program(program: "Program", data: bytes) -> None:
     if not message.blocks or not message.IsInitialized():
         raise FormatError("these bytes are not a whole ProgramDesc")
 
+    program._version = message.version.version or _unstamped_version(message)
     program.blocks = [Block(program, index, each.parent_idx) for index, each in enumerate(message.blocks)]
     try:
         for block, each in zip(program.blocks, message.blocks):
             _fill_block(block, each)
     except (TypeError, ValueError) as error:
         raise FormatError(f"this ProgramDesc is damaged: {error.args[0]}") from None
+    if _is_from_oarlock_0_1(message):
+        _keep_meaning_of_0_1(program, message)
+
+
+def _unstamped_version(message: Any) -> int:
+    """Releases before 1.6 wrote no version, and nor do builds between releases."""
+    variables = [variable for block in message.blocks for variable in block.vars]
+    ops = [op for block in message.blocks for op in block.ops]
+    attrs = {attr.name for op in ops for attr in op.attrs}
+    has_new_fields = any(each.HasField("is_parameter") or each.HasField("stop_gradient") for each in variables)
+    if message.HasField("op_version_map") or has_new_fields or "with_quant_attr" in attrs:
+        scalars = {each.name for each in variables if not each.type.lod_tensor.tensor.dims}
+        makers = (op for op in ops if op.type in ("fill_constant", "slice") or op.type.startswith("reduce_"))
+        makes_scalar = any(scalars.intersection(slot.arguments) for op in makers for slot in op.outputs)
+        return VERSIONS["2.6" if makes_scalar else "2.4"]
+    return VERSIONS["1.8" if "op_device" in attrs else "1.6"]
+
+
+def _is_from_oarlock_0_1(message: Any) -> bool:
+    """It wrote 1.8's version, no map, and attributes in sorted order. 1.8 itself writes them in a hash table's."""
+    if message.version.version != VERSIONS["1.8"] or message.HasField("op_compatible_map"):
+        return False
+    names = ([attr.name for attr in op.attrs] for block in message.blocks for op in block.ops)
+    return all(each == sorted(each) for each in names)
+
+
+def _keep_meaning_of_0_1(program: "Program", message: Any) -> None:
+    """It gave a missing attribute the same value under every release, and passed over unknown ones."""
+    for block, block_message in zip(program.blocks, message.blocks):
+        for op, op_message in zip(block.ops, block_message.ops):
+            listed = {attr.name for attr in op_message.attrs}
+            op.attrs.update(each for each in release_attrs(OARLOCK_0_1, op.type).items() if each[0] not in listed)
+            if (definition := schema.find(op.type)) and not definition.forward:
+                for name in listed:
+                    if not is_known(definition, name):
+                        op._remove_attr(name)
 
 
 def _fill_block(block: Block, message: Any) -> None:

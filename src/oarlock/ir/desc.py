@@ -103,5 +103,8 @@ class ProgramDesc(_View):
     def _set_version(self) -> None:
         """Every program is given its version as it is serialized."""
 
+    def _version(self) -> int:
+        return self._owner.version
+
     def serialize_to_string(self) -> bytes:
-        return encode.program_message(self._owner).SerializeToString()
+        return encode.program_bytes(self._owner)

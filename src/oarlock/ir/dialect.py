@@ -1,13 +1,12 @@
 """How a release behaves below the API tree, which alone knows the one being emulated."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 
 class Dialect(NamedTuple):
     """The defaults are 1.8's."""
 
-    attrs: Mapping[str, Mapping[str, Any]] = {}  # by operator: the attributes that select a release's arithmetic
+    release: str = "1.8"  # the column of `releases.py` that new operators follow
     promotes_integers: bool = False  # to float32, when divided by a number or combined with a Python float
     sums_gradients: bool = False  # of one backward pass after another, instead of keeping the last
     has_tensor_methods: bool = False  # such as `x.mean()`, which `np.mean(x)` would then call

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Protocol
 
 from oarlock.ir.dialect import Dialect
+from oarlock.ir.known_attributes import require_known
 from oarlock.ir.schema import OpDef, lookup
 
 
@@ -80,9 +81,10 @@ def call(
     and so on, or else after the next `layer` of that name, by default the operator's. The operator goes into the
     program of the variable `beside`, by default the main program.
     """
-    if (own := _dialect().attrs.get(op_type)) is not None:
-        attrs = {**own, **without_none(attrs)}
-    results = _builder.build(lookup(op_type), inputs or {}, attrs or {}, out, key, layer, beside)
+    definition = lookup(op_type)
+    if attrs and not attrs.keys() <= definition.attrs.keys():
+        require_known(definition, attrs)
+    results = _builder.build(definition, inputs or {}, attrs or {}, out, key, layer, beside)
     return results[0] if len(results) == 1 else tuple(results)
 
 

@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from oarlock.ir.program import Program
     from oarlock.ir.variable import Variable
 
-FORMAT_VERSION = 1_008_005  # the layout that Paddle 1.8.5 writes
-
 
 def variable_message(variable: "Variable") -> Any:
     tensor = {"data_type": variable.dtype, "dims": variable.shape}
@@ -60,4 +58,10 @@ def block_message(block: "Block") -> Any:
 
 def program_message(program: "Program") -> Any:
     blocks = [block_message(block) for block in program.blocks]
-    return messages().ProgramDesc(blocks=blocks, version={"version": FORMAT_VERSION})
+    return messages().ProgramDesc(blocks=blocks, version={"version": program.version})
+
+
+def program_bytes(program: "Program") -> bytes:
+    message = program_message(program)
+    message.op_compatible_map = b""  # which tells the file from one of oarlock 0.1
+    return message.SerializeToString()

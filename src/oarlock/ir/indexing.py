@@ -20,7 +20,7 @@ def index(x: Any, item: Any) -> Any:
                 flipped += [axis] if backwards else []
                 continue
             start = (-1 if backwards else 0) if part.start is None else part.start
-            end = (-_BEYOND if backwards else _BEYOND) if part.stop is None else part.stop
+            end = (-1 if backwards else _BEYOND) if part.stop is None else part.stop
         else:
             start, end, step = part, _after(x, axis, part), 1
             dropped.append(axis)
@@ -33,10 +33,11 @@ def index(x: Any, item: Any) -> Any:
     if flipped:
         out = call("reverse", {"X": out}, {"axis": flipped}, key=f"{x.name}_slice_reverse", beside=x)
     if axes:
-        attrs = {"axes": axes, "starts": starts, "ends": ends, "decrease_axis": dropped}
+        attrs: dict[str, Any] = {"axes": axes, "starts": starts, "ends": ends, "decrease_axis": dropped}
         op_type = "slice" if all(_is(step, 1) for step in strides) else "strided_slice"
         if op_type == "strided_slice":
-            attrs["strides"] = strides
+            # Indexing means what it does in NumPy, whichever release's operator is followed elsewhere.
+            attrs |= {"strides": strides, "steps_from_end": False, "end_stops_at_zero": False}
         attrs["infer_flags"] = infer_flags(len(axes), starts, ends, strides)
         out = call(op_type, {"Input": out}, attrs, key=f"{x.name}_{op_type}", beside=x)
     return out

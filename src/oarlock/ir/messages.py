@@ -54,7 +54,13 @@ _MESSAGES = {
         (5, "forward_block_idx", "int32"),
     ],
     "Version": [(1, "version", "int64")],
-    "ProgramDesc": [(1, "blocks", "BlockDesc*"), (4, "version", "Version")],
+    # The two maps list what the release had, not what the program uses, so only their presence is read.
+    "ProgramDesc": [
+        (1, "blocks", "BlockDesc*"),
+        (3, "op_compatible_map", "bytes"),
+        (4, "version", "Version"),
+        (5, "op_version_map", "bytes"),
+    ],
 }
 
 # The value fields of Attr come in the order of AttrType.

@@ -9,6 +9,7 @@ from oarlock.errors import ArgumentError, ArgumentTypeError, Site
 from oarlock.ir import attributes, encode, schema
 from oarlock.ir.attributes import AttrType
 from oarlock.ir.desc import OpDesc
+from oarlock.ir.releases import release_attrs
 from oarlock.ir.types import OpRole, VarType
 
 if TYPE_CHECKING:
@@ -28,8 +29,8 @@ class Operator:
         self.type = type
         self.inputs = inputs
         self.outputs = outputs
-        self.attrs: dict[str, Any] = {}
-        self.attr_types: dict[str, AttrType] = {}
+        self.attrs: dict[str, Any] = dict(release_attrs(block.program.release, type))
+        self.attr_types = {name: attributes.guess_type(value) for name, value in self.attrs.items()}
         self.site = site
         self.precision: VarType | None = None  # of the autocast block that it was built in; files do not keep it
 

@@ -9,8 +9,10 @@ from oarlock.errors import ArgumentTypeError
 from oarlock.ir import decode, encode, prune, scope_access
 from oarlock.ir.block import Block
 from oarlock.ir.desc import ProgramDesc
+from oarlock.ir.dispatch import dialect
 from oarlock.ir.name_scope import current_name_scope
 from oarlock.ir.operator import Operator
+from oarlock.ir.releases import VERSIONS, nearest_release
 from oarlock.ir.types import OpRole
 from oarlock.ir.variable import Parameter, Variable
 
@@ -24,6 +26,7 @@ class Program:
         self.compiled: dict[Any, Any] = {}  # the executor's code for this program as it now stands
         self.backend: str | None = None  # the name of its own back end, if it has one
         self._read_ops: list[Operator] | None = None
+        self._version: int | None = None
         self.blocks = [Block(self, 0)]
         self.rate_schedules: dict[str, Any] = {}  # by variable: a function that gives its value before each run
         self.current_block_idx = 0
@@ -36,6 +39,23 @@ class Program:
         if self.compiled:
             self.compiled = {}
         self._read_ops = None
+
+    @property
+    def version(self) -> int:
+        """Paddle's number for the program's release: that of its file, or else the process's when first needed."""
+        if self._version is None:
+            self._version = VERSIONS[dialect().release]
+        return self._version
+
+    @property
+    def release(self) -> str:
+        """The release whose arithmetic the operators follow."""
+        return nearest_release(self.version)
+
+    @property
+    def has_scalars(self) -> bool:
+        """Whether a variable with no axes is a 0-D tensor. Before 2.5 it is one whose shape was never declared."""
+        return self.release == "2.6"
 
     @property
     def read_ops(self) -> list[Operator]:
@@ -130,7 +150,7 @@ class Program:
         """A copy. One for testing has `is_test` set, and lacks what `minimize` and the schedules added."""
         twin = Program()
         twin.blocks = [Block(twin, block.idx, block.parent_idx) for block in self.blocks]
-        twin.current_block_idx, twin._seed = self.current_block_idx, self._seed
+        twin.current_block_idx, twin._seed, twin._version = self.current_block_idx, self._seed, self._version
         twin.backend, twin.rate_schedules = self.backend, dict(self.rate_schedules)
         copies = {op: op.copy_to(twin.blocks[block.idx]) for block in self.blocks for op in block.ops}
         for block, new in zip(self.blocks, twin.blocks):

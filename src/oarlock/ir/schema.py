@@ -113,6 +113,10 @@ class OpDef:
         """What this operator's gradient operator calls the gradient of one of its slots."""
         return slot + GRAD + (str(self.order + 1) if self.order else "")
 
+    def kernel_attrs(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """All that the kernel takes, with defaults for those that are not given."""
+        return {name: given.get(name, attr.default) for name, attr in self.attrs.items()}
+
     @cached_property
     def attr_slots(self) -> tuple[str, ...]:
         return tuple(slot for slots in self.tensor_attrs.values() for slot in slots if slot)

@@ -101,13 +101,15 @@ def celu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
 
 
 @unary("leaky_relu", precision="widest")
-def leaky_relu(x: Tensor, *, alpha: float = 0.02) -> Tensor:
+def leaky_relu(x: Tensor, *, alpha: float = 0.02, zero_is_positive: bool = False) -> Tensor:
     return functional.leaky_relu(x, alpha)
 
 
 @gradient("leaky_relu")
-def leaky_relu_grad(x: Tensor, d_out: Tensor, *, alpha: float) -> Tensor:
-    return aten.leaky_relu_backward.default(d_out, x, alpha, False)
+def leaky_relu_grad(x: Tensor, d_out: Tensor, *, alpha: float, zero_is_positive: bool) -> Tensor:
+    # ATen gives 0 the negative side's slope, so a vanishing number moves it across.
+    side = x + min(torch.finfo(x.dtype).tiny, 2**-24) if zero_is_positive else x
+    return aten.leaky_relu_backward.default(d_out, side, alpha, False)
 
 
 @unary("gelu", precision="widest")
@@ -167,10 +169,12 @@ def swish(x: Tensor, *, beta: float = 1.0) -> Tensor:
 
 
 @unary("mish")
-def mish(x: Tensor, *, threshold: float = 20.0) -> Tensor:
+def mish(x: Tensor, *, threshold: float = 20.0, has_lower_threshold: bool = True) -> Tensor:
     softplus = functional.softplus(x)
     if threshold > 0:
-        softplus = torch.where(x > threshold, x, torch.where(x < -threshold, x.clamp(max=0).exp(), softplus))
+        softplus = torch.where(x > threshold, x, softplus)
+    if threshold > 0 and has_lower_threshold:
+        softplus = torch.where(x < -threshold, x.clamp(max=0).exp(), softplus)
     return x * softplus.tanh()
 
 
@@ -196,7 +200,8 @@ def thresholded_relu(x: Tensor, *, threshold: float = 1.0) -> Tensor:
 
 @unary("pow", tensor_attrs={"factor": TensorAttr("FactorTensor")})
 def power(x: Tensor, *, factor: float = 1.0) -> Tensor:
-    return x.pow(factor).to(x.dtype)
+    """Paddle gives the factor the dtype of x."""
+    return x.pow(factor if x.is_floating_point() else float(int(factor))).to(x.dtype)
 
 
 @op("prelu: X Alpha -> Out", same, lod="X", layout="keeps", precision="widest")

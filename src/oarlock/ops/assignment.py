@@ -1,12 +1,10 @@
 """Copies of a tensor with some elements replaced."""
 
-from typing import Annotated, Any
-
 import numpy as np
 import torch
 from torch import Tensor
 
-from oarlock.ir.attributes import AttrType, Floats, Ints, Longs
+from oarlock.ir.attributes import Doubles, Floats, Ints, Longs
 from oarlock.ir.schema import TensorAttr
 from oarlock.ir.types import VarType
 from oarlock.kernels.tensors import check_ids
@@ -15,12 +13,10 @@ from oarlock.ops.define import op
 from oarlock.ops.gather import flat_positions
 from oarlock.ops.shapes import require, same
 
-Doubles = Annotated[Any, AttrType.FLOAT64S]
-
 _BOUND_TENSORS = {name: TensorAttr(each=f"{name.title()}TensorList") for name in ("starts", "ends", "steps")}
 
 
-@op("set_value: Input ValueTensor? -> Out", same, lod="Input", tensor_attrs=_BOUND_TENSORS)
+@op("set_value: Input ValueTensor? -> Out", same, lod="Input", tensor_attrs=_BOUND_TENSORS, fixed_attrs={"values": ()})
 def set_value(
     x: Tensor,
     value: Tensor | None,
@@ -69,7 +65,7 @@ def set_value(
     return out
 
 
-@op("put_along_axis: Input Index~ Value -> Result", same)
+@op("put_along_axis: Input Index~ Value -> Result", same, fixed_attrs={"Include_self": True})
 def put_along_axis(x: Tensor, index: Tensor, value: Tensor, *, Axis: int = 0, Reduce: str = "assign") -> Tensor:
     require(Reduce in ("assign", "add", "mul", "multiply"), f"reduce must be assign, add or mul, but is {Reduce!r}")
     check_ids(index, x.shape[Axis], "index")

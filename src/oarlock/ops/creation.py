@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from oarlock.ir.attributes import Floats, Ints, Long, Longs
+from oarlock.ir.attributes import Doubles, Floats, Ints, Long, Longs
 from oarlock.ir.schema import TensorAttr
 from oarlock.ir.types import FLOATING, LoD, Shape, Spec, VarType, as_dtype
 from oarlock.kernels.ragged import own_lod
@@ -92,18 +92,19 @@ def fill_any_like(x: Tensor, *, value: float = 0.0, dtype: int = -1) -> Tensor:
     return torch.full_like(x, value, dtype=x.dtype if dtype < 0 else torch_dtype(dtype))
 
 
-@op("assign_value: -> Out", stated_shape, grad=False)
+@op("assign_value: -> Out", stated_shape, grad=False, own_attrs=("fp64_values",))
 def assign_value(
     *,
     shape: Ints = (),
     dtype: int = VarType.FP32,
     bool_values: Ints = (),
     fp32_values: Floats = (),
+    fp64_values: Doubles = (),
     int32_values: Ints = (),
     int64_values: Longs = (),
     device: torch.device,
 ) -> Tensor:
-    values = max((bool_values, fp32_values, int32_values, int64_values), key=len)
+    values = max((bool_values, fp32_values, fp64_values, int32_values, int64_values), key=len)
     return torch.tensor(np.asarray(values), dtype=torch_dtype(dtype), device=device).reshape(tuple(shape) or (1,))
 
 

@@ -42,7 +42,7 @@ def op(signature: str, shape: Kernel | None, *, grad: bool = True, **traits: Any
     lod                 the input whose LoD the outputs share
     tensor_attrs        attributes that input slots can supply at run time
     fixed_attrs         attributes that change results and are supported at one value only
-    own_attrs           attributes that Paddle lacks, which a program lists only where they are given
+    own_attrs           attributes that Paddle 1.8 lacks, which a program lists only where they are given
     xshape              programs list an XShape output, which nothing computes
     view                an output may share memory with an input
     random              two runs on the same inputs may differ

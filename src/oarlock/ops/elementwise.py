@@ -76,15 +76,18 @@ def divide(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
 
 
 @binary("floordiv", grad=False)
-def floor_divide(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
-    """Despite its name it rounds towards zero, as C++ does."""
-    return torch.div(*align(x, y, axis), rounding_mode="trunc")
+def floor_divide(x: Tensor, y: Tensor, *, axis: int = -1, rounds_down: bool = False) -> Tensor:
+    """Before 2.6 it rounds towards zero, despite its name."""
+    return torch.div(*align(x, y, axis), rounding_mode="floor" if rounds_down else "trunc")
 
 
 @binary("mod", grad=False)
-def modulo(x: Tensor, y: Tensor, *, axis: int = -1, integers_follow_divisor: bool = False) -> Tensor:
-    """The result has the sign of the divisor, except that before 2.0 an integer's has the sign of the dividend."""
-    return (torch.remainder if integers_follow_divisor or x.is_floating_point() else torch.fmod)(*align(x, y, axis))
+def modulo(
+    x: Tensor, y: Tensor, *, axis: int = -1, integers_follow_divisor: bool = False, floats_follow_divisor: bool = True
+) -> Tensor:
+    """The result has the sign of the divisor or of the dividend, by release."""
+    follows_divisor = floats_follow_divisor if x.is_floating_point() else integers_follow_divisor
+    return (torch.remainder if follows_divisor else torch.fmod)(*align(x, y, axis))
 
 
 @binary("pow")
@@ -130,6 +133,8 @@ def minimum_grad(x: Tensor, y: Tensor, d_out: Tensor, *, axis: int) -> Gradients
 def affine(x: Tensor, *, scale: float = 1.0, bias: float = 0.0, bias_after_scale: bool = True) -> Tensor:
     if not x.is_floating_point():
         scale, bias = int(scale), int(bias)
+    if x.dtype is torch.bool:  # 1.x scales every target of a model by 1
+        return affine(x.long(), scale=scale, bias=bias, bias_after_scale=bias_after_scale).bool()
     if bias == 0:
         return x * scalar(scale, x)
     if scale == 1:

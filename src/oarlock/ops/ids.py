@@ -38,10 +38,16 @@ def _shard_shape(x: Spec, *, nshards: int, shard_id: int, **_: Any) -> Spec:
 
 @op("shard_index: X -> Out~", _shard_shape, lod="X", grad=False)
 def shard_index(
-    x: Tensor, *, index_num: int = 0, nshards: int = 1, shard_id: int = 0, ignore_value: int = -1
+    x: Tensor,
+    *,
+    index_num: int = 0,
+    nshards: int = 1,
+    shard_id: int = 0,
+    ignore_value: int = -1,
+    rounds_size_up: bool = True,
 ) -> Tensor:
     check_ids(x, index_num, "id")
-    size = -(-index_num // nshards)
+    size = -(-index_num // nshards) if rounds_size_up else index_num // nshards
     return torch.where(x // size == shard_id, x % size, ignore_value)
 
 

@@ -12,11 +12,6 @@ from oarlock.ops.define import op
 from oarlock.ops.shapes import with_dtype
 
 
-def _equal(x: Tensor, y: Tensor) -> Tensor:
-    """Paddle calls floats equal when they are within 1e-8."""
-    return (x - y).abs() < 1e-8 if x.is_floating_point() else x == y
-
-
 def _boolean_shape(x: Spec, y: Spec, **attrs: Any) -> Spec:
     return Spec(broadcast(x, y, **attrs).shape, VarType.BOOL)
 
@@ -41,8 +36,6 @@ def _register_check(op_type: str, function: Callable[[Tensor], Tensor]) -> None:
         return function(x).reshape(1)
 
 
-_register_comparison("equal", _equal)
-_register_comparison("not_equal", lambda x, y: ~_equal(x, y))
 _register_comparison("less_than", torch.lt)
 _register_comparison("less_equal", torch.le)
 _register_comparison("greater_than", torch.gt)
@@ -53,6 +46,21 @@ _register_connective("logical_xor")
 _register_check("isinf", lambda x: x.isinf().any())
 _register_check("isnan", lambda x: x.isnan().any())
 _register_check("isfinite", lambda x: x.isfinite().all())
+
+
+@op("equal: X Y -> Out~", _boolean_shape, lod="X", grad=False)
+def equal(x: Tensor, y: Tensor, *, axis: int = -1, infinities_equal: bool = False) -> Tensor:
+    """Paddle calls floats equal when they are within 1e-8. Before 2.0 an infinity is therefore not equal to itself."""
+    x, y = align(x, y, axis)
+    if not x.is_floating_point():
+        return x == y
+    near = (x - y).abs() < 1e-8
+    return near | (x == y) if infinities_equal else near
+
+
+@op("not_equal: X Y -> Out~", _boolean_shape, lod="X", grad=False)
+def not_equal(x: Tensor, y: Tensor, *, axis: int = -1, infinities_equal: bool = False) -> Tensor:
+    return ~equal(x, y, axis=axis, infinities_equal=infinities_equal)
 
 
 @op("logical_not: X -> Out", with_dtype(VarType.BOOL), lod="X", grad=False)

@@ -92,12 +92,26 @@ def sgd_rows(param: Tensor, grad: SelectedRows, rate: Tensor) -> Tensor:
     return grad.add_to(param, -rate.item())
 
 
+def with_decay(grad: Tensor, param: Tensor, regularization_method: str, regularization_coeff: float) -> Tensor:
+    """2.x puts Momentum's L2 decay inside the operator."""
+    return grad.add(param, alpha=regularization_coeff) if regularization_method == "l2_decay" else grad
+
+
 @update("momentum: Param Grad Velocity LearningRate -> ParamOut=Param VelocityOut=Velocity")
 def momentum(
-    params: Tensors, grads: Tensors, velocities: Tensors, rates: Tensors, *, mu: float = 0.0, use_nesterov: bool = False
+    params: Tensors,
+    grads: Tensors,
+    velocities: Tensors,
+    rates: Tensors,
+    *,
+    mu: float = 0.0,
+    use_nesterov: bool = False,
+    regularization_method: str = "",
+    regularization_coeff: float = 0.0,
 ) -> tuple[Tensors, Tensors]:
     params, grads, velocities = _conform(params, grads, velocities)
     for param, grad, velocity, rate in zip(params, grads, velocities, _numbers(rates)):
+        grad = with_decay(grad, param, regularization_method, regularization_coeff)
         torch.add(grad, velocity, alpha=mu, out=velocity)
         param.sub_(grad.add(velocity, alpha=mu) if use_nesterov else velocity, alpha=rate)
     return params, velocities

@@ -28,8 +28,9 @@ def lamb(
     beta2: float = 0.999,
     epsilon: float = 1e-6,
     corrects_bias: bool = False,
+    always_adapt: bool = True,
 ) -> tuple[Tensors, ...]:
-    """The last attribute is oarlock's: 2.x corrects the moments' bias, and 1.x leaves the powers alone."""
+    """1.x does not correct the moments' bias. Unless `always_adapt`, only a weight that decays has a trust ratio."""
     params, grads, means, squares = _conform(params, grads, means, squares)
     for param, grad, mean, square, rate, power1, power2 in zip(
         params, grads, means, squares, _numbers(rates), powers1, powers2
@@ -43,7 +44,8 @@ def lamb(
         else:
             step = mean / square.sqrt().add_(epsilon)
         size, stride = _norm(param), _norm(step.add_(param, alpha=weight_decay))
-        param.sub_(step, alpha=rate * size / stride if size > 0 and stride > 0 else rate)
+        adapts = size > 0 and stride > 0 and (always_adapt or weight_decay > 0)
+        param.sub_(step, alpha=rate * size / stride if adapts else rate)
     return params, means, squares, powers1, powers2
 
 
@@ -65,6 +67,8 @@ def lars_momentum(
 ) -> tuple[Tensors, Tensors]:
     """The last attribute is oarlock's: with no weight decay, 2.x is plain momentum."""
     params, grads, velocities = _conform(params, grads, velocities)
+    if isinstance(lars_weight_decay, tuple):  # 2.x saves a list, with a number for each parameter of the operator
+        (lars_weight_decay,) = lars_weight_decay
     for param, grad, velocity, rate in zip(params, grads, velocities, _numbers(rates)):
         size, slope = _norm(param), _norm(grad)
         scaled = size > 0 and slope > 0 and (scales_without_decay or lars_weight_decay > 0)

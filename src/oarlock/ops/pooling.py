@@ -27,6 +27,7 @@ class Windows(NamedTuple):
     even: Sequence[int]
     beforehand: Sequence[int]  # an argument for `pad`, or empty
     counts: Sequence[int]
+    asked: Sequence[int] = ()  # the part of `beforehand` that is the operator's padding, and not overhang
 
     def cover(self, x: Tensor) -> bool:
         """Whether there is one window, and it is the whole image."""
@@ -45,9 +46,9 @@ def windows_of(
         (before, max(after, (count - 1) * stride + k - size - before))
         for size, k, stride, (before, after), count in zip(sizes, ksize, strides, padding, counts)
     ]
-    if all(before == after <= k // 2 for (before, after), k in zip(needed, ksize)):
+    if all(before == after == asked <= k // 2 for (before, after), (_, asked), k in zip(needed, padding, ksize)):
         return Windows(ksize, strides, [before for before, _ in needed], (), counts)
-    return Windows(ksize, strides, [0] * len(sizes), torch_padding(needed), counts)
+    return Windows(ksize, strides, [0] * len(sizes), torch_padding(needed), counts, torch_padding(padding))
 
 
 def _pool_shape(
@@ -80,14 +81,17 @@ def _max_pool(x: Tensor, windows: Windows) -> tuple[Tensor, Tensor]:
     return max_pool(_padded(x, windows, torch.finfo(x.dtype).min), windows.size, windows.strides, windows.even)
 
 
-def _average_pool(x: Tensor, windows: Windows, exclusive: bool) -> Tensor:
+def _average_pool(x: Tensor, windows: Windows, exclusive: bool, counts_overhang: bool) -> Tensor:
+    """With `ceil_mode` the last windows overhang the padding, which 1.x counts as padding too."""
     if windows.cover(x):
         return x.mean(tuple(range(2, x.dim())), keepdim=True)
     pool: Any = functional.avg_pool2d if x.dim() == 4 else functional.avg_pool3d
     out = pool(_padded(x, windows, 0), windows.size, windows.strides, windows.even, count_include_pad=not exclusive)
-    if windows.beforehand and exclusive:
-        out = out / pool(_padded(torch.ones_like(x[:1, :1]), windows, 0), windows.size, windows.strides)
-    return out
+    if not windows.beforehand or (not exclusive and (counts_overhang or windows.asked == windows.beforehand)):
+        return out
+    counted = functional.pad(torch.ones_like(x[:1, :1]), windows.asked, value=float(not exclusive))
+    counted = functional.pad(counted, [whole - asked for whole, asked in zip(windows.beforehand, windows.asked)])
+    return out / pool(counted, windows.size, windows.strides)
 
 
 def _adaptive_pool(x: Tensor, counts: Ints, pooling_type: str) -> Tensor:
@@ -109,6 +113,7 @@ def _register_pool(rank: int, **traits: Any) -> None:
         exclusive: bool = True,
         adaptive: bool = False,
         data_format: str = "NCHW" if rank == 2 else "NCDHW",
+        counts_overhang: bool = True,
     ) -> tuple[Tensor, Tensor | None]:
         require(x.dim() == rank + 2, f"expected an input with {rank + 2} axes")
         x, indices = channels_first_view(x, data_format), None
@@ -118,7 +123,7 @@ def _register_pool(rank: int, **traits: Any) -> None:
         if pooling_type == "max":
             out, indices = _max_pool(x, windows)
         else:
-            out = _average_pool(x, windows, exclusive)
+            out = _average_pool(x, windows, exclusive, counts_overhang)
         return restore_view(out, data_format), indices
 
 
@@ -142,6 +147,7 @@ def pool_grad(
     exclusive: bool,
     adaptive: bool,
     data_format: str,
+    counts_overhang: bool,
 ) -> Tensor:
     x, d_out = channels_first_view(x, data_format), channels_first_view(d_out, data_format)
     if adaptive and not global_pooling:
@@ -154,7 +160,7 @@ def pool_grad(
     elif windows.cover(x):
         d_x = (d_out / math.prod(windows.size)).expand(x.shape)
     else:
-        d_x = pull_back(lambda x: _average_pool(x, windows, exclusive), x, d_out)
+        d_x = pull_back(lambda x: _average_pool(x, windows, exclusive, counts_overhang), x, d_out)
     return restore_view(d_x, data_format)
 
 

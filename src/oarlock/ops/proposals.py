@@ -61,6 +61,11 @@ def _proposed(
         yield boxes[kept], values[order[kept], None]
 
 
+def _filled(found: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """From 2.0 on, an image that is left without regions gets one of zeros."""
+    return found if len(found[0]) else (np.zeros((1, 4)), np.zeros((1, 1)))
+
+
 @op(
     "generate_proposals: Scores~ BboxDeltas~ ImInfo~ Anchors~ Variances~"
     " -> RpnRois~ RpnRois.lod RpnRoiProbs~ RpnRoiProbs.lod RpnRoisLod~ RpnRoisNum~",
@@ -74,8 +79,10 @@ def generate_proposals(
     nms_thresh: float = 0.5,
     min_size: float = 0.1,
     eta: float = 1.0,
+    fills_empty_image: bool = False,
 ) -> tuple[Any, ...]:
-    regions, scores = zip(*_proposed(inputs, 3, pre_nms_topN, post_nms_topN, nms_thresh, min_size, eta, 1))
+    found = _proposed(inputs, 3, pre_nms_topN, post_nms_topN, nms_thresh, min_size, eta, 1)
+    regions, scores = zip(*(map(_filled, found) if fills_empty_image else found))
     counts = per_image.counts_of(regions, inputs[0])
     return *per_image.joined(regions, inputs[1]), *per_image.joined(scores, inputs[0]), counts.cumsum(0), counts
 
@@ -94,9 +101,8 @@ def generate_proposals_v2(
     eta: float = 1.0,
     pixel_offset: bool = True,
 ) -> tuple[Tensor, ...]:
-    """An image that is left without regions gets one of zeros."""
     found = _proposed(inputs, 2, pre_nms_topN, post_nms_topN, nms_thresh, min_size, eta, int(pixel_offset))
-    regions, scores = zip(*(each if len(each[0]) else (np.zeros((1, 4)), np.zeros((1, 1))) for each in found))
+    regions, scores = zip(*map(_filled, found))
     like = inputs[0]
     return per_image.joined(regions, like)[0], per_image.joined(scores, like)[0], per_image.counts_of(regions, like)
 

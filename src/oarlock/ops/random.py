@@ -84,7 +84,13 @@ def truncated_gaussian_random(
     return quantiles.erfinv_().mul_(math.sqrt(2) * std).add_(mean)
 
 
-@op("uniform_random_batch_size_like: Input -> Out", batch_like_shape, grad=False, random=True)
+@op(
+    "uniform_random_batch_size_like: Input -> Out",
+    batch_like_shape,
+    grad=False,
+    random=True,
+    fixed_attrs={"diag_num": 0, "diag_step": 0, "diag_val": 1.0},
+)
 def uniform_random_batch_size_like(
     x: Tensor,
     *,

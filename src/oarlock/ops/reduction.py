@@ -8,7 +8,7 @@ import torch
 from torch import Size, Tensor
 
 from oarlock.ir.attributes import Ints
-from oarlock.ir.types import Shape, Spec, as_dtype
+from oarlock.ir.types import Shape, Spec, VarType, as_dtype
 from oarlock.kernels import native
 from oarlock.kernels.tensors import scalar, torch_dtype
 from oarlock.ops.define import gradient, op
@@ -59,7 +59,8 @@ register_reduction("reduce_any", torch.any, grad=False)
 
 
 def _sum_shape(x: Spec, *, in_dtype: int, out_dtype: int, **attrs: Any) -> Spec:
-    return reduced_shape(x if out_dtype < 0 else x._replace(dtype=as_dtype(out_dtype)), **attrs)
+    own = VarType.INT64 if x.dtype == VarType.BOOL else x.dtype
+    return reduced_shape(x._replace(dtype=own if out_dtype < 0 else as_dtype(out_dtype)), **attrs)
 
 
 @op("reduce_sum: X -> Out", _sum_shape, lod="X")
@@ -72,7 +73,7 @@ def sum_along(
     in_dtype: int = -1,
     out_dtype: int = -1,
 ) -> Tensor:
-    dtype = x.dtype if out_dtype < 0 else torch_dtype(out_dtype)
+    dtype = torch_dtype(out_dtype) if out_dtype >= 0 else torch.int64 if x.dtype is torch.bool else x.dtype
     out = x.sum(reduced_axes(x.dim(), dim, reduce_all), keep_dim, dtype=dtype)
     return out if out.dim() else out.reshape(1)
 

@@ -25,15 +25,44 @@ def _without(shape: Sequence[int], axes: Ints) -> Shape:
     return tuple(size for axis, size in enumerate(shape) if axis not in axes) or (1,)
 
 
+def positions(
+    size: int,
+    start: int,
+    end: int,
+    stride: int,
+    *,
+    minus_one_is_open: bool = False,
+    end_stops_at_zero: bool = False,
+    steps_from_end: bool = False,
+) -> range:
+    """Python's slice, except for how the releases go backwards.
+
+    An end of -1 may stand for None. 2.x takes an end before the first element for 0, and so leaves that element out.
+    1.x counts its strides up from the end, and then reverses what it has picked.
+    """
+    if stride > 0:
+        return range(size)[start:end:stride]
+    stop = None if end == -1 and minus_one_is_open else 0 if end < -size and end_stops_at_zero else end
+    span = range(size)[start:stop:-1]
+    return span[::stride][::-1] if steps_from_end else span[::-stride]
+
+
 def _slice_shape(
-    x: Spec, *, axes: Ints, starts: Bounds, ends: Bounds, decrease_axis: Ints, strides: Bounds | None = None
+    x: Spec,
+    *,
+    axes: Ints,
+    starts: Bounds,
+    ends: Bounds,
+    decrease_axis: Ints,
+    strides: Bounds | None = None,
+    **backwards: bool,
 ) -> Spec:
     strides = (1,) * len(axes) if strides is None else strides
     require(len(axes) == len(starts) == len(ends) == len(strides), "each axis needs one start and one end")
     shape = list(x.shape)
     for axis, *bounds in zip(axes, starts, ends, strides):
         size = shape[normal_axis(axis, x.rank)]
-        shape[axis] = -1 if size < 0 or None in bounds else len(range(size)[slice(*bounds)])
+        shape[axis] = -1 if size < 0 or None in bounds else len(positions(size, *known(bounds), **backwards))
     return x.reshaped(*_without(shape, decrease_axis))
 
 
@@ -79,10 +108,26 @@ def slice_grad(x_shape: Size, d_out: Tensor, *, axes: Ints, starts: Ints, ends: 
     precision="widest",
 )
 def strided_slice(
-    x: Tensor, *, axes: Ints = (), starts: Ints = (), ends: Ints = (), strides: Ints = (), decrease_axis: Ints = ()
+    x: Tensor,
+    *,
+    axes: Ints = (),
+    starts: Ints = (),
+    ends: Ints = (),
+    strides: Ints = (),
+    decrease_axis: Ints = (),
+    minus_one_is_open: bool = False,
+    end_stops_at_zero: bool = False,
+    steps_from_end: bool = False,
 ) -> Tensor:
     for axis, *bounds in zip(axes, starts, _single_ends(axes, starts, ends, decrease_axis, x.shape), strides):
-        x = x.index_select(axis, torch.tensor(range(x.shape[axis])[slice(*bounds)], dtype=torch.long, device=x.device))
+        picked = positions(
+            x.shape[axis],
+            *bounds,
+            minus_one_is_open=minus_one_is_open,
+            end_stops_at_zero=end_stops_at_zero,
+            steps_from_end=steps_from_end,
+        )
+        x = x.index_select(axis, torch.tensor(picked, dtype=torch.long, device=x.device))
     return x.reshape(_without(x.shape, decrease_axis))
 
 

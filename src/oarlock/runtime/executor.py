@@ -22,9 +22,12 @@ def execute(
     variables = program.global_block().vars
     names = known_names(variables, feed)
     plan = plan_for(program, names, fetch_names, device, optimize)
-    if plan.replayer and (fetched := plan.replayer.run(feed, scope)) is not None:
-        return fetched
-    return plan.run([as_feed(variables[name], feed[name], plan.device) for name in names], scope)
+    if not plan.replayer or (fetched := plan.replayer.run(feed, scope)) is None:
+        fetched = plan.run([as_feed(variables[name], feed[name], plan.device) for name in names], scope)
+    for at in plan.scalar_fetches:
+        if isinstance(value := fetched[at].value, torch.Tensor) and value.shape == (1,):
+            fetched[at] = Cell(value.reshape(()))
+    return fetched
 
 
 def known_names(variables: Mapping[str, Any], feed: Mapping[str, Any]) -> tuple[str, ...]:

@@ -49,6 +49,9 @@ class Plan:
         self.block = block
         self.device = torch.device(device)
         self.graph = graph
+        # Kernels hold a 0-D tensor with shape [1].
+        has_scalars = block.program.has_scalars
+        self.scalar_fetches = [at for at, value in enumerate(graph.fetches) if has_scalars and not value.spec.shape]
         graph.device, graph.precision = device, precision.requested()
         run_passes(graph, optimize and backend.optimize)
         self._require_feeds()

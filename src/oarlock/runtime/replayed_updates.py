@@ -8,6 +8,7 @@ from torch import Tensor
 
 from oarlock.kernels.assembler import Assembler, Unsuitable
 from oarlock.kernels.tracing import unwatched
+from oarlock.ops.optimizer import with_decay
 
 Columns = Sequence[list[Tensor]]
 
@@ -17,8 +18,9 @@ def _sgd(param: Tensor, grad: Tensor, rate: Tensor) -> tuple[Tensor, ...]:
 
 
 def _momentum(
-    param: Tensor, grad: Tensor, velocity: Tensor, rate: Tensor, *, mu: float, use_nesterov: bool
+    param: Tensor, grad: Tensor, velocity: Tensor, rate: Tensor, *, mu: float, use_nesterov: bool, **decay: Any
 ) -> tuple[Tensor, ...]:
+    grad = with_decay(grad, param, **decay)
     velocity.mul_(mu).add_(grad)
     return param.addcmul_(-rate, grad.add(velocity, alpha=mu) if use_nesterov else velocity), velocity
 

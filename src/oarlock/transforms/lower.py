@@ -1,9 +1,7 @@
 """From a block to a Graph."""
 
 from collections.abc import Iterable
-from typing import Any
 
-import oarlock.ops  # noqa: F401  (registers the operators)
 from oarlock.errors import ArgumentError, RunError, UnsupportedError
 from oarlock.ir import schema
 from oarlock.ir.block import Block
@@ -17,9 +15,7 @@ from oarlock.kernels.arrays import TensorArray
 from oarlock.transforms.body import READS, RESULTS, SEEDS, Body, Phase
 from oarlock.transforms.graph import UNKNOWN, Graph, Node, Value
 from oarlock.transforms.linking import OCCURRENCE, Linker
-
-# The executor's feeds and fetches take the place of these.
-_BOUNDARY = ("feed", "fetch", "read", "create_py_reader", "create_double_buffer_reader")
+from oarlock.transforms.support import BOUNDARY, lacking_operators, unsupported_uses
 
 
 def lower(block: Block, feed_names: Iterable[str] = (), fetch_names: Iterable[str] = ()) -> Graph:
@@ -38,9 +34,11 @@ def lower(block: Block, feed_names: Iterable[str] = (), fetch_names: Iterable[st
     return graph
 
 
-def lacking_operators(program: Program) -> list[str]:
-    types = {op.type for block in program.blocks for op in block.ops}
-    return sorted(name for name in types if name not in _BOUNDARY and schema.find(name) is None)
+def _require_support(program: Program) -> None:
+    if lacking := lacking_operators(program):
+        raise UnsupportedError(f"the program uses operators that oarlock lacks: {', '.join(lacking)}")
+    for op, reason in unsupported_uses(program):
+        raise UnsupportedError(reason, site=op.site)
 
 
 class Lowering:
@@ -56,14 +54,14 @@ class Lowering:
         self.updated_from: dict[Value, Value] = {}  # an optimizer's result -> what it overwrote
         self._updated_to: dict[Value, Value] = {}
 
-        if outer is None and (lacking := lacking_operators(block.program)):
-            raise UnsupportedError(f"the program uses operators that oarlock lacks: {', '.join(lacking)}")
+        if outer is None:
+            _require_support(block.program)
         for name in feed_names:
             self.graph.feeds[name] = self._source(name)
 
     def walk(self, ops: Iterable[Operator]) -> "Lowering":
         for op in ops:
-            if op.type not in _BOUNDARY:
+            if op.type not in BOUNDARY:
                 self._add(op, schema.lookup(op.type))
         return self
 
@@ -137,9 +135,9 @@ class Lowering:
 
     def _forward_node(self, op: Operator, definition: OpDef, written: Names) -> Node:
         known = [slot.name for slot in definition.listed_inputs] + list(definition.attr_slots)
-        _check(op, definition, known)
+        _require_inputs(op, definition)
         inputs = {slot: [self.read(name) for name in op.inputs[slot]] for slot in known if op.inputs.get(slot)}
-        node = Node(definition, inputs, {}, _attrs(definition, op.attrs), op)
+        node = Node(definition, inputs, {}, definition.kernel_attrs(op.attrs), op)
         if definition.binding:
             node.body = self._body(op.attr("sub_block"), definition.binding(op), written["Out"])
             inputs[READS] = list(node.body.lowering.captured)
@@ -179,7 +177,7 @@ class Lowering:
             found = list(map(self.read, op.input(slot))) if slot in gradient_slots else self._used_by(forward, slot)
             if found:
                 inputs[slot] = found
-        node = Node(definition, inputs, {}, _attrs(definition, op.attrs | forward.attrs), op, forward)
+        node = Node(definition, inputs, {}, definition.kernel_attrs(op.attrs | forward.attrs), op, forward)
         if forward.body:
             if forward not in self.linker or not op.has_attr(SEEDS):
                 raise UnsupportedError(
@@ -210,14 +208,7 @@ class Lowering:
         return Phase(owner, seeds, nodes, list(map(self.read, op.attr(RESULTS))))
 
 
-def _check(op: Operator, definition: OpDef, known_inputs: list[str]) -> None:
-    for name, only in definition.fixed_attrs.items():
-        if op.attrs.get(name, only) != only:
-            raise UnsupportedError(f"{op.type} supports only {name}={only!r}, not {op.attrs[name]!r}", site=op.site)
-    for slot_name, names in op.inputs.items():
-        # What a body reads is found from the body itself.
-        if names and slot_name not in known_inputs and not definition.binding:
-            raise UnsupportedError(f"{op.type} does not support the input {slot_name}", site=op.site)
+def _require_inputs(op: Operator, definition: OpDef) -> None:
     for slot in definition.listed_inputs:
         if not (slot.optional or op.inputs.get(slot.name)):
             raise RunError(f"{op.type} lacks its input {slot.name}", site=op.site)
@@ -227,7 +218,3 @@ def _with_new_lod(value: Value) -> Value:
     """Gives the value a LoD of its own, and returns that."""
     value.lod = Value(f"{value.name}@LOD", UNKNOWN)
     return value.lod
-
-
-def _attrs(definition: OpDef, given: dict[str, Any]) -> dict[str, Any]:
-    return {name: given.get(name, attr.default) for name, attr in definition.attrs.items()}

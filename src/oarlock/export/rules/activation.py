@@ -59,7 +59,7 @@ def celu(x: Wire, *, alpha: float) -> Wire:
     return emit("Celu", x, alpha=float(alpha))
 
 
-@rule("leaky_relu")
+@rule("leaky_relu", ignores="zero_is_positive")
 def leaky_relu(x: Wire, *, alpha: float) -> Wire:
     return emit("LeakyRelu", x, alpha=float(alpha))
 
@@ -119,9 +119,11 @@ def swish(x: Wire, *, beta: float) -> Wire:
 
 
 @rule("mish")
-def mish(x: Wire, *, threshold: float) -> Wire:
+def mish(x: Wire, *, threshold: float, has_lower_threshold: bool) -> Wire:
     soft = emit("Softplus", x)
-    return x * tanh(where(x > threshold, x, where(x < -threshold, exp(x), soft)) if threshold > 0 else soft)
+    if threshold > 0:
+        soft = where(x > threshold, x, where(x < -threshold, exp(x), soft) if has_lower_threshold else soft)
+    return x * tanh(soft)
 
 
 @rule("stanh")
@@ -147,6 +149,7 @@ def thresholded_relu(x: Wire, *, threshold: float) -> Wire:
 @rule("pow", dynamic="factor")
 def power(x: Wire, *, factor: Any) -> Wire:
     base = x if x.is_float else x.cast("float64")
+    factor = factor if x.is_float else truncated(factor) if isinstance(factor, Wire) else int(factor)
     return emit("Pow", base, factor).cast(x.dtype)
 
 

@@ -21,10 +21,6 @@ def aligned(x: Wire, y: Wire, axis: int) -> tuple[Wire, Wire]:
     return (fitted(x, y.rank - axis), y) if x.rank < y.rank else (x, fitted(y, x.rank - axis))
 
 
-def _equal(x: Wire, y: Wire) -> Wire:
-    return emit("Abs", x - y) < 1e-8 if x.is_float else emit("Equal", x, y)
-
-
 def _add(x: Wire, y: Wire) -> Wire:
     """A convolution takes its own bias, without which a runtime cannot keep it in int8."""
     if x.step and x.step.type == "Conv" and len(x.step.inputs) == 2 and y.value is not None:
@@ -37,18 +33,15 @@ def _add(x: Wire, y: Wire) -> Wire:
 _BINARY: dict[str, Callable[[Wire, Wire], Wire]] = {
     "elementwise_add": _add,
     "elementwise_div": operator.truediv,
-    "elementwise_floordiv": lambda x, y: truncated(x / y) if x.is_float else x / y,
     "elementwise_max": functools.partial(emit, "Max"),
     "elementwise_min": functools.partial(emit, "Min"),
     "elementwise_mul": operator.mul,
     "elementwise_pow": functools.partial(emit, "Pow"),
     "elementwise_sub": operator.sub,
-    "equal": _equal,
     "greater_equal": lambda x, y: emit("Or", x > y, emit("Equal", x, y)),
     "greater_than": operator.gt,
     "less_equal": lambda x, y: emit("Or", x < y, emit("Equal", x, y)),
     "less_than": operator.lt,
-    "not_equal": lambda x, y: ~_equal(x, y),
 }
 
 
@@ -66,13 +59,35 @@ for _name in ("And", "Or", "Xor"):
     rule(f"logical_{_name.lower()}")(functools.partial(_connective, _name))
 
 
+@rule("equal")
+def equal(x: Wire, y: Wire, *, axis: int, infinities_equal: bool) -> Wire:
+    x, y = aligned(x, y, axis)
+    if not x.is_float:
+        return emit("Equal", x, y)
+    near = emit("Abs", x - y) < 1e-8
+    return emit("Or", near, emit("Equal", x, y)) if infinities_equal else near
+
+
+@rule("not_equal")
+def not_equal(x: Wire, y: Wire, *, axis: int, infinities_equal: bool) -> Wire:
+    return ~equal(x, y, axis=axis, infinities_equal=infinities_equal)
+
+
+@rule("elementwise_floordiv")
+def floor_divide(x: Wire, y: Wire, *, axis: int, rounds_down: bool) -> Wire:
+    x, y = aligned(x, y, axis)
+    if x.is_float:
+        return emit("Floor", x / y) if rounds_down else truncated(x / y)
+    return (x - emit("Mod", x, y) if rounds_down else x) / y
+
+
 @rule("elementwise_mod")
-def modulo(x: Wire, y: Wire, *, axis: int, integers_follow_divisor: bool) -> Wire:
+def modulo(x: Wire, y: Wire, *, axis: int, integers_follow_divisor: bool, floats_follow_divisor: bool) -> Wire:
     x, y = aligned(x, y, axis)
     if not x.is_float:
         return emit("Mod", x, y) if integers_follow_divisor else x - x / y * y
     rest = emit("Mod", x, y, fmod=1)
-    return where(emit("Sign", rest) * y < 0, rest + y, rest)
+    return where(emit("Sign", rest) * y < 0, rest + y, rest) if floats_follow_divisor else rest
 
 
 @rule("scale", dynamic="scale")

@@ -7,7 +7,7 @@ import numpy as np
 
 from oarlock.export.define import fixed, need, rule
 from oarlock.export.rules.convolution import Ints, channels_first, padding_for, pads_of, restored
-from oarlock.export.wires import Wire, constant, emit, with_dim
+from oarlock.export.wires import Dim, Wire, constant, emit, with_dim
 from oarlock.ops.windows import Padding, window_count
 
 
@@ -25,6 +25,7 @@ def pool(
     exclusive: bool,
     adaptive: bool,
     data_format: str,
+    counts_overhang: bool = True,
 ) -> Wire:
     x, is_max = channels_first(x, data_format), pooling_type == "max"
     onnx_type = "MaxPool" if is_max else "AveragePool"
@@ -44,6 +45,11 @@ def pool(
     # ONNX's own ceil_mode drops a window that starts in the padding, and counts no padding that it adds.
     agrees = (is_max or exclusive) and all(after + s <= k for (_, after), s, k in zip(padding, strides, ksize))
     onnx_rounds = ceil_mode and agrees and not is_sized
+    if ceil_mode and not (is_max or exclusive or counts_overhang):
+        # The padding counts and the overhang does not, so the padding becomes part of the image.
+        x = emit("Pad", x, pads_of([(0, 0), (0, 0), *padding]), shape=_grown(x, padding))
+        padding = [(0, 0)] * len(padding)
+        slide, exclusive, onnx_rounds = functools.partial(slide, count_include_pad=0), True, False
     if is_sized or (ceil_mode and not onnx_rounds):
         padding = _covering(x, ksize, strides, padding, ceil_mode)
     if any(max(pair) >= k for pair, k in zip(padding, ksize)):
@@ -68,6 +74,10 @@ def max_pool(x: Wire, *, ksize: Ints, strides: Ints, paddings: Ints, global_pool
         adaptive=adaptive,
         data_format="NCHW",
     )
+
+
+def _grown(x: Wire, padding: Padding) -> list[Dim | None]:
+    return [*x.shape[:2], *(fixed(x, axis, "ceil_mode") + sum(pair) for axis, pair in enumerate(padding, 2))]
 
 
 def _covering(x: Wire, ksize: Ints, strides: Ints, padding: Padding, ceil_mode: bool) -> Padding:

@@ -33,7 +33,7 @@ for _name, _kind in _KINDS.items():
 
 @rule("reduce_sum", ignores="in_dtype")
 def sum_along(x: Wire, *, dim: Ints, keep_dim: bool, reduce_all: bool, out_dtype: int) -> Wire:
-    x = x if out_dtype < 0 else x.cast(numpy_dtype(out_dtype))
+    x = x.cast(numpy_dtype(out_dtype) if out_dtype >= 0 else "int64" if x.dtype == bool else x.dtype)
     return _reduce("Sum", x, dim=dim, keep_dim=keep_dim, reduce_all=reduce_all)
 
 

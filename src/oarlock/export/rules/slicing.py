@@ -17,27 +17,58 @@ def slice_axes(x: Wire, *, axes: Ints, starts: Sizes, ends: Sizes, decrease_axis
 
 
 @rule("strided_slice", dynamic="starts ends")
-def strided_slice(x: Wire, *, axes: Ints, starts: Sizes, ends: Sizes, strides: Ints, decrease_axis: Ints) -> Wire:
+def strided_slice(
+    x: Wire,
+    *,
+    axes: Ints,
+    starts: Sizes,
+    ends: Sizes,
+    strides: Ints,
+    decrease_axis: Ints,
+    minus_one_is_open: bool = False,
+    end_stops_at_zero: bool = False,
+    steps_from_end: bool = False,
+) -> Wire:
     held = x.holds
     for axis, start, end, stride in zip(axes, starts, ends, strides):
         if axis in decrease_axis:
             x = x.take(vector([start]), axis)
             held = (held[start],) if held and isinstance(start, int) else None
             continue
-        size = x.shape[axis]
-        dim: Dim | None = None
-        if isinstance(start, int) and isinstance(end, int):
-            is_whole = (start, stride) == (0, 1) and end >= 2**31 - 1
-            dim = len(range(size)[start:end:stride]) if isinstance(size, int) else size if is_whole else None
-            held = held and held[start:end:stride]
-        else:
+        if stride < 0:
+            end = _backward_end(x.size(axis), end, minus_one_is_open, end_stops_at_zero)
+        if stride < -1 and steps_from_end:
+            for bounds in (start, end, -1), (-1, -END, stride), (-1, -END, -1):
+                x = _sliced(x, axis, *bounds)
             held = None
-        x = emit("Slice", x, vector([start]), vector([end]), [axis], [stride], shape=with_dim(x.shape, axis, dim))
+        else:
+            x = _sliced(x, axis, start, end, stride)
+            held = held and held[start:end:stride] if isinstance(start, int) and isinstance(end, int) else None
     if held and all(isinstance(dim, int) for dim in held):
         return constant(held, x.dtype)
     out = x.squeeze(*decrease_axis).at_least_1d()
     out.holds = held
     return out
+
+
+def _sliced(x: Wire, axis: int, start: Size, end: Size, stride: int) -> Wire:
+    size = x.shape[axis]
+    dim: Dim | None = None
+    if isinstance(start, int) and isinstance(end, int):
+        is_whole = (start, stride) == (0, 1) and end >= 2**31 - 1
+        dim = len(range(size)[start:end:stride]) if isinstance(size, int) else size if is_whole else None
+    return emit("Slice", x, vector([start]), vector([end]), [axis], [stride], shape=with_dim(x.shape, axis, dim))
+
+
+def _backward_end(size: Size, end: Size, minus_one_is_open: bool, end_stops_at_zero: bool) -> Size:
+    """The end in Python's terms, which are ONNX's too. `ops.slicing.positions` explains the options."""
+    if isinstance(end, int) and (end >= -1 or not end_stops_at_zero):
+        return -END if end == -1 and minus_one_is_open else end
+    if isinstance(end, int) and isinstance(size, int):
+        return 0 if end < -size else end
+    given = vector([end])
+    bounded = where(given + vector([size]) < 0, 0, given) if end_stops_at_zero else given
+    return where(emit("Equal", given, -1), -END, bounded) if minus_one_is_open else bounded
 
 
 @rule("crop_tensor", dynamic="shape offsets")

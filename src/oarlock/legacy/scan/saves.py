@@ -7,7 +7,7 @@ from oarlock.errors import OarlockError
 from oarlock.storage import folder
 from oarlock.storage.source import confined_to
 from oarlock.storage.survey import saved_kind, survey
-from oarlock.transforms.lower import lacking_operators
+from oarlock.transforms.support import lacking_operators
 
 
 class Save(NamedTuple):

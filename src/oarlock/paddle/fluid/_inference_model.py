@@ -24,7 +24,7 @@ from oarlock.runtime.weights import install
 from oarlock.storage import folder, pairing, weights
 from oarlock.storage.program_file import boundary, is_weight, read_program
 from oarlock.storage.tensor_file import Stored
-from oarlock.transforms.lower import lacking_operators
+from oarlock.transforms.support import lacking_operators, unsupported_uses
 
 __all__ = [
     "append_fetch_ops",
@@ -179,10 +179,14 @@ def with_boundary(program: Program) -> list[Any]:
 
 def read_runnable(origin: Path | bytes) -> Program:
     program = read_program(origin)
-    if lacking := lacking_operators(program):
+    lacking = lacking_operators(program)
+    reasons = dict.fromkeys(reason for _, reason in unsupported_uses(program))
+    if lacking or reasons:
         model = origin if isinstance(origin, Path) else "the model"
+        cause = f"uses operators that oarlock lacks: {', '.join(lacking)}" if lacking else "cannot be run"
         raise UnsupportedError(
-            f"{model} uses operators that oarlock lacks: {', '.join(lacking)}",
+            f"{model} {cause}",
+            *reasons,
             UNSUPPORTED_ADVICE,
             "To take only its weights, use Program.parse_from_string and load_persistables.",
         )

@@ -77,11 +77,7 @@ class TranslatedLayer(Layer):
             for slot, names in op.inputs.items()
             if names
         }
-        attrs = {
-            name: value
-            for name, value in op.attrs.items()
-            if name in definition.attrs or name in definition.fixed_attrs
-        }
+        attrs = {name: value for name, value in op.attrs.items() if name in definition.attrs}
         if "is_test" in definition.attrs:
             attrs["is_test"] = not self.training
         written = {

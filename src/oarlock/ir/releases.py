@@ -1,0 +1,57 @@
+"""Where Paddle's releases compute one operator differently.
+
+Each difference is an attribute of oarlock's own. An operator gets its release's values as it is made, whether a layer
+builds it or a file is read, and keeps them when it is copied or saved.
+"""
+
+from collections.abc import Mapping
+
+# The number with which each release stamps the programs that it saves.
+VERSIONS = {"1.6": 1_006_001, "1.8": 1_008_005, "2.4": 2_004_002, "2.6": 2_006_002}
+# oarlock 0.1.0 stamped every file as 1.8. An operator in one that lacks an attribute meant the last column's value.
+OARLOCK_0_1 = "oarlock 0.1"
+
+# fmt: off
+_DIFFERENCES: list[tuple[str, str, tuple[int, ...]]] = [
+    #                                                      1.6    1.8    2.4    2.6    oarlock 0.1
+    ("adam",                 "epsilon_after_correction",  (False, False, True,  True,  False)),
+    ("adam",                 "sparse_correction_leads",   (False, True,  True,  True,  True)),
+    ("elementwise_floordiv", "rounds_down",               (False, False, False, True,  False)),
+    ("elementwise_mod",      "floats_follow_divisor",     (False, True,  True,  True,  True)),
+    ("elementwise_mod",      "integers_follow_divisor",   (False, False, True,  True,  False)),
+    ("equal not_equal",      "infinities_equal",          (False, False, True,  True,  False)),
+    ("generate_proposals",   "fills_empty_image",         (False, False, True,  True,  False)),
+    ("label_smooth",         "class_axis",                (1,     -1,    -1,    -1,    -1)),
+    ("lamb",                 "always_adapt",              (True,  True,  True,  False, True)),
+    ("lamb",                 "corrects_bias",             (False, False, True,  True,  False)),
+    ("lars_momentum",        "scales_without_decay",      (True,  True,  False, False, True)),
+    ("leaky_relu",           "zero_is_positive",          (False, False, True,  True,  False)),
+    ("mish",                 "has_lower_threshold",       (True,  True,  False, False, True)),
+    ("pool2d pool3d",        "counts_overhang",           (True,  True,  False, False, True)),
+    ("print",                "as_list",                   (False, False, True,  True,  False)),
+    ("shard_index",          "rounds_size_up",            (False, True,  True,  True,  True)),
+    ("strided_slice",        "minus_one_is_open",         (True,  True,  True,  True,  False)),
+    ("strided_slice",        "end_stops_at_zero",         (False, False, True,  True,  False)),
+    ("strided_slice",        "steps_from_end",            (True,  True,  False, False, False)),
+    ("warpctc",              "norm_applies_to_padded",    (False, True,  True,  True,  True)),
+    ("yolo_box",             "square_grid",               (True,  True,  False, False, False)),
+]
+# fmt: on
+
+_ATTRS: dict[tuple[str, str], dict[str, int]] = {}
+for _types, _name, _values in _DIFFERENCES:
+    for _release, _value in zip([*VERSIONS, OARLOCK_0_1], _values, strict=True):
+        for _type in _types.split():
+            _ATTRS.setdefault((_release, _type), {})[_name] = _value
+
+DIFFERING_TYPES = frozenset(op_type for _, op_type in _ATTRS)
+
+
+def release_attrs(release: str, op_type: str) -> Mapping[str, int]:
+    """The attributes that select the release's arithmetic."""
+    return _ATTRS.get((release, op_type), {})
+
+
+def nearest_release(version: int) -> str:
+    """The release in `VERSIONS` whose operators stand for those of a program's version."""
+    return "1.6" if version < 1_007_000 else "1.8" if version < 2_000_000 else "2.4" if version < 2_005_000 else "2.6"
