@@ -53,10 +53,10 @@ def test_a_cost_of_a_cost_sends_nothing_back():
 
 
 @pytest.mark.parametrize("coeff", [0, 0.5])
-def test_coeff_scales_what_younger_layers_send_too(coeff):
+def test_coeff_scales_only_its_own_cost(coeff):
     x = dense("x", 3)
     costs = [L.sum_cost(x * 7), L.square_error_cost(x, dense("y", 3), coeff=coeff), L.sum_cost(x * 5)]
-    assert_gradient(Case(costs, x=X, y=Y), 7 + coeff * (SLOPE + 5))
+    assert_gradient(Case(costs, x=X, y=Y), 12 + coeff * SLOPE)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_a_crf_scales_only_its_own():
     np.testing.assert_allclose(case.input_gradients()["w"], 3 * plain["w"])
 
 
-def test_warp_ctc_replaces_what_younger_layers_send():
+def test_warp_ctc_adds_to_what_other_layers_send():
     x, y, columns = dense("x", 3, 1), ids("y", 2, 1), {"x": [X], "y": [[1]]}
     plain = Case(L.warp_ctc(x, y), **columns).input_gradients()["x"]
-    assert_gradient(Case([L.sum_cost(x * 7), L.warp_ctc(x, y), L.sum_cost(x * 5)], **columns), 7 + plain)
+    assert_gradient(Case([L.sum_cost(x * 7), L.warp_ctc(x, y), L.sum_cost(x * 5)], **columns), 12 + plain)

@@ -83,7 +83,7 @@ def loss_of(shifts, scores, overlap_threshold=0.5, neg_pos_ratio=3, neg_overlap=
             total += np.where(gap < 1, gap**2 / 2, gap - 0.5).sum() - np.log(chances[p, int(truth[t, 0])])
         free = set(range(len(PRIORS))) - set(matches) - {p for p, t in pairs if table[p, t] >= neg_overlap}
         hardest = sorted(free, key=lambda p: -np.delete(chances[p], background_id).max())
-        total -= sum(np.log(chances[p, background_id]) for p in hardest[: int(neg_pos_ratio) * len(matches)])
+        total -= sum(np.log(chances[p, background_id]) for p in hardest[: int(neg_pos_ratio * len(matches))])
         count += len(matches)
     return total / count
 
@@ -160,10 +160,10 @@ def test_a_detector_learns_its_boxes():
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({}, (6 * 1 + 5 * 2 / 3) / 11),
-        ({"ap_type": "Integral"}, (1 + 2 / 3) / 2),
-        ({"ap_type": "Integral", "evaluate_difficult": True}, (1 + 1 + 3 / 4) / 3),
-        ({"ap_type": "Integral", "overlap_threshold": 0.9}, 1 / 2),
+        ({}, (6 * 1 + 5 * 2 / 3) / 11 / 2),
+        ({"ap_type": "Integral", "background_id": 2}, (1 + 2 / 3) / 2),
+        ({"ap_type": "Integral", "evaluate_difficult": True}, (1 + 1 + 3 / 4) / 3 / 2),
+        ({"ap_type": "Integral", "overlap_threshold": 0.9}, 1 / 2 / 2),
     ],
 )
 def test_detection_map(options, expected):

@@ -64,12 +64,12 @@ def test_a_sequence_of_images_stays_a_sequence():
     case.check(flat(pooled(out, np.max, 2)), lengths=[[2, 1]])
 
 
-def test_a_reused_param_keeps_the_first_deviation():
+def test_a_reused_param_gets_each_layers_deviation():
     attr = paddle.attr.Param()
     first = L.img_conv(image(), (3, 1), 6, "a", param_attr=attr, bias_attr=paddle.attr.Param())
     found = configs(L.img_conv(L.img_conv(first, 1, 2, "b", param_attr=attr), 1, 2, "c"))
     deviations = [found[name].initial_std for name in ("_a.w0", "_b.w0", "_c.w0", "_a.wbias")]
-    assert deviations == pytest.approx([math.sqrt(2 / 36), math.sqrt(2 / 36), 1, 1 / math.sqrt(6)])
+    assert deviations == pytest.approx([math.sqrt(2 / 36), math.sqrt(2 / 6), 1, 1 / math.sqrt(6)])
     assert (found["_a.w0"].dims, found["_a.wbias"].dims) == ([], [6, 1])
 
 

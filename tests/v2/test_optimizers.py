@@ -60,6 +60,7 @@ def expected(name, rate, mu=0.0, l2=0.0, l1=0.0, limit=np.inf, w=START, s=None):
     for t, batch in enumerate(BATCHES, 1):
         g, eta, r = gradient(w.astype(float), batch).clip(-limit, limit), rate(4 * t), 1
         if name.startswith("Adam"):
+            g = g + (0 if l1 else l2) * w
             s["m"] = 0.8 * s["m"] + 0.2 * g
             s["a"], s["u"] = 0.9 * s["a"] + 0.1 * g**2, np.maximum(0.9 * s["u"], abs(g))
             scale = np.sqrt(1 - 0.9**t) / (np.sqrt(s["a"]) + 1e-2) if name == "Adam" else 1 / s["u"]
@@ -97,9 +98,8 @@ def close(got, wanted):
 def test_with_a_schedule_momentum_decay_and_clipping(name):
     shared = {"regularization": O.L2Regularization(0.3), "gradient_clipping_threshold": 1.5}
     optimizer = make(name, learning_rate_decay_a=0.1, learning_rate_decay_b=0.75, **shared)
-    got = Linear(optimizer, momentum=0.5, learning_rate=2, l2_rate=0).train()
-    power = 0 if name in ("AdaGrad", "Adamax") else -0.75
-    close(got, expected(name, lambda n: 0.1 * (1 + 0.1 * n) ** power, mu=0.5, l2=0.3, limit=1.5))
+    got = Linear(optimizer, momentum=0.5, learning_rate=2).train()
+    close(got, expected(name, lambda n: 0.1 * (1 + 0.1 * n) ** -0.75, mu=0.5, l2=0.3, limit=1.5))
 
 
 @pytest.mark.parametrize("name", OPTIONS)
@@ -132,10 +132,17 @@ def test_schedule(schedule, a, b, factor):
     close(got, expected("Momentum", lambda n: 0.05 * factor(n)))
 
 
-def test_defaults_outlive_their_optimizer_and_a_parameters_own_threshold_wins():
-    O.Momentum(0.5, regularization=O.L2Regularization(0.3), gradient_clipping_threshold=9)
-    got = Linear(make("AdaGrad"), gradient_clipping_threshold=0.5).train()
-    close(got, expected("AdaGrad", lambda n: 0.05, mu=0.5, l2=0.3, limit=0.5))
+def test_another_optimizers_options_do_not_count():
+    O.Momentum(0.5, regularization=O.L2Regularization(0.3), gradient_clipping_threshold=1)
+    optimizer = make("AdaGrad")
+    O.Momentum(0.5, regularization=O.L2Regularization(0.3), gradient_clipping_threshold=1)
+    close(Linear(optimizer).train(), expected("AdaGrad", lambda n: 0.05))
+
+
+def test_a_parameters_own_options_win_even_if_they_are_0():
+    optimizer = make("Momentum", momentum=0.5, regularization=O.L2Regularization(0.3), gradient_clipping_threshold=9)
+    got = Linear(optimizer, gradient_clipping_threshold=0.5, l2_rate=0, momentum=0).train()
+    close(got, expected("Momentum", lambda n: 0.05, limit=0.5))
 
 
 def test_pruning_keeps_the_largest():

@@ -12,10 +12,15 @@ A, B, W = (numbers(3, 1, seed=each) for each in range(3))
 
 
 @pytest.mark.parametrize(("label", "column"), [(ids, [0, 1, 1]), (dense, [[0], [0.5], [1]])])
-def test_rank_cost_ignores_coeff(label, column):
-    cost = L.rank_cost(dense("a", 1), dense("b", 1), label("y", 1), dense("w", 1), coeff=5)
+def test_rank_cost(label, column):
+    cost = L.rank_cost(dense("a", 1), dense("b", 1), label("y", 1), dense("w", 1))
     expected = np.log1p(np.exp(A - B)) - np.reshape(column, (3, 1)) * (A - B)
     Case(cost, a=A, b=B, y=column, w=W).check(expected * W)
+
+
+def test_rank_cost_has_a_coeff():
+    case = Case(L.rank_cost(dense("a", 1), dense("b", 1), ids("y", 1), coeff=5), a=[[0]], b=[[0]], y=[0])
+    np.testing.assert_allclose(case.input_gradients()["a"], [[5 / 2]])
 
 
 def test_rank_cost_clamps_only_its_value():

@@ -19,7 +19,8 @@ def test_seq_concat():
 
 
 def test_seq_reshape_has_no_activation():
-    case = Case(L.seq_reshape(dense("x", 3, 1), 2, Tanh(), bias_attr=True), x=PLAIN)
+    with pytest.warns(UserWarning, match="no activation"):
+        case = Case(L.seq_reshape(dense("x", 3, 1), 2, Tanh(), bias_attr=True), x=PLAIN)
     case.check(np.concatenate(PLAIN).reshape(9, 2) + case.weights["___seqreshape_0__.wbias"], lengths=[[6, 3]])
 
 

@@ -39,7 +39,7 @@ def multibox_loss(
     lod: LoD,
     *,
     overlap_threshold: float = 0.5,
-    negatives_per_match: int = 3,
+    negatives_per_match: float = 3.0,
     neg_overlap: float = 0.5,
     background: int = 0,
 ) -> Tensor:
@@ -56,7 +56,7 @@ def multibox_loss(
     eligible = ~matched & (best < neg_overlap)
     mistaken = logs.detach().index_fill(2, torch.tensor(background, device=logs.device), -torch.inf).amax(2)
     ranks = mistaken.masked_fill(~eligible, -torch.inf).argsort(dim=1, descending=True, stable=True).argsort(1)
-    negative = eligible & (ranks < negatives_per_match * matched.sum(1, keepdim=True))
+    negative = eligible & (ranks + 1 <= negatives_per_match * matched.sum(1, keepdim=True))
 
     wanted = _encoded(truth[:, 1:5], priors[matched.nonzero()[:, 1]])
     total = functional.smooth_l1_loss(shifts[matched], wanted, reduction="sum")

@@ -123,7 +123,10 @@ class Updater:
         for name, each in self._parameters.items():
             if not each.by_rows:
                 found = gradients.get(name)
-                dense.append((each, each.bounded(found[0]) if found else torch.zeros_like(each.value)))
+                grad = each.bounded(found[0]) if found else torch.zeros_like(each.value)
+                if each.l2 and not each.l1 and self.rule.method in ("adam", "adamax"):
+                    grad = grad.add(each.value, alpha=each.l2)
+                dense.append((each, grad))
             elif name in gradients:
                 self._step_rows(each, *gradients[name])
         if self.rule.method == "adam":

@@ -19,7 +19,7 @@ class Graph:
         self.parameters: dict[str, Any] = {}  # ParameterConfig messages, oldest first
         self.initializers: dict[str, Callable[[str], Any]] = {}
         self.evaluators: list[Evaluator] = []
-        self.defaults: dict[str, float] = {}  # what optimizers have left for every parameter
+        self.defaults: dict[str, float] = {}  # the latest optimizer's, for every parameter
         self.groups: list[str] = []  # the full names of the groups being built, outermost first
         self.serial = itertools.count()
         self._counts: Counter[str] = Counter()

@@ -23,8 +23,6 @@ class Cost(NamedTuple):
     """How a cost layer starts the gradient."""
 
     coeff: float = 1.0  # scales its own gradient alone
-    before: float = 1.0  # scales all that it and younger layers send to its first input
-    younger: float = 1.0  # scales only what younger layers send there
 
 
 class LayerOutput:

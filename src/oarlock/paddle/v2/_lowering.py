@@ -93,8 +93,6 @@ class Lowering:
             raise ArgumentError("it is unfinished, or was not made by a function of paddle.layer")
         if hidden := [parent for parent in layer.parents if parent not in signals]:
             raise ArgumentError(f"it reads '{hidden[0].full_name}', which exists only inside its group")
-        if layer.cost and self.training:
-            self._scale_gradient(layer.parents[0], layer.cost.before, signals)
         inputs = [signals[parent] for parent in layer.parents]
         result = layer.formula(*inputs)
         if not isinstance(result, Signal):
@@ -102,7 +100,6 @@ class Lowering:
         result = self._finished(layer, dataclasses.replace(result, origin=layer.full_name))
         if layer.cost and self.training:
             self.losses.append(_adjusted(result.rows, scale=layer.cost.coeff))
-            self._scale_gradient(layer.parents[0], layer.cost.younger, signals)
             reported = call("assign", {"X": result.rows})
             reported.stop_gradient = True
             return dataclasses.replace(result, value=reported)
@@ -131,11 +128,6 @@ class Lowering:
         if self.training and (limit := layer.options.get("error_clipping_threshold")):
             result = becomes("v2_adjust_gradient", {"X": result.numbers}, limit=float(limit))
         return result
-
-    def _scale_gradient(self, layer: LayerOutput, factor: float, signals: Signals) -> None:
-        """For the layers that read it from now on."""
-        if factor != 1:
-            signals[layer] = dataclasses.replace(signals[layer], value=_adjusted(signals[layer].numbers, factor))
 
     def total_loss(self) -> Variable | None:
         totals = [call("reduce_sum", {"X": each}, {"reduce_all": True}) for each in self.losses]

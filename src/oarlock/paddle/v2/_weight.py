@@ -45,7 +45,7 @@ def declare(
 def _config(name: str, size: int, dims: Sequence[int], options: dict[str, Any]) -> Any:
     hooks = options.pop("update_hooks", [])
     start = {"initial_mean": 0.0, "initial_std": 0.01, "initial_strategy": NORMAL, "initial_smart": False}
-    fields = start | graph().defaults | options
+    fields = start | options
     if fields["initial_smart"]:
         fields |= {"initial_mean": 0.0, "initial_std": 1 / math.sqrt(dims[0] if dims else size)}
     try:

@@ -27,7 +27,7 @@ class ModelAverage(NamedTuple):
 
 
 class Optimizer:
-    """Its momentum, L2 rate and clipping threshold become the process's defaults, and outlive it."""
+    """Its momentum, L2 rate and clipping threshold are the `defaults` of the parameters that have none of their own."""
 
     keeps_all_rows = False
 
@@ -57,12 +57,10 @@ class Optimizer:
             raise ArgumentError(f"learning_rate cannot be negative, but got {learning_rate}")
         constants = float(learning_rate), learning_rate_decay_a, learning_rate_decay_b, learning_rate_args
         self.rule, self.rate_at = rule, schedule(learning_rate_schedule, *constants)
-        if rule.method in ("adagrad", "adamax"):  # v2 never moved their rates
-            self.rate_at = schedule("constant", *constants)
         self.model_average = model_average if model_average and model_average.average_window > 0 else None
-        graph().defaults.update(("decay_rate", each.rate) for each in decays)
+        self.defaults = graph().defaults = {"decay_rate": decays[-1].rate} if decays else {}
         if gradient_clipping_threshold is not None:
-            graph().defaults["gradient_clipping_threshold"] = gradient_clipping_threshold
+            self.defaults["gradient_clipping_threshold"] = gradient_clipping_threshold
 
 
 class Momentum(Optimizer):
@@ -71,26 +69,27 @@ class Momentum(Optimizer):
     def __init__(self, momentum: float | None = None, sparse: bool = False, **kwargs: Any) -> None:
         super().__init__(Rule("momentum"), **kwargs)
         self.keeps_all_rows = bool(sparse and momentum)
-        graph().defaults.pop("momentum", None)
         if momentum is not None:
-            graph().defaults["momentum"] = momentum
+            self.defaults["momentum"] = momentum
 
 
 class Adam(Optimizer):
-    """L2 has no effect on it, unless a parameter has L1 too."""
+    """Differs: L2 counts, as part of the gradient. v2 dropped it."""
 
     def __init__(self, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-8, **kwargs: Any) -> None:
         super().__init__(Rule("adam", epsilon=epsilon, beta1=beta1, beta2=beta2), **kwargs)
 
 
 class Adamax(Optimizer):
-    """Differs: A weight whose gradient has always been 0 stays as it is. v2 made it NaN."""
+    """Differs: L2 and the schedule count. A weight whose gradient has always been 0 stays as it is, not NaN."""
 
     def __init__(self, beta1: float = 0.9, beta2: float = 0.999, **kwargs: Any) -> None:
         super().__init__(Rule("adamax", beta1=beta1, beta2=beta2), **kwargs)
 
 
 class AdaGrad(Optimizer):
+    """Differs: The schedule counts. v2 kept the first rate."""
+
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(Rule("adagrad", epsilon=1e-6), **kwargs)
 

@@ -1,7 +1,7 @@
 """The part of the graph that some outputs need."""
 
 import copy
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from oarlock.paddle.v2._graph import graph
@@ -39,11 +39,11 @@ class Topology:
         """Differs: A layer has its name, type, size, activation, inputs and parameters, and no other setting."""
         return self._model
 
-    def update_from_default(self) -> None:
-        """Gives what optimizers have left to each parameter whose own value is 0."""
+    def update_from_default(self, defaults: Mapping[str, float] | None = None) -> None:
+        """Gives an optimizer's defaults, or else the latest one's, to each parameter with no value of its own."""
         for config in self._model.parameters:
-            for field, value in graph().defaults.items():
-                if value and not getattr(config, field):
+            for field, value in (graph().defaults if defaults is None else defaults).items():
+                if not config.HasField(field):
                     setattr(config, field, value)
 
     def use_sparse_updater(self) -> bool:

@@ -44,7 +44,7 @@ class SGD:
         if not is_local:
             raise UnsupportedError("there is no parameter server; train on one machine, with is_local=True")
         self.__topology__ = topology = Topology(cost, extra_layers)
-        topology.update_from_default()
+        topology.update_from_default(update_equation.defaults)
         self._trained = [each for each in topology.proto().parameters if not each.is_static]
         for config in self._trained:
             config.sparse_update = config.sparse_update and not update_equation.keeps_all_rows

@@ -15,7 +15,8 @@ __all__ = ["detection_map"]
 
 
 class _Precision:
-    def __init__(self, threshold: float, counts_difficult: bool, integral: bool) -> None:
+    def __init__(self, threshold: float, counts_difficult: bool, integral: bool, background: int | None) -> None:
+        self._background = background
         self._threshold, self._counts_difficult, self._integral = threshold, counts_difficult, integral
         self._counts: Counter[int] = Counter()
         self._outcomes: defaultdict[int, list[np.ndarray]] = defaultdict(list)
@@ -34,8 +35,10 @@ class _Precision:
     def metrics(self, name: str) -> dict[str, float]:
         scores = [
             average_precision(np.concatenate(self._outcomes[label]), count, self._integral)
-            for label, count in self._counts.items()
             if self._outcomes[label]
+            else 0
+            for label, count in self._counts.items()
+            if label != self._background
         ]
         return {name: 100 * sum(scores) / max(len(scores), 1)}
 
@@ -44,12 +47,16 @@ def detection_map(
     input: Any,
     label: LayerOutput,
     overlap_threshold: float = 0.5,
-    background_id: int = 0,
+    background_id: int | None = None,
     evaluate_difficult: bool = False,
     ap_type: str = "11point",
     name: str | None = None,
 ) -> None:
-    """A percentage. As in v2, a class that was never detected is left out, and `background_id` changes nothing."""
+    """A percentage.
+
+    Differs: A class that is never detected scores 0, and a `background_id` that is given is left out. v2 left out the
+    former and not the latter.
+    """
     if ap_type not in ("11point", "Integral"):
         raise ArgumentError(f"ap_type must be '11point' or 'Integral', but got {ap_type!r}")
     if len(inputs := layers_in(input)) != 1 or inputs[0].size % 7 or one_layer(label).size != 6:
@@ -58,5 +65,5 @@ def detection_map(
         name_for(name, "detection_map_evaluator"),
         [*inputs, label],
         lambda found, truth: [found.rows, truth.sequences],
-        lambda: _Precision(overlap_threshold, bool(evaluate_difficult), ap_type == "Integral"),
+        lambda: _Precision(overlap_threshold, bool(evaluate_difficult), ap_type == "Integral", background_id),
     )

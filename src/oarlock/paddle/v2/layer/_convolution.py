@@ -1,5 +1,6 @@
 """Convolutions of images."""
 
+import copy
 import math
 from typing import Any, NamedTuple
 
@@ -48,11 +49,10 @@ class _Convolution(NamedTuple):
         return [int(whole), int(split // self.groups), *self.window]
 
     def with_deviation(self, attr: Any) -> Any:
-        """As in v2, it is written into the Param, so one that is used again keeps the first layer's."""
         attr = Param() if attr is None else attr
         if isinstance(attr, Param) and attr.attr.get("initial_smart"):
-            deviation = math.sqrt(2 / (self.window[-1] ** 2 * self.source.channels))
-            attr.attr |= Param(initial_mean=0.0, initial_std=deviation).attr | {"initial_smart": False}
+            attr, deviation = copy.copy(attr), math.sqrt(2 / (self.window[-1] ** 2 * self.source.channels))
+            attr.attr = attr.attr | Param(initial_mean=0.0, initial_std=deviation).attr | {"initial_smart": False}
         return attr
 
     def weight(self, draft: Draft, position: int, attr: Any) -> Weight:

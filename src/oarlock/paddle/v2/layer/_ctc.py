@@ -48,7 +48,10 @@ def warp_ctc(
     norm_by_times: bool = False,
     layer_attr: Any = None,
 ) -> LayerOutput:
-    """Takes logits. As in v2, its gradient replaces those that younger layers send to its input."""
+    """Takes logits.
+
+    Differs: Its gradient is added to those that other layers send to its input. In v2 it replaced some.
+    """
     if activation := getattr(one_layer(input).activation, "name", ""):
         raise ArgumentError(f"warp_ctc applies Softmax itself, so '{input.name}' must be Linear, but has {activation}")
     if not 0 <= whole_number("blank", blank) < input.size:
@@ -58,4 +61,4 @@ def warp_ctc(
         inputs = {"Logits": x.whole_sequences, "Label": y.whole_labels}
         return Signal(call("warpctc", inputs, {"blank": int(blank), "norm_by_times": bool(norm_by_times)})[0])
 
-    return _draft("warp_ctc", name, input, label, size, layer_attr).computed_by(formula, Cost(younger=0.0))
+    return _draft("warp_ctc", name, input, label, size, layer_attr).computed_by(formula, Cost())

@@ -100,11 +100,14 @@ def multibox_loss(
     background_id: int = 0,
     name: str | None = None,
 ) -> LayerOutput:
-    """A label is a sequence of class, four corners and difficulty. As in v2, `neg_pos_ratio` is rounded down."""
+    """A label is a sequence of class, four corners and difficulty.
+
+    Differs: A fraction in `neg_pos_ratio` counts. v2 rounded it down.
+    """
     heads = _Heads(input_loc, input_conf, num_classes, background_id)
     attrs = {
         "overlap_threshold": real("overlap_threshold", overlap_threshold),
-        "negatives_per_match": int(real("neg_pos_ratio", neg_pos_ratio)),
+        "negatives_per_match": real("neg_pos_ratio", neg_pos_ratio),
         "neg_overlap": real("neg_overlap", neg_overlap),
         "background": heads.background,
     }

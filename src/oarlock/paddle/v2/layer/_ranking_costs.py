@@ -26,7 +26,10 @@ def rank_cost(
     coeff: float = 1.0,
     layer_attr: Any = None,
 ) -> LayerOutput:
-    """The label, an id or a number, is the probability that `left` ranks higher. As in v2, `coeff` has no effect."""
+    """The label, an id or a number, is the probability that `left` ranks higher.
+
+    Differs: `coeff` counts, which v2 dropped.
+    """
 
     def formula(a: Signal, b: Signal, y: Signal) -> Variable:
         lead = clamped(call("elementwise_sub", {"X": a.rows, "Y": b.rows}), -40.0, 40.0, current().training)
@@ -34,7 +37,7 @@ def rank_cost(
         return call("sigmoid_cross_entropy_with_logits", {"X": lead, "Label": target})
 
     inputs = [one_column("left", left), one_column("right", right), one_column("label", label)]
-    return row_cost("rank-cost", name_for(name, "rank_cost"), inputs, formula, layer_attr, weight=weight)
+    return row_cost("rank-cost", name_for(name, "rank_cost"), inputs, formula, layer_attr, coeff, weight)
 
 
 def lambda_cost(

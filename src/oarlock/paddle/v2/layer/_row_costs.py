@@ -25,7 +25,7 @@ def row_cost(
 
     parents = inputs if weight is None else [*inputs, one_column("weight", weight)]
     draft = Draft(kind, name, parents, 1, layer_attr=layer_attr)
-    return draft.computed_by(with_weight, Cost(before=real("coeff", coeff)))
+    return draft.computed_by(with_weight, Cost(coeff=real("coeff", coeff)))
 
 
 def weighted(cost: Variable, weight: Signal | None = None) -> Variable:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from oarlock.errors import ArgumentError
+from oarlock.errors import ArgumentError, warn
 from oarlock.ir.dispatch import call
 from oarlock.paddle.v2._arguments import common_size, one_column, positive
 from oarlock.paddle.v2._graph import name_for
@@ -38,7 +38,12 @@ def seq_reshape(
     layer_attr: Any = None,
     bias_attr: Any = None,
 ) -> LayerOutput:
-    """A row that is in no sequence counts as a sequence of one. As in v2, `act` has no effect."""
+    """A row that is in no sequence counts as a sequence of one.
+
+    Differs: It warns that, as in v2, `act` is ignored.
+    """
+    if getattr(act, "name", ""):  # saved weights were trained without it
+        warn("as in v2, seq_reshape applies no activation")
 
     def formula(x: Signal) -> Signal:
         steps = x.whole_sequences if x.level else call("v2_rows_as_sequences", {"X": x.rows})
