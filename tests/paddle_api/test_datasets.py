@@ -258,3 +258,9 @@ def test_v2_has_text_for_words_and_one_mark_for_unknown_ones():
     expected = [[compat.to_text(theirs[at]) for at in each] for each in dataset.imikolov.train(in_bytes, 3)()]
     assert [[ours[at] for at in each] for each in imikolov.train(words, 3)()] == expected
     assert list(imdb.train(imdb.word_dict())()) == list(dataset.imdb.train(dataset.imdb.word_dict())())
+
+
+def test_split_gives_each_file_its_count(tmp_path):
+    common.split(lambda: iter(range(7)), 3, str(tmp_path / "%d.pickle"))
+    shards = [list(common.cluster_files_reader(str(tmp_path / "*.pickle"), 3, trainer)()) for trainer in range(3)]
+    assert shards == [[0, 1, 2], [3, 4, 5], [6]]

@@ -29,14 +29,22 @@ def test_lists_leave_out_a_query_with_nothing_relevant():
     np.testing.assert_array_equal(features, [[n, *range(2, 47)] for n in (2, 4, 1, 3)])
 
 
-def test_single_documents_are_the_best_of_each_query():
-    assert [(y, x[0]) for y, x in mq2007.train(format="pointwise")] == [(2, 2), (1, 7)]
-    assert [(q, y, x[0]) for q, y, x in mq2007.train(format="plain_txt")] == [(7, 2, 2), (9, 1, 7)]
+def test_single_documents_are_all_given():
+    found = [(7, 2, 2), (7, 1, 4), (7, 0, 1), (7, 0, 3), (9, 1, 7)]
+    assert [(y, x[0]) for y, x in mq2007.train(format="pointwise")] == [each[1:] for each in found]
+    assert [(q, y, x[0]) for q, y, x in mq2007.train(format="plain_txt")] == found
+
+
+def test_missing_features_are_filled_and_queries_shuffled(unpacked):
+    unpacked.write_text("".join(f"1 qid:{query} 2:0.5\n" for query in range(30)))
+    queries, _, features = zip(*mq2007.train(format="plain_txt", shuffle=True, fill_missing=9))
+    assert list(queries) != sorted(queries) == list(range(30))
+    assert features[0].tolist() == [9, 0.5, *[9] * 44]
 
 
 def test_bad_input(unpacked):
     with pytest.raises(ArgumentError, match="format must be one of"):
         next(mq2007.train(format="pairs"))
-    unpacked.write_text("\n1 qid:1 1:0.5\n")
+    unpacked.write_text("\n1 qid:1 47:0.5\n")
     with pytest.raises(FormatError, match="line 2: expected a relevance"):
         next(mq2007.train())

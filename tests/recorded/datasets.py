@@ -83,7 +83,8 @@ def captions_with_an_older_dictionary(d):
 
 
 def shards(d):
-    d.common.split(lambda: iter(range(11)), 3, "%02d.json", json.dump)
+    for number in range(4):
+        Path(f"{number:02}.json").write_text(json.dumps([number, number + 10]))
     return [read(d.common.cluster_files_reader("*.json", 3, trainer, json.load)) for trainer in range(3)]
 
 

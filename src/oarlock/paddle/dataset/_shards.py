@@ -47,13 +47,13 @@ def _open(path: str, mode: str, codec: Any) -> Any:
 def split(
     reader: Reader, line_count: int, suffix: str = "%05d.pickle", dumper: Callable[..., Any] = pickle.dump
 ) -> None:
-    """Writes `line_count` samples to each file `suffix % number`, and, as Paddle does, one more to the first."""
+    """Writes `line_count` samples to each file `suffix % number`."""
     if not callable(dumper):
         raise ArgumentTypeError(f"dumper should be a function, but is {dumper!r}")
     if line_count < 1:
         raise ArgumentError(f"line_count should be at least 1, but is {line_count}")
     samples, number = iter(reader()), 0
-    while shard := list(itertools.islice(samples, line_count + (number == 0))):
+    while shard := list(itertools.islice(samples, line_count)):
         with _open(suffix % number, "w", dumper) as file:
             dumper(shard, file)
         number += 1

@@ -1,6 +1,7 @@
 """LETOR's MQ2007: queries, each with documents that have 46 features and a relevance of 0, 1 or 2."""
 
 import itertools
+import random
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -31,10 +32,10 @@ def _pairs(documents: list[_Document]) -> list[Any]:
     return [(np.array([1]), a.features.copy(), b.features.copy()) for a, b in pairs if a.relevance > b.relevance]
 
 
-# The samples of one query, from its documents, best first. As in Paddle, the first two formats give only the best.
+# The samples of one query, from its documents, best first.
 _FORMATS: dict[str, Callable[[list[_Document]], list[Any]]] = {
-    "plain_txt": lambda documents: [tuple(documents[0])],
-    "pointwise": lambda documents: [documents[0][1:]],
+    "plain_txt": lambda documents: list(map(tuple, documents)),
+    "pointwise": lambda documents: [each[1:] for each in documents],
     "pairwise": _pairs,
     "listwise": lambda documents: [
         (np.array([[each.relevance] for each in documents]), np.array([each.features for each in documents]))
@@ -55,24 +56,35 @@ def _lines(member: str) -> list[str]:
         raise FormatError(f"{path} cannot be read: {error}", f"Unpack it so that there is {unpacked}") from None
 
 
-def _documents(member: str) -> Iterator[_Document]:
+def _document(fields: list[str], fill_missing: float) -> _Document:
+    relevance, query, *given = fields
+    features = np.full(_FEATURES, fill_missing, np.float64)
+    for number, value in (each.split(":") for each in given):
+        if not 1 <= int(number) <= _FEATURES:
+            raise ValueError
+        features[int(number) - 1] = float(value)
+    return _Document(int(query.removeprefix("qid:")), int(relevance), features)
+
+
+def _documents(member: str, fill_missing: float) -> Iterator[_Document]:
     for number, line in enumerate(_lines(member), 1):
-        if not (fields := [each.rpartition(":")[2] for each in line.partition("#")[0].split()]):
-            continue
-        try:
-            if len(fields) != _FEATURES + 2:
-                raise ValueError
-            document = _Document(int(fields[1]), int(fields[0]), np.array(fields[2:], np.float64))
-        except ValueError:
-            raise FormatError(f"{member}, line {number}: expected a relevance, a qid and 46 features") from None
-        yield document
+        if fields := line.partition("#")[0].split():
+            try:
+                yield _document(fields, fill_missing)
+            except ValueError:
+                raise FormatError(
+                    f"{member}, line {number}: expected a relevance, a qid and features 1 to 46"
+                ) from None
 
 
-def _samples(member: str, format: str) -> Iterator[Any]:
+def _samples(member: str, format: str, shuffle: bool, fill_missing: float) -> Iterator[Any]:
     if format not in _FORMATS:
         raise ArgumentError(f"format must be one of {', '.join(_FORMATS)}, but got {format!r}")
-    for _, found in itertools.groupby(_documents(member), lambda each: each.query):
-        documents = sorted(found, key=lambda each: -each.relevance)
+    groups = itertools.groupby(_documents(member, fill_missing), lambda each: each.query)
+    queries = [sorted(found, key=lambda each: -each.relevance) for _, found in groups]
+    if shuffle:
+        random.shuffle(queries)
+    for documents in queries:
         if sum(each.relevance for each in documents):
             yield from _FORMATS[format](documents)
 
@@ -83,8 +95,8 @@ def train(
     shuffle: bool = False,
     fill_missing: int = -1,
 ) -> Iterator[Any]:
-    """This is the reader itself. Paddle never used `shuffle` or `fill_missing`."""
-    return _samples(filepath, format)
+    """This is the reader itself. `shuffle` orders the queries by Python's `random`."""
+    return _samples(filepath, format, shuffle, fill_missing)
 
 
 def test(
@@ -93,7 +105,7 @@ def test(
     shuffle: bool = False,
     fill_missing: int = -1,
 ) -> Iterator[Any]:
-    return _samples(filepath, format)
+    return _samples(filepath, format, shuffle, fill_missing)
 
 
 def fetch() -> str:
