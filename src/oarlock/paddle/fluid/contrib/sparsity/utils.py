@@ -62,11 +62,11 @@ def get_mask_2d_greedy(mat: np.ndarray, n: int, m: int) -> np.ndarray:
 
 
 def get_mask_2d_best(mat: np.ndarray, n: int, m: int) -> np.ndarray:
-    """In each `m` by `m` tile, keeps the `n` of every row and column with the greatest sum, signs included.
+    """In each `m` by `m` tile, keeps the `n` of every row and column with the greatest sum of magnitudes.
 
-    Differs: Of patterns with equal sums, it may choose another than Paddle.
+    Differs: Paddle added up the signed values, and so dropped large negative weights.
     """
-    tiles = _tiles(mat, n, m, height=m).reshape(-1, m * m)
+    tiles = _tiles(np.abs(mat), n, m, height=m).reshape(-1, m * m)
     patterns = _patterns(n, m)
     parts = np.array_split(tiles, 1 + len(tiles) * len(patterns) // _SCORES_AT_ONCE)
     best = np.concatenate([(part @ patterns.T).argmax(1) for part in parts])
