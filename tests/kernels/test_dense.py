@@ -32,7 +32,7 @@ def test_the_softmax_loss(instruction_set, width, scale, ignored):
 
     def compute():
         softmax, cost = loss.softmax_with_cross_entropy(logits, label, **options)
-        return softmax, cost, loss.softmax_with_cross_entropy_grad(logits, softmax, label, d_loss, **options)
+        return softmax, cost, loss.softmax_with_cross_entropy_grad(logits, softmax, label, None, d_loss, **options)
 
     assert_twins_agree(instruction_set, compute)
 

@@ -107,7 +107,7 @@ def test_edit_distance_against_its_definition(pairs):
     ("sampler", "chances"),
     [
         ("uniform", [0.2] * 5),
-        ("log_uniform", np.log([2, 3 / 2, 4 / 3, 5 / 4, 1]) / np.log(5)),
+        ("log_uniform", np.log([2, 3 / 2, 4 / 3, 5 / 4, 6 / 5]) / np.log(6)),
         ("custom_dist", [0.05, 0.5, 0, 0.3, 0.15]),
         ("custom_dist", [1 / 49] * 49),  # each times 49 rounds to just under 1
     ],

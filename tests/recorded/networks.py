@@ -212,7 +212,8 @@ def transformer(style, random):
     for _ in range(STEPS):
         source, target, following = random.randint(12, size=(3, 3, 5))
         logits = model(*map(style.ids, (source, target, places)), D.to_variable(ahead))
-        smoothed = L.label_smooth(L.one_hot(Scoped.ids(following), 12))
+        one_hot = L.reshape(L.one_hot(Scoped.ids(following), 12), [-1, 12])
+        smoothed = L.reshape(L.label_smooth(one_hot), [3, 5, 12])
         yield descend(L.mean(L.softmax_with_cross_entropy(logits, smoothed, soft_label=True)), step, model)
 
 

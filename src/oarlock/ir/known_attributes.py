@@ -44,6 +44,7 @@ _HARMLESS_IN = {
         "elementwise_div": "aixs",
         "elementwise_mul": "scale",
         "frobenius_norm": "asvector axis epsilon in_dtype keepdim porder",
+        "gather": "overwrite",
         "instance_norm": "data_format momentum",
         "lstm lstmp": "exact_cell_gradient",
         "matmul_v2": "alpha transpose_X transpose_Y",

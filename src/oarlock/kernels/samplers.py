@@ -27,7 +27,7 @@ class Uniform(NamedTuple):
 
 
 class LogUniform(NamedTuple):
-    """Zipf's law. As in Paddle, the last class is never drawn."""
+    """Zipf's law."""
 
     total: int
 
@@ -37,11 +37,11 @@ class LogUniform(NamedTuple):
         else:
             fractions = torch.rand(size, dtype=torch.float64, device=device)
         # Paddle rounds the logarithm to single precision.
-        log_total = torch.tensor(math.log(self.total), dtype=torch.float32, device=device)
-        return ((fractions * log_total).exp().long() - 1) % max(self.total - 1, 1)
+        log_total = torch.tensor(math.log(self.total + 1), dtype=torch.float32, device=device)
+        return ((fractions * log_total).exp().long() - 1) % self.total
 
     def probability(self, classes: Tensor) -> Tensor:
-        return ((1 / (classes.double() + 1)).log1p() / math.log(self.total)).float()
+        return ((1 / (classes.double() + 1)).log1p() / math.log(self.total + 1)).float()
 
 
 class Aliased(NamedTuple):

@@ -41,8 +41,7 @@ _register_plain("tanh_shrink", functional.tanhshrink)
 def _register_on_rows(op_type: str) -> None:
     @on_rows(op_type)
     def kernel(x: SelectedRows) -> SelectedRows:
-        """As in Paddle, a row that is listed twice is not added up first."""
-        return x.map(getattr(torch, op_type))
+        return x.merged().map(getattr(torch, op_type))
 
 
 for _name in ("abs", "sqrt", "square"):

@@ -69,7 +69,7 @@ def _trace_shape(x: Spec, *, dim1: int, dim2: int, axis1: int, axis2: int, **_: 
 
 @op("trace: Input -> Out", _trace_shape)
 def trace(x: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1, axis1: int = 0, axis2: int = 0) -> Tensor:
-    """2.x says `axis` for `dim`. As in Paddle, the earlier of the two gives the rows whichever is named first."""
+    """2.x says `axis` for `dim`. The earlier of the two gives the rows whichever is named first."""
     axes = _two_axes(dim1, dim2, x.dim()) if axis1 == axis2 else _two_axes(axis1, axis2, x.dim())
     return torch.atleast_1d(x.diagonal(offset, *axes).sum(-1, dtype=x.dtype))
 
@@ -81,7 +81,7 @@ def _diag_embed_shape(x: Spec, *, offset: int, dim1: int, dim2: int) -> Spec:
     return x.reshaped(*shape)
 
 
-@op("diag_embed: Input~ -> Out~", _diag_embed_shape, grad=False)
+@op("diag_embed: Input -> Out", _diag_embed_shape)
 def diag_embed(x: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     return torch.diag_embed(x, offset, dim1, dim2)
 

@@ -71,11 +71,11 @@ def detection_map(
             own = true_labels == label
             outcomes[label].append(outcomes_of(rows[labels == label], boxes[own], counted[own], overlap_threshold))
 
-    # Paddle compares background_label with a class's number of boxes, not with its label.
+    # 0 is the default, so a class 0 that has true boxes is taken for a real one.
     scores = [
         average_precision(np.concatenate(outcomes[label]), count, ap_type == "integral")
         for label, count in counts.items()
-        if count != background_label
+        if count and label != (background_label or None)
     ]
     hits, hit_lod = per_image.joined([np.concatenate(outcomes[label]) for label in range(class_num)], found)
     misses = torch.stack([hits[:, 0], 1 - hits[:, 1]], 1)

@@ -1,4 +1,4 @@
-"""Arithmetic on boxes, which are rows of left, top, right and bottom. As in Paddle, none of it has a gradient."""
+"""Arithmetic on boxes, which are rows of left, top, right and bottom."""
 
 from typing import Any
 
@@ -42,11 +42,11 @@ def _similarity_shape(x: Spec, y: Spec, **_: Any) -> Spec:
     return x.reshaped(x.shape[0], y.shape[0])
 
 
-@op("iou_similarity: X~ Y~ -> Out~", _similarity_shape, grad=False, lod="X")
+@op("iou_similarity: X Y -> Out", _similarity_shape, lod="X")
 def iou_similarity(x: Tensor, y: Tensor, *, box_normalized: bool = True) -> Tensor:
     pixel, x = int(not box_normalized), x.unsqueeze(1)
     width, height = (
-        (torch.minimum(x[..., at + 2], y[:, at + 2]) - torch.maximum(x[..., at], y[:, at]) + pixel).clamp_(min=0)
+        (torch.minimum(x[..., at + 2], y[:, at + 2]) - torch.maximum(x[..., at], y[:, at]) + pixel).clamp(min=0)
         for at in (0, 1)
     )
     x_area, y_area = (_centres_and_sizes(boxes, pixel)[1].prod(-1) for boxes in (x, y))
@@ -66,9 +66,8 @@ def _coder_shape(
 
 
 @op(
-    "box_coder: PriorBox~ PriorBox.lod PriorBoxVar?~ TargetBox~ TargetBox.lod -> OutputBox~ OutputBox.lod",
+    "box_coder: PriorBox PriorBox.lod PriorBoxVar? TargetBox TargetBox.lod -> OutputBox OutputBox.lod",
     _coder_shape,
-    grad=False,
 )
 def box_coder(
     priors: Tensor,
@@ -105,17 +104,16 @@ def _assign_shape(priors: Spec, _: Spec | None, deltas: Spec, scores: Spec, **__
 
 
 @op(
-    "box_decoder_and_assign: PriorBox~ PriorBox.lod PriorBoxVar?~ TargetBox~ BoxScore~"
-    " -> DecodeBox~ OutputAssignBox~ OutputAssignBox.lod",
+    "box_decoder_and_assign: PriorBox PriorBox.lod PriorBoxVar? TargetBox BoxScore~"
+    " -> DecodeBox OutputAssignBox OutputAssignBox.lod",
     _assign_shape,
-    grad=False,
 )
 def box_decoder_and_assign(
     priors: Tensor, lod: LoD, variances: Tensor | None, deltas: Tensor, scores: Tensor, *, box_clip: float = 4.135
 ) -> tuple[Tensor, Tensor, LoD]:
     """The box of every class, and that of the best class other than 0."""
     deltas = deltas.unflatten(1, (-1, 4)) * (1 if variances is None else variances.flatten()[:4])
-    deltas[..., 2:].clamp_(max=box_clip)
+    deltas = torch.cat([deltas[..., :2], deltas[..., 2:].clamp(max=box_clip)], 2)
     boxes = _decoded(priors.unsqueeze(1), deltas, 1)
     # The prior stands in for the background, and wins if no score is above -1.
     best = torch.cat([torch.full_like(scores[:, :1], -1), scores[:, 1:]], 1).argmax(1)
@@ -129,7 +127,7 @@ def _clip_shape(boxes: Spec, info: Spec) -> Spec:
     return boxes
 
 
-@op("box_clip: Input~ Input.lod ImInfo~ -> Output~", _clip_shape, grad=False, lod="Input")
+@op("box_clip: Input Input.lod ImInfo~ -> Output", _clip_shape, lod="Input")
 def box_clip(boxes: Tensor, lod: LoD, info: Tensor) -> Tensor:
     """Into each image as it was before scaling. Without a LoD, the first axis is the batch."""
     limits = ((info[:, :2] / info[:, 2:] + 0.5).floor() - 1).flip(1)
@@ -138,7 +136,7 @@ def box_clip(boxes: Tensor, lod: LoD, info: Tensor) -> Tensor:
         require(len(lod[-1]) - 1 <= len(info), f"the LoD has {len(lod[-1]) - 1} images, but ImInfo has {len(info)}")
         limits = limits[sent(np.repeat(np.arange(len(lod[-1]) - 1), np.diff(lod[-1])), info, torch.int64)]
     points = boxes.flatten(1).unflatten(1, (-1, 2))
-    return torch.minimum(points, limits.unsqueeze(1).to(boxes.dtype)).clamp_(min=0).reshape(boxes.shape)
+    return torch.minimum(points, limits.unsqueeze(1).to(boxes.dtype)).clamp(min=0).reshape(boxes.shape)
 
 
 def _geometry_shape(x: Spec) -> Spec:
@@ -147,7 +145,7 @@ def _geometry_shape(x: Spec) -> Spec:
     return x
 
 
-@op("polygon_box_transform: Input~ -> Output~", _geometry_shape, grad=False)
+@op("polygon_box_transform: Input -> Output", _geometry_shape)
 def polygon_box_transform(x: Tensor) -> Tensor:
     """EAST's offsets, from each cell of a map at a quarter of the image's size, as coordinates."""
     places = (4 * torch.arange(x.shape[axis], dtype=x.dtype, device=x.device) for axis in (3, 2))

@@ -65,7 +65,7 @@ def cudnn_lstm(
     is_test: bool = False,
     seed: int = -1,
 ) -> tuple[Any, ...]:
-    """Dropout falls between the layers. `seed` is not used: a fixed one would repeat the masks at every step."""
+    """Dropout falls between the layers. The layer gives `seed` to the generator, so that masks differ between steps."""
     require(x.dim() == 3, "Input must be [steps, batch, width]")
     state = (num_layers * (ways := 1 + is_bidirec), x.shape[1], hidden_size)
     require(

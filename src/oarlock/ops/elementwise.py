@@ -81,7 +81,7 @@ def floor_divide(x: Tensor, y: Tensor, *, axis: int = -1, rounds_down: bool = Fa
     return torch.div(*align(x, y, axis), rounding_mode="floor" if rounds_down else "trunc")
 
 
-@binary("mod", grad=False)
+@binary("mod")
 def modulo(
     x: Tensor, y: Tensor, *, axis: int = -1, integers_follow_divisor: bool = False, floats_follow_divisor: bool = True
 ) -> Tensor:

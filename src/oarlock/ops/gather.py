@@ -24,16 +24,13 @@ def _gather_shape(x: Spec, index: Spec, *, axis: int | None, **_: Any) -> Spec:
 
 
 @op("gather: X Index~ -> Out", _gather_shape, tensor_attrs={"axis": TensorAttr("Axis")})
-def gather(x: Tensor, index: Tensor, *, axis: int = 0, overwrite: bool = False) -> Tensor:
+def gather(x: Tensor, index: Tensor, *, axis: int = 0) -> Tensor:
     return x.index_select(axis, _rows(index, x.shape[axis]))
 
 
 @gradient("gather")
-def gather_grad(x_shape: Size, index: Tensor, d_out: Tensor, *, axis: int, overwrite: bool) -> Tensor:
-    """With `overwrite`, a row that was picked several times gets only the last of its gradients."""
-    if axis:
-        return d_out.new_zeros(x_shape).index_add(axis, index.reshape(-1), d_out)
-    return scatter(d_out.new_zeros(x_shape), index, d_out, overwrite=overwrite)
+def gather_grad(x_shape: Size, index: Tensor, d_out: Tensor, *, axis: int) -> Tensor:
+    return d_out.new_zeros(x_shape).index_add(axis, index.reshape(-1), d_out)
 
 
 def _gather_nd_shape(x: Spec, index: Spec) -> Spec:

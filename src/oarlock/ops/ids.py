@@ -128,8 +128,8 @@ def filter_by_instag(
     instances = ragged.from_offsets(lod[0] if is_lod and lod else each_row, x.device)
     tagged = ragged.from_offsets(tags_lod[0] if tags_lod else tuple(range(len(tags) + 1)), x.device)
     require(tagged.count == instances.count, f"there are {instances.count} instances, but tags for {tagged.count}")
-    tags, wanted_tags = tags.reshape(-1)[: tagged.rows], wanted_tags.reshape(-1)[: len(wanted_tags)]
-    chosen = np.unique(to_numpy(tagged.owners[torch.isin(tags, wanted_tags)]))
+    matches = torch.isin(tags, wanted_tags).unsqueeze(-1).flatten(1).any(1)
+    chosen = np.unique(to_numpy(tagged.owners[matches]))
     starts, lengths = instances.offsets[chosen], instances.lengths[chosen]
     if len(chosen):
         out, offsets = x.index_select(0, instances.tensor(ragged.ranges(starts, lengths))), ragged.offsets_of(lengths)

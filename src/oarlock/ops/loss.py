@@ -105,7 +105,7 @@ def _softmax_loss_shape(logits: Spec, label: Spec, **attrs: Any) -> tuple[Spec, 
     return logits, _per_row_shape(logits, label, **attrs)
 
 
-@op("softmax_with_cross_entropy: Logits Label~ -> Softmax~ Loss", _softmax_loss_shape, lod="Logits")
+@op("softmax_with_cross_entropy: Logits Label~ -> Softmax Loss", _softmax_loss_shape, lod="Logits")
 def softmax_with_cross_entropy(
     logits: Tensor,
     label: Tensor,
@@ -149,6 +149,7 @@ def softmax_with_cross_entropy_grad(
     logits: Tensor,
     softmax: Tensor,
     label: Tensor,
+    d_softmax: Tensor | None,
     d_loss: Tensor,
     *,
     soft_label: bool,
@@ -157,23 +158,25 @@ def softmax_with_cross_entropy_grad(
     use_softmax: bool,
 ) -> Tensor:
     if not use_softmax and soft_label:
-        return -label * d_loss / logits
-    if not use_softmax:
+        found = -label * d_loss / logits
+    elif not use_softmax:
         classes, ignored = _classes(logits, label, axis, ignore_index)
         slope = _zero_where(ignored, -d_loss / logits.gather(axis, classes))
-        return torch.zeros_like(logits).scatter(axis, classes, slope)
-    if logits.requires_grad:  # for a second derivative, which cannot pass through the Softmax output
-        softmax = torch.softmax(logits, axis)
-    if soft_label:
-        return (softmax - label) * d_loss
-    if (found := softmax_loss_grad(softmax, label, axis, ignore_index, d_loss)) is not None:
+        found = torch.zeros_like(logits).scatter(axis, classes, slope)
+    elif soft_label:
+        found = (softmax * label.sum(axis, keepdim=True) - label) * d_loss
+    elif (fast := softmax_loss_grad(softmax, label, axis, ignore_index, d_loss)) is not None:
+        found = fast
+    else:
+        found = _logits_gradient(softmax, _classes(softmax, label, axis, ignore_index), d_loss, axis)
+    if d_softmax is None:
         return found
-    return _logits_gradient(softmax, _classes(softmax, label, axis, ignore_index), d_loss, axis)
+    return found + (softmax * (d_softmax - (d_softmax * softmax).sum(axis, keepdim=True)) if use_softmax else d_softmax)
 
 
 @op("sigmoid_cross_entropy_with_logits: X Label~ -> Out", alike, lod="X")
 def sigmoid_cross_entropy(x: Tensor, label: Tensor, *, normalize: bool = False, ignore_index: int = -100) -> Tensor:
-    """As in Paddle, a label is ignored by its whole part, but `normalize` counts all that differ from the index."""
+    """A label is ignored by its whole part, and `normalize` counts all that differ from the index."""
     loss = functional.binary_cross_entropy_with_logits(x, label, reduction="none").where(
         label.trunc() != ignore_index, 0
     )

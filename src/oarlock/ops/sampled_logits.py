@@ -62,7 +62,7 @@ def sample_logits(
     classes, true = logits.shape[1], labels.shape[1]
     if not use_customized_samples:
         require(0 < num_samples <= classes, f"num_samples must be from 1 to {classes}, but is {num_samples}")
-        sampler = LogUniform(classes + 1)
+        sampler = LogUniform(classes)
         drawn, tries = _draw_distinct(sampler, num_samples, seed, logits.device)
         samples = torch.cat([labels.long(), drawn.expand(len(labels), -1)], 1)
         once = sampler.probability(samples).to(logits.dtype)

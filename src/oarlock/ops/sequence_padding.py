@@ -42,7 +42,7 @@ def _pad_shape(x: Spec, pad_value: Spec, *, padded_length: int) -> tuple[Spec, S
     return x.reshaped(-1, padded_length, *x.shape[1:]), Spec((-1,), VarType.INT64)
 
 
-@op("sequence_pad: X X.lod PadValue~ -> Out Length~ _Places", _pad_shape)
+@op("sequence_pad: X X.lod PadValue -> Out Length~ _Places", _pad_shape)
 def sequence_pad(x: Tensor, lod: LoD, pad_value: Tensor, *, padded_length: int = -1) -> tuple[Tensor, Tensor, Tensor]:
     sequences = ragged.sequences_of(x, lod, "X")
     require(len(lod) == 1, f"X's LoD may have one level, but has {len(lod)}")
@@ -56,8 +56,14 @@ def sequence_pad(x: Tensor, lod: LoD, pad_value: Tensor, *, padded_length: int =
 
 
 @gradient("sequence_pad")
-def sequence_pad_grad(places: Tensor, d_out: Tensor) -> Tensor:
-    return d_out.flatten(0, 1).index_select(0, places)
+def sequence_pad_grad(
+    pad_value_shape: Size, places: Tensor, d_out: Tensor, *, wanted: Sequence[bool]
+) -> tuple[Tensor, Tensor | None]:
+    rows = d_out.flatten(0, 1)
+    if not wanted[1]:
+        return rows.index_select(0, places), None
+    padding = rows.index_fill(0, places, 0).reshape(-1, pad_value_shape.numel())
+    return rows.index_select(0, places), padding.sum(0).view(pad_value_shape)
 
 
 def _unpad_shape(x: Spec, *_: Any) -> Spec:

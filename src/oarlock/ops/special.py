@@ -46,7 +46,7 @@ def atan2(y: Tensor, x: Tensor) -> Tensor:
     return torch.atan2(y, x) if y.is_floating_point() else torch.atan2(y.double(), x.double())
 
 
-@op("lerp: X Y Weight~ -> Out", lambda *specs: functools.reduce(broadcast, specs))
+@op("lerp: X Y Weight -> Out", lambda *specs: functools.reduce(broadcast, specs))
 def lerp(x: Tensor, y: Tensor, weight: Tensor) -> Tensor:
     return x + weight * (y - x)
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from oarlock.ir.types import Spec
-from oarlock.ops.define import gradient, op
+from oarlock.ops.define import op
 from oarlock.ops.shapes import agree, product, replaced, require, require_rank
 
 
@@ -20,30 +20,15 @@ def _shape(weight: Spec, u: Spec, v: Spec, *, dim: int, power_iters: int, **_: A
     return weight
 
 
-def _estimate(weight: Tensor, u: Tensor, v: Tensor, dim: int, rounds: int, eps: float) -> tuple[Tensor, ...]:
-    """The largest singular value and its two vectors, by power iteration."""
-    matrix, u, v = weight.movedim(dim, 0).flatten(1), u.reshape(-1), v.reshape(-1)
-    for _ in range(rounds):
-        v = u @ matrix
-        v = v / (torch.linalg.vector_norm(v) + eps)
-        u = matrix @ v
-        u = u / (torch.linalg.vector_norm(u) + eps)
-    return u @ (matrix @ v), u, v
-
-
 @op("spectral_norm: Weight U~ V~ -> Out", _shape, lod="Weight")
 def spectral_norm(
     weight: Tensor, u: Tensor, v: Tensor, *, dim: int = 0, power_iters: int = 1, eps: float = 1e-12
 ) -> Tensor:
-    """As in Paddle, U and V are not updated: every run starts from the same guess."""
-    return weight / _estimate(weight, u, v, dim, power_iters, eps)[0]
-
-
-@gradient("spectral_norm")
-def spectral_norm_grad(
-    weight: Tensor, u: Tensor, v: Tensor, d_out: Tensor, *, dim: int, power_iters: int, eps: float
-) -> Tensor:
-    """Paddle's rule, which is the derivative only where all of `d_out` is equal."""
-    sigma, u, v = _estimate(weight, u, v, dim, power_iters, eps)
-    outer = torch.outer(u, v).view(weight.movedim(dim, 0).shape).movedim(0, dim)
-    return d_out * (1 - outer * (weight.sum() / sigma)) / sigma
+    """U and V are never updated: every run starts from the guess that the saved weights were trained with."""
+    matrix, u, v = weight.movedim(dim, 0).flatten(1), u.reshape(-1), v.reshape(-1)
+    for _ in range(power_iters):
+        v = u @ matrix
+        v = v / (torch.linalg.vector_norm(v) + eps)
+        u = matrix @ v
+        u = u / (torch.linalg.vector_norm(u) + eps)
+    return weight / (u @ (matrix @ v))

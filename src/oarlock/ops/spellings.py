@@ -30,7 +30,7 @@ def _diag_shape(diagonal: Spec) -> Spec:
     return diagonal.reshaped(*diagonal.shape * 2)
 
 
-@op("diag: Diagonal -> Out~", _diag_shape, grad=False)
+@op("diag: Diagonal -> Out", _diag_shape)
 def diag(diagonal: Tensor) -> Tensor:
     return torch.diag_embed(diagonal)
 

@@ -1,6 +1,5 @@
 """Convolution over trees."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from torch import Tensor
 
 from oarlock.ir.types import Spec
 from oarlock.kernels.gemm import gemm
-from oarlock.ops.define import gradient, op
+from oarlock.ops.define import op
 from oarlock.ops.shapes import agree, require
 
 
@@ -42,8 +41,8 @@ def _family(edges: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.nd
     return np.flatnonzero(np.arange(size) < counts[:, None]), parents, places
 
 
-def _gathered(values: Tensor, edges: Tensor, max_depth: int, upwards: bool) -> Tensor:
-    """[trees, nodes, n] gives [trees * nodes, n * 3]: three mixes of the nearby descendants, or else ancestors."""
+def _gathered(values: Tensor, edges: Tensor, max_depth: int) -> Tensor:
+    """[trees, nodes, n] gives [trees * nodes, n * 3]: three mixes of the nearby descendants."""
     require(len(edges) == len(values) and not edges.is_floating_point(), "EdgeSet must have integers for each tree")
     members, parents, places = _family(edges.cpu().numpy(), values.shape[1])
     rows, roots = values.flatten(0, 1), members
@@ -52,8 +51,7 @@ def _gathered(values: Tensor, edges: Tensor, max_depth: int, upwards: bool) -> T
         lower = depth / max_depth
         left = lower * places[members]
         mix = rows.new_tensor(np.stack([left, lower * (1 - left), np.full_like(left, 1 - lower)], 1))
-        ends = (roots, members) if upwards else (members, roots)
-        into, taken = (torch.as_tensor(each, device=rows.device) for each in ends)
+        into, taken = (torch.as_tensor(each, device=rows.device) for each in (roots, members))
         sums = sums.index_add(0, into, rows[taken].unsqueeze(2) * mix.unsqueeze(1))
         roots = parents[roots]
         rising = (roots >= 0) & (roots != members)
@@ -64,20 +62,5 @@ def _gathered(values: Tensor, edges: Tensor, max_depth: int, upwards: bool) -> T
 @op("tree_conv: NodesVector EdgeSet~ Filter -> Out", _shape)
 def tree_conv(nodes: Tensor, edges: Tensor, filters: Tensor, *, max_depth: int = 2) -> Tensor:
     """Each node sums those less than `max_depth` below it, through a mix of a left, a right and a top filter."""
-    patches = _gathered(nodes, edges, max_depth, upwards=True)
+    patches = _gathered(nodes, edges, max_depth)
     return gemm(patches, filters.flatten(2).flatten(0, 1)).view(*nodes.shape[:2], *filters.shape[2:])
-
-
-@gradient("tree_conv")
-def tree_conv_grad(
-    nodes: Tensor, edges: Tensor, filters: Tensor, d_out: Tensor, *, max_depth: int, wanted: Sequence[bool]
-) -> tuple[Tensor | None, Tensor | None]:
-    """Paddle's rule for the nodes reads the filters' axes in another order, so it is exact only for one output."""
-    d_nodes = d_filters = None
-    if wanted[0]:
-        spread = _gathered(d_out.flatten(2), edges, max_depth, upwards=False)
-        d_nodes = gemm(spread, filters.flatten(1).t()).view(nodes.shape)
-    if wanted[1]:
-        patches = _gathered(nodes, edges, max_depth, upwards=True)
-        d_filters = gemm(patches.t(), d_out.flatten(2).flatten(0, 1)).view(filters.shape)
-    return d_nodes, d_filters

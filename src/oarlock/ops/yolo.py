@@ -42,7 +42,7 @@ def _box_shape(x: Spec, sizes: Spec, *, anchors: Ints, class_num: int, iou_aware
     return x.reshaped(x.shape[0], count, 4), x.reshaped(x.shape[0], count, class_num)
 
 
-@op("yolo_box: X~ ImgSize~ -> Boxes~ Scores~", _box_shape, grad=False)
+@op("yolo_box: X ImgSize~ -> Boxes Scores", _box_shape)
 def yolo_box(
     x: Tensor,
     image_sizes: Tensor,
@@ -151,12 +151,11 @@ def yolov3_loss(
     check_ids(labels[own], class_num, "label")
     where = (image, matches[own], corner[:, 1].long(), corner[:, 0].long())
     weight = x.new_ones(len(truth)) if scores is None else scores.detach()[own].to(x.dtype)
-    # Of the boxes that share a cell and an anchor, all add to the loss, but only the last gives a gradient.
+    # Of the boxes that share a cell and an anchor, all add to the loss, and the last gives the objectness.
     key = torch.stack(where, 1)
     last = ~(key.unsqueeze(1) == key).all(2).triu(1).any(1)
     objectness[tuple(each[last] for each in where)] = weight[last]
     chosen = cells[where]
-    chosen = torch.where(last.unsqueeze(1), chosen, chosen.detach())
 
     shift = _cross_entropy(chosen[:, :2], truth[:, :2] * side - corner)
     growth = (chosen[:, 2:4] - (truth[:, 2:] / shapes[nearest[own]]).log()).abs()

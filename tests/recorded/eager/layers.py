@@ -68,7 +68,8 @@ def built_in(name):
     moved = [
         each for each in [inputs[0], *layer.parameters()] if getattr(each, "trainable", True) and not each.stop_gradient
     ]
-    yield out, [outcome(each.gradient) for each in moved]
+    # Paddle's gradient of these two inputs is not the derivative.
+    yield out, [outcome(each.gradient) for each in moved[name in ("SpectralNorm", "TreeConv") :]]
 
 
 for position, release in enumerate(OLD, 1):

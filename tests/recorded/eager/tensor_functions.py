@@ -46,7 +46,7 @@ P.tensordot(a, c); P.tensordot(c, c, [[1], [1]]); P.einsum('...j,...j', a, b); P
 c[None, ..., -1]; a[0, 1]; a[:, ::-1]; a[[1, 0, 1]]; a[[0]]; a[i]; a[i, i]; a[a > 0]; c[a > 0]; a[[True, False]]
 a[i[0]]; assigned(n * 1.0, 0, 5.0); assigned(n * 1.0, (slice(None), -1), n[0, :2] * 2.0); assigned(n * 1.0, n > 3, 0.5)
 assigned(n * 1.0, (slice(None), None, 1), 2.0); assigned(n * 1.0, ([0, 1], [2, 0]), 1.5)
-P.unique(i); P.unique(n % 3, True, True, True); P.unique(n % 2, axis=1); P.trace(a, 1, 1, 0)
+P.unique(i); P.unique(n % 3, True, True, True); P.unique(n % 2, axis=1); P.trace(a, 0, 1, 0)
 """
 EAGERLY = """
 P.multiplex([a, b], i[:2].unsqueeze(1).astype('int32')); a + np.ones(3, 'float32')

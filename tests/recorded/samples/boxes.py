@@ -25,12 +25,12 @@ def yolo_box(x, anchors=ANCHORS[:4], **options):
     return forward(L.yolo_box, x, SIZES, anchors=anchors, class_num=2, conf_thresh=0.4, downsample_ratio=8, **options)
 
 
-def yolo_loss(x, truth, *weights, smooth=True, **options):
+def yolo_loss(x, truth, *weights, grad=True, **options):
     def build(x, truth, labels, weights=None):
         return L.yolov3_loss(x, truth, labels, ANCHORS, [2, 0], 2, 0.3, 8, weights, **options)
 
     labels = ids(*truth.shape[:2], below=2).astype("int32")
-    return Sample(build, x, given(truth), labels, *weights, smooth=smooth)
+    return Sample(build, x, given(truth), labels, *weights, grad=grad, smooth=True)
 
 
 def ssd_loss(**options):
@@ -115,7 +115,7 @@ SAMPLES = {
     "yolov3_loss with scores": yolo_loss(
         rand(2, 14, 3, 3), YOLO_TRUTH, given(scores(2, 3)), use_label_smooth=False, scale_x_y=1.5
     ),
-    "yolov3_loss with two boxes in a cell": yolo_loss(rand(1, 14, 3, 3), CROWDED, given(scores(1, 3)), smooth=False),
+    "yolov3_loss with two boxes in a cell": yolo_loss(rand(1, 14, 3, 3), CROWDED, given(scores(1, 3)), grad=False),
     "sigmoid_focal_loss": Sample(L.sigmoid_focal_loss, 3 * rand(4, 3), column(0, 3, -1, 1), fixed(column(2)[0])),
     "sigmoid_focal_loss with options": Sample(
         lambda *x: L.sigmoid_focal_loss(*x, gamma=0.5, alpha=0.6), rand(2, 2), column(2, 0), fixed(column(0)[0])

@@ -61,9 +61,11 @@ SAMPLES = {
     ),
     "uniform like a batch": made(lambda x: L.uniform_random_batch_size_like(x, [-1, 4], seed=5), ROWS),
     "gaussian like a batch": made(lambda x: L.gaussian_random_batch_size_like(x, [2, -1], 1, 1, seed=5), ROWS),
-    "dropout": Sample(lambda x: L.dropout(x, 0.4), rand(4, 6)),
+    "dropout": Sample(lambda x: L.dropout(x, 0.4, seed=7), rand(4, 6)),
     "dropout after a convolution": Sample(lambda x: L.dropout(L.conv2d(x, 3, 1), 0.5, seed=2), rand(1, 2, 2, 3)),
-    "dropout upscaling": Sample(lambda x: L.dropout(x, 0.25, dropout_implementation="upscale_in_train"), rand(4, 6)),
+    "dropout upscaling": Sample(
+        lambda x: L.dropout(x, 0.25, seed=7, dropout_implementation="upscale_in_train"), rand(4, 6)
+    ),
     "dropout of none and of all": Sample(
         lambda x: [L.dropout(x, 0.0), L.dropout(x, 1.0, dropout_implementation="upscale_in_train")], ROWS
     ),

@@ -54,9 +54,7 @@ SAMPLES = {
     ),
     "loss padded": Sample(loss(), *PADDED),
     "loss padded by times": Sample(loss(norm_by_times=True), *PADDED, smooth=False),
-    "1.6 loss padded by times": Sample(
-        loss(norm_by_times=True), PADDED[0], JOINED, *PADDED[2:], smooth=False, release="1.6"
-    ),
+    "1.6 loss padded": Sample(loss(), PADDED[0], JOINED, *PADDED[2:], release="1.6"),
     "kept gradient": Sample(kept_gradient, *PADDED, grad=False, declared=False),
     "decoder": decoded(lambda x: L.ctc_greedy_decoder(x, 0), ragged(PEAKS, [5, 0, 2, 3, 2])),
     "decoder of blanks": decoded(lambda x: L.ctc_greedy_decoder(x, 0), ragged(PEAKS[7:10], [2, 1])),

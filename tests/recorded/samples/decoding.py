@@ -36,12 +36,25 @@ def project(x):
     return L.fc(x, VOCABULARY, len(x.shape) - 1) * 4
 
 
-def beams(make_cell, first=lambda state: state, shown=slice(None), **options):
-    def build(state):
-        decoder = L.BeamSearchDecoder(make_cell(), 0, END, 3, embed, project)
-        return L.dynamic_decode(decoder, first(state), max_step_num=4, return_length=True, **options)[shown]
+class Known(fluid.initializer.Initializer):
+    """2.4 draws other numbers for a seed."""
 
-    return sample(build, STATE, grad=False, declared=False)
+    def __call__(self, var, block):
+        return fluid.initializer.NumpyArrayInitializer(rand(*var.shape))(var, block)
+
+
+def beams(make_cell, first=lambda state: state, **options):
+    """1.8 takes a place in the beam that has once finished to stay so."""
+
+    def build(state):
+        fluid.initializer.set_global_initializer(Known())
+        try:
+            decoder = L.BeamSearchDecoder(make_cell(), 0, END, 3, embed, project)
+            return L.dynamic_decode(decoder, first(state), max_step_num=4, return_length=True, **options)
+        finally:
+            fluid.initializer.set_global_initializer(None)
+
+    return sample(build, STATE, grad=False, declared=False, release="2.4")
 
 
 def taught(x, lengths, state, **options):
@@ -98,8 +111,7 @@ SAMPLES = {
     ),
     "BeamSearchDecoder": beams(gru),
     "BeamSearchDecoder for testing": beams(lstm, lambda h: [h, h * 2], is_test=True, output_time_major=True),
-    # Imputing makes beams tie, which leaves the order of their ids open.
-    "BeamSearchDecoder imputing": beams(gru, shown=slice(1, None), impute_finished=True),
+    "BeamSearchDecoder imputing": beams(gru, impute_finished=True),
     "tile_beam_merge_with_batch": sample(lambda x: L.BeamSearchDecoder.tile_beam_merge_with_batch(x, 2), BATCH),
     "TrainingHelper": sample(taught, BATCH, LENGTHS, STATE, declared=False),
     "TrainingHelper imputing": sample(

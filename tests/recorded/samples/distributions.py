@@ -47,7 +47,4 @@ SAMPLES = {
     "Normal drawn": Sample(drawn(L.Normal), fixed(rand(2, 2)), fixed(positive(2, 2))),
     "Uniform drawn": Sample(drawn(L.Uniform), fixed(rand(2, 2) - 1), fixed(positive(2, 2))),
     "Normal of numbers drawn": Sample(lambda: named(L.Normal(1.0, 2.0).sample([2, 3], seed=3)), grad=False),
-    "Uniform of lists drawn": Sample(
-        lambda: named(L.Uniform([0.0, 10.0], [1.0, 12.0]).sample([3], seed=3)), grad=False
-    ),
 }

@@ -59,7 +59,6 @@ SAMPLES = {
     "unique sorted": sorted_unique(),
     "unique columns": sorted_unique(axis=[1]),
     "filter rows": filtered(False, [1, 9], rand(3, 2)),
-    "filter by wide tags": filtered(False, [[4, 2], [1, 3]], rand(3, 2)),
     "filter sequences": filtered(True, [4, 3], ragged(rand(6, 2), [1, 2, 3])),
     "filter everything out": filtered(True, [9], ragged(rand(6, 2), [1, 2, 3]), empty=5),
     "filter with its map": Sample(

@@ -35,7 +35,14 @@ SAMPLES = {
         lambda x, y: L.softmax_with_cross_entropy(x, y, axis=1), rand(2, 3, 4), ids(2, 1, 4, below=3)
     ),
     "softmax_with_cross_entropy with softmax": Sample(
-        lambda x, y: L.softmax_with_cross_entropy(x, y, return_softmax=True), LOGITS, LABELS, smooth=False
+        lambda x, y: L.softmax_with_cross_entropy(x, y, return_softmax=True), LOGITS, LABELS, grad=False, smooth=True
+    ),
+    "softmax_with_cross_entropy soft, not normalized": Sample(
+        lambda x, y: L.softmax_with_cross_entropy(x, y * 0.5, True, return_softmax=True),
+        LOGITS,
+        SOFT,
+        grad=False,
+        smooth=True,
     ),
     "softmax_with_cross_entropy extreme": Sample(
         L.softmax_with_cross_entropy, floats([0, 100], [0, 50]), ints([0], [0]), smooth=False

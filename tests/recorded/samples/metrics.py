@@ -14,13 +14,13 @@ def as_variables(results):
     return [L.assign(np.array(each, "float32", ndmin=1)) for each in results]
 
 
-def updated(make_metric, batches, method="update"):
-    """Its result after each batch, with a reset before the last."""
+def updated(make_metric, batches, method="update", resets=True):
+    """Its result after each batch, with a reset before the last unless Paddle's does nothing."""
 
     def build():
         metric, results = make_metric(), []
         for batch in batches:
-            if batch is batches[-1]:
+            if resets and batch is batches[-1]:
                 metric.reset()
             getattr(metric, method)(*batch)
             result = metric.eval()
@@ -55,7 +55,7 @@ def in_program(make_evaluator):
 SAMPLES = {
     "Precision": updated(M.Precision, BINARY),
     "Recall": updated(M.Recall, BINARY),
-    "CompositeMetric": updated(composite, BINARY),
+    "CompositeMetric": updated(composite, BINARY, resets=False),
     "Accuracy": updated(M.Accuracy, WEIGHTED),
     "WeightedAverage": updated(fluid.average.WeightedAverage, WEIGHTED, "add"),
     "ChunkEvaluator": updated(M.ChunkEvaluator, [(0, 2, 0), (ints(5), ints(7), ints(3)), (ints(4), ints(2), ints(1))]),
@@ -65,6 +65,7 @@ SAMPLES = {
     "Auc": updated(
         lambda: M.Auc("mine", num_thresholds=20),
         [(probabilities(size, 2), ids(size, 1, below=2)) for size in (1, 40, 9)],
+        resets=False,
     ),
     "evaluator.ChunkEvaluator": in_program(lambda a, b: fluid.evaluator.ChunkEvaluator(a, b, "IOB", 1)),
     "evaluator.EditDistance": in_program(lambda a, b: fluid.evaluator.EditDistance(a, b, [7])),

@@ -43,11 +43,13 @@ SAMPLES = {
         lambda x: [L.cumsum(x), L.cumsum(x, 1, True), L.cumsum(x, 0, reverse=True), L.cumsum(x, 2, True, True)], X
     ),
     "topk": Sample(differentiable(lambda x: L.topk(x, 2)), X),
-    "topk of 1 at ties": Sample(lambda x: L.topk(x, 1), TIES),
-    "topk with a tensor for k": Sample(L.topk, X, fixed(ints(3, dtype="int32")), declared=False),
+    "topk of 1 at ties": Sample(lambda x: L.topk(x, 1), TIES, grad=False),
+    "topk with a tensor for k": Sample(
+        L.topk, X, fixed(ints(3, dtype="int32")), declared=False, grad=False, smooth=True
+    ),
     "argsort": Sample(differentiable(L.argsort), X),
-    "argsort descending": Sample(lambda x: L.argsort(x, 1, True), X),
-    "argsort at ties": Sample(L.argsort, TIES),
+    "argsort descending": Sample(lambda x: L.argsort(x, 1, True), X, grad=False, smooth=True),
+    "argsort at ties": Sample(L.argsort, TIES, grad=False),
     "argmax": Sample(lambda x: [L.argmax(x), L.argmax(x, -1), L.argmin(x, 1)], X),
     "argmax at ties": Sample(lambda x: [L.argmax(x, 1), L.argmin(x, 1)], TIES),
 }

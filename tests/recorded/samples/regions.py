@@ -33,8 +33,9 @@ def counts(*values):
 
 
 def anchor_targets(layer, classes, *truth, **options):
+    """Paddle loses a gradient of an anchor that is picked twice."""
     feeds = rand(2, 12, 4), rand(2, 12, classes), ANCHORS, ANCHORS, TRUTH, *truth, given(INFO)
-    return Sample(lambda *x: layer(*x, **options), *feeds, smooth=False)
+    return Sample(lambda *x: layer(*x, **options), *feeds, grad=False, smooth=True)
 
 
 def region_targets(*overlap, **options):

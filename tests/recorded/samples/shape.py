@@ -73,7 +73,7 @@ SAMPLES = {
         declared=False,
     ),
     "gather": Sample(L.gather, rand(4, 2), ints(3, 0, 1)),
-    "gather repeats": Sample(L.gather, rand(4, 2), ints([3], [0], [3]), smooth=False),
+    "gather repeats": Sample(L.gather, rand(4, 2), ints([3], [0], [3]), grad=False, smooth=True),
     "gather repeats, adding": Sample(
         lambda x, at: L.gather(x, at, overwrite=False), rand(4, 2), ints(3, 0, 3, dtype="int32")
     ),

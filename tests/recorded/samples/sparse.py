@@ -79,6 +79,6 @@ SAMPLES = {
     "multiplied": trained(lazy_adam(), edit=lambda grad: grad * L.fill_constant([1], "float32", 3)),
     "added to itself": trained(lazy_adam(), edit=lambda grad: L.sums([grad, grad])),
     "assigned": trained(lazy_adam(), edit=L.assign),
-    "squared": trained(lazy_adam(), edit=L.square),
-    "absolute": trained(lazy_adam(), edit=lambda grad: L.sqrt(L.abs(grad))),
+    "squared": trained(lazy_adam(), edit=lambda grad: L.square(L.merge_selected_rows(grad))),
+    "absolute": trained(lazy_adam(), edit=lambda grad: L.sqrt(L.abs(L.merge_selected_rows(grad)))),
 }

@@ -33,6 +33,7 @@ def without_training(x):
     return outputs
 
 
+SLOW = fluid.ParamAttr(learning_rate=0.5)
 SAMPLES = {
     "gru": trained(lambda x: C.basic_gru(x, None, 2, batch_first=False, activation=L.softsign), BATCH),
     "gru both ways": trained(
@@ -41,7 +42,7 @@ SAMPLES = {
     "lstm": trained(lambda x: C.basic_lstm(x, None, None, 2, 2, forget_bias=0.3, **named()), BATCH),
     "lstm both ways": trained(
         lambda x, n: C.basic_lstm(
-            x, states(x, 4), states(x, 4), 2, 2, n, bidirectional=True, param_attr=fluid.ParamAttr(learning_rate=0.5)
+            x, states(x, 4), states(x, 4), 2, 2, n, bidirectional=True, param_attr=SLOW, bias_attr=SLOW
         ),
         BATCH,
         LENGTHS,

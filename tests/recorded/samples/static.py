@@ -97,7 +97,7 @@ def clicks(*weight):
 
 SAMPLES = {
     "auc": areas("1.8"),
-    "auc over three batches": areas("1.8", slide_steps=3, curve="PR"),
+    "auc over three batches": areas("1.8", slide_steps=3),
     "auc with no window": areas("1.8", ids(9, 1, below=7), slide_steps=0),
     "auc of one class": areas("1.8", labels=ids(9, 1, below=1)),
     "1.6 auc": areas("1.6", slide_steps=2),

@@ -108,9 +108,7 @@ SAMPLES = {
     "detection_output with an index": forward(
         L.detection_output,
         *SSD,
-        background_label=1,
         nms_threshold=0.6,
-        nms_eta=0.5,
         return_index=True,
         declared=False,
         **LIMITS,
@@ -120,6 +118,6 @@ SAMPLES = {
     ),
     "detection_map": mean_precision(CLASSES),
     "detection_map at 11 points": mean_precision(CLASSES, DIFFICULT, overlap_threshold=0.6, ap_version="11point"),
-    "detection_map of the easy boxes": mean_precision(CLASSES, DIFFICULT, evaluate_difficult=False, background_label=1),
+    "detection_map of the easy boxes": mean_precision(CLASSES, DIFFICULT, evaluate_difficult=False),
     "DetectionMAP": Sample(accumulated, FOUND, *(given(x, [4, 2]) for x in (CLASSES, TRUTH, DIFFICULT)), steps=2),
 }

@@ -73,7 +73,7 @@ def two_optimizers(x):
 def network(image, label):
     features = L.batch_norm(L.conv2d(image, 3, 3, padding=1, bias_attr=False), act="relu")
     features = L.pool2d(features + L.conv2d(features, 3, 1, act="tanh"), 2, "max", 2)
-    features = L.dropout(L.reshape(features, [-1, 12]), 0.25)
+    features = L.dropout(L.reshape(features, [-1, 12]), 0.25, seed=7)
     chances = L.fc(L.layer_norm(features), 3, act="softmax")
     loss = L.mean(L.cross_entropy(chances, label))
     accuracy = L.accuracy(chances, label)
@@ -115,7 +115,7 @@ def cloned_for_testing(x):
 
 def attention(heads):
     def loss(x):
-        return L.mean(L.square(fluid.nets.scaled_dot_product_attention(x, x * 2, x + 1, heads, 0.2)))
+        return L.mean(L.square(fluid.nets.scaled_dot_product_attention(x, x * 2, x + 1, heads)))
 
     return Sample(loss, rand(2, 3, 4))
 

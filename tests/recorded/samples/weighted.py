@@ -8,7 +8,7 @@ FULL, PADDED = [[2, 1], [2, 3], [3, 6], [3, 4], [2, 5]], [[2, 1], [2, 3], [0, 0]
 CHANCES, TRUTHS = rand(3, 4, low=0.1, high=0.9), constant(rand(3, 4, low=0.0))
 
 
-def tree_conv(other, *args, smooth=False, **options):
+def tree_conv(other, *args, grad=False, **options):
     """Paddle's gradient is the derivative only for one output, and it leaves the rows of padding unset."""
 
     layer = (L if hasattr(L, "tree_conv") else fluid.contrib.layers).tree_conv
@@ -17,12 +17,12 @@ def tree_conv(other, *args, smooth=False, **options):
         out = layer(nodes, edges, *args, **options)
         return out if other is FULL else out[:, :3]
 
-    return Sample(build, rand(2, 6, 3), ints(TREE, other, dtype="int32"), grad=other is FULL, smooth=smooth)
+    return Sample(build, rand(2, 6, 3), ints(TREE, other, dtype="int32"), grad=grad, smooth=True)
 
 
 def spectral_norm(weight, *args):
     """Paddle's gradient is not the derivative."""
-    return Sample(lambda x: L.spectral_norm(x, *args), fixed(weight), smooth=False, tolerance=1e-4)
+    return Sample(lambda x: L.spectral_norm(x, *args), fixed(weight), grad=False, smooth=True, tolerance=1e-4)
 
 
 def nll_loss(*shape, weighted=False, **options):
@@ -43,8 +43,8 @@ SAMPLES = {
     "spectral_norm of filters": spectral_norm(rand(2, 3, 2, 2), 1, 3, 0.1),
     "spectral_norm with no iteration": spectral_norm(rand(2, 3, 2), 0, 0),
     "tree_conv": tree_conv(FULL, 2, 3),
-    "tree_conv deep": tree_conv(FULL, 1, max_depth=4, act=None, smooth=True),
-    "tree_conv padded": tree_conv(PADDED, 1, max_depth=3, act=None, bias_attr=False, smooth=True),
+    "tree_conv deep": tree_conv(FULL, 1, max_depth=4, act=None, grad=True),
+    "tree_conv padded": tree_conv(PADDED, 1, max_depth=3, act=None, bias_attr=False),
     "bce_loss": Sample(lambda x, y: D.BCELoss()(x, y), CHANCES, TRUTHS),
     "bce_loss weighted": Sample(lambda x, y, w: D.BCELoss(w, "none")(x, y), CHANCES, TRUTHS, fixed(positive(4))),
     "bce_loss at the ends": Sample(

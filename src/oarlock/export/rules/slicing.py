@@ -113,7 +113,7 @@ def pad3d(x: Wire, *, paddings: Ints, mode: str, value: float, data_format: str)
     return restored(_padded(channels_first(x, data_format), pairs, mode, value), data_format)
 
 
-@rule("gather", ignores="overwrite")
+@rule("gather")
 def gather(x: Wire, index: Wire, *, axis: int) -> Wire:
     return x.take(index.reshape(index.size(0)), axis)
 

@@ -12,7 +12,10 @@ from oarlock.paddle.fluid.layers.detection import detection_map
 
 
 class DetectionMAP:
-    """`get_map_var` gives the variables to fetch: the score of this batch, and of all since `reset`."""
+    """`get_map_var` gives the variables to fetch: the score of this batch, and of all since `reset`.
+
+    Differs: A `background_label` other than 0 is left out, which Paddle ignored. Class 0 counts if it has true boxes.
+    """
 
     def __init__(
         self,

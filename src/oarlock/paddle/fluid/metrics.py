@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.errors import ArgumentError, warn
+from oarlock.errors import ArgumentError
+from oarlock.ops.auc import CURVES, area_under
 from oarlock.paddle.fluid._detection_map import DetectionMAP
 from oarlock.paddle.fluid.average import quantity
+from oarlock.paddle.fluid.layers._common import choice
 
 __all__ = [
     "Accuracy",
@@ -49,7 +51,10 @@ class MetricBase:
 
 
 class CompositeMetric(MetricBase):
-    """Several metrics of the same predictions. As in Paddle, `reset` does not reach them."""
+    """Several metrics of the same predictions.
+
+    Differs: `reset` reaches them all.
+    """
 
     def __init__(self, name: Any = None) -> None:
         super().__init__(name)
@@ -59,6 +64,11 @@ class CompositeMetric(MetricBase):
         if not isinstance(metric, MetricBase):
             raise ArgumentError(f"add_metric takes a MetricBase, but got {type(metric).__name__}")
         self._metrics.append(metric)
+
+    def reset(self) -> None:
+        super().reset()
+        for metric in self._metrics:
+            metric.reset()
 
     def update(self, preds: Any, labels: Any) -> None:
         for metric in self._metrics:
@@ -161,17 +171,19 @@ class EditDistance(MetricBase):
 
 
 class Auc(MetricBase):
-    """The area under the ROC curve of the second column of the predictions. As in Paddle, `reset` keeps the counts.
+    """The area under the ROC or PR curve of the second column of the predictions.
 
-    Differs: It warns that, as in Paddle, `curve="PR"` gives the ROC.
+    Differs: `reset` forgets the counts, and `curve="PR"` counts. Paddle ignored both.
     """
 
     def __init__(self, name: Any = None, curve: str = "ROC", num_thresholds: int = 4095) -> None:
         super().__init__(name)
-        if curve != "ROC":
-            warn(f"Auc measures the ROC curve even for curve={curve!r}, as it does in Paddle")
-        self._num_thresholds = num_thresholds
+        self._curve, self._num_thresholds = choice("curve", curve, *CURVES), num_thresholds
         self._stat_pos, self._stat_neg = np.zeros((2, num_thresholds + 1))
+
+    def reset(self) -> None:
+        super().reset()
+        self._stat_pos[:] = self._stat_neg[:] = 0
 
     def update(self, preds: np.ndarray, labels: np.ndarray) -> None:
         preds, true = _array("preds", preds), _array("labels", labels).reshape(-1) != 0
@@ -188,9 +200,7 @@ class Auc(MetricBase):
         return abs(x2 - x1) * (y1 + y2) / 2
 
     def eval(self) -> float:
-        hits, alarms = (np.cumsum([0, *counts[::-1]]) for counts in (self._stat_pos, self._stat_neg))
-        area = self.trapezoid_area(alarms[:-1], alarms[1:], hits[:-1], hits[1:]).sum()
-        return float(area / max(hits[-1] * alarms[-1], 1))
+        return float(area_under(self._curve, self._stat_pos, self._stat_neg))
 
 
 def _zero(value: Any) -> Any:

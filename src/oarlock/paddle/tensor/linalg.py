@@ -7,6 +7,7 @@ from typing import Any
 from oarlock.errors import ArgumentError
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
+from oarlock.paddle.fluid.layers._algebra import diagonal_offset
 from oarlock.paddle.fluid.layers._common import apply
 from oarlock.paddle.tensor import _reductions
 from oarlock.paddle.tensor._arguments import Name, axis_of, binary, listed, rank_of
@@ -90,6 +91,7 @@ def diagonal(x: Variable, offset: int = 0, axis1: int = 0, axis2: int = 1, name:
 def trace(x: Variable, offset: int = 0, axis1: int = 0, axis2: int = 1, name: Name = None) -> Variable:
     if axis_of(x, axis1) == axis_of(x, axis2):
         raise ArgumentError("trace needs two different axes")
+    offset = diagonal_offset(x, offset, axis1, axis2)
     return apply("trace", {"Input": x}, {"offset": offset, "axis1": axis1, "axis2": axis2}, name)
 
 

@@ -77,8 +77,7 @@ class NCE(BuiltIn):
         is_sparse: bool = False,
         dtype: Any = "float32",
     ) -> None:
-        if sample_weight is not None:
-            warn("as in Paddle, NCE uses only the sample_weight that it is called with")
+        self._sample_weight = sample_weight
         self._keep_attrs(param_attr, bias_attr or False)
         self._attrs = _sampled.nce_attrs(int(num_total_classes), num_neg_samples, sampler, seed, is_sparse)
         tables = _sampled.alias_tables(custom_dist, int(num_total_classes)) if sampler == "custom_dist" else {}
@@ -100,7 +99,7 @@ class NCE(BuiltIn):
             "Label": label,
             "Weight": self.weight,
             "Bias": self.bias,
-            "SampleWeight": sample_weight,
+            "SampleWeight": self._sample_weight if sample_weight is None else sample_weight,
         }
         return _sampled.nce_cost(self._helper, inputs | self._tables, self._attrs)
 

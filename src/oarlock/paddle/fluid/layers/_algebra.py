@@ -31,10 +31,10 @@ def randn(
     stop_gradient: bool = True,
     name: str | None = None,
 ) -> Variable:
-    """As in Paddle, NumPy draws its seed when it is called, so a program gives the same numbers at every run."""
+    """Differs: It draws afresh at every run. Paddle 1.8 fixed a seed when the layer was made."""
     if device is not None:
         choice("device", device, "cpu", "gpu")
-    attrs = {"shape": shape, "dtype": as_dtype(dtype or "float32"), "seed": np.random.randint(100)}
+    attrs = {"shape": shape, "dtype": as_dtype(dtype or "float32")}
     made = apply("gaussian_random", {}, attrs, name, layer="randn", Out=out)
     made.stop_gradient = stop_gradient
     return made
@@ -43,8 +43,8 @@ def randn(
 def clamp(
     input: Variable, min: Any = None, max: Any = None, output: Variable | None = None, name: str | None = None
 ) -> Variable:
-    """As in Paddle 1.8, no `min` means 0."""
-    bounds = {"min": 0.0 if min is None else min, "max": math.inf if max is None else max}
+    """Differs: No `min` means no lower bound. Paddle 1.8 took 0."""
+    bounds = {"min": -math.inf if min is None else min, "max": math.inf if max is None else max}
     return apply("clip", {"X": input}, bounds, name, layer="clamp", Out=output)
 
 
@@ -109,14 +109,22 @@ def kron(x: Variable, y: Variable, out: Variable | None = None, name: str | None
     return apply("kron", {"X": x, "Y": y}, name=name, Out=out)
 
 
+def diagonal_offset(x: Variable, offset: int, rows: int, columns: int) -> int:
+    """The offset for the operator `trace`, whose rows are the earlier axis whichever is named first."""
+    rank = max(len(x.shape), 1)
+    return offset if rows % rank < columns % rank else -offset
+
+
 def trace(
     input: Variable, offset: int = 0, dim1: int = 0, dim2: int = 1, out: Variable | None = None, name: str | None = None
 ) -> Variable:
+    """Differs: `dim1` gives the rows even if it is the later axis, as in NumPy."""
+    offset = diagonal_offset(input, offset, dim1, dim2)
     return apply("trace", {"Input": input}, {"offset": offset, "dim1": dim1, "dim2": dim2}, name, Out=out)
 
 
 def diag_embed(input: Any, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Variable:
-    """Matrices with the last axis as a diagonal. No gradient passes."""
+    """Matrices with the last axis as a diagonal."""
     x = input if isinstance(input, Variable) else tensor.assign(input)
     return apply("diag_embed", {"Input": x}, {"offset": offset, "dim1": dim1, "dim2": dim2})
 

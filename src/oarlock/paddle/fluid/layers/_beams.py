@@ -56,6 +56,7 @@ class BeamSearchDecoder(Decoder):
     """Gives [batch, step, beam] ids. Its states are [batch, beam, ...], which the cell sees with those two merged."""
 
     kinf = 1e9
+    tracks_own_finished = True  # hypotheses change places from step to step
 
     class OutputWrapper(NamedTuple):
         scores: Variable

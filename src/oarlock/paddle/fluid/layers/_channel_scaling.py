@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from oarlock.errors import warn
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.initializer import Constant
@@ -48,9 +47,6 @@ def inplace_abn(
     Differs: It saves no memory, because the input is kept for the gradient.
     """
     check_batch_norm(param_attr, bias_attr, fuse_with_relu=False)
-    if isinstance(momentum, Variable):
-        warn("inplace_abn uses a momentum of 0.9 when it is given a Variable, as Paddle 1.8 does")
-        momentum = 0.9
     helper = LayerHelper("inplace_abn", input=input, name=name)
     channels = channel_count(helper, choice("data_layout", data_layout, "NCHW", "NHWC"), 2, 3, 4, 5)
     scale, bias = scale_and_bias(helper.create_parameter, channels, input.dtype, param_attr, bias_attr)

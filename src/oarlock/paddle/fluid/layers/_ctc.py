@@ -35,7 +35,7 @@ def warpctc(
     Differs: An empty sequence costs 0, not infinity, and the gradient is the true one when a label is the blank.
     """
     inputs = {"Logits": input, "Label": label, "LogitsLength": input_length, "LabelLength": label_length}
-    return apply("warpctc", inputs, {"blank": blank, "norm_by_times": norm_by_times})[0]
+    return apply("warpctc", inputs, {"blank": blank, "norm_by_times": norm_by_times, "norm_applies_to_padded": True})[0]
 
 
 @older_order("input_length", "name", unless=lambda given: not isinstance(given["input_length"], str))

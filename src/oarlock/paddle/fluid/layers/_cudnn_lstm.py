@@ -3,10 +3,11 @@
 import math
 from typing import Any
 
-from oarlock.errors import ArgumentError, warn
+from oarlock.errors import ArgumentError
 from oarlock.ir.variable import Variable
 from oarlock.ops.cudnn_lstm import weight_shapes
 from oarlock.paddle.fluid.layer_helper import LayerHelper
+from oarlock.paddle.fluid.layers._random import seed_masks
 
 __all__ = ["lstm"]
 
@@ -27,14 +28,14 @@ def lstm(
 ) -> tuple[Variable, Variable, Variable]:
     """Stacked LSTM layers over [steps, batch, width]: the outputs, and the last hidden states and cells.
 
-    Differs: it also runs on a CPU, and for more than `max_len` steps; `seed` does not fix its dropout. Paddle runs it
-    only through cuDNN, so it is tested against the LSTM equations and not against Paddle.
+    Differs: it also runs on a CPU, and for more than `max_len` steps. Paddle runs it only through cuDNN, so it is
+    tested against the LSTM equations and not against Paddle.
     """
     helper = LayerHelper("cudnn_lstm", name=name, input=input)
     if len(helper.input().shape) != 3 or input.shape[2] < 0:
         raise ArgumentError(f"lstm needs [steps, batch, width] with a known width, but '{input.name}' is {input.spec}")
     if seed != -1 and dropout_prob and num_layers > 1 and not is_test:
-        warn("lstm's seed does not fix its dropout")
+        seed_masks(seed)
     size = sum(map(math.prod, weight_shapes(input.shape[2], hidden_size, num_layers, 1 + bool(is_bidirec))))
     weight = helper.create_parameter(None, [size], input.dtype, default_initializer=default_initializer)
     attrs = {"max_len": max_len, "input_size": input.shape[2], "hidden_size": hidden_size, "num_layers": num_layers}

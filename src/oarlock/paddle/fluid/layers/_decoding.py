@@ -48,27 +48,29 @@ def dynamic_decode(
 ) -> tuple[Any, ...]:
     """Steps until every sequence has finished, or for `max_step_num` + 1 steps. Returns the outputs and the states.
 
-    With `impute_finished`, a sequence that has finished keeps its states.
+    With `impute_finished`, a sequence that has finished keeps its states, unless the decoder has `tracks_own_finished`.
+
+    Differs: A beam search follows each hypothesis to its end, as in Paddle 2. In 1.8 a place in the beam that had once
+    held a finished one stayed finished.
     """
-    inputs, states, first_finished = decoder.initialize(inits)
-    inputs, finished = map_structure(tensor.assign, (inputs, first_finished))
-    # With is_test Paddle keeps a beam search's flags in the loop's own, where a place once finished stays so.
-    states = map_structure(lambda x: finished if is_test and x is first_finished else tensor.assign(x), states)
+    inputs, states, finished = map_structure(tensor.assign, tuple(decoder.initialize(inits)))
     time, lengths = tensor.zeros([1], "int64"), tensor.zeros_like(tensor.cast(finished, "int64"))
     going, outer = nn.logical_not(nn.reduce_all(finished)), default_main_program().current_block()
     with While(going, is_test).block():
         outputs, next_states, next_inputs, ending = decoder.step(
             time, *map_structure(_itself, (inputs, states)), **kwargs
         )
-        if impute_finished:
-            next_states = map_structure(lambda old, new: _kept_if(finished, old, new), states, next_states)
+        longer = lengths + tensor.cast(nn.logical_not(finished), "int64")
+        if getattr(decoder, "tracks_own_finished", False):
+            longer = getattr(next_states, "lengths", longer)
+        else:
+            ending = nn.logical_or(ending, finished)
+            if impute_finished:
+                next_states = map_structure(lambda old, new: _kept_if(finished, old, new), states, next_states)
         with building_in(outer):
             histories = map_structure(lambda x: create_array(x.dtype), outputs)
         map_structure(lambda x, history: array_write(x, time, history), outputs, histories)
-        longer = lengths + tensor.cast(nn.logical_not(finished), "int64")
-        assign_all(
-            [next_inputs, next_states, nn.logical_or(ending, finished), longer], [inputs, states, finished, lengths]
-        )
+        assign_all([next_inputs, next_states, ending, longer], [inputs, states, finished, lengths])
         nn.increment(time)
         nn.logical_not(nn.reduce_all(finished), going)
         if max_step_num is not None:

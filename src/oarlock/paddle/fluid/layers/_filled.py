@@ -6,7 +6,7 @@ from oarlock.errors import ArgumentError
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layers._common import apply, choice
-from oarlock.paddle.fluid.layers.tensor import fill_constant
+from oarlock.paddle.fluid.layers.tensor import cast, fill_constant
 
 __all__ = ["full", "full_like", "linspace", "randint", "randperm"]
 
@@ -28,8 +28,8 @@ def full(
     stop_gradient: bool = True,
     name: str | None = None,
 ) -> Variable:
-    """As in Paddle, the result stops gradients whatever `stop_gradient` is."""
-    return _finished(fill_constant(shape, "float32" if dtype is None else dtype, fill_value, out=out), device, True)
+    made = fill_constant(shape, "float32" if dtype is None else dtype, fill_value, out=out)
+    return _finished(made, device, stop_gradient)
 
 
 def full_like(
@@ -48,11 +48,12 @@ def full_like(
 
 
 def linspace(start: Any, stop: Any, num: Any, dtype: Any = None, name: str | None = None) -> Variable:
-    """`num` values from `start` to `stop`, both included. As in Paddle 1.8, `dtype` applies only to plain numbers."""
+    """`num` values from `start` to `stop`, both included."""
     floating = "float32" if dtype is None else dtype
     given = {"Start": (start, floating), "Stop": (stop, floating), "Num": (num, "int32")}
     inputs = {slot: x if isinstance(x, Variable) else fill_constant([1], kind, x) for slot, (x, kind) in given.items()}
-    return apply("linspace", inputs, name=name)
+    made = apply("linspace", inputs, name=name)
+    return made if dtype is None or made.dtype == as_dtype(dtype) else cast(made, dtype)
 
 
 def randint(

@@ -47,10 +47,10 @@ def filter_by_instag(
 ) -> list[Variable]:
     """The rows, or with `is_lod` the sequences, that have a tag in `filter_tag`, and a loss weight of 1 for each.
 
-    If there is none, it gives one row of `out_val_if_empty` with the weight 0. Give one tag in each row: as in Paddle,
-    only as many elements are read as there are rows.
+    If there is none, it gives one row of `out_val_if_empty` with the weight 0.
 
-    Differs: the weights are declared as the float32 that they are. Paddle declares them float64.
+    Differs: the weights are declared as the float32 that they are. Paddle declares them float64. Every tag counts,
+    where Paddle read only as many as there are rows.
     """
     inputs = {"Ins": ins, "Ins_tag": ins_tag, "Filter_tag": filter_tag}
     return list(apply("filter_by_instag", inputs, {"is_lod": is_lod, "out_val_if_empty": out_val_if_empty})[:2])

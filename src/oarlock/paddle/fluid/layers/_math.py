@@ -8,7 +8,7 @@ import numpy as np
 from oarlock.errors import ArgumentError
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import apply, named, without_gradient
+from oarlock.paddle.fluid.layers._common import apply, named
 from oarlock.paddle.fluid.layers.tensor import assign
 
 __all__ = [
@@ -106,10 +106,9 @@ def clip_by_norm(x: Variable, max_norm: float, name: str | None = None) -> Varia
 def topk(input: Variable, k: int | Variable, name: str | None = None) -> tuple[Variable, Variable]:
     """The k largest values along the last axis, and their positions.
 
-    Differs: With `k` above 1, equal values may come in another order.
+    Differs: With `k` above 1, equal values may come in another order. The values pass a gradient.
     """
-    values, indices = apply("top_k", {"X": input}, {"k": k}, name)
-    return without_gradient(values), indices
+    return apply("top_k", {"X": input}, {"k": k}, name)
 
 
 def merge_selected_rows(x: Variable, name: str | None = None) -> Variable:

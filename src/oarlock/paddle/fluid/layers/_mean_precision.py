@@ -19,7 +19,7 @@ def detection_map(
     out_states: Sequence[Variable] | None = None,
     ap_version: str = "integral",
 ) -> Variable:
-    """The mean over the classes that have true boxes. So, as in Paddle, `background_label` has no effect.
+    """The mean over the classes that have true boxes, less `background_label` unless that is 0.
 
     A row of `label` is a class, optionally whether the box is difficult, and the box in fractions of the image.
     """
@@ -28,6 +28,7 @@ def detection_map(
     states: dict[str, Any] = dict(zip(("AccumPosCount", "AccumTruePos", "AccumFalsePos"), out_states or ()))
     attrs = {
         "class_num": class_num,
+        "background_label": background_label,
         "overlap_threshold": overlap_threshold,
         "evaluate_difficult": evaluate_difficult,
         "ap_type": ap_version,

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from oarlock.errors import ArgumentError, UnsupportedError, warn
+from oarlock.errors import ArgumentError, UnsupportedError
 from oarlock.ir.dispatch import call, current_builder, dialect
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid._generations import older_order
@@ -68,14 +68,11 @@ def batch_norm(
 ) -> Variable:
     """Normalizes each channel over the batch, or by its running statistics with `is_test` or `use_global_stats`.
 
-    Differs: It warns that, as in Paddle, a Variable as the momentum gives 0.9.
+    Differs: A Variable as the momentum counts. Paddle 1.8 used 0.9 in its place.
 
     Raises: With `fuse_with_relu`; use `act="relu"`.
     """
     check_batch_norm(param_attr, bias_attr, fuse_with_relu)
-    if isinstance(momentum, Variable):
-        warn("batch_norm uses a momentum of 0.9 when it is given a Variable, as Paddle 1.8 does")
-        momentum = 0.9
     helper = LayerHelper("batch_norm", input=input, act=act, name=name)
     channels = channel_count(helper, choice("data_layout", data_layout, "NCHW", "NHWC"), 2, 3, 4, 5)
     inputs = _affine_inputs(helper, channels, param_attr, bias_attr)

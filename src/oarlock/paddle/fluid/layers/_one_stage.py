@@ -57,6 +57,8 @@ def yolov3_loss(
 ) -> Variable:
     """Each image's loss. `gt_box` holds centres and sizes as fractions of the image, padded with boxes of no size.
 
+    Differs: Each of the boxes that share a cell and an anchor gives its gradient. Paddle kept only the last.
+
     Raises: for a centre outside the image or a label outside the classes, which Paddle does not check.
     """
     attrs = {

@@ -1,13 +1,16 @@
-"""Random layers. With a seed, each gives the same numbers at every run, as in Paddle."""
+"""Random layers. With a seed of its own, each gives the same numbers at every run."""
 
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dispatch import current_builder
-from oarlock.ir.types import as_dtype
+from oarlock.ir.program import Program
+from oarlock.ir.types import VarType, as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._common import apply
+from oarlock.kernels.process import seed_generators
+from oarlock.paddle.fluid.layers._common import apply, without_gradient
 
 __all__ = [
     "dropout",
@@ -18,6 +21,8 @@ __all__ = [
     "uniform_random_batch_size_like",
 ]  # fmt: skip
 
+_seeds_used: WeakKeyDictionary[Program, set[int]] = WeakKeyDictionary()
+
 
 def dropout(
     x: Variable,
@@ -27,15 +32,28 @@ def dropout(
     name: str | None = None,
     dropout_implementation: str = "downgrade_in_infer",
 ) -> Variable:
-    """Zeroes elements in training. The rest are scaled down in testing, or with `upscale_in_train` up in training."""
+    """Zeroes elements in training. The rest are scaled down in testing, or with `upscale_in_train` up in training.
+
+    Differs: A program's `random_seed` makes the series of masks repeat. In Paddle it fixed one mask for every step.
+    """
     builder = current_builder()
     is_test = is_test or not builder.training or getattr(builder, "evaluating", False)
     attrs = dropout_attrs(dropout_prob, is_test, seed, dropout_implementation)
     return apply("dropout", {"X": x}, attrs, name)[0]
 
 
+def seed_masks(seed: int) -> None:
+    """Seeds the generator once for the current program, so masks differ between steps but repeat with the script."""
+    if seed not in (used := _seeds_used.setdefault(default_main_program(), set())):
+        used.add(seed)
+        seed_generators(seed)
+
+
 def dropout_attrs(probability: float, is_test: bool, seed: int | None, implementation: str) -> dict[str, Any]:
-    seed = seed or default_main_program().random_seed or seed
+    if not seed and (shared := default_main_program().random_seed):
+        seed = None
+        if not is_test:
+            seed_masks(shared)
     return {
         "dropout_prob": probability,
         "is_test": is_test,
@@ -83,5 +101,9 @@ def gaussian_random_batch_size_like(
 
 
 def sampling_id(x: Variable, min: float = 0.0, max: float = 1.0, seed: int = 0, dtype: Any = "float32") -> Variable:
-    """Draws a class from each row of probabilities. As in Paddle, the result is int64 whatever `dtype` is."""
-    return apply("sampling_id", {"X": x}, {"min": min, "max": max, "seed": seed})
+    """Draws a class from each row of probabilities.
+
+    Differs: Any `dtype` but the default counts. That one gives int64, as all did in Paddle, and programs index with it.
+    """
+    drawn = apply("sampling_id", {"X": x}, {"min": min, "max": max, "seed": seed})
+    return drawn if as_dtype(dtype) in (VarType.FP32, VarType.INT64) else without_gradient(drawn.astype(dtype))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from oarlock.errors import ArgumentError
+from oarlock.errors import ArgumentError, warn
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layer_helper import LayerHelper
 
@@ -59,8 +59,10 @@ def dynamic_lstmp(
 ) -> tuple[Variable, Variable]:
     """An LSTM whose hidden state is projected to `proj_size` before it recurs. Gives the projections and the cells.
 
-    Differs: As in Paddle, the projection gets `cell_activation` unless `proj_activation` is the identity.
+    Differs: It warns that, as in Paddle, the projection gets `cell_activation` unless `proj_activation` is "identity".
     """
+    if proj_activation not in ("identity", cell_activation):  # saved weights suit only what Paddle computed
+        warn(f"as in Paddle, dynamic_lstmp applies {cell_activation} to its projection, not {proj_activation}")
     helper, width = LayerHelper("lstmp", name=name), size // 4
     inputs = {
         "Input": input,

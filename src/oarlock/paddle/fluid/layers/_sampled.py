@@ -35,6 +35,7 @@ def nce(
     """The noise-contrastive loss of each row, over `num_neg_samples + 1`. A seed draws the same classes every run.
 
     Differs: Classes that are left over in `custom_dist`'s alias table stand for themselves, not for class 0.
+    `log_uniform` draws the last class too.
     """
     helper = LayerHelper("nce", input=input, param_attr=param_attr, bias_attr=bias_attr, name=name)
     attrs = nce_attrs(num_total_classes, num_neg_samples, sampler, seed, is_sparse)

@@ -118,8 +118,11 @@ def pad2d(
 
 
 def gather(input: Variable, index: Variable, overwrite: bool = True) -> Variable:
-    """Rows by index. With `overwrite`, a row that is picked twice gets only the last of its gradients."""
-    return apply("gather", {"X": input, "Index": index}, {"overwrite": overwrite})
+    """Rows by index.
+
+    Differs: A row that is picked twice gets both gradients, whatever `overwrite` is. By default Paddle kept the last.
+    """
+    return apply("gather", {"X": input, "Index": index})
 
 
 def gather_nd(input: Variable, index: Variable, name: str | None = None) -> Variable:

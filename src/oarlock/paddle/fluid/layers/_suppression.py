@@ -118,13 +118,14 @@ def detection_output(
     nms_eta: float = 1.0,
     return_index: bool = False,
 ) -> Any:
-    """SSD's detections from its deltas and logits. As in Paddle, `background_label` and `nms_eta` have no effect.
+    """SSD's detections from its deltas and logits.
 
-    Differs: the index is declared as the int32 that it holds, where Paddle declares int64.
+    Differs: the index is declared as the int32 that it holds, where Paddle declares int64. `background_label` and
+    `nms_eta` count, which Paddle ignored.
     """
     boxes = box_coder(prior_box, prior_box_var, loc, "decode_center_size")
     inputs = {"BBoxes": boxes, "Scores": without_gradient(transpose(softmax(scores), [0, 2, 1]))}
-    attrs = _greedy(score_threshold, nms_top_k, keep_top_k, nms_threshold)
+    attrs = _greedy(score_threshold, nms_top_k, keep_top_k, nms_threshold, True, nms_eta, background_label)
     return apply("multiclass_nms2" if return_index else "multiclass_nms", inputs, attrs, layer="detection_output")
 
 
@@ -139,6 +140,10 @@ def retinanet_detection_output(
     nms_threshold: float = 0.3,
     nms_eta: float = 1.0,
 ) -> Variable:
-    """Detections from each level's deltas, probabilities and anchors. As in Paddle, `nms_eta` has no effect."""
+    """Detections from each level's deltas, probabilities and anchors.
+
+    Differs: `nms_eta` counts, which Paddle ignored.
+    """
     inputs = {"BBoxes": bboxes, "Scores": scores, "Anchors": anchors, "ImInfo": im_info}
-    return apply("retinanet_detection_output", inputs, _greedy(score_threshold, nms_top_k, keep_top_k, nms_threshold))
+    attrs = _greedy(score_threshold, nms_top_k, keep_top_k, nms_threshold) | {"nms_eta": nms_eta}
+    return apply("retinanet_detection_output", inputs, attrs)

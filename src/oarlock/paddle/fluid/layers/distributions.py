@@ -21,8 +21,7 @@ class Distribution:
     def _parameters(self, *given: Any) -> Sequence[Variable]:
         """Anything but Variables is broadcast together, as float32."""
         self._are_numbers = all(isinstance(each, (int, float)) for each in given)
-        self._are_variables = any(isinstance(each, Variable) for each in given)
-        if not self._are_variables:
+        if not any(isinstance(each, Variable) for each in given):
             return [assign(each) for each in np.broadcast_arrays(*(np.array(x, "float32", ndmin=1) for x in given))]
         if not all(isinstance(each, Variable) for each in given):
             raise ArgumentError(f"{type(self).__name__} takes all its parameters as Variables, or none")
@@ -61,15 +60,13 @@ class Distribution:
 
 
 class Uniform(Distribution):
+    """Differs: `sample` stays within the bounds. Given numbers, Paddle 1.8 also drew as far below `low`."""
+
     def __init__(self, low: Any, high: Any) -> None:
         self.low, self.high = self._parameters(low, high)
 
     def sample(self, shape: Sequence[int], seed: int = 0) -> Variable:
-        """As in Paddle, unless the bounds are Variables the draws reach as far below `low` as `high` is above it."""
-        least = 0.0 if self._are_variables else -1.0
-        return self._drawn(
-            nn.uniform_random_batch_size_like, shape, self.low, self.high - self.low, min=least, seed=seed
-        )
+        return self._drawn(nn.uniform_random_batch_size_like, shape, self.low, self.high - self.low, min=0.0, seed=seed)
 
     def log_prob(self, value: Variable) -> Variable:
         inside = cast(nn.less_than(self.low, value), value.dtype) * cast(nn.less_than(value, self.high), value.dtype)

@@ -5,7 +5,7 @@ from typing import Any
 from oarlock.errors import ArgumentError
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import apply, without_gradient
+from oarlock.paddle.fluid.layers._common import apply
 from oarlock.paddle.fluid.layers._dense import one_hot
 from oarlock.paddle.fluid.layers._math import reduce_mean, reduce_sum
 
@@ -33,9 +33,10 @@ def softmax_with_cross_entropy(
     return_softmax: bool = False,
     axis: int = -1,
 ) -> Any:
-    """The loss, or (loss, softmax). As in Paddle, no gradient flows back through that softmax.
+    """The loss, or (loss, softmax).
 
-    Differs: Rows with `ignore_index` get no gradient.
+    Differs: Rows with `ignore_index` get no gradient. One flows back through the softmax, and is the true one for
+    soft labels that do not add up to 1.
     """
     attrs = {"soft_label": soft_label, "ignore_index": ignore_index, "axis": axis}
     softmax, loss = apply("softmax_with_cross_entropy", {"Logits": logits, "Label": label}, attrs)
@@ -112,10 +113,10 @@ def label_smooth(
 ) -> Variable:
     """(1 - epsilon) * label + epsilon * prior_dist, which by default is uniform.
 
-    Differs: It declares the dtype of its input. Paddle declares `dtype`, yet computes in the input's.
+    Differs: It declares the dtype of its input. Paddle declares `dtype`, yet computes in the input's. It also
+    stops the gradient of `label`, for all its uses.
     """
     if not 0 <= epsilon <= 1:
         raise ArgumentError(f"label_smooth: epsilon must be from 0 to 1, but got {epsilon}")
-    out = apply("label_smooth", {"X": label, "PriorDist": prior_dist}, {"epsilon": epsilon}, name)
-    without_gradient(label)
-    return out
+    attrs = {"epsilon": epsilon, "class_axis": -1}  # 1.6 counted the second axis, so its labels did not add up to 1
+    return apply("label_smooth", {"X": label, "PriorDist": prior_dist}, attrs, name)

@@ -1,7 +1,6 @@
 """Metrics that are computed inside a program."""
 
 from oarlock import settings
-from oarlock.errors import warn
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.initializer import Constant
 from oarlock.paddle.fluid.layer_helper import LayerHelper
@@ -34,19 +33,20 @@ def auc(
     slide_steps: int = 1,
     ins_tag_weight: Variable | None = None,
 ) -> tuple[Variable, Variable, list[Variable]]:
-    """The area under the ROC curve for all batches so far, and for the last `slide_steps` of them (all, if 0).
+    """The area under the ROC or PR curve for all batches so far, and for the last `slide_steps` of them (all, if 0).
 
     The third result is the statistics: the recent positives and negatives, then all of each. Zero them to start again.
+    There are two classes and the last column is the score, so `topk` has nothing to choose.
+
+    Differs: `curve="PR"` and `ins_tag_weight` count. Paddle always took the ROC curve of every row.
     """
-    if curve != "ROC" or topk != 1 or ins_tag_weight is not None:
-        warn("as in Paddle, auc takes the ROC curve of every batch, whatever curve, topk and ins_tag_weight are")
     helper, width = LayerHelper("auc"), num_thresholds + 1
     overall, recent = (helper.create_variable_for_type_inference("float64", stop_gradient=True) for _ in range(2))
     is_ring = slide_steps and settings.current().release.auc_keeps_ring
     window = [(slide_steps + 1) * width + 1] if is_ring else [slide_steps or 1, width]
     states = [running_total(helper, shape, "int64") for shape in (window, window, [1, width], [1, width])]
     for area, (pos, neg), steps in ((recent, states[:2], slide_steps), (overall, states[2:], 0)):
-        inputs = {"Predict": input, "Label": label, "StatPos": pos, "StatNeg": neg}
+        inputs = {"Predict": input, "Label": label, "StatPos": pos, "StatNeg": neg, "InsTagWeight": ins_tag_weight}
         attrs = {"curve": curve, "num_thresholds": num_thresholds, "slide_steps": steps}
         helper.call("auc", inputs, attrs, AUC=area, StatPosOut=pos, StatNegOut=neg)
     return overall, recent, states

@@ -160,11 +160,13 @@ def argmin(x: Variable, axis: int = 0) -> Variable:
 def argsort(
     input: Variable, axis: int = -1, descending: Any = False, name: str | None = None
 ) -> tuple[Variable, Variable]:
-    """The sorted values, and where they came from."""
+    """The sorted values, and where they came from.
+
+    Differs: The values pass a gradient.
+    """
     if isinstance(descending, str):  # before 1.7, the third argument was the name
         descending, name = False, descending
-    values, indices = apply("argsort", {"X": input}, {"axis": axis, "descending": descending}, name)
-    return without_gradient(values), indices
+    return apply("argsort", {"X": input}, {"axis": axis, "descending": descending}, name)
 
 
 def has_inf(x: Variable) -> Variable:

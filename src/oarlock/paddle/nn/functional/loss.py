@@ -52,7 +52,7 @@ def cross_entropy(
     use_softmax: bool = True,
     name: Name = None,
 ) -> Variable:
-    """As in Paddle, an unweighted mean still counts the ignored labels if `ignore_index` is negative."""
+    """An unweighted mean is over all the rows if `ignore_index` is negative, which is how Paddle defines it."""
     if soft_label and ignore_index > 0:
         raise ArgumentError("ignore_index cannot be used with soft labels")
     lacks_axis = rank(label) == rank(input) - 1

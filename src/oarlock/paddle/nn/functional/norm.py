@@ -4,7 +4,9 @@ from typing import Any
 
 from oarlock.errors import ArgumentError
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._common import apply, choice
+from oarlock.paddle.fluid.layers._common import apply, choice, without_gradient
+from oarlock.paddle.fluid.layers._shape import transpose
+from oarlock.paddle.fluid.layers.tensor import ones_like, zeros_like
 from oarlock.paddle.nn.functional._steps import (
     Name,
     at_least,
@@ -72,8 +74,33 @@ def instance_norm(
     data_format: str = "NCHW",
     name: Name = None,
 ) -> Variable:
-    """As in Paddle, the statistics are always the input's own, and the channels are the second axis."""
-    return apply("instance_norm", {"X": x, "Scale": weight, "Bias": bias}, {"epsilon": eps}, name)[-1]
+    """Normalizes each channel of each sample, or without `use_input_stats` by the running statistics.
+
+    Differs: `data_format`, `use_input_stats` and the running statistics count, which Paddle ignored.
+    """
+    has_running, last = running_mean is not None and running_var is not None, rank(x) - 1
+    if not (use_input_stats or has_running):
+        raise ArgumentError("without use_input_stats, instance_norm needs running_mean and running_var")
+    channels_last = layout_of(data_format) == "NHWC"
+    x = transpose(x, [0, last, *range(1, last)]) if channels_last else x
+    if use_input_stats:
+        y = apply("instance_norm", {"X": x, "Scale": weight, "Bias": bias}, {"epsilon": eps}, name)[-1]
+        if has_running:
+            _track(x, running_mean, running_var, momentum)
+    else:
+        weight = ones_like(running_mean) if weight is None else weight
+        bias = zeros_like(running_mean) if bias is None else bias
+        y = batch_norm(x, running_mean, running_var, weight, bias, epsilon=eps, name=name)
+    return transpose(y, [0, *range(2, last + 1), 1]) if channels_last else y
+
+
+def _track(x: Variable, mean: Variable, variance: Variable, momentum: float) -> None:
+    """Moves running statistics towards the mean of the samples' own. The variance is biased, as batch_norm's is."""
+    values = reshape(without_gradient(unary("assign", x)), [0, 0, -1])
+    means = unary("reduce_mean", values, dim=[2], keep_dim=True)
+    for running, found in ((mean, values), (variance, unary("square", binary("sub", values, means)))):
+        moved = running * momentum + unary("reduce_mean", found, dim=[0, 2]) * (1 - momentum)
+        apply("assign", {"X": moved}, Out=running)
 
 
 def local_response_norm(

@@ -119,13 +119,15 @@ class _InstanceNormBase(Layer):
         super().__init__()
         if (weight_attr is False) != (bias_attr is False):
             raise ArgumentError("weight_attr and bias_attr must both be False, or neither")
-        self._num_features, self._epsilon = num_features, epsilon
+        self._num_features, self._epsilon, self._data_format = num_features, epsilon, data_format
         self.scale = self.create_parameter([num_features], weight_attr, default_initializer=Constant(1.0))
         self.bias = self.create_parameter([num_features], bias_attr, is_bias=True)
 
     def forward(self, input: Variable) -> Variable:
         require_rank(type(self).__name__, input, *self._ranks)
-        return F.instance_norm(input, weight=self.scale, bias=self.bias, eps=self._epsilon)
+        return F.instance_norm(
+            input, weight=self.scale, bias=self.bias, eps=self._epsilon, data_format=self._data_format
+        )
 
     def extra_repr(self) -> str:
         return f"num_features={self._num_features}, epsilon={self._epsilon}"

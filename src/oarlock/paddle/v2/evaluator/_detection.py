@@ -47,14 +47,14 @@ def detection_map(
     input: Any,
     label: LayerOutput,
     overlap_threshold: float = 0.5,
-    background_id: int | None = None,
+    background_id: int = 0,
     evaluate_difficult: bool = False,
     ap_type: str = "11point",
     name: str | None = None,
 ) -> None:
     """A percentage.
 
-    Differs: A class that is never detected scores 0, and a `background_id` that is given is left out. v2 left out the
+    Differs: A class that is never detected scores 0, and a `background_id` other than 0 is left out. v2 left out the
     former and not the latter.
     """
     if ap_type not in ("11point", "Integral"):
@@ -65,5 +65,5 @@ def detection_map(
         name_for(name, "detection_map_evaluator"),
         [*inputs, label],
         lambda found, truth: [found.rows, truth.sequences],
-        lambda: _Precision(overlap_threshold, bool(evaluate_difficult), ap_type == "Integral", background_id),
+        lambda: _Precision(overlap_threshold, bool(evaluate_difficult), ap_type == "Integral", background_id or None),
     )

@@ -160,6 +160,10 @@ def basic_gru(
     return _run(stacks, input, [init_hidden], sequence_length, batch_first)
 
 
+def _name_of(attr: Any) -> str | None:
+    return getattr(suffixed(attr, ""), "name", None)
+
+
 def basic_lstm(
     input: Variable,
     init_hidden: Variable | None,
@@ -178,10 +182,10 @@ def basic_lstm(
     dtype: Any = "float32",
     name: str = "basic_lstm",
 ) -> tuple[Variable, ...]:
-    """As `basic_gru`, with cells. As in Paddle, backward biases take `param_attr` unless `bias_attr` is named."""
+    """As `basic_gru`, with cells. If only `param_attr` has a name, the backward biases take it, as saved weights do."""
 
     def unit(scope: str, way: str, at: int) -> _Unit:
-        borrows = way == "bw" and not getattr(suffixed(bias_attr, ""), "name", None)
+        borrows = way == "bw" and _name_of(param_attr) and not _name_of(bias_attr)
         attrs = suffixed(param_attr, f"_{way}_w_{at}"), param_attr if borrows else suffixed(bias_attr, f"_{way}_b_{at}")
         return BasicLSTMUnit(scope, hidden_size, *attrs, gate_activation, activation, forget_bias, dtype)
 
