@@ -113,6 +113,21 @@ def test_a_variable_as_the_momentum_is_read_at_each_step(layer, exe, mode):
         np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("places", [1, 2])
+def test_data_norm_learns_the_statistics_of_its_input(places, exe, mode):
+    out = L.data_norm(fluid.data("x", [-1, 2]), epsilon=0, summary_decay_rate=0.5)
+    loss = L.mean(L.fc(out, 1))
+    testing = fluid.default_main_program().clone(for_test=True)
+    fluid.optimizer.Adam(regularization=fluid.regularizer.L2Decay(1)).minimize(loss)
+    exe.run(fluid.default_startup_program())
+    program = fluid.CompiledProgram(fluid.default_main_program())
+    program.with_data_parallel(loss.name, places=fluid.cpu_places(places))
+    x = rand(8, 2) * 3 + 5
+    for _ in range(40):
+        exe.run(program, {"x": x}, [loss])
+    np.testing.assert_allclose(exe.run(testing, {"x": x}, [out])[0], (x - x.mean(0)) / x.std(0), atol=1e-3)
+
+
 @pytest.mark.parametrize("bounds", [(5.0, 6.0), ([5.0], [6.0]), (np.full(2, 5.0), 6.0)])
 def test_uniform_fills_its_bounds(bounds, exe):
     (drawn,) = evaluate(exe, lambda: [L.Uniform(*bounds).sample([2000], seed=1)])

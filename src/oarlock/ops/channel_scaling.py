@@ -135,7 +135,7 @@ def data_norm_grad(
     slot_dim: int,
     enable_scale_and_shift: bool,
 ) -> Gradients:
-    """In place of their gradients the three summaries get the batch's own, for a parameter server to add up."""
+    """In place of their gradients the three summaries get the batch's own, for the optimizer to add up."""
     shown, centred = _shown(x, slot_dim), x - means
     size, total, squares = shown.sum(0), (x * shown).sum(0), (centred.square() * shown).sum(0)
     divisor = size.clamp(min=1) if slot_dim > 0 else 1

@@ -18,6 +18,7 @@ from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid._eager_mode import Untraced, current_tracer
 from oarlock.paddle.fluid._optimizer_state import OptimizerState, Rate
+from oarlock.paddle.fluid._summaries import accumulate_summaries
 from oarlock.paddle.fluid.backward import Names, append_backward
 from oarlock.paddle.fluid.clip import GradientClipBase, Pairs, append_gradient_clip_ops, error_clip_callback
 from oarlock.paddle.fluid.framework import in_dygraph_mode
@@ -143,7 +144,7 @@ class Optimizer(OptimizerState):
 
     def apply_gradients(self, params_grads: Iterable[tuple[Any, Any]]) -> list[Operator]:
         """Clips, then adds weight decay, then updates."""
-        pairs = sorted(params_grads, key=lambda pair: pair[0].name)
+        pairs = accumulate_summaries(sorted(params_grads, key=lambda pair: pair[0].name))
         return self._apply(pairs, self._grad_clip or append_gradient_clip_ops)
 
     def _apply(self, pairs: Pairs, clip: Callable[[Pairs], Pairs]) -> list[Operator]:

@@ -83,8 +83,8 @@ def data_norm(
 ) -> Variable:
     """Normalizes columns by a count, a sum and a sum of squares, whose first values `param_attr` may give as a dict.
 
-    Differs: On a GPU too it behaves as Paddle does on a CPU. The batch's summaries become the three parameters'
-    gradients, and `sync_stats` and `summary_decay_rate` do nothing.
+    Differs: `minimize` adds each batch's summaries to the three totals, which decay by `summary_decay_rate`. On a CPU
+    Paddle needed a parameter server for that, and otherwise subtracted them as gradients. Workers always share them.
     """
     helper = LayerHelper("data_norm", input=input, act=act, name=name)
     channels = channel_count(helper, choice("data_layout", data_layout, "NCHW", "NHWC"), 2)
