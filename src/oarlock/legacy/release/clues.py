@@ -191,7 +191,8 @@ class Clues(Uses):
     def visit_Try(self, node: ast.Try) -> None:
         caught = " ".join(ast.unparse(each.type) if each.type else "Exception" for each in node.handlers)
         recovers = not all(_gives_up(each.body[-1]) for each in node.handlers)
-        with self._trying(recovers and _expects_absence(caught, node.body)):
+        asks_for_oarlock = any(map(_imports_oarlock, node.body))  # and not for a release
+        with self._trying(recovers and not asks_for_oarlock and _expects_absence(caught, node.body)):
             self._visit_all(*node.body)
             with self._under(frozenset()), self._within(_is_trying=False, _conditional=True):
                 self._visit_all(*node.handlers, *node.orelse)
@@ -245,6 +246,12 @@ def _telling_members(module: str) -> list[str]:
 def _hooked(alias: ast.alias) -> ast.alias:
     """`import oarlock.paddle.nn as nn`, as it is written where `paddle` is oarlock."""
     return ast.alias(alias.name.removeprefix("oarlock."), alias.asname)
+
+
+def _imports_oarlock(statement: ast.stmt) -> bool:
+    return isinstance(statement, (ast.Import, ast.ImportFrom)) and ast.unparse(statement).split()[1].startswith(
+        "oarlock"
+    )
 
 
 def _last_name(node: ast.AST) -> str:
