@@ -36,7 +36,7 @@ public:
     INLINE Floats back(Floats y, Floats d_y) const {
         if (kind == SIGMOID) return d_y * y * (1.f - y);
         if (kind == TANH) return d_y * (1.f - y * y);
-        return kind == RELU ? (y > 0.f ? d_y : Floats{}) : d_y;
+        return kind == RELU ? (y <= 0.f ? Floats{} : d_y) : d_y;
     }
 
 private:

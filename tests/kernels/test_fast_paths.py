@@ -8,7 +8,9 @@ import torch
 from recorded import harness
 from recorded.harness import rand
 
-from oarlock.kernels import adam, autograd, foreach, gemm, native
+from oarlock.kernels import adam, autograd, dense, foreach, gemm, native
+from oarlock.kernels.convolution import Geometry
+from oarlock.kernels.packed import PackedFilter
 
 ACTIVATIONS = {
     "none": lambda x: x,
@@ -72,3 +74,30 @@ def test_training_without_any_private_operator(name, monkeypatch):
 def test_the_private_operators_work_in_the_tested_torch():
     assert adam._endless_step(torch.device("cpu")) is not None
     assert autograd.untaped is not contextlib.nullcontext
+
+
+@pytest.mark.parametrize("epilogue", ACTIVATIONS)
+def test_a_large_product_passes_a_nan_on(epilogue, library):
+    a, b = rand(150, 211) / 4, rand(211, 203)
+    a[1, 2], a[3, 4], a[5, 6:8] = np.nan, np.inf, [np.inf, -np.inf]
+    with native.using(None), np.errstate(invalid="ignore"):
+        out = gemm.gemm(torch.from_numpy(a), torch.from_numpy(b), None, epilogue)
+        np.testing.assert_allclose(out.numpy(), ACTIVATIONS[epilogue](a.astype(float) @ b), atol=2e-5)
+
+
+@pytest.mark.parametrize("residual", [None, (1, 32, 12, 12), (1, 32, 1, 1)])
+@pytest.mark.parametrize("epilogue", ACTIVATIONS)
+def test_a_packed_convolution_passes_a_nan_on(epilogue, residual):
+    x, weight, added = rand(1, 3, 12, 12), rand(32, 3, 1, 1), rand(*residual or [1]) * bool(residual)
+    x[0, 1, 2, 3] = added.flat[-1] = np.nan if residual else 0
+    x[0, 0, 5, 5] = np.nan
+    given = torch.from_numpy(x), None, residual and torch.from_numpy(added)
+    out = PackedFilter(torch.from_numpy(weight)).convolve(*given, Geometry((0, 0), (1, 1), (1, 1), 1), epilogue)
+    exact = ACTIVATIONS[epilogue](np.einsum("nchw,kc->nkhw", x, weight[..., 0, 0]) + added)
+    np.testing.assert_allclose(out.numpy(), exact, atol=2e-6)
+
+
+def test_a_nan_in_one_row_leaves_the_floor_of_the_others_softmax():
+    with native.using(None):
+        out = dense.softmax(torch.tensor([[np.nan, 0], [-90, 0]]), -1, -64)
+    np.testing.assert_allclose(out, [[np.nan, np.nan], [np.exp(-64), 1]], rtol=1e-6)

@@ -1,19 +1,19 @@
 """Convolution and its gradients. Images with their channels last go to the native module where that is the quicker."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from oarlock.kernels import low_precision, native, winograd
+from oarlock.kernels import native, winograd
+from oarlock.kernels.aten_convolution import convolution, convolution_backward
 from oarlock.kernels.gemm import EPILOGUES
 from oarlock.kernels.layout import channels_last, new_images
 
 _FEWEST_PIXELS = 128  # for each thread, to repay rearranging the filters
 _LARGEST_DIRECT_FILTERS = 1 << 17  # in numbers; they must stay in the cache
 _FEWEST_DIRECT_FILTERS = 8
-_WIDEST_BLOCK = 16  # of channels, in oneDNN
 _MOST_PARTIAL_SUMS = 1 << 22  # of 64 bytes; each thread has its own for every pair of channels
 
 
@@ -31,23 +31,14 @@ class Geometry(NamedTuple):
             *[(n + 2 * pad - d * (k - 1) - 1) // step + 1 for n, k, pad, step, d in axes],
         )
 
-    def for_aten(self) -> tuple[object, ...]:
+    def for_aten(self) -> tuple[Any, ...]:
         return self.strides, self.padding, self.dilations, False, [0] * len(self.padding), self.groups
-
-
-def clear_of_faults(x: Tensor, weight: Tensor, strides: Sequence[int]) -> tuple[Tensor, Tensor]:
-    """oneDNN overruns its buffer in the gradient of strided 1x1 filters on a few channels, if those come last."""
-    if weight.dim() < 4 or max(weight.shape[2:]) > 1 or min(weight.shape[:2]) >= _WIDEST_BLOCK or max(strides) == 1:
-        return x, weight
-    return x.clone(memory_format=torch.contiguous_format), weight.clone(memory_format=torch.contiguous_format)
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry, epilogue: str = "none") -> Tensor:
     method, shape = _method(x, weight, bias, geometry)
     if method is None or (bias is not None and (bias.shape != shape[1:2] or not bias.is_contiguous())):
-        if x.requires_grad or weight.requires_grad:
-            x, weight = clear_of_faults(x, weight, geometry.strides)
-        return EPILOGUES[epilogue](low_precision.convolution(x, weight, bias, *geometry.for_aten()))
+        return EPILOGUES[epilogue](convolution(x, weight, bias, *geometry.for_aten()))
     relu = epilogue == "relu"
     if method == "winograd":
         out = winograd.convolve(x, winograd.transformed(weight), bias, None, relu, geometry.padding, shape)
@@ -63,8 +54,8 @@ def convolution_gradients(
     """For x and the filters."""
     method, shape = _method(x, weight, d_out, geometry)
     if method is None or d_out.shape != shape:
-        x, weight = clear_of_faults(x, weight, geometry.strides)
-        return low_precision.convolution_backward(d_out, x, weight, None, *geometry.for_aten(), [*wanted, False])[:2]
+        padding, strides, dilations, groups = geometry
+        return convolution_backward(d_out, x, weight, strides, padding, dilations, groups, wanted)
     d_out, d_x, d_weight = channels_last(d_out), None, None
     if method == "winograd":
         d_x = winograd.input_gradient(d_out, weight, geometry.padding, x.shape) if wanted[0] else None

@@ -39,7 +39,7 @@ def softmax(x: Tensor, axis: int, lowest: float) -> Tensor:
         native.call("softmax", _rows(x), lowest, _rows(out))
         return out
     out = torch.softmax(x, axis)
-    if out.numel() and out.amin().item() < math.exp(lowest):
+    if out.numel() and not out.amin().item() >= math.exp(lowest):  # a NaN would hide the other rows
         return torch.maximum(out, out.amax(axis, keepdim=True) * math.exp(lowest))
     return out
 

@@ -51,13 +51,17 @@ def gemm(a: Tensor, b: Tensor, bias: Tensor | None = None, epilogue: str = "none
         linear = _onednn_linear() if products >= _FEWEST_PRODUCTS_WITH_AVX2 or _repays_a_copy() else None
         if linear and not (b.is_contiguous() or b.t().is_contiguous()):
             b = b.contiguous()  # other strides, such as those of a mean's gradient, get oneDNN's reference loop
-        if linear and a.is_contiguous():
-            return linear(a, b.t(), bias, epilogue, [], "")
-        if linear and products >= _FEWEST_PRODUCTS_AFTER_COPY and _repays_a_copy():
-            return linear(_row_major(a), b.t(), bias, epilogue, [], "")
+        if linear and (a.is_contiguous() or (products >= _FEWEST_PRODUCTS_AFTER_COPY and _repays_a_copy())):
+            fused, finish = split_epilogue(epilogue)
+            return finish(linear(_row_major(a), b.t(), bias, fused, [], ""))
         if bias is not None:  # addmm would fill the output first, and read it back
             return EPILOGUES[epilogue](torch.mm(a, b).add_(bias))
     return EPILOGUES[epilogue](torch.mm(a, b) if bias is None else torch.addmm(bias, a, b))
+
+
+def split_epilogue(epilogue: str) -> tuple[str, Callable[[Tensor], Tensor]]:
+    """What oneDNN may apply itself, and what must follow it. Its ReLU would turn NaN into 0."""
+    return ("none", torch.relu_) if epilogue == "relu" else (epilogue, EPILOGUES["none"])
 
 
 def is_native_size(rows: int, depth: int, columns: int) -> bool:
@@ -91,7 +95,7 @@ def _suits_native(a: Tensor, b: Tensor, bias: Tensor | None) -> bool:
 
 def _row_major(a: Tensor) -> Tensor:
     """Shuffling the channels of one pixel is a transposition, and runs ATen's only vectorised one."""
-    if not a.t().is_contiguous():
+    if a.is_contiguous() or not a.t().is_contiguous():
         return a.contiguous()
     count = a.numel()
     pixel = a.as_strided((1, count, 1, 1), (count, 1, count, count))
@@ -121,6 +125,6 @@ def _onednn_linear() -> Callable[..., Tensor] | None:
     try:
         linear = torch.ops.mkldnn._linear_pointwise.default
         ones = torch.ones(2, 2, dtype=torch.float32, device="cpu")
-        return linear if linear(ones, ones, ones[0], "relu", [], "").eq(3).all() else None
+        return linear if linear(ones, ones, ones[0], "none", [], "").eq(3).all() else None
     except (AttributeError, RuntimeError):
         return None

@@ -15,11 +15,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from oarlock.kernels import int8_native, native
+from oarlock.kernels.aten_convolution import convolution
 from oarlock.kernels.convolution import Geometry
 from oarlock.kernels.gemm import EPILOGUES, gemm
 from oarlock.kernels.int8_native import LARGEST_SUM, Panels
 from oarlock.kernels.layout import channels_last
-from oarlock.kernels.low_precision import convolution
 
 # A call of oneDNN costs as much as this many float products, if their weights fit in the cache.
 _FEWEST_PRODUCTS = 4_000_000

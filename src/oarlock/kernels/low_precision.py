@@ -29,11 +29,3 @@ def widened(function: Callable[..., Any], *arguments: Any) -> Any:
         raise RuntimeError("its inputs must have the same dtype")
     result = function(*[each.float() if isinstance(each, Tensor) else each for each in arguments])
     return result.to(dtype) if isinstance(result, Tensor) else [x if x is None else x.to(dtype) for x in result]
-
-
-def _widening(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda x, *others: widened(function, x, *others) if is_emulated(x) else function(x, *others)
-
-
-convolution = _widening(torch.convolution)
-convolution_backward = _widening(torch.ops.aten.convolution_backward.default)

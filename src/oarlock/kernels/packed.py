@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from oarlock.kernels import native, winograd
+from oarlock.kernels.aten_convolution import convolution, misreads_one_channel
 from oarlock.kernels.convolution import Geometry
-from oarlock.kernels.gemm import EPILOGUES
+from oarlock.kernels.gemm import EPILOGUES, split_epilogue
 from oarlock.kernels.layout import channels_last
-from oarlock.kernels.low_precision import convolution
 
 _FEWEST_PIXELS = 48  # for each thread
 
@@ -42,7 +42,8 @@ class PackedFilter:
                 x, self._points[chosen], bias, residual, epilogue == "relu", geometry.padding, shape
             )
             return out if epilogue == "relu" else EPILOGUES[epilogue](out)
-        if library is None or not fits:
+        padding, strides, dilations, _ = geometry
+        if library is None or not fits or misreads_one_channel(weight, x.shape[3], strides, padding, dilations):
             out = convolution(x, self._plain(), bias, *geometry.for_aten())
             return EPILOGUES[epilogue](out if residual is None else out + residual)
 
@@ -50,14 +51,12 @@ class PackedFilter:
             weight = self.weight = library._reorder_convolution_weight(weight, *geometry, x.shape)
         x = channels_last(x)
         if residual is None:
-            return library._convolution_pointwise.default(x, weight, bias, *geometry, epilogue, [], "")
-        fusable = residual.dtype is x.dtype and residual.shape == geometry.output_shape(x, weight)
-        if fusable and epilogue in ("none", "relu"):
-            after = None if epilogue == "none" else epilogue
+            fused, finish = split_epilogue(epilogue)
+            return finish(library._convolution_pointwise.default(x, weight, bias, *geometry, fused, [], ""))
+        if residual.dtype is x.dtype and residual.shape == geometry.output_shape(x, weight):
             other = channels_last(residual)
-            return library._convolution_pointwise.binary(
-                x, other, weight, bias, *geometry, "add", None, after, [], None
-            )
+            out = library._convolution_pointwise.binary(x, other, weight, bias, *geometry, "add", None, None, [], None)
+            return EPILOGUES[epilogue](out)
         out = library._convolution_pointwise.default(x, weight, bias, *geometry, "none", [], "")
         return EPILOGUES[epilogue](out + residual)
 
@@ -97,7 +96,7 @@ def _onednn() -> Any:
         library, geometry = torch.ops.mkldnn, ([0, 0], [1, 1], [1, 1], 1)
         ones = channels_last(torch.ones(2, 2, 1, 1, dtype=torch.float32, device="cpu"))
         weight = library._reorder_convolution_weight(ones, *geometry, ones.shape)
-        out = library._convolution_pointwise.binary(ones, ones, weight, None, *geometry, "add", None, "relu", [], None)
+        out = library._convolution_pointwise.binary(ones, ones, weight, None, *geometry, "add", None, None, [], None)
         return library if out.eq(3).all() else None
     except (AttributeError, RuntimeError):
         return None

@@ -8,10 +8,10 @@ from torch.nn import functional
 
 from oarlock.ir.attributes import Ints
 from oarlock.ir.types import Spec
-from oarlock.kernels.convolution import Geometry, clear_of_faults, convolution_gradients, convolve
+from oarlock.kernels.aten_convolution import convolution
+from oarlock.kernels.convolution import Geometry, convolution_gradients, convolve
 from oarlock.kernels.gemm import EPILOGUES
 from oarlock.kernels.layout import channels_first_view, restore_view
-from oarlock.kernels.low_precision import convolution
 from oarlock.ops.define import fused, gradient, op
 from oarlock.ops.shapes import agree, require, require_rank
 from oarlock.ops.windows import Padding, join_shape, resolve_padding, split_shape, torch_padding, window_count
@@ -196,7 +196,7 @@ def _register_transposed(op_types: str, rank: int, **traits: Any) -> None:
         even = [min(pads) for pads in padding]
         if (spare := len(weight) % groups) and x.shape[1] == len(weight):
             x, weight = x[:, :-spare], weight[:-spare]  # Paddle leaves out the channels that fill no group
-        out = convolution(*clear_of_faults(x, weight, strides), None, strides, even, dilations, True, extra, groups)
+        out = convolution(x, weight, None, strides, even, dilations, True, extra, groups)
         uneven = [(before - both, after - both) for (before, after), both in zip(padding, even)]
         if any(map(any, uneven)):
             out = functional.pad(out, torch_padding(uneven, -1))

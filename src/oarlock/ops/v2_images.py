@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from oarlock.ir.attributes import Ints
 from oarlock.ir.types import Spec, VarType
+from oarlock.kernels.aten_convolution import convolution
 from oarlock.ops.define import op
 from oarlock.ops.roi_pooling import roi_pool
 from oarlock.ops.shapes import require, same
@@ -29,8 +30,8 @@ def convolve_each(
 ) -> Tensor:
     """Each image has its own filters, so the batch is one image with a group for each."""
     require(len(x) == len(filters), f"there are {len(x)} images, but filters for {len(filters)}")
-    convolve: Any = functional.conv_transpose2d if trans else functional.conv2d
-    out = convolve(x.flatten(0, 1)[None], filters.flatten(0, 1), None, strides, paddings, groups=len(x))
+    image, weight = x.flatten(0, 1)[None], filters.flatten(0, 1)
+    out = convolution(image, weight, None, strides, paddings, (1, 1), trans, (0, 0), len(x))
     return out[0].unflatten(0, (len(x), -1))
 
 
