@@ -54,9 +54,10 @@ def _report(path: Path, found: "Survey") -> dict[str, Any]:
     ends: dict[str, list[dict[str, Any]]] = {"feed": [], "fetch": []}
     unsupported = []
     if found.program is not None:
-        from oarlock.transforms.support import lacking_operators
+        from oarlock.transforms.support import lacking_operators, unsupported_uses
 
-        unsupported = lacking_operators(found.program)
+        reasons = dict.fromkeys(reason for _, reason in unsupported_uses(found.program))
+        unsupported = [*lacking_operators(found.program), *reasons]
         for kind, listed in ends.items():
             variables = map(found.program.global_block().var, boundary(found.program, kind))
             listed += [described(each.name, each.spec, lod_level=each.lod_level) for each in variables]
