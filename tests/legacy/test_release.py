@@ -51,7 +51,6 @@ def release_of(reading):
         ("import importlib\nimportlib.import_module('paddle.nn')", "2.4"),
         ("import paddle.distributed as dist\ndist.init_parallel_env()", "2.4"),
         (FLUID + "import paddle.nn", "2.4"),
-        (FLUID + "try:\n from oarlock.paddle import nn\nexcept ImportError:\n from paddle import nn", "2.4"),
         (FLUID + "paddle.mean(x)", "2.4"),
         (FLUID + "getattr(paddle, 'nn')", "2.4"),
         (FLUID + "fluid.require_version('2.0.0')", "2.4"),

@@ -73,6 +73,10 @@ class Clues(Uses):
         self._originals: dict[str, str] = {}  # of what is imported under another name
         super().__init__(tree, _telling_members)
 
+    def is_unhooked(self) -> bool:
+        """Whether it imports `oarlock.paddle` by that name, and so is written for oarlock."""
+        return any(each.module.startswith("oarlock.paddle") for each in self.modules)
+
     def _meaning(self, node: ast.AST) -> str | None:
         if isinstance(node, ast.Name) and node.id not in self._scope and None in self._stars:
             return _USUAL_ALIASES.get(node.id)
@@ -191,8 +195,7 @@ class Clues(Uses):
     def visit_Try(self, node: ast.Try) -> None:
         caught = " ".join(ast.unparse(each.type) if each.type else "Exception" for each in node.handlers)
         recovers = not all(_gives_up(each.body[-1]) for each in node.handlers)
-        asks_for_oarlock = any(map(_imports_oarlock, node.body))  # and not for a release
-        with self._trying(recovers and not asks_for_oarlock and _expects_absence(caught, node.body)):
+        with self._trying(recovers and _expects_absence(caught, node.body)):
             self._visit_all(*node.body)
             with self._under(frozenset()), self._within(_is_trying=False, _conditional=True):
                 self._visit_all(*node.handlers, *node.orelse)
@@ -246,12 +249,6 @@ def _telling_members(module: str) -> list[str]:
 def _hooked(alias: ast.alias) -> ast.alias:
     """`import oarlock.paddle.nn as nn`, as it is written where `paddle` is oarlock."""
     return ast.alias(alias.name.removeprefix("oarlock."), alias.asname)
-
-
-def _imports_oarlock(statement: ast.stmt) -> bool:
-    return isinstance(statement, (ast.Import, ast.ImportFrom)) and ast.unparse(statement).split()[1].startswith(
-        "oarlock"
-    )
 
 
 def _last_name(node: ast.AST) -> str:

@@ -15,6 +15,7 @@ from oarlock.kernels import job
 from oarlock.legacy.python2.choice import is_local, say
 from oarlock.legacy.release import names
 from oarlock.legacy.release.choice import Choice, Reading
+from oarlock.legacy.release.clues import Clues
 from oarlock.legacy.release.program import clues_in, read_file
 
 _FLUID = os.path.join("oarlock", "paddle", "fluid", "")
@@ -37,10 +38,12 @@ def note_use(name: str, asking: FrameType) -> None:
     site = Site(frame.f_code.co_filename, frame.f_lineno)
     if (releases != names.NEWEST and name != "paddle.v2") or is_internal(site.file):
         return
-    is_probe = (site.line, name) in _probes_in(site.file) or _is_literal_probe(frame, name)
+    clues = _clues_in_file(site.file)
+    is_probe = (site.line, name) in clues.probes or _is_literal_probe(frame, name)
     if not settings.current().release_name:
         _settle(_from_sources() if is_probe else Choice(max(releases), f"{site} uses {name}"))
-    if is_probe and releases == names.NEWEST and settings.current().release_name not in releases:
+    is_lacking = releases == names.NEWEST and settings.current().release_name not in releases
+    if is_probe and is_lacking and not clues.is_unhooked():
         kind = UnsupportedNameError if frame is asking else UnsupportedModuleError
         raise kind(f"Paddle {settings.current().release.version} has no {name}")
 
@@ -58,8 +61,8 @@ def _source_of(filename: str) -> bytes:
 
 
 @functools.cache
-def _probes_in(filename: str) -> set[tuple[int, str]]:
-    return clues_in(_source_of(filename)).probes
+def _clues_in_file(filename: str) -> Clues:
+    return clues_in(_source_of(filename))
 
 
 def _is_literal_probe(frame: FrameType, name: str) -> bool:
