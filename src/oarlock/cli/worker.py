@@ -3,12 +3,15 @@
 import contextlib
 import json
 import os
+import signal
+import subprocess
 import sys
 import time
 from types import TracebackType
 
 from oarlock.cli.report import report_uncaught
 from oarlock.kernels import job
+from oarlock.runtime.children import when_orphaned
 
 
 def prepare_worker() -> None:
@@ -17,6 +20,18 @@ def prepare_worker() -> None:
         sys.excepthook = _report_to_launcher
         if os.environ.pop(job.ONE_LOG, None):
             os.dup2(1, 2)
+        if (launcher := os.environ.pop(job.LAUNCHER, None)) and hasattr(os, "killpg"):
+            when_orphaned(int(launcher), _stop_group)
+
+
+def _stop_group() -> None:
+    """As the launcher would have. Another process sends the second signal, since this one may end at the first."""
+    group = os.getpid()  # a worker leads its own
+    try:
+        killer = f"sleep {job.GRACE_SECONDS}; kill -s KILL -- -{group}"
+        subprocess.Popen(["sh", "-c", killer], start_new_session=True, stderr=subprocess.DEVNULL)
+    finally:
+        os.killpg(group, signal.SIGTERM)
 
 
 def _report_to_launcher(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:

@@ -22,6 +22,7 @@ from oarlock.kernels.rows import SelectedRows, dense
 from oarlock.kernels.tensors import borrow, to_numpy, var_type
 from oarlock.runtime.fetches import as_array
 from oarlock.runtime.lod_tensor import Cell, LoDTensor
+from oarlock.runtime.weights import as_saved, as_tensor
 
 _serial = itertools.count()
 _READS_VALUE = "reads a tensor's value"
@@ -158,6 +159,8 @@ class VarBase(Variable):
         if not isinstance(value, (np.ndarray, VarBase, LoDTensor)):
             raise ArgumentTypeError(f"set_value takes an array or a tensor, but got {type(value).__name__}")
         try:
+            if self.data is not None and self.dtype == VarType.BF16 and not isinstance(value, VarBase):
+                value = VarBase(as_tensor(as_saved(value, self.dtype)))
             values = value.values() if isinstance(value, VarBase) else borrow(np.asarray(value))
         except TypeError as error:
             raise ArgumentTypeError(str(error)) from None

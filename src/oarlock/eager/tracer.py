@@ -61,6 +61,14 @@ class Tracer:
             watch.recording.constant(tensor)
         return tensor
 
+    def loaded(self, array: np.ndarray) -> VarBase:
+        """Takes over an array as a file holds it, where uint16 stands for bfloat16."""
+        if array.dtype != np.uint16:
+            return self.tensor(array, borrowing=True)
+        tensor = self.tensor(array.view(np.int16), borrowing=True)
+        tensor.data = tensor.data.view(torch.bfloat16)
+        return tensor
+
     def moved(self, tensor: VarBase) -> VarBase:
         """The tensor on this tracer's device. A copy from another device has no gradient."""
         if tensor.data.device == self.device:

@@ -10,6 +10,7 @@ from oarlock.ir.attributes import AttrType
 from oarlock.ir.block import Block
 from oarlock.ir.known_attributes import is_known
 from oarlock.ir.messages import ATTR_FIELDS, messages
+from oarlock.ir.nesting import admit_depth
 from oarlock.ir.operator import Names, Operator
 from oarlock.ir.releases import OARLOCK_0_1, VERSIONS, release_attrs
 from oarlock.ir.types import VarType
@@ -17,9 +18,6 @@ from oarlock.ir.variable import Parameter, Variable
 
 if TYPE_CHECKING:
     from oarlock.ir.program import Program
-
-
-DEEPEST_NESTING = 64
 
 
 def fill_program(program: "Program", data: bytes) -> None:
@@ -83,11 +81,7 @@ def _fill_block(block: Block, message: Any) -> None:
     # A parent comes before its children, which also rules out cycles.
     if message.idx != block.idx or not -1 <= block.parent_idx < block.idx:
         raise ValueError(f"block {block.idx} calls itself {message.idx}, with parent {block.parent_idx}")
-    ancestor = block
-    for _ in range(DEEPEST_NESTING):
-        ancestor = block.program.blocks[max(ancestor.parent_idx, 0)]
-    if ancestor.idx:
-        raise ValueError(f"its blocks are nested more than {DEEPEST_NESTING} deep")
+    admit_depth(block)
     if message.HasField("forward_block_idx"):
         block.forward_block_idx = message.forward_block_idx
     for variable in message.vars:

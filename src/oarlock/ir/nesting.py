@@ -1,9 +1,22 @@
 """How the body of a control-flow operator stands to the blocks around it."""
 
 import contextlib
+import sys
 from collections.abc import Iterator
 
+from oarlock.errors import ArgumentError
 from oarlock.ir.block import Block
+
+DEEPEST_NESTING = 512  # more than Paddle can build under Python's usual limit of recursion
+_USUAL_FRAMES, _FRAMES_PER_BLOCK, _SHALLOW = 1000, 16, 32
+
+
+def admit_depth(block: Block) -> None:
+    """For each block that is built or loaded. Lowering and running recurse into it, so Python must allow that."""
+    if (depth := len(lineage(block)) - 1) > DEEPEST_NESTING:
+        raise ArgumentError(f"branches and loops are nested more than {DEEPEST_NESTING} deep")
+    if depth > _SHALLOW:
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _USUAL_FRAMES + _FRAMES_PER_BLOCK * depth))
 
 
 @contextlib.contextmanager
@@ -19,8 +32,9 @@ def building_in(block: Block) -> Iterator[Block]:
 
 def new_body(parent: Block) -> Block:
     blocks = parent.program.blocks
-    blocks.append(Block(parent.program, len(blocks), parent.idx))
-    return blocks[-1]
+    admit_depth(body := Block(parent.program, len(blocks), parent.idx))
+    blocks.append(body)
+    return body
 
 
 def lineage(block: Block) -> list[Block]:

@@ -11,6 +11,7 @@ from oarlock.ir.block import Block
 from oarlock.ir.desc import ProgramDesc
 from oarlock.ir.dispatch import dialect
 from oarlock.ir.name_scope import current_name_scope
+from oarlock.ir.nesting import admit_depth
 from oarlock.ir.operator import Operator
 from oarlock.ir.releases import VERSIONS, nearest_release
 from oarlock.ir.types import OpRole
@@ -98,7 +99,8 @@ class Program:
         return self.blocks[self.current_block_idx]
 
     def _create_block(self, parent_idx: int | None = None) -> Block:
-        self.blocks.append(Block(self, self.num_blocks, self.current_block_idx if parent_idx is None else parent_idx))
+        admit_depth(block := Block(self, self.num_blocks, self.current_block_idx if parent_idx is None else parent_idx))
+        self.blocks.append(block)
         self.current_block_idx = self.num_blocks - 1
         return self.current_block()
 

@@ -8,6 +8,8 @@ from oarlock.errors import ArgumentError
 
 # What `oarlock launch` adds to torchrun's variables.
 ROUND, TIMEOUT, GPUS, ONE_LOG = "OARLOCK_ROUND", "OARLOCK_TIMEOUT", "OARLOCK_GPUS", "OARLOCK_ONE_LOG"
+LAUNCHER = "OARLOCK_LAUNCHER"  # its process id
+GRACE_SECONDS = 5  # between asking a worker to stop and killing it
 DEFAULT_TIMEOUT, FIRST_PORT, LOOPBACK = 600, 6170, "127.0.0.1"
 OF_ONE_WORKER = ("PADDLE_TRAINER_ID", "PADDLE_CURRENT_ENDPOINT", "PADDLE_TRAINERS_NUM", "FLAGS_selected_gpus")
 

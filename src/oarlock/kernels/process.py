@@ -10,17 +10,19 @@ import torch
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _LARGEST_FROM_HEAP = 32 << 20  # the most that an older glibc allows
 _MOST_KEPT_FREE = 1 << 30
+_first_process = os.getpid()
+
+# OpenMP's threads do not survive a fork, and a child that waits for them hangs.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+
+
+def is_forked() -> bool:
+    return os.getpid() != _first_process
 
 
 @functools.cache
 def prepare_process() -> None:
-    if hasattr(os, "register_at_fork"):
-        # OpenMP's threads do not survive a fork, and a child that waits for them hangs.
-        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
-    _keep_freed_memory()
-
-
-def _keep_freed_memory() -> None:
     """Stops glibc from returning a step's temporaries to the system, only to fault them in again at the next."""
     tuned_by_user = any(name.startswith(("MALLOC_MMAP_", "MALLOC_TRIM_", "GLIBC_TUNABLES")) for name in os.environ)
     if platform.libc_ver()[0] == "glibc" and not tuned_by_user:

@@ -13,13 +13,12 @@ from oarlock.ir.dispatch import current_builder
 from oarlock.ir.program import Program
 from oarlock.paddle import fluid
 from oarlock.runtime.lod_tensor import Cell, LoDTensor
-from oarlock.runtime.weights import as_stored
+from oarlock.runtime.weights import as_stored, as_tensor
 from oarlock.storage import folder, pickle_writer, program_file, state_file, tensor_file
 from oarlock.storage.source import Source, opened
+from oarlock.storage.state_file import NAME_TABLE
 
 __all__ = ["load", "save"]
-
-_NAME_TABLE = "StructuredToParameterName@@"
 
 
 def save(obj: Any, path: Any, protocol: int = 4, **configs: Any) -> None:
@@ -52,7 +51,7 @@ def _writer(obj: Any, binary: bool) -> Callable[[Any], Any]:
         raise ArgumentTypeError("a layer cannot be saved; save its state_dict()")
     if isinstance(obj, Mapping) and all(isinstance(each, VarBase) or _is_plain_dict(each) for each in obj.values()):
         names = {key: each.name for key, each in obj.items() if isinstance(each, VarBase)}
-        return functools.partial(pickle_writer.write_value, value={**obj, _NAME_TABLE: names}, convert=_array)
+        return functools.partial(pickle_writer.write_value, value={**obj, NAME_TABLE: names}, convert=_array)
     return functools.partial(pickle_writer.write_value, value=obj, convert=_named_array)
 
 
@@ -102,8 +101,8 @@ def load(path: Any, **configs: Any) -> Any:
 
 def _restored(value: Any, convert: Callable[..., Any], keep_name_table: bool) -> Any:
     """Where tensors were saved with their names, bare arrays were arrays. Otherwise they were tensors."""
-    if isinstance(value, dict) and isinstance(names := value.get(_NAME_TABLE), dict):
-        kept = {key: item for key, item in value.items() if keep_name_table or key != _NAME_TABLE}
+    if isinstance(value, dict) and isinstance(names := value.get(NAME_TABLE), dict):
+        kept = {key: item for key, item in value.items() if keep_name_table or key != NAME_TABLE}
         return {key: convert(item) if key in names and _is_array(item) else item for key, item in kept.items()}
     named = []
 
@@ -128,11 +127,9 @@ def _is_array(value: Any) -> bool:
 
 def _tensor(array: np.ndarray) -> Any:
     builder: Any = current_builder()
-    if builder.is_eager:
-        return builder.tensor(array, borrowing=True)
-    tensor = LoDTensor()
-    tensor.set(array, fluid.CPUPlace())
-    return tensor
+    if array.dtype.name in ("uint32", "uint64"):  # which no tensor holds, as in a generator's state
+        return array
+    return builder.loaded(array) if builder.is_eager else LoDTensor(Cell(as_tensor(array)))
 
 
 def _check_options(function: str, given: Mapping[str, Any], *known: str) -> None:

@@ -18,8 +18,8 @@ from torch.distributed.elastic.multiprocessing.errors import ProcessFailure
 
 from oarlock.errors import CommunicationError, RunError
 from oarlock.kernels import job
+from oarlock.kernels.job import GRACE_SECONDS
 
-GRACE_SECONDS = 5  # between asking a worker to stop and killing it
 _NEWS_SECONDS = 1.5  # for the other machines to hear of a failure
 _FAILURE, _FINISHED = "oarlock/failure", "oarlock/finished"
 
@@ -115,6 +115,8 @@ class Agent(LocalElasticAgent):
             self._store.add(_FINISHED, 1)
             while self._store.add(_FINISHED, 0) < (self._worker_group.group_world_size or 1):
                 self._hear_news()
+                if self._worker_group.spec.rdzv_handler.num_nodes_waiting():
+                    raise RunError("another machine has failed, and this one's workers have already finished")
                 time.sleep(0.1)
 
     def _shutdown(self, death_sig: signal.Signals = signal.SIGTERM, timeout: int = GRACE_SECONDS) -> None:

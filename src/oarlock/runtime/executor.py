@@ -9,6 +9,7 @@ import torch
 
 from oarlock.errors import warn
 from oarlock.ir.program import Program
+from oarlock.kernels.process import is_forked
 from oarlock.runtime.feeds import as_feed
 from oarlock.runtime.lod_tensor import Cell
 from oarlock.runtime.plan import plan_for
@@ -40,7 +41,7 @@ def known_names(variables: Mapping[str, Any], feed: Mapping[str, Any]) -> tuple[
 @contextlib.contextmanager
 def using_threads(count: int | None) -> Iterator[None]:
     usual = torch.get_num_threads()
-    if count is None or count == usual:
+    if count is None or count == usual or is_forked():
         yield
         return
     torch.set_num_threads(max(count, 1))

@@ -1,4 +1,4 @@
-"""Starts and watches one machine's workers, with the agent and the rendezvous of torch's elastic launcher."""
+"""Starts and watches one machine's workers, with the agent of torch's elastic launcher."""
 
 import contextlib
 import errno
@@ -12,17 +12,16 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any, NoReturn
 
 from torch.distributed.elastic.agent.server.api import WorkerSpec
 from torch.distributed.elastic.rendezvous import RendezvousTimeoutError
-from torch.distributed.elastic.rendezvous.c10d_rendezvous_backend import C10dRendezvousBackend
-from torch.distributed.elastic.rendezvous.dynamic_rendezvous import DynamicRendezvousHandler, RendezvousTimeout
 
 from oarlock.errors import ArgumentError, OarlockError, RunError
 from oarlock.kernels import job, meeting
-from oarlock.runtime.agent import GRACE_SECONDS, Agent, Logs, say
+from oarlock.kernels.job import GRACE_SECONDS
+from oarlock.runtime.agent import Agent, Logs, say
+from oarlock.runtime.rendezvous import Rendezvous
 
 
 @dataclass
@@ -91,7 +90,7 @@ def _prepare_environment(options: Launch) -> None:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     os.environ.setdefault("OMP_NUM_THREADS", str(max(cores // options.nproc, 1)))
     os.environ[job.TIMEOUT] = str(options.timeout)
-    os.environ["TORCH_DISABLE_SHARE_RDZV_TCP_STORE"] = "1"  # that would be a second store, on every interface
+    os.environ[job.LAUNCHER] = str(os.getpid())
     if options.gpus:
         os.environ[job.GPUS] = ",".join(options.gpus)
     if options.log_dir:
@@ -134,11 +133,7 @@ class _Machine:
         address = meeting.address_towards(host)
         # The rendezvous ranks machines in the order of their names.
         name = f"{0 if hosted else options.node_rank or 1:06}-{address}"
-        limits = RendezvousTimeout(join=timedelta(seconds=options.timeout))
-        backend = C10dRendezvousBackend(store, "oarlock")
-        handler = DynamicRendezvousHandler.from_backend(
-            "oarlock", store, backend, options.nnodes, options.nnodes, name, limits
-        )
+        handler = Rendezvous(store, hosted is not None, name, options.nnodes, options.timeout)
         arguments: Any = ("-m", "oarlock", "run", *options.arguments)
         spec = WorkerSpec(
             "worker",

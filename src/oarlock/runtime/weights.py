@@ -1,12 +1,14 @@
 """Moves weights between a scope and the arrays that files hold."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import torch
 
 from oarlock.errors import RunError
 from oarlock.interrupts import Hold
+from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 from oarlock.kernels.tensors import borrow
 from oarlock.runtime.lod_tensor import Cell
@@ -34,7 +36,15 @@ def as_stored(cell: Cell) -> Stored:
 
 
 def as_tensor(array: np.ndarray) -> torch.Tensor:
-    return torch.from_numpy(array).view(torch.bfloat16) if array.dtype == np.uint16 else borrow(array)
+    return borrow(array.view(np.int16)).view(torch.bfloat16) if array.dtype == np.uint16 else borrow(array)
+
+
+def as_saved(value: Any, dtype: VarType) -> np.ndarray:
+    """A value for a weight of this dtype, as a file would hold it. `numpy()` gives bfloat16 as float32."""
+    array = np.asarray(value)
+    if dtype == VarType.BF16 and array.dtype == np.float32:
+        return as_stored(Cell(borrow(array).bfloat16())).array
+    return array
 
 
 def install(scope: Scope, loaded: Mapping[str, Stored]) -> None:

@@ -83,7 +83,7 @@ def _is_pickle(file: str | None) -> bool:
 def _candidates(locate: Snapshot, model: str, variables: Variables) -> list[_Candidate]:
     """Those that fit the program, and those that are too damaged to tell."""
     found = []
-    if separate := {name: variable for name, variable in variables.items() if locate.find(name)}:
+    if separate := {name: variable for name, variable in variables.items() if name != model and locate.find(name)}:
         found.append(_Candidate(None, list(map(locate, separate)), lambda: _read_separate(locate, separate)))
     for file in _combined_files(locate, model, variables) if variables else ():
         if _may_fit(locate(file), variables):

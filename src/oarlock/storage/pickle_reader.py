@@ -22,6 +22,7 @@ from oarlock.storage.tensor_file import MOST_AXES
 DEEPEST_NESTING = 32
 _SHORTEST_SKIPPED = 4096
 _CHUNK = 1 << 20
+_ERRORS = "surrogatepass"  # as pickle writes a file name that is not UTF-8
 _FAILURES = (pickle.UnpicklingError, ArithmeticError, AttributeError, EOFError, LookupError, TypeError, ValueError)
 
 
@@ -29,6 +30,12 @@ class _Skipped(NamedTuple):
     offset: int
     length: int
     utf8: bool  # protocol 2 has no bytes, so Python 3 writes them as text
+
+
+class _Bytes(NamedTuple):
+    """What `_codecs.encode` would make bytes of."""
+
+    text: _Skipped | str
 
 
 class _Dtype:
@@ -52,6 +59,7 @@ class PickledArray:
 
     def __setstate__(self, state: Any) -> None:
         shape, dtype, self._by_column, data = state[-4:]
+        data = data.text if isinstance(data, _Bytes) else data
         if not isinstance(shape, tuple) or len(shape) > MOST_AXES or not all(type(n) is int and n >= 0 for n in shape):
             raise ValueError("an array has an impossible shape")
         if not (isinstance(dtype, _Dtype) and isinstance(data, (_Skipped, str, bytes, bytearray))):
@@ -103,7 +111,7 @@ class PickledObject:
 def _text_chunks(source: Source, text: _Skipped) -> Iterator[str]:
     source.file.seek(text.offset)
     sizes = (min(_CHUNK, text.length - start) for start in range(0, text.length, _CHUNK))
-    return codecs.iterdecode(map(source.read, sizes), "utf-8" if text.utf8 else "latin1")
+    return codecs.iterdecode(map(source.read, sizes), "utf-8" if text.utf8 else "latin1", _ERRORS)
 
 
 def _array(shape: Any, dtype: Any, by_column: bool, data: Any) -> PickledArray:
@@ -113,9 +121,9 @@ def _array(shape: Any, dtype: Any, by_column: bool, data: Any) -> PickledArray:
 
 
 def _encode(text: Any, encoding: Any) -> Any:
-    if encoding not in ("latin1", "latin-1"):
+    if encoding not in ("latin1", "latin-1") or not isinstance(text, (_Skipped, str)):
         raise ValueError("it encodes text in a way that NumPy never does")
-    return text
+    return _Bytes(text)
 
 
 def _lod_tensor(code: Any, names: Any) -> Any:
@@ -139,7 +147,9 @@ def _as_dict(pairs: Any = ()) -> dict[Any, Any]:
 
 
 def _key(key: Any) -> Any:
-    if not isinstance(key, (str, bytes, int)):  # hashing a deeply nested tuple would overflow the stack
+    if not isinstance(
+        key, (str, bytes, int, _Skipped, _Bytes)
+    ):  # hashing a deeply nested tuple would overflow the stack
         raise ValueError("a key is neither a name nor a number")
     return key
 
@@ -162,10 +172,11 @@ def _string_loader(layout: str, encoding: str | None) -> Callable[["_Unpickler"]
     def load(self: "_Unpickler") -> None:
         (length,) = self.source.unpack(layout)
         if length >= _SHORTEST_SKIPPED:
-            self.append(_Skipped(self.source.skip(length), length, encoding == "utf-8"))
+            skipped = _Skipped(self.source.skip(length), length, encoding == "utf-8")
+            self.append(skipped if encoding else _Bytes(skipped))
         else:
             data = self.source.read(length)
-            self.append(data.decode(encoding) if encoding else data)
+            self.append(data.decode(encoding, _ERRORS) if encoding else data)
 
     return load
 
@@ -265,11 +276,16 @@ class _Checker:
         self._source = source
         self._allowance = 2 * source.size + 4096
         self._arrays: set[PickledArray] = set()
+        self._encoded: dict[_Bytes, bytes] = {}
 
     def visit(self, value: Any, depth: int) -> Any:
         if depth > DEEPEST_NESTING:
             raise ValueError(f"it is nested more than {DEEPEST_NESTING} deep")
         self._spend(1)
+        if isinstance(value, _Bytes):
+            if value not in self._encoded:
+                self._encoded[value] = self.visit(value.text, depth).encode("latin1")
+            return self._encoded[value]
         if isinstance(value, _Skipped):
             self._spend(value.length)
             return "".join(_text_chunks(self._source, value))
@@ -279,7 +295,7 @@ class _Checker:
         elif isinstance(value, PickledObject) and value.state is not None:
             return PickledObject(value.module, value.name, self.visit(value.state, depth + 1))
         elif isinstance(value, dict):
-            return {key: self.visit(item, depth + 1) for key, item in value.items()}
+            return {self.visit(key, 0): self.visit(item, depth + 1) for key, item in value.items()}
         elif isinstance(value, (list, tuple)):
             return type(value)(self.visit(item, depth + 1) for item in value)
         elif not isinstance(value, (str, bytes, int, float, type(None))):

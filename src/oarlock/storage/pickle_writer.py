@@ -13,6 +13,7 @@ import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.storage.pickle_reader import DEEPEST_NESTING, PickledObject
+from oarlock.storage.tensor_file import require_savable
 
 _CHUNK = 1 << 20
 _LONGEST_TEXT = 2**31 - 1
@@ -26,12 +27,15 @@ def write_value(file: BinaryIO, value: Any, convert: Callable[[Any], Any] = lamb
             raise ArgumentError(f"cannot save what is nested more than {DEEPEST_NESTING} deep")
         value = convert(value)
         value = value.item() if isinstance(value, np.generic) else value
-        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.itemsize <= 8:
+            require_savable(value)
             _write_array(file, np.asarray(value, value.dtype.newbyteorder("<"), order="C"))
         elif isinstance(value, Mapping):
             file.write(pickle.EMPTY_DICT)
             for key, item in value.items():
-                file.write(_plain(_exactly(key, (str, bytes, int))))
+                file.write(
+                    _plain(_exactly(key.item() if isinstance(key, np.generic) else key, (str, bytes, bool, int)))
+                )
                 write(item, depth + 1)
                 file.write(pickle.SETITEM)
         elif isinstance(value, (list, tuple)):
@@ -56,8 +60,10 @@ def _exactly(value: Any, kinds: tuple[type, ...]) -> Any:
     for kind in kinds:
         if isinstance(value, kind):
             return kind(value)
+    what = f"an array of {value.dtype}" if isinstance(value, np.ndarray) else f"a {type(value).__name__}"
     raise ArgumentTypeError(
-        f"cannot save a {type(value).__name__}", "A file holds only numeric arrays, dicts, lists, strings and numbers."
+        f"cannot save {what}",
+        "A file holds only real numbers and arrays of them, strings, lists, and dicts whose keys are strings or ints.",
     )
 
 

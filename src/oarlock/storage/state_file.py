@@ -12,6 +12,7 @@ from oarlock.storage import pickle_reader, tensor_file
 from oarlock.storage.pickle_reader import PickledArray
 from oarlock.storage.source import Source
 
+NAME_TABLE = "StructuredToParameterName@@"
 _PIECES = "UnpackBigParamInfor@@"
 MOST_SHARING = 64  # how many times over the names of one file may share its arrays
 
@@ -76,17 +77,18 @@ def _contents(source: Source) -> dict[Any, Any]:
     """What the file holds, with an Entry for each array."""
     if tensor_file.is_dygraph_binary(source):
         return {name: _from_record(source, record) for name, record in tensor_file.dygraph_records(source).items()}
-    sizes = []
+    sizes, unpickled = [], pickle_reader.unpickle(source)
+    has_pairs = isinstance(unpickled, dict) and NAME_TABLE not in unpickled
 
     def wrap(value: Any) -> Any:
-        if isinstance(value, (list, tuple)) and [type(item) for item in value] == [str, PickledArray]:
+        if has_pairs and isinstance(value, tuple) and [type(item) for item in value] == [str, PickledArray]:
             value = value[1]  # 2.x saves a tensor as (name, array)
         if not isinstance(value, PickledArray):
             return mapped(wrap, value)
         sizes.append(value.nbytes)
         return Entry(value.shape, value.dtype.newbyteorder("="), functools.partial(value.read, source))
 
-    state = wrap(pickle_reader.unpickle(source))
+    state = wrap(unpickled)
     if not isinstance(state, dict):
         raise source.error("is a pickle, but not of a dict of weights")
     if sum(sizes) > MOST_SHARING * source.size:

@@ -7,6 +7,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from oarlock.errors import ArgumentError
 from oarlock.ir.messages import messages
 from oarlock.ir.types import DTYPE_NAMES, LoD, Spec, VarType, as_dtype
 from oarlock.storage.source import Source
@@ -45,6 +46,11 @@ def element_type(dtype: VarType) -> np.dtype:
 
 def var_type(element: np.dtype) -> VarType:
     return VarType.BF16 if element == np.uint16 else as_dtype(element)
+
+
+def holds(dtype: VarType, element: np.dtype) -> bool:
+    """Whether a saved array of these elements is a tensor of this dtype."""
+    return dtype in DTYPE_NAMES and element_type(dtype).name == element.name
 
 
 def next_record(source: Source, *, has_lod: bool = True) -> Record:
@@ -126,7 +132,13 @@ def write_dygraph_records(file: BinaryIO, count: int, arrays: Iterable[tuple[str
         _write_array(file, array)
 
 
+def require_savable(array: np.ndarray) -> None:
+    if array.ndim > MOST_AXES:
+        raise ArgumentError(f"cannot save an array of {array.ndim} axes; a file holds at most {MOST_AXES}")
+
+
 def _write_array(file: BinaryIO, array: np.ndarray) -> None:
+    require_savable(array)
     spec = Spec(array.shape, var_type(array.dtype))
     description = messages().TensorDesc(data_type=spec.dtype, dims=spec.shape).SerializeToString()
     file.write(struct.pack("<Ii", 0, len(description)) + description)

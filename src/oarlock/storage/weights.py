@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from oarlock.errors import ArgumentError, MismatchError, MissingFileError, UnsupportedError
+from oarlock.errors import MismatchError, MissingFileError, UnsupportedError
 from oarlock.ir.types import Shape, VarType
 from oarlock.ir.variable import Variable
 from oarlock.storage import tensor_file
@@ -37,10 +37,7 @@ def fitted_shape(variable: Variable, shape: Shape, dtype: np.dtype, where: str) 
         fitted = variable.shape
     else:
         fitted = shape or (1,)
-    try:
-        same_type = tensor_file.var_type(dtype) == variable.dtype
-    except ArgumentError:
-        same_type = False
+    same_type = tensor_file.holds(variable.dtype, dtype)
     # Paddle 2.4 saves a quantized weight as int8, but still declares it as float32.
     if dtype == np.int8 and not same_type:
         readers = [op.type for op in variable.block.ops if variable.name in op.input_arg_names]

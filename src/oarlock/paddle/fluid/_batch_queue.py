@@ -51,7 +51,7 @@ class BatchQueue:
     def set_sample_lists(self, reader: Reader) -> None:
         feeder = DataFeeder(self.variables, CPUPlace())
         _require_reader(reader)
-        self._reader = lambda: ([feed[name] for name in feeder.feed_names] for feed in map(feeder.feed, reader()))
+        self._reader = lambda: (list(map(feeder.feed(rows).__getitem__, feeder.feed_names)) for rows in reader())
 
     def set_samples(self, reader: Reader, batch_size: int, drop_last: bool) -> None:
         _require_reader(reader)
@@ -96,11 +96,11 @@ class UndeclaredQueue(BatchQueue):
 
     def set_batches(self, reader: Reader) -> None:
         _require_reader(reader)
-        self._reader = lambda: map(_as_they_come, reader())
+        self._reader = lambda: (_as_they_come(fields) for fields in reader())
 
     def set_sample_lists(self, reader: Reader) -> None:
         _require_reader(reader)
-        self.set_batches(lambda: map(_columns, reader()))
+        self.set_batches(lambda: (_columns(samples) for samples in reader()))
 
 
 def _columns(samples: Any) -> list[Any]:

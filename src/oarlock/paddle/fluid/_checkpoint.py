@@ -1,19 +1,21 @@
 """The numbered checkpoints of Paddle 0.14."""
 
 import contextlib
+import re
 import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from oarlock.errors import ArgumentError
+from oarlock.errors import ArgumentError, warn
 from oarlock.interrupts import uninterrupted
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid._saved_variables import chosen_to_save, load_vars, weight_writers
+from oarlock.paddle.fluid._saved_variables import as_program, chosen_to_save, load_vars, weight_writers
 from oarlock.paddle.fluid.executor import Executor
 from oarlock.storage import checkpoints, folder
 from oarlock.storage.program_file import is_weight
+from oarlock.storage.weights import some
 
 __all__ = [
     "clean_checkpoint", "get_latest_checkpoint_serial", "load_checkpoint", "load_persist_vars_without_grad",
@@ -22,7 +24,7 @@ __all__ = [
 
 
 def _is_checkpointed(variable: Variable) -> bool:
-    return is_weight(variable) and not any(mark in variable.name for mark in ("@GRAD", ".trainer_", ".block"))
+    return is_weight(variable) and "@GRAD" not in variable.name
 
 
 def _text(value: Any) -> folder.Writer:
@@ -30,10 +32,9 @@ def _text(value: Any) -> folder.Writer:
 
 
 def _model_writers(program: Program | None) -> dict[str, folder.Writer]:
-    return {
-        **weight_writers(chosen_to_save(program, None, _is_checkpointed)),
-        folder.SUCCESS: _text(time.ctime()),
-    }
+    if folder.SUCCESS in (writers := weight_writers(chosen_to_save(program, None, _is_checkpointed))):
+        raise ArgumentError(f"a checkpoint cannot hold a variable named '{folder.SUCCESS}'")
+    return {**writers, folder.SUCCESS: _text(time.ctime())}
 
 
 def _root(checkpoint_dir: Any) -> Path:
@@ -51,12 +52,14 @@ def load_persist_vars_without_grad(
     executor: Executor, dirname: Any, program: Program, has_model_dir: bool = False
 ) -> None:
     """Reads `dirname/__model__/` if `has_model_dir` is set, and otherwise `dirname` itself."""
-    load_vars(
-        executor,
-        folder.as_path(dirname) / (checkpoints.MODEL if has_model_dir else ""),
-        program,
-        predicate=_is_checkpointed,
-    )
+    where = folder.as_path(dirname) / (checkpoints.MODEL if has_model_dir else "")
+    folder.finish_interrupted(where)
+    # Paddle took such names for the pieces that a parameter server holds, and did not save them.
+    pieces = [each for each in as_program(program).list_vars() if re.search(r"\.block|\.trainer_", each.name)]
+    lost = [each.name for each in filter(_is_checkpointed, pieces) if not (where / folder.inside(each.name)).exists()]
+    load_vars(executor, where, program, predicate=lambda each: _is_checkpointed(each) and each.name not in lost)
+    if lost:
+        warn(f"{where} has no file for {some(lost)}, which kept its value")
 
 
 def get_latest_checkpoint_serial(checkpoint_dir: Any) -> int:

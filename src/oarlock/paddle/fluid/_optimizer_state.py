@@ -16,13 +16,15 @@ from oarlock.ir import unique_name
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.program import Program
-from oarlock.ir.types import VarType, dtype_name
+from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
 from oarlock.paddle.fluid._eager_mode import current_tracer
 from oarlock.paddle.fluid._rate_decays import HeldRate, LearningRateDecay
 from oarlock.paddle.fluid.initializer import Constant
 from oarlock.paddle.fluid.layer_helper import LayerHelper
+from oarlock.runtime.weights import as_saved
+from oarlock.storage.tensor_file import holds
 from oarlock.storage.weights import some
 
 Rate = float | Variable | LearningRateDecay
@@ -121,7 +123,7 @@ class OptimizerState:
         watch.interrupt("reads an optimizer's state")
 
         def named(name: str, array: np.ndarray) -> Any:
-            tensor = tracer.tensor(array)
+            tensor = tracer.loaded(array.copy())
             tensor.name = name
             return tensor
 
@@ -171,8 +173,8 @@ class OptimizerState:
             raise MismatchError(
                 f"the state given to the optimizer lacks '{variable.name}'", f"It has {some(list(saved)) or 'nothing'}."
             )
-        array = saved[names[0]]
-        if (array.shape, array.dtype.name) != (variable.spec.shape, dtype_name(variable.dtype)):
+        array = as_saved(saved[names[0]], variable.dtype)
+        if array.shape != variable.spec.shape or not holds(variable.dtype, array.dtype):
             raise MismatchError(f"'{names[0]}' is {variable.spec}, but was saved as {array.dtype}{list(array.shape)}")
         return names[0]
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -24,7 +25,7 @@ from oarlock.paddle.fluid._saved_variables import (
 from oarlock.paddle.fluid.executor import Executor
 from oarlock.runtime.lod_tensor import Cell
 from oarlock.runtime.scope import global_scope
-from oarlock.runtime.weights import as_stored, cells_of, install
+from oarlock.runtime.weights import as_saved, as_stored, cells_of, install
 from oarlock.storage import folder, pickle_writer, state_file, weights
 from oarlock.storage.source import Source, opened
 from oarlock.storage.state_file import Entry
@@ -167,10 +168,14 @@ def load_program_state(model_path: Any, var_list: Iterable[Variable] | None = No
 def set_program_state(program: Program, state_dict: Mapping[str, Any]) -> None:
     """Sets each persistable that the dict names to a copy of its array, and warns of the names that match none."""
     variables = by_name(get_program_persistable_vars(as_program(program)))
-    arrays = {name: np.asarray(value) for name, value in state_dict.items() if name in variables}
+    # A folder spells a name such as `a//b` as a path.
+    names = {posixpath.normpath(name): name for name in variables if name not in state_dict}
+    names.update(zip(variables, variables))
+    given = {names[key]: value for key, value in state_dict.items() if key in names}
+    arrays = {name: as_saved(value, variables[name].dtype) for name, value in given.items()}
     if not arrays and (variables or state_dict):
         raise weights.no_match(list(state_dict), list(variables))
     entries = {name: (Entry(each.shape, each.dtype, each.copy), "the state") for name, each in arrays.items()}
     install(global_scope(), _fitted(variables, entries))
-    if unused := [name for name in state_dict if name not in variables]:
+    if unused := [name for name in state_dict if name not in names]:
         warn(f"the program has no variable for {weights.some(unused)}")

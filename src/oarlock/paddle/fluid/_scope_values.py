@@ -16,11 +16,11 @@ from oarlock.paddle.fluid._saved_variables import (
 )
 from oarlock.runtime.lod_tensor import LoDTensor
 from oarlock.runtime.scope import Scope, global_scope
-from oarlock.runtime.weights import install
+from oarlock.runtime.weights import as_saved, install
 from oarlock.storage import weights
+from oarlock.storage.state_file import NAME_TABLE
 from oarlock.storage.tensor_file import Stored
 
-_NAME_TABLE = "StructuredToParameterName@@"
 _MODES = {"param": [is_parameter], "opt": [is_belong_to_optimizer], "all": [is_parameter, is_belong_to_optimizer]}
 
 
@@ -46,7 +46,7 @@ def state_dict(program: Program, mode: str, scope: Scope | None) -> dict[str, Lo
 def _checked_copy(variable: Variable, value: Any) -> Stored:
     if not hasattr(value, "__array__"):
         raise ArgumentTypeError(f"the value of '{variable.name}' must be an array, but got {type(value).__name__}")
-    array = np.array(value, order="C")
+    array = as_saved(np.array(value, order="C"), variable.dtype)
     return Stored(array.reshape(weights.fitted_shape(variable, array.shape, array.dtype, "the value given")))
 
 
@@ -60,10 +60,10 @@ def set_state_dict(program: Program, state_dict: Mapping[str, Any], scope: Scope
     target, variables, names, accepted = (
         _scope(scope),
         by_name(program.list_vars()),
-        state_dict.get(_NAME_TABLE, {}),
+        state_dict.get(NAME_TABLE, {}),
         {},
     )
-    values = {names.get(key, key): value for key, value in state_dict.items() if key != _NAME_TABLE}
+    values = {names.get(key, key): value for key, value in state_dict.items() if key != NAME_TABLE}
     skipped = []
     for name in filter(variables.__contains__, values):
         try:

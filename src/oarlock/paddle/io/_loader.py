@@ -7,10 +7,7 @@ from oarlock.paddle.fluid import reader
 
 
 class DataLoader(reader.DataLoader):
-    """A batch has the structure of a sample. With `batch_size=None`, each sample is a batch.
-
-    Differs: workers are started afresh for each pass, whatever `persistent_workers` is.
-    """
+    """A batch has the structure of a sample. With `batch_size=None`, each sample is a batch."""
 
     _keeps_structure = True
 
@@ -44,4 +41,4 @@ class DataLoader(reader.DataLoader):
             timeout=timeout,
             worker_init_fn=worker_init_fn,
         )
-        self.prefetch_factor = max(prefetch_factor, 1)
+        self.prefetch_factor, self.persistent_workers = max(prefetch_factor, 1), persistent_workers

@@ -11,7 +11,8 @@ from multiprocessing import connection
 from typing import Any
 
 from oarlock.errors import ArgumentError, RunError, UnsupportedError
-from oarlock.paddle.reader._prefetch import Prefetch
+from oarlock.paddle.reader._prefetch import Prefetch, without_stop
+from oarlock.runtime.children import ForkContext
 
 Reader = Callable[[], Iterable[Any]]
 
@@ -42,7 +43,7 @@ def xmap_readers(
         try:
             while True:
                 room = max(buffer_size, process_num) - len(ahead)
-                ahead.extend(pool.submit(mapper, sample) for sample in itertools.islice(samples, room))
+                ahead.extend(pool.submit(without_stop, mapper, sample) for sample in itertools.islice(samples, room))
                 if not ahead:
                     return
                 if not order and not ahead[0].done():
@@ -65,12 +66,11 @@ def multiprocess_reader(readers: Sequence[Reader], use_pipe: bool = True, queue_
         raise UnsupportedError("multiprocess_reader needs fork, which this system lacks")
 
     def merged() -> Iterator[Any]:
-        context = multiprocessing.get_context("fork")
         workers: dict[Any, Any] = {}
         try:
             for reader in readers:
-                receiver, sender = context.Pipe(duplex=False)
-                worker = context.Process(target=_send_all, args=(reader, sender, [receiver, *workers]), daemon=True)
+                receiver, sender = multiprocessing.Pipe(duplex=False)
+                worker = ForkContext.Process(target=_send_all, args=(reader, sender), daemon=True)
                 worker.start()
                 workers[receiver] = worker
                 sender.close()
@@ -91,15 +91,11 @@ def multiprocess_reader(readers: Sequence[Reader], use_pipe: bool = True, queue_
     return merged
 
 
-def _send_all(reader: Reader, sender: Any, inherited: list[Any]) -> None:
-    for receiver in inherited:  # so that the pipe breaks, and this process ends, when its parent does
-        receiver.close()
+def _send_all(reader: Reader, sender: Any) -> None:
     try:
         for sample in reader():
             sender.send((_SAMPLE, sample))
         sender.send((_END, None))
-    except BrokenPipeError:
-        pass
     except Exception:
         sender.send((_FAILURE, traceback.format_exc()))
 

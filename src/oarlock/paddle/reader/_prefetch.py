@@ -3,16 +3,30 @@
 import atexit
 import threading
 import time
+import traceback
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
-from oarlock.errors import OarlockError, user_site
+from oarlock.errors import OarlockError, RunError, Site, user_site
 
+_Result = TypeVar("_Result")
 _PATIENCE = 1.0  # seconds to wait for a stopped reader that is busy with an item
 
 _passes: "weakref.WeakSet[Prefetch]" = weakref.WeakSet()
+
+
+def without_stop(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Calls the user's code, whose stray StopIteration would otherwise pass for the end of the data."""
+    try:
+        return function(*arguments)
+    except StopIteration as error:
+        inner = traceback.extract_tb(error.__traceback__)[-1]
+        raise RunError(
+            f"{inner.name} raised StopIteration, but the data has not ended",
+            site=Site(inner.filename, inner.lineno or 0),
+        ) from error
 
 
 class Prefetch:
@@ -38,7 +52,7 @@ class Prefetch:
         try:
             if previous:
                 previous.join()
-            for item in () if self._ended else reader():
+            for item in () if self._ended else without_stop(lambda: iter(reader())):
                 with self._changed:
                     while len(self.items) >= self._capacity:
                         self._changed.wait()

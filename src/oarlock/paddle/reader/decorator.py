@@ -1,5 +1,6 @@
 """Reader decorators."""
 
+import functools
 import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator
@@ -7,6 +8,7 @@ from typing import Any
 
 from oarlock.errors import OarlockError
 from oarlock.paddle.reader._background import buffered, multiprocess_reader, xmap_readers
+from oarlock.paddle.reader._prefetch import without_stop
 
 __all__ = [
     "ComposeNotAligned",
@@ -35,7 +37,7 @@ def cache(reader: Reader) -> Reader:
 
 
 def map_readers(func: Callable[..., Any], *readers: Reader) -> Reader:
-    return lambda: map(func, *(reader() for reader in readers))
+    return lambda: map(functools.partial(without_stop, func), *(reader() for reader in readers))
 
 
 def shuffle(reader: Reader, buf_size: int) -> Reader:

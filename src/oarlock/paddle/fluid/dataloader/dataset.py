@@ -1,13 +1,12 @@
 """Datasets, and ways of combining and dividing them."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from oarlock.eager.tracer import Tracer
-from oarlock.errors import ArgumentError
+from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.dispatch import call, using_builder
 
 __all__ = ["ChainDataset", "ComposeDataset", "Dataset", "IterableDataset", "Subset", "TensorDataset", "random_split"]
@@ -68,7 +67,8 @@ class ChainDataset(IterableDataset):
         self.datasets = list(datasets)
 
     def __iter__(self) -> Iterator[Any]:
-        return itertools.chain.from_iterable(self.datasets)
+        for dataset in self.datasets:
+            yield from dataset
 
 
 class Subset(Dataset):
@@ -83,10 +83,14 @@ class Subset(Dataset):
 
 
 def random_split(dataset: Any, lengths: Sequence[int], generator: Any = None) -> list[Subset]:
-    """Draws as `paddle.randperm` does. As in Paddle, `generator` plays no part."""
-
+    """Draws as `paddle.randperm` does, or from `generator`, which is one of NumPy's."""
     if sum(lengths) != len(dataset):
         raise ArgumentError(f"the lengths add up to {sum(lengths)}, but the dataset has {len(dataset)} samples")
-    with using_builder(Tracer()):
-        order = call("randperm", {}, {"n": len(dataset)}).numpy()
+    if generator is None:
+        with using_builder(Tracer()):
+            order = call("randperm", {}, {"n": len(dataset)}).numpy()
+    elif isinstance(generator, (np.random.Generator, np.random.RandomState)):
+        order = generator.permutation(len(dataset))
+    else:
+        raise ArgumentTypeError(f"generator must be one of NumPy's, or None, but got {type(generator).__name__}")
     return [Subset(dataset, part.tolist()) for part in np.split(order, np.cumsum(lengths)[:-1])]

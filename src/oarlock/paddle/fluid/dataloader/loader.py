@@ -1,7 +1,7 @@
 """The loader of a dataset."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,20 @@ from oarlock.paddle.fluid._places import CPUPlace, as_places
 from oarlock.paddle.fluid.dataloader import collate
 from oarlock.paddle.fluid.dataloader.dataset import IterableDataset
 from oarlock.paddle.fluid.dataloader.sampler import BatchSampler, batches_of, checked_size
-from oarlock.paddle.fluid.dataloader.workers import get_worker_info, in_workers
+from oarlock.paddle.fluid.dataloader.workers import End, get_worker_info, in_workers
 from oarlock.paddle.fluid.framework import _dygraph_tracer
+from oarlock.paddle.reader._prefetch import without_stop
 from oarlock.runtime.lod_tensor import LoDTensor
+
+_passes = itertools.count()
 
 
 class SampleLoader:
     """In dygraph mode it gives tensors. Otherwise it gives a feed for each place, or with `return_list` a list."""
 
     prefetch_factor = 2
+    persistent_workers = False
+    _idle_pools: Sequence[Any] = ()  # of persistent workers, between two passes
     _keeps_structure = False  # of a sample, in a batch
 
     def __init__(
@@ -77,11 +82,11 @@ class SampleLoader:
 
     def __iter__(self) -> "_Pass":
         tasks = range(len(self.dataset)) if not self._iterated and self.batch_sampler is None else self.batch_sampler
-        tasks, fetch = itertools.repeat(None) if self._iterated else tasks, _Fetcher(self)
+        tasks, fetch = itertools.repeat(next(_passes)) if self._iterated else without_stop(iter, tasks), _Fetcher(self)
         if self.num_workers:
             batches = in_workers(fetch, tasks, self)
         else:
-            batches = itertools.takewhile(lambda batch: batch is not None, map(fetch, tasks))
+            batches = itertools.takewhile(lambda batch: batch is not End, map(fetch, tasks))
         return _Pass(self, batches)
 
     def _deliver(self, batches: list[Any]) -> Any:
@@ -99,33 +104,33 @@ class SampleLoader:
 
 
 class _Fetcher:
-    """Makes the batch for a list of indices, or an iterable dataset's next. At the end it gives None."""
+    """Makes the batch for a list of indices, or an iterable dataset's next in a numbered pass, and then `End`."""
 
     def __init__(self, loader: SampleLoader) -> None:
-        self._loader, self._started = loader, False
+        self._loader, self._started, self._pass = loader, False, None
 
     def __call__(self, task: Any) -> Any:
+        return without_stop(self._fetch, task)
+
+    def _fetch(self, task: Any) -> Any:
         loader = self._loader
-        if not self._started:
-            self._start()
+        if not self._started and loader.num_workers and loader.worker_init_fn:
+            loader.worker_init_fn(get_worker_info().id)  # type: ignore[union-attr]
+        self._started = True
         if loader._iterated:
-            samples = next(self._source, None)
+            if task != self._pass:
+                size, self._pass = loader.batch_size, task
+                self._source = batches_of(loader.dataset, size, loader.drop_last) if size else iter(loader.dataset)
+            if (samples := next(self._source, End)) is End:
+                return End
         else:
             samples = loader.dataset[task] if loader.batch_size is None else [loader.dataset[at] for at in task]
-        if samples is None:
-            return None
         default = collate.default_collate_fn if loader._keeps_structure else collate.stack_fields
         if function := loader.collate_fn or (default if loader.batch_size else None):
             samples = function(samples)
+        if samples is None:
+            raise FeedError(f"the {'collate_fn' if function else 'dataset'} gave None in place of a batch")
         return collate.with_arrays(samples if loader._keeps_structure else list(map(np.asarray, samples)), np.asarray)
-
-    def _start(self) -> None:
-        loader, self._started = self._loader, True
-        if loader.num_workers and loader.worker_init_fn:
-            loader.worker_init_fn(get_worker_info().id)  # type: ignore[union-attr]
-        if loader._iterated:
-            size = loader.batch_size
-            self._source = batches_of(loader.dataset, size, loader.drop_last) if size else iter(loader.dataset)
 
 
 class _Pass:

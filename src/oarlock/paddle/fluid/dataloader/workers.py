@@ -12,6 +12,11 @@ import numpy as np
 
 from oarlock.errors import RunError, UnsupportedError
 from oarlock.kernels.process import seed_generators
+from oarlock.runtime.children import ForkContext
+
+
+class End:
+    """Stands where a batch would, once there are no more. As a class, it is still itself after pickling."""
 
 
 class WorkerInfo(NamedTuple):
@@ -41,14 +46,18 @@ def _do(task: Any) -> Any:
     return _work(task)
 
 
-def in_workers(work: Callable[[Any], Any], tasks: Iterable[Any], loader: Any) -> Iterator[Any]:
-    """The results, in order. A worker whose `work` gives None has finished, and gets no more tasks."""
+def _new_pools(work: Callable[[Any], Any], loader: Any) -> list[Any]:
     if "fork" not in multiprocessing.get_all_start_methods():
         raise UnsupportedError("num_workers needs fork, which this system lacks")
-    count, base, context = loader.num_workers, np.random.randint(2**31), multiprocessing.get_context("fork")
+    count, base = loader.num_workers, np.random.randint(2**31)
     infos = [WorkerInfo(number, count, loader.dataset, base + number) for number in range(count)]
-    pools = [futures.ProcessPoolExecutor(1, context, _become, (info, work)) for info in infos]
-    waiting, remaining = collections.deque[Any](), iter(tasks)
+    return [futures.ProcessPoolExecutor(1, ForkContext(), _become, (info, work)) for info in infos]
+
+
+def in_workers(work: Callable[[Any], Any], tasks: Iterable[Any], loader: Any) -> Iterator[Any]:
+    """The results, in order. A worker whose `work` gives `End` has finished, and gets no more tasks."""
+    pools, loader._idle_pools = loader._idle_pools or _new_pools(work, loader), []
+    waiting, remaining, are_kept = collections.deque[Any](), iter(tasks), loader.persistent_workers
 
     def assign(pool: futures.Executor) -> None:
         waiting.extend((pool, pool.submit(_do, task)) for task in itertools.islice(remaining, 1))
@@ -61,14 +70,24 @@ def in_workers(work: Callable[[Any], Any], tasks: Iterable[Any], loader: Any) ->
             if not futures.wait([pending], loader.timeout or None).done:
                 raise RunError(f"a DataLoader's worker made no batch in {loader.timeout} seconds")
             waiting.popleft()
-            if (result := pending.result()) is not None:
+            if (result := pending.result()) is not End:
                 assign(pool)
                 yield result
-    except futures.BrokenExecutor:
-        raise RunError("a DataLoader's worker died", "Try num_workers=0 to see why.") from None
+    except BaseException as error:
+        are_kept = are_kept and isinstance(error, GeneratorExit)
+        if isinstance(error, futures.BrokenExecutor):
+            raise RunError("a DataLoader's worker died", "Try num_workers=0 to see why.") from None
+        raise
     finally:
-        for pool in pools:
-            # A worker that is busy, perhaps for ever, would hold up the exit.
-            for process in pool._processes.values() if waiting else ():
-                process.terminate()
-            pool.shutdown(cancel_futures=True)
+        if are_kept and not loader._idle_pools:
+            loader._idle_pools = pools
+        else:
+            _end(pools, at_once=bool(waiting))
+
+
+def _end(pools: list[Any], at_once: bool) -> None:
+    for pool in pools:
+        # A worker that is busy, perhaps for ever, would hold up the exit.
+        for process in pool._processes.values() if at_once else ():
+            process.terminate()
+        pool.shutdown(cancel_futures=True)

@@ -8,8 +8,9 @@ import numpy as np
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import DygraphModeError, MismatchError, warn
 from oarlock.interrupts import uninterrupted
-from oarlock.ir.types import dtype_name
 from oarlock.runtime.lod_tensor import LoDTensor
+from oarlock.runtime.weights import as_saved
+from oarlock.storage.tensor_file import element_type, holds
 from oarlock.storage.weights import no_match
 
 _MOST_LISTED = 5
@@ -53,13 +54,13 @@ class Saved(NamedTuple):
 def _fitting(key: str, value: Any, parameter: VarBase) -> Any:
     if isinstance(value, VarBase):
         # A copy, since it may be a parameter that this load changes.
-        value, shape, dtype = value.detach(), value.spec.shape, dtype_name(value.dtype)
+        value, shape, dtype = value.detach(), value.spec.shape, element_type(value.dtype)
     elif isinstance(value, (np.ndarray, LoDTensor)):
-        value = np.asarray(value)
-        shape, dtype = value.shape, value.dtype.name
+        value = as_saved(value, parameter.dtype)
+        shape, dtype = value.shape, value.dtype
     else:
         raise MismatchError(f"'{key}' in the state dict must be an array or a tensor, but is {type(value).__name__}")
-    if (shape, dtype) != (parameter.spec.shape, dtype_name(parameter.dtype)):
+    if shape != parameter.spec.shape or not holds(parameter.dtype, dtype):
         raise MismatchError(f"the parameter '{key}' is {parameter.spec}, but its saved value is {dtype}{list(shape)}")
     return value
 

@@ -9,12 +9,14 @@ import numpy as np
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, UnsupportedError, warn
 from oarlock.interrupts import uninterrupted
-from oarlock.ir.types import FLOATING, as_dtype, dtype_name
+from oarlock.ir.types import FLOATING, as_dtype
 from oarlock.ir.variable import Variable
 from oarlock.paddle import _missing
 from oarlock.paddle.fluid._places import default_place
 from oarlock.paddle.fluid.dygraph._loading import Saved, listed
 from oarlock.runtime.scope import global_scope
+from oarlock.runtime.weights import as_saved
+from oarlock.storage.tensor_file import holds
 from oarlock.storage.weights import no_match
 
 
@@ -98,10 +100,12 @@ class Members:
             raise ArgumentTypeError(f"expected a state dict, but got {type(state_dict).__name__}")
         saved, own = Saved(state_dict, use_structured_name, True, set()), self.state_dict()
         keys = {path: saved.key_of(path, tensor) for path, tensor in own.items()}
-        found = {path: np.array(state_dict[key]) for path, key in keys.items() if key is not None}
+        found = {
+            path: as_saved(np.array(state_dict[key]), own[path].dtype) for path, key in keys.items() if key is not None
+        }
         fitting = {path: value for path, value in found.items() if value.shape == own[path].spec.shape}
         for path, value in fitting.items():
-            if value.dtype.name != dtype_name(own[path].dtype):
+            if not holds(own[path].dtype, value.dtype):
                 raise MismatchError(f"'{path}' is {own[path].spec}, but its saved value is {value.dtype.name}")
         if found and not fitting:
             path, value = next(iter(found.items()))

@@ -12,10 +12,9 @@ from oarlock.errors import ArgumentError, ArgumentTypeError, MissingFileError
 from oarlock.paddle.fluid.dygraph._persistables import load_persistables, save_persistables, saved_array
 from oarlock.storage import folder, pickle_writer, state_file, tensor_file
 from oarlock.storage.source import opened
+from oarlock.storage.state_file import NAME_TABLE
 
 __all__ = ["load_dygraph", "load_persistables", "save_dygraph", "save_persistables"]
-
-_NAME_TABLE = "StructuredToParameterName@@"
 
 
 def save_dygraph(state_dict: Mapping[str, Any], model_path: Any) -> None:
@@ -33,7 +32,7 @@ def save_dygraph(state_dict: Mapping[str, Any], model_path: Any) -> None:
         arrays = ((name, saved_array(tensor)) for name, tensor in by_name.items())
         write = functools.partial(tensor_file.write_dygraph_records, count=len(by_name), arrays=arrays)
     else:
-        contents = {**state_dict, _NAME_TABLE: {key: tensor.name for key, tensor in tensors.items()}}
+        contents = {**state_dict, NAME_TABLE: {key: tensor.name for key, tensor in tensors.items()}}
         write = functools.partial(pickle_writer.write_value, value=contents, convert=saved_array)
     suffix = ".pdparams" if isinstance(next(iter(state_dict.values())), ParamBase) else ".pdopt"
     folder.save_files(prefix.parent, {prefix.name + suffix: write})
@@ -54,5 +53,5 @@ def load_dygraph(model_path: Any, keep_name_table: bool = False) -> tuple[dict[s
     if weights is None and optimizer is None:
         raise MissingFileError(f"there is no file {prefix}.pdparams")
     if weights and not keep_name_table:  # as in Paddle, the optimizer's state keeps its table
-        weights.pop(_NAME_TABLE, None)
+        weights.pop(NAME_TABLE, None)
     return weights, optimizer

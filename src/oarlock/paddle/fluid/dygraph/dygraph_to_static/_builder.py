@@ -101,7 +101,9 @@ def _persistable(tensor: VarBase) -> Variable:
         name += "_"
     fields = {"name": name, "shape": tensor.shape, "dtype": tensor.dtype, "stop_gradient": tensor.stop_gradient}
     with program_guard(startup):
-        assign(constant(tensor.numpy()), startup.global_block().create_var(persistable=True, **fields))
+        assign(
+            _as(constant(tensor.numpy()), tensor.dtype), startup.global_block().create_var(persistable=True, **fields)
+        )
     if isinstance(tensor, Parameter):
         made: Variable = block.create_parameter(**fields, **{field: getattr(tensor, field) for field in _OF_PARAMETERS})
     else:

@@ -1,0 +1,59 @@
+"""What a worker process does so that it neither outlives its parent nor acts in its name. No torch."""
+
+import multiprocessing
+import multiprocessing.context
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from oarlock.interrupts import python_handlers
+
+_PAUSE = 0.2  # seconds
+
+
+def when_orphaned(parent: int, end: Callable[[], object]) -> None:
+    """Calls `end` in a thread, however the parent ends. The kernel's own notice would come when a mere thread does."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_PAUSE)
+        end()
+
+    threading.Thread(target=watch, name="oarlock parent watch", daemon=True).start()
+
+
+class _Worker(multiprocessing.Process):
+    """Leaves signals to its parent, whose handlers would here save a stale copy of the weights."""
+
+    @staticmethod
+    def _Popen(process: multiprocessing.Process) -> Any:
+        return multiprocessing.get_context("fork").Process._Popen(process)  # type: ignore[attr-defined]
+
+    def start(self) -> None:
+        self._parent = os.getpid()
+        self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, python_handlers())  # until `run` has replaced them
+        try:
+            super().start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
+
+    def run(self) -> None:
+        for number in python_handlers().keys() - {signal.SIGALRM, signal.SIGPROF}:  # a timer is the worker's own
+            signal.signal(number, lambda *_: None)
+        signal.set_wakeup_fd(-1)
+        signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
+        when_orphaned(self._parent, lambda: os._exit(1))
+        super().run()
+
+    def terminate(self) -> None:
+        self.kill()
+
+
+class ForkContext(multiprocessing.context.BaseContext):
+    """For multiprocessing: forks workers that end with their parent."""
+
+    _name = "fork"
+    Process = _Worker
