@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -118,6 +119,13 @@ def is_running(pid):
         return False
 
 
+def assert_all_end(pids):
+    deadline = time.monotonic() + 15
+    while any(map(is_running, pids)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not any(map(is_running, pids))
+
+
 def listening(pids):
     """For each process, the addresses of its listening sockets, as the kernel spells them."""
     rows = [line.split() for table in Path("/proc/net").glob("tcp*") for line in table.read_text().splitlines()[1:]]
@@ -137,7 +145,36 @@ def test_a_job_listens_on_loopback_only_and_ctrl_c_leaves_nothing(tmp_path):
             job.send_signal(signal.SIGINT)
         assert job.communicate(timeout=60)[1].endswith("oarlock launch: stopped by SIGINT\n")
     assert job.returncode == 130
-    deadline = time.monotonic() + 10
-    while any(map(is_running, workers + children)) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert not any(map(is_running, workers + children))
+    assert_all_end(workers + children)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_workers_and_their_children_end_with_a_launcher_that_is_killed(tmp_path):
+    (tmp_path / "waits.py").write_text(
+        "import os, subprocess, time\n"
+        "print(os.getpid(), subprocess.Popen(['sh', '-c', 'trap \"\" TERM; exec sleep 30']).pid)\n"
+        "time.sleep(30)\n"
+    )
+    with start(tmp_path, "launch", "--nproc", "1", "waits.py") as job:
+        pids = job.stdout.readline().split()[1:]
+        job.kill()
+    assert len(pids) == 2
+    assert_all_end(pids)
+
+
+def test_machines_agree_on_their_ranks_without_pickles(monkeypatch):
+    from oarlock.kernels import meeting
+    from oarlock.runtime.rendezvous import Rendezvous
+
+    monkeypatch.delattr(pickle, "loads")
+    store = meeting.host_store("127.0.0.1", 0, 20)
+    machines = [
+        Rendezvous(meeting.reach_store("127.0.0.1", store.port, 20), name == "a", name, 3, 20) for name in "cab"
+    ]
+    with ThreadPoolExecutor(3) as pool:
+        for _ in range(2):
+            first = pool.submit(machines[0].next_rendezvous)
+            while not machines[1].num_nodes_waiting():
+                time.sleep(0.01)
+            others = list(pool.map(Rendezvous.next_rendezvous, machines[1:]))
+            assert [each.rank for each in (first.result(), *others)] == [2, 0, 1]

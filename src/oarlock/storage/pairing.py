@@ -88,10 +88,12 @@ def _candidates(locate: Snapshot, model: str, variables: Variables) -> list[_Can
     for file in _combined_files(locate, model, variables) if variables else ():
         if _may_fit(locate(file), variables):
             found.append(_combined(file, locate(file), variables))
-    if variables and model.endswith(".pdmodel") and (path := locate.find(f"{Path(model).stem}.pdparams")):
-        with contextlib.suppress(FormatError, StorageError), opened(path) as source:
-            if variables.keys() <= state_file.entries(source).keys():
-                found.append(_Candidate(path.name, [path], lambda: _read_pickle(path, variables)))
+    pickles = [locate.find(Path(model).stem + suffix) for suffix in (".pdparams", ".pdopt")]
+    if variables and model.endswith(".pdmodel") and pickles[0]:
+        paths = list(filter(None, pickles))
+        with contextlib.suppress(FormatError, StorageError):
+            if variables.keys() <= {name for name, _ in _entries(paths)}:
+                found.append(_Candidate(paths[0].name, paths, lambda: _read_pickles(paths, variables)))
     if separate and len(found) > 1:
         try:
             weights.check_separate(locate, separate)
@@ -127,9 +129,14 @@ def _read_separate(locate: Snapshot, variables: Variables) -> Iterator[tuple[str
         yield name, weights.read_separate(locate, {name: variable})[name].array
 
 
-def _read_pickle(path: Path, variables: Variables) -> Iterator[tuple[str, np.ndarray]]:
-    with opened(path) as source:
-        yield from ((name, entry.read()) for name, entry in state_file.entries(source).items() if name in variables)
+def _entries(paths: list[Path]) -> Iterator[tuple[str, state_file.Entry]]:
+    for path in paths:
+        with opened(path) as source:
+            yield from state_file.entries(source).items()
+
+
+def _read_pickles(paths: list[Path], variables: Variables) -> Iterator[tuple[str, np.ndarray]]:
+    return ((name, entry.read()) for name, entry in _entries(paths) if name in variables)
 
 
 def _combined_files(locate: Snapshot, model: str, variables: Variables) -> list[str]:

@@ -147,9 +147,7 @@ def _as_dict(pairs: Any = ()) -> dict[Any, Any]:
 
 
 def _key(key: Any) -> Any:
-    if not isinstance(
-        key, (str, bytes, int, _Skipped, _Bytes)
-    ):  # hashing a deeply nested tuple would overflow the stack
+    if not isinstance(key, (str, bytes, int, _Skipped, _Bytes)):  # hashing a deep tuple would overflow the stack
         raise ValueError("a key is neither a name nor a number")
     return key
 

@@ -26,16 +26,13 @@ def write_value(file: BinaryIO, value: Any, convert: Callable[[Any], Any] = lamb
         if depth > DEEPEST_NESTING:
             raise ArgumentError(f"cannot save what is nested more than {DEEPEST_NESTING} deep")
         value = convert(value)
-        value = value.item() if isinstance(value, np.generic) else value
         if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.itemsize <= 8:
             require_savable(value)
             _write_array(file, np.asarray(value, value.dtype.newbyteorder("<"), order="C"))
         elif isinstance(value, Mapping):
             file.write(pickle.EMPTY_DICT)
             for key, item in value.items():
-                file.write(
-                    _plain(_exactly(key.item() if isinstance(key, np.generic) else key, (str, bytes, bool, int)))
-                )
+                file.write(_plain(_exactly(key, (str, bytes, bool, int))))
                 write(item, depth + 1)
                 file.write(pickle.SETITEM)
         elif isinstance(value, (list, tuple)):
@@ -57,6 +54,7 @@ def write_value(file: BinaryIO, value: Any, convert: Callable[[Any], Any] = lamb
 
 def _exactly(value: Any, kinds: tuple[type, ...]) -> Any:
     """As the built-in type itself, because the file would name a subclass."""
+    value = value.item() if isinstance(value, np.generic) else value
     for kind in kinds:
         if isinstance(value, kind):
             return kind(value)

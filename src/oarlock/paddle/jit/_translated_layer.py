@@ -21,6 +21,7 @@ from oarlock.paddle.fluid.framework import _dygraph_guard
 from oarlock.paddle.jit._saving import INFO
 from oarlock.paddle.static.io import MODEL, WEIGHTS
 from oarlock.runtime.scope import Scope
+from oarlock.runtime.weights import as_stored, install
 from oarlock.storage import folder, state_file
 from oarlock.storage.program_file import boundary, is_weight
 from oarlock.storage.source import opened
@@ -108,10 +109,7 @@ def load(path: Any, **configs: Any) -> TranslatedLayer:
     if prefix.is_dir() and not Path(f"{prefix}{MODEL}").exists():
         programs = {"forward": open_model(prefix, configs.get("model_filename"), configs.get("params_filename"), scope)}
     else:
-        stems = _stems(prefix)
-        programs = {
-            name: open_model(prefix.parent, stem + MODEL, stem + WEIGHTS, scope) for name, stem in stems.items()
-        }
+        programs = _open_methods(prefix, scope)
         if Path(f"{prefix}{INFO}").exists():
             with opened(Path(f"{prefix}{INFO}")) as source:
                 info = state_file.read_all(source)
@@ -140,6 +138,19 @@ def load(path: Any, **configs: Any) -> TranslatedLayer:
     layer = TranslatedLayer(programs, tensors)
     layer.training = False
     return layer
+
+
+def _open_methods(prefix: Path, scope: Scope) -> dict[str, Program]:
+    """Leaves out a method whose weights differ from `forward`'s, since another save has left its files there."""
+    programs = {}
+    for name, stem in sorted(_stems(prefix).items(), key=lambda pair: pair[0] != "forward"):
+        program = open_model(prefix.parent, stem + MODEL, stem + WEIGHTS, own := Scope())
+        loaded = {weight: as_stored(own.var(weight)) for weight in own.local_var_names()}
+        shared = loaded.keys() & scope.local_var_names()
+        if all(np.array_equal(loaded[each].array, as_stored(scope.var(each)).array, equal_nan=True) for each in shared):
+            install(scope, loaded)
+            programs[name] = program
+    return programs
 
 
 def _stems(prefix: Path) -> dict[str, str]:
