@@ -5,7 +5,7 @@ import pytest
 from models import WAYS, Model
 
 from oarlock import paddle
-from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.paddle import fluid, static
 from oarlock.storage.survey import survey
 
@@ -75,18 +75,12 @@ def test_arrays_that_are_no_tensors(tmp_path):
     np.testing.assert_equal({key: fluid.load_dygraph(tmp_path / "net")[1][key] for key in pairs}, pairs)
 
 
-def test_what_would_not_load_is_not_saved(exe, tmp_path):
+def test_what_would_not_load_is_not_saved(tmp_path):
     with pytest.raises(ArgumentError, match="33 axes"):
         paddle.save(np.ones([1] * 33), tmp_path / "file")
     if np.longdouble().itemsize > 8:
         with pytest.raises(ArgumentTypeError, match="cannot save an array of float"):
             paddle.save(np.ones(1, np.longdouble), tmp_path / "file")
-    ((_, gradient),) = fluid.backward.append_backward(L.mean(L.embedding(L.zeros([1, 1], "int64"), [2, 2], True)))
-    gradient.persistable = True
-    exe.run(fluid.default_startup_program())
-    exe.run()
-    with pytest.raises(UnsupportedError, match="only dense tensors"):
-        fluid.io.save_persistables(exe, tmp_path)
     assert not list(tmp_path.iterdir())
 
 

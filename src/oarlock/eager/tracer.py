@@ -61,7 +61,7 @@ class Tracer:
             watch.recording.constant(tensor)
         return tensor
 
-    def loaded(self, array: np.ndarray) -> VarBase:
+    def _from_file(self, array: np.ndarray) -> VarBase:
         """Takes over an array as a file holds it, where uint16 stands for bfloat16."""
         if array.dtype != np.uint16:
             return self.tensor(array, borrowing=True)

@@ -129,7 +129,7 @@ def _tensor(array: np.ndarray) -> Any:
     builder: Any = current_builder()
     if array.dtype.name in ("uint32", "uint64"):  # which no tensor holds, as in a generator's state
         return array
-    return builder.loaded(array) if builder.is_eager else LoDTensor(Cell(as_tensor(array)))
+    return builder._from_file(array) if builder.is_eager else LoDTensor(Cell(as_tensor(array)))
 
 
 def _check_options(function: str, given: Mapping[str, Any], *known: str) -> None:

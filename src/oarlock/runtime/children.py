@@ -29,8 +29,8 @@ class _Worker(multiprocessing.Process):
     """Leaves signals to its parent, whose handlers would here save a stale copy of the weights."""
 
     @staticmethod
-    def _Popen(process: multiprocessing.Process) -> Any:
-        return multiprocessing.get_context("fork").Process._Popen(process)  # type: ignore[attr-defined]
+    def _Popen(process: Any) -> Any:
+        return multiprocessing.get_context("fork").Process._Popen(process)
 
     def start(self) -> None:
         self._parent = os.getpid()

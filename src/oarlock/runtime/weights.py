@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from oarlock.errors import RunError, UnsupportedError
+from oarlock.errors import RunError
 from oarlock.interrupts import Hold
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
@@ -25,8 +25,6 @@ def cells_of(scope: Scope, variables: Iterable[Variable]) -> dict[str, Cell]:
             f"cannot save {some(empty)}: no value in this scope",
             "Run the startup program or load the weights first, in the same scope.",
         )
-    if other := [name for name, cell in cells.items() if cell and not isinstance(cell.value, torch.Tensor)]:
-        raise UnsupportedError(f"cannot save {some(other)}: a file holds only dense tensors")
     return {name: cell for name, cell in cells.items() if cell}
 
 

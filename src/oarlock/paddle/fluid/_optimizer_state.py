@@ -123,7 +123,7 @@ class OptimizerState:
         watch.interrupt("reads an optimizer's state")
 
         def named(name: str, array: np.ndarray) -> Any:
-            tensor = tracer.loaded(array.copy())
+            tensor = tracer._from_file(array.copy())
             tensor.name = name
             return tensor
 

@@ -117,6 +117,7 @@ class _Fetcher:
         if not self._started and loader.num_workers and loader.worker_init_fn:
             loader.worker_init_fn(get_worker_info().id)  # type: ignore[union-attr]
         self._started = True
+        samples: Any
         if loader._iterated:
             if task != self._pass:
                 size, self._pass = loader.batch_size, task

@@ -61,7 +61,7 @@ def load_persistables(dirname: Any = "save_dir") -> tuple[dict[str, VarBase], di
         raise MismatchError(f"{path} holds no tensor files", f"`oarlock inspect {path}` shows what is there.")
     tensors = {}
     for name, (array, lod) in stored.items():
-        tensor = tensors[name] = tracer.loaded(array)
+        tensor = tensors[name] = tracer._from_file(array)
         tensor.name, tensor.lod = name, lod
     return tensors, optimizers
 
