@@ -321,6 +321,23 @@ def test_instance_norm_heeds_its_format_and_its_running_statistics():
         np.testing.assert_allclose(found.numpy(), (x - mean) / np.sqrt(variance + 1e-5), atol=1e-5)
 
 
+class Echo(L.RNNCell):
+    def call(self, inputs, states):
+        return inputs, states
+
+
+@pytest.mark.parametrize("is_test", [False, True])
+def test_a_beam_search_goes_on_in_a_place_whose_finished_hypothesis_was_displaced(is_test, exe):
+    """Token 1 ends. It is second after the first step, and then falls behind both continuations of token 2."""
+    chances = np.full((6, 6), 1e-6, "float32")
+    chances[[0, 0, 2, 2, 3, 4, 5], [2, 1, 3, 4, 1, 5, 1]] = 0.7, 0.3, 0.52, 0.48, 1, 1, 1
+    table = L.assign(np.log(chances))
+    decoder = L.BeamSearchDecoder(Echo(), 0, 1, 2, lambda tokens: L.gather_nd(table, L.unsqueeze(tokens, [2])))
+    ids, _, lengths = L.dynamic_decode(decoder, L.zeros([1, 1], "float32"), 9, is_test=is_test, return_length=True)
+    ids, lengths = exe.run(fetch_list=[ids, lengths])
+    assert (ids[0].T.tolist(), lengths.tolist()) == ([[2, 3, 1, 1], [2, 4, 5, 1]], [[3, 4]])
+
+
 def test_basic_lstm_gives_both_directions_their_bias_attr(exe):
     bias = fluid.ParamAttr(initializer=fluid.initializer.Constant(3.0))
     fluid.contrib.basic_lstm(fluid.data("x", [2, 3, 4]), None, None, 2, bidirectional=True, bias_attr=bias)

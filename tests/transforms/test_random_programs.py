@@ -41,7 +41,7 @@ STEPS = [
     lambda x, y: L.relu(L.batch_norm(x + L.uniform_random([3, 2, 4, 4], seed=3)) + y),
     lambda x, y: L.batch_norm(L.uniform_random([3, 2, 1, 1], seed=4) + L.reduce_mean(x)) + y,
     lambda x, _: L.pool2d(L.tanh(x), 3, "avg", 1, 1),
-    lambda x, _: L.dropout(x, 0.25),
+    lambda x, _: L.dropout(x, 0.25, seed=3),
     lambda x, _: L.transpose(x, [0, 1, 3, 2]),
     lambda x, _: L.softsign(x) * 2 + 1,
     lambda x, _: x + L.sin(L.ones([4], "float32")),

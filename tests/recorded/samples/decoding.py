@@ -40,7 +40,7 @@ class Known(fluid.initializer.Initializer):
     """2.4 draws other numbers for a seed."""
 
     def __call__(self, var, block):
-        return fluid.initializer.NumpyArrayInitializer(rand(*var.shape))(var, block)
+        return fluid.initializer.NumpyArrayInitializer(rand(*var.shape, salt=1))(var, block)
 
 
 def beams(make_cell, first=lambda state: state, **options):
