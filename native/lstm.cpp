@@ -81,7 +81,7 @@ void forward(In x_, In h0, In c0, In weight, In bias_, Array<const Index> offset
 // sequence, so that their sum does not depend on the threads.
 void backward(In hidden_, In cell_, In gates_, In d_hidden_, In h0, In c0, In weight, In bias,
               Array<const Index> offsets, bool reverse, const char* gate_, const char* squash_, const char* propose_,
-              bool faulty_gradient, Out d_x_, Out d_h0_, Out d_c0_, Out d_biases_, Out before_, int threads) {
+              Out d_x_, Out d_h0_, Out d_c0_, Out d_biases_, Out before_, int threads) {
     const Index rows = rows_of(hidden_, "hidden").count;
     Sequences sequences(offsets, rows);
     Layer layer(h0, c0, weight, bias, sequences.count);
@@ -111,7 +111,6 @@ void backward(In hidden_, In cell_, In gates_, In d_hidden_, In h0, In c0, In we
             Floats d_emit = gate.back(emit, d_output * squashed);
             Floats d_fresh = span.load(d_memory) + squash.back(squashed, d_output * emit);
             if (peepholes) d_fresh += d_emit * span.load(peepholes + 2 * n);
-            if (faulty_gradient) d_fresh = Floats{};
             Floats d_admit = gate.back(admit, d_fresh * candidate), d_keep = gate.back(keep, d_fresh * old);
             Floats d_old = d_fresh * keep;
             if (peepholes) {

@@ -49,7 +49,7 @@ def lstm_grad(
     d_h0, d_c0 = _room_for(h0, wanted[1]), _room_for(c0, wanted[2])
     d_biases = bias.new_empty(sequences.count, bias.shape[1])
     given = *results, d_hidden, h0, c0, weight, bias, sequences.offsets
-    native.call("lstm_grad", *given, *form, False, d_x, d_h0, d_c0, d_biases, before)
+    native.call("lstm_grad", *given, *form, d_x, d_h0, d_c0, d_biases, before)
     return d_x, d_h0, d_c0, gemm(before.t(), d_x) if wanted[3] else None, d_biases.sum(0, keepdim=True)
 
 
