@@ -36,6 +36,7 @@ class Release(NamedTuple):
     auc_keeps_ring: bool = True  # of the last batches, with their sum and count; otherwise just those batches
     starts_eager: bool = False  # after `import paddle`
     eval_stops_gradients: bool = True
+    newer_layers: bool = False  # 2.x's arguments to the methods of Layer, and its indexing of Sequential
     averages_in_backward: bool = False  # under DataParallel, so that scale_loss and apply_collective_grads do nothing
     scoped_names: bool = False  # layers are called `net/MyNet_0`, and state dicts go by the parameters' names
     regions_between_pixels: bool = False  # proposals have no pixel added to their sizes, and counts for a LoD
@@ -84,6 +85,7 @@ RELEASES = {
         loss_scale_lags=False,
         merges_branch_shapes=True,
         eval_stops_gradients=False,
+        newer_layers=True,
         ftrl_ignores_l2=False,
         lookahead_starts_late=True,
     ),

@@ -263,7 +263,7 @@ def through_a_spent_part(a, b, hidden, x, u, w):
     a.backward()
     with pytest.raises(RunError, match="an earlier backward pass has freed"):
         L.mean(hidden).backward()
-    with pytest.warns(UserWarning, match="backward does nothing"):
+    with pytest.raises(RunError, match="an earlier backward pass has freed"):
         a.backward()
     hidden.clear_gradient()
 

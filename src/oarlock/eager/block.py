@@ -38,8 +38,10 @@ class EagerBlock(Block):
         if precision.active and as_dtype(fields.get("dtype") or VarType.FP32) in precision.LOW:
             fields["dtype"] = VarType.FP32  # a layer takes its weights' dtype from its input
         fields.setdefault("optimize_attr", {"learning_rate": 1.0})
+        is_stopped = bool(fields.pop("stop_gradient", False))
         with watch.paused():
-            parameter = self._filled(ParamBase(stop_gradient=fields.pop("stop_gradient", False)), initializer, fields)
+            parameter = self._filled(ParamBase(stop_gradient=False), initializer, fields)
+        parameter.track.stop |= is_stopped
         self._tracer.remember(parameter)
         return parameter
 

@@ -10,9 +10,10 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from oarlock.errors import RunError, warn
+from oarlock.errors import RunError
 from oarlock.ir.dispatch import dialect
 from oarlock.kernels import autograd
 from oarlock.kernels.rows import summed
@@ -20,7 +21,7 @@ from oarlock.kernels.rows import summed
 ZERO = object()  # a gradient of zeros that nothing has asked to see yet
 
 next_serial = itertools.count().__next__
-_latest_pass = -1  # the serial of the last backward pass that did not retain its graph
+latest_root: "Track | None" = None  # of the last backward pass, until a gradient is cleared
 # After a backward pass, each is called with its owner and the tracks of the leaves that got a gradient.
 listeners: weakref.WeakKeyDictionary[Any, Callable[[Any, Any], None]] = weakref.WeakKeyDictionary()
 
@@ -92,12 +93,10 @@ def spent_error() -> RunError:
     )
 
 
-def backward(root: Edge, seed: Tensor, retain: bool) -> None:
-    """Sets the gradient of every tensor that the root depends on."""
-    global _latest_pass
+def backward(root: Edge, values: Tensor, seed: Tensor | None, retain: bool) -> None:
+    """Sets the gradient of every tensor that the root depends on. With no seed it starts from ones like the values."""
+    global latest_root
     rules, own = dialect(), set()
-    # A pass of 1.6 frees every operator that has run, even those that it does not visit.
-    freed_before = _latest_pass if rules.stops_at_spent_graph else -1
 
     def add(track: Track, total: Any, term: Any) -> Any:
         if track in own and type(total) is type(term) is Tensor:
@@ -106,7 +105,7 @@ def backward(root: Edge, seed: Tensor, retain: bool) -> None:
         return summed([total, term])
 
     def pull(step: Step, sums: dict[Track, Any]) -> Iterable[tuple[Edge | None, Any]]:
-        if not step.tracks or step.serial < freed_before:
+        if not step.tracks:
             if rules.stops_at_spent_graph:
                 return ()
             raise spent_error()
@@ -118,19 +117,20 @@ def backward(root: Edge, seed: Tensor, retain: bool) -> None:
         sources, wanted = step.sources, []
         for edge in sources:
             wanted.append(edge is not None and not edge[0].stop)
-            if edge is not None and edge[0].stop:
+            if edge is not None and edge[0].stop and not rules.sums_gradients:
                 edge[0].gradient = ZERO
         results = step.gradients(incoming, wanted) if any(wanted) else ()
         if not retain:
             step.spend()
         return itertools.compress(zip(sources, results), wanted)
 
-    if root[1] is not None and (root[1].is_spent_for(root[0]) or root[1].serial < freed_before):
-        warn("backward does nothing here, because an earlier one freed this graph; see its retain_graph")
-        return
-    _latest_pass = _latest_pass if retain else next_serial()
+    if root[1] is not None and root[1].is_spent_for(root[0]):
+        if root[0] is latest_root and seed is None and not rules.sums_gradients:
+            return  # the gradients that it would set are still there
+        raise spent_error()
+    latest_root = root[0] if seed is None else None
     with autograd.untaped():
-        leaves = flow([(root, seed)], pull, add)
+        leaves = flow([(root, torch.ones_like(values) if seed is None else seed)], pull, add)
         for track, gradient in leaves.items():
             adds = rules.sums_gradients and track.gradient is not None and track.gradient is not ZERO
             track.gradient = summed([track.gradient, gradient]) if adds else gradient

@@ -12,9 +12,9 @@ from torch import Tensor
 from oarlock.eager import tape, watch
 from oarlock.eager.tape import ZERO, Step, Track
 from oarlock.errors import ArgumentError, ArgumentTypeError, RunError
-from oarlock.ir import precision
+from oarlock.ir import precision, unique_name
 from oarlock.ir.defaults import default_main_program
-from oarlock.ir.dispatch import dialect
+from oarlock.ir.dispatch import current_builder, dialect
 from oarlock.ir.types import LoD, Spec, VarType, dtype_name
 from oarlock.ir.variable import Parameter, Variable
 from oarlock.kernels.ragged import shown_lod
@@ -26,6 +26,7 @@ from oarlock.runtime.weights import as_saved, as_tensor
 
 _serial = itertools.count()
 _READS_VALUE = "reads a tensor's value"
+COPY_SUFFIX = "_deepcopy"  # with a number, after the name of the original
 
 
 class VarBase(Variable):
@@ -38,6 +39,7 @@ class VarBase(Variable):
     mutable = False
     persistable = False
     _name: str | None = None
+    _earlier_track: Track | None = None  # that of its uses before `stop_gradient` was set
     _declared = Spec((), VarType.FP32)  # what stands until there are values
     _rows_unknown = is_data = need_check_feed = belong_to_optimizer = False
     op = site = error_clip = None
@@ -60,7 +62,15 @@ class VarBase(Variable):
 
     @stop_gradient.setter
     def stop_gradient(self, value: bool) -> None:
-        self.track.stop = bool(value)
+        if self.origin is None or not dialect().has_tensor_methods:
+            self.track.stop = bool(value)
+        elif value and not self.track.stop:
+            # In 2.x the uses that a computed tensor already has keep their gradients.
+            twin = self.detach()
+            self._earlier_track, self.track = self.track, twin.track
+        elif not value and self.track.stop:
+            self.track, self._earlier_track = self._earlier_track or self.track, None
+            self.track.stop = False
 
     _stop_gradient = stop_gradient
 
@@ -134,8 +144,7 @@ class VarBase(Variable):
     __index__ = __int__
 
     def __bool__(self) -> bool:
-        """As in Paddle, a negative number is false."""
-        return dialect().tensors_are_true or self._number() > 0
+        return dialect().tensors_are_true or self._number() != 0
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -186,11 +195,33 @@ class VarBase(Variable):
         watch.interrupt(_READS_VALUE)
         return _Handle(self)
 
-    def backward(self, backward_strategy: Any = None, retain_graph: bool = False) -> None:
-        """Sets the gradient, of this tensor's sum, on every tensor that it depends on."""
+    def backward(self, backward_strategy: Any = None, retain_graph: bool = False, grad_tensor: Any = None) -> None:
+        """Gives a gradient to every tensor that this one depends on, starting from `grad_tensor` or else from ones.
+
+        In 2.x `grad_tensor` comes first.
+        """
         watch.interrupt("calls backward")
+        if grad_tensor is None and not hasattr(backward_strategy, "sort_sum_gradient"):
+            grad_tensor = backward_strategy
+        seed = None if grad_tensor is None else self._as_gradient(grad_tensor)
         if not self.track.stop:
-            tape.backward((self.track, self.origin), torch.ones_like(self.values()), retain_graph)
+            tape.backward((self.track, self.origin), self.values(), seed, retain_graph)
+
+    def _as_gradient(self, given: Any) -> Tensor:
+        if not isinstance(given, VarBase):
+            raise ArgumentTypeError(f"a gradient must be a tensor, but got {type(given).__name__}")
+        if given.spec[:2] != self.spec[:2]:
+            raise ArgumentError(f"the gradient of a tensor that is {self.spec} cannot be {given.spec}")
+        return given.values().clone()
+
+    @property
+    def grad(self) -> "VarBase | None":
+        return self._grad_ivar()
+
+    @grad.setter
+    def grad(self, value: "VarBase | None") -> None:
+        watch.interrupt("sets a gradient")
+        self.track.gradient = None if value is None else self._as_gradient(value)
 
     def _grad_ivar(self) -> "VarBase | None":
         watch.interrupt("reads a gradient")
@@ -208,15 +239,27 @@ class VarBase(Variable):
             return to_numpy(found.data.values), to_numpy(found.data.rows)
         return None if found is None else found.numpy()
 
-    def clear_gradient(self) -> None:
-        """A dense gradient becomes zeros, and an optimizer still steps with it."""
+    def clear_gradient(self, set_to_zero: bool = True) -> None:
+        """A dense gradient becomes zeros, and an optimizer still steps with it, unless `set_to_zero` is off."""
         watch.interrupt("clears a gradient")
-        gradient = self.track.gradient
-        self.track.gradient = None if gradient is None or type(gradient) is SelectedRows else ZERO
+        gradient, tape.latest_root = self.track.gradient, None
+        self.track.gradient = (
+            ZERO if set_to_zero and gradient is not None and type(gradient) is not SelectedRows else None
+        )
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {**vars(self), "track": Track(self.track.stop), "origin": None}
+        state = {**vars(self), "track": Track(self.track.stop), "origin": None, "_earlier_track": None}
         return state | {"data": copy.deepcopy(self.data)}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "VarBase":
+        twin = memo[id(self)] = object.__new__(type(self))
+        state = self.__getstate__()
+        vars(twin).update(data=state.pop("data"), **copy.deepcopy(state, memo))
+        if self._name and dialect().has_tensor_methods:
+            twin.name = self._name + unique_name.generate(COPY_SUFFIX)
+        if isinstance(twin, ParamBase) and (builder := current_builder()).is_eager:
+            builder.remember(twin)  # type: ignore[attr-defined]
+        return twin
 
     def to_string(self, throw_on_error: bool = True, with_details: bool = False) -> str:
         kind = "Parameter" if isinstance(self, Parameter) else "Tensor"
@@ -235,9 +278,20 @@ class VarBase(Variable):
 
 
 class ParamBase(VarBase, Parameter):
-    mutable = persistable = trainable = need_clip = True
+    mutable = persistable = _trainable = need_clip = True
     regularizer = gradient_clip_attr = do_model_average = None
     is_distributed = False
+
+    @property
+    def trainable(self) -> bool:
+        """In 2.x it is the opposite of `stop_gradient`, whichever is set."""
+        return not self.track.stop if dialect().has_tensor_methods else self._trainable
+
+    @trainable.setter
+    def trainable(self, value: bool) -> None:
+        self._trainable = bool(value)
+        if dialect().has_tensor_methods:
+            self.stop_gradient = not value
 
 
 class _Gradient(VarBase):
@@ -265,6 +319,9 @@ class _Gradient(VarBase):
     def data(self, values: Any) -> None:
         watch.interrupt("sets a gradient")
         self._owner.track.gradient = values
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> VarBase:
+        return VarBase(copy.deepcopy(self.data))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return VarBase, (copy.deepcopy(self.data),)

@@ -29,7 +29,7 @@ from oarlock.runtime.failure import MOST_INPUTS, cause_of
 
 
 class Tracer:
-    """While `training` is off nothing goes on the tape, and dropout is as in testing."""
+    """While `training` is off nothing goes on the tape, and in 1.x dropout is as in testing."""
 
     is_eager = True
     evaluating = False  # 2.x's `eval`: dropout is as in testing, but the tape stays on
@@ -283,6 +283,7 @@ def overwrite(target: Any, result: VarBase | None, is_view: bool) -> Any:
             stays_stopped = target.data is None and target.track.stop
             target.data, target.track, target.origin = result.data, result.track, result.origin
             target.track.stop |= stays_stopped
+            target._earlier_track = None
         elif target.data is not result.data:
             target.data = result.data.clone() if is_view else result.data
         target.lod = result.lod

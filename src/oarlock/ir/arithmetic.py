@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir.attributes import AttrType, convert
 from oarlock.ir.dispatch import call, current_builder, dialect
 from oarlock.ir.indexing import index
 from oarlock.ir.types import FLOATING, Shape, VarType, as_dtype
 
+_WIDE_INTEGERS = (VarType.INT32, VarType.INT64)
 _methods: Callable[[], Mapping[str, Callable[[Any], Any]]] = dict
 
 
@@ -23,6 +25,16 @@ def switch_methods(table: Callable[[], Mapping[str, Callable[[Any], Any]]]) -> N
 def _binary(op_type: str, *, reflected: bool = False) -> Callable[["Arithmetic", Any], Any]:
     def method(self: "Arithmetic", other: Any) -> Any:
         return self._promoted_for(other)._combine(op_type, other, reflected)
+
+    return method
+
+
+def _comparison(op_type: str) -> Callable[["Arithmetic", Any], Any]:
+    def method(self: "Arithmetic", other: Any) -> Any:
+        x = self._promoted_for(other)
+        if isinstance(other, (float, np.floating)) and not other.is_integer() and x.dtype not in FLOATING:
+            x = x.astype(VarType.FP64)  # or the number would be cut to an integer
+        return x._combine(op_type, other)
 
     return method
 
@@ -63,9 +75,15 @@ class Arithmetic:
 
     def _promoted_for(self, other: Any, dividing: bool = False) -> "Arithmetic":
         by_eager_tensor = dividing and current_builder().is_eager
-        needs_float = by_eager_tensor or isinstance(other, numbers.Real if dividing else float)
+        needs_float = by_eager_tensor or isinstance(other, numbers.Real if dividing else (float, np.floating))
         needs_float = needs_float and self.dtype not in FLOATING
         return self.astype(VarType.FP32) if needs_float and dialect().promotes_integers else self
+
+    def _needs_all_digits(self, *values: Any) -> bool:
+        """Whether it would lose by an operator's attribute, which is in single precision. 1.x rounds for float64."""
+        dtype = self.dtype
+        is_wide = dtype in _WIDE_INTEGERS or (dtype == VarType.FP64 and dialect().promotes_integers)
+        return is_wide and any(convert(each, AttrType.FLOAT) != each for each in values)
 
     def _affine(self, scale: Any, bias: Any) -> Any:
         if self.dtype not in FLOATING and not (float(scale).is_integer() and float(bias).is_integer()):
@@ -73,17 +91,22 @@ class Arithmetic:
                 f"'{self.name}' holds integers, so it cannot be combined with a fraction",
                 "Use astype('float32') first.",
             )
+        if self._needs_all_digits(scale, bias):
+            scaled = self if scale == 1 else self._combine("elementwise_mul", scale)
+            return scaled._combine("elementwise_add", bias) if bias else scaled
         return self._call("scale", {"X": self}, scale=scale, bias=bias)
 
     def _constant(self, value: Any, *, full_size: bool) -> Any:
         attrs = {"value": value, "dtype": self.dtype}
+        exact = None if self.dtype in FLOATING else str(int(value))
+        if exact is None and self._needs_all_digits(value):
+            exact = repr(float(value))
         if full_size and -1 in self.shape:
             batch = self.shape.index(-1)
             shape = [1 if size < 0 and axis != batch else size for axis, size in enumerate(self.shape)]
             attrs.update(shape=shape, input_dim_idx=batch, output_dim_idx=batch)
-            constant = self._call("fill_constant_batch_size_like", {"Input": self}, **attrs)
+            constant = self._call("fill_constant_batch_size_like", {"Input": self}, str_value=exact, **attrs)
         else:
-            exact = None if self.dtype in FLOATING else str(int(value))
             constant = self._call("fill_constant", {}, shape=self.shape if full_size else [1], str_value=exact, **attrs)
         constant.stop_gradient = True
         return constant
@@ -128,7 +151,8 @@ class Arithmetic:
 
     def __truediv__(self, other: Any) -> Any:
         dividend = self._promoted_for(other, dividing=True)
-        if isinstance(other, numbers.Real) and dividend.dtype in FLOATING:
+        is_scaling = isinstance(other, numbers.Real) and other != 0 and dividend.dtype in FLOATING
+        if is_scaling and not dividend._needs_all_digits(1 / float(other)):
             return dividend._affine(1 / float(other), 0)
         return dividend._combine("elementwise_div", other)
 
@@ -141,12 +165,12 @@ class Arithmetic:
     __rpow__ = _binary("elementwise_pow", reflected=True)
     __floordiv__ = _binary("elementwise_floordiv")
     __mod__ = _binary("elementwise_mod")
-    __eq__ = _binary("equal")
-    __ne__ = _binary("not_equal")
-    __lt__ = _binary("less_than")
-    __le__ = _binary("less_equal")
-    __gt__ = _binary("greater_than")
-    __ge__ = _binary("greater_equal")
+    __eq__ = _comparison("equal")
+    __ne__ = _comparison("not_equal")
+    __lt__ = _comparison("less_than")
+    __le__ = _comparison("less_equal")
+    __gt__ = _comparison("greater_than")
+    __ge__ = _comparison("greater_equal")
 
     __matmul__ = _supplied("matmul")
     __and__ = _supplied("bitwise_and")

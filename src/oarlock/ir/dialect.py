@@ -9,7 +9,7 @@ class Dialect(NamedTuple):
     release: str = "1.8"  # the column of `releases.py` that new operators follow
     promotes_integers: bool = False  # to float32, when divided by a number or combined with a Python float
     sums_gradients: bool = False  # of one backward pass after another, instead of keeping the last
-    has_tensor_methods: bool = False  # such as `x.mean()`, which `np.mean(x)` would then call
+    has_tensor_methods: bool = False  # 2.x's tensors, with methods such as `x.mean()`, which `np.mean(x)` would call
     lines_up_batches: bool = True  # in `x + y`, where the first size of y is unknown
     missing_gradient_raises: bool = False
     stops_at_spent_graph: bool = False  # instead of raising, where an earlier backward pass has been

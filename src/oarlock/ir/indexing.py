@@ -14,13 +14,10 @@ def index(x: Any, item: Any) -> Any:
     axes, starts, ends, strides, dropped, flipped = [], [], [], [], [], []
     for axis, part in enumerate(_one_per_axis(x, item)):
         if isinstance(part, slice):
-            step = 1 if part.step is None else part.step
-            backwards = isinstance(step, numbers.Integral) and int(step) < 0
+            start, end, step = bounds_of(part)
             if part.start is None and part.stop is None and _is(step, 1, -1):
-                flipped += [axis] if backwards else []
+                flipped += [axis] if step < 0 else []
                 continue
-            start = (-1 if backwards else 0) if part.start is None else part.start
-            end = (-1 if backwards else _BEYOND) if part.stop is None else part.stop
         else:
             start, end, step = part, _after(x, axis, part), 1
             dropped.append(axis)
@@ -41,6 +38,16 @@ def index(x: Any, item: Any) -> Any:
         attrs["infer_flags"] = infer_flags(len(axes), starts, ends, strides)
         out = call(op_type, {"Input": out}, attrs, key=f"{x.name}_{op_type}", beside=x)
     return out
+
+
+def bounds_of(part: slice) -> tuple[Any, Any, Any]:
+    """Its start, end and step, none of them None."""
+    start, end = part.start, part.stop
+    step: Any = 1 if part.step is None else part.step
+    if start is None or end is None:
+        backwards = int(int(step) < 0) if isinstance(step, numbers.Integral) else (step < 0).astype(step.dtype)
+        start, end = -backwards if start is None else start, (1 - 2 * backwards) * _BEYOND if end is None else end
+    return start, end, step
 
 
 def infer_flags(count: int, *bounds: Any) -> list[int]:

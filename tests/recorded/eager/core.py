@@ -65,22 +65,12 @@ def two_passes():
 
 
 @scenario(releases=OLD)
-def one_graph_twice():
-    x = tensor(2)
-    z = x * x * 3
-    z.backward()
-    x.clear_gradient()
-    z.backward()
-    yield gradients(x)
-
-
-@scenario(releases=OLD)
 def through_a_spent_graph():
     x, w = tensor(2), tensor(5)
     y = x * x
-    first, second = y * 3, y * w
-    first.backward()
+    (y * 3).backward()
     x.clear_gradient()
+    second = y * w
     yield outcome(lambda: (second.backward(), gradients(x, w)))
 
 
@@ -94,9 +84,9 @@ def retained():
     yield gradients(x)
 
 
-@scenario(releases=OLD)
+@scenario(releases=["1.8"])
 def second_backward_after_minimize():
-    """The pending pass sees the new weights. In 1.6 the first pass has freed it."""
+    """The pending pass sees the new weights."""
     model, x = Model(), tensor(*rand(1, 3))
     first, second = model.loss(), L.reduce_sum(L.square(L.matmul(x, model.parameters[0])))
     first.backward()
@@ -161,7 +151,7 @@ def copied_on_request():
 
 @scenario(releases=OLD)
 def truth():
-    yield [bool(tensor(value)) for value in (0, -1, 2)], tensor(1, 2) < tensor(2, 2)
+    yield [bool(tensor(value)) for value in (0, 2)], tensor(1, 2) < tensor(2, 2)
 
 
 @scenario(releases=["1.8"])

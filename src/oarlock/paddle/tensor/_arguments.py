@@ -1,10 +1,12 @@
 """What the tensor functions share."""
 
 import functools
+import math
 import numbers
 from collections.abc import Callable
 from typing import Any
 
+from oarlock.eager import watch
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.types import FLOATING, VarType, as_dtype, dtype_name
@@ -82,25 +84,33 @@ def binary(name: str, op_type: str | None = None) -> Function:
     return named(name, function)
 
 
-def overwrite(x: Variable, result: Variable) -> Variable:
-    """Makes the eager tensor `x` stand for the result. Tensors that were computed from it keep their values."""
-    recording, was_stopped = current_builder().training, x.stop_gradient
-    if recording and not was_stopped and getattr(x, "origin", None) is None:
+def overwrite(x: Any, result: Any) -> Variable:
+    """Makes `x` stand for the result. Tensors that were computed from it keep their values."""
+    if not current_builder().is_eager:
+        call("assign", {"X": result}, out={"Out": x})
+        x.stop_gradient = x.stop_gradient and result.stop_gradient
+        return x
+    recording, before = current_builder().training, (x.track, x.origin)
+    if recording and not x.stop_gradient and x.origin is None:
         raise ArgumentError(
             f"'{x.name}' is a leaf that needs a gradient, so it cannot be changed in place",
             "Do it inside `with paddle.no_grad():`.",
         )
+    if math.prod(result.spec.shape) != math.prod(x.spec.shape):
+        raise ArgumentError(f"'{x.name}' is {x.spec}, so it cannot hold a result that is {result.spec}")
     call("assign", {"X": result}, out={"Out": x})
-    if not recording:
-        x.stop_gradient = was_stopped
+    if not (recording or x.mutable or before[0].stop):  # it keeps its gradient, and its place on the tape
+        watch.interrupt("changes a tensor that has a gradient in place")
+        x.track, x.origin = before
+    elif x.mutable and recording and not result.stop_gradient:
+        watch.interrupt("gives a parameter a computed value")
+        x.track, x.origin = result.track, result.origin
     return x
 
 
 def in_place(function: Any) -> Function:
     @functools.wraps(function)
     def changing(x: Variable, *args: Any, **kwargs: Any) -> Variable:
-        """In a program it gives a new variable, as in Paddle."""
-        result = function(x, *args, **kwargs)
-        return overwrite(x, result) if current_builder().is_eager else result
+        return overwrite(x, function(x, *args, **kwargs))
 
     return named(f"{function.__name__}_", changing)

@@ -48,7 +48,8 @@ def add_n(inputs: Variable | Sequence[Variable], name: Name = None) -> Variable:
 def pow(x: Variable, y: Any, name: Name = None) -> Variable:
     if isinstance(y, Variable):
         return apply("elementwise_pow", {"X": x, "Y": y}, name=name)
-    return apply("pow", {"X": x}, {"factor": y}, name)
+    base = x if float(y).is_integer() else checked(x, "pow")._promoted_for(y)
+    return apply("pow", {"X": base}, {"factor": y}, name)
 
 
 def neg(x: Variable, name: Name = None) -> Variable:

@@ -7,7 +7,7 @@ import numpy as np
 
 from oarlock.errors import ArgumentError, UnsupportedError
 from oarlock.ir.dispatch import call, current_builder
-from oarlock.ir.indexing import index
+from oarlock.ir.indexing import bounds_of, index
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
@@ -17,6 +17,7 @@ from oarlock.paddle.tensor.manipulation import expand_as, gather
 from oarlock.paddle.tensor.search import where
 
 _BEYOND = 2**31 - 1
+_NO_POSITIONS = (list, tuple, slice, Variable)  # a list that holds one is read as a tuple
 
 
 def get_item(x: Variable, item: Any) -> Variable:
@@ -38,6 +39,8 @@ def get_item(x: Variable, item: Any) -> Variable:
 
 
 def set_item(x: Variable, item: Any, value: Any) -> None:
+    if item is False or item is np.False_:
+        return
     parts = _parts(x, item)
     if isinstance(value, numbers.Real):
         value = tensor_of(value, x.dtype)
@@ -53,16 +56,13 @@ def set_item(x: Variable, item: Any, value: Any) -> None:
         result = _scattered(x, _coordinates(x, parts), value)
     else:
         raise UnsupportedError("in an assignment, lists and tensors of positions cannot follow a slice")
-    if current_builder().is_eager:
-        overwrite(x, result)
-    else:
-        layers.assign(result, x)
+    overwrite(x, result)
 
 
 def _parts(x: Variable, item: Any) -> list[Any]:
     """With tensors for lists and arrays, the Ellipsis spelled out, and no whole slices at the end."""
-    given = item if isinstance(item, tuple) else (item,)
-    parts = [_listed_positions(part) if isinstance(part, (list, tuple, np.ndarray)) else part for part in given]
+    is_nested = isinstance(item, list) and any(isinstance(each, _NO_POSITIONS) for each in item)
+    parts = [_part(each) for each in (item if isinstance(item, tuple) or is_nested else (item,))]
     used = sum(rank_of(part) if _is_mask(part) else part is not None and part is not Ellipsis for part in parts)
     if used > rank_of(x):
         raise ArgumentError(f"'{x.name}' has {rank_of(x)} axes, but got {used} indices")
@@ -75,7 +75,15 @@ def _parts(x: Variable, item: Any) -> list[Any]:
     return parts
 
 
-def _listed_positions(part: Any) -> Variable:
+def _part(part: Any) -> Any:
+    if isinstance(part, (bool, np.bool_)):
+        if not part:
+            raise UnsupportedError("an index cannot be False")
+        return None
+    if isinstance(part, np.ndarray) and part.shape in ((), (1,)) and part.dtype.kind in "iu":
+        return part.item()
+    if not isinstance(part, (list, tuple, np.ndarray)):
+        return part
     made: Any = to_tensor(part)
     made._is_listed = True
     return made
@@ -86,7 +94,7 @@ def _is_mask(part: Any) -> bool:
 
 
 def _is_array(part: Any) -> bool:
-    """A tensor of one integer stands for that integer, but a list of one does not."""
+    """A tensor or an array of one integer stands for that integer, but a list of one does not."""
     return isinstance(part, Variable) and (part.spec.shape != (1,) or _is_mask(part) or hasattr(part, "_is_listed"))
 
 
@@ -142,9 +150,7 @@ def _bounds(parts: list[Any]) -> dict[str, list[Any]]:
             attrs["none_axes"].append(axis)
             continue
         if isinstance(part, slice):
-            step = 1 if part.step is None else part.step
-            first, last = (_BEYOND, -_BEYOND) if isinstance(step, numbers.Real) and step < 0 else (0, _BEYOND)
-            bounds = first if part.start is None else part.start, last if part.stop is None else part.stop, step
+            bounds = bounds_of(part)
         else:
             bounds = part, _BEYOND if isinstance(part, numbers.Real) and part == -1 else part + 1, 1
             attrs["decrease_axes"].append(axis)

@@ -1,5 +1,6 @@
 """The tensor functions as methods and properties of Variables and eager tensors."""
 
+import contextlib
 import math
 import types
 from collections.abc import Callable
@@ -26,14 +27,9 @@ def _item(x: Any, *position: int) -> Any:
         raise ArgumentError(f"item: {error}, but '{x.name}' is {x.spec}") from None
 
 
-def _clear_grad(x: Any, set_to_zero: bool = True) -> None:
-    x.clear_gradient()
-    if not set_to_zero:
-        x.track.gradient = None
-
-
 def _refill(x: Any, values: Any) -> Any:
-    with Untraced():
+    """Allowed on a leaf too. A computed tensor no longer depends on what it came from."""
+    with Untraced() if getattr(x, "origin", None) is None else contextlib.nullcontext():
         return overwrite(x, values)
 
 
@@ -52,7 +48,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(linalg, name) for name in ("matrix_power", "solve")},
     "__getitem__": _items.get_item,
     "__setitem__": _items.set_item,
-    "clear_grad": _clear_grad,
+    "clear_grad": VarBase.clear_gradient,
     "cpu": lambda x: _moved(x, CPUPlace()),
     "cuda": lambda x, device_id=0, blocking=True: _moved(x, CUDAPlace(device_id or 0)),
     "dim": rank_of,
@@ -71,7 +67,6 @@ def _binder(function: Callable[..., Any]) -> Callable[[Any], Any]:
 METHODS: dict[str, Callable[[Any], Any]] = {
     **{name: _binder(function) for name, function in _FUNCTIONS.items()},
     "T": lambda x: tensor.transpose(x, range(rank_of(x))[::-1]),
-    "grad": lambda x: x._grad_ivar(),
     "is_leaf": lambda x: x.origin is None,
     "ndim": rank_of,
     "place": _place,

@@ -47,6 +47,8 @@ def _array(data: Any, dtype: Any = None) -> np.ndarray:
         raise ArgumentError("a tensor needs rows of one size; pad them first") from None
     if array.dtype.kind not in "biuf":
         raise ArgumentTypeError(f"a tensor holds real numbers, but got {type(data).__name__} of {array.dtype}")
+    if dtype is None and array.dtype == np.int32 and isinstance(data, (list, tuple)):
+        return array.astype(np.int64)
     if dtype is None and (array.dtype.kind != "f" or isinstance(data, (np.ndarray, LoDTensor))):
         return array
     return array.astype(dtype_name(dtype_or_default(dtype)).replace("bfloat16", "float32"), copy=False)

@@ -19,8 +19,9 @@ Pair = tuple[Variable, Variable]
 
 def _position_of(extreme: str) -> Function:
     def function(x: Variable, axis: Any = None, keepdim: bool = False, dtype: Any = "int64", name: Name = None) -> Any:
-        """With no axis, a position in the flattened tensor."""
-        attrs = {"axis": axis, "flatten": axis is None, "keepdims": keepdim, "dtype": as_dtype(dtype)}
+        """With no axis, a position in the flattened tensor, of shape [1]."""
+        attrs = {"axis": axis, "flatten": axis is None, "dtype": as_dtype(dtype)}
+        attrs["keepdims"] = keepdim and axis is not None
         return apply(f"arg_{extreme}", {"X": x}, attrs, name, layer=f"arg{extreme}")
 
     return named(f"arg{extreme}", function)
@@ -56,6 +57,7 @@ def where(condition: Variable, x: Any = None, y: Any = None, name: Name = None) 
         return nonzero(condition, as_tuple=True)
     if x is None or y is None:
         raise ArgumentError("where takes both x and y, or neither")
+    x, y = (one._promoted_for(other) if isinstance(one, Variable) else one for one, other in ((x, y), (y, x)))
     dtypes = [each.dtype for each in (x, y) if isinstance(each, Variable)]
     dtype = dtypes[0] if dtypes else "int64" if isinstance(x + y, int) else "float64"
     x, y = (each if isinstance(each, Variable) else tensor_of(each, dtype) for each in (x, y))

@@ -1,20 +1,29 @@
 """Statistics."""
 
+import functools
 from typing import Any
 
-from oarlock.ir.types import VarType
+from oarlock.errors import ArgumentTypeError
+from oarlock.ir.types import FLOATING, VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
 from oarlock.paddle.fluid.layers._common import apply
 from oarlock.paddle.tensor import _reductions
-from oarlock.paddle.tensor._arguments import Name, axis_of, converted, rank_of, size_along, tensor_of
+from oarlock.paddle.tensor._arguments import Name, axis_of, checked, converted, rank_of, size_along, tensor_of
 from oarlock.paddle.tensor._elementwise import isnan, maximum
 from oarlock.paddle.tensor.creation import zeros_like
 from oarlock.paddle.tensor.search import index_select, sort, where
 
 __all__ = ["mean", "median", "numel", "std", "var"]
 
-mean = _reductions.reduction("mean")
+_mean = _reductions.reduction("mean")
+
+
+@functools.wraps(_mean)
+def mean(x: Variable, *args: Any, **kwargs: Any) -> Variable:
+    if checked(x, "mean").dtype not in FLOATING:
+        raise ArgumentTypeError(f"mean takes floating-point numbers, but got {x.spec}", "Use astype('float32') first.")
+    return _mean(x, *args, **kwargs)
 
 
 def numel(x: Variable, name: Name = None) -> Variable:

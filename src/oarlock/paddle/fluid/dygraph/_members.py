@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.eager.tape import ZERO
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, UnsupportedError, warn
 from oarlock.interrupts import uninterrupted
-from oarlock.ir.types import FLOATING, as_dtype
+from oarlock.ir.types import FLOATING, as_dtype, dtype_name
 from oarlock.ir.variable import Variable
 from oarlock.paddle import _missing
 from oarlock.paddle.fluid._places import default_place
@@ -90,7 +91,10 @@ class Members:
         for tensor in [*self.parameters(), *self.buffers()] if dtype is not None else ():
             if tensor.dtype in FLOATING and tensor.dtype != as_dtype(dtype):
                 tensor.replace(tensor.detach().astype(dtype).values(), is_own=True)
-                tensor.track.gradient = None
+                if (gradient := tensor.track.gradient) is not None and gradient is not ZERO:
+                    tensor.track.gradient = VarBase(tensor.grad.values()).astype(dtype).values()
+        for _, layer in self._walk() if dtype is not None else ():
+            layer._dtype = dtype_name(dtype)
         return self
 
     @uninterrupted

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,9 +12,11 @@ from oarlock import settings
 from oarlock.eager import partial, tracer, watch
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, DygraphModeError, UnsupportedError
+from oarlock.ir.block import Block
 from oarlock.ir.defaults import program_guard
 from oarlock.ir.dispatch import using_builder
 from oarlock.ir.program import Program
+from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import unique_name
 from oarlock.paddle.fluid._complex import ComplexVariable
@@ -106,10 +109,47 @@ def _switch_tracer_mode_guard_(is_train: bool = True) -> Iterator[None]:
         own.training = previous
 
 
+class _NoGrad:
+    """A context that can be entered again, and a decorator."""
+
+    def __init__(self) -> None:
+        self._entered: list[contextlib.AbstractContextManager[None]] = []
+
+    def __enter__(self) -> None:
+        self._entered.append(_switch_tracer_mode_guard_(False))
+        self._entered[-1].__enter__()
+
+    def __exit__(self, *_: object) -> None:
+        self._entered.pop().__exit__(None, None, None)
+
+    def __call__(self, func: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(func)
+        def function(*args: Any, **kwargs: Any) -> Any:
+            with _NoGrad():
+                return func(*args, **kwargs)
+
+        @functools.wraps(func)
+        def generator(*args: Any, **kwargs: Any) -> Any:
+            """The caller's code between two items keeps its gradients."""
+            inner = func(*args, **kwargs)
+            resume, given = inner.send, None
+            while True:
+                try:
+                    with _NoGrad():
+                        item = resume(given)
+                except StopIteration as end:
+                    return end.value
+                try:
+                    resume, given = inner.send, (yield item)
+                except BaseException as error:
+                    resume, given = inner.throw, error
+
+        return generator if inspect.isgeneratorfunction(func) else function
+
+
 def no_grad(func: Callable[..., Any] | None = None) -> Any:
-    """A decorator or a context that records no gradients. As in Paddle, `layers.dropout` is then as in testing."""
-    context = _switch_tracer_mode_guard_(False)
-    return context if func is None else context(func)
+    """A decorator or a context that records no gradients. In 1.x `layers.dropout` is then as in testing."""
+    return _NoGrad() if func is None else _NoGrad()(func)
 
 
 def switch_to_static_graph(func: Callable[..., Any]) -> Callable[..., Any]:
@@ -128,8 +168,11 @@ def not_support(func: Callable[..., Any]) -> Callable[..., Any]:
     return static_only
 
 
-def to_variable(value: Any, name: Any = None, zero_copy: Any = None, block: Any = None) -> Any:
-    """An array as a tensor with no gradient. From 1.8 on it shares the array's memory, unless `zero_copy` is False."""
+def to_variable(value: Any, name: Any = None, zero_copy: Any = None, block: Any = None, dtype: Any = None) -> Any:
+    """An array as a tensor with no gradient. From 1.8 on it shares the array's memory, unless `zero_copy` is False.
+
+    In 2.x `dtype` comes fourth.
+    """
     if isinstance(value, (Variable, ComplexVariable)):
         return value
     own = current_tracer("to_variable")
@@ -152,6 +195,9 @@ def to_variable(value: Any, name: Any = None, zero_copy: Any = None, block: Any 
         tensor = own.imported(value)
     else:
         raise ArgumentTypeError(f"to_variable takes an array, but got {type(value).__name__}")
+    dtype = block if dtype is None and not isinstance(block, Block) else dtype
+    if dtype is not None and isinstance(tensor, VarBase) and tensor.dtype != as_dtype(dtype):
+        tensor = tensor.astype(dtype)
     if name:
         tensor.name = name
     return tensor
@@ -172,7 +218,7 @@ def grad(
     own, ends, sources = current_tracer("grad"), _tensors("outputs", outputs), _tensors("inputs", inputs)
     seeds = [grad_outputs] if isinstance(grad_outputs, VarBase) else list(grad_outputs or [None] * len(ends))
     if not only_inputs:
-        raise UnsupportedError("grad supports only only_inputs=True, as in Paddle")
+        raise UnsupportedError("grad supports only only_inputs=True")
     if not (ends and sources) or len(seeds) != len(ends):
         raise ArgumentError(f"grad got {len(ends)} outputs, {len(seeds)} grad_outputs and {len(sources)} inputs")
     for end, seed in zip(ends, seeds):

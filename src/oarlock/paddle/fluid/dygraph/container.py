@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from oarlock import settings
 from oarlock.errors import ArgumentTypeError
 from oarlock.paddle.fluid.dygraph.layers import Layer
 
@@ -26,6 +27,8 @@ class Sequential(Layer):
     def __getitem__(self, name: Any) -> Layer:
         if isinstance(name, slice):
             return type(self)(*list(self)[name])
+        if not isinstance(name, str) and settings.current().release.newer_layers:  # 1.8 takes 1 for the name '1'
+            return list(self)[name]
         return self._sub_layers[_key(self._sub_layers, name)]
 
     def __setitem__(self, name: Any, layer: Layer) -> None:

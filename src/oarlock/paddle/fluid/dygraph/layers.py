@@ -1,15 +1,17 @@
 """The base class of dygraph models."""
 
+import functools
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from oarlock import settings
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError, warn
-from oarlock.ir.types import VarType
+from oarlock.ir.types import VarType, dtype_name
 from oarlock.ir.variable import Parameter, Variable
 from oarlock.paddle import _missing
 from oarlock.paddle.fluid import unique_name
+from oarlock.paddle.fluid._generations import F
 from oarlock.paddle.fluid.dygraph import _naming
 from oarlock.paddle.fluid.dygraph._loading import Saved, listed
 from oarlock.paddle.fluid.dygraph._members import Members
@@ -20,6 +22,32 @@ from oarlock.paddle.fluid.param_attr import ParamAttr
 __all__ = ["Layer"]
 
 Hook = Callable[..., Any]
+
+
+def _in_2x(*order: str) -> Callable[[F], F]:
+    """As 2.x, a method's positional arguments are those named here."""
+
+    def decorate(method: F) -> F:
+        @functools.wraps(method)
+        def reordered(self: "Layer", *args: Any, **kwargs: Any) -> Any:
+            if settings.current().release.newer_layers and len(args) <= len(order):
+                return method(self, **dict(zip(order, args)), **kwargs)
+            return method(self, *args, **kwargs)
+
+        return cast(F, reordered)
+
+    return decorate
+
+
+def _lenient_in_2x(method: F) -> F:
+    """As 2.x, the method is another name for `set_state_dict`."""
+
+    @functools.wraps(method)
+    def load(self: "Layer", *args: Any, **kwargs: Any) -> Any:
+        is_newer = settings.current().release.newer_layers and {"stat_dict", "include_sublayers"}.isdisjoint(kwargs)
+        return (Members.set_state_dict if is_newer else method)(self, *args, **kwargs)
+
+    return cast(F, load)
 
 
 class HookRemoveHelper:
@@ -47,6 +75,8 @@ class Layer(Members):
         self._forward_pre_hooks: dict[HookRemoveHelper, Hook] = {}
         self._forward_post_hooks: dict[HookRemoveHelper, Hook] = {}
         self._awaited: tuple[Saved, str] | None = None  # values for the parameters that the first call makes
+        if isinstance(dtype, VarType) and settings.current().release.newer_layers:
+            dtype = dtype_name(dtype)
         self._dtype, self._built, self.training = dtype, False, True
         self._take_name(_naming.name_for(self, name_scope, scoped), scoped)
 
@@ -98,19 +128,20 @@ class Layer(Members):
         self._switch_mode(True)
 
     def eval(self) -> None:
-        """As in Paddle 1.x, this stops the gradients of every layer, until any layer's `train`."""
+        """In 1.x this also stops the gradients of every layer, until any layer's `train`."""
         self._switch_mode(False)
 
     def _switch_mode(self, training: bool) -> None:
+        release = settings.current().release
         if tracer := _dygraph_tracer():
-            if settings.current().release.eval_stops_gradients:
+            if release.eval_stops_gradients:
                 tracer.training = training
             else:
                 tracer.evaluating = not training
         if not self._scoped or isinstance(self.training, bool):
             self.training = training
         for _, layer in self._children():
-            if self._scoped:  # before 1.7 a sublayer's own `train` and `eval` were not called
+            if self._scoped or release.newer_layers:  # only 1.7 and 1.8 call a sublayer's own `train` and `eval`
                 layer._switch_mode(training)
             else:
                 layer.train() if training else layer.eval()
@@ -199,6 +230,7 @@ class Layer(Members):
                 del members[name]
                 return
         object.__delattr__(self, name)
+        self._buffer_is_saved.pop(name, None)
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *filter(str.isidentifier, map(str, [*self._parameters, *self._sub_layers]))]
@@ -218,6 +250,7 @@ class Layer(Members):
         for name, layer in self._children() if deep else ():
             yield from layer._walk(f"{prefix}{name}.")
 
+    @_in_2x("prefix", "include_self", "layers_set")
     def named_sublayers(
         self, prefix: str = "", include_sublayers: bool = True, include_self: bool = False, layers_set: Any = None
     ) -> Iterator[tuple[str, "Layer"]]:
@@ -244,9 +277,11 @@ class Layer(Members):
         found = (self._by_path if self._scoped else self.named_parameters)("", include_sublayers)
         return [parameter for _, parameter in found]
 
+    @_in_2x("include_self")
     def sublayers(self, include_sublayers: bool = True, include_self: bool = False) -> list["Layer"]:
         if not self._scoped:
-            return [layer for _, layer in self.named_sublayers("", include_sublayers, include_self)]
+            found = self.named_sublayers(include_sublayers=include_sublayers, include_self=include_self)
+            return [layer for _, layer in found]
         children = [layer for _, layer in self._children()]
         return children + [layer for child in children if include_sublayers for layer in child.sublayers()]
 
@@ -275,10 +310,12 @@ class Layer(Members):
             state.update(layer.state_dict(state, True, *prefix))
         return state
 
+    @_lenient_in_2x
     def set_dict(self, stat_dict: Any, include_sublayers: bool = True, use_structured_name: bool = True) -> None:
         """Takes either kind of key. Parameters that the first call is still to make get their values then."""
         self._load(Saved(stat_dict, use_structured_name and not self._scoped, False, set()), include_sublayers)
 
+    @_lenient_in_2x
     def load_dict(self, stat_dict: Any, include_sublayers: bool = True, use_structured_name: bool = True) -> None:
         """As `set_dict`, but a layer of 1.5's style only warns of parameters that the dict lacks."""
         self._load(Saved(stat_dict, use_structured_name and not self._scoped, self._scoped, set()), include_sublayers)

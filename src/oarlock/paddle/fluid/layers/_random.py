@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from oarlock import settings
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.program import Program
@@ -37,7 +38,8 @@ def dropout(
     Differs: A program's `random_seed` makes the series of masks repeat. In Paddle it fixed one mask for every step.
     """
     builder = current_builder()
-    is_test = is_test or not builder.training or getattr(builder, "evaluating", False)
+    is_evaluating = getattr(builder, "evaluating", False)
+    is_test = is_test or is_evaluating or (not builder.training and settings.current().release.eval_stops_gradients)
     attrs = dropout_attrs(dropout_prob, is_test, seed, dropout_implementation)
     return apply("dropout", {"X": x}, attrs, name)[0]
 

@@ -152,7 +152,7 @@ def truth(value: Any) -> Any:
         return value
     if isinstance(value, Number):
         return number_of(value != 0, VarType.BOOL)
-    return dialect().tensors_are_true or number_of(value if value.dtype == VarType.BOOL else value > 0, VarType.BOOL)
+    return dialect().tensors_are_true or number_of(value if value.dtype == VarType.BOOL else value != 0, VarType.BOOL)
 
 
 def not_(value: Any) -> Any:
