@@ -27,6 +27,7 @@ def variable_message(variable: "Variable") -> Any:
         type={"type": variable.type, **contents.get(variable.type, {})},
         persistable=variable.persistable,
         need_check_feed=variable.need_check_feed or None,
+        stop_gradient=True if variable.stop_gradient and variable.block.program.release >= "2" else None,
     )
 
 

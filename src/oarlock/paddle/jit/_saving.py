@@ -12,6 +12,7 @@ from oarlock.paddle.fluid._places import CPUPlace
 from oarlock.paddle.fluid._saved_variables import weight_writers
 from oarlock.paddle.fluid.dygraph import Layer
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._builder import refusal
+from oarlock.paddle.fluid.dygraph.dygraph_to_static._programs import _translated
 from oarlock.paddle.fluid.executor import Executor
 from oarlock.paddle.fluid.layers.utils import flatten
 from oarlock.paddle.jit._hints import add_hints
@@ -28,12 +29,14 @@ INFO = WEIGHTS + ".info"
 def save(layer: Any, path: Any, input_spec: Any = None, **configs: Any) -> None:
     """Saves a function, or a layer's `forward` and, as `PATH.NAME`, each of its other `to_static` methods.
 
-    Raises: for `combine_params`, and for `with_hook`.
+    A layer's hooks are part of its `forward`, with or without `with_hook`.
+
+    Raises: for `combine_params`.
     """
     if unknown := sorted(set(configs) - {"output_spec", "clip_extra", "skip_forward", "combine_params", "with_hook"}):
         raise ArgumentError(f"jit.save has no option {unknown[0]}")
-    if configs.get("combine_params") or configs.get("with_hook"):
-        raise UnsupportedError("jit.save supports neither combine_params nor with_hook")
+    if configs.get("combine_params"):
+        raise UnsupportedError("jit.save does not support combine_params")
     prefix, functions = folder.as_prefix(path), _functions(layer)
     keys = {id(tensor): key for key, tensor in layer.state_dict().items()} if isinstance(layer, Layer) else {}
     writers: dict[str, folder.Writer] = {}
@@ -41,7 +44,7 @@ def save(layer: Any, path: Any, input_spec: Any = None, **configs: Any) -> None:
     for name, function in functions.items():
         if name == "forward" and configs.get("skip_forward"):
             continue
-        chosen = (checked_spec(input_spec), configs.get("output_spec")) if name == "forward" else (None, None)
+        chosen = (checked_spec(input_spec), configs.get("output_spec"), layer) if name == "forward" else ()
         program, startup, weights = _deployed(function, *chosen)
         stem, serialized = prefix.name + f".{name}" * (name != "forward"), program.desc.serialize_to_string()
         with using_builder(STATIC), scope_guard(Scope()):
@@ -73,13 +76,16 @@ def _functions(saved: Any) -> dict[str, StaticFunction]:
     return {"forward": forward} | {name: getattr(saved, name) for name in names}
 
 
-def _deployed(function: StaticFunction, input_spec: Any, output_spec: Any) -> tuple[Any, Any, list[Variable]]:
+def _deployed(
+    function: StaticFunction, input_spec: Any = None, output_spec: Any = None, layer: Any = None
+) -> tuple[Any, Any, list[Variable]]:
     """With fewer entries than the function is known to take, `input_spec` picks among the inputs."""
     known = function._input_spec or (function._last_call and function._last_call.args) or ()
     picks = input_spec is not None and len(input_spec) < len(known)
-    main, startup, inputs, outputs, weights = function.concrete_program_specify_input_spec(
-        None if picks else input_spec
-    )
+    call = function._call_for(None if picks else input_spec)
+    if isinstance(layer, Layer) and (layer._forward_pre_hooks or layer._forward_post_hooks):
+        call = call._replace(function=layer)
+    main, startup, inputs, outputs, weights = _translated(call, any_batch=False)
     if fresh := {each.name for each in main.all_parameters()} - {each.name for each in weights}:
         raise refusal(f"the function creates '{min(fresh)}' at each call", "Create layers in `__init__`.")
     if picks:

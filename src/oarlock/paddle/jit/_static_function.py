@@ -18,8 +18,8 @@ from oarlock.paddle.fluid.dygraph.dygraph_to_static._programs import (
     _mapped,
     _translated,
     described,
+    leaves,
 )
-from oarlock.paddle.fluid.layers.utils import flatten
 from oarlock.paddle.static import InputSpec
 
 
@@ -44,7 +44,7 @@ class StaticFunction:
         result = ProgramTranslator().get_output(self.dygraph_function, *args, **kwargs)
         if current_builder().is_eager:
             self._last_call = described(self.dygraph_function, args, kwargs)
-            self._last_outputs = [weakref.ref(each) for each in flatten(result) if isinstance(each, Variable)]
+            self._last_outputs = [weakref.ref(each) for each in leaves(result) if isinstance(each, Variable)]
         return result
 
     def __getstate__(self) -> dict[str, Any]:
@@ -52,6 +52,9 @@ class StaticFunction:
 
     def concrete_program_specify_input_spec(self, input_spec: Sequence[Any] | None = None) -> ConcreteProgram:
         """For those inputs; or else for the decorator's; or else for those of the last call."""
+        return _translated(self._call_for(input_spec), any_batch=False)
+
+    def _call_for(self, input_spec: Sequence[Any] | None) -> Call:
         specs = self._input_spec if input_spec is None else checked_spec(input_spec)
         if specs is not None:
             call = Call(self.dygraph_function, tuple(_mapped(_as_feed, list(specs))), {})
@@ -64,7 +67,7 @@ class StaticFunction:
             each._replace(name=each.name or name) if isinstance(each, Feed) else each
             for each, name in zip(call.args, names)
         ]
-        return _translated(call._replace(args=args), any_batch=False)
+        return call._replace(args=args)
 
     @property
     def concrete_program(self) -> ConcreteProgram:

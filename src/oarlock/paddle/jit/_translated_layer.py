@@ -88,6 +88,9 @@ class TranslatedLayer(Layer):
         slots = [slot for slot in definition.outputs if not slot.private]
         for slot, result in zip(slots, results if len(slots) > 1 else [results]):
             values.update(zip(op.outputs.get(slot.name, ()), result if slot.many else [result]))
+        for name in op.output_arg_names:
+            if name not in self._weights and values.get(name) is not None and op.block.var(name).stop_gradient:
+                values[name].stop_gradient = True
 
     def _predict(self, method: str, feeds: list[str], fetches: list[str], inputs: Sequence[Any]) -> list[Any]:
         if self.training or not current_builder().is_eager:
@@ -131,10 +134,9 @@ def load(path: Any, **configs: Any) -> TranslatedLayer:
         tensors[name] = tensor = (ParamBase if "trainable" in fields else VarBase)(values, fields["stop_gradient"])
         tensor.name, tensor.persistable = unique_name.generate(name), True
         if isinstance(tensor, ParamBase):
-            tensor.trainable, tensor.optimize_attr = (
-                fields["trainable"] and name not in statistics,
-                {"learning_rate": 1.0},
-            )
+            tensor.trainable = fields["trainable"] and name not in statistics
+            tensor.track.stop |= fields["stop_gradient"]
+            tensor.optimize_attr = {"learning_rate": 1.0}
     layer = TranslatedLayer(programs, tensors)
     layer.training = False
     return layer

@@ -1,5 +1,7 @@
 """Translates one call of a function into a program of its own."""
 
+import copy
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -44,13 +46,38 @@ class ConcreteProgram(NamedTuple):
 
 
 def _mapped(function: Callable[[Any], Any], nest: Any) -> Any:
-    if type(nest) is dict:
-        return {key: _mapped(function, value) for key, value in nest.items()}
+    """Visits a dict's values in the order of its sorted keys, which is that of a program's inputs and outputs."""
+    if isinstance(nest, dict):
+        values = {key: _mapped(function, nest[key]) for key in _sorted_keys(nest)}
+        if type(nest) is not dict and all(value is nest[key] for key, value in values.items()):
+            return nest  # such as a configuration, which may not allow a copy
+        mapped = copy.copy(nest)
+        for key, value in values.items():
+            mapped[key] = value
+        return mapped
     if type(nest) in (list, tuple, Listed):
         return type(nest)(_mapped(function, each) for each in nest)
     if isinstance(nest, tuple) and hasattr(nest, "_make") and not isinstance(nest, Feed):
         return nest._make(_mapped(function, each) for each in nest)
     return function(nest)
+
+
+def _sorted_keys(nest: Mapping[Any, Any]) -> list[Any]:
+    try:
+        return sorted(nest)
+    except TypeError:
+        return list(nest)
+
+
+def leaves(nest: Any) -> list[Any]:
+    found: list[Any] = []
+
+    def note(leaf: Any) -> Any:
+        found.append(leaf)
+        return leaf
+
+    _mapped(note, nest)
+    return found
 
 
 def described(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
@@ -63,6 +90,9 @@ def described(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping
             return Feed(own_name(value), value.spec, value.stop_gradient)
         return value
 
+    if kwargs:  # the program takes its inputs in the order of the parameters
+        bound = inspect.signature(function).bind(*args, **kwargs)
+        args, kwargs = bound.args, bound.kwargs
     return Call(function, *_mapped(feed, (tuple(args), dict(kwargs))))
 
 
@@ -116,7 +146,5 @@ def _translated(call: Call, any_batch: bool) -> ConcreteProgram:
         state.restore()
     for variable in inputs:
         variable.need_check_feed = translation.reads_sizes or not any_batch
-    found: list[Any] = []
-    _mapped(found.append, returned)
-    outputs = [each for each in found if isinstance(each, Variable)]
+    outputs = [each for each in leaves(returned) if isinstance(each, Variable)]
     return ConcreteProgram(main, startup, inputs, outputs, [variable for _, variable in translation.lifted.values()])
