@@ -22,13 +22,9 @@ class Release(NamedTuple):
     last_place_takes_remainder: bool = False  # of a batch that the places do not divide
     borrows_arrays: bool = True  # in to_variable
     numbers_optimizers: bool = False  # in dygraph mode, so that an accumulator's name holds `AdamOptimizer_0`
-    minimize_ignores_list: bool = False  # of parameters, in dygraph mode
     decay_overwrites_gradient: bool = False
-    warms_up_from_zero: bool = False  # in dygraph mode, whatever `start_lr` is
-    ftrl_ignores_l2: bool = True  # and uses l1 in its place
-    ema_counts_with_schedule: bool = False  # on the learning rate's counter, which each `apply` advances
-    ema_keeps_correction: bool = False  # `apply` leaves the corrected average in place of the running one
-    lookahead_starts_late: bool = False  # from the weights after the first step
+    ema_counts_with_schedule: bool = False  # on the learning rate's counter if there is one, as checkpoints do
+    lookahead_starts_late: bool = False  # from the weights after the first step, instead of before it
     binary_dygraph_files: bool = False
     merges_branch_shapes: bool = False  # in what `cond` declares, instead of taking the false branch's
     loss_scale_lags: bool = True  # it changes one step after the count that was asked for
@@ -66,9 +62,6 @@ RELEASES = {
     "1.8": Release(
         "1.8.5",
         Dialect("1.8"),
-        minimize_ignores_list=True,
-        warms_up_from_zero=True,
-        ema_keeps_correction=True,
     ),
     "2.4": Release(
         "2.4.2",
@@ -86,7 +79,6 @@ RELEASES = {
         merges_branch_shapes=True,
         eval_stops_gradients=False,
         newer_layers=True,
-        ftrl_ignores_l2=False,
         lookahead_starts_late=True,
     ),
 }

@@ -13,7 +13,7 @@ MAKERS = {
     "Lamb": optimizers.lamb(),
     "Lamb with exclusions": optimizers.lamb(exclude_from_weight_decay_fn=optimizers.is_bias),
     "LARS": lambda: optimizer.LarsMomentum(0.5, 0.8, 0.1, 0.2),
-    "Dpsgd": optimizers.seeded_dpsgd,
+    "Dpsgd": optimizers.noiseless_dpsgd,
     "DecayedAdagrad": lambda: optimizer.DecayedAdagrad(0.1, 0.8, 0.01),
     "Ftrl power": lambda: optimizer.Ftrl(0.3, lr_power=-0.3),
 }

@@ -26,18 +26,11 @@ def test_with_no_list_every_parameter_that_has_a_gradient_steps():
     assert unused.weight.gradient() is None
 
 
-def test_what_paddle_silently_ignores_is_said():
+def test_minimize_without_gradients_says_so():
     model = Model()
     optimizer, loss = model.optimizer(SGD), model.loss()
     with pytest.warns(UserWarning, match=r"call loss.backward\(\) first"):
         optimizer.minimize(loss)
-    loss.backward()
-    with pytest.warns(UserWarning, match="ignores its own"):
-        optimizer.minimize(loss, parameter_list=model.parameters[:1])
-    with pytest.warns(UserWarning, match="no_grad_set has no effect"):
-        optimizer.minimize(loss, no_grad_set={"w"})
-    with pytest.warns(UserWarning, match="starts from 0"):
-        D.LinearLrWarmup(0.1, 5, 0.01, 0.1)
 
 
 def test_a_gradient_that_does_not_fit_changes_no_parameter():

@@ -64,10 +64,6 @@ def test_what_paddle_silently_ignores_is_said():
     x = L.data("x", [3])
     with pytest.warns(UserWarning, match="beta=1"):
         L.swish(x, beta=2)
-    loss = L.mean(L.fc(x, 1))
-    fluid.clip.set_gradient_clip(fluid.clip.GradientClipByNorm(1), ["fc_0.w_0"])
-    with pytest.warns(UserWarning, match="no gradient is clipped.*'fc_0.b_0'"):
-        fluid.optimizer.SGD(0.1).minimize(loss)
 
 
 def test_another_program_changes_a_parameter_through_its_clone(exe):

@@ -36,8 +36,8 @@ def update(signature: str, **traits: Any) -> Callable[[K], K]:
         def shape_rule(*inputs: Spec, **_: Any) -> Any:
             return [inputs[position] for position in positions] if len(positions) > 1 else inputs[0]
 
-        def on_one(*inputs: Tensor, **attrs: Any) -> Any:
-            results = kernel(*([each] for each in inputs), **attrs)
+        def on_one(*inputs: Tensor | None, **attrs: Any) -> Any:
+            results = kernel(*(None if each is None else [each] for each in inputs), **attrs)
             return results[0] if len(single.outputs) == 1 else [each[0] for each in results]
 
         single.batched = dataclasses.replace(
@@ -220,20 +220,29 @@ def adamax(
 
 
 @update(
-    "adadelta: Param Grad AvgSquaredGrad AvgSquaredUpdate"
+    "adadelta: Param Grad AvgSquaredGrad AvgSquaredUpdate LearningRate?"
     " -> ParamOut=Param AvgSquaredGradOut=AvgSquaredGrad AvgSquaredUpdateOut=AvgSquaredUpdate"
 )
 def adadelta(
-    params: Tensors, grads: Tensors, squares: Tensors, moves: Tensors, *, rho: float = 0.95, epsilon: float = 1e-6
+    params: Tensors,
+    grads: Tensors,
+    squares: Tensors,
+    moves: Tensors,
+    rates: Tensors | None,
+    *,
+    rho: float = 0.95,
+    epsilon: float = 1e-6,
 ) -> tuple[Tensors, ...]:
+    """Programs of Paddle before 2.5 give no rate."""
     params, grads, squares, moves = _conform(params, grads, squares, moves)
-    for param, grad, square, move in zip(params, grads, squares, moves):
+    factors = _numbers(rates) if rates else itertools.repeat(1.0)
+    for param, grad, square, move, rate in zip(params, grads, squares, moves, factors):
         square.mul_(rho).addcmul_(grad, grad, value=1 - rho)
         scaled = grad / (square + epsilon).sqrt_()
         step = (move + epsilon).sqrt_().mul_(scaled)
         move.mul_(rho).addcmul_(step, step, value=1 - rho)
         # Paddle works the step out a second time, from the average that it has just updated.
-        param.addcmul_((move + epsilon).sqrt_(), scaled, value=-1)
+        param.addcmul_((move + epsilon).sqrt_(), scaled, value=-rate)
     return params, squares, moves
 
 

@@ -1,7 +1,5 @@
 """Updates whose size depends on the norm of the whole parameter or of its gradient."""
 
-import math
-
 import torch
 from torch import Tensor
 from torch.linalg import vector_norm
@@ -88,33 +86,15 @@ def dpsgd(
     sigma: float = 1.0,
     seed: int = 0,
 ) -> Tensors:
-    """As in Paddle, all the elements of a parameter get the same noise."""
     params, grads = _conform(params, grads)
     for param, grad, rate in zip(params, grads, _numbers(rates)):
-        normal = _seeded_normal(seed, param.element_size() // 4) if seed else torch.randn((), device="cpu").item()
+        generator = torch.Generator(param.device).manual_seed(seed) if seed else None
+        noise = torch.randn(param.shape, generator=generator, dtype=param.dtype, device=param.device)
         slope = _norm(grad)
-        param.sub_(grad, alpha=rate * clip / slope if slope > clip else rate).sub_(rate * normal * sigma / batch_size)
+        param.sub_(grad, alpha=rate * clip / slope if slope > clip else rate)
+        param.sub_(noise, alpha=rate * sigma / batch_size)
     return params
 
 
 def _norm(x: Tensor) -> float:
     return vector_norm(x).item()
-
-
-def _seeded_normal(seed: int, draws: int) -> float:
-    """Marsaglia's polar method on C++'s minstd_rand, which spends two draws on a double."""
-    modulus = 2**31 - 1
-    state = seed % 2**32 % modulus or 1
-
-    def uniform() -> float:
-        nonlocal state
-        fraction = 0.0
-        for _ in range(draws):
-            state = state * 48271 % modulus
-            fraction = (fraction + state - 1) / (modulus - 1)
-        return 2 * fraction - 1
-
-    while True:
-        x, y = uniform(), uniform()
-        if 0 < (square := x * x + y * y) < 1:
-            return x * math.sqrt(-2 * math.log(square) / square)

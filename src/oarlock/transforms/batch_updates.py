@@ -16,7 +16,8 @@ def batch_updates(graph: Graph) -> None:
             waiting, pending = {}, set()
         if node.definition.batched:
             computed = tuple(tuple(node.inputs.get(slot, ())) for slot in node.definition.attr_slots)
-            waiting.setdefault((node.definition, tuple(node.attrs.values()), computed), []).append(node)
+            given = frozenset(slot for slot, values in node.inputs.items() if values)
+            waiting.setdefault((node.definition, tuple(node.attrs.values()), computed, given), []).append(node)
             pending.update(node.writes())
         else:
             nodes.append(node)
@@ -26,6 +27,7 @@ def batch_updates(graph: Graph) -> None:
 def _merge(group: list[Node]) -> Node:
     first, batched = group[0], group[0].definition.batched
     assert batched is not None
-    inputs = {slot.name: [node.input(slot.name) for node in group] for slot in batched.inputs}
+    given = [slot.name for slot in batched.inputs if first.inputs.get(slot.name)]
+    inputs = {slot: [node.input(slot) for node in group] for slot in given}
     outputs = {slot.name: [node.outputs.get(slot.name, [None])[0] for node in group] for slot in batched.outputs}
     return Node(batched, first.inputs | inputs, outputs, first.attrs, first.source)

@@ -4,7 +4,7 @@ import importlib
 
 import numpy as np
 
-from recorded.eager import NEW, OLD, D, L, Scenarios, is_release, parameter, tensor
+from recorded.eager import OLD, D, L, Scenarios, is_release, parameter, tensor
 from recorded.harness import fluid, rand
 
 SCENARIOS = Scenarios()
@@ -17,7 +17,7 @@ OPTIMIZERS = {
     "Adagrad": {"initial_accumulator_value": 0.1},
     "Adam": {"beta1": 0.8},
     "Adamax": {},
-    "Adadelta": {},
+    "Adadelta": {"rate": 1.0},  # Paddle takes any as 1
     "RMSProp": {"momentum": 0.5, "centered": True},
 }
 
@@ -59,7 +59,7 @@ class Lookup(Model):
 @scenario(*OPTIMIZERS, releases=["1.8"])
 @scenario(*(kind for kind in OPTIMIZERS if kind != "Adagrad"), releases=["1.6"])  # which resets its sum at each step
 def optimizer(kind):
-    model = Model(learning_rate=0.5)
+    model = Model(learning_rate=1.0 if kind == "Adadelta" else 0.5)
     made = model.optimizer(getattr(O, kind), **OPTIMIZERS[kind])
     yield model.train(made)
     yield made.state_dict()
@@ -110,8 +110,9 @@ def clip_in_minimize(kind):
     yield model.train(model.optimizer(O.SGD), grad_clip=made)
 
 
-@scenario()
+@scenario(releases=["1.6", "2.4"])
 def list_given_to_minimize():
+    """1.8 ignores it."""
     model = Model()
     yield model.train(model.optimizer(O.SGD), parameter_list=[model.parameters[1]])
 
@@ -200,8 +201,9 @@ def schedule(kind):
     yield type(rate).__name__, [rate() for _ in range(8)], rate.step_num
 
 
-@scenario(releases=NEW)
+@scenario(releases=["2.4"])
 def warmup():
+    """1.8 starts from 0."""
     rate = L.linear_lr_warmup(L.exponential_decay(0.1, 2, 0.5), 4, 0.02, 0.1)
     yield [rate() for _ in range(6)]
 

@@ -12,7 +12,7 @@ OPTIMIZERS = {
     "l1": lambda o, w: o.SGD(0.1, w, P.regularizer.L1Decay(0.2), P.fluid.clip.GradientClipByGlobalNorm(0.5)),
     "momentum": lambda o, w: o.Momentum(0.1, 0.8, w, True, 0.1),
     "adagrad": lambda o, w: o.Adagrad(0.1, 0.01, w, initial_accumulator_value=0.5),
-    "adadelta": lambda o, w: o.Adadelta(0.1, 0.01, 0.8, w),
+    "adadelta": lambda o, w: o.Adadelta(1.0, 0.01, 0.8, w),
     "rmsprop": lambda o, w: o.RMSProp(0.1, 0.8, 0.01, 0.5, False, w),
     "adam": lambda o, w: o.Adam(0.1, 0.8, 0.9, 0.1, w, 0.1),
     "adamw": lambda o, w: o.AdamW(0.1, 0.8, 0.9, 0.1, w, 0.5, apply_decay_param_fun=lambda name: name == "w"),

@@ -33,6 +33,6 @@ SAMPLES = {
     "1.6 clip in ParamAttr": trained(lambda: opt.SGD(0.5), clipped_loss, release="1.6"),
     "2.4 Adam": trained(lambda: opt.Adam(**ADAM), dense_loss, release="2.4"),
     "2.4 sparse Adam": trained(lambda: opt.Adam(**ADAM), sparse_loss, WORDS, release="2.4"),
-    "2.4 Adadelta": trained(lambda: opt.Adadelta(0.1, 0.01, 0.8), dense_loss, release="2.4"),
+    "2.4 Adadelta": trained(lambda: opt.Adadelta(1.0, 0.01, 0.8), dense_loss, release="2.4"),
     "2.4 integers": Sample(integers, A, B, grad=False, release="2.4"),
 }

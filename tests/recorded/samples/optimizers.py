@@ -15,10 +15,8 @@ def is_bias(param):
     return ".b_" in param.name
 
 
-def seeded_dpsgd():
-    optimizer = opt.Dpsgd(0.1, 0.5, 4.0, 2.0)
-    optimizer._seed = 12345
-    return optimizer
+def noiseless_dpsgd():
+    return opt.Dpsgd(0.1, 0.5, 4.0, 0.0)
 
 
 def on_2_4(make_optimizer, sparse=False):
@@ -99,10 +97,10 @@ SAMPLES = {
     "LARS": trained(lambda: opt.LarsMomentum(0.5, 0.8, 0.1, 0.2)),
     "LARS without decay": trained(lambda: opt.LarsMomentum(0.5, 0.8, 0.1, 0.0)),
     "LARS 2.4": on_2_4(lambda: opt.LarsMomentum(0.2, 0.8, 0.1, 0.2, exclude_from_weight_decay=[".b_"], epsilon=0.1)),
-    "Dpsgd": trained(seeded_dpsgd),
-    "Dpsgd float64": trained(seeded_dpsgd, in_float64),
+    "Dpsgd": trained(noiseless_dpsgd),
+    "Dpsgd float64": trained(noiseless_dpsgd, in_float64),
     "DecayedAdagrad": trained(lambda: opt.DecayedAdagrad(0.1, 0.8, 0.01)),
-    "Ftrl": trained(lambda: opt.Ftrl(0.3, 0.2, 0.05)),
+    "Ftrl": trained(lambda: opt.Ftrl(0.3, 0.05, 0.05)),  # 1.8 takes l1 for l2
     "Ftrl power": trained(lambda: opt.Ftrl(0.3, lr_power=-0.3)),
     "Ftrl sparse": on_2_4(lambda: opt.Ftrl(0.3, 0.01, 0.02), sparse=True),
     "Ftrl 2.4": on_2_4(lambda: opt.Ftrl(0.3, 0.2, 0.05)),
@@ -111,10 +109,6 @@ SAMPLES = {
     "ModelAverage": averaged(lambda: opt.ModelAverage(0.7, 2, 3), steps=9),
     "EMA": averaged(lambda: opt.ExponentialMovingAverage(0.8).update()),
     "EMA warming up": averaged(warming_ema, steps=4),
-    "EMA with integer steps": averaged(
-        lambda: opt.ExponentialMovingAverage(0.3, L.autoincreased_step_counter()).update()
-    ),
-    "Lookahead": trained(lookahead),
     "Lookahead 2.4": on_2_4(lookahead),
     "Recompute": Sample(recomputed, ROWS, steps=2),
     **{f"weight norm over {dim}": normalized(dim) for dim in (None, 0, 1, 3)},

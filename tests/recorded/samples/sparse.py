@@ -75,7 +75,7 @@ SAMPLES = {
     "clipped, then decayed": trained(lazy_adam(regularization=decay.L1Decay(0.1), grad_clip=CLIPS["global norm"]())),
     # Paddle has no sparse form of these two, but weight decay makes the gradient dense.
     "Adamax with decay": trained(lambda: opt.Adamax(0.1, regularization=decay.L2Decay(0.1))),
-    "Adadelta with decay": trained(lambda: opt.Adadelta(0.1, 0.01, regularization=decay.L2Decay(0.1))),
+    "Adadelta with decay": trained(lambda: opt.Adadelta(1.0, 0.01, regularization=decay.L2Decay(0.1))),
     "multiplied": trained(lazy_adam(), edit=lambda grad: grad * L.fill_constant([1], "float32", 3)),
     "added to itself": trained(lazy_adam(), edit=lambda grad: L.sums([grad, grad])),
     "assigned": trained(lazy_adam(), edit=L.assign),

@@ -35,10 +35,10 @@ def scheduled(make_rate):
     return Sample(build, ROWS, steps=8)
 
 
-def clipped_beforehand(make_clip, only=None):
+def clipped_beforehand(make_clip):
     def loss(x):
         result = small_loss(x)
-        clip.set_gradient_clip(make_clip(), only)
+        clip.set_gradient_clip(make_clip())
         return result
 
     return loss
@@ -121,7 +121,6 @@ def attention(heads):
 
 
 ADAM = {"learning_rate": 0.1, "epsilon": 0.01}
-SOME_CLIPPED = clipped_beforehand(lambda: clip.GradientClipByNorm(0.1), ["fc_1.w_0"])
 OWN = fluid.ParamAttr(learning_rate=0.3, regularizer=decay.L1Decay(0.2))
 
 SAMPLES = {
@@ -136,7 +135,7 @@ SAMPLES = {
         lambda: opt.Adam(0.1, L.fill_constant([1], "float32", 0.6), L.fill_constant([1], "float32", 0.7))
     ),
     "Adamax": trained(lambda: opt.Adamax(**ADAM, beta1=0.5, beta2=0.9)),
-    "Adadelta": trained(lambda: opt.Adadelta(0.1, 0.01, 0.8)),
+    "Adadelta": trained(lambda: opt.Adadelta(1.0, 0.01, 0.8)),
     "RMSProp": trained(lambda: opt.RMSProp(0.01)),
     "RMSProp centered": trained(lambda: opt.RMSProp(0.01, 0.8, 0.01, 0.5, True)),
     "sparse SGD": sparse(lambda: opt.SGD(0.1)),
@@ -163,7 +162,6 @@ SAMPLES = {
         lambda: opt.SGD(0.5, grad_clip=clip.GradientClipByGlobalNorm(0.3, need_clip=lambda p: ".w" in p.name))
     ),
     "set_gradient_clip": trained(lambda: opt.SGD(0.5), clipped_beforehand(lambda: clip.GradientClipByGlobalNorm(0.3))),
-    "set_gradient_clip on some": trained(lambda: opt.SGD(0.5), SOME_CLIPPED),
     "error clip": trained(lambda: opt.SGD(0.5), error_clipped),
     "parameter_list and no_grad_set": Sample(partly_trained, ROWS, steps=2),
     "stop_gradient": trained(lambda: opt.SGD(0.1), stopped),

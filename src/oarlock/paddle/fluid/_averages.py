@@ -6,24 +6,23 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from oarlock import settings
-from oarlock.errors import ArgumentError, DygraphModeError, RunError, warn
+from oarlock.errors import ArgumentError, DygraphModeError, RunError
 from oarlock.ir import schema, unique_name
-from oarlock.ir.defaults import default_main_program, program_guard
+from oarlock.ir.defaults import default_main_program, default_startup_program, program_guard
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.name_scope import name_scope
 from oarlock.ir.program import Program
-from oarlock.ir.types import FLOATING
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
 from oarlock.paddle.fluid._optimizer_arguments import Decay
 from oarlock.paddle.fluid._optimizer_base import Optimizer
 from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers.learning_rate_scheduler import _decay_step_counter
+from oarlock.paddle.fluid.layers.learning_rate_scheduler import STEP_COUNTER
 from oarlock.runtime.scope import global_scope
 
 __all__ = ["ExponentialMovingAverage", "ModelAverage"]
 
-_EMA_STEPS = "@EMA_STEP_COUNTER@"
+_EMA_STEPS, _EMA_DECAY = "@EMA_STEP_COUNTER@", "scheduled_ema_decay_rate"
 _SUMS, _COUNTS = ("sum_1", "sum_2", "sum_3"), ("num_accumulates", "old_num_accumulates", "num_updates")
 
 
@@ -115,17 +114,22 @@ class ModelAverage(_Average, Optimizer):
 class ExponentialMovingAverage(_Average):
     """m = decay * m + (1 - decay) * p at each step, from 0; `apply` gives m / (1 - decay^steps).
 
-    With `thres_steps` the decay is at most (1 + thres_steps) / (10 + thres_steps). As in Paddle, `apply` under 1.8 also
-    stores its result in m, and under 1.6 takes the steps from the learning rate's counter, which it advances.
+    With `thres_steps` the decay is at most (1 + thres_steps) / (10 + thres_steps).
+
+    Differs: `apply` changes neither m, as Paddle 1.8's does, nor the learning rate, as 1.6's does. An integer
+    `thres_steps` is honoured, and each average has a decay of its own.
     """
 
     def __init__(self, decay: float = 0.999, thres_steps: Variable | None = None, name: str | None = None) -> None:
         self._choose_parameters()
-        self._release = settings.current().release
-        with default_main_program()._lr_schedule_guard():
-            self._decay_var = layers.create_global_var([1], decay, "float32", True, name="scheduled_ema_decay_rate")
+        main, startup = default_main_program(), default_startup_program().global_block()
+        shares_counter = settings.current().release.ema_counts_with_schedule and startup.has_var(STEP_COUNTER)
+        self._counter = startup.var(STEP_COUNTER) if shares_counter else None
+        decay_name = unique_name.generate(_EMA_DECAY) if main.global_block().has_var(_EMA_DECAY) else _EMA_DECAY
+        with main._lr_schedule_guard():
+            self._decay_var = layers.create_global_var([1], decay, "float32", True, name=decay_name)
             if thres_steps is not None:
-                self._warm_up((thres_steps + 1.0) / (thres_steps + 10.0), decay)
+                self._warm_up(thres_steps, decay)
         self._ema_vars = {
             each.name: layers.create_global_var(
                 each.shape, 0.0, each.dtype, True, name=unique_name.generate(f"{name or ''}{each.name}_ema")
@@ -136,31 +140,30 @@ class ExponentialMovingAverage(_Average):
             self._weight = self._total_weight()
         self._write_programs(self._corrected)
 
-    def _warm_up(self, ratio: Variable | float, decay: float) -> None:
-        if not isinstance(ratio, Variable):
-            layers.fill_constant([1], "float32", min(ratio, decay), out=self._decay_var)
-        elif ratio.dtype in FLOATING:
-            layers.assign(layers.clip(layers.cast(ratio, "float32"), -math.inf, decay), self._decay_var)
+    def _warm_up(self, thres_steps: Variable | float, decay: float) -> None:
+        if isinstance(thres_steps, Variable):
+            steps = layers.cast(thres_steps, "float32")
         else:
-            warn("an integer thres_steps does not lower the decay, as in Paddle 1.x; cast it to float32")
+            steps = layers.fill_constant([1], "float32", thres_steps)
+        layers.assign(layers.clip((steps + 1) / (steps + 10), -math.inf, decay), self._decay_var)
 
     def _total_weight(self) -> Variable:
         """1 - decay^steps, or 1 before the first step."""
-        if self._release.ema_counts_with_schedule:
-            steps = _decay_step_counter() + 1
-        else:
+        if self._counter is None:
             steps = layers.cast(layers.create_global_var([1], 0, "int64", True, name=_EMA_STEPS), "float32")
+        else:
+            assert self._counter.op is not None
+            steps = layers.cast(_here(self._counter), "float32") - self._counter.op.attr("value")
         return 1 - layers.elementwise_pow(_here(self._decay_var), steps) * layers.cast(steps > 0, "float32")
 
     def _corrected(self, param: Variable) -> Variable:
-        running = _here(self._ema_vars[param.name])
-        corrected = running / self._weight
-        return layers.assign(corrected, running) if self._release.ema_keeps_correction else corrected
+        return _here(self._ema_vars[param.name]) / self._weight
 
     def update(self) -> None:
         """Appends the step that moves the averages. Call it after `minimize`."""
-        if not self._release.ema_counts_with_schedule:
-            layers.autoincreased_step_counter(_EMA_STEPS)
+        if self._counter is None:
+            with default_main_program()._lr_schedule_guard():  # so that a clone for testing does not count
+                layers.autoincreased_step_counter(_EMA_STEPS)
         for param in self._averaged:
             with param.block.program._optimized_guard([param]), name_scope("moving_average"):
                 running = self._ema_vars[param.name]

@@ -92,7 +92,7 @@ class LarsMomentumOptimizer(_SelectiveDecay):
 class DpsgdOptimizer(Optimizer):
     """p -= rate * (g clipped to the norm `clip` + noise / batch_size), with noise of deviation `sigma`.
 
-    As in Paddle, the noise is one number for a whole parameter, which is too little for differential privacy.
+    Differs: each element gets noise of its own. Paddle adds one number to a whole parameter.
     """
 
     type = "dpsgd"

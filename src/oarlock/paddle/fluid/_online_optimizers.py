@@ -1,7 +1,5 @@
 """Adagrad's relatives. In each formula g is the gradient and p the parameter."""
 
-from oarlock import settings
-from oarlock.errors import warn
 from oarlock.paddle.fluid._optimizer_arguments import Clip, Decay, before_1_7
 from oarlock.paddle.fluid._optimizer_base import Accumulator, Optimizer
 from oarlock.paddle.fluid._optimizer_state import Rate
@@ -32,7 +30,10 @@ class DecayedAdagradOptimizer(Optimizer):
 
 
 class FtrlOptimizer(Optimizer):
-    """FTRL-Proximal (McMahan et al., 2013). As Paddle 1.x did, it uses `l1` for `l2` too, unless it runs as 2.4."""
+    """FTRL-Proximal (McMahan et al., 2013).
+
+    Differs: `l2` is honoured. Paddle 1.x uses `l1` in its place.
+    """
 
     type = "ftrl"
     _state = (Accumulator("SquaredAccumulator", "squared"), Accumulator("LinearAccumulator", "linear"))
@@ -50,9 +51,6 @@ class FtrlOptimizer(Optimizer):
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
-        if settings.current().release.ftrl_ignores_l2 and l2 != l1:
-            warn(f"Ftrl uses l1={l1} in place of l2={l2}, as in Paddle 1.x")
-            l2 = l1
         self._attrs = {"l1": l1, "l2": l2, "lr_power": lr_power}
 
 

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from oarlock import settings
 from oarlock.eager import updates, watch
-from oarlock.eager.tensor import VarBase
+from oarlock.eager.tensor import COPY_SUFFIX, VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, warn
 from oarlock.interrupts import Hold
-from oarlock.ir import schema
+from oarlock.ir import schema, unique_name
 from oarlock.ir.block import Block
 from oarlock.ir.defaults import default_main_program, program_guard
 from oarlock.ir.dispatch import call
@@ -19,7 +18,7 @@ from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid._eager_mode import Untraced, current_tracer
 from oarlock.paddle.fluid._optimizer_state import OptimizerState, Rate
 from oarlock.paddle.fluid._summaries import accumulate_summaries
-from oarlock.paddle.fluid.backward import Names, append_backward
+from oarlock.paddle.fluid.backward import Names, append_backward, names_of
 from oarlock.paddle.fluid.clip import GradientClipBase, Pairs, append_gradient_clip_ops, error_clip_callback
 from oarlock.paddle.fluid.framework import in_dygraph_mode
 from oarlock.paddle.fluid.layer_helper import LayerHelper
@@ -37,6 +36,22 @@ class Accumulator(NamedTuple):
     kind: str
     start: float = 0.0
     shape: Sequence[int] | None = None  # the parameter's, if None
+
+
+class Hyperparameter:
+    """An attribute such as `_momentum`, which programs set between steps. By default `_rho` stands for `rho`."""
+
+    def __init__(self, key: str = "") -> None:
+        self._key = key
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._key = self._key or name.removeprefix("_")
+
+    def __get__(self, optimizer: "Optimizer | None", owner: type | None = None) -> Any:
+        return self if optimizer is None else optimizer._hyperparameters()[self._key]
+
+    def __set__(self, optimizer: "Optimizer", value: Any) -> None:
+        optimizer._hyperparameters()[self._key] = value
 
 
 class Optimizer(OptimizerState):
@@ -63,6 +78,10 @@ class Optimizer(OptimizerState):
         self._parameter_list = None if parameter_list is None else list(parameter_list)
         self._grad_clip = grad_clip
         self._attrs: dict[str, Any] = {}
+        _rename_duplicates(self._parameter_list or ())
+
+    def _hyperparameters(self) -> dict[str, Any]:
+        return vars(self).setdefault("_attrs", {})  # a subclass may set one before it calls __init__
 
     def minimize(
         self,
@@ -98,9 +117,7 @@ class Optimizer(OptimizerState):
             raise ArgumentTypeError(f"the loss must be a Variable, but got {type(loss).__name__}")
         self._dtype = loss.dtype
         if in_dygraph_mode():
-            if no_grad_set:
-                warn("no_grad_set has no effect in dygraph mode, as in Paddle; set stop_gradient instead")
-            return self._found_gradients(parameter_list)
+            return self._found_gradients(parameter_list, no_grad_set)
         if any(size != 1 for size in loss.shape):
             raise ArgumentError(
                 f"the loss must be one number, but '{loss.name}' is {loss.spec}", "Take its mean first."
@@ -114,21 +131,21 @@ class Optimizer(OptimizerState):
         """In dygraph mode, those to update. With no list they are all that exist."""
         own, tracer = self._parameter_list, current_tracer("clear_gradients")
         chosen = own if asked is None else list(asked) or own
-        if own is not None and chosen is not own and settings.current().release.minimize_ignores_list:
-            if set(map(id, chosen or ())) != set(map(id, own)):
-                warn("minimize updates the optimizer's parameter_list and ignores its own, as in Paddle 1.8")
-            chosen = own
         for each in chosen or ():
             if not isinstance(each, VarBase):
                 raise ArgumentTypeError(f"in dygraph mode parameter_list holds parameters, but got {each!r}")
         listed = tracer.all_parameters() if chosen is None else chosen
         return [each for each in listed if getattr(each, "trainable", True)]
 
-    def _found_gradients(self, asked: Names | None) -> Pairs:
-        pairs = [(each, grad) for each in self._parameters(asked) if (grad := each._grad_ivar()) is not None]
+    def _found_gradients(self, asked: Names | None, no_grad_set: Names | None) -> Pairs:
+        parameters = self._parameters(asked)
+        if asked is not None or self._parameter_list is None:
+            _rename_duplicates(parameters)
+        pairs = [(each, grad) for each in parameters if (grad := each._grad_ivar()) is not None]
         if not pairs:
             warn("no parameter has a gradient, so minimize changes nothing; call loss.backward() first")
-        return pairs
+        left_out = _names_left_out(no_grad_set) if no_grad_set else ()
+        return [pair for pair in pairs if pair[0].name not in left_out]
 
     def clear_gradients(self) -> None:
         for parameter in self._parameters():
@@ -136,9 +153,7 @@ class Optimizer(OptimizerState):
 
     def apply_optimize(self, loss: Variable, startup_program: Program | None, params_grads: Pairs) -> list[Operator]:
         if in_dygraph_mode():
-            if any(getattr(param, "gradient_clip_attr", None) for param, _ in params_grads):
-                warn("a parameter's own clip has no effect in dygraph mode, as in Paddle; pass grad_clip instead")
-            return self._apply(list(params_grads), self._grad_clip or list)
+            return self._apply(list(params_grads), self._grad_clip or append_gradient_clip_ops)
         with program_guard(loss.block.program, startup_program):
             return self.apply_gradients(params_grads)
 
@@ -224,6 +239,23 @@ class Optimizer(OptimizerState):
 
     def _finish_update(self, block: Block, parameters_and_grads: Pairs) -> None:
         """A hook for operators that follow all the updates."""
+
+
+def _rename_duplicates(parameters: Iterable[Any]) -> None:
+    """State is kept and saved by name, which copies of a tensor may share."""
+    owners: dict[str, VarBase] = {}
+    for each in parameters:
+        while isinstance(each, VarBase) and owners.setdefault(each.name, each) is not each:
+            each.name += unique_name.generate(COPY_SUFFIX)
+
+
+def _names_left_out(no_grad_set: Names) -> set[str]:
+    if any(isinstance(each, VarBase) and each.origin is not None and not each.stop_gradient for each in no_grad_set):
+        raise ArgumentError(
+            "no_grad_set holds a computed tensor, but backward has already passed through it",
+            "Set its stop_gradient before using it.",
+        )
+    return set(names_of("no_grad_set", no_grad_set))
 
 
 def _has_no_hooks(kind: type) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from oarlock import settings
 from oarlock.eager import watch
+from oarlock.eager.tensor import COPY_SUFFIX
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError
 from oarlock.interrupts import uninterrupted
 from oarlock.ir import unique_name
@@ -158,8 +159,9 @@ class OptimizerState:
             _set_schedule(self._learning_rate, state_dict)
         self._must_load = bool(arrays)
         for variable, name in found:
-            variable.set_value(arrays.pop(name))
-        self._loaded = arrays
+            variable.set_value(arrays[name])
+        used = {name for _, name in found}
+        self._loaded = {name: array for name, array in arrays.items() if name not in used}
 
     def _saved_as(self, variable: Variable, param: str, kind: str, saved: Mapping[str, np.ndarray]) -> str:
         """The counters in a name depend on the release and on the optimizers made before, so they need not match."""
@@ -167,8 +169,11 @@ class OptimizerState:
         if variable.name not in saved:
             owner = re.escape(re.sub(r"_\d+$", "", self._saved_name))
             bare = re.escape(kind.removeprefix(self._kind("")))
-            pattern = re.compile(rf"{re.escape(param)}_({owner}(_\d+)?_)?{bare}_\d+")
-            names = list(filter(pattern.fullmatch, saved))
+            # A deep copy's state may have been saved under the name of its original.
+            for stem in (param, re.sub(rf"({COPY_SUFFIX}_\d+)+$", "", param)):
+                pattern = re.compile(rf"{re.escape(stem)}_({owner}(_\d+)?_)?{bare}_\d+")
+                if names := list(filter(pattern.fullmatch, saved)):
+                    break
         if len(names) != 1:
             raise MismatchError(
                 f"the state given to the optimizer lacks '{variable.name}'", f"It has {some(list(saved)) or 'nothing'}."
@@ -202,4 +207,4 @@ def _set_schedule(rate: LearningRateDecay, state: Mapping[str, Any]) -> None:
     if _SCHEDULE in state or isinstance(rate, HeldRate):
         rate.set_dict(state.get(_SCHEDULE, {}))
     if _STEP in state and hasattr(rate, "step_num"):
-        rate.step_num = int(step.item())
+        rate._move_to(int(step.item()))

@@ -37,22 +37,29 @@ class LookaheadOptimizer:
         self.inner_optimizer, self.alpha, self.k = _wrapped(self, inner_optimizer), alpha, k
 
     def minimize(self, loss: Variable, startup_program: Program | None = None) -> tuple[list[Operator], Pairs]:
-        result = self.inner_optimizer.minimize(loss, startup_program=startup_program)
-        program = loss.block.program
+        program, starts_late = loss.block.program, settings.current().release.lookahead_starts_late
         with program_guard(program, startup_program), program._optimized_guard([]):
             pairs = [(fast, _slow_copy(fast)) for fast in program.all_parameters()]
+            step = layers.increment(layers.create_global_var([1], 0, "int32", True, name="lookahead_step"))
+            if not starts_late:
+                _start_from_fast(pairs, step)
+        result = self.inner_optimizer.minimize(loss, startup_program=startup_program)
+        with program_guard(program, startup_program), program._optimized_guard([]):
+            if starts_late:
+                _start_from_fast(pairs, step)
             k = layers.create_global_var([1], self.k, "int32", True, name="lookahead_k")
             alpha = layers.create_global_var([1], self.alpha, "float32", True, name="lookahead_alpha")
-            step = layers.increment(layers.create_global_var([1], 0, "int32", True, name="lookahead_step"))
-            with Switch() as switch:
-                if settings.current().release.lookahead_starts_late:
-                    with switch.case(layers.equal(step, layers.ones_like(step))):
-                        for fast, slow in pairs:
-                            layers.assign(fast, slow)
-                with switch.case(layers.equal(step % k, layers.zeros_like(step))):
-                    for fast, slow in pairs:
-                        layers.assign(layers.assign(fast * alpha + slow * (1 - alpha), slow), fast)
+            with Switch() as switch, switch.case(layers.equal(step % k, layers.zeros_like(step))):
+                for fast, slow in pairs:
+                    layers.assign(layers.assign(fast * alpha + slow * (1 - alpha), slow), fast)
         return result
+
+
+def _start_from_fast(pairs: Pairs, step: Variable) -> None:
+    """In the first step, because the parameters may be loaded after the startup program has run."""
+    with Switch() as switch, switch.case(layers.equal(step, layers.ones_like(step))):
+        for fast, slow in pairs:
+            layers.assign(fast, slow)
 
 
 def _slow_copy(fast: Variable) -> Variable:
@@ -75,7 +82,7 @@ class RecomputeOptimizer(Optimizer):
         self._checkpoints = checkpoints
 
     def load(self, stat_dict: Any) -> None:
-        raise UnsupportedError("RecomputeOptimizer has no load, as in Paddle")
+        raise UnsupportedError("RecomputeOptimizer has no load")
 
     def backward(
         self,

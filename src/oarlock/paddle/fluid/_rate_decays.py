@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from oarlock import settings
 from oarlock.eager import watch
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, warn
 from oarlock.ir.types import dtype_name
@@ -64,6 +63,11 @@ class LearningRateDecay:
         if unused := [key for key in state_dict if key not in self.keys]:
             warn(f"{type(self).__name__} has no use for the saved '{unused[0]}'; was it another kind of schedule?")
         vars(self).update({key: as_plain(state_dict[key]) for key in self.keys})
+        if "step_num" in self.keys:
+            self._move_to(self.step_num)
+
+    def _move_to(self, step_num: int) -> None:
+        self.step_num = step_num
 
 
 def as_plain(value: Any) -> Any:
@@ -212,9 +216,14 @@ class NoamDecay(LearningRateDecay):
 
 
 class LinearLrWarmup(LearningRateDecay):
-    """Rises by (end_lr - start_lr) / warmup_steps while t < warmup_steps, and is `learning_rate` from then on."""
+    """Rises from `start_lr` towards `end_lr` while t < warmup_steps, and is `learning_rate` from then on.
 
+    Differs: Paddle 1.8 rises from 0. A restored state also restores the position of the inner schedule.
+    """
+
+    # For a pickled one that lacks them.
     start_lr = 0.0
+    _begins: Sequence[int] = ()  # its own first step, and that of the inner schedule
 
     def __init__(
         self,
@@ -233,10 +242,15 @@ class LinearLrWarmup(LearningRateDecay):
         super().__init__(begin, step, dtype)
         self.learning_rate, self.warmup_steps = learning_rate, _positive("warmup_steps", warmup_steps)
         self.lr_ratio_before_warmup = (end_lr - start_lr) / warmup_steps
-        if not settings.current().release.warms_up_from_zero:
-            self.start_lr = start_lr
-        elif start_lr:
-            warn("in dygraph mode the warm-up starts from 0 and not from start_lr, as in Paddle 1.8")
+        self.start_lr = start_lr
+        if isinstance(learning_rate, LearningRateDecay) and not isinstance(learning_rate, HeldRate):
+            self._begins = [begin, learning_rate.step_num]
+
+    def _move_to(self, step_num: int) -> None:
+        super()._move_to(step_num)
+        if self._begins and isinstance(self.learning_rate, LearningRateDecay):
+            (own, inner), later = self._begins, self.learning_rate
+            later._move_to(inner + (step_num - own) // self.step_size * later.step_size)
 
     def step(self) -> Any:
         later = self.learning_rate() if isinstance(self.learning_rate, LearningRateDecay) else self.learning_rate

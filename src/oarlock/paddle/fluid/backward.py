@@ -38,9 +38,9 @@ def append_backward(
     if parameter_list is None:
         parameters: list[Variable] = [parameter for parameter in block.all_parameters() if parameter.trainable]
     else:
-        parameters = [block.var(name) for name in _names("parameter_list", parameter_list)]
+        parameters = [block.var(name) for name in names_of("parameter_list", parameter_list)]
 
-    found = differentiate([loss], [None], blocked=_names("no_grad_set", no_grad_set), hook=_hook(callbacks))
+    found = differentiate([loss], [None], blocked=names_of("no_grad_set", no_grad_set), hook=_hook(callbacks))
     if loss.op is not None and loss.op.role == OpRole.Forward:
         loss.op._set_attr("op_role", OpRole.Loss)
     pairs = [(parameter, found[parameter.name]) for parameter in parameters if parameter.name in found]
@@ -52,7 +52,7 @@ def append_backward(
 
 def mark_checkpoints(program: Program, checkpoints: Names | None) -> None:
     """Notes them on the operators that compute them, where clones and saved programs keep the note."""
-    for variable in [program.global_block().var(name) for name in _names("checkpoints", checkpoints)]:
+    for variable in [program.global_block().var(name) for name in names_of("checkpoints", checkpoints)]:
         if variable.op is not None:
             variable.op._set_attr(CHECKPOINT, True)
 
@@ -77,7 +77,7 @@ def gradients(
     if any(variable.block.program is not ends[0].block.program for variable in (*ends, *sources)):
         raise ArgumentError("the targets and the inputs must belong to one program")
     names = [source.name for source in sources]
-    found = differentiate(ends, seeds, sources=set(names), blocked=_names("no_grad_set", no_grad_set))
+    found = differentiate(ends, seeds, sources=set(names), blocked=names_of("no_grad_set", no_grad_set))
     return [found.get(name) for name in names]
 
 
@@ -102,7 +102,7 @@ def _variables(argument: str, given: Any) -> list[Variable]:
     return listed
 
 
-def _names(argument: str, given: Names | None) -> list[str]:
+def names_of(argument: str, given: Names | None) -> list[str]:
     listed = [None] if isinstance(given, (str, Variable)) else list(given or ())
     names = [item.name if isinstance(item, Variable) else item for item in listed if isinstance(item, (str, Variable))]
     if len(names) < len(listed):

@@ -44,12 +44,15 @@ class GradientClipBase:
 
     def __call__(self, params_grads: Iterable[tuple[Any, Any]]) -> Pairs:
         pairs = [(param, grad) for param, grad in params_grads if grad is not None]
-        chosen = {param: grad for param, grad in pairs if self._need_clip is None or self._need_clip(param)}
-        chosen = {param: grad for param, grad in chosen.items() if getattr(param, "need_clip", True)}
+        chosen = [at for at, (param, _) in enumerate(pairs) if self._applies_to(param)]
         if chosen:
             with pairs[0][0].block.program._optimized_guard([]), name_scope("gradient_clip"):
-                chosen = dict(zip(chosen, self._clip(list(chosen.values()))))
-        return [(param, chosen.get(param, grad)) for param, grad in pairs]
+                for at, grad in zip(chosen, self._clip([pairs[at][1] for at in chosen])):
+                    pairs[at] = pairs[at][0], grad
+        return pairs
+
+    def _applies_to(self, param: Variable) -> bool:
+        return (self._need_clip is None or self._need_clip(param)) and getattr(param, "need_clip", True)
 
     def _clip(self, grads: list[Variable]) -> list[Variable]:
         raise NotImplementedError
@@ -100,8 +103,7 @@ def set_gradient_clip(
 ) -> None:
     """Attaches a clip to parameters, by default all that exist so far. It acts at the next `minimize`.
 
-    Differs: Each parameter gets its own clip, where Paddle applies the last to all. It warns that, as in Paddle,
-    nothing is clipped if a trained parameter is left out.
+    Differs: each parameter gets its own clip. Paddle 1.8 applies the last to all, or none if a parameter has none.
     """
     if not isinstance(clip, GradientClipBase):
         raise ArgumentTypeError(f"expected a clip such as GradientClipByGlobalNorm(1.0), but got {clip!r}")
@@ -118,15 +120,9 @@ def append_gradient_clip_ops(param_grads: Iterable[tuple[Any, Any]]) -> Pairs:
     pairs = list(param_grads)
     groups: defaultdict[Any, Pairs] = defaultdict(list)
     for param, grad in pairs:
-        if grad is not None:
-            clip = getattr(param, "gradient_clip_attr", None)
+        if grad is not None and (clip := getattr(param, "gradient_clip_attr", None)) is not None:
             groups[getattr(clip, "group_name", clip)].append((param, grad))
-    unclipped = groups.pop(None, [])
-    if unclipped and groups:
-        warn(
-            f"no gradient is clipped, as in Paddle 1.8, because '{unclipped[0][0].name}' has no clip; "
-            "to clip only some, pass the optimizer a grad_clip with need_clip"
-        )
+    if not groups:
         return pairs
 
     clipped: dict[Variable, Variable] = {}

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from oarlock.errors import ArgumentError, warn
+from oarlock.errors import ArgumentError
 from oarlock.ir.block import Block
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid._averages import *
 from oarlock.paddle.fluid._layerwise_optimizers import *
 from oarlock.paddle.fluid._online_optimizers import *
 from oarlock.paddle.fluid._optimizer_arguments import Clip, Decay, before_1_7
-from oarlock.paddle.fluid._optimizer_base import Accumulator, Optimizer
+from oarlock.paddle.fluid._optimizer_base import Accumulator, Hyperparameter, Optimizer
 from oarlock.paddle.fluid._optimizer_state import Rate
 from oarlock.paddle.fluid._optimizer_wrappers import *
 from oarlock.paddle.fluid.backward import Names
@@ -27,6 +27,7 @@ class MomentumOptimizer(Optimizer):
     """v = momentum * v + g; p -= rate * v, or with `use_nesterov` p -= rate * (g + momentum * v)."""
 
     type = "momentum"
+    _momentum, _use_nesterov = Hyperparameter("mu"), Hyperparameter()
     _state = (Accumulator("Velocity", "velocity"),)
 
     @before_1_7("use_nesterov", "regularization", "name")
@@ -47,8 +48,7 @@ class MomentumOptimizer(Optimizer):
 class DGCMomentumOptimizer(MomentumOptimizer):
     """Momentum that compresses the gradients which GPUs on several machines exchange.
 
-    Differs: nothing is compressed: it warns, and is plain momentum. Paddle refuses to run it
-    without a GPU.
+    Differs: gradients are exchanged whole, so it is exact momentum. Paddle refuses to run it without a GPU.
     """
 
     _state = (Accumulator("Velocity", "_dgc_u_"),)
@@ -73,7 +73,6 @@ class DGCMomentumOptimizer(MomentumOptimizer):
             raise ArgumentError(f"rampup_begin_step must not be negative, but got {rampup_begin_step}")
         if local_grad_clip_norm is not None:
             grad_clip = GradientClipByNorm(local_grad_clip_norm)
-        warn("DGCMomentumOptimizer has no gradients to exchange, so it is plain momentum and sparsity has no effect")
         super().__init__(learning_rate, momentum, parameter_list, use_nesterov, regularization, grad_clip, name)
 
 
@@ -81,6 +80,7 @@ class AdagradOptimizer(Optimizer):
     """s += g²; p -= rate * g / (sqrt(s) + epsilon)."""
 
     type = "adagrad"
+    _epsilon = Hyperparameter()
 
     @before_1_7("regularization", "name", "initial_accumulator_value")
     def __init__(
@@ -105,6 +105,7 @@ class AdamOptimizer(Optimizer):
     """
 
     type = "adam"
+    _beta1, _beta2, _epsilon = Hyperparameter(), Hyperparameter(), Hyperparameter()
 
     @before_1_7("regularization", "name", "lazy_mode")
     def __init__(
@@ -133,6 +134,7 @@ class AdamaxOptimizer(Optimizer):
     """u = max(beta2 * u + epsilon, |g|); p -= rate / (1 - beta1^t) * m / u, for the running mean m of g."""
 
     type = "adamax"
+    _beta1, _beta2, _epsilon = Hyperparameter(), Hyperparameter(), Hyperparameter()
 
     @before_1_7("regularization", "name")
     def __init__(
@@ -161,9 +163,13 @@ class AdamaxOptimizer(Optimizer):
 
 
 class AdadeltaOptimizer(Optimizer):
-    """p -= d, where d = g * sqrt((E[d²] + epsilon) / (E[g²] + epsilon)). As in Paddle, the rate plays no part."""
+    """p -= rate * d, where d = g * sqrt((E[d²] + epsilon) / (E[g²] + epsilon)).
+
+    Differs: the rate is honoured. Paddle before 2.5 takes any rate as 1.
+    """
 
     type = "adadelta"
+    _rho, _epsilon = Hyperparameter(), Hyperparameter()
     _state = (
         Accumulator("AvgSquaredGrad", "_avg_squared_grad"),
         Accumulator("AvgSquaredUpdate", "_avg_squared_update"),
@@ -188,6 +194,7 @@ class RMSPropOptimizer(Optimizer):
     """v = momentum * v + rate * g / sqrt(E[g²] + epsilon); p -= v. `centered` subtracts E[g]² under the root."""
 
     type = "rmsprop"
+    _rho, _epsilon, _momentum = Hyperparameter("decay"), Hyperparameter(), Hyperparameter()
     _state = (
         Accumulator("Moment", "momentum"),
         Accumulator("MeanSquare", "mean_square"),

@@ -8,8 +8,17 @@ from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.block import Block
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import optimizer as fluid
+from oarlock.paddle.fluid._optimizer_base import Hyperparameter
 from oarlock.paddle.fluid.clip import Pairs
+from oarlock.paddle.fluid.regularizer import L2Decay
 from oarlock.paddle.optimizer.optimizer import Optimizer
+
+
+class _DefaultRate(float):
+    """Tells Paddle's default apart from the same number given by the caller."""
+
+
+_DEFAULT_RATE = _DefaultRate(0.001)
 
 
 def _check_fractions(**fractions: Any) -> None:
@@ -40,6 +49,7 @@ class Momentum(Optimizer):
     """`rescale_grad` multiplies each gradient after clipping, and before weight decay."""
 
     type, _fluid = "momentum", fluid.Momentum
+    _momentum, _use_nesterov = Hyperparameter(), Hyperparameter()
 
     def __init__(
         self,
@@ -59,6 +69,11 @@ class Momentum(Optimizer):
         self._multi_precision = multi_precision
         self._rescale_grad = rescale_grad
 
+    def _group_decay(self, group: Mapping[str, Any]) -> Any:
+        """Here alone, as in Paddle, None turns the optimizer's L2 decay off."""
+        is_off = group.get("weight_decay", 0.0) is None and isinstance(self.regularization, L2Decay)
+        return 0.0 if is_off else super()._group_decay(group)
+
     def _clipped(self, clip: Callable[[Pairs], Pairs], pairs: Pairs) -> Pairs:
         factor = self._groups.get(pairs[0][0].name, {}).get("rescale_grad", self._rescale_grad)
         return [(param, grad if factor == 1 or grad is None else grad * factor) for param, grad in clip(pairs)]
@@ -68,6 +83,7 @@ class Adagrad(Optimizer):
     """Divides by the root of the sum of the squared gradients."""
 
     type, _fluid = "adagrad", fluid.Adagrad
+    _epsilon = Hyperparameter()
 
     def __init__(
         self,
@@ -84,13 +100,17 @@ class Adagrad(Optimizer):
 
 
 class Adadelta(Optimizer):
-    """As in Paddle, the rate plays no part."""
+    """Steps by the ratio of two running roots of mean squares.
+
+    Differs: a rate that is given is honoured. Paddle 2.4 takes any rate as 1, which it is here if none is given.
+    """
 
     type, _fluid = "adadelta", fluid.Adadelta
+    _rho, _epsilon = Hyperparameter(), Hyperparameter()
 
     def __init__(
         self,
-        learning_rate: Any = 0.001,
+        learning_rate: Any = _DEFAULT_RATE,
         epsilon: float = 1e-6,
         rho: float = 0.95,
         parameters: Any = None,
@@ -98,7 +118,8 @@ class Adadelta(Optimizer):
         grad_clip: Any = None,
         name: str | None = None,
     ) -> None:
-        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+        rate = 1.0 if learning_rate is _DEFAULT_RATE else learning_rate
+        super().__init__(rate, parameters, weight_decay, grad_clip, name)
         self._options = {"epsilon": epsilon, "rho": rho}
 
 
@@ -106,6 +127,7 @@ class RMSProp(Optimizer):
     """Divides by the root of the running mean of the squared gradients."""
 
     type, _fluid = "rmsprop", fluid.RMSProp
+    _rho, _epsilon, _momentum = Hyperparameter(), Hyperparameter(), Hyperparameter()
 
     def __init__(
         self,
@@ -127,6 +149,7 @@ class Adam(Optimizer):
     """Adds `epsilon` after the correction of the bias."""
 
     type, _fluid = "adam", fluid.Adam
+    _beta1, _beta2, _epsilon = Hyperparameter(), Hyperparameter(), Hyperparameter()
 
     def __init__(
         self,
@@ -152,6 +175,7 @@ class AdamW(Optimizer):
     """Adam, after p *= 1 - rate * weight_decay. `lr_ratio` gives a parameter's share of the rate."""
 
     type, _fluid = "adamw", fluid.Adam
+    _beta1, _beta2, _epsilon = Hyperparameter(), Hyperparameter(), Hyperparameter()
 
     def __init__(
         self,
@@ -178,9 +202,12 @@ class AdamW(Optimizer):
         self._lr_ratio: Any = lr_ratio
         self._decays: Any = apply_decay_param_fun
 
+    def _group_decay(self, group: Mapping[str, Any]) -> None:
+        """The operator applies it."""
+
     def _own_attrs(self, param: Variable, group: Mapping[str, Any]) -> dict[str, Any]:
         return {
-            "coeff": group.get("weight_decay", self._weight_decay),
+            "coeff": self._weight_decay if group.get("weight_decay") is None else group["weight_decay"],
             "with_decay": self._decays is None or bool(self._decays(param.name)),
             "lr_ratio": 1.0 if self._lr_ratio is None else self._lr_ratio(param),
         }
@@ -190,6 +217,7 @@ class Adamax(Optimizer):
     """Adam, with the largest recent gradient for its second moment."""
 
     type, _fluid = "adamax", fluid.Adamax
+    _beta1, _beta2, _epsilon = Hyperparameter(), Hyperparameter(), Hyperparameter()
 
     def __init__(
         self,
@@ -214,6 +242,7 @@ class Lamb(Optimizer):
     """Adam's step, scaled for each parameter to that parameter's norm."""
 
     type, _fluid = "lamb", fluid.Lamb
+    _beta1, _beta2, _epsilon = Hyperparameter(), Hyperparameter(), Hyperparameter()
 
     def __init__(
         self,

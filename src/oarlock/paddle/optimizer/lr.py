@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError
+from oarlock.paddle.fluid._rate_decays import as_plain
 from oarlock.paddle.fluid.layers._common import choice
 
 __all__ = [
@@ -61,7 +62,9 @@ class LRScheduler:
 
     def step(self, epoch: int | None = None) -> None:
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
-        self._set_rate(self.get_lr())
+        # A subclass whose `get_lr` goes on from the last rate defines this for a jump.
+        formula = self.get_lr if epoch is None else getattr(self, "_get_closed_form_lr", self.get_lr)
+        self._set_rate(formula())
 
     def _set_rate(self, rate: float) -> None:
         self.last_lr = rate
@@ -74,7 +77,7 @@ class LRScheduler:
 
     def state_dict(self) -> dict[str, Any]:
         self.state_keys()
-        return {key: vars(self)[key] for key in self.keys if key in vars(self)}
+        return {key: as_plain(vars(self)[key]) for key in self.keys if key in vars(self)}
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         self.state_keys()

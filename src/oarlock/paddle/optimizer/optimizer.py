@@ -18,7 +18,7 @@ from oarlock.ir.variable import Variable
 from oarlock.paddle import fluid
 from oarlock.paddle.fluid._eager_mode import Untraced, current_tracer
 from oarlock.paddle.fluid._optimizer_base import Optimizer as FluidOptimizer
-from oarlock.paddle.fluid.clip import Pairs
+from oarlock.paddle.fluid.clip import Pairs, append_gradient_clip_ops
 from oarlock.paddle.optimizer.lr import LRScheduler
 from oarlock.paddle.regularizer import L2Decay
 
@@ -29,6 +29,8 @@ class Optimizer(FluidOptimizer):
     """`parameters` may be dicts, each with its `params` and the arguments that differ for them.
 
     A group's `learning_rate` multiplies the optimizer's. A number for `weight_decay` stands for L2Decay.
+
+    Differs: a parameter keeps its own learning rate and regularizer unless its group gives one. Paddle drops them.
 
     Raises: with `multi_precision`, for parameters of half precision.
     """
@@ -59,7 +61,7 @@ class Optimizer(FluidOptimizer):
         self._learning_rate = learning_rate
         self._rate_made: float | None = None
         self._options: dict[str, Any] = {}
-        self._plans: dict[Any, FluidOptimizer] = {}
+        self._plans: dict[int, tuple[tuple[Any, ...], FluidOptimizer]] = {}  # by group, with the options it took
         if listed and getattr(listed[0], "dtype", None) == VarType.FP64:
             self._dtype = VarType.FP64
         for group in self._param_groups if listed is not self._param_groups else ():
@@ -68,18 +70,23 @@ class Optimizer(FluidOptimizer):
     def _join(self, group: dict[str, Any]) -> None:
         for param in group["params"]:
             self._groups[param.name] = group
-            param.optimize_attr = {
-                **getattr(param, "optimize_attr", {}),
-                "learning_rate": group.get("learning_rate", 1.0),
-            }
-            if "weight_decay" in group and self.type != "adamw":
-                param.regularizer = _regularizer(group["weight_decay"] or 0.0)
+            if "learning_rate" in group:
+                param.optimize_attr = {**getattr(param, "optimize_attr", {}), "learning_rate": group["learning_rate"]}
+            if (decay := self._group_decay(group)) is not None:
+                param.regularizer = _regularizer(decay)
+
+    def _group_decay(self, group: Mapping[str, Any]) -> Any:
+        """None leaves the parameter's own, or else the optimizer's."""
+        return group.get("weight_decay")
+
+    def _hyperparameters(self) -> dict[str, Any]:
+        return vars(self).setdefault("_options", {})
 
     def step(self) -> None:
         """Updates the parameters that `backward` gave a gradient."""
         parameters = [each for each in self._parameters() if not each.stop_gradient]
         pairs = [(each, grad) for each in parameters if (grad := each._grad_ivar()) is not None]
-        self._apply(pairs, self._grad_clip or list)
+        self._apply(pairs, self._grad_clip or append_gradient_clip_ops)
 
     def minimize(  # type: ignore[override]
         self, loss: Variable, startup_program: Any = None, parameters: Any = None, no_grad_set: Any = None
@@ -98,9 +105,7 @@ class Optimizer(FluidOptimizer):
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
         for parameter in self._parameters():
-            parameter.clear_gradient()
-            if not set_to_zero:
-                parameter.track.gradient = None
+            parameter.clear_gradient(set_to_zero)
 
     @uninterrupted
     def _apply(self, pairs: Pairs, clip: Callable[[Pairs], Pairs]) -> list[Operator]:
@@ -125,15 +130,17 @@ class Optimizer(FluidOptimizer):
             return super()._create_optimization_pass(parameters_and_grads)
         group = self._groups.get(parameters_and_grads[0][0].name, {})
         options = {name: group.get(name, default) for name, default in self._options.items()}
-        if (key := tuple(map(id, options.values()))) not in self._plans:
+        key, (known, plan) = tuple(map(id, options.values())), self._plans.get(id(group or None), ((), None))
+        if plan is None or key != tuple(map(id, known)):
             with fluid.unique_name.guard():
-                self._plans[key] = self._fluid(0.0, **options)
+                plan = self._fluid(0.0, **options)
+            self._plans[id(group or None)] = tuple(options.values()), plan
         by_attrs: dict[tuple[Any, ...], Pairs] = {}
         for pair in parameters_and_grads:
             by_attrs.setdefault(tuple(self._own_attrs(pair[0], group).items()), []).append(pair)
         ops = []
         for own, members in by_attrs.items():
-            self._state, self._attrs = self._plans[key]._state, self._plans[key]._attrs | dict(own)
+            self._state, self._attrs = plan._state, plan._attrs | dict(own)
             ops += super()._create_optimization_pass(members)
         return ops
 

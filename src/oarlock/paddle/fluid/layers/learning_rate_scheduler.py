@@ -21,6 +21,8 @@ __all__ = [
     "piecewise_decay", "polynomial_decay",
 ]  # fmt: skip
 
+STEP_COUNTER = "@LR_DECAY_COUNTER@"
+
 
 def _schedule(eager_form: Callable[..., Any]) -> Callable[[F], F]:
     """In dygraph mode the function gives an object, which `eager_form` makes from the same arguments."""
@@ -39,7 +41,7 @@ def _schedule(eager_form: Callable[..., Any]) -> Callable[[F], F]:
 
 
 def _decay_step_counter(begin: int = 0) -> Variable:
-    return tensor.cast(control_flow.autoincreased_step_counter("@LR_DECAY_COUNTER@", begin, 1), "float32")
+    return tensor.cast(control_flow.autoincreased_step_counter(STEP_COUNTER, begin, 1), "float32")
 
 
 def _periods(decay_steps: float, staircase: bool) -> Variable:
