@@ -158,6 +158,10 @@ def test_globals_closures_defaults_classes_and_arguments_are_guarded(monkeypatch
         (lambda x: int(np.prod((x * 2).shape)), 2),
         (lambda x: sum([1] + L.transpose(x, [1, 0]).shape), 2),  # noqa: RUF005
         (lambda x: len(L.squeeze(x, []).shape), 2),
+        (lambda x: L.squeeze(x, []).spec.rank, 2),
+        (lambda x: x.spec.shape[0], 2),
+        (lambda x: (x * 2).spec.rank + x.spec.shape[1], 1),
+        (lambda x: x[0], 1),
     ],
 )
 def test_only_a_size_that_the_code_reads_is_guarded(read, captures):
@@ -168,6 +172,25 @@ def test_only_a_size_that_the_code_reads_is_guarded(read, captures):
     for rows in (1, 4, 1, 4):
         assert_same(compiled(tensor(rows, 3)), function(tensor(rows, 3)))
     assert counts(compiled) == (captures, 4 - captures)
+
+
+def test_sizes_that_a_layer_only_checks():
+    norm = dygraph.LayerNorm(3)
+    compiled = oarlock.compile(lambda x: norm(x)[2], fullgraph=True)
+    for rows in (3, 5):
+        assert_same(compiled(tensor(rows, 3)), norm(tensor(rows, 3))[2])
+    assert counts(compiled) == (1, 1)
+    with pytest.raises(ArgumentError, match="index 2 is out of range"):
+        compiled(tensor(2, 3))
+
+
+def test_a_shape_is_added_to_a_list_in_place():
+    def function(x):
+        sizes = same = [1]
+        sizes += x.shape
+        return x * len(same)
+
+    assert_same(oarlock.compile(function)(tensor(2)), tensor(2) * 2)
 
 
 def test_a_size_that_depends_on_values():

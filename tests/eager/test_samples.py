@@ -4,12 +4,14 @@ import warnings
 
 import numpy as np
 import pytest
+import torch
 from recorded import harness
 from recorded.compare import assert_same, expected_of
 
 import oarlock
 from oarlock import settings
 from oarlock.eager.block import EagerBlock
+from oarlock.errors import OarlockError
 from oarlock.paddle import fluid
 from oarlock.paddle.fluid import dygraph
 
@@ -30,6 +32,7 @@ UNCAPTURED = {
     "runs save",
     "runs save_combine",
     "gives a warning",
+    "makes a unique name",
     "changes args[0]",
     "uses numpy.random",
 }
@@ -98,6 +101,31 @@ def test_sample(family, name, parameters):
             check(each, sample, expected, parameters)
     reasons = {each.reason for entry in compiled._cache.entries for each in entry.breaks}
     assert compiled._cache.replays == 1 or reasons & UNCAPTURED, reasons
+    if compiled._cache.replays and not name.startswith("rnn_"):  # whose weights are among its feeds
+        with dygraph.guard(fluid.CPUPlace()):
+            assert_follows_sizes(function, compiled, sample)
+
+
+def assert_follows_sizes(function, compiled, sample):
+    """With more rows, and then with a longer last axis, the compiled function gives the eager results."""
+
+    def outcome(function, grown):
+        inputs = inputs_of(sample)
+        for name, tensor in inputs.items():
+            if not tensor.lod:
+                inputs[name] = dygraph.to_variable(np.resize(tensor.numpy(), grown(*tensor.shape)))
+                inputs[name].stop_gradient = tensor.stop_gradient
+        torch.manual_seed(0)
+        try:
+            return [output.numpy() for output in build(function, inputs)]
+        except OarlockError:
+            return []
+
+    for grown in (lambda *sizes: (sizes[0] * 2, *sizes[1:]), lambda *sizes: (*sizes[:-1], sizes[-1] * 2)):
+        truth = outcome(function, grown)
+        for got, expected in zip(truth and outcome(compiled, grown), truth, strict=True):
+            assert got.shape == expected.shape
+            np.testing.assert_allclose(got, expected, rtol=1e-3, atol=1e-4)
 
 
 def has_second_derivative(sample):

@@ -30,7 +30,7 @@ COPY_SUFFIX = "_deepcopy"  # with a number, after the name of the original
 
 
 class VarBase(Variable):
-    """A tensor with its values. Code that only checks or reports a shape should read `spec`, which capture ignores."""
+    """A tensor with its values. Capture guards each size that is read from its `shape` or its `spec`."""
 
     data: Any = None  # a torch tensor, SelectedRows, or None until something gives it values
     lod: LoD = ()
@@ -94,9 +94,10 @@ class VarBase(Variable):
 
     @property
     def spec(self) -> Spec:
-        return (
-            self._declared if self.data is None else Spec(tuple(self.data.shape), self.dtype, self.type, len(self.lod))
-        )
+        if self.data is None:
+            return self._declared
+        sizes = watch.recording.shape_of(self, tuple(self.data.shape)) if watch.recording else tuple(self.data.shape)
+        return Spec(sizes, self.dtype, self.type, len(self.lod))
 
     @property
     def block(self) -> Any:  # type: ignore[override]

@@ -2,7 +2,9 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
+
+S = TypeVar("S", list[int], tuple[int, ...])
 
 
 class Watcher(Protocol):
@@ -18,7 +20,7 @@ class Watcher(Protocol):
 
     def detached(self, tensor: Any, twin: Any) -> None: ...
 
-    def shape_of(self, tensor: Any, sizes: list[int]) -> list[int]: ...
+    def shape_of(self, tensor: Any, sizes: S) -> S: ...
 
 
 recording: Watcher | None = None

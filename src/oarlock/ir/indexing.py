@@ -75,7 +75,8 @@ def _one_per_axis(x: Any, item: Any) -> list[Any]:
 def _after(x: Any, axis: int, position: Any) -> Any:
     """The end of the slice that holds one position."""
     if isinstance(position, numbers.Integral):
-        size, at = x.spec.shape[axis], int(position)
+        # Capture need not guard this size, because the kernel refuses such an index too.
+        size, at = tuple.__getitem__(x.spec.shape, axis), int(position)
         if size >= 0 and not -size <= at < size:
             raise ArgumentError(f"index {at} is out of range for axis {axis} of '{x.name}', which has size {size}")
         return _BEYOND if at == -1 else at + 1

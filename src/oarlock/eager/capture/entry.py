@@ -12,7 +12,7 @@ from oarlock.eager.capture.observer import Observer
 from oarlock.eager.capture.reach import TENSOR_FIELDS, Reach
 from oarlock.eager.capture.recording import Break, Recording, Symbol
 from oarlock.eager.capture.region import Region
-from oarlock.eager.capture.sizes import Sizes
+from oarlock.eager.capture.sizes import FixedSizes, Sizes
 from oarlock.eager.tensor import VarBase
 from oarlock.eager.tracer import Tracer, overwrite
 from oarlock.errors import OarlockError, Site, user_site
@@ -104,7 +104,7 @@ class Entry:
             return lambda objects, _: objects[position]
         if isinstance(value, VarBase):
             return self._tensor_builder(value, recording, start)
-        kind = list if type(value) is Sizes else type(value)
+        kind: Any = value._plain if type(value) in (Sizes, FixedSizes) else type(value)
         part = functools.partial(self._builder, recording=recording, reach=reach, start=start)
         if kind in (dict, collections.OrderedDict):
             pairs = [(part(key), part(item)) for key, item in value.items()]

@@ -1,58 +1,25 @@
 """Watches which Python code a call runs, through the interpreter's profiling hook."""
 
 import contextlib
-import dis
-import functools
 import gc
 import sys
 import types
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from oarlock.eager import watch
 from oarlock.eager.capture import purity
+from oarlock.eager.capture.mentions import mentions_of, names_in
 from oarlock.eager.capture.purity import Owner
 from oarlock.eager.capture.reach import Reach
 from oarlock.errors import Site
 
-_NAMING = frozenset({*dis.hasname, *dis.hasfree, dis.opmap["LOAD_DEREF"]})  # Python 3.14 leaves that out of hasfree
-_GLOBAL = frozenset({"DELETE_GLOBAL", "LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL"})
-# With these, code can reach an attribute without naming it.
-_REFLECTIVE = frozenset(
-    {
-        "__dict__",
-        "__getattribute__",
-        "attrgetter",
-        "delattr",
-        "dir",
-        "getattr",
-        "hasattr",
-        "methodcaller",
-        "setattr",
-        "vars",
-    }
-)
-
-
-class _Mentions(NamedTuple):
-    attributes: frozenset[str]
-    globals: frozenset[str]
-    imports: frozenset[str]
-    lines: dict[str, int]  # where each name is first assigned, or else first mentioned
-
-
-@functools.lru_cache(maxsize=4096)
-def _mentions(code: types.CodeType) -> _Mentions:
-    named = [each for each in dis.get_instructions(code) if each.opcode in _NAMING]
-    global_names = frozenset(each.argval for each in named if each.opname in _GLOBAL)
-    imports = frozenset(each.argval for each in named if each.opname == "IMPORT_NAME")
-    attributes = {each.argval for each in named if each.opcode in dis.hasname and each.opname not in _GLOBAL}
-    starts = list(dis.findlinestarts(code))
-    lines = {}
-    for each in sorted(named, key=lambda each: (each.opname.startswith("STORE"), -each.offset)):
-        lines[each.argval] = max([(0, code.co_firstlineno), *(s for s in starts if s[0] <= each.offset and s[1])])[1]
-    # A method such as __getitem__ runs without being named.
-    return _Mentions(frozenset({*attributes, code.co_name}), global_names, imports, lines)
+# With these, code reaches variables by computed names.
+_FRAMES_AND_GLOBALS = frozenset({"__builtins__", "__globals__", "__subclasses__", "f_back", "f_globals", "f_locals"})
+# What the API's own functions use, by the names that show it.
+_HIDDEN_STATE = {("np", "random"): "uses numpy.random", ("os", "environ"): "reads the environment"}
+# A property or a method of a layer or a tensor, with the attribute behind it.
+_BEHIND = {"name": "_name", "full_name": "_full_name"}
 
 
 class Observer:
@@ -90,52 +57,79 @@ class Observer:
         elif event == "call" and frame.f_code.co_name == "_find_and_load" and frame.f_back not in self._frames:
             # oarlock or a library loads a module at its first use. That, and the import hooks, are no part of the call.
             self._importing = frame
-        elif event == "call":
+        elif event == "return":
+            self._frames.discard(frame)
+        elif event in ("call", "c_call"):
             try:
-                self._enter(frame)
+                with watch.paused():
+                    self._enter(frame) if event == "call" else self._call_builtin(frame, argument)
             except Exception as error:  # it would surface in the user's code, and end the watching
                 self._interrupt(f"reaches an object that cannot be examined ({error!r})")
-        elif frame in self._frames:
-            if event == "return":
-                self._frames.remove(frame)
-            elif event == "c_call" and not purity.is_pure_builtin(argument):
-                self._interrupt(f"calls {argument.__qualname__}")
+
+    def _call_builtin(self, frame: types.FrameType, function: Any) -> None:
+        if frame in self._frames:
+            if not purity.is_pure_builtin(function):
+                self._interrupt(f"calls {function.__qualname__}")
+            elif type(function.__self__) is str and function.__name__.startswith("format"):
+                self._reach.add_attributes(names_in(function.__self__))
+        elif purity.opens_or_prints(function) and purity.acts_for_user(str(frame.f_globals.get("__name__"))):
+            self._interrupt(f"calls {function.__qualname__}")
 
     def _enter(self, frame: types.FrameType) -> None:
-        code = frame.f_code
+        code, module = frame.f_code, str(frame.f_globals.get("__name__"))
         key = code, id(frame.f_globals)
         if (owner := self._owners.get(key)) is None:
-            module = str(frame.f_globals.get("__name__"))
             owner = self._owners[key] = purity.owner_of(module, code.co_filename)
             if owner is Owner.API:
-                # A Layer finds its members in its own __dict__, by strings.
-                self._reach.add_api_attributes(
-                    [*code.co_names, *(each for each in code.co_consts if type(each) is str)]
-                )
+                self._add_api(code, frame.f_globals)
             if effect := purity.outside_effect(f"{module}.{code.co_name}"):
                 self._interrupt(effect)
+        if frame.f_back in self._frames and (effect := purity.direct_effect(f"{module}.{code.co_name}")):
+            self._interrupt(effect)
         if owner is Owner.USER or (owner is Owner.STANDARD and frame.f_back in self._frames):
             self._frames.add(frame)
             if key not in self._entered:
                 self._entered.add(key)
-                self._add(code, frame.f_globals, owner)
+                self._add(frame, owner)
 
-    def _add(self, code: types.CodeType, values: dict[str, Any], owner: Owner) -> None:
-        mentions = _mentions(code)
+    def _add_api(self, code: types.CodeType, values: dict[str, Any]) -> None:
+        # A Layer finds its members in its own __dict__, by strings.
+        self._reach.add_api_attributes([*code.co_names, *(each for each in code.co_consts if type(each) is str)])
+        # Such as the default dtype. The API's other globals are constants, functions and caches.
+        if options := [name for name in code.co_names if name in values and purity.is_option(name, values[name])]:
+            self._reach.add_globals(values, options)
+        for names, reason in _HIDDEN_STATE.items():
+            if set(names) <= set(code.co_names):
+                self._interrupt(reason)
+
+    def _add(self, frame: types.FrameType, owner: Owner) -> None:
+        code, reach = frame.f_code, self._reach
+        mentions = mentions_of(code, code.co_filename)
         if code.co_name == "_build_once":
             self._interrupt(watch.BUILDS)
         if owner is Owner.USER:
             self.start = self.start or Site(code.co_filename, code.co_firstlineno)
             self.sites.update({name: Site(code.co_filename, line) for name, line in mentions.lines.items()})
-        attributes = mentions.attributes | {"_name"} if "name" in mentions.attributes else mentions.attributes
-        self._reach.add_attributes(attributes, everything=not _REFLECTIVE.isdisjoint(attributes | mentions.globals))
-        self._reach.add_globals(values, mentions.globals)
+        named = mentions.attributes | mentions.globals
+        for name in _FRAMES_AND_GLOBALS & named:
+            self._interrupt(f"uses {name}")
+        behind = [_BEHIND[name] for name in mentions.attributes.intersection(_BEHIND)]
+        everything = mentions.matches_classes or not purity.REFLECTIVE.isdisjoint(named)
+        reach.add_attributes([*mentions.attributes, *behind], everything, mentions.whole)
+        reach.add_globals(frame.f_globals, mentions.globals)
+        reach.add_globals(frame.f_builtins, mentions.globals.difference(frame.f_globals))
         # A function that is defined during the call closes over the call's own variables.
-        self._reach.codes.update(each for each in code.co_consts if isinstance(each, types.CodeType))
-        if set(code.co_freevars) - {"__class__"} and code not in self._reach.codes:
+        reach.codes.update(each for each in code.co_consts if isinstance(each, types.CodeType))
+        if set(code.co_freevars) - {"__class__"} and code not in reach.codes:
             self._interrupt(f"runs {code.co_name}, whose closure cannot be guarded")
         for name in mentions.imports:
-            if name not in sys.modules:
-                self._interrupt(f"imports {name or 'a module'}")
-            for module in {name, name.partition(".")[0]}.intersection(sys.modules):
-                self._reach.add_module(sys.modules[module])
+            self._add_import(name, frame.f_globals.get("__package__") or "")
+
+    def _add_import(self, name: str, package: str) -> None:
+        """It may be relative, from any of the packages around the code."""
+        parts = package.split(".")
+        relative = (".".join([*parts[:count], name]).strip(".") for count in range(1, len(parts) + 1))
+        if not (found := {name, *relative}.intersection(sys.modules)):
+            self._interrupt(f"imports {name or 'a module'}")
+        for module in found | {name.partition(".")[0]}.intersection(sys.modules):
+            self._reach.add_module(module)

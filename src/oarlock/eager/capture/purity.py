@@ -1,9 +1,12 @@
 """Which code and which objects a graph can stand in for."""
 
 import collections
+import contextlib
 import enum
+import io
 import os
 import types
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -16,9 +19,9 @@ _PURE_MODULES = frozenset({
     "functools", "itertools", "math", "numbers", "numpy", "oarlock", "operator", "six", "typing",
 })  # fmt: skip
 _IMPURE = frozenset({
-    "breakpoint", "eval", "exec", "globals", "hash", "id", "input", "open", "print",
-    "dump", "fromfile", "genfromtxt", "load", "loadtxt", "memmap", "random", "save", "savetxt", "savez",
-    "savez_compressed", "tofile",
+    "__import__", "breakpoint", "eval", "exec", "globals", "hash", "id", "input", "open", "print",
+    "datetime64", "dump", "fromfile", "genfromtxt", "load", "loadtxt", "memmap", "random", "save", "savetxt",
+    "savez", "savez_compressed", "tofile",
 })  # fmt: skip
 # What reaches these parts of oarlock does more than compute.
 _OUTSIDE = {
@@ -29,10 +32,26 @@ _OUTSIDE = {
     "oarlock.runtime.executor": "runs a program",
     "oarlock.runtime.scope": "uses a scope",
     "oarlock.storage": "reads or writes a file",
+    "torch.random": "uses the generator of random numbers",
 }
+# The API uses these to name things or in passing, but to the user's code they give state.
+_DIRECT = {
+    "oarlock.ir.unique_name": "makes a unique name",
+    "oarlock.paddle.fluid.profiler": "uses the profiler",
+    "oarlock.paddle.fluid.unique_name": "makes a unique name",
+    "oarlock.settings": "uses oarlock's settings",
+    "torch": "calls torch",
+}
+# With these, code can reach an attribute without naming it.
+REFLECTIVE = frozenset({
+    "__dict__", "__getattribute__", "__getstate__", "__reduce__", "__reduce_ex__", "attrgetter", "delattr", "dir",
+    "getattr", "hasattr", "methodcaller", "setattr", "vars",
+})  # fmt: skip
 _ATOMS = (int, float, bool, complex, str, bytes, range, type(None), type(...), type(NotImplemented))
 _PLAIN_BASES = (
     object,
+    type,
+    np.ndarray,
     list,
     tuple,
     dict,
@@ -55,14 +74,39 @@ class Owner(enum.Enum):
 
 
 def owner_of(module: str, filename: str) -> Owner:
+    if filename.startswith("<frozen ") and "importlib" not in filename:  # such as `os`
+        return Owner.STANDARD
     # The methods of named tuples and data classes have no file.
     if is_internal(filename) or f"{module}.".startswith(("numpy.", "torch.", "oarlock.", "namedtuple_")):
-        return Owner.API if module.startswith("oarlock.paddle.") else Owner.TRUSTED
+        return Owner.API if module.startswith(("oarlock.paddle.", "oarlock.quantization.")) else Owner.TRUSTED
     return Owner.STANDARD if filename.startswith(_STANDARD_LIBRARY) and "-packages" not in filename else Owner.USER
 
 
 def outside_effect(function: str) -> str | None:
-    return next((what for prefix, what in _OUTSIDE.items() if f"{function}.".startswith(f"{prefix}.")), None)
+    return _effect(_OUTSIDE, function)
+
+
+def direct_effect(function: str) -> str | None:
+    return _effect(_DIRECT, function)
+
+
+def _effect(effects: dict[str, str], function: str) -> str | None:
+    return next((what for prefix, what in effects.items() if f"{function}.".startswith(f"{prefix}.")), None)
+
+
+def acts_for_user(module: str) -> bool:
+    """Whether a file that this trusted module opens is the user's, and no cache or traceback of oarlock's."""
+    return module.startswith(("numpy", "oarlock.legacy.python2", "oarlock.paddle"))
+
+
+def opens_or_prints(function: Any) -> bool:
+    return function is open or function is print or isinstance(function.__self__, io.IOBase)
+
+
+def is_option(name: str, value: Any) -> bool:
+    """Whether a global of the API is one that a function of the API sets."""
+    is_table = callable(value) or isinstance(value, (types.ModuleType, Collection, contextlib.ExitStack))
+    return name.startswith("_") and name.islower() and (is_atom(value) or not is_table)
 
 
 def is_pure_module(name: str | None) -> bool:
@@ -89,7 +133,9 @@ def is_atom(value: Any) -> bool:
         return all(map(is_atom, value))
     if type(value) is slice:
         return is_atom((value.start, value.stop, value.step))
-    return type(value) in _ATOMS or isinstance(value, (enum.Enum, np.number, np.bool_, np.dtype))
+    if isinstance(value, enum.Enum):  # a program may keep state on the members of its own
+        return is_pure_module(type(value).__module__)
+    return type(value) in _ATOMS or isinstance(value, (np.number, np.bool_, np.dtype))
 
 
 def same_atom(value: Any, atom: Any) -> bool:
@@ -109,4 +155,6 @@ def is_plain_class(kind: type) -> bool:
         own = (each for each in vars(base).values() if isinstance(each, natives))
         return any(getattr(each, "__objclass__", getattr(each, "__self__", None)) is base for each in own)
 
+    if issubclass(kind, enum.Enum):  # its members are made once, so their identity stands for their numbers or texts
+        return True
     return not any(is_native(base) for base in kind.__mro__ if base not in _PLAIN_BASES and base.__module__ != "typing")

@@ -4,10 +4,13 @@ Names are added as each function is entered, before it runs, so every value is s
 same guards therefore tell whether the call had side effects, and whether a later call would do the same.
 """
 
+import collections
+import enum
 import functools
 import reprlib
+import sys
 import types
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,13 +19,17 @@ from torch import Tensor
 
 from oarlock.eager.capture import purity
 from oarlock.eager.capture.guards import Fact, Guards
+from oarlock.eager.capture.mentions import names_in
 from oarlock.eager.tape import Track
 from oarlock.eager.tensor import VarBase
-from oarlock.errors import is_internal
 
 _ABSENT = object()
 _MOST_FACTS = 50_000
 _LONGEST_SPELLED_OUT = 16
+_WRITABLE_CLASS = 1 << 9  # Py_TPFLAGS_HEAPTYPE
+# Python makes do without these, so code that ran may yet come to call one.
+_FALLBACKS = frozenset({"__bool__", "__contains__", "__eq__", "__getattr__", "__iter__", "__len__", "__str__"})
+_DESCRIPTIONS = frozenset({"__doc__", "__module__", "__name__", "__qualname__"})  # of a function or a class
 TENSOR_FIELDS = frozenset({"_declared", "data", "lod", "origin", "track"})
 # With these oarlock only names outputs, or notes that a layer has been called.
 _BOOKKEEPING = frozenset({"_built", "_full_name", "_name", "layer_type", "name"})
@@ -37,7 +44,7 @@ def signature(tensor: VarBase) -> tuple[Any, ...]:
 
 
 def _contents(array: np.ndarray) -> tuple[Any, ...]:
-    return array.dtype, array.shape, array.tobytes()
+    return array.dtype, array.shape, np.ndarray.tobytes(array)
 
 
 def _cell(cell: types.CellType) -> Any:
@@ -55,6 +62,7 @@ class _Place:
     variable: str
     path: str
     name: str = ""
+    is_named: bool = False  # it is that attribute or variable itself, and not a part of it
 
     def fact(self, claim: str = "") -> Fact:
         return Fact(self.path, claim, self.name)
@@ -68,6 +76,9 @@ class _Namespace:
     values: Mapping[str, Any]
     present: frozenset[str]  # when it was first seen
     read_by_api: bool = False
+    is_tensor: bool = False
+    is_library: bool = False  # its own contents are taken on trust, but a program may keep values there too
+    is_whole: bool = False  # compiled code may read all of it
     asked: set[str] = field(default_factory=set)
 
 
@@ -84,6 +95,10 @@ class Reach:
         self._globals: dict[int, _Namespace] = {}
         self._slotted: list[tuple[Any, _Place, set[str]]] = []
         self._impure: dict[str, str] = {}
+        self._if_whole: list[tuple[_Place, Callable[[], object]]] = []  # what to do if compiled code may get a value
+        self._whole: set[str] = set()
+        self._libraries: set[int] = set()
+        self._inputs: list[tuple[VarBase, _Place]] = []
         self._names: set[str] = {"__call__"}
         self._api_names: set[str] = set()
         self._everything = False
@@ -94,8 +109,9 @@ class Reach:
     def position_of(self, value: Any) -> int | None:
         return self._places[id(value)][0] if id(value) in self._places else None
 
-    def add_attributes(self, names: Iterable[str], everything: bool = False) -> None:
+    def add_attributes(self, names: Iterable[str], everything: bool = False, whole: Iterable[str] = ()) -> None:
         self._names.update(names)
+        self._whole.update(whole)
         self._everything |= everything
         self._settle()
 
@@ -110,8 +126,8 @@ class Reach:
         self._ask(self._globals[id(values)], names)
         self._settle()
 
-    def add_module(self, module: types.ModuleType) -> None:
-        self._pending.append((module, _Place(self.guards.constant(module), module.__name__, module.__name__)))
+    def add_module(self, name: str) -> None:
+        self._reach(sys.modules[name], f"{self.guards.constant(sys.modules)}.get({name!r})", name, name)
         self._settle()
 
     def require_sizes(self, position: int, sizes: Mapping[int, int]) -> None:
@@ -124,13 +140,22 @@ class Reach:
     def checker(self) -> Callable[..., Any]:
         """See `Guards.function`. Its list matches `objects`."""
         for space in (*self._attributes, *self._globals.values()):
+            if space.is_library:  # which may have loaded a part of itself
+                space.present |= {name for name in space.asked if _is_of_library(space.values.get(name))}
             if absent := space.asked - space.present:
                 gained = next(iter(absent.intersection(space.values)), "")
                 fact = Fact(_joined(space.place.path, gained), "", gained)
                 self.guards.require(f"{space.place.variable}.keys().isdisjoint({self.guards.constant(absent)})", fact)
-            if self._everything and space in self._attributes:
+        for space in self._attributes:
+            if (self._everything or space.is_whole) and not space.is_library:
                 known = self.guards.constant(space.present)
                 self.guards.require(f"{known}.issuperset({space.place.variable})", space.place.fact())
+                if not (space.read_by_api or space.is_tensor):
+                    order = self.guards.constant(list(space.values))
+                    self.guards.require(f"[*{space.place.variable}] == {order}", space.place.fact())
+        for tensor, place in self._inputs if "is_leaf" in self._names else ():
+            self.guards.require(f"({place.variable}.origin is None) is {tensor.origin is None}", place.fact())
+        self._if_whole.clear()  # its closures would keep this, and so the call's tensors, until a collection
         variables = [self._places[id(each)][1].variable for each in self.objects]
         listed = ", ".join(variables)
         distinct = Fact("the objects", "are all different ones", "")
@@ -149,17 +174,19 @@ class Reach:
                 return
             for space in self._attributes:
                 names = self._names | self._api_names if space.read_by_api else self._names
-                if self._everything:
-                    names = names | (_public(space.present) - (_BOOKKEEPING if space.read_by_api else set()))
-                self._ask(space, names)
+                self._ask(space, names | _readable(space) if self._everything or space.is_whole else names)
             for owner, place, unread in self._slotted:
-                for name in set(unread) if self._everything else unread & self._names:
+                for name in unread & self._names | (unread - _DESCRIPTIONS if self._everything else set()):
                     unread.discard(name)
                     found = f"getattr({place.variable}, {name!r}, ABSENT)"
-                    self._reach(getattr(owner, name, _ABSENT), found, _joined(place.path, name), name)
+                    self._reach(getattr(owner, name, _ABSENT), found, _joined(place.path, name), name, is_named=True)
             for name in self._names.intersection(self._impure):
                 self._refuse(f"uses {self._impure.pop(name)}", name)
-            if not self._pending:
+            due = [each for each in self._if_whole if not each[0].is_named or each[0].name in self._whole]
+            self._if_whole = [each for each in self._if_whole if each not in due]
+            for _, act in due:
+                act()
+            if not (self._pending or due):
                 return
 
     def _ask(self, space: _Namespace, names: Iterable[str]) -> None:
@@ -167,11 +194,15 @@ class Reach:
         space.asked |= new
         for name in sorted(new & space.present):
             found = f"{space.place.variable}.get({name!r}, ABSENT)"
-            self._reach(space.values.get(name, _ABSENT), found, _joined(space.place.path, name), name)
+            value, path = space.values.get(name, _ABSENT), _joined(space.place.path, name)
+            if space.is_library and _is_of_library(value) and not _is_library(value):
+                self._require_is(value, _Place(self.guards.find(found), path, name))
+            else:
+                self._reach(value, found, path, name, is_named=True)
 
-    def _reach(self, value: Any, expression: str, path: str, name: str) -> None:
+    def _reach(self, value: Any, expression: str, path: str, name: str, is_named: bool = False) -> None:
         """A container's items are taken now, but looked into later, which keeps the stack shallow."""
-        self._pending.append((value, _Place(self.guards.find(expression), path, name)))
+        self._pending.append((value, _Place(self.guards.find(expression), path, name, is_named)))
 
     def _require_is(self, value: Any, place: _Place, claim: str = "") -> None:
         self.guards.require(f"{place.variable} is {self.guards.constant(value)}", place.fact(claim))
@@ -183,11 +214,14 @@ class Reach:
             self.guards.require(
                 f"{variable} is {atom} or same({variable}, {atom})", place.fact(f"is {reprlib.repr(value)}")
             )
+            self._names.update(names_in(repr(value)))
         elif id(value) in self._places:
             other = self._places[id(value)][1]
             self.guards.require(f"{variable} is {other.variable}", place.fact(f"is {other.path}"))
-        elif kind in (object, types.BuiltinFunctionType) or _is_library(value):
-            # A builtin is judged when it is called.
+            self._watch_namespace(value, place)
+        elif kind is types.BuiltinFunctionType:
+            self._visit_builtin(value, place)
+        elif kind is object or _is_library(value):
             self._require_is(value, place)
             self._visit_library(value, place)
         else:
@@ -196,13 +230,43 @@ class Reach:
             self.guards.require(f"type({variable}) is {self.guards.constant(kind)}", place.fact())
             self._visit_mutable(value, place)
 
+    def _visit_builtin(self, function: Any, place: _Place) -> None:
+        """The observer judges it if the code calls it, but never sees a call that `map` or `partial` makes."""
+        self._require_is(function, place)
+        self._everything |= function.__name__ in purity.REFLECTIVE
+        if not purity.is_pure_builtin(function):
+            self._if_whole.append((place, lambda: self._refuse(f"passes on {function.__qualname__}", place.name)))
+        elif not isinstance(function.__self__, (types.ModuleType, type, type(None))):
+            self._follow(function, place, "__self__")
+
+    def _watch_namespace(self, value: Any, place: _Place) -> None:
+        """Its `==` and its `repr` read every attribute."""
+
+        def read_all() -> None:
+            next(space for space in self._attributes if space.values is vars(value)).is_whole = True
+
+        if isinstance(value, types.SimpleNamespace):
+            self._if_whole.append((place, read_all))
+
     def _visit_library(self, value: Any, place: _Place) -> None:
+        self._everything |= isinstance(value, type) and value.__name__ in purity.REFLECTIVE
+        self._add_library(value, place.path)
         if isinstance(value, types.ModuleType):
             self._impure.update({name: f"{value.__name__}.{name}" for name in purity.impure_members(value)})
         elif isinstance(value, types.FunctionType) and hasattr(value, "__wrapped__"):
             self._follow(value, place, "__wrapped__")
         elif str(getattr(value, "__module__", "")).startswith("numpy") and value.__name__ in purity.impure_members(np):
             self._refuse(f"uses numpy.{value.__name__}", place.name)
+
+    def _add_library(self, owner: Any, path: str) -> None:
+        is_class = isinstance(owner, type) and owner.__flags__ & _WRITABLE_CLASS
+        is_open = is_class or isinstance(owner, types.ModuleType) or (type(owner) is types.FunctionType and vars(owner))
+        if is_open and id(owner) not in self._libraries:
+            self._libraries.add(id(owner))
+            place = _Place(self.guards.constant(vars(owner)), path)
+            self._attributes.append(_Namespace(place, vars(owner), frozenset(vars(owner)), is_library=True))
+            for base in owner.__bases__ if is_class else ():
+                self._add_library(base, base.__name__)
 
     def _follow(self, value: Any, place: _Place, *fields: str) -> None:
         for name in fields:
@@ -220,13 +284,17 @@ class Reach:
         elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
             claim = f"has the same {value.size} values"
             guards.require(f"contents({variable}) == {guards.constant(_contents(value))}", place.fact(claim))
+            self._visit_instance(value, place)
+            if type(value).__dictoffset__:  # such as a masked array, whose attributes NumPy reads
+                self._attributes[-1].is_whole = True
         elif isinstance(value, types.FunctionType):
             self.codes.add(value.__code__)
             for name in ("__code__", "__globals__"):
                 guards.require(f"{variable}.{name} is {guards.constant(getattr(value, name))}", place.fact())
             self._follow(value, place, "__defaults__", "__kwdefaults__")
+            self._slotted.append((value, place, set(_DESCRIPTIONS)))
             for position, (name, cell) in enumerate(zip(value.__code__.co_freevars, value.__closure__ or ())):
-                self._reach(_cell(cell), f"cell({variable}.__closure__[{position}])", name, name)
+                self._reach(_cell(cell), f"cell({variable}.__closure__[{position}])", name, name, is_named=True)
             self._add_namespace(value, place)
         elif isinstance(value, (types.MethodType, staticmethod, classmethod)):
             self._follow(value, place, "__func__", *["__self__"] * isinstance(value, types.MethodType))
@@ -239,16 +307,29 @@ class Reach:
         elif isinstance(value, type) and purity.is_plain_class(value):
             self._require_is(value, place)
             self._add_namespace(value, place)
-            self._pending += [(base, _Place(guards.constant(base), base.__name__)) for base in value.__bases__]
+            self._slotted.append((value, place, set(_DESCRIPTIONS)))
+            self._require_same_operators(value, place)
+            related = (*value.__bases__, type(value))
+            self._pending += [(base, _Place(guards.constant(base), base.__name__)) for base in related]
         elif isinstance(value, types.ModuleType) and value.__name__.partition(".")[0] not in ("numpy", "torch"):
             self._require_is(value, place)
             self._add_namespace(value, place)
-        elif purity.is_plain_class(type(value)) and not isinstance(value, type):
+        elif purity.is_plain_class(type(value)) and not isinstance(value, (type, np.ndarray)):
+            if isinstance(value, enum.Enum):
+                self._require_is(value, place, f"is {value!r}")
             self._visit_instance(value, place)
         else:
             self._refuse(f"uses {place.path}, a {type(value).__name__} whose state cannot be guarded", place.name)
 
+    def _require_same_operators(self, kind: type, place: _Place) -> None:
+        """Python calls these without the code naming them."""
+        names = [name for name, each in vars(kind).items() if name.startswith("__") and callable(each)]
+        names += _FALLBACKS.difference(names)
+        found = f"[*map(vars({place.variable}).get, {self.guards.constant(names)})]"
+        self.guards.require(f"{found} == {self.guards.constant(list(map(vars(kind).get, names)))}", place.fact())
+
     def _visit_tensor(self, tensor: VarBase, place: _Place) -> None:
+        self._inputs.append((tensor, place))
         self.tensors.setdefault(tensor.track, len(self.objects) - 1)
         spec, flow = tensor.spec, "without" if tensor.stop_gradient else "with"
         form = spec if tensor.mutable else f"{str(spec).partition('[')[0]} of rank {spec.rank}"
@@ -258,6 +339,7 @@ class Reach:
         hidden = TENSOR_FIELDS if tensor._name else TENSOR_FIELDS | {"_name"}
         own = {name: value for name, value in vars(tensor).items() if name not in hidden}
         space = _Namespace(_Place(f"vars({place.variable})", place.path), own, hidden.union(own), asked={*hidden})
+        space.is_tensor = True
         self._attributes.append(space)
 
     def _visit_instance(self, value: Any, place: _Place) -> None:
@@ -268,10 +350,15 @@ class Reach:
             members = (vars(base).items() for base in kind.__mro__)
             slots = {name for each in members for name, item in each if isinstance(item, types.MemberDescriptorType)}
             self._slotted.append((value, place, slots))
-        if not purity.is_pure_module(kind.__module__) and id(kind) not in self._places:
+        if isinstance(value, collections.defaultdict):
+            self._follow(value, place, "default_factory")
+        if purity.is_pure_module(kind.__module__):
+            self._add_library(kind, kind.__name__)
+        elif id(kind) not in self._places:
             self._pending.append((kind, _Place(self.guards.constant(kind), kind.__name__)))
         if kind.__dictoffset__:
             self._add_namespace(value, place, any(base.__module__.startswith("oarlock.") for base in kind.__mro__))
+        self._watch_namespace(value, place)
 
     def _visit_items(self, container: Any, place: _Place) -> None:
         # A subclass's own methods are not run for this.
@@ -309,7 +396,7 @@ def _is_library(value: Any) -> bool:
     if isinstance(value, types.ModuleType):
         return purity.is_pure_module(value.__name__)
     if isinstance(value, types.FunctionType):
-        return is_internal(value.__code__.co_filename) or purity.is_pure_module(value.__globals__.get("__name__"))
+        return purity.is_pure_module(value.__globals__.get("__name__"))
     if isinstance(value, type):
         return purity.is_pure_module(value.__module__)
     return isinstance(value, (np.ufunc, type(np.sum), types.WrapperDescriptorType, types.MethodDescriptorType))
@@ -319,8 +406,24 @@ def _is_field(value: Any) -> bool:
     return type(value).__name__ == "_tuplegetter"
 
 
-def _public(names: Collection[str]) -> set[str]:
-    return {name for name in names if not name.startswith("__") and name not in ("_abc_impl", "_helper", "_name")}
+def _is_of_library(value: Any) -> bool:
+    """Whether a member of a library's module or class is the library's own, and no value that a program put there."""
+    if isinstance(value, types.ModuleType):
+        return purity.is_pure_module(value.__name__.partition(".")[0])
+    if isinstance(value, (types.FunctionType, type)):
+        return _is_library(value)
+    if isinstance(value, enum.Enum):
+        return purity.is_atom(value)
+    is_data = isinstance(value, (dict, list, set, tuple, np.ndarray, VarBase, types.SimpleNamespace))
+    return not (is_data or purity.is_atom(value)) and purity.is_pure_module(type(value).__module__)
+
+
+def _readable(space: _Namespace) -> set[str]:
+    """What a computed name may find there."""
+    names = {name for name in space.present if not (name.startswith("__") and name.endswith("__"))} - {"_abc_impl"}
+    if space.is_library:
+        return {name for name in names if name[0] != "_" and purity.is_atom(space.values.get(name, _ABSENT))}
+    return names - _BOOKKEEPING - {"_helper"} if space.read_by_api or space.is_tensor else names
 
 
 def _joined(path: str, name: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from oarlock.eager import watch
-from oarlock.eager.capture.sizes import Sizes
+from oarlock.eager.capture.sizes import FixedSizes, Sizes
 from oarlock.eager.recipe import OpStep, Recipe, recipe_for
 from oarlock.eager.tape import Track
 from oarlock.eager.tensor import VarBase
@@ -21,6 +21,7 @@ from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.types import LoD, Spec
 from oarlock.ir.variable import Variable
+from oarlock.kernels.tensors import to_numpy
 
 
 class Break(NamedTuple):
@@ -62,6 +63,17 @@ class Call:
     op: Operator | None = None
 
 
+def _spec(tensor: VarBase) -> Spec:
+    with watch.paused():
+        return tensor.spec
+
+
+def _may_change_rank(call: Call) -> bool:
+    """Any other operator's ranks follow from those of its inputs."""
+    given = [*map(call.inputs.get, call.recipe.definition.attr_slots), *call.attrs.values()]
+    return call.recipe.definition.type.startswith("squeeze") or any(isinstance(each, Symbol) for each in given)
+
+
 class Recording:
     """The watcher of one call. It keeps no values but those of constants."""
 
@@ -73,6 +85,7 @@ class Recording:
         self.breaks: list[Break] = []
         self.symbols: dict[Track, Symbol] = {}
         self._used_while_stopped: list[tuple[Symbol, Site | None]] = []
+        self._borrowed: list[tuple[Tensor, Tensor]] = []  # each constant, and the copy of it that is kept
         self._thread = threading.get_ident()
 
     @contextlib.contextmanager
@@ -85,6 +98,8 @@ class Recording:
         for symbol, site in self._used_while_stopped:
             if not symbol.track.stop:
                 self.refuse("turns a gradient on after using the tensor", site)
+        if any(to_numpy(now).tobytes() != to_numpy(kept).tobytes() for now, kept in self._borrowed):
+            self.refuse("changes an array that a tensor shares", user_site())
         for symbol in self.sources:
             symbol.stop = symbol.track.stop or symbol.constant is not None
         for symbol in self.made:
@@ -110,7 +125,7 @@ class Recording:
         if tensor.track not in self.symbols:
             if type(tensor.data) is not Tensor:
                 self.interrupt("uses a tensor that is sparse or has no value")
-            self.sources.append(Symbol(tensor.spec, tensor.track, tensor.mutable))
+            self.sources.append(Symbol(_spec(tensor), tensor.track, tensor.mutable))
             self.symbols[tensor.track] = self.sources[-1]
         return self.symbols[tensor.track]
 
@@ -128,7 +143,7 @@ class Recording:
             return list(map(self._made, result))
         if result is None:
             return None
-        return self._new(Symbol(result.spec, result.track, on_tape=result.origin is not None))
+        return self._new(Symbol(_spec(result), result.track, on_tape=result.origin is not None))
 
     def _new(self, symbol: Symbol) -> Symbol:
         self.symbols[symbol.track] = symbol
@@ -154,6 +169,8 @@ class Recording:
             call.keywords, call.counts = step.keywords, step.counts
             call.sources = [edge and self.symbols[edge[0]] for edge in step.sources]
             call.tracks = [self.symbols[track] for track in step.tracks]
+        if _may_change_rank(call) and isinstance(first := call.outputs[0], Symbol):
+            first.sizes_read = {}
         self.calls.append(call)
 
     def overwrite(self, target: VarBase, result: VarBase) -> None:
@@ -177,15 +194,21 @@ class Recording:
 
     def constant(self, tensor: VarBase) -> None:
         if self._is_on():
-            self.sources.append(Symbol(tensor.spec, tensor.track, constant=(tensor.data.clone(), tensor.lod)))
+            self._borrowed.append((tensor.data, kept := tensor.data.clone()))
+            self.sources.append(Symbol(_spec(tensor), tensor.track, constant=(kept, tensor.lod)))
             self.symbols[tensor.track] = self.sources[-1]
 
-    def shape_of(self, tensor: VarBase, sizes: list[int]) -> list[int]:
+    def shape_of(self, tensor: VarBase, sizes: Any) -> Any:
         if not self._is_on() or tensor.data is None:
             return sizes
         symbol = self.symbol(tensor)
-        symbol.sizes_read = {} if symbol.sizes_read is None else symbol.sizes_read
-        return Sizes(sizes, symbol.sizes_read)
+        if type(sizes) is list:  # not for `spec`: the API reads that everywhere, and a checked value cannot be fused
+            symbol.sizes_read = symbol.sizes_read or {}
+
+        def note(axis: int, size: int) -> None:
+            symbol.sizes_read = (symbol.sizes_read or {}) | {axis: size}
+
+        return (Sizes if type(sizes) is list else FixedSizes)(sizes, note)
 
     def program(self, names: Mapping[Symbol, str]) -> Program:
         """Each symbol gets a variable, and its name. Those of `names` are chosen by the caller."""

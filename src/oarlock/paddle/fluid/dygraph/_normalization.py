@@ -130,7 +130,7 @@ class LayerNorm(_Affine):
         if not self._scoped:
             spec = x.spec
             axis = spec.rank - len(self._normalized_shape)
-            if axis < 0 or not spec.admits((*spec.shape[:axis], *self._normalized_shape)):
+            if axis < 0 or not spec.reshaped(*spec.shape[axis:]).admits(tuple(self._normalized_shape)):
                 raise ArgumentError(
                     f"LayerNorm needs a shape that ends in {list(self._normalized_shape)}, but got {spec}"
                 )
