@@ -187,6 +187,11 @@ def test_bad_files_never_stop_it_and_nothing_is_run(scan):
     assert (report["generations"], report["status"], os.path.exists("ran")) == ({"1.8": 2}, 3, False)
 
 
+def test_a_protobuf_class(scan):
+    report = scan({"kinds.py": "from paddle.fluid.proto.framework_pb2 import VarType\nVarType.FP32"})
+    assert (report["python_files"], report["status"]) == (1, 0)
+
+
 def test_no_link_is_followed_out_of_the_folder(scan, tmp_path):
     outside = shutil.copytree(SAVED / "mlp" / "saved", tmp_path / "outside")
     (outside / "secret.py").write_text(FLUID + "fluid.no_such")

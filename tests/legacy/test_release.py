@@ -67,6 +67,7 @@ def release_of(reading):
         (STATIC + "paddle.jit.load('model')", "1.8"),
         (FLUID + "paddle.enable_static()\nfluid.data('x', [1])", "2.4"),
         (FLUID + PROBE + "paddle.static.data('x', [1])", "2.4"),
+        (FLUID + "getattr(paddle, 'enable_static', id)()\nfluid.data('x', [1])\npaddle.seed(1)", "2.4"),
         (FLUID + PROBE + "if args.xpu: paddle.XPUPlace(0)", "1.8"),
         ("import paddle, paddlex\n" + PROBE, "1.8"),
         ("try:\n import paddle.nn\nexcept ImportError:\n pass", "2.4"),

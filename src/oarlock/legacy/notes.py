@@ -17,7 +17,7 @@ class Note(NamedTuple):
 def notes_of(value: Any) -> list[Note]:
     """For a class, those of its own methods too."""
     documented = [("", value)]
-    if inspect.isclass(value) and value.__module__.startswith("oarlock."):
+    if inspect.isclass(value) and str(value.__module__).startswith("oarlock."):
         documented += [(name, each) for name, each in vars(value).items() if callable(each)]
     return [
         Note(found[1], method, " ".join(found[2].split()))

@@ -119,6 +119,9 @@ class Clues(Uses):
         last = _last_name(node.func)
         if probed := self._probed(node):
             self.probes.update((line, probed) for line in range(node.lineno, (node.end_lineno or 0) + 1))
+            if last == "getattr":
+                with self._under(frozenset({PROBE})):
+                    self._use(probed, node.lineno)
         elif last == "getattr" and (name := self._looked_up(node)):
             self._use(name, node.lineno)
         elif last in ("import_module", "__import__") and (module := _text(node.args[:1])):

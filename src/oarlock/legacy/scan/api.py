@@ -66,7 +66,7 @@ def _resolve(name: str, is_module: bool) -> tuple[str, Any]:
 
 def _is_namespace(value: Any) -> bool:
     home = value.__name__ if inspect.ismodule(value) else value.__module__ if inspect.isclass(value) else ""
-    return home.startswith("oarlock.")
+    return str(home).startswith("oarlock.")  # a protobuf message has None for its module
 
 
 def _module(name: str) -> Any:
