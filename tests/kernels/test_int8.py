@@ -8,6 +8,7 @@ from torch.nn import functional
 from oarlock.kernels import int8, int8_native, native
 from oarlock.kernels.convolution import Geometry
 from oarlock.kernels.int8 import Grid, Weights
+from oarlock.ops.int8 import int8_dynamic_linear
 
 UNSIGNED, SIGNED = Grid(127.0, 127, 0), Grid(127.0, 127, 128)
 
@@ -88,6 +89,34 @@ def test_product(way, grid, top, rows):
     for epilogue, exact in {"none": plain, "relu": plain.relu(), "sigmoid": plain.sigmoid()}.items():
         for out_grid in (None, Grid(90.0, 127, 0), Grid(70.0, 127, 128)):
             assert_rounds(weights.multiply(x, grid, epilogue, out_grid), exact, out_grid)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("epilogue", ["none", "relu"])
+def test_a_dynamic_row_that_is_not_finite_spoils_only_itself(way, bad, epilogue):
+    x, weights = integers(-99, 99, 2, 4, 16) / 9, Weights(integers(-127, 127, 20, 16).char(), torch.ones(1), None)
+    attrs = {"x_num_col_dims": -1, "range_axis": 2, "epilogue": epilogue}
+    expected = int8_dynamic_linear.kernel(x, weights, None, **attrs)
+    x[1, 2, 5], expected[1, 2] = bad, np.nan
+    found = int8_dynamic_linear.kernel(x, weights, None, **attrs)
+    torch.testing.assert_close(found, expected, rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("grid", [UNSIGNED, SIGNED])
+def test_a_nan_goes_through_static_layers(way, grid):
+    x, levels = integers(0, 9, 3, 8, 2, 2).float(), integers(-5, 5, 8, 8, 1, 1)
+    weights, geometry = Weights(levels.char(), torch.ones(1), None), Geometry([0, 0], [1, 1], [1, 1], 1)
+    clean = grid.encode(x)
+    plain = functional.conv2d(x, levels.float())
+    x[1, 3, 0, 1] = np.nan
+    spoilt = functional.conv2d(x, levels.float())
+    product = Weights(levels.char().flatten(1), torch.ones(1), None)
+    for found, expected in [
+        (weights.convolve(grid.encode(x), grid, geometry, None, None, "relu", grid), spoilt),
+        (weights.convolve(clean, grid, geometry, grid.encode(x), grid, "relu", grid), plain + x),
+        (product.multiply(grid.encode(x[:, :, 0, 1]), grid, "relu", grid), spoilt[:, :, 0, 1]),
+    ]:
+        torch.testing.assert_close(grid.decode(found), expected.clamp(0, 127), equal_nan=True)
 
 
 def test_levels_that_are_not_whole_are_not_rounded(way):

@@ -3,9 +3,12 @@
 Without VNNI a processor adds each pair of products in 16 bits, where it may saturate. So a layer runs on integers,
 in the native module or in oneDNN, only if its largest pair fits, on any processor. Otherwise a product's weights are
 split in two, and a convolution is widened to floats, which is also the public fallback.
+
+No byte stands for NaN. The levels of an activation that holds one stay float32, and take that fallback too.
 """
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -43,10 +46,11 @@ class Grid(NamedTuple):
 
     def encode(self, x: Tensor) -> Tensor:
         factor = 1 / self.step if self.limit > 1e-30 else 0
-        return (x * factor).round_().add_(self.zero).clamp_(0, self.highest).to(torch.uint8)
+        levels = (x * factor).round_().add_(self.zero).clamp_(0, self.highest)
+        return levels if math.isnan(levels.sum()) else levels.to(torch.uint8)
 
     def decode(self, x: Tensor) -> Tensor:
-        wide = x.float()
+        wide = x.to(torch.float32, copy=True)
         return (wide.sub_(self.zero) if self.zero else wide).mul_(self.step)
 
 
@@ -92,7 +96,7 @@ class Weights:
     def multiply(self, x: Tensor, grid: Grid, epilogue: str, out_grid: Grid | None) -> Tensor:
         """epilogue(x @ weights + bias), as bytes if there is an `out_grid`."""
         (rows, depth), (columns, count) = x.shape, (self.levels.shape[0], self.levels.numel())
-        fits = rows > 0 and depth * columns == count
+        fits = x.dtype is torch.uint8 and rows > 0 and depth * columns == count
         if fits and self.levels.dtype is torch.int8 and 2 * grid.highest * self._peak > LARGEST_SUM:
             return self._halved.multiply(torch.cat([x, x], 1), grid, epilogue, out_grid)
         on_integers = fits and self._is_exact(grid, out_grid)
@@ -104,7 +108,7 @@ class Weights:
         library = _onednn() if on_integers else None
         is_small = rows * count < _FEWEST_PRODUCTS and count <= _MOST_CACHED_WEIGHTS
         if library is None or is_small:
-            return _finished(gemm(grid.decode(x), self._floats.t(), self.bias, epilogue), "none", out_grid)
+            return _finished(gemm(grid.decode(x), self._floats.t(), self.bias, "none"), epilogue, out_grid)
         if self._packed is None:
             self._packed = library.qlinear_prepack(self.levels.contiguous(), None)
         out = library.qlinear_pointwise.default(
@@ -125,7 +129,10 @@ class Weights:
     ) -> Tensor:
         """epilogue(conv(x) + bias + residual). The residual and the result are bytes if they have grids."""
         (padding, strides, dilations, groups), shape = geometry, geometry.output_shape(x, self.levels)
-        on_integers = self._is_exact(grid, out_grid) and x.shape[1] == self.levels.shape[1] * groups and min(shape) > 0
+        if residual is not None and residual_grid and residual.dtype is not torch.uint8:
+            residual, residual_grid = residual_grid.decode(residual), None
+        fits = x.dtype is torch.uint8 and x.shape[1] == self.levels.shape[1] * groups and min(shape) > 0
+        on_integers = fits and self._is_exact(grid, out_grid)
         fusable = epilogue in ("none", "relu") and (residual is None or (residual_grid and residual.shape == shape))
         if on_integers and groups == max(dilations) == 1 and (panels := self._panels_for(grid)):
             sizes = (shape[0], *shape[2:], shape[1])

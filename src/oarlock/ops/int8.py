@@ -51,14 +51,23 @@ def int8_linear(
 
 @fused("int8_dynamic_linear: X Weights Bias? -> Out")
 def int8_dynamic_linear(
-    x: Tensor, weights: Weights, bias: Tensor | None, *, x_num_col_dims: int = 1, epilogue: str = "none"
+    x: Tensor,
+    weights: Weights,
+    bias: Tensor | None,
+    *,
+    x_num_col_dims: int = 1,
+    range_axis: int = 1,
+    epilogue: str = "none",
 ) -> Tensor:
-    """Each entry along the first axis is divided by its own limit, and its results are multiplied by that."""
-    others = tuple(range(1, x.dim()))
-    limits = x.abs().amax(others, keepdim=True).clamp_min_(1e-30)
-    grid = Grid(1.0, 127, 128 if x.numel() and x.min() < 0 else 0)
-    out = int8_linear.kernel(grid.encode(x / limits), grid, weights, None, x_num_col_dims=x_num_col_dims)
-    out.mul_(limits.view(-1, *[1] * (out.dim() - 1)))
+    """Each entry along the axes before `range_axis` is divided by its own limit, and its results multiplied by that.
+
+    A limit that is not finite makes those results NaN, so its levels may as well be zeros.
+    """
+    limits = x.abs().amax(tuple(range(range_axis, x.dim())), keepdim=True).clamp_min_(1e-30)
+    fractions = (x / limits).nan_to_num_()
+    grid = Grid(1.0, 127, 128 if x.numel() and fractions.min() < 0 else 0)
+    out = int8_linear.kernel(grid.encode(fractions), grid, weights, None, x_num_col_dims=x_num_col_dims)
+    out.mul_(limits.view(*x.shape[:range_axis], *[1] * (out.dim() - range_axis)))
     return EPILOGUES[epilogue](out if bias is None else out.add_(bias))
 
 
