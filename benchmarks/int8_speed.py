@@ -21,7 +21,7 @@ import paddle.fluid as fluid  # noqa: E402
 from predict_fluid import resnet18  # noqa: E402
 
 from oarlock.kernels import int8_native  # noqa: E402
-from oarlock.quantization import quantize_model  # noqa: E402
+from oarlock.quantization import Histogram, quantize_model  # noqa: E402
 
 SHAPE = (3, 224, 224)
 RUNS_IN_A_TURN = 10
@@ -101,7 +101,8 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         fluid.io.save_inference_model(folder / "float32", ["image"], [chances], exe)
-        quantize_model(folder / "float32", folder / "int8", feeds)
+        # The weights are random, so their accuracy must not decide which layers are int8.
+        quantize_model(folder / "float32", folder / "int8", feeds, settings={"conv2d": Histogram(), "mul": Histogram()})
         runtimes = {f"oarlock {each}": in_oarlock(folder / each) for each in ("float32", "int8")}
         if importlib.util.find_spec("onnxruntime"):
             runtimes |= in_onnx_runtime(folder, feeds, args.threads)

@@ -100,7 +100,7 @@ def test_an_int8_model_is_near_its_original(save, network, feeds, static):
 
 def test_activations_stay_bytes_through_pooling_addition_and_concatenation(save):
     source, destination = save(convolutional)
-    quantize_model(source, destination, IMAGES)
+    quantize_model(source, destination, IMAGES, settings=dict.fromkeys(("conv2d", "mul"), Histogram()))
     ran = run(destination, IMAGES[0])[1]
     assert ran == {"to_bytes": 1, "int8_conv": 6, "int8_max_pool": 1, "concat": 1, "flatten2": 1, "int8_linear": 2}
     predictor = fluid.core.create_paddle_predictor(fluid.core.AnalysisConfig(str(destination)))
@@ -111,7 +111,7 @@ def test_activations_stay_bytes_through_pooling_addition_and_concatenation(save)
 
 def test_a_dynamic_product_follows_the_formula(save, mode):
     source, destination = save(lambda: L.fc(fluid.data("x", [-1, 9]), 4, bias_attr=False))
-    quantize_model(source, destination)
+    quantize_model(source, destination, settings={"mul": "dynamic"})
     x, w = rand(5, 9), np.array(fluid.global_scope().find_var("fc_0.w_0").get_tensor())
     steps = np.abs(x).max(1, keepdims=True) / 127, np.abs(w).max(0) / 127
     expected = (np.rint(x / steps[0]) * steps[0]) @ (np.rint(w / steps[1]) * steps[1])
@@ -229,7 +229,7 @@ def test_compare_points_at_the_layer_with_an_outlier(save):
         second.set_value(np.array(second.get_value()) * np.float32([0] + [1] * 15)[:, None])
 
     (source, destination), feeds = save(network, add_outlier), [{"x": rand(20, 16)}]
-    quantize_model(source, destination, feeds)
+    quantize_model(source, destination, feeds, settings={"mul": Histogram()})
     found = compare(source, destination, feeds)
     assert [layer.name for layer in found.layers] == [f"fc_{at}.w_0" for at in range(4)]
     assert found.worst is found.layers[1] and str(found).splitlines()[2].endswith("worst")
@@ -315,7 +315,8 @@ def test_the_command(save, tmp_path):
 
     paths, feeds = save(recurrent), tmp_path / "feeds.npz"
     dynamic = quantize("--float", "gru")
-    assert dynamic.exit_code == 0 and "random inputs" in dynamic.output and "signal to noise" in dynamic.output
+    assert dynamic.exit_code == 0 and "Accuracy was not measured" in dynamic.output and "dB" not in dynamic.output
+    assert "as fast" in dynamic.output
     assert "gru_0.w_0" not in int8_weights(run(paths[1], WORDS[0])[2])
 
     np.savez(feeds, words=ids(12, 1, below=30))

@@ -8,6 +8,7 @@ import click
 from oarlock.cli.output import brief_errors, printable
 
 _OBSERVERS = {"histogram": "Histogram", "min-max": "MinMax", "moving-average": "MovingAverage"}
+_LOOSENED = {"dynamic": "Made dynamic", "weights": "Only stored as int8", "float": "Left in float32"}
 
 
 @click.command()
@@ -39,7 +40,8 @@ def quantize(
 ) -> None:
     """Saves an int8 copy of the inference model at SOURCE, and compares the two.
 
-    Without --calibration it is dynamic: matrix products run in int8, but convolutions are only stored so.
+    Without --calibration it is dynamic: matrix products run in int8, but convolutions are only stored so. A layer that
+    would lose too much is quantized less.
 
     \b
     Examples:
@@ -60,9 +62,12 @@ def quantize(
         feeds = _trial.read_feeds(original, calibration, batch_size) if calibration else None
         if feeds is None:
             click.echo("Quantizing dynamically", errors)
-            saved = _saved.quantized(source, destination, None, settings)
+            saved, loosened = _saved.quantized(source, destination, None, settings)
         else:
             with click.progressbar(feeds, label="Calibrating", file=errors) as shown:
-                saved = _saved.quantized(source, destination, shown, settings)
+                saved, loosened = _saved.quantized(source, destination, shown, settings)
         click.echo(f"Saved {saved.model_file}; comparing", errors)
         click.echo(printable(_trial.table(original, saved, feeds, batch_size)))
+        for setting, meaning in _LOOSENED.items():
+            if names := [name for name, each in loosened.items() if each == setting]:
+                click.echo(printable(f"{meaning}, to keep the accuracy: {', '.join(names)}"))

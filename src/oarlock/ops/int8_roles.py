@@ -8,6 +8,7 @@ from oarlock.ir.schema import lookup
 from oarlock.ops.matrix import row_axes
 
 CONVOLUTIONS = ("conv2d", "depthwise_conv2d")
+PRODUCTS = ("mul", "matmul", "matmul_v2")
 LOOKUPS = ("lookup_table", "lookup_table_v2")
 
 
@@ -23,7 +24,7 @@ class Weighted(NamedTuple):
 _WEIGHTED = {
     **dict.fromkeys((*CONVOLUTIONS, "conv3d"), Weighted("Input", "Filter", "Output", 0)),
     **dict.fromkeys(("conv2d_transpose", "depthwise_conv2d_transpose"), Weighted("Input", "Filter", "Output", 1)),
-    **dict.fromkeys(("mul", "matmul", "matmul_v2"), Weighted("X", "Y", "Out", 1)),
+    **dict.fromkeys(PRODUCTS, Weighted("X", "Y", "Out", 1)),
     **dict.fromkeys(LOOKUPS, Weighted("Ids", "W", "Out", 0)),
     **dict.fromkeys(("lstm", "gru", "gru_unit"), Weighted("Input", "Weight", "Hidden", 1)),
     "lstmp": Weighted("Input", "Weight", "Projection", 1),
@@ -46,9 +47,13 @@ def weighted(op_type: str, attrs: Mapping[str, Any]) -> Weighted | None:
     return found._replace(axis=0) if found and (attrs.get("transpose_Y") or attrs.get("trans_y")) else found
 
 
+def leading_axes(op: Operator) -> int | None:
+    """`row_axes` for an operator of a program, which may lack attributes."""
+    return row_axes(op.type, {name: op.attrs.get(name, attr.default) for name, attr in lookup(op.type).attrs.items()})
+
+
 def has_int8_kernel(op: Operator, weight_rank: int) -> bool:
-    attrs = {name: op.attrs.get(name, attr.default) for name, attr in lookup(op.type).attrs.items()}
-    return op.type in CONVOLUTIONS or (weight_rank == 2 and row_axes(op.type, attrs) is not None)
+    return op.type in CONVOLUTIONS or (weight_rank == 2 and leading_axes(op) is not None)
 
 
 def only_selects(op_type: str, attrs: Mapping[str, Any]) -> bool:

@@ -12,7 +12,8 @@ from oarlock.ir.operator import Operator
 from oarlock.ops.int8_roles import Weighted, weighted
 from oarlock.quantization._editing import Flow, value_of
 from oarlock.quantization._folding import fold_batch_norms
-from oarlock.quantization._saved import Feed, SavedModel, feeds_in
+from oarlock.quantization._samples import Feed
+from oarlock.quantization._saved import SavedModel, feeds_in
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,6 @@ def _pairs(exact: SavedModel, rounded: SavedModel) -> list[_Pair]:
         twins = other.writers[op.output(slots.output)[0]]
         if len(twins) != 1 or twins[0].type != op.type or not all(map(flow.is_weight, op.input(slots.weight))):
             continue
-        if any(each.type == "dequantize_linear" for each in other.writers[twins[0].input(slots.weight)[0]]):
+        if other.writers[twins[0].input(slots.weight)[0]]:  # it is widened
             pairs.append(_Pair(op, twins[0], slots, name, (exact, rounded)))
     return pairs

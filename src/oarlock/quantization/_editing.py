@@ -12,7 +12,10 @@ from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
+from oarlock.ops.int8_roles import weighted
 from oarlock.runtime.scope import Scope
+
+GIVING = ("feed", "read")
 
 
 class Flow:
@@ -37,6 +40,21 @@ class Flow:
         if variable is None or not variable.persistable or self.writers[name]:
             return False
         return variable.dtype == VarType.FP32 and variable.type == VarType.LOD_TENSOR
+
+    def inputs(self) -> list[str]:
+        """The tensors that a feed or a reader gives."""
+        return [
+            name
+            for name, variable in self.block.vars.items()
+            if variable.type == VarType.LOD_TENSOR and self.readers[name] and not variable.persistable
+            if variable.is_data or not self.writers[name] or self.writers[name][0].type in GIVING
+        ]
+
+    def weights_of(self, op: Operator) -> list[str]:
+        """The matrices or filters of a layer. Any other operator has none."""
+        slots = weighted(op.type, op.attrs)
+        names = op.input(slots.weight) if slots else []
+        return [name for name in names if self.is_weight(name) and self.block.var(name).spec.rank >= 2]
 
 
 def all_ops(program: Program) -> Iterator[Operator]:

@@ -15,36 +15,37 @@ def fold_batch_norms(program: Program, scope: Scope, kept: Collection[str] = ())
     """Each becomes the addition of a bias, unless its result is named in `kept`."""
     flow = Flow(program)
     for op in list(flow.block.ops):
-        if op.type == "batch_norm" and op.output("Y")[0] not in kept and _fold(op, flow, scope):
-            flow = Flow(program)
+        if op.type == "batch_norm" and op.output("Y")[0] not in kept:
+            _fold(op, flow, scope)
 
 
-def _fold(norm: Operator, flow: Flow, scope: Scope) -> bool:
+def _fold(norm: Operator, flow: Flow, scope: Scope) -> None:
+    """Keeps in `flow` what the folding of a later one reads there."""
     block, program = flow.block, flow.block.program
     layer, adding = flow.only_source(norm.input("X")[0]), None
     if layer and layer.type == "elementwise_add" and flow.is_weight(layer.input("Y")[0]):
         layer, adding = flow.only_source(layer.input("X")[0]), layer
     slots = layer and weighted(layer.type, layer.attrs)
     if not (layer and slots and (norm.attrs.get("is_test") or norm.attrs.get("use_global_stats"))):
-        return False
+        return
     weight, result = block.var(layer.input(slots.weight)[0]), block.var(layer.output(slots.output)[0])
     if not (flow.is_weight(weight.name) and has_int8_kernel(layer, weight.spec.rank)):
-        return False
+        return
     given = [norm.input(slot)[0] for slot in ("Scale", "Bias", "Mean", "Variance")]
     if norm.attrs.get("fuse_with_relu") or not all(block.var(name).persistable for name in given):
-        return False
+        return
 
     if any(flow.readers[name] for slot in ("SavedMean", "SavedVariance") for name in norm.output(slot)):
-        return False
+        return
 
     last = result.spec.rank - 1
     axis = 1 if layer.type in CONVOLUTIONS and layer.attrs.get("data_format") != "NHWC" else last
     if axis != (last if norm.attrs.get("data_layout") == "NHWC" else 1):
-        return False
+        return
     if adding:
         is_per_channel = block.var(adding.input("Y")[0]).shape == (weight.shape[slots.axis],)
         if not is_per_channel or adding.attrs.get("axis", -1) % (last + 1) != axis:
-            return False
+            return
 
     scale, shift, mean, variance = (value_of(name, scope).astype(np.float64) for name in given)
     factor = scale / np.sqrt(variance + norm.attrs.get("epsilon", 1e-5))
@@ -53,11 +54,13 @@ def _fold(norm: Operator, flow: Flow, scope: Scope) -> bool:
     layer._rename_input(weight.name, new_persistable(program, scope, f"{weight.name}.folded", values.astype("f4")))
     layer._rename_output(result.name, folded := new_temporary(result, "folded"))
     inputs = {"X": folded, "Y": new_persistable(program, scope, f"{given[1]}.folded", bias.astype("f4"))}
-    insert_before(norm, "elementwise_add", inputs, {"Out": norm.output("Y")}, axis=axis)
+    shifting = insert_before(norm, "elementwise_add", inputs, {"Out": norm.output("Y")}, axis=axis)
+    flow.writers[folded], flow.readers[folded] = [layer], [shifting]
+    (out,) = norm.output("Y")
+    flow.writers[out] = [shifting if each is norm else each for each in flow.writers[out]]
     for op in filter(None, (norm, adding)):
         remove(op)
     _forward_statistics(norm, flow)
-    return True
 
 
 def _forward_statistics(norm: Operator, flow: Flow) -> None:
@@ -69,3 +72,4 @@ def _forward_statistics(norm: Operator, flow: Flow) -> None:
                 reader._rename_input(name, own)
                 if reader.type == "assign" and reader.output("Out") == [own]:
                     remove(reader)
+                    flow.writers[own].remove(reader)

@@ -1,19 +1,26 @@
 """The steps for dygraph layers. One traced call gives the program that is planned and, in the end, converted."""
 
 import copy
+import inspect
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from oarlock.errors import ArgumentError
+from oarlock.eager.tensor import VarBase
+from oarlock.errors import ArgumentError, OarlockError
 from oarlock.ir.dispatch import call
 from oarlock.paddle import nn
 from oarlock.paddle.fluid import dygraph
 from oarlock.paddle.fluid.dygraph.base import current_tracer
 from oarlock.paddle.fluid.framework import _dygraph_guard
+from oarlock.paddle.fluid.layers.utils import flatten
 from oarlock.quantization import _programs
 from oarlock.quantization._observers import Observer
 from oarlock.quantization._plan import DYNAMIC, Layer, Setting, Settings, plan_layers, plan_sites
+from oarlock.quantization._samples import Feed, Samples
+from oarlock.quantization._writing import ROUND_ALONG
+from oarlock.runtime.executor import execute
 from oarlock.runtime.scope import Scope
 
 _WATCHABLE = (dygraph.Conv2D, dygraph.Linear, nn.Conv2D, nn.Linear)
@@ -35,16 +42,30 @@ class _Forward:
         if not self.training:
             return type(sublayer).forward(sublayer, x)
         if self.observer is None:
-            x = call(_programs.ROUND_ALONG, {"X": x})[0]
+            x = call(ROUND_ALONG, {"X": x})[0]
         elif (limit := self.observer.limit()) is not None:
             scale = dygraph.to_variable(np.array([limit], "f4"))
             x = call(_programs.ROUND_ACTIVATION, {"X": x, "InScale": scale}, {"is_test": True})[0]
         weight = sublayer.weight
-        sublayer._parameters["weight"] = call(_programs.ROUND_ALONG, {"X": weight}, self.attrs)[0]
+        sublayer._parameters["weight"] = call(ROUND_ALONG, {"X": weight}, self.attrs)[0]
         try:
             return type(sublayer).forward(sublayer, x)
         finally:
             sublayer._parameters["weight"] = weight
+
+
+class _Recording:
+    """Takes the place of the model's `forward`, and keeps the tensors of some calls as feeds of its trace."""
+
+    def __init__(self, forward: Callable[..., Any], names: list[str], samples: Samples) -> None:
+        self.forward, self.names, self.samples = forward, names, samples
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        bound = inspect.signature(self.forward).bind(*arguments, **keywords)
+        tensors = [each for each in flatten([bound.args, bound.kwargs]) if isinstance(each, VarBase)]
+        if len(tensors) == len(self.names):
+            self.samples.add({name: np.array(each.numpy()) for name, each in zip(self.names, tensors)})
+        return self.forward(*arguments, **keywords)
 
 
 def fused(model: Any, inputs: Any) -> Any:
@@ -59,7 +80,7 @@ def prepare(model: Any, inputs: Any, settings: Settings | None, default: Setting
     if any(_PREPARED in vars(each) or isinstance(vars(each).get("forward"), _Forward) for each in sublayers):
         raise ArgumentError("the model is already prepared")
     traced = _trace(model, inputs)
-    layers = plan_layers(traced.program, settings, default)
+    layers = plan_layers(traced.program, settings, default, training)
     if training:
         _programs.require_trainable(layers)
     owners = [each for each in sublayers if type(each) in _WATCHABLE and "weight" in each._parameters]
@@ -71,31 +92,42 @@ def prepare(model: Any, inputs: Any, settings: Settings | None, default: Setting
         sublayer = by_weight[layer.weight]
         forward = vars(sublayer).setdefault("forward", _Forward(sublayer, layer, training))
         layer.setting = forward.observer or DYNAMIC
-    vars(model)[_PREPARED] = traced, layers
+    trained = {layer.weight for layer in layers if training and layer.rounds_its_input and layer.weight in by_weight}
+    samples = Samples({layer.weight for layer in layers if layer.is_named}, trained)
+    if not training:
+        vars(model)["forward"] = _Recording(model.forward, traced._feed_names, samples)
+    vars(model)[_PREPARED] = traced, layers, samples
 
 
 def converted(model: Any) -> Any:
     if _PREPARED not in vars(model):
         raise ArgumentError("convert takes a model that has been through prepare")
-    traced, planned = vars(model)[_PREPARED]
+    traced, planned, samples = vars(model)[_PREPARED]
     program, scope = traced.program.clone(), _snapshot(traced)
     layers = [
         Layer(program.block(each.op.block.idx).ops[each.op.idx], each.slots, each.weight, each.setting, each.bits)
         for each in planned
     ]
     # Only the inputs of layers were observed, so any other residual stays float.
-    ops = {layer.op for layer in layers}
+    ops = {layer.op: layer.setting for layer in layers}
     sites = [site for site in plan_sites(program, layers) if any(op in ops for op, _ in site.readers)]
     for site in sites:
-        if site.observer:
-            site.observer = next(_observer(layers, op) for op, _ in site.readers if op in ops)
+        observers = (ops.get(op) for op, _ in site.readers)
+        site.observer = next((each for each in observers if isinstance(each, Observer)), None)
     with _dygraph_guard(None):
         _programs.mark(layers, sites, scope, training=False)
-        return _runnable(_programs.converted(program, scope), scope, traced)
+        samples = copy.copy(samples)
+        samples.feeds = [feed for feed in samples.feeds if _accepts(traced, scope, feed)]
+        return _runnable(_programs.converted(program, scope, samples, traced._fetch_names).program, scope, traced)
 
 
-def _observer(layers: list[Layer], op: Any) -> Any:
-    return next(layer.setting for layer in layers if layer.op is op)
+def _accepts(traced: Any, scope: Scope, feed: Feed) -> bool:
+    """A trace may have fixed a size that a later call changed."""
+    try:
+        execute(traced.program, feed, tuple(traced._fetch_names), scope, "cpu", optimize=True)
+    except OarlockError:
+        return False
+    return True
 
 
 def _trace(model: Any, inputs: Any) -> Any:

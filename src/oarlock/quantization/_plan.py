@@ -2,14 +2,14 @@
 
 import copy
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
-from oarlock.ir.types import OpRole
-from oarlock.ops.int8_roles import CONVOLUTIONS, Weighted, has_int8_kernel, is_never_negative, weighted
+from oarlock.ir.types import FLOATING, OpRole
+from oarlock.ops.int8_roles import CONVOLUTIONS, PRODUCTS, Weighted, has_int8_kernel, is_never_negative, weighted
 from oarlock.quantization._editing import Flow, all_ops
 from oarlock.quantization._observers import Observer
 
@@ -20,6 +20,10 @@ DYNAMIC, WEIGHTS, FLOAT = "dynamic", "weights", "float"
 WEIGHT_BITS = "weight_bits"  # the attribute that marks the layers of a prepared program
 _EVERYTHING = "*"
 _NEGLIGIBLE_SHARE = 0.01
+_SCALING = frozenset(
+    {"batch_norm", "sync_batch_norm", "layer_norm", "instance_norm", "group_norm", "data_norm"}
+    | {"sigmoid", "tanh", "softmax", "shape", "fill_constant_batch_size_like"}
+)
 
 
 @dataclass(eq=False)
@@ -31,6 +35,7 @@ class Layer:
     weight: str
     setting: Setting = WEIGHTS
     bits: int = 8  # of the weight
+    is_named: bool = False  # by the settings, which then have the last word
 
     @property
     def rounds_its_input(self) -> bool:
@@ -50,7 +55,7 @@ class Site:
     readers: list[tuple[Operator, str]] = field(default_factory=list)
 
 
-def plan_layers(program: Program, settings: Settings | None, default: Setting) -> list[Layer]:
+def plan_layers(program: Program, settings: Settings | None, default: Setting, training: bool = False) -> list[Layer]:
     """The layers that do not stay float."""
     _require_float_and_forward(program)
     flow = Flow(program)
@@ -58,24 +63,29 @@ def plan_layers(program: Program, settings: Settings | None, default: Setting) -
         Layer(op, slots, name)
         for op in all_ops(program)
         if (slots := weighted(op.type, op.attrs))
-        for name in op.input(slots.weight)
-        if flow.is_weight(name) and flow.block.var(name).spec.rank >= 2
+        for name in flow.weights_of(op)
     ]
     settings = _checked({} if settings is None else settings, layers)
     for layer in layers:
         keys = [key for key in _keys(layer) if key in settings]
         layer.setting = settings[keys[0]] if keys else default
+        layer.is_named = keys not in ([], [_EVERYTHING])
         # The last layer's noise goes straight into the result, which is not worth it for a small one.
-        if layer is layers[-1] and keys in ([], [_EVERYTHING]) and _share(layer, layers, flow) < _NEGLIGIBLE_SHARE:
+        if layer is layers[-1] and not layer.is_named and _share(layer, layers, flow) < _NEGLIGIBLE_SHARE:
             layer.setting = FLOAT
-    floats = {layer.weight for layer in layers if layer.setting == FLOAT}
+    floats = {name for layer in layers if layer.setting == FLOAT for name in flow.weights_of(layer.op)}
     layers = [layer for layer in layers if layer.weight not in floats]
     if not layers:
         raise ArgumentError("there is nothing to quantize: no layer with float32 weights is left")
 
-    unsigned = _never_negative(flow)
+    # Training goes on from the rounded model, so no later comparison could show what was lost.
+    unsigned, unrounded = _never_negative(flow), products_of_features(flow) if training else set()
     for layer in layers:
-        if layer.op.block is not flow.block or not has_int8_kernel(layer.op, flow.block.var(layer.weight).spec.rank):
+        if (
+            layer.op.block is not flow.block
+            or not has_int8_kernel(layer.op, flow.block.var(layer.weight).spec.rank)
+            or (layer.op in unrounded and not layer.is_named)
+        ):
             layer.setting = WEIGHTS
         elif layer.setting == DYNAMIC:
             layer.without_observer()
@@ -91,8 +101,8 @@ def plan_sites(program: Program, layers: list[Layer]) -> list[Site]:
     sites: list[Site] = []
     current: dict[str, dict[str, Site]] = {}  # by name, and then by setting
     for op in flow.block.ops:
-        if found := (by_op[op], by_op[op].slots.input) if op in by_op else _residual(op, flow, by_op):
-            setting, name = found[0].setting, op.input(found[1])[0]
+        if found := (op, by_op[op].slots.input) if op in by_op else residual_of(op, flow, by_op):
+            setting, name = by_op[found[0]].setting, op.input(found[1])[0]
             if repr(setting) not in current.setdefault(name, {}):
                 sites.append(Site(name, copy.deepcopy(setting) if isinstance(setting, Observer) else None))
                 current[name][repr(setting)] = sites[-1]
@@ -102,7 +112,7 @@ def plan_sites(program: Program, layers: list[Layer]) -> list[Site]:
     return sites
 
 
-def _residual(op: Operator, flow: Flow, layers: Mapping[Operator, Layer]) -> tuple[Layer, str] | None:
+def residual_of(op: Operator, flow: Flow, layers: Container[Operator]) -> tuple[Operator, str] | None:
     """For an image that is added to the result of a convolution, that layer and the image's slot."""
     if op.type != "elementwise_add":
         return None
@@ -118,8 +128,22 @@ def _residual(op: Operator, flow: Flow, layers: Mapping[Operator, Layer]) -> tup
         ):
             source = flow.only_source(source.input("X")[0])
         if source and source in layers and source.type in CONVOLUTIONS:
-            return layers[source], other
+            return source, other
     return None
+
+
+def products_of_features(flow: Flow) -> set[Operator]:
+    """Those that read a float feed before any layer or normalization has. Its columns may be in any units."""
+    features = {name for name in flow.inputs() if flow.block.var(name).dtype in FLOATING}
+    found = set()
+    for op in flow.block.ops:
+        if features.isdisjoint(op.input_arg_names) or op.type in _SCALING:
+            continue
+        if not flow.weights_of(op):
+            features.update(op.output_arg_names)
+        elif op.type in PRODUCTS:
+            found.add(op)
+    return found
 
 
 def _share(layer: Layer, layers: list[Layer], flow: Flow) -> float:

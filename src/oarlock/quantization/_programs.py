@@ -1,35 +1,35 @@
-"""`fuse`, `prepare` and `convert` for programs. `ops/quantize.py` describes the form that `convert` gives."""
+"""`fuse`, `prepare` and `convert` for programs."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from oarlock.errors import ArgumentError
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
-from oarlock.ir.variable import Variable
 from oarlock.ops.int8_roles import weighted
 from oarlock.ops.python import FUNCTIONS
-from oarlock.ops.quantize import top_level
+from oarlock.quantization import _choosing
 from oarlock.quantization._editing import (
+    GIVING,
     Flow,
     all_ops,
     drop_unused_variables,
     insert_before,
     new_persistable,
     new_temporary,
-    remove,
     value_of,
 )
 from oarlock.quantization._folding import fold_batch_norms
 from oarlock.quantization._observers import MovingAverage, Observer
-from oarlock.quantization._plan import WEIGHT_BITS, Layer, Site
+from oarlock.quantization._plan import DYNAMIC, FLOAT, WEIGHT_BITS, WEIGHTS, Layer, Site, residual_of
+from oarlock.quantization._samples import Samples
+from oarlock.quantization._writing import ROUND_ALONG, Form, Forms, Rounding, written
 from oarlock.runtime.python_functions import PythonFunction
 from oarlock.runtime.scope import Scope
 
 ROUND_ACTIVATION = "fake_quantize_dequantize_moving_average_abs_max"
-ROUND_ALONG = "fake_channel_wise_quantize_dequantize_abs_max"
 
 
 def fused(program: Program, scope: Scope) -> Program:
@@ -53,7 +53,7 @@ def mark(layers: list[Layer], sites: list[Site], scope: Scope, training: bool) -
         first = site.readers[0][0]
         variable = first.block.var(site.name)
         rounded = new_temporary(variable, "rounded")
-        if site.observer is None:
+        if training and site.observer is None:
             outputs = {"Out": rounded, "OutScale": new_temporary(variable, "scale")}
             insert_before(first, ROUND_ALONG, {"X": site.name}, outputs)
         elif training and isinstance(site.observer, MovingAverage):
@@ -77,97 +77,130 @@ def mark(layers: list[Layer], sites: list[Site], scope: Scope, training: bool) -
         if training and layer.rounds_its_input:
             weight = layer.op.block.var(layer.weight)
             outputs = {"Out": new_temporary(weight, "rounded"), "OutScale": new_temporary(weight, "limits")}
-            attrs = {"quant_axis": layer.slots.axis, "bit_length": layer.bits, WEIGHT_BITS: layer.bits}
+            attrs = {"quant_axis": layer.slots.axis, "bit_length": layer.bits}
             insert_before(layer.op, ROUND_ALONG, {"X": weight}, outputs, **attrs)
             layer.op.inputs[layer.slots.weight] = (outputs["Out"],)
         layer.op._set_attr(WEIGHT_BITS, layer.bits)
 
 
+def record_inputs(program: Program, layers: list[Layer]) -> None:
+    """Those that are fed as a saved model's, or else those that the layers need: a run may leave out a label."""
+    flow, needed = Flow(program), set[str]()
+    for op in reversed(flow.block.ops):
+        if op.type == "feed":
+            needed.update(op.output_arg_names)
+        elif op.sub_blocks() or weighted(op.type, op.attrs) or not needed.isdisjoint(op.output_arg_names):
+            needed.update(op.input_arg_names)
+    names = [name for name in flow.inputs() if name in needed]
+    recorder = _Recorder(names, Samples({layer.weight for layer in layers if layer.is_named}))
+    start = max((at + 1 for at, op in enumerate(flow.block.ops) if op.type in GIVING), default=0)
+    flow.block._insert_op(start, "py_func", {"X": names}, {}, {"forward_callable_id": recorder.id})
+
+
 class _Watcher(PythonFunction):
-    def __init__(self, observer: Observer) -> None:
-        super().__init__(observer.observe)
+    """Without an observer, it only holds the place of a dynamic rounding."""
+
+    def __init__(self, observer: Observer | None) -> None:
+        super().__init__(observer.observe if observer else lambda: None)
         self.observer = observer
 
 
-def converted(prepared: Program, scope: Scope) -> Program:
+class _Recorder(PythonFunction):
+    def __init__(self, names: list[str], samples: Samples) -> None:
+        super().__init__(lambda *values: samples.add(dict(zip(names, values))))
+        self.samples = samples
+
+
+class Converted(NamedTuple):
+    program: Program
+    loosened: dict[str, str]  # by weight, the setting of each layer that would have lost too much as planned
+
+
+def converted(
+    prepared: Program, scope: Scope, samples: Samples | None = None, fetches: Collection[str] = ()
+) -> Converted:
+    """By default the samples are those that the program has recorded."""
     if not any(op.has_attr(WEIGHT_BITS) for op in all_ops(prepared)):
         raise ArgumentError("convert takes a model that has been through prepare")
     program = prepared.clone(for_test=True)
-    flow, limits = Flow(program), dict(_limits(program, scope))
-    zero = new_persistable(program, scope, "int8.zero_point", np.zeros(1, np.int32))
-    for op in list(flow.block.ops):
-        if op in limits:
-            _write_rounding(op, limits[op], zero, scope)
-        elif op.type == ROUND_ALONG and op.has_attr(WEIGHT_BITS):
-            for reader in flow.readers[op.output("Out")[0]]:
-                reader._rename_input(op.output("Out")[0], op.input("X")[0])
-        elif _observer(op) is None:
-            continue
-        remove(op)
+    recorders = [each for op in program.global_block().ops if isinstance(each := _function(op), _Recorder)]
+    planned = _unmark(program, scope)
+    trained = Samples(trained={form.name for form in planned.values() if form.rounding != WEIGHTS})
+    samples = samples or (recorders[0].samples if recorders else trained)
+    planned = {op: form._replace(is_trained=form.name in samples.trained) for op, form in planned.items()}
+
+    free: Forms = {op: form for op, form in planned.items() if not (form.is_trained or form.name in samples.named)}
+    if free and samples.feeds:
+        kept = _choosing.by_results(program, scope, free, samples.feeds, fetches)
+    else:
+        kept = _choosing.by_weights(program, scope, free)
+    forms = {op: kept.get(op, form) for op, form in planned.items() if op in kept or op not in free}
+    if not forms:
+        raise ArgumentError(
+            "no layer of this model can be int8 without losing too much",
+            "To quantize a layer regardless, give its name or type in the settings.",
+        )
+    changed = {op: form for op, form in free.items() if kept.get(op) != form}
+    loosened = {form.name: str(kept[op].rounding) if op in kept else FLOAT for op, form in changed.items()}
+    return Converted(written(program, forms, scope), loosened)
+
+
+def _unmark(program: Program, scope: Scope) -> Forms:
+    """Makes a prepared program the float one, with its batch norms folded, and gives what its marks said."""
+    flow, places = Flow(program), dict(_roundings(program, scope))
+    sources = {place.output("Out")[0]: place for place in places}
+    roundings: dict[tuple[Operator, str], Rounding] = {}
+    flow.block.ops = [op for op in flow.block.ops if op not in places and not _function(op)]
+    for op in flow.block.ops:
+        for slot, names in op.inputs.items():
+            if place := sources.get(names[0]) if names else None:
+                roundings[op, slot], op.inputs[slot] = places[place], place.inputs["X"]
+
+    flow = Flow(program)
+    layers = {op: flow.weights_of(op)[0] for op in all_ops(program) if op.has_attr(WEIGHT_BITS)}
+    rounding = {op for op, _ in roundings if op in layers}
+    residuals = {
+        found[0]: (op, found[1], float(roundings[op, found[1]]))
+        for op in flow.block.ops
+        if (found := residual_of(op, flow, rounding)) and (op, found[1]) in roundings
+    }
     fold_batch_norms(program, scope)
 
-    forms: dict[str, tuple[int, int]] = {}  # the fewest bits that any reader can take, and the axis
-    flow = Flow(program)
-    for op in all_ops(program):
-        if op.has_attr(WEIGHT_BITS) and (slots := weighted(op.type, op.attrs)):
-            for name in op.input(slots.weight):
-                if flow.is_weight(name) and flow.block.var(name).spec.rank >= 2:
-                    form = op.attr(WEIGHT_BITS), slots.axis
-                    forms[name] = min(forms.get(name, form), form)
-            op._remove_attr(WEIGHT_BITS)
-    for name, (bits, axis) in forms.items():
-        _write_weight(flow.block.var(name), bits, axis, zero, scope)
-    drop_unused_variables(program)
-    return program
+    flow, forms = Flow(program), {}
+    for op, name in layers.items():
+        slots, weights = weighted(op.type, op.attrs), tuple(flow.weights_of(op))
+        assert slots
+        if not all(np.isfinite(value_of(each, scope)).all() for each in weights):
+            raise ArgumentError(f"cannot quantize '{name}', which holds NaN or infinity")
+        own = roundings.get((op, slots.input), WEIGHTS)
+        forms[op] = Form(name, slots, weights, op.attr(WEIGHT_BITS), own, residuals.get(op))
+        op._remove_attr(WEIGHT_BITS)
+    return forms
 
 
-def _observer(op: Operator) -> Observer | None:
+def _function(op: Operator) -> Any:
+    """The watcher or recorder that it calls."""
     position = op.attrs.get("forward_callable_id", -1) if op.type == "py_func" else -1
     function = FUNCTIONS[position] if 0 <= position < len(FUNCTIONS) else None
-    return function.observer if isinstance(function, _Watcher) else None
+    return function if isinstance(function, _Watcher | _Recorder) else None
 
 
-def _limits(program: Program, scope: Scope) -> Iterator[tuple[Operator, float]]:
-    """For each static site, the operator that holds its place."""
+def _roundings(program: Program, scope: Scope) -> Iterator[tuple[Operator, Rounding]]:
+    """For each site or trained weight, the operator that holds its place."""
     flow = Flow(program)
     for op in flow.block.ops:
-        if observer := _observer(op):
-            op, limit = flow.writers[op.input("X")[0]][0], observer.limit()
+        if isinstance(watcher := _function(op), _Watcher):
+            op, limit = flow.writers[op.input("X")[0]][0], watcher.observer.limit() if watcher.observer else DYNAMIC
         elif op.type == ROUND_ACTIVATION:
             has_run = value_of(op.input("InState")[0], scope).item() > 0
             limit = value_of(op.input("InScale")[0], scope).item() if has_run else None
+        elif op.type == ROUND_ALONG:
+            limit = DYNAMIC
         else:
             continue
-        if limit is None or not np.isfinite(limit):
+        if limit is None or not (isinstance(limit, str) or np.isfinite(limit)):
             raise ArgumentError(
                 f"the range of '{op.input('X')[0]}' is {'not known yet' if limit is None else limit}",
                 "Run the prepared model on typical data before converting it.",
             )
         yield op, limit
-
-
-def _write_rounding(place: Operator, limit: float, zero: str, scope: Scope) -> None:
-    x = place.block.var(place.input("X")[0])
-    scale = new_persistable(x.block.program, scope, f"{x.name}.limit", np.array([limit], "f4"))
-    shared, levels = {"Scale": scale, "ZeroPoint": zero}, new_temporary(x, "levels")
-    insert_before(place, "quantize_linear", {"X": x, **shared}, {"Y": levels}, quant_axis=-1)
-    insert_before(place, "dequantize_linear", {"X": levels, **shared}, {"Y": place.output("Out")}, quant_axis=-1)
-
-
-def _write_weight(weight: Variable, bits: int, axis: int, zero: str, scope: Scope) -> None:
-    """Its name goes to the result of `dequantize_linear`, so that its readers need no change."""
-    block, values = weight.block, value_of(weight.name, scope)
-    limits = np.abs(values).max(tuple(each for each in range(values.ndim) if each != axis), keepdims=True)
-    if not np.isfinite(limits).all():
-        raise ArgumentError(f"cannot quantize '{weight.name}', which holds NaN or infinity")
-    limits[limits == 0] = 1
-    levels = np.rint(values / limits * top_level(bits)).astype(np.int8)
-    inputs: dict[str, Any] = {
-        "X": new_persistable(block.program, scope, f"{weight.name}.int8", levels),
-        "Scale": new_persistable(block.program, scope, f"{weight.name}.limits", limits.ravel()),
-        "ZeroPoint": zero,
-    }
-    block._remove_var(weight.name)
-    block.create_var(name=weight.name, shape=weight.shape, dtype=weight.dtype, stop_gradient=True)
-    first = next(op for op in block.ops if weight.name in op.input_arg_names or op.sub_blocks())
-    insert_before(first, "dequantize_linear", inputs, {"Y": weight.name}, quant_axis=axis, bit_length=bits)

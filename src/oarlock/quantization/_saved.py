@@ -13,12 +13,12 @@ from oarlock.paddle.fluid._saved_variables import weight_writers
 from oarlock.quantization import _programs
 from oarlock.quantization._observers import Histogram
 from oarlock.quantization._plan import DYNAMIC, Settings, plan_layers, plan_sites
+from oarlock.quantization._samples import Feed
 from oarlock.runtime.scope import Scope, scope_guard
 from oarlock.storage import folder
 from oarlock.storage.program_file import boundary, is_weight
 from oarlock.storage.survey import survey
 
-Feed = Mapping[str, Any]
 _PREFIXED = ".pdmodel"
 
 
@@ -76,18 +76,20 @@ def _name(file: Path | None) -> str | None:
 
 def quantize_model(
     source: Any, destination: Any, calibration: Iterable[Feed] | None = None, *, settings: Settings | None = None
-) -> None:
+) -> dict[str, str]:
     """Saves an int8 copy of the inference model at `source`: a folder as a folder, and a 2.x prefix as a prefix.
 
     With `calibration`, feed dicts of typical inputs, activations get fixed ranges. Without, the inputs of matrix
     products get theirs at each run, and convolutions only store their weights as int8. `settings` is as for `prepare`.
+
+    A layer that would lose too much is quantized less, unless a setting names it. Returns the settings of those layers.
     """
-    quantized(source, destination, calibration, settings)
+    return quantized(source, destination, calibration, settings)[1]
 
 
 def quantized(
     source: Any, destination: Any, calibration: Iterable[Feed] | None, settings: Settings | None
-) -> SavedModel:
+) -> tuple[SavedModel, dict[str, str]]:
     model = SavedModel.open(source)
     as_prefix = model.model_file.suffix == _PREFIXED and not folder.as_path(source).is_dir()
     target = model.at(folder.as_path(destination), as_prefix)
@@ -100,11 +102,12 @@ def quantized(
     if calibration is None and any(site.observer for site in sites):
         raise ArgumentError("the settings name an observer, which needs calibration data to observe")
     _programs.mark(layers, sites, model.scope, training=False)
+    _programs.record_inputs(program, layers)
     for feed in () if calibration is None else feeds_in(calibration, "calibration"):
         model.run(feed)
-    target.program = _programs.converted(program, model.scope)
+    target.program, loosened = _programs.converted(program, model.scope, fetches=boundary(program, "fetch"))
     target.save()
-    return target
+    return target, loosened
 
 
 def feeds_in(given: Any, argument: str) -> Iterator[Feed]:

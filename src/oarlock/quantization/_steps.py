@@ -39,21 +39,24 @@ def prepare(
     if _is_layer(model, inputs, scope):
         _layers.prepare(model, inputs, settings, default, training)
         return model
-    layers = plan_layers(model, settings, default)
+    layers = plan_layers(model, settings, default, training)
     if training:
         _programs.require_trainable(layers)
     _programs.mark(layers, plan_sites(model, layers), scope or global_scope(), training)
+    if not training:
+        _programs.record_inputs(model, layers)
     return model
 
 
 def convert(model: Any, *, scope: Scope | None = None) -> Any:
     """The int8 form of a prepared model, which itself stays as it is.
 
+    A layer that would lose too much on the data that the model was run on is quantized less, unless a setting names it.
     A Program gives a Program, whose new weights go into the scope. A Layer gives a TracedLayer.
     """
     if _is_layer(model, None, scope):
         return _layers.converted(model)
-    return _programs.converted(model, scope or global_scope())
+    return _programs.converted(model, scope or global_scope()).program
 
 
 def _is_layer(model: Any, inputs: Any, scope: Scope | None) -> bool:

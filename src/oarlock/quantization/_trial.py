@@ -1,4 +1,4 @@
-"""Tries a model beside its int8 copy, on feeds from a file or made-up ones, for `oarlock quantize`."""
+"""Tries a model beside its int8 copy, for `oarlock quantize`. Made-up feeds serve only to time them."""
 
 import statistics
 import time
@@ -14,11 +14,13 @@ from oarlock.ir.types import FLOATING, dtype_name
 from oarlock.ir.variable import Variable
 from oarlock.paddle import fluid
 from oarlock.quantization._comparison import Ratio
-from oarlock.quantization._saved import Feed, SavedModel
+from oarlock.quantization._samples import Feed
+from oarlock.quantization._saved import SavedModel
 from oarlock.storage.program_file import boundary
 
 _MOST_BATCHES, _TIMED_RUNS = 8, 5
 _MADE_UP_LENGTH = 16
+_NO_DATA = "Timed on random inputs. Accuracy was not measured: that takes your own data, as --calibration."
 
 
 def read_feeds(model: SavedModel, path: Path, batch_size: int) -> list[Feed]:
@@ -85,10 +87,12 @@ def table(exact: SavedModel, rounded: SavedModel, feeds: list[Feed] | None, batc
         ("", "float32", "int8", ""),
         ("size", f"{before:,} B", f"{after:,} B", f"{before / after:.2f} times smaller"),
     ]
-    note = "Measured on the first calibration batches." if feeds else "Measured on random inputs."
+    note = "Measured on the first calibration batches." if feeds else _NO_DATA
     try:
         tried = (feeds or _made_up(exact, batch_size))[:_MOST_BATCHES]
-        errors = _errors(exact, rounded, tried)
+        errors = _errors(exact, rounded, tried) if feeds else []
+        for model in (exact, rounded):
+            model.run(tried[0])  # which compiles it
         turns = [[_seconds(model, tried[0]) for model in (exact, rounded)] for _ in range(_TIMED_RUNS)]
         slow, quick = (statistics.median(each) * 1000 for each in zip(*turns))
         rows += [("one batch", f"{slow:.2f} ms", f"{quick:.2f} ms", f"{slow / quick:.2f} times as fast"), *errors]

@@ -93,6 +93,21 @@ def _measured(value: Value, producers: dict[Value, Node]) -> Value | None:
     return x if is_by_row and x.spec.dtype == VarType.FP32 and x.spec.rank > 1 else None
 
 
+def _measured_rows(value: Value, leading: int, producers: dict[Value, Node]) -> tuple[Value, int] | None:
+    """The same for the input of a product, which may be rounded as a matrix, and the axis at which a range starts."""
+    if x := _measured(value, producers):
+        return x, 1
+    restoring = producers.get(value)
+    if restoring is None or restoring.type != "reshape2" or "Shape" not in restoring.inputs:
+        return None
+    matrix = _measured(restoring.input("X"), producers)
+    flattening, shape = producers.get(matrix) if matrix else None, producers.get(restoring.input("Shape"))
+    if flattening is None or shape is None or (flattening.type, shape.type) != ("flatten2", "shape"):
+        return None
+    x, axis = flattening.input("X"), flattening.attrs["axis"]
+    return (x, axis) if shape.input("Input") is x and axis == leading % x.spec.rank else None
+
+
 def _levels(weight: Value, axis: int, producers: dict[Value, Node], graph: Graph) -> Node | None:
     """The node that widens this weight, if it has one scale or one along this axis."""
     node = producers.get(weight)
@@ -127,7 +142,7 @@ def _as_layer(node: Node, producers: dict[Value, Node], graph: Graph, nodes: lis
         return None
     folding = producers[weight] if weight in producers and producers[weight].definition is fold_batch_norm else None
     levels = _levels(folding.input("Weight") if folding else weight, axis, producers, graph)
-    measured = _measured(node.input("X"), producers) if definition is int8.int8_linear else None
+    measured = _measured_rows(node.input("X"), attrs["x_num_col_dims"], producers) if rank == 2 else None
     if not (x or measured) or levels is None or weight.spec.rank != rank:
         return None
 
@@ -138,7 +153,8 @@ def _as_layer(node: Node, producers: dict[Value, Node], graph: Graph, nodes: lis
         nodes.append(Node(fold_batch_norm, given, {"WeightOut": [scale], "BiasOut": [bias]}, flat, folding.source))
         parts.update(Scale=[scale], Bias=[bias])
     if measured:
-        definition, inputs = int8.int8_dynamic_linear, {"X": [measured], "Bias": parts.pop("Bias")}
+        definition, inputs = int8.int8_dynamic_linear, {"X": [measured[0]], "Bias": parts.pop("Bias")}
+        attrs["range_axis"] = measured[1]
     elif x:
         inputs = dict(x.inputs)
     inputs["Weights"] = [_add(nodes, int8.int8_weights, parts, {"bit_length": levels.attrs["bit_length"]}, node)]

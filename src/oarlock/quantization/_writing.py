@@ -1,0 +1,123 @@
+"""Writes the int8 form of a float program, which `ops/quantize.py` describes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oarlock.ir.operator import Operator
+from oarlock.ir.program import Program
+from oarlock.ops.int8_roles import Weighted, leading_axes
+from oarlock.quantization import _weights
+from oarlock.quantization._editing import drop_unused_variables, new_persistable, new_temporary, value_of
+from oarlock.quantization._plan import DYNAMIC, WEIGHTS
+from oarlock.runtime.scope import Scope
+
+ROUND_ALONG = "fake_channel_wise_quantize_dequantize_abs_max"
+
+Rounding = float | str  # a fixed limit, DYNAMIC, or WEIGHTS for none
+
+
+class Form(NamedTuple):
+    """How a layer is quantized."""
+
+    name: str  # of its first weight, before any folding
+    slots: Weighted
+    weights: tuple[str, ...]
+    bits: int
+    rounding: Rounding  # of its input
+    residual: tuple[Operator, str, float] | None = None  # the addition to its result, the other slot, and its limit
+    is_trained: bool = False  # with its weights rounded to the nearest level
+
+    def loosened(self, rounding: str) -> "Form":
+        return self._replace(bits=8, rounding=rounding, residual=None)
+
+
+Forms = Mapping[Operator, Form]  # any other layer stays float
+
+
+class Writer:
+    """Copies a program, whose main block it then fills again in order."""
+
+    def __init__(self, source: Program, scope: Scope) -> None:
+        self.program, self.scope = source.clone(), scope
+        self.block = self.program.global_block()
+        self.block.ops = []
+        self._zero = self._kept("int8.zero_point", np.zeros(1, np.int32))
+
+    def copy(self, op: Operator) -> Operator:
+        self.block.ops.append(op.copy_to(self.block))
+        return self.block.ops[-1]
+
+    def weight(self, name: str, out: str, readers: Sequence[Form]) -> None:
+        """It has the fewest bits that any of them can take. Only those that compute in float32 can take factors."""
+        values, (bits, axis) = value_of(name, self.scope), min((each.bits, each.slots.axis) for each in readers)
+        factors = _weights.balancing(values, axis) if all(each.rounding == WEIGHTS for each in readers) else None
+        keep_sums = values.ndim > 2 and not any(each.is_trained for each in readers)
+        levels, limits, factors = _weights.rounded(values, axis, bits, factors, keep_sums)
+        inputs = {"X": self._kept(f"{name}.int8", levels), "Scale": self._kept(f"{name}.limits", limits.ravel())}
+        widened = out if factors is None else new_temporary(self.block.var(name), "balanced")
+        self._linear("dequantize_linear", inputs, widened, quant_axis=axis, bit_length=bits)
+        if factors is not None:
+            operands = {"X": widened, "Y": self._kept(f"{name}.factors", factors)}
+            self.block.append_op("elementwise_mul", operands, {"Out": out})
+
+    def activation(self, name: str, rounding: Rounding, leading: int | None) -> str:
+        """`leading` is the number of axes along which a product's rows lie."""
+        x = self.block.var(name)
+        out = new_temporary(x, "rounded")
+        if rounding != DYNAMIC:
+            scale, levels = self._kept(f"{name}.limit", np.array([rounding], "f4")), new_temporary(x, "levels")
+            self._linear("quantize_linear", {"X": name, "Scale": scale}, levels, quant_axis=-1)
+            self._linear("dequantize_linear", {"X": levels, "Scale": scale}, out, quant_axis=-1)
+        elif leading is None or leading % max(x.spec.rank, 1) == 1:
+            self.block.append_op(ROUND_ALONG, {"X": x}, {"Out": out, "OutScale": new_temporary(x, "scale")})
+        else:
+            rows, shape, before, after = (new_temporary(x, each) for each in ("rows", "shape", "before", "after"))
+            self.block.append_op("shape", {"Input": x}, {"Out": shape})
+            self.block.append_op("flatten2", {"X": x}, {"Out": rows, "XShape": before}, {"axis": leading % x.spec.rank})
+            inputs = {"X": self.activation(rows, DYNAMIC, 1), "Shape": shape}
+            self.block.append_op(
+                "reshape2", inputs, {"Out": out, "XShape": after}, {"shape": [1] * (x.spec.rank - 1) + [-1]}
+            )
+            self.block.var(out).desc.set_shape(x.shape)
+        return out
+
+    def _kept(self, name: str, value: np.ndarray) -> str:
+        return new_persistable(self.program, self.scope, name, value)
+
+    def _linear(self, op_type: str, inputs: dict[str, str], out: str, **attrs: Any) -> None:
+        self.block.append_op(op_type, {**inputs, "ZeroPoint": self._zero}, {"Y": out}, attrs)
+
+
+def written(source: Program, forms: Forms, scope: Scope) -> Program:
+    """A weight's name goes to its widened form, so that its readers need no change."""
+    writer = Writer(source, scope)
+    readers: dict[str, list[Form]] = {}
+    roundings: dict[Operator, dict[str, Rounding]] = {}
+    for op, form in forms.items():
+        for name in form.weights:
+            readers.setdefault(name, []).append(form)
+        if form.rounding != WEIGHTS:
+            roundings.setdefault(op, {})[form.slots.input] = form.rounding
+        if form.residual:
+            roundings.setdefault(form.residual[0], {})[form.residual[1]] = form.residual[2]
+
+    made: dict[str, dict[tuple[Rounding, int | None], str]] = {}
+    for op in source.global_block().ops:
+        for name in list(readers) if op.sub_blocks() else op.input_arg_names:
+            if users := readers.pop(name, None):
+                weight = writer.block.vars.pop(name)
+                writer.block.create_var(name=name, shape=weight.shape, dtype=weight.dtype, stop_gradient=True)
+                writer.weight(name, name, users)
+        inputs = {}
+        for slot, rounding in roundings.get(op, {}).items():
+            (name,), key = op.input(slot), (rounding, leading_axes(op) if rounding == DYNAMIC else None)
+            if key not in made.setdefault(name, {}):
+                made[name][key] = writer.activation(name, *key)
+            inputs[slot] = (made[name][key],)
+        writer.copy(op).inputs.update(inputs)
+        for name in op.output_arg_names:
+            made.pop(name, None)
+    drop_unused_variables(writer.program)
+    return writer.program
