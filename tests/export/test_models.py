@@ -4,6 +4,7 @@ import importlib.util
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from click.testing import CliRunner
 from models import FIXTURES, cases_of
@@ -13,10 +14,11 @@ from recorded.samples._operators import bare
 
 from oarlock import errors
 from oarlock.cli import commands
-from oarlock.export import export_model, proto, rules  # noqa: F401  (the last attaches the rules)
+from oarlock.export import check, export_model, proto, rules  # noqa: F401  (the last attaches the rules)
 from oarlock.ir.schema import REGISTRY
 from oarlock.paddle import fluid
 from oarlock.paddle import v2 as paddle
+from oarlock.quantization import MinMax, quantize_model
 
 L = fluid.layers
 WITHOUT_LOOPS = """conv_bn_pool depthwise_transposed dynamic_lstm gru_crf jit_mobilenet jit_transformer mlp
@@ -126,7 +128,9 @@ def test_int8_is_qdq_against_numpy(save, out):
     export_model(save(L.elementwise_add(image, kept("bias", bias), axis=1)), out)
 
     graph = onnx.load(out).graph
-    assert {each.name for each in graph.initializer if each.data_type == onnx.TensorProto.INT8} >= {"table", "filters"}
+    # Signed filters of 8 bits would saturate in ONNX Runtime on a processor without VNNI.
+    kinds = {each.name: each.data_type for each in graph.initializer}
+    assert (kinds["table"], kinds["filters"]) == (onnx.TensorProto.INT8, onnx.TensorProto.UINT8)
     assert types_in(out)[-4:] == ["QuantizeLinear", "DequantizeLinear", "DequantizeLinear", "Conv"]
     levels = np.round(table * row_scales[:, None] / 1.5).clip(-128, 127)
     expected = levels * 1.5 / 127 @ (filters[:, :, 0, 0].T * filter_scales / 127) + bias
@@ -134,10 +138,108 @@ def test_int8_is_qdq_against_numpy(save, out):
     np.testing.assert_allclose(got[:, :, 0, 0], expected, atol=1e-5)
 
 
-def test_a_lod_that_only_a_run_could_keep_gives_a_warning(save, out):
-    x = fluid.data("x", [None, 2], lod_level=1)
-    with pytest.warns(UserWarning, match=r"lacks '.*\.lengths'"):
-        export_model(save(L.slice(x, [0], [0], [1000])), out)
+def test_a_lod_that_only_a_run_could_keep_is_empty_where_it_is_lost(save, out):
+    export_model(save(L.slice(fluid.data("x", [None, 2], lod_level=1), [0], [0], [8])), out)
+    for lengths, expected in (([3, 5], [3, 5]), ([3, 6], [])):
+        assert list(run(out, {"x": sequences(rand(sum(lengths), 2), lengths)}).values())[1].tolist() == expected
+
+
+def test_the_file_refuses_a_negative_id_and_lengths_that_do_not_add_up(out):
+    export_model(saved("text_cnn"), out)
+    for words, lengths, problem in (([[1], [-2]], [2], "out of data bounds"), ([[1], [2]], [1], "must add up")):
+        with pytest.raises(Exception, match=problem):
+            run(out, {"words": np.array(words), "words.lengths": np.array(lengths)})
+
+
+@pytest.mark.parametrize("width", [32, 64])
+def test_a_tied_int8_weight(width, save, out, tmp_path):
+    values = rand(32, width) * positive(32, 1) ** 2 / 8
+    w = L.create_parameter([32, width], "float32", default_initializer=fluid.initializer.NumpyArrayInitializer(values))
+    model = save(L.matmul(L.tanh(L.matmul(L.relu(fluid.data("x", [None, 32])), w)), w, transpose_y=True))
+    feed = {"x": rand(16, 32)}
+    quantize_model(model, tmp_path / "int8", [feed], settings={"matmul": MinMax()})
+    export_model(tmp_path / "int8", out)
+    expected = np.tanh(feed["x"].clip(0) @ values) @ values.T
+    (got,) = run(out, feed).values()
+    assert np.linalg.norm(got - expected) < 0.05 * np.linalg.norm(expected)
+
+
+def test_weights_that_are_only_stored_do_not_make_the_runtime_round_their_input(save, out, tmp_path):
+    values = rand(64, 32)
+    values[0] = 0
+    w = L.create_parameter([64, 32], "float32", default_initializer=fluid.initializer.NumpyArrayInitializer(values))
+    quantize_model(save(L.matmul(fluid.data("x", [None, 64]), w)), tmp_path / "int8", settings={"*": "weights"})
+    export_model(tmp_path / "int8", out)
+    x = rand(8, 64) * np.float32([3000] + [1] * 63)
+    np.testing.assert_allclose(*run(out, {"x": x}).values(), x @ values, atol=0.05)
+
+
+def test_a_bias_too_large_for_an_integer_kernel(save, out, tmp_path):
+    tiny, one = (fluid.initializer.Constant(value) for value in (1e-12, 1))
+    model = save(
+        L.conv2d(L.conv2d(fluid.data("x", [None, 4, 2, 2]), 4, 1, param_attr=tiny, bias_attr=one), 4, 1, param_attr=one)
+    )
+    feed = {"x": rand(2, 4, 2, 2)}
+    quantize_model(model, tmp_path / "int8", [feed], settings={"conv2d": MinMax()})
+    export_model(tmp_path / "int8", out)
+    np.testing.assert_allclose(*run(out, feed).values(), 4, 1e-5)
+
+
+@pytest.mark.parametrize(("align_corners", "options"), [(False, {"out_shape": [26, 38]}), (True, {"scale": 0.5})])
+def test_nearest_takes_paddles_pixels_at_every_size(align_corners, options, save, out):
+    x = fluid.data("x", [None, 1, None, None])
+    export_model(save(L.resize_nearest(x, align_corners=align_corners, **options)), out)
+    session = onnxruntime.InferenceSession(out)
+    for side in range(4, 200):
+        goal = options.get("out_shape", [side // 2] * 2)
+        rows, columns = (
+            np.int64(
+                np.float32((side - align_corners) / (size - align_corners)) * np.arange(size, dtype="f4")
+                + np.float32(align_corners / 2)
+            )
+            for size in goal
+        )
+        image = np.arange(side * side, dtype="float32").reshape(1, 1, side, side)
+        np.testing.assert_array_equal(session.run(None, {"x": image})[0][0, 0], rows[:, None] * side + columns)
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda x: L.pool2d(x, 4, "max", 2, ceil_mode=True),
+        lambda x: L.pool2d(x, 3, "max", 2, 2, ceil_mode=True, data_format="NHWC"),
+        lambda x: L.pool2d(x, 3, "avg", 2, 1, ceil_mode=True),
+        lambda x: L.pool2d(x, 2, "avg", 2, 1, ceil_mode=True, exclusive=False),
+        lambda x: bare("bicubic_interp", {"X": x}, {"Out": "float32"}, scale=0.6, align_corners=False)[0],
+        lambda x: bare("bicubic_interp_v2", {"X": x}, {"Out": "float32"}, scale=[1.1], data_layout="NHWC")[0],
+        lambda x: bare("nearest_interp_v2", {"X": x}, {"Out": "float32"}, scale=[1.3], align_corners=False)[0],
+    ],
+)
+def test_small_and_odd_sizes_agree_with_the_kernels(layer, save, out):
+    assert export_model(save(layer(fluid.data("x", [None, 2, None, None]))), out).difference < 1e-5
+
+
+def test_the_logarithm_of_a_tiny_probability(save, out):
+    export_model(save(L.log(L.sigmoid(fluid.data("x", [None])) * 2)), out)
+    np.testing.assert_allclose(*run(out, {"x": np.float32([-12, -40])}).values(), np.log(2) - [12, 40], 1e-5)
+
+
+@pytest.mark.parametrize("with_sample", [False, True])
+def test_the_check_varies_each_dynamic_axis_alone(with_sample, save, out, monkeypatch):
+    model = save(fluid.data("a", [None, 2, None, None]) * 2, fluid.data("b", [None, None]) * 2)
+    seen, running = [], check._run
+    monkeypatch.setattr(check, "_run", lambda *given: seen.append(given[1]) or running(*given))
+    export_model(model, out, feed={"a": rand(4, 2, 8, 8), "b": rand(4, 6)} if with_sample else None)
+    sizes = np.array([(*np.take(feed["a"].shape, [0, 2, 3]), *feed["b"].shape) for feed in seen])
+    alone = sizes[(sizes != sizes[0]).sum(1) == 1]
+    for column in alone.T:
+        assert 1 in column and any(size > 1 and size % 2 for size in column)
+
+
+def test_the_check_catches_a_wrong_rule_in_a_small_output(save, out, monkeypatch):
+    monkeypatch.setattr(REGISTRY["sin"], "export_rule", REGISTRY["tanh"].export_rule)
+    with pytest.raises(errors.RunError, match="differ by"):
+        export_model(save(L.sin(fluid.data("x", [None, 9])) * 1e-3), out)
 
 
 @pytest.mark.parametrize("lengths", [[2, 0, 1], [0, 1], [0, 0], [1]])

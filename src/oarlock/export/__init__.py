@@ -23,7 +23,8 @@ def export_model(source: Any, destination: Any, *, feed: Mapping[str, Any] | Non
     """Writes the inference model at `source`, a folder, file or prefix, to the ONNX file `destination`.
 
     With `check`, and ONNX Runtime installed, the result must first agree with oarlock on `feed`, or else on made-up
-    feeds. The LoD of `feed` overrides the lod_level that the model declares. An error leaves `destination` as it was.
+    feeds, at several sizes. The LoD of `feed` overrides the lod_level that the model declares. An error leaves
+    `destination` as it was.
     """
     if importlib.util.find_spec("onnx") is None:
         raise UnsupportedModuleError("exporting needs the package onnx", "Run: pip install onnx onnxruntime")

@@ -1,6 +1,6 @@
-"""The feeds that an export is checked on: the user's, or plausible ones."""
+"""The feeds that an export is checked on: the user's, and others of other sizes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from oarlock.storage.weights import some
 from oarlock.transforms.graph import Graph, Value
 
 Feed = dict[str, Cell]
+Axis = tuple[str, int]  # of the feed with that name
 
 
 def given_feed(variables: Mapping[str, Variable], feed: Any) -> Feed:
@@ -55,21 +56,54 @@ def _offsets(name: str, lengths: np.ndarray) -> tuple[int, ...]:
     return offsets_of(lengths)
 
 
-def plausible_feed(specs: Mapping[str, Spec], graph: Graph, batch: int) -> Feed:
-    """Feeds of one depth get the same sequences, as words and their labels have."""
-    random, limits = np.random.default_rng(batch), _id_limits(graph)
-    feed = {}
-    for name, spec in specs.items():
-        rows, lod = batch, []
-        for _ in range(spec.lod_level):
-            lod.append(offsets_of(np.resize([4, 1, 6, 3], rows)))
-            rows = lod[-1][-1]
-        other = 64 if spec.rank >= 4 else 5  # an image must survive several strides
-        shape = [size if size >= 0 else other if axis else rows for axis, size in enumerate(spec.shape)]
-        limit = limits.get(graph.feeds[name], 2)
-        values = random.random(shape) if spec.dtype in FLOATING else random.integers(limit, size=shape)
-        feed[name] = Cell(borrow(values.astype(dtype_name(spec.dtype))), tuple(lod))
-    return feed
+def varied_feeds(specs: Mapping[str, Spec], graph: Graph, sample: Feed | None) -> Iterator[Feed]:
+    """Each dynamic axis takes several sizes while the others stay: in all the feeds at once, and in each alone.
+
+    The values are the sample's, cut or repeated, or else made up. The model may well refuse some of these feeds.
+    """
+    usual = {
+        (name, axis): _usual_size(spec, axis, sample[name] if sample else None)
+        for name, spec in specs.items()
+        for axis, size in enumerate(spec.shape)
+        if size < 0 or (spec.lod_level and not axis)
+    }
+    changes: list[dict[Axis, int]] = [{}, {}]  # once with each kind of made-up floats
+    for axis in sorted({axis for _, axis in usual}):
+        options = {key: _other_sizes(size, axis) for key, size in usual.items() if key[1] == axis}
+        changes += [dict(zip(options, sizes)) for sizes in zip(*options.values())]
+        changes += [{key: size} for key, sizes in options.items() for size in sizes[:2] if len(options) > 1]
+    limits = _id_limits(graph)
+    for serial, change in enumerate(changes[2:] if sample else changes):
+        random, sizes, feed = np.random.default_rng(serial), usual | change, {}
+        for name, spec in specs.items():
+            shape = [sizes.get((name, axis), size) for axis, size in enumerate(spec.shape)]
+            lod = []
+            for _ in range(spec.lod_level):  # feeds of one depth get the same sequences, as words and labels have
+                lod.append(offsets_of(np.resize([4, 1, 6, 3], shape[0])))
+                shape[0] = lod[-1][-1]
+            if sample and (given := as_arrays(name, sample[name])[name]).size:
+                values = given[np.ix_(*(np.arange(new) % old for new, old in zip(shape, given.shape)))]
+                if spec.dtype in FLOATING and values.size > given.size:  # a ranking may order ties either way
+                    values = values * random.uniform(1, 1.001, shape)
+            elif spec.dtype in FLOATING:
+                values = random.uniform(-(serial % 2), 1, shape)
+            else:
+                values = random.integers(limits.get(graph.feeds[name], 2), size=shape)
+            feed[name] = Cell(borrow(np.array(values, dtype_name(spec.dtype))), tuple(lod))
+        yield feed
+
+
+def _usual_size(spec: Spec, axis: int, given: Cell | None) -> int:
+    """The first axis of sequences counts them."""
+    if given is not None and given.value is not None:
+        return len(given.lod[0]) - 1 if given.lod and not axis else given.value.shape[axis]
+    return 3 if not axis else 64 if spec.rank >= 4 else 5  # an image must survive several strides
+
+
+def _other_sizes(usual: int, axis: int) -> list[int]:
+    """Some models take only multiples of a stride, or a size near the usual one."""
+    near = max(usual + 1 + usual % 2, 3)
+    return [1, near, 2, 7, usual * 3 // 2, usual + 14] if axis else [1, min(near, 5), 2]
 
 
 def _id_limits(graph: Graph) -> dict[Value, int]:

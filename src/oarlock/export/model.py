@@ -1,14 +1,14 @@
 """Exports a saved model: reads it, translates it, checks the result and writes that."""
 
 import importlib.util
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from oarlock.errors import ArgumentError, FormatError, OarlockError, warn
 from oarlock.export.check import Case, largest_difference
-from oarlock.export.feeds import Feed, as_arrays, given_feed, plausible_feed
+from oarlock.export.feeds import Feed, as_arrays, given_feed, varied_feeds
 from oarlock.export.proto import to_bytes
 from oarlock.export.translate import translate
 from oarlock.ir.program import Program
@@ -22,8 +22,6 @@ from oarlock.storage.program_file import boundary
 from oarlock.storage.survey import survey
 from oarlock.transforms.graph import Graph
 from oarlock.transforms.support import lacking_operators
-
-_BATCHES = (3, 1)
 
 
 def export(
@@ -46,12 +44,8 @@ def export(
 
     difference = None
     if check and importlib.util.find_spec("onnxruntime"):
-        if sample:
-            cases = [(_arrays(sample.items()), _expected(program, sample, scope))]
-        else:
-            cases = _made_up_cases(program, specs, graph, scope)
         rounds = any("round_type" in node.attrs and node.input("X") not in graph.constants for node in graph.nodes)
-        difference = largest_difference(model, cases, rounds) if cases else None
+        difference = largest_difference(model, _cases(program, specs, graph, scope, sample), rounds)
     folder.save_files(path.parent, {path.name: lambda file: file.write(model)})
     return _described(inputs), _described(outputs), difference
 
@@ -66,16 +60,24 @@ def _opened(source: Any, scope: Scope) -> Program:
     return open_model(found.program_file.parent, found.program_file.name, weights, scope)
 
 
-def _made_up_cases(program: Program, specs: Mapping[str, Spec], graph: Graph, scope: Scope) -> list[Case]:
-    cases = []
-    for feed in (plausible_feed(specs, graph, batch) for batch in _BATCHES):
+def _cases(
+    program: Program, specs: Mapping[str, Spec], graph: Graph, scope: Scope, sample: Feed | None
+) -> Iterator[Case]:
+    """A feed that is not the user's counts only if the model makes sense of it."""
+    if sample:
+        yield _arrays(sample.items()), _expected(program, sample, scope)
+    failure, has_case = "it gives NaN or nothing", bool(sample)
+    for feed in varied_feeds(specs, graph, sample):
         try:
-            cases.append((_arrays(feed.items()), _expected(program, feed, scope)))
+            expected = _expected(program, feed, scope)
         except OarlockError as error:
             failure = error.args[0]
-    if not cases:
+            continue
+        if any(each.size for each in expected.values()) and not any(np.isnan(each).any() for each in expected.values()):
+            has_case = True
+            yield _arrays(feed.items()), expected
+    if not has_case:
         warn(f"the export was not checked, because the model fails on made-up feeds ({failure}); give a sample feed")
-    return cases
 
 
 def _expected(program: Program, feed: Feed, scope: Scope) -> dict[str, np.ndarray]:

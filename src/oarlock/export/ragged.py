@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.export.define import need
-from oarlock.export.wires import Dim, Size, Wire, arange, concat, constant, emit, full, where
+from oarlock.export.wires import END, Dim, Size, Wire, arange, concat, constant, emit, full, where
 
 
 class Sequences:
@@ -66,6 +66,20 @@ class Lod(NamedTuple):
     def own(self, x: Wire) -> tuple[Sequences, ...]:
         """Dense operators hand a LoD on unseen. One that may have changed the number of rows has ended it."""
         return self.levels if x.shape[0] == self.rows else ()
+
+    def lengths_of(self, x: Wire) -> list[Wire]:
+        """For a fetch. Where only a run can tell whether it has kept its rows, they are empty if it has not."""
+        if x.shape[:1] == (self.rows,) or not (self.levels and x.rank and isinstance(x.shape[0], str)):
+            return [level.lengths for level in self.own(x)]
+        is_kept = emit("Equal", self.innermost.rows, x.size(0))
+        return [level.lengths.slice(0, 0, where(is_kept, constant([END]), 0)) for level in self.levels]
+
+
+def adding_up(lengths: Wire, total: Size, name: str) -> Wire:
+    """ONNX has no assertion, so wrong lengths fail as an index out of range, in a node whose name says why."""
+    zero = constant([0], np.int64).take(emit("Abs", lengths.reduce("Sum", [0], keep=True) - total))
+    zero.name = f"{name} must add up to the rows or sequences that it divides"
+    return (lengths + zero).shaped(*lengths.shape)
 
 
 def from_offsets(offsets: Any) -> Sequences:

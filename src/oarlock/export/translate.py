@@ -12,7 +12,7 @@ from onnx.shape_inference import InferenceError
 import oarlock.export.rules  # noqa: F401  (gives the operators their rules)
 from oarlock.errors import FormatError, UnsupportedError
 from oarlock.export.define import Obstacle, need, numpy_dtype
-from oarlock.export.ragged import Lod, Sequences, from_offsets, lengths_names
+from oarlock.export.ragged import Lod, Sequences, adding_up, from_offsets, lengths_names
 from oarlock.export.wires import Wire, constant
 from oarlock.ir import schema
 from oarlock.ir.attributes import ELEMENT_TYPES
@@ -69,9 +69,9 @@ def translate(program: Program, feeds: Mapping[str, Spec], fetches: Sequence[str
             wire = translation.get(value)
         except Obstacle as obstacle:
             raise _refusal(Counter([("fetch", str(obstacle))])) from None
-        levels = translation.lod(value.lod).own(wire) if value.lod else ()
+        lengths = translation.lod(value.lod).lengths_of(wire) if value.lod else []
         own = f"{name}.out" if name in inputs else name
-        outputs.update(zip([own, *lengths_names(own, len(levels))], [wire, *(level.lengths for level in levels)]))
+        outputs.update(zip([own, *lengths_names(own, len(lengths))], [wire, *lengths]))
     return Translated(inputs, outputs, graph)
 
 
@@ -90,7 +90,9 @@ class _Translation:
         wire = self.made[value] = Wire(numpy_dtype(spec.dtype), shape)
         lengths = {each: Wire(np.int64, [f"{each}.count"]) for each in lengths_names(name, spec.lod_level)}
         if value.lod and lengths:
-            self.made[value.lod] = Lod(tuple(map(Sequences, lengths.values())), wire.shape[0])
+            totals = [each.size(0) for each in (*lengths.values(), wire)][1:]
+            levels = (Sequences(adding_up(each, total, key)) for (key, each), total in zip(lengths.items(), totals))
+            self.made[value.lod] = Lod(tuple(levels), wire.shape[0])
         elif value.lod:
             self.graph.constants[value.lod] = ()
         return {name: wire, **lengths}

@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import onnx
@@ -44,6 +44,14 @@ class Step:
     serial: int = field(default_factory=_serials.__next__)
 
 
+class Stored(NamedTuple):
+    """The int8 form of a weight: a step for each entry along the axis, or for -1 just one."""
+
+    levels: "Wire"
+    steps: "Wire"
+    axis: int
+
+
 class Wire:
     """A constant if it has a `value`, the result of its `step`, or else an input."""
 
@@ -53,6 +61,7 @@ class Wire:
         self.dtype, self.step, self.name = np.dtype(dtype), step, name
         self.value: np.ndarray | None = None
         self.holds: tuple[Dim, ...] | None = None  # for a vector of sizes, which they are
+        self.stored: Stored | None = None
         self.shaped(*shape)
 
     def shaped(self, *shape: Dim | None) -> "Wire":

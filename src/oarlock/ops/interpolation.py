@@ -29,12 +29,14 @@ def _taps(method: str, at: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     low = np.floor(at)
     if method != "bicubic":
         return [(low, 1 - (at - low)), (low + 1, at - low)]
-    taps = []
-    for shift in (-1, 0, 1, 2):
-        gap = np.abs(at - low - shift)
-        near, far = ((_CUBIC + 2) * gap - _CUBIC - 3) * gap**2 + 1, (((gap - 5) * gap + 8) * gap - 4) * _CUBIC
-        taps.append((low + shift, near if shift in (0, 1) else far))
-    return taps
+    return [(low + shift, cubic_weight(np.abs(at - low - shift), is_near=shift in (0, 1))) for shift in (-1, 0, 1, 2)]
+
+
+def cubic_weight(gap: Any, is_near: bool) -> Any:
+    """For a gap of up to 1, or from 1 to 2. The export to ONNX calls it with symbolic tensors."""
+    if is_near:
+        return ((_CUBIC + 2) * gap - _CUBIC - 3) * (gap * gap) + 1
+    return (((gap - 5) * gap + 8) * gap - 4) * _CUBIC
 
 
 def resample_along(x: Tensor, axis: int, method: str, at: np.ndarray) -> Tensor:

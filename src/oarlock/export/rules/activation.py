@@ -11,6 +11,7 @@ from oarlock.ops.activation import LOWEST_LOGIT
 
 _NAMESAKES = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor Reciprocal Relu Sigmoid Sign Sin
 Sinh Softsign Sqrt Tan Tanh"""
+_KEEPING_SMALL = "Add Clip Div Gather GatherElements Max Mul Reshape Slice Squeeze Transpose Unsqueeze"
 sigmoid, tanh, exp, log, sqrt = (partial(emit, name) for name in ("Sigmoid", "Tanh", "Exp", "Log", "Sqrt"))
 
 
@@ -169,10 +170,20 @@ def softmax(x: Wire, *, axis: int) -> Wire:
 
 @rule("log")
 def logarithm(x: Wire) -> Wire:
-    """Paddle's softmax has a floor of about 1e-28, which only a logarithm can tell from 0."""
-    if x.step and x.step.type == "Softmax":
-        x = emit("Max", x, x.reduce("Max", [x.step.attrs["axis"]], keep=True) * math.exp(LOWEST_LOGIT))
-    return log(x)
+    return log(_exact_near_zero(x))
+
+
+def _exact_near_zero(x: Wire, depth: int = 4) -> Wire:
+    """Only a logarithm can tell that Paddle's softmax stops at about 1e-28, and ONNX Runtime's sigmoid is 0 by 1e-8."""
+    if not (depth and x.step and x.step.inputs and (first := x.step.inputs[0])):
+        return x
+    if x.step.type == "Softmax":
+        return emit("Max", x, x.reduce("Max", [x.step.attrs["axis"]], keep=True) * math.exp(LOWEST_LOGIT))
+    if x.step.type == "Sigmoid":
+        return emit("Reciprocal", exp(-first) + 1)
+    if x.step.type in _KEEPING_SMALL.split() and (exact := _exact_near_zero(first, depth - 1)) is not first:
+        return emit(x.step.type, exact, *x.step.inputs[1:], shape=x.shape, **x.step.attrs)
+    return x
 
 
 @rule("log_softmax")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.export.define import fixed, rule
+from oarlock.export.rules.quantize import for_integer_kernel
 from oarlock.export.wires import Wire, emit
 from oarlock.ops.windows import Padding, resolve_padding
 
@@ -48,6 +49,7 @@ def conv(
     if padding_algorithm != "SAME":
         padding = padding_for(x, _window(weight), strides, paddings, padding_algorithm)
         attrs = {"pads": pads_of(padding), "dilations": dilations}
+    weight = for_integer_kernel(x, weight, 0)
     return restored(
         emit("Conv", x, weight, kernel_shape=_window(weight), strides=strides, group=groups, **attrs), data_format
     )

@@ -58,8 +58,9 @@ def _lookup(ends_in_one: bool, table: Wire, ids: Wire, *, padding_idx: int, nega
 
 def _rows(table: Wire, ids: Wire) -> Wire:
     """Of an int8 table, only the rows that are looked up become floats."""
-    if table.step and table.step.type == "DequantizeLinear" and table.step.attrs.get("axis") == 0:
-        levels, steps, _ = filter(None, table.step.inputs)
+    ids = where(ids < 0, table.size(0), ids)  # which fails as in Paddle, where ONNX would count from the end
+    if table.stored and table.stored.axis == 0:
+        levels, steps, _ = table.stored
         return levels.take(ids).cast(table.dtype) * steps.take(ids).unsqueeze(-1)
     return table.take(ids)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from oarlock.export.define import numpy_dtype, rule
 from oarlock.export.rules.activation import clipped, truncated
+from oarlock.export.rules.quantize import fits_integer_kernel
 from oarlock.export.wires import Wire, emit, where
 
 
@@ -25,7 +26,7 @@ def _add(x: Wire, y: Wire) -> Wire:
     """A convolution takes its own bias, without which a runtime cannot keep it in int8."""
     if x.step and x.step.type == "Conv" and len(x.step.inputs) == 2 and y.value is not None:
         per_channel = (x.shape[1], *[1] * (x.rank - 2))
-        if y.shape in (per_channel, (1, *per_channel)):
+        if y.shape in (per_channel, (1, *per_channel)) and fits_integer_kernel(y.value, *x.step.inputs):
             return emit("Conv", *x.step.inputs, y.reshape(-1), shape=x.shape, **x.step.attrs)
     return x + y
 

@@ -1,6 +1,7 @@
 """Matrix products."""
 
-from oarlock.export.define import rule
+from oarlock.export.define import fixed, rule
+from oarlock.export.rules.quantize import for_integer_kernel
 from oarlock.export.wires import Wire, product
 
 
@@ -11,6 +12,7 @@ def as_matrix(x: Wire, leading: int) -> Wire:
 @rule("mul")
 def mul(x: Wire, y: Wire, *, x_num_col_dims: int, y_num_col_dims: int) -> Wire:
     outer = x.sizes[:x_num_col_dims]
+    y = for_integer_kernel(x, y, 1) if y.rank == 2 else y
     out = x.reshape(*outer, product(x.sizes[x_num_col_dims:])) @ as_matrix(y, y_num_col_dims)
     return out.reshape(*outer, *y.sizes[y_num_col_dims:])
 
@@ -21,9 +23,11 @@ def _flipped(x: Wire) -> Wire:
 
 @rule("matmul")
 def matmul(x: Wire, y: Wire, *, transpose_X: bool, transpose_Y: bool, alpha: float) -> Wire:
+    y = for_integer_kernel(x, y, 1) if y.rank == 2 and not (transpose_X or transpose_Y) else y
     a, b = x if x.rank > 1 else x.unsqueeze(0), y if y.rank > 1 else y.unsqueeze(1)
     out = (_flipped(a) if transpose_X else a) @ (_flipped(b) if transpose_Y else b) * alpha
-    added = [axis for axis, operand in ((-2, x), (-1, y)) if operand.rank == 1 and out.shape[axis] == 1]
+    of_vectors = [axis for axis, operand in ((-2, x), (-1, y)) if operand.rank == 1]
+    added = [axis for axis in of_vectors if fixed(out, axis, "a transposed vector") == 1]
     return out.squeeze(*added).at_least_1d()
 
 

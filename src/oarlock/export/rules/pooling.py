@@ -1,14 +1,17 @@
 """Pooling."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from oarlock.export.define import fixed, need, rule
 from oarlock.export.rules.convolution import Ints, channels_first, padding_for, pads_of, restored
-from oarlock.export.wires import Dim, Wire, constant, emit, with_dim
+from oarlock.export.wires import Size, Wire, constant, emit, full, vector, with_dim
 from oarlock.ops.windows import Padding, window_count
+
+_ONLY_PADDING = "a window lies wholly in the padding"
 
 
 @rule("pool2d pool3d")
@@ -42,21 +45,33 @@ def pool(
     if padding_algorithm == "SAME" and not (is_sized or ceil_mode) and all(s <= k for s, k in zip(strides, ksize)):
         return restored(slide(x, auto_pad="SAME_UPPER"), data_format)
     padding = padding_for(x, ksize, strides, paddings, padding_algorithm)
-    # ONNX's own ceil_mode drops a window that starts in the padding, and counts no padding that it adds.
-    agrees = (is_max or exclusive) and all(after + s <= k for (_, after), s, k in zip(padding, strides, ksize))
-    onnx_rounds = ceil_mode and agrees and not is_sized
     if ceil_mode and not (is_max or exclusive or counts_overhang):
         # The padding counts and the overhang does not, so the padding becomes part of the image.
-        x = emit("Pad", x, pads_of([(0, 0), (0, 0), *padding]), shape=_grown(x, padding))
-        padding = [(0, 0)] * len(padding)
-        slide, exclusive, onnx_rounds = functools.partial(slide, count_include_pad=0), True, False
-    if is_sized or (ceil_mode and not onnx_rounds):
+        x, padding = _padded(x, padding, is_max), [(0, 0)] * len(padding)
+        slide, exclusive = functools.partial(slide, count_include_pad=0), True
+    if ceil_mode and not is_sized:  # ONNX's own drops a window that starts in the padding or exceeds the input
+        need(is_max or not exclusive or _reach_the_input(ksize, strides, padding), _ONLY_PADDING)
+        pads = _covering(x, ksize, strides, padding, ceil_mode)
+        out = slide(_padded(x, pads, is_max))
+        if exclusive and not is_max:
+            out = out / slide(_padded(full([1, 1, *x.sizes[2:]], 1, x.dtype), pads, is_max))
+        return restored(out, data_format)
+    if is_sized:
         padding = _covering(x, ksize, strides, padding, ceil_mode)
     if any(max(pair) >= k for pair, k in zip(padding, ksize)):
-        need(is_max or not exclusive, "a window lies wholly in the padding")
-        x = emit("Pad", x, pads_of([(0, 0), (0, 0), *padding]), np.finfo(x.dtype).min if is_max else 0)
-        padding = [(0, 0)] * len(padding)
-    return restored(slide(x, pads=pads_of(padding), ceil_mode=int(onnx_rounds)), data_format)
+        need(is_max or not exclusive, _ONLY_PADDING)
+        x, padding = _padded(x, padding, is_max), [(0, 0)] * len(padding)
+    return restored(slide(x, pads=pads_of(padding)), data_format)
+
+
+def _padded(x: Wire, padding: Sequence[tuple[int, Size]], is_max: bool) -> Wire:
+    pads = vector([amount for side in zip((0, 0), (0, 0), *padding) for amount in side])
+    shape = None if pads.value is not None else [*x.shape[:2], *[None] * len(padding)]
+    return emit("Pad", x, pads, constant(np.finfo(x.dtype).min if is_max else 0, x.dtype), shape=shape)
+
+
+def _reach_the_input(ksize: Ints, strides: Ints, padding: Padding) -> bool:
+    return all(before < k and after + stride <= k for (before, after), stride, k in zip(padding, strides, ksize))
 
 
 @rule("max_pool2d_with_index max_pool3d_with_index")
@@ -76,17 +91,16 @@ def max_pool(x: Wire, *, ksize: Ints, strides: Ints, paddings: Ints, global_pool
     )
 
 
-def _grown(x: Wire, padding: Padding) -> list[Dim | None]:
-    return [*x.shape[:2], *(fixed(x, axis, "ceil_mode") + sum(pair) for axis, pair in enumerate(padding, 2))]
-
-
-def _covering(x: Wire, ksize: Ints, strides: Ints, padding: Padding, ceil_mode: bool) -> Padding:
-    """Enough padding for each of Paddle's windows to fit."""
-    grown = []
-    for axis, (k, stride, (before, after)) in enumerate(zip(ksize, strides, padding), 2):
-        size = fixed(x, axis, "ceil_mode")
-        count = window_count(size, k, stride, (before, after), round_up=ceil_mode)
-        grown.append((before, max(after, (count - 1) * stride + k - size - before)))
+def _covering(x: Wire, ksize: Ints, strides: Ints, padding: Padding, ceil_mode: bool) -> list[tuple[int, Any]]:
+    """Enough padding for each of Paddle's windows to fit. Only `ceil_mode` can take a size that a run gives."""
+    grown: list[tuple[int, Size]] = []
+    for size, k, stride, (before, after) in zip(x.sizes[2:], ksize, strides, padding):
+        if isinstance(size, int):
+            count = window_count(size, k, stride, (before, after), round_up=ceil_mode)
+            grown.append((before, max(after, (count - 1) * stride + k - size - before)))
+        else:
+            room = size + (before + after - k)
+            grown.append((before, (room + (stride - 1)) / stride * stride - room + after))
     return grown
 
 

@@ -4,10 +4,11 @@ import functools
 from collections.abc import Sequence
 
 import numpy as np
+from onnx import helper
 
 from oarlock.export.define import need, rule
 from oarlock.export.rules.activation import rounded
-from oarlock.export.wires import Wire, constant, emit, full, where
+from oarlock.export.wires import Stored, Wire, constant, emit, emit_many, full, where
 from oarlock.ops.quantize import TIES_TO_EVEN, top_level
 
 Outputs = tuple[Wire | None, ...]
@@ -45,11 +46,43 @@ def _levels(x: Wire, scale: Wire, axis: int, bits: int, round_type: int) -> Wire
     return rounded(emit("Min", emit("Max", x, -scale), scale) * factor)
 
 
+def _widened(levels: Wire, steps: Wire, axis: int) -> Wire:
+    """Not as DequantizeLinear, which ONNX Runtime takes as leave to round the layer's input, and moves with errors."""
+    (floats,) = emit_many("Cast", 1, levels, to=helper.np_dtype_to_tensor_dtype(steps.dtype))  # which is not folded
+    out = floats * _along(steps, levels, axis)
+    out.stored = Stored(levels, steps, axis)
+    return out
+
+
+def for_integer_kernel(x: Wire, weight: Wire, channel_axis: int) -> Wire:
+    """A layer's weight, as DequantizeLinear if its input is too and its scales are those of the output channels."""
+    if not (weight.stored and x.step and x.step.type == "DequantizeLinear" and "axis" not in x.step.attrs):
+        return weight
+    levels, steps, axis = weight.stored
+    if axis not in (-1, channel_axis):
+        return weight
+    assert levels.value is not None
+    if levels.value.min() < -64 or levels.value.max() > 64:  # signed, they would saturate on processors without VNNI
+        levels = constant(levels.value.astype(np.int16) + 128, np.uint8, levels.name)
+    steps = steps.reshape(*[-1] * (axis >= 0))
+    zero = constant(np.full(steps.shape, 128 * (levels.dtype == np.uint8)), levels.dtype)
+    return emit("DequantizeLinear", levels, steps, zero, **({} if axis < 0 else {"axis": axis}))
+
+
+def fits_integer_kernel(bias: np.ndarray, x: Wire | None, weight: Wire | None) -> bool:
+    """Such a kernel rounds its bias to int32, in steps of the product of its operands'."""
+    steps = [each.step.inputs[1] for each in (x, weight) if each and each.step and each.step.type == "DequantizeLinear"]
+    known = [each.value for each in steps if each and each.value is not None]
+    return len(known) < 2 or bool(np.all(np.abs(bias.ravel()) < known[0] * known[1] * 2.0**30))
+
+
 def _restored(x: Wire, scale: Wire, axis: int, bits: int) -> Wire:
     if x.step and x.step.type == "Cast" and (inner := x.step.inputs[0]) and inner.dtype == np.int8:
         x = inner
     elif x.value is not None and np.array_equal(x.value, x.value.clip(-128, 127).round()):
         x = constant(x.value, np.int8, x.name)  # Paddle saves levels as floats
+    if x.dtype == np.int8 and x.value is not None and scale.value is not None:
+        return _widened(x, constant(scale.value.ravel() / top_level(bits), scale.dtype, scale.name), axis)
     if x.dtype == np.int8 and scale.dtype == np.float32:
         return _linear("DequantizeLinear", x, scale, axis, bits)
     return x.cast(scale.dtype) * _along(scale, x, axis) / top_level(bits)

@@ -1,6 +1,7 @@
 """Resizing signals, images and volumes."""
 
 import functools
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,9 +9,8 @@ import numpy as np
 
 from oarlock.export.define import known, need, rule
 from oarlock.export.rules.convolution import channels_first, restored
-from oarlock.export.wires import Size, Wire, constant, dim_of, emit, vector
-
-_MODES = {"nearest": "nearest", "bicubic": "cubic"}
+from oarlock.export.wires import Dim, Size, Wire, arange, constant, dim_of, emit, vector, where, with_dim
+from oarlock.ops.interpolation import cubic_weight
 
 
 def _resize(
@@ -44,28 +44,28 @@ def _resize(
     by_scale = scale_sets_step and factors.size and not align_corners
     need(not (by_scale and whole), "it has both a scale and an OutSize")
 
-    if method == "nearest" and all(isinstance(size, int) for size in (*x.shape[2:], *goal)):
-        steps = 1 / factors if by_scale else [None] * rank
-        picks = [_nearest(*axis, align_corners) for axis in zip(x.shape[2:], goal, steps)]
-        is_exact = all(wanted / size in (1, 2, 4, 8) for size, wanted in zip(x.shape[2:], goal))
-        if align_corners or not is_exact:
-            for axis, pick in enumerate(picks, 2):
-                x = x.take(pick, axis)
-            return restored(x, data_layout)
+    centred = not align_corners and (method == "bicubic" or (method != "nearest" and align_mode == 0))
+    times = factors if factors.size and not whole else list(map(_ratio, goal, x.shape[2:]))
+    is_exact = not align_corners and all(each in (1, 2, 4, 8) for each in times)
+    if method == "bicubic" or (method == "nearest" and not is_exact):
+        steps = [constant([1 / each], np.float32) for each in factors] if by_scale else _steps(x, goal, align_corners)
+        if by_scale:  # the kernel copies an input that keeps all its sizes
+            keeps = emit("Abs", vector(goal) - vector(x.sizes[2:])).reduce("Max", [0], keep=True) < 1
+            steps = [where(keeps, 1, step) for step in steps]
+        for axis, (wanted, step) in enumerate(zip(goal, steps), 2):
+            counts, step = arange(wanted).cast(np.float32), where(vector([wanted]) > 1, step, 0)
+            if method == "nearest":
+                x = _pixels(x, axis, counts * step + 0.5 * align_corners)
+            else:
+                x = _cubic(x, axis, (counts + 0.5) * step - 0.5 if centred else counts * step)
+        return restored(x, data_layout)
 
-    centred = method == "bicubic" or (method != "nearest" and align_mode == 0)
-    need(method != "bicubic" or align_corners or 1 not in goal, "it shrinks an axis to size 1")
-    attrs = {
-        "mode": _MODES.get(method, "linear"),
-        "coordinate_transformation_mode": "align_corners"
-        if align_corners
-        else "pytorch_half_pixel"
-        if centred
-        else "asymmetric",
-        "nearest_mode": "round_prefer_ceil" if align_corners else "floor",
-    }
+    mode = "align_corners" if align_corners else "pytorch_half_pixel" if centred else "asymmetric"
+    attrs = {"mode": "nearest", "nearest_mode": "floor"} if method == "nearest" else {"mode": "linear"}
     target = [constant([1, 1, *factors], np.float32)] if by_scale else [None, vector([*x.sizes[:2], *goal])]
-    return restored(emit("Resize", x, None, *target, shape=[*x.shape[:2], *map(dim_of, goal)], **attrs), data_layout)
+    shape = [*x.shape[:2], *map(dim_of, goal)]
+    out = emit("Resize", x, None, *target, shape=shape, coordinate_transformation_mode=mode, **attrs)
+    return restored(out, data_layout)
 
 
 def _scaled(size: Size, factor: Any) -> Size:
@@ -74,11 +74,28 @@ def _scaled(size: Size, factor: Any) -> Size:
     return (size.cast(np.float32) * float(factor)).cast(np.int64)
 
 
-def _nearest(size: Any, goal: Any, step: Any, align_corners: bool) -> np.ndarray:
-    """The pixels that Paddle takes. It works in float32, and a runtime that rounds otherwise would take others."""
-    step = (size - 1) / max(goal - 1, 1) if align_corners else step or size / goal
-    at = np.float32(step) * np.arange(goal, dtype=np.float32) + np.float32(0.5 * align_corners)
-    return np.minimum(at.astype(np.int64), size - 1)
+def _ratio(goal: Size, size: Dim) -> float | None:
+    return goal / size if isinstance(goal, int) and isinstance(size, int) else None
+
+
+def _steps(x: Wire, goal: Sequence[Size], align_corners: bool) -> list[Wire]:
+    """Paddle works in float32, and a runtime's own resizing, which rounds otherwise, would take other pixels."""
+    spans = [[vector([each]) - int(align_corners) for each in pair] for pair in zip(x.sizes[2:], goal)]
+    return [old.cast(np.float32) / emit("Max", new.cast(np.float32), 1) for old, new in spans]
+
+
+def _pixels(x: Wire, axis: int, at: Wire) -> Wire:
+    last = (vector([x.size(axis)]) - 1).cast(np.float32)
+    places = emit("Min", emit("Max", at, 0), last).cast(np.int64)
+    return x.take(places, axis).shaped(*with_dim(x.shape, axis, at.shape[0]))
+
+
+def _cubic(x: Wire, axis: int, at: Wire) -> Wire:
+    low, terms = emit("Floor", at), []
+    for shift in (-1, 0, 1, 2):
+        weights = cubic_weight(emit("Abs", at - low - shift), is_near=shift in (0, 1)).cast(x.dtype)
+        terms.append(_pixels(x, axis, low + shift) * weights.unsqueeze(*range(1, x.rank - axis)))
+    return functools.reduce(operator.add, terms)
 
 
 for _method in ("nearest", "bilinear", "trilinear", "bicubic"):

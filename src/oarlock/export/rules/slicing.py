@@ -62,6 +62,7 @@ def _sliced(x: Wire, axis: int, start: Size, end: Size, stride: int) -> Wire:
 
 def _backward_end(size: Size, end: Size, minus_one_is_open: bool, end_stops_at_zero: bool) -> Size:
     """The end in Python's terms, which are ONNX's too. `ops.slicing.positions` explains the options."""
+    end = min(end, 2**31 - 2) if isinstance(end, int) else end  # ONNX Runtime takes the next for "to the start"
     if isinstance(end, int) and (end >= -1 or not end_stops_at_zero):
         return -END if end == -1 and minus_one_is_open else end
     if isinstance(end, int) and isinstance(size, int):
@@ -89,6 +90,7 @@ def crop(x: Wire, model: Wire | None, *, shape: Sizes, offsets: Sizes) -> Wire:
 def _padded(x: Wire, pairs: Sequence[tuple[int, int]], mode: str, value: float) -> Wire:
     """The pairs are for the last axes."""
     need(mode != "circular", "mode='circular' has no ONNX form")
+    need(mode == "constant" or min(map(min, pairs)) >= 0, f"mode={mode!r} with a negative padding has no ONNX form")
     pairs = [*[(0, 0)] * (x.rank - len(pairs)), *pairs]
     dims = [
         dim + sum(pair) if isinstance(dim, int) else None if any(pair) else dim for dim, pair in zip(x.shape, pairs)
