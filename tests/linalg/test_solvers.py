@@ -79,6 +79,8 @@ def test_it_says_when_it_has_not_converged():
     with pytest.warns(UserWarning, match="not converged for 2 of 2 eigenpairs within 3 steps") as caught:
         lobpcg(laplacian(500), 2, niter=3, largest=False)
     assert caught[0].filename == __file__
+    with pytest.raises(errors.RunError, match="within 1000 steps"):
+        lobpcg(laplacian(50), 1, tol=1e-30)
 
 
 def test_good_guesses_need_no_steps():

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.errors import ArgumentError, warn
+from oarlock.errors import ArgumentError, RunError, warn
 from oarlock.linalg._arguments import as_matrices, count, in_kind_of, is_sparse
 from oarlock.linalg._lobpcg import Pencil, Product, solve
 
@@ -27,7 +27,7 @@ def lobpcg(
 
     A is symmetric, and B positive definite too. Each of them, and the preconditioner `iK`, may be a matrix, a batch, a
     sparse matrix, or a function that multiplies a block of columns. `X` holds first guesses, and `n` vectors are
-    iterated. It warns if after `niter` steps a residual is over `tol * |v| * (|A| + |e| * |B|)`.
+    iterated. It raises if a residual stays over `tol * |v| * (|A| + |e| * |B|)`; with a given `niter` it only warns.
     """
     given = {name: each for name, each in {"A": A, "B": B, "iK": iK, "X": X}.items() if each is not None or name == "A"}
     matrices = {name: as_matrices(name, each) for name, each in given.items() if name == "X" or not callable(each)}
@@ -35,7 +35,7 @@ def lobpcg(
     guesses = matrices["X"].shape[-1] if X is not None else 0
     k = count("k", (guesses or 1) if k is None else k, 1, size)
     n = count("n", min(max(guesses, k + _SPARE_VECTORS), size) if n is None else n, k, size)
-    niter = count("niter", 1000 if niter is None else niter, 1)
+    steps = count("niter", 1000 if niter is None else niter, 1)
     leader = "X" if callable(A) else "A"  # whose kind and dtype the results have
     like, dtype = given.get(leader), matrices[leader].dtype if leader in matrices else np.dtype("float64")
     if tol is None:
@@ -62,12 +62,15 @@ def lobpcg(
         pencil = Pencil(
             product("A", index), product("B", index), product("iK", index), largest is None or bool(largest)
         )
-        values[index], vectors[index], errors[index] = solve(pencil, start, k, niter, tol)
+        values[index], vectors[index], errors[index] = solve(pencil, start, k, steps, tol)
     if missed := np.count_nonzero(errors > tol):
-        warn(
-            f"lobpcg has not converged for {missed} of {errors.size} eigenpairs within {niter} steps: the worst "
+        problem = (
+            f"lobpcg has not converged for {missed} of {errors.size} eigenpairs within {steps} steps: the worst "
             f"residual is {errors.max():.1e}, and tol is {tol:.1e}. Raise niter or n, or give a preconditioner as iK"
         )
+        if niter is None:
+            raise RunError(problem)
+        warn(problem)
     return in_kind_of(like, values), in_kind_of(like, vectors)
 
 
