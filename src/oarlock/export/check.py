@@ -44,7 +44,7 @@ class _Differences:
     def add(self, got: np.ndarray, expected: np.ndarray, feed: str) -> None:
         differs = got != expected
         if expected.dtype.kind != "f":
-            self.wrong, self.integers = self.wrong + np.count_nonzero(differs), self.integers + got.size
+            self.wrong, self.integers = self.wrong + int(differs.sum()), self.integers + got.size
             self.feed = feed if differs.any() else self.feed
             return
         differs &= ~(np.isnan(got) & np.isnan(expected))

@@ -83,7 +83,7 @@ def mark(layers: list[Layer], sites: list[Site], scope: Scope, training: bool) -
         layer.op._set_attr(WEIGHT_BITS, layer.bits)
 
 
-def record_inputs(program: Program, layers: list[Layer]) -> None:
+def record_inputs(program: Program, layers: list[Layer]) -> Samples:
     """Those that are fed as a saved model's, or else those that the layers need: a run may leave out a label."""
     flow, needed = Flow(program), set[str]()
     for op in reversed(flow.block.ops):
@@ -95,6 +95,7 @@ def record_inputs(program: Program, layers: list[Layer]) -> None:
     recorder = _Recorder(names, Samples({layer.weight for layer in layers if layer.is_named}))
     start = max((at + 1 for at, op in enumerate(flow.block.ops) if op.type in GIVING), default=0)
     flow.block._insert_op(start, "py_func", {"X": names}, {}, {"forward_callable_id": recorder.id})
+    return recorder.samples
 
 
 class _Watcher(PythonFunction):

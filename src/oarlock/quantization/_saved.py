@@ -102,10 +102,11 @@ def quantized(
     if calibration is None and any(site.observer for site in sites):
         raise ArgumentError("the settings name an observer, which needs calibration data to observe")
     _programs.mark(layers, sites, model.scope, training=False)
-    _programs.record_inputs(program, layers)
+    samples = _programs.record_inputs(program, layers)
     for feed in () if calibration is None else feeds_in(calibration, "calibration"):
         model.run(feed)
     target.program, loosened = _programs.converted(program, model.scope, fetches=boundary(program, "fetch"))
+    samples.feeds.clear()  # the table of Python functions outlives the program
     target.save()
     return target, loosened
 

@@ -80,7 +80,7 @@ class Writer:
             self.block.append_op(
                 "reshape2", inputs, {"Out": out, "XShape": after}, {"shape": [1] * (x.spec.rank - 1) + [-1]}
             )
-            self.block.var(out).desc.set_shape(x.shape)
+            self.block.var(out).desc.set_shape(list(x.shape))
         return out
 
     def _kept(self, name: str, value: np.ndarray) -> str:

@@ -66,7 +66,7 @@ def for_integer_kernel(x: Wire, weight: Wire, channel_axis: int) -> Wire:
         levels = constant(levels.value.astype(np.int16) + 128, np.uint8, levels.name)
     steps = steps.reshape(*[-1] * (axis >= 0))
     zero = constant(np.full(steps.shape, 128 * (levels.dtype == np.uint8)), levels.dtype)
-    return emit("DequantizeLinear", levels, steps, zero, **({} if axis < 0 else {"axis": axis}))
+    return emit("DequantizeLinear", levels, steps, zero, axis=max(axis, 0))
 
 
 def fits_integer_kernel(bias: np.ndarray, x: Wire | None, weight: Wire | None) -> bool:
