@@ -1,10 +1,12 @@
 """By default int8 ruins no model, and still shrinks it. The float model gives the expected values."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from oarlock import errors, paddle, settings
+from oarlock import paddle, settings
 from oarlock.cli import commands
 from oarlock.paddle import fluid
 from oarlock.quantization import MinMax, _choosing, _noise, convert, prepare, quantize_model
@@ -163,15 +165,37 @@ def test_a_setting_that_names_a_layer_has_the_last_word(built, exe, tmp_path):
         assert (error(run(exe, program, feed, out), expected) > 0.3) == (not loosened) == is_ruined
 
 
-def test_a_model_with_no_safe_layer_is_refused(built, tmp_path):
+@pytest.mark.parametrize("area", [1, 3000])
+def test_a_feature_that_training_cancelled_is_found_without_data(area, exe, tmp_path):
+    fluid.default_startup_program().random_seed = 1
+    random = np.random.RandomState(0)
+    rows = random.rand(256, 13).astype("float32")
+    feed, labels = {"x": rows * np.float32([area] + [1] * 12)}, (rows - 0.5) @ normal(random, 13, 1)
+    out = L.fc(L.fc(L.fc(fluid.data("x", [None, 13]), 32, act="relu"), 32, act="relu"), 1)
+    loss = L.mse_loss(out, fluid.data("y", [None, 1]))
+    fluid.optimizer.Adam(0.002).minimize(loss)
+    exe.run(fluid.default_startup_program())
+    for _ in range(600):
+        exe.run(feed={**feed, "y": labels}, fetch_list=[loss])
+    fluid.io.save_inference_model(tmp_path / "float", ["x"], [out], exe)
+    with pytest.warns(UserWarning, match="give calibration data") if area > 1 else contextlib.nullcontext():
+        assert ("float" in quantize_model(tmp_path / "float", tmp_path / "int8").values()) == (area > 1)
+    expected, found = (
+        run(exe, program, feed, out) for program, out in (loaded(exe, tmp_path / each) for each in ("float", "int8"))
+    )
+    assert error(found, expected) < 0.03
+
+
+def test_a_model_with_no_safe_layer_stays_float(built, exe, tmp_path):
     def difference(random):
         rows = (normal(random, 64, 2) + 1e4).astype("float32")
         return L.fc(fluid.data("x", [None, 2]), 2, param_attr=given([[1, 0.31], [-0.997, -1]])), {"x": rows}
 
-    _, feed, _ = built(difference)
-    with pytest.raises(errors.ArgumentError, match="no layer of this model can be int8"):
-        quantize_model(tmp_path / "float", tmp_path / "int8", [feed])
-    assert not (tmp_path / "int8").exists()
+    _, feed, expected = built(difference)
+    with pytest.warns(UserWarning, match="every layer stays float"):
+        assert quantize_model(tmp_path / "float", tmp_path / "int8", [feed]) == {"fc_0.w_0": "float"}
+    program, out = loaded(exe, tmp_path / "int8")
+    np.testing.assert_array_equal(run(exe, program, feed, out), expected)
 
 
 @pytest.mark.parametrize("network", [area_beside_flags, mobile, recurrence])

@@ -9,11 +9,12 @@ import numpy as np
 
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
-from oarlock.ops.int8_roles import CONVOLUTIONS
+from oarlock.ops.int8_roles import CONVOLUTIONS, PRODUCTS
 from oarlock.quantization import _weights
 from oarlock.quantization._editing import Flow, value_of
 from oarlock.quantization._noise import Judge, own_noises
-from oarlock.quantization._plan import DYNAMIC, FLOAT, WEIGHTS, products_of_features
+from oarlock.quantization._plan import DYNAMIC, FLOAT, NEGLIGIBLE_SHARE, WEIGHTS, products_of_features
+from oarlock.quantization._probing import spoils_a_cancellation
 from oarlock.quantization._samples import Feed
 from oarlock.quantization._writing import Form, Forms, written
 from oarlock.runtime.scope import Scope
@@ -36,16 +37,22 @@ class _Step(NamedTuple):
 
 
 def by_weights(program: Program, scope: Scope, forms: Forms) -> Forms:
-    """An input stays float if its columns may differ in size, and a weight if its layer cancels a large offset."""
+    """An input stays float if its columns may differ in size, and a weight if the model cancels something large."""
     flow, steps = Flow(program), []
     reading_features = products_of_features(flow)
+    negligible = NEGLIGIBLE_SHARE * sum(_size(program, form) for form in forms.values())
     for op, form in forms.items():
         values = value_of(form.weights[0], scope)
-        if op in reading_features and _cancels_an_offset(op, values, flow, scope):
+        if op in reading_features and (values.size < negligible or _cancels_an_offset(op, values, flow, scope)):
             steps.append(_Step(op, FLOAT, 0, 0))
         elif form.rounding != WEIGHTS and (op in reading_features or _weights.is_uneven(values, form.slots.axis)):
             steps.append(_Step(op, WEIGHTS, 0, 0))
-    return _after(forms, steps)
+    forms = _after(forms, steps)
+    for floats in (reading_features, {op for op in forms if op.type in PRODUCTS}):
+        if not (forms and reading_features and spoils_a_cancellation(program, scope, forms)):
+            break
+        forms = _after(forms, [_Step(op, FLOAT, 0, 0) for op in floats])
+    return forms
 
 
 def _cancels_an_offset(op: Operator, values: np.ndarray, flow: Flow, scope: Scope) -> bool:
@@ -110,9 +117,13 @@ def _steps(program: Program, scope: Scope, forms: Forms, feeds: Sequence[Feed]) 
         if op not in noises:
             values, axis = value_of(form.weights[0], scope), form.slots.axis
             noises[op] = [_weights.noise(values, axis, _weights.balancing(values, axis))]
-        size = sum(math.prod(program.global_block().var(name).shape) for name in form.weights)
+        size = _size(program, form)
         steps += [_Step(op, setting, noise, size) for setting, noise in zip(ladders[op], noises[op], strict=True)]
     return steps
+
+
+def _size(program: Program, form: Form) -> int:
+    return sum(math.prod(program.global_block().var(name).shape) for name in form.weights)
 
 
 def _ladder(op: Operator, form: Form) -> Sequence[str]:

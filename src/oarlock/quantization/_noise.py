@@ -72,21 +72,20 @@ class Judge:
     """Holds the int8 forms of a program against the float one's results."""
 
     def __init__(self, program: Program, scope: Scope, feeds: Sequence[Feed], fetches: Collection[str]) -> None:
-        self.feeds = feeds
-        results, self.covered = _smooth_results(Flow(program), feeds[0].keys(), fetches)
-        self._results = results
-        self._expected = self._run(program, scope)
+        self._feeds = feeds
+        self._results, self.covered = _smooth_results(Flow(program), feeds[0].keys(), fetches)
+        self.expected = self.run(program, scope)
 
     def noise(self, program: Program, scope: Scope) -> float:
         """That of the worst result."""
         noises = [Noise(channels_last) for channels_last in self._results.values()]
-        for expected, found in zip(self._expected, self._run(program, scope)):
+        for expected, found in zip(self.expected, self.run(program, scope)):
             for noise, *pair in zip(noises, expected, found):
                 noise.add(*pair)
         return max((noise.of_a_result() for noise in noises), default=0)
 
-    def _run(self, program: Program, scope: Scope) -> list[list[Tensor]]:
-        return _run(program, scope, self.feeds, list(self._results))
+    def run(self, program: Program, scope: Scope) -> list[list[Tensor]]:
+        return _run(program, scope, self._feeds, list(self._results))
 
 
 def _run(program: Program, scope: Scope, feeds: Sequence[Feed], names: list[str], *ops: Operator) -> list[list[Tensor]]:

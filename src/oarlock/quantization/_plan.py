@@ -19,7 +19,7 @@ Settings = Mapping[str, Setting]
 DYNAMIC, WEIGHTS, FLOAT = "dynamic", "weights", "float"
 WEIGHT_BITS = "weight_bits"  # the attribute that marks the layers of a prepared program
 _EVERYTHING = "*"
-_NEGLIGIBLE_SHARE = 0.01
+NEGLIGIBLE_SHARE = 0.01
 _SCALING = frozenset(
     {"batch_norm", "sync_batch_norm", "layer_norm", "instance_norm", "group_norm", "data_norm"}
     | {"sigmoid", "tanh", "softmax", "shape", "fill_constant_batch_size_like"}
@@ -71,7 +71,7 @@ def plan_layers(program: Program, settings: Settings | None, default: Setting, t
         layer.setting = settings[keys[0]] if keys else default
         layer.is_named = keys not in ([], [_EVERYTHING])
         # The last layer's noise goes straight into the result, which is not worth it for a small one.
-        if layer is layers[-1] and not layer.is_named and _share(layer, layers, flow) < _NEGLIGIBLE_SHARE:
+        if layer is layers[-1] and not layer.is_named and _share(layer, layers, flow) < NEGLIGIBLE_SHARE:
             layer.setting = FLOAT
     floats = {name for layer in layers if layer.setting == FLOAT for name in flow.weights_of(layer.op)}
     layers = [layer for layer in layers if layer.weight not in floats]

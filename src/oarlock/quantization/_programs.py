@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.errors import ArgumentError
+from oarlock.errors import ArgumentError, warn
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ops.int8_roles import weighted
@@ -137,10 +137,8 @@ def converted(
         kept = _choosing.by_weights(program, scope, free)
     forms = {op: kept.get(op, form) for op, form in planned.items() if op in kept or op not in free}
     if not forms:
-        raise ArgumentError(
-            "no layer of this model can be int8 without losing too much",
-            "To quantize a layer regardless, give its name or type in the settings.",
-        )
+        advice = "name a layer in the settings" if samples.feeds else "give calibration data to judge by"
+        warn(f"every layer stays float, since int8 would lose too much; to quantize some, {advice}")
     changed = {op: form for op, form in free.items() if kept.get(op) != form}
     loosened = {form.name: str(kept[op].rounding) if op in kept else FLOAT for op, form in changed.items()}
     return Converted(written(program, forms, scope), loosened)
