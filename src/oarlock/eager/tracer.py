@@ -281,6 +281,8 @@ def overwrite(target: Any, result: VarBase | None, is_view: bool) -> Any:
             watch.recording.overwrite(target, result)
         if not target.mutable:
             stays_stopped = target.data is None and target.track.stop
+            if target.data is not None and target.origin is result.origin is None and dialect().has_tensor_methods:
+                result.track.stop, result.track.gradient = target.track.stop, target.track.gradient  # still a leaf
             target.data, target.track, target.origin = result.data, result.track, result.origin
             target.track.stop |= stays_stopped
             target._earlier_track = None

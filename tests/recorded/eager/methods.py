@@ -100,6 +100,24 @@ def changed_in_place():
 
 
 @as_2_4()
+def leaf_given_new_values():
+    for refill in (P.nn.initializer.Constant(3.0), lambda x: P.assign(rand(2), x)):
+        x = tensor(1, 2)
+        x.sum().backward()
+        refill(x)
+        (x * x).sum().backward()
+        yield x, x.grad
+
+
+@as_2_4("LeakyReLU _negative_slope", "Softmax _axis", "MaxPool2D ksize", "AdaptiveAvgPool2D _output_size")
+def option_changed_later(text):
+    kind, attribute = text.split()
+    layer = getattr(P.nn, kind)(3)
+    setattr(layer, attribute, 2)
+    yield layer(tensor(*rand(1, 1, 4, 4)))
+
+
+@as_2_4()
 def without_gradients():
     @P.no_grad()
     def multiples(x):

@@ -51,4 +51,7 @@ def layer_of(name: str, function: Callable[..., Any], inputs: int = 1, options: 
         "__doc__": function.__doc__,
     }
     members.update((each, _option(each)) for each in names)
+    # Paddle keeps many under these names, and programs set them.
+    members.update((f"_{each}", _option(each)) for each in names if each != "dtype")
+    members.update({"ksize": _option("kernel_size")} if "kernel_size" in names else {})
     return type(name, (Functional,), {**members, "__module__": __name__.partition(".layer.")[0]})
