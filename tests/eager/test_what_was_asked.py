@@ -250,12 +250,14 @@ def test_a_saved_function_keeps_its_stopped_gradients(as_2_4, eager_mode, tmp_pa
     def partly_stopped(x):
         y = x * 2
         y.stop_gradient = True
-        return (x.detach() + y) * x
+        with paddle.no_grad():
+            z = x * 4
+        return (x.detach() + y + z) * x
 
     paddle.jit.save(partly_stopped, str(tmp_path / "model"), [paddle.static.InputSpec([1])])
     loaded, x = paddle.jit.load(str(tmp_path / "model")), tensor(3)
     loaded(x).backward()
-    assert float(x.grad) == 9
+    assert float(x.grad) == 21
 
 
 def changing_in_place(x):

@@ -13,7 +13,7 @@ from oarlock.eager import partial, tracer, watch
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, DygraphModeError, UnsupportedError
 from oarlock.ir.block import Block
-from oarlock.ir.defaults import program_guard
+from oarlock.ir.defaults import default_main_program, program_guard
 from oarlock.ir.dispatch import using_builder
 from oarlock.ir.program import Program
 from oarlock.ir.types import as_dtype
@@ -109,6 +109,16 @@ def _switch_tracer_mode_guard_(is_train: bool = True) -> Iterator[None]:
         own.training = previous
 
 
+@contextlib.contextmanager
+def _stopping_new_variables() -> Iterator[None]:
+    block = default_main_program().current_block()
+    before = set(block.vars)
+    yield
+    for name, variable in block.vars.items():
+        if name not in before and not variable.persistable:
+            variable.stop_gradient = True
+
+
 class _NoGrad:
     """A context that can be entered again, and a decorator."""
 
@@ -116,7 +126,7 @@ class _NoGrad:
         self._entered: list[contextlib.AbstractContextManager[None]] = []
 
     def __enter__(self) -> None:
-        self._entered.append(_switch_tracer_mode_guard_(False))
+        self._entered.append(_switch_tracer_mode_guard_(False) if enabled() else _stopping_new_variables())
         self._entered[-1].__enter__()
 
     def __exit__(self, *_: object) -> None:
@@ -148,7 +158,10 @@ class _NoGrad:
 
 
 def no_grad(func: Callable[..., Any] | None = None) -> Any:
-    """A decorator or a context that records no gradients. In 1.x `layers.dropout` is then as in testing."""
+    """A decorator or a context that records no gradients. In 1.x `layers.dropout` is then as in testing.
+
+    Differs: in a program it stops the gradients of what is computed inside, where Paddle ignores it.
+    """
     return _NoGrad() if func is None else _NoGrad()(func)
 
 
