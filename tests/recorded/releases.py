@@ -68,6 +68,7 @@ def update(op_type, state, since="1.6", **attrs):
 
 SIGNED = {"X": np.array([7, -7, 7, -7, 0, 6], "int64"), "Y": np.array([2, 2, -2, -2, 3, 3], "int64")}
 INFINITE = {"X": floats(INF, -INF, INF, 1, 0), "Y": floats(INF, -INF, -INF, 1, 1)}
+FLAT = {"axis": 0, "flatten": True, "keepdims": True, "dtype": 3}
 MOMENTS = "Moment1 Moment2 Beta1Pow Beta2Pow"
 CORNERS = wave(2, 2, 1, 2, low=0, high=8)
 HEAD = {
@@ -95,6 +96,8 @@ PREDICTING = {
     "pool3d": overhanging(3),
     "count": Case("reduce_sum", {"X": wave(2, 3) > 0}, {"dim": [1]}, since="2.4"),
     "integer_pow": Case("pow", {"X": SIGNED["X"]}, {"factor": 2.5}, since="1.8"),
+    "flat_argmax": Case("arg_max", {"X": wave(2, 3)}, FLAT, since="2.4"),
+    "flat_argmin": Case("arg_min", {"X": wave(2, 3)}, FLAT, since="2.4"),
     "open_end": backwards(-1, -1, -1, since="1.8"),
     "far_end": backwards(3, -9, -1),
     "long_stride": backwards(4, 0, -2),

@@ -16,6 +16,7 @@ _DIFFERENCES: list[tuple[str, str, tuple[int, ...]]] = [
     #                                                      1.6    1.8    2.4    2.6    oarlock 0.1
     ("adam",                 "epsilon_after_correction",  (False, False, True,  True,  False)),
     ("adam",                 "sparse_correction_leads",   (False, True,  True,  True,  True)),
+    ("arg_max arg_min",      "flatten_keeps_axes",        (True,  True,  False, True,  True)),
     ("elementwise_floordiv", "rounds_down",               (False, False, False, True,  False)),
     ("elementwise_mod",      "floats_follow_divisor",     (False, True,  True,  True,  True)),
     ("elementwise_mod",      "integers_follow_divisor",   (False, False, True,  True,  False)),

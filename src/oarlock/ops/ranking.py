@@ -33,14 +33,23 @@ def argsort(x: Tensor, *, axis: int = -1, descending: bool = False) -> tuple[Ten
     return values, indices
 
 
-def _arg_shape(x: Spec, *, axis: int, keepdims: bool, flatten: bool, dtype: int) -> Spec:
-    shape = (1,) * (x.rank * keepdims) if flatten else replaced(x.shape, axis, *[1] * keepdims)
+def _arg_shape(x: Spec, *, axis: int, keepdims: bool, flatten: bool, dtype: int, flatten_keeps_axes: bool) -> Spec:
+    shape = (1,) * (x.rank * keepdims * flatten_keeps_axes) if flatten else replaced(x.shape, axis, *[1] * keepdims)
     return Spec(shape or (1,), VarType.INT64 if dtype < 0 else as_dtype(dtype))
 
 
 def _register_arg(op_type: str, function: Callable[..., Tensor]) -> None:
     @op(f"{op_type}: X -> Out~", _arg_shape, grad=False)
-    def kernel(x: Tensor, *, axis: Long = 0, keepdims: bool = False, flatten: bool = False, dtype: int = -1) -> Tensor:
+    def kernel(
+        x: Tensor,
+        *,
+        axis: Long = 0,
+        keepdims: bool = False,
+        flatten: bool = False,
+        dtype: int = -1,
+        flatten_keeps_axes: bool = True,
+    ) -> Tensor:
+        keepdims = keepdims and (flatten_keeps_axes or not flatten)
         found = torch.atleast_1d(function(x, None if flatten else axis, keepdims))
         return found if dtype < 0 else found.to(torch_dtype(dtype))
 

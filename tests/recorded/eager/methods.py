@@ -286,6 +286,10 @@ def nested(x):
     return {"z": x * 2, "a": [x * 3, collections.OrderedDict(y=x * 4, b=x * 5)]}
 
 
+def flat_argmax(x):
+    return x.argmax(keepdim=True)
+
+
 def difference(x):
     return x["z"] - x["a"]
 
@@ -300,6 +304,11 @@ def saved_with_dicts():
     layer = P.jit.to_static(Wrapper(difference))
     layer({"z": one, "a": five})
     yield reloaded(layer)(one, five)
+
+
+@as_2_4()
+def saved_argmax():
+    yield reloaded(Wrapper(flat_argmax), [2, 3])(tensor(*rand(2, 3), constant=True))
 
 
 @as_2_4()

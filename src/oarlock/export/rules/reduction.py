@@ -74,11 +74,13 @@ def argsort(x: Wire, *, axis: int, descending: bool) -> tuple[Wire, ...]:
     return top_k(x, k=x.size(axis), axis=axis, largest=descending)
 
 
-def _position(onnx_type: str, x: Wire, *, axis: int, keepdims: bool, flatten: bool, dtype: int) -> Wire:
+def _position(
+    onnx_type: str, x: Wire, *, axis: int, keepdims: bool, flatten: bool, dtype: int, flatten_keeps_axes: bool
+) -> Wire:
     found = emit(
         onnx_type, x.reshape(-1) if flatten else x, axis=0 if flatten else axis % x.rank, keepdims=int(keepdims)
     )
-    found = found.reshape(*[1] * x.rank) if flatten and keepdims else found.at_least_1d()
+    found = found.reshape(*[1] * x.rank) if flatten and keepdims and flatten_keeps_axes else found.at_least_1d()
     return found if dtype < 0 else found.cast(numpy_dtype(dtype))
 
 

@@ -19,9 +19,8 @@ Pair = tuple[Variable, Variable]
 
 def _position_of(extreme: str) -> Function:
     def function(x: Variable, axis: Any = None, keepdim: bool = False, dtype: Any = "int64", name: Name = None) -> Any:
-        """With no axis, a position in the flattened tensor, of shape [1]."""
-        attrs = {"axis": axis, "flatten": axis is None, "dtype": as_dtype(dtype)}
-        attrs["keepdims"] = keepdim and axis is not None
+        """With no axis, a position in the flattened tensor."""
+        attrs = {"axis": axis, "flatten": axis is None, "keepdims": keepdim, "dtype": as_dtype(dtype)}
         return apply(f"arg_{extreme}", {"X": x}, attrs, name, layer=f"arg{extreme}")
 
     return named(f"arg{extreme}", function)
