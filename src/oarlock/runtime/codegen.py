@@ -8,7 +8,7 @@ import re
 import types
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -67,6 +67,7 @@ class _Writer:
         self.bodies: list[Code] = []
         self.namespace: dict[str, Any] = {"as_list": _as_list, "device": torch.device(graph.device)}
         self._taken = {"run", "commit", *self.namespace, *keyword.kwlist}
+        self._serials: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(2))
         self._globals: dict[int, str] = {}
         self._shapes = {value: "" for node in graph.nodes for value in node.measures()}
 
@@ -101,9 +102,8 @@ class _Writer:
     def _identifier(self, wish: str) -> str:
         base = re.sub("[^0-9A-Za-z]+", "_", wish.replace("@GRAD", "@grad").replace("@LOD", "@lod")).strip("_")
         name = base = base if base[:1].isalpha() else f"v{base}"
-        serial = itertools.count(2)
         while name in self._taken:
-            name = f"{base}_v{next(serial)}"
+            name = f"{base}_v{next(self._serials[base])}"
         self._taken.add(name)
         return name
 
