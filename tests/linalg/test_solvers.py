@@ -134,11 +134,6 @@ def test_results_repeat_and_leave_the_programs_random_numbers_alone():
     assert torch.equal(torch.get_rng_state(), state)
 
 
-def test_scipy_is_not_needed(shell):
-    code = "import sys; sys.modules['scipy'] = None; from oarlock import linalg; print(linalg.lobpcg([[3]])[0])"
-    assert shell("-c", code).stdout == "[3.]\n"
-
-
 EYE = np.eye(30)
 
 

@@ -1,4 +1,4 @@
-"""What the solvers take and give: arrays, eager tensors, and SciPy's sparse matrices, without importing SciPy."""
+"""What the solvers take and give: arrays, eager tensors, and SciPy's sparse matrices."""
 
 import numbers
 from typing import Any

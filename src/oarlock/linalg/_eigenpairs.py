@@ -1,4 +1,4 @@
-"""`lobpcg`'s arguments and batches. Torch's routine takes no functions, and is silent when it fails to converge."""
+"""`lobpcg`'s arguments and batches."""
 
 import numbers
 from typing import Any
@@ -51,7 +51,7 @@ def lobpcg(
     def product(name: str, index: tuple[int, ...]) -> Product:
         if name in matrices:
             return member(name, index).astype("float64", copy=False).__matmul__
-        return _calling(name, given[name], like, dtype) if name in given else lambda block: block
+        return _calling(name, given[name], like, dtype) if name in given else np.copy
 
     values, vectors, errors = np.empty((*batch, k), dtype), np.empty((*batch, size, k), dtype), np.empty((*batch, k))
     for index in np.ndindex(batch):

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import FormatError
-from oarlock.paddle._missing import optional_library
 from oarlock.paddle.dataset import common, image
 from oarlock.paddle.dataset._files import tar_members
 from oarlock.paddle.reader.decorator import Reader, map_readers, xmap_readers
@@ -46,7 +45,8 @@ def reader_creator(
     cycle: bool = False,
 ) -> Reader:
     """`mapper` gets each JPEG file's bytes and its label, in the archive's order."""
-    loadmat = optional_library("scipy.io", "scipy", "paddle.dataset.flowers").loadmat
+    from scipy.io import loadmat
+
     labels, numbers = loadmat(label_file)["labels"][0].tolist(), loadmat(setid_file)[dataset_name][0].tolist()
     label_of = {f"jpg/image_{number:05}.jpg": int(labels[number - 1]) - 1 for number in map(int, numbers)}
 
