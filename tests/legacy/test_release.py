@@ -243,6 +243,18 @@ def test_with_install_the_first_telling_use_decides(shell, source, shown, reason
     assert line.startswith(f"oarlock: running as Paddle {shown[:3]}, because train.py:{reason} (")
 
 
+@pytest.mark.parametrize(("script", "shown"), [(STATIC, "1.8.5 False"), ("import paddle.nn\n", "2.4.2 True")])
+def test_a_wrapper_that_probes_by_computed_names_follows_its_script(shell, script, shown):
+    wrapper = """
+        import importlib, runpy, sys
+        del sys.argv[0]
+        [hasattr(importlib.import_module("paddle"), name) for name in ["in_dynamic_mode", "static"]]
+        runpy.run_path(sys.argv[0])
+    """
+    done = shell(*RUN, "wrapper.py", "train.py", files={"wrapper.py": wrapper, "train.py": f"{script}\n{SHOW}"})
+    assert done.stdout == f"{shown}\n", done.stderr
+
+
 def test_a_program_that_imports_v2_is_python2(read, shell):
     files = {"train.py": "print(7 / 2)\ndef train():\n import net\nif False: train()", "net.py": "import paddle.v2"}
     assert shell(*RUN, "train.py", files=files).stdout == "3\n"

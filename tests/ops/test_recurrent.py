@@ -6,7 +6,8 @@ from recorded import harness
 from recorded.compare import assert_same, expected_of
 from recorded.harness import rand
 
-from oarlock import errors, settings
+from oarlock import errors, paddle, settings
+from oarlock.errors import OarlockError
 from oarlock.kernels import native
 from oarlock.paddle import fluid
 
@@ -148,3 +149,10 @@ def test_bad_feeds_are_explained(kind, exe, path):
 def test_bad_arguments_are_explained(build, words):
     with pytest.raises(errors.ArgumentError, match=rf"test_recurrent.py:\d+: .*{words}"):
         build(declared("lstm")[0])
+
+
+def test_rnn_refuses_weights_of_the_wrong_shape(eager_mode):
+    layer = paddle.nn.LSTM(3, 4)
+    layer.weight_hh_l0.value().get_tensor().set(np.zeros((8, 4), "float32"), fluid.CPUPlace())
+    with pytest.raises(OarlockError, match=r"expected a weight of shape \[16, 4\], but got \[8, 4\]"):
+        layer(paddle.ones([2, 5, 3]))

@@ -51,6 +51,14 @@ def _stepwise(
     return torch.stack(outputs) * going, state
 
 
+def _require_weights(weights: Sequence[Tensor], count: int, directions: int, rows: int, hidden_size: int) -> None:
+    """ATen's fused kernel does not check them, and would write beyond its buffers."""
+    widths = [weights[0].shape[1]] * directions + [hidden_size * directions] * (count - directions)
+    expected = [(rows, each) for width in widths for each in (width, hidden_size)] + [(rows,)] * 2 * count
+    for weight, shape in zip(weights, expected):
+        require(weight.shape == shape, f"expected a weight of shape {list(shape)}, but got {list(weight.shape)}")
+
+
 @op("rnn: Input PreState* WeightList* SequenceLength?~ -> Out DropoutState~ Reserve~ State*", _shape)
 def rnn(
     x: Tensor,
@@ -75,6 +83,7 @@ def rnn(
     fits = len(states) == 1 + (mode == "LSTM") and all(list(each.shape) == expected for each in states)
     require(fits, f"expected {1 + (mode == 'LSTM')} initial states of shape {expected}")
     require(x.shape[2] == weights[0].shape[1], f"the weights expect {weights[0].shape[1]} features")
+    _require_weights(weights, count, directions, hidden_size * {"LSTM": 4, "GRU": 3}.get(mode, 1), hidden_size)
     going = None if lengths is None else (torch.arange(len(x), device=x.device)[:, None] < lengths.view(-1))[..., None]
     finals = []
     for first in range(0, count, directions):

@@ -29,7 +29,9 @@ def unsupported_uses(program: Program) -> Iterator[tuple[Operator, str]]:
         # A gradient operator takes its attributes and values from its forward one.
         if (definition := schema.find(op.type)) and not definition.forward:
             reason = refusal(definition, op.attrs) or _unknown_input(op, definition)
-            if reason := reason or (has_scalars and _scalar_that_matters(op, definition, read)):
+            if has_scalars and not reason:
+                reason = _scalar_that_matters(op, definition, read)
+            if reason:
                 yield op, reason
 
 

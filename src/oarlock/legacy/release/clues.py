@@ -61,6 +61,7 @@ class Clues(Uses):
     def __init__(self, tree: ast.AST) -> None:
         self.clues: list[Clue] = []  # one for each use of a Paddle name, telling or not
         self.probes: set[tuple[int, str]] = set()  # the lines that ask whether a name exists, with the name
+        self.computed_probes: set[int] = set()  # those that ask it of a name in a variable
         self.modules: list[Import] = []
         self.folders: list[str] = []  # the literal ones that it puts on `sys.path`
         self.mentions: set[tuple[str, Context]] = set()  # of variables, and after a dot of attributes
@@ -131,6 +132,8 @@ class Clues(Uses):
             self.folders += filter(None, [_text([each]) for each in ast.walk(node)])
         elif called and (clue := _clue_of_arguments(called, node)):
             self.clues.append(Clue(*clue, node.lineno, self._context))
+        if _asks_for_attribute(node) and not _text(node.args[1:2]):
+            self.computed_probes.update(range(node.lineno, (node.end_lineno or 0) + 1))
         super().visit_Call(node)
 
     def _looked_up(self, call: ast.Call) -> str | None:
@@ -139,10 +142,10 @@ class Clues(Uses):
 
     def _probed(self, call: ast.Call) -> str | None:
         """The Paddle name whose existence the call asks about."""
-        function = _last_name(call.func)
-        if function == "hasattr" or (function == "getattr" and len(call.args) == 3):
+        if _asks_for_attribute(call):
             return self._looked_up(call)
-        return _text(call.args[:1]) if function == "find_spec" and _text(call.args[:1]).startswith("paddle.") else None
+        module = _text(call.args[:1])
+        return module if _last_name(call.func) == "find_spec" and module.startswith("paddle.") else None
 
     def _names_in(self, expression: ast.AST) -> frozenset[str]:
         found = set()
@@ -304,3 +307,8 @@ def _clue_of_arguments(called: str, call: ast.Call) -> tuple[str, Releases] | No
     if isinstance(first, (ast.Constant, ast.List, ast.Tuple)) or (first is None and None not in keywords):
         return f"{called} with no name_scope", names.SINCE_1_7
     return None
+
+
+def _asks_for_attribute(call: ast.Call) -> bool:
+    function = _last_name(call.func)
+    return function == "hasattr" or (function == "getattr" and len(call.args) == 3)

@@ -39,7 +39,7 @@ def note_use(name: str, asking: FrameType) -> None:
     if (releases != names.NEWEST and name != "paddle.v2") or is_internal(site.file):
         return
     clues = _clues_in_file(site.file)
-    is_probe = (site.line, name) in clues.probes or _is_literal_probe(frame, name)
+    is_probe = (site.line, name) in clues.probes or site.line in clues.computed_probes or _is_literal_probe(frame, name)
     if not settings.current().release_name:
         _settle(_from_sources() if is_probe else Choice(max(releases), f"{site} uses {name}"))
     is_lacking = releases == names.NEWEST and settings.current().release_name not in releases
@@ -86,6 +86,7 @@ def _from_sources() -> Choice:
     # Fluid is at work in static mode or inside a guard, and the mode cannot change under it.
     is_fluid = _FLUID in called.co_filename and called.co_name != "require_version"
     files = [frame.f_code.co_filename for frame in frames[own:]] + [getattr(sys.modules["__main__"], "__file__", "")]
+    files += [file for file in sys.argv[:1] if file.endswith(".py")]  # which a profiler or debugger is about to run
     sources = {file: _source_of(file) for file in files if file and not is_internal(file)}
     starts = {_path(file): text for file, text in sources.items() if text and (is_local(file) or b"paddle" in text)}
     reading = Reading(starts, Path(os.path.realpath(sys.path[0])))
