@@ -47,7 +47,6 @@ LOST_GRADIENTS = {
         lambda p, v, t: L.box_decoder_and_assign(p, v, t, L.cast(L.assign(positive(3, 2)), t.dtype), 0.3)[1],
         *(boxes(3), positive(4), rand(3, 8)),
     ),
-    "continuous_value_model": (lambda x: L.continuous_value_model(x, L.ones([3, 2], x.dtype)), positive(3, 4)),
     "diag": (L.diag, rand(3)),
     "diag_embed": (L.diag_embed, rand(2, 3)),
     "elementwise_mod": (L.elementwise_mod, rand(4) * 9, positive(4)),

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from oarlock.ir.types import LoD, Spec
 from oarlock.kernels import ragged
-from oarlock.ops.define import op
+from oarlock.ops.define import gradient, op
 from oarlock.ops.shapes import agree, require, require_rank
 
 
@@ -34,9 +34,19 @@ def _cvm_shape(x: Spec, counts: Spec, *, use_cvm: bool) -> Spec:
     return x if use_cvm or x.shape[1] < 0 else x.reshaped(x.shape[0], x.shape[1] - 2)
 
 
-@op("cvm: X CVM~ -> Y", _cvm_shape, lod="X", view=True)
-def cvm(x: Tensor, counts: Tensor, *, use_cvm: bool = True) -> Tensor:
+@op("cvm: X X.lod CVM~ -> Y", _cvm_shape, lod="X", view=True)
+def cvm(x: Tensor, lod: LoD, counts: Tensor, *, use_cvm: bool = True) -> Tensor:
     if not use_cvm:
         return x[:, 2:]
     shows, clicks = x[:, :2].log1p().split(1, 1)
     return torch.cat([shows, clicks - shows, x[:, 2:]], 1)
+
+
+@gradient("cvm")
+def cvm_grad(lod: LoD, counts: Tensor, d_y: Tensor, *, use_cvm: bool) -> Tensor:
+    """In place of a gradient the first two columns get the counts, for an embedding to add up."""
+    sequences = ragged.from_offsets(lod[0], d_y.device) if ragged.own_lod(d_y, lod) else None
+    needed = sequences.count if sequences else len(d_y)
+    require(len(counts) >= needed, f"cvm needs a row for each of {needed} instances, but has {len(counts)}")
+    counts = counts[sequences.owners] if sequences else counts[:needed]
+    return torch.cat([counts.to(d_y.dtype), d_y[:, 2 * use_cvm :]], 1)

@@ -12,7 +12,7 @@ def counted(use_cvm, x, rows):
     def build(x, counts):
         return named(L.continuous_value_model(x, counts, use_cvm))
 
-    return Sample(build, x, constant(positive(rows, 2)), grad=False, smooth=True)
+    return Sample(build, x, constant(positive(rows, 2)), smooth=False)
 
 
 def verdicts(x, y):

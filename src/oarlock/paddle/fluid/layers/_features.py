@@ -14,6 +14,6 @@ def add_position_encoding(input: Variable, alpha: float, beta: float, name: str 
 def continuous_value_model(input: Variable, cvm: Variable, use_cvm: bool = True) -> Variable:
     """The first two columns, shows and clicks, become log(shows + 1) and log(clicks + 1) less that, or are dropped.
 
-    Differs: Those columns get their true gradient. Paddle gave them `cvm` instead, for a parameter server to add up.
+    As in Paddle, those columns get `cvm` itself in place of a gradient.
     """
     return apply("cvm", {"X": input, "CVM": cvm}, {"use_cvm": use_cvm})
