@@ -125,7 +125,7 @@ EMPTY_SAVES = {
     "save_vars": lambda exe, where: fluid.io.save_vars(exe, where, Model().program, predicate=lambda _: False),
     "no vars": lambda exe, where: fluid.io.save_vars(exe, where, vars=[]),
     "checkpoint": lambda exe, where: fluid.io.save_checkpoint(exe, where, 0),
-    "fluid.save": lambda exe, where: fluid.save(fluid.Program(), where / "net"),
+    "fluid.save": lambda exe, where: (Model(), fluid.save(fluid.Program(), where / "net")),
     "paddle.save": lambda exe, where: paddle.save({}, where / "net.pdparams"),
     "1.5": lambda exe, where: D.save_persistables({}, where),
     "v2": lambda exe, where: paddle_v2.parameters.Parameters().to_tar(where / "net.tar"),
@@ -221,3 +221,21 @@ def test_a_checkpoint_of_1_5_resumes_with_its_momentum(scheduled, tmp_path):
                 layer.clear_gradients()
             D.save_persistables(layer.state_dict(), tmp_path, optimizer)
     assert layer.parameters()[1].numpy() == -4.25
+
+
+@pytest.mark.parametrize("filename", [None, "all"])
+def test_a_checkpoint_from_before_each_average_had_its_own_state(filename, exe, tmp_path):
+    settings.configure(release="1.6")
+    fluid.optimizer.SGD(0.1).minimize(fluid.layers.mean(fluid.layers.fc(fluid.data("x", [1, 2]), 1, param_attr="w")))
+    for decay in 0.5, 0.9:
+        fluid.optimizer.ExponentialMovingAverage(decay).update()
+    exe.run(fluid.default_startup_program())
+    weight = fluid.global_scope().find_var("w").get_tensor()
+    added, saved = ("@EMA_STEP_COUNTER@", "scheduled_ema_decay_rate_0"), np.array(weight)
+    assert all(map(fluid.default_main_program().global_block().has_var, added))
+    fluid.io.save_vars(
+        exe, tmp_path, predicate=lambda each: each.persistable and each.name not in added, filename=filename
+    )
+    weight.set(saved + 1, fluid.CPUPlace())
+    fluid.io.load_persistables(exe, tmp_path, filename=filename)
+    np.testing.assert_array_equal(weight, saved)

@@ -27,6 +27,8 @@ def as_shape(sizes: Iterable[Any]) -> Shape:
 class Variable(Arithmetic):
     """A value that operators read and write. Its shape is a hint: a run goes by the shapes that it is fed."""
 
+    is_optional = False  # in a checkpoint: Paddle had no such persistable, so it keeps its value where files lack it
+
     def __init__(
         self,
         block: "Block",

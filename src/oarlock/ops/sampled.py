@@ -22,7 +22,7 @@ _LARGEST_LOGIT = 40
 
 
 def _check(x: Spec, weight: Spec, **for_each_row: Spec | None) -> None:
-    require_rank(x, 2)
+    require(x.rank >= 2, f"expected rows, but got {x}")
     require(weight.admits((-1, x.shape[1])), f"the input has {x.shape[1]} features, but the weights are {weight}")
     for noun, spec in for_each_row.items():
         rows = spec.shape[0] if spec else -1
@@ -30,6 +30,8 @@ def _check(x: Spec, weight: Spec, **for_each_row: Spec | None) -> None:
 
 
 def _logits(x: Tensor, weight: Tensor, bias: Tensor | None, rows: Tensor) -> Tensor:
+    # Paddle builds a program with more axes, so that is refused only here.
+    require(x.dim() == 2, f"expected an input with 2 axes, but it has {x.dim()}")
     logits = torch.linalg.vecdot(torch.embedding(weight, rows), x[:, None])
     return logits if bias is None else logits + bias.take(rows)
 

@@ -128,6 +128,7 @@ class ExponentialMovingAverage(_Average):
         decay_name = unique_name.generate(_EMA_DECAY) if main.global_block().has_var(_EMA_DECAY) else _EMA_DECAY
         with main._lr_schedule_guard():
             self._decay_var = layers.create_global_var([1], decay, "float32", True, name=decay_name)
+            self._decay_var.is_optional = decay_name != _EMA_DECAY
             if thres_steps is not None:
                 self._warm_up(thres_steps, decay)
         self._ema_vars = {
@@ -163,7 +164,8 @@ class ExponentialMovingAverage(_Average):
         """Appends the step that moves the averages. Call it after `minimize`."""
         if self._counter is None:
             with default_main_program()._lr_schedule_guard():  # so that a clone for testing does not count
-                layers.autoincreased_step_counter(_EMA_STEPS)
+                counter = layers.autoincreased_step_counter(_EMA_STEPS)
+            counter.is_optional = settings.current().release.ema_counts_with_schedule
         for param in self._averaged:
             with param.block.program._optimized_guard([param]), name_scope("moving_average"):
                 running = self._ema_vars[param.name]

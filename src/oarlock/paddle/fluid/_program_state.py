@@ -44,7 +44,9 @@ def save(program: Program, model_path: Any) -> None:
         pickle_writer.write_value(file, cells, lambda each: as_stored(each).array if isinstance(each, Cell) else each)
 
     program, prefix = as_program(program), folder.as_prefix(model_path)
-    if not (program.global_block().ops or get_program_persistable_vars(program)):
+    # The program itself is always written, so the save is a mistake only if there are weights that it passes over.
+    is_empty = not (program.global_block().ops or get_program_persistable_vars(program))
+    if is_empty and global_scope().local_var_names():
         raise ArgumentError("there is nothing to save: the program is empty; is it the right one?")
     serialized = program.desc.serialize_to_string()
     writers: dict[str, folder.Writer] = {f"{prefix.name}.pdmodel": lambda file: file.write(serialized)}

@@ -1,12 +1,13 @@
 """Saving and loading variables, in a file each or in one combined file."""
 
+import contextlib
 import functools
 import io
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError
+from oarlock.errors import ArgumentError, ArgumentTypeError, FormatError, MismatchError
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.program import Program
 from oarlock.ir.types import VarType
@@ -104,9 +105,14 @@ def weight_writers(variables: Iterable[Variable], filename: str | None = None) -
 def read_weights(
     locate: Callable[[str], Path], variables: Mapping[str, Variable], filename: str | None
 ) -> dict[str, Stored]:
-    if filename and variables:
-        return weights.read_combined(locate(filename), variables)
-    return weights.read_separate(locate, variables)
+    needed = {name: each for name, each in variables.items() if not each.is_optional}
+    if not (filename and variables):
+        present = {name: each for name, each in variables.items() if name in needed or locate(name).exists()}
+        return weights.read_separate(locate, present)
+    if len(needed) < len(variables):
+        with contextlib.suppress(MismatchError, FormatError):
+            return weights.read_combined(locate(filename), variables)
+    return weights.read_combined(locate(filename), needed)
 
 
 def _location(dirname: Any, filename: Any) -> tuple[Path, str | None]:

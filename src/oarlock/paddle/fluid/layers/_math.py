@@ -108,7 +108,10 @@ def topk(input: Variable, k: int | Variable, name: str | None = None) -> tuple[V
 
     Differs: With `k` above 1, equal values may come in another order. The values pass a gradient.
     """
-    return apply("top_k", {"X": input}, {"k": k}, name)
+    values, indices = apply("top_k", {"X": input}, {"k": k}, name)
+    if values.shape[-1] < 0:  # for a Variable as `k`, Paddle declares 1, on which later layers may be built
+        values.shape = indices.shape = (*values.shape[:-1], 1)
+    return values, indices
 
 
 def merge_selected_rows(x: Variable, name: str | None = None) -> Variable:

@@ -96,7 +96,7 @@ def hsigmoid(
 
 def _weights(helper: LayerHelper, rows: int) -> tuple[Variable, Variable | None]:
     x = helper.input()
-    if len(x.shape) != 2 or x.shape[1] < 0:
+    if len(x.shape) < 2 or x.shape[1] < 0:
         raise ArgumentError(f"{helper.layer_type} needs rows with a known size, but '{x.name}' is {x.spec}")
     return class_weights(helper.create_parameter, [rows, x.shape[1]], x.dtype, helper.param_attr, helper.bias_attr)
 

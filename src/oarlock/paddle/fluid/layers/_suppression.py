@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.framework import in_dygraph_mode
 from oarlock.paddle.fluid.layers._boxes import box_coder
 from oarlock.paddle.fluid.layers._common import apply, without_gradient
 from oarlock.paddle.fluid.layers._shape import transpose
@@ -89,10 +90,7 @@ def matrix_nms(
     return_index: bool = False,
     name: str | None = None,
 ) -> Any:
-    """Lowers the score of a box that overlaps a better one, and keeps those still above `post_threshold`.
-
-    Differs: the index is declared as the int32 that it holds, where Paddle declares int64.
-    """
+    """Lowers the score of a box that overlaps a better one, and keeps those still above `post_threshold`."""
     attrs = {
         **_greedy(score_threshold, nms_top_k, keep_top_k),
         "post_threshold": post_threshold,
@@ -102,7 +100,7 @@ def matrix_nms(
         "normalized": normalized,
     }
     out, index, _ = apply("matrix_nms", {"BBoxes": bboxes, "Scores": scores}, attrs, name)
-    return (out, index) if return_index else out
+    return _with_index(out, index) if return_index else out
 
 
 def detection_output(
@@ -120,13 +118,13 @@ def detection_output(
 ) -> Any:
     """SSD's detections from its deltas and logits.
 
-    Differs: the index is declared as the int32 that it holds, where Paddle declares int64. `background_label` and
-    `nms_eta` count, which Paddle ignored.
+    Differs: `background_label` and `nms_eta` count, which Paddle ignored.
     """
     boxes = box_coder(prior_box, prior_box_var, loc, "decode_center_size")
     inputs = {"BBoxes": boxes, "Scores": without_gradient(transpose(softmax(scores), [0, 2, 1]))}
     attrs = _greedy(score_threshold, nms_top_k, keep_top_k, nms_threshold, True, nms_eta, background_label)
-    return apply("multiclass_nms2" if return_index else "multiclass_nms", inputs, attrs, layer="detection_output")
+    found = apply("multiclass_nms2" if return_index else "multiclass_nms", inputs, attrs, layer="detection_output")
+    return _with_index(*found) if return_index else found
 
 
 def retinanet_detection_output(
@@ -147,3 +145,10 @@ def retinanet_detection_output(
     inputs = {"BBoxes": bboxes, "Scores": scores, "Anchors": anchors, "ImInfo": im_info}
     attrs = _greedy(score_threshold, nms_top_k, keep_top_k, nms_threshold) | {"nms_eta": nms_eta}
     return apply("retinanet_detection_output", inputs, attrs)
+
+
+def _with_index(detections: Variable, index: Variable) -> tuple[Variable, Variable]:
+    """Paddle declares the index as int64, although it holds int32."""
+    if not in_dygraph_mode():
+        index.desc.set_dtype("int64")
+    return detections, index
