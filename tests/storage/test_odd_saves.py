@@ -114,3 +114,19 @@ def test_deeply_nested_branches(exe, tmp_path):
     assert exe.run(program, {"x": np.float32([198.5])}, fetches)[0] == 198.5 * 199
     with pytest.raises(ArgumentError, match="nested more than 512 deep"):
         L.case([(x < 0.0, lambda: x)] * 513, lambda: x)
+
+
+def test_a_prefix_that_ends_like_a_file(tmp_path):
+    model = Model()
+    model.fill(1)
+    fluid.save(model.program, path := tmp_path / "net.pdparams")
+    model.fill(0)
+    fluid.load(model.program, path)
+    assert model.values() == {1} and len(fluid.load_dygraph(path)[0]) == 4
+
+
+def test_weights_that_begin_with_a_buffer_are_not_an_optimizers(as_2_4, eager_mode, tmp_path):
+    layer = paddle.nn.Sequential(paddle.nn.Linear(1, 1))
+    layer.register_buffer("mean", paddle.ones([1]))
+    fluid.save_dygraph(layer.state_dict(), tmp_path / "net")
+    assert [each.name for each in tmp_path.iterdir()] == ["net.pdparams"]

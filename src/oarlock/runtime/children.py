@@ -2,6 +2,7 @@
 
 import multiprocessing
 import multiprocessing.context
+import multiprocessing.process
 import os
 import signal
 import threading
@@ -25,8 +26,10 @@ def when_orphaned(parent: int, end: Callable[[], object]) -> None:
     threading.Thread(target=watch, name="oarlock parent watch", daemon=True).start()
 
 
-class _Worker(multiprocessing.Process):
+class _Worker(multiprocessing.process.BaseProcess):
     """Leaves signals to its parent, whose handlers would here save a stale copy of the weights."""
+
+    _start_method = "fork"
 
     @staticmethod
     def _Popen(process: Any) -> Any:

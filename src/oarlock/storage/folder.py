@@ -17,7 +17,7 @@ from oarlock.storage.targets import real
 
 __all__ = [
     "COMMIT", "SUCCESS", "Snapshot", "Writer", "as_path", "as_prefix", "file_names", "finish_interrupted", "inside",
-    "read", "read_file", "save_file", "save_files",
+    "pickles_prefix", "read", "read_file", "save_file", "save_files",
 ]  # fmt: skip
 
 _Result = TypeVar("_Result")
@@ -39,6 +39,14 @@ def as_prefix(path: Any) -> Path:
     if os.path.basename(os.fsdecode(path)) in ("", ".", ".."):
         raise ArgumentError(f"model_path must end in a prefix for the files, such as '{prefix / 'model'}'")
     return prefix
+
+
+def pickles_prefix(path: Path) -> Path:
+    """The path without the suffix of a pickle or program, unless a save took that for part of its prefix."""
+    bare = Path(re.sub(r"\.(pdparams|pdopt|pdmodel)$", "", str(path)))
+    finish_interrupted(bare.parent)
+    found = (each for each in (bare, path) for suffix in (".pdparams", ".pdopt") if os.path.exists(f"{each}{suffix}"))
+    return next(found, bare)
 
 
 def inside(name: str) -> PurePosixPath:

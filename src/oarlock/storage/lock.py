@@ -35,7 +35,9 @@ def _attempt(path: Path) -> Iterator[bool]:
     with contextlib.ExitStack() as stack:
         if os.name == "nt":  # which deletes a file only once nobody has it open
             stack.callback(_remove, path)
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o666)
+        if (descriptor := _open(path)) is None:
+            yield False
+            return
         stack.callback(os.close, descriptor)
         is_free = True
         with contextlib.suppress(OSError):  # some network file systems have no locks
@@ -43,9 +45,18 @@ def _attempt(path: Path) -> Iterator[bool]:
                 stack.callback(filelock.unlock_descriptor, descriptor)  # closing is not enough after a fork
         if is_ours := is_free and _still_names(path, descriptor):
             stack.callback(_remove, path)
-            with contextlib.suppress(OSError):
-                path.chmod(0o666)  # for other users who save here
         yield is_ours
+
+
+def _open(path: Path) -> int | None:
+    """In two steps, because in a folder such as /tmp no user may open another's file with O_CREAT."""
+    with contextlib.suppress(FileExistsError):
+        path.touch(exist_ok=False)
+        with contextlib.suppress(OSError):
+            path.chmod(0o666)
+    with contextlib.suppress(FileNotFoundError):
+        return os.open(path, os.O_RDWR | getattr(os, "O_NOFOLLOW", 0))
+    return None
 
 
 def _still_names(path: Path, descriptor: int) -> bool:

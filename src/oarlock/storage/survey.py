@@ -1,4 +1,4 @@
-"""Works out what is saved at a path. Of fluid's files it reads only the headers."""
+"""Works out what is saved at a path. Of fluid's files it reads only the headers, unless two sets of weights fit."""
 
 import contextlib
 import math

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import os
 import posixpath
-import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
@@ -60,8 +59,7 @@ def save(program: Program, model_path: Any) -> None:
 def _prefix(model_path: Any) -> Path | None:
     """The prefix of the pickles that the path refers to, if there are any."""
     path = folder.as_path(model_path)
-    prefix = Path(re.sub(r"\.(pdparams|pdopt|pdmodel)$", "", str(path)))
-    folder.finish_interrupted(prefix.parent)
+    prefix = folder.pickles_prefix(path)
     if os.path.exists(f"{prefix}.pdparams") and (os.path.basename(os.fsdecode(model_path)) or not path.is_dir()):
         return prefix
     if not path.exists():

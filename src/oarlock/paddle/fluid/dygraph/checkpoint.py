@@ -1,7 +1,6 @@
 """`save_dygraph` and `load_dygraph`: a state dict in one file."""
 
 import functools
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ __all__ = ["load_dygraph", "load_persistables", "save_dygraph", "save_persistabl
 
 
 def save_dygraph(state_dict: Mapping[str, Any], model_path: Any) -> None:
-    """Writes `.pdparams` if the dict's first value is a parameter, and otherwise `.pdopt`."""
+    """Writes `.pdparams` if the dict holds a parameter, and otherwise `.pdopt`."""
     prefix = folder.as_prefix(model_path)
     if not isinstance(state_dict, Mapping):
         raise ArgumentTypeError(f"save_dygraph takes a state dict, but got {type(state_dict).__name__}")
@@ -34,13 +33,13 @@ def save_dygraph(state_dict: Mapping[str, Any], model_path: Any) -> None:
     else:
         contents = {**state_dict, NAME_TABLE: {key: tensor.name for key, tensor in tensors.items()}}
         write = functools.partial(pickle_writer.write_value, value=contents, convert=saved_array)
-    suffix = ".pdparams" if isinstance(next(iter(state_dict.values())), ParamBase) else ".pdopt"
+    suffix = ".pdparams" if any(isinstance(each, ParamBase) for each in tensors.values()) else ".pdopt"
     folder.save_files(prefix.parent, {prefix.name + suffix: write})
 
 
 def load_dygraph(model_path: Any, keep_name_table: bool = False) -> tuple[dict[str, Any] | None, dict[str, Any] | None]:
     """The weights and the optimizer's state, as dicts of arrays. Either is None if its file is absent."""
-    prefix = Path(re.sub(r"\.(pdparams|pdopt)$", "", str(folder.as_path(model_path))))
+    prefix = folder.pickles_prefix(folder.as_path(model_path))
 
     def read(path: Path) -> dict[str, Any] | None:
         if not path.exists():
