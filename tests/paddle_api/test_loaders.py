@@ -203,4 +203,5 @@ def test_ctrl_c_and_exit_do_not_hang(shell):
             print("interrupted")
     """
     result = shell("main.py", files={"main.py": script})
-    assert (result.returncode, result.stdout, result.stderr) == (0, "interrupted\n", "")
+    assert (result.returncode, result.stdout) == (0, "interrupted\n")
+    assert all(line.startswith("oarlock: running as") for line in result.stderr.splitlines())

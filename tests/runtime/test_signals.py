@@ -106,6 +106,8 @@ def test_a_step_of_v2():
 
     step()
     assert seen_during(step, lambda: levels(map(parameters.get, parameters))) == [{-1}, {-2}]
+    scope = parameters._store.unchanged  # `get` takes a step that is due, so only this shows the trainer's own
+    assert seen_during(step, lambda: levels(scope.var(name).get_tensor() for name in parameters)) == [{-2}, {-3}]
 
 
 @pytest.mark.parametrize("way", WAYS)
