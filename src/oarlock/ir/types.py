@@ -1,7 +1,7 @@
 """Element types, variable kinds and operator roles, numbered as in a saved program."""
 
 import enum
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -52,6 +52,9 @@ class VarType(enum.IntEnum):
     __repr__ = __str__
 
 
+DTypeLike: TypeAlias = VarType | int | str | np.dtype | type  # such as "float32", np.float32 or VarType.FP32
+
+
 class OpRole(enum.IntFlag):
     """The part of a training step that an operator belongs to."""
 
@@ -80,7 +83,7 @@ FLOATING = frozenset({VarType.FP16, VarType.BF16, VarType.FP32, VarType.FP64})
 _BY_NAME = {name: dtype for dtype, name in DTYPE_NAMES.items()}
 
 
-def as_dtype(dtype: Any) -> VarType:
+def as_dtype(dtype: DTypeLike) -> VarType:
     """The element type for a VarType, its number, or anything that NumPy takes for a dtype."""
     try:
         if isinstance(dtype, int):
@@ -92,7 +95,7 @@ def as_dtype(dtype: Any) -> VarType:
         raise ArgumentError(f"{dtype!r} is not a dtype; expected one of {', '.join(_BY_NAME)}") from None
 
 
-def dtype_name(dtype: Any) -> str:
+def dtype_name(dtype: DTypeLike) -> str:
     return DTYPE_NAMES[as_dtype(dtype)]
 
 

@@ -1,11 +1,11 @@
 """Variables: the named values of a program."""
 
 import re
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from oarlock.errors import ArgumentError, UnsupportedError, user_site
 from oarlock.ir import attributes, encode, scope_access, unique_name
+from oarlock.ir.aliases import DTypeLike, ShapeLike
 from oarlock.ir.arithmetic import Arithmetic
 from oarlock.ir.desc import VarDesc
 from oarlock.ir.dispatch import call, current_builder
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from oarlock.ir.operator import Operator
 
 
-def as_shape(sizes: Iterable[Any]) -> Shape:
+def as_shape(sizes: ShapeLike) -> Shape:
     try:
         return attributes.convert([-1 if size is None else size for size in sizes], attributes.AttrType.LONGS)
     except TypeError:
@@ -34,8 +34,8 @@ class Variable(Arithmetic):
         block: "Block",
         type: VarType = VarType.LOD_TENSOR,
         name: str | None = None,
-        shape: Iterable[Any] | None = None,
-        dtype: Any = None,
+        shape: ShapeLike | None = None,
+        dtype: DTypeLike | None = None,
         lod_level: int | None = None,
         capacity: int | None = None,
         persistable: bool | None = None,
@@ -148,8 +148,8 @@ class Parameter(Variable):
     def __init__(
         self,
         block: "Block",
-        shape: Iterable[Any],
-        dtype: Any,
+        shape: ShapeLike,
+        dtype: DTypeLike,
         *,
         trainable: bool = True,
         optimize_attr: dict[str, Any] | None = None,

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, TypeVar
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, MissingFileError, StorageError
+from oarlock.ir.aliases import PathLike
 from oarlock.storage import saving
 from oarlock.storage.lock import OWN, locked
 from oarlock.storage.saving import COMMIT, SUCCESS, Writer, finish_interrupted
@@ -27,14 +28,14 @@ _TOOLS_FOLDERS = {".git", ".hg", ".svn", ".dvc", ".cache", ".snapshot", ".ipynb_
 _NOT_SAVED = re.compile(rf"{re.escape(OWN)}.*|\.nfs[0-9a-f]{{16,}}")
 
 
-def as_path(path: Any) -> Path:
+def as_path(path: PathLike) -> Path:
     try:
         return Path(os.path.expanduser(os.fsdecode(path)))
     except TypeError:
         raise ArgumentTypeError(f"expected a path, but got {path!r}") from None
 
 
-def as_prefix(path: Any) -> Path:
+def as_prefix(path: PathLike) -> Path:
     prefix = as_path(path)
     if os.path.basename(os.fsdecode(path)) in ("", ".", ".."):
         raise ArgumentError(f"model_path must end in a prefix for the files, such as '{prefix / 'model'}'")
