@@ -24,7 +24,7 @@ __all__ = [
 
 # The names whose modules load other libraries, and so are imported at first use.
 _LAZY = {
-    "LossScaler": "oarlock.paddle.fluid._loss_scaler",
+    "LossScaler": "oarlock.frontend.optim.loss_scaler",
     "autocast": "oarlock.ir.precision",
     "compile": "oarlock.eager.capture.compiled",
     "explain": "oarlock.eager.capture.explanation",

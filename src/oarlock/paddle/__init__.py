@@ -5,6 +5,7 @@ Any other module of this package, such as `nn` or `static`, is imported when a p
 
 import oarlock.ops
 from oarlock import settings as _settings
+from oarlock.frontend import places as _places
 from oarlock.ir import arithmetic as _arithmetic
 from oarlock.kernels import job as _job
 from oarlock.paddle import _missing, compat, dataset, fluid, reader, utils, version
@@ -19,7 +20,7 @@ def enable_static() -> None:
 
 def disable_static(place: "fluid.CPUPlace | fluid.CUDAPlace | None" = None) -> None:
     """Enters dygraph mode."""
-    fluid.dygraph.base.enable_dygraph(place or _missing.load("device")._chosen_place())
+    fluid.dygraph.base.enable_dygraph(place or _places.chosen_place())
 
 
 def _start_in_mode() -> None:

@@ -5,13 +5,17 @@ import contextlib
 from typing import Any
 
 from oarlock.eager.tensor import VarBase as Tensor
-from oarlock.errors import ArgumentTypeError
+from oarlock.frontend.default_dtype import get_default_dtype, set_default_dtype
+from oarlock.frontend.dygraph.base import grad, no_grad
+from oarlock.frontend.layers.tensors import create_parameter
+from oarlock.frontend.mode import in_dygraph_mode as in_dynamic_mode
+from oarlock.frontend.parameters.attr import ParamAttr
+from oarlock.frontend.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, get_device, set_device
 from oarlock.ir.dispatch import current_builder
-from oarlock.ir.types import FLOATING, VarType, as_dtype, dtype_name
+from oarlock.ir.types import VarType
 from oarlock.kernels.process import seed_generators
 from oarlock.paddle.device import (
     get_cudnn_version,
-    get_device,
     is_compiled_with_cinn,
     is_compiled_with_cuda,
     is_compiled_with_ipu,
@@ -19,14 +23,8 @@ from oarlock.paddle.device import (
     is_compiled_with_npu,
     is_compiled_with_rocm,
     is_compiled_with_xpu,
-    set_device,
 )
-from oarlock.paddle.fluid._places import CPUPlace, CUDAPinnedPlace, CUDAPlace
 from oarlock.paddle.fluid.dygraph._averaging import DataParallel
-from oarlock.paddle.fluid.dygraph.base import grad, no_grad
-from oarlock.paddle.fluid.framework import in_dygraph_mode as in_dynamic_mode
-from oarlock.paddle.fluid.layers.tensor import create_parameter
-from oarlock.paddle.fluid.param_attr import ParamAttr
 
 __all__ = [
     "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "DataParallel", "ParamAttr", "Tensor", "bfloat16", "bool",
@@ -41,20 +39,6 @@ dtype = VarType
 bool, uint8 = VarType.BOOL, VarType.UINT8
 int8, int16, int32, int64 = VarType.INT8, VarType.INT16, VarType.INT32, VarType.INT64
 bfloat16, float16, float32, float64 = VarType.BF16, VarType.FP16, VarType.FP32, VarType.FP64
-
-_default_dtype = "float32"
-
-
-def get_default_dtype() -> str:
-    return _default_dtype
-
-
-def set_default_dtype(d: Any) -> None:
-    """The dtype of new parameters, and of tensors made from Python's floats."""
-    global _default_dtype
-    if as_dtype(d) not in FLOATING:
-        raise ArgumentTypeError(f"the default dtype must be a floating-point one, but got {dtype_name(d)}")
-    _default_dtype = dtype_name(d)
 
 
 def seed(seed: int) -> None:

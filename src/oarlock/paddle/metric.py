@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.frontend.layers.common import apply
 from oarlock.ir.variable import Variable
 from oarlock.paddle import tensor
-from oarlock.paddle.fluid.layers._common import apply
 
 __all__ = ["Accuracy", "Metric", "accuracy"]
 

@@ -1,6 +1,6 @@
 """Weight decay, with 2.x's name for the argument."""
 
-from oarlock.paddle.fluid import regularizer as _fluid
+from oarlock.frontend.optim import regularizers as _fluid
 
 __all__ = ["L1Decay", "L2Decay"]
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, OarlockError
+from oarlock.frontend.dygraph.base import current_tracer
+from oarlock.frontend.layers.nests import flatten
+from oarlock.frontend.mode import dygraph_guard
 from oarlock.ir.dispatch import call
 from oarlock.paddle import nn
 from oarlock.paddle.fluid import dygraph
-from oarlock.paddle.fluid.dygraph.base import current_tracer
-from oarlock.paddle.fluid.framework import _dygraph_guard
-from oarlock.paddle.fluid.layers.utils import flatten
 from oarlock.quantization import _programs
 from oarlock.quantization._observers import Observer
 from oarlock.quantization._plan import DYNAMIC, Layer, Setting, Settings, plan_layers, plan_sites
@@ -71,7 +71,7 @@ class _Recording:
 def fused(model: Any, inputs: Any) -> Any:
     traced = _trace(model, inputs)
     scope = _snapshot(traced)
-    with _dygraph_guard(None):
+    with dygraph_guard(None):
         return _runnable(_programs.fused(traced.program, scope), scope, traced)
 
 
@@ -114,7 +114,7 @@ def converted(model: Any) -> Any:
     for site in sites:
         observers = (ops.get(op) for op, _ in site.readers)
         site.observer = next((each for each in observers if isinstance(each, Observer)), None)
-    with _dygraph_guard(None):
+    with dygraph_guard(None):
         _programs.mark(layers, sites, scope, training=False)
         samples = copy.copy(samples)
         samples.feeds = [feed for feed in samples.feeds if _accepts(traced, scope, feed)]

@@ -36,6 +36,7 @@ _OUTSIDE = {
 }
 # The API uses these to name things or in passing, but to the user's code they give state.
 _DIRECT = {
+    "oarlock.frontend.unique_name": "makes a unique name",
     "oarlock.ir.unique_name": "makes a unique name",
     "oarlock.paddle.fluid.profiler": "uses the profiler",
     "oarlock.paddle.fluid.unique_name": "makes a unique name",
@@ -78,7 +79,8 @@ def owner_of(module: str, filename: str) -> Owner:
         return Owner.STANDARD
     # The methods of named tuples and data classes have no file.
     if is_internal(filename) or f"{module}.".startswith(("numpy.", "torch.", "oarlock.", "namedtuple_")):
-        return Owner.API if module.startswith(("oarlock.paddle.", "oarlock.quantization.")) else Owner.TRUSTED
+        is_api = module.startswith(("oarlock.frontend.", "oarlock.paddle.", "oarlock.quantization."))
+        return Owner.API if is_api else Owner.TRUSTED
     return Owner.STANDARD if filename.startswith(_STANDARD_LIBRARY) and "-packages" not in filename else Owner.USER
 
 
@@ -96,7 +98,7 @@ def _effect(effects: dict[str, str], function: str) -> str | None:
 
 def acts_for_user(module: str) -> bool:
     """Whether a file that this trusted module opens is the user's, and no cache or traceback of oarlock's."""
-    return module.startswith(("numpy", "oarlock.legacy.python2", "oarlock.paddle"))
+    return module.startswith(("numpy", "oarlock.frontend", "oarlock.legacy.python2", "oarlock.paddle"))
 
 
 def opens_or_prints(function: Any) -> bool:

@@ -18,7 +18,8 @@ from oarlock.legacy.release.choice import Choice, Reading
 from oarlock.legacy.release.clues import Clues
 from oarlock.legacy.release.program import clues_in, read_file
 
-_FLUID = os.path.join("oarlock", "paddle", "fluid", "")
+# The front end counts as fluid, since any name of 2.x that leads to it would have decided the release already.
+_FLUID = (os.path.join("oarlock", "paddle", "fluid", ""), os.path.join("oarlock", "frontend", ""))
 _IMPORTING = re.compile(r"^<frozen importlib|importlib.__init__\.py$|oarlock.legacy.alias\.py$")
 
 
@@ -84,7 +85,7 @@ def _from_sources() -> Choice:
     own = next((at for at, frame in enumerate(frames) if not is_internal(frame.f_code.co_filename)), 0)
     called = frames[own - 1].f_code
     # Fluid is at work in static mode or inside a guard, and the mode cannot change under it.
-    is_fluid = _FLUID in called.co_filename and called.co_name != "require_version"
+    is_fluid = any(folder in called.co_filename for folder in _FLUID) and called.co_name != "require_version"
     files = [frame.f_code.co_filename for frame in frames[own:]] + [getattr(sys.modules["__main__"], "__file__", "")]
     files += [file for file in sys.argv[:1] if file.endswith(".py")]  # which a profiler or debugger is about to run
     sources = {file: _source_of(file) for file in files if file and not is_internal(file)}

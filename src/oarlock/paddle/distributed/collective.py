@@ -3,12 +3,11 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError, UnsupportedError
+from oarlock.frontend.mode import Untraced, in_dygraph_mode
 from oarlock.ir.variable import Variable
 from oarlock.kernels import collectives, job
 from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid._eager_mode import Untraced
 from oarlock.paddle.fluid.dygraph.parallel import prepare_context
-from oarlock.paddle.fluid.framework import in_dygraph_mode
 from oarlock.paddle.fluid.layers.collective import _c_allgather, _c_allreduce, _c_broadcast
 
 __all__ = [

@@ -1,5 +1,6 @@
 """`paddle.fluid`: static programs."""
 
+from oarlock.frontend.dygraph.complex_variable import ComplexVariable
 from oarlock.paddle.fluid import (
     average,
     backward,
@@ -38,7 +39,6 @@ from oarlock.paddle.fluid import (
     unique_name,
     wrapped_decorator,
 )
-from oarlock.paddle.fluid._complex import ComplexVariable
 from oarlock.paddle.fluid._flags import get_flags, set_flags
 from oarlock.paddle.fluid._op_library import load_op_library
 from oarlock.paddle.fluid.backward import gradients

@@ -7,6 +7,8 @@ from typing import Any
 
 from oarlock import settings
 from oarlock.errors import ArgumentError, DygraphModeError, RunError
+from oarlock.frontend.optim.base import Optimizer
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir import schema, unique_name
 from oarlock.ir.defaults import default_main_program, default_startup_program, program_guard
 from oarlock.ir.dispatch import call, current_builder
@@ -15,8 +17,6 @@ from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
 from oarlock.paddle.fluid._optimizer_arguments import Decay
-from oarlock.paddle.fluid._optimizer_base import Optimizer
-from oarlock.paddle.fluid.layer_helper import LayerHelper
 from oarlock.paddle.fluid.layers.learning_rate_scheduler import STEP_COUNTER
 from oarlock.runtime.scope import global_scope
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, FeedError, RunError
+from oarlock.frontend.places import CPUPlace
 from oarlock.ir.variable import Variable
 from oarlock.paddle.batch import batch
-from oarlock.paddle.fluid._places import CPUPlace
 from oarlock.paddle.fluid.data_feeder import DataFeeder
 from oarlock.paddle.reader._background import Reader
 from oarlock.paddle.reader._prefetch import Prefetch

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend.places import Places, as_places
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid._multi_slot import as_feed
-from oarlock.paddle.fluid._places import Places, as_places
 from oarlock.runtime.scope import Scope, global_scope
 
 

@@ -1,13 +1,13 @@
 """Mean average precision over many batches, whose outcomes the program keeps in the scope."""
 
+from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.frontend.parameters.initializers import Constant
 from oarlock.ir import unique_name
 from oarlock.ir.defaults import program_guard
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
 from oarlock.paddle.fluid.executor import Executor
-from oarlock.paddle.fluid.initializer import Constant
-from oarlock.paddle.fluid.layer_helper import LayerHelper
 from oarlock.paddle.fluid.layers.detection import detection_map
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+from oarlock.frontend.backward import Names
+from oarlock.frontend.optim.base import Accumulator, Optimizer
+from oarlock.frontend.optim.state import Rate
 from oarlock.ir.block import Block
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid._optimizer_arguments import Clip, Decay, before_1_7
-from oarlock.paddle.fluid._optimizer_base import Accumulator, Optimizer
-from oarlock.paddle.fluid._optimizer_state import Rate
-from oarlock.paddle.fluid.backward import Names
 
 __all__ = ["Dpsgd", "DpsgdOptimizer", "Lamb", "LambOptimizer", "LarsMomentum", "LarsMomentumOptimizer"]
 

@@ -18,7 +18,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from oarlock.errors import FormatError, MissingFileError, RunError, StorageError, UnsupportedError, warn
-from oarlock.paddle.fluid._places import CPUPlace
+from oarlock.frontend.places import CPUPlace
 from oarlock.runtime.lod_tensor import LoDTensor
 
 Record = list[list[Any]]  # the values of each slot

@@ -1,9 +1,9 @@
 """Adagrad's relatives. In each formula g is the gradient and p the parameter."""
 
+from oarlock.frontend.backward import Names
+from oarlock.frontend.optim.base import Accumulator, Optimizer
+from oarlock.frontend.optim.state import Rate
 from oarlock.paddle.fluid._optimizer_arguments import Clip, Decay, before_1_7
-from oarlock.paddle.fluid._optimizer_base import Accumulator, Optimizer
-from oarlock.paddle.fluid._optimizer_state import Rate
-from oarlock.paddle.fluid.backward import Names
 
 __all__ = ["DecayedAdagrad", "DecayedAdagradOptimizer", "Ftrl", "FtrlOptimizer"]
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from oarlock.paddle.fluid._generations import older_order
-from oarlock.paddle.fluid.clip import GradientClipBase
-from oarlock.paddle.fluid.regularizer import WeightDecayRegularizer
+from oarlock.frontend.argument_order import older_order
+from oarlock.frontend.optim.clipping import GradientClipBase
+from oarlock.frontend.optim.regularizers import WeightDecayRegularizer
 
 Decay = WeightDecayRegularizer | None
 Clip = GradientClipBase | None

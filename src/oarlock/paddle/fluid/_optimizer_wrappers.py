@@ -5,15 +5,15 @@ from typing import Any
 
 from oarlock import settings
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.frontend.backward import Names, mark_checkpoints
+from oarlock.frontend.optim.base import Optimizer
+from oarlock.frontend.optim.clipping import Pairs
 from oarlock.ir.defaults import default_startup_program, program_guard
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
 from oarlock.paddle.fluid._averages import require_static
-from oarlock.paddle.fluid._optimizer_base import Optimizer
-from oarlock.paddle.fluid.backward import Names, mark_checkpoints
-from oarlock.paddle.fluid.clip import Pairs
 from oarlock.paddle.fluid.layers._branches import Switch
 
 __all__ = ["LookaheadOptimizer", "PipelineOptimizer", "RecomputeOptimizer"]

@@ -9,9 +9,9 @@ import numpy as np
 
 from oarlock import settings
 from oarlock.errors import ArgumentError, ArgumentTypeError, FeedError, RunError
+from oarlock.frontend.places import CPUPlace, CUDAPlace, device_of
 from oarlock.ir.program import Program
 from oarlock.paddle.fluid._inference_model import open_model, open_parts
-from oarlock.paddle.fluid._places import CPUPlace, CUDAPlace, device_of
 from oarlock.paddle.fluid._predictor_config import AnalysisConfig, NativeConfig
 from oarlock.paddle.fluid._predictor_tensor import PaddleDType, PaddleTensor
 from oarlock.runtime.executor import execute, using_threads

@@ -7,13 +7,14 @@ from typing import Any, NoReturn
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, FeedError
+from oarlock.frontend.mode import in_dygraph_mode
+from oarlock.frontend.places import CUDAPlace, Place
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.program import Program
 from oarlock.ir.types import dtype_name as convert_dtype
 from oarlock.ir.variable import Variable
 from oarlock.paddle.batch import batch
-from oarlock.paddle.fluid._places import CUDAPlace, Place
-from oarlock.paddle.fluid.framework import cpu_places, cuda_places, in_dygraph_mode
+from oarlock.paddle.fluid.framework import cpu_places, cuda_places
 from oarlock.runtime.lod_tensor import LoDTensor
 
 Feed = dict[str, LoDTensor]

@@ -1,7 +1,7 @@
 """The clips that 1.5 and 1.6 pass to `minimize` in dygraph mode."""
 
 from oarlock.errors import ArgumentError
-from oarlock.paddle.fluid import clip
+from oarlock.frontend.optim import clipping
 
 __all__ = ["GradClipByGlobalNorm", "GradClipByNorm", "GradClipByValue"]
 
@@ -9,17 +9,17 @@ __all__ = ["GradClipByGlobalNorm", "GradClipByNorm", "GradClipByValue"]
 class GradClipBase:
     """A subclass maps (parameter, gradient) pairs to new ones in `_clip`."""
 
-    def __call__(self, para_and_grad: clip.Pairs) -> clip.Pairs:
+    def __call__(self, para_and_grad: clipping.Pairs) -> clipping.Pairs:
         return self._clip(para_and_grad)
 
-    def _clip(self, para_and_grad: clip.Pairs) -> clip.Pairs:
+    def _clip(self, para_and_grad: clipping.Pairs) -> clipping.Pairs:
         raise NotImplementedError(f"{type(self).__name__} must define _clip")
 
 
 class _Delegating(GradClipBase):
-    _newer: clip.GradientClipBase
+    _newer: clipping.GradientClipBase
 
-    def _clip(self, para_and_grad: clip.Pairs) -> clip.Pairs:
+    def _clip(self, para_and_grad: clipping.Pairs) -> clipping.Pairs:
         pairs = list(para_and_grad)
         clipped = iter(self._newer(pairs))
         return [pair if pair[1] is None else next(clipped) for pair in pairs]
@@ -31,14 +31,14 @@ class GradClipByValue(_Delegating):
     def __init__(self, min_value: float | None, max_value: float | None = None) -> None:
         if max_value is None:
             raise ArgumentError("GradClipByValue needs max_value")
-        self._newer = clip.GradientClipByValue(max_value, min_value)
+        self._newer = clipping.GradientClipByValue(max_value, min_value)
 
 
 class GradClipByNorm(_Delegating):
     def __init__(self, clip_norm: float) -> None:
-        self._newer = clip.GradientClipByNorm(clip_norm)
+        self._newer = clipping.GradientClipByNorm(clip_norm)
 
 
 class GradClipByGlobalNorm(_Delegating):
     def __init__(self, max_global_norm: float) -> None:
-        self._newer = clip.GradientClipByGlobalNorm(max_global_norm)
+        self._newer = clipping.GradientClipByGlobalNorm(max_global_norm)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir import unique_name
 from oarlock.ir.defaults import program_guard
 from oarlock.ir.program import Program
@@ -14,7 +15,6 @@ from oarlock.paddle.fluid import layers, metrics
 from oarlock.paddle.fluid._detection_map import DetectionMAP
 from oarlock.paddle.fluid.average import quantity
 from oarlock.paddle.fluid.executor import Executor
-from oarlock.paddle.fluid.layer_helper import LayerHelper
 
 __all__ = ["ChunkEvaluator", "DetectionMAP", "EditDistance"]
 

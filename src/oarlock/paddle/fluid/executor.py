@@ -5,12 +5,12 @@ from typing import Any
 
 from oarlock import settings
 from oarlock.errors import ArgumentError, ArgumentTypeError, FeedError, RunError
+from oarlock.frontend.places import Place, default_place, device_of
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid._dataset_runs import DatasetRuns, FetchHandler
-from oarlock.paddle.fluid._places import Place, default_place, device_of
 from oarlock.paddle.fluid._read_ops import with_batches
 from oarlock.paddle.fluid.compiler import CompiledProgram
 from oarlock.runtime.executor import execute

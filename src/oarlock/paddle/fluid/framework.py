@@ -1,21 +1,21 @@
 """Programs and their parts, under the names that `paddle.fluid.framework` gave them."""
 
-import contextlib
 import re
 from typing import Any
 
 from oarlock import settings
 from oarlock.errors import ArgumentError, UnsupportedError
+from oarlock.frontend.mode import dygraph_guard, dygraph_tracer, in_dygraph_mode
+from oarlock.frontend.places import cpu_places, cuda_pinned_places, cuda_places, device_guard
 from oarlock.ir.block import Block
 from oarlock.ir.defaults import (
-    STATIC,
     default_main_program,
     default_startup_program,
     program_guard,
     switch_main_program,
     switch_startup_program,
 )
-from oarlock.ir.dispatch import current_builder, switch_dialect, using_builder
+from oarlock.ir.dispatch import switch_dialect
 from oarlock.ir.name_scope import name_scope
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
@@ -23,7 +23,6 @@ from oarlock.ir.schema import GRAD
 from oarlock.ir.types import as_dtype as convert_np_dtype_to_dtype_
 from oarlock.ir.variable import Parameter, Variable
 from oarlock.paddle.fluid import unique_name
-from oarlock.paddle.fluid._places import cpu_places, cuda_pinned_places, cuda_places, device_guard
 from oarlock.paddle.fluid.core import is_compiled_with_cuda
 
 __all__ = [
@@ -53,22 +52,12 @@ __all__ = [
 switch_dialect(lambda: settings.current().release.dialect)
 
 
-def in_dygraph_mode() -> bool:
-    return current_builder().is_eager
-
-
-def _dygraph_tracer() -> Any:
-    return current_builder() if in_dygraph_mode() else None
+_dygraph_tracer, _dygraph_guard = dygraph_tracer, dygraph_guard
 
 
 def _current_expected_place() -> Any:
     """The place of dygraph mode, or None outside it."""
-    return getattr(_dygraph_tracer(), "_expected_place", None)
-
-
-def _dygraph_guard(tracer: Any) -> contextlib.AbstractContextManager[None]:
-    """With None, layers build programs inside the block even if dygraph mode is on around it."""
-    return using_builder(tracer or STATIC)
+    return getattr(dygraph_tracer(), "_expected_place", None)
 
 
 class IrGraph:

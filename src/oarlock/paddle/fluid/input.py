@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from oarlock.frontend.layers.common import apply
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._common import apply
 from oarlock.paddle.fluid.layers._dense import look_up
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from oarlock.errors import RunError
+from oarlock.frontend.mode import dygraph_guard
+from oarlock.frontend.parameters.initializers import Constant
 from oarlock.ir.defaults import program_guard
 from oarlock.ir.program import Program
 from oarlock.paddle.fluid import layers, unique_name
 from oarlock.paddle.fluid.executor import Executor, Scope
-from oarlock.paddle.fluid.framework import _dygraph_guard
-from oarlock.paddle.fluid.initializer import Constant
 from oarlock.paddle.fluid.optimizer import SGD
 
 __all__ = ["run_check"]
@@ -17,7 +17,7 @@ __all__ = ["run_check"]
 def run_check() -> None:
     """Takes one step on a line whose answer is known, and leaves the caller's programs and scope alone."""
     main, startup, scope, executor = Program(), Program(), Scope(), Executor()
-    with _dygraph_guard(None), program_guard(main, startup), unique_name.guard():
+    with dygraph_guard(None), program_guard(main, startup), unique_name.guard():
         loss = layers.mean(layers.square(layers.fc(layers.data("x", [1]), 1, param_attr=Constant(1.0))))
         SGD(0.125).minimize(loss)
         executor.run(startup, scope=scope)

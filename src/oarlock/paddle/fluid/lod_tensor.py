@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
-from oarlock.paddle.fluid._places import Place
+from oarlock.frontend.places import Place
 from oarlock.runtime.lod_tensor import LoDTensor
 
 __all__ = ["create_lod_tensor", "create_random_int_lodtensor"]

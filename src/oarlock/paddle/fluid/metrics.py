@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import choice
 from oarlock.ops.auc import CURVES, area_under
 from oarlock.paddle.fluid._detection_map import DetectionMAP
 from oarlock.paddle.fluid.average import quantity
-from oarlock.paddle.fluid.layers._common import choice
 
 __all__ = [
     "Accuracy",

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.backward import Names
+from oarlock.frontend.optim.base import Accumulator, Hyperparameter, Optimizer
+from oarlock.frontend.optim.clipping import GradientClipByNorm, Pairs
+from oarlock.frontend.optim.state import Rate
 from oarlock.ir.block import Block
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid._averages import *
 from oarlock.paddle.fluid._layerwise_optimizers import *
 from oarlock.paddle.fluid._online_optimizers import *
 from oarlock.paddle.fluid._optimizer_arguments import Clip, Decay, before_1_7
-from oarlock.paddle.fluid._optimizer_base import Accumulator, Hyperparameter, Optimizer
-from oarlock.paddle.fluid._optimizer_state import Rate
 from oarlock.paddle.fluid._optimizer_wrappers import *
-from oarlock.paddle.fluid.backward import Names
-from oarlock.paddle.fluid.clip import GradientClipByNorm, Pairs
 
 
 class SGDOptimizer(Optimizer):

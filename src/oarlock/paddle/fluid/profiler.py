@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.errors import warn
-from oarlock.paddle.fluid.layers._common import choice
+from oarlock.frontend.layers.common import choice
 from oarlock.runtime import probes
 from oarlock.runtime.profiles import TIMES, cells, heading, table
 

@@ -6,15 +6,15 @@ from typing import Any
 from oarlock.eager import watch
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, RunError
+from oarlock.frontend.mode import dygraph_tracer
+from oarlock.frontend.places import Places, as_places
 from oarlock.ir.unique_name import UniqueNameGenerator
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid._batch_queue import Batch, BatchQueue, UndeclaredQueue
 from oarlock.paddle.fluid._dataset_runs import DatasetLoader
-from oarlock.paddle.fluid._places import Places, as_places
 from oarlock.paddle.fluid._read_ops import ReaderVariable, append_read
 from oarlock.paddle.fluid.dataloader.collate import stack_fields as default_collate_fn
 from oarlock.paddle.fluid.dataloader.loader import SampleLoader
-from oarlock.paddle.fluid.framework import _dygraph_tracer
 from oarlock.paddle.reader._background import Reader
 from oarlock.paddle.reader._prefetch import Prefetch
 
@@ -38,7 +38,7 @@ class GeneratorLoader:
         return_list: bool = False,
         drop_last: bool = True,
     ) -> None:
-        self._tracer = _dygraph_tracer()
+        self._tracer = dygraph_tracer()
         self.queue = (UndeclaredQueue if self._tracer else BatchQueue)(feed_list, capacity)
         self.iterable = iterable or bool(self._tracer)
         self._return_list, self._drop_last = return_list, drop_last

@@ -1,81 +1,15 @@
 """Weight decay, as a term added to a parameter's gradient."""
 
-from collections.abc import Iterable
-from typing import Any
+from oarlock.frontend.optim.regularizers import (
+    L1Decay,
+    L1DecayRegularizer,
+    L2Decay,
+    L2DecayRegularizer,
+    WeightDecayRegularizer,
+    append_regularization_ops,
+)
 
-from oarlock import settings
-from oarlock.eager import updates
-from oarlock.ir.block import Block
-from oarlock.ir.dispatch import call, current_builder
-from oarlock.ir.name_scope import name_scope
-from oarlock.ir.types import VarType
-from oarlock.ir.variable import Variable
-
-
-class WeightDecayRegularizer:
-    def __call__(self, param: Variable, grad: Variable, block: Block) -> Variable:
-        """The term to add to the gradient."""
-        raise NotImplementedError(f"{type(self).__name__} must define __call__")
-
-
-class _ScaledDecay(WeightDecayRegularizer):
-    def __init__(self, regularization_coeff: float = 0.0) -> None:
-        self._regularization_coeff = regularization_coeff
-
-    def _scaled(self, x: Variable) -> Variable:
-        return call("scale", {"X": x}, {"scale": self._regularization_coeff}, key="_generated_var", beside=x)
-
-    def __str__(self) -> str:
-        return f"{type(self).__name__.removesuffix('Regularizer')}, regularization_coeff={self._regularization_coeff:f}"
-
-
-class L2DecayRegularizer(_ScaledDecay):
-    """Adds coeff * parameter."""
-
-    def __call__(self, param: Variable, grad: Variable, block: Block) -> Variable:
-        return self._scaled(param)
-
-
-class L1DecayRegularizer(_ScaledDecay):
-    """Adds coeff * sign(parameter)."""
-
-    def __call__(self, param: Variable, grad: Variable, block: Block) -> Variable:
-        return self._scaled(call("sign", {"X": param}, key="_generated_var", beside=param))
-
-
-def append_regularization_ops(
-    parameters_and_grads: Iterable[tuple[Any, Any]], regularization: WeightDecayRegularizer | None = None
-) -> list[tuple[Any, Any]]:
-    """A parameter's own regularizer takes the place of the one given here."""
-    if current_builder().is_eager:
-        return [(param, _decayed_now(param, grad, regularization)) for param, grad in parameters_and_grads]
-    pairs = []
-    with name_scope("regularization"):
-        for param, grad in parameters_and_grads:
-            regularizer = getattr(param, "regularizer", None) or regularization
-            if grad is not None and regularizer is not None:
-                with param.block.program._optimized_guard([param, grad]):
-                    terms = [grad, regularizer(param, grad, grad.block)]
-                    # The sum takes the gradient's name, unless it is of another kind.
-                    out = None if grad.type == VarType.SELECTED_ROWS else grad
-                    grad = call("sum", {"X": terms}, out={"Out": out}, key=f"{grad.name}@NEWGRAD", beside=grad)
-            pairs.append((param, grad))
-    return pairs
-
-
-def _decayed_now(param: Any, grad: Any, regularization: WeightDecayRegularizer | None) -> Any:
-    regularizer: Any = getattr(param, "regularizer", None) or regularization
-    if grad is None or regularizer is None:
-        return grad
-    is_plain = type(regularizer).__call__ is L2DecayRegularizer.__call__
-    if is_plain and not isinstance(regularizer._regularization_coeff, Variable):
-        total = updates.decayed(grad, param, regularizer._regularization_coeff)
-    else:
-        total = call("sum", {"X": [grad, regularizer(param, grad, grad.block)]})
-    if settings.current().release.decay_overwrites_gradient and grad.type != VarType.SELECTED_ROWS:
-        grad.data = total.data
-    return total
-
-
-L1Decay = L1DecayRegularizer
-L2Decay = L2DecayRegularizer
+__all__ = [
+    "L1Decay", "L1DecayRegularizer", "L2Decay", "L2DecayRegularizer", "WeightDecayRegularizer",
+    "append_regularization_ops",
+]  # fmt: skip

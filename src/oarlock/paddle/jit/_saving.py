@@ -5,16 +5,16 @@ import inspect
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.frontend.layers.nests import flatten
+from oarlock.frontend.places import CPUPlace
 from oarlock.ir.defaults import STATIC
 from oarlock.ir.dispatch import using_builder
 from oarlock.ir.variable import Parameter, Variable
-from oarlock.paddle.fluid._places import CPUPlace
 from oarlock.paddle.fluid._saved_variables import weight_writers
 from oarlock.paddle.fluid.dygraph import Layer
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._builder import refusal
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._programs import _translated
 from oarlock.paddle.fluid.executor import Executor
-from oarlock.paddle.fluid.layers.utils import flatten
 from oarlock.paddle.jit._hints import add_hints
 from oarlock.paddle.jit._static_function import StaticFunction, checked_spec
 from oarlock.paddle.static import InputSpec

@@ -9,15 +9,15 @@ import numpy as np
 
 from oarlock.eager.tensor import ParamBase, VarBase
 from oarlock.errors import ArgumentError, UnsupportedError
+from oarlock.frontend import unique_name
+from oarlock.frontend.dygraph.base import current_tracer
+from oarlock.frontend.mode import dygraph_guard
 from oarlock.ir import schema
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
-from oarlock.paddle.fluid import unique_name
 from oarlock.paddle.fluid._inference_model import open_model
 from oarlock.paddle.fluid.dygraph import Layer, TracedLayer, to_variable
-from oarlock.paddle.fluid.dygraph.base import current_tracer
-from oarlock.paddle.fluid.framework import _dygraph_guard
 from oarlock.paddle.jit._saving import INFO
 from oarlock.paddle.static.io import MODEL, WEIGHTS
 from oarlock.runtime.scope import Scope
@@ -97,7 +97,7 @@ class TranslatedLayer(Layer):
             raise UnsupportedError("a loaded model with a loop or a branch can only predict, after `eval()`")
         if method not in self._predictors:
             self._predictors[method] = TracedLayer(self._programs[method], self._weights, feeds, fetches)
-        with _dygraph_guard(None):
+        with dygraph_guard(None):
             arrays = self._predictors[method](inputs)
         return list(map(to_variable, arrays))
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError
+from oarlock.frontend.parameters import initializers as fluid
+from oarlock.frontend.parameters.initializers import set_global_initializer
 from oarlock.ir.types import dtype_name
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import initializer as fluid
-from oarlock.paddle.fluid.initializer import set_global_initializer
 
 __all__ = [
     "Assign", "Bilinear", "Constant", "Dirac", "KaimingNormal", "KaimingUniform", "Normal", "Orthogonal",

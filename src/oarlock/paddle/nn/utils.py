@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.dygraph.base import current_tracer, to_variable
+from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.layers.tensors import concat
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.dygraph.base import current_tracer, to_variable
-from oarlock.paddle.fluid.dygraph.layers import Layer
-from oarlock.paddle.fluid.layers.tensor import concat
 from oarlock.paddle.nn.functional._steps import binary, product, reshape, total, transpose, unary
 from oarlock.paddle.nn.initializer import Assign
 from oarlock.paddle.nn.layer.common import Linear

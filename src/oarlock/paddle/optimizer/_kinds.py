@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend.optim.base import Hyperparameter
+from oarlock.frontend.optim.clipping import Pairs
+from oarlock.frontend.optim.regularizers import L2Decay
 from oarlock.ir.block import Block
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import optimizer as fluid
-from oarlock.paddle.fluid._optimizer_base import Hyperparameter
-from oarlock.paddle.fluid.clip import Pairs
-from oarlock.paddle.fluid.regularizer import L2Decay
 from oarlock.paddle.optimizer.optimizer import Optimizer
 
 

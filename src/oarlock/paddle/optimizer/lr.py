@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError
-from oarlock.paddle.fluid._rate_decays import as_plain
-from oarlock.paddle.fluid.layers._common import choice
+from oarlock.frontend.layers.common import choice
+from oarlock.frontend.optim.schedules import as_plain
 
 __all__ = [
     "CosineAnnealingDecay", "CyclicLR", "ExponentialDecay", "InverseTimeDecay", "LRScheduler", "LambdaDecay",

@@ -9,6 +9,9 @@ import numpy as np
 
 from oarlock.eager import watch
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, RunError, UnsupportedError
+from oarlock.frontend.mode import Untraced, current_tracer
+from oarlock.frontend.optim.base import Optimizer as FluidOptimizer
+from oarlock.frontend.optim.clipping import Pairs, append_gradient_clip_ops
 from oarlock.interrupts import uninterrupted
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dispatch import current_builder
@@ -16,9 +19,6 @@ from oarlock.ir.operator import Operator
 from oarlock.ir.types import VarType, dtype_name
 from oarlock.ir.variable import Variable
 from oarlock.paddle import fluid
-from oarlock.paddle.fluid._eager_mode import Untraced, current_tracer
-from oarlock.paddle.fluid._optimizer_base import Optimizer as FluidOptimizer
-from oarlock.paddle.fluid.clip import Pairs, append_gradient_clip_ops
 from oarlock.paddle.optimizer.lr import LRScheduler
 from oarlock.paddle.regularizer import L2Decay
 

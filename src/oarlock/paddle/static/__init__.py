@@ -1,5 +1,7 @@
 """`paddle.static`: 2.x's spelling of static programs."""
 
+from oarlock.frontend.backward import append_backward
+from oarlock.frontend.places import device_guard
 from oarlock.paddle.batch import batch
 from oarlock.paddle.fluid import (
     BuildStrategy,
@@ -23,8 +25,6 @@ from oarlock.paddle.fluid import (
     scope_guard,
     set_program_state,
 )
-from oarlock.paddle.fluid._places import device_guard
-from oarlock.paddle.fluid.backward import append_backward
 from oarlock.paddle.fluid.io import load_vars, save_vars
 from oarlock.paddle.fluid.layers import accuracy, auc, create_global_var, create_parameter, exponential_decay
 from oarlock.paddle.fluid.layers._effects import py_func

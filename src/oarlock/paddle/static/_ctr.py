@@ -1,9 +1,9 @@
 """The running sums from which the errors of a click-through model are worked out."""
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid.layer_helper import LayerHelper
 from oarlock.paddle.fluid.layers.metric_op import running_total
 
 

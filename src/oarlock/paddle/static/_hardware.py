@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, OarlockError, RunError
-from oarlock.paddle.fluid.dygraph.layers import Layer
-from oarlock.paddle.fluid.layers._common import named
+from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.layers.common import named
 
 __all__ = [
     "IpuCompiledProgram", "IpuStrategy", "ipu_shard_guard", "mlu_places", "npu_places", "set_ipu_shard", "xpu_places",

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from oarlock.frontend.parameters import attr
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import param_attr
 from oarlock.paddle.fluid.layers import _effects
 
 
-class WeightNormParamAttr(param_attr.WeightNormParamAttr):
-    __doc__ = param_attr.WeightNormParamAttr.__doc__
+class WeightNormParamAttr(attr.WeightNormParamAttr):
+    __doc__ = attr.WeightNormParamAttr.__doc__
 
     def __init__(
         self,

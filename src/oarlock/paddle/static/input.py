@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend.default_dtype import get_default_dtype
+from oarlock.frontend.mode import require_static
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
 from oarlock.paddle import fluid
-from oarlock.paddle.fluid._eager_mode import require_static
-from oarlock.paddle.framework import get_default_dtype
 
 
 def data(name: str, shape: Iterable[int | None], dtype: Any = None, lod_level: int = 0) -> Variable:

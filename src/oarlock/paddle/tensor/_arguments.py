@@ -8,12 +8,12 @@ from typing import Any
 
 from oarlock.eager import watch
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend.default_dtype import get_default_dtype
+from oarlock.frontend.layers.common import apply, named
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.types import FLOATING, VarType, as_dtype, dtype_name
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid.layers._common import apply, named
-from oarlock.paddle.framework import get_default_dtype
 
 Name = str | None
 Function = Callable[..., Variable]

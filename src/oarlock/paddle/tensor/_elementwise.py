@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import apply
 from oarlock.ir.types import FLOATING, VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
 from oarlock.paddle.fluid.layers import scale
-from oarlock.paddle.fluid.layers._common import apply
 from oarlock.paddle.tensor._arguments import Name, binary, checked, in_place, tensor_of, unary
 
 __all__ = [

@@ -8,10 +8,10 @@ from typing import Any
 
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError
+from oarlock.frontend.mode import Untraced, current_tracer
+from oarlock.frontend.places import CPUPlace, CUDAPlace, Place
 from oarlock.paddle import tensor
 from oarlock.paddle.fluid import dygraph
-from oarlock.paddle.fluid._eager_mode import Untraced, current_tracer
-from oarlock.paddle.fluid._places import CPUPlace, CUDAPlace, Place
 from oarlock.paddle.tensor import _items, linalg
 from oarlock.paddle.tensor._arguments import overwrite, rank_of
 

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend.layers.common import apply, without_gradient
+from oarlock.frontend.places import place_named
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import VarType, as_dtype, dtype_name
 from oarlock.ir.variable import Variable
-from oarlock.paddle.device import _place_named
 from oarlock.paddle.fluid import dygraph, layers
-from oarlock.paddle.fluid.layers._common import apply, without_gradient
 from oarlock.paddle.tensor._arguments import Name, checked, converted, dtype_or_default, tensor_of
 from oarlock.runtime.lod_tensor import LoDTensor
 
@@ -35,7 +35,7 @@ def to_tensor(data: Any, dtype: Any = None, place: Any = None, stop_gradient: bo
         made = _constant(_array(data, dtype))
     made = converted(made, dtype)
     if place is not None and builder.is_eager:
-        made = dygraph.Tracer(place=_place_named(place)).moved(made)  # type: ignore[arg-type]
+        made = dygraph.Tracer(place=place_named(place)).moved(made)  # type: ignore[arg-type]
     made.stop_gradient = stop_gradient
     return made
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import apply
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
 from oarlock.paddle.fluid.layers._algebra import diagonal_offset
-from oarlock.paddle.fluid.layers._common import apply
 from oarlock.paddle.tensor import _reductions
 from oarlock.paddle.tensor._arguments import Name, axis_of, binary, listed, rank_of
 

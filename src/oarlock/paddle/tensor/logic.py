@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from oarlock.frontend.layers.common import apply, named
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid.layers._common import apply, named
 from oarlock.paddle.tensor._arguments import Function, Name, binary, checked, tensor_of
 
 __all__ = [

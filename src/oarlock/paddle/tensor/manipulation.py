@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import apply
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
 from oarlock.paddle.fluid.layers import cast, multiplex, shard_index, slice, unstack
-from oarlock.paddle.fluid.layers._common import apply
 from oarlock.paddle.tensor._arguments import (
     Name,
     axis_of,

@@ -3,10 +3,10 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import apply, named
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid.layers._common import apply, named
 from oarlock.paddle.tensor._arguments import Function, Name, rank_of, tensor_of
 
 __all__ = [

@@ -1,5 +1,5 @@
 """Generated names."""
 
-from oarlock.paddle.fluid.unique_name import generate, guard, switch
+from oarlock.frontend.unique_name import generate, guard, switch
 
 __all__ = ["generate", "guard", "switch"]

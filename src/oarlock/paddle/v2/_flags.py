@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from oarlock.paddle.fluid._places import CPUPlace, CUDAPlace, device_of
+from oarlock.frontend.places import CPUPlace, CUDAPlace, device_of
 
 _PREFIX = "PADDLE_INIT_"
 _flags: dict[str, str] = {}

@@ -3,11 +3,11 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.frontend.mode import in_dygraph_mode
 from oarlock.ir.defaults import default_startup_program
 from oarlock.paddle.distributed.fleet._strategy import DistributedStrategy
 from oarlock.paddle.fluid.dygraph._averaging import DataParallel
 from oarlock.paddle.fluid.dygraph.parallel import prepare_context
-from oarlock.paddle.fluid.framework import in_dygraph_mode
 from oarlock.paddle.fluid.incubate.fleet.base import fleet_base
 from oarlock.paddle.fluid.incubate.fleet.base.role_maker import PaddleCloudRoleMaker
 from oarlock.paddle.fluid.optimizer import RecomputeOptimizer

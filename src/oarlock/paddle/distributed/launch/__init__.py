@@ -6,8 +6,8 @@ import socket
 from typing import Any, NoReturn
 
 from oarlock.errors import ArgumentError, OarlockError, UnsupportedError
+from oarlock.frontend.places import get_cuda_device_count
 from oarlock.kernels import job
-from oarlock.paddle.fluid._places import get_cuda_device_count
 from oarlock.paddle.fluid.transpiler.distribute_transpiler import refuse
 
 __all__ = ["launch"]

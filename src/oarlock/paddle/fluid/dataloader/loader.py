@@ -8,12 +8,12 @@ import numpy as np
 
 from oarlock.eager import watch
 from oarlock.errors import ArgumentError, ArgumentTypeError, FeedError
-from oarlock.paddle.fluid._places import CPUPlace, as_places
+from oarlock.frontend.mode import dygraph_tracer
+from oarlock.frontend.places import CPUPlace, as_places
 from oarlock.paddle.fluid.dataloader import collate
 from oarlock.paddle.fluid.dataloader.dataset import IterableDataset
 from oarlock.paddle.fluid.dataloader.sampler import BatchSampler, batches_of, checked_size
 from oarlock.paddle.fluid.dataloader.workers import End, get_worker_info, in_workers
-from oarlock.paddle.fluid.framework import _dygraph_tracer
 from oarlock.paddle.reader._prefetch import without_stop
 from oarlock.runtime.lod_tensor import LoDTensor
 
@@ -45,7 +45,7 @@ class SampleLoader:
         timeout: float = 0,
         worker_init_fn: Callable[[int], None] | None = None,
     ) -> None:
-        self._tracer, self._iterated = _dygraph_tracer(), isinstance(dataset, IterableDataset)
+        self._tracer, self._iterated = dygraph_tracer(), isinstance(dataset, IterableDataset)
         if not hasattr(dataset, "__getitem__"):
             raise ArgumentTypeError(
                 f"DataLoader takes a Dataset, but got {type(dataset).__name__}",

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
-from oarlock.paddle.fluid._generations import F
-from oarlock.paddle.fluid.dygraph.layers import Layer
+from oarlock.frontend.argument_order import F
+from oarlock.frontend.dygraph.layer import Layer
 
 
 class BuiltIn(Layer):

@@ -1,9 +1,9 @@
 """Losses as layers. `reduction` is "mean", "sum" or "none"."""
 
+from oarlock.frontend.layers.common import choice
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
 from oarlock.paddle.fluid.dygraph._built_in import BuiltIn, constructor
-from oarlock.paddle.fluid.layers._common import choice
 
 __all__ = ["BCELoss", "L1Loss", "MSELoss", "NLLLoss"]
 

@@ -5,11 +5,11 @@ import numbers
 from typing import Any, ClassVar
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import channels_of, choice
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import VarType, as_dtype
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.dygraph._built_in import BuiltIn, constructor
-from oarlock.paddle.fluid.layers._common import channels_of, choice
 from oarlock.paddle.fluid.layers._dense import feature_count
 from oarlock.paddle.fluid.layers._normalization import (
     check_batch_norm,

@@ -6,9 +6,9 @@ from typing import Any, BinaryIO
 
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError
-from oarlock.paddle.fluid._eager_mode import current_tracer
-from oarlock.paddle.fluid._optimizer_state import STATE_SUFFIX
-from oarlock.paddle.fluid._rate_decays import LearningRateDecay, as_plain
+from oarlock.frontend.mode import current_tracer
+from oarlock.frontend.optim.schedules import LearningRateDecay, as_plain
+from oarlock.frontend.optim.state import STATE_SUFFIX
 from oarlock.runtime.lod_tensor import Cell
 from oarlock.runtime.weights import as_stored
 from oarlock.storage import folder, pickle_writer, state_file, tensor_file, weights

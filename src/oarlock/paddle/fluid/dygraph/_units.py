@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, cast
 
 from oarlock.errors import ArgumentError, warn
+from oarlock.frontend.argument_order import F
+from oarlock.frontend.layers.activations import slope_shape
+from oarlock.frontend.layers.common import channels_of, choice
+from oarlock.frontend.parameters.initializers import Constant
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid._generations import F
 from oarlock.paddle.fluid.dygraph._built_in import BuiltIn, constructor
-from oarlock.paddle.fluid.initializer import Constant
 from oarlock.paddle.fluid.layers import _sampled, _structured, _units
-from oarlock.paddle.fluid.layers._common import channels_of, choice
-from oarlock.paddle.fluid.layers.ops import slope_shape
 
 __all__ = ["NCE", "BilinearTensorProduct", "GRUUnit", "PRelu", "SpectralNorm", "TreeConv"]
 

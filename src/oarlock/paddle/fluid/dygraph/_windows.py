@@ -2,10 +2,10 @@
 
 from typing import Any, ClassVar
 
+from oarlock.frontend.layers.common import channels_of, per_axis, positive_per_axis
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.dygraph._built_in import BuiltIn, constructor
 from oarlock.paddle.fluid.layers import _convolution
-from oarlock.paddle.fluid.layers._common import channels_of, per_axis, positive_per_axis
 from oarlock.paddle.fluid.layers._pooling import pool_attrs
 
 __all__ = ["Conv2D", "Conv2DTranspose", "Conv3D", "Conv3DTranspose", "Pool2D"]

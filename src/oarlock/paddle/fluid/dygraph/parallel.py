@@ -8,10 +8,10 @@ from typing import Any
 from oarlock import settings
 from oarlock.eager import tape, workers
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.mode import current_tracer
 from oarlock.kernels import group as process_group
 from oarlock.kernels import job
-from oarlock.paddle.fluid._eager_mode import current_tracer
-from oarlock.paddle.fluid.dygraph.layers import Layer
 
 __all__ = ["DataParallel", "ParallelEnv", "prepare_context"]
 

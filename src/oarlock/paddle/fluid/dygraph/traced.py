@@ -6,13 +6,13 @@ from typing import Any
 from oarlock.eager.capture.trace import trace
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend.dygraph.base import current_tracer
+from oarlock.frontend.layers.nests import flatten
+from oarlock.frontend.mode import dygraph_guard, dygraph_tracer
+from oarlock.frontend.places import default_place
 from oarlock.ir.program import Program
 from oarlock.paddle.fluid._inference_model import save_inference_model
-from oarlock.paddle.fluid._places import default_place
-from oarlock.paddle.fluid.dygraph.base import current_tracer
 from oarlock.paddle.fluid.executor import Executor
-from oarlock.paddle.fluid.framework import _dygraph_guard, _dygraph_tracer
-from oarlock.paddle.fluid.layers.utils import flatten
 from oarlock.runtime.scope import Scope, scope_guard
 
 
@@ -25,7 +25,7 @@ class TracedLayer:
     def __init__(self, program: Program, parameters: Any, feed_names: Sequence[str], fetch_names: Sequence[str]):
         self._program, self._feed_names, self._fetch_names = program, list(feed_names), list(fetch_names)
         self._held = parameters if isinstance(parameters, dict) else {each.name: each for each in parameters}
-        self._exe = Executor(getattr(_dygraph_tracer(), "_expected_place", None) or default_place())
+        self._exe = Executor(getattr(dygraph_tracer(), "_expected_place", None) or default_place())
         self._scope = Scope()
 
     @staticmethod
@@ -64,7 +64,7 @@ class TracedLayer:
     def save_inference_model(self, dirname: Any, feed: Any = None, fetch: Any = None) -> None:
         """`feed` and `fetch` choose inputs and outputs by position; by default all are saved."""
         feeds, fetches = _chosen("feed", self._feed_names, feed), _chosen("fetch", self._fetch_names, fetch)
-        with _dygraph_guard(None), scope_guard(self._current_scope()):
+        with dygraph_guard(None), scope_guard(self._current_scope()):
             targets = list(map(self._program.global_block().var, fetches))
             save_inference_model(dirname, feeds, targets, self._exe, self._program)
 

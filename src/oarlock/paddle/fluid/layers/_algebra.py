@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.frontend.layers import activations, tensors
+from oarlock.frontend.layers.arithmetic import reduce_sum
+from oarlock.frontend.layers.common import apply, choice
+from oarlock.frontend.layers.shapes import reshape, slice, where
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers import ops, tensor
-from oarlock.paddle.fluid.layers._common import apply, choice
-from oarlock.paddle.fluid.layers._math import reduce_sum
-from oarlock.paddle.fluid.layers._shape import reshape, slice, where
 
 __all__ = [
     "addcmul", "allclose", "arange", "clamp", "cross", "diag_embed", "dist", "dot", "elementwise_equal",
@@ -20,7 +20,7 @@ __all__ = [
 
 
 def arange(start: Any, end: Any, step: Any = 1, dtype: Any = None, name: str | None = None) -> Variable:
-    return tensor.range(start, end, step, dtype or getattr(start, "dtype", "float32"))
+    return tensors.range(start, end, step, dtype or getattr(start, "dtype", "float32"))
 
 
 def randn(
@@ -86,7 +86,7 @@ def log1p(x: Variable, out: Variable | None = None, name: str | None = None) -> 
 def logsumexp(
     x: Variable, dim: Any = None, keepdim: bool = False, out: Variable | None = None, name: str | None = None
 ) -> Variable:
-    total = reduce_sum(ops.exp(x), dim, keepdim)
+    total = reduce_sum(activations.exp(x), dim, keepdim)
     return apply("log", {"X": total}, name=name, Out=out)
 
 
@@ -125,7 +125,7 @@ def trace(
 
 def diag_embed(input: Any, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Variable:
     """Matrices with the last axis as a diagonal."""
-    x = input if isinstance(input, Variable) else tensor.assign(input)
+    x = input if isinstance(input, Variable) else tensors.assign(input)
     return apply("diag_embed", {"Input": x}, {"offset": offset, "dim1": dim1, "dim2": dim2})
 
 

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oarlock.frontend.layers import tensors
+from oarlock.frontend.layers.common import apply
+from oarlock.frontend.layers.nests import flatten, map_structure
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers import nn, tensor
+from oarlock.paddle.fluid.layers import nn
 from oarlock.paddle.fluid.layers._cells import RNNCell
-from oarlock.paddle.fluid.layers._common import apply
 from oarlock.paddle.fluid.layers._decoding import Decoder
-from oarlock.paddle.fluid.layers.utils import flatten, map_structure
 
 __all__ = ["BeamSearchDecoder", "beam_search", "beam_search_decode", "gather_tree"]
 
@@ -102,7 +103,7 @@ class BeamSearchDecoder(Decoder):
         return self.embedding_fn(ids) if self.embedding_fn else ids
 
     def _places(self, beams: Variable, batch_size: Variable) -> Variable:
-        return nn.stack([self._expand_to_beam_size(tensor.range(0, batch_size, 1, beams.dtype)), beams], axis=2)
+        return nn.stack([self._expand_to_beam_size(tensors.range(0, batch_size, 1, beams.dtype)), beams], axis=2)
 
     def _gather(self, x: Variable, indices: Variable, batch_size: Variable) -> Variable:
         return nn.gather_nd(x, self._places(indices, batch_size))
@@ -110,21 +111,21 @@ class BeamSearchDecoder(Decoder):
     def _mask_probs(self, probs: Variable, finished: Variable) -> Variable:
         """A beam that has finished can only end again, and at no cost."""
         only_end = np.where(np.arange(probs.shape[-1]) == self.end_token, 0, -self.kinf).astype("float32")
-        ended = nn.unsqueeze(tensor.cast(finished, probs.dtype), [2])
-        forced = nn.matmul(ended, tensor.cast(tensor.assign(only_end[np.newaxis]), probs.dtype))
+        ended = nn.unsqueeze(tensors.cast(finished, probs.dtype), [2])
+        forced = nn.matmul(ended, tensors.cast(tensors.assign(only_end[np.newaxis]), probs.dtype))
         return nn.elementwise_mul(probs, 1 - ended) + forced
 
     def initialize(self, initial_cell_states: Any) -> tuple[Any, Any, Variable]:
         state = flatten(initial_cell_states)[0]
         self.batch_size = nn.shape(state)[0]
-        rows = tensor.range(0, self.batch_size, 1, "int64")  # the state itself may have a LoD
+        rows = tensors.range(0, self.batch_size, 1, "int64")  # the state itself may have a LoD
 
         def constant(dtype: Any, value: float) -> Variable:
-            return tensor.fill_constant_batch_size_like(rows, [-1, self.beam_size], dtype, value)
+            return tensors.fill_constant_batch_size_like(rows, [-1, self.beam_size], dtype, value)
 
         # The beams start alike, so all but one are ruled out.
-        first_only = tensor.assign(np.array([0] + [-self.kinf] * (self.beam_size - 1), "float32"))
-        log_probs = nn.elementwise_add(constant(state.dtype, 0), tensor.cast(first_only, state.dtype))
+        first_only = tensors.assign(np.array([0] + [-self.kinf] * (self.beam_size - 1), "float32"))
+        log_probs = nn.elementwise_add(constant(state.dtype, 0), tensors.cast(first_only, state.dtype))
         cell_states, finished = map_structure(self._expand_to_beam_size, initial_cell_states), constant("bool", False)
         states = self.StateWrapper(cell_states, log_probs, finished, constant("int64", 0))
         return self._embedded(constant("int64", self.start_token)), states, finished
@@ -139,7 +140,7 @@ class BeamSearchDecoder(Decoder):
         places = self._places(beams, self.batch_size)
         inherited = next_cell_states, beam_state.finished, beam_state.lengths
         cell_states, finished, lengths = map_structure(lambda x: nn.gather_nd(x, places), inherited)
-        lengths += tensor.cast(nn.logical_not(finished), lengths.dtype)
+        lengths += tensors.cast(nn.logical_not(finished), lengths.dtype)
         finished = nn.logical_or(finished, tokens == self.end_token)
         return self.OutputWrapper(scores, tokens, beams), self.StateWrapper(cell_states, scores, finished, lengths)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from oarlock.frontend.argument_order import older_order
+from oarlock.frontend.layers.common import apply
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid._generations import older_order
-from oarlock.paddle.fluid.layers._common import apply
 
 __all__ = ["box_clip", "box_coder", "box_decoder_and_assign", "iou_similarity", "polygon_box_transform"]
 

@@ -8,14 +8,14 @@ from typing import Any
 
 from oarlock import settings
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend.layers.common import apply
+from oarlock.frontend.layers.nests import assert_same_structure, map_structure
+from oarlock.frontend.layers.tensors import assign, cast, fill_constant
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layer_helper import LayerHelper
 from oarlock.paddle.fluid.layers._bodies import Stepped, body_of, one_boolean, require_callable, static_block
-from oarlock.paddle.fluid.layers._common import apply
-from oarlock.paddle.fluid.layers.tensor import assign, cast, fill_constant
-from oarlock.paddle.fluid.layers.utils import assert_same_structure, map_structure
 
 __all__ = ["IfElse", "Switch", "case", "cond", "switch_case"]
 

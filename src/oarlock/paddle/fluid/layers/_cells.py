@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError, warn
+from oarlock.frontend.layers import tensors
+from oarlock.frontend.layers.nests import assert_same_structure, flatten, map_structure, pack_sequence_as
+from oarlock.frontend.parameters.attr import ParamAttr
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir import unique_name
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers import nn, tensor
+from oarlock.paddle.fluid.layers import nn
 from oarlock.paddle.fluid.layers._loops import StaticRNN
-from oarlock.paddle.fluid.layers.utils import assert_same_structure, flatten, map_structure, pack_sequence_as
-from oarlock.paddle.fluid.param_attr import ParamAttr
 
 __all__ = ["GRUCell", "LSTMCell", "RNNCell", "rnn"]
 
@@ -45,7 +46,7 @@ class RNNCell:
 
         def constant(sizes: _Shape, own_dtype: Any) -> Variable:
             reference = flatten(batch_ref)[0]
-            return tensor.fill_constant_batch_size_like(reference, sizes.batched, own_dtype, init_value, batch_dim_idx)
+            return tensors.fill_constant_batch_size_like(reference, sizes.batched, own_dtype, init_value, batch_dim_idx)
 
         return map_structure(constant, shapes, dtypes * len(flatten(shapes)) if len(dtypes) == 1 else dtypes)
 
@@ -97,7 +98,7 @@ def weight_shape(inputs: Variable, hidden_size: int, count: int) -> list[int]:
 
 
 def _project(inputs: Variable, hidden: Variable, weights: Weights) -> Variable:
-    product = nn.matmul(tensor.concat([inputs, hidden], 1), weights[0])
+    product = nn.matmul(tensors.concat([inputs, hidden], 1), weights[0])
     return product if weights[1] is None else nn.elementwise_add(product, weights[1])
 
 
@@ -203,7 +204,7 @@ def rnn(
     """The cell's outputs at every step, and its last states. Past a sequence's length its states stay as they are."""
 
     def in_step_order(x: Variable) -> Variable:
-        return tensor.reverse(x, [0]) if is_reverse else x
+        return tensors.reverse(x, [0]) if is_reverse else x
 
     if initial_states is None:
         initial_states = cell.get_initial_states(batch_ref=inputs, batch_dim_idx=int(time_major))

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from oarlock.frontend.layers.common import apply, channel_count, choice
+from oarlock.frontend.parameters.attr import ParamAttr
+from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.frontend.parameters.initializers import Constant
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.initializer import Constant
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import apply, channel_count, choice
 from oarlock.paddle.fluid.layers._normalization import check_batch_norm, running_statistics, scale_and_bias
-from oarlock.paddle.fluid.param_attr import ParamAttr
 
 __all__ = ["affine_channel", "data_norm", "inplace_abn"]
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import Create, channel_count, named, per_axis, positive_per_axis, window_attrs
+from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.frontend.parameters.initializers import Normal
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.initializer import Normal
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import Create, channel_count, named, per_axis, positive_per_axis, window_attrs
 
 __all__ = ["conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose"]
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import apply
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import apply
 
 __all__ = ["chunk_eval", "crf_decoding", "linear_chain_crf"]
 

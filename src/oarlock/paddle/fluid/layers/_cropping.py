@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.frontend import unique_name
+from oarlock.frontend.layers.common import apply
+from oarlock.frontend.layers.tensors import fill_constant
+from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.frontend.parameters.initializers import Constant
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import unique_name
-from oarlock.paddle.fluid.initializer import Constant
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import apply
-from oarlock.paddle.fluid.layers.tensor import fill_constant
 
 __all__ = ["crop", "crop_tensor", "random_crop"]
 

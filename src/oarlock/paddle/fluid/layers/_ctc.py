@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.argument_order import older_order
+from oarlock.frontend.layers.arithmetic import topk
+from oarlock.frontend.layers.common import apply
+from oarlock.frontend.layers.shapes import squeeze
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid._generations import older_order
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import apply
-from oarlock.paddle.fluid.layers._math import topk
-from oarlock.paddle.fluid.layers._shape import squeeze
 
 __all__ = ["ctc_greedy_decoder", "edit_distance", "warpctc"]
 

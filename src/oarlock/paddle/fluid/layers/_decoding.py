@@ -4,15 +4,16 @@ import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from oarlock.frontend.layers import tensors
+from oarlock.frontend.layers.arrays import array_write, create_array
+from oarlock.frontend.layers.common import without_gradient
+from oarlock.frontend.layers.nests import map_structure
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.nesting import building_in
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers import nn, tensor
-from oarlock.paddle.fluid.layers._arrays import array_write, create_array
+from oarlock.paddle.fluid.layers import nn
 from oarlock.paddle.fluid.layers._cells import RNNCell, blend, swap_batch_and_time
-from oarlock.paddle.fluid.layers._common import without_gradient
 from oarlock.paddle.fluid.layers._loops import While, assign_all
-from oarlock.paddle.fluid.layers.utils import map_structure
 
 __all__ = [
     "BasicDecoder", "DecodeHelper", "Decoder", "GreedyEmbeddingHelper", "SampleEmbeddingHelper", "TrainingHelper",
@@ -53,14 +54,14 @@ def dynamic_decode(
     Differs: A beam search follows each hypothesis to its end, as in Paddle 2. In 1.8 a place in the beam that had once
     held a finished one stayed finished.
     """
-    inputs, states, finished = map_structure(tensor.assign, tuple(decoder.initialize(inits)))
-    time, lengths = tensor.zeros([1], "int64"), tensor.zeros_like(tensor.cast(finished, "int64"))
+    inputs, states, finished = map_structure(tensors.assign, tuple(decoder.initialize(inits)))
+    time, lengths = tensors.zeros([1], "int64"), tensors.zeros_like(tensors.cast(finished, "int64"))
     going, outer = nn.logical_not(nn.reduce_all(finished)), default_main_program().current_block()
     with While(going, is_test).block():
         outputs, next_states, next_inputs, ending = decoder.step(
             time, *map_structure(_itself, (inputs, states)), **kwargs
         )
-        longer = lengths + tensor.cast(nn.logical_not(finished), "int64")
+        longer = lengths + tensors.cast(nn.logical_not(finished), "int64")
         if getattr(decoder, "tracks_own_finished", False):
             longer = getattr(next_states, "lengths", longer)
         else:
@@ -74,9 +75,9 @@ def dynamic_decode(
         nn.increment(time)
         nn.logical_not(nn.reduce_all(finished), going)
         if max_step_num is not None:
-            nn.logical_and(going, nn.less_equal(time, tensor.fill_constant([1], "int64", max_step_num)), going)
+            nn.logical_and(going, nn.less_equal(time, tensors.fill_constant([1], "int64", max_step_num)), going)
 
-    outputs = map_structure(lambda history: tensor.tensor_array_to_tensor(history, 0, use_stack=True)[0], histories)
+    outputs = map_structure(lambda history: tensors.tensor_array_to_tensor(history, 0, use_stack=True)[0], histories)
     with contextlib.suppress(NotImplementedError):
         outputs, states = decoder.finalize(outputs, states, lengths)
     outputs = outputs if output_time_major else map_structure(swap_batch_and_time, outputs)
@@ -89,8 +90,8 @@ def _itself(x: Variable) -> Variable:
 
 def _kept_if(finished: Variable, old: Variable, new: Variable) -> Variable:
     if old.dtype == finished.dtype:
-        return tensor.cast(_kept_if(finished, tensor.cast(old, "int32"), tensor.cast(new, "int32")), "bool")
-    return blend(old, new, without_gradient(tensor.cast(finished, old.dtype)))
+        return tensors.cast(_kept_if(finished, tensors.cast(old, "int32"), tensors.cast(new, "int32")), "bool")
+    return blend(old, new, without_gradient(tensors.cast(finished, old.dtype)))
 
 
 class DecodeHelper:
@@ -101,7 +102,7 @@ class DecodeHelper:
         raise NotImplementedError(f"{type(self).__name__} must define initialize")
 
     def sample(self, time: Variable, outputs: Variable, states: Any) -> Variable:
-        return tensor.argmax(outputs, axis=-1)
+        return tensors.argmax(outputs, axis=-1)
 
     def next_inputs(self, time: Variable, outputs: Any, states: Any, sample_ids: Variable) -> tuple[Variable, Any, Any]:
         """Which sequences have finished, and the next inputs and states."""
@@ -121,7 +122,7 @@ class TrainingHelper(DecodeHelper):
         return map_structure(lambda x: x[0], self._steps), self.sequence_length == 0
 
     def next_inputs(self, time: Variable, outputs: Any, states: Any, sample_ids: Variable) -> tuple[Variable, Any, Any]:
-        following = tensor.cast(time, "int32") + 1
+        following = tensors.cast(time, "int32") + 1
         return self.sequence_length <= following, map_structure(lambda x: x[following], self._steps), states
 
 
@@ -130,10 +131,10 @@ class GreedyEmbeddingHelper(DecodeHelper):
 
     def __init__(self, embedding_fn: Callable[[Variable], Any], start_tokens: Variable, end_token: int) -> None:
         self.embedding_fn, self.start_tokens = embedding_fn, start_tokens
-        self.end_token = tensor.fill_constant([1], "int64", end_token)
+        self.end_token = tensors.fill_constant([1], "int64", end_token)
 
     def initialize(self) -> tuple[Any, Variable]:
-        finished = tensor.fill_constant_batch_size_like(self.start_tokens, [-1], "bool", False)
+        finished = tensors.fill_constant_batch_size_like(self.start_tokens, [-1], "bool", False)
         return self.embedding_fn(self.start_tokens), finished
 
     def next_inputs(self, time: Variable, outputs: Any, states: Any, sample_ids: Variable) -> tuple[Variable, Any, Any]:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError, UnsupportedError
+from oarlock.frontend.argument_order import older_order
+from oarlock.frontend.layers.common import apply
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid._generations import older_order
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import apply
 
 __all__ = ["cos_sim", "embedding", "fc", "matmul", "mul", "one_hot"]
 

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import apply, choice
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.variable import Variable
 from oarlock.ops.python import FUNCTIONS
-from oarlock.paddle.fluid.layer_helper import LayerHelper
 from oarlock.paddle.fluid.layers._bodies import require_callable
-from oarlock.paddle.fluid.layers._common import apply, choice
 from oarlock.runtime.python_functions import PythonFunction
 
 __all__ = ["Print", "py_func"]

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from oarlock.frontend.layers.common import apply, per_axis, positive_per_axis
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._common import apply, per_axis, positive_per_axis
 
 __all__ = [
     "fsp_matrix",

@@ -1,7 +1,7 @@
 """Features that are worked out from a row's position, or from its counts of shows and clicks."""
 
+from oarlock.frontend.layers.common import apply
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._common import apply
 
 __all__ = ["add_position_encoding", "continuous_value_model"]
 

@@ -3,10 +3,10 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import apply, choice
+from oarlock.frontend.layers.tensors import cast, fill_constant
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._common import apply, choice
-from oarlock.paddle.fluid.layers.tensor import cast, fill_constant
 
 __all__ = ["full", "full_like", "linspace", "randint", "randperm"]
 

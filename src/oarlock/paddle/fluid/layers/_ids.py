@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from oarlock.frontend.layers.common import apply
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import apply
 
 __all__ = ["filter_by_instag", "hash", "multiplex", "shard_index", "unique", "unique_with_counts"]
 

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend.layers import arrays
+from oarlock.frontend.layers.nests import assert_same_structure, flatten, map_structure
+from oarlock.frontend.layers.tensors import assign, fill_constant, fill_constant_batch_size_like
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir import unique_name
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.nesting import building_in, new_body, read_outside
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers import _arrays as arrays
 from oarlock.paddle.fluid.layers._bodies import Stepped, body_of, one_boolean, require_callable, step_scopes
-from oarlock.paddle.fluid.layers.tensor import assign, fill_constant, fill_constant_batch_size_like
-from oarlock.paddle.fluid.layers.utils import assert_same_structure, flatten, map_structure
 
 __all__ = ["DynamicRNN", "StaticRNN", "While", "while_loop"]
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend.layers.common import apply, without_gradient
+from oarlock.frontend.layers.shapes import expand, reshape
+from oarlock.frontend.layers.tensors import assign, zeros
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import apply, without_gradient
-from oarlock.paddle.fluid.layers._shape import expand, reshape
-from oarlock.paddle.fluid.layers.tensor import assign, zeros
 
 __all__ = [
     "addmm", "bmm", "diag", "eye", "flip", "pad_constant_like", "scatter_nd", "scatter_nd_add", "t", "tril", "triu",

@@ -4,14 +4,14 @@ import math
 from typing import Any
 
 from oarlock.errors import ArgumentError, UnsupportedError
+from oarlock.frontend.argument_order import older_order
+from oarlock.frontend.layers.common import Create, apply, channel_count, choice, without_gradient
+from oarlock.frontend.parameters.attr import ParamAttr
+from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.frontend.parameters.helper_base import LayerHelperBase
+from oarlock.frontend.parameters.initializers import Constant
 from oarlock.ir.dispatch import call, current_builder, dialect
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid._generations import older_order
-from oarlock.paddle.fluid.initializer import Constant
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layer_helper_base import LayerHelperBase
-from oarlock.paddle.fluid.layers._common import Create, apply, channel_count, choice, without_gradient
-from oarlock.paddle.fluid.param_attr import ParamAttr
 
 __all__ = ["batch_norm", "group_norm", "instance_norm", "l2_normalize", "layer_norm", "lrn"]
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import apply, choice, named, per_axis, positive_per_axis, window_attrs
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._common import apply, choice, named, per_axis, positive_per_axis, window_attrs
 
 __all__ = ["adaptive_pool2d", "adaptive_pool3d", "maxout", "pool2d", "pool3d"]
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import apply, per_axis
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._common import apply, per_axis
 
 __all__ = ["anchor_generator", "density_prior_box", "prior_box"]
 

@@ -5,13 +5,13 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from oarlock import settings
+from oarlock.frontend.layers.common import apply, without_gradient
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.program import Program
 from oarlock.ir.types import VarType, as_dtype
 from oarlock.ir.variable import Variable
 from oarlock.kernels.process import seed_generators
-from oarlock.paddle.fluid.layers._common import apply, without_gradient
 
 __all__ = [
     "dropout",

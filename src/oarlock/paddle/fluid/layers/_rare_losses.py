@@ -3,17 +3,17 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.activations import square
+from oarlock.frontend.layers.arithmetic import elementwise_sub, reduce_mean, reduce_sum
+from oarlock.frontend.layers.common import apply, channels_of, without_gradient
+from oarlock.frontend.layers.shapes import reshape
+from oarlock.frontend.layers.tensors import cast, zeros_like
+from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.frontend.parameters.initializers import Constant
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.initializer import Constant
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import apply, channels_of, without_gradient
 from oarlock.paddle.fluid.layers._dense import matmul, one_hot
-from oarlock.paddle.fluid.layers._math import elementwise_sub, reduce_mean, reduce_sum
-from oarlock.paddle.fluid.layers._shape import reshape
 from oarlock.paddle.fluid.layers.loss import softmax_with_cross_entropy
-from oarlock.paddle.fluid.layers.ops import square
-from oarlock.paddle.fluid.layers.tensor import cast, zeros_like
 
 __all__ = [
     "bpr_loss", "center_loss", "npair_loss", "sampled_softmax_with_cross_entropy", "teacher_student_sigmoid_loss",

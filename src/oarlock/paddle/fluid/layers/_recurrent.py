@@ -3,8 +3,8 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError, warn
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layer_helper import LayerHelper
 
 __all__ = ["dynamic_gru", "dynamic_lstm", "dynamic_lstmp"]
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from oarlock import settings
 from oarlock.errors import ArgumentTypeError
+from oarlock.frontend.argument_order import older_order
+from oarlock.frontend.layers.common import apply
+from oarlock.frontend.layers.shapes import gather, reshape
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid._generations import older_order
-from oarlock.paddle.fluid.layers._common import apply
-from oarlock.paddle.fluid.layers._shape import gather, reshape
 
 __all__ = [
     "collect_fpn_proposals",

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import choice, named, per_axis
+from oarlock.frontend.layers.tensors import fill_constant
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import choice, named, per_axis
-from oarlock.paddle.fluid.layers.tensor import fill_constant
 
 __all__ = ["image_resize", "image_resize_short", "interpolate", "resize_bilinear", "resize_nearest", "resize_trilinear"]
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from oarlock.frontend.argument_order import older_order
+from oarlock.frontend.layers.common import apply, channels_of, positive_per_axis
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid._generations import older_order
-from oarlock.paddle.fluid.layers._common import apply, channels_of, positive_per_axis
 
 __all__ = ["deformable_roi_pooling", "prroi_pool", "psroi_pool", "roi_align", "roi_pool"]
 

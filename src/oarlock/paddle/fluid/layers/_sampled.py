@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import Create, choice, without_gradient
+from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.frontend.parameters.helper_base import LayerHelperBase
+from oarlock.frontend.parameters.initializers import NumpyArrayInitializer
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.initializer import NumpyArrayInitializer
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layer_helper_base import LayerHelperBase
-from oarlock.paddle.fluid.layers._common import Create, choice, without_gradient
 
 __all__ = ["hsigmoid", "nce"]
 

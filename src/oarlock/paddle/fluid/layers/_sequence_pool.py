@@ -1,7 +1,7 @@
 """One row for each sequence."""
 
+from oarlock.frontend.layers.common import apply
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._common import apply
 
 __all__ = ["sequence_first_step", "sequence_last_step", "sequence_pool"]
 

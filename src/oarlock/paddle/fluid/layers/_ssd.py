@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.arithmetic import reduce_sum
+from oarlock.frontend.layers.common import apply, choice, without_gradient
+from oarlock.frontend.layers.shapes import flatten, reshape, shape, slice, transpose
+from oarlock.frontend.layers.tensors import cast, concat
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layer_helper import LayerHelper
 from oarlock.paddle.fluid.layers._boxes import box_coder, iou_similarity
-from oarlock.paddle.fluid.layers._common import apply, choice, without_gradient
 from oarlock.paddle.fluid.layers._convolution import conv2d
-from oarlock.paddle.fluid.layers._math import reduce_sum
 from oarlock.paddle.fluid.layers._priors import prior_box
-from oarlock.paddle.fluid.layers._shape import flatten, reshape, shape, slice, transpose
 from oarlock.paddle.fluid.layers.loss import smooth_l1, softmax_with_cross_entropy
-from oarlock.paddle.fluid.layers.tensor import cast, concat
 
 __all__ = ["bipartite_match", "multi_box_head", "ssd_loss", "target_assign"]
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import Create, channels_of, without_gradient
+from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.frontend.parameters.initializers import Normal
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.initializer import Normal
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import Create, channels_of, without_gradient
 
 __all__ = ["bilinear_tensor_product", "spectral_norm", "tree_conv"]
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from oarlock.frontend.layers.activations import softmax
+from oarlock.frontend.layers.common import apply, without_gradient
+from oarlock.frontend.layers.shapes import transpose
+from oarlock.frontend.mode import in_dygraph_mode
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.framework import in_dygraph_mode
 from oarlock.paddle.fluid.layers._boxes import box_coder
-from oarlock.paddle.fluid.layers._common import apply, without_gradient
-from oarlock.paddle.fluid.layers._shape import transpose
-from oarlock.paddle.fluid.layers.ops import softmax
 
 __all__ = ["detection_output", "locality_aware_nms", "matrix_nms", "multiclass_nms", "retinanet_detection_output"]
 

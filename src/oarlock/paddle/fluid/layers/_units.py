@@ -3,12 +3,12 @@
 from typing import Any
 
 from oarlock.errors import warn
+from oarlock.frontend.layers.common import Create, channel_count, choice
+from oarlock.frontend.layers.tensors import concat
+from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.frontend.parameters.helper_base import LayerHelperBase
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layer_helper_base import LayerHelperBase
-from oarlock.paddle.fluid.layers._common import Create, channel_count, choice
 from oarlock.paddle.fluid.layers._dense import fc
-from oarlock.paddle.fluid.layers.tensor import concat
 
 __all__ = ["gru_unit", "lstm_unit"]
 

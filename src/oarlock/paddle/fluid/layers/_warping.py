@@ -3,10 +3,10 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import apply, channel_count, per_axis, positive_per_axis
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import apply, channel_count, per_axis, positive_per_axis
 from oarlock.paddle.fluid.layers._convolution import conv_filters
 
 __all__ = ["affine_grid", "deformable_conv", "grid_sampler", "roi_perspective_transform"]

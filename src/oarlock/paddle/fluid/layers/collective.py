@@ -1,9 +1,9 @@
 """Exchanges among the workers of a job. With one worker, each result is its input."""
 
 from oarlock.errors import ArgumentTypeError
+from oarlock.frontend.layers.common import without_gradient
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._common import without_gradient
 
 
 def _allreduce(x: Variable, out: Variable | None = None, reduce_type: str = "sum", sync_mode: bool = False) -> Variable:

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable
 
-from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.initializer import Constant
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers import _arrays, _branches, _loops
-from oarlock.paddle.fluid.layers._arrays import *
-from oarlock.paddle.fluid.layers._arrays import (  # noqa: F401
+from oarlock.frontend.layers import arrays
+from oarlock.frontend.layers.arrays import *
+from oarlock.frontend.layers.arrays import (  # noqa: F401
     array_to_lod_tensor,
     lod_rank_table,
     lod_tensor_to_array,
     max_sequence_len,
     shrink_memory,
 )
+from oarlock.frontend.layers.common import apply, named
+from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.frontend.parameters.initializers import Constant
+from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.layers import _branches, _loops
 from oarlock.paddle.fluid.layers._branches import *
 from oarlock.paddle.fluid.layers._branches import (  # noqa: F401
     ConditionalBlock,
@@ -21,7 +23,6 @@ from oarlock.paddle.fluid.layers._branches import (  # noqa: F401
     select_input,
     split_lod_tensor,
 )
-from oarlock.paddle.fluid.layers._common import apply, named
 from oarlock.paddle.fluid.layers._effects import Print
 from oarlock.paddle.fluid.layers._loops import *
 
@@ -29,7 +30,7 @@ __all__ = [
     "Print", "autoincreased_step_counter", "equal", "greater_equal", "greater_than", "increment", "less_equal",
     "less_than", "logical_and", "logical_not", "logical_or", "logical_xor", "not_equal",
 ]  # fmt: skip
-__all__ += _arrays.__all__
+__all__ += arrays.__all__
 __all__ += _branches.__all__
 __all__ += _loops.__all__
 

@@ -1,9 +1,9 @@
 """What remains of `ParallelDo`, which old programs import from here."""
 
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import unique_name
-from oarlock.paddle.fluid.layer_helper import LayerHelper
 
 
 def get_places(device_count: int | None = None, device_type: str | None = None) -> Variable:

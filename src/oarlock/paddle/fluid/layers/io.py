@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir import unique_name
 from oarlock.ir.defaults import default_main_program, program_guard
 from oarlock.ir.program import Program
@@ -12,7 +13,6 @@ from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable, as_shape
 from oarlock.paddle.fluid._batch_queue import BatchQueue
 from oarlock.paddle.fluid._read_ops import ReaderVariable, append_read
-from oarlock.paddle.fluid.layer_helper import LayerHelper
 
 __all__ = ["create_py_reader_by_data", "data", "double_buffer", "load", "py_reader", "read_file"]
 

@@ -9,12 +9,12 @@ from typing import Any, cast
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import F
+from oarlock.frontend.optim import schedules as decays
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import _rate_decays as decays
 from oarlock.paddle.fluid.layers import control_flow, nn, ops, tensor
-from oarlock.paddle.fluid.layers._common import F
 
 __all__ = [
     "cosine_decay", "exponential_decay", "inverse_time_decay", "linear_lr_warmup", "natural_exp_decay", "noam_decay",

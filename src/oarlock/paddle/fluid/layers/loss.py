@@ -3,11 +3,11 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.arithmetic import reduce_mean, reduce_sum
+from oarlock.frontend.layers.common import apply
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import apply
 from oarlock.paddle.fluid.layers._dense import one_hot
-from oarlock.paddle.fluid.layers._math import reduce_mean, reduce_sum
 
 __all__ = [
     "cross_entropy", "dice_loss", "huber_loss", "kldiv_loss", "label_smooth", "log_loss", "margin_rank_loss",

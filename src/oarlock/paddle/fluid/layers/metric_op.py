@@ -1,11 +1,11 @@
 """Metrics that are computed inside a program."""
 
 from oarlock import settings
+from oarlock.frontend.layers.arithmetic import topk
+from oarlock.frontend.layers.common import apply
+from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.frontend.parameters.initializers import Constant
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.initializer import Constant
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import apply
-from oarlock.paddle.fluid.layers._math import topk
 
 __all__ = ["accuracy", "auc"]
 

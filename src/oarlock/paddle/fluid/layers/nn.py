@@ -1,5 +1,8 @@
 """The families that one release or another kept in `layers.nn`."""
 
+from oarlock.frontend.layers.arithmetic import *
+from oarlock.frontend.layers.shapes import *
+from oarlock.frontend.layers.tensors import assign, concat, fill_constant, zeros  # noqa: F401
 from oarlock.paddle.fluid.layers._algebra import *
 from oarlock.paddle.fluid.layers._channel_scaling import *
 from oarlock.paddle.fluid.layers._convolution import *
@@ -12,7 +15,6 @@ from oarlock.paddle.fluid.layers._feature_maps import *
 from oarlock.paddle.fluid.layers._features import *
 from oarlock.paddle.fluid.layers._filled import *
 from oarlock.paddle.fluid.layers._ids import *
-from oarlock.paddle.fluid.layers._math import *
 from oarlock.paddle.fluid.layers._matrices import *
 from oarlock.paddle.fluid.layers._normalization import *
 from oarlock.paddle.fluid.layers._pooling import *
@@ -23,7 +25,6 @@ from oarlock.paddle.fluid.layers._resize import *
 from oarlock.paddle.fluid.layers._roi_pooling import *
 from oarlock.paddle.fluid.layers._sampled import *
 from oarlock.paddle.fluid.layers._sequence_pool import *
-from oarlock.paddle.fluid.layers._shape import *
 from oarlock.paddle.fluid.layers._structured import *
 from oarlock.paddle.fluid.layers._units import *
 from oarlock.paddle.fluid.layers._warping import *
@@ -31,4 +32,3 @@ from oarlock.paddle.fluid.layers.control_flow import *
 from oarlock.paddle.fluid.layers.loss import *
 from oarlock.paddle.fluid.layers.ops import *
 from oarlock.paddle.fluid.layers.sequence_lod import *
-from oarlock.paddle.fluid.layers.tensor import assign, concat, fill_constant, zeros  # noqa: F401

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.argument_order import older_order
+from oarlock.frontend.layers.common import apply, channel_count, per_axis, positive_per_axis
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir import schema
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid._generations import older_order
-from oarlock.paddle.fluid.layer_helper import LayerHelper
 from oarlock.paddle.fluid.layers import _sequence_pool
-from oarlock.paddle.fluid.layers._common import apply, channel_count, per_axis, positive_per_axis
 from oarlock.paddle.fluid.layers._sequence_pool import *
 
 __all__ = [

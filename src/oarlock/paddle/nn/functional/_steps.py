@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend.layers.common import apply, choice, without_gradient
 from oarlock.ir import unique_name
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._common import apply, choice, without_gradient
 
 Name = str | None
 FORMATS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}

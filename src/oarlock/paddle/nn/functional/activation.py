@@ -3,9 +3,9 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import apply, choice, named, without_gradient
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._common import apply, choice, named, without_gradient
 from oarlock.paddle.nn.functional._steps import Name, cast, indicator, rank, unary
 from oarlock.paddle.tensor._arguments import in_place
 

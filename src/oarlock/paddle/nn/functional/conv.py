@@ -3,8 +3,8 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import per_axis, positive_per_axis, window_attrs
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._common import per_axis, positive_per_axis, window_attrs
 from oarlock.paddle.nn.functional._steps import (
     FORMATS,
     Name,

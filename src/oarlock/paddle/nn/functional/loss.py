@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import apply, choice
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._common import apply, choice
 from oarlock.paddle.nn.functional._steps import (
     Name,
     binary,

@@ -3,10 +3,10 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import apply, choice, without_gradient
+from oarlock.frontend.layers.shapes import transpose
+from oarlock.frontend.layers.tensors import ones_like, zeros_like
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._common import apply, choice, without_gradient
-from oarlock.paddle.fluid.layers._shape import transpose
-from oarlock.paddle.fluid.layers.tensor import ones_like, zeros_like
 from oarlock.paddle.nn.functional._steps import (
     Name,
     at_least,

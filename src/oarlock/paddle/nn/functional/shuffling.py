@@ -1,8 +1,8 @@
 """Moves values between the channels and the pixels of images."""
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import choice
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._common import choice
 from oarlock.paddle.nn.functional._steps import Name, is_channels_last, require_rank, reshape, size_of, transpose, unary
 
 __all__ = ["channel_shuffle", "pixel_shuffle", "pixel_unshuffle"]

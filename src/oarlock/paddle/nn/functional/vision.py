@@ -3,9 +3,9 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import apply, choice
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layers import unfold
-from oarlock.paddle.fluid.layers._common import apply, choice
 from oarlock.paddle.nn.functional._steps import FORMATS, Name, cast, require_rank, squeeze, unsqueeze
 from oarlock.paddle.nn.functional.conv import lifted
 

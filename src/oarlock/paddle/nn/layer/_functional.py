@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from oarlock.errors import ArgumentTypeError
-from oarlock.paddle.fluid.dygraph.layers import Layer
+from oarlock.frontend.dygraph.layer import Layer
 
 
 class Functional(Layer):

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from oarlock.frontend.dygraph.layer import Layer
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.dygraph.layers import Layer
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn.functional._steps import Name
 from oarlock.paddle.nn.initializer import Constant

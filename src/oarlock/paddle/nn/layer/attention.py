@@ -4,11 +4,11 @@ import collections
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.layers.tensors import fill_constant_batch_size_like
 from oarlock.ir.dispatch import call
 from oarlock.ir.types import FLOATING
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.dygraph.layers import Layer
-from oarlock.paddle.fluid.layers.tensor import fill_constant_batch_size_like
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn.functional._steps import binary, cast, product, reshape, transpose
 from oarlock.paddle.nn.layer.common import Linear

@@ -3,13 +3,13 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError, UnsupportedError
+from oarlock.frontend.default_dtype import get_default_dtype
+from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.layers.common import choice
+from oarlock.frontend.layers.nests import flatten
+from oarlock.frontend.layers.shapes import split
+from oarlock.frontend.layers.tensors import fill_constant_batch_size_like
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.dygraph.layers import Layer
-from oarlock.paddle.fluid.layers._common import choice
-from oarlock.paddle.fluid.layers._shape import split
-from oarlock.paddle.fluid.layers.tensor import fill_constant_batch_size_like
-from oarlock.paddle.fluid.layers.utils import flatten
-from oarlock.paddle.framework import get_default_dtype
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn.functional._steps import Name, binary, product
 from oarlock.paddle.nn.initializer import Uniform

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from oarlock.frontend.dygraph.layer import Layer
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import dtype_name
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.dygraph.layers import Layer
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn.functional._steps import Name, unary
 from oarlock.paddle.nn.functional.common import padding_row

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from oarlock.paddle.fluid.dygraph.layers import Layer
+from oarlock.frontend.dygraph.layer import Layer
 
 __all__ = ["LayerDict"]
 

@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.layers.common import choice, per_axis, positive_per_axis
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.dygraph.layers import Layer
-from oarlock.paddle.fluid.layers._common import choice, per_axis, positive_per_axis
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn.initializer import Normal
 

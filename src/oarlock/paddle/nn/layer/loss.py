@@ -3,8 +3,8 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.dygraph.layer import Layer
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.dygraph.layers import Layer
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn.functional._steps import Name
 from oarlock.paddle.nn.layer._functional import layer_of

@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.layers.common import without_gradient
+from oarlock.frontend.parameters.attr import ParamAttr
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.dygraph.layers import Layer
-from oarlock.paddle.fluid.layers._common import without_gradient
-from oarlock.paddle.fluid.param_attr import ParamAttr
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn.functional._steps import Name, require_rank
 from oarlock.paddle.nn.functional.norm import layout_of

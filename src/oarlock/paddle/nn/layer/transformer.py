@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.default_dtype import get_default_dtype
+from oarlock.frontend.dygraph.containers import LayerList
+from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.layers.common import without_gradient
+from oarlock.frontend.layers.tensors import assign
+from oarlock.frontend.parameters.attr import ParamAttr
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.dygraph.container import LayerList
-from oarlock.paddle.fluid.dygraph.layers import Layer
-from oarlock.paddle.fluid.layers._common import without_gradient
-from oarlock.paddle.fluid.layers.tensor import assign
-from oarlock.paddle.fluid.param_attr import ParamAttr
-from oarlock.paddle.framework import get_default_dtype
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn.functional._steps import cast
 from oarlock.paddle.nn.layer.attention import MultiHeadAttention, additive

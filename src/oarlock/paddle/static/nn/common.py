@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.errors import warn
+from oarlock.frontend.layers.common import channels_of, choice
+from oarlock.frontend.mode import require_static
+from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.frontend.parameters.initializers import Constant
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid._eager_mode import require_static
-from oarlock.paddle.fluid.initializer import Constant
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import channels_of, choice
 from oarlock.paddle.fluid.layers._dense import look_up_attrs
 from oarlock.paddle.fluid.layers._warping import deformable_conv
 

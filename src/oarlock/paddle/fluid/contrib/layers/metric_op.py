@@ -1,10 +1,10 @@
 """Running totals for a click-through model."""
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.frontend.parameters.initializers import Constant
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid.initializer import Constant
-from oarlock.paddle.fluid.layer_helper import LayerHelper
 
 __all__ = ["ctr_metric_bundle"]
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.contrib.layers._retrieval_tree import tdm_child, tdm_sampler
-from oarlock.paddle.fluid.layer_helper import LayerHelper
 from oarlock.paddle.fluid.layers._cropping import running_seed
 from oarlock.paddle.fluid.layers._suppression import multiclass_nms2
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError, warn
+from oarlock.frontend.dygraph.layer import Layer
 from oarlock.ir import unique_name
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid.dygraph.layers import Layer
 from oarlock.paddle.fluid.layers import _cells
 from oarlock.paddle.fluid.layers._cells import Activation, suffixed
 

@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 from oarlock import settings
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend.backward import Names
+from oarlock.frontend.mode import require_static
+from oarlock.frontend.optim.clipping import Pairs
+from oarlock.frontend.optim.loss_scaler import all_finite, append_undoable_step, persistable_number, unscaled
 from oarlock.ir.defaults import program_guard
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid._eager_mode import require_static
-from oarlock.paddle.fluid._loss_scaler import all_finite, append_undoable_step, persistable_number, unscaled
-from oarlock.paddle.fluid.backward import Names
-from oarlock.paddle.fluid.clip import Pairs
 from oarlock.paddle.fluid.contrib.mixed_precision.fp16_lists import AutoMixedPrecisionLists
 from oarlock.paddle.fluid.contrib.mixed_precision.fp16_utils import lower_precision
 

@@ -6,6 +6,11 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, warn
+from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.mode import Untraced, current_tracer, in_dygraph_mode
+from oarlock.frontend.optim.clipping import Pairs
+from oarlock.frontend.parameters.attr import ParamAttr
+from oarlock.frontend.parameters.initializers import Constant
 from oarlock.interrupts import Hold, uninterrupted
 from oarlock.ir.defaults import program_guard
 from oarlock.ir.dispatch import call
@@ -13,14 +18,8 @@ from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid._eager_mode import Untraced, current_tracer
-from oarlock.paddle.fluid.clip import Pairs
 from oarlock.paddle.fluid.contrib.sparsity.supported_layer_list import MASK_SUFFIX, pruner_of
 from oarlock.paddle.fluid.contrib.sparsity.utils import MaskAlgo, require_pattern
-from oarlock.paddle.fluid.dygraph.layers import Layer
-from oarlock.paddle.fluid.framework import in_dygraph_mode
-from oarlock.paddle.fluid.initializer import Constant
-from oarlock.paddle.fluid.param_attr import ParamAttr
 from oarlock.runtime.scope import global_scope
 
 __all__ = ["decorate", "prune_model"]

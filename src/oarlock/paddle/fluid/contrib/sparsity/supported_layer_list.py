@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentTypeError, warn
+from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.dygraph.naming import snake_case
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.program import Program
 from oarlock.paddle.fluid._saved_variables import as_program
 from oarlock.paddle.fluid.contrib.sparsity.utils import MaskAlgo, create_mask
-from oarlock.paddle.fluid.dygraph._naming import snake_case
-from oarlock.paddle.fluid.dygraph.layers import Layer
 
 __all__ = ["add_supported_layer", "reset_excluded_layers", "set_excluded_layers"]
 

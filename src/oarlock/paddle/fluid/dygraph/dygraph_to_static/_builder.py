@@ -12,6 +12,8 @@ import numpy as np
 
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import Site, UnsupportedError, is_internal
+from oarlock.frontend.layers.nests import flatten
+from oarlock.frontend.layers.tensors import assign, cast
 from oarlock.ir import unique_name
 from oarlock.ir.attributes import ELEMENT_TYPES, AttrType
 from oarlock.ir.defaults import ProgramBuilder, default_main_program, default_startup_program, program_guard
@@ -19,8 +21,6 @@ from oarlock.ir.dispatch import current_builder, using_builder
 from oarlock.ir.schema import OpDef
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Parameter, Variable
-from oarlock.paddle.fluid.layers.tensor import assign, cast
-from oarlock.paddle.fluid.layers.utils import flatten
 
 ADVICE = "docs/translating.md says what can be translated."
 _OF_PARAMETERS = ("trainable", "optimize_attr", "regularizer", "gradient_clip_attr", "do_model_average")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from oarlock.errors import OarlockError
+from oarlock.frontend.layers.tensors import assign, cast
 from oarlock.ir.block import Block
 from oarlock.ir.nesting import building_in, new_body
 from oarlock.ir.variable import Variable
@@ -23,7 +24,6 @@ from oarlock.paddle.fluid.dygraph.dygraph_to_static._numbers import as_number, n
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._state import Attributes, Cell, Contents, Holder, Snapshot
 from oarlock.paddle.fluid.layers._bodies import append_with_body, static_block
 from oarlock.paddle.fluid.layers._branches import select_input
-from oarlock.paddle.fluid.layers.tensor import assign, cast
 
 Body = Callable[[], Any]
 Changes = Mapping[Holder, Contents]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import Site, UnsupportedError, user_site
+from oarlock.frontend.layers.tensors import assign, zeros
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.types import FLOATING, Shape, Spec, VarType
 from oarlock.ir.variable import Variable
@@ -22,7 +23,6 @@ from oarlock.paddle.fluid.dygraph.dygraph_to_static._numbers import (
     dtype_of,
     is_numpy,
 )
-from oarlock.paddle.fluid.layers.tensor import assign, zeros
 
 MISSING: Any = object()
 

@@ -4,14 +4,14 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
+from oarlock.frontend.layers.arrays import array_read, array_write, create_array
+from oarlock.frontend.layers.tensors import cast
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._builder import Mixed, is_symbolic, refusal
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._forms import MISSING, Carried, Conflict, joined
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._numbers import as_dtyped, as_number, marked, number_of
-from oarlock.paddle.fluid.layers._arrays import array_read, array_write, create_array
 from oarlock.paddle.fluid.layers._loops import while_loop
-from oarlock.paddle.fluid.layers.tensor import cast
 
 
 class Listed(list):

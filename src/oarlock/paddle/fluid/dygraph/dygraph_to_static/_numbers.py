@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.frontend.layers.tensors import assign, cast, fill_constant
 from oarlock.ir.dispatch import call, dialect
 from oarlock.ir.types import FLOATING, VarType, as_dtype, dtype_name
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._builder import constant, is_symbolic, refusal, require_internal
-from oarlock.paddle.fluid.layers.tensor import assign, cast, fill_constant
 
 HOST_VALUES = (numbers.Real, np.bool_, np.ndarray)
 

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.errors import OarlockError
+from oarlock.frontend.layers.arrays import is_array
+from oarlock.frontend.layers.tensors import cast
 from oarlock.ir import unique_name
 from oarlock.ir.defaults import default_main_program, default_startup_program, program_guard
 from oarlock.ir.dispatch import current_builder
@@ -18,9 +20,7 @@ from oarlock.paddle.fluid.dygraph.dygraph_to_static._builder import Translation,
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._lists import Listed, TensorList
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._state import Snapshot
 from oarlock.paddle.fluid.dygraph.dygraph_to_static.convert_call_func import convert_call
-from oarlock.paddle.fluid.layers._arrays import is_array
 from oarlock.paddle.fluid.layers._branches import select_input
-from oarlock.paddle.fluid.layers.tensor import cast
 
 
 class Feed(NamedTuple):

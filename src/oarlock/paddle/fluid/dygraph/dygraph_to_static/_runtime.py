@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sized
 from types import CellType
 from typing import Any
 
+from oarlock.frontend.layers.tensors import assign, cast
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._builder import current, is_symbolic, refusal, rewinder
@@ -14,7 +15,6 @@ from oarlock.paddle.fluid.dygraph.dygraph_to_static._numbers import Array, as_dt
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._sequences import Steps, is_open_ended, shape_of, steps_of
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._state import Snapshot
 from oarlock.paddle.fluid.layers._branches import select_input
-from oarlock.paddle.fluid.layers.tensor import assign, cast
 
 __all__ = [
     "and_", "detach_of", "for_", "holds", "if_", "listed", "not_", "numpy_of", "or_", "shape_of", "truth", "while_",

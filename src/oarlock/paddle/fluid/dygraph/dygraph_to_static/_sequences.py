@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from oarlock.eager.tensor import VarBase
+from oarlock.frontend.layers.arrays import array_length, array_read, is_array
+from oarlock.frontend.layers.shapes import shape
 from oarlock.ir.types import VarType
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._builder import current, is_symbolic, refusal, require_unmixed
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._lists import Listed, TensorList
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._numbers import as_dtyped, marked, number_of
-from oarlock.paddle.fluid.layers._arrays import array_length, array_read, is_array
-from oarlock.paddle.fluid.layers._shape import shape
 
 
 class Steps:

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.frontend.dygraph.layer import Layer
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._builder import current
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._forms import MISSING, Conflict
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._lists import Listed, TensorList
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._source import cells_of, is_users, nested_codes
-from oarlock.paddle.fluid.dygraph.layers import Layer
 
 Contents = dict[Any, Any]
 

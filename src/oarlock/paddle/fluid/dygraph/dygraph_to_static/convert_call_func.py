@@ -10,21 +10,21 @@ from typing import Any
 import numpy as np
 
 from oarlock.eager.tensor import VarBase
+from oarlock.frontend.dygraph import base
+from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.layers.arrays import array_length, array_read, tensor_array_to_tensor
+from oarlock.frontend.layers.shapes import stack
+from oarlock.frontend.layers.tensors import concat
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.block import Block
 from oarlock.ir.types import FLOATING, VarType
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.dygraph import base
 from oarlock.paddle.fluid.dygraph.dygraph_to_static import _runtime, _sequences
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._builder import constant, current, is_symbolic, refusal
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._lists import Listed, TensorList
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._numbers import Array, Number, number_of, plain, truth
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._source import cells_of, converted, is_users, rebuilt
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._state import Cell
-from oarlock.paddle.fluid.dygraph.layers import Layer
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._arrays import array_length, array_read, tensor_array_to_tensor
-from oarlock.paddle.fluid.layers._shape import stack
-from oarlock.paddle.fluid.layers.tensor import concat
 
 __all__ = ["convert_call"]
 
@@ -63,7 +63,7 @@ def _function(function: FunctionType) -> Callable[..., Any]:
     if isinstance(inner := getattr(function, "__wrapped__", None), FunctionType):
         names = [name for name, cell in cells_of(function).items() if Cell(cell, name).read()[None] is inner]
         function = rebuilt(function, function.__code__, {name: CellType(_function(inner)) for name in names})
-    if str(function.__globals__.get("__name__")).startswith("oarlock.paddle.fluid.layers"):
+    if str(function.__globals__.get("__name__")).startswith(("oarlock.frontend.layers", "oarlock.paddle.fluid.layers")):
         return functools.partial(_call_layer_function, function)
     return function
 

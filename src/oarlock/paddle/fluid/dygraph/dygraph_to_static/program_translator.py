@@ -11,11 +11,12 @@ import numpy as np
 
 from oarlock.eager.capture.compiled import compile
 from oarlock.errors import ArgumentError, ArgumentTypeError, DygraphModeError
+from oarlock.frontend.dygraph.base import to_variable
+from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.places import CPUPlace
 from oarlock.ir.defaults import STATIC
 from oarlock.ir.dispatch import current_builder, using_builder
 from oarlock.paddle.fluid._inference_model import save_inference_model
-from oarlock.paddle.fluid._places import CPUPlace
-from oarlock.paddle.fluid.dygraph.base import to_variable
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._builder import current, refusal, translating
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._programs import (
     Call,
@@ -26,7 +27,6 @@ from oarlock.paddle.fluid.dygraph.dygraph_to_static._programs import (
 )
 from oarlock.paddle.fluid.dygraph.dygraph_to_static._source import rewritten_tree
 from oarlock.paddle.fluid.dygraph.dygraph_to_static.convert_call_func import NO_SOURCE, convert_call
-from oarlock.paddle.fluid.dygraph.layers import Layer
 from oarlock.paddle.fluid.executor import Executor
 from oarlock.runtime.scope import Scope, scope_guard
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from oarlock import settings
 from oarlock.errors import ArgumentTypeError
-from oarlock.paddle.fluid import unique_name
+from oarlock.frontend import unique_name
 
 
 def is_scoped() -> bool:

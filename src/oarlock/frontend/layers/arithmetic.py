@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.common import apply, named
+from oarlock.frontend.layers.tensors import assign
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import apply, named
-from oarlock.paddle.fluid.layers.tensor import assign
 
 __all__ = [
     "clip", "clip_by_norm", "cumsum", "elementwise_add", "elementwise_div", "elementwise_floordiv", "elementwise_max",

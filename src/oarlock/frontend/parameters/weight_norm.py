@@ -3,10 +3,10 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError, DygraphModeError
+from oarlock.frontend.parameters.attr import ParamAttr, WeightNormParamAttr
 from oarlock.ir.defaults import default_startup_program, program_guard
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.param_attr import ParamAttr, WeightNormParamAttr
 
 
 def normalized_weight(

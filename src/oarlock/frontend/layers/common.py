@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layer_helper import LayerHelper
 
 F = TypeVar("F", bound=Callable[..., Any])
 Create = Callable[..., Any]  # the `create_parameter` of a helper or of a dygraph layer

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.arrays import is_array
+from oarlock.frontend.layers.common import apply, choice
+from oarlock.frontend.layers.tensors import assign
 from oarlock.ir.indexing import infer_flags
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._arrays import is_array
-from oarlock.paddle.fluid.layers._common import apply, choice
-from oarlock.paddle.fluid.layers.tensor import assign
 
 __all__ = [
     "expand", "expand_as", "flatten", "gather", "gather_nd", "pad", "pad2d", "rank", "reshape", "scatter", "shape",

@@ -13,9 +13,9 @@ import numpy as np
 
 from oarlock.eager import watch
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, warn
+from oarlock.frontend.mode import current_tracer
 from oarlock.ir.types import dtype_name
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid._eager_mode import current_tracer
 
 __all__ = [
     "CosineDecay", "ExponentialDecay", "InverseTimeDecay", "LambdaDecay", "LinearLrWarmup", "MultiStepDecay",

@@ -1,9 +1,13 @@
-"""For the parts of `fluid` that work in dygraph mode, but that `fluid.dygraph` itself imports."""
+"""Whether layers run at once (dygraph mode) or build a program, and switching the tape off."""
 
+import contextlib
 from typing import Any
 
 from oarlock.errors import DygraphModeError
-from oarlock.ir.dispatch import current_builder
+from oarlock.ir.defaults import STATIC
+from oarlock.ir.dispatch import current_builder, using_builder
+
+__all__ = ["in_dygraph_mode"]
 
 
 def current_tracer(user: str) -> Any:
@@ -29,3 +33,16 @@ class Untraced:
     def __exit__(self, *_: object) -> None:
         if self._was_training:
             self._builder.training = True
+
+
+def in_dygraph_mode() -> bool:
+    return current_builder().is_eager
+
+
+def dygraph_tracer() -> Any:
+    return current_builder() if in_dygraph_mode() else None
+
+
+def dygraph_guard(tracer: Any) -> contextlib.AbstractContextManager[None]:
+    """With None, layers build programs inside the block even if dygraph mode is on around it."""
+    return using_builder(tracer or STATIC)

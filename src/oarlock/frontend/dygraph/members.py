@@ -9,12 +9,11 @@ import numpy as np
 from oarlock.eager.tape import ZERO
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, UnsupportedError, warn
+from oarlock.frontend.dygraph.loading import Saved, listed
+from oarlock.frontend.places import default_place, get_device
 from oarlock.interrupts import uninterrupted
 from oarlock.ir.types import FLOATING, as_dtype, dtype_name
 from oarlock.ir.variable import Variable
-from oarlock.paddle import _missing
-from oarlock.paddle.fluid._places import default_place
-from oarlock.paddle.fluid.dygraph._loading import Saved, listed
 from oarlock.runtime.scope import global_scope
 from oarlock.runtime.weights import as_saved
 from oarlock.storage.tensor_file import holds
@@ -83,7 +82,7 @@ class Members:
         Raises: for any device but the current one; call `paddle.set_device` before making the layer.
         """
         if device is not None:
-            current = _missing.load("device").get_device()
+            current = get_device()
             if ("cpu" in str(device).lower()) != (current == "cpu"):
                 raise UnsupportedError(
                     f"a layer cannot move from {current} to {device}", "Call paddle.set_device first."

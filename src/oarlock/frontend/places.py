@@ -8,7 +8,10 @@ from dataclasses import dataclass
 
 from oarlock import settings
 from oarlock.errors import ArgumentError, ArgumentTypeError, RunError
+from oarlock.ir.dispatch import current_builder
 from oarlock.runtime.executor import cuda_device_count
+
+__all__ = ["get_device", "set_device"]
 
 
 @dataclass(frozen=True)
@@ -100,3 +103,33 @@ def get_cuda_device_count() -> int:
 
 def is_compiled_with_cuda() -> bool:
     return get_cuda_device_count() > 0
+
+
+_chosen: Place | None = None
+
+
+def chosen_place() -> Place:
+    return _chosen or default_place()
+
+
+def place_named(device: str | Place) -> Place:
+    if not isinstance(device, str):
+        device_of(device)
+        return device
+    if (match := re.fullmatch(r"cpu|(gpu)(?::(\d+))?", device.lower())) is None:
+        raise ArgumentError(f"the device must be 'cpu', 'gpu' or such as 'gpu:0', but got {device!r}")
+    return CUDAPlace(int(match[2] or 0)) if match[1] else CPUPlace()
+
+
+def set_device(device: str) -> Place:
+    """Tensors made from now on are on this device."""
+    global _chosen
+    _chosen = place_named(device)
+    if (move := getattr(current_builder(), "move_to", None)) is not None:
+        move(_chosen)
+    return _chosen
+
+
+def get_device() -> str:
+    place = getattr(current_builder(), "_expected_place", None) or chosen_place()
+    return f"gpu:{place.device_id}" if isinstance(place, CUDAPlace) else "cpu"

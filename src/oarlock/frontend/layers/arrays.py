@@ -3,11 +3,11 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend.layers.common import apply
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.layers._common import apply
 
 __all__ = ["array_length", "array_read", "array_write", "create_array", "is_empty", "reorder_lod_tensor_by_rank"]
 

@@ -4,6 +4,8 @@ import math
 from typing import Any, NamedTuple
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend import layers
+from oarlock.frontend.optim.clipping import Pairs
 from oarlock.interrupts import uninterrupted
 from oarlock.ir import unique_name
 from oarlock.ir.defaults import program_guard
@@ -11,8 +13,6 @@ from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid.clip import Pairs
 
 # A factor of 0 or infinity could never recover.
 _LOWEST, _HIGHEST = 2.0**-24, 2.0**64

@@ -6,6 +6,13 @@ from typing import Any, NamedTuple
 from oarlock.eager import updates, watch
 from oarlock.eager.tensor import COPY_SUFFIX, VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, warn
+from oarlock.frontend.backward import Names, append_backward, names_of
+from oarlock.frontend.mode import Untraced, current_tracer, in_dygraph_mode
+from oarlock.frontend.optim.clipping import GradientClipBase, Pairs, append_gradient_clip_ops, error_clip_callback
+from oarlock.frontend.optim.regularizers import WeightDecayRegularizer, append_regularization_ops
+from oarlock.frontend.optim.state import OptimizerState, Rate
+from oarlock.frontend.optim.summaries import accumulate_summaries
+from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.interrupts import Hold
 from oarlock.ir import schema, unique_name
 from oarlock.ir.block import Block
@@ -15,14 +22,6 @@ from oarlock.ir.name_scope import name_scope
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid._eager_mode import Untraced, current_tracer
-from oarlock.paddle.fluid._optimizer_state import OptimizerState, Rate
-from oarlock.paddle.fluid._summaries import accumulate_summaries
-from oarlock.paddle.fluid.backward import Names, append_backward, names_of
-from oarlock.paddle.fluid.clip import GradientClipBase, Pairs, append_gradient_clip_ops, error_clip_callback
-from oarlock.paddle.fluid.framework import in_dygraph_mode
-from oarlock.paddle.fluid.layer_helper import LayerHelper
-from oarlock.paddle.fluid.regularizer import WeightDecayRegularizer, append_regularization_ops
 
 # The methods that a routine step leaves out.
 _HOOKS = {"backward", "apply_optimize", "_apply", "_create_optimization_pass", "_create_accumulators"}

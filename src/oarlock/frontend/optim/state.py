@@ -12,6 +12,11 @@ from oarlock import settings
 from oarlock.eager import watch
 from oarlock.eager.tensor import COPY_SUFFIX
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError
+from oarlock.frontend import layers
+from oarlock.frontend.mode import current_tracer
+from oarlock.frontend.optim.schedules import HeldRate, LearningRateDecay
+from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.frontend.parameters.initializers import Constant
 from oarlock.interrupts import uninterrupted
 from oarlock.ir import unique_name
 from oarlock.ir.defaults import default_main_program
@@ -19,11 +24,6 @@ from oarlock.ir.dispatch import current_builder
 from oarlock.ir.program import Program
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid._eager_mode import current_tracer
-from oarlock.paddle.fluid._rate_decays import HeldRate, LearningRateDecay
-from oarlock.paddle.fluid.initializer import Constant
-from oarlock.paddle.fluid.layer_helper import LayerHelper
 from oarlock.runtime.weights import as_saved
 from oarlock.storage.tensor_file import holds
 from oarlock.storage.weights import some

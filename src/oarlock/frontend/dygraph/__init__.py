@@ -1,0 +1,1 @@
+"""Eager models: `Layer` and its containers, entering dygraph mode, and data parallelism."""

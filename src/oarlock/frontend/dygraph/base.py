@@ -1,0 +1,251 @@
+"""Entering dygraph mode, making tensors, and their gradients."""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from oarlock import settings
+from oarlock.eager import partial, tracer, watch
+from oarlock.eager.tensor import VarBase
+from oarlock.errors import ArgumentError, ArgumentTypeError, DygraphModeError, UnsupportedError
+from oarlock.frontend import unique_name
+from oarlock.frontend.dygraph.complex_variable import ComplexVariable
+from oarlock.frontend.mode import current_tracer, dygraph_guard, dygraph_tracer
+from oarlock.frontend.mode import in_dygraph_mode as enabled
+from oarlock.frontend.places import Place, default_place, device_of
+from oarlock.ir.block import Block
+from oarlock.ir.defaults import default_main_program, program_guard
+from oarlock.ir.dispatch import using_builder
+from oarlock.ir.program import Program
+from oarlock.ir.types import as_dtype
+from oarlock.ir.variable import Variable
+from oarlock.runtime.lod_tensor import LoDTensor
+
+__all__ = [
+    "BackwardStrategy", "Tracer", "disable_dygraph", "disable_imperative", "enable_dygraph", "enable_imperative",
+    "enabled", "grad", "guard", "no_grad", "not_support", "to_variable",
+]  # fmt: skip
+
+
+class BackwardStrategy:
+    """Changes nothing: the terms of a gradient are always added in one order, the latest first."""
+
+    sort_sum_gradient = False
+
+
+class Tracer(tracer.Tracer):
+    """What `guard` makes to run operators."""
+
+    def __init__(self, block: Any = None, place: Place | None = None) -> None:
+        self._expected_place = default_place() if place is None else place
+        super().__init__(device_of(self._expected_place))
+
+    def move_to(self, place: Place) -> None:
+        self._expected_place, self.device = place, type(self.device)(device_of(place))
+
+    @property
+    def _train_mode(self) -> bool:
+        return self.training
+
+    @_train_mode.setter
+    def _train_mode(self, training: bool) -> None:
+        self.training = training
+
+    def train_mode(self) -> None:
+        self.training = True
+
+    def eval_mode(self) -> None:
+        self.training = False
+
+    def trace_var(self, name: str, var: VarBase) -> None:
+        if var.persistable and hasattr(var, "trainable") and id(var) not in map(id, self.all_parameters()):
+            self.remember(var)  # type: ignore[arg-type]
+
+
+@contextlib.contextmanager
+def guard(place: Place | None = None) -> Iterator[None]:
+    """Inside the block operators run at once, and names are counted afresh."""
+    own = Tracer(place=place)
+    watch.interrupt("enters dygraph.guard")
+    with program_guard(own.program, Program()), unique_name.guard(), using_builder(own):
+        yield
+
+
+_enabled = contextlib.ExitStack()
+_is_enabled = False
+
+
+def enable_dygraph(place: Place | None = None) -> None:
+    """As `guard`, until `disable_dygraph`."""
+    global _is_enabled
+    if not _is_enabled:
+        _enabled.enter_context(guard(place))
+        _is_enabled = True
+
+
+def disable_dygraph() -> None:
+    global _is_enabled
+    _is_enabled = False
+    _enabled.close()
+
+
+enable_imperative, disable_imperative = enable_dygraph, disable_dygraph
+
+
+@contextlib.contextmanager
+def _switch_tracer_mode_guard_(is_train: bool = True) -> Iterator[None]:
+    if (own := dygraph_tracer()) is None:
+        yield
+        return
+    previous, own.training = own.training, is_train
+    try:
+        yield
+    finally:
+        own.training = previous
+
+
+@contextlib.contextmanager
+def _stopping_new_variables() -> Iterator[None]:
+    block = default_main_program().current_block()
+    before = set(block.vars)
+    yield
+    for name, variable in block.vars.items():
+        if name not in before and not variable.persistable:
+            variable.stop_gradient = True
+
+
+class _NoGrad:
+    """A context that can be entered again, and a decorator."""
+
+    def __init__(self) -> None:
+        self._entered: list[contextlib.AbstractContextManager[None]] = []
+
+    def __enter__(self) -> None:
+        self._entered.append(_switch_tracer_mode_guard_(False) if enabled() else _stopping_new_variables())
+        self._entered[-1].__enter__()
+
+    def __exit__(self, *_: object) -> None:
+        self._entered.pop().__exit__(None, None, None)
+
+    def __call__(self, func: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(func)
+        def function(*args: Any, **kwargs: Any) -> Any:
+            with _NoGrad():
+                return func(*args, **kwargs)
+
+        @functools.wraps(func)
+        def generator(*args: Any, **kwargs: Any) -> Any:
+            """The caller's code between two items keeps its gradients."""
+            inner = func(*args, **kwargs)
+            resume, given = inner.send, None
+            while True:
+                try:
+                    with _NoGrad():
+                        item = resume(given)
+                except StopIteration as end:
+                    return end.value
+                try:
+                    resume, given = inner.send, (yield item)
+                except BaseException as error:
+                    resume, given = inner.throw, error
+
+        return generator if inspect.isgeneratorfunction(func) else function
+
+
+def no_grad(func: Callable[..., Any] | None = None) -> Any:
+    """A decorator or a context that records no gradients. In 1.x `layers.dropout` is then as in testing.
+
+    Differs: in a program it stops the gradients of what is computed inside, where Paddle ignores it.
+    """
+    return _NoGrad() if func is None else _NoGrad()(func)
+
+
+def switch_to_static_graph(func: Callable[..., Any]) -> Callable[..., Any]:
+    return dygraph_guard(None)(func)  # type: ignore[operator]
+
+
+def not_support(func: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes the function raise in dygraph mode."""
+
+    @functools.wraps(func)
+    def static_only(*args: Any, **kwargs: Any) -> Any:
+        if enabled():
+            raise DygraphModeError(f"{func.__name__} does not work in dygraph mode")
+        return func(*args, **kwargs)
+
+    return static_only
+
+
+def to_variable(value: Any, name: Any = None, zero_copy: Any = None, block: Any = None, dtype: Any = None) -> Any:
+    """An array as a tensor with no gradient. From 1.8 on it shares the array's memory, unless `zero_copy` is False.
+
+    In 2.x `dtype` comes fourth.
+    """
+    if isinstance(value, (Variable, ComplexVariable)):
+        return value
+    own = current_tracer("to_variable")
+    if isinstance(zero_copy, str) or not isinstance(name, str | None):  # before 1.7: value, block, name
+        name, zero_copy = zero_copy, None
+    tensor: Any
+    if isinstance(value, np.ndarray) and value.dtype.kind == "c":
+        tensor = ComplexVariable(own.tensor(value.real), own.tensor(value.imag))
+    elif isinstance(value, np.ndarray):
+        tensor = own.tensor(value, settings.current().release.borrows_arrays if zero_copy is None else zero_copy)
+    elif isinstance(value, LoDTensor):
+        watch.interrupt("reads a LoDTensor")
+        tensor = VarBase(value.value().to(own.device, copy=True), lod=value.cell.lod)
+    elif isinstance(value, (list, tuple, np.generic)):
+        try:
+            tensor = own.tensor(np.array(value), borrowing=True)
+        except ValueError:
+            raise ArgumentError("to_variable needs rows of one size; pad them first") from None
+    elif hasattr(value, "__dlpack__"):
+        tensor = own.imported(value)
+    else:
+        raise ArgumentTypeError(f"to_variable takes an array, but got {type(value).__name__}")
+    dtype = block if dtype is None and not isinstance(block, Block) else dtype
+    if dtype is not None and isinstance(tensor, VarBase) and tensor.dtype != as_dtype(dtype):
+        tensor = tensor.astype(dtype)
+    if name:
+        tensor.name = name
+    return tensor
+
+
+def grad(
+    outputs: Any,
+    inputs: Any,
+    grad_outputs: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool = False,
+    no_grad_vars: Any = None,
+    backward_strategy: BackwardStrategy | None = None,
+) -> list[VarBase | None]:
+    """The gradient of the outputs' sum for each input. With `create_graph`, the results can be differentiated."""
+    own, ends, sources = current_tracer("grad"), _tensors("outputs", outputs), _tensors("inputs", inputs)
+    seeds = [grad_outputs] if isinstance(grad_outputs, VarBase) else list(grad_outputs or [None] * len(ends))
+    if not only_inputs:
+        raise UnsupportedError("grad supports only only_inputs=True")
+    if not (ends and sources) or len(seeds) != len(ends):
+        raise ArgumentError(f"grad got {len(ends)} outputs, {len(seeds)} grad_outputs and {len(sources)} inputs")
+    for end, seed in zip(ends, seeds):
+        if seed is not None and _tensors("grad_outputs", seed)[0].spec[:2] != end.spec[:2]:
+            raise ArgumentError(f"the gradient of an output that is {end.spec} cannot be {seed.spec}")
+    blocked = [] if no_grad_vars is None else _tensors("no_grad_vars", no_grad_vars)
+    retain = create_graph if retain_graph is None else retain_graph
+    found = partial.gradients(own, ends, seeds, sources, blocked, retain, create_graph)
+    if not allow_unused and (unused := [position for position, each in enumerate(found) if each is None]):
+        raise ArgumentError(f"the outputs do not depend on input {unused[0]}; with allow_unused its gradient is None")
+    return found
+
+
+def _tensors(argument: str, given: Any) -> list[VarBase]:
+    listed = list(given) if isinstance(given, (list, tuple, set)) else [given]
+    if not all(isinstance(each, VarBase) for each in listed):
+        raise ArgumentTypeError(f"{argument} must be a tensor or a list of them, but got {type(given).__name__}")
+    return listed

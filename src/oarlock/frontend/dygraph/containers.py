@@ -1,0 +1,115 @@
+"""Layers that hold others, or parameters, by position."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from oarlock import settings
+from oarlock.errors import ArgumentTypeError
+from oarlock.frontend.dygraph.layer import Layer
+
+__all__ = ["LayerList", "ParameterList", "Sequential"]
+
+
+def _key(members: dict[str, Any], index: Any) -> str:
+    """A name, or else a position."""
+    return str(index) if isinstance(index, str) or str(index) in members else list(members)[index]
+
+
+class Sequential(Layer):
+    """Calls layers one after another. Takes layers, or pairs of a name and a layer."""
+
+    def __init__(self, *layers: Any) -> None:
+        super().__init__()
+        for position, each in enumerate(layers):
+            is_pair = isinstance(each, (tuple, list)) and len(each) == 2 and isinstance(each[0], str)
+            self.add_sublayer(*(each if is_pair else (str(position), each)))
+
+    def __getitem__(self, name: Any) -> Layer:
+        if isinstance(name, slice):
+            return type(self)(*list(self)[name])
+        if not isinstance(name, str) and settings.current().release.newer_layers:  # 1.8 takes 1 for the name '1'
+            return list(self)[name]
+        return self._sub_layers[_key(self._sub_layers, name)]
+
+    def __setitem__(self, name: Any, layer: Layer) -> None:
+        self.add_sublayer(_key(self._sub_layers, name) if isinstance(name, int) and name < 0 else str(name), layer)
+
+    def __delitem__(self, name: Any) -> None:
+        del self._sub_layers[_key(self._sub_layers, name)]
+
+    def __len__(self) -> int:
+        return len(self._sub_layers)
+
+    def __iter__(self) -> Iterator[Layer]:
+        return iter(self._sub_layers.values())
+
+    def forward(self, input: Any) -> Any:
+        for layer in self._sub_layers.values():
+            input = layer(input)
+        return input
+
+
+class ParameterList(Layer):
+    def __init__(self, parameters: Iterable[Any] | None = None) -> None:
+        super().__init__()
+        for parameter in () if parameters is None else parameters:
+            self.append(parameter)
+
+    def __getitem__(self, idx: int) -> Any:
+        return self._parameters[_key(self._parameters, idx)]
+
+    def __setitem__(self, idx: int, param: Any) -> None:
+        self.add_parameter(str(idx) if idx >= 0 else _key(self._parameters, idx), param)
+
+    def __len__(self) -> int:
+        return len(self._parameters)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._parameters.values())
+
+    def append(self, parameter: Any) -> "ParameterList":
+        self.add_parameter(str(len(self)), parameter)
+        return self
+
+
+class LayerList(Layer):
+    def __init__(self, sublayers: Iterable[Layer] | None = None) -> None:
+        super().__init__()
+        self.extend(() if sublayers is None else sublayers)
+
+    def __getitem__(self, idx: Any) -> Any:
+        return type(self)(list(self)[idx]) if isinstance(idx, slice) else self._sub_layers[_key(self._sub_layers, idx)]
+
+    def __setitem__(self, idx: int, sublayer: Layer) -> None:
+        self.add_sublayer(str(idx) if idx >= 0 else _key(self._sub_layers, idx), sublayer)
+
+    def __delitem__(self, idx: Any) -> None:
+        layers = list(self)
+        del layers[idx]
+        self._renumber(layers)
+
+    def __len__(self) -> int:
+        return len(self._sub_layers)
+
+    def __iter__(self) -> Iterator[Layer]:
+        return iter(self._sub_layers.values())
+
+    def append(self, sublayer: Layer) -> "LayerList":
+        self.add_sublayer(str(len(self)), sublayer)
+        return self
+
+    def extend(self, sublayers: Iterable[Layer]) -> "LayerList":
+        for layer in list(sublayers):
+            self.append(layer)
+        return self
+
+    def insert(self, index: int, sublayer: Layer) -> None:
+        if not isinstance(sublayer, Layer):
+            raise ArgumentTypeError(f"a LayerList holds Layers, but got {type(sublayer).__name__}")
+        layers = list(self)
+        layers.insert(index, sublayer)
+        self._renumber(layers)
+
+    def _renumber(self, layers: list[Layer]) -> None:
+        self._sub_layers.clear()
+        self.extend(layers)

@@ -1,0 +1,151 @@
+"""Activations and other functions of each element."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from oarlock.errors import warn
+from oarlock.frontend.layers.common import apply, choice, named
+from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.frontend.parameters.initializers import Constant
+from oarlock.ir.variable import Variable
+
+__all__ = [
+    "abs", "acos", "asin", "atan", "brelu", "ceil", "cos", "elu", "erf", "exp", "floor", "gelu", "hard_shrink",
+    "hard_sigmoid", "hard_swish", "leaky_relu", "log", "log_softmax", "logsigmoid", "mish", "pow", "prelu",
+    "reciprocal", "relu", "relu6", "round", "rsqrt", "selu", "sigmoid", "sin", "soft_relu", "softmax", "softplus",
+    "softshrink", "softsign", "sqrt", "square", "stanh", "swish", "tanh", "tanh_shrink", "thresholded_relu",
+]  # fmt: skip
+
+
+def round(x: Variable, name: str | None = None) -> Variable:
+    """Differs: Every half goes away from zero. Paddle takes some to the even number, depending on their position."""
+    return apply("round", {"X": x}, name=name)
+
+
+def _plain(op_type: str) -> Callable[..., Variable]:
+    def function(x: Variable, name: str | None = None) -> Variable:
+        return apply(op_type, {"X": x}, name=name)
+
+    return named(op_type, function)
+
+
+abs = _plain("abs")
+acos = _plain("acos")
+asin = _plain("asin")
+atan = _plain("atan")
+ceil = _plain("ceil")
+cos = _plain("cos")
+erf = _plain("erf")
+exp = _plain("exp")
+floor = _plain("floor")
+log = _plain("log")
+logsigmoid = _plain("logsigmoid")
+reciprocal = _plain("reciprocal")
+relu = _plain("relu")
+rsqrt = _plain("rsqrt")
+sigmoid = _plain("sigmoid")
+sin = _plain("sin")
+softplus = _plain("softplus")
+softsign = _plain("softsign")
+sqrt = _plain("sqrt")
+square = _plain("square")
+tanh = _plain("tanh")
+tanh_shrink = _plain("tanh_shrink")
+
+
+def softmax(input: Variable, use_cudnn: bool = False, name: str | None = None, axis: int = -1) -> Variable:
+    return apply("softmax", {"X": input}, {"axis": axis}, name)
+
+
+def log_softmax(input: Variable, axis: int | None = None, dtype: Any = None, name: str | None = None) -> Variable:
+    helper = LayerHelper("log_softmax", name=name)
+    x = input if dtype is None else input.astype(dtype)
+    return helper.call("log", {"X": helper.call("softmax", {"X": x}, {"axis": axis})})
+
+
+def pow(x: Variable, factor: float | Variable = 1.0, name: str | None = None) -> Variable:
+    return apply("pow", {"X": x}, {"factor": factor}, name)
+
+
+def leaky_relu(x: Variable, alpha: float = 0.02, name: str | None = None) -> Variable:
+    return apply("leaky_relu", {"X": x}, {"alpha": alpha}, name)
+
+
+def relu6(x: Variable, threshold: float = 6.0, name: str | None = None) -> Variable:
+    return apply("relu6", {"X": x}, {"threshold": threshold}, name)
+
+
+def brelu(x: Variable, t_min: float = 0.0, t_max: float = 24.0, name: str | None = None) -> Variable:
+    return apply("brelu", {"X": x}, {"t_min": t_min, "t_max": t_max}, name)
+
+
+def soft_relu(x: Variable, threshold: float = 40.0, name: str | None = None) -> Variable:
+    """Differs: The gradient is the true one beyond the threshold."""
+    return apply("soft_relu", {"X": x}, {"threshold": threshold}, name)
+
+
+def elu(x: Variable, alpha: float = 1.0, name: str | None = None) -> Variable:
+    return apply("elu", {"X": x}, {"alpha": alpha}, name)
+
+
+def selu(x: Variable, scale: float | None = None, alpha: float | None = None, name: str | None = None) -> Variable:
+    return apply("selu", {"X": x}, {"scale": scale, "alpha": alpha}, name)
+
+
+def gelu(x: Variable, approximate: bool = False) -> Variable:
+    return apply("gelu", {"X": x}, {"approximate": approximate})
+
+
+def stanh(x: Variable, scale_a: float = 0.67, scale_b: float = 1.7159, name: str | None = None) -> Variable:
+    return apply("stanh", {"X": x}, {"scale_a": scale_a, "scale_b": scale_b}, name)
+
+
+def swish(x: Variable, beta: float = 1.0, name: str | None = None) -> Variable:
+    """x * sigmoid(x). Paddle's layer never passed `beta` on, and weights trained with it depend on that.
+
+    Differs: It warns that, as in Paddle, `beta` is ignored.
+    """
+    if beta != 1:
+        warn(f"swish uses beta=1, not {beta}, as Paddle does")
+    return apply("swish", {"X": x}, name=name)
+
+
+def mish(x: Variable, threshold: float = 20, name: str | None = None) -> Variable:
+    """Differs: The gradient is the true one beyond the threshold."""
+    return apply("mish", {"X": x}, {"threshold": threshold or -1}, name)
+
+
+def hard_sigmoid(x: Variable, slope: float = 0.2, offset: float = 0.5, name: str | None = None) -> Variable:
+    return apply("hard_sigmoid", {"X": x}, {"slope": slope, "offset": offset}, name)
+
+
+def hard_swish(
+    x: Variable, threshold: float = 6.0, scale: float = 6.0, offset: float = 3.0, name: str | None = None
+) -> Variable:
+    """Differs: The gradient is the true one when `threshold` differs from `scale`."""
+    return apply("hard_swish", {"X": x}, {"threshold": threshold, "scale": scale, "offset": offset}, name)
+
+
+def softshrink(x: Variable, alpha: float | None = None, name: str | None = None) -> Variable:
+    return apply("softshrink", {"X": x}, {"lambda": alpha}, name)
+
+
+def hard_shrink(x: Variable, threshold: float | None = None) -> Variable:
+    return apply("hard_shrink", {"X": x}, {"threshold": threshold})
+
+
+def thresholded_relu(x: Variable, threshold: float | None = None) -> Variable:
+    return apply("thresholded_relu", {"X": x}, {"threshold": threshold})
+
+
+def slope_shape(mode: str, sample: Sequence[int]) -> list[int]:
+    shapes = {"all": [1], "channel": [1, *sample[:1], 1, 1], "element": [1, *sample]}
+    return shapes[choice("mode", mode, *shapes)]
+
+
+def prelu(x: Variable, mode: str, param_attr: Any = None, name: str | None = None) -> Variable:
+    """A leaky ReLU that learns its slope: one for `all`, for each `channel` or for each `element` of a sample."""
+    helper = LayerHelper("prelu", x=x, name=name)
+    shape = slope_shape(mode, helper.input("x").shape[1:])
+    alpha = helper.create_parameter(param_attr, shape, x.dtype, default_initializer=Constant(0.25))
+    return helper.call("prelu", {"X": x, "Alpha": alpha}, {"mode": mode})

@@ -1,0 +1,1 @@
+"""The optimizer engine: the base class and its state, clipping, weight decay and learning-rate schedules."""

@@ -1,0 +1,1 @@
+"""Creating parameters: `ParamAttr`, the initializers and `LayerHelper`."""
