@@ -70,6 +70,7 @@ RELEASES = {
             promotes_integers=True,
             sums_gradients=True,
             has_tensor_methods=True,
+            has_views=True,
             lines_up_batches=False,
         ),
         starts_eager=True,

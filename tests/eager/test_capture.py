@@ -448,7 +448,7 @@ def test_nothing_of_a_call_outlives_it():
     try:
         for _ in range(2):
             x = tensor(4, 3)
-            held, results = weakref.ref(x.data), compiled(x)
+            held, results = weakref.ref(x._data), compiled(x)
             results[0].backward()
             del x
             assert held() is None

@@ -41,14 +41,14 @@ def _listed(given: Any) -> Any:
 
 
 def _is_dense_float(given: Any) -> bool:
-    return isinstance(given, VarBase) and type(given.data) is Tensor and given.data.is_floating_point()
+    return isinstance(given, VarBase) and type(given._data) is Tensor and given._data.is_floating_point()
 
 
 def _cast(builder: Builder, tensor: VarBase, dtype: VarType) -> VarBase:
     """A weight is rounded once, but each use has a cast of its own on the tape, so its gradients add up in float32."""
     if tensor.dtype == dtype:
         return tensor
-    attrs, data, key = {"in_dtype": tensor.dtype, "out_dtype": dtype}, tensor.data, (tensor.track, dtype)
+    attrs, data, key = {"in_dtype": tensor.dtype, "out_dtype": dtype}, tensor._data, (tensor.track, dtype)
     reuses = tensor.mutable and not watch.recording
     if reuses and (known := precision.rounded.get(key)) and known[0] is data:
         twin = VarBase(known[1], lod=tensor.lod)
@@ -56,5 +56,5 @@ def _cast(builder: Builder, tensor: VarBase, dtype: VarType) -> VarBase:
         tensor = twin
     (result,) = builder.build(schema.lookup("cast"), {"X": tensor}, attrs, None, None, None, None)
     if reuses:
-        precision.rounded[key] = data, result.data
+        precision.rounded[key] = data, result._data
     return result

@@ -40,7 +40,7 @@ def fully_connected(x: Any, weight: Any, bias: Any, act: Any) -> VarBase | None:
         return None
     if not (isinstance(x, VarBase) and isinstance(weight, VarBase) and isinstance(bias, VarBase)):
         return None
-    rows, matrix, shift = x.data, weight.data, bias.data
+    rows, matrix, shift = x._data, weight._data, bias._data
     if not (type(rows) is type(matrix) is type(shift) is Tensor and rows.dtype is matrix.dtype is shift.dtype):
         return None
     shape = rows.shape

@@ -51,7 +51,7 @@ def gradients(
         sources = list(map(leading, step.sources))
         return zip(sources, _differentiate(tracer, step, incoming, [edge is not None for edge in sources]))
 
-    given = [VarBase(torch.ones_like(output.data)) if seed is None else seed for output, seed in zip(outputs, seeds)]
+    given = [VarBase(torch.ones_like(output._data)) if seed is None else seed for output, seed in zip(outputs, seeds)]
     was_training, tracer.training = tracer.training, on_tape
     try:
         sums = flow(
@@ -102,6 +102,8 @@ def _differentiate(tracer: Tracer, step: OpStep, incoming: list[Any], wanted: li
 
     kept = [joined(value, edges.get(at, ())) for at, value in zip(recipe.backward.kept, step.saved)]
     values = kept + step.saved[len(kept) :]
-    definition, given, keywords = step.call(values, incoming, wanted, lambda like: VarBase(torch.zeros_like(like.data)))
+    definition, given, keywords = step.call(
+        values, incoming, wanted, lambda like: VarBase(torch.zeros_like(like._data))
+    )
     results = tracer.run(recipe_for(definition), given, keywords)
     return step.by_source(results[0] if len(results) == 1 else results)

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from oarlock.eager.views import ViewGroup
 from oarlock.errors import RunError
 from oarlock.ir.dispatch import dialect
 from oarlock.kernels import autograd
@@ -29,11 +30,26 @@ listeners: weakref.WeakKeyDictionary[Any, Callable[[Any, Any], None]] = weakref.
 class Track:
     """What the tape knows of a tensor. It holds neither the values nor the step that made them, so forms no cycle."""
 
-    __slots__ = ("gradient", "stop")
+    __slots__ = ("gradient", "gradient_views", "stop")
 
     def __init__(self, stop: bool) -> None:
         self.stop = stop
         self.gradient: Any = None
+        self.gradient_views: weakref.ref[ViewGroup] | None = None
+
+    def views(self) -> ViewGroup | None:
+        """The tensors that share the gradient's values, such as `x.grad.detach()`."""
+        return self.gradient_views() if self.gradient_views else None
+
+    def set_gradient(self, gradient: Any) -> None:
+        """Changes the gradient for its views too. None leaves them their values."""
+        self.gradient = gradient
+        if self.gradient_views and (views := self.views()):
+            if gradient is ZERO and (members := views.others(None)):
+                views.spread(torch.zeros_like(members[0]._data), None)
+                views.release_gradient()  # in Paddle the next backward pass takes new memory
+            else:
+                views.spread(gradient, None)
 
 
 Edge = tuple[Track, "Step | None"]  # a tensor, and the step that made it
@@ -133,6 +149,6 @@ def backward(root: Edge, values: Tensor, seed: Tensor | None, retain: bool) -> N
         leaves = flow([(root, torch.ones_like(values) if seed is None else seed)], pull, add)
         for track, gradient in leaves.items():
             adds = rules.sums_gradients and track.gradient is not None and track.gradient is not ZERO
-            track.gradient = summed([track.gradient, gradient]) if adds else gradient
+            track.set_gradient(summed([track.gradient, gradient]) if adds else gradient)
     for owner, listener in list(listeners.items()) if listeners else ():
         listener(owner, leaves)

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from oarlock.eager import tape, watch
 from oarlock.eager.tape import ZERO, Step, Track
+from oarlock.eager.views import ViewGroup
 from oarlock.errors import ArgumentError, ArgumentTypeError, RunError
 from oarlock.ir import precision, unique_name
 from oarlock.ir.defaults import default_main_program
@@ -32,20 +34,21 @@ COPY_SUFFIX = "_deepcopy"  # with a number, after the name of the original
 class VarBase(Variable):
     """A tensor with its values. Capture guards each size that is read from its `shape` or its `spec`."""
 
-    data: Any = None  # a torch tensor, SelectedRows, or None until something gives it values
+    _data: Any = None  # a torch tensor, SelectedRows, or None until something gives it values
     lod: LoD = ()
     origin: Step | None = None
     # Only such a tensor is changed in place, so nothing else may share its memory.
     mutable = False
     persistable = False
     _name: str | None = None
+    _views: ViewGroup | None = None
     _earlier_track: Track | None = None  # that of its uses before `stop_gradient` was set
     _declared = Spec((), VarType.FP32)  # what stands until there are values
     _rows_unknown = is_data = need_check_feed = belong_to_optimizer = False
     op = site = error_clip = None
 
     def __init__(self, data: Any = None, stop_gradient: bool = True, lod: LoD = ()) -> None:
-        self.data, self.lod, self.track = data, lod, Track(stop_gradient)
+        self._data, self.lod, self.track = data, lod, Track(stop_gradient)
 
     @property
     def name(self) -> str:
@@ -66,8 +69,7 @@ class VarBase(Variable):
             self.track.stop = bool(value)
         elif value and not self.track.stop:
             # In 2.x the uses that a computed tensor already has keep their gradients.
-            twin = self.detach()
-            self._earlier_track, self.track = self.track, twin.track
+            self._earlier_track, self.track = self.track, self.detach().track
         elif not value and self.track.stop:
             self.track, self._earlier_track = self._earlier_track or self.track, None
             self.track.stop = False
@@ -76,17 +78,17 @@ class VarBase(Variable):
 
     @property
     def shape(self) -> list[int]:  # type: ignore[override]
-        sizes = list(self._declared.shape if self.data is None else self.data.shape)
+        sizes = list(self._declared.shape if self._data is None else self._data.shape)
         return watch.recording.shape_of(self, sizes) if watch.recording else sizes
 
     @property
     def dtype(self) -> VarType:  # type: ignore[override]
-        data = self.data
+        data = self._data
         return self._declared.dtype if data is None else var_type((data if type(data) is Tensor else data.values).dtype)
 
     @property
     def type(self) -> VarType:  # type: ignore[override]
-        return VarType.SELECTED_ROWS if isinstance(self.data, SelectedRows) else VarType.LOD_TENSOR
+        return VarType.SELECTED_ROWS if isinstance(self._data, SelectedRows) else VarType.LOD_TENSOR
 
     @property
     def lod_level(self) -> int:  # type: ignore[override]
@@ -94,9 +96,9 @@ class VarBase(Variable):
 
     @property
     def spec(self) -> Spec:
-        if self.data is None:
+        if self._data is None:
             return self._declared
-        sizes = watch.recording.shape_of(self, tuple(self.data.shape)) if watch.recording else tuple(self.data.shape)
+        sizes = watch.recording.shape_of(self, tuple(self._data.shape)) if watch.recording else tuple(self._data.shape)
         return Spec(sizes, self.dtype, self.type, len(self.lod))
 
     @property
@@ -110,9 +112,9 @@ class VarBase(Variable):
     def values(self) -> Tensor:
         """The torch tensor itself, which the caller must not change."""
         watch.interrupt(_READS_VALUE)
-        if self.data is None:
+        if self._data is None:
             raise RunError(f"'{self.name}' has no value yet")
-        return dense(self.data)
+        return dense(self._data)
 
     def numpy(self) -> np.ndarray:
         """A copy of the values."""
@@ -157,11 +159,34 @@ class VarBase(Variable):
         return super()._constant(value, full_size=False)
 
     def detach(self) -> "VarBase":
-        """The same values, with no gradient."""
-        twin = VarBase(self.data.clone() if self.mutable else self.data, lod=self.lod)
+        """The same values with no gradient: a view in Paddle 2, and a copy before."""
+        detached = self._detached_copy()
+        if dialect().has_views:
+            self._share_with(detached)
+        return detached
+
+    def _detached_copy(self) -> "VarBase":
+        detached = VarBase(self._data.clone() if self.mutable else self._data, lod=self.lod)
         if watch.recording:
-            watch.recording.detached(self, twin)
-        return twin
+            watch.recording.detached(self, detached)
+        return detached
+
+    def _share_with(self, view: "VarBase") -> None:
+        """From now on a write to either tensor shows in the other. They must hold the same values already."""
+        if type(self._data) is type(view._data) is Tensor:
+            (self._views or self._new_views()).add(view)
+            if watch.recording:
+                watch.recording.viewed(self, view)
+
+    def _new_views(self) -> ViewGroup:
+        (views := ViewGroup()).add(self)
+        return views
+
+    def _store(self, values: Any) -> None:
+        """Takes over new values, which its views then show too."""
+        self._data = values
+        if self._views:
+            self._views.spread(values, self)
 
     def set_value(self, value: Any) -> None:  # type: ignore[override]
         """Takes a copy of an array or a tensor of the same shape and dtype."""
@@ -169,18 +194,18 @@ class VarBase(Variable):
         if not isinstance(value, (np.ndarray, VarBase, LoDTensor)):
             raise ArgumentTypeError(f"set_value takes an array or a tensor, but got {type(value).__name__}")
         try:
-            if self.data is not None and self.dtype == VarType.BF16 and not isinstance(value, VarBase):
+            if self._data is not None and self.dtype == VarType.BF16 and not isinstance(value, VarBase):
                 value = VarBase(as_tensor(as_saved(value, self.dtype)))
             values = value.values() if isinstance(value, VarBase) else borrow(np.asarray(value))
         except TypeError as error:
             raise ArgumentTypeError(str(error)) from None
-        if self.data is not None and (values.shape, var_type(values.dtype)) != (self.data.shape, self.dtype):
+        if self._data is not None and (values.shape, var_type(values.dtype)) != (self._data.shape, self.dtype):
             raise ArgumentError(f"'{self.name}' is {self.spec}, but its new value is {VarBase(values).spec}")
-        self.replace(values.to(values.device if self.data is None else dense(self.data).device), is_own=False)
+        self.replace(values.to(values.device if self._data is None else dense(self._data).device), is_own=False)
 
     def replace(self, values: Any, is_own: bool) -> None:
         """A backward pass that is still to come sees a parameter's new values, as in Paddle."""
-        old = self.data
+        old = self._data
         precision.rounded.clear()
         if (
             self.mutable
@@ -189,8 +214,9 @@ class VarBase(Variable):
         ):
             if old is not values:
                 old.copy_(values)
+            self._store(old)
         else:
-            self.data = values if is_own else values.clone()
+            self._store(values if is_own else values.clone())
 
     def value(self) -> "_Handle":
         watch.interrupt(_READS_VALUE)
@@ -222,7 +248,10 @@ class VarBase(Variable):
     @grad.setter
     def grad(self, value: "VarBase | None") -> None:
         watch.interrupt("sets a gradient")
-        self.track.gradient = None if value is None else self._as_gradient(value)
+        gradient = None if value is None else self._as_gradient(value)
+        if views := self.track.views():
+            views.release_gradient()
+        self.track.gradient = gradient
 
     def _grad_ivar(self) -> "VarBase | None":
         watch.interrupt("reads a gradient")
@@ -236,26 +265,31 @@ class VarBase(Variable):
         found = self._grad_ivar()
         if found is None and dialect().missing_gradient_raises:
             raise ArgumentError(f"'{self.name}' has no gradient")
-        if found is not None and isinstance(found.data, SelectedRows):
-            return to_numpy(found.data.values), to_numpy(found.data.rows)
+        if found is not None and isinstance(found._data, SelectedRows):
+            return to_numpy(found._data.values), to_numpy(found._data.rows)
         return None if found is None else found.numpy()
 
     def clear_gradient(self, set_to_zero: bool = True) -> None:
         """A dense gradient becomes zeros, and an optimizer still steps with it, unless `set_to_zero` is off."""
         watch.interrupt("clears a gradient")
         gradient, tape.latest_root = self.track.gradient, None
-        self.track.gradient = (
-            ZERO if set_to_zero and gradient is not None and type(gradient) is not SelectedRows else None
-        )
+        is_dense = gradient is not None and type(gradient) is not SelectedRows
+        self.track.set_gradient(ZERO if set_to_zero and is_dense else None)
 
     def __getstate__(self) -> dict[str, Any]:
         state = {**vars(self), "track": Track(self.track.stop), "origin": None, "_earlier_track": None}
-        return state | {"data": copy.deepcopy(self.data)}
+        state.pop("_views", None)
+        return state | {"_data": copy.deepcopy(self._data)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_data" not in state:  # as oarlock 0.1.0 pickled it
+            state["_data"] = state.pop("data")
+        vars(self).update(state, track=Track(state["track"].stop))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "VarBase":
         twin = memo[id(self)] = object.__new__(type(self))
         state = self.__getstate__()
-        vars(twin).update(data=state.pop("data"), **copy.deepcopy(state, memo))
+        vars(twin).update(_data=state.pop("_data"), **copy.deepcopy(state, memo))
         if self._name and dialect().has_tensor_methods:
             twin.name = self._name + unique_name.generate(COPY_SUFFIX)
         if isinstance(twin, ParamBase) and (builder := current_builder()).is_eager:
@@ -269,7 +303,7 @@ class VarBase(Variable):
         head += (
             f", lod={[list(level) for level in self.lod]}" * bool(self.lod) + f", stop_gradient={self.stop_gradient}"
         )
-        if self.data is None:
+        if self._data is None:
             return f"{head}, no value)"
         indent = " " * (len(kind) + 1)
         return f"{head},\n{indent}{np.array2string(np.asarray(self), separator=', ', prefix=indent, threshold=200)})"
@@ -310,22 +344,31 @@ class _Gradient(VarBase):
         self._name = name
 
     @property
-    def data(self) -> Any:
+    def _views(self) -> ViewGroup | None:  # type: ignore[override]
+        return self._owner.track.views()
+
+    def _new_views(self) -> ViewGroup:
+        views, track = ViewGroup(), self._owner.track
+        views.gradient, track.gradient_views = (track, self._data.shape), weakref.ref(views)
+        return views
+
+    @property
+    def _data(self) -> Any:
         track = self._owner.track
         if track.gradient is ZERO:
-            track.gradient = torch.zeros_like(self._owner.data)
+            track.gradient = torch.zeros_like(self._owner._data)
         return track.gradient
 
-    @data.setter
-    def data(self, values: Any) -> None:
+    @_data.setter
+    def _data(self, values: Any) -> None:
         watch.interrupt("sets a gradient")
         self._owner.track.gradient = values
 
     def __deepcopy__(self, memo: dict[int, Any]) -> VarBase:
-        return VarBase(copy.deepcopy(self.data))
+        return VarBase(copy.deepcopy(self._data))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        return VarBase, (copy.deepcopy(self.data),)
+        return VarBase, (copy.deepcopy(self._data),)
 
 
 class _Handle(Cell):
@@ -336,12 +379,12 @@ class _Handle(Cell):
 
     @property
     def value(self) -> Tensor | None:
-        return None if self._owner.data is None else dense(self._owner.data)
+        return None if self._owner._data is None else dense(self._owner._data)
 
     @value.setter
     def value(self, values: Tensor | None) -> None:
         old = self.value
-        self._owner.data = values if values is None or old is None else values.to(old.device)
+        self._owner._store(values if values is None or old is None else values.to(old.device))
 
     @property
     def lod(self) -> LoD:

@@ -14,6 +14,7 @@ from oarlock.eager.block import EagerBlock
 from oarlock.eager.recipe import OpStep, Recipe, recipe_for
 from oarlock.eager.tape import Edge, next_serial
 from oarlock.eager.tensor import ParamBase, VarBase
+from oarlock.eager.views import VIEW_OPERATORS
 from oarlock.errors import ArgumentError, ArgumentTypeError, NotFiniteError, OarlockError, UnsupportedError
 from oarlock.ir import precision, schema
 from oarlock.ir.attributes import ELEMENT_TYPES
@@ -56,7 +57,7 @@ class Tracer:
         except TypeError as error:
             raise ArgumentTypeError(str(error)) from None
         if self._is_elsewhere:
-            tensor.data = tensor.data.to(self.device)
+            tensor._data = tensor._data.to(self.device)
         if watch.recording:
             watch.recording.constant(tensor)
         return tensor
@@ -66,12 +67,12 @@ class Tracer:
         if array.dtype != np.uint16:
             return self.tensor(array, borrowing=True)
         tensor = self.tensor(array.view(np.int16), borrowing=True)
-        tensor.data = tensor.data.view(torch.bfloat16)
+        tensor._data = tensor._data.view(torch.bfloat16)
         return tensor
 
     def moved(self, tensor: VarBase) -> VarBase:
         """The tensor on this tracer's device. A copy from another device has no gradient."""
-        if tensor.data.device == self.device:
+        if tensor._data.device == self.device:
             return tensor
         return VarBase(tensor.values().to(self.device), tensor.stop_gradient, tensor.lod)
 
@@ -111,7 +112,7 @@ class Tracer:
         recipe = recipe_for(definition)
         given = list(map(inputs.get, recipe.input_names))
         for at, each in enumerate(given):
-            if not isinstance(each, VarBase) or each.data is None or at in recipe.many_inputs:
+            if not isinstance(each, VarBase) or each._data is None or at in recipe.many_inputs:
                 given[at] = self._checked(definition, definition.inputs[at], each)
         for at, owner in recipe.lod_inputs:
             each = given[owner]
@@ -125,6 +126,8 @@ class Tracer:
         results = self.run(recipe, given, keywords)
         if watch.recording:
             watch.recording.operator(recipe, given, inputs, attrs, results)
+        if definition.type in VIEW_OPERATORS and dialect().has_views:
+            given[0]._share_with(results[0])
         if out:
             for at in recipe.listed:
                 slot = definition.outputs[at]
@@ -142,7 +145,7 @@ class Tracer:
             if not isinstance(each, VarBase):
                 kind = "a Variable of a static program" if hasattr(each, "block") else type(each).__name__
                 raise ArgumentTypeError(f"{definition.type}: {slot.name} must be a tensor, but got {kind}")
-            if each.data is None:
+            if each._data is None:
                 raise ArgumentError(f"{definition.type}: its input '{each.name}' has no value yet")
         if not (tensors or slot.optional or slot.private):
             raise ArgumentError(f"{definition.type}: input {slot.name} is missing")
@@ -157,7 +160,7 @@ class Tracer:
             _make_mutable(given[at])
         if definition.layout == "prefers":
             given = _in_channels_last(given, keywords)
-        pool = [each.data if isinstance(each, VarBase) else _data_of(each) for each in given]
+        pool = [each._data if isinstance(each, VarBase) else _data_of(each) for each in given]
         sources, counts = _sources(recipe, given) if self.training else ([], ())
 
         kernel = definition.kernel
@@ -194,7 +197,7 @@ def _instance(slots: Mapping[str, Any]) -> schema.Instance:
 
 
 def _data_of(given: Any) -> Any:
-    return [each.data if isinstance(each, VarBase) else each for each in given] if type(given) is list else given
+    return [each._data if isinstance(each, VarBase) else each for each in given] if type(given) is list else given
 
 
 def _lists_rows(pool: list[Any]) -> bool:
@@ -209,15 +212,15 @@ def _make_mutable(tensor: VarBase) -> None:
     watch.interrupt("updates a parameter")
     precision.rounded.clear()
     if not tensor.mutable:
-        tensor.data, tensor.mutable = tensor.data.clone(), True
+        tensor._data, tensor.mutable = tensor._data.clone(), True
 
 
 def _in_channels_last(given: list[Any], keywords: Mapping[str, Any]) -> list[Any]:
     """The layout that oneDNN's convolutions need no copy for. A filter stays in it."""
     image, weight, *others = given
     if weight.mutable:
-        weight.data = channels_last(weight.data)
-    if keywords["data_format"] != "NHWC" and (converted := channels_last(image.data)) is not image.data:
+        weight._data = channels_last(weight._data)
+    if keywords["data_format"] != "NHWC" and (converted := channels_last(image._data)) is not image._data:
         twin = VarBase(converted, lod=image.lod)
         twin.track, twin.origin = image.track, image.origin
         return [twin, weight, *others]
@@ -225,7 +228,7 @@ def _in_channels_last(given: list[Any], keywords: Mapping[str, Any]) -> list[Any
 
 
 def edge_of(tensor: Any) -> Edge | None:
-    if isinstance(tensor, VarBase) and not tensor.track.stop and tensor.data.is_floating_point():
+    if isinstance(tensor, VarBase) and not tensor.track.stop and tensor._data.is_floating_point():
         return tensor.track, tensor.origin
     return None
 
@@ -240,7 +243,7 @@ def _sources(recipe: Recipe, given: list[Any]) -> tuple[list[Edge | None], Seque
 
 
 def _unshared(recipe: Recipe, made: list[Any], given: list[Any]) -> None:
-    for owner in [item.data for each in given for item in _listed(each) if isinstance(item, VarBase) and item.mutable]:
+    for owner in [item._data for each in given for item in _listed(each) if isinstance(item, VarBase) and item.mutable]:
         for at in recipe.listed:
             many = recipe.definition.outputs[at].many and made[at] is not None
             made[at] = [unshared(each, owner) for each in made[at]] if many else unshared(made[at], owner)
@@ -280,14 +283,17 @@ def overwrite(target: Any, result: VarBase | None, is_view: bool) -> Any:
         if watch.recording:
             watch.recording.overwrite(target, result)
         if not target.mutable:
-            stays_stopped = target.data is None and target.track.stop
-            if target.data is not None and target.origin is result.origin is None and dialect().has_tensor_methods:
+            stays_stopped = target._data is None and target.track.stop
+            if target._data is not None and target.origin is result.origin is None and dialect().has_tensor_methods:
                 result.track.stop, result.track.gradient = target.track.stop, target.track.gradient  # still a leaf
-            target.data, target.track, target.origin = result.data, result.track, result.origin
+            target.track, target.origin = result.track, result.origin
+            target._store(result._data)
             target.track.stop |= stays_stopped
             target._earlier_track = None
-        elif target.data is not result.data:
-            target.data = result.data.clone() if is_view else result.data
+        elif target._data is result._data:  # the kernel updated it in place
+            target._store(result._data)
+        else:
+            target._store(result._data.clone() if is_view else result._data)
         target.lod = result.lod
     return target
 
@@ -296,7 +302,7 @@ def computed_keywords(recipe: Recipe, inputs: Mapping[str, Any], attrs: Mapping[
     """With the values of the attributes that tensors give, which are not rounded."""
 
     def numbers(given: Any) -> list[Any]:
-        return given.data.reshape(-1).tolist() if isinstance(given, VarBase) else [given]
+        return given._data.reshape(-1).tolist() if isinstance(given, VarBase) else [given]
 
     definition, computed = recipe.definition, {}
     for name, (whole, each) in definition.tensor_attrs.items():

@@ -19,7 +19,7 @@ from oarlock.runtime import probes
 
 Columns = Mapping[str, Sequence[VarBase]]
 
-_data = operator.attrgetter("data")
+_data = operator.attrgetter("_data")
 
 
 def update(definition: OpDef, columns: Columns, attrs: Mapping[str, Any]) -> None:
@@ -31,7 +31,7 @@ def update(definition: OpDef, columns: Columns, attrs: Mapping[str, Any]) -> Non
     if not (definition.batched and keywords is not None and len(set(map(id, columns["Param"]))) == count):
         alone: Sequence[int] = range(count)
     else:
-        alone = [at for at, grad in enumerate(columns["Grad"]) if type(grad.data) is not Tensor]
+        alone = [at for at, grad in enumerate(columns["Grad"]) if type(grad._data) is not Tensor]
         if len(alone) < count:
             _update_together(definition, _without(alone, columns) if alone else columns, keywords)
     for at in alone:
@@ -51,7 +51,7 @@ def _without(rows: Sequence[int], columns: Columns) -> Columns:
 def _update_together(definition: OpDef, columns: Columns, keywords: Mapping[str, Any]) -> None:
     changed = [columns[slot] for slot in definition.updates.values()]
     for tensor in [each for column in changed for each in column if not each.mutable]:
-        tensor.data, tensor.mutable = tensor.data.clone(), True
+        tensor._data, tensor.mutable = tensor._data.clone(), True
     _run(definition, [list(map(_data, columns[slot.name])) for slot in definition.inputs], keywords, changed)
 
 
@@ -69,7 +69,10 @@ def _run(definition: OpDef, inputs: list[Any], keywords: Mapping[str, Any], chan
     for column, values in zip(changed, results if len(changed) > 1 else [results]):
         if id(values) not in given:  # else they were updated where they lay
             for tensor, value in zip(column, values):
-                tensor.data = value
+                tensor._data = value
+    for tensor in changed[0]:
+        if tensor._views:
+            tensor._views.spread(tensor._data, tensor)
 
 
 class Routine:
@@ -105,7 +108,7 @@ class Routine:
 
     def step(self, gradients: list[Tensor], rate: VarBase, keywords: Mapping[str, Any]) -> None:
         definition = schema.lookup(self._type)
-        columns = {"Grad": gradients, "LearningRate": [rate.data] * len(gradients)}
+        columns = {"Grad": gradients, "LearningRate": [rate._data] * len(gradients)}
         for slot, column in self._state.items():
             columns[slot] = list(map(_data, column))
         _run(definition, [columns[slot.name] for slot in definition.inputs], keywords, list(self._state.values()))
@@ -114,4 +117,4 @@ class Routine:
 def decayed(grad: VarBase, param: VarBase, coefficient: float) -> VarBase:
     """grad + coefficient * param, in one pass."""
     watch.interrupt("reads a gradient")
-    return VarBase(torch.add(grad.values(), param.data, alpha=coefficient))
+    return VarBase(torch.add(grad.values(), param._data, alpha=coefficient))

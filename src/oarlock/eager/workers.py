@@ -15,8 +15,8 @@ def share_values(tensors: Sequence[VarBase]) -> None:
 
 def sum_gradients(parameters: Sequence[VarBase], divisor: int = 1) -> None:
     watch.interrupt("exchanges gradients")
-    own = [None if (found := each._grad_ivar()) is None else found.data for each in parameters]
+    own = [None if (found := each._grad_ivar()) is None else found._data for each in parameters]
     with autograd.untaped():
-        sums = collectives.sum_gradients([each.data for each in parameters], own, divisor)
+        sums = collectives.sum_gradients([each._data for each in parameters], own, divisor)
     for parameter, total in zip(parameters, sums):
-        parameter.track.gradient = total
+        parameter.track.set_gradient(total)

@@ -11,7 +11,7 @@ import numpy as np
 
 from recorded.harness import fluid
 
-FAMILIES = ("core", "layers", "training", "tensor_functions", "training_2x", "methods")
+FAMILIES = ("core", "layers", "training", "tensor_functions", "training_2x", "methods", "views")
 ALL, OLD, NEW = ("1.6", "1.8", "2.4"), ("1.6", "1.8"), ("1.8", "2.4")
 D, L = fluid.dygraph, fluid.layers
 

@@ -61,6 +61,7 @@ class Entry:
             self._build = self._builder(self.first_result, recording, reach, start)
             self._inputs = self._find_inputs(recording, reach, start)
             self._stores = self._find_stores(recording, reach, start)
+            self._views = self._find_views(recording, reach)
 
         self.check = reach.checker()
         self.facts: list[Fact] = reach.guards.facts
@@ -97,11 +98,28 @@ class Entry:
                 stores.append((position, self._results.setdefault(symbol, len(self._results))))
         return stores
 
+    def _find_views(self, recording: Recording, reach: Reach) -> list[tuple[Builder, int]]:
+        """Each result that is a view, after a way to find a tensor whose memory it shares."""
+        objects = {symbol: reach.tensors.get(symbol.track) for symbol in recording.sources}
+        objects |= {symbol: reach.position_of(target) for target, symbol in recording.overwritten.values()}
+        bases: dict[Symbol, Builder] = {
+            symbol: functools.partial(_object_at, position)
+            for symbol, position in objects.items()
+            if position is not None
+        }
+        views = []
+        for symbol, position in self._results.items():
+            if (base := symbol.base or symbol) not in bases:
+                bases[base] = functools.partial(_result_at, position)
+            elif objects.get(symbol) is None:
+                views.append((bases[base], position))
+        return views
+
     def _builder(self, value: Any, recording: Recording, reach: Reach, start: Site | None) -> Builder:
         if purity.is_atom(value):
             return lambda *_: value
         if (position := reach.position_of(value)) is not None:
-            return lambda objects, _: objects[position]
+            return functools.partial(_object_at, position)
         if isinstance(value, VarBase):
             return self._tensor_builder(value, recording, start)
         kind: Any = value._plain if type(value) in (Sizes, FixedSizes) else type(value)
@@ -136,6 +154,8 @@ class Entry:
         inputs = [objects[position] for position in self._inputs]
         if self._refused and _shapes(inputs) in self._refused:
             return MISSED
+        if any(_shares_with_any(objects[position], objects) for position, _ in self._stores):
+            return MISSED  # the graph would not see its own write through the other tensor
         results = self.region.run(inputs)
         if results is None:
             if len(self._refused) < _MOST_REFUSED:
@@ -143,11 +163,25 @@ class Entry:
             return MISSED
         for position, result in self._stores:
             overwrite(objects[position], results[result], True)
+        for base, view in self._views:
+            base(objects, results)._share_with(results[view])
         return self._build(objects, results)
 
 
+def _object_at(position: int, objects: list[Any], _: list[VarBase]) -> Any:
+    return objects[position]
+
+
+def _result_at(position: int, _: list[Any], results: list[VarBase]) -> VarBase:
+    return results[position]
+
+
+def _shares_with_any(tensor: VarBase, objects: list[Any]) -> bool:
+    return tensor._views is not None and not set(map(id, tensor._views.others(tensor))).isdisjoint(map(id, objects))
+
+
 def _shapes(tensors: list[VarBase]) -> tuple[Any, ...]:
-    return tuple(tensor.data.shape for tensor in tensors)
+    return tuple(tensor._data.shape for tensor in tensors)
 
 
 def _changed(reach: Reach, found: int | list[Any]) -> Fact | None:

@@ -30,14 +30,14 @@ _WRITABLE_CLASS = 1 << 9  # Py_TPFLAGS_HEAPTYPE
 # Python makes do without these, so code that ran may yet come to call one.
 _FALLBACKS = frozenset({"__bool__", "__contains__", "__eq__", "__getattr__", "__iter__", "__len__", "__str__"})
 _DESCRIPTIONS = frozenset({"__doc__", "__module__", "__name__", "__qualname__"})  # of a function or a class
-TENSOR_FIELDS = frozenset({"_declared", "data", "lod", "origin", "track"})
+TENSOR_FIELDS = frozenset({"_data", "_declared", "_views", "lod", "origin", "track"})
 # With these oarlock only names outputs, or notes that a layer has been called.
 _BOOKKEEPING = frozenset({"_built", "_full_name", "_name", "layer_type", "name"})
 
 
 def signature(tensor: VarBase) -> tuple[Any, ...]:
     """Passes rely on the shape of a parameter, and on no other."""
-    data = tensor.data
+    data = tensor._data
     if type(data) is not Tensor:
         return type(data), tensor.track.stop
     return data.dtype, data.shape if tensor.mutable else data.dim(), data.device, tensor.track.stop, len(tensor.lod)
@@ -134,7 +134,7 @@ class Reach:
         place = self._places[id(self.objects[position])][1]
         for axis, size in sizes.items():
             self.guards.require(
-                f"{place.variable}.data.shape[{axis}] == {size}", place.fact(f"has {size} on axis {axis}")
+                f"{place.variable}._data.shape[{axis}] == {size}", place.fact(f"has {size} on axis {axis}")
             )
 
     def checker(self) -> Callable[..., Any]:

@@ -46,6 +46,7 @@ class Symbol:
     sizes_read: dict[int, int] | None = None  # empty if only its rank was
     stop: bool = True  # whether no gradient passes through it, once the call is over
     name: str = ""
+    base: "Symbol | None" = None  # the first of the views that it is one of
 
 
 @dataclass(eq=False)
@@ -123,7 +124,7 @@ class Recording:
 
     def symbol(self, tensor: VarBase) -> Symbol:
         if tensor.track not in self.symbols:
-            if type(tensor.data) is not Tensor:
+            if type(tensor._data) is not Tensor:
                 self.interrupt("uses a tensor that is sparse or has no value")
             self.sources.append(Symbol(_spec(tensor), tensor.track, tensor.mutable))
             self.symbols[tensor.track] = self.sources[-1]
@@ -192,14 +193,18 @@ class Recording:
         if self._is_on():
             self._assign(tensor, twin.track)
 
+    def viewed(self, base: VarBase, view: VarBase) -> None:
+        if self._is_on():
+            self.symbol(view).base = self.symbol(base).base or self.symbol(base)
+
     def constant(self, tensor: VarBase) -> None:
         if self._is_on():
-            self._borrowed.append((tensor.data, kept := tensor.data.clone()))
+            self._borrowed.append((tensor._data, kept := tensor._data.clone()))
             self.sources.append(Symbol(_spec(tensor), tensor.track, constant=(kept, tensor.lod)))
             self.symbols[tensor.track] = self.sources[-1]
 
     def shape_of(self, tensor: VarBase, sizes: Any) -> Any:
-        if not self._is_on() or tensor.data is None:
+        if not self._is_on() or tensor._data is None:
             return sizes
         symbol = self.symbol(tensor)
         if type(sizes) is list:  # not for `spec`: the API reads that everywhere, and a checked value cannot be fused

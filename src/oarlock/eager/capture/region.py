@@ -60,7 +60,7 @@ class Region:
     def run(self, inputs: list[VarBase]) -> list[VarBase] | None:
         """None if a size that the code read has turned out different."""
         with autograd.untaped():
-            *made, saved = self.functions.forward(*[each.data for each in inputs], *[each.lod for each in inputs])
+            *made, saved = self.functions.forward(*[each._data for each in inputs], *[each.lod for each in inputs])
         for place, is_shape, rank, sizes in self._expected:
             shape = saved[place] if is_shape else saved[place].shape
             if len(shape) != rank or any(shape[axis] != size for axis, size in sizes.items()):

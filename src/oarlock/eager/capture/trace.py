@@ -24,7 +24,7 @@ class _Following(Recording):
         is_new = tensor.track not in self.symbols
         symbol = super().symbol(tensor)
         if is_new:
-            self.tensors[symbol] = tensor if tensor.mutable else VarBase(tensor.data, lod=tensor.lod)
+            self.tensors[symbol] = tensor if tensor.mutable else VarBase(tensor._data, lod=tensor.lod)
         return symbol
 
 

@@ -54,7 +54,7 @@ class Saved(NamedTuple):
 def _fitting(key: str, value: Any, parameter: VarBase) -> Any:
     if isinstance(value, VarBase):
         # A copy, since it may be a parameter that this load changes.
-        value, shape, dtype = value.detach(), value.spec.shape, element_type(value.dtype)
+        value, shape, dtype = value._detached_copy(), value.spec.shape, element_type(value.dtype)
     elif isinstance(value, (np.ndarray, LoDTensor)):
         value = as_saved(value, parameter.dtype)
         shape, dtype = value.shape, value.dtype

@@ -73,7 +73,7 @@ def _decayed_now(param: Any, grad: Any, regularization: WeightDecayRegularizer |
     else:
         total = call("sum", {"X": [grad, regularizer(param, grad, grad.block)]})
     if settings.current().release.decay_overwrites_gradient and grad.type != VarType.SELECTED_ROWS:
-        grad.data = total.data
+        grad._data = total._data
     return total
 
 

@@ -30,7 +30,7 @@ def to_tensor(data: Any, dtype: Any = None, place: Any = None, stop_gradient: bo
     if isinstance(data, LoDTensor) and builder.is_eager:
         data = dygraph.to_variable(data)
     if isinstance(data, Variable):
-        made = data.detach() if builder.is_eager else layers.assign(data)
+        made = data._detached_copy() if builder.is_eager else layers.assign(data)
     else:
         made = _constant(_array(data, dtype))
     made = converted(made, dtype)

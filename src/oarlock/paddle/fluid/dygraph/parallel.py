@@ -125,7 +125,7 @@ class DataParallel(Layer):
 
     def _share_new_weights(self, with_buffers: bool = True) -> None:
         found = self._layers.state_dict().values() if with_buffers else self._trained()
-        if new := {id(each): each for each in found if id(each) not in self._shared and each.data is not None}:
+        if new := {id(each): each for each in found if id(each) not in self._shared and each._data is not None}:
             workers.share_values(list(new.values()))
             self._shared.update(new)
 
