@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+import torch
 from recorded.harness import Feed, Sample, fixed, floats, ints, observe, ragged, rand
 from recorded.samples.vision import synchronized
 
+from oarlock.ops.warping import grid_sampler
 from oarlock.paddle import fluid
 
 L = fluid.layers
@@ -75,3 +77,13 @@ def test_synchronized_batch_norm_refuses_several_places(exe):
     program = fluid.CompiledProgram(fluid.default_main_program())
     with pytest.raises(fluid.core.EnforceNotMet, match="sync_batch_norm is not supported"):
         exe.run(program.with_data_parallel(loss.name, places=fluid.cpu_places(2)), {"x": rand(4, 2, 1, 1)}, [loss])
+
+
+@pytest.mark.parametrize(("padding_mode", "lost"), [("border", np.nan), ("reflection", np.nan), ("reflection", np.inf)])
+def test_a_grid_point_that_is_no_number_gives_nan(padding_mode, lost):
+    """ATen's gradient would crash on it."""
+    x, grid = torch.ones(1, 2, 3, 3, requires_grad=True), torch.tensor([[[[lost, 0], [0, 0]]]])
+    out = grid_sampler(x, grid, padding_mode=padding_mode)
+    out.sum().backward()
+    np.testing.assert_array_equal(out.detach(), [[[[np.nan, 1]]] * 2])
+    np.testing.assert_array_equal(x.grad, [[[[0, 0, 0], [0, 1, 0], [0, 0, 0]]] * 2])

@@ -60,7 +60,7 @@ def forward_shares(emission: Tensor, transition: Tensor, sequences: Sequences) -
 
 
 def best_path(emission: Tensor, transition: Tensor, sequences: Sequences) -> Tensor:
-    """A column of tags, by Viterbi's algorithm. Of equal scores the lowest tag wins."""
+    """A column of tags, by Viterbi's algorithm. Of equal scores the lowest tag wins, and NaN never does."""
     if native.serves(emission, transition):
         tags = np.empty((sequences.rows, 1), np.int64)
         native.call("crf_best_path", emission, transition, sequences.offsets, tags)
@@ -68,7 +68,7 @@ def best_path(emission: Tensor, transition: Tensor, sequences: Sequences) -> Ten
     if not sequences.rows:
         return emission.new_zeros((0, 1), dtype=torch.int64)
     steps, moves = sequences.forwards, transition[2:].T.contiguous()
-    first, *later = emission[steps.rows].split(steps.sizes)
+    first, *later = emission[steps.rows].nan_to_num(-torch.inf, torch.inf, -torch.inf).split(steps.sizes)
     scores, sources = [first + transition[0]], []
     for step in later:
         best, source = (scores[-1][: len(step), None] + moves).max(2)

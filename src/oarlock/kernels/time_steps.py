@@ -88,7 +88,8 @@ def gru(
     for inputs in _by_step(x if bias is None else x + bias, steps):
         hidden, (for_gates, for_candidate) = hidden[: len(inputs)], inputs.split(2 * width, 1)
         update, reset = gate(torch.addmm(for_gates, hidden, gate_weight)).chunk(2, 1)
-        candidate = propose(torch.addmm(for_candidate, reset * hidden, candidate_weight))
+        has_state = hiddens or h0 is not None  # or a NaN in the reset gate would show, unlike in the native kernel
+        candidate = propose(torch.addmm(for_candidate, reset * hidden if has_state else hidden, candidate_weight))
         hidden = candidate.lerp(hidden, update) if form.update_keeps else hidden.lerp(candidate, update)
         hiddens.append(hidden)
         if with_gates:

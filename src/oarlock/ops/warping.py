@@ -53,7 +53,12 @@ def grid_sampler(
     if mode == "nearest":
         grid = _pixel_centres(grid, grid.new_tensor(x.shape[:1:-1]), align_corners, padding_mode == "reflection")
         align_corners = False
-    return functional.grid_sample(x, grid, mode, padding_mode, align_corners)
+    if padding_mode == "zeros":
+        return functional.grid_sample(x, grid, mode, padding_mode, align_corners)
+    # ATen's gradient would write outside the image for a point that has no place in it.
+    lost = grid.isnan() if padding_mode == "border" else ~grid.isfinite()
+    out = functional.grid_sample(x, grid.masked_fill(lost, 0), mode, padding_mode, align_corners)
+    return out.masked_fill(lost.any(-1).unsqueeze(1), torch.nan)
 
 
 def _projections(corners: Tensor, height: int, width: int) -> Tensor:
