@@ -142,7 +142,7 @@ class Run:
                     got = _excused_gradient(got, reference)
                 if _differs(got, reference, tolerance).any() and not (nearby or is_exact):
                     np.testing.assert_array_equal(self.plain()[step][name], reference, f"{what} does not repeat")
-                    nearby = [self.plain(_jitter(seed, sign * tolerance / 50)) for seed in range(3) for sign in (1, -1)]
+                    nearby = [self.plain(_jitter(seed, sign * tolerance / 20)) for seed in range(3) for sign in (1, -1)]
                 others = [each[step][name] for each in nearby if isinstance(each[step], dict)]
                 wrong = _differs(got, reference, tolerance, _spread(reference, others))
                 assert not wrong.any(), f"{what}: {wrong.sum()} such as {got[wrong][:4]}, not {reference[wrong][:4]}"

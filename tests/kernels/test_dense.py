@@ -54,3 +54,11 @@ def test_softmax_and_its_floor(instruction_set, width, scale):
         return out.log(), dense.softmax_grad(out, d_out[1:], -1), dense.softmax(x[0], 1, -64)
 
     assert_twins_agree(instruction_set, compute)
+
+
+def test_the_gradient_of_relu_passes_a_nan_on(instruction_set):
+    out, d_out = torch.tensor([[torch.nan, 0, 2]]), torch.tensor([[torch.nan, 1, 3]])
+    with native.using(instruction_set):
+        d_x, d_bias = dense.activation_grad(out, d_out, "relu", 1)
+    expected = torch.tensor([torch.nan, 0, 3])
+    torch.testing.assert_close([d_x[0], d_bias], [expected, expected], equal_nan=True)

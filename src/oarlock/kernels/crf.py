@@ -67,8 +67,9 @@ def best_path(emission: Tensor, transition: Tensor, sequences: Sequences) -> Ten
         return torch.from_numpy(tags)
     if not sequences.rows:
         return emission.new_zeros((0, 1), dtype=torch.int64)
+    emission, transition = (each.nan_to_num(-torch.inf, torch.inf, -torch.inf) for each in (emission, transition))
     steps, moves = sequences.forwards, transition[2:].T.contiguous()
-    first, *later = emission[steps.rows].nan_to_num(-torch.inf, torch.inf, -torch.inf).split(steps.sizes)
+    first, *later = emission[steps.rows].split(steps.sizes)
     scores, sources = [first + transition[0]], []
     for step in later:
         best, source = (scores[-1][: len(step), None] + moves).max(2)

@@ -93,9 +93,9 @@ class Rules:
         self._do(Op.MULTIPLY_ADD, a, b if value == 1 else self._do(Op.MULTIPLY, b, value), c, out=out)
 
     def pow(self, out: Tensor, x: Tensor, exponent: Operand) -> None:
-        if isinstance(exponent, Tensor) or exponent != 2:
+        if isinstance(exponent, Tensor) or exponent not in (1, 2):  # the tape's gradient of a square has the first
             raise Unsuitable("it has a power other than the square")
-        self._do(Op.MULTIPLY, x, x, out=out)
+        self._do(Op.MULTIPLY, x, x if exponent == 2 else 1, out=out)
 
     def sigmoid(self, out: Tensor, x: Tensor) -> None:
         self._do(Op.DIVIDE, 1, self._do(Op.ADD, self._do(Op.EXP, self._do(Op.MULTIPLY, x, -1)), 1), out=out)
