@@ -20,7 +20,7 @@ oarlock.install()
 import paddle.fluid as fluid  # noqa: E402
 from predict_fluid import resnet18  # noqa: E402
 
-from oarlock.kernels import int8_native  # noqa: E402
+from oarlock.kernels.quant import int8_native  # noqa: E402
 from oarlock.quantization import Histogram, quantize_model  # noqa: E402
 
 SHAPE = (3, 224, 224)
@@ -109,7 +109,7 @@ def main():
 
     clock = time.process_time if args.cpu_time else time.perf_counter
     turns = [{name: turn(each, images, clock) for name, each in runtimes.items()} for _ in range(args.turns)]
-    kernels = "the native module" if int8_native.serves() else "oneDNN"
+    kernels = "the native module" if int8_native.can_run() else "oneDNN"
     print(f"{args.threads} threads, {torch.backends.cpu.get_cpu_capability()}, int8 in {kernels}, {args.turns} turns")
     print(f"{'':22}{'ms':>7}   times as fast as oarlock float32: median (lowest to highest)")
     for name in runtimes:

@@ -65,7 +65,7 @@ def serve(peer: str) -> None:
     """Rank 0 answers each line of input with the samples a second of the whole job."""
     import torch
 
-    from oarlock.kernels import collectives, job
+    from oarlock.distributed import collectives, job
 
     rank, count, _ = job.current()
     collectives.barrier()

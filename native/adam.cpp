@@ -1,4 +1,4 @@
-// Adam's step for all of a model's parameters in one call. The twin is in kernels/adam.py.
+// Adam's step for all of a model's parameters in one call. The twin is in kernels/optim/adam.py.
 #include <cmath>
 
 #include "binding.h"

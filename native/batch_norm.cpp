@@ -1,5 +1,5 @@
 // Batch normalization with the channels last, and the residual and ReLU after it. The twins are in
-// kernels/statistics.py.
+// kernels/nn/batch_norm.py.
 #include <cmath>
 
 #include "column_sums.h"

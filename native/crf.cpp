@@ -1,4 +1,4 @@
-// Linear-chain conditional random fields. kernels/crf.py has their twins, and explains the transitions.
+// Linear-chain conditional random fields. kernels/sequence/crf.py has their twins, and explains the transitions.
 #include <cmath>
 #include <limits>
 #include <memory>

@@ -1,4 +1,4 @@
-// Connectionist temporal classification. kernels/ctc.py has its twin, and explains the states.
+// Connectionist temporal classification. kernels/sequence/ctc.py has its twin, and explains the states.
 #include <cmath>
 #include <vector>
 

@@ -1,4 +1,4 @@
-// The small steps around a product, each in one pass. Their twins are in kernels/dense.py.
+// The small steps around a product, each in one pass. Their twins are in kernels/math/dense.py.
 #include <cmath>
 
 #include "activation.h"

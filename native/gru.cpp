@@ -1,4 +1,4 @@
-// The GRU. Its twin in kernels/time_steps.py describes the layout of the gates and of the weight.
+// The GRU. Its twin in kernels/sequence/time_steps.py describes the layout of the gates and of the weight.
 #include "activation.h"
 #include "batch.h"
 

@@ -1,6 +1,6 @@
 // Convolution of unsigned bytes with signed 8-bit weights, for processors that have AVX2 but not VNNI.
 // Four products are added in 16 bits before they are widened, which takes three multiplications where two pairs take
-// four. kernels/int8_native.py packs the weights so that no such sum can overflow; the twin is in kernels/int8.py.
+// four. kernels/quant/int8_native.py packs the weights so that no such sum can overflow; the twin is in kernels/quant/int8.py.
 #ifdef __AVX2__
 #include <immintrin.h>
 

@@ -1,4 +1,4 @@
-// A fully connected layer, and its gradient, in one call each. The twins are in ops/dense.py.
+// A fully connected layer, and its gradient, in one call each. The twins are in ops/fused/dense.py.
 #include "activation.h"
 #include "column_sums.h"
 #include "direct.h"

@@ -1,4 +1,4 @@
-// The LSTM. Its twin in kernels/time_steps.py describes the layout of the gates and of the bias.
+// The LSTM. Its twin in kernels/sequence/time_steps.py describes the layout of the gates and of the bias.
 #include "activation.h"
 #include "batch.h"
 

@@ -1,4 +1,4 @@
-// Products of small matrices with any strides, with a bias and an activation. The twin is in kernels/gemm.py.
+// Products of small matrices with any strides, with a bias and an activation. The twin is in kernels/math/gemm.py.
 #include "activation.h"
 #include "direct.h"
 #include "tiles.h"

@@ -1,4 +1,4 @@
-// The mean of a few losses, and its gradient. The twins are in ops/reduction.py.
+// The mean of a few losses, and its gradient. The twins are in ops/math/reduction.py.
 #include <algorithm>
 #include <numeric>
 

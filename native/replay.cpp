@@ -1,4 +1,4 @@
-// Runs a whole small program in one call: a list of strided loops over float buffers. kernels/assembler.py writes it.
+// Runs a whole small program in one call: a list of strided loops over float buffers. kernels/replay/assembler.py writes it.
 #include <cmath>
 
 #include "activation.h"

@@ -1,4 +1,4 @@
-// Reductions over the rows of each sequence. Their twins are in kernels/segments.py.
+// Reductions over the rows of each sequence. Their twins are in kernels/sequence/segments.py.
 #include <cmath>
 #include <limits>
 

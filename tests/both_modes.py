@@ -16,7 +16,8 @@ from recorded import harness
 
 from oarlock import settings
 from oarlock.errors import RunError
-from oarlock.kernels import gemm, native
+from oarlock.kernels import native
+from oarlock.kernels.math import gemm
 from oarlock.paddle import fluid
 from oarlock.runtime.replay import Replayer
 

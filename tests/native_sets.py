@@ -7,7 +7,8 @@ from unittest import mock
 import pytest
 import torch
 
-from oarlock.kernels import native, ragged
+from oarlock.kernels import native
+from oarlock.kernels.sequence import ragged
 
 REQUIRED = os.environ.get("OARLOCK_REQUIRE_NATIVE", "0") != "0"
 needs_native = pytest.mark.skipif(not (REQUIRED or native.instruction_sets()), reason="built with no compiler")

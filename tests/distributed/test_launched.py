@@ -163,13 +163,13 @@ def test_workers_and_their_children_end_with_a_launcher_that_is_killed(tmp_path)
 
 
 def test_machines_agree_on_their_ranks_without_pickles(monkeypatch):
-    from oarlock.kernels import meeting
-    from oarlock.runtime.rendezvous import Rendezvous
+    from oarlock.distributed import rendezvous
+    from oarlock.distributed.elastic import Rendezvous
 
     monkeypatch.delattr(pickle, "loads")
-    store = meeting.host_store("127.0.0.1", 0, 20)
+    store = rendezvous.host_store("127.0.0.1", 0, 20)
     machines = [
-        Rendezvous(meeting.reach_store("127.0.0.1", store.port, 20), name == "a", name, 3, 20) for name in "cab"
+        Rendezvous(rendezvous.reach_store("127.0.0.1", store.port, 20), name == "a", name, 3, 20) for name in "cab"
     ]
     with ThreadPoolExecutor(3) as pool:
         for _ in range(2):

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from oarlock import errors
 from oarlock.cli import commands
-from oarlock.kernels import collectives, job
+from oarlock.distributed import collectives, job
 from oarlock.paddle import distributed, fluid
 from oarlock.paddle.distributed import fleet as fleet_2
 from oarlock.paddle.distributed import launch

@@ -98,4 +98,4 @@ def test_the_profile_counts_kernels(tmp_path, monkeypatch):
         (file.split("oarlock")[-1], name): n
         for (file, _, name), (n, *_) in pstats.Stats(f"{tmp_path}/profile").stats.items()
     }
-    assert calls["/ops/matrix.py", "cos_sim"] == 3
+    assert calls["/ops/math/matrix.py", "cos_sim"] == 3

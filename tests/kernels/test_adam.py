@@ -5,7 +5,7 @@ import torch
 from native_sets import assert_twins_agree, native_calls, needs_native, on_each_set, seeded
 
 from oarlock.kernels.layout import channels_last
-from oarlock.ops.optimizer import adam
+from oarlock.ops.optim.updates import adam
 
 pytestmark = [needs_native, on_each_set]
 SHAPES = [(1,), (0,), (300, 331), (5, 3, 2, 2), (16,), (70001,)]

@@ -4,9 +4,9 @@ import pytest
 import torch
 from native_sets import seeded
 
-from oarlock.kernels.aten_convolution import convolution, convolution_backward
-from oarlock.kernels.convolution import Geometry
-from oarlock.kernels.packed import PackedFilter
+from oarlock.kernels.nn.aten_convolution import convolution, convolution_backward
+from oarlock.kernels.nn.convolution import Geometry
+from oarlock.kernels.nn.packed import PackedFilter
 
 # images, filters, strides, padding, dilations, groups
 CASES = {

@@ -4,10 +4,10 @@ import pytest
 import torch
 from native_sets import assert_twins_agree, native_calls, needs_native, on_each_set, seeded
 
-from oarlock.kernels import statistics
 from oarlock.kernels.layout import channels_last
-from oarlock.kernels.max_pool import max_pool, max_pool_grad
-from oarlock.ops.dense import activation_bias_grad
+from oarlock.kernels.nn import batch_norm
+from oarlock.kernels.nn.max_pool import max_pool, max_pool_grad
+from oarlock.ops.fused.dense import activation_bias_grad
 
 pytestmark = [needs_native, on_each_set, pytest.mark.parametrize("threads", [1, 3])]
 SHAPES = pytest.mark.parametrize("shape", [(3, 1, 5, 7), (7, 20, 28, 29), (2, 32, 4, 4), (9, 531), (600, 7)], ids=str)
@@ -24,9 +24,9 @@ def test_batch_norm(instruction_set, threads, shape, fused):
     residual, rectified = (seeded(*shape, salt=2), seeded(*shape, salt=3).relu()) if fused else (None, None)
 
     def compute():
-        mean, variance = statistics.channel_moments(x)
-        y, inverse_std = statistics.normalize(x, (scale, bias, mean, variance), 1e-5, residual, fused)
-        gradients = statistics.normalization_gradients(d_y, x, scale, mean, inverse_std, 1e-5, [True] * 3, rectified)
+        mean, variance = batch_norm.channel_moments(x)
+        y, inverse_std = batch_norm.normalize(x, (scale, bias, mean, variance), 1e-5, residual, fused)
+        gradients = batch_norm.normalization_gradients(d_y, x, scale, mean, inverse_std, 1e-5, [True] * 3, rectified)
         return mean, variance, y, inverse_std, *gradients
 
     with native_calls(instruction_set, threads) as calls:

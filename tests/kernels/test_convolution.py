@@ -5,10 +5,10 @@ import torch
 from native_sets import native_calls, needs_native, on_each_set, seeded
 
 from oarlock.kernels import native
-from oarlock.kernels.convolution import Geometry, convolution_gradients, convolve
-from oarlock.kernels.gemm import EPILOGUES
 from oarlock.kernels.layout import channels_last
-from oarlock.kernels.packed import PackedFilter
+from oarlock.kernels.math.gemm import EPILOGUES
+from oarlock.kernels.nn.convolution import Geometry, convolution_gradients, convolve
+from oarlock.kernels.nn.packed import PackedFilter
 
 pytestmark = [needs_native, on_each_set]
 DIRECT = ["convolve", "convolve_input_grad", "convolve_filter_grad"]

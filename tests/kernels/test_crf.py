@@ -2,7 +2,8 @@ import pytest
 import torch
 from native_sets import assert_twins_agree, on_each_set, seeded, sequences_with
 
-from oarlock.kernels import crf, native
+from oarlock.kernels import native
+from oarlock.kernels.sequence import crf
 
 with_each_batch = pytest.mark.parametrize("lengths", [[1], [0, 0], [0, 3, 0, 1, 9, 0], [40, 150, 2, 77]])
 with_each_width = pytest.mark.parametrize("tags", [1, 3, 16, 57, 130])

@@ -2,7 +2,8 @@ import pytest
 import torch
 from native_sets import assert_twins_agree, on_each_set, seeded, sequences_with
 
-from oarlock.kernels import ctc, native
+from oarlock.kernels import native
+from oarlock.kernels.sequence import ctc
 
 
 def losses(logits, lengths, label_lengths, blank=0, with_gradient=True):

@@ -4,9 +4,10 @@ import pytest
 import torch
 from native_sets import assert_twins_agree, needs_native, on_each_set, seeded
 
-from oarlock.kernels import dense, native
-from oarlock.ops import loss
-from oarlock.ops.dense import dense_grad
+from oarlock.kernels import native
+from oarlock.kernels.math import dense
+from oarlock.ops.fused.dense import dense_grad
+from oarlock.ops.loss import classification
 
 pytestmark = [needs_native, on_each_set]
 WIDTHS = pytest.mark.parametrize("width", [1, 10, 16, 531])
@@ -31,8 +32,12 @@ def test_the_softmax_loss(instruction_set, width, scale, ignored):
     options = HARD | {"ignore_index": ignored}
 
     def compute():
-        softmax, cost = loss.softmax_with_cross_entropy(logits, label, **options)
-        return softmax, cost, loss.softmax_with_cross_entropy_grad(logits, softmax, label, None, d_loss, **options)
+        softmax, cost = classification.softmax_with_cross_entropy(logits, label, **options)
+        return (
+            softmax,
+            cost,
+            classification.softmax_with_cross_entropy_grad(logits, softmax, label, None, d_loss, **options),
+        )
 
     assert_twins_agree(instruction_set, compute)
 
@@ -40,7 +45,7 @@ def test_the_softmax_loss(instruction_set, width, scale, ignored):
 @pytest.mark.parametrize("wrong", [-1, 3, 1 << 40])
 def test_a_wrong_label_is_named(instruction_set, wrong):
     with native.using(instruction_set), pytest.raises(ValueError, match=f"label {wrong} is out of range"):
-        loss.softmax_with_cross_entropy(seeded(2, 3), torch.tensor([[0], [wrong]]), **HARD)
+        classification.softmax_with_cross_entropy(seeded(2, 3), torch.tensor([[0], [wrong]]), **HARD)
 
 
 @WIDTHS

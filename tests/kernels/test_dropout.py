@@ -4,8 +4,8 @@ import pytest
 import torch
 from native_sets import native_calls, needs_native, on_each_set, seeded
 
-from oarlock.kernels.dropout import drop
 from oarlock.kernels.layout import channels_last
+from oarlock.kernels.nn.dropout import drop
 
 pytestmark = [needs_native, on_each_set]
 

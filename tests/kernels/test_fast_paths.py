@@ -8,9 +8,11 @@ import torch
 from recorded import harness
 from recorded.harness import rand
 
-from oarlock.kernels import adam, autograd, dense, foreach, gemm, native
-from oarlock.kernels.convolution import Geometry
-from oarlock.kernels.packed import PackedFilter
+from oarlock.kernels import autograd, native
+from oarlock.kernels.math import dense, gemm
+from oarlock.kernels.nn.convolution import Geometry
+from oarlock.kernels.nn.packed import PackedFilter
+from oarlock.kernels.optim import adam, foreach
 
 ACTIVATIONS = {
     "none": lambda x: x,

@@ -5,10 +5,11 @@ import pytest
 import torch
 from torch.nn import functional
 
-from oarlock.kernels import int8, int8_native, native
-from oarlock.kernels.convolution import Geometry
-from oarlock.kernels.int8 import Grid, Weights
-from oarlock.ops.int8 import int8_dynamic_linear
+from oarlock.kernels import native
+from oarlock.kernels.nn.convolution import Geometry
+from oarlock.kernels.quant import int8, int8_native
+from oarlock.kernels.quant.int8 import Grid, Weights
+from oarlock.ops.quant.int8 import int8_dynamic_linear
 
 UNSIGNED, SIGNED = Grid(127.0, 127, 0), Grid(127.0, 127, 128)
 

@@ -23,13 +23,13 @@ POOLING = """
 def test_the_module_loads_with_every_set_that_torch_finds():
     found = {"AVX2": ["avx2"], "AVX512": ["avx2", "avx512"]}.get(torch.backends.cpu.get_cpu_capability(), [])
     assert {"baseline", *found} <= set(native.instruction_sets())
-    assert native.serves(torch.ones(1), None)
+    assert native.can_run(torch.ones(1), None)
 
 
 @needs_native
 def test_the_twins_take_doubles_other_devices_and_the_tape():
     for x in (torch.ones(1).double(), torch.ones(1, device="meta"), torch.ones(1, requires_grad=True)):
-        assert not native.serves(torch.ones(1), x)
+        assert not native.can_run(torch.ones(1), x)
 
 
 @on_each_set

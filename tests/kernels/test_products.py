@@ -5,7 +5,7 @@ import torch
 from native_sets import native_calls, needs_native, on_each_set, seeded
 
 from oarlock.kernels import native
-from oarlock.kernels.gemm import EPILOGUES, batched_gemm, gemm
+from oarlock.kernels.math.gemm import EPILOGUES, batched_gemm, gemm
 
 pytestmark = [needs_native, on_each_set]
 LAYOUTS = {

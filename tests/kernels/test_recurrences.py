@@ -9,8 +9,8 @@ import torch
 from native_sets import assert_twins_agree, needs_native, on_each_set, seeded
 
 from oarlock.kernels import native
-from oarlock.kernels.ragged import offsets_of
-from oarlock.ops import recurrent
+from oarlock.kernels.sequence.ragged import offsets_of
+from oarlock.ops.sequence import recurrent
 
 # Between them: every tile, partial vectors and panels, packed weights, several groups, and threads sharing columns.
 BATCHES = [

@@ -7,7 +7,7 @@ from native_sets import assert_twins_agree, native_calls, needs_native, on_each_
 from oarlock.ir.schema import lookup
 from oarlock.kernels import native
 from oarlock.kernels.rows import SelectedRows
-from oarlock.ops.optimizer import adam_rows, sgd_rows
+from oarlock.ops.optim.updates import adam_rows, sgd_rows
 
 pytestmark = [needs_native, on_each_set]
 on_each_size = pytest.mark.parametrize(

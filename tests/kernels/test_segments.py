@@ -2,7 +2,7 @@ import pytest
 import torch
 from native_sets import assert_twins_agree, on_each_set, seeded, sequences_with
 
-from oarlock.kernels import segments
+from oarlock.kernels.sequence import segments
 
 
 @on_each_set

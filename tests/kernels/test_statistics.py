@@ -4,7 +4,7 @@ import torch
 from recorded.harness import rand
 
 from oarlock.kernels.layout import channels_last
-from oarlock.kernels.statistics import channel_moments, normalization_gradients
+from oarlock.kernels.nn.batch_norm import channel_moments, normalization_gradients
 
 
 @pytest.mark.parametrize("shape", [(64, 32, 28, 28), (7, 20, 15, 15), (3, 1, 33, 33), (4096, 5), (2, 300, 20, 20)])

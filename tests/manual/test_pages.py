@@ -36,7 +36,7 @@ def test_the_passes_are_listed_in_order():
 
 
 def test_the_worked_examples(exe, monkeypatch):
-    from oarlock.ops import activation
+    from oarlock.ops.nn import activation
     from oarlock.paddle.fluid.layers import ops
     from oarlock.transforms import fuse
 

@@ -11,7 +11,7 @@ from recorded import harness
 from recorded.samples.control_flow import count, dynamic_rnn, in_place, repeat
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, RunError, UnsupportedError
-from oarlock.kernels.arrays import Element, TensorArray
+from oarlock.kernels.control.arrays import Element, TensorArray
 from oarlock.paddle import fluid
 
 L = fluid.layers

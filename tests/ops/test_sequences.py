@@ -7,7 +7,7 @@ from recorded.harness import Sample, constant, fixed, floats, ints, ragged, rand
 from recorded.samples.sequence import FILLER, GAPPY, LENGTHS, NESTED, X, bare, guide, offsets
 
 from oarlock.errors import OarlockError
-from oarlock.kernels.context import BLOCK_ROWS
+from oarlock.kernels.sequence.context import BLOCK_ROWS
 from oarlock.paddle import fluid
 
 L = fluid.layers

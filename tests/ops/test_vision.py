@@ -6,7 +6,7 @@ import torch
 from recorded.harness import Feed, Sample, fixed, floats, ints, observe, ragged, rand
 from recorded.samples.vision import synchronized
 
-from oarlock.ops.warping import grid_sampler
+from oarlock.ops.nn.warping import grid_sampler
 from oarlock.paddle import fluid
 
 L = fluid.layers

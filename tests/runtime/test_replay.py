@@ -8,8 +8,8 @@ from recorded import harness
 
 from oarlock.errors import FeedError, RunError
 from oarlock.kernels import native
-from oarlock.kernels.assembler import Assembler, Op, Unsuitable, runner
-from oarlock.kernels.tracing import traced
+from oarlock.kernels.replay.assembler import Assembler, Op, Unsuitable, runner
+from oarlock.kernels.replay.tracing import traced
 from oarlock.paddle import fluid
 
 L, OPTIMIZERS = fluid.layers, fluid.optimizer

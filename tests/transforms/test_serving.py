@@ -8,7 +8,7 @@ from recorded.harness import positive, rand, stored
 
 import oarlock
 from oarlock.errors import FeedError
-from oarlock.kernels import packed
+from oarlock.kernels.nn import packed
 from oarlock.paddle import fluid
 from oarlock.runtime.plan import plan_for
 

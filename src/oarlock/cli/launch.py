@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from oarlock.cli.run import configure, run
+from oarlock.distributed import job
 from oarlock.errors import ArgumentError
-from oarlock.kernels import job
 
 _POSITIVE = click.IntRange(min=1)
 
@@ -48,7 +48,7 @@ def launch(
     """
     configure(release, device, backend, no_optimize, None if is_module else script)
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "FATAL")  # or the store prints a C++ stack whenever a peer goes
-    from oarlock.runtime import launcher
+    from oarlock.distributed import launcher
 
     language = [] if python2 is None else ["--python2" if python2 else "--python3"]
     arguments = [*language, *["-m"] * is_module, "--", script, *args]

@@ -10,7 +10,7 @@ import time
 from types import TracebackType
 
 from oarlock.cli.report import report_uncaught
-from oarlock.kernels import job
+from oarlock.distributed import job
 from oarlock.runtime.children import when_orphaned
 
 

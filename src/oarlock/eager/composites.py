@@ -11,8 +11,8 @@ from oarlock.eager.tape import next_serial
 from oarlock.eager.tensor import VarBase
 from oarlock.ir import precision
 from oarlock.ir.dispatch import current_builder
-from oarlock.kernels.layer import native_layer, native_layer_grad
-from oarlock.ops.dense import ACTIVATION_GRADIENTS, dense
+from oarlock.kernels.math.layer import native_layer, native_layer_grad
+from oarlock.ops.fused.dense import ACTIVATION_GRADIENTS, dense
 from oarlock.runtime import probes
 
 _DENSE = recipe_for(dense)

@@ -19,8 +19,8 @@ from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dispatch import current_builder, dialect
 from oarlock.ir.types import LoD, Spec, VarType, dtype_name
 from oarlock.ir.variable import Parameter, Variable
-from oarlock.kernels.ragged import shown_lod
 from oarlock.kernels.rows import SelectedRows, dense
+from oarlock.kernels.sequence.ragged import shown_lod
 from oarlock.kernels.tensors import borrow, to_numpy, var_type
 from oarlock.runtime.fetches import as_array
 from oarlock.runtime.lod_tensor import Cell, LoDTensor

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from oarlock.distributed import collectives
 from oarlock.eager import watch
 from oarlock.eager.tensor import VarBase
-from oarlock.kernels import autograd, collectives
+from oarlock.kernels import autograd
 
 
 def share_values(tensors: Sequence[VarBase]) -> None:

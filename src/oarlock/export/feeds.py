@@ -9,7 +9,7 @@ from oarlock.errors import ArgumentTypeError, FeedError
 from oarlock.export.ragged import lengths_names
 from oarlock.ir.types import FLOATING, Spec, dtype_name
 from oarlock.ir.variable import Variable
-from oarlock.kernels.ragged import offsets_of
+from oarlock.kernels.sequence.ragged import offsets_of
 from oarlock.kernels.tensors import borrow, spec_of
 from oarlock.runtime.feeds import as_cell
 from oarlock.runtime.lod_tensor import Cell, describes

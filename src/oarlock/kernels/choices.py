@@ -2,7 +2,10 @@
 
 import torch
 
-from oarlock.kernels import adam, gemm, low_precision, native, packed
+from oarlock.kernels import low_precision, native
+from oarlock.kernels.math import gemm
+from oarlock.kernels.nn import packed
+from oarlock.kernels.optim import adam
 
 
 def in_use() -> dict[str, str]:

@@ -47,7 +47,7 @@ def in_use() -> str | None:
     return module.__name__.rpartition("_native_")[2] if module else None
 
 
-def serves(*tensors: Tensor | None) -> bool:
+def can_run(*tensors: Tensor | None) -> bool:
     """Whether a native kernel can take these: float32, on the CPU, and not on torch's tape."""
     for x in tensors:
         if x is not None and (x.dtype is not torch.float32 or not x.is_cpu or x.requires_grad):
@@ -55,9 +55,9 @@ def serves(*tensors: Tensor | None) -> bool:
     return _module() is not None
 
 
-def hastens(*tensors: Tensor | None) -> bool:
-    """The same, for work that ATen has a kernel for too. Inductor can only see into that one."""
-    return not _is_tracing() and serves(*tensors)
+def can_use_kernel(*tensors: Tensor | None) -> bool:
+    """Like `can_run`, but false while Inductor traces, since it can only compile the equivalent ATen kernel."""
+    return not _is_tracing() and can_run(*tensors)
 
 
 def has(kernel: str) -> bool:

@@ -48,7 +48,7 @@ class SelectedRows(NamedTuple):
 
     def suits_native(self, *matrices: Tensor) -> bool:
         """With matrices of its own shape, which a kernel may change in place."""
-        if not (native.hastens(self.values, *matrices) and self.values.dim() == 2 and self.values.numel()):
+        if not (native.can_use_kernel(self.values, *matrices) and self.values.dim() == 2 and self.values.numel()):
             return False
         return self.rows.dtype is torch.int64 and all(x.shape == self.shape and x.is_contiguous() for x in matrices)
 
@@ -74,7 +74,7 @@ def summed(terms: Sequence[Tensor | SelectedRows]) -> Tensor | SelectedRows:
 
 def native_look_up(table: Tensor, ids: Tensor, shape: Sequence[int]) -> Tensor | None:
     """A row for each id, under this shape. None if that is no job for the native kernel, or an id is out of range."""
-    if not (native.hastens(table) and ids.dtype is torch.int64 and table.dim() == 2 and table.is_contiguous()):
+    if not (native.can_use_kernel(table) and ids.dtype is torch.int64 and table.dim() == 2 and table.is_contiguous()):
         return None
     out = table.new_empty(*shape, table.shape[1])
     return out if native.call("look_up", table, ids, out) else None

@@ -3,7 +3,7 @@
 import functools
 
 from oarlock import settings
-from oarlock.kernels import job
+from oarlock.distributed import job
 from oarlock.legacy import alias, children, mends
 from oarlock.legacy.python2 import loading
 

@@ -5,9 +5,9 @@ Any other module of this package, such as `nn` or `static`, is imported when a p
 
 import oarlock.ops
 from oarlock import settings as _settings
+from oarlock.distributed import job as _job
 from oarlock.frontend import places as _places
 from oarlock.ir import arithmetic as _arithmetic
-from oarlock.kernels import job as _job
 from oarlock.paddle import _missing, compat, dataset, fluid, reader, utils, version
 from oarlock.paddle.batch import batch
 from oarlock.runtime import watching as _watching

@@ -9,7 +9,7 @@ import numpy as np
 
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
-from oarlock.ops.int8_roles import CONVOLUTIONS, PRODUCTS
+from oarlock.ops.quant.roles import CONVOLUTIONS, PRODUCTS
 from oarlock.quantization import _weights
 from oarlock.quantization._editing import Flow, value_of
 from oarlock.quantization._noise import Judge, own_noises

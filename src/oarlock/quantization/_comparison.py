@@ -9,7 +9,7 @@ import numpy as np
 
 from oarlock.errors import ArgumentError
 from oarlock.ir.operator import Operator
-from oarlock.ops.int8_roles import Weighted, weighted
+from oarlock.ops.quant.roles import Weighted, weighted
 from oarlock.quantization._editing import Flow, value_of
 from oarlock.quantization._folding import fold_batch_norms
 from oarlock.quantization._samples import Feed

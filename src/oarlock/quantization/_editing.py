@@ -12,7 +12,7 @@ from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
-from oarlock.ops.int8_roles import weighted
+from oarlock.ops.quant.roles import weighted
 from oarlock.runtime.scope import Scope
 
 GIVING = ("feed", "read")

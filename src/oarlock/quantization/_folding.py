@@ -6,7 +6,7 @@ import numpy as np
 
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
-from oarlock.ops.int8_roles import CONVOLUTIONS, has_int8_kernel, weighted
+from oarlock.ops.quant.roles import CONVOLUTIONS, has_int8_kernel, weighted
 from oarlock.quantization._editing import Flow, insert_before, new_persistable, new_temporary, remove, value_of
 from oarlock.runtime.scope import Scope
 

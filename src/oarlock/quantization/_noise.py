@@ -11,7 +11,7 @@ from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.schema import lookup
 from oarlock.ir.types import FLOATING
-from oarlock.ops.int8_roles import leading_axes, weighted
+from oarlock.ops.quant.roles import leading_axes, weighted
 from oarlock.quantization._editing import GIVING, Flow, new_temporary
 from oarlock.quantization._plan import WEIGHTS
 from oarlock.quantization._samples import Feed

@@ -9,7 +9,7 @@ from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.types import FLOATING, OpRole
-from oarlock.ops.int8_roles import CONVOLUTIONS, PRODUCTS, Weighted, has_int8_kernel, is_never_negative, weighted
+from oarlock.ops.quant.roles import CONVOLUTIONS, PRODUCTS, Weighted, has_int8_kernel, is_never_negative, weighted
 from oarlock.quantization._editing import Flow, all_ops
 from oarlock.quantization._observers import Observer
 

@@ -8,8 +8,8 @@ import numpy as np
 from oarlock.errors import ArgumentError, warn
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
-from oarlock.ops.int8_roles import weighted
-from oarlock.ops.python import FUNCTIONS
+from oarlock.ops.control.effects import FUNCTIONS
+from oarlock.ops.quant.roles import weighted
 from oarlock.quantization import _choosing
 from oarlock.quantization._editing import (
     GIVING,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oarlock.ops.quantize import top_level
+from oarlock.ops.quant.quantize import top_level
 
 _UNEVEN = 8  # a channel this much smaller than the largest has lost three of its bits
 _LEAST_GAIN = 4  # in the power of the noise

@@ -1,4 +1,4 @@
-"""Writes the int8 form of a float program, which `ops/quantize.py` describes."""
+"""Writes the int8 form of a float program, which `ops/quant/quantize.py` describes."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
-from oarlock.ops.int8_roles import Weighted, leading_axes
+from oarlock.ops.quant.roles import Weighted, leading_axes
 from oarlock.quantization import _weights
 from oarlock.quantization._editing import drop_unused_variables, new_persistable, new_temporary, value_of
 from oarlock.quantization._plan import DYNAMIC, WEIGHTS

@@ -15,7 +15,7 @@ import torch
 
 from oarlock.ir.attributes import ELEMENT_TYPES
 from oarlock.ir.schema import Slot
-from oarlock.ops.control_flow import suspend
+from oarlock.ops.control.flow import suspend
 from oarlock.transforms.graph import Graph, Node, Value
 
 _serial = itertools.count()

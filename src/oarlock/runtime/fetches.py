@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from oarlock.errors import RunError, UnsupportedError
-from oarlock.kernels.arrays import TensorArray
-from oarlock.kernels.ragged import own_lod
+from oarlock.kernels.control.arrays import TensorArray
+from oarlock.kernels.sequence.ragged import own_lod
 from oarlock.kernels.tensors import to_numpy
 from oarlock.runtime.lod_tensor import Cell, LoDTensor
 

@@ -12,7 +12,7 @@ from oarlock.errors import MismatchError, RunError, StorageError
 from oarlock.ir.attributes import Long, Longs
 from oarlock.ir.schema import Instance
 from oarlock.ir.types import LoD
-from oarlock.kernels.ragged import shown_lod
+from oarlock.kernels.sequence.ragged import shown_lod
 from oarlock.ops.define import op
 from oarlock.runtime.lod_tensor import Cell
 from oarlock.runtime.weights import as_stored, as_tensor

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from oarlock.errors import NotFiniteError, warn
 from oarlock.ir.schema import OpDef
-from oarlock.kernels.arrays import ArrayGradient, TensorArray
+from oarlock.kernels.control.arrays import ArrayGradient, TensorArray
 from oarlock.kernels.rows import SelectedRows
 from oarlock.kernels.tensors import spec_of
 from oarlock.runtime.failure import MOST_INPUTS

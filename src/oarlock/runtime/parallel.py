@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from oarlock.distributed import collectives
 from oarlock.errors import FeedError, RunError
 from oarlock.ir.precision import requested
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
-from oarlock.kernels import collectives, ragged
+from oarlock.kernels.sequence import ragged
 from oarlock.kernels.tensors import spec_of
 from oarlock.runtime.backends import find_backend
 from oarlock.runtime.executor import known_names

@@ -15,7 +15,7 @@ from oarlock.ir.program import Program
 from oarlock.kernels import autograd
 from oarlock.kernels.layout import channels_last
 from oarlock.kernels.process import prepare_process
-from oarlock.kernels.ragged import shown_lod
+from oarlock.kernels.sequence.ragged import shown_lod
 from oarlock.runtime import file_ops, probes  # noqa: F401  (the first registers its operators)
 from oarlock.runtime.backends import Backend, find_backend
 from oarlock.runtime.codegen import generate

@@ -4,8 +4,8 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from oarlock.kernels.ragged import shown_lod
-from oarlock.ops.python import FUNCTIONS, Held
+from oarlock.kernels.sequence.ragged import shown_lod
+from oarlock.ops.control.effects import FUNCTIONS, Held
 from oarlock.runtime.lod_tensor import Cell, LoDTensor
 
 

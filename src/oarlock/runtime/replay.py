@@ -17,8 +17,8 @@ from torch import Tensor
 
 from oarlock.ir.block import Block
 from oarlock.ir.types import VarType
-from oarlock.kernels.assembler import MOST_ELEMENTS, Assembler, Assembly, Op, Unsuitable, runner
-from oarlock.kernels.tracing import traced
+from oarlock.kernels.replay.assembler import MOST_ELEMENTS, Assembler, Assembly, Op, Unsuitable, runner
+from oarlock.kernels.replay.tracing import traced
 from oarlock.runtime import probes
 from oarlock.runtime.codegen import Code
 from oarlock.runtime.feeds import as_feed

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from oarlock.kernels.assembler import Assembler, Unsuitable
-from oarlock.kernels.tracing import unwatched
-from oarlock.ops.optimizer import with_decay
+from oarlock.kernels.replay.assembler import Assembler, Unsuitable
+from oarlock.kernels.replay.tracing import unwatched
+from oarlock.ops.optim.updates import with_decay
 
 Columns = Sequence[list[Tensor]]
 

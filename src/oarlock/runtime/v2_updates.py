@@ -10,8 +10,8 @@ from torch import Tensor
 from oarlock.errors import user_site
 from oarlock.interrupts import uninterrupted
 from oarlock.ir.schema import OpDef, Slot
-from oarlock.kernels.adam import adam_update
 from oarlock.kernels.layout import laid_out_like
+from oarlock.kernels.optim.adam import adam_update
 from oarlock.runtime import probes
 from oarlock.runtime.lod_tensor import Cell
 from oarlock.runtime.scope import Scope

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from oarlock.ops.control_flow import suspend
+from oarlock.ops.control.flow import suspend
 from oarlock.transforms.graph import Graph, Node, Value
 
 if TYPE_CHECKING:

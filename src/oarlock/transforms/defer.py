@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from oarlock.ops.matrix import add_products, product_factors, row_axes
+from oarlock.ops.math.matrix import add_products, product_factors, row_axes
 from oarlock.transforms.graph import Graph, Node, Value
 
 

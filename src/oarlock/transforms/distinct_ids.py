@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from oarlock.ops.distinct import distinct_ids, gather_repeats, repeat_rows
-from oarlock.ops.matrix import linear
+from oarlock.ops.fused.distinct_ids import distinct_ids, gather_repeats, repeat_rows
+from oarlock.ops.math.matrix import linear
 from oarlock.transforms.graph import Graph, Node, Value
 
 Users = defaultdict[Value, list[Node | None]]  # None stands for whatever comes after the graph

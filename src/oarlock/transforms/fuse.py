@@ -1,9 +1,9 @@
 """Fusion. Gradient rules read outputs and shapes where they can, so these apply in training too."""
 
-from oarlock.ops.convolution import conv_bias
-from oarlock.ops.elementwise import add_scaled
-from oarlock.ops.loss import softmax_cross_entropy_grad
-from oarlock.ops.matrix import linear, row_axes
+from oarlock.ops.loss.classification import softmax_cross_entropy_grad
+from oarlock.ops.math.elementwise import add_scaled
+from oarlock.ops.math.matrix import linear, row_axes
+from oarlock.ops.nn.convolution import conv_bias
 from oarlock.transforms.graph import Graph, Node
 from oarlock.transforms.rewrite import Rewriter, rewrite
 

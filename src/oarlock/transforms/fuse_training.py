@@ -6,8 +6,8 @@ It runs once precision and layout are settled, so that the merged operators need
 from collections import Counter
 from collections.abc import Callable
 
-from oarlock.ops.batch_norm import batch_norm_activated, relu_batch_norm_grad
-from oarlock.ops.dense import ACTIVATION_GRADIENTS, activation_bias_grad
+from oarlock.ops.fused.dense import ACTIVATION_GRADIENTS, activation_bias_grad
+from oarlock.ops.nn.batch_norm import batch_norm_activated, relu_batch_norm_grad
 from oarlock.transforms.graph import Graph, Node, Value
 
 # Gives the node that makes a value, if it can be done later as part of the offered node instead.

@@ -1,15 +1,15 @@
-"""Runs a quantized model's layers on integers. `ops/quantize.py` describes the patterns that these passes look for."""
+"""Runs a quantized model's layers on integers. `ops/quant/quantize.py` describes the patterns to look for."""
 
 from collections import Counter, defaultdict
 
 from oarlock.ir.schema import OpDef
 from oarlock.ir.types import Spec, VarType
-from oarlock.ops import int8
-from oarlock.ops.convolution import conv_bias
-from oarlock.ops.int8_roles import CONVOLUTIONS, LOOKUPS, is_never_negative, only_selects
-from oarlock.ops.matrix import linear, row_axes
-from oarlock.ops.quantize import TIES_TO_EVEN
-from oarlock.ops.serving import fold_batch_norm
+from oarlock.ops.fused.inference import fold_batch_norm
+from oarlock.ops.math.matrix import linear, row_axes
+from oarlock.ops.nn.convolution import conv_bias
+from oarlock.ops.quant import int8
+from oarlock.ops.quant.quantize import TIES_TO_EVEN
+from oarlock.ops.quant.roles import CONVOLUTIONS, LOOKUPS, is_never_negative, only_selects
 from oarlock.transforms.dead_code import remove_dead_code
 from oarlock.transforms.graph import UNKNOWN, Graph, Node, Value
 from oarlock.transforms.serving import only_predicts

@@ -6,7 +6,7 @@ is overwritten is copied first, and the scope is given only values that nothing 
 
 from collections import Counter, defaultdict
 
-from oarlock.ops.elementwise import copy
+from oarlock.ops.math.elementwise import copy
 from oarlock.transforms.graph import Graph, Node, Value, apply
 
 

@@ -11,7 +11,7 @@ from oarlock.ir.program import Program
 from oarlock.ir.schema import BEFORE, EMPTY, INSTANCE, Instance, OpDef
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Parameter
-from oarlock.kernels.arrays import TensorArray
+from oarlock.kernels.control.arrays import TensorArray
 from oarlock.transforms.body import READS, RESULTS, SEEDS, Body, Phase
 from oarlock.transforms.graph import UNKNOWN, Graph, Node, Value
 from oarlock.transforms.linking import OCCURRENCE, Linker

@@ -1,9 +1,9 @@
 """Passes for programs that only predict. Their weights do not change from run to run, so work on those is done once."""
 
 from oarlock.ir.types import VarType
-from oarlock.ops.convolution import conv_bias
-from oarlock.ops.matrix import linear
-from oarlock.ops.serving import conv_packed, fold_batch_norm, pack_filter
+from oarlock.ops.fused.inference import conv_packed, fold_batch_norm, pack_filter
+from oarlock.ops.math.matrix import linear
+from oarlock.ops.nn.convolution import conv_bias
 from oarlock.transforms.dead_code import remove_dead_code
 from oarlock.transforms.fuse import absorb_activation, absorb_bias, extendable
 from oarlock.transforms.graph import Graph, Node, Value, apply

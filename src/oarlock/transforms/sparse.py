@@ -1,7 +1,7 @@
 """Decides at compile time how each operator meets SelectedRows, so that dense kernels never have to look."""
 
 from oarlock.ir.types import Spec, VarType
-from oarlock.ops.embedding import densify
+from oarlock.ops.nn.embedding import densify
 from oarlock.transforms.graph import Graph, Node, Value, apply
 
 

@@ -2,11 +2,11 @@
 
 import math
 
+from oarlock.distributed import collectives
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.types import OpRole
-from oarlock.kernels import collectives
-from oarlock.ops.collective import finish_sum, start_sum
+from oarlock.ops.control.collective import finish_sum, start_sum
 from oarlock.transforms.data_parallel import loss_seeds
 from oarlock.transforms.graph import UNKNOWN, Graph, Node, Value
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from oarlock.export.define import RANDOM, need, rule
 from oarlock.export.wires import Wire, emit, where
-from oarlock.ops.activation import LOWEST_LOGIT
+from oarlock.ops.nn.activation import LOWEST_LOGIT
 
 _NAMESAKES = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor Reciprocal Relu Sigmoid Sign Sin
 Sinh Softsign Sqrt Tan Tanh"""

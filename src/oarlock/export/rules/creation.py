@@ -9,7 +9,7 @@ import torch
 from oarlock.export.define import numpy_dtype, rule
 from oarlock.export.ragged import Lod
 from oarlock.export.wires import Size, Wire, arange, emit, full, where, with_dim
-from oarlock.ops import creation
+from oarlock.ops.tensor import creation
 
 
 @rule("fill_constant", dynamic="shape")

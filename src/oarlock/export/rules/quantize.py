@@ -9,7 +9,7 @@ from onnx import helper
 from oarlock.export.define import need, rule
 from oarlock.export.rules.activation import rounded
 from oarlock.export.wires import Stored, Wire, constant, emit, emit_many, full, where
-from oarlock.ops.quantize import TIES_TO_EVEN, top_level
+from oarlock.ops.quant.quantize import TIES_TO_EVEN, top_level
 
 Outputs = tuple[Wire | None, ...]
 _TRAINS = "it updates its scale, since is_test is off"

@@ -7,7 +7,7 @@ import numpy as np
 from oarlock.export.define import numpy_dtype, rule
 from oarlock.export.rules.convolution import Ints
 from oarlock.export.wires import Size, Wire, constant, dim_of, emit, emit_many, vector, with_dim
-from oarlock.ops.reduction import reduced_axes
+from oarlock.ops.math.reduction import reduced_axes
 
 _KINDS = {
     "frobenius_norm": "L2",

@@ -61,7 +61,7 @@ def _sliced(x: Wire, axis: int, start: Size, end: Size, stride: int) -> Wire:
 
 
 def _backward_end(size: Size, end: Size, minus_one_is_open: bool, end_stops_at_zero: bool) -> Size:
-    """The end in Python's terms, which are ONNX's too. `ops.slicing.positions` explains the options."""
+    """The end in Python's terms, which are ONNX's too. `ops.tensor.slicing.positions` explains the options."""
     end = min(end, 2**31 - 2) if isinstance(end, int) else end  # ONNX Runtime takes the next for "to the start"
     if isinstance(end, int) and (end >= -1 or not end_stops_at_zero):
         return -END if end == -1 and minus_one_is_open else end

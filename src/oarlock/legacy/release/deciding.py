@@ -10,8 +10,8 @@ from pathlib import Path
 from types import FrameType
 
 from oarlock import settings
+from oarlock.distributed import job
 from oarlock.errors import Site, UnsupportedModuleError, UnsupportedNameError, is_internal
-from oarlock.kernels import job
 from oarlock.legacy.python2.choice import is_local, say
 from oarlock.legacy.release import names
 from oarlock.legacy.release.choice import Choice, Reading

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from oarlock.distributed import collectives, job
 from oarlock.errors import ArgumentError, UnsupportedError
 from oarlock.frontend.mode import Untraced, in_dygraph_mode
 from oarlock.ir.variable import Variable
-from oarlock.kernels import collectives, job
 from oarlock.paddle.fluid import layers
 from oarlock.paddle.fluid.dygraph.parallel import prepare_context
 from oarlock.paddle.fluid.layers.collective import _c_allgather, _c_allreduce, _c_broadcast

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from oarlock import settings
+from oarlock.distributed import job
+from oarlock.distributed.group import LAUNCH_ADVICE
 from oarlock.errors import ArgumentError, ArgumentTypeError, FeedError, RunError, UnsupportedError
 from oarlock.frontend.places import CUDAPlace, Place, Places, as_places, cpu_places, cuda_places, device_of
 from oarlock.ir.program import Program
-from oarlock.kernels import job
-from oarlock.kernels.group import LAUNCH_ADVICE
 from oarlock.paddle.fluid._strategies import BuildStrategy, ExecutionStrategy
 from oarlock.runtime.lod_tensor import Cell
 from oarlock.runtime.parallel import Feed, Replicas, share_weights

@@ -7,7 +7,7 @@ import numpy as np
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import choice
-from oarlock.ops.auc import CURVES, area_under
+from oarlock.ops.loss.metrics import CURVES, area_under
 from oarlock.paddle.fluid._detection_map import DetectionMAP
 from oarlock.paddle.fluid.average import quantity
 

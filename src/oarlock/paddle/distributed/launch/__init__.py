@@ -5,9 +5,9 @@ import os
 import socket
 from typing import Any, NoReturn
 
+from oarlock.distributed import job
 from oarlock.errors import ArgumentError, OarlockError, UnsupportedError
 from oarlock.frontend.places import get_cuda_device_count
-from oarlock.kernels import job
 from oarlock.paddle.fluid.transpiler.distribute_transpiler import refuse
 
 __all__ = ["launch"]
@@ -85,7 +85,7 @@ def _is_local(address: str) -> bool:
 
 def launch() -> NoReturn:
     """Raises: For parameter servers and `--use_paddlecloud`."""
-    from oarlock.runtime import launcher
+    from oarlock.distributed import launcher
 
     parser = _parser()
     try:

@@ -4,8 +4,8 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
+from oarlock.distributed import job
 from oarlock.errors import ArgumentError
-from oarlock.kernels import job
 from oarlock.paddle.batch import batch
 from oarlock.paddle.reader._background import Reader
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.distributed import job
 from oarlock.errors import ArgumentError
-from oarlock.kernels import job
 
 __all__ = [
     "BatchSampler", "DistributedBatchSampler", "RandomSampler", "Sampler", "SequenceSampler", "WeightedRandomSampler",

@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from oarlock import settings
+from oarlock.distributed import group as process_group
+from oarlock.distributed import job
 from oarlock.eager import tape, workers
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.mode import current_tracer
-from oarlock.kernels import group as process_group
-from oarlock.kernels import job
 
 __all__ = ["DataParallel", "ParallelEnv", "prepare_context"]
 

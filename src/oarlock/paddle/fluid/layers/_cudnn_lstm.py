@@ -6,7 +6,7 @@ from typing import Any
 from oarlock.errors import ArgumentError
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.variable import Variable
-from oarlock.ops.cudnn_lstm import weight_shapes
+from oarlock.ops.nn.rnn import weight_shapes
 from oarlock.paddle.fluid.layers._random import seed_masks
 
 __all__ = ["lstm"]

@@ -8,7 +8,7 @@ from oarlock.frontend.layers.common import apply, choice
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.variable import Variable
-from oarlock.ops.python import FUNCTIONS
+from oarlock.ops.control.effects import FUNCTIONS
 from oarlock.paddle.fluid.layers._bodies import require_callable
 from oarlock.runtime.python_functions import PythonFunction
 

@@ -2,10 +2,10 @@
 
 from typing import Any, NoReturn
 
+from oarlock.distributed import job
 from oarlock.errors import ArgumentError, ArgumentTypeError, RunError, UnsupportedError
 from oarlock.ir.defaults import default_main_program, default_startup_program
 from oarlock.ir.program import Program
-from oarlock.kernels import job
 from oarlock.transforms.workers import share_gradients, share_parameters
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError
-from oarlock.kernels.voc import average_precision, outcomes_of
+from oarlock.kernels.detection.boxes import average_precision, outcomes_of
 from oarlock.paddle.v2._evaluation import evaluate
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import LayerOutput, layers_in, one_layer

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from oarlock.distributed import collectives, job
 from oarlock.errors import ArgumentTypeError, RunError
-from oarlock.kernels import collectives, job
 from oarlock.paddle.fluid import io
 from oarlock.paddle.fluid.incubate.fleet.base.role_maker import RoleMakerBase
 from oarlock.paddle.fluid.transpiler.distribute_transpiler import refuse

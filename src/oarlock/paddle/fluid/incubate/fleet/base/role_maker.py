@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from oarlock.kernels import job
+from oarlock.distributed import job
 from oarlock.paddle.fluid.transpiler.distribute_transpiler import refuse
 
 

@@ -1,0 +1,1 @@
+"""Training in several processes: the launcher, the rendezvous, the process group and its collectives."""

@@ -1,0 +1,1 @@
+"""The values that loops keep: tensor arrays and accumulated gradients."""

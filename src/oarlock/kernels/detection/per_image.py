@@ -1,0 +1,37 @@
+"""For kernels that work through a batch on the host, an image at a time."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from oarlock.ir.types import LoD
+from oarlock.kernels.sequence.ragged import offsets_of, require_lod
+from oarlock.kernels.tensors import to_numpy
+
+
+def split(x: Tensor, lod: LoD, noun: str, images: int | None = None) -> list[np.ndarray]:
+    """The rows of each image."""
+    require_lod(x, lod, noun)
+    if images is not None and len(lod[-1]) - 1 != images:
+        raise ValueError(f"the batch has {images} images, but the LoD of {noun} has {len(lod[-1]) - 1}")
+    return np.split(to_numpy(x), lod[-1][1:-1])
+
+
+def counted(counts: Tensor | None, lod: LoD) -> LoD:
+    """Later releases give the number of rows of each image in place of a LoD."""
+    return lod if counts is None else (offsets_of(to_numpy(counts)),)
+
+
+def sent(values: Any, like: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+    return torch.tensor(np.ascontiguousarray(values), dtype=dtype or like.dtype, device=like.device)
+
+
+def joined(parts: Sequence[np.ndarray], like: Tensor, dtype: torch.dtype | None = None) -> tuple[Tensor, LoD]:
+    return sent(np.concatenate(parts), like, dtype), (offsets_of(np.array([len(part) for part in parts])),)
+
+
+def counts_of(parts: Sequence[np.ndarray], like: Tensor) -> Tensor:
+    return sent([len(part) for part in parts], like, torch.int32)

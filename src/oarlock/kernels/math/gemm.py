@@ -1,0 +1,130 @@
+"""The one entry point for matrix products.
+
+Small ones go to the native module, which is cheap to call and adds the bias and the activation. PyTorch sends the rest
+to MKL, which leaves half of an AMD processor's vector width unused; oneDNN uses all of it but costs more to call.
+The choice goes by processor and shape, never by timing, so that results repeat.
+"""
+
+import functools
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from oarlock.kernels import native
+from oarlock.kernels.low_precision import is_emulated, widened
+
+# The activations that a product or a convolution can apply to its own output, by oneDNN's names for them.
+EPILOGUES: dict[str, Callable[[Tensor], Tensor]] = {
+    "none": lambda out: out,
+    "relu": torch.relu_,
+    "sigmoid": torch.sigmoid_,
+    "tanh": torch.tanh_,
+}
+
+_MOST_PRODUCTS_NATIVE = 100_000_000
+_FEWEST_PRODUCTS = 1_500_000
+_FEWEST_PRODUCTS_AFTER_COPY = 6_000_000
+_FEWEST_PRODUCTS_WITH_AVX2 = 32_000_000
+_FEWEST_ROWS = 8
+_is_tracing = torch.compiler.is_dynamo_compiling
+
+
+def gemm(a: Tensor, b: Tensor, bias: Tensor | None = None, epilogue: str = "none") -> Tensor:
+    """epilogue(a @ b + bias), for matrices that may be transposed views."""
+    if is_emulated(a):
+        return widened(gemm, a, b, bias, epilogue)
+    if _is_tracing():  # inductor makes its own choice
+        return EPILOGUES[epilogue](torch.mm(a, b) if bias is None else torch.addmm(bias, a, b))
+    (rows, depth), (b_depth, columns) = a.shape, b.shape
+    products = rows * depth * columns
+    if (
+        0 < products <= _MOST_PRODUCTS_NATIVE
+        and rows >= _FEWEST_ROWS
+        and depth == b_depth
+        and _suits_native(a, b, bias)
+    ):
+        out, later = a.new_empty((rows, columns)), epilogue == "sigmoid"
+        native.call("product", a, b, bias, "none" if later else epilogue, out)
+        return out.sigmoid_() if later else out
+    if products >= _FEWEST_PRODUCTS and rows >= _FEWEST_ROWS and depth == b_depth and _suits_onednn(a, b, bias):
+        linear = _onednn_linear() if products >= _FEWEST_PRODUCTS_WITH_AVX2 or _repays_a_copy() else None
+        if linear and not (b.is_contiguous() or b.t().is_contiguous()):
+            b = b.contiguous()  # other strides, such as those of a mean's gradient, get oneDNN's reference loop
+        if linear and (a.is_contiguous() or (products >= _FEWEST_PRODUCTS_AFTER_COPY and _repays_a_copy())):
+            fused, finish = split_epilogue(epilogue)
+            return finish(linear(_row_major(a), b.t(), bias, fused, [], ""))
+        if bias is not None:  # addmm would fill the output first, and read it back
+            return EPILOGUES[epilogue](torch.mm(a, b).add_(bias))
+    return EPILOGUES[epilogue](torch.mm(a, b) if bias is None else torch.addmm(bias, a, b))
+
+
+def split_epilogue(epilogue: str) -> tuple[str, Callable[[Tensor], Tensor]]:
+    """What oneDNN may apply itself, and what must follow it. Its ReLU would turn NaN into 0."""
+    return ("none", torch.relu_) if epilogue == "relu" else (epilogue, EPILOGUES["none"])
+
+
+def is_native_size(rows: int, depth: int, columns: int) -> bool:
+    return rows >= _FEWEST_ROWS and rows * depth * columns <= _MOST_PRODUCTS_NATIVE
+
+
+def batched_gemm(a: Tensor, b: Tensor) -> Tensor:
+    """a @ b, where b has more than two axes. The native kernel reads attention's transposed heads where they lie."""
+    if is_emulated(a):
+        return widened(torch.matmul, a, b)
+    if (
+        _suits_native(a, b, None)
+        and a.shape[:-2] == b.shape[:-2]
+        and a.shape[-1] == b.shape[-2]
+        and a.numel()
+        and b.numel()
+    ):
+        rows, depth, columns = *a.shape[-2:], b.shape[-1]
+        if is_native_size(rows, depth, columns):
+            out = a.new_empty((*a.shape[:-1], columns))
+            native.call("product", a, b, None, "none", out)
+            return out
+    return torch.matmul(a, b)
+
+
+def _suits_native(a: Tensor, b: Tensor, bias: Tensor | None) -> bool:
+    if not (native.can_use_kernel(a, b, bias) and a.stride(-1) and native.has_wide_vectors()):
+        return False
+    return bias is None or (bias.shape == b.shape[1:] and bias.is_contiguous())
+
+
+def _row_major(a: Tensor) -> Tensor:
+    """Shuffling the channels of one pixel is a transposition, and runs ATen's only vectorised one."""
+    if a.is_contiguous() or not a.t().is_contiguous():
+        return a.contiguous()
+    count = a.numel()
+    pixel = a.as_strided((1, count, 1, 1), (count, 1, count, count))
+    return torch.native_channel_shuffle(pixel, a.shape[1]).view(a.shape)
+
+
+def _suits_onednn(a: Tensor, b: Tensor, bias: Tensor | None) -> bool:
+    # oneDNN has no autograd, and reports a wrong shape or dtype badly if at all.
+    if not (a.dtype is b.dtype is torch.float32 and a.is_cpu) or a.requires_grad or b.requires_grad:
+        return False
+    if bias is None:
+        return True
+    return bias.dtype is a.dtype and bias.shape == b.shape[1:] and bias.is_contiguous() and not bias.requires_grad
+
+
+@functools.cache
+def _repays_a_copy() -> bool:
+    """With only AVX2 the two libraries are close, and MKL reads a transposed matrix where it is."""
+    return torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+@functools.cache
+def _onednn_linear() -> Callable[..., Tensor] | None:
+    """oneDNN's product, if it works in this build of torch and is the quicker one on this processor."""
+    if "AMD" not in str(torch.cpu.get_capabilities().get("cpu_name")):
+        return None
+    try:
+        linear = torch.ops.mkldnn._linear_pointwise.default
+        ones = torch.ones(2, 2, dtype=torch.float32, device="cpu")
+        return linear if linear(ones, ones, ones[0], "none", [], "").eq(3).all() else None
+    except (AttributeError, RuntimeError):
+        return None

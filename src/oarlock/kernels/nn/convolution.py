@@ -1,0 +1,97 @@
+"""Convolution and its gradients. Images with their channels last go to the native module where that is the quicker."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from oarlock.kernels import native
+from oarlock.kernels.layout import channels_last, new_images
+from oarlock.kernels.math.gemm import EPILOGUES
+from oarlock.kernels.nn import winograd
+from oarlock.kernels.nn.aten_convolution import convolution, convolution_backward
+
+_FEWEST_PIXELS = 128  # for each thread, to repay rearranging the filters
+_LARGEST_DIRECT_FILTERS = 1 << 17  # in numbers; they must stay in the cache
+_FEWEST_DIRECT_FILTERS = 8
+_MOST_PARTIAL_SUMS = 1 << 22  # of 64 bytes; each thread has its own for every pair of channels
+
+
+class Geometry(NamedTuple):
+    padding: Sequence[int]
+    strides: Sequence[int]
+    dilations: Sequence[int]
+    groups: int
+
+    def output_shape(self, x: Tensor, weight: Tensor) -> tuple[int, ...]:
+        axes = zip(x.shape[2:], weight.shape[2:], self.padding, self.strides, self.dilations)
+        return (
+            x.shape[0],
+            weight.shape[0],
+            *[(n + 2 * pad - d * (k - 1) - 1) // step + 1 for n, k, pad, step, d in axes],
+        )
+
+    def for_aten(self) -> tuple[Any, ...]:
+        return self.strides, self.padding, self.dilations, False, [0] * len(self.padding), self.groups
+
+
+def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry, epilogue: str = "none") -> Tensor:
+    method, shape = _method(x, weight, bias, geometry)
+    if method is None or (bias is not None and (bias.shape != shape[1:2] or not bias.is_contiguous())):
+        return EPILOGUES[epilogue](convolution(x, weight, bias, *geometry.for_aten()))
+    relu = epilogue == "relu"
+    if method == "winograd":
+        out = winograd.convolve(x, winograd.transformed(weight), bias, None, relu, geometry.padding, shape)
+    else:
+        out, window = new_images(x, *shape), (geometry.strides, geometry.padding)
+        native.call("convolve", channels_last(x), channels_last(weight), bias, relu, *window, out)
+    return out if relu else EPILOGUES[epilogue](out)
+
+
+def convolution_gradients(
+    d_out: Tensor, x: Tensor, weight: Tensor, geometry: Geometry, wanted: Sequence[bool]
+) -> Sequence[Tensor | None]:
+    """For x and the filters."""
+    method, shape = _method(x, weight, d_out, geometry)
+    if method is None or d_out.shape != shape:
+        padding, strides, dilations, groups = geometry
+        return convolution_backward(d_out, x, weight, strides, padding, dilations, groups, wanted)
+    d_out, d_x, d_weight = channels_last(d_out), None, None
+    if method == "winograd":
+        d_x = winograd.input_gradient(d_out, weight, geometry.padding, x.shape) if wanted[0] else None
+        return d_x, winograd.filter_gradient(x, d_out, geometry.padding) if wanted[1] else None
+    window = geometry.strides, geometry.padding
+    if wanted[0]:
+        d_x = new_images(x, *x.shape)
+        native.call("convolve_input_grad", d_out, channels_last(weight), *window, d_x)
+    if wanted[1]:
+        d_weight = new_images(x, *weight.shape)
+        native.call("convolve_filter_grad", channels_last(x), d_out, *window, d_weight)
+    return d_x, d_weight
+
+
+def _method(x: Tensor, weight: Tensor, other: Tensor | None, geometry: Geometry) -> tuple[str | None, tuple[int, ...]]:
+    """The native kernel to use, and the output's shape. ATen explains a mistake, so anything doubtful goes there."""
+    padding, strides, dilations, groups = geometry
+    if not (
+        groups == 1
+        and x.dim() == weight.dim() == 4
+        and native.can_use_kernel(x, weight, other)
+        and native.has_wide_vectors()
+    ):
+        return None, ()
+    if not (len(padding) == len(strides) == 2 and tuple(dilations) == (1, 1) and min(padding) >= 0 < min(strides)):
+        return None, ()
+    batch, filters, height, width = shape = geometry.output_shape(x, weight)
+    channels, threads = x.shape[1], torch.get_num_threads()
+    if channels != weight.shape[1] or min(*shape, x.numel(), weight.numel()) < 1:
+        return None, ()
+    if batch * height * width < _FEWEST_PIXELS * threads or height * width < 16:
+        return None, ()
+    if winograd.fits(weight.shape, strides, padding):
+        repays = batch * height * width >= threads * max(channels, filters) // 2
+        return ("winograd" if repays and threads * channels * filters <= _MOST_PARTIAL_SUMS else None), shape
+    shares_evenly = batch % threads == 0 or batch > 4 * threads  # each thread takes whole images
+    direct = shares_evenly and filters >= _FEWEST_DIRECT_FILTERS and weight.numel() <= _LARGEST_DIRECT_FILTERS
+    return ("direct" if direct else None), shape

@@ -1,0 +1,20 @@
+"""Dropout with no fixed seed. ATen draws one number at a time, which costs more than a layer's product."""
+
+import torch
+from torch import Tensor
+
+from oarlock.kernels import native
+from oarlock.kernels.layout import packed
+
+
+def drop(x: Tensor, kept: float, scale: float) -> tuple[Tensor, Tensor]:
+    """x * factors, and the factors: `scale` with probability `kept`, or else 0. Both follow torch's seed."""
+    if not (native.can_use_kernel(x) and 0 < x.numel() < 2**32 and 0 <= kept <= 1):
+        factors = torch.empty_like(x).bernoulli_(kept).mul_(scale)
+        return x * factors, factors
+    x = packed(x)
+    out, factors = torch.empty_like(x), torch.empty_like(x)
+    key = x.new_empty((), dtype=torch.int64).random_().item()
+    flat = [each.as_strided((x.numel(),), (1,)) for each in (x, out, factors)]
+    native.call("dropout", flat[0], kept, scale, key, *flat[1:])
+    return out, factors

@@ -1,0 +1,59 @@
+"""Weighted sums of pixels. Images become a table with a row of channels for each pixel, and a sum is a bag of rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from oarlock.kernels.sequence.ragged import ranges
+
+
+class Bags(NamedTuple):
+    rows: Tensor  # of the table, bag after bag
+    starts: Tensor
+    weights: Tensor
+
+    def sums(self, table: Tensor) -> Tensor:
+        return functional.embedding_bag(self.rows, table, self.starts, mode="sum", per_sample_weights=self.weights)
+
+
+def table_of(x: Tensor, groups: int = 1) -> Tensor:
+    """Rows in the order of image, group of channels, y and x."""
+    return x.unflatten(1, (groups, -1)).permute(0, 1, 3, 4, 2).flatten(0, 3).contiguous()
+
+
+def separable(down: np.ndarray, across: np.ndarray, planes: np.ndarray, like: Tensor) -> Bags:
+    """A bag for each [box, i, j], in which the pixel (y, x) of its plane weighs down[box, i, y] * across[box, j, x]."""
+    shape = (len(down), down.shape[1], across.shape[1])
+
+    def entries(weights: np.ndarray, other_axis: int) -> tuple[np.ndarray, ...]:
+        counts = np.count_nonzero(weights, axis=2)
+        firsts = counts.cumsum().reshape(counts.shape) - counts
+        for_each_bag = (np.broadcast_to(np.expand_dims(each, other_axis), shape).ravel() for each in (firsts, counts))
+        found = weights.nonzero()
+        return found[2], weights[found], *for_each_bag
+
+    ys, y_weights, y_firsts, heights = entries(down, 2)
+    xs, x_weights, x_firsts, widths = entries(across, 1)
+    sizes = heights * widths
+    i, j = np.divmod(ranges(np.zeros_like(sizes), sizes), widths.repeat(sizes))
+    i, j = i + y_firsts.repeat(sizes), j + x_firsts.repeat(sizes)
+    rows = (np.broadcast_to(planes, shape).ravel().repeat(sizes) * down.shape[2] + ys[i]) * across.shape[2] + xs[j]
+    rows, starts = (torch.as_tensor(each, device=like.device) for each in (rows, sizes.cumsum() - sizes))
+    return Bags(rows, starts, like.new_tensor(y_weights[i] * x_weights[j]))
+
+
+def bilinear(y: Tensor, x: Tensor, planes: Tensor, height: int, width: int, weight: Tensor, summed: int = 1) -> Bags:
+    """A bag of four pixels for each point, or for each `summed` points in a row. Those outside the plane are 0."""
+
+    def neighbours(at: Tensor, size: int) -> tuple[Tensor, Tensor]:
+        low = at.detach().floor()
+        places, shares = torch.stack([low, low + 1], -1), torch.stack([1 - (at - low), at - low], -1)
+        return places.long().clamp(0, size - 1), shares * ((places >= 0) & (places < size))
+
+    (ys, down), (xs, across) = neighbours(y, height), neighbours(x, width)
+    rows = ((planes[..., None] * height + ys)[..., None] * width + xs[..., None, :]).flatten()
+    weights = (down * weight[..., None])[..., None] * across[..., None, :]
+    return Bags(rows, torch.arange(0, len(rows), 4 * summed, device=rows.device), weights.flatten())

@@ -1,0 +1,1 @@
+"""Optimizer steps on many tensors at once."""

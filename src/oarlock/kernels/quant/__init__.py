@@ -1,0 +1,1 @@
+"""Int8 products and convolutions."""

@@ -1,0 +1,237 @@
+"""Products and convolutions of unsigned bytes with signed 8-bit weights.
+
+Without VNNI a processor adds each pair of products in 16 bits, where it may saturate. So a layer runs on integers,
+in the native module or in oneDNN, only if its largest pair fits, on any processor. Otherwise a product's weights are
+split in two, and a convolution is widened to floats, which is also the public fallback.
+
+No byte stands for NaN. The levels of an activation that holds one stay float32, and take that fallback too.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from oarlock.kernels import native
+from oarlock.kernels.layout import channels_last
+from oarlock.kernels.math.gemm import EPILOGUES, gemm
+from oarlock.kernels.nn.aten_convolution import convolution
+from oarlock.kernels.nn.convolution import Geometry
+from oarlock.kernels.quant import int8_native
+from oarlock.kernels.quant.int8_native import LARGEST_SUM, Panels
+
+# A call of oneDNN costs as much as this many float products, if their weights fit in the cache.
+_FEWEST_PRODUCTS = 4_000_000
+_MOST_CACHED_WEIGHTS = 1 << 18
+
+
+class Grid(NamedTuple):
+    """A byte b, from 0 to `highest`, stands for (b - zero) * limit / top."""
+
+    limit: float
+    top: int
+    zero: int
+
+    @property
+    def step(self) -> float:
+        return self.limit / self.top
+
+    @property
+    def highest(self) -> int:
+        return self.zero + self.top
+
+    def encode(self, x: Tensor) -> Tensor:
+        factor = 1 / self.step if self.limit > 1e-30 else 0
+        levels = (x * factor).round_().add_(self.zero).clamp_(0, self.highest)
+        return levels if math.isnan(levels.sum()) else levels.to(torch.uint8)
+
+    def decode(self, x: Tensor) -> Tensor:
+        wide = x.to(torch.float32, copy=True)
+        return (wide.sub_(self.zero) if self.zero else wide).mul_(self.step)
+
+
+class Weights:
+    """A layer's levels, with the step and the bias of each output channel. It packs itself at its first use."""
+
+    def __init__(self, levels: Tensor, steps: Tensor, bias: Tensor | None) -> None:
+        """The output channels come first."""
+        self.levels = levels.to(torch.int8) if levels.to(torch.int8).eq(levels).all() else levels
+        self.steps, self.bias = steps.expand(len(levels)).contiguous(), None if bias is None else bias.contiguous()
+        self._peak = max(-int(levels.min()), int(levels.max())) if self.levels.dtype is torch.int8 else LARGEST_SUM
+        self._zero_points = steps.new_zeros(len(levels), dtype=torch.int64)
+        self._packed: Tensor | None = None
+        self._panels: dict[int, Panels | None] = {}  # by the highest byte
+
+    @functools.cached_property
+    def _floats(self) -> Tensor:
+        return channels_last(self.levels * self.steps.view(-1, *[1] * (self.levels.dim() - 1)))
+
+    @functools.cached_property
+    def _totals(self) -> Tensor:
+        return self.levels.flatten(1).sum(1) * self.steps
+
+    @functools.cached_property
+    def _halved(self) -> "Weights":
+        """For the input twice over: each weight as two halves, which have 7 bits."""
+        half = self.levels >> 1
+        return Weights(torch.cat([half, self.levels - half], 1), self.steps, self.bias)
+
+    def _is_exact(self, grid: Grid, out_grid: Grid | None) -> bool:
+        has_range = grid.limit > 1e-30 and (out_grid is None or out_grid.limit > 1e-30)
+        return has_range and 2 * grid.highest * self._peak <= LARGEST_SUM
+
+    def _panels_for(self, grid: Grid) -> Panels | None:
+        if not int8_native.can_run():
+            return None
+        if grid.highest not in self._panels:
+            levels = self.levels.permute(0, 2, 3, 1) if self.levels.dim() == 4 else self.levels[:, None, None]
+            bias = None if self.bias is None else self.bias.numpy()
+            self._panels[grid.highest] = int8_native.pack(levels.numpy(), self.steps.numpy(), bias, grid.highest)
+        return self._panels[grid.highest]
+
+    def multiply(self, x: Tensor, grid: Grid, epilogue: str, out_grid: Grid | None) -> Tensor:
+        """epilogue(x @ weights + bias), as bytes if there is an `out_grid`."""
+        (rows, depth), (columns, count) = x.shape, (self.levels.shape[0], self.levels.numel())
+        fits = x.dtype is torch.uint8 and rows > 0 and depth * columns == count
+        if fits and self.levels.dtype is torch.int8 and 2 * grid.highest * self._peak > LARGEST_SUM:
+            return self._halved.multiply(torch.cat([x, x], 1), grid, epilogue, out_grid)
+        on_integers = fits and self._is_exact(grid, out_grid)
+        inside = epilogue in ("none", "relu")
+        if on_integers and (panels := self._panels_for(grid)):
+            ending = None, None, epilogue == "relu", out_grid if inside else None
+            out = _natively(x[None, None], grid, (1, 1, 0, 0, 1, 1), panels, (1, 1, rows, columns), *ending)[0, 0]
+            return out if inside else _finished(out, epilogue, out_grid)
+        library = _onednn() if on_integers else None
+        is_small = rows * count < _FEWEST_PRODUCTS and count <= _MOST_CACHED_WEIGHTS
+        if library is None or is_small:
+            return _finished(gemm(grid.decode(x), self._floats.t(), self.bias, "none"), epilogue, out_grid)
+        if self._packed is None:
+            self._packed = library.qlinear_prepack(self.levels.contiguous(), None)
+        out = library.qlinear_pointwise.default(
+            *(x.contiguous(), grid.step, grid.zero, self._packed, self.steps, self._zero_points, self.bias),
+            *(*_output(out_grid if inside else None), epilogue if inside else "none", [], ""),
+        )
+        return _finished(out, "none" if inside else epilogue, out_grid)
+
+    def convolve(
+        self,
+        x: Tensor,
+        grid: Grid,
+        geometry: Geometry,
+        residual: Tensor | None,
+        residual_grid: Grid | None,
+        epilogue: str,
+        out_grid: Grid | None,
+    ) -> Tensor:
+        """epilogue(conv(x) + bias + residual). The residual and the result are bytes if they have grids."""
+        (padding, strides, dilations, groups), shape = geometry, geometry.output_shape(x, self.levels)
+        if residual is not None and residual_grid and residual.dtype is not torch.uint8:
+            residual, residual_grid = residual_grid.decode(residual), None
+        fits = x.dtype is torch.uint8 and x.shape[1] == self.levels.shape[1] * groups and min(shape) > 0
+        on_integers = fits and self._is_exact(grid, out_grid)
+        fusable = epilogue in ("none", "relu") and (residual is None or (residual_grid and residual.shape == shape))
+        if on_integers and groups == max(dilations) == 1 and (panels := self._panels_for(grid)):
+            sizes = (shape[0], *shape[2:], shape[1])
+            layer = x.permute(0, 2, 3, 1), grid, (*self.levels.shape[2:], *padding, *strides), panels, sizes
+            if fusable:
+                added = None if residual is None else residual.permute(0, 2, 3, 1)
+                return _natively(*layer, added, residual_grid, epilogue == "relu", out_grid).permute(0, 3, 1, 2)
+            out = _natively(*layer, None, None, False, None).permute(0, 3, 1, 2)
+            return _finished(_plus(out, residual, residual_grid), epilogue, out_grid)
+        library = _onednn() if on_integers else None
+        if library is None:
+            wide = channels_last(grid.decode(x))
+            out = convolution(wide, self._floats, self.bias, strides, padding, dilations, False, [0, 0], groups)
+            return _finished(_plus(out, residual, residual_grid), epilogue, out_grid)
+
+        x, bias = channels_last(x), self.bias
+        if grid.zero:  # oneDNN would work out the effect of a zero point again at each call
+            x = channels_last(functional.pad(x, [padding[1], padding[1], padding[0], padding[0]], value=grid.zero))
+            shift = self._totals * (-grid.zero * grid.step)
+            padding, bias = [0, 0], shift if bias is None else shift.add_(bias)
+        window = strides, padding, dilations, groups
+        if self._packed is None:
+            self._packed = library.qconv_prepack(self.levels.contiguous(), self.steps, 1.0, 0, *window, list(x.shape))
+        given = x, grid.step, 0, self._packed, self.steps, self._zero_points
+
+        if fusable and residual is None:
+            out = library.qconv_pointwise.default(*given, bias, *window, *_output(out_grid), epilogue, [], "")
+        elif fusable and residual is not None and residual_grid and out_grid:
+            total = channels_last(residual.clone())  # which becomes the result
+            after: tuple = (residual_grid.step, residual_grid.zero, "sum", 1.0, epilogue, [], "")
+            out = library.qconv2d_pointwise.binary(*given, total, bias, *window, *_output(out_grid), *after)
+        else:
+            out = library.qconv_pointwise.default(*given, bias, *window, *_output(None), "none", [], "")
+            return _finished(_plus(out, residual, residual_grid), epilogue, out_grid)
+        return _finished(out, "none", out_grid)
+
+
+def _natively(
+    x: Tensor,
+    grid: Grid,
+    window: Sequence[int],
+    panels: Panels,
+    shape: Sequence[int],
+    residual: Tensor | None,
+    residual_grid: Grid | None,
+    relu: bool,
+    out_grid: Grid | None,
+) -> Tensor:
+    """The images have their channels last."""
+    out = x.new_empty(shape, dtype=torch.uint8 if out_grid else torch.float32)
+    added = (residual, residual_grid.step, residual_grid.zero) if residual_grid else (None, 0.0, 0)
+    result = (out, out_grid.step, out_grid.zero, out_grid.top, None) if out_grid else (None, 1.0, 0, 0, out)
+    native.call("int8_convolve", x, grid.step, grid.zero, np.array(window, np.int32), *panels, *added, relu, *result)
+    return out
+
+
+def _output(grid: Grid | None) -> tuple[float, int, torch.dtype | None]:
+    return (1.0, 0, torch.float32) if grid is None else (grid.step, grid.zero, None)
+
+
+def _plus(out: Tensor, residual: Tensor | None, grid: Grid | None) -> Tensor:
+    return out if residual is None else out + (grid.decode(residual) if grid else residual)
+
+
+def _finished(out: Tensor, epilogue: str, grid: Grid | None) -> Tensor:
+    if grid is None:
+        return EPILOGUES[epilogue](out)
+    if out.dtype is torch.uint8:
+        return out if grid.highest == 255 else out.clamp_max_(grid.highest)
+    return grid.encode(EPILOGUES[epilogue](out))
+
+
+def max_pool(x: Tensor, size: Sequence[int], strides: Sequence[int], counts: Sequence[int]) -> Tensor:
+    """Of padded images, one axis after the other. ATen's own refuses bytes that are channels-last."""
+    for axis, (extent, stride, count) in enumerate(zip(size, strides, counts), 2):
+        windows = x.unfold(axis, extent, stride).narrow(axis, 0, count)
+        x = functools.reduce(torch.maximum, windows.unbind(-1))
+    return x
+
+
+@functools.cache
+def _onednn() -> Any:
+    """oneDNN's operators, if they work in this build of torch, and are exact for the largest pairs that they get."""
+    try:
+        library, window = torch.ops.onednn, ([1, 1], [0, 0], [1, 1], 1)
+        x = channels_last(torch.full((1, 4, 1, 1), 255, dtype=torch.uint8, device="cpu"))
+        levels, steps = x.new_full((1, 4, 1, 1), -64, dtype=torch.int8), x.new_ones(1, dtype=torch.float32)
+        rest, exact = (steps, steps.long() - 1), -4 * 255 * 64
+        given = x, 1.0, 0, library.qconv_prepack(levels, steps, 1.0, 0, *window, list(x.shape)), *rest
+        plain = library.qconv_pointwise.default(*given, None, *window, *_output(None), "none", [], "")
+        after: tuple = 1.0, 128, "sum", 1.0, "relu", [], ""
+        added = library.qconv2d_pointwise.binary(
+            *given, x[:, :1].clone(), steps * -exact, *window, 1.0, 0, None, *after
+        )
+        packed = library.qlinear_prepack(levels.view(1, 4), None)
+        product = library.qlinear_pointwise.default(
+            x.reshape(1, 4), 1.0, 0, packed, *rest, None, *_output(None), "none", [], ""
+        )
+        return library if (plain.item(), added.item(), product.item()) == (exact, 127, exact) else None
+    except (AttributeError, RuntimeError):
+        return None

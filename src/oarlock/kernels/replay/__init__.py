@@ -1,0 +1,1 @@
+"""Records a small program's ATen calls, to run them as one native call."""

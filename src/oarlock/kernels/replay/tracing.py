@@ -1,0 +1,112 @@
+"""Watches kernels run once, and writes the ATen calls that they make as instructions that can be replayed.
+
+No operator needs a second definition for this. A call that has no rule makes the whole program `Unsuitable`.
+"""
+
+import contextlib
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from oarlock.kernels.replay.assembler import Assembler, Op, Unsuitable
+from oarlock.kernels.replay.rules import Rules
+
+_CALL_COST = 3000  # nanoseconds that a call to ATen takes, with the Python around it
+_HEAD_START = 20  # calls; the executor's own work, which a replay also saves
+_READERS = (Tensor.tolist, Tensor.numpy, Tensor.__array__, Tensor.__dlpack__, Tensor.data_ptr)
+_EXACT = ("aminmax", "clone", "eq", "full_like", "max")  # may give integers, since they do no arithmetic
+
+
+@contextlib.contextmanager
+def traced(assembler: Assembler) -> Iterator[None]:
+    with _Calls(assembler), _Reads(assembler):
+        yield
+
+
+@contextlib.contextmanager
+def unwatched() -> Iterator[None]:
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+        yield
+
+
+class _Number:
+    """What `item` gives in a trace. It can only be compared, and a replay stops if that comes out otherwise."""
+
+    def __init__(self, assembler: Assembler, tensor: Tensor) -> None:
+        self._assembler = assembler
+        with unwatched():
+            self._tensor, self._value = assembler.compute(Op.COPY, tensor), tensor.item()
+
+    def _is_below(self, bound: float, or_equal: bool) -> bool:
+        if math.isnan(self._value):
+            raise Unsuitable("a number is NaN")
+        below = self._value <= bound if or_equal else self._value < bound
+        op = Op.EXPECT_AT_MOST if below == or_equal else Op.EXPECT_LESS
+        with unwatched():
+            self._assembler.expect(op, *((self._tensor, bound) if below else (bound, self._tensor)))
+        return below
+
+    def __lt__(self, bound: float) -> bool:
+        return self._is_below(bound, or_equal=False)
+
+    def __le__(self, bound: float) -> bool:
+        return self._is_below(bound, or_equal=True)
+
+    def __gt__(self, bound: float) -> bool:
+        return not self <= bound
+
+    def __ge__(self, bound: float) -> bool:
+        return not self < bound
+
+    def __eq__(self, _: object = None) -> bool:
+        raise Unsuitable("it tests a number")
+
+    __bool__ = __eq__
+
+
+class _Reads(TorchFunctionMode):
+    """Catches the ways in which Python can look at values, which ATen's dispatcher does not hear of."""
+
+    def __init__(self, assembler: Assembler) -> None:
+        self._assembler = assembler
+
+    def __torch_function__(self, function: Any, _types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        if function in _READERS:
+            raise Unsuitable("it reads a tensor")
+        if getattr(function, "__self__", None) is Tensor.is_cpu:
+            return False  # so that a kernel takes its portable path, and not a native one
+        if function is Tensor.item:
+            return _Number(self._assembler, *args)
+        return function(*args, **(kwargs or {}))
+
+
+class _Calls(TorchDispatchMode):
+    def __init__(self, assembler: Assembler) -> None:
+        super().__init__()
+        self._assembler, self._rules, self._count = assembler, Rules(assembler), 0
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # which would take a second to import
+
+    def __torch_dispatch__(self, function: Any, _types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        name, kwargs = function.overloadpacket.__name__.strip("_"), kwargs or {}
+        if function.is_view or name == "unsafe_view":
+            return function(*args, **kwargs)
+        if not hasattr(self._rules, name):
+            raise Unsuitable(f"it calls {function}")
+        result = function(*args, **kwargs)
+        is_exact = name in _EXACT or (name == "sum" and args[0].dtype is torch.bool)
+        if not is_exact and result.dtype is not torch.float32:
+            raise Unsuitable(f"it computes in {result.dtype}")
+        with unwatched():
+            getattr(self._rules, name)(result, *args, **kwargs)
+        self._count += 1
+        if self._assembler.cost > (self._count + _HEAD_START) * _CALL_COST:
+            raise Unsuitable("ATen is quicker")
+        return result

@@ -1,0 +1,84 @@
+"""Reductions over the rows of each sequence of a matrix, and their gradients."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from oarlock.kernels import native
+from oarlock.kernels.sequence.ragged import Sequences
+
+# A sum is divided by this power of the sequence's length.
+POWERS = {"SUM": 0.0, "SQRT": 0.5, "AVERAGE": 1.0}
+
+
+def total(x: Tensor, sequences: Sequences, power: float, padding: float) -> Tensor:
+    if native.can_run(x):
+        out = x.new_empty(sequences.count, x.shape[1])
+        native.call("total", x, sequences.offsets, power, padding, out)
+        return out
+    sums = x.new_zeros(sequences.count, x.shape[1]).index_add(0, sequences.owners, x)
+    return _padded(_divided(sums, sequences, power), sequences, padding)
+
+
+def total_grad(d_out: Tensor, sequences: Sequences, power: float) -> Tensor:
+    if native.can_run(d_out):
+        d_x = d_out.new_empty(sequences.rows, d_out.shape[1])
+        native.call("total_grad", d_out, sequences.offsets, power, d_x)
+        return d_x
+    return _divided(d_out, sequences, power).index_select(0, sequences.owners)
+
+
+def largest(x: Tensor, sequences: Sequences, padding: float) -> tuple[Tensor, Tensor]:
+    """Each column's largest value, and the first row that has it: -1 for an empty sequence."""
+    shape, values, rows = (sequences.count, x.shape[1]), x.detach(), len(x)
+    if native.can_run(x):
+        out, winners = x.new_empty(shape), x.new_empty(shape, dtype=torch.int32)
+        native.call("largest", x, sequences.offsets, padding, out, winners)
+        return out, winners
+    if not rows:
+        return x.new_full(shape, padding), x.new_full(shape, -1, dtype=torch.int32)
+    owners = sequences.owners.unsqueeze(1).expand_as(x)
+    peaks = values.new_zeros(shape).scatter_reduce_(0, owners, values, "amax", include_self=False)
+    loses = (values != peaks.index_select(0, sequences.owners)) & ~values.isnan()
+    candidates = torch.arange(rows, device=x.device).unsqueeze(1).masked_fill(loses, rows)
+    winners = owners.new_full(shape, -1).scatter_reduce_(0, owners, candidates, "amin", include_self=False)
+    return _padded(x.gather(0, winners.clamp(min=0)), sequences, padding), winners.int()
+
+
+def largest_grad(d_out: Tensor, sequences: Sequences, winners: Tensor) -> Tensor:
+    if native.can_run(d_out):
+        d_x = d_out.new_empty(sequences.rows, d_out.shape[1])
+        native.call("largest_grad", d_out, sequences.offsets, winners, d_x)
+        return d_x
+    # An extra first row takes the gradients of the empty sequences.
+    return d_out.new_zeros(sequences.rows + 1, d_out.shape[1]).scatter_(0, winners.long() + 1, d_out)[1:]
+
+
+def ends(x: Tensor, sequences: Sequences, last: bool, padding: float) -> Tensor:
+    filled, rows = _ends(sequences, last)
+    out = x.index_select(0, rows)
+    if len(filled) == sequences.count:
+        return out
+    return x.new_full((sequences.count, x.shape[1]), padding).index_copy(0, filled, out)
+
+
+def ends_grad(d_out: Tensor, sequences: Sequences, last: bool) -> Tensor:
+    filled, rows = _ends(sequences, last)
+    return d_out.new_zeros(sequences.rows, d_out.shape[1]).index_copy_(0, rows, d_out.index_select(0, filled))
+
+
+def _ends(sequences: Sequences, last: bool) -> tuple[Tensor, Tensor]:
+    """The sequences that have rows, and the first or last row of each."""
+    filled = np.flatnonzero(sequences.lengths)
+    rows = sequences.offsets[filled + 1] - 1 if last else sequences.offsets[filled]
+    return sequences.tensor(filled), sequences.tensor(rows)
+
+
+def _divided(x: Tensor, sequences: Sequences, power: float) -> Tensor:
+    return x / sequences.tensor(np.maximum(sequences.lengths, 1)[:, None] ** power).to(x.dtype) if power else x
+
+
+def _padded(out: Tensor, sequences: Sequences, padding: float) -> Tensor:
+    if sequences.lengths.all():
+        return out
+    return out.masked_fill(sequences.tensor(sequences.lengths[:, None] == 0), padding)

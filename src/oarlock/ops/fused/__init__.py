@@ -1,0 +1,1 @@
+"""Operators that passes create, and that no program contains."""

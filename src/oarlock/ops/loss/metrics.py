@@ -1,0 +1,194 @@
+"""Evaluation metrics: accuracy, AUC, mean IoU, and precision and recall of tagged chunks."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from oarlock.ir.attributes import Ints
+from oarlock.ir.types import LoD, Spec, VarType
+from oarlock.kernels.sequence.padded import labels_for, unpad
+from oarlock.kernels.sequence.ragged import Sequences
+from oarlock.kernels.tensors import check_ids, to_numpy
+from oarlock.ops.define import op
+from oarlock.ops.nn import pooling  # noqa: F401  (spp runs pool2d)
+from oarlock.ops.shapes import agree, product, require, require_rank
+
+CURVES = ("ROC", "PR")
+
+
+def area_under(curve: str, pos: Any, neg: Any) -> Any:
+    """By trapezoids, from the counts at rising scores: float arrays or tensors. Precision starts at 1."""
+    hits, alarms = pos.sum() - pos.cumsum(0), neg.sum() - neg.cumsum(0)  # above each bin
+    if curve == "ROC":
+        return (neg * (hits + pos / 2)).sum() / (pos.sum() * neg.sum()).clip(min=1)
+    before = 1 - alarms / (hits + alarms).clip(min=1)
+    after = (hits + pos) / (hits + pos + alarms + neg).clip(min=1)
+    return (pos * (before + after) / 2).sum() / pos.sum().clip(min=1)
+
+
+def _auc_shape(predict: Spec, label: Spec, pos: Spec, neg: Spec, _: Any, **attrs: Any) -> tuple[Spec, Spec, Spec]:
+    require_rank(predict, 2)
+    require(predict.shape[1] <= 2, f"auc is for two classes, but each row has {predict.shape[1]} scores")
+    rows, labels = predict.shape[0], product(label.shape)
+    require(agree(rows, labels), f"there are {rows} predictions, but {labels} labels")
+    require(attrs["curve"] in CURVES, f"curve must be ROC or PR, but is {attrs['curve']!r}")
+    require(attrs["num_thresholds"] >= 1, "num_thresholds must be positive")
+    require(attrs["slide_steps"] >= 0, "slide_steps cannot be negative")
+    return Spec((1,), VarType.FP64), pos, neg
+
+
+def _counted(state: Tensor, batch: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+    """The state after a batch, and the histogram that the area is taken from."""
+    flat, width = state.flatten().clone(), len(batch)
+    if steps == 0:
+        flat[:width] += batch
+        return flat.view(state.shape), flat[:width]
+    if len(flat) == steps * width:  # up to 1.6 it is the last batches, oldest first
+        flat = torch.cat([flat[width:], batch])
+        return flat.view(state.shape), flat.view(steps, width).sum(0)
+    # Later it is a ring of the last batches, then their sum, then the count of batches.
+    require(len(flat) == (steps + 1) * width + 1, "the statistics do not fit num_thresholds and slide_steps")
+    rows, turn = flat[:-1].view(steps + 1, width), flat[-1:] % steps
+    rows[steps] += batch - rows[turn][0]
+    rows[turn] = batch
+    flat[-1:] += 1
+    return flat.view(state.shape), rows[steps]
+
+
+@op("auc: Predict Label StatPos StatNeg InsTagWeight? -> AUC StatPosOut StatNegOut", _auc_shape, grad=False)
+def auc(
+    predict: Tensor,
+    label: Tensor,
+    stat_pos: Tensor,
+    stat_neg: Tensor,
+    ins_tag_weight: Tensor | None,
+    *,
+    curve: str = "ROC",
+    num_thresholds: int = 4095,
+    slide_steps: int = 1,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The last column is the score. A row is left out if its label is negative, or its or the batch's weight is 0."""
+    scores, labels = predict[:, -1], label.reshape(len(predict))
+    require(bool(((scores >= 0) & (scores <= 1)).all()), "each score must be a probability, from 0 to 1")
+    bins = (scores * num_thresholds).long()
+    if ins_tag_weight is not None:
+        require(ins_tag_weight.numel() in (1, len(labels)), "InsTagWeight must have one value, or one for each row")
+        labels = labels.masked_fill(ins_tag_weight.flatten() == 0, -1)
+    (stat_pos, pos), (stat_neg, neg) = (
+        _counted(state, bins.new_zeros(num_thresholds + 1).index_add(0, bins, chosen.long()), slide_steps)
+        for state, chosen in ((stat_pos, labels > 0), (stat_neg, labels == 0))
+    )
+    return area_under(curve, pos.double(), neg.double()).view(1), stat_pos, stat_neg
+
+
+def _accuracy_shape(_: Any, indices: Spec, label: Spec) -> tuple[Spec, Spec, Spec]:
+    rows, labels = product(indices.shape[:-1]), product(label.shape)
+    require(agree(rows, labels), f"there are {rows} predictions, but {labels} labels")
+    return Spec((1,), VarType.FP32), Spec((1,), VarType.INT32), Spec((1,), VarType.INT32)
+
+
+@op("accuracy: Out? Indices Label -> Accuracy Correct Total", _accuracy_shape, lod="Out", grad=False)
+def accuracy(_: Tensor | None, indices: Tensor, label: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    indices = indices.flatten(0, -2)
+    total = len(indices)
+    correct = (indices == label.reshape(total, 1)).sum(dtype=torch.int32).reshape(1)
+    return correct.float() / max(total, 1), correct, torch.full_like(correct, total)
+
+
+def _iou_shape(predictions: Spec, labels: Spec, *_: Any, num_classes: int) -> tuple[Spec, Spec, Spec]:
+    sizes = product(predictions.shape), product(labels.shape)
+    require(agree(*sizes), f"there are {sizes[0]} predictions, but {sizes[1]} labels")
+    counts = Spec((num_classes,), VarType.INT32)
+    return Spec((1,), VarType.FP32), counts, counts
+
+
+@op(
+    "mean_iou: Predictions Labels InWrongs*? InCorrects*? InMeanIou*? -> OutMeanIou OutWrong OutCorrect",
+    _iou_shape,
+    grad=False,
+)
+def mean_iou(
+    predictions: Tensor,
+    labels: Tensor,
+    wrongs: Sequence[Tensor] | None,
+    corrects: Sequence[Tensor] | None,
+    means: Sequence[Tensor] | None,
+    *,
+    num_classes: int = 1,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Over the classes that occur. A mistake counts against both of its classes. The lists are added to the results."""
+    pairs = torch.stack([predictions.flatten(), labels.flatten()])
+    require(bool(((pairs >= 0) & (pairs < num_classes)).all()), f"classes must be from 0 to {num_classes - 1}")
+    right = pairs[0] == pairs[1]
+    wrong = sum(wrongs or (), pairs[:, ~right].flatten().bincount(minlength=num_classes).int())
+    correct = sum(corrects or (), pairs[0, right].bincount(minlength=num_classes).int())
+    return sum(means or (), (correct / (wrong + correct)).nanmean().view(1)), wrong, correct
+
+
+class Scheme(NamedTuple):
+    """A tag is `chunk type * roles + role`. The tag after all of those is outside any chunk."""
+
+    roles: int
+    opening: tuple[int, ...]
+    closing: tuple[int, ...]
+
+
+_SCHEMES = {
+    "IOB": Scheme(2, (0,), ()),
+    "IOE": Scheme(2, (), (1,)),
+    "IOBES": Scheme(4, (0, 3), (2, 3)),
+    "plain": Scheme(1, (), ()),
+}
+
+
+def _shape(*_: Any, chunk_scheme: str, **__: Any) -> list[Spec]:
+    require(chunk_scheme in _SCHEMES, f"chunk_scheme must be one of {', '.join(_SCHEMES)}, but got {chunk_scheme!r}")
+    return [Spec((1,), VarType.FP32)] * 3 + [Spec((1,), VarType.INT64)] * 3
+
+
+def _chunks(tags: Tensor, sequences: Sequences, scheme: Scheme, outside: int, excluded: Ints) -> np.ndarray:
+    """For each row, a number that tells the type and the end of the chunk that starts there, or else 0."""
+    check_ids(tags, outside * scheme.roles + 1, "tag")
+    types, roles = np.divmod(to_numpy(tags).reshape(-1).astype(np.int64), scheme.roles)
+    breaks = np.zeros(len(types) + 1, bool)
+    breaks[sequences.offsets] = True
+    breaks[1:-1] |= (types[1:] != types[:-1]) | np.isin(roles[1:], scheme.opening) | np.isin(roles[:-1], scheme.closing)
+    bounds, chunks = np.flatnonzero(breaks), np.zeros_like(types)
+    chunks[bounds[:-1]] = bounds[1:] * outside + types[bounds[:-1]]
+    chunks[np.isin(types, [outside, *excluded])] = 0
+    return chunks
+
+
+@op(
+    "chunk_eval: Inference Inference.lod Label Label.lod SeqLength?"
+    " -> Precision Recall F1-Score NumInferChunks NumLabelChunks NumCorrectChunks",
+    _shape,
+    grad=False,
+)
+def chunk_eval(
+    inference: Tensor,
+    lod: LoD,
+    label: Tensor,
+    label_lod: LoD,
+    length: Tensor | None,
+    *,
+    num_chunk_types: int = 0,
+    chunk_scheme: str = "IOB",
+    excluded_chunk_types: Ints = (),
+) -> list[Tensor]:
+    label, lod = labels_for(inference, lod, label, label_lod, length)
+    rows, sequences = unpad(inference, lod, length, "the input")
+    require(rows.numel() == len(rows), f"the input must hold one tag for each step, but is {list(inference.shape)}")
+    found, true = (
+        _chunks(tags, sequences, _SCHEMES[chunk_scheme], num_chunk_types, excluded_chunk_types)
+        for tags in (rows, label)
+    )
+    counts = inferred, labelled, correct = [int(np.count_nonzero(each)) for each in (found, true, found[found == true])]
+    scores = correct / max(inferred, 1), correct / max(labelled, 1), 2 * correct / max(inferred + labelled, 1)
+    return [
+        *(torch.tensor([score], dtype=torch.float32, device=label.device) for score in scores),
+        *(torch.tensor([count], dtype=torch.int64, device=label.device) for count in counts),
+    ]

@@ -1,0 +1,92 @@
+"""Linear algebra: inverses, factorizations, linear systems, and products of vectors."""
+
+import itertools
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from oarlock.ir.types import Spec
+from oarlock.ops.broadcast import broadcast, broadcast_shapes
+from oarlock.ops.define import op
+from oarlock.ops.shapes import agree, alike, product, require, require_rank
+
+
+def _square(x: Spec, **_: Any) -> Spec:
+    require(x.rank >= 2 and agree(*x.shape[-2:]), f"expected square matrices, but got shape {list(x.shape)}")
+    return x.reshaped(*x.shape)
+
+
+@op("inverse: Input -> Output", _square)
+def inverse(x: Tensor) -> Tensor:
+    return torch.linalg.inv(x).contiguous()
+
+
+@op("cholesky: X -> Out", _square)
+def cholesky(x: Tensor, *, upper: bool = False) -> Tensor:
+    return torch.linalg.cholesky(x, upper=upper).contiguous()
+
+
+@op("determinant: Input -> Out", lambda x: x.reshaped(*_square(x).shape[:-2] or (1,)))
+def determinant(x: Tensor) -> Tensor:
+    return torch.atleast_1d(torch.linalg.det(x))
+
+
+@op("matrix_power: X -> Out", _square)
+def matrix_power(x: Tensor, *, n: int = 1) -> Tensor:
+    return torch.linalg.matrix_power(x, n).contiguous()
+
+
+def _solution_shape(x: Spec, y: Spec) -> Spec:
+    own = y.shape[-2:]
+    require(agree(_square(x).shape[-1], own[0]), "Y must have a row for each of X's")
+    return x.reshaped(*broadcast(x.reshaped(*x.shape[:-2]), y.reshaped(*y.shape[:-2])).shape, *own)
+
+
+@op("solve: X Y -> Out", _solution_shape)
+def solve(x: Tensor, y: Tensor) -> Tensor:
+    if y.dim() == 1:
+        return solve(x, y[:, None])[..., 0]
+    # Equal ranks keep torch from reading Y as a batch of vectors.
+    return torch.linalg.solve(x, y[(None,) * (x.dim() - y.dim())]).contiguous()
+
+
+_FIRST_OF_THREE = 9  # as an axis of `cross`
+
+
+def _dot_shape(x: Spec, y: Spec) -> Spec:
+    require_rank(alike(x, y), 1, 2)
+    return x.reshaped(*x.shape[:-1], 1)
+
+
+@op("dot: X Y -> Out", _dot_shape)
+def dot(x: Tensor, y: Tensor) -> Tensor:
+    require(x.shape == y.shape and x.dim() <= 2, "the shapes must be the same")
+    return (x * y).sum(-1, keepdim=True, dtype=x.dtype)
+
+
+@op("cross: X Y -> Out", alike)
+def cross(x: Tensor, y: Tensor, *, dim: int = _FIRST_OF_THREE) -> Tensor:
+    require(x.shape == y.shape and 3 in x.shape, "the shapes must be the same, with an axis of 3")
+    return torch.linalg.cross(x, y, dim=x.shape.index(3) if dim == _FIRST_OF_THREE else dim)
+
+
+def _dist_shape(x: Spec, y: Spec, **_: Any) -> Spec:
+    require(broadcast_shapes(x.shape, y.shape) is not None, "the shapes do not broadcast")
+    return x.reshaped(1)
+
+
+@op("dist: X Y -> Out", _dist_shape)
+def dist(x: Tensor, y: Tensor, *, p: float = 2.0) -> Tensor:
+    return torch.linalg.vector_norm(x - y, p).reshape(1)
+
+
+def _kron_shape(x: Spec, y: Spec) -> Spec:
+    return x.reshaped(
+        *[product(pair) for pair in itertools.zip_longest(x.shape[::-1], y.shape[::-1], fillvalue=1)][::-1]
+    )
+
+
+@op("kron: X Y -> Out", _kron_shape)
+def kron(x: Tensor, y: Tensor) -> Tensor:
+    return torch.kron(x.contiguous(), y.contiguous())

@@ -1,0 +1,59 @@
+"""Mathematical functions of each element, such as `exp`, `sin` and `round`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from oarlock.kernels.rows import SelectedRows
+from oarlock.ops.define import K, gradient, on_rows, op
+from oarlock.ops.shapes import same
+
+
+def unary(op_type: str, **traits: Any) -> Callable[[K], K]:
+    return op(f"{op_type}: X -> Out", same, lod="X", layout="keeps", **traits)
+
+
+def register_unary(op_type: str, function: Callable[[Tensor], Tensor]) -> None:
+    @unary(op_type)
+    def kernel(x: Tensor) -> Tensor:
+        return function(x)
+
+
+for _name in ("abs", "acos", "asin", "atan", "ceil", "cos", "erf", "exp", "floor", "log", "reciprocal", "rsqrt"):
+    register_unary(_name, getattr(torch, _name))
+for _name in ("sign", "sin", "sqrt", "square"):
+    register_unary(_name, getattr(torch, _name))
+
+
+def _register_on_rows(op_type: str) -> None:
+    @on_rows(op_type)
+    def kernel(x: SelectedRows) -> SelectedRows:
+        return x.merged().map(getattr(torch, op_type))
+
+
+for _name in ("abs", "sqrt", "square"):
+    _register_on_rows(_name)
+
+
+@gradient("square")
+def square_grad(x: Tensor, d_out: Tensor) -> Tensor:
+    return d_out * x * 2
+
+
+@unary("round")
+def round_half_away(x: Tensor) -> Tensor:
+    whole = x.trunc()
+    return whole + ((x - whole) * 2).trunc()
+
+
+for _name in ("acosh", "asinh", "atanh", "cosh", "digamma", "erfinv", "expm1", "lgamma", "log10", "log2", "sinh"):
+    register_unary(_name, getattr(torch, _name))
+for _name in ("log1p", "tan", "trunc"):
+    register_unary(_name, getattr(torch, _name))
+
+
+@unary("logit")
+def logit(x: Tensor, *, eps: float = 1e-6) -> Tensor:
+    return torch.logit(x, eps or None)

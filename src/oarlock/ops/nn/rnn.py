@@ -1,0 +1,195 @@
+"""Multi-layer LSTM, GRU and simple RNN over a padded, time-major batch."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from oarlock.ir.types import Spec, VarType
+from oarlock.kernels import autograd
+from oarlock.ops.define import gradient, op
+from oarlock.ops.shapes import agree, require, require_rank
+
+_MODES = ("LSTM", "GRU", "RNN_TANH", "RNN_RELU")
+
+
+def _rnn_shape(
+    x: Spec,
+    states: Sequence[Spec],
+    weights: Sequence[Spec],
+    *_: Any,
+    mode: str,
+    hidden_size: int,
+    is_bidirec: bool,
+    **__: Any,
+) -> tuple[Any, ...]:
+    require(mode in _MODES, f"mode must be one of {', '.join(_MODES)}, but is {mode!r}")
+    require_rank(x, 3)
+    expected = weights[0].shape[1]
+    require(agree(x.shape[2], expected), f"the input has {x.shape[2]} features, but the weights expect {expected}")
+    unused = Spec((-1,), VarType.UINT8)
+    return x.reshaped(*x.shape[:2], hidden_size * (1 + is_bidirec)), unused, unused, list(states)
+
+
+def _whole(mode: str, x: Tensor, state: list[Tensor], weights: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
+    """One layer in one direction, in ATen's fused kernel."""
+    start = [each[None] for each in state]
+    kernel, is_taped = getattr(torch, mode.lower()), torch.is_grad_enabled()
+    out, *last = kernel(x, start if mode == "LSTM" else start[0], weights, True, 1, 0.0, is_taped, False, False)
+    return out, [each[0] for each in last]
+
+
+def _stepwise(
+    mode: str, x: Tensor, state: list[Tensor], weights: Sequence[Tensor], going: Tensor
+) -> tuple[Tensor, list[Tensor]]:
+    """Outside a sequence the state stays as it is, and the output is zero."""
+    cell, outputs = getattr(torch, f"{mode.lower()}_cell"), []
+    for row, is_inside in zip(x, going):
+        new = cell(row, state, *weights) if mode == "LSTM" else [cell(row, state[0], *weights)]
+        state = [torch.where(is_inside, *pair) for pair in zip(new, state)]
+        outputs.append(state[0])
+    return torch.stack(outputs) * going, state
+
+
+def _require_weights(weights: Sequence[Tensor], count: int, directions: int, rows: int, hidden_size: int) -> None:
+    """ATen's fused kernel does not check them, and would write beyond its buffers."""
+    widths = [weights[0].shape[1]] * directions + [hidden_size * directions] * (count - directions)
+    expected = [(rows, each) for width in widths for each in (width, hidden_size)] + [(rows,)] * 2 * count
+    for weight, shape in zip(weights, expected):
+        require(weight.shape == shape, f"expected a weight of shape {list(shape)}, but got {list(weight.shape)}")
+
+
+@op("rnn: Input PreState* WeightList* SequenceLength?~ -> Out DropoutState~ Reserve~ State*", _rnn_shape)
+def rnn(
+    x: Tensor,
+    states: Sequence[Tensor],
+    weights: Sequence[Tensor],
+    lengths: Tensor | None,
+    *,
+    mode: str = "LSTM",
+    hidden_size: int = 100,
+    input_size: int = 10,
+    num_layers: int = 1,
+    is_bidirec: bool = False,
+    dropout_prob: float = 0.0,
+    is_test: bool = False,
+) -> tuple[Tensor, Tensor, Tensor, list[Tensor]]:
+    """The list holds the input's and the state's weights for each layer and direction, and then the biases likewise."""
+    require(is_test or num_layers == 1 or not dropout_prob, "training with dropout between its layers is not supported")
+    directions = 1 + is_bidirec
+    count = num_layers * directions
+    require(len(weights) == 4 * count, f"expected {4 * count} weights and biases, but got {len(weights)}")
+    expected = [count, x.shape[1], hidden_size]
+    fits = len(states) == 1 + (mode == "LSTM") and all(list(each.shape) == expected for each in states)
+    require(fits, f"expected {1 + (mode == 'LSTM')} initial states of shape {expected}")
+    require(x.shape[2] == weights[0].shape[1], f"the weights expect {weights[0].shape[1]} features")
+    _require_weights(weights, count, directions, hidden_size * {"LSTM": 4, "GRU": 3}.get(mode, 1), hidden_size)
+    going = None if lengths is None else (torch.arange(len(x), device=x.device)[:, None] < lengths.view(-1))[..., None]
+    finals = []
+    for first in range(0, count, directions):
+        outputs = []
+        for at in range(first, first + directions):
+            own = [weights[2 * at + offset] for offset in (0, 1, 2 * count, 2 * count + 1)]
+            state, flipped = [each[at] for each in states], [0] * (at > first)
+            steps = x.flip(flipped) if flipped else x
+            out, last = (
+                _whole(mode, steps, state, own)
+                if going is None
+                else _stepwise(mode, steps, state, own, going.flip(flipped))
+            )
+            outputs.append(out.flip(flipped) if flipped else out)
+            finals.append(last)
+        x = torch.cat(outputs, 2) if is_bidirec else outputs[0]
+    return (
+        x,
+        x.new_zeros(1, dtype=torch.uint8),
+        x.new_zeros(1, dtype=torch.uint8),
+        [torch.stack(each) for each in zip(*finals)],
+    )
+
+
+Results = tuple[Tensor, Tensor, Tensor]
+
+
+def weight_shapes(width: int, hidden: int, layers: int, ways: int) -> list[tuple[int, ...]]:
+    """Two matrices for each layer and direction, then two biases for each. Rows are the gates i, f, g and o."""
+    widths = [ways * hidden if layer else width for layer in range(layers) for _ in range(ways)]
+    matrices: list[tuple[int, ...]] = [(4 * hidden, columns) for each in widths for columns in (each, hidden)]
+    return matrices + [(4 * hidden,)] * len(matrices)
+
+
+def _cudnn_lstm_shape(
+    x: Any, h: Any, c: Any, weight: Any, *, hidden_size: int, num_layers: int, is_bidirec: bool, **attrs: Any
+) -> Any:
+    require_rank(x, 3)
+    require(0 <= attrs["dropout_prob"] < 1, f"dropout_prob must be from 0 to below 1, but is {attrs['dropout_prob']:g}")
+    ways = 1 + is_bidirec
+    size = sum(map(math.prod, weight_shapes(x.shape[2], hidden_size, num_layers, ways)))
+    require(x.shape[2] < 0 or math.prod(weight.shape) == size, f"W must hold {size} numbers")
+    state = Spec((num_layers * ways, -1, hidden_size), x.dtype)
+    for each in (h, c):
+        fits = len(each.shape) == 3 and all(a == b or min(a, b) < 0 for a, b in zip(each.shape, state.shape))
+        require(fits, f"the first states must have shape {list(state.shape)}, but one has {list(each.shape)}")
+    return x.reshaped(*x.shape[:2], ways * hidden_size), h, c
+
+
+def _run(x: Tensor, h: Tensor, c: Tensor, weight: Tensor, masks: Sequence[Tensor], layers: int, ways: int) -> Results:
+    shapes = weight_shapes(x.shape[2], h.shape[2], layers, ways)
+    parts = list(map(Tensor.view, weight.reshape(-1).split(list(map(math.prod, shapes))), shapes))
+    matrices, biases, states = parts[: len(parts) // 2], parts[len(parts) // 2 :], []
+    for layer, first in enumerate(zip(h.split(ways), c.split(ways))):
+        starts = range(2 * ways * layer, 2 * ways * (layer + 1), 2)
+        own = [each for at in starts for each in (*matrices[at : at + 2], *biases[at : at + 2])]
+        x = x * masks[layer - 1] if layer and masks else x
+        x, *last = torch.lstm(x, first, own, True, 1, 0.0, weight.requires_grad, ways == 2, False)
+        states.append(last)
+    hiddens, cells = zip(*states)
+    return x, torch.cat(hiddens), torch.cat(cells)
+
+
+@op("cudnn_lstm: Input InitH InitC W -> Out last_h last_c _Masks", _cudnn_lstm_shape, random=True)
+def cudnn_lstm(
+    x: Tensor,
+    h: Tensor,
+    c: Tensor,
+    weight: Tensor,
+    *,
+    hidden_size: int = 100,
+    num_layers: int = 1,
+    is_bidirec: bool = False,
+    dropout_prob: float = 0.0,
+    is_test: bool = False,
+    seed: int = -1,
+) -> tuple[Any, ...]:
+    """Dropout falls between the layers. The layer gives `seed` to the generator, so that masks differ between steps."""
+    require(x.dim() == 3, "Input must be [steps, batch, width]")
+    state = (num_layers * (ways := 1 + is_bidirec), x.shape[1], hidden_size)
+    require(
+        h.shape == c.shape == state, f"the input is [steps, batch, width], so the first states must be {list(state)}"
+    )
+    kept, count = 1 - dropout_prob, num_layers - 1 if dropout_prob and not is_test else 0
+    masks = tuple(x.new_empty(*x.shape[:2], ways * hidden_size).bernoulli_(kept).div_(kept) for _ in range(count))
+    with torch.no_grad():
+        return *_run(x, h, c, weight, masks, num_layers, ways), masks
+
+
+@gradient("cudnn_lstm", last=True)
+def cudnn_lstm_grad(
+    x: Tensor,
+    h: Tensor,
+    c: Tensor,
+    weight: Tensor,
+    masks: Sequence[Tensor],
+    d_out: Tensor,
+    d_last_h: Tensor,
+    d_last_c: Tensor,
+    *,
+    num_layers: int,
+    is_bidirec: bool,
+) -> tuple[Tensor, ...]:
+    with autograd.taped():
+        x, h, c, weight = leaves = [each.detach().requires_grad_() for each in (x, h, c, weight)]
+        results = _run(x, h, c, weight, masks, num_layers, 1 + is_bidirec)
+        return torch.autograd.grad(results, leaves, (d_out, d_last_h, d_last_c))

@@ -1,0 +1,323 @@
+"""Optimizer updates, the only operators that change their inputs.
+
+Each kernel takes lists and updates many parameters at once. The operator that programs name is the same kernel on
+lists of one.
+"""
+
+import dataclasses
+import itertools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from oarlock.ir import schema
+from oarlock.ir.schema import TensorAttr
+from oarlock.ir.types import Spec
+from oarlock.kernels.layout import laid_out_like, packed
+from oarlock.kernels.optim.adam import adam_update, native_adam_step
+from oarlock.kernels.optim.foreach import scale_all
+from oarlock.kernels.rows import SelectedRows, native_adam_rows
+from oarlock.ops.define import K, describe, on_rows
+
+Tensors = list[Tensor]
+
+_dtype = operator.attrgetter("dtype")
+
+
+def update(signature: str, **traits: Any) -> Callable[[K], K]:
+    def register(kernel: K) -> K:
+        single = describe(signature, kernel, **traits)
+        positions = [[slot.name for slot in single.inputs].index(old) for old in single.updates.values()]
+
+        def shape_rule(*inputs: Spec, **_: Any) -> Any:
+            return [inputs[position] for position in positions] if len(positions) > 1 else inputs[0]
+
+        def on_one(*inputs: Tensor | None, **attrs: Any) -> Any:
+            results = kernel(*(None if each is None else [each] for each in inputs), **attrs)
+            return results[0] if len(single.outputs) == 1 else [each[0] for each in results]
+
+        single.batched = dataclasses.replace(
+            single,
+            type=f"{single.type}_batched",
+            inputs=tuple(slot._replace(many=True) for slot in single.inputs),
+            outputs=tuple(slot._replace(many=True) for slot in single.outputs),
+        )
+        single.kernel, single.shape_rule = on_one, shape_rule
+        schema.register(single)
+        return kernel
+
+    return register
+
+
+def numbers_of(tensors: Tensors) -> list[float]:
+    numbers = torch.cat(tensors).tolist()
+    if len(numbers) != len(tensors):
+        raise ValueError("a learning rate or a power of beta must be one number")
+    return numbers
+
+
+def conform(params: Tensors, *others: Tensors) -> tuple[Tensors, ...]:
+    """Gives gradients and accumulators the layout of their parameters. All are checked before anything changes."""
+    if not all(map(Tensor.is_contiguous, params)):
+        params = list(map(packed, params))
+    everything = list(itertools.chain(*others))
+    if _forms(everything) == _forms(params) * len(others):
+        return params, *others
+    if any(
+        (each.shape, each.dtype) != (param.shape, param.dtype)
+        for param, each in zip(itertools.cycle(params), everything)
+    ):
+        raise ValueError("a parameter, its gradient and its accumulators must agree in shape and dtype")
+    return params, *(list(map(laid_out_like, params, tensors)) for tensors in others)
+
+
+def _forms(tensors: Tensors) -> list[tuple[Any, ...]]:
+    return list(zip(map(Tensor.stride, tensors), map(Tensor.numel, tensors), map(_dtype, tensors)))
+
+
+@update("sgd: Param Grad LearningRate -> ParamOut=Param")
+def sgd(params: Tensors, grads: Tensors, rates: Tensors) -> Tensors:
+    params, grads = conform(params, grads)
+    for param, grad, rate in zip(params, grads, numbers_of(rates)):
+        param.sub_(grad, alpha=rate)
+    return params
+
+
+@on_rows("sgd")
+def sgd_rows(param: Tensor, grad: SelectedRows, rate: Tensor) -> Tensor:
+    return grad.add_to(param, -rate.item())
+
+
+def with_decay(grad: Tensor, param: Tensor, regularization_method: str, regularization_coeff: float) -> Tensor:
+    """2.x puts Momentum's L2 decay inside the operator."""
+    return grad.add(param, alpha=regularization_coeff) if regularization_method == "l2_decay" else grad
+
+
+@update("momentum: Param Grad Velocity LearningRate -> ParamOut=Param VelocityOut=Velocity")
+def momentum(
+    params: Tensors,
+    grads: Tensors,
+    velocities: Tensors,
+    rates: Tensors,
+    *,
+    mu: float = 0.0,
+    use_nesterov: bool = False,
+    regularization_method: str = "",
+    regularization_coeff: float = 0.0,
+) -> tuple[Tensors, Tensors]:
+    params, grads, velocities = conform(params, grads, velocities)
+    for param, grad, velocity, rate in zip(params, grads, velocities, numbers_of(rates)):
+        grad = with_decay(grad, param, regularization_method, regularization_coeff)
+        torch.add(grad, velocity, alpha=mu, out=velocity)
+        param.sub_(grad.add(velocity, alpha=mu) if use_nesterov else velocity, alpha=rate)
+    return params, velocities
+
+
+@update("adagrad: Param Grad Moment LearningRate -> ParamOut=Param MomentOut=Moment")
+def adagrad(
+    params: Tensors, grads: Tensors, squares: Tensors, rates: Tensors, *, epsilon: float = 1e-6
+) -> tuple[Tensors, Tensors]:
+    params, grads, squares = conform(params, grads, squares)
+    for param, grad, square, rate in zip(params, grads, squares, numbers_of(rates)):
+        param.addcdiv_(grad, square.addcmul_(grad, grad).sqrt().add_(epsilon), value=-rate)
+    return params, squares
+
+
+@on_rows("adagrad")
+def adagrad_rows(param: Tensor, grad: SelectedRows, square: Tensor, rate: Tensor, **attrs: Any) -> Tensors:
+    rows, values, _ = grad.merged()
+    (param[rows],), (square[rows],) = adagrad([param[rows]], [values], [square[rows]], [rate], **attrs)
+    return [param, square]
+
+
+@update(
+    "adam: Param Grad LearningRate Moment1 Moment2 Beta1Pow Beta2Pow"
+    " -> ParamOut=Param Moment1Out=Moment1 Moment2Out=Moment2 Beta1PowOut=Beta1Pow Beta2PowOut=Beta2Pow",
+    tensor_attrs={"beta1": TensorAttr("Beta1Tensor"), "beta2": TensorAttr("Beta2Tensor")},
+    fixed_attrs={"multi_precision": False, "use_global_beta_pow": False},
+)
+def adam(
+    params: Tensors,
+    grads: Tensors,
+    rates: Tensors,
+    means: Tensors,
+    squares: Tensors,
+    powers1: Tensors,
+    powers2: Tensors,
+    *,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-8,
+    lazy_mode: bool = False,
+    epsilon_after_correction: bool = False,
+    sparse_correction_leads: bool = True,
+) -> tuple[Tensors, ...]:
+    """The last two attributes are oarlock's, and select another release's arithmetic; the defaults are 1.8's."""
+    settings = beta1, beta2, epsilon, epsilon_after_correction
+    is_done = native_adam_step((params, grads, means, squares, rates, powers1, powers2), *settings)
+    if not is_done:
+        params, grads, means, squares = conform(params, grads, means, squares)
+    if is_done or native_adam_step((params, grads, means, squares, rates, powers1, powers2), *settings):
+        return params, means, squares, powers1, powers2
+    count, numbers = len(params), numbers_of(rates + powers1 + powers2)
+    keys = list(zip(map(_dtype, params), numbers[:count], numbers[count:-count], numbers[-count:]))
+    for key in (distinct := dict.fromkeys(keys)):
+        members = [params, grads, means, squares]
+        if len(distinct) > 1:
+            members = [list(itertools.compress(tensors, map(key.__eq__, keys))) for tensors in members]
+        _, rate, power1, power2 = key
+        correction = math.sqrt(1 - power2)
+        floor = epsilon * correction if epsilon_after_correction else epsilon
+        adam_update(members, rate * correction / (1 - power1), beta1, beta2, floor)
+    return params, means, squares, scale_all(powers1, beta1), scale_all(powers2, beta2)
+
+
+@on_rows("adam")
+def adam_rows(
+    param: Tensor, grad: SelectedRows, rate: Tensor, mean: Tensor, square: Tensor, *powers: Tensor, **attrs: Any
+) -> Tensors:
+    """Without `lazy_mode` every row's moments decay. From 1.8 on, the bias correction is that of the next step."""
+    betas = attrs["beta1"], attrs["beta2"]
+    used = [[power * (beta if attrs["sparse_correction_leads"] else 1)] for power, beta in zip(powers, betas)]
+    if grad.suits_native(param, mean, square):
+        lone_rate, power1, power2 = numbers_of([rate, *used[0], *used[1]])
+        correction = math.sqrt(1 - power2)
+        floor = attrs["epsilon"] * (correction if attrs["epsilon_after_correction"] else 1)
+        native_adam_rows(
+            param, grad, mean, square, lone_rate * correction / (1 - power1), betas, floor, attrs["lazy_mode"]
+        )
+    elif attrs["lazy_mode"]:
+        rows, values, _ = grad.merged()
+        results = adam([param[rows]], [values], [rate], [mean[rows]], [square[rows]], *used, **attrs)
+        (param[rows],), (mean[rows],), (square[rows],) = results[:3]
+    else:
+        (param,), (mean,), (square,) = adam([param], [grad.dense()], [rate], [mean], [square], *used, **attrs)[:3]
+    return [param, mean, square, *(power.mul_(beta) for power, beta in zip(powers, betas))]
+
+
+@update("adamax: Param Grad LearningRate Moment InfNorm Beta1Pow -> ParamOut=Param MomentOut=Moment InfNormOut=InfNorm")
+def adamax(
+    params: Tensors,
+    grads: Tensors,
+    rates: Tensors,
+    means: Tensors,
+    norms: Tensors,
+    powers: Tensors,
+    *,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-8,
+) -> tuple[Tensors, ...]:
+    params, grads, means, norms = conform(params, grads, means, norms)
+    for param, grad, mean, norm, rate, power in zip(params, grads, means, norms, numbers_of(rates), numbers_of(powers)):
+        torch.maximum(norm.mul_(beta2).add_(epsilon), grad.abs(), out=norm)
+        param.addcdiv_(mean.lerp_(grad, 1 - beta1), norm, value=-rate / (1 - power))
+    return params, means, norms
+
+
+@update(
+    "adadelta: Param Grad AvgSquaredGrad AvgSquaredUpdate LearningRate?"
+    " -> ParamOut=Param AvgSquaredGradOut=AvgSquaredGrad AvgSquaredUpdateOut=AvgSquaredUpdate"
+)
+def adadelta(
+    params: Tensors,
+    grads: Tensors,
+    squares: Tensors,
+    moves: Tensors,
+    rates: Tensors | None,
+    *,
+    rho: float = 0.95,
+    epsilon: float = 1e-6,
+) -> tuple[Tensors, ...]:
+    """Programs of Paddle before 2.5 give no rate."""
+    params, grads, squares, moves = conform(params, grads, squares, moves)
+    factors = numbers_of(rates) if rates else itertools.repeat(1.0)
+    for param, grad, square, move, rate in zip(params, grads, squares, moves, factors):
+        square.mul_(rho).addcmul_(grad, grad, value=1 - rho)
+        scaled = grad / (square + epsilon).sqrt_()
+        step = (move + epsilon).sqrt_().mul_(scaled)
+        move.mul_(rho).addcmul_(step, step, value=1 - rho)
+        # Paddle works the step out a second time, from the average that it has just updated.
+        param.addcmul_((move + epsilon).sqrt_(), scaled, value=-rate)
+    return params, squares, moves
+
+
+@update(
+    "rmsprop: Param Grad LearningRate Moment MeanSquare MeanGrad"
+    " -> ParamOut=Param MomentOut=Moment MeanSquareOut=MeanSquare MeanGradOut=MeanGrad"
+)
+def rmsprop(
+    params: Tensors,
+    grads: Tensors,
+    rates: Tensors,
+    velocities: Tensors,
+    squares: Tensors,
+    means: Tensors,
+    *,
+    epsilon: float = 1e-10,
+    decay: float = 0.9,
+    momentum: float = 0.0,
+    centered: bool = False,
+) -> tuple[Tensors, ...]:
+    params, grads, velocities, squares, means = conform(params, grads, velocities, squares, means)
+    for param, grad, velocity, square, mean, rate in zip(params, grads, velocities, squares, means, numbers_of(rates)):
+        variance = square.mul_(decay).addcmul_(grad, grad, value=1 - decay)
+        if centered:
+            variance = variance - mean.lerp_(grad, 1 - decay).square()
+        param.sub_(velocity.mul_(momentum).addcdiv_(grad, (variance + epsilon).sqrt_(), value=rate))
+    return params, velocities, squares, means
+
+
+@update(
+    "adamw: Param Grad LearningRate Moment1 Moment2 Beta1Pow Beta2Pow"
+    " -> ParamOut=Param Moment1Out=Moment1 Moment2Out=Moment2 Beta1PowOut=Beta1Pow Beta2PowOut=Beta2Pow",
+    tensor_attrs={name: TensorAttr(f"{name.title()}Tensor") for name in ("beta1", "beta2", "epsilon")},
+    fixed_attrs={"multi_precision": False, "use_global_beta_pow": False},
+)
+def adamw(
+    params: Tensors,
+    grads: Tensors,
+    rates: Tensors,
+    means: Tensors,
+    squares: Tensors,
+    powers1: Tensors,
+    powers2: Tensors,
+    *,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-8,
+    lazy_mode: bool = False,
+    lr_ratio: float = 1.0,
+    coeff: float = 0.01,
+    with_decay: bool = False,
+) -> tuple[Tensors, ...]:
+    rates = _decay(params, rates, lr_ratio, coeff * with_decay)
+    attrs: dict[str, Any] = {"beta1": beta1, "beta2": beta2, "epsilon": epsilon, "epsilon_after_correction": True}
+    return adam(params, grads, rates, means, squares, powers1, powers2, **attrs)
+
+
+@on_rows("adamw")
+def adamw_rows(
+    param: Tensor,
+    grad: SelectedRows,
+    rate: Tensor,
+    *state: Tensor,
+    lr_ratio: float,
+    coeff: float,
+    with_decay: bool,
+    **attrs: Any,
+) -> Tensors:
+    (rate,) = _decay([param], [rate], lr_ratio, coeff * with_decay)
+    return adam_rows(param, grad, rate, *state, **attrs, epsilon_after_correction=True, sparse_correction_leads=True)
+
+
+def _decay(params: Tensors, rates: Tensors, ratio: float, coefficient: float) -> Tensors:
+    """Shrinks the parameters, and gives their rates times the ratio."""
+    rates = rates if ratio == 1 else [rate * ratio for rate in rates]
+    for param, rate in zip(params, rates) if coefficient else ():
+        param.mul_(1 - rate.item() * coefficient)
+    return rates

@@ -1,0 +1,1 @@
+"""Operators on variable-length sequences, which are rows with a LoD."""

@@ -1,0 +1,311 @@
+"""LSTM and GRU over ragged rows.
+
+The `Batch*` outputs are Paddle's workspace, in time order. It needs them listed, and only a fetch reads them here.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from oarlock.ir.schema import lookup
+from oarlock.ir.types import LoD, Spec
+from oarlock.kernels import native
+from oarlock.kernels.math.gemm import gemm
+from oarlock.kernels.sequence import recurrences, time_steps
+from oarlock.kernels.sequence.ragged import Sequences, sequences_of
+from oarlock.kernels.sequence.time_steps import ACTIVATIONS, Gru, Lstm, states_before, steps_of
+from oarlock.ops.define import gradient, op
+from oarlock.ops.shapes import product, require, require_rank
+from oarlock.ops.tape import taped_gradient
+
+Outputs = tuple[Tensor | None, ...]
+
+
+def _require_shapes(**expected: tuple[Spec | Tensor | None, tuple[int, ...]]) -> None:
+    for slot, (given, shape) in expected.items():
+        if given is not None and given.shape != shape:
+            fits = len(given.shape) == 2 and all(a == b or min(a, b) < 0 for a, b in zip(given.shape, shape))
+            require(fits, f"{slot} must have shape {list(shape)}, but has {list(given.shape)}")
+
+
+def _require_activations(attrs: dict[str, Any]) -> None:
+    for name, value in attrs.items():
+        if name.endswith("activation"):
+            require(value in ACTIVATIONS, f"{name} must be one of {', '.join(ACTIVATIONS)}, but got {value!r}")
+
+
+def _require_lstm_shapes(x: Any, h0: Any, c0: Any, weight: Any, bias: Any, peepholes: bool, count: int = -1) -> None:
+    outputs, width = weight.shape[0], weight.shape[1] // 4
+    _require_shapes(
+        Input=(x, (x.shape[0], 4 * width)),
+        Weight=(weight, (outputs, 4 * width)),
+        Bias=(bias, (1, (7 if peepholes else 4) * width)),
+        H0=(h0, (count, outputs)),
+        C0=(c0, (count, width)),
+    )
+
+
+def _lstm_shape(x: Spec, h0: Spec | None, c0: Spec | None, weight: Spec, bias: Spec, **attrs: Any) -> tuple[Spec, ...]:
+    require_rank(weight, 2)
+    _require_activations(attrs)
+    _require_lstm_shapes(x, h0, c0, weight, bias, attrs["use_peepholes"])
+    cell = x.reshaped(x.shape[0], weight.shape[1] // 4)
+    return x.reshaped(x.shape[0], weight.shape[0]), cell, x, cell
+
+
+def _lstm_workspace(cell: Tensor, gates: Tensor | None, sequences: Sequences, form: Lstm) -> tuple[Tensor, Tensor]:
+    assert gates is not None
+    rows = steps_of(sequences, form.reverse).rows
+    return gates[rows], ACTIVATIONS[form.cell](cell[rows])
+
+
+@op(
+    "lstm: Input H0? C0? Weight Bias Input.lod -> Hidden Cell BatchGate~ BatchCellPreAct~ _Gates",
+    _lstm_shape,
+    lod="Input",
+)
+def lstm(
+    x: Tensor,
+    h0: Tensor | None,
+    c0: Tensor | None,
+    weight: Tensor,
+    bias: Tensor,
+    x_lod: LoD,
+    *,
+    use_peepholes: bool = True,
+    is_reverse: bool = False,
+    gate_activation: str = "sigmoid",
+    cell_activation: str = "tanh",
+    candidate_activation: str = "tanh",
+    wanted: Sequence[bool],
+) -> Outputs:
+    sequences, with_workspace = sequences_of(x, x_lod), any(wanted[2:4])
+    _require_lstm_shapes(x, h0, c0, weight, bias, use_peepholes, sequences.count)
+    form = Lstm(is_reverse, gate_activation, cell_activation, candidate_activation)
+    with_gates = with_workspace or (wanted[4] and native.can_run(x, h0, c0, weight, bias))
+    hidden, cell, gates = recurrences.lstm(x, h0, c0, weight, bias, sequences, form, with_gates)
+    return hidden, cell, *(_lstm_workspace(cell, gates, sequences, form) if with_workspace else (None, None)), gates
+
+
+@gradient("lstm")
+def lstm_grad(
+    x: Tensor,
+    h0: Tensor | None,
+    c0: Tensor | None,
+    weight: Tensor,
+    bias: Tensor,
+    x_lod: LoD,
+    hidden: Tensor,
+    cell: Tensor,
+    gates: Tensor | None,
+    d_hidden: Tensor,
+    d_cell: Tensor | None,
+    *,
+    use_peepholes: bool,
+    is_reverse: bool,
+    gate_activation: str,
+    cell_activation: str,
+    candidate_activation: str,
+    wanted: Sequence[bool],
+) -> Outputs:
+    if gates is None or d_cell is not None or not native.can_run(x, h0, c0, weight, bias, d_hidden):
+        return taped_gradient(lookup("lstm")).kernel(
+            *(x, h0, c0, weight, bias, x_lod, d_hidden, d_cell),
+            use_peepholes=use_peepholes,
+            is_reverse=is_reverse,
+            gate_activation=gate_activation,
+            cell_activation=cell_activation,
+            candidate_activation=candidate_activation,
+            wanted=wanted,
+        )
+    sequences, form = sequences_of(x, x_lod), Lstm(is_reverse, gate_activation, cell_activation, candidate_activation)
+    return recurrences.lstm_grad((hidden, cell, gates), d_hidden, h0, c0, weight, bias, sequences, form, wanted)
+
+
+def _lstmp_shape(
+    x: Spec, h0: Spec | None, c0: Spec | None, weight: Spec, projection: Spec, bias: Spec, **attrs: Any
+) -> tuple[Spec, ...]:
+    projected, cell, _, _ = _lstm_shape(x, h0, c0, weight, bias, **attrs)
+    _require_shapes(ProjWeight=(projection, (cell.shape[1], projected.shape[1])))
+    require(min(attrs["cell_clip"], attrs["proj_clip"]) >= 0, "cell_clip and proj_clip cannot be negative")
+    return projected, cell, x, cell, cell
+
+
+@op(
+    "lstmp: Input H0? C0? Weight ProjWeight Bias Input.lod -> Projection Cell BatchGate~ BatchCellPreAct~ BatchHidden~",
+    _lstmp_shape,
+    lod="Input",
+)
+def lstmp(
+    x: Tensor,
+    h0: Tensor | None,
+    c0: Tensor | None,
+    weight: Tensor,
+    projection: Tensor,
+    bias: Tensor,
+    x_lod: LoD,
+    *,
+    use_peepholes: bool = True,
+    is_reverse: bool = False,
+    gate_activation: str = "sigmoid",
+    cell_activation: str = "tanh",
+    candidate_activation: str = "tanh",
+    proj_activation: str = "tanh",
+    cell_clip: float = 0.0,
+    proj_clip: float = 0.0,
+    wanted: Sequence[bool],
+) -> Outputs:
+    sequences, with_workspace = sequences_of(x, x_lod), any(wanted[2:])
+    _require_lstm_shapes(x, h0, c0, weight, bias, use_peepholes, sequences.count)
+    form = Lstm(is_reverse, gate_activation, cell_activation, candidate_activation)
+    # Paddle asks only whether proj_activation is the identity, and otherwise applies the cell's. Weights suit that.
+    activate = ACTIVATIONS["identity" if proj_activation == "identity" else cell_activation]
+
+    def project(hidden: Tensor) -> Tensor:
+        return time_steps.clip(activate(hidden @ projection), proj_clip)
+
+    out, cell, gates = time_steps.lstm(x, h0, c0, weight, bias, sequences, form, with_workspace, project, cell_clip)
+    if not with_workspace:
+        return out, cell, None, None, None
+    gates, squashed = _lstm_workspace(cell, gates, sequences, form)
+    return out, cell, gates, squashed, gates.chunk(4, 1)[3] * squashed
+
+
+def _require_gru_shapes(x: Any, h0: Any, weight: Any, bias: Any, count: int = -1) -> None:
+    width = weight.shape[0]
+    _require_shapes(
+        Input=(x, (x.shape[0], 3 * width)),
+        Weight=(weight, (width, 3 * width)),
+        Bias=(bias, (1, 3 * width)),
+        H0=(h0, (count, width)),
+    )
+
+
+def _gru_shape(x: Spec, h0: Spec | None, weight: Spec, bias: Spec | None, **attrs: Any) -> tuple[Spec, ...]:
+    _require_activations(attrs)
+    _require_gru_shapes(x, h0, weight, bias)
+    hidden = x.reshaped(x.shape[0], weight.shape[0])
+    return hidden, x, hidden, hidden
+
+
+@op(
+    "gru: Input H0? Weight Bias? Input.lod -> Hidden BatchGate~ BatchResetHiddenPrev~ BatchHidden~ _Gates",
+    _gru_shape,
+    lod="Input",
+)
+def gru(
+    x: Tensor,
+    h0: Tensor | None,
+    weight: Tensor,
+    bias: Tensor | None,
+    x_lod: LoD,
+    *,
+    is_reverse: bool = False,
+    gate_activation: str = "sigmoid",
+    activation: str = "tanh",
+    origin_mode: bool = False,
+    wanted: Sequence[bool],
+) -> Outputs:
+    sequences, with_workspace = sequences_of(x, x_lod), any(wanted[1:4])
+    _require_gru_shapes(x, h0, weight, bias, sequences.count)
+    form = Gru(is_reverse, gate_activation, activation, origin_mode)
+    with_gates = with_workspace or (wanted[4] and native.can_run(x, h0, weight, bias))
+    hidden, gates = recurrences.gru(x, h0, weight, bias, sequences, form, with_gates)
+    if gates is None or not with_workspace:
+        return hidden, None, None, None, gates
+    steps = steps_of(sequences, is_reverse)
+    in_time = gates[steps.rows]
+    return hidden, in_time, in_time.chunk(3, 1)[1] * states_before(hidden, h0, steps), hidden[steps.rows], gates
+
+
+@gradient("gru")
+def gru_grad(
+    x: Tensor,
+    h0: Tensor | None,
+    weight: Tensor,
+    bias: Tensor | None,
+    x_lod: LoD,
+    hidden: Tensor,
+    gates: Tensor | None,
+    d_hidden: Tensor,
+    *,
+    is_reverse: bool,
+    gate_activation: str,
+    activation: str,
+    origin_mode: bool,
+    wanted: Sequence[bool],
+) -> Outputs:
+    if gates is None or not native.can_run(x, h0, weight, bias, d_hidden):
+        return taped_gradient(lookup("gru")).kernel(
+            *(x, h0, weight, bias, x_lod, d_hidden),
+            is_reverse=is_reverse,
+            gate_activation=gate_activation,
+            activation=activation,
+            origin_mode=origin_mode,
+            wanted=wanted,
+        )
+    form = Gru(is_reverse, gate_activation, activation, origin_mode)
+    return recurrences.gru_grad((hidden, gates), d_hidden, h0, weight, sequences_of(x, x_lod), form, wanted)
+
+
+# In the order of the numbers that stand for them in an attribute.
+_ACTIVATIONS: tuple[Callable[[Tensor], Tensor], ...] = (lambda x: x, torch.sigmoid, torch.tanh, torch.relu)
+
+
+def _require_gates(gates: Spec, state: Spec, count: int) -> None:
+    require_rank(state, 2)
+    fits = gates.admits((state.shape[0], product((count, state.shape[1]))))
+    require(fits, f"the input must have the rows of the previous state, and be {count} times as wide")
+
+
+def _lstm_unit_shape(x: Spec, cell: Spec, **_: Any) -> tuple[Spec, Spec]:
+    _require_gates(x, cell, 4)
+    return cell, cell
+
+
+@op("lstm_unit: X C_prev -> C H", _lstm_unit_shape)
+def lstm_unit(x: Tensor, previous: Tensor, *, forget_bias: float = 0.0) -> tuple[Tensor, Tensor]:
+    require(len(x) == len(previous), f"the input has {len(x)} rows, but the previous cell has {len(previous)}")
+    input_gate, forget_gate, output_gate, candidate = x.chunk(4, 1)
+    cell = torch.addcmul((forget_gate + forget_bias).sigmoid() * previous, input_gate.sigmoid(), candidate.tanh())
+    return cell, output_gate.sigmoid() * cell.tanh()
+
+
+def _gru_unit_shape(
+    x: Spec, hidden: Spec, weight: Spec, bias: Spec | None, *, activation: int, gate_activation: int, **_: Any
+) -> tuple[Spec, Spec, Spec]:
+    _require_gates(x, hidden, 3)
+    size = weight.shape[0]
+    require(weight.admits((hidden.shape[1], 3 * size)), "Weight must be [size, 3 * size], for the width of HiddenPrev")
+    require(bias is None or bias.admits((1, 3 * size)), f"Bias must be [1, {3 * size}]")
+    require(
+        {activation, gate_activation} <= {0, 1, 2, 3},
+        "an activation is 0 (identity), 1 (sigmoid), 2 (tanh) or 3 (relu)",
+    )
+    return x.reshaped(x.shape[0], 3 * size), x.reshaped(x.shape[0], size), x.reshaped(x.shape[0], size)
+
+
+@op("gru_unit: Input HiddenPrev Weight Bias? -> Gate~ ResetHiddenPrev~ Hidden", _gru_unit_shape)
+def gru_unit(
+    x: Tensor,
+    previous: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    *,
+    activation: int = 2,
+    gate_activation: int = 1,
+    origin_mode: bool = False,
+) -> tuple[Tensor, Tensor, Tensor]:
+    require(len(x) == len(previous), f"the input has {len(x)} rows, but the previous state has {len(previous)}")
+    size = len(weight)
+    # Whatever its shape says, the weight is two matrices, one after the other in memory.
+    gate_weight, candidate_weight = weight.reshape(-1).split([2 * size * size, size * size])
+    to_gates, to_candidate = (x if bias is None else x + bias).split([2 * size, size], 1)
+    gates = _ACTIVATIONS[gate_activation](to_gates + gemm(previous, gate_weight.view(size, 2 * size)))
+    update, reset = gates.chunk(2, 1)
+    reset_previous = reset * previous
+    candidate = _ACTIVATIONS[activation](to_candidate + gemm(reset_previous, candidate_weight.view(size, size)))
+    hidden = torch.lerp(candidate, previous, update) if origin_mode else torch.lerp(previous, candidate, update)
+    return torch.cat([gates, candidate], 1), reset_previous, hidden

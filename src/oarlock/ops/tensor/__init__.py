@@ -1,0 +1,1 @@
+"""Creating, reshaping and indexing tensors."""

@@ -1,0 +1,88 @@
+"""Diagonals and triangles of matrices."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from oarlock.ir.types import Spec
+from oarlock.ops.define import op
+from oarlock.ops.shapes import (
+    normal_axis,
+    require,
+    require_rank,
+    same,
+)
+
+
+def _two_axes(dim1: int, dim2: int, rank: int) -> list[int]:
+    axes = sorted({normal_axis(dim1, rank), normal_axis(dim2, rank)})
+    require(len(axes) == 2, "dim1 and dim2 must be different axes")
+    return axes
+
+
+def _trace_shape(x: Spec, *, dim1: int, dim2: int, axis1: int, axis2: int, **_: Any) -> Spec:
+    axes = _two_axes(dim1, dim2, x.rank) if axis1 == axis2 else _two_axes(axis1, axis2, x.rank)
+    return x.reshaped(*[size for axis, size in enumerate(x.shape) if axis not in axes] or [1])
+
+
+@op("trace: Input -> Out", _trace_shape)
+def trace(x: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1, axis1: int = 0, axis2: int = 0) -> Tensor:
+    """2.x says `axis` for `dim`. The earlier of the two gives the rows whichever is named first."""
+    axes = _two_axes(dim1, dim2, x.dim()) if axis1 == axis2 else _two_axes(axis1, axis2, x.dim())
+    return torch.atleast_1d(x.diagonal(offset, *axes).sum(-1, dtype=x.dtype))
+
+
+def _diag_embed_shape(x: Spec, *, offset: int, dim1: int, dim2: int) -> Spec:
+    *shape, length = x.shape
+    for axis in _two_axes(dim1, dim2, x.rank + 1):
+        shape.insert(axis, -1 if length < 0 else length + abs(offset))
+    return x.reshaped(*shape)
+
+
+@op("diag_embed: Input -> Out", _diag_embed_shape)
+def diag_embed(x: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    return torch.diag_embed(x, offset, dim1, dim2)
+
+
+def _diagonal_shape(x: Spec, *, offset: int, axis1: int, axis2: int) -> Spec:
+    first, second = normal_axis(axis1, x.rank), normal_axis(axis2, x.rank)
+    require(first != second, "axis1 and axis2 must be different axes")
+    rows, columns = x.shape[first], x.shape[second]
+    length = -1 if min(rows, columns) < 0 else max(min(rows + min(offset, 0), columns - max(offset, 0)), 0)
+    return x.reshaped(*(size for axis, size in enumerate(x.shape) if axis not in (first, second)), length)
+
+
+@op("diagonal: Input -> Out", _diagonal_shape)
+def diagonal(x: Tensor, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    return x.diagonal(offset, axis1, axis2).clone(memory_format=torch.contiguous_format)
+
+
+def _diag_v2_shape(x: Spec, *, offset: int, **_: Any) -> Spec:
+    require_rank(x, 1, 2)
+    if x.rank == 2:
+        return _diagonal_shape(x, offset=offset, axis1=0, axis2=1)
+    return x.reshaped(*[-1 if x.shape[0] < 0 else x.shape[0] + abs(offset)] * 2)
+
+
+@op("diag_v2: X -> Out", _diag_v2_shape)
+def diag_v2(x: Tensor, *, offset: int = 0, padding_value: float = 0.0) -> Tensor:
+    """A matrix's diagonal, or the matrix that has a vector for its diagonal."""
+    if x.dim() != 1:
+        return x.diag(offset)
+    return x.new_full([len(x) + abs(offset)] * 2, padding_value).diagonal_scatter(x, offset)
+
+
+@op("tril_triu: X -> Out", same, lod="X")
+def triangle(x: Tensor, *, diagonal: int = 0, lower: bool = True) -> Tensor:
+    return x.tril(diagonal) if lower else x.triu(diagonal)
+
+
+def _diag_shape(diagonal: Spec) -> Spec:
+    require_rank(diagonal, 1)
+    return diagonal.reshaped(*diagonal.shape * 2)
+
+
+@op("diag: Diagonal -> Out", _diag_shape)
+def diag(diagonal: Tensor) -> Tensor:
+    return torch.diag_embed(diagonal)

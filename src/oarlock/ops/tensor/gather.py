@@ -1,0 +1,147 @@
+"""Reading and writing the elements that indices or a mask select."""
+
+import functools
+from typing import Any
+
+import torch
+from torch import Size, Tensor
+
+from oarlock.ir.schema import TensorAttr
+from oarlock.ir.types import Spec, VarType
+from oarlock.kernels.tensors import check_ids
+from oarlock.ops.broadcast import broadcast
+from oarlock.ops.define import gradient, op
+from oarlock.ops.shapes import (
+    agree,
+    replaced,
+    require,
+    require_alike,
+    same,
+)
+
+
+def _rows(index: Tensor, count: int) -> Tensor:
+    check_ids(index, count, "index")
+    return index.reshape(len(index)).long()
+
+
+def _gather_shape(x: Spec, index: Spec, *, axis: int | None, **_: Any) -> Spec:
+    is_list = index.rank == 1 or (index.rank == 2 and agree(index.shape[1], 1))
+    require(is_list, f"the index must have shape [n] or [n, 1], but has {list(index.shape)}")
+    return x.reshaped(*[-1] * x.rank if axis is None else replaced(x.shape, axis, index.shape[0]))
+
+
+@op("gather: X Index~ -> Out", _gather_shape, tensor_attrs={"axis": TensorAttr("Axis")})
+def gather(x: Tensor, index: Tensor, *, axis: int = 0) -> Tensor:
+    return x.index_select(axis, _rows(index, x.shape[axis]))
+
+
+@gradient("gather")
+def gather_grad(x_shape: Size, index: Tensor, d_out: Tensor, *, axis: int) -> Tensor:
+    return d_out.new_zeros(x_shape).index_add(axis, index.reshape(-1), d_out)
+
+
+def _gather_nd_shape(x: Spec, index: Spec) -> Spec:
+    require(0 <= index.shape[-1] <= x.rank, f"each index can have at most {x.rank} coordinates")
+    return x.reshaped(*(index.shape[:-1] + x.shape[index.shape[-1] :]) or (1,))
+
+
+def flat_positions(x: Tensor, index: Tensor) -> Tensor:
+    """One number for each set of coordinates along the leading axes of x."""
+    flat = index.new_zeros(index.shape[:-1], dtype=torch.long)
+    for coordinates, size in zip(index.unbind(-1), x.shape):
+        check_ids(coordinates, size, "index")
+        flat = flat * size + coordinates
+    return flat.reshape(-1)
+
+
+@op("gather_nd: X Index~ -> Out", _gather_nd_shape, lod="X")
+def gather_nd(x: Tensor, index: Tensor) -> Tensor:
+    depth = index.shape[-1]
+    rows = x.reshape(-1, *x.shape[depth:]).index_select(0, flat_positions(x, index))
+    return rows.reshape(index.shape[:-1] + x.shape[depth:] or (1,))
+
+
+@op("scatter: X Ids~ Updates -> Out", same)
+def scatter(x: Tensor, ids: Tensor, updates: Tensor, *, overwrite: bool = True) -> Tensor:
+    """A row that is named several times gets the last of its updates, or without `overwrite` their sum."""
+    rows = _rows(ids, len(x))
+    if overwrite:
+        order = torch.arange(len(rows), device=rows.device)
+        is_last = order.new_zeros(len(x)).scatter_reduce(0, rows, order, "amax")[rows] == order
+        rows, updates = rows[is_last], updates[is_last]
+    return x.index_fill(0, rows, 0).index_add(0, rows, updates)
+
+
+@op("where_index: Condition -> Out", lambda condition: Spec((-1, condition.rank), VarType.INT64), grad=False)
+def where_index(condition: Tensor) -> Tensor:
+    return condition.nonzero()
+
+
+def _select_shape(x: Spec, index: Spec, *, dim: int) -> Spec:
+    require(index.shape[1:] in ((), (1,)), "Index must be a list")
+    return x.reshaped(*replaced(x.shape, dim, index.shape[0]))
+
+
+@op("index_select: X Index~ -> Out", _select_shape)
+def index_select(x: Tensor, index: Tensor, *, dim: int = 0) -> Tensor:
+    check_ids(index, x.shape[dim], "index")
+    return x.index_select(dim, index.view(len(index)))
+
+
+def _sample_shape(x: Spec, index: Spec) -> Spec:
+    require(x.rank == index.rank == 2 and agree(x.shape[0], index.shape[0]), "Index must have a row for each of X's")
+    return x.reshaped(*index.shape)
+
+
+@op("index_sample: X Index~ -> Out", _sample_shape)
+def index_sample(x: Tensor, index: Tensor) -> Tensor:
+    require(len(x) == len(index), "Index must have a row for each of X's")
+    check_ids(index, x.shape[1], "index")
+    return x.gather(1, index.long())
+
+
+@op("put_along_axis: Input Index~ Value -> Result", same, fixed_attrs={"Include_self": True})
+def put_along_axis(x: Tensor, index: Tensor, value: Tensor, *, Axis: int = 0, Reduce: str = "assign") -> Tensor:
+    require(Reduce in ("assign", "add", "mul", "multiply"), f"reduce must be assign, add or mul, but is {Reduce!r}")
+    check_ids(index, x.shape[Axis], "index")
+    if Reduce == "assign":
+        return x.scatter(Axis, index.long(), value)
+    return x.scatter_reduce(Axis, index.long(), value, "sum" if Reduce == "add" else "prod")
+
+
+@op("index_add: X Index~ AddValue -> Out", same)
+def index_add(x: Tensor, index: Tensor, value: Tensor, *, axis: int = 0) -> Tensor:
+    check_ids(index, x.shape[axis], "index")
+    return x.index_add(axis, index, value)
+
+
+@op("scatter_nd_add: X Index~ Updates -> Out", same, lod="X")
+def scatter_nd_add(x: Tensor, index: Tensor, updates: Tensor) -> Tensor:
+    depth = index.shape[-1]
+    needed = index.shape[:-1] + x.shape[depth:]
+    require(updates.shape == (needed or (1,)), f"the updates must have shape {list(needed)}")
+    rows = x.reshape(-1, *x.shape[depth:])
+    return rows.index_add(0, flat_positions(x, index), updates.reshape(-1, *rows.shape[1:])).reshape(x.shape)
+
+
+@op("where: Condition~ X Y -> Out", lambda condition, x, y: functools.reduce(broadcast, (x, y, condition)), lod="X")
+def where(condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    require(x.dtype == y.dtype, "X and Y must have one dtype")
+    return torch.where(condition, x, y)
+
+
+def _masked_shape(x: Spec, mask: Spec) -> Spec:
+    require_alike(x, mask)
+    return x.reshaped(-1)
+
+
+@op("masked_select: X Mask~ -> Y", _masked_shape)
+def masked_select(x: Tensor, mask: Tensor) -> Tensor:
+    return x.masked_select(mask)
+
+
+@op("take_along_axis: Input Index~ -> Result", lambda x, index, **_: x.reshaped(*index.shape))
+def take_along_axis(x: Tensor, index: Tensor, *, Axis: int = 0) -> Tensor:
+    check_ids(index, x.shape[Axis], "index")
+    return x.gather(Axis, index.long())

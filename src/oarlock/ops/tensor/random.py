@@ -1,0 +1,236 @@
+"""Random operators. With a seed they give Paddle's own numbers, and so the same ones at every run."""
+
+import functools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from oarlock.ir.attributes import Ints, Longs
+from oarlock.ir.types import Spec, VarType, as_dtype
+from oarlock.kernels.nn.dropout import drop
+from oarlock.kernels.tensor import seeded
+from oarlock.kernels.tensors import torch_dtype
+from oarlock.ops.define import gradient, op
+from oarlock.ops.shapes import require, same
+from oarlock.ops.tensor.creation import SHAPE_TENSORS, batch_like_shape, stated_shape, with_batch
+
+_TWO_DEVIATIONS = math.erf(2 / math.sqrt(2))
+
+
+def _draw(
+    fresh: Callable[..., Tensor], fixed: Callable[..., np.ndarray], shape: Ints, dtype: int, seed: int, device: Any
+) -> Tensor:
+    shape = tuple(shape) or (1,)
+    if not seed:
+        return fresh(shape, dtype=torch_dtype(dtype), device=device)
+    values = fixed(seed, math.prod(shape), np.float64 if dtype == VarType.FP64 else np.float32)
+    return torch.from_numpy(values).reshape(shape).to(device, torch_dtype(dtype))
+
+
+_uniform = functools.partial(_draw, torch.rand, seeded.uniform)
+_normal = functools.partial(_draw, torch.randn, seeded.normal)
+
+
+@op("uniform_random: -> Out", stated_shape, grad=False, random=True, tensor_attrs=SHAPE_TENSORS)
+def uniform_random(
+    *,
+    shape: Longs = (),
+    dtype: int = VarType.FP32,
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+    diag_num: int = 0,
+    diag_step: int = 0,
+    diag_val: float = 1.0,
+    device: torch.device,
+) -> Tensor:
+    out = _uniform(shape, dtype, seed, device).mul_(max - min).add_(min)
+    if diag_num:
+        diagonal = out.view(-1)[:: diag_step + 1][:diag_num]
+        require(len(diagonal) == diag_num, f"the tensor is too small for a diagonal of {diag_num}")
+        diagonal.fill_(diag_val)
+    return out
+
+
+@op("gaussian_random: -> Out", stated_shape, grad=False, random=True, tensor_attrs=SHAPE_TENSORS)
+def gaussian_random(
+    *,
+    shape: Longs = (),
+    dtype: int = VarType.FP32,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    device: torch.device,
+) -> Tensor:
+    return _normal(shape, dtype, seed, device).mul_(std).add_(mean)
+
+
+@op("truncated_gaussian_random: -> Out", stated_shape, grad=False, random=True)
+def truncated_gaussian_random(
+    *,
+    shape: Ints = (),
+    dtype: int = VarType.FP32,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    device: torch.device,
+) -> Tensor:
+    """Normal values within two deviations of the mean."""
+    quantiles = _uniform(shape, dtype, seed, device).mul_(2).sub_(1).mul_(_TWO_DEVIATIONS)
+    return quantiles.erfinv_().mul_(math.sqrt(2) * std).add_(mean)
+
+
+@op(
+    "uniform_random_batch_size_like: Input -> Out",
+    batch_like_shape,
+    grad=False,
+    random=True,
+    fixed_attrs={"diag_num": 0, "diag_step": 0, "diag_val": 1.0},
+)
+def uniform_random_batch_size_like(
+    x: Tensor,
+    *,
+    shape: Ints = (),
+    dtype: int = VarType.FP32,
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+) -> Tensor:
+    shape = with_batch(shape, x, input_dim_idx, output_dim_idx)
+    return uniform_random(shape=shape, dtype=dtype, min=min, max=max, seed=seed, device=x.device)
+
+
+@op("gaussian_random_batch_size_like: Input -> Out", batch_like_shape, grad=False, random=True)
+def gaussian_random_batch_size_like(
+    x: Tensor,
+    *,
+    shape: Ints = (),
+    dtype: int = VarType.FP32,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+) -> Tensor:
+    shape = with_batch(shape, x, input_dim_idx, output_dim_idx)
+    return gaussian_random(shape=shape, dtype=dtype, mean=mean, std=std, seed=seed, device=x.device)
+
+
+def _dropout_shape(x: Spec, *, dropout_prob: float, dropout_implementation: str, **_: Any) -> tuple[Spec, Spec]:
+    require(0 <= dropout_prob <= 1, f"dropout_prob must be from 0 to 1, but is {dropout_prob:g}")
+    require(
+        dropout_implementation in ("downgrade_in_infer", "upscale_in_train"),
+        f"dropout_implementation must be downgrade_in_infer or upscale_in_train, but is {dropout_implementation!r}",
+    )
+    return x, Spec(x.shape, VarType.UINT8)
+
+
+@functools.lru_cache(maxsize=32)
+def _fixed_mask(seed: int, count: int, probability: float) -> Tensor:
+    return torch.from_numpy(seeded.uniform(seed, count, np.float32) >= np.float32(probability))
+
+
+def _dropout_identities(attrs: Mapping[str, Any]) -> dict[str, str]:
+    passes_all = attrs["is_test"] and attrs["dropout_implementation"] == "upscale_in_train"
+    return {"Out": "X"} if passes_all or not attrs["dropout_prob"] else {}
+
+
+@op(
+    "dropout: X -> Out Mask~ _Factors",
+    _dropout_shape,
+    lod="X",
+    layout="keeps",
+    random=True,
+    view=True,
+    precision="widest",
+    identities=_dropout_identities,
+)
+def dropout(
+    x: Tensor,
+    *,
+    dropout_prob: float = 0.5,
+    is_test: bool = False,
+    fix_seed: bool = False,
+    seed: int = 0,
+    dropout_implementation: str = "downgrade_in_infer",
+    wanted: Sequence[bool],
+) -> tuple[Tensor, Tensor | None, Tensor | float]:
+    upscale, kept = dropout_implementation == "upscale_in_train", 1 - dropout_prob
+    if is_test or not dropout_prob:
+        factor = 1.0 if upscale else kept
+        return x if factor == 1 else x * factor, torch.ones_like(x, dtype=torch.uint8) if wanted[1] else None, factor
+    if fix_seed:
+        factors = torch.empty_like(x).copy_(_fixed_mask(seed, x.numel(), dropout_prob).view(x.shape))
+        if upscale and kept:
+            factors /= kept
+        out = x * factors
+    else:
+        out, factors = drop(x, kept, 1 / kept if upscale and kept else 1)
+    return out, (factors != 0).to(torch.uint8) if wanted[1] else None, factors
+
+
+@gradient("dropout")
+def dropout_grad(factors: Tensor | float, d_out: Tensor) -> Tensor:
+    return d_out * factors
+
+
+def _generator(seed: int, device: torch.device) -> torch.Generator | None:
+    """A seed makes the numbers repeat, though they are not Paddle's."""
+    return torch.Generator(device).manual_seed(seed) if seed else None
+
+
+@op("randint: -> Out~", stated_shape, grad=False, random=True, tensor_attrs=SHAPE_TENSORS)
+def randint(
+    *, shape: Longs = (), low: int = 0, high: int = 0, dtype: int = VarType.INT64, seed: int = 0, device: torch.device
+) -> Tensor:
+    sizes = tuple(shape) or (1,)
+    if seed and 0 < high - low < 2**31 - 2:
+        drawn = low + seeded.integers(seed, math.prod(sizes), high - low)
+        return torch.from_numpy(drawn).to(device, torch_dtype(dtype)).reshape(sizes)
+    return torch.randint(low, high, sizes, generator=_generator(seed, device), dtype=torch_dtype(dtype), device=device)
+
+
+@op("randperm: -> Out~", lambda *, n, dtype, **_: Spec((n,), as_dtype(dtype)), grad=False, random=True)
+def randperm(*, n: int = 0, dtype: int = VarType.INT64, seed: int = 0, device: torch.device) -> Tensor:
+    return torch.randperm(n, generator=_generator(seed, device), dtype=torch_dtype(dtype), device=device)
+
+
+@op("bernoulli: X -> Out~", same, grad=False, random=True)
+def bernoulli(x: Tensor) -> Tensor:
+    return torch.bernoulli(x)
+
+
+@op("poisson: X -> Out~", same, grad=False, random=True)
+def poisson(x: Tensor) -> Tensor:
+    return torch.poisson(x)
+
+
+@op(
+    "multinomial: X -> Out~",
+    lambda x, *, num_samples, **_: Spec((*x.shape[:-1], num_samples), VarType.INT64),
+    grad=False,
+    random=True,
+)
+def multinomial(x: Tensor, *, num_samples: int = 1, replacement: bool = False) -> Tensor:
+    enough = replacement or bool(((x > 0).sum(-1) >= num_samples).all())
+    require(enough, f"without replacement, each row needs {num_samples} classes that can be drawn")
+    return torch.multinomial(x, num_samples, replacement)
+
+
+def _shuffled_shape(x: Spec, seed: Spec | None, **_: int) -> tuple[Spec, Spec, Spec]:
+    return x, Spec((-1,), VarType.INT64), Spec((1,), VarType.INT64)
+
+
+@op("shuffle_batch: X Seed?~ -> Out ShuffleIdx~ SeedOut~", _shuffled_shape, precision="widest")
+def shuffle_batch(x: Tensor, seed: Tensor | None, *, startup_seed: int = 0) -> tuple[Tensor, Tensor, Tensor]:
+    """A row is the last axis. Also gives where each row went, and the seed for the next run."""
+    count = math.prod(x.shape[:-1])
+    places, following = seeded.permutation(startup_seed if seed is None else int(seed), count)
+    out = x.reshape(count, x.shape[-1])[torch.as_tensor(np.argsort(places), device=x.device)]
+    return out.reshape(x.shape), torch.as_tensor(places, device=x.device), torch.tensor([following], device=x.device)

@@ -1,0 +1,1 @@
+"""The operators that only `paddle.v2` needs."""
