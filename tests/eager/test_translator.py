@@ -13,9 +13,9 @@ from recorded.translated import branches, fixed, halved_if_large
 
 import oarlock
 from oarlock.errors import DygraphModeError, FeedError, OarlockError, UnsupportedError
+from oarlock.frontend.to_static.translator import _compiled
 from oarlock.paddle import fluid
 from oarlock.paddle.fluid.dygraph import ProgramTranslator, declarative, dygraph_to_static_func, guard, to_variable
-from oarlock.paddle.fluid.dygraph.dygraph_to_static.program_translator import _compiled
 
 L, D = fluid.layers, fluid.dygraph
 X = np.arange(6, dtype="float32").reshape(2, 3)

@@ -11,9 +11,9 @@ from oarlock.export.check import Case, largest_difference
 from oarlock.export.feeds import Feed, as_arrays, given_feed, varied_feeds
 from oarlock.export.proto import to_bytes
 from oarlock.export.translate import translate
+from oarlock.frontend.saving.inference_model import open_model
 from oarlock.ir.program import Program
 from oarlock.ir.types import Spec
-from oarlock.paddle.fluid._inference_model import open_model
 from oarlock.runtime.executor import execute
 from oarlock.runtime.lod_tensor import LoDTensor
 from oarlock.runtime.scope import Scope

@@ -9,9 +9,9 @@ import numpy as np
 
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend.dygraph.layer import Layer
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.program import Program
-from oarlock.paddle import fluid
 from oarlock.runtime.lod_tensor import Cell, LoDTensor
 from oarlock.runtime.weights import as_stored, as_tensor
 from oarlock.storage import folder, pickle_writer, program_file, state_file, tensor_file
@@ -47,7 +47,7 @@ def _writer(obj: Any, binary: bool) -> Callable[[Any], Any]:
         return functools.partial(tensor_file.write_record, tensor=_stored(obj))
     if isinstance(obj, Program):
         return lambda file: file.write(obj.desc.serialize_to_string())
-    if isinstance(obj, fluid.dygraph.Layer):
+    if isinstance(obj, Layer):
         raise ArgumentTypeError("a layer cannot be saved; save its state_dict()")
     if isinstance(obj, Mapping) and all(isinstance(each, VarBase) or _is_plain_dict(each) for each in obj.values()):
         names = {key: each.name for key, each in obj.items() if isinstance(each, VarBase)}

@@ -39,12 +39,13 @@ _TAKEN = {
         "layers.utils": "assert_same_structure map_structure",
     },
     "layers.detection": {"": "Variable", "layer_helper": "LayerHelper", "layers": "roi_perspective_transform"},
-    "layers.io": {"": "DataFeeder default_startup_program global_scope"},
+    "layers.io": {"": "DataFeeder default_main_program default_startup_program global_scope"},
     "layers.learning_rate_scheduler": {"": "name_scope unique_name"},
     "layers.loss": {
         "layers": "bpr_loss center_loss edit_distance hsigmoid nce npair_loss sampled_softmax_with_cross_entropy "
         "teacher_student_sigmoid_loss warpctc"
     },
+    "layers.metric_op": {"initializer": "Constant"},
     "layers.nn": {
         "": "ParamAttr Variable default_main_program in_dygraph_mode unique_name",
         "initializer": "Constant Normal NumpyArrayInitializer",

@@ -6,6 +6,7 @@ from typing import Any
 
 from oarlock.eager.tensor import VarBase as Tensor
 from oarlock.frontend.default_dtype import get_default_dtype, set_default_dtype
+from oarlock.frontend.dygraph import parallel
 from oarlock.frontend.dygraph.base import grad, no_grad
 from oarlock.frontend.layers.tensors import create_parameter
 from oarlock.frontend.mode import in_dygraph_mode as in_dynamic_mode
@@ -24,7 +25,6 @@ from oarlock.paddle.device import (
     is_compiled_with_rocm,
     is_compiled_with_xpu,
 )
-from oarlock.paddle.fluid.dygraph._averaging import DataParallel
 
 __all__ = [
     "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "DataParallel", "ParamAttr", "Tensor", "bfloat16", "bool",
@@ -61,3 +61,9 @@ def set_grad_enabled(mode: builtins.bool) -> contextlib.AbstractContextManager[A
         restore.callback(setattr, builder, "training", builder.training)
         builder.training = builtins.bool(mode)
     return restore
+
+
+class DataParallel(parallel.DataParallel):
+    """Only 2.x has this name, so `backward` averages the gradients whichever release is emulated."""
+
+    _is_automatic = True

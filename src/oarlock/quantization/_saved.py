@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, FormatError
+from oarlock.frontend.mode import dygraph_guard
+from oarlock.frontend.saving.inference_model import open_model
+from oarlock.frontend.saving.variables import weight_writers
 from oarlock.ir.program import Program
 from oarlock.paddle import fluid
-from oarlock.paddle.fluid._inference_model import open_model
-from oarlock.paddle.fluid._saved_variables import weight_writers
 from oarlock.quantization import _programs
 from oarlock.quantization._observers import Histogram
 from oarlock.quantization._plan import DYNAMIC, Settings, plan_layers, plan_sites
@@ -44,7 +45,7 @@ class SavedModel:
     def run(self, feed: Feed, fetches: list[str] | None = None, program: Program | None = None) -> list[Any]:
         """Gives LoDTensors, by default those of the model's own fetches."""
         fetches = boundary(self.program, "fetch") if fetches is None else fetches
-        with fluid.framework._dygraph_guard(None):
+        with dygraph_guard(None):
             executor = fluid.Executor(fluid.CPUPlace())
             return executor.run(program or self.program, dict(feed), fetches, scope=self.scope, return_numpy=False)
 

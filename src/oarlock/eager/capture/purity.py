@@ -27,8 +27,8 @@ _IMPURE = frozenset({
 _OUTSIDE = {
     "oarlock.errors.__init__": "meets an error",
     "oarlock.errors.warn": "gives a warning",
+    "oarlock.frontend.readers": "uses a reader",
     "oarlock.paddle.dataset": "reads a data set",
-    "oarlock.paddle.reader": "uses a reader",
     "oarlock.runtime.executor": "runs a program",
     "oarlock.runtime.scope": "uses a scope",
     "oarlock.storage": "reads or writes a file",
@@ -36,9 +36,9 @@ _OUTSIDE = {
 }
 # The API uses these to name things or in passing, but to the user's code they give state.
 _DIRECT = {
+    "oarlock.frontend.profiler": "uses the profiler",
     "oarlock.frontend.unique_name": "makes a unique name",
     "oarlock.ir.unique_name": "makes a unique name",
-    "oarlock.paddle.fluid.profiler": "uses the profiler",
     "oarlock.paddle.fluid.unique_name": "makes a unique name",
     "oarlock.settings": "uses oarlock's settings",
     "torch": "calls torch",

@@ -1,21 +1,24 @@
 """Arithmetic, reductions and ranking."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers import activations
 from oarlock.frontend.layers.common import apply, named
 from oarlock.frontend.layers.tensors import assign
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.variable import Variable
 
 __all__ = [
-    "clip", "clip_by_norm", "cumsum", "elementwise_add", "elementwise_div", "elementwise_floordiv", "elementwise_max",
-    "elementwise_min", "elementwise_mod", "elementwise_mul", "elementwise_pow", "elementwise_sub",
-    "get_tensor_from_selected_rows", "mean", "merge_selected_rows", "reduce_all", "reduce_any", "reduce_max",
-    "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum", "scale", "sign", "sum", "topk",
+    "addcmul", "allclose", "clamp", "clip", "clip_by_norm", "cumsum", "elementwise_add", "elementwise_div",
+    "elementwise_equal", "elementwise_floordiv", "elementwise_max", "elementwise_min", "elementwise_mod",
+    "elementwise_mul", "elementwise_pow", "elementwise_sub", "get_tensor_from_selected_rows", "increment", "log1p",
+    "logsumexp", "mean", "merge_selected_rows", "reduce_all", "reduce_any", "reduce_max", "reduce_mean", "reduce_min",
+    "reduce_prod", "reduce_sum", "scale", "sign", "sum", "topk",
 ]  # fmt: skip
 
 
@@ -120,3 +123,57 @@ def merge_selected_rows(x: Variable, name: str | None = None) -> Variable:
 
 def get_tensor_from_selected_rows(x: Variable, name: str | None = None) -> Variable:
     return apply("get_tensor_from_selected_rows", {"X": x}, name=name)
+
+
+def increment(x: Variable, value: float = 1.0, in_place: bool = True) -> Variable:
+    return apply("increment", {"X": x}, {"step": value}, Out=x if in_place else None)
+
+
+def clamp(
+    input: Variable, min: Any = None, max: Any = None, output: Variable | None = None, name: str | None = None
+) -> Variable:
+    """Differs: No `min` means no lower bound. Paddle 1.8 took 0."""
+    bounds = {"min": -math.inf if min is None else min, "max": math.inf if max is None else max}
+    return apply("clip", {"X": input}, bounds, name, layer="clamp", Out=output)
+
+
+def addcmul(
+    input: Variable,
+    tensor1: Variable,
+    tensor2: Variable,
+    value: float = 1.0,
+    out: Variable | None = None,
+    name: str | None = None,
+) -> Variable:
+    """input + value * tensor1 * tensor2."""
+    term = apply("elementwise_mul", {"X": tensor1, "Y": tensor2}) * value
+    return apply("elementwise_add", {"X": input, "Y": term}, name=name, Out=out)
+
+
+def allclose(
+    input: Variable,
+    other: Variable,
+    rtol: float = 1e-5,
+    atol: float = 1e-8,
+    equal_nan: bool = False,
+    name: str | None = None,
+) -> Variable:
+    """Whether |input - other| <= atol + rtol * |other| everywhere."""
+    return apply(
+        "allclose", {"Input": input, "Other": other}, {"rtol": rtol, "atol": atol, "equal_nan": equal_nan}, name
+    )
+
+
+def elementwise_equal(x: Variable, y: Variable, name: str | None = None) -> Variable:
+    return apply("equal", {"X": x, "Y": y}, name=name, layer="elementwise_equal")
+
+
+def log1p(x: Variable, out: Variable | None = None, name: str | None = None) -> Variable:
+    return apply("log1p", {"X": x}, name=name, Out=out)
+
+
+def logsumexp(
+    x: Variable, dim: Any = None, keepdim: bool = False, out: Variable | None = None, name: str | None = None
+) -> Variable:
+    total = reduce_sum(activations.exp(x), dim, keepdim)
+    return apply("log", {"X": total}, name=name, Out=out)

@@ -94,3 +94,11 @@ def channels_of(x: Variable, layer: str, data_format: str, *ranks: int) -> int:
     if channels < 0:
         raise ArgumentError(f"{layer} needs to know the number of channels, but '{x.name}' is {x.spec}")
     return channels
+
+
+def placed(made: Variable, device: str | None, stop_gradient: bool) -> Variable:
+    """The executor chooses the device, which changes no result."""
+    if device is not None:
+        choice("device", device, "cpu", "gpu")
+    made.stop_gradient = stop_gradient
+    return made

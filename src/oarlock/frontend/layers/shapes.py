@@ -14,8 +14,9 @@ from oarlock.ir.indexing import infer_flags
 from oarlock.ir.variable import Variable
 
 __all__ = [
-    "expand", "expand_as", "flatten", "gather", "gather_nd", "pad", "pad2d", "rank", "reshape", "scatter", "shape",
-    "size", "slice", "split", "squeeze", "stack", "strided_slice", "transpose", "unsqueeze", "unstack", "where",
+    "expand", "expand_as", "flatten", "gather", "gather_nd", "index_sample", "index_select", "meshgrid", "nonzero",
+    "pad", "pad2d", "rank", "reshape", "roll", "scatter", "shape", "size", "slice", "split", "squeeze", "stack",
+    "strided_slice", "transpose", "unsqueeze", "unstack", "where",
 ]  # fmt: skip
 
 
@@ -154,3 +155,32 @@ def size(input: Variable) -> Variable:
 
 def rank(input: Variable) -> Variable:
     return assign(np.array([len(input.shape)], "int32"))
+
+
+def roll(input: Variable, shifts: Any, dims: Any = None) -> Variable:
+    """Without `dims`, as if the input were flat."""
+    attrs = {"shifts": np.ravel(shifts).tolist(), "dims": [0] if dims is None else np.ravel(dims).tolist()}
+    if dims is not None:
+        return apply("roll", {"X": input}, attrs)
+    return reshape(apply("roll", {"X": reshape(input, [-1, 1])}, attrs), input.shape)
+
+
+def meshgrid(input: Sequence[Variable], name: str | None = None) -> list[Variable]:
+    return apply("meshgrid", {"X": list(input)}, name=name)
+
+
+def index_select(input: Variable, index: Variable, dim: int = 0) -> Variable:
+    return apply("index_select", {"X": input, "Index": index}, {"dim": dim})
+
+
+def index_sample(x: Variable, index: Variable) -> Variable:
+    """out[i, j] = x[i, index[i, j]]."""
+    return apply("index_sample", {"X": x, "Index": index})
+
+
+def nonzero(input: Variable, as_tuple: bool = False) -> Any:
+    """The coordinates of each element that is not 0; with `as_tuple`, a column of them for each axis."""
+    found = where(input)
+    if not as_tuple:
+        return found
+    return tuple(slice(found, [1], [axis], [axis + 1]) for axis in range(len(input.shape)))

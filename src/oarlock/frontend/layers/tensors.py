@@ -1,6 +1,6 @@
 """Layers that create, convert, join or inspect tensors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,14 @@ from oarlock.frontend.layers.common import apply, without_gradient
 from oarlock.frontend.parameters.attr import ParamAttr
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.frontend.parameters.initializers import Constant, Initializer, constant_values
+from oarlock.ir.defaults import default_main_program
 from oarlock.ir.types import FLOATING, as_dtype
-from oarlock.ir.variable import Parameter, Variable
+from oarlock.ir.variable import Parameter, Variable, as_shape
 
 __all__ = [
-    "argmax", "argmin", "argsort", "assign", "cast", "concat", "create_global_var", "create_parameter",
-    "create_tensor", "fill_constant", "fill_constant_batch_size_like", "has_inf", "has_nan", "isfinite", "ones",
-    "ones_like", "range", "reverse", "sums", "tensor_array_to_tensor", "zeros", "zeros_like",
+    "argmax", "argmin", "argsort", "assign", "cast", "concat", "create_global_var", "create_parameter", "create_tensor",
+    "fill_constant", "fill_constant_batch_size_like", "has_inf", "has_nan", "isfinite", "ones", "ones_like", "range",
+    "reverse", "sums", "tensor_array_to_tensor", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
@@ -180,3 +181,15 @@ def has_nan(x: Variable) -> Variable:
 def isfinite(x: Variable) -> Variable:
     """Whether every element is finite."""
     return apply("isfinite", {"X": x})
+
+
+def declare_feed(name: str, shape: Iterable[int | None], **fields: Any) -> Variable:
+    if not isinstance(name, str):
+        raise ArgumentTypeError(f"a feed's name must be a string, but got {name!r}")
+    return default_main_program().global_block().create_var(name=name, shape=as_shape(shape), is_data=True, **fields)
+
+
+def running_total(helper: LayerHelper, shape: list[int], dtype: str) -> Variable:
+    total = helper.create_global_variable(persistable=True, dtype=dtype, shape=shape, stop_gradient=True)
+    helper.set_variable_initializer(total, Constant(0.0))
+    return total

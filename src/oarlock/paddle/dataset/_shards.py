@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, FormatError, MissingFileError
-from oarlock.paddle.reader.decorator import Reader
+from oarlock.frontend.readers.decorators import Reader
 
 _SAMPLE_PARTS = {
     "_codecs.encode",

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from oarlock.errors import FormatError
+from oarlock.frontend.readers.decorators import Reader
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import tar_members
-from oarlock.paddle.reader.decorator import Reader
 from oarlock.storage.pickle_reader import PickledArray, unpickle
 from oarlock.storage.source import Source
 

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from oarlock.errors import FormatError, warn
+from oarlock.frontend.readers.decorators import Reader
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import tar_files, text_lines
-from oarlock.paddle.reader.decorator import Reader
 
 __all__ = ["get_dict", "get_embedding", "test"]
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import FormatError
+from oarlock.frontend.readers.decorators import Reader, map_readers, xmap_readers
 from oarlock.paddle.dataset import common, image
 from oarlock.paddle.dataset._files import tar_members
-from oarlock.paddle.reader.decorator import Reader, map_readers, xmap_readers
 
 __all__ = ["test", "train", "valid"]
 

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from oarlock.frontend.readers.decorators import Reader
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import tar_members
 from oarlock.paddle.dataset._words import UNKNOWN, ranked
-from oarlock.paddle.reader.decorator import Reader
 
 __all__ = ["build_dict", "test", "train"]
 

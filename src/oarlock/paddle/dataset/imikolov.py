@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.readers.decorators import Reader
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import tar_files
 from oarlock.paddle.dataset._words import END, START, UNKNOWN, ranked
-from oarlock.paddle.reader.decorator import Reader
 
 __all__ = ["build_dict", "test", "train"]
 

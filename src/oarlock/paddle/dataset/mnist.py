@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from oarlock.errors import FormatError
+from oarlock.frontend.readers.decorators import Reader
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import archive
-from oarlock.paddle.reader.decorator import Reader
 
 __all__ = ["test", "train"]
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.frontend.readers.decorators import Reader
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import zip_lines
-from oarlock.paddle.reader.decorator import Reader
 
 __all__ = [
     "age_table",

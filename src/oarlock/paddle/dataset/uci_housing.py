@@ -10,10 +10,10 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from oarlock.errors import ArgumentError, FormatError
+from oarlock.frontend.readers.decorators import Reader
 from oarlock.paddle._missing import optional_library
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import tar_members, text_lines
-from oarlock.paddle.reader.decorator import Reader
 from oarlock.storage.folder import save_files
 
 __all__ = ["test", "train"]

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.readers.decorators import Reader
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import tar_files, tar_groups
 from oarlock.paddle.dataset._words import END, START, UNKNOWN, sentence_pairs
-from oarlock.paddle.reader.decorator import Reader
 
 __all__ = ["get_dict", "test", "train"]
 

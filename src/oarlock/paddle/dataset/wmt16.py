@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from oarlock.errors import ArgumentError, FormatError, StorageError
+from oarlock.frontend.readers.decorators import Reader
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import tar_files, text_lines
 from oarlock.paddle.dataset._words import END, START, UNKNOWN, sentence_pairs
-from oarlock.paddle.reader.decorator import Reader
 from oarlock.storage.folder import as_path, save_files
 
 __all__ = ["fetch", "get_dict", "test", "train", "validation"]

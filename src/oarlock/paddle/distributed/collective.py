@@ -4,11 +4,11 @@ from typing import Any
 
 from oarlock.distributed import collectives, job
 from oarlock.errors import ArgumentError, UnsupportedError
+from oarlock.frontend import layers
+from oarlock.frontend.dygraph.parallel import prepare_context
 from oarlock.frontend.mode import Untraced, in_dygraph_mode
+from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid.dygraph.parallel import prepare_context
-from oarlock.paddle.fluid.layers.collective import _c_allgather, _c_allreduce, _c_broadcast
 
 __all__ = [
     "ReduceOp", "all_gather", "all_reduce", "barrier", "broadcast", "get_rank", "get_world_size", "init_parallel_env",
@@ -49,7 +49,7 @@ def barrier(group: Any = None) -> None:
     if in_dygraph_mode():
         collectives.barrier()
     else:
-        _c_allreduce(layers.zeros([1], "float32"))
+        call("c_allreduce_sum", {"X": layers.zeros([1], "float32")})
 
 
 def all_reduce(tensor: Any, op: int = ReduceOp.SUM, group: Any = None, sync_op: bool = True) -> Task:
@@ -61,7 +61,7 @@ def all_reduce(tensor: Any, op: int = ReduceOp.SUM, group: Any = None, sync_op: 
     if in_dygraph_mode():
         tensor.replace(collectives.all_reduce(tensor.values(), reduction), is_own=True)
     else:
-        _c_allreduce(tensor, tensor, reduction)
+        call(f"c_allreduce_{reduction}", {"X": tensor}, out={"Out": tensor})
     return Task()
 
 
@@ -71,7 +71,7 @@ def broadcast(tensor: Any, src: int, group: Any = None, sync_op: bool = True) ->
     if in_dygraph_mode():
         tensor.replace(collectives.broadcast(tensor.values(), src), is_own=True)
     else:
-        _c_broadcast(tensor, src)
+        call("c_broadcast", {"X": tensor}, {"root": src}, out={"Out": tensor})
     return Task()
 
 
@@ -79,6 +79,6 @@ def all_gather(tensor_list: list[Variable], tensor: Variable, group: Any = None,
     """Appends each worker's tensor to the list."""
     count = _whole_job(group).size
     with Untraced():
-        joined = _c_allgather(tensor, count)
+        joined = call("c_allgather", {"X": tensor}, {"nranks": count})
         tensor_list.extend(layers.split(joined, count, dim=0) if count > 1 else [joined])
     return Task()

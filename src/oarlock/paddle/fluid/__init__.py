@@ -1,6 +1,7 @@
 """`paddle.fluid`: static programs."""
 
 from oarlock.frontend.dygraph.complex_variable import ComplexVariable
+from oarlock.frontend.execution.executor import memory_optimize, release_memory
 from oarlock.paddle.fluid import (
     average,
     backward,
@@ -39,8 +40,7 @@ from oarlock.paddle.fluid import (
     unique_name,
     wrapped_decorator,
 )
-from oarlock.paddle.fluid._flags import get_flags, set_flags
-from oarlock.paddle.fluid._op_library import load_op_library
+from oarlock.paddle.fluid._flags import get_flags, load_op_library, set_flags
 from oarlock.paddle.fluid.backward import gradients
 from oarlock.paddle.fluid.compiler import BuildStrategy, CompiledProgram, ExecutionStrategy
 from oarlock.paddle.fluid.core import CPUPlace, CUDAPinnedPlace, CUDAPlace, LoDTensor, LoDTensorArray, Scope, Tensor
@@ -59,7 +59,7 @@ from oarlock.paddle.fluid.dygraph import (
 from oarlock.paddle.fluid.dygraph.container import *
 from oarlock.paddle.fluid.dygraph.layers import Layer
 from oarlock.paddle.fluid.dygraph.nn import *
-from oarlock.paddle.fluid.executor import Executor, global_scope, memory_optimize, release_memory, scope_guard
+from oarlock.paddle.fluid.executor import Executor, global_scope, scope_guard
 from oarlock.paddle.fluid.framework import (
     Program,
     Variable,

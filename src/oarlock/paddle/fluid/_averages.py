@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from oarlock import settings
-from oarlock.errors import ArgumentError, DygraphModeError, RunError
+from oarlock.errors import ArgumentError, RunError
 from oarlock.frontend.optim.base import Optimizer
+from oarlock.frontend.optim.recompute import require_static
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir import schema, unique_name
 from oarlock.ir.defaults import default_main_program, default_startup_program, program_guard
-from oarlock.ir.dispatch import call, current_builder
+from oarlock.ir.dispatch import call
 from oarlock.ir.name_scope import name_scope
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
@@ -24,11 +25,6 @@ __all__ = ["ExponentialMovingAverage", "ModelAverage"]
 
 _EMA_STEPS, _EMA_DECAY = "@EMA_STEP_COUNTER@", "scheduled_ema_decay_rate"
 _SUMS, _COUNTS = ("sum_1", "sum_2", "sum_3"), ("num_accumulates", "old_num_accumulates", "num_updates")
-
-
-def require_static(user: object) -> None:
-    if current_builder().is_eager:
-        raise DygraphModeError(f"{type(user).__name__} works only in static programs")
 
 
 def _here(variable: Variable, name: str | None = None) -> Variable:

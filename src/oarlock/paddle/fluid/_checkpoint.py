@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.errors import ArgumentError, warn
+from oarlock.frontend.execution.executor import Executor
+from oarlock.frontend.saving.variables import as_program, chosen_to_save, load_vars, weight_writers
 from oarlock.interrupts import uninterrupted
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid._saved_variables import as_program, chosen_to_save, load_vars, weight_writers
-from oarlock.paddle.fluid.executor import Executor
 from oarlock.storage import checkpoints, folder
 from oarlock.storage.program_file import is_weight
 from oarlock.storage.weights import some

@@ -1,10 +1,10 @@
-"""Paddle's process-wide flags."""
+"""Paddle's process-wide flags, and its libraries of custom operators."""
 
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from oarlock.runtime import probes
 
 
@@ -74,3 +74,11 @@ def set_flags(flags: Mapping[str, Any]) -> None:
     os.environ.update({flag: str(value) for flag, value in values.items()})
     if "FLAGS_check_nan_inf" in values:
         probes.switch(probes.require_finite, values["FLAGS_check_nan_inf"])
+
+
+def load_op_library(lib_filename: str) -> None:
+    """Raises: always, because such a library is linked against Paddle's C++."""
+    raise UnsupportedError(
+        f"oarlock cannot load '{lib_filename}', which is built for Paddle's C++ core",
+        "Write the operator in Python instead, with fluid.layers.py_func.",
+    )

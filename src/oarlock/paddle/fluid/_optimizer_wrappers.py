@@ -1,29 +1,20 @@
 """Optimizers that change how another one is applied."""
 
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 from oarlock import settings
-from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
-from oarlock.frontend.backward import Names, mark_checkpoints
+from oarlock.errors import ArgumentError, UnsupportedError
+from oarlock.frontend.layers.branches import Switch
 from oarlock.frontend.optim.base import Optimizer
 from oarlock.frontend.optim.clipping import Pairs
+from oarlock.frontend.optim.recompute import wrapped_optimizer
 from oarlock.ir.defaults import default_startup_program, program_guard
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid._averages import require_static
-from oarlock.paddle.fluid.layers._branches import Switch
 
-__all__ = ["LookaheadOptimizer", "PipelineOptimizer", "RecomputeOptimizer"]
-
-
-def _wrapped(wrapper: object, optimizer: Any) -> Any:
-    require_static(wrapper)
-    if not hasattr(optimizer, "minimize"):
-        raise ArgumentTypeError(f"{type(wrapper).__name__} wraps an optimizer, but got {optimizer!r}")
-    return optimizer
+__all__ = ["LookaheadOptimizer", "PipelineOptimizer"]
 
 
 class LookaheadOptimizer:
@@ -34,7 +25,7 @@ class LookaheadOptimizer:
     def __init__(self, inner_optimizer: Optimizer, alpha: float = 0.5, k: int = 5) -> None:
         if not (0 <= alpha <= 1 and isinstance(k, int) and k > 0):
             raise ArgumentError(f"alpha must be in [0, 1] and k a positive integer, but got {alpha!r} and {k!r}")
-        self.inner_optimizer, self.alpha, self.k = _wrapped(self, inner_optimizer), alpha, k
+        self.inner_optimizer, self.alpha, self.k = wrapped_optimizer(self, inner_optimizer), alpha, k
 
     def minimize(self, loss: Variable, startup_program: Program | None = None) -> tuple[list[Operator], Pairs]:
         program, starts_late = loss.block.program, settings.current().release.lookahead_starts_late
@@ -69,42 +60,6 @@ def _slow_copy(fast: Variable) -> Variable:
     return fast.block.create_var(persistable=True, **fields)
 
 
-class RecomputeOptimizer(Optimizer):
-    """Saves memory: the gradients compute again what lies between the variables given to `_set_checkpoints`."""
-
-    def __init__(self, optimizer: Optimizer) -> None:
-        self._optimizer = _wrapped(self, optimizer)
-        super().__init__(0.0)
-        self._learning_rate, self._learning_rate_map = optimizer._learning_rate, optimizer._learning_rate_map
-        self._checkpoints: Sequence[Variable | str] | None = None
-
-    def _set_checkpoints(self, checkpoints: Sequence[Variable | str]) -> None:
-        self._checkpoints = checkpoints
-
-    def load(self, stat_dict: Any) -> None:
-        raise UnsupportedError("RecomputeOptimizer has no load")
-
-    def backward(
-        self,
-        loss: Variable,
-        startup_program: Program | None = None,
-        parameter_list: Names | None = None,
-        no_grad_set: Names | None = None,
-        callbacks: Any = None,
-    ) -> Pairs:
-        if self._checkpoints is None:
-            raise ArgumentError("RecomputeOptimizer needs its checkpoints; call _set_checkpoints first")
-        if isinstance(loss, Variable):
-            mark_checkpoints(loss.block.program, self._checkpoints)
-        return self._optimizer.backward(loss, startup_program, parameter_list, no_grad_set, callbacks)
-
-    def apply_gradients(self, params_grads: Iterable[tuple[Any, Any]]) -> list[Operator]:
-        return self._optimizer.apply_gradients(params_grads)
-
-    def apply_optimize(self, loss: Variable, startup_program: Program | None, params_grads: Pairs) -> list[Operator]:
-        return self._optimizer.apply_optimize(loss, startup_program, params_grads)
-
-
 class PipelineOptimizer:
     """Cuts a program into stages that run on different devices.
 
@@ -121,7 +76,7 @@ class PipelineOptimizer:
         sync_steps: int = 1,
         start_cpu_core_id: int = 0,
     ) -> None:
-        _wrapped(self, optimizer)
+        wrapped_optimizer(self, optimizer)
 
     def minimize(
         self, loss: Variable, startup_program: Any = None, parameter_list: Any = None, no_grad_set: Any = None

@@ -4,14 +4,14 @@ from types import SimpleNamespace
 
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import EOFException, OarlockError
+from oarlock.frontend.inference.config import AnalysisConfig, NativeConfig
+from oarlock.frontend.inference.predictor import Predictor, ZeroCopyTensor, create_paddle_predictor
+from oarlock.frontend.inference.tensors import PaddleBuf, PaddleDType, PaddleTensor
 from oarlock.frontend.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, get_cuda_device_count, is_compiled_with_cuda
 from oarlock.ir.attributes import AttrType
 from oarlock.ir.desc import VarDesc
 from oarlock.ir.schema import GRAD
 from oarlock.ir.types import OpRole
-from oarlock.paddle.fluid._predictor import Predictor, ZeroCopyTensor, create_paddle_predictor
-from oarlock.paddle.fluid._predictor_config import AnalysisConfig, NativeConfig
-from oarlock.paddle.fluid._predictor_tensor import PaddleBuf, PaddleDType, PaddleTensor
 from oarlock.runtime.fetches import LoDTensorArray
 from oarlock.runtime.lod_tensor import LoDTensor
 from oarlock.runtime.scope import Scope

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from oarlock.frontend.layers.tensors import declare_feed
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers.io import declare_feed
 
 
 def data(name: str, shape: Iterable[int | None], dtype: Any = "float32", lod_level: int = 0) -> Variable:

@@ -9,11 +9,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, RunError, UnsupportedError, warn
+from oarlock.frontend.fleet.roles import refuse_parameter_servers
+from oarlock.frontend.loaders.multi_slot import Record, Slot, read_records, require_files
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid._multi_slot import Record, Slot, read_records, require_files
 from oarlock.paddle.fluid.data_feed_desc import new_description
-from oarlock.paddle.fluid.transpiler.distribute_transpiler import refuse
 
 __all__ = ["DatasetFactory", "InMemoryDataset", "QueueDataset"]
 
@@ -231,7 +231,7 @@ def _without_zeros(records: Iterable[Record], slots: Sequence[Slot]) -> list[Rec
 
 def _require_local(fleet: Any) -> None:
     if fleet is not None:
-        refuse("shuffling or counting a dataset across a fleet")
+        refuse_parameter_servers("shuffling or counting a dataset across a fleet")
 
 
 class DatasetFactory:

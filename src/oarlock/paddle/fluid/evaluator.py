@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.execution.executor import Executor
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir import unique_name
 from oarlock.ir.defaults import program_guard
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers, metrics
-from oarlock.paddle.fluid._detection_map import DetectionMAP
 from oarlock.paddle.fluid.average import quantity
-from oarlock.paddle.fluid.executor import Executor
+from oarlock.paddle.fluid.metrics import DetectionMAP
 
 __all__ = ["ChunkEvaluator", "DetectionMAP", "EditDistance"]
 

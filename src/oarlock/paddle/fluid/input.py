@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.frontend.layers.common import apply
+from oarlock.frontend.layers.dense import look_up
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._dense import look_up
 
 
 def embedding(

@@ -3,12 +3,12 @@
 import numpy as np
 
 from oarlock.errors import RunError
+from oarlock.frontend.execution.executor import Executor, Scope
 from oarlock.frontend.mode import dygraph_guard
 from oarlock.frontend.parameters.initializers import Constant
 from oarlock.ir.defaults import program_guard
 from oarlock.ir.program import Program
 from oarlock.paddle.fluid import layers, unique_name
-from oarlock.paddle.fluid.executor import Executor, Scope
 from oarlock.paddle.fluid.optimizer import SGD
 
 __all__ = ["run_check"]

@@ -6,6 +6,7 @@ from oarlock.errors import ArgumentError
 from oarlock.frontend.backward import Names
 from oarlock.frontend.optim.base import Accumulator, Hyperparameter, Optimizer
 from oarlock.frontend.optim.clipping import GradientClipByNorm, Pairs
+from oarlock.frontend.optim.recompute import *
 from oarlock.frontend.optim.state import Rate
 from oarlock.ir.block import Block
 from oarlock.ir.variable import Variable

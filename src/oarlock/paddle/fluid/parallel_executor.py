@@ -4,11 +4,11 @@ import copy
 from typing import Any
 
 from oarlock.errors import ArgumentTypeError
+from oarlock.frontend.execution.compiled_program import BuildStrategy, CompiledProgram, ExecutionStrategy
+from oarlock.frontend.execution.executor import Executor
 from oarlock.frontend.places import as_places, cpu_places, cuda_places
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.program import Program
-from oarlock.paddle.fluid.compiler import BuildStrategy, CompiledProgram, ExecutionStrategy
-from oarlock.paddle.fluid.executor import Executor
 from oarlock.runtime.scope import Scope, global_scope
 
 __all__ = ["ParallelExecutor"]

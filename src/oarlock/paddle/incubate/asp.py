@@ -1,7 +1,7 @@
 """`paddle.incubate.asp`: n:m pruning."""
 
-from oarlock.paddle.fluid.contrib.sparsity.asp import decorate, prune_model
-from oarlock.paddle.fluid.contrib.sparsity.supported_layer_list import reset_excluded_layers, set_excluded_layers
-from oarlock.paddle.fluid.contrib.sparsity.utils import calculate_density
+from oarlock.frontend.sparsity.masks import calculate_density
+from oarlock.frontend.sparsity.prunable import reset_excluded_layers, set_excluded_layers
+from oarlock.frontend.sparsity.pruning import decorate, prune_model
 
 __all__ = ["calculate_density", "decorate", "prune_model", "reset_excluded_layers", "set_excluded_layers"]

@@ -7,7 +7,7 @@ import numpy as np
 
 from oarlock import settings
 from oarlock.errors import UnsupportedError
-from oarlock.paddle.fluid._predictor_tensor import PaddleDType as DataType
+from oarlock.frontend.inference.tensors import PaddleDType as DataType
 from oarlock.paddle.inference._config import Config, PrecisionType
 from oarlock.paddle.inference._predictor import Predictor, PredictorPool, Tensor, create_predictor
 

@@ -3,7 +3,7 @@
 from typing import Any, NoReturn
 
 from oarlock.errors import RunError, UnsupportedError
-from oarlock.paddle.fluid._predictor_config import AnalysisConfig, no_effect
+from oarlock.frontend.inference.config import AnalysisConfig, no_effect
 
 PrecisionType = AnalysisConfig.Precision
 

@@ -3,9 +3,9 @@
 import copy
 
 from oarlock.errors import ArgumentError
-from oarlock.paddle.fluid import _predictor
-from oarlock.paddle.fluid._predictor import ZeroCopyTensor as Tensor
-from oarlock.paddle.fluid.contrib.mixed_precision.bf16 import rewrite_program_bf16
+from oarlock.frontend.inference import predictor
+from oarlock.frontend.inference.predictor import ZeroCopyTensor as Tensor
+from oarlock.frontend.mixed_precision.bf16 import rewrite_program_bf16
 from oarlock.paddle.inference._config import Config
 
 __all__ = ["Predictor", "PredictorPool", "Tensor", "create_predictor"]
@@ -15,7 +15,7 @@ class Predictor:
     """Copy each input into its handle, `run`, and copy the results out of theirs."""
 
     def __init__(self, config: Config) -> None:
-        self._inner = _predictor.create_paddle_predictor(config)
+        self._inner = predictor.create_paddle_predictor(config)
         if getattr(config, "_bfloat16", False):
             rewrite_program_bf16(self._inner.program())
 

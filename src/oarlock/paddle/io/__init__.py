@@ -1,9 +1,10 @@
 """Datasets that are indexed or iterated, their samplers, and the loader that makes batches of them."""
 
-from oarlock.paddle.fluid.dataloader import dataset, sampler
-from oarlock.paddle.fluid.dataloader.dataset import *
-from oarlock.paddle.fluid.dataloader.sampler import *
-from oarlock.paddle.fluid.dataloader.workers import get_worker_info
+from oarlock.frontend.loaders import datasets as dataset
+from oarlock.frontend.loaders import samplers as sampler
+from oarlock.frontend.loaders.datasets import *
+from oarlock.frontend.loaders.samplers import *
+from oarlock.frontend.loaders.workers import get_worker_info
 from oarlock.paddle.io._loader import DataLoader
 
 __all__ = ["DataLoader", "get_worker_info"]

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from oarlock.paddle.fluid import reader
+from oarlock.frontend.loaders import data_loader
 
 
-class DataLoader(reader.DataLoader):
+class DataLoader(data_loader.DataLoader):
     """A batch has the structure of a sample. With `batch_size=None`, each sample is a batch."""
 
     _keeps_structure = True

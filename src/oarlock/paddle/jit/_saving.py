@@ -5,16 +5,16 @@ import inspect
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.execution.executor import Executor
 from oarlock.frontend.layers.nests import flatten
 from oarlock.frontend.places import CPUPlace
+from oarlock.frontend.saving.variables import weight_writers
+from oarlock.frontend.to_static.builder import refusal
+from oarlock.frontend.to_static.programs import translate
 from oarlock.ir.defaults import STATIC
 from oarlock.ir.dispatch import using_builder
 from oarlock.ir.variable import Parameter, Variable
-from oarlock.paddle.fluid._saved_variables import weight_writers
-from oarlock.paddle.fluid.dygraph import Layer
-from oarlock.paddle.fluid.dygraph.dygraph_to_static._builder import refusal
-from oarlock.paddle.fluid.dygraph.dygraph_to_static._programs import _translated
-from oarlock.paddle.fluid.executor import Executor
 from oarlock.paddle.jit._hints import add_hints
 from oarlock.paddle.jit._static_function import StaticFunction, checked_spec
 from oarlock.paddle.static import InputSpec
@@ -85,7 +85,7 @@ def _deployed(
     call = function._call_for(None if picks else input_spec)
     if isinstance(layer, Layer) and (layer._forward_pre_hooks or layer._forward_post_hooks):
         call = call._replace(function=layer)
-    main, startup, inputs, outputs, weights = _translated(call, any_batch=False)
+    main, startup, inputs, outputs, weights = translate(call, any_batch=False)
     if fresh := {each.name for each in main.all_parameters()} - {each.name for each in weights}:
         raise refusal(f"the function creates '{min(fresh)}' at each call", "Create layers in `__init__`.")
     if picks:

@@ -7,19 +7,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.to_static.programs import Call, ConcreteProgram, Feed, described, leaves, map_tensors, translate
+from oarlock.frontend.to_static.translator import ProgramTranslator
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import Spec, as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.dygraph import Layer, ProgramTranslator
-from oarlock.paddle.fluid.dygraph.dygraph_to_static._programs import (
-    Call,
-    ConcreteProgram,
-    Feed,
-    _mapped,
-    _translated,
-    described,
-    leaves,
-)
 from oarlock.paddle.static import InputSpec
 
 
@@ -52,12 +45,12 @@ class StaticFunction:
 
     def concrete_program_specify_input_spec(self, input_spec: Sequence[Any] | None = None) -> ConcreteProgram:
         """For those inputs; or else for the decorator's; or else for those of the last call."""
-        return _translated(self._call_for(input_spec), any_batch=False)
+        return translate(self._call_for(input_spec), any_batch=False)
 
     def _call_for(self, input_spec: Sequence[Any] | None) -> Call:
         specs = self._input_spec if input_spec is None else checked_spec(input_spec)
         if specs is not None:
-            call = Call(self.dygraph_function, tuple(_mapped(_as_feed, list(specs))), {})
+            call = Call(self.dygraph_function, tuple(map_tensors(_as_feed, list(specs))), {})
         elif self._last_call is not None:
             call = self._last_call
         else:

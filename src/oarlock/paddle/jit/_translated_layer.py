@@ -10,14 +10,15 @@ import numpy as np
 from oarlock.eager.tensor import ParamBase, VarBase
 from oarlock.errors import ArgumentError, UnsupportedError
 from oarlock.frontend import unique_name
-from oarlock.frontend.dygraph.base import current_tracer
+from oarlock.frontend.dygraph.base import current_tracer, to_variable
+from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.mode import dygraph_guard
+from oarlock.frontend.saving.inference_model import open_model
+from oarlock.frontend.to_static.traced_layer import TracedLayer
 from oarlock.ir import schema
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
-from oarlock.paddle.fluid._inference_model import open_model
-from oarlock.paddle.fluid.dygraph import Layer, TracedLayer, to_variable
 from oarlock.paddle.jit._saving import INFO
 from oarlock.paddle.static.io import MODEL, WEIGHTS
 from oarlock.runtime.scope import Scope

@@ -1,9 +1,11 @@
 """`paddle.nn`: 2.x's layers. They work in static programs and in dygraph mode."""
 
+from oarlock.frontend.dygraph.containers import LayerList, ParameterList, Sequential
+from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.optim.clipping import GradientClipByGlobalNorm as ClipGradByGlobalNorm
 from oarlock.frontend.optim.clipping import GradientClipByNorm as ClipGradByNorm
 from oarlock.frontend.optim.clipping import GradientClipByValue as ClipGradByValue
-from oarlock.paddle.fluid.dygraph import BatchNorm, Layer, LayerList, ParameterList, Sequential, SpectralNorm
+from oarlock.paddle.fluid.dygraph import BatchNorm, SpectralNorm
 from oarlock.paddle.nn import functional, initializer, layer, utils
 from oarlock.paddle.nn.layer import loss
 from oarlock.paddle.nn.layer.activation import *

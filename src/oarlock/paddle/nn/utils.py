@@ -11,7 +11,7 @@ from oarlock.frontend.dygraph.base import current_tracer, to_variable
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.layers.tensors import concat
 from oarlock.ir.variable import Variable
-from oarlock.paddle.nn.functional._steps import binary, product, reshape, total, transpose, unary
+from oarlock.paddle.nn._steps import binary, product, reshape, total, transpose, unary
 from oarlock.paddle.nn.initializer import Assign
 from oarlock.paddle.nn.layer.common import Linear
 from oarlock.paddle.nn.layer.conv import _Transposed

@@ -1,4 +1,4 @@
 """A reader is a function that returns an iterable of samples. These make readers from readers."""
 
-from oarlock.paddle.reader.decorator import *
-from oarlock.paddle.reader.decorator import __all__ as __all__
+from oarlock.frontend.readers.decorators import *
+from oarlock.frontend.readers.decorators import __all__ as __all__

@@ -1,10 +1,10 @@
 """The running sums from which the errors of a click-through model are worked out."""
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend import layers
+from oarlock.frontend.layers.tensors import running_total
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid.layers.metric_op import running_total
 
 
 def ctr_metric_bundle(input: Variable, label: Variable, ins_tag_weight: Variable | None = None) -> tuple[Variable, ...]:

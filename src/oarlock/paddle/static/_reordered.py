@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from oarlock.frontend.layers import effects
 from oarlock.frontend.parameters import attr
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers import _effects
 
 
 class WeightNormParamAttr(attr.WeightNormParamAttr):
@@ -39,7 +39,7 @@ def Print(
     print_phase: str = "both",
 ) -> Variable:
     shown = print_tensor_name, print_tensor_type, print_tensor_shape, print_tensor_lod
-    return _effects.Print(input, first_n, message, summarize, *shown, print_phase, print_tensor_layout)
+    return effects.Print(input, first_n, message, summarize, *shown, print_phase, print_tensor_layout)
 
 
-Print.__doc__ = _effects.Print.__doc__
+Print.__doc__ = effects.Print.__doc__

@@ -8,16 +8,17 @@ import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend.default_dtype import get_default_dtype
+from oarlock.frontend.layers.tensors import declare_feed
 from oarlock.frontend.mode import require_static
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.paddle import fluid
 
 
 def data(name: str, shape: Iterable[int | None], dtype: Any = None, lod_level: int = 0) -> Variable:
     """A variable to feed. The shape is taken as written, with None or -1 for any size, and each feed must fit it."""
     require_static("static.data")
-    return fluid.data(name, shape, get_default_dtype() if dtype is None else dtype, lod_level)
+    dtype = get_default_dtype() if dtype is None else dtype
+    return declare_feed(name, shape, dtype=dtype, lod_level=lod_level, stop_gradient=True, need_check_feed=True)
 
 
 class InputSpec:

@@ -5,13 +5,25 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.errors import ArgumentError, warn
+from oarlock.frontend.execution.executor import Executor, global_scope
+from oarlock.frontend.saving import inference_model, program_state
+from oarlock.frontend.saving.inference_model import (
+    deployable,
+    open_model,
+    read_runnable,
+    with_boundary,
+    with_copies_out,
+)
+from oarlock.frontend.saving.variables import (
+    as_program,
+    get_program_persistable_vars,
+    is_persistable,
+    load_persistables,
+    save_persistables,
+    weight_writers,
+)
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
-from oarlock.paddle import fluid
-from oarlock.paddle.fluid._inference_model import deployable, open_model, read_runnable, with_boundary, with_copies_out
-from oarlock.paddle.fluid._saved_variables import as_program, weight_writers
-from oarlock.paddle.fluid.executor import Executor, global_scope
-from oarlock.paddle.fluid.io import get_program_persistable_vars, is_persistable
 from oarlock.storage import folder
 
 __all__ = [
@@ -29,7 +41,7 @@ def save(program: Program, model_path: Any, protocol: int = 4, **configs: Any) -
     """
     if (protocol := configs.get("pickle_protocol", protocol)) not in (2, 3, 4):
         raise ArgumentError(f"protocol must be 2, 3 or 4, but got {protocol!r}")
-    fluid.save(program, model_path)
+    program_state.save(program, model_path)
 
 
 def _variables(argument: str, given: Any) -> list[Variable]:
@@ -63,7 +75,7 @@ def serialize_program(feed_vars: Any, fetch_vars: Any, **kwargs: Any) -> bytes:
 def serialize_persistables(feed_vars: Any, fetch_vars: Any, executor: Executor, **kwargs: Any) -> bytes | None:
     """The bytes of `.pdiparams`, or None if there are no weights."""
     program = _normalized(feed_vars, fetch_vars, kwargs)
-    return fluid.io.save_persistables(executor, None, program) if get_program_persistable_vars(program) else None
+    return save_persistables(executor, None, program) if get_program_persistable_vars(program) else None
 
 
 def deserialize_program(data: bytes) -> Program:
@@ -72,7 +84,7 @@ def deserialize_program(data: bytes) -> Program:
 
 def deserialize_persistables(program: Program, data: bytes | None, executor: Executor) -> None:
     if data or get_program_persistable_vars(as_program(program)):
-        fluid.io.load_persistables(executor, None, program, _bytes("data", data))
+        load_persistables(executor, None, program, _bytes("data", data))
 
 
 def _bytes(argument: str, given: Any) -> bytes:
@@ -108,11 +120,11 @@ def load_inference_model(path_prefix: Any, executor: Executor, **kwargs: Any) ->
         raise ArgumentError(f"load_inference_model takes model_filename and params_filename, but not {unknown[0]}")
     model, weights = kwargs.get("model_filename"), kwargs.get("params_filename")
     if path_prefix is None:
-        return fluid.io.load_inference_model(None, executor, model, weights)
+        return inference_model.load_inference_model(None, executor, model, weights)
     if kwargs:
         where = folder.as_path(path_prefix)
         folder.finish_interrupted(where)
-        return fluid.io.load_inference_model(
+        return inference_model.load_inference_model(
             where, executor, _found(where, model, MODEL), _found(where, weights, WEIGHTS)
         )
     prefix = folder.as_prefix(path_prefix)

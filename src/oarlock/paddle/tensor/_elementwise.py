@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend import layers
+from oarlock.frontend.layers.arithmetic import scale
 from oarlock.frontend.layers.common import apply
 from oarlock.ir.types import FLOATING, VarType
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid.layers import scale
-from oarlock.paddle.tensor._arguments import Name, binary, checked, in_place, tensor_of, unary
+from oarlock.paddle._arguments import Name, binary, checked, in_place, tensor_of, unary
 
 __all__ = [
     "abs", "acos", "acosh", "add", "add_", "add_n", "asin", "asinh", "atan", "atan2", "atanh", "broadcast_shape",

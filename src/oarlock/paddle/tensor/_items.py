@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError, UnsupportedError
+from oarlock.frontend import layers
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.indexing import bounds_of, index
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import layers
-from oarlock.paddle.tensor._arguments import broadcast_together, converted, overwrite, rank_of, size_along, tensor_of
+from oarlock.paddle._arguments import broadcast_together, converted, overwrite, rank_of, size_along, tensor_of
 from oarlock.paddle.tensor.creation import to_tensor
 from oarlock.paddle.tensor.manipulation import expand_as, gather
 from oarlock.paddle.tensor.search import where

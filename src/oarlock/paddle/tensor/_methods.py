@@ -8,12 +8,12 @@ from typing import Any
 
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError
+from oarlock.frontend.dygraph.base import Tracer
 from oarlock.frontend.mode import Untraced, current_tracer
 from oarlock.frontend.places import CPUPlace, CUDAPlace, Place
 from oarlock.paddle import tensor
-from oarlock.paddle.fluid import dygraph
+from oarlock.paddle._arguments import overwrite, rank_of
 from oarlock.paddle.tensor import _items, linalg
-from oarlock.paddle.tensor._arguments import overwrite, rank_of
 
 # These take no tensor as their first argument.
 _NOT_METHODS = {*tensor.creation.__all__, *tensor.random.__all__, "broadcast_shape", "einsum"} - {"clone"}
@@ -40,7 +40,7 @@ def _place(x: Any) -> Place:
 
 def _moved(x: Any, place: Place) -> Any:
     current_tracer("moving a tensor")
-    return dygraph.Tracer(place=place).moved(x)
+    return Tracer(place=place).moved(x)
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {

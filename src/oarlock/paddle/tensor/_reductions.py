@@ -3,11 +3,11 @@
 from typing import Any
 
 from oarlock.errors import UnsupportedError
+from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply, named
 from oarlock.ir.types import VarType, as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import layers
-from oarlock.paddle.tensor._arguments import Function, Name, checked, converted, listed
+from oarlock.paddle._arguments import Function, Name, checked, converted, listed
 from oarlock.paddle.tensor._elementwise import isnan
 from oarlock.paddle.tensor.creation import zeros_like
 from oarlock.paddle.tensor.search import where

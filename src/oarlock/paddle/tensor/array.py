@@ -6,8 +6,8 @@ from typing import Any
 from oarlock.errors import ArgumentTypeError
 from oarlock.frontend.layers import arrays
 from oarlock.frontend.layers.arrays import array_length, array_read, array_write
+from oarlock.frontend.layers.tensors import fill_constant
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers import fill_constant
 
 __all__ = ["array_length", "array_read", "array_write", "create_array"]
 

@@ -1,9 +1,9 @@
 """What kind of tensor something is."""
 
+from oarlock.frontend.layers.shapes import rank, shape
 from oarlock.ir.types import FLOATING, VarType
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers import rank, shape
-from oarlock.paddle.tensor._arguments import checked
+from oarlock.paddle._arguments import checked
 
 __all__ = ["is_complex", "is_floating_point", "is_integer", "rank", "shape"]
 

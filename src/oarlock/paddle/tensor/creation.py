@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend import layers
+from oarlock.frontend.dygraph.base import Tracer, to_variable
 from oarlock.frontend.layers.common import apply, without_gradient
 from oarlock.frontend.places import place_named
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import VarType, as_dtype, dtype_name
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import dygraph, layers
-from oarlock.paddle.tensor._arguments import Name, checked, converted, dtype_or_default, tensor_of
+from oarlock.paddle._arguments import Name, checked, converted, dtype_or_default, tensor_of
 from oarlock.runtime.lod_tensor import LoDTensor
 
 __all__ = [
@@ -28,14 +29,14 @@ def to_tensor(data: Any, dtype: Any = None, place: Any = None, stop_gradient: bo
     """
     builder: Any = current_builder()
     if isinstance(data, LoDTensor) and builder.is_eager:
-        data = dygraph.to_variable(data)
+        data = to_variable(data)
     if isinstance(data, Variable):
         made = data._detached_copy() if builder.is_eager else layers.assign(data)
     else:
         made = _constant(_array(data, dtype))
     made = converted(made, dtype)
     if place is not None and builder.is_eager:
-        made = dygraph.Tracer(place=place_named(place)).moved(made)  # type: ignore[arg-type]
+        made = Tracer(place=place_named(place)).moved(made)  # type: ignore[arg-type]
     made.stop_gradient = stop_gradient
     return made
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply
+from oarlock.frontend.layers.matrices import diagonal_offset
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid.layers._algebra import diagonal_offset
+from oarlock.paddle._arguments import Name, axis_of, binary, listed, rank_of
 from oarlock.paddle.tensor import _reductions
-from oarlock.paddle.tensor._arguments import Name, axis_of, binary, listed, rank_of
 
 __all__ = ["bmm", "cholesky", "cross", "dist", "dot", "einsum", "matmul", "mv", "norm", "t", "tensordot", "transpose"]
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply, named
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import layers
-from oarlock.paddle.tensor._arguments import Function, Name, binary, checked, tensor_of
+from oarlock.paddle._arguments import Function, Name, binary, checked, tensor_of
 
 __all__ = [
     "allclose", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "equal", "equal_all", "greater_equal",

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply
+from oarlock.frontend.layers.shapes import slice, unstack
+from oarlock.frontend.layers.tensors import cast
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid.layers import cast, multiplex, shard_index, slice, unstack
-from oarlock.paddle.tensor._arguments import (
+from oarlock.paddle._arguments import (
     Name,
     axis_of,
     broadcast_together,
@@ -21,6 +22,7 @@ from oarlock.paddle.tensor._arguments import (
     size_along,
     tensor_of,
 )
+from oarlock.paddle.fluid.layers import multiplex, shard_index
 from oarlock.paddle.tensor.linalg import transpose
 
 __all__ = [

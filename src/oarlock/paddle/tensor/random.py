@@ -3,11 +3,11 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply, without_gradient
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import layers
-from oarlock.paddle.tensor._arguments import Name, broadcast_together, converted, dtype_or_default, tensor_of, unary
+from oarlock.paddle._arguments import Name, broadcast_together, converted, dtype_or_default, tensor_of, unary
 
 __all__ = [
     "bernoulli", "multinomial", "normal", "poisson", "rand", "randint", "randint_like", "randn", "randperm",

@@ -3,11 +3,11 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply, named
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import layers
-from oarlock.paddle.tensor._arguments import Function, Name, rank_of, tensor_of
+from oarlock.paddle._arguments import Function, Name, rank_of, tensor_of
 
 __all__ = [
     "argmax", "argmin", "argsort", "bucketize", "index_sample", "index_select", "kthvalue", "masked_select", "nonzero",

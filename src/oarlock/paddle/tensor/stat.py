@@ -4,12 +4,12 @@ import functools
 from typing import Any
 
 from oarlock.errors import ArgumentTypeError
+from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply
 from oarlock.ir.types import FLOATING, VarType
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import layers
+from oarlock.paddle._arguments import Name, axis_of, checked, converted, rank_of, size_along, tensor_of
 from oarlock.paddle.tensor import _reductions
-from oarlock.paddle.tensor._arguments import Name, axis_of, checked, converted, rank_of, size_along, tensor_of
 from oarlock.paddle.tensor._elementwise import isnan, maximum
 from oarlock.paddle.tensor.creation import zeros_like
 from oarlock.paddle.tensor.search import index_select, sort, where

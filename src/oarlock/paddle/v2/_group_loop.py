@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers import arrays
+from oarlock.frontend.layers.loops import DynamicRNN
 from oarlock.ir.dispatch import call
 from oarlock.ir.nesting import building_in
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._loops import DynamicRNN
 from oarlock.paddle.v2._group import Group, Memory
 from oarlock.paddle.v2._layer import LayerOutput
 from oarlock.paddle.v2._lowering import Signals, current, total

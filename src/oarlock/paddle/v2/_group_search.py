@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers import arrays
+from oarlock.frontend.layers.loops import While, assign_all
 from oarlock.frontend.layers.tensors import assign, fill_constant
 from oarlock.ir.block import Block
 from oarlock.ir.dispatch import call
 from oarlock.ir.nesting import building_in
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._loops import While, assign_all
 from oarlock.paddle.v2._group import Group, Memory
 from oarlock.paddle.v2._lowering import Signals, current
 from oarlock.paddle.v2._moving import moved, one_row_each, parts_of, rebuilt

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError
-from oarlock.paddle import fluid
+from oarlock.frontend.execution.executor import Executor
+from oarlock.frontend.places import CPUPlace
+from oarlock.frontend.saving import inference_model
 from oarlock.paddle.v2 import _flags, _saved_topology
 from oarlock.paddle.v2._machine import FIELDS, Feeds, Machine, Results, as_arrays
 from oarlock.paddle.v2._store import Store
@@ -15,6 +17,7 @@ from oarlock.paddle.v2.data_feeder import DataFeeder, Feeding
 from oarlock.paddle.v2.parameters import Parameters
 from oarlock.paddle.v2.topology import Layers, Topology
 from oarlock.runtime.lod_tensor import borrowing
+from oarlock.runtime.scope import scope_guard
 from oarlock.storage.program_file import is_weight
 from oarlock.storage.weights import some
 
@@ -99,9 +102,9 @@ def save_inference_model(
     block = program.global_block()
     feeds = [name for name, each in block.vars.items() if each.is_data]
     targets = [block.var(name) for fields in outputs for name in fields.values()]
-    with fluid.scope_guard(machine.store.scope):
-        fluid.io.save_inference_model(
-            dirname, feeds, targets, fluid.Executor(fluid.CPUPlace()), program, params_filename=params_filename
+    with scope_guard(machine.store.scope):
+        inference_model.save_inference_model(
+            dirname, feeds, targets, Executor(CPUPlace()), program, params_filename=params_filename
         )
     return feeds
 

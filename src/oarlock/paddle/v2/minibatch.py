@@ -1,5 +1,5 @@
 """Groups a reader's samples."""
 
-from oarlock.paddle.batch import batch
+from oarlock.frontend.readers.decorators import batch
 
 __all__ = ["batch"]

@@ -3,20 +3,22 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.frontend.dygraph.parallel import prepare_context
+from oarlock.frontend.fleet import base
+from oarlock.frontend.fleet.roles import PaddleCloudRoleMaker
+from oarlock.frontend.mixed_precision.op_lists import AutoMixedPrecisionLists
+from oarlock.frontend.mixed_precision.optimizer import decorate
 from oarlock.frontend.mode import in_dygraph_mode
+from oarlock.frontend.optim.recompute import RecomputeOptimizer
 from oarlock.ir.defaults import default_startup_program
 from oarlock.paddle.distributed.fleet._strategy import DistributedStrategy
-from oarlock.paddle.fluid.dygraph._averaging import DataParallel
-from oarlock.paddle.fluid.dygraph.parallel import prepare_context
-from oarlock.paddle.fluid.incubate.fleet.base import fleet_base
-from oarlock.paddle.fluid.incubate.fleet.base.role_maker import PaddleCloudRoleMaker
-from oarlock.paddle.fluid.optimizer import RecomputeOptimizer
+from oarlock.paddle.framework import DataParallel
 from oarlock.transforms.workers import share_gradients, share_parameters
 
 _LISTS = ("custom_white_list", "custom_black_list", "custom_black_varnames")
 
 
-class Fleet(fleet_base.Fleet):
+class Fleet(base.Fleet):
     """Raises: Unless it is collective."""
 
     _strategy: Any = None
@@ -60,7 +62,7 @@ def _require_plain(strategy: Any) -> None:
         raise UnsupportedError("the strategy's amp, recompute and gradient_scale_configs are for static programs only")
 
 
-class _StaticOptimizer(fleet_base.DistributedOptimizer):
+class _StaticOptimizer(base.DistributedOptimizer):
     def minimize(
         self, loss: Any, startup_program: Any = None, parameter_list: Any = None, no_grad_set: Any = None
     ) -> Any:
@@ -86,8 +88,6 @@ class _StaticOptimizer(fleet_base.DistributedOptimizer):
             optimizer = RecomputeOptimizer(optimizer)
             optimizer._set_checkpoints(strategy.recompute_configs["checkpoints"])
         if strategy.amp:
-            from oarlock.paddle.fluid.contrib.mixed_precision import AutoMixedPrecisionLists, decorate
-
             options = {name: each for name, each in strategy.amp_configs.items() if name != "use_optimizer_fp16"}
             lists = AutoMixedPrecisionLists(*(set(options.pop(name, ())) for name in _LISTS))
             optimizer = decorate(optimizer, lists, **options)

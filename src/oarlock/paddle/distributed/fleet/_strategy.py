@@ -3,7 +3,7 @@
 from typing import Any
 
 from oarlock.errors import UnsupportedError, UnsupportedNameError
-from oarlock.paddle.fluid.compiler import BuildStrategy, ExecutionStrategy
+from oarlock.frontend.execution.compiled_program import BuildStrategy, ExecutionStrategy
 
 _REFUSED = (
     "adaptive_localsgd asp auto auto_search dgc elastic fp16_allreduce gradient_merge heter_ccl_mode lamb lars "

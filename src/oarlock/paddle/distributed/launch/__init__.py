@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 
 from oarlock.distributed import job
 from oarlock.errors import ArgumentError, OarlockError, UnsupportedError
+from oarlock.frontend.fleet.roles import refuse_parameter_servers
 from oarlock.frontend.places import get_cuda_device_count
-from oarlock.paddle.fluid.transpiler.distribute_transpiler import refuse
 
 __all__ = ["launch"]
 
@@ -39,7 +39,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _options(flags: argparse.Namespace) -> dict[str, Any]:
     if flags.run_mode != "collective" or any(getattr(flags, name) for name in _OF_SERVERS):
-        refuse("a launch that is not collective")
+        refuse_parameter_servers("a launch that is not collective")
     if flags.use_paddlecloud:
         raise UnsupportedError("--use_paddlecloud is not supported; pass --cluster_node_ips and --node_ip")
     if not os.path.exists(flags.training_script):

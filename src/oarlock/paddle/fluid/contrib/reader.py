@@ -6,8 +6,8 @@ from typing import Any
 
 from oarlock.distributed import job
 from oarlock.errors import ArgumentError
-from oarlock.paddle.batch import batch
-from oarlock.paddle.reader._background import Reader
+from oarlock.frontend.readers.background import Reader
+from oarlock.frontend.readers.decorators import batch
 
 __all__ = ["distributed_batch_reader"]
 

@@ -1,5 +1,6 @@
 """`fluid.dygraph`: operators that run at once."""
 
+from oarlock.frontend.to_static.traced_layer import TracedLayer
 from oarlock.paddle.fluid.dygraph import (
     base,
     checkpoint,
@@ -23,4 +24,3 @@ from oarlock.paddle.fluid.dygraph.learning_rate_scheduler import *
 from oarlock.paddle.fluid.dygraph.nn import *
 from oarlock.paddle.fluid.dygraph.parallel import *
 from oarlock.paddle.fluid.dygraph.profiler import *
-from oarlock.paddle.fluid.dygraph.traced import TracedLayer

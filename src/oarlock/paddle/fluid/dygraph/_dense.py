@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 
 from oarlock.eager.composites import fully_connected
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.dense import feature_count, look_up_attrs
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.dygraph._built_in import BuiltIn, constructor
-from oarlock.paddle.fluid.layers._dense import feature_count, look_up_attrs
 
 __all__ = ["FC", "Embedding", "Linear"]
 

@@ -6,18 +6,13 @@ from typing import Any, ClassVar
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import channels_of, choice
+from oarlock.frontend.layers.dense import feature_count
+from oarlock.frontend.layers.normalization import check_batch_norm, normalize_batch, running_statistics, scale_and_bias
+from oarlock.frontend.layers.random import dropout_attrs
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import VarType, as_dtype
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.dygraph._built_in import BuiltIn, constructor
-from oarlock.paddle.fluid.layers._dense import feature_count
-from oarlock.paddle.fluid.layers._normalization import (
-    check_batch_norm,
-    normalize_batch,
-    running_statistics,
-    scale_and_bias,
-)
-from oarlock.paddle.fluid.layers._random import dropout_attrs
 
 __all__ = ["BatchNorm", "Dropout", "GroupNorm", "InstanceNorm", "LayerNorm"]
 

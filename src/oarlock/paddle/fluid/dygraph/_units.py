@@ -6,12 +6,14 @@ from typing import Any, ClassVar, cast
 
 from oarlock.errors import ArgumentError, warn
 from oarlock.frontend.argument_order import F
+from oarlock.frontend.layers import recurrent_steps, sampled_losses
 from oarlock.frontend.layers.activations import slope_shape
 from oarlock.frontend.layers.common import channels_of, choice
+from oarlock.frontend.layers.dense import bilinear_weights
+from oarlock.frontend.layers.normalization import singular_guesses
 from oarlock.frontend.parameters.initializers import Constant
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.dygraph._built_in import BuiltIn, constructor
-from oarlock.paddle.fluid.layers import _sampled, _structured, _units
 
 __all__ = ["NCE", "BilinearTensorProduct", "GRUUnit", "PRelu", "SpectralNorm", "TreeConv"]
 
@@ -34,11 +36,11 @@ class GRUUnit(BuiltIn):
     ) -> None:
         if origin_mode:
             warn("as in Paddle, GRUUnit computes what origin_mode=False does")
-        self._attrs = _units.gru_activations(activation, gate_activation)
-        self.weight, self.bias = _units.gru_weights(self.create_parameter, size, dtype, param_attr, bias_attr)
+        self._attrs = recurrent_steps.gru_activations(activation, gate_activation)
+        self.weight, self.bias = recurrent_steps.gru_weights(self.create_parameter, size, dtype, param_attr, bias_attr)
 
     def forward(self, input: Variable, hidden: Variable) -> tuple[Variable, Variable, Variable]:
-        return _units.gru_step(self._helper, input, hidden, (self.weight, self.bias), self._attrs)
+        return recurrent_steps.gru_step(self._helper, input, hidden, (self.weight, self.bias), self._attrs)
 
 
 def _also_without_sample_weight(init: F) -> F:
@@ -79,9 +81,9 @@ class NCE(BuiltIn):
     ) -> None:
         self._sample_weight = sample_weight
         self._keep_attrs(param_attr, bias_attr or False)
-        self._attrs = _sampled.nce_attrs(int(num_total_classes), num_neg_samples, sampler, seed, is_sparse)
-        tables = _sampled.alias_tables(custom_dist, int(num_total_classes)) if sampler == "custom_dist" else {}
-        self._tables = _sampled.as_constants(self.create_parameter, tables)
+        self._attrs = sampled_losses.nce_attrs(int(num_total_classes), num_neg_samples, sampler, seed, is_sparse)
+        tables = sampled_losses.alias_tables(custom_dist, int(num_total_classes)) if sampler == "custom_dist" else {}
+        self._tables = sampled_losses.as_constants(self.create_parameter, tables)
         if not self._scoped:
             self._make_parameters(dim, dtype)
 
@@ -91,7 +93,7 @@ class NCE(BuiltIn):
 
     def _make_parameters(self, dim: int, dtype: Any) -> None:
         shape, attrs = [self._attrs["num_total_classes"], dim], (self._param_attr, self._bias_attr)
-        self.weight, self.bias = _sampled.class_weights(self.create_parameter, shape, dtype, *attrs)
+        self.weight, self.bias = sampled_losses.class_weights(self.create_parameter, shape, dtype, *attrs)
 
     def forward(self, input: Variable, label: Variable, sample_weight: Variable | None = None) -> Variable:
         inputs = {
@@ -101,7 +103,7 @@ class NCE(BuiltIn):
             "Bias": self.bias,
             "SampleWeight": self._sample_weight if sample_weight is None else sample_weight,
         }
-        return _sampled.nce_cost(self._helper, inputs | self._tables, self._attrs)
+        return sampled_losses.nce_cost(self._helper, inputs | self._tables, self._attrs)
 
 
 def _has_scope_and_mode(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
@@ -180,7 +182,7 @@ class BilinearTensorProduct(_NamesItsOutput):
 
     def _make_parameters(self, widths: list[int], dtype: Any) -> None:
         shape, attrs = [self._output_dim, *widths], (self._param_attr, self._bias_attr)
-        self.weight, self.bias = _structured.bilinear_weights(self.create_parameter, shape, dtype, *attrs)
+        self.weight, self.bias = bilinear_weights(self.create_parameter, shape, dtype, *attrs)
 
     def forward(self, x: Variable, y: Variable) -> Variable:
         inputs = {"X": x, "Y": y, "Weight": self.weight, "Bias": self.bias}
@@ -211,9 +213,7 @@ class SpectralNorm(BuiltIn):
         self._make_parameters(*self._helper.one_variable(weight, "weight").spec[:2])
 
     def _make_parameters(self, shape: Sequence[int], dtype: Any) -> None:
-        self.weight_u, self.weight_v = _structured.singular_guesses(
-            self.create_parameter, shape, int(self._attrs["dim"]), dtype
-        )
+        self.weight_u, self.weight_v = singular_guesses(self.create_parameter, shape, int(self._attrs["dim"]), dtype)
 
     def forward(self, weight: Variable) -> Variable:
         return self._helper.call(

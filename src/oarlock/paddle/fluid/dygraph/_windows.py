@@ -2,11 +2,11 @@
 
 from typing import Any, ClassVar
 
+from oarlock.frontend.layers import convolution
 from oarlock.frontend.layers.common import channels_of, per_axis, positive_per_axis
+from oarlock.frontend.layers.pooling import pool_attrs
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.dygraph._built_in import BuiltIn, constructor
-from oarlock.paddle.fluid.layers import _convolution
-from oarlock.paddle.fluid.layers._pooling import pool_attrs
 
 __all__ = ["Conv2D", "Conv2DTranspose", "Conv3D", "Conv3DTranspose", "Pool2D"]
 
@@ -16,8 +16,8 @@ _COMMON = "dilation groups param_attr bias_attr use_cudnn act"
 class _Filtering(BuiltIn):
     _older_names: ClassVar = {"_filter_param": "weight", "_img_filter": "weight", "_bias_param": "bias"}
     _rank: ClassVar[int]
-    _choose_type = staticmethod(_convolution.conv_type)
-    _create_filters = staticmethod(_convolution.conv_filters)
+    _choose_type = staticmethod(convolution.conv_type)
+    _create_filters = staticmethod(convolution.conv_filters)
 
     def _set_up(self, channels: int, filters: int, window: Any, attrs: dict[str, Any], use_cudnn: bool) -> None:
         self._require_weight()
@@ -29,7 +29,7 @@ class _Filtering(BuiltIn):
         x = self._helper.one_variable(input)
         channels = channels_of(x, type(self).__name__, "NCHW", self._rank + 2)
         if self._filter_size is None and "output_size" in self._attrs:
-            self._filter_size = _convolution.fitting_window(x, self._attrs)
+            self._filter_size = convolution.fitting_window(x, self._attrs)
         self._dtype = x.dtype
         self._make_parameters(channels)
 
@@ -64,7 +64,7 @@ class _Convolution(_Filtering):
         dtype: Any = "float32",
     ) -> None:
         self._keep_attrs(param_attr, bias_attr, act)
-        attrs = _convolution.conv_attrs(self._rank, stride, padding, dilation, groups, _layout(self._rank))
+        attrs = convolution.conv_attrs(self._rank, stride, padding, dilation, groups, _layout(self._rank))
         self._set_up(num_channels, num_filters, filter_size, attrs, use_cudnn)
 
 
@@ -83,11 +83,11 @@ def _layout(rank: int) -> str:
 
 
 class _Transposed(_Filtering):
-    _choose_type = staticmethod(_convolution.transposed_type)
-    _create_filters = staticmethod(_convolution.transposed_filters)
+    _choose_type = staticmethod(convolution.transposed_type)
+    _create_filters = staticmethod(convolution.transposed_filters)
 
     def _transposed_attrs(self, output_size: Any, *geometry: Any) -> dict[str, Any]:
-        attrs = _convolution.conv_attrs(self._rank, *geometry, _layout(self._rank))  # type: ignore[call-arg]
+        attrs = convolution.conv_attrs(self._rank, *geometry, _layout(self._rank))  # type: ignore[call-arg]
         sizes = [] if output_size is None else per_axis("output_size", output_size, self._rank)
         return {**attrs, "output_size": sizes, "data_format": "NCHW"}
 

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from oarlock.paddle.fluid.dygraph.dygraph_to_static.program_translator import ProgramTranslator
-from oarlock.paddle.fluid.dygraph.traced import TracedLayer
+from oarlock.frontend.to_static.traced_layer import TracedLayer
+from oarlock.frontend.to_static.translator import ProgramTranslator
 
 __all__ = ["TracedLayer", "declarative", "dygraph_to_static_func"]
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oarlock.frontend.layers import tensors
+from oarlock.frontend.layers.cells import RNNCell
 from oarlock.frontend.layers.common import apply
 from oarlock.frontend.layers.nests import flatten, map_structure
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layers import nn
-from oarlock.paddle.fluid.layers._cells import RNNCell
 from oarlock.paddle.fluid.layers._decoding import Decoder
 
 __all__ = ["BeamSearchDecoder", "beam_search", "beam_search_decode", "gather_tree"]

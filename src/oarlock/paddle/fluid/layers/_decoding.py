@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 from oarlock.frontend.layers import tensors
 from oarlock.frontend.layers.arrays import array_write, create_array
+from oarlock.frontend.layers.cells import RNNCell, blend, swap_batch_and_time
 from oarlock.frontend.layers.common import without_gradient
+from oarlock.frontend.layers.loops import While, assign_all
 from oarlock.frontend.layers.nests import map_structure
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.nesting import building_in
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layers import nn
-from oarlock.paddle.fluid.layers._cells import RNNCell, blend, swap_batch_and_time
-from oarlock.paddle.fluid.layers._loops import While, assign_all
 
 __all__ = [
     "BasicDecoder", "DecodeHelper", "Decoder", "GreedyEmbeddingHelper", "SampleEmbeddingHelper", "TrainingHelper",

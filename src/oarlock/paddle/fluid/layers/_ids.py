@@ -1,4 +1,4 @@
-"""Layers that choose rows by id, or turn ids into other ids."""
+"""Layers for sparse features: choosing rows by id, turning ids into other ids, and counts of shows and clicks."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +8,9 @@ from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
 
-__all__ = ["filter_by_instag", "hash", "multiplex", "shard_index", "unique", "unique_with_counts"]
+__all__ = [
+    "continuous_value_model", "filter_by_instag", "hash", "multiplex", "shard_index", "unique", "unique_with_counts",
+]  # fmt: skip
 
 
 def multiplex(inputs: Sequence[Variable], index: Variable, name: str | None = None) -> Variable:
@@ -54,3 +56,11 @@ def filter_by_instag(
     """
     inputs = {"Ins": ins, "Ins_tag": ins_tag, "Filter_tag": filter_tag}
     return list(apply("filter_by_instag", inputs, {"is_lod": is_lod, "out_val_if_empty": out_val_if_empty})[:2])
+
+
+def continuous_value_model(input: Variable, cvm: Variable, use_cvm: bool = True) -> Variable:
+    """The first two columns, shows and clicks, become log(shows + 1) and log(clicks + 1) less that, or are dropped.
+
+    As in Paddle, those columns get `cvm` itself in place of a gradient.
+    """
+    return apply("cvm", {"X": input, "CVM": cvm}, {"use_cvm": use_cvm})

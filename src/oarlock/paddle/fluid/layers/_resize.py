@@ -1,15 +1,21 @@
-"""Resizing images and volumes."""
+"""Resizing and cropping images and volumes."""
 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from oarlock.errors import ArgumentError
-from oarlock.frontend.layers.common import choice, named, per_axis
+from oarlock.frontend.layers.common import apply, choice, named, per_axis
+from oarlock.frontend.layers.random import running_seed
 from oarlock.frontend.layers.tensors import fill_constant
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.variable import Variable
 
-__all__ = ["image_resize", "image_resize_short", "interpolate", "resize_bilinear", "resize_nearest", "resize_trilinear"]
+__all__ = [
+    "crop", "crop_tensor", "image_resize", "image_resize_short", "interpolate", "random_crop", "resize_bilinear",
+    "resize_nearest", "resize_trilinear",
+]  # fmt: skip
 
 
 def image_resize(
@@ -95,3 +101,28 @@ def image_resize_short(input: Variable, out_short_len: int, resample: str = "BIL
     if len(sizes) != 2 or min(sizes) <= 0:
         raise ArgumentError(f"image_resize_short needs images of a known size, but '{input.name}' is {input.spec}")
     return image_resize(input, [int(size * (out_short_len / min(sizes)) + 0.5) for size in sizes], resample=resample)
+
+
+def _corner(x: Variable, offsets: Any) -> Any:
+    return [0] * len(getattr(x, "shape", ())) if offsets is None else offsets
+
+
+def crop(x: Variable, shape: Any = None, offsets: Any = None, name: str | None = None) -> Variable:
+    """If `shape` is a tensor, the result has that tensor's shape."""
+    model, sizes = (shape, None) if isinstance(shape, Variable) else (None, shape)
+    return apply("crop", {"X": x, "Y": model}, {"shape": sizes, "offsets": _corner(x, offsets)}, name)
+
+
+def crop_tensor(x: Variable, shape: Any = None, offsets: Any = None, name: str | None = None) -> Variable:
+    """`shape` and `offsets` may be tensors of integers, or lists that hold some. A size of -1 takes the rest."""
+    return apply("crop_tensor", {"X": x}, {"shape": shape, "offsets": _corner(x, offsets)}, name)
+
+
+def random_crop(x: Variable, shape: Any, seed: Any = None) -> Variable:
+    """Crops the last axes to `shape`, at another place for each sample and each run.
+
+    Differs: The startup program must have run, because it sets the seed.
+    """
+    helper = LayerHelper("random_crop")
+    seed, attrs = running_seed(helper, np.random.randint(-65536, 65536) if seed is None else seed)
+    return helper.call("random_crop", {"X": x, "Seed": seed}, {"shape": shape, **attrs}, SeedOut=seed)[0]

@@ -6,12 +6,12 @@ from typing import Any
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.arithmetic import reduce_sum
 from oarlock.frontend.layers.common import apply, choice, without_gradient
+from oarlock.frontend.layers.convolution import conv2d
 from oarlock.frontend.layers.shapes import flatten, reshape, shape, slice, transpose
 from oarlock.frontend.layers.tensors import cast, concat
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layers._boxes import box_coder, iou_similarity
-from oarlock.paddle.fluid.layers._convolution import conv2d
 from oarlock.paddle.fluid.layers._priors import prior_box
 from oarlock.paddle.fluid.layers.loss import smooth_l1, softmax_with_cross_entropy
 

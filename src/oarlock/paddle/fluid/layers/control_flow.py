@@ -1,8 +1,7 @@
 """Comparisons, Boolean layers and counters, with the arrays, branches and loops that Paddle kept beside them."""
 
-from collections.abc import Callable
-
-from oarlock.frontend.layers import arrays
+from oarlock.frontend.layers import arrays, branches, logic, loops
+from oarlock.frontend.layers.arithmetic import increment
 from oarlock.frontend.layers.arrays import *
 from oarlock.frontend.layers.arrays import (  # noqa: F401
     array_to_lod_tensor,
@@ -11,64 +10,20 @@ from oarlock.frontend.layers.arrays import (  # noqa: F401
     max_sequence_len,
     shrink_memory,
 )
-from oarlock.frontend.layers.common import apply, named
+from oarlock.frontend.layers.branches import *
+from oarlock.frontend.layers.branches import ConditionalBlock, merge_lod_tensor, select_input, split_lod_tensor  # noqa: F401
+from oarlock.frontend.layers.effects import Print
+from oarlock.frontend.layers.logic import *
+from oarlock.frontend.layers.loops import *
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.frontend.parameters.initializers import Constant
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers import _branches, _loops
-from oarlock.paddle.fluid.layers._branches import *
-from oarlock.paddle.fluid.layers._branches import (  # noqa: F401
-    ConditionalBlock,
-    merge_lod_tensor,
-    select_input,
-    split_lod_tensor,
-)
-from oarlock.paddle.fluid.layers._effects import Print
-from oarlock.paddle.fluid.layers._loops import *
 
-__all__ = [
-    "Print", "autoincreased_step_counter", "equal", "greater_equal", "greater_than", "increment", "less_equal",
-    "less_than", "logical_and", "logical_not", "logical_or", "logical_xor", "not_equal",
-]  # fmt: skip
+__all__ = ["Print", "autoincreased_step_counter", "increment"]
 __all__ += arrays.__all__
-__all__ += _branches.__all__
-__all__ += _loops.__all__
-
-
-def _comparison(op_type: str) -> Callable[..., Variable]:
-    def function(x: Variable, y: Variable, cond: Variable | None = None) -> Variable:
-        return apply(op_type, {"X": x, "Y": y}, Out=cond)
-
-    return named(op_type, function)
-
-
-def _connective(op_type: str) -> Callable[..., Variable]:
-    def function(x: Variable, y: Variable, out: Variable | None = None, name: str | None = None) -> Variable:
-        return apply(op_type, {"X": x, "Y": y}, name=name, Out=out)
-
-    return named(op_type, function)
-
-
-equal = _comparison("equal")
-not_equal = _comparison("not_equal")
-less_equal = _comparison("less_equal")
-greater_than = _comparison("greater_than")
-greater_equal = _comparison("greater_equal")
-logical_and = _connective("logical_and")
-logical_or = _connective("logical_or")
-logical_xor = _connective("logical_xor")
-
-
-def less_than(x: Variable, y: Variable, force_cpu: bool | None = None, cond: Variable | None = None) -> Variable:
-    return apply("less_than", {"X": x, "Y": y}, Out=cond)
-
-
-def logical_not(x: Variable, out: Variable | None = None, name: str | None = None) -> Variable:
-    return apply("logical_not", {"X": x}, name=name, Out=out)
-
-
-def increment(x: Variable, value: float = 1.0, in_place: bool = True) -> Variable:
-    return apply("increment", {"X": x}, {"step": value}, Out=x if in_place else None)
+__all__ += logic.__all__
+__all__ += branches.__all__
+__all__ += loops.__all__
 
 
 def autoincreased_step_counter(counter_name: str | None = None, begin: int = 1, step: int = 1) -> Variable:

@@ -2,12 +2,13 @@
 
 from oarlock.paddle.fluid.layers import _boxes, _one_stage, _priors, _regions, _ssd, _suppression
 from oarlock.paddle.fluid.layers._boxes import *
-from oarlock.paddle.fluid.layers._mean_precision import detection_map as detection_map
 from oarlock.paddle.fluid.layers._one_stage import *
 from oarlock.paddle.fluid.layers._priors import *
 from oarlock.paddle.fluid.layers._regions import *
 from oarlock.paddle.fluid.layers._ssd import *
 from oarlock.paddle.fluid.layers._suppression import *
+from oarlock.paddle.fluid.layers._suppression import multiclass_nms2 as multiclass_nms2
+from oarlock.paddle.fluid.layers.metric_op import detection_map as detection_map
 
 __all__ = []
 __all__ += _boxes.__all__

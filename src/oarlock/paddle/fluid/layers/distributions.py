@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.frontend.layers.matrices import eye
 from oarlock.frontend.layers.tensors import assign, cast, zeros_like
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layers import nn
-from oarlock.paddle.fluid.layers._matrices import eye
 
 __all__ = ["Categorical", "MultivariateNormalDiag", "Normal", "Uniform"]
 

@@ -5,14 +5,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend.layers.tensors import declare_feed
+from oarlock.frontend.loaders.batch_queue import BatchQueue
+from oarlock.frontend.loaders.read_ops import ReaderVariable, append_read
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir import unique_name
-from oarlock.ir.defaults import default_main_program, program_guard
+from oarlock.ir.defaults import program_guard
 from oarlock.ir.program import Program
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable, as_shape
-from oarlock.paddle.fluid._batch_queue import BatchQueue
-from oarlock.paddle.fluid._read_ops import ReaderVariable, append_read
 
 __all__ = ["create_py_reader_by_data", "data", "double_buffer", "load", "py_reader", "read_file"]
 
@@ -31,12 +32,6 @@ def data(
     if append_batch_size and all(size >= 0 for size in sizes):
         sizes = (-1, *sizes)
     return declare_feed(name, sizes, dtype=dtype, lod_level=lod_level, type=type, stop_gradient=stop_gradient)
-
-
-def declare_feed(name: str, shape: Iterable[int | None], **fields: Any) -> Variable:
-    if not isinstance(name, str):
-        raise ArgumentTypeError(f"a feed's name must be a string, but got {name!r}")
-    return default_main_program().global_block().create_var(name=name, shape=as_shape(shape), is_data=True, **fields)
 
 
 def load(out: Variable, file_path: Any, load_as_fp16: bool | None = None) -> None:

@@ -3,16 +3,22 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError
-from oarlock.frontend.layers.arithmetic import reduce_mean, reduce_sum
-from oarlock.frontend.layers.common import apply
+from oarlock.frontend.layers.activations import square
+from oarlock.frontend.layers.arithmetic import elementwise_sub, reduce_mean, reduce_sum
+from oarlock.frontend.layers.common import apply, channels_of, without_gradient
+from oarlock.frontend.layers.dense import matmul, one_hot
+from oarlock.frontend.layers.shapes import reshape
+from oarlock.frontend.layers.tensors import cast, zeros_like
 from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.frontend.parameters.initializers import Constant
+from oarlock.ir.dispatch import current_builder
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._dense import one_hot
 
 __all__ = [
-    "cross_entropy", "dice_loss", "huber_loss", "kldiv_loss", "label_smooth", "log_loss", "margin_rank_loss",
-    "mse_loss", "rank_loss", "sigmoid_cross_entropy_with_logits", "smooth_l1", "softmax_with_cross_entropy",
-    "square_error_cost",
+    "bpr_loss", "center_loss", "cross_entropy", "dice_loss", "huber_loss", "kldiv_loss", "label_smooth", "log_loss",
+    "margin_rank_loss", "mse_loss", "npair_loss", "rank_loss", "sampled_softmax_with_cross_entropy",
+    "sigmoid_cross_entropy_with_logits", "smooth_l1", "softmax_with_cross_entropy", "square_error_cost",
+    "teacher_student_sigmoid_loss",
 ]  # fmt: skip
 
 
@@ -120,3 +126,88 @@ def label_smooth(
         raise ArgumentError(f"label_smooth: epsilon must be from 0 to 1, but got {epsilon}")
     attrs = {"epsilon": epsilon, "class_axis": -1}  # 1.6 counted the second axis, so its labels did not add up to 1
     return apply("label_smooth", {"X": label, "PriorDist": prior_dist}, attrs, name)
+
+
+def bpr_loss(input: Variable, label: Variable, name: str | None = None) -> Variable:
+    """The mean over the other classes of -log sigmoid(the label's score - theirs)."""
+    return apply("bpr_loss", {"X": input, "Label": label}, name=name)
+
+
+def teacher_student_sigmoid_loss(
+    input: Variable, label: Variable, soft_max_up_bound: float = 15.0, soft_max_lower_bound: float = -15.0
+) -> Variable:
+    """The sigmoid loss of a click, plus that of a teacher's score. Outside the bounds the gradient is 0.
+
+    A label is the click (0 or 1) plus the teacher's score, or the click less 2 if there is no teacher.
+    """
+    attrs = {"soft_max_up_bound": soft_max_up_bound, "soft_max_lower_bound": soft_max_lower_bound}
+    return apply("teacher_student_sigmoid_loss", {"X": input, "Label": label}, attrs)
+
+
+def center_loss(
+    input: Variable,
+    label: Variable,
+    num_classes: int,
+    alpha: float | Variable,
+    param_attr: Any,
+    update_center: bool = True,
+) -> Variable:
+    """Half the squared distance of each row from its class's center. Each run moves the centers at the rate `alpha`."""
+    helper = LayerHelper("center_loss", input=input)
+    shape = [num_classes, channels_of(helper.input(), "center_loss", "NC", 2)]
+    centers = without_gradient(helper.create_parameter(param_attr, shape, input.dtype))
+    if not isinstance(alpha, Variable):
+        fields = {"shape": [1], "dtype": "float32", "persistable": True, "stop_gradient": True}
+        rate = Constant(alpha)
+        alpha = helper.create_variable(name="centerloss_alpha", initializer=rate, **fields)
+        helper.set_variable_initializer(alpha, rate)  # so that it can be saved before the first run
+    inputs = {"X": input, "Label": label, "Centers": centers, "CenterUpdateRate": alpha}
+    attrs = {"cluster_num": num_classes, "need_update": update_center}
+    return helper.call("center_loss", inputs, attrs, CentersOut=centers)[1]
+
+
+def npair_loss(anchor: Variable, positive: Variable, labels: Variable, l2_reg: float = 0.002) -> Variable:
+    """The cross-entropy of each anchor's products with all the positives, among which those of its label are right."""
+    # As in Paddle, a program's `labels` itself becomes a column, and so may be fed as one.
+    column = reshape(labels, [labels.shape[0], 1], inplace=not current_builder().is_eager)
+    gaps = elementwise_sub(column, reshape(column, [1, -1]))
+    alike = cast(apply("equal", {"X": gaps, "Y": zeros_like(gaps)}), anchor.dtype)
+    shares = without_gradient(alike / reduce_sum(alike, 1, keep_dim=True))
+    losses = softmax_with_cross_entropy(matmul(anchor, positive, transpose_y=True), shares, soft_label=True)
+    lengths = reduce_mean(reduce_sum(square(anchor) + square(positive), 1))
+    return reduce_mean(losses) + lengths * (l2_reg / 4)
+
+
+def sampled_softmax_with_cross_entropy(
+    logits: Variable,
+    label: Variable,
+    num_samples: int,
+    num_true: int = 1,
+    remove_accidental_hits: bool = True,
+    use_customized_samples: bool = False,
+    customized_samples: Variable | None = None,
+    customized_probabilities: Variable | None = None,
+    seed: int = 0,
+) -> Variable:
+    """A softmax loss over the labels and `num_samples` different classes, which are drawn by Zipf's law.
+
+    Differs: with `num_true` above 1 it gives the mean over the labels, where Paddle fails.
+    """
+    helper = LayerHelper("sample_logits")
+    if not helper.one_variable(label, "label").spec.admits((-1, num_true)):
+        raise ArgumentError(f"num_true is {num_true}, so label must be [rows, {num_true}], but it is {label.spec}")
+    inputs, out = {"Logits": logits, "Labels": label}, {}
+    if use_customized_samples:
+        inputs |= {"CustomizedSamples": customized_samples, "CustomizedProbabilities": customized_probabilities}  # type: ignore[dict-item]
+        # Paddle runs a saved program only if these are outputs too.
+        out = {"Samples": customized_samples, "Probabilities": customized_probabilities}
+    attrs = {
+        "num_samples": num_samples,
+        "use_customized_samples": use_customized_samples,
+        "remove_accidental_hits": remove_accidental_hits,
+        "seed": seed,
+    }
+    _, _, sampled, places, *_ = helper.call("sample_logits", inputs, attrs, **out)
+    width = num_true + num_samples
+    each = reshape(one_hot(reshape(places, [-1, 1]), width), [-1, num_true, width])
+    return softmax_with_cross_entropy(sampled, without_gradient(cast(reduce_mean(each, 1), logits.dtype)), True)

@@ -1,10 +1,13 @@
 """Metrics that are computed inside a program."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from oarlock import settings
 from oarlock.frontend.layers.arithmetic import topk
 from oarlock.frontend.layers.common import apply
+from oarlock.frontend.layers.tensors import running_total
 from oarlock.frontend.parameters.helper import LayerHelper
-from oarlock.frontend.parameters.initializers import Constant
 from oarlock.ir.variable import Variable
 
 __all__ = ["accuracy", "auc"]
@@ -16,12 +19,6 @@ def accuracy(
     """The share of rows whose label is among their k highest scores. `correct` and `total` receive the counts."""
     values, indices = topk(input, k)
     return apply("accuracy", {"Out": values, "Indices": indices, "Label": label}, Correct=correct, Total=total)[0]
-
-
-def running_total(helper: LayerHelper, shape: list[int], dtype: str) -> Variable:
-    total = helper.create_global_variable(persistable=True, dtype=dtype, shape=shape, stop_gradient=True)
-    helper.set_variable_initializer(total, Constant(0.0))
-    return total
 
 
 def auc(
@@ -50,3 +47,32 @@ def auc(
         attrs = {"curve": curve, "num_thresholds": num_thresholds, "slide_steps": steps}
         helper.call("auc", inputs, attrs, AUC=area, StatPosOut=pos, StatNegOut=neg)
     return overall, recent, states
+
+
+def detection_map(
+    detect_res: Variable,
+    label: Variable,
+    class_num: int,
+    background_label: int = 0,
+    overlap_threshold: float = 0.3,
+    evaluate_difficult: bool = True,
+    has_state: Variable | None = None,
+    input_states: Sequence[Variable] | None = None,
+    out_states: Sequence[Variable] | None = None,
+    ap_version: str = "integral",
+) -> Variable:
+    """The mean over the classes that have true boxes, less `background_label` unless that is 0.
+
+    A row of `label` is a class, optionally whether the box is difficult, and the box in fractions of the image.
+    """
+    inputs = {"DetectRes": detect_res, "Label": label, "HasState": has_state}
+    inputs.update(zip(("PosCount", "TruePos", "FalsePos"), input_states or ()))
+    states: dict[str, Any] = dict(zip(("AccumPosCount", "AccumTruePos", "AccumFalsePos"), out_states or ()))
+    attrs = {
+        "class_num": class_num,
+        "background_label": background_label,
+        "overlap_threshold": overlap_threshold,
+        "evaluate_difficult": evaluate_difficult,
+        "ap_type": ap_version,
+    }
+    return apply("detection_map", inputs, attrs, **states)[0]

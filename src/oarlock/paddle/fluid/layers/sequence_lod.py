@@ -7,33 +7,17 @@ from typing import Any
 from oarlock.errors import ArgumentError
 from oarlock.frontend.argument_order import older_order
 from oarlock.frontend.layers.common import apply, channel_count, per_axis, positive_per_axis
+from oarlock.frontend.layers.creation import sequence_mask
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir import schema
-from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers import _sequence_pool
-from oarlock.paddle.fluid.layers._sequence_pool import *
 
 __all__ = [
-    "im2sequence",
-    "lod_append",
-    "lod_reset",
-    "row_conv",
-    "sequence_concat",
-    "sequence_conv",
-    "sequence_enumerate",
-    "sequence_expand",
-    "sequence_expand_as",
-    "sequence_mask",
-    "sequence_pad",
-    "sequence_reshape",
-    "sequence_reverse",
-    "sequence_scatter",
-    "sequence_slice",
-    "sequence_softmax",
-    "sequence_unpad",
-]
-__all__ += _sequence_pool.__all__
+    "add_position_encoding", "im2sequence", "lod_append", "lod_reset", "row_conv", "sequence_concat", "sequence_conv",
+    "sequence_enumerate", "sequence_expand", "sequence_expand_as", "sequence_first_step", "sequence_last_step",
+    "sequence_mask", "sequence_pad", "sequence_pool", "sequence_reshape", "sequence_reverse", "sequence_scatter",
+    "sequence_slice", "sequence_softmax", "sequence_unpad",
+]  # fmt: skip
 
 
 def lod_reset(x: Variable, y: Variable | None = None, target_lod: Iterable[int] | None = None) -> Variable:
@@ -83,13 +67,6 @@ def sequence_slice(input: Variable, offset: Variable, length: Variable, name: st
 
 def sequence_reverse(x: Variable, name: str | None = None) -> Variable:
     return apply("sequence_reverse", {"X": x}, name=name)
-
-
-def sequence_mask(
-    x: Variable, maxlen: int | Variable | None = None, dtype: Any = "int64", name: str | None = None
-) -> Variable:
-    """mask[..., t] = t < x[...], for t below `maxlen` or else the greatest of x."""
-    return apply("sequence_mask", {"X": x}, {"maxlen": maxlen, "out_dtype": as_dtype(dtype)}, name)
 
 
 def sequence_pad(
@@ -186,3 +163,27 @@ def im2sequence(
         "out_stride": None if input_image_size is None else positive_per_axis("out_stride", out_stride, 2),
     }
     return apply("im2sequence", {"X": input, "Y": input_image_size}, attrs, name)
+
+
+def add_position_encoding(input: Variable, alpha: float, beta: float, name: str | None = None) -> Variable:
+    """alpha * input + beta * the sinusoids of each step, for [batch, steps, size] or for sequences."""
+    return apply("add_position_encoding", {"X": input}, {"alpha": alpha, "beta": beta}, name)
+
+
+def sequence_pool(input: Variable, pool_type: str, is_test: bool = False, pad_value: float = 0.0) -> Variable:
+    """The "average", "sum", "sqrt" (sum / √length), "max", "first" or "last" of each innermost sequence.
+
+    An empty sequence gives `pad_value`. The result keeps the outer levels of the LoD.
+
+    Differs: The maximum is NaN if any of its values is.
+    """
+    attrs = {"pooltype": str(pool_type).upper(), "is_test": is_test, "pad_value": pad_value}
+    return apply("sequence_pool", {"X": input}, attrs)[0]
+
+
+def sequence_first_step(input: Variable) -> Variable:
+    return sequence_pool(input, "first")
+
+
+def sequence_last_step(input: Variable) -> Variable:
+    return sequence_pool(input, "last")

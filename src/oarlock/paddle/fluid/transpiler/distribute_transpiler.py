@@ -4,17 +4,10 @@ from typing import Any, NoReturn
 
 from oarlock.distributed import job
 from oarlock.errors import ArgumentError, ArgumentTypeError, RunError, UnsupportedError
+from oarlock.frontend.fleet.roles import refuse_parameter_servers
 from oarlock.ir.defaults import default_main_program, default_startup_program
 from oarlock.ir.program import Program
 from oarlock.transforms.workers import share_gradients, share_parameters
-
-
-def refuse(what: str) -> NoReturn:
-    raise UnsupportedError(
-        f"{what} needs parameter servers, which oarlock does not have",
-        "Use the collective fleet or the transpiler's nccl2 mode, and start the script with `oarlock launch`.",
-        "Sparse gradients stay sparse there; see docs/distributed.md.",
-    )
 
 
 class DistributeTranspilerConfig:
@@ -52,7 +45,7 @@ class DistributeTranspiler:
     ) -> None:
         mode = self.config.mode
         if mode == "pserver":
-            refuse("DistributeTranspiler's pserver mode")
+            refuse_parameter_servers("DistributeTranspiler's pserver mode")
         if mode not in ("nccl2", "collective"):
             raise ArgumentError(f"the mode must be nccl2 or collective, but got {mode!r}")
         if mode == "collective" and self.config.collective_mode != "grad_allreduce":
@@ -76,6 +69,6 @@ class DistributeTranspiler:
         return self.origin_program
 
     def get_pserver_program(self, *args: Any, **kwargs: Any) -> NoReturn:
-        refuse("a server's program")
+        refuse_parameter_servers("a server's program")
 
     get_pserver_programs = get_startup_program = get_pserver_program

@@ -1,5 +1,6 @@
 """`paddle.nn.functional`."""
 
+from oarlock.frontend.layers.matrices import diag_embed
 from oarlock.paddle.fluid.layers import (
     dice_loss,
     gather_tree,
@@ -8,7 +9,6 @@ from oarlock.paddle.fluid.layers import (
     softmax_with_cross_entropy,
     square_error_cost,
 )
-from oarlock.paddle.fluid.layers._algebra import diag_embed
 from oarlock.paddle.nn.functional._dropout import *
 from oarlock.paddle.nn.functional.activation import *
 from oarlock.paddle.nn.functional.common import *

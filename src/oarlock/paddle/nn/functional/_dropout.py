@@ -6,7 +6,7 @@ from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, choice, without_gradient
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.variable import Variable
-from oarlock.paddle.nn.functional._steps import Name, binary, is_channels_last, rank, require_rank, size_of
+from oarlock.paddle.nn._steps import Name, binary, is_channels_last, rank, require_rank, size_of
 
 __all__ = ["alpha_dropout", "dropout", "dropout2d", "dropout3d"]
 

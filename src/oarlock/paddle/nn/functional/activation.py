@@ -6,8 +6,8 @@ from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, choice, named, without_gradient
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
-from oarlock.paddle.nn.functional._steps import Name, cast, indicator, rank, unary
-from oarlock.paddle.tensor._arguments import in_place
+from oarlock.paddle._arguments import in_place
+from oarlock.paddle.nn._steps import Name, cast, indicator, rank, unary
 
 __all__ = [
     "celu", "elu", "elu_", "gelu", "glu", "gumbel_softmax", "hardshrink", "hardsigmoid", "hardswish", "hardtanh",

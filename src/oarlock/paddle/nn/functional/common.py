@@ -6,7 +6,7 @@ from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, choice, without_gradient
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
-from oarlock.paddle.nn.functional._steps import (
+from oarlock.paddle.nn._steps import (
     FORMATS,
     Name,
     at_least,

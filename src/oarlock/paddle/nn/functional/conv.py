@@ -5,16 +5,7 @@ from typing import Any
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import per_axis, positive_per_axis, window_attrs
 from oarlock.ir.variable import Variable
-from oarlock.paddle.nn.functional._steps import (
-    FORMATS,
-    Name,
-    biased,
-    is_channels_last,
-    key_for,
-    require_rank,
-    squeeze,
-    unsqueeze,
-)
+from oarlock.paddle.nn._steps import FORMATS, Name, biased, is_channels_last, key_for, require_rank, squeeze, unsqueeze
 
 __all__ = ["conv1d", "conv1d_transpose", "conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose"]
 

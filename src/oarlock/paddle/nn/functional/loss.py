@@ -7,7 +7,7 @@ from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, choice
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
-from oarlock.paddle.nn.functional._steps import (
+from oarlock.paddle.nn._steps import (
     Name,
     binary,
     cast,

@@ -7,17 +7,7 @@ from oarlock.frontend.layers.common import apply, choice, without_gradient
 from oarlock.frontend.layers.shapes import transpose
 from oarlock.frontend.layers.tensors import ones_like, zeros_like
 from oarlock.ir.variable import Variable
-from oarlock.paddle.nn.functional._steps import (
-    Name,
-    at_least,
-    binary,
-    p_norm,
-    rank,
-    require_rank,
-    reshape,
-    size_of,
-    unary,
-)
+from oarlock.paddle.nn._steps import Name, at_least, binary, p_norm, rank, require_rank, reshape, size_of, unary
 
 __all__ = ["batch_norm", "instance_norm", "layer_norm", "local_response_norm", "normalize"]
 

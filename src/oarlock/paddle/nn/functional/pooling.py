@@ -6,7 +6,7 @@ from typing import Any
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, per_axis, positive_per_axis
 from oarlock.ir.variable import Variable
-from oarlock.paddle.nn.functional._steps import FORMATS, Name, is_channels_last, require_rank, squeeze, unary, unsqueeze
+from oarlock.paddle.nn._steps import FORMATS, Name, is_channels_last, require_rank, squeeze, unary, unsqueeze
 from oarlock.paddle.nn.functional.conv import lifted, lifted_windows
 
 __all__ = [

@@ -6,8 +6,8 @@ from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, choice, per_axis, positive_per_axis, without_gradient
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.nn._steps import FORMATS, Name, cast, rank, require_rank
 from oarlock.paddle.nn.functional import pooling
-from oarlock.paddle.nn.functional._steps import FORMATS, Name, cast, rank, require_rank
 
 __all__ = ["interpolate", "upsample"]
 

@@ -3,7 +3,7 @@
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import choice
 from oarlock.ir.variable import Variable
-from oarlock.paddle.nn.functional._steps import Name, is_channels_last, require_rank, reshape, size_of, transpose, unary
+from oarlock.paddle.nn._steps import Name, is_channels_last, require_rank, reshape, size_of, transpose, unary
 
 __all__ = ["channel_shuffle", "pixel_shuffle", "pixel_unshuffle"]
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, choice
+from oarlock.frontend.layers.feature_maps import unfold
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers import unfold
-from oarlock.paddle.nn.functional._steps import FORMATS, Name, cast, require_rank, squeeze, unsqueeze
+from oarlock.paddle.nn._steps import FORMATS, Name, cast, require_rank, squeeze, unsqueeze
 from oarlock.paddle.nn.functional.conv import lifted
 
 __all__ = ["affine_grid", "grid_sample", "max_unpool1d", "max_unpool2d", "temporal_shift", "unfold"]

@@ -5,7 +5,7 @@ from typing import Any
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
-from oarlock.paddle.nn.functional._steps import Name
+from oarlock.paddle.nn._steps import Name
 from oarlock.paddle.nn.initializer import Constant
 from oarlock.paddle.nn.layer._functional import layer_of
 

@@ -10,7 +10,7 @@ from oarlock.ir.dispatch import call
 from oarlock.ir.types import FLOATING
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
-from oarlock.paddle.nn.functional._steps import binary, cast, product, reshape, transpose
+from oarlock.paddle.nn._steps import binary, cast, product, reshape, transpose
 from oarlock.paddle.nn.layer.common import Linear
 
 __all__ = ["MultiHeadAttention"]

@@ -11,7 +11,7 @@ from oarlock.frontend.layers.shapes import split
 from oarlock.frontend.layers.tensors import fill_constant_batch_size_like
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
-from oarlock.paddle.nn.functional._steps import Name, binary, product
+from oarlock.paddle.nn._steps import Name, binary, product
 from oarlock.paddle.nn.initializer import Uniform
 
 __all__ = ["GRUCell", "LSTMCell", "RNNCellBase", "SimpleRNNCell"]

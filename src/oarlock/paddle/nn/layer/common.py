@@ -7,7 +7,7 @@ from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import dtype_name
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
-from oarlock.paddle.nn.functional._steps import Name, unary
+from oarlock.paddle.nn._steps import Name, unary
 from oarlock.paddle.nn.functional.common import padding_row
 from oarlock.paddle.nn.layer._functional import layer_of
 

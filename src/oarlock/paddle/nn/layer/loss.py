@@ -6,7 +6,7 @@ from oarlock.errors import ArgumentError
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
-from oarlock.paddle.nn.functional._steps import Name
+from oarlock.paddle.nn._steps import Name
 from oarlock.paddle.nn.layer._functional import layer_of
 
 __all__ = [

@@ -9,7 +9,7 @@ from oarlock.frontend.layers.common import without_gradient
 from oarlock.frontend.parameters.attr import ParamAttr
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
-from oarlock.paddle.nn.functional._steps import Name, require_rank
+from oarlock.paddle.nn._steps import Name, require_rank
 from oarlock.paddle.nn.functional.norm import layout_of
 from oarlock.paddle.nn.initializer import Constant
 from oarlock.paddle.nn.layer._functional import layer_of

@@ -3,15 +3,15 @@
 from types import SimpleNamespace
 from typing import Any
 
+from oarlock.frontend import layers
 from oarlock.frontend.dygraph.containers import LayerList
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.layers.common import choice
 from oarlock.frontend.layers.nests import flatten, map_structure, pack_sequence_as
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import layers
 from oarlock.paddle.nn import functional as F
-from oarlock.paddle.nn.functional._steps import Name, binary, cast, indicator, require_rank, transpose
+from oarlock.paddle.nn._steps import Name, binary, cast, indicator, require_rank, transpose
 from oarlock.paddle.nn.layer.cells import GRUCell, LSTMCell, RNNCellBase, SimpleRNNCell
 
 __all__ = ["GRU", "LSTM", "RNN", "BiRNN", "SimpleRNN"]

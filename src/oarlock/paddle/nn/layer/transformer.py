@@ -14,7 +14,7 @@ from oarlock.frontend.layers.tensors import assign
 from oarlock.frontend.parameters.attr import ParamAttr
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
-from oarlock.paddle.nn.functional._steps import cast
+from oarlock.paddle.nn._steps import cast
 from oarlock.paddle.nn.layer.attention import MultiHeadAttention, additive
 from oarlock.paddle.nn.layer.common import Dropout, Linear
 from oarlock.paddle.nn.layer.norm import LayerNorm

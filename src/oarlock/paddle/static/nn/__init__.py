@@ -1,20 +1,24 @@
 """`paddle.static.nn`: the layers that make their own parameters, control flow and sequences."""
 
-from oarlock.paddle.fluid.input import embedding
-from oarlock.paddle.fluid.layers import (
+from oarlock.frontend.layers.branches import case, switch_case
+from oarlock.frontend.layers.convolution import conv2d, conv2d_transpose, conv3d, conv3d_transpose
+from oarlock.frontend.layers.dense import bilinear_tensor_product
+from oarlock.frontend.layers.effects import py_func
+from oarlock.frontend.layers.loops import StaticRNN, while_loop
+from oarlock.frontend.layers.normalization import (
     batch_norm,
-    bilinear_tensor_product,
-    continuous_value_model,
-    conv2d,
-    conv2d_transpose,
-    conv3d,
-    conv3d_transpose,
-    create_parameter,
-    crf_decoding,
+    data_norm,
     group_norm,
     instance_norm,
     layer_norm,
-    nce,
+    spectral_norm,
+)
+from oarlock.frontend.layers.sampled_losses import nce
+from oarlock.frontend.layers.tensors import create_parameter
+from oarlock.paddle.fluid.input import embedding
+from oarlock.paddle.fluid.layers import (
+    continuous_value_model,
+    crf_decoding,
     row_conv,
     sequence_concat,
     sequence_conv,
@@ -31,11 +35,7 @@ from oarlock.paddle.fluid.layers import (
     sequence_slice,
     sequence_softmax,
     sequence_unpad,
-    spectral_norm,
 )
-from oarlock.paddle.fluid.layers._channel_scaling import data_norm
-from oarlock.paddle.fluid.layers._effects import py_func
-from oarlock.paddle.fluid.layers._ssd import multi_box_head
-from oarlock.paddle.fluid.layers.control_flow import StaticRNN, case, switch_case, while_loop
+from oarlock.paddle.fluid.layers.detection import multi_box_head
 from oarlock.paddle.static.nn import common
 from oarlock.paddle.static.nn.common import *

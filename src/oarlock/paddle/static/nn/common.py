@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.errors import warn
+from oarlock.frontend import layers
 from oarlock.frontend.layers.common import channels_of, choice
+from oarlock.frontend.layers.dense import look_up_attrs
+from oarlock.frontend.layers.feature_maps import deformable_conv
 from oarlock.frontend.mode import require_static
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.frontend.parameters.initializers import Constant
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid.layers._dense import look_up_attrs
-from oarlock.paddle.fluid.layers._warping import deformable_conv
 
 __all__ = ["cond", "deform_conv2d", "fc", "prelu", "sparse_embedding"]
 
@@ -38,7 +38,7 @@ def cond(
     return_names: Sequence[str] | None = None,
 ) -> Any:
     """What one of two functions returns. `return_names` only labels Paddle's error messages."""
-    return layers.control_flow.cond(pred, true_fn, false_fn, name)
+    return layers.cond(pred, true_fn, false_fn, name)
 
 
 def deform_conv2d(

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from oarlock.frontend.readers.decorators import Reader
 from oarlock.paddle.dataset import imdb as _imdb
-from oarlock.paddle.reader.decorator import Reader
 from oarlock.paddle.v2.dataset._text import as_text, with_bytes_too, with_text_keys
 
 __all__ = ["build_dict", "fetch", "test", "tokenize", "train", "word_dict"]

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
+from oarlock.frontend.readers.decorators import Reader
 from oarlock.paddle.dataset import imikolov as _imikolov
 from oarlock.paddle.dataset.imikolov import DataType
-from oarlock.paddle.reader.decorator import Reader
 from oarlock.paddle.v2.dataset._text import with_bytes_too, with_text_keys
 
 __all__ = ["DataType", "build_dict", "fetch", "test", "train"]

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.sampled_losses import alias_tables
 from oarlock.frontend.layers.tensors import assign
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._sampled import alias_tables
 from oarlock.paddle.v2._arguments import one_column, positive
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import Cost, Draft, LayerOutput, layers_in, one_layer

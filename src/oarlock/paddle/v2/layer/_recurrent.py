@@ -3,9 +3,9 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.loops import DynamicRNN
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers._loops import DynamicRNN
 from oarlock.paddle.v2._activate import activated
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import DROPOUT, Draft, LayerOutput, one_layer

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from oarlock.errors import ArgumentError, RunError
-from oarlock.paddle.reader.decorator import Reader
+from oarlock.frontend.readers.decorators import Reader
 
 
 class PipeReader:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from oarlock.errors import UnsupportedError
-from oarlock.paddle.reader.decorator import Reader
+from oarlock.frontend.readers.decorators import Reader
 
 __all__ = ["cloud_reader", "np_array", "recordio", "text_file"]
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.frontend.layers.random import running_seed
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.contrib.layers._retrieval_tree import tdm_child, tdm_sampler
-from oarlock.paddle.fluid.layers._cropping import running_seed
-from oarlock.paddle.fluid.layers._suppression import multiclass_nms2
+from oarlock.paddle.fluid.layers.detection import multiclass_nms2
 
 __all__ = ["multiclass_nms2", "shuffle_batch", "tdm_child", "tdm_sampler"]
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from oarlock.errors import ArgumentError, warn
 from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.layers import cells
+from oarlock.frontend.layers.cells import Activation, suffixed
 from oarlock.ir import unique_name
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid.layers import _cells
-from oarlock.paddle.fluid.layers._cells import Activation, suffixed
 
 __all__ = ["BasicGRUUnit", "BasicLSTMUnit", "basic_gru", "basic_lstm"]
 
@@ -22,7 +22,7 @@ class _Unit(Layer):
         self._hidden_size, self._param_attr, self._bias_attr = hidden_size, param_attr, bias_attr
 
     def _weights(self, input: Variable, count: int, suffix: str = "") -> tuple[Any, Any]:
-        shape = _cells.weight_shape(input, self._hidden_size, count)
+        shape = cells.weight_shape(input, self._hidden_size, count)
         weight = self.create_parameter(shape, suffixed(self._param_attr, suffix), self._dtype)
         return weight, self.create_parameter(shape[1:], suffixed(self._bias_attr, suffix), self._dtype, True)
 
@@ -49,7 +49,7 @@ class BasicGRUUnit(_Unit):
 
     def forward(self, input: Variable, pre_hidden: Variable) -> Variable:
         gate, candidate = (self._gate_weight, self._gate_bias), (self._candidate_weight, self._candidate_bias)
-        return _cells.gru_step(input, pre_hidden, gate, candidate, self._gate_activation, self._activation)
+        return cells.gru_step(input, pre_hidden, gate, candidate, self._gate_activation, self._activation)
 
 
 class BasicLSTMUnit(_Unit):
@@ -75,10 +75,10 @@ class BasicLSTMUnit(_Unit):
         self._weight, self._bias = self._weights(input, 4)
 
     def forward(self, input: Variable, pre_hidden: Variable, pre_cell: Variable) -> Any:
-        return _cells.lstm_step(input, pre_hidden, pre_cell, (self._weight, self._bias), self._forget_bias)
+        return cells.lstm_step(input, pre_hidden, pre_cell, (self._weight, self._bias), self._forget_bias)
 
 
-class _Stack(_cells.RNNCell):
+class _Stack(cells.RNNCell):
     """Past a sequence's end each layer keeps its state, and gives that as its output."""
 
     def __init__(self, units: Sequence[_Unit], dropout_prob: float | None, dropout_mode: str) -> None:
@@ -88,7 +88,7 @@ class _Stack(_cells.RNNCell):
         (x, *mask), new_states = inputs, []
         for unit, old in zip(self._units, states):
             new = layers.utils.flatten(unit(x, *old))
-            new_states.append([_cells.blend(*pair, *mask) for pair in zip(new, old)] if mask else new)
+            new_states.append([cells.blend(*pair, *mask) for pair in zip(new, old)] if mask else new)
             x = new_states[-1][0]
             if self._dropout_prob:
                 x = layers.dropout(x, self._dropout_prob, dropout_implementation=self._dropout_mode)
@@ -113,9 +113,9 @@ def _run(
     if len(input.shape) != 3:
         raise ArgumentError(f"a padded batch of sequences has 3 axes, but '{input.name}' is {input.spec}")
     depth, size, dtype = len(stacks[0]._units), stacks[0]._units[0]._hidden_size, input.dtype
-    steps = [_cells.swap_batch_and_time(input) if batch_first else input]
+    steps = [cells.swap_batch_and_time(input) if batch_first else input]
     if lengths is not None:
-        steps.append(_cells.swap_batch_and_time(layers.sequence_mask(lengths, layers.shape(steps[0])[0], dtype)))
+        steps.append(cells.swap_batch_and_time(layers.sequence_mask(lengths, layers.shape(steps[0])[0], dtype)))
 
     def first(given: Variable | None, layer: int, way: int) -> Variable:
         if given is None:
@@ -125,13 +125,13 @@ def _run(
     outputs, lasts = [], []
     for way, stack in enumerate(stacks):
         states = [[first(each, layer, way) for each in firsts] for layer in range(depth)]
-        output, last = _cells.rnn(stack, steps, states, time_major=True, is_reverse=bool(way))
+        output, last = cells.rnn(stack, steps, states, time_major=True, is_reverse=bool(way))
         outputs.append(output)
         lasts.append(last)
     joined = layers.concat(outputs, 2) if len(outputs) > 1 else outputs[0]
     ordered = [last[layer] for layer in range(depth) for last in lasts]
     by_kind = [layers.reshape(layers.concat(list(each)), [len(ordered), -1, size]) for each in zip(*ordered)]
-    return _cells.swap_batch_and_time(joined) if batch_first else joined, *by_kind
+    return cells.swap_batch_and_time(joined) if batch_first else joined, *by_kind
 
 
 def basic_gru(

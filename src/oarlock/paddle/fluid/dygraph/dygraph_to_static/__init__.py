@@ -1,8 +1,4 @@
-"""Translates dygraph code into a program, in which control flow that depends on tensors stays dynamic.
-
-`_rewrite` turns each statement that decides into a call of `_runtime`. That acts as Python would, until it meets a
-value that only a run will know. Then `_flow` builds a body, and `_state` finds what the body changed.
-"""
+"""Translates dygraph code into a program, in which control flow that depends on tensors stays dynamic."""
 
 from oarlock.paddle.fluid.dygraph.dygraph_to_static import convert_call_func, program_translator, variable_trans_func
 from oarlock.paddle.fluid.dygraph.dygraph_to_static.convert_call_func import convert_call

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from oarlock.frontend.to_static.scalars import as_number, plain
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.dygraph.dygraph_to_static._numbers import as_number, plain
 
 
 def data_layer_not_check(

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.errors import FormatError, MissingFileError, UnsupportedError
+from oarlock.frontend.saving.variables import as_program, by_name, chosen_to_save, weight_writers
 from oarlock.interrupts import uninterrupted
 from oarlock.ir.program import Program
-from oarlock.paddle.fluid._saved_variables import as_program, by_name, chosen_to_save, weight_writers
 from oarlock.runtime.scope import global_scope
 from oarlock.runtime.weights import install
 from oarlock.storage import folder

@@ -3,12 +3,12 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.frontend.execution.compiled_program import BuildStrategy, CompiledProgram, ExecutionStrategy
+from oarlock.frontend.fleet.base import DistributedOptimizer, Fleet
+from oarlock.frontend.optim.recompute import RecomputeOptimizer
 from oarlock.ir.defaults import default_startup_program
-from oarlock.paddle.fluid.compiler import BuildStrategy, CompiledProgram, ExecutionStrategy
 from oarlock.paddle.fluid.incubate.fleet import _check_points
 from oarlock.paddle.fluid.incubate.fleet._check_points import TrainStatus
-from oarlock.paddle.fluid.incubate.fleet.base.fleet_base import DistributedOptimizer, Fleet
-from oarlock.paddle.fluid.optimizer import RecomputeOptimizer
 from oarlock.paddle.fluid.transpiler import DistributeTranspiler, DistributeTranspilerConfig
 
 __all__ = ["DistributedStrategy", "TrainStatus", "fleet"]

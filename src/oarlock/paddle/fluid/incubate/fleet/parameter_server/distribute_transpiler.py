@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from oarlock.paddle.fluid.transpiler.distribute_transpiler import refuse
+from oarlock.frontend.fleet.roles import refuse_parameter_servers
 
 
 class DistributedTranspiler:
@@ -11,7 +11,7 @@ class DistributedTranspiler:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        refuse(f"this fleet's {name}")
+        refuse_parameter_servers(f"this fleet's {name}")
 
 
 fleet = DistributedTranspiler()

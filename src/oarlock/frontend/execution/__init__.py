@@ -1,0 +1,1 @@
+"""Running programs: `Executor`, `CompiledProgram`, and passes over a dataset."""

@@ -1,0 +1,1 @@
+"""What the collective fleets of 1.x and 2.x share."""

@@ -1,0 +1,1 @@
+"""The predictor, its configuration and its tensors."""

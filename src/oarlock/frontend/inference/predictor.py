@@ -1,0 +1,174 @@
+"""Predictors: an inference model with a scope of its own."""
+
+import copy
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock import settings
+from oarlock.errors import ArgumentError, ArgumentTypeError, FeedError, RunError
+from oarlock.frontend.inference.config import AnalysisConfig, NativeConfig
+from oarlock.frontend.inference.tensors import PaddleDType, PaddleTensor
+from oarlock.frontend.places import CPUPlace, CUDAPlace, device_of
+from oarlock.frontend.saving.inference_model import open_model, open_parts
+from oarlock.ir.program import Program
+from oarlock.runtime.executor import execute, using_threads
+from oarlock.runtime.fetches import as_lod_tensor
+from oarlock.runtime.lod_tensor import Cell, LoDTensor
+from oarlock.runtime.scope import Scope
+from oarlock.storage.folder import as_path
+from oarlock.storage.program_file import boundary
+
+
+def create_paddle_predictor(config: AnalysisConfig | NativeConfig) -> "Predictor":
+    if not isinstance(config, (AnalysisConfig, NativeConfig)):
+        raise ArgumentTypeError(f"expected an AnalysisConfig or a NativeConfig, but got {type(config).__name__}")
+    analysis = isinstance(config, AnalysisConfig)
+    native, scope = config.to_native_config() if isinstance(config, AnalysisConfig) else copy.copy(config), Scope()
+    device = device_of(CUDAPlace(native.device) if native.use_gpu else CPUPlace())
+    if buffers := getattr(config, "_buffers", None):
+        program = open_parts(buffers[0], buffers[1], scope)
+    elif native.model_dir:
+        program = open_model(as_path(native.model_dir), None, None, scope)
+    elif native.prog_file and native.param_file:
+        program = open_parts(as_path(native.prog_file), as_path(native.param_file), scope)
+    else:
+        raise ArgumentError("the config needs a model's folder, or both its program file and its weights file")
+    return Predictor(program, scope, native, device, not analysis or config.ir_optim())  # type: ignore[union-attr]
+
+
+class _Tensors:
+    """The zero-copy tensors. A thread sees what it set itself, or failing that what any thread set last."""
+
+    def __init__(self) -> None:
+        self._latest: dict[str, LoDTensor] = {}
+        self._own = threading.local()
+
+    def get(self, name: str) -> LoDTensor:
+        return vars(self._own).get(name) or self._latest.get(name) or LoDTensor()
+
+    def put(self, name: str, tensor: LoDTensor) -> None:
+        vars(self._own)[name] = self._latest[name] = tensor
+
+
+class ZeroCopyTensor:
+    """One of a predictor's inputs or outputs, for `zero_copy_run`."""
+
+    def __init__(self, tensors: _Tensors, name: str) -> None:
+        self._tensors, self._name = tensors, name
+        self._shape: list[int] = []
+
+    def name(self) -> str:
+        return self._name
+
+    def reshape(self, shape: Sequence[int]) -> None:
+        """As in Paddle, `copy_from_cpu` then takes the shape of its array."""
+        self._shape = list(shape)
+
+    def copy_from_cpu(self, data: np.ndarray) -> None:
+        tensor = LoDTensor()
+        tensor.set(data)
+        tensor.set_lod(self.lod())
+        self._tensors.put(self._name, tensor)
+
+    def share_external_data(self, data: LoDTensor) -> None:
+        if not isinstance(data, LoDTensor):
+            raise ArgumentTypeError(f"share_external_data takes a LoDTensor, but got {type(data).__name__}")
+        self._tensors.put(self._name, data)
+
+    def set_lod(self, lod: Sequence[Sequence[int]]) -> None:
+        tensor = LoDTensor(Cell(self._tensors.get(self._name).cell.value))
+        tensor.set_lod(lod)
+        self._tensors.put(self._name, tensor)
+
+    def copy_to_cpu(self) -> np.ndarray:
+        tensor = self._tensors.get(self._name)
+        if not tensor._is_initialized():
+            raise RunError(f"'{self._name}' has no value yet; run the predictor first")
+        return np.array(tensor)
+
+    def shape(self) -> list[int]:
+        return self._tensors.get(self._name).shape() or self._shape
+
+    def lod(self) -> list[list[int]]:
+        return self._tensors.get(self._name).lod()
+
+    def type(self) -> PaddleDType:
+        return PaddleDType.of(self.copy_to_cpu())
+
+
+class Predictor:
+    """Threads may share one. Clones share the weights and the compiled code, and have their own zero-copy tensors."""
+
+    def __init__(self, program: Program, scope: Scope, config: NativeConfig, device: str, optimize: bool) -> None:
+        self._program, self._scope, self._config, self._device, self._optimize = (
+            program,
+            scope,
+            config,
+            device,
+            optimize,
+        )
+        self._inputs, self._outputs = boundary(program, "feed"), tuple(boundary(program, "fetch"))
+        self._tensors = _Tensors()
+
+    def clone(self) -> "Predictor":
+        return Predictor(self._program, self._scope, self._config, self._device, self._optimize)
+
+    def program(self) -> Program:
+        return self._program
+
+    def scope(self) -> Scope:
+        return self._scope
+
+    def get_serialized_program(self) -> bytes:
+        return self._program.desc.serialize_to_string()
+
+    def get_input_names(self) -> list[str]:
+        return list(self._inputs)
+
+    def get_output_names(self) -> list[str]:
+        return list(self._outputs)
+
+    def get_input_tensor_shape(self) -> dict[str, list[int]]:
+        return {name: list(self._program.global_block().var(name).shape) for name in self._inputs}
+
+    def get_input_tensor(self, name: str) -> ZeroCopyTensor:
+        return self._handle(name, self._inputs, "input")
+
+    def get_output_tensor(self, name: str) -> ZeroCopyTensor:
+        return self._handle(name, self._outputs, "output")
+
+    def _handle(self, name: str, names: Sequence[str], noun: str) -> ZeroCopyTensor:
+        if name not in names:
+            raise ArgumentError(f"the model has no {noun} '{name}'; it has {list(names)}")
+        return ZeroCopyTensor(self._tensors, name)
+
+    def run(self, inputs: Sequence[PaddleTensor]) -> list[PaddleTensor]:
+        """Inputs go by position, or by name if the config says so."""
+        if not isinstance(inputs, (list, tuple)) or not all(isinstance(each, PaddleTensor) for each in inputs):
+            raise ArgumentTypeError("run takes a list of PaddleTensors")
+        names = [each.name for each in inputs] if self._config.specify_input_name else self._inputs
+        if len(inputs) != len(self._inputs) or set(names) != set(self._inputs):
+            raise FeedError(f"the model takes {self._inputs}, but got {len(inputs)}: {[each.name for each in inputs]}")
+        feed = {name: LoDTensor() for name in names}
+        for tensor, given in zip(feed.values(), inputs):
+            tensor.set(given.as_ndarray())
+            tensor.set_lod(given.lod)
+        return [
+            PaddleTensor(np.array(each), name, each.lod()) for name, each in zip(self._outputs, self._predict(feed))
+        ]
+
+    def zero_copy_run(self) -> bool:
+        results = self._predict({name: self._tensors.get(name) for name in self._inputs})
+        for name, result in zip(self._outputs, results):
+            self._tensors.put(name, result)
+        return True
+
+    def _predict(self, feed: Mapping[str, Any]) -> list[LoDTensor]:
+        optimize = self._optimize and settings.current().optimize
+        with using_threads(self._config.threads):
+            return list(
+                map(as_lod_tensor, execute(self._program, feed, self._outputs, self._scope, self._device, optimize))
+            )

@@ -1,0 +1,134 @@
+"""Fully connected layers, embeddings and matrix products."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.errors import ArgumentError, UnsupportedError
+from oarlock.frontend.argument_order import older_order
+from oarlock.frontend.layers.common import Create, apply, channels_of
+from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.ir.variable import Variable
+
+__all__ = ["bilinear_tensor_product", "cos_sim", "embedding", "fc", "matmul", "mul", "one_hot"]
+
+
+@older_order("act", "use_mkldnn", "act", "is_test", "name", unless=lambda given: not isinstance(given["act"], bool))
+def fc(
+    input: Variable | Sequence[Variable],
+    size: int,
+    num_flatten_dims: int = 1,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    act: str | None = None,
+    name: Any = None,
+    is_test: Any = False,
+    use_mkldnn: bool = False,
+) -> Variable:
+    """act(x @ w + b), summed over several inputs. The axes from `num_flatten_dims` on are flattened into one."""
+    if isinstance(name, bool):  # 1.5 had is_test before name
+        name = is_test or None
+    helper = LayerHelper("fc", input=input, param_attr=param_attr, bias_attr=bias_attr, act=act, name=name)
+    dtype, products = helper.input_dtype(), []
+    for x, attr in helper.iter_inputs_and_params():
+        num_flatten_dims = len(x.shape) - 1 if num_flatten_dims == -1 else num_flatten_dims
+        weight = helper.create_parameter(attr, [feature_count(x, num_flatten_dims), size], dtype)
+        products.append(helper.call("mul", {"X": x, "Y": weight}, {"x_num_col_dims": num_flatten_dims}))
+    total = products[0] if len(products) == 1 else helper.call("sum", {"X": products})
+    return helper.append_activation(helper.append_bias_op(total, dim_start=num_flatten_dims))
+
+
+def feature_count(x: Variable, axis: int, layer: str = "fc") -> int:
+    features = x.spec.shape[axis:]
+    if not features or min(features) < 0:
+        raise ArgumentError(f"{layer} needs known sizes from axis {axis} on, but '{x.name}' is {x.spec}")
+    return math.prod(features)
+
+
+def embedding(
+    input: Variable,
+    size: Sequence[int],
+    is_sparse: bool = False,
+    is_distributed: bool = False,
+    padding_idx: int | None = None,
+    param_attr: Any = None,
+    dtype: Any = "float32",
+) -> Variable:
+    """Ids of shape [..., 1] give [..., size[1]]. The id `padding_idx` gives zeros.
+
+    Raises: With `is_distributed`, and for a second derivative of a sparse gradient.
+    """
+    return look_up("lookup_table", input, size, is_sparse, is_distributed, padding_idx, param_attr, dtype)
+
+
+def look_up(
+    op_type: str,
+    ids: Variable,
+    size: Sequence[int],
+    is_sparse: bool,
+    is_distributed: bool,
+    padding_idx: int | None,
+    param_attr: Any,
+    dtype: Any,
+) -> Variable:
+    helper, attrs = LayerHelper("embedding"), look_up_attrs(size, is_sparse, is_distributed, padding_idx)
+    return helper.call(op_type, {"W": helper.create_parameter(param_attr, size, dtype), "Ids": ids}, attrs)
+
+
+def look_up_attrs(
+    size: Sequence[int], is_sparse: bool, is_distributed: bool, padding_idx: int | None
+) -> dict[str, Any]:
+    if is_distributed:
+        raise UnsupportedError("embedding does not support is_distributed, which needs a parameter server")
+    padding = -1 if padding_idx is None else padding_idx + (size[0] if padding_idx < 0 else 0)
+    return {"is_sparse": is_sparse, "padding_idx": padding}
+
+
+def one_hot(input: Variable, depth: int | Variable, allow_out_of_range: bool = False) -> Variable:
+    """Ids of shape [..., 1] give [..., depth]."""
+    return apply("one_hot", {"X": input}, {"depth": depth, "allow_out_of_range": allow_out_of_range})
+
+
+def mul(
+    x: Variable, y: Variable, x_num_col_dims: int = 1, y_num_col_dims: int = 1, name: str | None = None
+) -> Variable:
+    """The product of two tensors, each flattened to a matrix whose rows are its leading axes."""
+    return apply("mul", {"X": x, "Y": y}, {"x_num_col_dims": x_num_col_dims, "y_num_col_dims": y_num_col_dims}, name)
+
+
+def matmul(
+    x: Variable,
+    y: Variable,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+    alpha: float = 1.0,
+    name: str | None = None,
+) -> Variable:
+    attrs = {"transpose_X": transpose_x, "transpose_Y": transpose_y, "alpha": alpha}
+    return apply("matmul", {"X": x, "Y": y}, attrs, name)
+
+
+def cos_sim(X: Variable, Y: Variable) -> Variable:
+    """The cosine between each row of X and the same row of Y, or Y's only row."""
+    return apply("cos_sim", {"X": X, "Y": Y})[0]
+
+
+def bilinear_tensor_product(
+    x: Variable,
+    y: Variable,
+    size: int,
+    act: str | None = None,
+    name: str | None = None,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+) -> Variable:
+    """out[n, k] = act(x[n] @ w[k] @ y[n] + b[k])."""
+    helper = LayerHelper("bilinear_tensor_product", name=name)
+    x, y = helper.variables([x, y])
+    shape = [size, *(channels_of(each, helper.layer_type, "NC", 2) for each in (x, y))]
+    weight, bias = bilinear_weights(helper.create_parameter, shape, x.dtype, param_attr, bias_attr)
+    return helper.finish(helper.call(helper.layer_type, {"X": x, "Y": y, "Weight": weight, "Bias": bias}), act)
+
+
+def bilinear_weights(create: Create, shape: list[int], dtype: Any, param_attr: Any, bias_attr: Any) -> tuple[Any, Any]:
+    return create(param_attr, shape, dtype), create(bias_attr, [1, shape[0]], dtype, True)

@@ -1,0 +1,88 @@
+"""Layers that reach outside the program. They run whether or not anything reads their results."""
+
+from collections.abc import Callable
+from typing import Any
+
+from oarlock.errors import ArgumentError
+from oarlock.frontend.layers.bodies import require_callable
+from oarlock.frontend.layers.common import apply, choice
+from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.ir.dispatch import current_builder
+from oarlock.ir.variable import Variable
+from oarlock.ops.control.effects import FUNCTIONS
+from oarlock.runtime.python_functions import PythonFunction
+
+__all__ = ["Print", "py_func"]
+
+
+def Print(
+    input: Variable,
+    first_n: int = -1,
+    message: str | None = None,
+    summarize: int = 20,
+    print_tensor_name: bool = True,
+    print_tensor_type: bool = True,
+    print_tensor_shape: bool = True,
+    print_tensor_lod: bool = True,
+    print_phase: str = "both",
+    print_tensor_layout: bool = True,
+) -> Variable:
+    """Prints the first `summarize` elements, or all for -1. A gradient is printed if it passes through the result.
+
+    Differs: `first_n` counts over all the runs with the same feeds and fetches. Paddle starts again at each run,
+    unless `use_program_cache` is on.
+    """
+    attrs = {
+        "first_n": first_n,
+        "message": message or "",
+        "summarize": summarize,
+        "print_tensor_name": print_tensor_name,
+        "print_tensor_type": print_tensor_type,
+        "print_tensor_shape": print_tensor_shape,
+        "print_tensor_layout": print_tensor_layout,
+        "print_tensor_lod": print_tensor_lod,
+        "print_phase": choice("print_phase", str(print_phase).lower(), "forward", "backward", "both").upper(),
+    }
+    return apply("print", {"In": input}, attrs, layer=f"print_{getattr(input, 'name', '')}")
+
+
+def py_func(
+    func: Callable[..., Any],
+    x: Any,
+    out: Any,
+    backward_func: Callable[..., Any] | None = None,
+    skip_vars_in_backward_input: Any = None,
+) -> Any:
+    """Calls `func` with a LoDTensor for each of `x`. Its results go into `out`, which you declare with their shapes.
+
+    `backward_func` gets `x` and `out`, less those skipped, and then the gradients of `out`. It returns a gradient or
+    None for each of `x`. Without it, `out` stops gradients.
+
+    Differs: an output that nothing differentiates has a gradient of zeros, never None. A gradient comes without LoD.
+    """
+    helper = LayerHelper("py_func")
+    arguments = {"x": x, "out": out, "skip_vars_in_backward_input": backward_func and skip_vars_in_backward_input}
+    inputs, outputs, skipped = (
+        [] if each is None else helper.variables(each, name) for name, each in arguments.items()
+    )
+    require_callable("py_func", func=func, backward_func=func if backward_func is None else backward_func)
+    if shapeless := [each.name for each in outputs if not (each.shape or current_builder().is_eager)]:
+        raise ArgumentError(f"py_func cannot work out the shape of '{shapeless[0]}'; give one when you create it")
+    names = [each.name for each in (*inputs, *outputs)]
+    if strangers := [each.name for each in skipped if each.name not in names]:
+        raise ArgumentError(f"py_func cannot skip '{strangers[0]}', which is in neither x nor out")
+
+    attrs = {
+        "forward_callable_id": PythonFunction(func).id,
+        "backward_callable_id": -1 if backward_func is None else PythonFunction(backward_func).id,
+        "backward_skip_vars": [each.name for each in skipped],
+    }
+    helper.append_op("py_func", {"X": inputs}, {"Out": outputs}, attrs)
+    for each in outputs if backward_func is None else ():
+        each.stop_gradient = True
+    return out
+
+
+vars(py_func).update(
+    registered_func=lambda idx: vars(FUNCTIONS[idx])["function"], registered_func_num=FUNCTIONS.__len__
+)

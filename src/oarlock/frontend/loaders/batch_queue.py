@@ -1,0 +1,151 @@
+"""What every loader is made of: a generator of batches, and the queue that a thread fills from it."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.errors import ArgumentError, ArgumentTypeError, FeedError, RunError
+from oarlock.frontend.loaders.feeder import DataFeeder
+from oarlock.frontend.places import CPUPlace
+from oarlock.frontend.readers.background import Reader
+from oarlock.frontend.readers.decorators import batch
+from oarlock.frontend.readers.prefetch import Prefetch
+from oarlock.ir.variable import Variable
+from oarlock.runtime.feeds import snapshot
+from oarlock.runtime.lod_tensor import LoDTensor
+
+Batch = list[LoDTensor]
+
+
+class BatchQueue:
+    """A batch has a tensor for each of the variables. Users see this object as `loader.queue`."""
+
+    def __init__(self, variables: Sequence[Variable] | None, capacity: int | None) -> None:
+        self.variables = self._declared(variables)
+        if not isinstance(capacity, (int, np.integer)) or capacity < 1:
+            raise ArgumentError(f"capacity must be the number of batches to read ahead, but got {capacity!r}")
+        self.started = False
+        self._capacity = int(capacity)
+        self._reader: Reader | None = None
+        self._pass: Prefetch | None = None
+
+    def _declared(self, variables: Sequence[Variable] | None) -> list[Variable]:
+        listed = isinstance(variables, (list, tuple)) and all(isinstance(each, Variable) for each in variables)
+        if not (listed and variables):
+            raise ArgumentTypeError(f"feed_list must be a list of Variables, but got {variables!r}")
+        return list(variables)
+
+    def size(self) -> int:
+        return len(self._pass.items) if self._pass else 0
+
+    def capacity(self) -> int:
+        return self._capacity
+
+    def set_batches(self, reader: Reader) -> None:
+        variables = self.variables  # the thread must not keep this object alive
+        _require_reader(reader)
+        self._reader = lambda: (_tensors(variables, arrays) for arrays in reader())
+
+    def set_sample_lists(self, reader: Reader) -> None:
+        feeder = DataFeeder(self.variables, CPUPlace())
+        _require_reader(reader)
+        self._reader = lambda: (list(map(feeder.feed(rows).__getitem__, feeder.feed_names)) for rows in reader())
+
+    def set_samples(self, reader: Reader, batch_size: int, drop_last: bool) -> None:
+        _require_reader(reader)
+        # Paddle ignores a sample's further fields, unless it builds a LoD.
+        count = None if any(each.lod_level for each in self.variables) else len(self.variables) or None
+        self.set_sample_lists(batch(lambda: (_copied(sample, count) for sample in reader()), batch_size, drop_last))
+
+    def start(self) -> Prefetch:
+        """Begins a pass from the first batch, in place of any that is under way."""
+        if self._reader is None:
+            raise RunError("this reader has no data yet", "Give it a generator with a set_* or decorate_* method.")
+        self.reset()
+        self._pass, self.started = Prefetch(self._reader, self._capacity, after=self._pass), True
+        return self._pass
+
+    def reset(self) -> None:
+        if self._pass and self.started:
+            self.started = False
+            self._pass.stop()
+
+    def leave(self, left: Prefetch) -> None:
+        """Ends that pass, unless another has taken its place."""
+        if left is self._pass:
+            self.reset()
+
+    def take(self, count: int, drop_last: bool) -> list[Batch]:
+        """A batch for each of `count` places. At the end of the pass there are fewer, or with `drop_last` none."""
+        assert self._pass is not None
+        batches = list(itertools.islice(self._pass, count))
+        return [] if drop_last and len(batches) < count else batches
+
+    def __del__(self) -> None:
+        if getattr(self, "started", False):
+            self.reset()
+
+
+class UndeclaredQueue(BatchQueue):
+    """For dygraph mode, where the arrays keep the shapes and dtypes that they come with."""
+
+    def _declared(self, variables: Sequence[Variable] | None) -> list[Variable]:
+        return []
+
+    def set_batches(self, reader: Reader) -> None:
+        _require_reader(reader)
+        self._reader = lambda: (_as_they_come(fields) for fields in reader())
+
+    def set_sample_lists(self, reader: Reader) -> None:
+        _require_reader(reader)
+        self.set_batches(lambda: (_columns(samples) for samples in reader()))
+
+
+def _columns(samples: Any) -> list[Any]:
+    try:
+        return list(zip(*samples, strict=True))
+    except (TypeError, ValueError):
+        raise FeedError("the samples of a batch must be tuples with the same number of fields") from None
+
+
+def _as_they_come(fields: Any) -> Batch:
+    if not hasattr(fields, "__iter__") or isinstance(fields, Mapping):
+        raise FeedError(f"each batch must be a list of arrays, but one is a {type(fields).__name__}")
+    tensors = []
+    for position, field in enumerate(fields):
+        tensors.append(tensor := LoDTensor())
+        try:
+            tensor.set(np.asarray(field))
+        except (TypeError, ValueError):
+            raise FeedError(
+                f"field {position} of a batch is not an array of numbers; are its rows of one size?"
+            ) from None
+        if isinstance(field, LoDTensor):
+            tensor.set_lod(field.lod())
+    return tensors
+
+
+def _require_reader(reader: Any) -> None:
+    if not callable(reader):
+        advice = ["Pass the function itself, without calling it."] if isinstance(reader, Iterator) else []
+        raise ArgumentTypeError(f"a reader is a function that yields data, but got {type(reader).__name__}", *advice)
+
+
+def _tensors(variables: Sequence[Variable], arrays: Any) -> Batch:
+    listed = list(arrays) if hasattr(arrays, "__iter__") and not isinstance(arrays, Mapping) else None
+    if listed is None or len(listed) != len(variables):
+        came = f"is a {type(arrays).__name__}" if listed is None else f"has {len(listed)}"
+        raise FeedError(
+            f"each batch needs an array for each of {[each.name for each in variables]}, but one {came}",
+            "A reader of lists of samples, such as paddle.batch makes, is a sample list generator.",
+        )
+    return list(map(snapshot, variables, listed))
+
+
+def _copied(sample: Any, count: int | None) -> Any:
+    """A generator may fill the same buffer again before the batch is complete."""
+    if not isinstance(sample, (list, tuple, np.ndarray)):
+        return sample
+    return [field.copy() if isinstance(field, (list, np.ndarray)) else field for field in sample[:count]]

@@ -1,0 +1,82 @@
+"""Reader decorators."""
+
+import functools
+import itertools
+import random
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from oarlock.errors import ArgumentError, OarlockError
+from oarlock.frontend.readers.background import buffered, multiprocess_reader, xmap_readers
+from oarlock.frontend.readers.prefetch import without_stop
+
+__all__ = [
+    "ComposeNotAligned", "buffered", "cache", "chain", "compose", "firstn", "map_readers", "multiprocess_reader",
+    "shuffle", "xmap_readers",
+]  # fmt: skip
+
+Reader = Callable[[], Iterable[Any]]
+
+
+class ComposeNotAligned(OarlockError, ValueError):
+    """Composed readers have different lengths."""
+
+
+def cache(reader: Reader) -> Reader:
+    """Reads everything now, and replays it from memory."""
+    samples = tuple(reader())
+    return lambda: iter(samples)
+
+
+def map_readers(func: Callable[..., Any], *readers: Reader) -> Reader:
+    return lambda: map(functools.partial(without_stop, func), *(reader() for reader in readers))
+
+
+def shuffle(reader: Reader, buf_size: int) -> Reader:
+    """Shuffles each run of `buf_size` samples, with the `random` module, so `random.seed` fixes the order."""
+
+    def shuffled() -> Iterator[Any]:
+        samples = iter(reader())
+        while run := list(itertools.islice(samples, max(int(buf_size), 1))):
+            random.shuffle(run)
+            yield from run
+
+    return shuffled
+
+
+def chain(*readers: Reader) -> Reader:
+    return lambda: itertools.chain(*(reader() for reader in readers))
+
+
+def compose(*readers: Reader, check_alignment: bool = True) -> Reader:
+    """One flat tuple for each position: samples (1, 2) and 3 give (1, 2, 3)."""
+    ended = object()
+
+    def composed() -> Iterator[tuple[Any, ...]]:
+        for samples in itertools.zip_longest(*(reader() for reader in readers), fillvalue=ended):
+            if any(sample is ended for sample in samples):
+                if check_alignment:
+                    raise ComposeNotAligned("the composed readers have different lengths")
+                return
+            yield tuple(item for sample in samples for item in (sample if isinstance(sample, tuple) else [sample]))
+
+    return composed
+
+
+def firstn(reader: Reader, n: int) -> Reader:
+    return lambda: itertools.islice(reader(), int(n) if n >= 0 else None)
+
+
+def batch(reader: Reader, batch_size: int, drop_last: bool = False) -> Reader:
+    """A reader of lists of `batch_size` samples. The last may be shorter, unless `drop_last` is set."""
+    size = int(batch_size)
+    if size <= 0:
+        raise ArgumentError(f"batch_size must be positive, but got {batch_size}")
+
+    def batches() -> Iterator[list[Any]]:
+        samples = iter(reader())
+        while group := list(itertools.islice(samples, size)):
+            if len(group) == size or not drop_last:
+                yield group
+
+    return batches

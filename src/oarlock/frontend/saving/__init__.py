@@ -1,0 +1,1 @@
+"""Saving and opening variables, training state and inference models."""

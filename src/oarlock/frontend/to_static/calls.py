@@ -1,0 +1,192 @@
+"""Decides what translated code calls in place of each function."""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from types import CellType, FunctionType, MethodType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from oarlock.eager.tensor import VarBase
+from oarlock.frontend.dygraph import base
+from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.layers.arrays import array_length, array_read, tensor_array_to_tensor
+from oarlock.frontend.layers.shapes import stack
+from oarlock.frontend.layers.tensors import concat
+from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.frontend.to_static import runtime, sequences
+from oarlock.frontend.to_static.builder import constant, current, is_symbolic, refusal
+from oarlock.frontend.to_static.lists import Listed, TensorList
+from oarlock.frontend.to_static.scalars import Array, Number, number_of, plain, truth
+from oarlock.frontend.to_static.source import cells_of, converted, is_users, rebuilt
+from oarlock.frontend.to_static.state import Cell
+from oarlock.ir.block import Block
+from oarlock.ir.types import FLOATING, VarType
+from oarlock.ir.variable import Variable
+
+__all__ = ["convert_call"]
+
+NO_SOURCE = "is missing, or has changed since it was imported"
+_TAKE_ARRAYS = (array_length, array_read, concat, stack, tensor_array_to_tensor)
+
+
+def convert_call(func: Any) -> Any:
+    """The function as translated code must call it. Outside a translation, that is the function itself."""
+    if current() is None:
+        return func
+    if (own := _REPLACEMENTS.get(id(func))) is not None:
+        return own
+    if isinstance(func, functools.partial):
+        return functools.partial(convert_call(func.func), *func.args, **func.keywords)
+    if isinstance(func, Layer):
+        return functools.partial(_call_layer, func)
+    if isinstance(func, MethodType):
+        if func.__func__ in (LayerHelper.append_op, Block.append_op):
+            return lambda *args, **kwargs: func(*current().lift(args), **current().lift(kwargs))
+        return functools.partial(convert_call(func.__func__), func.__self__)
+    if isinstance(func, FunctionType):
+        return _function(func)
+    if type(func) is type and inspect.isfunction(func.__init__) and func.__new__ is object.__new__:  # type: ignore[misc]
+        return functools.partial(_constructed, func)
+    if func is map:
+        return lambda function, *iterables: map(convert_call(function), *iterables)
+    method = type(func).__call__
+    return MethodType(_function(method), func) if isinstance(method, FunctionType) else func
+
+
+def _function(function: FunctionType) -> Callable[..., Any]:
+    if is_users(function.__globals__):
+        return converted(function, _RUNTIME) or functools.partial(_call_unread, function)
+    # A library's decorator, such as `no_grad`, keeps the user's function in its closure.
+    if isinstance(inner := getattr(function, "__wrapped__", None), FunctionType):
+        names = [name for name, cell in cells_of(function).items() if Cell(cell, name).read()[None] is inner]
+        function = rebuilt(function, function.__code__, {name: CellType(_function(inner)) for name in names})
+    if str(function.__globals__.get("__name__")).startswith(("oarlock.frontend.layers", "oarlock.paddle.fluid.layers")):
+        return functools.partial(_call_layer_function, function)
+    return function
+
+
+def _constructed(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
+    made = object.__new__(kind)
+    is_generated = kind.__init__.__code__.co_filename == "<string>"  # as a dataclass's is
+    (kind.__init__ if is_generated else _function(kind.__init__))(made, *args, **kwargs)
+    return made
+
+
+def _call_unread(function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
+    """Code that is not rewritten would take -1 for a size."""
+    if any(isinstance(each, Variable) and -1 in each.spec.shape for each in (*args, *kwargs.values())):
+        raise refusal(f"the source of {function.__name__} {NO_SOURCE}")
+    current().reads_sizes = True
+    return function(*args, **kwargs)
+
+
+def _call_layer_function(function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
+    def argument(value: Any) -> Any:
+        if isinstance(value, FunctionType):
+            return _function(value)
+        return value.packed() if isinstance(value, TensorList) and function in _TAKE_ARRAYS else value
+
+    result = function(*map(argument, args), **{name: argument(value) for name, value in kwargs.items()})
+    return Listed(result) if type(result) is list else result
+
+
+@contextlib.contextmanager
+def _forwards_converted(root: Layer) -> Iterator[None]:
+    """A container's own code calls its sublayers, so each is given its converted `forward` and hooks meanwhile."""
+    members = [each for each in dict.fromkeys([root, *root.sublayers()]) if "forward" not in vars(each)]
+    hooks = [(own, dict(own)) for each in members for own in (each._forward_pre_hooks, each._forward_post_hooks)]
+    for layer in members:
+        vars(layer)["forward"] = convert_call(layer.forward)
+    for own, given in hooks:
+        own.update({handle: convert_call(hook) for handle, hook in given.items()})
+    try:
+        yield
+    finally:
+        for layer in members:
+            vars(layer).pop("forward", None)
+        for own, given in hooks:
+            own.update({handle: given[handle] for handle in own.keys() & given.keys()})
+
+
+def _call_layer(layer: Layer, /, *args: Any, **kwargs: Any) -> Any:
+    if current().depth and not layer._built and is_users(type(layer)._build_once.__globals__):
+        raise refusal(f"a tensor decides when {type(layer).__name__} is built", "Call it once in dygraph mode first.")
+    with _forwards_converted(layer):
+        return _function(type(layer).__call__)(layer, *args, **kwargs)  # type: ignore[arg-type]
+
+
+def _to_variable(value: Any, *_: Any, **__: Any) -> Any:
+    if isinstance(value, Variable):
+        return plain(value) if isinstance(value, Number) else value
+    return constant(np.array(value))
+
+
+def _conversion(kind: type, dtype: VarType) -> Callable[..., Any]:
+    return lambda *args, **kwargs: number_of(args[0], dtype) if args and is_symbolic(args[0]) else kind(*args, **kwargs)
+
+
+def _extreme(builtin: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    def better(best: Any, other: Any) -> Any:
+        return runtime.if_(truth(beats(other, best)), lambda: other, lambda: best)
+
+    def function(*args: Any, **options: Any) -> Any:
+        is_dynamic = len(args) > 1 and not options and any(map(is_symbolic, args))
+        return functools.reduce(better, args) if is_dynamic else builtin(*args, **options)
+
+    return function
+
+
+def _type(*args: Any) -> Any:
+    """The type that the value has when the code runs eagerly."""
+    if len(args) != 1:
+        return type(*args)
+    value = args[0]
+    if type(value) is Number:
+        return bool if value.dtype == VarType.BOOL else float if value.dtype in FLOATING else int
+    return {Listed: list, TensorList: list, Array: np.ndarray, Variable: VarBase}.get(type(value), type(value))
+
+
+def _isinstance(value: Any, kinds: Any) -> bool:
+    return issubclass(_type(value), kinds) if isinstance(value, Variable) else isinstance(value, kinds)
+
+
+def _attribute_test(builtin: Callable[..., Any]) -> Callable[..., Any]:
+    def function(owner: Any, name: str, *default: Any) -> Any:
+        places = id(owner), id(getattr(owner, "__dict__", None))
+        if (builtin is hasattr or default) and any((place, name) in current().optional for place in places):
+            raise refusal(f"a tensor decides whether the attribute '{name}' exists")
+        return builtin(owner, name, *default)
+
+    return function
+
+
+def _next(*args: Any) -> Any:
+    if current().depth:
+        raise refusal("a tensor decides how far this iterator goes")
+    return next(*args)
+
+
+_REPLACED: dict[Any, Callable[..., Any]] = {
+    base.to_variable: _to_variable,
+    bool: lambda value=False: truth(value),
+    enumerate: sequences.enumerate_,
+    float: _conversion(float, VarType.FP64),
+    getattr: _attribute_test(getattr),
+    hasattr: _attribute_test(hasattr),
+    int: _conversion(int, VarType.INT64),
+    isinstance: _isinstance,
+    len: sequences.length,
+    list: Listed,
+    max: _extreme(max, lambda a, b: a > b),
+    min: _extreme(min, lambda a, b: a < b),
+    next: _next,
+    range: sequences.range_,
+    reversed: sequences.reversed_,
+    type: _type,
+    zip: sequences.zip_,
+}
+_REPLACEMENTS = {id(old): new for old, new in _REPLACED.items()}  # what is called may not be hashable
+_RUNTIME = SimpleNamespace(call=convert_call, **{name: getattr(runtime, name) for name in runtime.__all__})

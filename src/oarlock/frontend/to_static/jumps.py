@@ -1,0 +1,118 @@
+"""Replaces `break`, `continue` and `return` with flags, since nothing can jump out of a program's block."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from oarlock.frontend.to_static.syntax import FUNCTIONS, RUNTIME, contains, filled, in_scope
+
+RESULT, _RETURNED = f"{RUNTIME}_result", f"{RUNTIME}_returned"
+_LOOPS = (ast.For, ast.While)
+
+
+class _Loop(NamedTuple):
+    skip: str  # the rest of this round
+    stop: str
+
+
+class Jumps:
+    """`stops` gives the flag that ends each loop that has one."""
+
+    def __init__(self, serial: Iterator[int]) -> None:
+        self._serial = serial
+        self.stops: dict[ast.AST, str] = {}
+
+    def removed(self, body: list[Any]) -> list[Any]:
+        if not contains(body[:-1] if isinstance(body[-1], ast.Return) else body, ast.Return):
+            *rest, last = body
+            return [*self._block(rest, ()), last] if isinstance(last, ast.Return) else self._block(body, ())
+        ending = filled("return", body[-1]) if _can_end(body) else []
+        start, end = filled(f"{_RETURNED} = False", body[0]), filled(f"return {RESULT}", body[-1])
+        return [*start, *self._block([*body, *ending], ()), *end]
+
+    def _block(self, statements: list[Any], loops: Sequence[_Loop]) -> list[Any]:
+        done: list[Any] = []
+        for position, statement in enumerate(statements):
+            if isinstance(statement, (ast.Return, ast.Break, ast.Continue)):
+                return done + _flagged(statement, loops)
+            may_jump = _jumps([statement], ast.Break, ast.Continue) or contains([statement], ast.Return)
+            done += self._statement(statement, loops)
+            if may_jump:
+                return done + _unless(_skip(loops), self._block(statements[position + 1 :], loops))
+        return done
+
+    def _statement(self, node: Any, loops: Sequence[_Loop]) -> list[Any]:
+        if isinstance(node, _LOOPS):
+            return self._loop(node, loops)
+        if not isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+            for part in (node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())):
+                for field in ("body", "orelse", "finalbody"):
+                    if hasattr(part, field):
+                        setattr(part, field, self._block(getattr(part, field), loops))
+            if hasattr(node, "handlers") and _sets(node.body, _skip(loops)):
+                node.orelse = _unless(_skip(loops), node.orelse)
+        return [node]
+
+    def _loop(self, node: Any, loops: Sequence[_Loop]) -> list[Any]:
+        number = next(self._serial)
+        own = _Loop(f"{RUNTIME}_skip_{number}", f"{RUNTIME}_stop_{number}")
+        node.body, after, node.orelse = self._block(node.body, [*loops, own]), self._block(node.orelse, loops), []
+        if _sets(node.body, own.skip):
+            node.body[:0] = filled(f"{own.skip} = False", node)
+        if not _sets(node.body, own.stop):
+            return [node, *after]
+        self.stops[node] = own.stop
+        return [*filled(f"{own.stop} = False", node), node, *_unless(own.stop, after)]
+
+
+def can_remove(body: list[Any]) -> bool:
+    """A generator's statements must stay in one function, and a jump in `finally` also drops an exception."""
+    finals = [getattr(node, "finalbody", []) for node in in_scope(body)]
+    awkward = any(contains(each, ast.Return) or _jumps(each, ast.Break, ast.Continue) for each in finals)
+    return not (awkward or contains(body, ast.Yield, ast.YieldFrom))
+
+
+def _skip(loops: Sequence[_Loop]) -> str:
+    return loops[-1].skip if loops else _RETURNED
+
+
+def _flagged(jump: Any, loops: Sequence[_Loop]) -> list[Any]:
+    if isinstance(jump, ast.Return):
+        flags = " = ".join([_RETURNED, *(flag for loop in loops for flag in loop)])
+        return filled(f"{RESULT} = VALUE; {flags} = True", jump, VALUE=jump.value or _none(jump))
+    return filled(" = ".join([*(loops[-1] if isinstance(jump, ast.Break) else loops[-1][:1]), "True"]), jump)
+
+
+def _none(at: ast.AST) -> ast.AST:
+    return ast.copy_location(ast.Constant(None), at)
+
+
+def _unless(flag: str, rest: list[Any]) -> list[Any]:
+    """Each side sets the flag to what it is there, which makes it a Python value again."""
+    template = f"if {flag}:\n {flag} = True\nelse:\n {flag} = False\n REST"
+    return rest and filled(template, rest[0], REST=rest)
+
+
+def _sets(nodes: list[Any], flag: str) -> bool:
+    return any(isinstance(node, ast.Name) and node.id == flag for node in in_scope(nodes))
+
+
+def _jumps(nodes: Any, *kinds: type) -> bool:
+    """Whether they have a jump that belongs to a loop around them."""
+    return any(
+        isinstance(node, kinds)
+        or _jumps(node.orelse if isinstance(node, _LOOPS) else ast.iter_child_nodes(node), *kinds)
+        for node in nodes
+    )
+
+
+def _can_end(statements: list[Any]) -> bool:
+    """Whether control may reach their end."""
+    match statements[-1:]:
+        case [ast.Return() | ast.Raise()]:
+            return False
+        case [ast.If(body=body, orelse=orelse)]:
+            return _can_end(body) or _can_end(orelse)
+        case [ast.While(test=ast.Constant(value=value), body=body)] if value:
+            return _jumps(body, ast.Break)
+    return True

@@ -1,0 +1,166 @@
+"""Rewrites a function so that its decisions, calls and shapes go through `runtime`."""
+
+import ast
+import itertools
+from typing import Any
+
+from oarlock.frontend.to_static.jumps import Jumps, can_remove
+from oarlock.frontend.to_static.syntax import RUNTIME, bound_names, contains, expression, filled, in_scope, parameters
+
+_FRAME_READERS = ("super", "locals", "vars", "globals", "eval", "exec", "dir")
+
+
+def rewritten(function: Any, in_class: bool = False) -> Any:
+    """Changes a def or a lambda in place."""
+    positional = [*function.args.posonlyargs, *function.args.args]
+    rewriter = _Expressions(positional[0].arg if in_class and positional else None)
+    if isinstance(function, ast.Lambda):
+        function.body = rewriter.visit(function.body)
+        return function
+    if can_remove(function.body):
+        rewriter = _Statements(rewriter.instance, function)
+    function.body = rewriter.block(function.body)
+    return function
+
+
+class _Expressions(ast.NodeTransformer):
+    def __init__(self, instance: str | None) -> None:
+        self.instance = instance  # what a bare `super()` stands on
+
+    def block(self, statements: list[Any]) -> list[Any]:
+        visited = map(self.visit, statements)
+        return [each for found in visited for each in (found if isinstance(found, list) else [found])]
+
+    def test(self, node: Any) -> Any:
+        """An expression of which only the truth matters."""
+        if isinstance(node, ast.BoolOp) and _can_defer(node.values[1:]):
+            return _connected(node, list(map(self.test, node.values)))
+        return expression(f"{RUNTIME}.truth(X)", node, X=self.visit(node))
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
+        return rewritten(node)
+
+    def visit_ClassDef(self, node: ast.AST) -> Any:
+        return node  # its methods are rewritten when they are called
+
+    visit_AsyncFunctionDef = visit_MatchValue = visit_ClassDef
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> Any:
+        return _connected(node, self.block(node.values)) if _can_defer(node.values[1:]) else self.generic_visit(node)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
+        if isinstance(node.op, ast.Not):
+            return expression(f"{RUNTIME}.not_(X)", node, X=self.test(node.operand))
+        return self.generic_visit(node)
+
+    def visit_IfExp(self, node: ast.IfExp) -> Any:
+        if not _can_defer([node.body, node.orelse]):
+            return self.generic_visit(node)
+        parts = {"TEST": self.test(node.test), "A": self.visit(node.body), "B": self.visit(node.orelse)}
+        return expression(f"{RUNTIME}.if_(TEST, lambda: A, lambda: B)", node, **parts)
+
+    def visit_Compare(self, node: ast.Compare) -> Any:
+        if len(node.ops) == 1 or not _can_defer(node.comparators[1:]):
+            return self.generic_visit(node)
+        left, middle = f"{RUNTIME}_left", f"{RUNTIME}_middle"
+        first, rest = (expression(f"{name} < {middle}", node) for name in (left, middle))
+        first.ops, rest.ops, rest.comparators = node.ops[:1], node.ops[1:], node.comparators[1:]
+        parts = {"A": self.visit(node.left), "B": self.visit(node.comparators[0]), "REST": self.visit(rest)}
+        template = f"(lambda {left}, {middle}: {RUNTIME}.and_(FIRST, lambda: REST))(A, B)"
+        return expression(template, node, FIRST=first, **parts)
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        self.generic_visit(node)
+        name = getattr(node.func, "id", None)
+        if name == "super" and not node.args and self.instance:
+            return expression(f"super(__class__, {self.instance})", node)
+        if name not in _FRAME_READERS:
+            node.func = expression(f"{RUNTIME}.call(X)", node.func, X=node.func)
+        return node
+
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
+        self.generic_visit(node)
+        if node.attr in ("shape", "numpy", "detach") and isinstance(node.ctx, ast.Load):
+            return expression(f"{RUNTIME}.{node.attr}_of(X)", node, X=node.value)
+        return node
+
+    def visit_List(self, node: Any) -> Any:
+        self.generic_visit(node)
+        is_target = isinstance(node, ast.List) and not isinstance(node.ctx, ast.Load)
+        return node if is_target else expression(f"{RUNTIME}.listed(X)", node, X=node)
+
+    visit_ListComp = visit_List
+
+    def visit_Assert(self, node: ast.Assert) -> Any:
+        node.test = expression(f"{RUNTIME}.holds(X)", node, X=self.test(node.test))
+        return node
+
+
+def _can_defer(nodes: list[Any]) -> bool:
+    return not contains(nodes, ast.NamedExpr, ast.Yield, ast.YieldFrom)
+
+
+def _connected(node: ast.BoolOp, values: list[Any]) -> Any:
+    if len(values) == 1:
+        return values[0]
+    name = "and_" if isinstance(node.op, ast.And) else "or_"
+    return expression(f"{RUNTIME}.{name}(A, lambda: B)", node, A=values[0], B=_connected(node, values[1:]))
+
+
+class _Statements(_Expressions):
+    """Each body becomes a function that shares the variables of the one around it."""
+
+    def __init__(self, instance: str | None, function: ast.FunctionDef) -> None:
+        super().__init__(instance)
+        self._serial = itertools.count()
+        self._jumps = Jumps(self._serial)
+        body = self._jumps.removed(function.body)
+        declarations = [node for node in in_scope(body) if isinstance(node, (ast.Global, ast.Nonlocal))]
+        self._globals = {name for node in declarations if isinstance(node, ast.Global) for name in node.names}
+        outer = {name for node in declarations for name in node.names}
+        self._locals = bound_names(body) - outer - {each.arg for each in parameters(function)}
+        # An annotation makes a name local and gives it no value.
+        lines = [*map(ast.unparse, declarations), *(f"{name}: object" for name in sorted(self._locals))]
+        self._head = filled("\n".join(lines), function)
+        function.body = [*self._head, *body]
+
+    def visit(self, node: ast.AST) -> Any:
+        return node if node in self._head else super().visit(node)
+
+    def visit_Global(self, node: ast.AST) -> Any:
+        return filled("pass", node)
+
+    visit_Nonlocal = visit_Global
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
+        if node.value is None:
+            return filled("pass", node)
+        return filled("TARGET = X", node, TARGET=self.visit(node.target), X=self.visit(node.value))
+
+    def _function(self, role: str, at: ast.AST, names: set[str], body: list[Any], parameter: str = "") -> Any:
+        groups = {"global": names & self._globals, "nonlocal": names - self._globals}
+        lines = [f" {keyword} {', '.join(sorted(group))}" for keyword, group in groups.items() if group]
+        template = "\n".join([f"def {RUNTIME}_{role}_{next(self._serial)}({parameter}):", *lines, " BODY"])
+        return filled(template, at, BODY=body or filled("pass", at))[0]
+
+    def _body(self, role: str, at: ast.AST, body: list[Any], parameter: str = "") -> Any:
+        return self._function(role, at, bound_names(body), self.block(body), parameter)
+
+    def _stop(self, loop: ast.AST) -> str:
+        return f", lambda: {self._jumps.stops[loop]}" if loop in self._jumps.stops else ""
+
+    def visit_If(self, node: ast.If) -> Any:
+        then, otherwise = self._body("then", node, node.body), self._body("else", node, node.orelse)
+        template = f"{RUNTIME}.if_(TEST, {then.name}, {otherwise.name})"
+        return [then, otherwise, *filled(template, node, TEST=self.test(node.test))]
+
+    def visit_While(self, node: ast.While) -> Any:
+        names = bound_names([node.test])
+        test = self._function("test", node, names, filled("return X", node, X=self.test(node.test)))
+        body = self._body("body", node, node.body)
+        return [test, body, *filled(f"{RUNTIME}.while_({test.name}, {body.name}{self._stop(node)})", node)]
+
+    def visit_For(self, node: ast.For) -> Any:
+        taking = filled(f"TARGET = {RUNTIME}_item", node, TARGET=node.target)
+        body = self._body("body", node, taking + node.body, f"{RUNTIME}_item")
+        return [body, *filled(f"{RUNTIME}.for_(X, {body.name}{self._stop(node)})", node, X=self.visit(node.iter))]

@@ -1,0 +1,127 @@
+"""What rewritten code calls. Where no tensor decides, each of these does what Python would."""
+
+import functools
+from collections.abc import Callable, Iterable, Sized
+from types import CellType
+from typing import Any
+
+from oarlock.frontend.layers.branches import select_input
+from oarlock.frontend.layers.tensors import assign, cast
+from oarlock.frontend.to_static.builder import current, is_symbolic, refusal, rewinder
+from oarlock.frontend.to_static.flow import Body, branch, loop
+from oarlock.frontend.to_static.lists import Listed
+from oarlock.frontend.to_static.scalars import Array, as_dtyped, marked, not_, truth
+from oarlock.frontend.to_static.sequences import Steps, is_open_ended, shape_of, steps_of
+from oarlock.frontend.to_static.state import Snapshot
+from oarlock.ir.types import VarType
+from oarlock.ir.variable import Variable
+
+__all__ = [
+    "and_", "detach_of", "for_", "holds", "if_", "listed", "not_", "numpy_of", "or_", "shape_of", "truth", "while_",
+]  # fmt: skip
+
+_MOST_UNROLLED = 1000
+
+
+def if_(test: Any, then: Body, otherwise: Body) -> Any:
+    if is_symbolic(test):
+        return branch(test, then, otherwise)
+    return then() if test else otherwise()
+
+
+def and_(first: Any, second: Body) -> Any:
+    return if_(truth(first), second, lambda: first)
+
+
+def or_(first: Any, second: Body) -> Any:
+    return if_(truth(first), lambda: first, second)
+
+
+def _never() -> bool:
+    return False
+
+
+def _nothing() -> None:
+    return None
+
+
+def while_(test: Body, body: Body, stopped: Body = _never) -> None:
+    def step() -> Any:
+        body()
+        return and_(not_(stopped()), test)
+
+    going = test()
+    while going is True:
+        going = step()
+    if is_symbolic(going):
+        loop(going, step, test, body)
+
+
+def _by_position(steps: Steps, start: int, body: Callable[[Any], None], stopped: Body) -> None:
+    position = CellType(start)
+
+    def goes_on() -> Any:
+        return and_(not_(stopped()), lambda: truth(position.cell_contents < steps.count))
+
+    def step() -> Any:
+        body(steps.item(position.cell_contents))
+        position.cell_contents += 1
+        return goes_on()
+
+    loop(goes_on(), step, body, position)
+
+
+def for_(iterable: Iterable[Any], body: Callable[[Any], None], stopped: Body = _never) -> None:
+    if is_open_ended(iterable):
+        return _by_position(steps_of(iterable), 0, body, stopped)
+    guarded = 0
+    for position, item in enumerate(iterable):
+        if is_symbolic(stopped()):
+            guarded += 1
+            if guarded == 1 and isinstance(iterable, range) and _rolls_up(iterable, position, body, stopped):
+                break
+            if guarded > _MOST_UNROLLED and not isinstance(iterable, Sized):
+                raise refusal("only a tensor ends this loop over an iterator", "Use `while` or `range`.")
+            branch(not_(stopped()), functools.partial(body, item), _nothing)
+        else:
+            body(item)
+        if stopped() is True:
+            break
+    return None
+
+
+def _rolls_up(items: range, start: int, body: Callable[[Any], None], stopped: Body) -> bool:
+    """Makes one loop of the remaining rounds, unless the body needs its counter as a Python number."""
+    translation = current()
+    state, rewind, failure = Snapshot(body, translation.checks), rewinder(), translation.failure
+    try:
+        _by_position(steps_of(items), start, body, stopped)
+    except Exception:
+        state.restore()
+        rewind()
+        translation.failure = failure
+        return False
+    return True
+
+
+def holds(test: Any) -> bool:
+    """Paddle 1.8 has no operator that asserts, but a choice that is out of range fails as well."""
+    if not is_symbolic(test):
+        return test
+    checks = current().checks
+    checks.cell_contents = marked(
+        select_input([as_dtyped(checks.cell_contents, VarType.INT64)], cast(not_(test), "int32"))
+    )
+    return True
+
+
+def listed(items: list[Any]) -> list[Any]:
+    return items if current() is None else Listed(items)
+
+
+def numpy_of(x: Any) -> Any:
+    return (lambda: marked(assign(x), Array)) if is_symbolic(x) else x.numpy
+
+
+def detach_of(x: Any) -> Any:
+    return (lambda: marked(assign(x), Variable)) if is_symbolic(x) else x.detach

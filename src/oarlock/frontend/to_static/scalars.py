@@ -1,0 +1,160 @@
+"""Python's numbers and NumPy's arrays, where only a run will know their values. They keep their own arithmetic."""
+
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from oarlock.frontend.layers.tensors import assign, cast, fill_constant
+from oarlock.frontend.to_static.builder import constant, is_symbolic, refusal, require_internal
+from oarlock.ir.dispatch import call, dialect
+from oarlock.ir.types import FLOATING, VarType, as_dtype, dtype_name
+from oarlock.ir.variable import Variable
+
+HOST_VALUES = (numbers.Real, np.bool_, np.ndarray)
+
+
+def _arithmetic(op_type: str, reflected: bool = False) -> Callable[["Number", Any], Any]:
+    def method(self: "Number", other: Any) -> Any:
+        if isinstance(other, Variable) and not isinstance(other, Number):
+            is_fractional = self.dtype in FLOATING and other.dtype not in FLOATING
+            tensor = other._promoted_for(0.5 if is_fractional else 1, op_type == "elementwise_div" and reflected)
+            return tensor._combine(op_type, plain(self), not reflected)
+        if not isinstance(other, (Number, *HOST_VALUES)):
+            return NotImplemented
+        return _combined(op_type, *((other, self) if reflected else (self, other)))
+
+    return method
+
+
+class Number(Variable):
+    """An int, a float or a bool. Combined with a tensor, it takes the tensor's dtype."""
+
+    __add__, __radd__ = _arithmetic("elementwise_add"), _arithmetic("elementwise_add", True)
+    __sub__, __rsub__ = _arithmetic("elementwise_sub"), _arithmetic("elementwise_sub", True)
+    __mul__, __rmul__ = _arithmetic("elementwise_mul"), _arithmetic("elementwise_mul", True)
+    __truediv__, __rtruediv__ = _arithmetic("elementwise_div"), _arithmetic("elementwise_div", True)
+    __floordiv__, __rfloordiv__ = _arithmetic("elementwise_floordiv"), _arithmetic("elementwise_floordiv", True)
+    __mod__, __rmod__ = _arithmetic("elementwise_mod"), _arithmetic("elementwise_mod", True)
+    __pow__, __rpow__ = _arithmetic("elementwise_pow"), _arithmetic("elementwise_pow", True)
+    __eq__, __ne__ = _arithmetic("equal"), _arithmetic("not_equal")
+    __lt__, __le__ = _arithmetic("less_than"), _arithmetic("less_equal")
+    __gt__, __ge__ = _arithmetic("greater_than"), _arithmetic("greater_equal")
+
+    def __neg__(self) -> Any:
+        return self * -1
+
+    def __abs__(self) -> Any:
+        return _combined("elementwise_max", self, -self)
+
+    def __hash__(self) -> int:
+        require_internal("Python needs a number as a key here")
+        return object.__hash__(self)
+
+    def __index__(self) -> int:
+        raise refusal("Python needs a number here, which only a run will know")
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        raise refusal("NumPy needs a value here, which only a run will know")
+
+
+class Array(Number):
+    """What `numpy()` gives, and the elements of that."""
+
+    def __getitem__(self, item: Any) -> Any:
+        return marked(super().__getitem__(item), Array)
+
+    def astype(self, dtype: Any) -> Any:
+        return marked(cast(self, np.dtype(dtype)), Array)
+
+    def item(self) -> Number:
+        return number_of(self, python_dtype(self.dtype))
+
+
+def marked(fresh: Variable, kind: type = Number) -> Any:
+    fresh.__class__, fresh.stop_gradient = kind, True
+    return fresh
+
+
+def plain(value: Number) -> Variable:
+    return marked(assign(value), Variable)
+
+
+def python_dtype(dtype: VarType) -> VarType:
+    return dtype if dtype == VarType.BOOL else VarType.FP64 if dtype in FLOATING else VarType.INT64
+
+
+def dtype_of(value: Any) -> VarType:
+    return value.dtype if isinstance(value, Variable) else as_dtype(np.asarray(value).dtype)
+
+
+def is_numpy(value: Any) -> bool:
+    return isinstance(value, (Array, np.generic, np.ndarray))
+
+
+def as_dtyped(value: Any, dtype: VarType) -> Variable:
+    if isinstance(value, Variable):
+        return value if value.dtype == dtype else cast(value, dtype)
+    if isinstance(value, np.ndarray):
+        return constant(value.astype(dtype_name(dtype)))
+    return fill_constant([1], dtype, float(value) if dtype in FLOATING else int(value))
+
+
+def as_number(value: Any) -> Number:
+    return value if isinstance(value, Number) else marked(as_dtyped(value, dtype_of(value)))
+
+
+def number_of(x: Variable, dtype: VarType) -> Number:
+    if any(abs(size) != 1 for size in x.spec.shape):
+        raise refusal(f"only a tensor of one element is a number or a condition, but this is {x.spec}")
+    return marked(cast(x, dtype))
+
+
+def common_dtype(x: Any, y: Any) -> VarType:
+    """As in NumPy 2, where a Python number does not widen an array."""
+    pair = [np.dtype(dtype_name(dtype_of(each))) for each in (x, y)]
+    mixed = is_numpy(x) != is_numpy(y)
+    return as_dtype(
+        np.result_type(*(d.type().item() if mixed and not is_numpy(v) else d for d, v in zip(pair, (x, y))))
+    )
+
+
+def _combined(op_type: str, x: Any, y: Any) -> Any:
+    dtype = common_dtype(x, y)
+    is_root = op_type == "elementwise_pow" and isinstance(y, int) and y < 0
+    if dtype not in FLOATING and (op_type == "elementwise_div" or is_root):
+        dtype = VarType.FP64
+    dtype = VarType.INT64 if dtype == VarType.BOOL else dtype
+    left, right = as_dtyped(x, dtype), as_dtyped(y, dtype)
+    return marked(_applied(op_type, left, right), Array if is_numpy(x) or is_numpy(y) else Number)
+
+
+def _applied(op_type: str, x: Variable, y: Variable) -> Variable:
+    """Paddle's operators round a quotient towards zero, and Python's downwards."""
+
+    def apply(name: str, left: Variable, right: Variable) -> Variable:
+        return call(f"elementwise_{name}", {"X": left, "Y": right})
+
+    if op_type not in ("elementwise_mod", "elementwise_floordiv"):
+        return call(op_type, {"X": x, "Y": y})
+    remainder = apply("mod", apply("add", apply("mod", x, y), y), y)
+    if op_type == "elementwise_mod":
+        return remainder
+    return apply("div" if x.dtype in FLOATING else "floordiv", apply("sub", x, remainder), y)
+
+
+def truth(value: Any) -> Any:
+    """A bool, or a Number that stands for one."""
+    if not is_symbolic(value):
+        return value.length > 0 if hasattr(type(value), "packed") else bool(value)
+    if type(value) is Number and value.dtype == VarType.BOOL:
+        return value
+    if isinstance(value, Number):
+        return number_of(value != 0, VarType.BOOL)
+    return dialect().tensors_are_true or number_of(value if value.dtype == VarType.BOOL else value != 0, VarType.BOOL)
+
+
+def not_(value: Any) -> Any:
+    holds = truth(value)
+    return marked(call("logical_not", {"X": holds})) if is_symbolic(holds) else not holds

@@ -1,0 +1,223 @@
+"""A record of the Python values that some code can reach, to find what a body changes and to take that back.
+
+A holder is a variable, a list, a dict or an object. Each value that it holds has a key.
+"""
+
+import collections
+import functools
+import sys
+from collections.abc import Iterable, Iterator
+from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.to_static.builder import current
+from oarlock.frontend.to_static.forms import MISSING, Conflict
+from oarlock.frontend.to_static.lists import Listed, TensorList
+from oarlock.frontend.to_static.source import cells_of, is_users, nested_codes
+
+Contents = dict[Any, Any]
+
+_LARGEST_WATCHED_ARRAY = 2**20  # bytes
+_SET_ONCE = ("_built", "_awaited")
+
+
+class Holder:
+    """By itself, one whose changes can be seen but neither translated nor taken back."""
+
+    def __init__(self, target: Any, name: str) -> None:
+        self.target, self.name = target, name
+
+    def read(self) -> Contents:
+        target = self.target
+        if isinstance(target, np.ndarray):
+            return {target.tobytes(): None} if target.nbytes <= _LARGEST_WATCHED_ARRAY else {}
+        return {(position, id(each)): each for position, each in enumerate(target)}
+
+    def write(self, contents: Contents) -> None:
+        return None
+
+    def name_of(self, key: Any) -> str:
+        return f"{self.name}[{key!r}]"
+
+
+class Cell(Holder):
+    """A conflict leaves it empty, which is an error only if the code reads it."""
+
+    def read(self) -> Contents:
+        try:
+            return {None: self.target.cell_contents}
+        except ValueError:
+            return {None: _conflicts().get(id(self.target), [MISSING])[-1]}
+
+    def write(self, contents: Contents) -> None:
+        self.target.cell_contents = value = contents[None]
+        _conflicts().pop(id(self.target), None)
+        if value is MISSING or isinstance(value, Conflict):
+            del self.target.cell_contents
+        if isinstance(value, Conflict):
+            _conflicts()[id(self.target)] = self.target, self.name, value
+
+    def name_of(self, key: Any) -> str:
+        return self.name
+
+
+def _conflicts() -> dict[int, Any]:
+    return {} if current() is None else current().conflicts
+
+
+class Items(Holder):
+    def __init__(self, target: Any, name: str) -> None:
+        super().__init__(target, name)
+        self.kind = type(target)
+
+    def read(self) -> Contents:
+        contents: Contents = dict(enumerate(list.__iter__(self.target)))
+        return contents if type(self.target) is self.kind else {"promoted": None}
+
+    def write(self, contents: Contents) -> None:
+        if type(self.target) is not self.kind:
+            self.target.__class__ = self.kind
+        list.__setitem__(self.target, slice(None), contents.values())
+
+
+class Entries(Holder):
+    def read(self) -> Contents:
+        return dict(self.target)
+
+    def write(self, contents: Contents) -> None:
+        for key in self.read().keys() - contents.keys():
+            del self.target[key]
+        for key, value in contents.items():
+            self.target[key] = value
+
+
+class Attributes(Entries):
+    """Unlike the entries of a dict, one may exist on some paths only."""
+
+    def write(self, contents: Contents) -> None:
+        super().write({key: value for key, value in contents.items() if value is not MISSING})
+
+    def name_of(self, key: Any) -> str:
+        return f"{self.name}.{key}" if self.name else key
+
+
+class Globals(Attributes):
+    """Its values are followed only where some function names them. Warnings and imports add to it unasked."""
+
+    def read(self) -> Contents:
+        return {key: value for key, value in self.target.items() if key[:2] != "__" and type(value) is not ModuleType}
+
+
+class LayerAttributes(Attributes):
+    """Without those that a first call sets, which do not depend on the path that makes it."""
+
+    def read(self) -> Contents:
+        return {key: value for key, value in self.target.items() if key not in _SET_ONCE}
+
+
+class Fields(Attributes):
+    """Of a class, or of an object with slots."""
+
+    def read(self) -> Contents:
+        if isinstance(self.target, type):
+            return {key: value for key, value in vars(self.target).items() if key[:2] != "__" or callable(value)}
+        slots = [key for kind in type(self.target).__mro__ for key in vars(kind).get("__slots__", ())]
+        return {key: getattr(self.target, key) for key in slots if key[:2] != "__" and hasattr(self.target, key)}
+
+    def write(self, contents: Contents) -> None:
+        now, contents = self.read(), {key: value for key, value in contents.items() if value is not MISSING}
+        for key in now.keys() - contents.keys():
+            delattr(self.target, key)
+        for key, value in contents.items():
+            if now.get(key, MISSING) is not value:
+                setattr(self.target, key, value)
+
+
+class Snapshot:
+    """With `first_calls`, it also holds what layers set up when they are first called."""
+
+    def __init__(self, *roots: Any, first_calls: bool = False) -> None:
+        self.before: dict[Holder, Contents] = {}
+        seen, pending = {}, collections.deque[tuple[Any, str]]((root, "") for root in roots)
+        while pending:
+            value, name = pending.popleft()
+            if isinstance(value, (str, int, float)) or id(value) in seen:
+                continue
+            seen[id(value)] = value
+            pending += _beside(value, name)
+            if isinstance(value, Layer) and not first_calls and not _is_users_class(type(value)):
+                pending += [(each, f"{name}.{key}") for key, each in value._sub_layers.items()]
+                continue
+            for holder in _holders(value, name, first_calls):
+                if holder.target is value or id(holder.target) not in seen:
+                    seen[id(holder.target)], self.before[holder] = holder.target, holder.read()
+                    if not isinstance(holder, Globals):
+                        pending += [(each, holder.name_of(key)) for key, each in self.before[holder].items()]
+
+    def changes(self) -> dict[Holder, Contents]:
+        """What each holder that has changed now holds."""
+        now = {holder: holder.read() for holder in self.before}
+        return {holder: contents for holder, contents in now.items() if _differs(contents, self.before[holder])}
+
+    def restore(self) -> None:
+        for holder in self.changes():
+            holder.write(self.before[holder])
+
+    def element_forms(self) -> list[Any]:
+        lists = (holder.target for holder in self.before)
+        return [(each.form, each.has_shrunk) for each in lists if isinstance(each, TensorList)]
+
+
+def _differs(a: Contents, b: Contents) -> bool:
+    return a.keys() != b.keys() or any(value is not b[key] for key, value in a.items())
+
+
+def _is_users_class(kind: type) -> bool:
+    module = sys.modules.get(kind.__module__)
+    return kind is not Listed and (module is None or is_users(vars(module)))
+
+
+def _holders(value: Any, name: str, first_calls: bool) -> Iterator[Holder]:
+    if isinstance(value, CellType):
+        yield Cell(value, name)
+    elif isinstance(value, list):
+        yield Items(value, name)
+    elif isinstance(value, dict):
+        yield Entries(value, name)
+    elif isinstance(value, (set, collections.deque, np.ndarray)):
+        yield Holder(value, name)
+    elif isinstance(value, (FunctionType, ModuleType)):
+        if is_users(namespace := getattr(value, "__globals__", None) or vars(value)):
+            yield Globals(namespace, name if isinstance(value, ModuleType) else "")
+    elif isinstance(value, type):
+        if _is_users_class(value):
+            yield Fields(value, value.__name__)
+    elif isinstance(value, Layer):
+        yield (Attributes if first_calls else LayerAttributes)(vars(value), name)
+    elif isinstance(value, SimpleNamespace) or _is_users_class(type(value)):
+        yield Attributes(vars(value), name) if hasattr(value, "__dict__") else Fields(value, name)
+
+
+def _beside(value: Any, name: str) -> Iterable[tuple[Any, str]]:
+    """What a value leads to, other than what it holds."""
+    if isinstance(value, FunctionType):
+        wrapped = [(getattr(value, "__wrapped__", None), name)]
+        if not is_users(value.__globals__):
+            return wrapped
+        names = {each for code in nested_codes(value.__code__) for each in code.co_names}
+        used = {each: value.__globals__[each] for each in sorted(names & value.__globals__.keys())}
+        modules = [vars(each) for each in used.values() if isinstance(each, ModuleType) and is_users(vars(each))]
+        found = [cells_of(value), used, *({key: each[key] for key in names & each.keys()} for each in modules)]
+        return [(each, key) for group in found for key, each in group.items()] + [(value.__defaults__, name)]
+    if isinstance(value, MethodType):
+        return [(value.__self__, "self"), (value.__func__, name)]
+    if isinstance(value, functools.partial):
+        return [(value.func, name), (value.args, name), (value.keywords, name)]
+    if isinstance(value, (staticmethod, classmethod, property)):
+        return [(value.fget if isinstance(value, property) else value.__func__, name)]
+    if isinstance(value, tuple):
+        return [(each, f"{name}[{position}]") for position, each in enumerate(value)]
+    return [(each, name) for each in (value.__bases__ if isinstance(value, type) else [type(value)])]

@@ -1,0 +1,79 @@
+"""`TracedLayer`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from oarlock.eager.capture.trace import trace
+from oarlock.eager.tensor import VarBase
+from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend.dygraph.base import current_tracer
+from oarlock.frontend.execution.executor import Executor
+from oarlock.frontend.layers.nests import flatten
+from oarlock.frontend.mode import dygraph_guard, dygraph_tracer
+from oarlock.frontend.places import default_place
+from oarlock.frontend.saving.inference_model import save_inference_model
+from oarlock.ir.program import Program
+from oarlock.runtime.scope import Scope, scope_guard
+
+
+class TracedLayer:
+    """The operators that one call of a layer ran, as a static program that goes on using the layer's weights.
+
+    As in Paddle, Python's own choices are fixed as they were in that call.
+    """
+
+    def __init__(self, program: Program, parameters: Any, feed_names: Sequence[str], fetch_names: Sequence[str]):
+        self._program, self._feed_names, self._fetch_names = program, list(feed_names), list(fetch_names)
+        self._held = parameters if isinstance(parameters, dict) else {each.name: each for each in parameters}
+        self._exe = Executor(getattr(dygraph_tracer(), "_expected_place", None) or default_place())
+        self._scope = Scope()
+
+    @staticmethod
+    def trace(layer: Any, inputs: Any) -> tuple[Any, "TracedLayer"]:
+        """What the layer returns for the inputs, and its trace. The feeds are the tensors among those."""
+        current_tracer("TracedLayer.trace")
+        if not callable(layer):
+            raise ArgumentTypeError(f"trace takes a Layer, but got {type(layer).__name__}")
+        arguments = inputs if isinstance(inputs, (list, tuple)) else [inputs]
+        found = trace(lambda: layer(*arguments), _tensors(arguments), _tensors)
+        return found.result, TracedLayer(found.program, found.held, found.feed_names, found.fetch_names)
+
+    @property
+    def program(self) -> Program:
+        return self._program
+
+    def set_strategy(self, build_strategy: Any = None, exec_strategy: Any = None) -> None:
+        """No strategy changes the results of a forward pass on one place."""
+
+    def _current_scope(self) -> Scope:
+        for name, tensor in self._held.items():
+            self._scope.var(name).store(tensor.values(), tensor.lod)
+        return self._scope
+
+    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+        """An array for each output."""
+        if not isinstance(inputs, (list, tuple)) or len(inputs) != len(self._feed_names):
+            raise ArgumentError(f"the traced layer takes a list of {len(self._feed_names)} inputs")
+        feeds = [each.value().get_tensor() if isinstance(each, VarBase) else each for each in inputs]
+        scope = self._current_scope()
+        results = self._exe.run(self._program, dict(zip(self._feed_names, feeds)), self._fetch_names, scope=scope)
+        for name, tensor in self._held.items():
+            tensor.replace(scope.var(name).value, is_own=True)  # batch norm may have moved its statistics
+        return results
+
+    def save_inference_model(self, dirname: Any, feed: Any = None, fetch: Any = None) -> None:
+        """`feed` and `fetch` choose inputs and outputs by position; by default all are saved."""
+        feeds, fetches = _chosen("feed", self._feed_names, feed), _chosen("fetch", self._fetch_names, fetch)
+        with dygraph_guard(None), scope_guard(self._current_scope()):
+            targets = list(map(self._program.global_block().var, fetches))
+            save_inference_model(dirname, feeds, targets, self._exe, self._program)
+
+
+def _tensors(nest: Any) -> list[VarBase]:
+    return [each for each in flatten(nest) if isinstance(each, VarBase)]
+
+
+def _chosen(argument: str, names: list[str], positions: Sequence[int] | None) -> list[str]:
+    if positions is not None and not set(positions) <= set(range(-len(names), len(names))):
+        raise ArgumentError(f"{argument} takes positions from 0 to {len(names) - 1}, but got {positions}")
+    return names if positions is None else [names[position] for position in positions]

@@ -1,0 +1,170 @@
+"""`ProgramTranslator`: runs dygraph functions, and gives or saves their programs."""
+
+import ast
+import functools
+import inspect
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from oarlock.eager.capture.compiled import compile
+from oarlock.errors import ArgumentError, ArgumentTypeError, DygraphModeError
+from oarlock.frontend.dygraph.base import to_variable
+from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.execution.executor import Executor
+from oarlock.frontend.places import CPUPlace
+from oarlock.frontend.saving.inference_model import save_inference_model
+from oarlock.frontend.to_static.builder import current, refusal, translating
+from oarlock.frontend.to_static.calls import NO_SOURCE, convert_call
+from oarlock.frontend.to_static.programs import Call, ConcreteProgram, described, program_of, results_of
+from oarlock.frontend.to_static.source import rewritten_tree
+from oarlock.ir.defaults import STATIC
+from oarlock.ir.dispatch import current_builder, using_builder
+from oarlock.runtime.scope import Scope, scope_guard
+
+__all__ = ["ProgramTranslator", "convert_function_with_cache"]
+
+Function = Callable[..., Any]
+
+
+def convert_function_with_cache(dygraph_func: Function) -> Function:
+    """A function that appends to the current program. In dygraph mode it is the function that was given."""
+
+    @functools.wraps(dygraph_func, updated=())
+    def static(*args: Any, **kwargs: Any) -> Any:
+        if current() is not None or current_builder().is_eager:
+            return convert_call(dygraph_func)(*args, **kwargs)
+        with translating() as translation:
+            return results_of(translation, dygraph_func, args, kwargs)
+
+    return static
+
+
+class ProgramCache:
+    """Remembers the last function to be used for the first time, with its latest arguments."""
+
+    def __init__(self) -> None:
+        self._seen: weakref.WeakKeyDictionary[Any, set[Any]] = weakref.WeakKeyDictionary()
+        self._key: Any = None
+        self.call: Call | None = None
+
+    def note(self, function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        plain = getattr(function, "__func__", function)
+        owner = plain if (layer := _layer_of(function, args)) is None else layer
+        seen, key = self._seen.setdefault(owner, set()), (id(owner), id(plain))
+        if key not in seen or key == self._key:
+            seen.add(key)
+            self._key, self.call = key, described(function, args, kwargs)
+
+    def last(self) -> ConcreteProgram:
+        if self.call is None:
+            raise ArgumentError("there is no program yet: call a declarative function first")
+        return program_of(self.call)
+
+
+class ProgramTranslator:
+    """There is only one: each call of the class gives the same object."""
+
+    _instance: Any = None
+    enable_declarative: bool
+    _cache: ProgramCache
+    _is_running = False
+
+    def __new__(cls) -> "ProgramTranslator":
+        if cls._instance is None:
+            cls._instance = super().__new__(cls)
+            cls.reset()
+        return cls._instance
+
+    @classmethod
+    def get_instance(cls) -> "ProgramTranslator":
+        return cls()
+
+    @classmethod
+    def reset(cls) -> None:
+        cls().enable_declarative, cls()._cache = True, ProgramCache()
+
+    def enable(self, enable_declarative: bool) -> None:
+        """With False, each method that takes a function leaves it as it is."""
+        self.enable_declarative = enable_declarative
+
+    def get_output(self, dygraph_func: Function, /, *args: Any, **kwargs: Any) -> Any:
+        """What the function gives eagerly, with arrays as tensors. It runs as captured graphs where it can."""
+        _require_function(dygraph_func)
+        if not self.enable_declarative:
+            return dygraph_func(*args, **kwargs)
+        if not current_builder().is_eager:
+            if current() is None and any(isinstance(each, np.ndarray) for each in (*args, *kwargs.values())):
+                raise DygraphModeError("a declarative function takes arrays only inside `with fluid.dygraph.guard():`")
+            return convert_function_with_cache(dygraph_func)(*args, **kwargs)
+        tensors, named = map(_as_tensor, args), {name: _as_tensor(value) for name, value in kwargs.items()}
+        if self._is_running:
+            return dygraph_func(*tensors, **named)
+        self._cache.note(dygraph_func, args, kwargs)
+        self._is_running = True
+        try:
+            return _compiled(dygraph_func, _layer_of(dygraph_func, args))(*tensors, **named)
+        finally:
+            self._is_running = False
+
+    def get_func(self, dygraph_func: Function) -> Function:
+        _require_function(dygraph_func)
+        return convert_function_with_cache(dygraph_func) if self.enable_declarative else dygraph_func
+
+    def get_program(self, dygraph_func: Function, /, *args: Any, **kwargs: Any) -> Any:
+        """The main program, the startup one, the inputs and the outputs. The startup program sets the weights."""
+        _require_function(dygraph_func)
+        if not self.enable_declarative:
+            return dygraph_func(*args, **kwargs)
+        self._cache.note(dygraph_func, args, kwargs)
+        return program_of(described(dygraph_func, args, kwargs))[:4]
+
+    def get_code(self, dygraph_func: Function) -> str:
+        _require_function(dygraph_func)
+        function = inspect.unwrap(getattr(dygraph_func, "__func__", dygraph_func))
+        if not inspect.isfunction(function) or (found := rewritten_tree(function)) is None:
+            raise refusal(f"the source of {getattr(function, '__name__', function)} {NO_SOURCE}")
+        return ast.unparse(found[0]) + "\n"
+
+    def save_inference_model(
+        self, dirname: Any, feed: Sequence[int] | None = None, fetch: Sequence[int] | None = None
+    ) -> None:
+        """Saves the last function to be translated. `feed` and `fetch` pick among its tensors, by position."""
+        main, startup, inputs, outputs, weights = self._cache.last()
+        if fresh := {each.name for each in main.all_parameters()} - {each.name for each in weights}:
+            raise refusal(f"the function creates '{min(fresh)}' at each call", "Create layers in `__init__`.")
+        names = [each.name for each in _picked("feed", inputs, feed)]
+        with using_builder(STATIC), scope_guard(Scope()):
+            executor = Executor(CPUPlace())
+            executor.run(startup)
+            save_inference_model(dirname, names, _picked("fetch", outputs, fetch), executor, main)
+
+    def get_program_cache(self) -> ProgramCache:
+        return self._cache
+
+
+def _layer_of(function: Function, args: Sequence[Any]) -> Layer | None:
+    return next((each for each in (getattr(function, "__self__", None), *args[:1]) if isinstance(each, Layer)), None)
+
+
+@functools.lru_cache(maxsize=64)
+def _compiled(function: Function, layer: Layer | None) -> Function:
+    """One for each layer, so that instances of a class do not use up one another's captures."""
+    return compile(function)
+
+
+def _require_function(given: Any) -> None:
+    if not callable(given):
+        raise ArgumentTypeError(f"ProgramTranslator takes a function, but got {type(given).__name__}")
+
+
+def _as_tensor(value: Any) -> Any:
+    return to_variable(value) if isinstance(value, np.ndarray) else value
+
+
+def _picked(argument: str, variables: list[Any], positions: Sequence[int] | None) -> list[Any]:
+    if not all(isinstance(each, int) and -len(variables) <= each < len(variables) for each in positions or ()):
+        raise ArgumentError(f"{argument} takes positions among {len(variables)} tensors, but got {positions!r}")
+    return [variables[each] for each in positions] if positions else variables

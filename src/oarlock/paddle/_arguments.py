@@ -1,0 +1,116 @@
+"""What the tensor functions share."""
+
+import functools
+import math
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+from oarlock.eager import watch
+from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend import layers
+from oarlock.frontend.default_dtype import get_default_dtype
+from oarlock.frontend.layers.common import apply, named
+from oarlock.ir.dispatch import call, current_builder
+from oarlock.ir.types import FLOATING, VarType, as_dtype, dtype_name
+from oarlock.ir.variable import Variable
+
+Name = str | None
+Function = Callable[..., Variable]
+
+
+def dtype_or_default(dtype: Any) -> VarType:
+    return as_dtype(get_default_dtype() if dtype is None else dtype)
+
+
+def checked(x: Any, function: str) -> Variable:
+    if not isinstance(x, Variable):
+        advice = "paddle.to_tensor makes one."
+        raise ArgumentTypeError(f"{function} takes a tensor, but got {type(x).__name__}", advice)
+    return x
+
+
+def rank_of(x: Any) -> int:
+    return len(checked(x, "this function").spec.shape)
+
+
+def axis_of(x: Variable, axis: int) -> int:
+    if not -(rank := rank_of(x)) <= axis < rank:
+        raise ArgumentError(f"axis {axis} is out of range for '{x.name}', which is {x.spec}")
+    return axis % rank
+
+
+def listed(value: Any) -> list[Any]:
+    """None, one number, or several. In dygraph mode a tensor may hold them."""
+    if isinstance(value, Variable):
+        return value.numpy().reshape(-1).tolist()
+    return [] if value is None else [value] if isinstance(value, numbers.Real) else list(value)
+
+
+def size_along(x: Variable, axis: int) -> Any:
+    """A number if it is known, and otherwise a tensor."""
+    return x.shape[axis] if x.spec.shape[axis] >= 0 else layers.shape(x)[axis]
+
+
+def converted(x: Variable, dtype: Any) -> Variable:
+    return x if dtype is None or x.dtype == as_dtype(dtype) else layers.cast(x, dtype)
+
+
+def tensor_of(value: Any, dtype: Any) -> Variable:
+    return converted(value, dtype) if isinstance(value, Variable) else layers.fill_constant([1], dtype, value)
+
+
+def broadcast_together(*tensors: Variable) -> list[Variable]:
+    """Works where sizes are unknown too, by broadcasting a tensor of zeros."""
+    zeros = [call("fill_any_like", {"X": each}, {"dtype": VarType.INT32}) for each in tensors]
+    like = functools.reduce(layers.elementwise_add, zeros)
+    return [apply("expand_as_v2", {"X": each, "Y": like}, {"target_shape": like.spec.shape}) for each in tensors]
+
+
+def unary(name: str, op_type: str | None = None) -> Function:
+    def function(x: Variable, name: Name = None) -> Variable:
+        return apply(op_type or function.__name__, {"X": x}, name=name)
+
+    return named(name, function)
+
+
+def binary(name: str, op_type: str | None = None) -> Function:
+    def function(x: Variable, y: Variable, name: Name = None) -> Variable:
+        if isinstance(x, Variable) and isinstance(y, Variable) and (x.dtype in FLOATING) != (y.dtype in FLOATING):
+            mixed = f"{dtype_name(x.dtype)} and {dtype_name(y.dtype)}"
+            raise ArgumentTypeError(f"{function.__name__} needs operands of one dtype, but got {mixed}")
+        return apply(op_type or function.__name__, {"X": x, "Y": y}, name=name)
+
+    return named(name, function)
+
+
+def overwrite(x: Any, result: Any) -> Variable:
+    """Makes `x` stand for the result. Tensors that were computed from it keep their values."""
+    if not current_builder().is_eager:
+        call("assign", {"X": result}, out={"Out": x})
+        x.stop_gradient = x.stop_gradient and result.stop_gradient
+        return x
+    recording, before = current_builder().training, (x.track, x.origin)
+    if recording and not x.stop_gradient and x.origin is None:
+        raise ArgumentError(
+            f"'{x.name}' is a leaf that needs a gradient, so it cannot be changed in place",
+            "Do it inside `with paddle.no_grad():`.",
+        )
+    if math.prod(result.spec.shape) != math.prod(x.spec.shape):
+        raise ArgumentError(f"'{x.name}' is {x.spec}, so it cannot hold a result that is {result.spec}")
+    call("assign", {"X": result}, out={"Out": x})
+    if not (recording or x.mutable or before[0].stop):  # it keeps its gradient, and its place on the tape
+        watch.interrupt("changes a tensor that has a gradient in place")
+        x.track, x.origin = before
+    elif x.mutable and recording and not result.stop_gradient:
+        watch.interrupt("gives a parameter a computed value")
+        x.track, x.origin = result.track, result.origin
+    return x
+
+
+def in_place(function: Any) -> Function:
+    @functools.wraps(function)
+    def changing(x: Variable, *args: Any, **kwargs: Any) -> Variable:
+        return overwrite(x, function(x, *args, **kwargs))
+
+    return named(f"{function.__name__}_", changing)
