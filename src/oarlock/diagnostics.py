@@ -4,8 +4,8 @@ import importlib.metadata
 import os
 import platform
 import re
-import sys
 
+import loky
 import numpy as np
 import torch
 
@@ -37,12 +37,11 @@ def _versions() -> dict[str, str]:
 
 
 def _machine() -> dict[str, str]:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
     return {
         "system": platform.platform(),
         "processor": str(torch.cpu.get_capabilities().get("cpu_name") or platform.machine()),
         "instruction set": torch.backends.cpu.get_cpu_capability(),
-        "usable cores": str(cores),
+        "usable cores": str(loky.cpu_count()),
         "threads": str(torch.get_num_threads()),
         "GPUs": ", ".join(map(torch.cuda.get_device_name, range(torch.cuda.device_count()))) or "none",
     }

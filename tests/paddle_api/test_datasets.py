@@ -88,7 +88,7 @@ def test_importing_is_free_and_makes_no_folder(shell, tmp_path):
         from paddle.utils.plot import Ploter
         import paddle.compat as cpt
         assert paddle.dataset.mnist is sys.modules["paddle.dataset.mnist"] and paddle.utils.Ploter is Ploter
-        heavy = {"pooch", "rich", "PIL", "matplotlib", "cv2", "scipy"}
+        heavy = {"pooch", "rich", "PIL", "matplotlib", "cv2", "scipy", "filetype", "loky", "tenacity", "webencodings"}
         print(paddle.dataset.common.DATA_HOME, heavy & set(sys.modules))
     """
     files = {"main.py": "import oarlock; oarlock.install(); import program", "program.py": script}
@@ -243,9 +243,9 @@ def test_deep_and_damaged_images(image_library):
 
 
 def test_a_missing_library_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "scipy.io", None)
-    with pytest.raises(ImportError, match="pip install scipy"):
-        dataset.flowers.train()
+    monkeypatch.setitem(sys.modules, "rarfile", None)
+    with pytest.raises(ImportError, match="pip install rarfile"):
+        next(dataset.mq2007.train("not/unpacked.txt"))
 
 
 def test_v2_has_text_for_words_and_one_mark_for_unknown_ones():

@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import os
 import pickle
+import shutil
 import struct
 import tempfile
 import tracemalloc
@@ -75,6 +76,17 @@ def test_a_missing_file(way, tmp_path):
     (tmp_path / file).unlink()
     with pytest.raises(MissingFileError, match=os.path.basename(file)):
         load(model, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("format", "kind"), [("zip", "a zip"), ("tar", "a tar"), ("bztar", "a bzip2"), ("xztar", "an xz")]
+)
+def test_each_kind_of_archive_is_named(exe, tmp_path, format, kind):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model" / "__model__").write_bytes(b"model")
+    packed = shutil.make_archive(tmp_path / "packed", format, tmp_path / "model")
+    with pytest.raises(FormatError, match=f"is {kind} archive; unpack it first"):
+        fluid.io.load_inference_model(packed, exe)
 
 
 def test_an_archive_in_place_of_the_folder(exe, tmp_path):

@@ -1,6 +1,7 @@
 """Variables: the named values of a program."""
 
 import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from oarlock.errors import ArgumentError, UnsupportedError, user_site
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from oarlock.ir.operator import Operator
 
 
-def as_shape(sizes: ShapeLike) -> Shape:
+def as_shape(sizes: ShapeLike | Iterable[int | None]) -> Shape:
     try:
         return attributes.convert([-1 if size is None else size for size in sizes], attributes.AttrType.LONGS)
     except TypeError:
@@ -149,7 +150,7 @@ class Parameter(Variable):
         self,
         block: "Block",
         shape: ShapeLike,
-        dtype: DTypeLike,
+        dtype: DTypeLike | None,
         *,
         trainable: bool = True,
         optimize_attr: dict[str, Any] | None = None,

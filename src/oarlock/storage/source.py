@@ -17,19 +17,23 @@ from oarlock.errors import FormatError, MissingFileError, StorageError
 _ALIGNMENT = 64  # a cache line, which vector loads are quickest from
 _root: ContextVar[Path | None] = ContextVar("root", default=None)
 
-# (offset, bytes there, what such a file is)
-_FOREIGN = [
-    (0, b"version https://git-lfs", "a Git LFS pointer, not the file itself; run `git lfs pull`"),
-    (0, b"/annex/objects/", "a git-annex pointer, not the file itself; run `git annex get`"),
-    (0, b"PK\x03\x04", "a zip archive; unpack it first"),
-    (0, b"\x1f\x8b", "a gzip archive; unpack it first"),
-    (0, b"BZh", "a bzip2 archive; unpack it first"),
-    (0, b"\xfd7zXZ", "an xz archive; unpack it first"),
-    (0, b"7z\xbc\xaf", "a 7z archive; unpack it first"),
-    (0, b"Rar!", "a RAR archive; unpack it first"),
-    (257, b"ustar", "a tar archive; unpack it first"),
-    (0, b"\x93NUMPY", "a NumPy file, which numpy.load reads"),
-]
+_ARCHIVES = {
+    "zip": "a zip", "gz": "a gzip", "bz2": "a bzip2", "xz": "an xz", "zst": "a Zstandard", "7z": "a 7z", "rar": "a RAR",
+    "tar": "a tar",
+}  # fmt: skip
+_OTHER_FORMATS = {
+    b"version https://git-lfs": "a Git LFS pointer, not the file itself; run `git lfs pull`",
+    b"/annex/objects/": "a git-annex pointer, not the file itself; run `git annex get`",
+    b"\x93NUMPY": "a NumPy file, which numpy.load reads",
+}
+
+
+def archive_format(head: bytes) -> str | None:
+    """The usual extension, such as "zip", of the archive that starts with these bytes. None if it is no archive."""
+    import filetype
+
+    found = filetype.match(head, [each for each in filetype.types if each.extension in _ARCHIVES])
+    return found and found.extension
 
 
 class Source:
@@ -43,12 +47,14 @@ class Source:
         return self.size - self.file.tell()
 
     def foreign_kind(self) -> str | None:
-        """What the file is instead, if it is one of the things that often stand in a model's place."""
+        """Describes the file if it is often mistaken for a model: an archive, a pointer, an error page and so on."""
         if not self.size:
             return "empty; its download or save probably did not finish"
         if self.head.lstrip(b"\xef\xbb\xbf \t\r\n").lower().startswith((b"<!doctype", b"<html", b"<head", b"<?xml")):
             return "a web page, probably the error page of a failed download"
-        return next((kind for offset, magic, kind in _FOREIGN if self.head.startswith(magic, offset)), None)
+        if archive := archive_format(self.head):
+            return f"{_ARCHIVES[archive]} archive; unpack it first"
+        return next((kind for magic, kind in _OTHER_FORMATS.items() if self.head.startswith(magic)), None)
 
     def error(self, problem: str) -> FormatError:
         kind = self.foreign_kind()
@@ -117,3 +123,19 @@ def opened(origin: Path | bytes) -> Iterator[Source]:
         raise MissingFileError(f"there is no file {origin}") from None
     except OSError as error:
         raise StorageError(f"cannot read {origin}: {error.strerror}", errno=error.errno) from None
+
+
+def read_text(path: Path) -> str:
+    """The text of a UTF-8 file, or of a UTF-16 one with a byte order mark. Other encodings are refused, not guessed."""
+    import webencodings
+
+    with opened(path) as source:
+        try:
+            text, _ = webencodings.decode(source.file.read(), "utf-8", errors="strict")
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise source.error(f"is not UTF-8 text at line {line}; save it as UTF-8") from None
+        # A word can spell an archive's magic bytes, so only a NUL shows that it really is one.
+        if "\0" in text or (source.foreign_kind() and not archive_format(source.head)):
+            raise source.error("is not UTF-8 text; save it as UTF-8")
+    return text

@@ -13,7 +13,7 @@ from oarlock.ir.program import Program
 from oarlock.ir.types import Spec, VarType
 from oarlock.storage import checkpoints, folder, pairing, state_file, tensor_file, v2_archive, weights
 from oarlock.storage.program_file import boundary, is_program, is_weight, read_program
-from oarlock.storage.source import Source, opened
+from oarlock.storage.source import Source, archive_format, opened
 
 _SUFFIX = r"\.(pdparams|pdopt|pdmodel|pdiparams(\.info)?)$"
 _EXECUTOR = "exe = fluid.Executor(fluid.CPUPlace())"
@@ -91,14 +91,13 @@ def saved_kind(path: Path) -> str | None:
 
 
 def _is_v2_archive(source: Source) -> bool:
-    is_tar = source.head.startswith(b"\x1f\x8b") or source.head.startswith(b"ustar", 257)
-    return is_tar and v2_archive.starts_with_parameter(source.file)
+    return archive_format(source.head) in ("gz", "tar") and v2_archive.starts_with_parameter(source.file)
 
 
 def _v2_archive(source: Source) -> Survey | None:
     if not _is_v2_archive(source):
         return None
-    is_gzip = source.head.startswith(b"\x1f\x8b")
+    is_gzip = archive_format(source.head) == "gz"
     load = f"parameters = paddle.parameters.Parameters.from_tar({'gzip.' * is_gzip}open({source.name!r}, 'rb'))"
     found = Survey("a v2 parameter archive", [load], imports=f"import {'gzip, ' * is_gzip}paddle.v2 as paddle")
     try:

@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from oarlock.errors import FormatError
-from oarlock.storage.source import Source
+from oarlock.storage.source import Source, archive_format
 from oarlock.storage.v2_messages import v2_messages
 
 _HEADER = struct.Struct("<IIQ")  # the format, the bytes in a value, and the number of values
@@ -65,7 +65,7 @@ def read_archive(file: IO[bytes], where: str) -> list[tuple[Any, np.ndarray]]:
         try:
             tar = tarfile.open(fileobj=file)  # noqa: SIM115
         except tarfile.ReadError:
-            is_packed = head.startswith((b"\x1f\x8b", b"BZh")) or head[257:262] == b"ustar"
+            is_packed = archive_format(head) in ("gz", "bz2", "tar")
             kind = None if is_packed else Source(io.BytesIO(head), where, len(head)).foreign_kind()
             raise FormatError(f"{where} is {kind or 'not a tar archive, or is cut short'}") from None
         with tar:

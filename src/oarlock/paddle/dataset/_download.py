@@ -4,11 +4,11 @@ import contextlib
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from oarlock.errors import StorageError
 
 _ATTEMPTS = 3
+_FAILURES = (OSError, ValueError)  # pooch raises ValueError for a wrong checksum
 _TIMEOUTS = (5, 30)  # seconds to connect, and of silence after that
 
 
@@ -17,27 +17,30 @@ class DownloadError(StorageError, RuntimeError):
 
 
 def retrieve(url: str, path: Path, md5: str, found_md5: str | None) -> None:
-    """`found_md5` is that of the file now at `path`, which stays there unless a good copy arrives."""
-    for attempts_left in reversed(range(_ATTEMPTS)):
-        bar = _Bar(path.name)
-        try:
-            _attempt(url, path, md5, bar)
-            return
-        except (OSError, ValueError) as error:
-            if bar.answered and attempts_left:
-                continue
-            advice = [f"Get it from {url}", f"and put it at {path}"]
-            if found_md5:
-                advice.append(f"The file there now is unchanged, but its MD5 is {found_md5}, not {md5}.")
-            raise DownloadError(f"cannot download {path.name}: {_cause(error, bar)}", *advice) from None
-        finally:
-            bar.close()
+    """Downloads `url` to `path`. A file already there, with checksum `found_md5`, stays until a good copy arrives."""
+    import tenacity
+
+    bar = _Bar(path.name)
+    # Only a transfer that has begun is tried again: an unreachable server or a missing file is reported at once.
+    worth_retrying = tenacity.retry_if_exception(lambda error: isinstance(error, _FAILURES) and bar.answered)
+    retrying = tenacity.Retrying(stop=tenacity.stop_after_attempt(_ATTEMPTS), retry=worth_retrying, reraise=True)
+    try:
+        retrying(_attempt, url, path, md5, bar)
+    except _FAILURES as error:
+        advice = [f"Get it from {url}", f"and put it at {path}"]
+        if found_md5:
+            advice.append(f"The file there now is unchanged, but its MD5 is {found_md5}, not {md5}.")
+        raise DownloadError(f"cannot download {path.name}: {_cause(error, bar)}", *advice) from None
+    finally:
+        bar.close()
 
 
 def _attempt(url: str, path: Path, md5: str, bar: "_Bar") -> None:
-    import pooch  # type: ignore[import-untyped]
+    import pooch
 
-    def downloader(url: str, temporary: str, registry: Any) -> None:
+    bar.total = None
+
+    def downloader(url: str, temporary: str, registry: object) -> None:
         os.remove(temporary)  # pooch makes it private, and a cache may be shared
         with open(temporary, "xb") as file, contextlib.ExitStack() as responses:
             bar.received = file.tell
@@ -66,14 +69,14 @@ def _cause(error: Exception, bar: "_Bar") -> str:
 
 
 class _Bar:
-    """rich's progress bar, in the shape of the tqdm one that pooch drives. It appears with the first bytes."""
+    """rich's progress bar, with the tqdm interface that pooch expects. It appears with the first bytes."""
 
     def __init__(self, name: str) -> None:
         from rich import console, progress
 
         self.total: int | None = None  # pooch sets it once the server has answered, to 0 if that gave no size
         self.received: Callable[[], int] = lambda: 0
-        self._progress: Any = progress.Progress(
+        self._progress = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(),
             progress.DownloadColumn(),
@@ -89,7 +92,7 @@ class _Bar:
         return self.total is not None
 
     def update(self, count: int) -> None:
-        """pooch's count is of whole chunks, however short they were, so the file is asked instead."""
+        """Shows the size of the file so far. pooch's `count` is a whole chunk even if less arrived."""
         self._progress.update(self._task, total=self.total or None, completed=self.received())
         self._progress.start()
 

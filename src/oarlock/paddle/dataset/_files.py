@@ -1,6 +1,5 @@
 """Reads archives, in memory and in one pass, and text files. Each failure names the file."""
 
-import codecs
 import contextlib
 import gzip
 import io
@@ -12,7 +11,7 @@ from typing import Any, BinaryIO
 
 from oarlock.errors import FormatError
 from oarlock.storage.folder import as_path
-from oarlock.storage.source import opened
+from oarlock.storage.source import opened, read_text
 
 
 @contextlib.contextmanager
@@ -54,16 +53,5 @@ def zip_lines(path: Any, name: str) -> list[bytes]:
 
 
 def text_lines(path: Any) -> list[str]:
-    """The lines of a UTF-8 file, or of a UTF-16 one with its byte order mark, without their endings."""
-    with opened(as_path(path)) as source:
-        content = source.file.read()
-        encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError as error:
-            line = content.count(b"\n", 0, error.start) + 1
-            raise source.error(f"is not UTF-8 text at line {line}; save it as UTF-8") from None
-        kind = source.foreign_kind()
-        if "\0" in text or (kind and "archive" not in kind):  # a word can spell an archive's magic bytes
-            raise source.error("is not UTF-8 text; save it as UTF-8")
-    return [line.removesuffix("\n") for line in io.StringIO(text, newline=None)]
+    """The lines of a text file, without their endings."""
+    return [line.removesuffix("\n") for line in io.StringIO(read_text(as_path(path)), newline=None)]

@@ -1,6 +1,5 @@
 """The cache of downloaded files, which is Paddle's own."""
 
-import hashlib
 import os
 import re
 import sys
@@ -22,11 +21,10 @@ def must_mkdirs(path: Any) -> None:
 
 
 def md5file(fname: Any) -> str:
-    digest = hashlib.md5(usedforsecurity=False)
-    with opened(as_path(fname)) as source:
-        while chunk := source.file.read(1 << 20):
-            digest.update(chunk)
-    return digest.hexdigest()
+    import pooch
+
+    with opened(as_path(fname)) as source:  # for its errors, which say what is wrong with the path
+        return pooch.file_hash(source.name, "md5")
 
 
 def download(url: str, module_name: str, md5sum: str, save_name: str | None = None) -> str:

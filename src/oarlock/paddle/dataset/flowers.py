@@ -1,7 +1,6 @@
 """Photographs of 102 kinds of flower. A sample is 3 * 224 * 224 float32 values, BGR less their mean, and a label."""
 
 import functools
-import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -45,6 +44,7 @@ def reader_creator(
     cycle: bool = False,
 ) -> Reader:
     """`mapper` gets each JPEG file's bytes and its label, in the archive's order."""
+    from loky import cpu_count
     from scipy.io import loadmat
 
     labels, numbers = loadmat(label_file)["labels"][0].tolist(), loadmat(setid_file)[dataset_name][0].tolist()
@@ -61,7 +61,7 @@ def reader_creator(
                 return
 
     if use_xmap:
-        return xmap_readers(mapper, reader, min(os.cpu_count() or 1, 4), buffered_size, order=True)
+        return xmap_readers(mapper, reader, min(cpu_count(), 4), buffered_size, order=True)
     return map_readers(mapper, reader)
 
 
