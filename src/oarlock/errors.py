@@ -5,7 +5,7 @@ import os
 import sys
 import warnings
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _PLUMBING = ("<frozen ", "<oarlock ")
@@ -56,7 +56,7 @@ class OarlockError(Exception):
         self.args = (cause, *details)  # OSError.__init__ would take these for a number and a file name
         self.site = site or user_site()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[str, ...], dict[str, object]]:
         return type(self), self.args, vars(self)
 
     def __str__(self) -> str:

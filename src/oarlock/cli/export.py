@@ -2,11 +2,14 @@
 
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from oarlock.cli.output import brief_errors, printable
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 @click.command()
@@ -45,7 +48,7 @@ def export(model: Path, out: Path, feed: Path | None, no_check: bool) -> None:
     click.echo(printable("\n".join(lines)))
 
 
-def _arrays(path: Path) -> dict[str, Any]:
+def _arrays(path: Path) -> "dict[str, np.ndarray]":
     import numpy as np
 
     try:

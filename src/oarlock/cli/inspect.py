@@ -1,8 +1,9 @@
 """`oarlock inspect`."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypedDict
 
 import click
 
@@ -12,6 +13,32 @@ if TYPE_CHECKING:
     from oarlock.storage.survey import Survey
 
 _MOST_WEIGHTS_SHOWN = 12
+
+
+class _Tensor(TypedDict):
+    name: str
+    dtype: str
+    shape: list[int]
+
+
+class _FeedOrFetch(_Tensor):
+    lod_level: int
+
+
+class _Report(TypedDict):
+    """What `--json` prints."""
+
+    path: str
+    format: str
+    feeds: list[_FeedOrFetch]
+    fetches: list[_FeedOrFetch]
+    parameter_count: int
+    parameter_bytes: int
+    weights: list[_Tensor]
+    operators: dict[str, int]
+    unsupported: list[str]
+    problems: list[str]
+    load: list[str]
 
 
 @click.command()
@@ -44,14 +71,14 @@ def inspect(path: Path, as_json: bool, graph: Path | None) -> None:
         raise SystemExit(1)
 
 
-def _report(path: Path, found: "Survey") -> dict[str, Any]:
+def _report(path: Path, found: "Survey") -> _Report:
     from oarlock.ir.types import DTYPE_NAMES, Spec
     from oarlock.storage.program_file import boundary
 
-    def described(name: str, spec: Spec, **more: Any) -> dict[str, Any]:
-        return {"name": name, "dtype": DTYPE_NAMES.get(spec.dtype, spec.dtype.name), "shape": list(spec.shape), **more}
+    def described(name: str, spec: Spec) -> _Tensor:
+        return {"name": name, "dtype": DTYPE_NAMES.get(spec.dtype, spec.dtype.name), "shape": list(spec.shape)}
 
-    ends: dict[str, list[dict[str, Any]]] = {"feed": [], "fetch": []}
+    ends: dict[str, list[_FeedOrFetch]] = {"feed": [], "fetch": []}
     unsupported = []
     if found.program is not None:
         from oarlock.transforms.support import lacking_operators, unsupported_uses
@@ -60,7 +87,7 @@ def _report(path: Path, found: "Survey") -> dict[str, Any]:
         unsupported = [*lacking_operators(found.program), *reasons]
         for kind, listed in ends.items():
             variables = map(found.program.global_block().var, boundary(found.program, kind))
-            listed += [described(each.name, each.spec, lod_level=each.lod_level) for each in variables]
+            listed += [{**described(each.name, each.spec), "lod_level": each.lod_level} for each in variables]
     return {
         "path": str(path),
         "format": found.format,
@@ -76,10 +103,10 @@ def _report(path: Path, found: "Survey") -> dict[str, Any]:
     }
 
 
-def _text(report: dict[str, Any]) -> str:
-    def tensors(listed: list[dict[str, Any]]) -> list[str]:
+def _text(report: _Report) -> str:
+    def tensors(listed: Sequence[_Tensor]) -> list[str]:
         width = max((len(each["name"]) for each in listed), default=0)
-        levels = [f", lod_level {each['lod_level']}" if each.get("lod_level") else "" for each in listed]
+        levels = [f", lod_level {level}" if (level := each.get("lod_level")) else "" for each in listed]
         return [f"{each['name']:{width}}  {each['dtype']}{each['shape']}{level}" for each, level in zip(listed, levels)]
 
     count, hidden = len(report["weights"]), len(report["weights"]) - _MOST_WEIGHTS_SHOWN

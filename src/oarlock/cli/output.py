@@ -9,7 +9,7 @@ from oarlock.errors import OarlockError
 
 
 def printable(text: str) -> str:
-    """Names come from the file, and must not steer the terminal."""
+    """Escapes control characters, so that names from a file cannot send commands to the terminal."""
     return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
 
 

@@ -42,13 +42,13 @@ def report_uncaught(kind: type[BaseException], error: BaseException, trace: Trac
 
 
 def _looks_like_python2(error: BaseException) -> bool:
-    """For a script whose syntax is that of both Pythons."""
+    """Whether the error suggests a Python 2 program whose syntax is also valid in Python 3."""
     kinds = (NameError, AttributeError, ImportError, TypeError)
     return isinstance(error, kinds) and _SIGNS_OF_PYTHON2.search(str(error)) is not None
 
 
 def _reworded(error: BaseException, frames: list[traceback.FrameSummary]) -> BaseException:
-    """Python words a failed `from paddle.fluid import name` itself, in terms of oarlock's files."""
+    """Replaces Python's message for a failed `from paddle.fluid import name`, which names oarlock's files."""
     found = re.match(r"cannot import name '(\w+)' from 'oarlock\.(paddle[\w.]*)'", str(error))
     if not (isinstance(error, ImportError) and found and frames):
         return error

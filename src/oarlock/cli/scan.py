@@ -4,17 +4,15 @@ import json
 import re
 import textwrap
 from pathlib import Path
-from typing import Any
 
 import click
 
 from oarlock.cli.output import printable
+from oarlock.legacy.scan.schema import ModelEntry, NameEntry, Place, Report, ScriptEntry
 
 _MOST_SHOWN = 6
 _TITLES = {"missing": "Missing", "raises": "Always raises", "may raise": "Raises for some uses", "differs": "Differs"}
 _GENERATIONS = {"v1": "v1 configuration (unsupported)", "v2": "paddle.v2", "1.6": "fluid 1.6", "1.8": "fluid 1.8"}
-
-Entry = dict[str, Any]
 
 
 @click.command()
@@ -42,7 +40,7 @@ def scan(path: Path, everything: bool, as_json: bool) -> None:
     raise SystemExit(found["status"])
 
 
-def _text(report: Entry, everything: bool) -> str:
+def _text(report: Report, everything: bool) -> str:
     sections = {
         title: [_name(each, everything) for each in report["names"] if each["kind"] == kind]
         for kind, title in _TITLES.items()
@@ -69,7 +67,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def _summary(report: Entry) -> str:
+def _summary(report: Report) -> str:
     old, uses = len(report["python2_files"]), report["generations"].items()
     first = f"{report['path']}: {_count(report['python_files'], 'Python file')}" + f", {old:,} in Python 2" * bool(old)
     first += f"; {_count(report['notebooks'], 'notebook')} left out" * bool(report["notebooks"])
@@ -77,11 +75,11 @@ def _summary(report: Entry) -> str:
     return f"{first}\nGeneration: {listed}" if listed else first
 
 
-def _place(entry: Entry) -> str:
+def _place(entry: Place) -> str:
     return f"{entry['file']}:{entry['line']}" if entry["line"] else entry["file"]
 
 
-def _name(entry: Entry, everything: bool) -> list[str]:
+def _name(entry: NameEntry, everything: bool) -> list[str]:
     uses = sorted(entry["uses"], key=lambda use: use["guarded"])
     places = [_place(use) + " (guarded)" * (use["guarded"] and entry["kind"] == "missing") for use in uses]
     if everything:
@@ -90,18 +88,18 @@ def _name(entry: Entry, everything: bool) -> list[str]:
     return [f"{entry['name']}  {places[0]}{more}", *textwrap.wrap(entry["note"], 112, max_lines=2, placeholder=" ...")]
 
 
-def _model(entry: Entry, everything: bool) -> list[str]:
+def _model(entry: ModelEntry, everything: bool) -> list[str]:
     lacking = [f"oarlock lacks its operators {', '.join(entry['unsupported'])}"] * bool(entry["unsupported"])
     problems = entry["problems"] if everything else entry["problems"][:1]
     return [f"{entry['path']}: {entry['format'] or 'cannot be opened'}", *lacking, *problems]
 
 
-def _likeliest_first(script: Entry) -> tuple[Any, ...]:
+def _likeliest_first(script: ScriptEntry) -> tuple[bool, bool, int, str]:
     starts_work = re.search(r"(^|/)(train|main|run)[^/]*$", script["file"])
     return bool(script["blocked_by"]), not starts_work, script["file"].count("/"), script["file"]
 
 
-def _script(entry: Entry) -> list[str]:
+def _script(entry: ScriptEntry) -> list[str]:
     reasons = "; ".join(f"{each['flag']} for {_place(each)}" for each in entry["flags"])
     first, *others = entry["blocked_by"] or [""]
     needs = f"it may stop at {first}" + f" and {_count(len(others), 'other name')}" * bool(others)
@@ -109,7 +107,7 @@ def _script(entry: Entry) -> list[str]:
     return [entry["command"], *[release] * bool(entry["reason"]), *[reasons] * bool(reasons), *[needs] * bool(first)]
 
 
-def _verdict(report: Entry) -> str:
+def _verdict(report: Report) -> str:
     names = len({each["name"] for each in report["names"] if each["blocks"]})
     models = sum(bool(each["unsupported"] or each["problems"]) for each in report["models"])
     if names or models:

@@ -1,15 +1,15 @@
-"""The options that put probes into a run."""
+"""The profiling and debugging options of `oarlock run`."""
 
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import click
 
 from oarlock import settings
 from oarlock.runtime import watching
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+Command = TypeVar("Command", bound=Callable[..., object])
 
 
 def _profile(context: click.Context, parameter: click.Parameter, on: bool) -> None:
@@ -36,9 +36,11 @@ def _check(context: click.Context, parameter: click.Parameter, on: bool) -> None
 
 
 def watching_options(command: Command) -> Command:
-    """They act by themselves, so the command gets no arguments for them."""
+    """Adds the options to a command. Their callbacks do the work, so it gets no arguments for them."""
 
-    def option(name: str, callback: Callable[..., None], help: str, metavar: str | None = None) -> Any:
+    def option(
+        name: str, callback: Callable[..., None], help: str, metavar: str | None = None
+    ) -> Callable[[Command], Command]:
         return click.option(
             name, is_flag=not metavar, metavar=metavar, expose_value=False, callback=callback, help=help
         )

@@ -1,4 +1,4 @@
-"""What `oarlock run` does besides when a launcher has started it."""
+"""Sets up `oarlock run` as a worker of `oarlock launch`: its output, error report and shutdown."""
 
 import contextlib
 import json
@@ -25,7 +25,7 @@ def prepare_worker() -> None:
 
 
 def _stop_group() -> None:
-    """As the launcher would have. Another process sends the second signal, since this one may end at the first."""
+    """Ends this worker's process group once the launcher has died: SIGTERM, then SIGKILL from a separate process."""
     group = os.getpid()  # a worker leads its own
     try:
         killer = f"sleep {job.GRACE_SECONDS}; kill -s KILL -- -{group}"
@@ -35,7 +35,7 @@ def _stop_group() -> None:
 
 
 def _report_to_launcher(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-    """The file has the form that torch's agent reads, and appears whole: the worker may be stopped at any moment."""
+    """Prints the error, and writes it for torch's elastic agent: atomically, as the worker may be killed."""
     report_uncaught(kind, error, trace)
     if path := os.environ.get("TORCHELASTIC_ERROR_FILE"):
         details = {"timestamp": str(int(time.time())), "py_callstack": ""}

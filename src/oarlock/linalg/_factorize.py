@@ -4,14 +4,15 @@ import functools
 import numbers
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, FormatError, warn
+from oarlock.ir.aliases import PathLike
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
-from oarlock.linalg._arguments import as_matrices, count
+from oarlock.linalg._arguments import as_matrices, checked_int
 from oarlock.linalg._low_rank import svd_lowrank
 from oarlock.storage import folder, weights
 from oarlock.storage.program_file import boundary, is_weight, read_program
@@ -19,7 +20,7 @@ from oarlock.storage.survey import survey
 from oarlock.storage.tensor_file import Stored, write_record
 
 # For each product, the attributes under which it is plainly X @ Y.
-_PLAIN: dict[str, dict[str, Any]] = {
+_PLAIN: dict[str, dict[str, object]] = {
     "mul": {"y_num_col_dims": 1},
     "matmul": {"transpose_X": False, "transpose_Y": False, "alpha": 1.0, "head_number": 1},
     "matmul_v2": {"trans_x": False, "trans_y": False},
@@ -39,8 +40,8 @@ class Factorization(NamedTuple):
 
 
 def factorize_model(
-    source: Any,
-    destination: Any,
+    source: PathLike,
+    destination: PathLike,
     *,
     rank: int | None = None,
     error: float | None = None,
@@ -58,7 +59,7 @@ def factorize_model(
         raise ArgumentError(f"error must be between 0 and 1, but got {error!r}")
     if isinstance(exclude, str):
         raise ArgumentTypeError(f"exclude takes a list of names, such as [{exclude!r}]")
-    rank, min_size = rank if rank is None else count("rank", rank, 1), count("min_size", min_size, 0)
+    rank, min_size = rank if rank is None else checked_int("rank", rank, 1), checked_int("min_size", min_size, 0)
     model_file, weights_file = _files(folder.as_path(source))
     if (target := folder.as_path(destination)).resolve() == model_file.parent.resolve():
         raise ArgumentError(f"the destination {target} is the model's own folder, and the original would be lost")
@@ -71,7 +72,7 @@ def factorize_model(
         weight = tensors[name].array
         if weight.ndim != 2 or weight.dtype.kind != "f" or weight.size < max(min_size, 1):
             continue
-        if found := _factors(as_matrices(f"'{name}'", weight).astype("float64"), rank, error):
+        if found := _factors(np.array(as_matrices(f"'{name}'", weight), "float64"), rank, error):
             *factors, reached = found
             del tensors[name]
             for part, factor in zip(_split(program, name, len(factors[1])), factors):
@@ -81,7 +82,9 @@ def factorize_model(
         warn(f"no fc weight of at least {min_size} elements would shrink, so the model is saved as it was")
 
     groups = {weights_file.name: sorted(tensors)} if weights_file else {name: [name] for name in tensors}
-    writers: dict[str, Any] = {file: functools.partial(_write, tensors, names) for file, names in groups.items()}
+    writers: dict[str, folder.Writer] = {
+        file: functools.partial(_write, tensors, names) for file, names in groups.items()
+    }
     serialized = program.desc.serialize_to_string()
     folder.save_files(target, {**writers, model_file.name: lambda file: file.write(serialized)})
     return done
@@ -131,7 +134,7 @@ def _factors(weight: np.ndarray, rank: int | None, error: float | None) -> tuple
     most, whole = (weight.size - 1) // sum(weight.shape), np.linalg.norm(weight) or 1.0
     tried = min(32, most) if rank is None else rank
     while 0 < tried <= most:
-        u, s, v = svd_lowrank(weight, tried + _SPARE_COLUMNS, _REFINEMENTS)
+        u, s, v = map(np.asarray, svd_lowrank(weight, tried + _SPARE_COLUMNS, _REFINEMENTS))
         # The factors project the weight, so what they miss follows from the singular values alone.
         missed = np.sqrt(np.maximum(np.sum(weight**2) - np.cumsum(s[:tried] ** 2), 0)) / whole
         if error is None or missed[-1] <= error:

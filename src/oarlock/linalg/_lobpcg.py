@@ -1,4 +1,4 @@
-"""One eigenproblem in float64, on SciPy's solver, which checks neither its matrices nor a relative tolerance."""
+"""Solves one eigenproblem in float64 with SciPy, adding checks of the matrices and a relative tolerance."""
 
 import warnings
 from collections.abc import Callable
@@ -16,6 +16,8 @@ _ROWS_PER_VECTOR = 5  # SciPy iterates only on a matrix with so many
 
 
 class Pencil(NamedTuple):
+    """The problem `A v = e B v`, with each matrix as a function that multiplies a block of columns."""
+
     a: Product
     b: Product
     precondition: Product
@@ -52,7 +54,7 @@ def solve(pencil: Pencil, start: np.ndarray, k: int, steps: int, tolerance: floa
 
 
 def _symmetric_norm(name: str, product: Product, probe: np.ndarray) -> float:
-    """An estimate from below. Raises if the probes show that the matrix is not symmetric."""
+    """Estimates the norm from below, by random probe vectors. Raises if they show that it is not symmetric."""
     image = product(probe)
     small = probe.T @ image
     if norm(small - small.T) > _MOST_ASYMMETRY * norm(image):

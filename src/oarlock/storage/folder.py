@@ -1,4 +1,4 @@
-"""A model's folder: the names in it, saving into it, and reading one whole save from it."""
+"""Saves into a model's folder, lists it, and reads from it without mixing the files of two saves."""
 
 import contextlib
 import os
@@ -6,7 +6,7 @@ import re
 import stat
 from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, MissingFileError, StorageError
 from oarlock.ir.aliases import PathLike
@@ -22,6 +22,7 @@ __all__ = [
 ]  # fmt: skip
 
 _Result = TypeVar("_Result")
+_Identity = tuple[Path, tuple[int, int, int] | None]  # with its inode, time and size, if it is a regular file
 _MOST_READS = 20
 # Other tools keep copies of weights under these names.
 _TOOLS_FOLDERS = {".git", ".hg", ".svn", ".dvc", ".cache", ".snapshot", ".ipynb_checkpoints"}
@@ -43,7 +44,7 @@ def as_prefix(path: PathLike) -> Path:
 
 
 def pickles_prefix(path: Path) -> Path:
-    """The path without the suffix of a pickle or program, unless a save took that for part of its prefix."""
+    """Strips .pdparams, .pdopt or .pdmodel from the path, unless files were saved with that in their prefix."""
     bare = Path(re.sub(r"\.(pdparams|pdopt|pdmodel)$", "", str(path)))
     finish_interrupted(bare.parent)
     found = (each for each in (bare, path) for suffix in (".pdparams", ".pdopt") if os.path.exists(f"{each}{suffix}"))
@@ -73,11 +74,11 @@ def save_file(path: Path, writer: Writer) -> None:
 
 
 class Snapshot:
-    """Gives the path of each name in the folder's latest save, and notes which file was there."""
+    """Maps a name to its path in the folder's latest save, and can tell later whether that file has changed."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._seen: dict[str, tuple[Any, ...]] = {}
+        self._seen: dict[str, _Identity] = {}
         self._listed: list[str] | None = None
 
     def __call__(self, name: str) -> Path:
@@ -86,7 +87,7 @@ class Snapshot:
         return self._seen[name][0]
 
     def find(self, name: str) -> Path | None:
-        """None if no file has the name, or could have it."""
+        """The file's path, or None if there is no such file or the name is not a valid one."""
         with contextlib.suppress(ArgumentError):
             return path if os.path.isfile(path := self(name)) else None
         return None
@@ -96,7 +97,7 @@ class Snapshot:
         return self._listed
 
     def forget(self, name: str) -> None:
-        """For a file that is no part of the save, such as a log, and so may change."""
+        """Stops watching a file that is no part of the save, such as a log, and so may change."""
         self._seen.pop(name, None)
 
     def is_current(self) -> bool:
@@ -104,19 +105,19 @@ class Snapshot:
             return False
         return all(self._identity(name) == identity for name, identity in self._seen.items())
 
-    def _identity(self, name: str) -> tuple[Any, ...]:
+    def _identity(self, name: str) -> _Identity:
         commit, relative = self.folder / COMMIT, inside(name)
         is_pending = saving.is_plain_folder(commit) and os.path.isfile(commit / relative)
         path = (commit if is_pending else self.folder) / relative
         try:
             found = path.stat()
         except OSError:
-            return (path,)
-        return (path, found.st_ino, found.st_mtime_ns, found.st_size) if stat.S_ISREG(found.st_mode) else (path,)
+            return path, None
+        return path, (found.st_ino, found.st_mtime_ns, found.st_size) if stat.S_ISREG(found.st_mode) else None
 
 
 def read(folder: Path, reader: Callable[[Snapshot], _Result]) -> _Result:
-    """What `reader` makes of one whole save. It is called again if a save came between, so it must change nothing.
+    """Calls `reader` on the folder, and again if a save happened meanwhile. It must therefore have no side effects.
 
     An undisturbed load takes no lock, and so needs no right to write and leaves no trace.
     """
@@ -157,7 +158,7 @@ def file_names(folder: Path) -> list[str]:
     """Every file of the folder's latest save, and any others that lie there."""
     names, entered = set(), [real(folder)]
 
-    def leads_on(path: Path) -> bool:
+    def should_enter(path: Path) -> bool:
         if path.name in _TOOLS_FOLDERS or path.name.startswith(OWN):
             return False
         if path.is_symlink():
@@ -170,7 +171,7 @@ def file_names(folder: Path) -> list[str]:
     # In the order in which files move, so that none is missed.
     for root in [folder / COMMIT] * saving.is_plain_folder(folder / COMMIT) + [folder]:
         for parent, folders, files in os.walk(root, followlinks=True):
-            folders[:] = [name for name in sorted(folders) if leads_on(Path(parent, name))]
+            folders[:] = [name for name in sorted(folders) if should_enter(Path(parent, name))]
             saved = (Path(parent, name) for name in files if not _NOT_SAVED.fullmatch(name))
             names |= {path.relative_to(root).as_posix() for path in saved}
     return sorted(names)

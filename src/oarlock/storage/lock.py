@@ -1,4 +1,4 @@
-"""The lock by which saves in one folder take turns, also between machines."""
+"""A lock on a folder, which lets one save at a time write there, also across machines."""
 
 import contextlib
 import errno
@@ -16,7 +16,7 @@ _PAUSE = 0.01  # seconds
 
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Signal handlers wait for the block to end, since one that saves would wait for this lock for ever."""
+    """Holds the lock. Signal handlers are deferred meanwhile, since one that saves would deadlock."""
     while True:
         with Hold() as hold:
             hold.begin(ctrl_c=False)
@@ -29,7 +29,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _attempt(path: Path) -> Iterator[bool]:
-    """The file goes with the lock, because Paddle takes every file in a folder for a weight."""
+    """Tries once to take the lock. Its file is deleted on release, or Paddle would load it as a weight."""
     import filelock
 
     with contextlib.ExitStack() as stack:
@@ -49,7 +49,7 @@ def _attempt(path: Path) -> Iterator[bool]:
 
 
 def _open(path: Path) -> int | None:
-    """In two steps, because in a folder such as /tmp no user may open another's file with O_CREAT."""
+    """Creates the file, then opens it: in a folder such as /tmp, O_CREAT fails on another user's file."""
     with contextlib.suppress(FileExistsError):
         path.touch(exist_ok=False)
         with contextlib.suppress(OSError):
@@ -60,7 +60,7 @@ def _open(path: Path) -> int | None:
 
 
 def _still_names(path: Path, descriptor: int) -> bool:
-    """The last holder may have deleted it meanwhile. NFS would answer `stat` from its cache, but not `open`."""
+    """Whether the path is still this open file, which the last holder may have deleted. NFS caches `stat`."""
     try:
         with path.open("rb") as again:
             return os.path.sameopenfile(again.fileno(), descriptor)

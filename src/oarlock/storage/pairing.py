@@ -1,4 +1,4 @@
-"""Which of the weights beside a program are its own. A folder that was saved into twice may hold several that fit."""
+"""Finds the weights that belong to a saved program. A folder that was saved into twice may hold several sets."""
 
 import contextlib
 import os
@@ -32,7 +32,7 @@ class _Candidate(NamedTuple):
         return max(path.stat().st_mtime_ns for path in self.paths)
 
     def checksums(self) -> dict[str, int] | None:
-        """None if it is damaged."""
+        """The checksum of each weight, or None if a file is damaged."""
         with contextlib.suppress(FormatError):
             return {name: zlib.crc32(np.ascontiguousarray(array).data) for name, array in self.read()}
         return None
@@ -45,7 +45,7 @@ class _Candidate(NamedTuple):
 def find_weights(locate: Snapshot, model: str, variables: Variables) -> str | None:
     """The name of the program's combined file, even if that is damaged, or None if each weight has a file."""
     candidates = _candidates(locate, model, variables)
-    # A copy of a folder does not keep the files' times, so they are no ground for a choice.
+    # A copy of a folder does not keep the files' times, so the newest cannot simply be chosen.
     if rival := next((each for each in candidates[1:] if not each.agrees_with(candidates[0])), None):
         raise MismatchError(
             f"{locate.folder} holds both {candidates[0]} and {rival}, which differ; either may be stale",
@@ -59,7 +59,7 @@ def find_weights(locate: Snapshot, model: str, variables: Variables) -> str | No
 
 
 def require_latest(locate: Snapshot, model: str, variables: Variables, file: str | None) -> None:
-    """For the weights that a load takes by default. Raises if others were saved later, together with the program."""
+    """Raises if the weights that a load takes by default are older than others saved with the program."""
     candidates = _candidates(locate, model, variables)
     if taken := next((each for each in candidates if each.file == file), None):
         written, ours = locate(model).stat().st_mtime_ns, taken.modified()
@@ -81,7 +81,7 @@ def _is_pickle(file: str | None) -> bool:
 
 
 def _candidates(locate: Snapshot, model: str, variables: Variables) -> list[_Candidate]:
-    """Those that fit the program, and those that are too damaged to tell."""
+    """The sets of weights that fit the program, or that are too damaged to tell."""
     found = []
     if separate := {name: variable for name, variable in variables.items() if name != model and locate.find(name)}:
         found.append(_Candidate(None, list(map(locate, separate)), lambda: _read_separate(locate, separate)))

@@ -10,7 +10,7 @@ import math
 import pickle
 import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -27,24 +27,26 @@ _FAILURES = (pickle.UnpicklingError, ArithmeticError, AttributeError, EOFError, 
 
 
 class _Skipped(NamedTuple):
+    """Where a long string lies in the file."""
+
     offset: int
     length: int
     utf8: bool  # protocol 2 has no bytes, so Python 3 writes them as text
 
 
 class _Bytes(NamedTuple):
-    """What `_codecs.encode` would make bytes of."""
+    """Stands for a bytes object, which protocol 2 writes as a call of `_codecs.encode` on this text."""
 
     text: _Skipped | str
 
 
 class _Dtype:
-    def __init__(self, code: Any, *_: Any) -> None:
+    def __init__(self, code: object, *_: object) -> None:
         if not (isinstance(code, str) and re.fullmatch("b1|[iu][1248]|f[248]", code)):
             raise ValueError("it holds an array of something other than numbers")
         self.dtype = np.dtype(code)
 
-    def __setstate__(self, state: Any) -> None:
+    def __setstate__(self, state: Sequence[object]) -> None:
         self.dtype = self.dtype.newbyteorder(">" if state[1] == ">" else "<")
 
 
@@ -54,10 +56,10 @@ class PickledArray:
     shape: tuple[int, ...]
     dtype: np.dtype
 
-    def __init__(self, *_: Any) -> None:
-        self._data: Any = None
+    def __init__(self, *_: object) -> None:
+        self._data: _Skipped | str | bytes | bytearray = b""
 
-    def __setstate__(self, state: Any) -> None:
+    def __setstate__(self, state: Sequence[object]) -> None:
         shape, dtype, self._by_column, data = state[-4:]
         data = data.text if isinstance(data, _Bytes) else data
         if not isinstance(shape, tuple) or len(shape) > MOST_AXES or not all(type(n) is int and n >= 0 for n in shape):
@@ -85,7 +87,7 @@ class PickledArray:
             np.minimum(buffer, 1, out=buffer)
         return array.astype(self.dtype.newbyteorder("="), order="C", copy=False)
 
-    def _fill(self, source: Source, chunks: Iterator[str | bytes]) -> np.ndarray:
+    def _fill(self, source: Source, chunks: Iterator[str | bytes | bytearray]) -> np.ndarray:
         buffer, filled = new_buffer(self.nbytes), 0
         try:
             for chunk in chunks:
@@ -105,7 +107,7 @@ class PickledObject:
 
     module: str
     name: str
-    state: dict[Any, Any] | None = None  # None stands for the class itself
+    state: dict[str, object] | None = None  # None stands for the class itself
 
 
 def _text_chunks(source: Source, text: _Skipped) -> Iterator[str]:
@@ -114,45 +116,45 @@ def _text_chunks(source: Source, text: _Skipped) -> Iterator[str]:
     return codecs.iterdecode(map(source.read, sizes), "utf-8" if text.utf8 else "latin1", _ERRORS)
 
 
-def _array(shape: Any, dtype: Any, by_column: bool, data: Any) -> PickledArray:
+def _array(shape: object, dtype: object, by_column: bool, data: object) -> PickledArray:
     array = PickledArray()
     array.__setstate__((shape, dtype, by_column, data))
     return array
 
 
-def _encode(text: Any, encoding: Any) -> Any:
+def _encode(text: object, encoding: object) -> _Bytes:
     if encoding not in ("latin1", "latin-1") or not isinstance(text, (_Skipped, str)):
         raise ValueError("it encodes text in a way that NumPy never does")
     return _Bytes(text)
 
 
-def _lod_tensor(code: Any, names: Any) -> Any:
+def _lod_tensor(code: object, names: Mapping[str, object]) -> object:
     """2.x saves a LoDTensor as eval("data", {"data": array})."""
     if code != "data":
         raise ValueError("it would evaluate code")
     return names["data"]
 
 
-def _as_tuple(items: Any = ()) -> Any:
+def _as_tuple(items: object = ()) -> list | tuple:
     if not isinstance(items, (list, tuple)):
         raise ValueError("it makes a tuple of something that is not a list")
     return items
 
 
-def _as_dict(pairs: Any = ()) -> dict[Any, Any]:
+def _as_dict(pairs: Any = ()) -> dict[object, object]:
     found = {_key(key): value for key, value in _as_tuple(pairs)}
     if pairs:
         pairs.clear()  # or a short file could have one long list copied again and again
     return found
 
 
-def _key(key: Any) -> Any:
+def _key(key: object) -> object:
     if not isinstance(key, (str, bytes, int, _Skipped, _Bytes)):  # hashing a deep tuple would overflow the stack
         raise ValueError("a key is neither a name nor a number")
     return key
 
 
-_STAND_INS: dict[str, Any] = {
+_STAND_INS: dict[str, Callable[..., object] | None] = {
     "numpy.ndarray": None,
     "numpy.dtype": _Dtype,
     "numpy.core.multiarray._reconstruct": PickledArray,
@@ -182,15 +184,15 @@ def _string_loader(layout: str, encoding: str | None) -> Callable[["_Unpickler"]
 class _Unpickler(pickle._Unpickler):
     """The standard library's unpickler in Python, whose opcodes, unlike those of the one in C, can be replaced."""
 
-    append: Callable[[Any], None]
+    append: Callable[[object], None]
     stack: list[Any]
-    pop_mark: Callable[[], list[Any]]
+    pop_mark: Callable[[], list[object]]
 
     def __init__(self, source: Source, objects: bool) -> None:
         self.source, self._objects = source, objects
         super().__init__(_Bounded(source), encoding="latin1")
 
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> object:
         path = f"{module}.{name}".replace("numpy._core.", "numpy.core.").replace("__builtin__.", "builtins.")
         if path not in _STAND_INS and self._objects:
             return PickledObject(module, name)
@@ -207,7 +209,7 @@ class _Unpickler(pickle._Unpickler):
         elif not isinstance(target, dict):  # an OrderedDict may carry attributes, which say nothing of its weights
             raise ValueError("it sets the state of an unknown object")
 
-    def _set_items(self, items: list[Any]) -> None:
+    def _set_items(self, items: list[object]) -> None:
         if not isinstance(self.stack[-1], dict):
             raise ValueError("it sets an item of something that is not a dict")
         self.stack[-1].update(_as_dict(list(zip(items[::2], items[1::2], strict=True))))
@@ -223,12 +225,15 @@ class _Unpickler(pickle._Unpickler):
             self._refuse()
         self.append(PickledObject(kind.module, kind.name, {}))
 
+    def _skip_frame(self) -> None:
+        self.source.skip(8)
+
     def _refuse(self) -> None:
         raise ValueError("it holds something other than arrays and plain values")
 
-    dispatch: ClassVar[dict[int, Callable[[Any], Any]]] = {
+    dispatch: ClassVar[dict[int, Callable[..., None]]] = {
         **pickle._Unpickler.dispatch,
-        pickle.FRAME[0]: lambda self: self.source.skip(8),
+        pickle.FRAME[0]: _skip_frame,
         pickle.BINSTRING[0]: _string_loader("<i", "latin1"),
         pickle.BINUNICODE[0]: _string_loader("<I", "utf-8"),
         pickle.BINUNICODE8[0]: _string_loader("<Q", "utf-8"),
@@ -255,7 +260,7 @@ def is_pickle(source: Source) -> bool:
 
 
 def unpickle(source: Source, objects: bool = False) -> Any:
-    """Dicts, lists and plain values, with a PickledArray for each array and a PickledObject for any `objects`."""
+    """Loads dicts, lists and plain values. Arrays become PickledArray and, with `objects`, others PickledObject."""
     if not is_pickle(source):
         raise source.error("is not a pickle of weights")
     try:
@@ -268,7 +273,7 @@ def unpickle(source: Source, objects: bool = False) -> Any:
 
 
 class _Checker:
-    """Pickles can refer to one thing many times. Nothing that comes out may be much larger than the file."""
+    """Validates what was unpickled and limits its size, since a small pickle can refer to one object many times."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -276,7 +281,7 @@ class _Checker:
         self._arrays: set[PickledArray] = set()
         self._encoded: dict[_Bytes, bytes] = {}
 
-    def visit(self, value: Any, depth: int) -> Any:
+    def visit(self, value: object, depth: int) -> Any:
         if depth > DEEPEST_NESTING:
             raise ValueError(f"it is nested more than {DEEPEST_NESTING} deep")
         self._spend(1)

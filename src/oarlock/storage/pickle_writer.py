@@ -7,7 +7,7 @@ import pickle
 import pickletools
 import struct
 from collections.abc import Callable, Mapping
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
@@ -19,10 +19,10 @@ _CHUNK = 1 << 20
 _LONGEST_TEXT = 2**31 - 1
 
 
-def write_value(file: BinaryIO, value: Any, convert: Callable[[Any], Any] = lambda value: value) -> None:
+def write_value(file: BinaryIO, value: object, convert: Callable[[object], object] = lambda value: value) -> None:
     """Arrays and plain values, in protocol 2. Each passes through `convert` just before it is written."""
 
-    def write(value: Any, depth: int) -> None:
+    def write(value: object, depth: int) -> None:
         if depth > DEEPEST_NESTING:
             raise ArgumentError(f"cannot save what is nested more than {DEEPEST_NESTING} deep")
         value = convert(value)
@@ -32,7 +32,7 @@ def write_value(file: BinaryIO, value: Any, convert: Callable[[Any], Any] = lamb
         elif isinstance(value, Mapping):
             file.write(pickle.EMPTY_DICT)
             for key, item in value.items():
-                file.write(_plain(_exactly(key, (str, bytes, bool, int))))
+                file.write(_plain(_as_builtin(key, (str, bytes, bool, int))))
                 write(item, depth + 1)
                 file.write(pickle.SETITEM)
         elif isinstance(value, (list, tuple)):
@@ -45,15 +45,15 @@ def write_value(file: BinaryIO, value: Any, convert: Callable[[Any], Any] = lamb
             write(value.state, depth + 1)
             file.write(pickle.BUILD)
         else:
-            file.write(_plain(value if value is None else _exactly(value, (bool, int, float, str, bytes))))
+            file.write(_plain(value if value is None else _as_builtin(value, (bool, int, float, str, bytes))))
 
     file.write(pickle.PROTO + b"\x02")
     write(value, 0)
     file.write(pickle.STOP)
 
 
-def _exactly(value: Any, kinds: tuple[type, ...]) -> Any:
-    """As the built-in type itself, because the file would name a subclass."""
+def _as_builtin(value: object, kinds: tuple[type, ...]) -> object:
+    """Converts to the first of these types that it is an instance of, or the pickle would name its subclass."""
     value = value.item() if isinstance(value, np.generic) else value
     for kind in kinds:
         if isinstance(value, kind):

@@ -1,4 +1,4 @@
-"""Programs in files."""
+"""Recognises and reads saved programs."""
 
 import contextlib
 import re

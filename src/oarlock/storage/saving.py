@@ -80,7 +80,7 @@ def _save_by_commit(folder: Path, writers: Writers) -> None:
 
 @uninterrupted
 def _save_in_place(folder: Path, writers: Writers) -> None:
-    """For files that may be written in a folder that may not, as when they are mounted into a container."""
+    """Overwrites writable files in a read-only folder, such as files mounted into a container."""
     with tempfile.TemporaryDirectory() as scratch:
         _stage(staging := Path(scratch, STAGING), folder, writers)
         try:
@@ -122,7 +122,10 @@ def _commit(staging: Path, folder: Path, through_links: bool) -> None:
 
 
 def _links_mark(staged: Path) -> Path:
-    """Lets a commit be finished through links. In a copy it has the wrong name, so no download can write elsewhere."""
+    """The marker file that allows an interrupted commit to follow symbolic links when it is finished.
+
+    Its name holds the folder's inode, so it is void in a copy, and a downloaded model cannot write elsewhere.
+    """
     return staged / f"{OWN}links-{staged.stat().st_ino}"
 
 
@@ -137,7 +140,7 @@ def _finish_earlier(folder: Path) -> None:
 
 
 def _may_be_in_use(staging: Path) -> bool:
-    """Under the lock none is, unless the file system's locks do not reach its owner."""
+    """Whether another process may still write to this staging folder, as on a file system without locks."""
     owner = re.fullmatch(rf"{STAGING}-(\d+)-(\d+)-\w+", staging.name)
     if not owner or time.time() - staging.stat().st_mtime > _LONGEST_STAGING:
         return False

@@ -93,7 +93,7 @@ def new_buffer(count: int) -> np.ndarray:
 
 @contextlib.contextmanager
 def confined_to(root: Path) -> Iterator[None]:
-    """Inside the block, a link that leads out of this folder cannot be opened. Its own path has no link in it."""
+    """Inside the block, refuses to open a symbolic link that leads out of `root`, which must be a resolved path."""
     token = _root.set(root)
     try:
         yield

@@ -37,15 +37,15 @@ def entries(source: Source) -> dict[str, Entry]:
 
 
 def read_all(source: Source) -> dict[Any, Any]:
-    def read(value: Any) -> Any:
+    def read(value: object) -> object:
         if isinstance(value, Entry):
             return value.read()
         return mapped(read, value)
 
-    return read(_contents(source))
+    return {key: read(value) for key, value in _contents(source).items()}
 
 
-def read_object(source: Source) -> Any:
+def read_object(source: Source) -> object:
     """Whatever `paddle.save` pickled, which need not be a dict. A tensor may be the pair of its name and its array."""
     if tensor_file.is_dygraph_binary(source):
         return read_all(source)
@@ -53,7 +53,7 @@ def read_object(source: Source) -> Any:
         raise source.error("is not a file that paddle.save writes")
     value, end, total = pickle_reader.unpickle(source), source.file.tell(), 0
 
-    def read(item: Any) -> Any:
+    def read(item: object) -> object:
         nonlocal total
         if not isinstance(item, PickledArray):
             return mapped(read, item)
@@ -67,20 +67,21 @@ def read_object(source: Source) -> Any:
     return value
 
 
-def mapped(function: Callable[[Any], Any], value: Any) -> Any:
+def mapped(function: Callable[[object], object], value: object) -> object:
+    """Applies the function to each item of a dict, list or tuple. Anything else is returned as it is."""
     if isinstance(value, dict):
         return {key: function(item) for key, item in value.items()}
     return type(value)(map(function, value)) if isinstance(value, (list, tuple)) else value
 
 
-def _contents(source: Source) -> dict[Any, Any]:
+def _contents(source: Source) -> dict[object, object]:
     """What the file holds, with an Entry for each array."""
     if tensor_file.is_dygraph_binary(source):
         return {name: _from_record(source, record) for name, record in tensor_file.dygraph_records(source).items()}
     sizes, unpickled = [], pickle_reader.unpickle(source)
     has_pairs = isinstance(unpickled, dict) and NAME_TABLE not in unpickled
 
-    def wrap(value: Any) -> Any:
+    def wrap(value: object) -> object:
         if has_pairs and isinstance(value, tuple) and [type(item) for item in value] == [str, PickledArray]:
             value = value[1]  # 2.x saves a tensor as (name, array)
         if not isinstance(value, PickledArray):
@@ -105,8 +106,8 @@ def _from_record(source: Source, record: tensor_file.Record) -> Entry:
     return Entry(record.spec.shape, tensor_file.element_type(record.spec.dtype), lambda: record.read(source).array)
 
 
-def _joined(shape: Any, pieces: list[Entry]) -> Entry:
-    """2.x splits an array of over 1 GB."""
+def _joined(shape: Shape, pieces: list[Entry]) -> Entry:
+    """Joins the pieces into which Paddle 2 splits an array of over 1 GB."""
     sizes = [math.prod(piece.shape) for piece in pieces]
     if not all(type(size) is int and size > 0 for size in shape) or sum(sizes) != math.prod(shape):
         raise ValueError

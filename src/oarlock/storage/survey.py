@@ -77,7 +77,7 @@ def survey(path: Path) -> Survey:
 
 
 def saved_kind(path: Path) -> str | None:
-    """For a file among others of any sort: "program", "state", "tensors" or "v2". A pickle counts only by its name."""
+    """Classifies any file as "program", "state", "tensors", "v2" or None. Pickles are told by suffix alone."""
     if path.name == checkpoints.MODEL or path.suffix in (".pdmodel", ".pdparams", ".pdopt"):
         return "state" if path.suffix in (".pdparams", ".pdopt") else "program"
     with opened(path) as source:
@@ -186,7 +186,7 @@ def _is_inference(model: Path) -> bool:
 
 
 def _owner_of(combined: Path) -> Survey | None:
-    """The model of the one program beside a combined file that it fits."""
+    """Surveys the program that a combined file of weights belongs to, if exactly one in its folder fits."""
     found = []
     for path in [path for path, kind in _kinds(combined.parent).items() if kind == "program"]:
         with contextlib.suppress(OarlockError):

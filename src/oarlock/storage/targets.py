@@ -1,4 +1,4 @@
-"""Putting a finished file where its name leads: over a file, onto another disk, or into a file that is mounted."""
+"""Moves a staged file to its target, which may be an existing file, on another disk, or a mounted file."""
 
 import contextlib
 import errno
@@ -46,7 +46,7 @@ def require_writable(paths: Iterable[Path]) -> None:
 
 
 def require_room(moves: Mapping[Path, Path]) -> None:
-    """For the files that will be copied to another disk."""
+    """Raises if a disk has no room for the files that will be copied to it from another."""
     needed = Counter[int]()
     for source, target in moves.items():
         nearest = next(each for each in (real(target), *real(target).parents) if each.exists())
@@ -58,7 +58,7 @@ def require_room(moves: Mapping[Path, Path]) -> None:
 
 
 def move_onto(source: Path, target: Path) -> None:
-    """In one step, unless the target can only be written into. The source goes last, so a second try can finish it."""
+    """Replaces the target atomically, or else overwrites it. The source is deleted last, so a retry can finish."""
     try:
         os.replace(source, target)
         return

@@ -12,13 +12,13 @@ import numpy as np
 
 from oarlock.errors import FormatError
 from oarlock.storage.source import Source, archive_format
-from oarlock.storage.v2_messages import v2_messages
+from oarlock.storage.v2_messages import ParameterConfig, v2_messages
 
 _HEADER = struct.Struct("<IIQ")  # the format, the bytes in a value, and the number of values
 _SUFFIX = ".protobuf"
 _CHUNK = 1 << 22
 _LARGEST_CONFIG = 1 << 20
-# v2 wrote no end to its archives, so one that is cut between two members looks whole. Ours count theirs in the group.
+# v2 wrote no end marker, so an archive cut between members looks whole. Ours store their count as the tar group name.
 _COUNT = "of-"
 
 
@@ -29,15 +29,15 @@ def write_values(file: IO[bytes], values: np.ndarray) -> None:
         file.write(data[start : start + _CHUNK])
 
 
-def read_values(data: Any, name: str, count: int, where: str) -> np.ndarray:
-    """v2 never checked the header, so converters were careless with it. The length decides."""
+def read_values(data: bytes | bytearray, name: str, count: int, where: str) -> np.ndarray:
+    """Parses one parameter's values. Only the length is checked: v2 ignored the header, so it is often wrong."""
     if len(data) != _HEADER.size + 4 * count:
         found = max(len(data) - _HEADER.size, 0) / 4
         raise FormatError(f"the parameter '{name}' in {where} should have {count:,} values, but has {found:,.10g}")
     return np.frombuffer(data, "<f4", offset=_HEADER.size)
 
 
-def write_archive(file: IO[bytes], configs: Sequence[Any], values_of: Callable[[str], np.ndarray]) -> None:
+def write_archive(file: IO[bytes], configs: Sequence[ParameterConfig], values_of: Callable[[str], np.ndarray]) -> None:
     def member(name: str, size: int, write: Callable[[], object]) -> None:
         header = tarfile.TarInfo(name)
         header.size, header.gname = size, f"{_COUNT}{len(configs)}"
@@ -45,7 +45,7 @@ def write_archive(file: IO[bytes], configs: Sequence[Any], values_of: Callable[[
         write()
         file.write(bytes(-size % tarfile.BLOCKSIZE))
 
-    def parameter(config: Any) -> None:
+    def parameter(config: ParameterConfig) -> None:
         values, serialized = values_of(config.name), config.SerializeToString()
         member(config.name, _HEADER.size + 4 * values.size, lambda: write_values(file, values))
         member(config.name + _SUFFIX, len(serialized), lambda: file.write(serialized))
@@ -55,7 +55,7 @@ def write_archive(file: IO[bytes], configs: Sequence[Any], values_of: Callable[[
     file.write(bytes(2 * tarfile.BLOCKSIZE))
 
 
-def read_archive(file: IO[bytes], where: str) -> list[tuple[Any, np.ndarray]]:
+def read_archive(file: IO[bytes], where: str) -> list[tuple[ParameterConfig, np.ndarray]]:
     """Each parameter's config and flat values, all checked. The tar may be compressed."""
     try:
         file = file if file.seekable() else io.BytesIO(file.read())
@@ -75,7 +75,7 @@ def read_archive(file: IO[bytes], where: str) -> list[tuple[Any, np.ndarray]]:
 
 
 def starts_with_parameter(file: IO[bytes]) -> bool:
-    """Whether it is meant as an archive, even if it is damaged further on."""
+    """Whether the first member of the tar is a v2 parameter. The rest may be damaged."""
     try:
         with tarfile.open(fileobj=file) as tar:
             first = next((each for each in tar if each.isfile()), None)
@@ -89,7 +89,7 @@ def starts_with_parameter(file: IO[bytes]) -> bool:
         file.seek(0)
 
 
-def _parameters(tar: tarfile.TarFile, where: str) -> list[tuple[Any, np.ndarray]]:
+def _parameters(tar: tarfile.TarFile, where: str) -> list[tuple[ParameterConfig, np.ndarray]]:
     contents = dict(_members(tar))
     configs = [_config(data, name, where) for name, data in contents.items() if name.endswith(_SUFFIX)]
     counts = {each.gname for each in tar.getmembers() if each.gname.startswith(_COUNT)}
@@ -129,7 +129,7 @@ def _is_parameter(data: bytearray) -> bool:
     return len(data) >= _HEADER.size and _HEADER.unpack_from(data) == (0, 4, (len(data) - _HEADER.size) / 4)
 
 
-def _config(data: bytearray, member: str, where: str) -> Any:
+def _config(data: bytearray, member: str, where: str) -> ParameterConfig:
     from google.protobuf.message import DecodeError
 
     config = v2_messages().ParameterConfig()

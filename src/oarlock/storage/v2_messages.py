@@ -1,9 +1,22 @@
 """The protobuf schema of v2's parameters, and of the part of its ModelConfig that says how layers are joined."""
 
 import functools
+from collections.abc import Sequence
 from types import SimpleNamespace
+from typing import Protocol
 
 from oarlock.ir.protobuf import message_classes
+
+
+class ParameterConfig(Protocol):
+    """The members of the generated class that archives use."""
+
+    name: str
+    size: int
+    dims: Sequence[int]
+
+    def SerializeToString(self) -> bytes: ...
+
 
 _MESSAGES = {
     "Hook": [(1, "type", "string!"), (2, "sparsity_ratio", "double=0.6")],

@@ -50,7 +50,7 @@ def fitted_shape(variable: Variable, shape: Shape, dtype: np.dtype, where: str) 
 
 
 def read_separate(locate: Callable[[str], Path], variables: Mapping[str, Variable]) -> dict[str, Stored]:
-    """One file for each variable."""
+    """Reads weights that were saved with one file for each variable."""
     found = {}
     for name, record in check_separate(locate, variables).items():
         with opened(locate(name)) as source:
@@ -80,7 +80,7 @@ def only_record(source: Source) -> Record:
 
 
 def read_combined(origin: Path | bytes, variables: Mapping[str, Variable]) -> dict[str, Stored]:
-    """One file, which holds no names: its tensors are in the order of the sorted names."""
+    """Reads weights that were saved in one file. It holds no names: its tensors are in sorted order of name."""
     with opened(origin) as source:
         return {name: record.read(source) for name, record in check_combined(source, variables).items()}
 
@@ -102,7 +102,7 @@ def _fitted(variable: Variable, record: Record, source: Source) -> Record:
 
 
 def read_folder(locate: Snapshot, names: Iterable[str]) -> dict[str, Stored]:
-    """Those of the named files that are variables."""
+    """Reads those of the named files that hold variables."""
     found = {}
     for name in names:
         if os.path.basename(name).startswith(".") and not locate.find(name):
@@ -116,7 +116,7 @@ def read_folder(locate: Snapshot, names: Iterable[str]) -> dict[str, Stored]:
 
 
 def should_be_tensor(name: str, source: Source) -> bool:
-    """Tells a folder's variables, damaged ones too, from its program, marks and notes."""
+    """Whether a file in a model's folder is meant as a variable, even a damaged one, and not a program or log."""
     if source.head.startswith(bytes(4)):
         return True
     if os.path.basename(name).startswith("."):  # such as the `._fc_0.w_0` that macOS adds

@@ -3,12 +3,12 @@
 import os
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Any
 
 from oarlock.legacy.scan.api import KINDS, Verdict
 from oarlock.legacy.scan.files import Listing
 from oarlock.legacy.scan.libraries import not_installed
 from oarlock.legacy.scan.saves import Saves
+from oarlock.legacy.scan.schema import NameEntry, Report, ScriptEntry
 from oarlock.legacy.scan.scripts import Script, scripts_among
 from oarlock.legacy.scan.sources import SourceFile, Unreadable, read_source
 from oarlock.legacy.uses import Use
@@ -17,7 +17,7 @@ CLEAR, BLOCKED, INCOMPLETE = 0, 1, 3
 _NO_MODELS = frozenset({".py", ".md", ".txt", ".json", ".xml", ".jpg", ".jpeg", ".png", ".wav", ".flac", ".npy"})
 
 
-def scan(path: Path) -> dict[str, Any]:
+def scan(path: Path) -> Report:
     listing = Listing(Path(os.path.realpath(path)))
     root, is_file = listing.root, listing.path != listing.root
     sources, saves, notebooks = [], Saves(root, listing.unread), 0
@@ -34,7 +34,7 @@ def scan(path: Path) -> dict[str, Any]:
     def shown(file: Path) -> str:
         return file.relative_to(root).as_posix()
 
-    def described(script: Script) -> dict[str, Any]:
+    def described(script: Script) -> ScriptEntry:
         lacking = {verdict.name for each in script.files for verdict, use in each.findings if _blocks(verdict, use)}
         return {
             "file": shown(script.files[0].path),
@@ -78,8 +78,8 @@ def _blocks(verdict: Verdict, use: Use) -> bool:
     return verdict.kind == "raises" or (verdict.kind == "missing" and not use.guarded)
 
 
-def _names(sources: list[SourceFile], root: Path) -> list[dict[str, Any]]:
-    """The gravest first, and then those in the most files."""
+def _names(sources: list[SourceFile], root: Path) -> list[NameEntry]:
+    """An entry for each Paddle name with a problem: the most serious first, then those used in most files."""
     places: defaultdict[tuple[str, str], dict[tuple[str, int], bool]] = defaultdict(dict)
     notes: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     blocking = set()
@@ -91,7 +91,7 @@ def _names(sources: list[SourceFile], root: Path) -> list[dict[str, Any]]:
             notes[key][verdict.note] = None
             blocking |= {key} if _blocks(verdict, use) else set()
 
-    def rank(key: tuple[str, str]) -> tuple[Any, ...]:
+    def rank(key: tuple[str, str]) -> tuple[int, bool, int, str]:
         return KINDS.index(key[0]), key not in blocking, -len({file for file, _ in places[key]}), key[1]
 
     return [

@@ -7,15 +7,16 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from oarlock.errors import FormatError
+from oarlock.ir.aliases import PathLike
 from oarlock.storage.folder import as_path
 from oarlock.storage.source import opened, read_text
 
 
 @contextlib.contextmanager
-def archive(path: Any) -> Iterator[BinaryIO]:
+def archive(path: PathLike) -> Iterator[BinaryIO]:
     with opened(as_path(path)) as source:
         try:
             yield source.file
@@ -24,7 +25,7 @@ def archive(path: Any) -> Iterator[BinaryIO]:
             raise FormatError(f"{path} is cut short or is not the archive that it should be: {cause}") from None
 
 
-def tar_members(path: Any, wanted: Callable[[str], object]) -> Iterator[tuple[str, bytes]]:
+def tar_members(path: PathLike, wanted: Callable[[str], object]) -> Iterator[tuple[str, bytes]]:
     """The name and content of each wanted regular file, in the archive's order."""
     with archive(path) as file, tarfile.open(fileobj=file) as tar:
         for member in tar:
@@ -32,8 +33,8 @@ def tar_members(path: Any, wanted: Callable[[str], object]) -> Iterator[tuple[st
                 yield member.name, content.read()
 
 
-def tar_groups(path: Any, *endings: str) -> list[list[bytes]]:
-    """For each ending, the contents of the files whose names have it. There must be at least one."""
+def tar_groups(path: PathLike, *endings: str) -> list[list[bytes]]:
+    """For each ending, the contents of the files whose names end so. Raises if an ending matches no file."""
     members = list(tar_members(path, lambda name: name.endswith(endings)))
     groups = [[content for name, content in members if name.endswith(ending)] for ending in endings]
     if [] in groups:
@@ -41,17 +42,17 @@ def tar_groups(path: Any, *endings: str) -> list[list[bytes]]:
     return groups
 
 
-def tar_files(path: Any, *endings: str) -> list[bytes]:
+def tar_files(path: PathLike, *endings: str) -> list[bytes]:
     return [group[0] for group in tar_groups(path, *endings)]
 
 
-def zip_lines(path: Any, name: str) -> list[bytes]:
+def zip_lines(path: PathLike, name: str) -> list[bytes]:
     with archive(path) as file, zipfile.ZipFile(file) as package:
         if name not in package.namelist():
             raise FormatError(f"{path} holds no {name}")
         return package.read(name).splitlines()
 
 
-def text_lines(path: Any) -> list[str]:
+def text_lines(path: PathLike) -> list[str]:
     """The lines of a text file, without their endings."""
     return [line.removesuffix("\n") for line in io.StringIO(read_text(as_path(path)), newline=None)]

@@ -2,7 +2,7 @@
 
 import functools
 import io
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from oarlock.paddle._missing import MissingLibraryError, optional_library
 
 
 @functools.cache
-def opencv() -> Any:
+def opencv() -> ModuleType | None:
     try:
         return optional_library("cv2", "opencv-python-headless", "reading images")
     except MissingLibraryError:

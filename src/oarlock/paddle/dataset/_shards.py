@@ -1,14 +1,14 @@
-"""A reader's samples as numbered files, for trainers to share out."""
+"""Splits a reader's samples into numbered files, and divides those among trainers."""
 
 import functools
 import glob
 import itertools
 import pickle
-from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, BinaryIO
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, FormatError, MissingFileError
-from oarlock.frontend.readers.decorators import Reader
+from oarlock.ir.aliases import Reader
 
 _SAMPLE_PARTS = {
     "_codecs.encode",
@@ -21,11 +21,11 @@ _SAMPLE_PARTS = {
 }
 
 
-def _load_samples(file: BinaryIO) -> Any:
-    """Unlike the reader of weights, this keeps bytes and NumPy's scalars as what they are."""
+def _load_samples(file: BinaryIO) -> Iterable[object]:
+    """Unpickles arrays and plain values only. Unlike the loader of weights, it keeps bytes and NumPy scalars."""
 
     class Unpickler(pickle.Unpickler):
-        def find_class(self, module: str, name: str) -> Any:
+        def find_class(self, module: str, name: str) -> object:
             path = f"{module}.{name}".replace("numpy._core.", "numpy.core.").replace("__builtin__.", "builtins.")
             if path not in _SAMPLE_PARTS:
                 advice = "If you trust it, pass loader=pickle.load."
@@ -38,14 +38,14 @@ def _load_samples(file: BinaryIO) -> Any:
         raise FormatError(f"{file.name} is cut short or is not a pickle: {error}") from None
 
 
-def _open(path: str, mode: str, codec: Any) -> Any:
+def _open(path: str, mode: str, codec: object) -> IO:
     """Pickles need a binary file. Any other dumper or loader gets a text file, as in Paddle."""
     function = codec.func if isinstance(codec, functools.partial) else codec
     return open(path, mode + "b" * (function in (pickle.dump, pickle.load, _load_samples)))
 
 
 def split(
-    reader: Reader, line_count: int, suffix: str = "%05d.pickle", dumper: Callable[..., Any] = pickle.dump
+    reader: Reader[object], line_count: int, suffix: str = "%05d.pickle", dumper: Callable[..., object] = pickle.dump
 ) -> None:
     """Writes `line_count` samples to each file `suffix % number`."""
     if not callable(dumper):
@@ -60,15 +60,15 @@ def split(
 
 
 def cluster_files_reader(
-    files_pattern: str, trainer_count: int, trainer_id: int, loader: Callable[..., Any] = _load_samples
-) -> Reader:
+    files_pattern: str, trainer_count: int, trainer_id: int, loader: Callable[..., Iterable[object]] = _load_samples
+) -> Reader[object]:
     """Reads every `trainer_count`-th of the matching files, in the order of their names."""
     if not callable(loader):
         raise ArgumentTypeError(f"loader should be a function, but is {loader!r}")
     if not 0 <= trainer_id < trainer_count:
         raise ArgumentError(f"trainer_id should be from 0 to {trainer_count - 1}, but is {trainer_id}")
 
-    def reader() -> Iterator[Any]:
+    def reader() -> Iterator[object]:
         if not (paths := sorted(glob.glob(files_pattern))):
             raise MissingFileError(f"no file matches {files_pattern}")
         for path in paths[trainer_id::trainer_count]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from oarlock.errors import FormatError
-from oarlock.frontend.readers.decorators import Reader
+from oarlock.ir.aliases import Reader
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import tar_members
 from oarlock.storage.pickle_reader import PickledArray, unpickle
@@ -37,7 +37,7 @@ def _read_batch(content: bytes, name: str) -> Iterator[tuple[np.ndarray, int]]:
         yield np.divide(image, 255, dtype=np.float32), int(label)
 
 
-def reader_creator(filename: str, sub_name: str, cycle: bool = False) -> Reader:
+def reader_creator(filename: str, sub_name: str, cycle: bool = False) -> Reader[tuple[np.ndarray, int]]:
     def reader() -> Iterator[tuple[np.ndarray, int]]:
         while True:
             name = None
@@ -51,19 +51,19 @@ def reader_creator(filename: str, sub_name: str, cycle: bool = False) -> Reader:
     return reader
 
 
-def train10(cycle: bool = False) -> Reader:
+def train10(cycle: bool = False) -> Reader[tuple[np.ndarray, int]]:
     return reader_creator(common.download(CIFAR10_URL, "cifar", CIFAR10_MD5), "data_batch", cycle)
 
 
-def test10(cycle: bool = False) -> Reader:
+def test10(cycle: bool = False) -> Reader[tuple[np.ndarray, int]]:
     return reader_creator(common.download(CIFAR10_URL, "cifar", CIFAR10_MD5), "test_batch", cycle)
 
 
-def train100() -> Reader:
+def train100() -> Reader[tuple[np.ndarray, int]]:
     return reader_creator(common.download(CIFAR100_URL, "cifar", CIFAR100_MD5), "train")
 
 
-def test100() -> Reader:
+def test100() -> Reader[tuple[np.ndarray, int]]:
     return reader_creator(common.download(CIFAR100_URL, "cifar", CIFAR100_MD5), "test")
 
 

@@ -3,9 +3,9 @@
 import os
 import re
 import sys
-from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.ir.aliases import PathLike
 from oarlock.paddle.dataset._download import retrieve
 from oarlock.paddle.dataset._shards import cluster_files_reader, split
 from oarlock.storage.folder import as_path
@@ -16,11 +16,11 @@ __all__ = ["DATA_HOME", "cluster_files_reader", "download", "md5file", "split"]
 DATA_HOME = os.path.expanduser("~/.cache/paddle/dataset")
 
 
-def must_mkdirs(path: Any) -> None:
+def must_mkdirs(path: PathLike) -> None:
     os.makedirs(path, exist_ok=True)
 
 
-def md5file(fname: Any) -> str:
+def md5file(fname: PathLike) -> str:
     import pooch
 
     with opened(as_path(fname)) as source:  # for its errors, which say what is wrong with the path

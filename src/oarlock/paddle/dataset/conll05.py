@@ -5,11 +5,11 @@ They are the words, the five words centred on the verb, the verb's lemma, a mark
 
 import gzip
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from oarlock.errors import FormatError, warn
-from oarlock.frontend.readers.decorators import Reader
+from oarlock.ir.aliases import PathLike, Reader
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import tar_files, text_lines
 
@@ -24,8 +24,11 @@ EMB_URL, EMB_MD5 = f"{_SITE}%2Femb", "bf436eb0faa1f6f9103017f8be57cdb7"
 
 UNK_IDX = 0
 
+_Proposition = tuple[list[str], str, list[str]]  # a sentence's words, one of its verbs, and a label for each word
+_Sample = tuple[Sequence[int | None], ...]
 
-def load_dict(filename: Any) -> dict[str, int]:
+
+def load_dict(filename: PathLike) -> dict[str, int]:
     """A word's id is its line's number, from 0."""
     words = [line.strip() for line in text_lines(filename)]
     if words[-1:] == [""]:  # kept, since the size of a trained embedding may count it
@@ -33,7 +36,7 @@ def load_dict(filename: Any) -> dict[str, int]:
     return {word: index for index, word in enumerate(words)}
 
 
-def load_label_dict(filename: Any) -> dict[str, int]:
+def load_label_dict(filename: PathLike) -> dict[str, int]:
     """B and I for each role, then O. Paddle takes the roles in the order of a set, which changes from run to run."""
     roles = sorted({line[2:] for line in map(str.strip, text_lines(filename)) if line.startswith(("B-", "I-"))})
     if not roles:
@@ -57,10 +60,10 @@ def _labels(brackets: Iterable[str], path: str) -> Iterator[str]:
             role = None
 
 
-def corpus_reader(data_path: str, words_name: str, props_name: str) -> Reader:
+def corpus_reader(data_path: str, words_name: str, props_name: str) -> Reader[_Proposition]:
     """Gives the words, a verb and its labels, for each verb of each sentence."""
 
-    def reader() -> Iterator[tuple[list[str], str, list[str]]]:
+    def reader() -> Iterator[_Proposition]:
         words, props = (gzip.decompress(file).splitlines() for file in tar_files(data_path, words_name, props_name))
         rows = ([word.strip().decode(), *prop.decode().split()] for word, prop in zip(words, props))
         for in_sentence, block in itertools.groupby(rows, lambda row: len(row) > 1):
@@ -73,9 +76,9 @@ def corpus_reader(data_path: str, words_name: str, props_name: str) -> Reader:
 
 
 def reader_creator(
-    corpus_reader: Reader, word_dict: Any = None, predicate_dict: Any = None, label_dict: Any = None
-) -> Reader:
-    def reader() -> Iterator[tuple[list[int], ...]]:
+    corpus_reader: Reader[_Proposition], word_dict: Any = None, predicate_dict: Any = None, label_dict: Any = None
+) -> Reader[_Sample]:
+    def reader() -> Iterator[_Sample]:
         for sentence, verb, labels in corpus_reader():
             length, centre = len(sentence), labels.index("B-V")
             padded = [word_dict.get(word, UNK_IDX) for word in ("bos", "bos", *sentence, "eos", "eos")]
@@ -100,7 +103,7 @@ def get_embedding() -> str:
     return _download(EMB_URL, EMB_MD5)
 
 
-def test() -> Reader:
+def test() -> Reader[_Sample]:
     dictionaries = get_dict()
     names = (f"conll05st-release/test.wsj/{kind}/test.wsj.{kind}.gz" for kind in ("words", "props"))
     return reader_creator(corpus_reader(_download(DATA_URL, DATA_MD5), *names), *dictionaries)

@@ -1,13 +1,13 @@
-"""Photographs of 102 kinds of flower. A sample is 3 * 224 * 224 float32 values, BGR less their mean, and a label."""
+"""Photographs of 102 kinds of flower. A sample is 3 * 224 * 224 float32 values, BGR minus their mean, and a label."""
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
 from oarlock.errors import FormatError
-from oarlock.frontend.readers.decorators import Reader, map_readers, xmap_readers
+from oarlock.frontend.readers.decorators import map_readers, xmap_readers
+from oarlock.ir.aliases import Reader
 from oarlock.paddle.dataset import common, image
 from oarlock.paddle.dataset._files import tar_members
 
@@ -21,7 +21,7 @@ SETID_URL, SETID_MD5 = f"{_SITE}setid.mat", "a5357ecc9cb78c4bef273ce3793fc85c"
 # The makers' test set is the larger, so Paddle trains on that.
 TRAIN_FLAG, TEST_FLAG, VALID_FLAG = "tstid", "trnid", "valid"
 
-_Mapper = Callable[[tuple[bytes, int]], Any]
+_Mapper = Callable[[tuple[bytes, int]], object]
 _MEAN = [103.94, 116.78, 123.68]
 
 
@@ -42,7 +42,7 @@ def reader_creator(
     buffered_size: int = 1024,
     use_xmap: bool = True,
     cycle: bool = False,
-) -> Reader:
+) -> Reader[object]:
     """`mapper` gets each JPEG file's bytes and its label, in the archive's order."""
     from loky import cpu_count
     from scipy.io import loadmat
@@ -75,17 +75,17 @@ def _downloads() -> tuple[str, str, str]:
 
 def train(
     mapper: _Mapper = train_mapper, buffered_size: int = 1024, use_xmap: bool = True, cycle: bool = False
-) -> Reader:
+) -> Reader[object]:
     return reader_creator(*_downloads(), TRAIN_FLAG, mapper, buffered_size, use_xmap, cycle)
 
 
 def test(
     mapper: _Mapper = test_mapper, buffered_size: int = 1024, use_xmap: bool = True, cycle: bool = False
-) -> Reader:
+) -> Reader[object]:
     return reader_creator(*_downloads(), TEST_FLAG, mapper, buffered_size, use_xmap, cycle)
 
 
-def valid(mapper: _Mapper = test_mapper, buffered_size: int = 1024, use_xmap: bool = True) -> Reader:
+def valid(mapper: _Mapper = test_mapper, buffered_size: int = 1024, use_xmap: bool = True) -> Reader[object]:
     return reader_creator(*_downloads(), VALID_FLAG, mapper, buffered_size, use_xmap)
 
 

@@ -5,11 +5,11 @@ import itertools
 import os
 import pickle
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from oarlock.errors import ArgumentError, FormatError
+from oarlock.ir.aliases import ArrayLike, PathLike
 from oarlock.paddle.dataset import _pixels
 from oarlock.paddle.dataset._files import tar_members
 from oarlock.storage.folder import as_path, save_files
@@ -29,13 +29,13 @@ __all__ = [
 ]
 
 
-def load_image_bytes(bytes: Any, is_color: bool = True) -> np.ndarray:
+def load_image_bytes(bytes: bytes | bytearray | memoryview, is_color: bool = True) -> np.ndarray:
     if (pixels := _pixels.decode(memoryview(bytes).tobytes(), is_color)) is None:
         raise FormatError("these bytes are not an image, or it is damaged")
     return pixels
 
 
-def load_image(file: Any, is_color: bool = True) -> np.ndarray:
+def load_image(file: PathLike, is_color: bool = True) -> np.ndarray:
     with opened(as_path(file)) as source:
         if (pixels := _pixels.decode(source.file.read(), is_color)) is None:
             raise source.error("is not an image, or is damaged")
@@ -75,13 +75,20 @@ def left_right_flip(im: np.ndarray, is_color: bool = True) -> np.ndarray:
 
 
 def simple_transform(
-    im: np.ndarray, resize_size: int, crop_size: int, is_train: bool, is_color: bool = True, mean: Any = None
+    im: np.ndarray,
+    resize_size: int,
+    crop_size: int,
+    is_train: bool,
+    is_color: bool = True,
+    mean: ArrayLike | None = None,
 ) -> np.ndarray:
-    """Resizes, crops and gives float32, channels first, less `mean`. Training crops and flips at random."""
+    """Resizes, crops and subtracts `mean`, giving float32 with channels first. Training crops and flips at random."""
     return cropped_for_network(resize_short(im, resize_size), crop_size, is_train, is_color, mean)
 
 
-def cropped_for_network(im: np.ndarray, crop_size: int, is_train: bool, is_color: bool, mean: Any) -> np.ndarray:
+def cropped_for_network(
+    im: np.ndarray, crop_size: int, is_train: bool, is_color: bool, mean: ArrayLike | None
+) -> np.ndarray:
     im = (random_crop if is_train else center_crop)(im, crop_size)
     if is_train and not np.random.randint(2):
         im = left_right_flip(im)
@@ -96,13 +103,18 @@ def cropped_for_network(im: np.ndarray, crop_size: int, is_train: bool, is_color
 
 
 def load_and_transform(
-    filename: Any, resize_size: int, crop_size: int, is_train: bool, is_color: bool = True, mean: Any = None
+    filename: PathLike,
+    resize_size: int,
+    crop_size: int,
+    is_train: bool,
+    is_color: bool = True,
+    mean: ArrayLike | None = None,
 ) -> np.ndarray:
     return simple_transform(load_image(filename, is_color), resize_size, crop_size, is_train, is_color, mean)
 
 
 def batch_images_from_tar(
-    data_file: str, dataset_name: str, img2label: Mapping[str, Any], num_per_batch: int = 1024
+    data_file: str, dataset_name: str, img2label: Mapping[str, object], num_per_batch: int = 1024
 ) -> str:
     """Pickles the named images in batches beside the archive, once. Returns a file that lists those batches."""
     folder, listing = as_path(f"{data_file}_batch"), f"{dataset_name}.txt"

@@ -5,12 +5,11 @@ import re
 import string
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
 
-from oarlock.frontend.readers.decorators import Reader
+from oarlock.ir.aliases import Reader
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import tar_members
-from oarlock.paddle.dataset._words import UNKNOWN, ranked
+from oarlock.paddle.dataset._words import UNKNOWN, Word, ranked
 
 __all__ = ["build_dict", "test", "train"]
 
@@ -33,16 +32,18 @@ def tokenize(pattern: re.Pattern[str]) -> Iterator[list[bytes]]:
     return (words for _, words in _reviews(pattern.match))
 
 
-def build_dict(pattern: re.Pattern[str], cutoff: int) -> dict[Any, int]:
+def build_dict(pattern: re.Pattern[str], cutoff: int) -> dict[Word, int]:
     """The keys are bytes, except for "<unk>"."""
     return ranked(Counter(itertools.chain.from_iterable(tokenize(pattern))), cutoff)
 
 
-def word_dict() -> dict[Any, int]:
+def word_dict() -> dict[Word, int]:
     return build_dict(_files("train|test", "pos|neg"), 150)
 
 
-def reader_creator(pos_pattern: re.Pattern[str], neg_pattern: re.Pattern[str], word_idx: Mapping[Any, int]) -> Reader:
+def reader_creator(
+    pos_pattern: re.Pattern[str], neg_pattern: re.Pattern[str], word_idx: Mapping[Word, int]
+) -> Reader[tuple[list[int], int]]:
     """All the positive reviews come first."""
     unknown = itertools.repeat(word_idx[UNKNOWN])
     samples = [
@@ -55,11 +56,11 @@ def reader_creator(pos_pattern: re.Pattern[str], neg_pattern: re.Pattern[str], w
     return lambda: iter(samples)
 
 
-def train(word_idx: Mapping[Any, int]) -> Reader:
+def train(word_idx: Mapping[Word, int]) -> Reader[tuple[list[int], int]]:
     return reader_creator(_files("train", "pos"), _files("train", "neg"), word_idx)
 
 
-def test(word_idx: Mapping[Any, int]) -> Reader:
+def test(word_idx: Mapping[Word, int]) -> Reader[tuple[list[int], int]]:
     return reader_creator(_files("test", "pos"), _files("test", "neg"), word_idx)
 
 

@@ -3,19 +3,20 @@
 import io
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
 
 from oarlock.errors import ArgumentError
-from oarlock.frontend.readers.decorators import Reader
+from oarlock.ir.aliases import Reader
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import tar_files
-from oarlock.paddle.dataset._words import END, START, UNKNOWN, ranked
+from oarlock.paddle.dataset._words import END, START, UNKNOWN, Word, ranked
 
 __all__ = ["build_dict", "test", "train"]
 
 URL, MD5 = "https://dataset.bj.bcebos.com/imikolov%2Fsimple-examples.tgz", "30177ea32e27c525793142b6bf2c8e2d"
 
 _TRAIN, _VALID = (f"./simple-examples/data/ptb.{part}.txt" for part in ("train", "valid"))
+
+_Sample = tuple[int, ...] | tuple[list[int], list[int]]
 
 
 class DataType:
@@ -27,24 +28,25 @@ def _lines(*names: str) -> list[bytes]:
     return [line for text in tar_files(common.download(URL, "imikolov", MD5), *names) for line in io.BytesIO(text)]
 
 
-def word_count(f: Iterable[Any], word_freq: dict[Any, int] | None = None) -> dict[Any, int]:
+def word_count(f: Iterable[Word], word_freq: dict[Word, int] | None = None) -> dict[Word, int]:
     """Adds the words of these lines, and a start and an end mark for each line, to the counts."""
-    counts: dict[Any, int] = Counter() if word_freq is None else word_freq
+    counts: dict[Word, int] = Counter() if word_freq is None else word_freq
     for word, count in Counter(word for line in f for word in (*line.split(), START, END)).items():
         counts[word] = counts.get(word, 0) + count
     return counts
 
 
-def build_dict(min_word_freq: int = 50) -> dict[Any, int]:
+def build_dict(min_word_freq: int = 50) -> dict[Word, int]:
     """The keys are bytes, except for the three marks. The corpus's own b"<unk>" is an ordinary word."""
     return ranked(word_count(_lines(_TRAIN, _VALID)), min_word_freq)
 
 
-def reader_creator(filename: str, word_idx: Mapping[Any, int], n: int, data_type: int) -> Reader:
+def reader_creator(filename: str, word_idx: Mapping[Word, int], n: int, data_type: int) -> Reader[_Sample]:
     def ngrams() -> Iterator[tuple[int, ...]]:
         unknown = word_idx[UNKNOWN]
         for line in _lines(filename):
-            ids = tuple(word_idx.get(word, unknown) for word in (START, *line.split(), END))
+            marked: list[Word] = [START, *line.split(), END]
+            ids = tuple(word_idx.get(word, unknown) for word in marked)
             yield from (ids[start : start + n] for start in range(len(ids) - n + 1))
 
     def sentences() -> Iterator[tuple[list[int], list[int]]]:
@@ -63,12 +65,12 @@ def reader_creator(filename: str, word_idx: Mapping[Any, int], n: int, data_type
     return ngrams
 
 
-def train(word_idx: Mapping[Any, int], n: int, data_type: int = DataType.NGRAM) -> Reader:
+def train(word_idx: Mapping[Word, int], n: int, data_type: int = DataType.NGRAM) -> Reader[_Sample]:
     """With DataType.SEQ, a positive `n` leaves out the sentences that are longer than that with their mark."""
     return reader_creator(_TRAIN, word_idx, n, data_type)
 
 
-def test(word_idx: Mapping[Any, int], n: int, data_type: int = DataType.NGRAM) -> Reader:
+def test(word_idx: Mapping[Word, int], n: int, data_type: int = DataType.NGRAM) -> Reader[_Sample]:
     return reader_creator(_VALID, word_idx, n, data_type)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from oarlock.errors import FormatError
-from oarlock.frontend.readers.decorators import Reader
+from oarlock.ir.aliases import Reader
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import archive
 
@@ -32,7 +32,7 @@ def _read_idx(path: str, axes: int) -> np.ndarray:
     return np.frombuffer(content, np.uint8, math.prod(shape), start).reshape(shape[0], math.prod(shape[1:]))
 
 
-def reader_creator(image_filename: str, label_filename: str, buffer_size: int) -> Reader:
+def reader_creator(image_filename: str, label_filename: str, buffer_size: int) -> Reader[tuple[np.ndarray, int]]:
     def reader() -> Iterator[tuple[np.ndarray, int]]:
         images, labels = _read_idx(image_filename, 3), _read_idx(label_filename, 1).ravel().tolist()
         if len(images) != len(labels):
@@ -44,12 +44,12 @@ def reader_creator(image_filename: str, label_filename: str, buffer_size: int) -
     return reader
 
 
-def train() -> Reader:
+def train() -> Reader[tuple[np.ndarray, int]]:
     images = common.download(TRAIN_IMAGE_URL, "mnist", TRAIN_IMAGE_MD5)
     return reader_creator(images, common.download(TRAIN_LABEL_URL, "mnist", TRAIN_LABEL_MD5), 100)
 
 
-def test() -> Reader:
+def test() -> Reader[tuple[np.ndarray, int]]:
     images = common.download(TEST_IMAGE_URL, "mnist", TEST_IMAGE_MD5)
     return reader_creator(images, common.download(TEST_LABEL_URL, "mnist", TEST_LABEL_MD5), 100)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.frontend.readers.decorators import Reader
+from oarlock.ir.aliases import Reader
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import zip_lines
 
@@ -28,19 +28,26 @@ URL, MD5 = "https://dataset.bj.bcebos.com/movielens%2Fml-1m.zip", "c4d9eecfca2ab
 
 age_table = [1, 18, 25, 35, 45, 50, 56]
 
+# Each is None until the data set is first used.
 MOVIE_INFO: Any = None
 MOVIE_TITLE_DICT: Any = None
 CATEGORIES_DICT: Any = None
 USER_INFO: Any = None
+
+_Sample = list[int | list[int] | list[float]]
 
 
 class MovieInfo:
     def __init__(self, index: int | str, categories: list[str], title: str) -> None:
         self.index, self.categories, self.title = int(index), categories, title
 
-    def value(self) -> list[Any]:
+    def value(self) -> list[int | list[int]]:
+        return [self.index, *self._ids()]
+
+    def _ids(self) -> tuple[list[int], list[int]]:
+        """The ids of its categories, and of the words of its title."""
         words = [MOVIE_TITLE_DICT[word] for word in self.title.lower().split()]
-        return [self.index, [CATEGORIES_DICT[name] for name in self.categories], words]
+        return [CATEGORIES_DICT[name] for name in self.categories], words
 
     def __repr__(self) -> str:
         return f"<MovieInfo id({self.index}), title({self.title}), categories({self.categories})>"
@@ -85,12 +92,12 @@ def _load_once() -> None:
         MOVIE_INFO = {movie.index: movie for movie in movies}
 
 
-def train(*, rand_seed: int | None = 0, test_ratio: float = 0.1, is_test: bool = False) -> Reader:
+def train(*, rand_seed: int | None = 0, test_ratio: float = 0.1, is_test: bool = False) -> Reader[_Sample]:
     """Each rating goes to the test set with probability `test_ratio`."""
 
-    def reader() -> Iterator[list[Any]]:
+    def reader() -> Iterator[_Sample]:
         users = {index: user.value() for index, user in user_info().items()}
-        movies = {index: movie.value() for index, movie in movie_info().items()}
+        movies = {index: (movie.index, *movie._ids()) for index, movie in movie_info().items()}
         lines = _lines("ratings")
         # Paddle seeds NumPy's global generator, where a program's own draws would move ratings between the sets.
         chosen = (np.random.RandomState(rand_seed).random_sample(len(lines)) < test_ratio) == is_test
@@ -101,7 +108,7 @@ def train(*, rand_seed: int | None = 0, test_ratio: float = 0.1, is_test: bool =
     return reader
 
 
-def test(*, rand_seed: int | None = 0, test_ratio: float = 0.1, is_test: bool = True) -> Reader:
+def test(*, rand_seed: int | None = 0, test_ratio: float = 0.1, is_test: bool = True) -> Reader[_Sample]:
     return train(rand_seed=rand_seed, test_ratio=test_ratio, is_test=is_test)
 
 

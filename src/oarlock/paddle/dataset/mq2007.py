@@ -3,7 +3,7 @@
 import itertools
 import random
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ URL = "http://www.bigdatalab.ac.cn/benchmark/upload/download_source/7b6dbbe2-842
 MD5 = "7be1640ae95c6408dab0ae7207bdc706"
 
 _FEATURES = 46
+_Sample = tuple[int | np.ndarray, ...]
 
 
 class _Document(NamedTuple):
@@ -27,14 +28,14 @@ class _Document(NamedTuple):
     features: np.ndarray
 
 
-def _pairs(documents: list[_Document]) -> list[Any]:
+def _pairs(documents: list[_Document]) -> list[_Sample]:
     pairs = itertools.combinations(documents, 2)
     return [(np.array([1]), a.features.copy(), b.features.copy()) for a, b in pairs if a.relevance > b.relevance]
 
 
 # The samples of one query, from its documents, best first.
-_FORMATS: dict[str, Callable[[list[_Document]], list[Any]]] = {
-    "plain_txt": lambda documents: list(map(tuple, documents)),
+_FORMATS: dict[str, Callable[[list[_Document]], list[_Sample]]] = {
+    "plain_txt": lambda documents: [each[:] for each in documents],
     "pointwise": lambda documents: [each[1:] for each in documents],
     "pairwise": _pairs,
     "listwise": lambda documents: [
@@ -44,7 +45,7 @@ _FORMATS: dict[str, Callable[[list[_Document]], list[Any]]] = {
 
 
 def _lines(member: str) -> list[str]:
-    """From where Paddle unpacked it, if it is there, because reading RAR takes a program that few have."""
+    """The lines of a file in the archive. An unpacked copy is preferred, since RAR needs an extra program."""
     if (unpacked := as_path(common.DATA_HOME) / "MQ2007" / member).is_file():
         return text_lines(unpacked)
     rarfile = optional_library("rarfile", "rarfile", f"mq2007, unless it is unpacked at {unpacked},")
@@ -77,7 +78,7 @@ def _documents(member: str, fill_missing: float) -> Iterator[_Document]:
                 ) from None
 
 
-def _samples(member: str, format: str, shuffle: bool, fill_missing: float) -> Iterator[Any]:
+def _samples(member: str, format: str, shuffle: bool, fill_missing: float) -> Iterator[_Sample]:
     if format not in _FORMATS:
         raise ArgumentError(f"format must be one of {', '.join(_FORMATS)}, but got {format!r}")
     groups = itertools.groupby(_documents(member, fill_missing), lambda each: each.query)
@@ -94,8 +95,8 @@ def train(
     format: str = "pairwise",
     shuffle: bool = False,
     fill_missing: int = -1,
-) -> Iterator[Any]:
-    """This is the reader itself. `shuffle` orders the queries by Python's `random`."""
+) -> Iterator[_Sample]:
+    """Yields the samples, where other data sets return a reader. `shuffle` uses Python's `random` on the queries."""
     return _samples(filepath, format, shuffle, fill_missing)
 
 
@@ -104,7 +105,7 @@ def test(
     format: str = "pairwise",
     shuffle: bool = False,
     fill_missing: int = -1,
-) -> Iterator[Any]:
+) -> Iterator[_Sample]:
     return _samples(filepath, format, shuffle, fill_missing)
 
 

@@ -5,16 +5,19 @@ import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
 from oarlock.errors import ArgumentError, FormatError
-from oarlock.frontend.readers.decorators import Reader
+from oarlock.ir.aliases import PathLike, Reader
 from oarlock.paddle._missing import optional_library
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import tar_members, text_lines
 from oarlock.storage.folder import save_files
+
+if TYPE_CHECKING:
+    from oarlock.paddle.v2.parameters import Parameters
 
 __all__ = ["test", "train"]
 
@@ -26,8 +29,8 @@ FLUID_MD5_MODEL = "6e6dd637ccd5993961f68bfbde46090b"
 
 feature_names = ["CRIM", "ZN", "INDUS", "CHAS", "NOX", "RM", "AGE", "DIS", "RAD", "TAX", "PTRATIO", "B", "LSTAT"]
 
-UCI_TRAIN_DATA: Any = None
-UCI_TEST_DATA: Any = None
+UCI_TRAIN_DATA: np.ndarray | None = None
+UCI_TEST_DATA: np.ndarray | None = None
 
 
 def _number(word: str, where: str) -> float:
@@ -40,7 +43,7 @@ def _number(word: str, where: str) -> float:
     raise FormatError(f"{where}: {word[:40]!r} is not a number", advice)
 
 
-def _read_table(path: Any, width: int) -> np.ndarray:
+def _read_table(path: PathLike, width: int) -> np.ndarray:
     """A row may run over several lines, as in the original file, but it ends where a line does."""
     rows: list[list[float]] = []
     row: list[float] = []
@@ -60,7 +63,7 @@ def _read_table(path: Any, width: int) -> np.ndarray:
     return np.array(rows)
 
 
-def load_data(filename: Any, feature_num: int = 14, ratio: float = 0.8) -> None:
+def load_data(filename: PathLike, feature_num: int = 14, ratio: float = 0.8) -> None:
     """Makes this file the data set. Each feature becomes (x - mean) / (max - min), and the first rows train."""
     global UCI_TRAIN_DATA, UCI_TEST_DATA
     table = _read_table(filename, feature_num)
@@ -69,25 +72,26 @@ def load_data(filename: Any, feature_num: int = 14, ratio: float = 0.8) -> None:
     UCI_TRAIN_DATA, UCI_TEST_DATA = np.split(table, [int(len(table) * ratio)])
 
 
-def _load_once() -> None:
-    if UCI_TRAIN_DATA is None or UCI_TEST_DATA is None:
+def _tables() -> tuple[np.ndarray, np.ndarray]:
+    """The training and test rows, loaded at first use. A program may replace either."""
+    while UCI_TRAIN_DATA is None or UCI_TEST_DATA is None:
         load_data(common.download(URL, "uci_housing", MD5))
+    return UCI_TRAIN_DATA, UCI_TEST_DATA
 
 
-def train() -> Reader:
-    _load_once()
-    return lambda: ((row[:-1], row[-1:]) for row in UCI_TRAIN_DATA)
+def train() -> Reader[tuple[np.ndarray, np.ndarray]]:
+    _tables()
+    return lambda: ((row[:-1], row[-1:]) for row in _tables()[0])
 
 
-def test() -> Reader:
-    _load_once()
-    return lambda: ((row[:-1], row[-1:]) for row in UCI_TEST_DATA)
+def test() -> Reader[tuple[np.ndarray, np.ndarray]]:
+    _tables()
+    return lambda: ((row[:-1], row[-1:]) for row in _tables()[1])
 
 
 def predict_reader() -> tuple[np.ndarray]:
     """The features of the first test sample."""
-    _load_once()
-    return (UCI_TEST_DATA[0, :-1],)
+    return (_tables()[1][0, :-1],)
 
 
 def feature_range(maximums: np.ndarray, minimums: np.ndarray) -> None:
@@ -98,7 +102,7 @@ def feature_range(maximums: np.ndarray, minimums: np.ndarray) -> None:
     figure.savefig("image/ranges.png", dpi=48)
 
 
-def model() -> Any:
+def model() -> "Parameters":
     """The v2 Parameters of a trained model. v2 cached them in a folder with the archive's name."""
     from oarlock.paddle.v2.parameters import Parameters
 

@@ -3,13 +3,16 @@
 import io
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 from oarlock.errors import ArgumentError
-from oarlock.frontend.readers.decorators import Reader
+from oarlock.ir.aliases import Reader
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import tar_files, tar_groups
-from oarlock.paddle.dataset._words import END, START, UNKNOWN, sentence_pairs
+from oarlock.paddle.dataset._words import END, START, UNKNOWN, SentencePair, sentence_pairs
+
+if TYPE_CHECKING:
+    from oarlock.paddle.v2.parameters import Parameters
 
 __all__ = ["get_dict", "test", "train"]
 
@@ -31,8 +34,8 @@ def _archive() -> str:
     return common.download(URL_TRAIN, "wmt14", MD5_TRAIN)
 
 
-def reader_creator(tar_file: str, file_name: str, dict_size: int) -> Reader:
-    def reader() -> Iterator[tuple[list[int], list[int], list[int]]]:
+def reader_creator(tar_file: str, file_name: str, dict_size: int) -> Reader[SentencePair]:
+    def reader() -> Iterator[SentencePair]:
         corpora, *word_lists = tar_groups(tar_file, file_name, "src.dict", "trg.dict")
         source_ids, target_ids = (_dictionary(words[0], dict_size) for words in word_lists)
         if not {START, END} <= target_ids.keys():
@@ -46,25 +49,25 @@ def reader_creator(tar_file: str, file_name: str, dict_size: int) -> Reader:
     return reader
 
 
-def train(dict_size: int) -> Reader:
+def train(dict_size: int) -> Reader[SentencePair]:
     return reader_creator(_archive(), "train/train", dict_size)
 
 
-def test(dict_size: int) -> Reader:
+def test(dict_size: int) -> Reader[SentencePair]:
     return reader_creator(_archive(), "test/test", dict_size)
 
 
-def gen(dict_size: int) -> Reader:
+def gen(dict_size: int) -> Reader[SentencePair]:
     return reader_creator(_archive(), "gen/gen", dict_size)
 
 
-def get_dict(dict_size: int, reverse: bool = True) -> tuple[dict[Any, Any], ...]:
-    """The source's and the target's. With `reverse` they map ids to words."""
+def get_dict(dict_size: int, reverse: bool = True) -> tuple[dict[str, int] | dict[int, str], ...]:
+    """The source and target vocabularies. With `reverse` they map ids to words."""
     both = [_dictionary(words, dict_size) for words in tar_files(_archive(), "src.dict", "trg.dict")]
     return tuple({index: word for word, index in ids.items()} if reverse else ids for ids in both)
 
 
-def model() -> Any:
+def model() -> "Parameters":
     """The v2 Parameters of a trained translator."""
     from oarlock.paddle.v2.parameters import Parameters
 

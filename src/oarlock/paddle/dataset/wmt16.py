@@ -5,13 +5,12 @@ import functools
 import string
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from oarlock.errors import ArgumentError, FormatError, StorageError
-from oarlock.frontend.readers.decorators import Reader
+from oarlock.ir.aliases import Reader
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import tar_files, text_lines
-from oarlock.paddle.dataset._words import END, START, UNKNOWN, sentence_pairs
+from oarlock.paddle.dataset._words import END, START, UNKNOWN, SentencePair, sentence_pairs
 from oarlock.storage.folder import as_path, save_files
 
 __all__ = ["fetch", "get_dict", "test", "train", "validation"]
@@ -38,7 +37,7 @@ def _capped(size: int, column: int) -> int:
 
 
 def _vocabulary(column: int, size: int, read_corpus: Callable[[], bytes]) -> list[str]:
-    """The marks, then the commonest words. A list in the cache comes first, as a model may be trained with it."""
+    """The three marks, then the commonest words. A cached list is preferred, as a model may be trained on it."""
     path = as_path(common.DATA_HOME) / "wmt16" / f"{_LANGUAGES[column]}_{size}.dict"
     with contextlib.suppress(FileNotFoundError, FormatError):
         words = [line.strip(string.whitespace) for line in text_lines(path)]
@@ -58,10 +57,12 @@ def _ids(words: list[str]) -> dict[str, int]:
     return {word: index for index, word in enumerate(words)}
 
 
-def reader_creator(tar_file: str, file_name: str, src_dict_size: int, trg_dict_size: int, src_lang: str) -> Reader:
+def reader_creator(
+    tar_file: str, file_name: str, src_dict_size: int, trg_dict_size: int, src_lang: str
+) -> Reader[SentencePair]:
     column = _column(src_lang)
 
-    def reader() -> Iterator[tuple[list[int], list[int], list[int]]]:
+    def reader() -> Iterator[SentencePair]:
         corpus, training = tar_files(tar_file, file_name, "wmt16/train")
         source_ids = _ids(_vocabulary(column, src_dict_size, lambda: training))
         target_ids = _ids(_vocabulary(1 - column, trg_dict_size, lambda: training))
@@ -74,7 +75,7 @@ def reader_creator(tar_file: str, file_name: str, src_dict_size: int, trg_dict_s
     return reader
 
 
-def _part(name: str, src_dict_size: int, trg_dict_size: int, src_lang: str = "en") -> Reader:
+def _part(name: str, src_dict_size: int, trg_dict_size: int, src_lang: str = "en") -> Reader[SentencePair]:
     column = _column(src_lang)
     sizes = _capped(src_dict_size, column), _capped(trg_dict_size, 1 - column)
     return reader_creator(_archive(), f"wmt16/{name}", *sizes, src_lang)
@@ -83,7 +84,7 @@ def _part(name: str, src_dict_size: int, trg_dict_size: int, src_lang: str = "en
 train, test, validation = (functools.partial(_part, name) for name in ("train", "test", "val"))
 
 
-def get_dict(lang: str, dict_size: int, reverse: bool = False) -> dict[Any, Any]:
+def get_dict(lang: str, dict_size: int, reverse: bool = False) -> dict[str, int] | dict[int, str]:
     """With `reverse` it maps ids to words."""
     column = _column(lang)
     words = _vocabulary(column, _capped(dict_size, column), lambda: tar_files(_archive(), "wmt16/train")[0])

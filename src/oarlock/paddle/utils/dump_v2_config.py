@@ -1,13 +1,12 @@
 """Export for v2's C library."""
 
-from typing import Any
-
 from oarlock.errors import UnsupportedError
+from oarlock.ir.aliases import PathLike
 
 __all__ = ["dump_v2_config"]
 
 
-def dump_v2_config(topology: Any, save_path: Any, binary: bool = False) -> None:
+def dump_v2_config(topology: object, save_path: PathLike, binary: bool = False) -> None:
     """Raises: Always. `paddle.v2.save_inference_model` is the way to deploy a network."""
     raise UnsupportedError(
         "oarlock cannot write a network for v2's C library",

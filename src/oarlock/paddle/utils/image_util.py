@@ -2,12 +2,16 @@
 
 import io
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.ir.aliases import PathLike
 from oarlock.paddle._missing import optional_library
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
 
 # Programs get `np` and `Image` from a star import of this module.
 __all__ = [
@@ -18,7 +22,7 @@ __all__ = [
 Image = optional_library("PIL.Image", "pillow", "paddle.utils.image_util")
 
 
-def load_image(img_path: Any, is_color: bool = True) -> Any:
+def load_image(img_path: PathLike, is_color: bool = True) -> "Picture":
     """A Pillow image in the file's own mode. Paddle never used `is_color`."""
     picture = Image.open(img_path)
     picture.load()
@@ -30,9 +34,10 @@ def decode_jpeg(jpeg_string: bytes) -> np.ndarray:
     return np.moveaxis(pixels, 2, 0) if pixels.ndim == 3 else pixels
 
 
-def resize_image(img: Any, target_size: int) -> Any:
+def resize_image(img: "Picture", target_size: int) -> "Picture":
     """Scales a Pillow image so that its shorter side has this size."""
-    return img.resize([round(side * (target_size / min(img.size))) for side in img.size], Image.LANCZOS)
+    width, height = (round(side * (target_size / min(img.size))) for side in img.size)
+    return img.resize((width, height), Image.LANCZOS)
 
 
 def flip(im: np.ndarray) -> np.ndarray:
@@ -40,7 +45,7 @@ def flip(im: np.ndarray) -> np.ndarray:
 
 
 def crop_img(im: np.ndarray, inner_size: int, color: bool = True, test: bool = True) -> np.ndarray:
-    """A square, in float64: the middle one, or in training a random one, mirrored or not. Zeros pad a small image."""
+    """Crops a float64 square: the centre, or in training a random one, randomly mirrored. A small image is padded."""
     if im.ndim != 2 + bool(color):
         raise ArgumentError(f"with color={color} an image has {2 + bool(color)} axes, but its shape is {im.shape}")
     lacking = [max(inner_size - side, 0) for side in im.shape[-2:]]
@@ -51,11 +56,13 @@ def crop_img(im: np.ndarray, inner_size: int, color: bool = True, test: bool = T
     return square if test or np.random.randint(2) else flip(square)
 
 
-def preprocess_img(im: np.ndarray, img_mean: Any, crop_size: int, is_train: bool, color: bool = True) -> np.ndarray:
+def preprocess_img(
+    im: np.ndarray, img_mean: np.ndarray | float, crop_size: int, is_train: bool, color: bool = True
+) -> np.ndarray:
     return (crop_img(im.astype(np.float32), crop_size, color, not is_train) - img_mean).ravel()
 
 
-def load_meta(meta_path: Any, mean_img_size: int, crop_size: int, color: bool = True) -> np.ndarray:
+def load_meta(meta_path: PathLike, mean_img_size: int, crop_size: int, color: bool = True) -> np.ndarray:
     """The middle of the mean image, which is `data_mean` in an .npz file."""
     mean = np.load(meta_path)["data_mean"].reshape([3] * bool(color) + [mean_img_size] * 2)
     return crop_img(mean, crop_size, color).astype(np.float32)
@@ -74,19 +81,23 @@ class ImageTransformer:
     """Reorders the axes, then the channels, and then subtracts the mean."""
 
     def __init__(
-        self, transpose: Any = None, channel_swap: Any = None, mean: Any = None, is_color: bool = True
+        self,
+        transpose: Sequence[int] | None = None,
+        channel_swap: Sequence[int] | None = None,
+        mean: np.ndarray | None = None,
+        is_color: bool = True,
     ) -> None:
         self.is_color, self.transpose, self.channel_swap = is_color, transpose, channel_swap
         self.set_mean(mean)
 
-    def set_transpose(self, order: Any) -> None:
+    def set_transpose(self, order: Sequence[int] | None) -> None:
         self.transpose = order
 
-    def set_channel_swap(self, order: Any) -> None:
+    def set_channel_swap(self, order: Sequence[int] | None) -> None:
         self.channel_swap = order
 
-    def set_mean(self, mean: Any) -> None:
-        self.mean = mean.reshape(-1, 1, 1) if np.ndim(mean) == 1 else mean
+    def set_mean(self, mean: np.ndarray | None) -> None:
+        self.mean = mean.reshape(-1, 1, 1) if mean is not None and np.ndim(mean) == 1 else mean
 
     def transformer(self, data: np.ndarray) -> np.ndarray:
         """As in Paddle, the mean is subtracted in place."""

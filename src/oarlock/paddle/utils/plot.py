@@ -1,9 +1,9 @@
 """Training curves, in a notebook or in a file."""
 
 import os
-from typing import Any
 
 from oarlock.errors import ArgumentError, warn
+from oarlock.ir.aliases import ArrayLike, PathLike
 from oarlock.paddle._missing import MissingLibraryError, optional_library
 
 
@@ -11,13 +11,13 @@ class PlotData:
     def __init__(self) -> None:
         self.reset()
 
-    def append(self, step: Any, value: Any) -> None:
+    def append(self, step: float, value: ArrayLike) -> None:
         self.step.append(step)
         self.value.append(value)
 
     def reset(self) -> None:
-        self.step: list[Any] = []
-        self.value: list[Any] = []
+        self.step: list[float] = []
+        self.value: list[ArrayLike] = []
 
 
 class Ploter:
@@ -28,12 +28,12 @@ class Ploter:
         disabled = os.environ.get("DISABLE_PLOT") == "True"
         self.plt = None if disabled else optional_library("matplotlib.pyplot", "matplotlib", "Ploter")
 
-    def append(self, title: str, step: Any, value: Any) -> None:
+    def append(self, title: str, step: float, value: ArrayLike) -> None:
         if title not in self.__plot_data__:
             raise ArgumentError(f"this Ploter has no curve {title!r}, only {list(self.__plot_data__)}")
         self.__plot_data__[title].append(step, value)
 
-    def plot(self, path: Any = None) -> None:
+    def plot(self, path: PathLike | None = None) -> None:
         """Draws on pyplot's current figure, saves that to `path` or shows it in the notebook, and clears it."""
         if self.plt is None:
             return
@@ -54,7 +54,7 @@ class Ploter:
             curve.reset()
 
 
-def _show(figure: Any) -> None:
+def _show(figure: object) -> None:
     try:
         display = optional_library("IPython.display", "ipython", "showing a plot")
     except MissingLibraryError:  # not worth ending a training run for
