@@ -124,6 +124,13 @@ def test_a_gradient_from_the_tape_follows_the_feeds(exe, cost):
     assert_as_without_replay(step, [batch(seed=seed) for seed in range(4)])
 
 
+def test_a_reshape_that_copies_follows_the_feeds_in_inference_mode(exe):
+    """There the trace hears of the reshape itself, and not of its copy."""
+    step = trainer(exe, lambda x, y, label: L.fc(L.reshape(L.transpose(x, [1, 0]), [-1, 5]), 1) * y)
+    with torch.inference_mode():
+        assert_as_without_replay(step, [batch(seed=seed) for seed in range(3)])
+
+
 def test_the_first_run_gives_the_bits_of_a_later_one(exe):
     step = trainer(exe, on_logits)
     first, later = (step(batch(), scope=scope_of(values())) for _ in range(2))

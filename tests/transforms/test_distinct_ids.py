@@ -63,3 +63,17 @@ def test_rows_that_are_fetched_stay_whole(fetched):
 def test_other_uses_of_the_rows():
     check(False, lambda x: L.fc(x, 4) + x, (600, 1), 9)
     check(False, lambda x: L.fc(x, 3), (300, 2, 1), 9)
+
+
+@pytest.mark.parametrize(
+    "use", [lambda grad: L.scale(grad, bias=1.0), L.square, L.get_tensor_from_selected_rows], ids=range(3)
+)
+def test_a_sparse_gradient_reads_alike_however_its_rows_repeat(use, exe):
+    rows = L.embedding(fluid.data("x", [600, 1], "int64"), [9, 4], is_sparse=True, param_attr="table")
+    found = use(dict(fluid.backward.append_backward(L.mean(L.sin(L.fc(rows, 3)))))[rows.block.var("table")])
+    exe.run(fluid.default_startup_program())
+    results = []
+    for optimize in (True, False):
+        oarlock.configure(optimize=optimize)
+        results += exe.run(feed={"x": ids(600, 1, below=9)}, fetch_list=[found])
+    np.testing.assert_allclose(*results, rtol=1e-5, atol=1e-7)

@@ -10,6 +10,8 @@ Users = defaultdict[Value, list[Node | None]]  # None stands for whatever comes 
 
 
 def share_repeated_ids(graph: Graph) -> None:
+    if _shows_unmerged_rows(graph):
+        return
     users: Users = defaultdict(list)
     for value in graph.results():
         users[value].append(None)
@@ -50,6 +52,12 @@ def share_repeated_ids(graph: Graph) -> None:
                 after[node] = Node(repeat_rows, {"X": [short], "Places": [places]}, node.outputs, {}, node.source)
                 node.outputs = {"Out": [short]}
     graph.nodes = [each for node in graph.nodes for each in (before.get(node), node, after.get(node)) if each]
+
+
+def _shows_unmerged_rows(graph: Graph) -> bool:
+    """A sparse gradient has a row for each id that was looked up, and would have fewer."""
+    merged = {value for node in graph.nodes if node.type == "merge_selected_rows" for value in node.writes()}
+    return any(node.type == "get_tensor_from_selected_rows" and node.input("X") not in merged for node in graph.nodes)
 
 
 def _is_projection(node: Node, lookup: Node, stored: set[Value]) -> bool:

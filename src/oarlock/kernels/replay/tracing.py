@@ -97,7 +97,7 @@ class _Calls(TorchDispatchMode):
     def __torch_dispatch__(self, function: Any, _types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
         name, kwargs = function.overloadpacket.__name__.strip("_"), kwargs or {}
         if function.is_view or name == "unsafe_view":
-            return function(*args, **kwargs)
+            return _viewed(function(*args, **kwargs), args[0])
         if not hasattr(self._rules, name):
             raise Unsuitable(f"it calls {function}")
         result = function(*args, **kwargs)
@@ -110,3 +110,11 @@ class _Calls(TorchDispatchMode):
         if self._assembler.cost > (self._count + _HEAD_START) * _CALL_COST:
             raise Unsuitable("ATen is quicker")
         return result
+
+
+def _viewed(result: Any, source: Tensor) -> Any:
+    """In torch's inference mode, a `reshape` or a `to` arrives whole, and its copy would pass for a constant."""
+    with unwatched():
+        if isinstance(result, Tensor) and result.untyped_storage().data_ptr() != source.untyped_storage().data_ptr():
+            raise Unsuitable("a view is a copy")
+    return result

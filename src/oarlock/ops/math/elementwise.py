@@ -150,7 +150,8 @@ def affine_grad(d_out: Tensor, *, scale: float) -> Tensor:
 
 @on_rows("scale")
 def affine_rows(x: SelectedRows, **attrs: Any) -> SelectedRows:
-    return x.map(lambda values: affine(values, **attrs))
+    rows = x.merged() if attrs["bias"] else x  # or a repeated row would get the bias twice
+    return rows.map(lambda values: affine(values, **attrs))
 
 
 @op("increment: X -> Out", same, lod="X")
