@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from oarlock.errors import UnsupportedError
-from oarlock.legacy.python2.runtime.builtins import NAMESPACE
+from oarlock.legacy.python2.builtins import NAMESPACE
 from oarlock.legacy.python2.translation import translate
 
 PROGRAMS = Path(__file__).with_name("python2_programs")

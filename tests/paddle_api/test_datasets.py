@@ -16,8 +16,9 @@ from recorded import dataset_files, datasets
 from recorded.dataset_files import idx, picture, tar
 
 from oarlock.errors import ArgumentError, FormatError, MissingFileError
+from oarlock.frontend import image_codec
 from oarlock.paddle import compat, dataset
-from oarlock.paddle.dataset import _pixels, cifar, common, conll05, image, mnist, movielens, uci_housing, wmt16
+from oarlock.paddle.dataset import cifar, common, conll05, image, mnist, movielens, uci_housing, wmt16
 
 EXPECTED = json.loads(datasets.EXPECTED.read_text())
 
@@ -43,7 +44,7 @@ def downloads(files, tmp_path, monkeypatch):
 @pytest.fixture(params=["pillow", "opencv"])
 def image_library(request, monkeypatch):
     library = pytest.importorskip("cv2") if request.param == "opencv" else None
-    monkeypatch.setattr(_pixels, "opencv", lambda: library)
+    monkeypatch.setattr(image_codec, "opencv", lambda: library)
 
 
 def written(name, content):

@@ -51,23 +51,23 @@ def quantize(
     if observer and calibration is None:
         raise click.UsageError("--observer needs --calibration")
     from oarlock import quantization
-    from oarlock.quantization import _saved, _trial
+    from oarlock.quantization import saved_models, trial_run
 
     settings = dict.fromkeys(floats, "float")
     if observer:
         settings["*"] = getattr(quantization, _OBSERVERS[observer])()
     errors = sys.stderr
     with brief_errors():
-        original = _saved.SavedModel.open(source)
-        feeds = _trial.read_feeds(original, calibration, batch_size) if calibration else None
+        original = saved_models.SavedModel.open(source)
+        feeds = trial_run.read_feeds(original, calibration, batch_size) if calibration else None
         if feeds is None:
             click.echo("Quantizing dynamically", errors)
-            saved, loosened = _saved.quantized(source, destination, None, settings)
+            saved, loosened = saved_models.quantized(source, destination, None, settings)
         else:
             with click.progressbar(feeds, label="Calibrating", file=errors) as shown:
-                saved, loosened = _saved.quantized(source, destination, shown, settings)
+                saved, loosened = saved_models.quantized(source, destination, shown, settings)
         click.echo(f"Saved {saved.model_file}; comparing", errors)
-        click.echo(printable(_trial.table(original, saved, feeds, batch_size)))
+        click.echo(printable(trial_run.table(original, saved, feeds, batch_size)))
         for setting, meaning in _LOOSENED.items():
             if names := [name for name, each in loosened.items() if each == setting]:
                 click.echo(printable(f"{meaning}, to keep the accuracy: {', '.join(names)}"))

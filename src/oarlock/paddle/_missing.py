@@ -10,14 +10,10 @@ from types import ModuleType
 from typing import Any
 
 from oarlock import settings
-from oarlock.errors import UNSUPPORTED_ADVICE, OarlockError, UnsupportedNameError
+from oarlock.errors import UNSUPPORTED_ADVICE, UnsupportedNameError
 from oarlock.paddle._imported import HOMES
 
 _ROOT = "oarlock.paddle"
-
-
-class MissingLibraryError(OarlockError, ModuleNotFoundError):
-    """An optional library is not installed."""
 
 
 class _Watched(ModuleType):
@@ -35,13 +31,6 @@ class _Watched(ModuleType):
         super().__setattr__(name, value)
         if not settings.current().release_name:
             settings.inference().note_use(name, sys._getframe(1))
-
-
-def optional_library(module: str, package: str, purpose: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise MissingLibraryError(f"{purpose} needs {package} ({error})", f"Run: pip install {package}") from None
 
 
 def explain_missing_names(computed: Mapping[str, Callable[[], Any]], spread: Sequence[str]) -> None:

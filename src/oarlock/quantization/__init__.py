@@ -2,7 +2,7 @@
 
 from oarlock.quantization._comparison import compare
 from oarlock.quantization._observers import Histogram, MinMax, MovingAverage
-from oarlock.quantization._saved import quantize_model
 from oarlock.quantization._steps import convert, fuse, prepare
+from oarlock.quantization.saved_models import quantize_model
 
 __all__ = ["Histogram", "MinMax", "MovingAverage", "compare", "convert", "fuse", "prepare", "quantize_model"]

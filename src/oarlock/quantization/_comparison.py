@@ -13,7 +13,7 @@ from oarlock.ops.quant.roles import Weighted, weighted
 from oarlock.quantization._editing import Flow, value_of
 from oarlock.quantization._folding import fold_batch_norms
 from oarlock.quantization._samples import Feed
-from oarlock.quantization._saved import SavedModel, feeds_in
+from oarlock.quantization.saved_models import SavedModel, feeds_in
 
 
 @dataclass(frozen=True)

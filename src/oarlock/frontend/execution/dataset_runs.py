@@ -1,24 +1,17 @@
 """Passes over a dataset: by the executor, or by the user's own loop."""
 
 import contextlib
-import itertools
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend import profiler
-from oarlock.frontend.loaders.multi_slot import as_feed
-from oarlock.frontend.places import Places, as_places
+from oarlock.frontend.loaders.multi_slot import as_feed, require_dataset
 from oarlock.ir.variable import Variable
 from oarlock.runtime.scope import Scope, global_scope
-
-
-def _require_dataset(dataset: Any) -> None:
-    if not hasattr(dataset, "_batches"):
-        raise ArgumentTypeError(f"dataset must come from fluid.DatasetFactory, but got {type(dataset).__name__}")
 
 
 class FetchHandler:
@@ -58,7 +51,7 @@ class DatasetRuns:
 
         Differs: the batches run one after another, as with one thread in Paddle, whose threads race on the weights.
         """
-        _require_dataset(dataset)
+        require_dataset(dataset)
         fetches, labels = list(fetch_list or ()), list(fetch_info or ())
         if len(fetches) != len(labels):
             raise ArgumentError(f"fetch_list has {len(fetches)} variables, but fetch_info has {len(labels)} labels")
@@ -84,20 +77,3 @@ class DatasetRuns:
             print(profiler.timing_table(timings, "total"))
 
     infer_from_dataset = train_from_dataset  # as in Paddle on one machine, it is the program that must not train
-
-
-class DatasetLoader:
-    """Gives a feed for each place. `drop_last` drops a short last batch, and batches too few for the places."""
-
-    def __init__(self, dataset: Any, places: Places, drop_last: bool) -> None:
-        _require_dataset(dataset)
-        self._dataset, self._count, self._drop_last = dataset, len(as_places(places)), drop_last
-
-    def __call__(self) -> "DatasetLoader":
-        return self
-
-    def __iter__(self) -> Iterator[list[dict[str, Any]]]:
-        slots, batches = self._dataset._slots(), self._dataset._batches()
-        while step := list(itertools.islice(batches, self._count)):
-            if not self._drop_last or sum(map(len, step)) == self._count * self._dataset._batch_size:
-                yield [as_feed(batch, slots) for batch in step]

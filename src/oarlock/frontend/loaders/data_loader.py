@@ -6,9 +6,9 @@ from typing import Any
 from oarlock.eager import watch
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, RunError
-from oarlock.frontend.execution.dataset_runs import DatasetLoader
 from oarlock.frontend.loaders.batch_queue import Batch, BatchQueue, UndeclaredQueue
 from oarlock.frontend.loaders.collate import stack_fields as default_collate_fn
+from oarlock.frontend.loaders.multi_slot import DatasetLoader
 from oarlock.frontend.loaders.read_ops import ReaderVariable, append_read
 from oarlock.frontend.loaders.sample_loader import SampleLoader
 from oarlock.frontend.mode import dygraph_tracer

@@ -17,8 +17,16 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from oarlock.errors import FormatError, MissingFileError, RunError, StorageError, UnsupportedError, warn
-from oarlock.frontend.places import CPUPlace
+from oarlock.errors import (
+    ArgumentTypeError,
+    FormatError,
+    MissingFileError,
+    RunError,
+    StorageError,
+    UnsupportedError,
+    warn,
+)
+from oarlock.frontend.places import CPUPlace, Places, as_places
 from oarlock.runtime.lod_tensor import LoDTensor
 
 Record = list[list[Any]]  # the values of each slot
@@ -128,3 +136,25 @@ def as_feed(records: Sequence[Record], slots: Sequence[Slot]) -> dict[str, LoDTe
         feed[slot.name] = LoDTensor([list(map(len, column))] if len(rows) == values.size else [])
         feed[slot.name].set(rows, CPUPlace())
     return feed
+
+
+def require_dataset(dataset: Any) -> None:
+    if not hasattr(dataset, "_batches"):
+        raise ArgumentTypeError(f"dataset must come from fluid.DatasetFactory, but got {type(dataset).__name__}")
+
+
+class DatasetLoader:
+    """Gives a feed for each place. `drop_last` drops a short last batch, and batches too few for the places."""
+
+    def __init__(self, dataset: Any, places: Places, drop_last: bool) -> None:
+        require_dataset(dataset)
+        self._dataset, self._count, self._drop_last = dataset, len(as_places(places)), drop_last
+
+    def __call__(self) -> "DatasetLoader":
+        return self
+
+    def __iter__(self) -> Iterator[list[dict[str, Any]]]:
+        slots, batches = self._dataset._slots(), self._dataset._batches()
+        while step := list(itertools.islice(batches, self._count)):
+            if not self._drop_last or sum(map(len, step)) == self._count * self._dataset._batch_size:
+                yield [as_feed(batch, slots) for batch in step]

@@ -9,9 +9,10 @@ from oarlock.errors import ArgumentError, ArgumentTypeError, warn
 from oarlock.frontend.backward import Names, append_backward, names_of
 from oarlock.frontend.mode import Untraced, current_tracer, in_dygraph_mode
 from oarlock.frontend.optim.clipping import GradientClipBase, Pairs, append_gradient_clip_ops, error_clip_callback
-from oarlock.frontend.optim.regularizers import WeightDecayRegularizer, append_regularization_ops
+from oarlock.frontend.optim.regularizers import append_regularization_ops
 from oarlock.frontend.optim.state import OptimizerState, Rate
 from oarlock.frontend.optim.summaries import accumulate_summaries
+from oarlock.frontend.parameters.attr import WeightDecayRegularizer
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.interrupts import Hold
 from oarlock.ir import schema, unique_name

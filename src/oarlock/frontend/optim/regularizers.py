@@ -5,17 +5,12 @@ from typing import Any
 
 from oarlock import settings
 from oarlock.eager import updates
+from oarlock.frontend.parameters.attr import WeightDecayRegularizer
 from oarlock.ir.block import Block
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.name_scope import name_scope
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
-
-
-class WeightDecayRegularizer:
-    def __call__(self, param: Variable, grad: Variable, block: Block) -> Variable:
-        """The term to add to the gradient."""
-        raise NotImplementedError(f"{type(self).__name__} must define __call__")
 
 
 class _ScaledDecay(WeightDecayRegularizer):

@@ -3,8 +3,15 @@
 from typing import Any, ClassVar
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
-from oarlock.frontend.optim.regularizers import WeightDecayRegularizer
 from oarlock.frontend.parameters.initializers import Initializer
+from oarlock.ir.block import Block
+from oarlock.ir.variable import Variable
+
+
+class WeightDecayRegularizer:
+    def __call__(self, param: Variable, grad: Variable, block: Block) -> Variable:
+        """The term to add to the gradient."""
+        raise NotImplementedError(f"{type(self).__name__} must define __call__")
 
 
 class ParamAttr:

@@ -36,7 +36,7 @@ class Loader(SourceFileLoader):
             return _STARTER
 
     def start(self, names: dict[str, Any]) -> None:
-        from oarlock.legacy.python2.runtime import builtins
+        from oarlock.legacy.python2 import builtins
 
         assert self._translated is not None
         builtins.prepare_streams()

@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from oarlock.errors import ArgumentError, FormatError
+from oarlock.frontend import image_codec
 from oarlock.ir.aliases import ArrayLike, PathLike
-from oarlock.paddle.dataset import _pixels
 from oarlock.paddle.dataset._files import tar_members
 from oarlock.storage.folder import as_path, save_files
 from oarlock.storage.source import opened
@@ -30,14 +30,14 @@ __all__ = [
 
 
 def load_image_bytes(bytes: bytes | bytearray | memoryview, is_color: bool = True) -> np.ndarray:
-    if (pixels := _pixels.decode(memoryview(bytes).tobytes(), is_color)) is None:
+    if (pixels := image_codec.decode(memoryview(bytes).tobytes(), is_color)) is None:
         raise FormatError("these bytes are not an image, or it is damaged")
     return pixels
 
 
 def load_image(file: PathLike, is_color: bool = True) -> np.ndarray:
     with opened(as_path(file)) as source:
-        if (pixels := _pixels.decode(source.file.read(), is_color)) is None:
+        if (pixels := image_codec.decode(source.file.read(), is_color)) is None:
             raise source.error("is not an image, or is damaged")
     return pixels
 
@@ -45,7 +45,7 @@ def load_image(file: PathLike, is_color: bool = True) -> np.ndarray:
 def resize_short(im: np.ndarray, size: int) -> np.ndarray:
     """Scales the image so that its shorter side is `size`."""
     height, width = (size * side // min(im.shape[:2]) for side in im.shape[:2])
-    return _pixels.resize(im, height, width)
+    return image_codec.resize(im, height, width)
 
 
 def to_chw(im: np.ndarray, order: Sequence[int] = (2, 0, 1)) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oarlock.errors import ArgumentError, FormatError
-from oarlock.paddle._missing import optional_library
+from oarlock.frontend.optional_libraries import optional_library
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import text_lines
 from oarlock.storage.folder import as_path

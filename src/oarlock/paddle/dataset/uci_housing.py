@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, BinaryIO
 import numpy as np
 
 from oarlock.errors import ArgumentError, FormatError
+from oarlock.frontend.optional_libraries import optional_library
 from oarlock.ir.aliases import PathLike, Reader
-from oarlock.paddle._missing import optional_library
 from oarlock.paddle.dataset import common
 from oarlock.paddle.dataset._files import tar_members, text_lines
 from oarlock.storage.folder import save_files

@@ -5,7 +5,7 @@ from typing import Any
 
 from oarlock.frontend.argument_order import older_order
 from oarlock.frontend.optim.clipping import GradientClipBase
-from oarlock.frontend.optim.regularizers import WeightDecayRegularizer
+from oarlock.frontend.parameters.attr import WeightDecayRegularizer
 
 Decay = WeightDecayRegularizer | None
 Clip = GradientClipBase | None

@@ -2,8 +2,7 @@
 
 # ruff: noqa: F401
 
-from oarlock.frontend.optim.regularizers import WeightDecayRegularizer
-from oarlock.frontend.parameters.attr import ParamAttr, WeightNormParamAttr
+from oarlock.frontend.parameters.attr import ParamAttr, WeightDecayRegularizer, WeightNormParamAttr
 from oarlock.frontend.parameters.initializers import Initializer
 
 __all__ = ["ParamAttr", "WeightNormParamAttr"]

@@ -2,9 +2,9 @@
 
 # ruff: noqa: F401
 
-from oarlock.frontend.execution.dataset_runs import DatasetLoader
 from oarlock.frontend.loaders.data_loader import *
 from oarlock.frontend.loaders.data_loader import GeneratorLoader
 from oarlock.frontend.loaders.data_loader import __all__ as __all__
+from oarlock.frontend.loaders.multi_slot import DatasetLoader
 from oarlock.ir.unique_name import UniqueNameGenerator
 from oarlock.ir.variable import Variable

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.optional_libraries import optional_library
 from oarlock.ir.aliases import PathLike
-from oarlock.paddle._missing import optional_library
 
 if TYPE_CHECKING:
     from PIL.Image import Image as Picture

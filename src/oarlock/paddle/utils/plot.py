@@ -3,8 +3,8 @@
 import os
 
 from oarlock.errors import ArgumentError, warn
+from oarlock.frontend.optional_libraries import MissingLibraryError, optional_library
 from oarlock.ir.aliases import ArrayLike, PathLike
-from oarlock.paddle._missing import MissingLibraryError, optional_library
 
 
 class PlotData:

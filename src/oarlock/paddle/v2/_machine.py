@@ -1,7 +1,7 @@
 """A topology's programs, and running them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,12 +14,14 @@ from oarlock.paddle.v2 import _flags
 from oarlock.paddle.v2._lowering import Lowering
 from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2._store import Store
-from oarlock.paddle.v2.topology import Topology
 from oarlock.runtime.executor import execute
 from oarlock.runtime.fetches import as_array
 from oarlock.runtime.lod_tensor import LoDTensor
 from oarlock.runtime.scope import Scope
 from oarlock.transforms.backward import differentiate
+
+if TYPE_CHECKING:
+    from oarlock.paddle.v2.topology import Topology
 
 Feeds = Mapping[str, LoDTensor]
 FIELDS = ("value", "id", "prob")
@@ -56,7 +58,7 @@ class Results(NamedTuple):
 class Machine:
     """The `gm` of an event."""
 
-    def __init__(self, topology: Topology, store: Store, evaluates: bool = True) -> None:
+    def __init__(self, topology: "Topology", store: Store, evaluates: bool = True) -> None:
         self.topology, self.store, self.device = topology, store, _flags.device()
         self.evaluators = topology.evaluators if evaluates else []
         self._built: dict[Any, Built] = {}

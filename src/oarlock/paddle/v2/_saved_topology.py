@@ -1,18 +1,20 @@
 """The file that `Topology.serialize_for_inference` writes: a pickle of plain values, with a Program in it."""
 
 import base64
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from oarlock.errors import FormatError, UnsupportedError
 from oarlock.paddle.v2._files import read_from, write_to
 from oarlock.paddle.v2._lowering import Lowering
 from oarlock.paddle.v2._machine import Built, fields_of
 from oarlock.paddle.v2.data_type import InputType
-from oarlock.paddle.v2.topology import Topology
 from oarlock.storage.pickle_reader import unpickle
 from oarlock.storage.pickle_writer import write_value
 from oarlock.storage.program_file import read_program
 from oarlock.storage.source import opened
+
+if TYPE_CHECKING:
+    from oarlock.paddle.v2.topology import Topology
 
 _VERSION = 1
 
@@ -22,7 +24,7 @@ class Saved(NamedTuple):
     data_types: list[tuple[str, InputType]]
 
 
-def save(topology: Topology, stream: Any) -> None:
+def save(topology: "Topology", stream: Any) -> None:
     lowering = Lowering(topology.shapes, training=False)
     with lowering.building():
         signals = lowering.lower(topology.ordered)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.paddle.dataset import _pixels
+from oarlock.frontend import image_codec
 from oarlock.paddle.dataset import image as _image
 from oarlock.paddle.dataset.image import __all__ as __all__
 from oarlock.paddle.dataset.image import (
@@ -21,7 +21,7 @@ from oarlock.paddle.dataset.image import (
 def resize_short(im: np.ndarray, size: int) -> np.ndarray:
     """Scales the shorter side to `size`. As in v2, whose models were trained so, the height and width then swap."""
     height, width = (size * side // min(im.shape[:2]) for side in im.shape[:2])
-    return _pixels.resize(im, width, height)
+    return image_codec.resize(im, width, height)
 
 
 def simple_transform(

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from oarlock.paddle.v2 import _saved_topology
 from oarlock.paddle.v2._graph import graph
 from oarlock.paddle.v2._layer import LayerOutput, layers_in, weights_of
 from oarlock.paddle.v2.data_type import InputType
@@ -63,9 +64,7 @@ class Topology:
 
     def serialize_for_inference(self, stream: Any) -> None:
         """Differs: The file holds a Program, so oarlock's `Inference` reads it and v2's does not."""
-        from oarlock.paddle.v2._saved_topology import save
-
-        save(self, stream)
+        _saved_topology.save(self, stream)
 
 
 def ancestors(layers: Sequence[LayerOutput]) -> list[LayerOutput]:

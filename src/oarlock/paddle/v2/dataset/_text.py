@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from oarlock.paddle.dataset._words import UNKNOWN
+from oarlock.paddle.dataset.imikolov import UNKNOWN
 
 
 def as_text(word: Any) -> str:

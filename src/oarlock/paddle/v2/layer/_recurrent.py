@@ -7,6 +7,7 @@ from oarlock.frontend.layers.loops import DynamicRNN
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._activate import activated
+from oarlock.paddle.v2._cells import as_row, cell_activation, cell_size
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import DROPOUT, Draft, LayerOutput, one_layer
 from oarlock.paddle.v2._lowering import current, total, variable_of
@@ -14,7 +15,6 @@ from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2._weight import Weight
 from oarlock.paddle.v2.activation import Tanh
 from oarlock.paddle.v2.data_type import whole_number
-from oarlock.paddle.v2.layer._cells import as_row, cell_activation, cell_size
 
 __all__ = ["grumemory", "lstmemory", "recurrent", "row_conv"]
 

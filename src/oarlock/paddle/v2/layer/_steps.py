@@ -7,13 +7,13 @@ from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._activate import activated
+from oarlock.paddle.v2._cells import CELL_ACTIVATIONS, as_row, cell_activation, cell_size
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._group_loop import Cell
 from oarlock.paddle.v2._layer import Draft, LayerOutput, one_layer
 from oarlock.paddle.v2._lowering import current, total, variable_of
 from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2.activation import Sigmoid, Tanh
-from oarlock.paddle.v2.layer._cells import CELL_ACTIVATIONS, as_row, cell_activation, cell_size
 from oarlock.paddle.v2.layer._mixed import full_matrix_projection, identity_projection, mixed
 from oarlock.paddle.v2.layer._projections import dotmul_operator
 

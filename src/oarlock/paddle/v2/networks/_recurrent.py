@@ -3,9 +3,9 @@
 from typing import Any
 
 from oarlock.paddle.v2 import layer
+from oarlock.paddle.v2._cells import cell_size
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import LayerOutput
-from oarlock.paddle.v2.layer._cells import cell_size
 
 __all__ = [
     "bidirectional_gru", "bidirectional_lstm", "gru_group", "gru_unit", "lstmemory_group", "lstmemory_unit",

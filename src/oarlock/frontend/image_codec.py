@@ -6,7 +6,7 @@ from types import ModuleType
 
 import numpy as np
 
-from oarlock.paddle._missing import MissingLibraryError, optional_library
+from oarlock.frontend.optional_libraries import MissingLibraryError, optional_library
 
 
 @functools.cache

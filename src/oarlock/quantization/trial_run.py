@@ -15,7 +15,7 @@ from oarlock.ir.variable import Variable
 from oarlock.paddle import fluid
 from oarlock.quantization._comparison import Ratio
 from oarlock.quantization._samples import Feed
-from oarlock.quantization._saved import SavedModel
+from oarlock.quantization.saved_models import SavedModel
 from oarlock.storage.program_file import boundary
 
 _MOST_BATCHES, _TIMED_RUNS = 8, 5
