@@ -2,12 +2,11 @@
 
 import json
 import os
-from collections.abc import Callable
-from types import FrameType
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
+from oarlock import events
 from oarlock.errors import ArgumentError
-from oarlock.ir.dialect import Dialect
+from oarlock.ir.dialect import Dialect, set_dialect
 from oarlock.runtime import backends
 
 _INHERITED = "OARLOCK_SETTINGS"
@@ -105,7 +104,15 @@ class Settings(NamedTuple):
 
 
 _current = Settings(**json.loads(os.environ.get(_INHERITED) or "{}"))
-backends.switch_configured(_current.backend, _current.optimize)
+
+
+def _pass_down() -> None:
+    """Gives the packages below their share of the settings."""
+    backends.switch_configured(_current.backend, _current.optimize)
+    set_dialect(_current.release.dialect if _current.release_name else None)
+
+
+_pass_down()
 
 
 def current() -> Settings:
@@ -115,7 +122,7 @@ def current() -> Settings:
 def switch(settings: Settings) -> None:
     global _current
     _current = settings
-    backends.switch_configured(settings.backend, settings.optimize)
+    _pass_down()
     os.environ[_INHERITED] = json.dumps(settings._asdict())
 
 
@@ -139,20 +146,10 @@ def configure(
     )
 
 
-class Inference(Protocol):
-    """What infers the release from the program. It is `legacy.release.deciding`, which is above the API tree."""
-
-    def note_use(self, name: str, asking: FrameType) -> None: ...
-
-    def decide_now(self) -> None: ...
-
-
-inference: Callable[[], Inference] = NotImplemented  # `oarlock.legacy` sets it
-
-
 def _decided_release() -> str:
     if not _current.release_name:
-        inference().decide_now()
+        for listener in events.release_needed:
+            listener()
     return str(_current.release_name)
 
 

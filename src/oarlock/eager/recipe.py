@@ -9,7 +9,8 @@ import torch
 
 from oarlock.eager.tape import Edge, Step, Track
 from oarlock.errors import UnsupportedError, user_site
-from oarlock.ir.dispatch import dialect, without_none
+from oarlock.ir.dialect import dialect
+from oarlock.ir.dispatch import without_none
 from oarlock.ir.known_attributes import refusal
 from oarlock.ir.operator import typed_attr
 from oarlock.ir.releases import DIFFERING_TYPES, release_attrs

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from oarlock.eager.views import ViewGroup
 from oarlock.errors import RunError
-from oarlock.ir.dispatch import dialect
+from oarlock.ir.dialect import dialect
 from oarlock.kernels import autograd
 from oarlock.kernels.rows import summed
 

@@ -16,7 +16,8 @@ from oarlock.eager.views import ViewGroup
 from oarlock.errors import ArgumentError, ArgumentTypeError, RunError
 from oarlock.ir import precision, unique_name
 from oarlock.ir.defaults import default_main_program
-from oarlock.ir.dispatch import current_builder, dialect
+from oarlock.ir.dialect import dialect
+from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import LoD, Spec, VarType, dtype_name
 from oarlock.ir.variable import Parameter, Variable
 from oarlock.kernels.rows import SelectedRows, dense

@@ -18,7 +18,7 @@ from oarlock.eager.views import VIEW_OPERATORS
 from oarlock.errors import ArgumentError, ArgumentTypeError, NotFiniteError, OarlockError, UnsupportedError
 from oarlock.ir import precision, schema
 from oarlock.ir.attributes import ELEMENT_TYPES
-from oarlock.ir.dispatch import dialect
+from oarlock.ir.dialect import dialect
 from oarlock.ir.program import Program
 from oarlock.ir.schema import OpDef
 from oarlock.kernels.layout import channels_last

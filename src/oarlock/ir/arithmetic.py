@@ -8,7 +8,8 @@ import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.attributes import AttrType, convert
-from oarlock.ir.dispatch import call, current_builder, dialect
+from oarlock.ir.dialect import dialect
+from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.indexing import index
 from oarlock.ir.types import FLOATING, Shape, VarType, as_dtype
 

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from oarlock import events
+
 
 class Dialect(NamedTuple):
     """The defaults are 1.8's."""
@@ -16,3 +18,20 @@ class Dialect(NamedTuple):
     stops_at_spent_graph: bool = False  # instead of raising, where an earlier backward pass has been
     tensors_are_true: bool = False
     eval_sets_is_test: bool = False  # on every operator
+
+
+_DEFAULT = Dialect()
+_current: Dialect | None = None  # until the release is known
+
+
+def set_dialect(known: Dialect | None) -> None:
+    global _current
+    _current = known
+
+
+def dialect() -> Dialect:
+    """The emulated release's dialect. If the release is still open, a listener may decide it now."""
+    if _current is None:
+        for listener in events.dialect_needed:
+            listener()
+    return _current or _DEFAULT

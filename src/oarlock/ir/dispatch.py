@@ -1,10 +1,9 @@
 """The one place where layers, arithmetic and optimizers turn into operators."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
-from oarlock.ir.dialect import Dialect
 from oarlock.ir.known_attributes import require_known
 from oarlock.ir.schema import OpDef, lookup
 
@@ -33,16 +32,6 @@ class Builder(Protocol):
 
 
 _builder: Builder
-_dialect: Callable[[], Dialect] = Dialect
-
-
-def switch_dialect(current: Callable[[], Dialect]) -> None:
-    global _dialect
-    _dialect = current
-
-
-def dialect() -> Dialect:
-    return _dialect()
 
 
 def switch_builder(builder: Builder) -> None:

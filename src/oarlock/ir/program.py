@@ -2,14 +2,14 @@
 
 import contextlib
 import copy
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from oarlock.errors import ArgumentTypeError
-from oarlock.ir import decode, encode, prune, scope_access
+from oarlock.ir import decode, encode, prune
 from oarlock.ir.block import Block
 from oarlock.ir.desc import ProgramDesc
-from oarlock.ir.dispatch import dialect
+from oarlock.ir.dialect import dialect
 from oarlock.ir.name_scope import current_name_scope
 from oarlock.ir.nesting import admit_depth
 from oarlock.ir.operator import Operator
@@ -20,6 +20,10 @@ from oarlock.ir.variable import Parameter, Variable
 
 class Program:
     """A computation. Block 0 is the main one; the others are the bodies of control-flow operators."""
+
+    # These need a scope, which the IR does not know, so `frontend.saving.scope_values` adds them.
+    state_dict: Callable[..., dict[str, Any]]
+    set_state_dict: Callable[..., None]
 
     _first_seed = 0
 
@@ -112,14 +116,6 @@ class Program:
 
     def all_parameters(self) -> list[Parameter]:
         return [parameter for block in self.blocks for parameter in block.all_parameters()]
-
-    def state_dict(self, mode: str = "all", scope: Any = None) -> dict[str, Any]:
-        """The scope's tensors by name: the parameters for "param", the other persistables for "opt", or "all"."""
-        return scope_access.current.state_dict(self, mode, scope)
-
-    def set_state_dict(self, state_dict: Mapping[str, Any], scope: Any = None) -> None:
-        """Sets the variables that the dict names. As in Paddle, it warns of an entry that does not fit and goes on."""
-        scope_access.current.set_state_dict(self, state_dict, scope)
 
     def bookkeeping_attrs(self) -> dict[str, Any]:
         """The attributes that say which part of the program a new operator belongs to."""

@@ -1,11 +1,11 @@
 """Variables: the named values of a program."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from oarlock.errors import ArgumentError, UnsupportedError, user_site
-from oarlock.ir import attributes, encode, scope_access, unique_name
+from oarlock.ir import attributes, encode, unique_name
 from oarlock.ir.aliases import DTypeLike, ShapeLike
 from oarlock.ir.arithmetic import Arithmetic
 from oarlock.ir.desc import VarDesc
@@ -27,6 +27,10 @@ def as_shape(sizes: ShapeLike | Iterable[int | None]) -> Shape:
 
 class Variable(Arithmetic):
     """A value that operators read and write. Its shape is a hint: a run goes by the shapes that it is fed."""
+
+    # These need a scope, which the IR does not know, so `frontend.saving.scope_values` adds them.
+    get_value: Callable[..., Any]
+    set_value: Callable[..., None]
 
     is_optional = False  # in a checkpoint: Paddle had no such persistable, so it keeps its value where files lack it
 
@@ -113,14 +117,6 @@ class Variable(Arithmetic):
         twin = call("assign", {"X": self}, key=f"detach_{self.name}", beside=self)
         twin.stop_gradient = True
         return twin
-
-    def get_value(self, scope: Any = None) -> Any:
-        """Its tensor in the scope, by default the global one."""
-        return scope_access.current.get_value(self, scope)
-
-    def set_value(self, value: Any, scope: Any = None) -> None:
-        """Puts a copy of the array, which must have this shape and dtype, in the scope."""
-        scope_access.current.set_value(self, value, scope)
 
     def __bool__(self) -> bool:
         """True, as in Paddle. A builder that translates dygraph code objects, since there the value would decide."""

@@ -1,21 +1,28 @@
 """Makes old programs start: `import paddle` resolves to oarlock, and removed Python and NumPy names come back."""
 
-import functools
+from types import FrameType
 
-from oarlock import settings
+from oarlock import events, settings
 from oarlock.distributed import job
 from oarlock.legacy import alias, children, mends
 from oarlock.legacy.python2 import loading
 
 
-@functools.cache
-def _inference() -> settings.Inference:
-    from oarlock.legacy.release import deciding  # not sooner: a linked environment runs this file in every process
+# `deciding` is imported at first use, because a linked environment runs this file in every process.
+def _note_use(name: str, asking: FrameType) -> None:
+    from oarlock.legacy.release import deciding
 
-    return deciding
+    deciding.note_use(name, asking)
 
 
-settings.inference = _inference
+def _decide_now() -> None:
+    from oarlock.legacy.release import deciding
+
+    deciding.decide_now()
+
+
+events.name_used.append(_note_use)
+events.release_needed.append(_decide_now)
 
 
 def install(*, release: str | None = None, device: str | None = None, mend: bool = False) -> None:

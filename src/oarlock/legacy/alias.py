@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from oarlock import settings
+from oarlock import events, settings
 from oarlock.errors import UNSUPPORTED_ADVICE, RunError, UnsupportedModuleError
 
 _PREFIX = "oarlock."
@@ -43,10 +43,13 @@ class PaddleFinder:
         """Swaps the placeholder for the real module. Importing the same file under two names would run it twice."""
         if self._before_first_import:
             self._before_first_import()
-        root = importlib.import_module(_PREFIX + "paddle")
+        importlib.import_module(_PREFIX + "paddle")
         if inner := placeholder.__name__.partition(".")[2]:
-            settings.inference().note_use(inner, sys._getframe())
-            root._missing.load(inner)
+            for note_use in events.name_used:
+                note_use(inner, sys._getframe())
+            importlib.import_module(_PREFIX + placeholder.__name__)
+            for listener in events.module_imported:
+                listener()
         for name, module in list(sys.modules.items()):
             if name.startswith(_PREFIX + "paddle.") and name.removeprefix(_PREFIX) not in sys.modules:
                 sys.modules[name.removeprefix(_PREFIX)] = module

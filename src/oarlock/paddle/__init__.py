@@ -3,10 +3,11 @@
 Any other module of this package, such as `nn` or `static`, is imported when a program first names it.
 """
 
-import oarlock.ops
+from oarlock import events as _events
 from oarlock import settings as _settings
 from oarlock.distributed import job as _job
 from oarlock.frontend import places as _places
+from oarlock.frontend.saving import scope_values as _scope_values
 from oarlock.ir import arithmetic as _arithmetic
 from oarlock.paddle import _missing, compat, dataset, fluid, reader, utils, version
 from oarlock.paddle.batch import batch
@@ -39,6 +40,7 @@ _SPREAD = (
 _missing.explain_missing_names(computed={"__version__": lambda: _settings.current().release.version}, spread=_SPREAD)
 _job.set_paddle_variables()
 _arithmetic.switch_methods(lambda: _missing.load("tensor._methods").METHODS)
+_scope_values.add_methods()
 _watching.start()
+_events.release_inferred.append(_start_in_mode)
 _start_in_mode()
-del oarlock

@@ -1,4 +1,4 @@
-"""Says so, briefly, when a program uses a name that oarlock lacks, or needs a library that is not installed."""
+"""Says so, briefly, when a program uses a name that oarlock lacks. It also imports public modules at first use."""
 
 import difflib
 import functools
@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
-from oarlock import settings
+from oarlock import events, settings
 from oarlock.errors import UNSUPPORTED_ADVICE, UnsupportedNameError
 from oarlock.paddle._imported import HOMES
 
@@ -23,14 +23,16 @@ class _Watched(ModuleType):
         if settings.current().release_name == "2.4":
             self.__class__ = ModuleType  # type: ignore[assignment]  # it has every name, so a look-up can be quick
         elif name != "fluid" and not name.startswith("__"):
-            settings.inference().note_use(name, sys._getframe(1))
+            for note_use in events.name_used:
+                note_use(name, sys._getframe(1))
         return ModuleType.__getattribute__(self, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Python does this for each submodule that it imports, with or without the import hook."""
         super().__setattr__(name, value)
         if not settings.current().release_name:
-            settings.inference().note_use(name, sys._getframe(1))
+            for note_use in events.name_used:
+                note_use(name, sys._getframe(1))
 
 
 def explain_missing_names(computed: Mapping[str, Callable[[], Any]], spread: Sequence[str]) -> None:
@@ -41,6 +43,7 @@ def explain_missing_names(computed: Mapping[str, Callable[[], Any]], spread: Seq
     top = sys.modules[_ROOT]
     vars(top)["__getattr__"] = functools.partial(_get_at_top, computed, spread)
     top.__class__ = _Watched
+    events.module_imported.append(_explain_in_loaded_modules)
     _explain_in_loaded_modules()
 
 

@@ -18,7 +18,7 @@ from oarlock.eager.tracer import Tracer, overwrite
 from oarlock.errors import OarlockError, Site, user_site
 from oarlock.ir import precision
 from oarlock.ir.defaults import default_main_program
-from oarlock.ir.dispatch import dialect
+from oarlock.ir.dialect import dialect
 from oarlock.runtime.backends import Backend
 
 MISSED = object()

@@ -11,7 +11,8 @@ from oarlock.frontend.parameters.attr import ParamAttr
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.frontend.parameters.helper_base import LayerHelperBase
 from oarlock.frontend.parameters.initializers import Constant, Normal
-from oarlock.ir.dispatch import call, current_builder, dialect
+from oarlock.ir.dialect import dialect
+from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.variable import Variable
 
 __all__ = [

@@ -30,16 +30,18 @@ def _scope(scope: Any) -> Scope:
     return scope or global_scope()
 
 
-def get_value(variable: Variable, scope: Scope | None) -> LoDTensor:
-    if (found := _scope(scope).find_var(variable.name)) is None:
-        raise ArgumentError(f"'{variable.name}' has no value in this scope", "Run the startup program first.")
+def get_value(self: Variable, scope: Scope | None = None) -> LoDTensor:
+    """Its tensor in the scope, by default the global one."""
+    if (found := _scope(scope).find_var(self.name)) is None:
+        raise ArgumentError(f"'{self.name}' has no value in this scope", "Run the startup program first.")
     return found.get_tensor()
 
 
-def state_dict(program: Program, mode: str, scope: Scope | None) -> dict[str, LoDTensor]:
+def state_dict(self: Program, mode: str = "all", scope: Scope | None = None) -> dict[str, LoDTensor]:
+    """The scope's tensors by name: the parameters for "param", the other persistables for "opt", or "all"."""
     if mode not in _MODES:
         raise ArgumentError(f"mode must be 'param', 'opt' or 'all', but got {mode!r}")
-    chosen = [each for each in program.list_vars() if any(belongs(each) for belongs in _MODES[mode])]
+    chosen = [each for each in self.list_vars() if any(belongs(each) for belongs in _MODES[mode])]
     return {each.name: get_value(each, scope) for each in chosen}
 
 
@@ -50,16 +52,18 @@ def _checked_copy(variable: Variable, value: Any) -> Stored:
     return Stored(array.reshape(weights.fitted_shape(variable, array.shape, array.dtype, "the value given")))
 
 
-def set_value(variable: Variable, value: Any, scope: Scope | None) -> None:
-    install(_scope(scope), {variable.name: _checked_copy(variable, value)})
+def set_value(self: Variable, value: object, scope: Scope | None = None) -> None:
+    """Puts a copy of the array, which must have this shape and dtype, in the scope."""
+    install(_scope(scope), {self.name: _checked_copy(self, value)})
 
 
-def set_state_dict(program: Program, state_dict: Mapping[str, Any], scope: Scope | None) -> None:
+def set_state_dict(self: Program, state_dict: Mapping[str, Any], scope: Scope | None = None) -> None:
+    """Sets the variables that the dict names. As in Paddle, it warns of an entry that does not fit and goes on."""
     if not isinstance(state_dict, Mapping):
         raise ArgumentTypeError(f"state_dict must be a dict, but got {type(state_dict).__name__}")
     target, variables, names, accepted = (
         _scope(scope),
-        by_name(program.list_vars()),
+        by_name(self.list_vars()),
         state_dict.get(NAME_TABLE, {}),
         {},
     )
@@ -72,7 +76,7 @@ def set_state_dict(program: Program, state_dict: Mapping[str, Any], scope: Scope
             skipped.append(error.args[0])
     if skipped and not accepted:
         raise MismatchError(f"no weight matches: {skipped[0]}")
-    wanted = [each.name for each in get_program_persistable_vars(program)]
+    wanted = [each.name for each in get_program_persistable_vars(self)]
     if not accepted and (values or wanted):
         raise weights.no_match(list(values), wanted)
     if unused := [name for name in values if name not in variables]:
@@ -80,3 +84,8 @@ def set_state_dict(program: Program, state_dict: Mapping[str, Any], scope: Scope
     for cause in skipped:
         warn(f"skipped a weight: {cause}")
     install(target, accepted)
+
+
+def add_methods() -> None:
+    Variable.get_value, Variable.set_value = get_value, set_value
+    Program.state_dict, Program.set_state_dict = state_dict, set_state_dict

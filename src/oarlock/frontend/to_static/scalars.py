@@ -8,7 +8,8 @@ import numpy as np
 
 from oarlock.frontend.layers.tensors import assign, cast, fill_constant
 from oarlock.frontend.to_static.builder import constant, is_symbolic, refusal, require_internal
-from oarlock.ir.dispatch import call, dialect
+from oarlock.ir.dialect import dialect
+from oarlock.ir.dispatch import call
 from oarlock.ir.types import FLOATING, VarType, as_dtype, dtype_name
 from oarlock.ir.variable import Variable
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import FrameType
 
-from oarlock import settings
+from oarlock import events, settings
 from oarlock.distributed import job
 from oarlock.errors import Site, UnsupportedModuleError, UnsupportedNameError, is_internal
 from oarlock.legacy.python2.choice import is_local, say
@@ -104,5 +104,5 @@ def _settle(choice: Choice, option: str = "oarlock.configure(release=)") -> None
     settings.switch(settings.current()._replace(inferred_release=choice.release))
     if not (job.is_launched() and job.current().rank):
         say(f"running as Paddle {choice.release}, because {choice.reason} ({option} chooses another)")
-    if paddle := sys.modules.get("oarlock.paddle"):
-        paddle._start_in_mode()
+    for listener in events.release_inferred:
+        listener()

@@ -15,7 +15,6 @@ from oarlock.ir.defaults import (
     switch_main_program,
     switch_startup_program,
 )
-from oarlock.ir.dispatch import switch_dialect
 from oarlock.ir.name_scope import name_scope
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
@@ -48,8 +47,6 @@ __all__ = [
     "switch_startup_program",
     "unique_name",
 ]
-
-switch_dialect(lambda: settings.current().release.dialect)
 
 
 _dygraph_tracer, _dygraph_guard = dygraph_tracer, dygraph_guard

@@ -3,11 +3,7 @@
 from oarlock.frontend.loaders.data_loader import *
 from oarlock.frontend.readers.decorators import *
 from oarlock.frontend.readers.decorators import batch as batch
-from oarlock.frontend.saving import scope_values
 from oarlock.frontend.saving.inference_model import *
 from oarlock.frontend.saving.program_state import *
 from oarlock.frontend.saving.variables import *
-from oarlock.ir import scope_access as _scope_access
 from oarlock.paddle.fluid._checkpoint import *
-
-_scope_access.switch(scope_values)
