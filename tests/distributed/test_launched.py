@@ -11,6 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import loky
 import numpy as np
 import pytest
 from distributed import problem
@@ -82,7 +83,7 @@ def check_exchanges(found, rank):
 
 
 def check_environment(found, rank):
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = loky.cpu_count()
     assert found == {
         "PADDLE_TRAINER_ID": str(rank),
         "PADDLE_RANK_IN_NODE": str(rank),

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from oarlock import errors
 from oarlock.cli import commands
-from oarlock.distributed import collectives, job
+from oarlock.distributed import collectives, job, rendezvous
 from oarlock.paddle import distributed, fluid
 from oarlock.paddle.distributed import fleet as fleet_2
 from oarlock.paddle.distributed import launch
@@ -148,3 +148,9 @@ def test_the_old_launchers_flags():
     assert (found["gpus"], found["arguments"][-2:]) == (["1", "2"], ["--log_dir", "its own"])
     with pytest.raises(errors.UnsupportedError, match="parameter servers"):
         launch._options(launch._parser().parse_args(["--server_num=2", __file__]))
+
+
+def test_an_address_gives_its_interface():
+    assert rendezvous.interface_of("127.0.0.1") in ("lo", "lo0")
+    assert rendezvous.interface_of("127.0.1.1") == rendezvous.interface_of("127.0.0.1")
+    assert rendezvous.interface_of("203.0.113.7") is None  # reserved for documentation

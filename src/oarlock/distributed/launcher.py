@@ -85,10 +85,11 @@ def launch(options: Launch) -> NoReturn:
 
 
 def _prepare_environment(options: Launch) -> None:
+    import loky
+
     for name in (*job.OF_ONE_WORKER, job.GPUS, job.ONE_LOG):
         os.environ.pop(name, None)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    os.environ.setdefault("OMP_NUM_THREADS", str(max(cores // options.nproc, 1)))
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(loky.cpu_count() // options.nproc, 1)))
     os.environ[job.TIMEOUT] = str(options.timeout)
     os.environ[job.LAUNCHER] = str(os.getpid())
     if options.gpus:

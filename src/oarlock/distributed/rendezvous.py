@@ -1,17 +1,12 @@
 """Where a job's processes find each other: torch's key-value store, on one address only."""
 
-import contextlib
 import ipaddress
 import socket
-import struct
-import sys
 from datetime import timedelta
 
 from torch import distributed
 
 from oarlock.errors import ArgumentError
-
-_SIOCGIFADDR = 0x8915
 
 
 def split_endpoint(endpoint: str) -> tuple[str, int]:
@@ -43,18 +38,9 @@ def address_towards(host: str) -> str:
 
 
 def interface_of(address: str) -> str | None:
-    """Gloo and NCCL are told where to listen by an interface's name."""
-    names = [name for _, name in socket.if_nameindex()]
-    if ipaddress.ip_address(address).is_loopback:
-        return next((name for name in names if name in ("lo", "lo0")), None)
-    if sys.platform == "linux":
-        import fcntl
+    """The name of the network interface with this address, which is how Gloo and NCCL are told where to listen."""
+    import psutil
 
-        for name in names:
-            with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe, contextlib.suppress(OSError):
-                if (
-                    socket.inet_ntoa(fcntl.ioctl(probe, _SIOCGIFADDR, struct.pack("256s", name.encode()))[20:24])
-                    == address
-                ):
-                    return name
-    return None
+    wanted = "127.0.0.1" if ipaddress.ip_address(address).is_loopback else address  # one interface has all of 127/8
+    found = (name for name, addresses in psutil.net_if_addrs().items() for each in addresses if each.address == wanted)
+    return next(found, None)
