@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from oarlock.cli import commands
-from oarlock.legacy.release.choice import Reading
+from oarlock.legacy.release.choice import ProgramAnalysis
 
 RUN = ("-m", "oarlock", "run")
 FLUID = "import paddle\nimport paddle.fluid as fluid\n"
@@ -18,7 +18,7 @@ SHOW = "print(paddle.__version__, paddle.fluid.in_dygraph_mode())\n"
 
 @pytest.fixture
 def read(tmp_path):
-    def reading(source, script="train.py", **others):
+    def analysis(source, script="train.py", **others):
         """In the keywords, `__` stands for a slash."""
         files = {script: source} | {name.replace("__", "/") + ".py": text for name, text in others.items()}
         for name, text in files.items():
@@ -26,13 +26,13 @@ def read(tmp_path):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(textwrap.dedent(text))
         path = tmp_path / script
-        return Reading({path: path.read_bytes()}, path.parent)
+        return ProgramAnalysis({path: path.read_bytes()}, path.parent)
 
-    return reading
+    return analysis
 
 
-def release_of(reading):
-    return (choice := reading.choice()) and choice.release
+def release_of(analysis):
+    return (choice := analysis.choice()) and choice.release
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,7 @@ def old_protoc_files():
     }
 
 
-def test_old_spellings_are_mended(shell):
+def test_old_spellings_are_patched(shell):
     code = """
         from collections import Iterable, Sequence
         import math, sys, time

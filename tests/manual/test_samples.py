@@ -25,7 +25,7 @@ from manual import contexts
 import oarlock
 from oarlock import paddle, settings
 from oarlock.cli import commands
-from oarlock.legacy.release.choice import Reading
+from oarlock.legacy.release.choice import ProgramAnalysis
 from oarlock.runtime import backends
 
 ROOT = Path(__file__).parents[2]
@@ -65,7 +65,7 @@ def test_python_sample(page, line, block, tmp_path, monkeypatch):
     monkeypatch.setattr(backends, "_backends", dict(backends._backends))
     names = {"np": np, "oarlock": oarlock, "paddle": paddle, "fluid": paddle.fluid, "layers": paddle.fluid.layers}
     names |= {"__name__": "__main__", "__builtins__": vars(builtins) | {"__import__": import_with_paddle}}
-    choice = Reading({script: script.read_bytes()}, tmp_path).choice()
+    choice = ProgramAnalysis({script: script.read_bytes()}, tmp_path).choice()
     settings.configure(release=choice and choice.release)
     with contextlib.ExitStack() as stack:
         if block["given"]:

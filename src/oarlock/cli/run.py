@@ -17,7 +17,7 @@ from oarlock.cli.watching import watching_options
 from oarlock.cli.worker import prepare_worker
 from oarlock.errors import ArgumentError
 from oarlock.legacy.python2.choice import choose_for_script
-from oarlock.legacy.release.choice import Reading
+from oarlock.legacy.release.choice import ProgramAnalysis
 from oarlock.legacy.release.deciding import decide_for_script
 from oarlock.legacy.release.program import files_along, read_file
 
@@ -101,10 +101,10 @@ def _start(script: str, args: list[str], is_module: bool, python: int | None) ->
     sys.path[:first] = [os.getcwd() if is_module else os.path.dirname(os.path.realpath(script))]
     files = _files_of_module(script) if is_module else [Path(os.path.abspath(script))]
     files = [file / "__main__.py" if file.is_dir() else file for file in files]
-    reading = Reading({file: read_file(file) for file in files}, Path(sys.path[0]))
+    analysis = ProgramAnalysis({file: read_file(file) for file in files}, Path(sys.path[0]))
     with contextlib.suppress(OSError):
-        choose_for_script(str(files[-1]) if is_module and files else script, python, reading.python2_reason())
-    decide_for_script(reading)
+        choose_for_script(str(files[-1]) if is_module and files else script, python, analysis.python2_reason())
+    decide_for_script(analysis)
     if is_module:
         _require_module(script)
         runpy.run_module(script, run_name="__main__", alter_sys=True)

@@ -121,10 +121,10 @@ class Operator:
         return blocks + [block for each in lists for block in each]
 
     def copy_to(self, block: "Block") -> "Operator":
-        twin = Operator(block, self.type, dict(self.inputs), dict(self.outputs), self.site)
-        twin.attrs, twin.attr_types = dict(self.attrs), dict(self.attr_types)
-        twin.precision = self.precision
-        return twin
+        clone = Operator(block, self.type, dict(self.inputs), dict(self.outputs), self.site)
+        clone.attrs, clone.attr_types = dict(self.attrs), dict(self.attr_types)
+        clone.precision = self.precision
+        return clone
 
     def to_string(self, throw_on_error: bool = True) -> str:
         return str(encode.operator_message(self))

@@ -146,31 +146,31 @@ class Program:
 
     def clone(self, for_test: bool = False) -> "Program":
         """A copy. One for testing has `is_test` set, and lacks what `minimize` and the schedules added."""
-        twin = Program()
-        twin.blocks = [Block(twin, block.idx, block.parent_idx) for block in self.blocks]
-        twin.current_block_idx, twin._seed, twin._version = self.current_block_idx, self._seed, self._version
-        twin.backend, twin.rate_schedules = self.backend, dict(self.rate_schedules)
-        copies = {op: op.copy_to(twin.blocks[block.idx]) for block in self.blocks for op in block.ops}
-        for block, new in zip(self.blocks, twin.blocks):
+        clone = Program()
+        clone.blocks = [Block(clone, block.idx, block.parent_idx) for block in self.blocks]
+        clone.current_block_idx, clone._seed, clone._version = self.current_block_idx, self._seed, self._version
+        clone.backend, clone.rate_schedules = self.backend, dict(self.rate_schedules)
+        copies = {op: op.copy_to(clone.blocks[block.idx]) for block in self.blocks for op in block.ops}
+        for block, new in zip(self.blocks, clone.blocks):
             new.forward_block_idx = block.forward_block_idx
             new.ops = [copies[op] for op in block.ops]
             for name, variable in block.vars.items():
                 duplicate = new.vars[name] = copy.copy(variable)
                 duplicate.block, duplicate.op = new, copies.get(variable.op) if variable.op else None
         if for_test:
-            prune.drop_training(twin)
-            prune.set_is_test(twin)
-        return twin
+            prune.drop_training(clone)
+            prune.set_is_test(clone)
+        return clone
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Program":
         return self.clone()
 
     def _inference_optimize(self, prune_read_op: bool = True) -> "Program":
-        twin = self.clone()
+        clone = self.clone()
         if prune_read_op:
-            prune.drop_readers(twin)
-        prune.set_is_test(twin)
-        return twin
+            prune.drop_readers(clone)
+        prune.set_is_test(clone)
+        return clone
 
     def _prune(self, targets: Any) -> "Program":
         return self._prune_with_input([], targets)
@@ -178,9 +178,9 @@ class Program:
     def _prune_with_input(self, feeded_var_names: Any, targets: Any) -> "Program":
         """A copy with only what leads from the fed names to the targets: variables, names or operators."""
         fed, wanted = (items if isinstance(items, (list, tuple)) else [items] for items in (feeded_var_names, targets))
-        twin = self.clone()
-        prune.keep_needed(twin, fed, [prune.as_target(self, target) for target in wanted])
-        return twin
+        clone = self.clone()
+        prune.keep_needed(clone, fed, [prune.as_target(self, target) for target in wanted])
+        return clone
 
     @staticmethod
     def parse_from_string(binary_str: bytes) -> "Program":

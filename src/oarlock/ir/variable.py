@@ -114,9 +114,9 @@ class Variable(Arithmetic):
 
     def detach(self) -> Any:
         """The same values, through which no gradient passes."""
-        twin = call("assign", {"X": self}, key=f"detach_{self.name}", beside=self)
-        twin.stop_gradient = True
-        return twin
+        detached = call("assign", {"X": self}, key=f"detach_{self.name}", beside=self)
+        detached.stop_gradient = True
+        return detached
 
     def __bool__(self) -> bool:
         """True, as in Paddle. A builder that translates dygraph code objects, since there the value would decide."""

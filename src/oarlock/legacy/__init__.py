@@ -4,7 +4,7 @@ from types import FrameType
 
 from oarlock import events, settings
 from oarlock.distributed import job
-from oarlock.legacy import alias, children, mends
+from oarlock.legacy import alias, children, patches
 from oarlock.legacy.python2 import loading
 
 
@@ -35,11 +35,11 @@ def install(*, release: str | None = None, device: str | None = None, mend: bool
     job.set_paddle_variables()
     alias.install()
     if mend:
-        mends.install()
+        patches.install()
         loading.install()
     children.inherit(mend)
 
 
 def install_on_demand() -> None:
     """For a linked environment: a process is left alone until it imports `paddle`."""
-    alias.install(before_first_import=mends.install)
+    alias.install(before_first_import=patches.install)

@@ -20,7 +20,7 @@ _RENAMED = {
     "trapz": "trapezoid", "row_stack": "vstack", "mat": "asmatrix",
 }  # fmt: skip
 _JOINS = ("stack", "hstack", "vstack", "dstack", "column_stack")
-_DRAWS = ("choice", "normal", "rand", "randint", "randn", "random", "uniform")
+_RANDOM_FUNCTIONS = ("choice", "normal", "rand", "randint", "randn", "random", "uniform")
 
 
 def restore(module: Any, **names: Any) -> None:
@@ -37,7 +37,7 @@ def _restore_methods(kind: type, **methods: Any) -> None:
     ctypes.pythonapi.PyType_Modified(ctypes.py_object(kind))
 
 
-def mend_numpy(numpy: Any) -> None:
+def patch_numpy(numpy: Any) -> None:
     restore(numpy, int=int, float=float, bool=bool, object=object, str=str, complex=complex, long=int, unicode=str)
     restore(numpy, asscalar=lambda array: array.item())
     restore(numpy, **{old: getattr(numpy, new) for old, new in _RENAMED.items() if hasattr(numpy, new)})
@@ -64,22 +64,24 @@ def mend_numpy(numpy: Any) -> None:
     _wrap_for_the_program(numpy, reshape=_taking_newshape, **dict.fromkeys(_JOINS, _taking_iterators))
 
 
-def mend_fetches(fetches: Any) -> None:
+def patch_fetches(fetches: Any) -> None:
     """Programs write `float(np.array(loss))`, and `np.array` would drop the class that lets `float` take it.
 
     They also format the rows of a column that they make from a list, such as a batch of labels.
     """
     numpy = fetches.np
 
-    def keeping(convert: Function) -> Function:
+    def keeping_class(convert: Function) -> Function:
         @functools.wraps(convert)
         def converted(*args: Any, **keywords: Any) -> Any:
             try:
                 array = convert(*args, **keywords)
             except ValueError as error:
-                if not (_called_by_the_program() and (leave := _once_implied(str(error), args, keywords))):
+                if not (
+                    _called_by_the_program() and (implied := _formerly_implied_keywords(str(error), args, keywords))
+                ):
                     raise
-                return convert(*args, **keywords | leave)
+                return convert(*args, **keywords | implied)
             if args and array.shape[-1:] == (1,):
                 kind = type(args[0])
                 if (kind in fetched or (kind is list and array.ndim > 1)) and _called_by_the_program():
@@ -89,20 +91,20 @@ def mend_fetches(fetches: Any) -> None:
         return converted
 
     fetched = {fetches.OneNumber, fetches.LoDTensor}
-    numpy.array, numpy.asarray = keeping(numpy.array), keeping(numpy.asarray)
-    giving_number = functools.partial(_giving_number, fetches.OneNumber)
-    _wrap_for_the_program(numpy, exp=giving_number, log=giving_number, sqrt=giving_number)
-    _wrap_for_the_program(numpy.random, **dict.fromkeys(_DRAWS, giving_number))
+    numpy.array, numpy.asarray = keeping_class(numpy.array), keeping_class(numpy.asarray)
+    scalar_like = functools.partial(_returning_scalar_like, fetches.OneNumber)
+    _wrap_for_the_program(numpy, exp=scalar_like, log=scalar_like, sqrt=scalar_like)
+    _wrap_for_the_program(numpy.random, **dict.fromkeys(_RANDOM_FUNCTIONS, scalar_like))
 
 
-def _once_implied(refusal: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
+def _formerly_implied_keywords(refusal: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
     """The keywords with which `np.array` does what it used to do unasked."""
     if "inhomogeneous" in refusal and len(args) == 1 and keywords.get("dtype") is None:
         return {"dtype": object}
     return {"copy": None} if "avoid copy" in refusal else {}
 
 
-def _giving_number(one_number: type, function: Function) -> Function:
+def _returning_scalar_like(one_number: type, function: Function) -> Function:
     """For `"%f" % np.exp([loss])` and `int(np.random.randint(9, size=1))`."""
 
     def given(*args: Any, **keywords: Any) -> Any:

@@ -159,7 +159,7 @@ HELPERS = {
     "constructor": _constructor,
     "divide": numbers.divide,
     "divide_in_place": numbers.divide_in_place,
-    "dividends": numbers.Dividends,
+    "division_target": numbers.DivisionTarget,
     "exec": _exec,
     "generator_sum": numbers.generator_sum,
     "method": attributes.method,

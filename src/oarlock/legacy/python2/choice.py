@@ -62,7 +62,7 @@ def is_python3_only(source: bytes, path: str) -> bool:
     return not is_valid and python3_error(source, path) is None
 
 
-def rescued(source: bytes, path: str, error: SyntaxError) -> CodeType | None:
+def as_python2(source: bytes, path: str, error: SyntaxError) -> CodeType | None:
     """The code of a source that Python 3 refuses with `error`, if it is Python 2."""
     if _PYTHON3_SHEBANG.match(source):
         return None
@@ -91,7 +91,7 @@ def choose_for_script(path: str, chosen: int | None, reason: str | None) -> None
     if chosen == 2:
         if isinstance(code := translated(source, path), SyntaxError):
             raise code.with_traceback(None)
-    elif (error := python3_error(source, path)) and rescued(source, path, error):
+    elif (error := python3_error(source, path)) and as_python2(source, path, error):
         say(f"running {_shown(path)} as Python 2{_because(error)}")
         settings.switch(settings.current()._replace(python=2))
     elif reason and not error:

@@ -29,7 +29,7 @@ class Loader(SourceFileLoader):
         try:
             return super().get_code(fullname)
         except SyntaxError as error:
-            self._translated = choice.rescued(self.get_data(self.path), self.path, error)
+            self._translated = choice.as_python2(self.get_data(self.path), self.path, error)
             if self._translated is None:
                 raise error.with_traceback(None) from None
             choice.advise_flag(self.path, error)
@@ -69,7 +69,7 @@ class Script(Loader):
         if python == 2:
             code: Any = choice.translated(source, path)
         else:
-            code = (error := choice.python3_error(source, path)) and choice.rescued(source, path, error)
+            code = (error := choice.python3_error(source, path)) and choice.as_python2(source, path, error)
         if not isinstance(code, CodeType):
             raise ImportError("not Python 2")
         super().__init__("__main__", path)

@@ -48,13 +48,13 @@ class Choice(NamedTuple):
     reason: str
 
 
-class Reading:
+class ProgramAnalysis:
     """What a program says about its release."""
 
     def __init__(self, starts: dict[Path, bytes], root: Path, read: Callable[[Path], bytes] = read_file) -> None:
         """`starts` are the script, or the files that `-m` runs, with their sources. `root` heads `sys.path`."""
         self.modules = modules_of(starts, root, read)
-        self._uses = list(_Runs(self.modules, starts).uses())
+        self._uses = list(_Reachability(self.modules, starts).uses())
         folder = next(reversed(starts)).parent if starts else root
         self.evidence = sorted([*self._of_code(), *_required(folder, read)], key=lambda each: each.weight)
 
@@ -100,7 +100,7 @@ class Reading:
                 yield Evidence(kind, names.FIRST_GENERATION, site, f"calls {clue.name} only where it exists")
 
 
-class _Runs:
+class _Reachability:
     """How sure each part of a program is to run: as sure as the best chain of imports and names that leads to it."""
 
     def __init__(self, modules: dict[Path, Module], starts: Collection[Path]) -> None:

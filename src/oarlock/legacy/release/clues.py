@@ -13,7 +13,7 @@ from oarlock.legacy.release.versions import releases_within
 from oarlock.legacy.uses import ABSENCES, Uses
 
 _LAYER_MODULES = ("paddle.fluid", "paddle.fluid.dygraph", "paddle.fluid.dygraph.nn")
-_OF_BOTH_FORMS = (
+_LAYERS_CHANGED_IN_1_7 = (
     "BatchNorm", "BilinearTensorProduct", "Conv2D", "Conv2DTranspose", "Conv3D", "Conv3DTranspose", "Embedding",
     "GRUUnit", "GroupNorm", "LayerNorm", "NCE", "Pool2D", "SpectralNorm", "TreeConv",
 )  # fmt: skip
@@ -72,9 +72,9 @@ class Clues(Uses):
         self._contexts: dict[ast.AST, Context] = {}  # of the functions, which are visited last
         self._class = ""
         self._originals: dict[str, str] = {}  # of what is imported under another name
-        super().__init__(tree, _telling_members)
+        super().__init__(tree, _release_specific_members)
 
-    def is_unhooked(self) -> bool:
+    def imports_oarlock_directly(self) -> bool:
         """Whether it imports `oarlock.paddle` by that name, and so is written for oarlock."""
         return any(each.module.startswith("oarlock.paddle") for each in self.modules)
 
@@ -91,7 +91,9 @@ class Clues(Uses):
 
     def visit_Import(self, node: ast.Import) -> None:
         self.modules += [Import(alias.name, 0, self._context) for alias in node.names]
-        super().visit_Import(ast.copy_location(ast.Import([_hooked(alias) for alias in node.names]), node))
+        super().visit_Import(
+            ast.copy_location(ast.Import([_without_oarlock_prefix(alias) for alias in node.names]), node)
+        )
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
         module = node.module or ""
@@ -247,12 +249,12 @@ class Clues(Uses):
             super().visit_ClassDef(node)
 
 
-def _telling_members(module: str) -> list[str]:
+def _release_specific_members(module: str) -> list[str]:
     """Of what `from module import *` gives."""
-    return [*names.members_of(module), *_OF_BOTH_FORMS * (module in _LAYER_MODULES)]
+    return [*names.members_of(module), *_LAYERS_CHANGED_IN_1_7 * (module in _LAYER_MODULES)]
 
 
-def _hooked(alias: ast.alias) -> ast.alias:
+def _without_oarlock_prefix(alias: ast.alias) -> ast.alias:
     """`import oarlock.paddle.nn as nn`, as it is written where `paddle` is oarlock."""
     return ast.alias(alias.name.removeprefix("oarlock."), alias.asname)
 
@@ -295,7 +297,7 @@ def _clue_of_arguments(called: str, call: ast.Call) -> tuple[str, Releases] | No
     ):
         return f"an optimizer's {new[0]}", names.SINCE_1_7
     module, _, kind = called.rpartition(".")
-    if module not in _LAYER_MODULES or kind not in _OF_BOTH_FORMS:
+    if module not in _LAYER_MODULES or kind not in _LAYERS_CHANGED_IN_1_7:
         return None
     first = call.args[0] if call.args else None
     if (

@@ -14,7 +14,7 @@ from oarlock.distributed import job
 from oarlock.errors import Site, UnsupportedModuleError, UnsupportedNameError, is_internal
 from oarlock.legacy.python2.choice import is_local, say
 from oarlock.legacy.release import names
-from oarlock.legacy.release.choice import Choice, Reading
+from oarlock.legacy.release.choice import Choice, ProgramAnalysis
 from oarlock.legacy.release.clues import Clues
 from oarlock.legacy.release.program import clues_in, read_file
 
@@ -23,10 +23,10 @@ _FLUID = (os.path.join("oarlock", "paddle", "fluid", ""), os.path.join("oarlock"
 _IMPORTING = re.compile(r"^<frozen importlib|importlib.__init__\.py$|oarlock.legacy.alias\.py$")
 
 
-def decide_for_script(reading: Reading) -> None:
+def decide_for_script(analysis: ProgramAnalysis) -> None:
     """A script that another one starts with `oarlock run` is a program of its own."""
     current = settings.current()
-    if not current.chosen_release and (choice := reading.choice()) and choice.release != current.inferred_release:
+    if not current.chosen_release and (choice := analysis.choice()) and choice.release != current.inferred_release:
         _settle(choice, "--as")
 
 
@@ -44,7 +44,7 @@ def note_use(name: str, asking: FrameType) -> None:
     if not settings.current().release_name:
         _settle(_from_sources() if is_probe else Choice(max(releases), f"{site} uses {name}"))
     is_lacking = releases == names.NEWEST and settings.current().release_name not in releases
-    if is_probe and is_lacking and not clues.is_unhooked():
+    if is_probe and is_lacking and not clues.imports_oarlock_directly():
         kind = UnsupportedNameError if frame is asking else UnsupportedModuleError
         raise kind(f"Paddle {settings.current().release.version} has no {name}")
 
@@ -90,10 +90,10 @@ def _from_sources() -> Choice:
     files += [file for file in sys.argv[:1] if file.endswith(".py")]  # which a profiler or debugger is about to run
     sources = {file: _source_of(file) for file in files if file and not is_internal(file)}
     starts = {_path(file): text for file, text in sources.items() if text and (is_local(file) or b"paddle" in text)}
-    reading = Reading(starts, Path(os.path.realpath(sys.path[0])))
+    analysis = ProgramAnalysis(starts, Path(os.path.realpath(sys.path[0])))
     site = Site(frames[own].f_code.co_filename, frames[own].f_lineno)
     default = Choice("1.8", f"{site} uses paddle.fluid" if is_fluid else f"nothing up to {site} asks for another")
-    return reading.choice(names.FIRST_GENERATION if is_fluid else names.ALL) or default
+    return analysis.choice(names.FIRST_GENERATION if is_fluid else names.ALL) or default
 
 
 def _path(filename: str) -> Path:

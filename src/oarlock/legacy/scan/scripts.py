@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from oarlock.legacy.release.choice import Choice, Reading
+from oarlock.legacy.release.choice import Choice, ProgramAnalysis
 from oarlock.legacy.release.program import files_along, read_file
 from oarlock.legacy.scan.sources import SourceFile
 
@@ -33,9 +33,9 @@ def scripts_among(sources: Sequence[SourceFile], root: Path, is_named: bool) -> 
             for each in files:
                 files += [module for module in imported[each] if module not in files]
             if any(each.generation for each in files):
-                reading = _reading(source, by_parts, root)
-                choice = reading.choice()
-                flags = dict(_flags(files, reading.python2_reason() is not None))
+                analysis = _analysis(source, by_parts, root)
+                choice = analysis.choice()
+                flags = dict(_flags(files, analysis.python2_reason() is not None))
                 above = max(imported[source].values(), default=0)
                 command = _command(source, list(flags), above, by_parts)
                 yield Script(files, _generation(files, choice), choice and choice.reason, flags, command)
@@ -58,7 +58,7 @@ def _imported(
                 break
 
 
-def _reading(source: SourceFile, by_parts: dict[tuple[str, ...], SourceFile], root: Path) -> Reading:
+def _analysis(source: SourceFile, by_parts: dict[tuple[str, ...], SourceFile], root: Path) -> ProgramAnalysis:
     """What `oarlock run` would read, but for links that lead out of the scanned folder."""
 
     def read(path: Path) -> bytes:
@@ -67,7 +67,7 @@ def _reading(source: SourceFile, by_parts: dict[tuple[str, ...], SourceFile], ro
 
     top = _module_root(source, by_parts)
     packages = files_along(top, source.path.parent.relative_to(top).parts) if top else []
-    return Reading({path: read(path) for path in [*packages, source.path]}, top or source.path.parent, read)
+    return ProgramAnalysis({path: read(path) for path in [*packages, source.path]}, top or source.path.parent, read)
 
 
 def _generation(files: list[SourceFile], choice: Choice | None) -> str:

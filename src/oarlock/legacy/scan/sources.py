@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oarlock.legacy.python2.translation import parse
-from oarlock.legacy.release.choice import Reading
+from oarlock.legacy.release.choice import ProgramAnalysis
 from oarlock.legacy.release.program import LARGEST
 from oarlock.legacy.scan import api
 from oarlock.legacy.uses import Use, Uses
@@ -93,7 +93,7 @@ def _generation(names: set[str], source: bytes, path: Path) -> str | None:
         return "v1"
     if not names:
         return None
-    alone = Reading({path: source}, path.parent, read=lambda _: b"").choice()
+    alone = ProgramAnalysis({path: source}, path.parent, read=lambda _: b"").choice()
     return alone.release if alone else "1.8"
 
 

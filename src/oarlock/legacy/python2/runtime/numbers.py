@@ -48,17 +48,17 @@ def divide_in_place(left: Any, right: Any) -> Any:
     return operator.ifloordiv(left, right) if _are_integers(left, right) else operator.itruediv(left, right)
 
 
-class Dividends:
+class DivisionTarget:
     """Stands for `owner` in `owner.name /= x` and `owner[key] /= x`, so that each part is evaluated once."""
 
     def __init__(self, owner: Any) -> None:
         object.__setattr__(self, "held", owner)
 
     def __getattribute__(self, name: str) -> Any:
-        return Dividends(getattr(_held(self), name))
+        return DivisionTarget(getattr(_held(self), name))
 
     def __getitem__(self, key: Any) -> Any:
-        return Dividends(_held(self)[key])
+        return DivisionTarget(_held(self)[key])
 
     def __itruediv__(self, divisor: Any) -> Any:
         return divide_in_place(_held(self), divisor)
@@ -70,8 +70,8 @@ class Dividends:
         _held(self)[key] = quotient
 
 
-def _held(dividends: Dividends) -> Any:
-    return object.__getattribute__(dividends, "held")
+def _held(target: DivisionTarget) -> Any:
+    return object.__getattribute__(target, "held")
 
 
 def round_half_away(number: Any, ndigits: int = 0) -> float:

@@ -19,7 +19,7 @@ def parse(source: bytes | str, filename: str, mode: str = "exec", futures: Colle
 def translate(source: bytes | str, filename: str, mode: str = "exec", futures: Collection[str] = ()) -> CodeType:
     """The code needs `runtime.builtins.NAMESPACE` for its builtins. `futures` are those that an `exec` inherits."""
     tree, rewriter = _parse(source, filename, mode, futures)
-    tree = semantics.keep_meaning(tree, rewriter.futures, rewriter.tuple_parameters)
+    tree = semantics.preserve_semantics(tree, rewriter.futures, rewriter.tuple_parameters)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return compile(tree, filename, mode, dont_inherit=True)  # type: ignore[call-overload]

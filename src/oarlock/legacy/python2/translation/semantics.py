@@ -11,13 +11,13 @@ from oarlock.legacy.python2.translation.trees import as_target, assign, helper, 
 _CAUGHT = "exception'"
 
 
-def keep_meaning(tree: ast.AST, futures: Collection[str], tuple_parameters: dict[str, str]) -> ast.AST:
-    tree = _Meaning("division" in futures, tuple_parameters).visit(Unscoper().visit(tree))
+def preserve_semantics(tree: ast.AST, futures: Collection[str], tuple_parameters: dict[str, str]) -> ast.AST:
+    tree = _Semantics("division" in futures, tuple_parameters).visit(Unscoper().visit(tree))
     place(tree)
     return tree
 
 
-class _Meaning(ast.NodeTransformer):
+class _Semantics(ast.NodeTransformer):
     def __init__(self, true_division: bool, tuple_parameters: dict[str, str]) -> None:
         self._true_division = true_division
         self._tuple_parameters = tuple_parameters
@@ -37,7 +37,7 @@ class _Meaning(ast.NodeTransformer):
         if self._divides(node):
             if isinstance(target, ast.Name):
                 return ast.copy_location(assign(target, helper("divide_in_place", name(target.id), node.value)), node)
-            target.value = helper("dividends", target.value)
+            target.value = helper("division_target", target.value)
         return node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:

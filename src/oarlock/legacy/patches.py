@@ -1,4 +1,4 @@
-"""Restores what Python and its libraries have removed since 2020. Each is mended when it is first imported."""
+"""Restores what Python and its libraries have removed since 2020. Each is patched when it is first imported."""
 
 import collections
 import collections.abc
@@ -12,14 +12,14 @@ from types import ModuleType
 from typing import Any
 
 from oarlock.legacy import generated_protobuf
-from oarlock.legacy.old_numpy import mend_fetches, mend_numpy, restore
+from oarlock.legacy.old_numpy import patch_fetches, patch_numpy, restore
 
 
-def _mend_pillow(image: Any) -> None:
+def _patch_pillow(image: Any) -> None:
     restore(image, ANTIALIAS=image.LANCZOS, LINEAR=image.BILINEAR, CUBIC=image.BICUBIC)
 
 
-def _mend_drawing(drawing: Any) -> None:
+def _patch_drawing(drawing: Any) -> None:
     """Detectors label their boxes with `textsize`, in colours from an array of floats."""
     pen = drawing.ImageDraw
 
@@ -34,7 +34,7 @@ def _mend_drawing(drawing: Any) -> None:
         pen._getink = lambda self, ink, fill=None: choose_ink(self, whole(ink), whole(fill))
 
 
-def _mend_fonts(fonts: Any) -> None:
+def _patch_fonts(fonts: Any) -> None:
     for kind in (fonts.ImageFont, fonts.FreeTypeFont):
         _restore_in_class(
             kind, getsize=lambda self, text, *args, **keywords: self.getbbox(text, "", *args, **keywords)[2:]
@@ -47,7 +47,7 @@ def _restore_in_class(kind: type, **methods: Any) -> None:
             setattr(kind, name, method)
 
 
-def _mend_yaml(yaml: Any) -> None:
+def _patch_yaml(yaml: Any) -> None:
     def with_default_loader(load: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(load)
         def loaded(stream: Any, Loader: Any = yaml.SafeLoader) -> Any:
@@ -58,34 +58,34 @@ def _mend_yaml(yaml: Any) -> None:
     yaml.load, yaml.load_all = with_default_loader(yaml.load), with_default_loader(yaml.load_all)
 
 
-def _mend_inspect(inspect: Any) -> None:
+def _patch_inspect(inspect: Any) -> None:
     spec = collections.namedtuple("spec", "args varargs keywords defaults")
     restore(inspect, getargspec=lambda function: spec(*inspect.getfullargspec(function)[:4]))
 
 
-_MENDS: dict[str, Callable[[Any], None]] = {
+_PATCHES: dict[str, Callable[[Any], None]] = {
     "collections": lambda module: restore(
         module, **{name: getattr(collections.abc, name) for name in collections.abc.__all__ if name != "ByteString"}
     ),
     "time": lambda module: restore(module, clock=time.process_time),
-    "inspect": _mend_inspect,
-    "numpy": mend_numpy,
-    "oarlock.runtime.fetches": mend_fetches,
-    "PIL.Image": _mend_pillow,
-    "PIL.ImageDraw": _mend_drawing,
-    "PIL.ImageFont": _mend_fonts,
-    "yaml": _mend_yaml,
+    "inspect": _patch_inspect,
+    "numpy": patch_numpy,
+    "oarlock.runtime.fetches": patch_fetches,
+    "PIL.Image": _patch_pillow,
+    "PIL.ImageDraw": _patch_drawing,
+    "PIL.ImageFont": _patch_fonts,
+    "yaml": _patch_yaml,
 }
 
 
-class MendingFinder:
-    """Lets the other finders find a module, and mends it once it has run."""
+class PatchingFinder:
+    """Lets the other finders find a module, and patches it once it has run."""
 
     def __init__(self) -> None:
         self._finding: set[str] = set()
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name not in _MENDS or name in self._finding:
+        if name not in _PATCHES or name in self._finding:
             return None
         self._finding.add(name)
         try:
@@ -93,11 +93,11 @@ class MendingFinder:
         finally:
             self._finding.discard(name)
         if spec is not None and spec.loader is not None:
-            spec.loader = _MendingLoader(spec.loader)  # type: ignore[assignment]
+            spec.loader = _PatchingLoader(spec.loader)  # type: ignore[assignment]
         return spec
 
 
-class _MendingLoader:
+class _PatchingLoader:
     def __init__(self, loader: Any) -> None:
         self._loader = loader
 
@@ -108,14 +108,14 @@ class _MendingLoader:
         assert module.__spec__ is not None
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        _MENDS[module.__name__](module)
+        _PATCHES[module.__name__](module)
 
 
 def install() -> None:
-    if any(isinstance(finder, MendingFinder) for finder in sys.meta_path):
+    if any(isinstance(finder, PatchingFinder) for finder in sys.meta_path):
         return
     generated_protobuf.install()
-    sys.meta_path.insert(0, MendingFinder())
-    for name, mend in _MENDS.items():
+    sys.meta_path.insert(0, PatchingFinder())
+    for name, patch in _PATCHES.items():
         if name in sys.modules:
-            mend(sys.modules[name])
+            patch(sys.modules[name])
