@@ -45,7 +45,7 @@ def test_the_worked_examples(exe, monkeypatch):
     names = {**vars(activations), **vars(fuse), **vars(activation)}
     for code in re.findall(r"```python\n(.*?)```", examples, re.DOTALL):
         exec(code, names)
-    monkeypatch.setattr(fuse, "_weight_decay", names["merge_scales"])
+    monkeypatch.setattr(fuse, "RULES", [*fuse.RULES, names["merge_scales"]])
 
     x = fluid.layers.data("x", [1], stop_gradient=False)
     out = names["cube"](x * 2 * 3)

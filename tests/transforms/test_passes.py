@@ -64,7 +64,7 @@ def test_a_fetched_intermediate_is_not_fused_away():
     out = L.fc(L.data("x", [3]), 2, act="relu")
     product = fluid.default_main_program().global_block().var("fc_0.tmp_0")
     assert steps(out) == ["linear"]
-    assert steps(out, product) == ["mul", "elementwise_add", "relu"]
+    assert steps(out, product) == ["linear", "elementwise_add", "relu"]
 
 
 @pytest.mark.parametrize("shape", [(3,), (2, 3), (4, 2, 3)])

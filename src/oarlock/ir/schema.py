@@ -118,6 +118,11 @@ class OpDef:
         return {name: given.get(name, attr.default) for name, attr in self.attrs.items()}
 
     @cached_property
+    def main_output(self) -> str:
+        """The slot of its result, as opposed to statistics, masks and the like."""
+        return next((slot.name for slot in self.outputs if slot.differentiable), self.outputs[0].name)
+
+    @cached_property
     def attr_slots(self) -> tuple[str, ...]:
         return tuple(slot for slots in self.tensor_attrs.values() for slot in slots if slot)
 

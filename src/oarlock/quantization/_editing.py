@@ -94,10 +94,6 @@ def insert_before(op: Operator, op_type: str, inputs: Any, outputs: Any, **attrs
     return op.block._insert_op(op.idx, op_type, inputs, outputs, attrs)
 
 
-def remove(op: Operator) -> None:
-    op.block._remove_op(op.idx)
-
-
 def drop_unused_variables(program: Program) -> None:
     flow = Flow(program)
     for name, variable in list(flow.block.vars.items()):

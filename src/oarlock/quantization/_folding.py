@@ -1,75 +1,95 @@
-"""Folds batch norm into the weights of the layer before it."""
+"""Folds batch norms into the weights of a program, wherever the compiler would fold them in its graph."""
 
+import dataclasses
 from collections.abc import Collection
 
-import numpy as np
+import torch
 
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
-from oarlock.ops.quant.roles import CONVOLUTIONS, has_int8_kernel, weighted
-from oarlock.quantization._editing import Flow, insert_before, new_persistable, new_temporary, remove, value_of
+from oarlock.ops.fused.inference import fold_batch_norm
+from oarlock.ops.math.matrix import linear
+from oarlock.quantization._editing import Flow, new_persistable, new_temporary, value_of
 from oarlock.runtime.scope import Scope
+from oarlock.transforms.fold import evaluate
+from oarlock.transforms.fuse import absorb_bias, as_conv_bias, as_linear
+from oarlock.transforms.graph import Graph, Node, UseDef, Value
+from oarlock.transforms.lower import lower
+from oarlock.transforms.rewrite import rewrite
+from oarlock.transforms.serving import absorb_batch_norm, drop_identities
 
 
 def fold_batch_norms(program: Program, scope: Scope, kept: Collection[str] = ()) -> None:
-    """Each becomes the addition of a bias, unless its result is named in `kept`."""
+    """Replaces each with the addition of a bias, unless its result is named in `kept`."""
     flow = Flow(program)
-    for op in list(flow.block.ops):
-        if op.type == "batch_norm" and op.output("Y")[0] not in kept:
-            _fold(op, flow, scope)
+    block = flow.block
+    graph = lower(block, fetch_names=[op.input("X")[0] for op in block.ops if op.type == "fetch"])
+    sources = UseDef(graph).producers
+    inputs = {node: node.input("X") for node in graph.nodes if "X" in node.inputs}
+    norms = {node.source: node for node in graph.nodes}
+    _fuse(graph, kept)
+
+    producers, replaced = UseDef(graph).producers, dict[Operator, list[Operator]]()
+    for layer in graph.nodes:
+        slot = "Y" if layer.definition is linear else "Filter"
+        foldings = _foldings(layer.input(slot), producers) if slot in layer.inputs else []
+        if not foldings or not flow.is_weight(foldings[0].input("Weight").name):
+            continue
+        op, norm = layer.source, foldings[-1].source
+        assert op and norm
+        given = [value for node in foldings for value in node.reads() if value not in producers]
+        values = Graph(constants={each: torch.from_numpy(value_of(each.name, scope)).double() for each in given})
+        for node in foldings:
+            evaluate(values, node)
+        weight, bias = (
+            new_persistable(program, scope, f"{each.name}.folded", values.constants[each].float().numpy())
+            for each in foldings[-1].writes()
+        )
+
+        node = norms[norm]
+        while node.source and node.source is not op:
+            replaced[node.source] = []
+            if node.type == "batch_norm":
+                replaced.update({each: [] for each in _forward_statistics(node.source, flow)})
+            node = sources[inputs[node]]
+        result = block.var(op.output(layer.definition.main_output)[0])
+        op.inputs[slot] = (weight,)
+        op._rename_output(result.name, folded := new_temporary(result, "folded"))
+        axis = result.spec.rank - 1 if norm.attrs.get("data_layout") == "NHWC" else 1
+        block.append_op("elementwise_add", {"X": folded, "Y": bias}, {"Out": norm.output("Y")}, {"axis": axis})
+        replaced[norm] = [block.ops.pop()]
+    block.ops = [each for op in block.ops for each in replaced.get(op, [op])]
+    program.changed()
 
 
-def _fold(norm: Operator, flow: Flow, scope: Scope) -> None:
-    """Keeps in `flow` what the folding of a later one reads there."""
-    block, program = flow.block, flow.block.program
-    layer, adding = flow.only_source(norm.input("X")[0]), None
-    if layer and layer.type == "elementwise_add" and flow.is_weight(layer.input("Y")[0]):
-        layer, adding = flow.only_source(layer.input("X")[0]), layer
-    slots = layer and weighted(layer.type, layer.attrs)
-    if not (layer and slots and (norm.attrs.get("is_test") or norm.attrs.get("use_global_stats"))):
-        return
-    weight, result = block.var(layer.input(slots.weight)[0]), block.var(layer.output(slots.output)[0])
-    if not (flow.is_weight(weight.name) and has_int8_kernel(layer, weight.spec.rank)):
-        return
-    given = [norm.input(slot)[0] for slot in ("Scale", "Bias", "Mean", "Variance")]
-    if norm.attrs.get("fuse_with_relu") or not all(block.var(name).persistable for name in given):
-        return
-
-    if any(flow.readers[name] for slot in ("SavedMean", "SavedVariance") for name in norm.output(slot)):
-        return
-
-    last = result.spec.rank - 1
-    axis = 1 if layer.type in CONVOLUTIONS and layer.attrs.get("data_format") != "NHWC" else last
-    if axis != (last if norm.attrs.get("data_layout") == "NHWC" else 1):
-        return
-    if adding:
-        is_per_channel = block.var(adding.input("Y")[0]).shape == (weight.shape[slots.axis],)
-        if not is_per_channel or adding.attrs.get("axis", -1) % (last + 1) != axis:
-            return
-
-    scale, shift, mean, variance = (value_of(name, scope).astype(np.float64) for name in given)
-    factor = scale / np.sqrt(variance + norm.attrs.get("epsilon", 1e-5))
-    bias = shift + ((value_of(adding.input("Y")[0], scope) if adding else 0) - mean) * factor
-    values = value_of(weight.name, scope) * factor.reshape(-1, *[1] * (weight.spec.rank - 1 - slots.axis))
-    layer._rename_input(weight.name, new_persistable(program, scope, f"{weight.name}.folded", values.astype("f4")))
-    layer._rename_output(result.name, folded := new_temporary(result, "folded"))
-    inputs = {"X": folded, "Y": new_persistable(program, scope, f"{given[1]}.folded", bias.astype("f4"))}
-    shifting = insert_before(norm, "elementwise_add", inputs, {"Out": norm.output("Y")}, axis=axis)
-    flow.writers[folded], flow.readers[folded] = [layer], [shifting]
-    (out,) = norm.output("Y")
-    flow.writers[out] = [shifting if each is norm else each for each in flow.writers[out]]
-    for op in filter(None, (norm, adding)):
-        remove(op)
-    _forward_statistics(norm, flow)
+def _fuse(graph: Graph, kept: Collection[str]) -> None:
+    for node in graph.nodes:
+        if node.type == "batch_norm" and node.result and node.result.name in kept:
+            graph.fetches.append(node.input("X"))
+        elif node.type == "assign" and node.result and node.result.name in graph.state:  # as a traced layer has
+            node.definition = dataclasses.replace(node.definition, identities=lambda _: {"Out": "X"})
+    drop_identities(graph)
+    rewrite(graph, [as_linear, as_conv_bias])
+    for node in graph.nodes:  # a run must allow for any rank, but a model is quantized for the one that it declares
+        if node.definition is linear and node.input("X").spec.rank == 2:
+            node.attrs["x_num_col_dims"] = 1
+    rewrite(graph, [absorb_bias, absorb_batch_norm])
 
 
-def _forward_statistics(norm: Operator, flow: Flow) -> None:
-    """A traced layer copies the running statistics back, though they have not changed."""
+def _foldings(weight: Value, producers: dict[Value, Node]) -> list[Node]:
+    """The nodes that fold batch norms into this weight, in order."""
+    node = producers.get(weight)
+    return [*_foldings(node.input("Weight"), producers), node] if node and node.definition is fold_batch_norm else []
+
+
+def _forward_statistics(norm: Operator, flow: Flow) -> list[Operator]:
+    """Redirects the readers of its unchanged running statistics. Returns those that only copied them back."""
+    copies = []
     for slot in ("Mean", "Variance"):
         (own,) = norm.input(slot)
         for name in set(norm.output(f"{slot}Out")) - {own}:
             for reader in flow.readers[name]:
                 reader._rename_input(name, own)
                 if reader.type == "assign" and reader.output("Out") == [own]:
-                    remove(reader)
-                    flow.writers[own].remove(reader)
+                    copies.append(reader)
+    return copies

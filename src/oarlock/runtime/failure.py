@@ -8,7 +8,6 @@ from typing import Any
 from torch import Tensor
 
 from oarlock.errors import FeedError, NotFiniteError, OarlockError, RunError
-from oarlock.ir.block import Block
 from oarlock.ir.inference import infer
 from oarlock.ir.schema import OpDef
 from oarlock.ir.types import FLOATING, Spec
@@ -20,7 +19,7 @@ from oarlock.transforms.graph import Graph, Node, Value
 MOST_INPUTS = 6
 
 
-def explain(error: Exception, graph: Graph, code: Code, block: Block, feeds: Mapping[str, Cell]) -> Exception:
+def explain(error: Exception, graph: Graph, code: Code, feeds: Mapping[str, Cell]) -> Exception:
     codes = {id(each.function.__code__): each for each in _with_bodies(code)}
     frames = [
         (frame, line, codes[id(frame.f_code)])
@@ -51,7 +50,7 @@ def explain(error: Exception, graph: Graph, code: Code, block: Block, feeds: Map
 
     upstream = _upstream(graph, outermost)
     for name, cell in feeds.items():
-        declared, came = block.var(name).spec, spec_of(cell.value)  # type: ignore[arg-type]
+        declared, came = graph.feeds[name].spec, spec_of(cell.value)  # type: ignore[arg-type]
         if graph.feeds[name] in upstream and (came.dtype != declared.dtype or not declared.admits(came.shape)):
             return FeedError(f"feed '{name}' should be {declared}, but is {came}", failure, *details)
     return RunError(failure, *details)

@@ -44,13 +44,15 @@ def plan_for(
 
 
 class Plan:
-    def __init__(self, block: Block, graph: Graph, device: str, optimize: bool, backend: Backend) -> None:
+    """Optimizes a graph and generates its code. The block, if it came from one, gives errors the user's lines."""
+
+    def __init__(self, block: Block | None, graph: Graph, device: str, optimize: bool, backend: Backend) -> None:
         prepare_process()
         self.block = block
         self.device = torch.device(device)
         self.graph = graph
         # Kernels hold a 0-D tensor with shape [1].
-        has_scalars = block.program.has_scalars
+        has_scalars = block is not None and block.program.has_scalars
         self.scalar_fetches = [at for at, value in enumerate(graph.fetches) if has_scalars and not value.spec.shape]
         graph.device, graph.precision = device, precision.requested()
         run_passes(graph, optimize and backend.optimize)
@@ -62,7 +64,7 @@ class Plan:
         # LoD goes in and comes out after the tensors. These give the positions of the tensors that it belongs to.
         self._lods_in = {at: value.lod for at, value in enumerate(given) if value.lod and value.lod in needed}
         self._lods_out = {at: value.lod for at, value in enumerate(returned) if value.lod}
-        self._preparation = graph.preparation and Preparation(graph.preparation, self.block)
+        self._preparation = graph.preparation and Preparation(graph.preparation)
         arguments = [*given, *self._lods_in.values(), *graph.prepared()]
         self.code = generate(graph, arguments, [*returned, *self._lods_out.values()])
         self._function = backend.compile(self.code.function)
@@ -73,7 +75,7 @@ class Plan:
     @functools.cached_property
     def replayer(self) -> Replayer | None:
         suits = self._is_default and may_replay(self.graph)
-        return Replayer(self.block, self.graph, self.code, len(self._lods_in)) if suits else None
+        return Replayer(self.block, self.graph, self.code, len(self._lods_in)) if self.block and suits else None
 
     def run(self, feeds: Sequence[Cell], scope: Scope) -> list[Cell]:
         """Returns the fetches, which may share memory with the feeds, the scope and each other."""
@@ -88,8 +90,8 @@ class Plan:
                 with autograd.untaped():
                     results = function(*map(_value, cells), *lods, *prepared, interrupts.begin)
             except Exception as error:
-                fed = {name: cell for name, cell in zip(self.graph.feeds, feeds) if self.block.has_var(name)}
-                raise explain(error, self.graph, self.code, self.block, fed) from None
+                fed = {name: cell for name, cell in zip(self.graph.feeds, feeds) if self.graph.feeds[name].name == name}
+                raise explain(error, self.graph, self.code, fed) from None
             return self._deliver(results, scope)
 
     def _deliver(self, results: list[Any], scope: Scope) -> list[Cell]:
@@ -123,7 +125,7 @@ class Plan:
 
     def _require_feeds(self) -> None:
         read = self.graph.state | (self.graph.preparation.state if self.graph.preparation else {})
-        unfed = [self.block._find_var_recursive(name) for name in read]
+        unfed = [self.block._find_var_recursive(name) for name in read] if self.block else []
         missing = [each for each in unfed if each is not None and (each.is_data or each.need_check_feed)]
         missing = [each for each in missing if not each.persistable]
         if missing:
@@ -134,6 +136,8 @@ class Plan:
             raise FeedError(f"the program needs a feed for {names}, but got {fed or 'none'}", *declared)
 
     def _no_value(self, name: str) -> RunError:
+        if self.block is None:
+            return RunError(f"'{name}' has no value in this scope")
         variable = self.block._find_var_recursive(name)
         details = [f"It is {variable.spec}, declared at {variable.site}."] if variable and variable.site else []
         if variable is not None and variable.persistable:

@@ -4,7 +4,6 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
-from oarlock.ir.block import Block
 from oarlock.kernels import autograd
 from oarlock.runtime import probes
 from oarlock.runtime.codegen import generate
@@ -26,8 +25,8 @@ class _Derived:
 
 
 class Preparation:
-    def __init__(self, graph: Graph, block: Block) -> None:
-        self.graph, self._block = graph, block
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
         self._code = generate(graph, list(graph.state.values()), graph.fetches)
         self._latest: weakref.WeakKeyDictionary[Scope, _Derived] = weakref.WeakKeyDictionary()
 
@@ -42,6 +41,6 @@ class Preparation:
                 with autograd.untaped():
                     values = function(*(cell.value for cell in cells))
             except Exception as error:
-                raise explain(error, self.graph, self._code, self._block, {}) from None
+                raise explain(error, self.graph, self._code, {}) from None
             derived.values = values
         return values

@@ -11,7 +11,7 @@ def batch_updates(graph: Graph) -> None:
     waiting: dict[Any, list[Node]] = {}
     pending: set[Value] = set()
     for node in graph.nodes:
-        if not pending.isdisjoint([*node.reads(), *node.measures()]):
+        if not pending.isdisjoint(node.uses()):
             nodes += map(_merge, waiting.values())
             waiting, pending = {}, set()
         if node.definition.batched:

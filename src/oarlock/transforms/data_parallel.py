@@ -95,7 +95,7 @@ def _differences(graph: Graph, apart: Collection[str]) -> tuple[set[Node], set[V
     for node in graph.nodes:
         is_taped = node.body and node in differentiated  # its tape serves one gradient only
         is_random = node.source and _is_random(node.source)
-        if is_taped or is_random or not differing.isdisjoint([*node.reads(), *node.measures()]):
+        if is_taped or is_random or not differing.isdisjoint(node.uses()):
             repeated.add(node)
             differing.update(set(node.writes()).difference(_parameter_gradients(node)))
     return repeated, differing

@@ -9,7 +9,7 @@ def remove_dead_code(graph: Graph) -> None:
     for node in reversed(graph.nodes):
         if node.has_effect or any(value in live for value in node.writes()):
             node.outputs = {slot: [v if v in live else None for v in values] for slot, values in node.outputs.items()}
-            live.update(node.reads(), node.measures())
+            live.update(node.uses())
             kept.append(node)
     graph.nodes = kept[::-1]
     graph.state = {name: value for name, value in graph.state.items() if value in live or value.lod in live}

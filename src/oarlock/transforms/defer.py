@@ -1,21 +1,24 @@
 """Turns the many small products that add up to a weight's gradient into a few large ones."""
 
-from collections import Counter
-
 from oarlock.ops.math.matrix import add_products, product_factors, row_axes
-from oarlock.transforms.graph import Graph, Node, Value
+from oarlock.transforms.graph import Graph, Node, UseDef, Value
 
 
 def defer_products(graph: Graph) -> None:
     """Each hands over the two factors of x.T @ d_out, to its loop or, where that was unrolled, to their sum."""
-    readers = Counter([*graph.results(), *(v for node in graph.nodes for v in (*node.reads(), *node.measures()))])
     stored = graph.stored()
-    products = {
-        value: node for node in graph.nodes if (value := _weight_gradient(node, stored)) and readers[value] == 1
-    }
-    deferred = graph.totals & products.keys()
-    for node in graph.nodes:
-        if node.type == "sum" and len(node.inputs["X"]) > 1 and all(map(products.__contains__, node.inputs["X"])):
+    products = {value: node for node in graph.nodes if (value := _weight_gradient(node, stored))}
+    sums = [
+        node
+        for node in graph.nodes
+        if node.type == "sum" and len(node.inputs["X"]) > 1 and all(map(products.__contains__, node.inputs["X"]))
+    ]
+    if not (sums or graph.totals):
+        return
+    uses = UseDef(graph)
+    deferred = set(filter(uses.is_used_once, graph.totals & products.keys()))
+    for node in sums:
+        if all(map(uses.is_used_once, node.inputs["X"])):
             node.definition = add_products
             deferred.update(node.inputs["X"])
 

@@ -4,35 +4,31 @@ from collections import defaultdict
 
 from oarlock.ops.fused.distinct_ids import distinct_ids, gather_repeats, repeat_rows
 from oarlock.ops.math.matrix import linear
-from oarlock.transforms.graph import Graph, Node, Value
-
-Users = defaultdict[Value, list[Node | None]]  # None stands for whatever comes after the graph
+from oarlock.transforms.graph import Graph, Node, UseDef, Value
 
 
 def share_repeated_ids(graph: Graph) -> None:
-    if _shows_unmerged_rows(graph):
+    stored = graph.stored()
+    lookups = [
+        node for node in graph.nodes if node.type in ("lookup_table", "lookup_table_v2") and node.input("W") in stored
+    ]
+    if not lookups or _shows_unmerged_rows(graph):
         return
-    users: Users = defaultdict(list)
-    for value in graph.results():
-        users[value].append(None)
-    for node in graph.nodes:
-        for value in (*node.reads(), *node.measures()):
-            users[value].append(node)
+    uses = UseDef(graph)
     gradients = defaultdict(list)
     for node in graph.nodes:
         gradients[node.forward].append(node)
 
-    stored = graph.stored()
     before: dict[Node, Node] = {}
     after: dict[Node, Node] = {}
-    for lookup in graph.nodes:
-        if lookup.type not in ("lookup_table", "lookup_table_v2") or lookup.input("W") not in stored:
-            continue
+    for lookup in lookups:
         (rows,) = lookup.writes()
-        products = [node for node in users[rows] if node and _is_projection(node, lookup, stored)]
+        products = uses.users(rows)
+        if rows in uses.results or not all(_is_projection(node, lookup, stored) for node in products):
+            continue
         leading = {node.attrs["x_num_col_dims"] for node in products}
         backward = [node for node in products if node.type == "mul_grad"]
-        if len(products) != len(users[rows]) or len(leading) != 1 or not _leads_to(gradients[lookup], backward, users):
+        if len(leading) != 1 or not _leads_to(gradients[lookup], backward, uses):
             continue
         ids = lookup.input("Ids")
         distinct, places = Value(ids.name, ids.spec), Value(f"{ids.name}.places", ids.spec)
@@ -62,23 +58,20 @@ def _shows_unmerged_rows(graph: Graph) -> bool:
 
 def _is_projection(node: Node, lookup: Node, stored: set[Value]) -> bool:
     """Whether it multiplies each row that was looked up by a weight, or is the gradient of that."""
-    if not (node.type in ("mul", "mul_grad") or node.definition is linear) or node.attrs["x_num_col_dims"] < 1:
+    if not (node.type == "mul_grad" or node.definition is linear) or node.attrs["x_num_col_dims"] < 1:
         return False
     weight, table = node.input("Y"), lookup.input("W").spec
     return weight in stored and weight.spec.rank == 2 and weight.spec.shape[:1] == table.shape[1:]
 
 
-def _leads_to(lookup_gradients: list[Node], backward: list[Node], users: Users) -> bool:
+def _leads_to(lookup_gradients: list[Node], backward: list[Node], uses: UseDef) -> bool:
     """Whether the products' gradients for the rows make up the lookup's, and go nowhere else."""
     parts = [value for node in backward for value in node.outputs.get("X@GRAD", ()) if value]
+    if not all(uses.is_used_once(part) and part not in uses.results for part in parts):
+        return False
     if len(parts) > 1:
-        total = users[parts[0]][0]
-        if not (
-            total
-            and total.type == "sum"
-            and set(total.reads()) == set(parts)
-            and all(users[each] == [total] for each in parts)
-        ):
+        (total,) = uses.users(parts[0])
+        if total.type != "sum" or set(total.reads()) != set(parts) or total.result in uses.results:
             return False
         parts = list(total.writes())
-    return [user for value in parts for user in users[value]] == lookup_gradients
+    return [user for value in parts for user in uses.users(value)] == lookup_gradients

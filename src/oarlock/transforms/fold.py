@@ -30,7 +30,7 @@ def _is_foldable(graph: Graph, node: Node) -> bool:
     if definition.effect or any(value.spec.kind != VarType.LOD_TENSOR for value in node.writes()):
         return False
     small = all(-1 not in value.spec.shape and math.prod(value.spec.shape) <= _MOST_ELEMENTS for value in node.writes())
-    return small and all(value in graph.constants for value in (*node.reads(), *node.measures()))
+    return small and all(value in graph.constants for value in node.uses())
 
 
 def evaluate(graph: Graph, node: Node) -> None:

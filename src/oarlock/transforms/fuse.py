@@ -1,82 +1,77 @@
-"""Fusion. Gradient rules read outputs and shapes where they can, so these apply in training too."""
+"""Fusions for any graph. Gradient rules read outputs and shapes where they can, so these apply in training too."""
 
 from oarlock.ops.loss.classification import softmax_cross_entropy_grad
 from oarlock.ops.math.elementwise import add_scaled
 from oarlock.ops.math.matrix import linear, row_axes
 from oarlock.ops.nn.convolution import conv_bias
-from oarlock.transforms.graph import Graph, Node
-from oarlock.transforms.rewrite import Rewriter, rewrite
+from oarlock.ops.quant.roles import CONVOLUTIONS, PRODUCTS
+from oarlock.transforms.graph import Graph, Node, Value
+from oarlock.transforms.patterns import Either, Op, Var
+from oarlock.transforms.rewrite import rewrite, rule
+
+X, Y, BIAS = Var("x"), Var("y"), Var("bias", stored=True)
 
 
 def fuse(graph: Graph) -> None:
-    rewrite(graph, [absorb_bias, absorb_activation, _softmax_with_loss, _weight_decay])
+    rewrite(graph, RULES)
 
 
-def extendable(node: Node | None, rewriter: Rewriter) -> Node | None:
-    """A product or convolution as the fused operator that can take a bias and an activation."""
-    if node is None:
-        return None
-    if node.definition in (linear, conv_bias):
-        fused, attrs = node.definition, node.attrs
-    elif leading := row_axes(node.type, node.attrs):
-        if not rewriter.is_stored(node.input("Y")) or node.input("Y").spec.rank != 2:
-            return None
-        fused, attrs = linear, {"x_num_col_dims": leading, "epilogue": "none"}
-    elif node.type in ("conv2d", "depthwise_conv2d") and rewriter.is_stored(node.input("Filter")):
-        fused, attrs = conv_bias, {**node.attrs, "epilogue": "none"}
-    else:
-        return None
-    return Node(fused, dict(node.inputs), {}, dict(attrs), node.source) if attrs["epilogue"] == "none" else None
+def open_layer(*filled: str) -> Either:
+    """Matches a product or convolution, as `layer`, that has no activation yet and nothing in these slots."""
+    return Either(*(Op(each, dict.fromkeys(filled), epilogue="none").named("layer") for each in (linear, conv_bias)))
 
 
-def absorb_bias(node: Node, rewriter: Rewriter) -> Node | None:
-    """(x @ w or conv(x, w)) + b, for one b per output channel."""
-    if node.type != "elementwise_add":
-        return None
-    merged, bias = extendable(rewriter.absorbable(node.input("X")), rewriter), node.input("Y")
-    if merged is None or "Bias" in merged.inputs or "Residual" in merged.inputs or not rewriter.is_stored(bias):
-        return None
-    if merged.definition is linear:
-        weight, axes = merged.input("Y").spec, (merged.attrs["x_num_col_dims"], -1)
+def extended(layer: Node, root: Node, inputs: dict[str, list[Value]], **attrs: object) -> Node:
+    """A copy of the layer with more inputs or attributes, which gives the root's result."""
+    outputs = {layer.definition.main_output: root.outputs[root.definition.main_output]}
+    return Node(layer.definition, layer.inputs | inputs, outputs, layer.attrs | attrs, layer.source)
+
+
+@rule(Op(lambda definition: definition.type in PRODUCTS, X, Var("weight", stored=True, rank=2)))
+def as_linear(root: Node) -> Node | None:
+    """x @ w, for a weight matrix, as the operator that can take a bias and an activation."""
+    leading = row_axes(root.type, root.attrs)
+    attrs = {"x_num_col_dims": leading, "epilogue": "none"}
+    return Node(linear, root.inputs, root.outputs, attrs, root.source) if leading else None
+
+
+@rule(Op(lambda definition: definition.type in CONVOLUTIONS, X, Var("weight", stored=True)))
+def as_conv_bias(root: Node) -> Node:
+    """The same for conv(x, w)."""
+    return Node(conv_bias, root.inputs, root.outputs, {**root.attrs, "epilogue": "none"}, root.source)
+
+
+@rule(Op("elementwise_add", open_layer("Bias", "Residual"), BIAS), keeps_shape=True)
+def absorb_bias(root: Node, layer: Node, bias: Value) -> Node | None:
+    """layer(x) + b, with one b for each output channel."""
+    if layer.definition is linear:
+        weight, axes = layer.input("Y").spec, (layer.attrs["x_num_col_dims"], -1)
         channels = weight.shape[1]
     else:
-        weight, axes = merged.input("Filter").spec, (3, -1) if merged.attrs["data_format"] == "NHWC" else (1, 1)
+        weight, axes = layer.input("Filter").spec, (3, -1) if layer.attrs["data_format"] == "NHWC" else (1, 1)
         channels = weight.shape[0]
-    if bias.spec != weight.reshaped(channels) or node.attrs["axis"] not in axes:
-        return None
-    merged.inputs["Bias"] = [bias]
-    merged.outputs[merged.definition.outputs[0].name] = node.outputs["Out"]
-    return merged
+    fits = bias.spec == weight.reshaped(channels) and root.attrs["axis"] in axes
+    return extended(layer, root, {"Bias": [bias]}) if fits else None
 
 
-def absorb_activation(node: Node, rewriter: Rewriter) -> Node | None:
-    """activation(x @ w + b or conv(x, w) + b)."""
-    merged = extendable(rewriter.absorbable(node.input("X")), rewriter) if node.definition.epilogue else None
-    if merged is not None:
-        merged.attrs["epilogue"] = node.definition.epilogue
-        merged.outputs[merged.definition.outputs[0].name] = node.outputs["Out"]
-    return merged
+@rule(Op(lambda definition: definition.epilogue, open_layer()), keeps_shape=True)
+def absorb_activation(root: Node, layer: Node) -> Node:
+    """activation(layer(x))."""
+    return extended(layer, root, {}, epilogue=root.definition.epilogue)
 
 
-def _softmax_with_loss(node: Node, rewriter: Rewriter) -> Node | None:
+@rule(Op("softmax_grad", {"Out": Y, "Out@GRAD": Op("cross_entropy_grad2", {"X": Y}).named("loss")}, axis=-1))
+def softmax_with_loss(root: Node, loss: Node, y: Value) -> Node:
     """The gradient of cross_entropy(softmax(x)) is softmax(x) - one_hot(label), with no division."""
-    if node.type != "softmax_grad" or node.attrs["axis"] != -1:
-        return None
-    loss = rewriter.absorbable(node.input("Out@GRAD"))
-    if loss is None or loss.type != "cross_entropy_grad2" or loss.input("X") is not node.input("Out"):
-        return None
-    inputs = {"Softmax": node.inputs["Out"], "Classes": loss.inputs["Classes"], "Y@GRAD": loss.inputs["Y@GRAD"]}
-    return Node(softmax_cross_entropy_grad, inputs, node.outputs, {}, loss.source)
+    inputs = {"Softmax": [y], "Classes": loss.inputs["Classes"], "Y@GRAD": loss.inputs["Y@GRAD"]}
+    return Node(softmax_cross_entropy_grad, inputs, root.outputs, {}, loss.source)
 
 
-def _weight_decay(node: Node, rewriter: Rewriter) -> Node | None:
-    """sum(x, scale(y)), which regularizers append for each parameter."""
-    if node.type != "sum" or node.definition.on_rows is node.definition or len(node.inputs["X"]) != 2:
-        return None
-    x, scaled = node.inputs["X"]
-    scale = rewriter.absorbable(scaled)
-    if scale is None or scale.type != "scale" or scale.attrs["bias"] != 0 or list(scale.inputs) != ["X"]:
-        return None
-    return Node(
-        add_scaled, {"X": [x], "Y": scale.inputs["X"]}, node.outputs, {"scale": scale.attrs["scale"]}, node.source
-    )
+@rule(Op("sum", [X, Op("scale", Y, bias=0).named("scale")]))
+def weight_decay(root: Node, scale: Node, x: Value, y: Value) -> Node:
+    """x + a * y, which regularizers append for each parameter."""
+    return Node(add_scaled, {"X": [x], "Y": [y]}, root.outputs, {"scale": scale.attrs["scale"]}, root.source)
+
+
+LAYER_RULES = [as_linear, as_conv_bias, absorb_bias, absorb_activation]
+RULES = [*LAYER_RULES, softmax_with_loss, weight_decay]

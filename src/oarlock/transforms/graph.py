@@ -1,6 +1,7 @@
 """A block in single-assignment form. A program may overwrite a variable; here each result is a Value of its own."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -47,13 +48,22 @@ class Node:
             inner = [node for phase in self.forward.body.phases if phase.owner is self for node in phase.nodes]
         return self.definition.effect or any(node.has_effect for node in inner)
 
+    @property
+    def result(self) -> Value | None:
+        """Its main output."""
+        values = self.outputs.get(self.definition.main_output)
+        return values[0] if values else None
+
     def input(self, slot: str) -> Value:
         return self.inputs[slot][0]
 
-    def reads(self) -> Iterator[Value]:
+    def uses(self) -> list[Value]:
+        return [value for values in self.inputs.values() for value in values]
+
+    def reads(self) -> list[Value]:
         """The values whose contents it needs."""
         shape_only = self.definition.shape_only_inputs
-        return (value for slot, values in self.inputs.items() if slot not in shape_only for value in values)
+        return [value for slot, values in self.inputs.items() if slot not in shape_only for value in values]
 
     def measures(self) -> Iterator[Value]:
         """The values of which it needs only the shape."""
@@ -126,7 +136,7 @@ class Graph:
         """Raises unless each value is made once, before it is used."""
         made = set(self.sources())
         for node in self.nodes:
-            for value in (*node.reads(), *node.measures()):
+            for value in node.uses():
                 if value not in made:
                     raise AssertionError(f"{node.type} reads {value.name} before anything makes it")
             for value in node.writes():
@@ -135,3 +145,44 @@ class Graph:
                 made.add(value)
         if missing := [value.name for value in self.results() if value not in made]:
             raise AssertionError(f"nothing makes {missing}")
+
+
+class UseDef:
+    """The producer and the users of each value in a graph. Whoever edits the graph meanwhile does so through this."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.results = set(graph.results())
+        self.producers: dict[Value, Node] = {}
+        self._users: defaultdict[Value, dict[Node, None]] = defaultdict(dict)
+        for node in graph.nodes:
+            self.add(node)
+
+    def users(self, value: Value) -> Collection[Node]:
+        """The nodes that need its contents or its shape."""
+        return list(self._users[value])
+
+    def readers(self, value: Value) -> list[Node]:
+        """The nodes that need its contents."""
+        return [node for node in self._users[value] if not node.definition.shape_only_inputs or value in node.reads()]
+
+    def is_used_once(self, value: Value) -> bool:
+        """Whether just one input of one node holds it, or else it is only a result of the graph."""
+        users = self._users[value]
+        return len(users) + (value in self.results) == 1 and all(node.uses().count(value) == 1 for node in users)
+
+    def add(self, node: Node) -> None:
+        for value in node.writes():
+            self.producers[value] = node
+        for value in node.uses():
+            self._users[value][node] = None
+
+    def remove(self, node: Node) -> None:
+        for value in node.writes():
+            del self.producers[value]
+        for value in node.uses():
+            self._users[value].pop(node, None)
+
+    def substitute(self, node: Node, replacements: Mapping[Value, Value]) -> None:
+        self.remove(node)
+        node.substitute(replacements)
+        self.add(node)

@@ -13,6 +13,7 @@ from oarlock.ir.types import VarType
 from oarlock.ir.variable import Parameter
 from oarlock.kernels.control.arrays import TensorArray
 from oarlock.transforms.body import READS, RESULTS, SEEDS, Body, Phase
+from oarlock.transforms.builder import add_lod_inputs, add_outputs, with_new_lod
 from oarlock.transforms.graph import UNKNOWN, Graph, Node, Value
 from oarlock.transforms.linking import OCCURRENCE, Linker
 from oarlock.transforms.support import BOUNDARY, lacking_operators, unsupported_uses
@@ -92,7 +93,7 @@ class Lowering:
     def _capture(self, outer: Value) -> Value:
         if outer not in self.captured:
             self.captured[outer] = outer.twin()
-            _with_new_lod(self.captured[outer])
+            with_new_lod(self.captured[outer])
         return self.captured[outer]
 
     def _value(self, name: str) -> Value:
@@ -103,7 +104,7 @@ class Lowering:
     def _source(self, name: str) -> Value:
         value = self._value(name)
         if not isinstance(self.block._find_var_recursive(name), Parameter):
-            _with_new_lod(value)
+            with_new_lod(value)
         return value
 
     def _add(self, op: Operator, definition: OpDef) -> None:
@@ -114,18 +115,7 @@ class Lowering:
             written = written | {"Out": written_outside(op.attr("sub_block"))} if definition.binding else written
             node = self._forward_node(op, definition, written)
 
-        sharing = node.inputs.get(definition.lod or "")
-        for slot in definition.outputs:
-            if slot.lod_of:
-                node.outputs[slot.name] = [
-                    value and _with_new_lod(value) for value in node.outputs.get(slot.lod_of, ())
-                ]
-            elif slot.private and not slot.differentiable:
-                node.outputs[slot.name] = [Value(f"{op.type}.{slot.name.lower()}", UNKNOWN)]
-            elif written.get(slot.name):
-                node.outputs[slot.name] = [None if name == EMPTY else self._value(name) for name in written[slot.name]]
-                for value in filter(None, node.outputs[slot.name]):
-                    value.lod = sharing[0].lod if sharing else None
+        add_outputs(node, lambda slot: [None if name == EMPTY else self._value(name) for name in written.get(slot, ())])
         for output, overwritten in definition.updates.items():
             for new in filter(None, node.outputs.get(output, ())):
                 if new.name == node.input(overwritten).name:
@@ -142,17 +132,16 @@ class Lowering:
             node.body = self._body(op.attr("sub_block"), definition.binding(op), written["Out"])
             inputs[READS] = list(node.body.lowering.captured)
         for slot in definition.inputs:
-            if slot.lod_of in inputs:
-                inputs[slot.name] = [value.lod or self.graph.constant(()) for value in inputs[slot.lod_of]]
-            elif slot.name.endswith(BEFORE):
+            if slot.name.endswith(BEFORE):
                 inputs[slot.name] = list(map(self._before, written.get(slot.name.removesuffix(BEFORE), ())))
             elif slot.name == INSTANCE:
                 inputs[INSTANCE] = [self.graph.constant(Instance(op.inputs | op.outputs, op.site is None))]
+        add_lod_inputs(node, self.graph)
         return node
 
     def _body(self, block: Block, binding: schema.Binding, written: Iterable[str]) -> Body:
         def argument(name: str) -> Value:
-            _with_new_lod(value := inner._value(name))
+            with_new_lod(value := inner._value(name))
             return value
 
         inner = Lowering(block, self)
@@ -212,9 +201,3 @@ def _require_inputs(op: Operator, definition: OpDef) -> None:
     for slot in definition.listed_inputs:
         if not (slot.optional or op.inputs.get(slot.name)):
             raise RunError(f"{op.type} lacks its input {slot.name}", site=op.site)
-
-
-def _with_new_lod(value: Value) -> Value:
-    """Gives the value a LoD of its own, and returns that."""
-    value.lod = Value(f"{value.name}@LOD", UNKNOWN)
-    return value.lod

@@ -5,9 +5,10 @@ from oarlock.ops.fused.inference import conv_packed, fold_batch_norm, pack_filte
 from oarlock.ops.math.matrix import linear
 from oarlock.ops.nn.convolution import conv_bias
 from oarlock.transforms.dead_code import remove_dead_code
-from oarlock.transforms.fuse import absorb_activation, absorb_bias, extendable
+from oarlock.transforms.fuse import LAYER_RULES, extended, open_layer
 from oarlock.transforms.graph import Graph, Node, Value, apply
-from oarlock.transforms.rewrite import Rewriter, rewrite
+from oarlock.transforms.patterns import Either, Op, Var
+from oarlock.transforms.rewrite import rewrite, rule
 
 
 def only_predicts(graph: Graph) -> bool:
@@ -31,55 +32,49 @@ def drop_identities(graph: Graph) -> None:
 
 def fuse_for_serving(graph: Graph) -> None:
     if only_predicts(graph):
-        rewrite(graph, [absorb_bias, _absorb_batch_norm, _absorb_residual, absorb_activation])
+        rewrite(graph, [*LAYER_RULES, absorb_batch_norm, absorb_residual])
 
 
-def _absorb_batch_norm(node: Node, rewriter: Rewriter) -> Node | None:
-    """batch_norm(x @ w + b or conv(x, w) + b), with fixed statistics, is the same with other weights."""
-    if node.type != "batch_norm" or not (node.attrs["is_test"] or node.attrs["use_global_stats"]):
-        return None
-    merged = extendable(rewriter.absorbable(node.input("X")), rewriter)
-    if merged is None or "Residual" in merged.inputs or list(node.writes()) != node.outputs["Y"]:
-        return None
-    if merged.definition is linear:
-        slot, axis, matches = "Y", 1, merged.attrs["x_num_col_dims"] == 1
+_STATISTICS = [Var(name, stored=True) for name in ("scale", "shift", "mean", "variance")]
+
+
+@rule(
+    Either(
+        Op("batch_norm", open_layer("Residual"), *_STATISTICS, is_test=True),
+        Op("batch_norm", open_layer("Residual"), *_STATISTICS, use_global_stats=True),
+    ),
+    keeps_shape=True,
+)
+def absorb_batch_norm(
+    root: Node, layer: Node, scale: Value, shift: Value, mean: Value, variance: Value
+) -> list[Node] | None:
+    """batch_norm(layer(x)), with fixed statistics, is the layer with other weights."""
+    is_last = root.attrs["data_layout"] == "NHWC"
+    if layer.definition is linear:
+        slot, axis, same_channels = "Y", 1, is_last or layer.attrs["x_num_col_dims"] == 1
     else:
-        slot, axis, matches = (
-            "Filter",
-            0,
-            (merged.attrs["data_format"] == "NHWC") == (node.attrs["data_layout"] == "NHWC"),
-        )
-    weight = merged.input(slot)
-    given = {"Scale": "Scale", "Shift": "Bias", "Mean": "Mean", "Variance": "Variance"}
-    inputs = {name: node.inputs[source] for name, source in given.items()}
+        slot, axis, same_channels = "Filter", 0, is_last == (layer.attrs["data_format"] == "NHWC")
+    weight = layer.input(slot)
     per_channel = weight.spec.reshaped(weight.spec.shape[axis])
-    if not matches or not all(rewriter.is_stored(value) and value.spec == per_channel for (value,) in inputs.values()):
+    if not same_channels or any(each.spec != per_channel for each in (scale, shift, mean, variance)):
         return None
 
-    inputs["Weight"] = [weight]
-    if "Bias" in merged.inputs:
-        inputs["Bias"] = merged.inputs["Bias"]
-    folded, bias = weight.twin(), node.input("Bias").twin()
-    attrs = {"epsilon": node.attrs["epsilon"], "channel_axis": axis}
-    rewriter.add(Node(fold_batch_norm, inputs, {"WeightOut": [folded], "BiasOut": [bias]}, attrs, node.source))
-    merged.inputs.update({slot: [folded], "Bias": [bias]})
-    merged.outputs[merged.definition.outputs[0].name] = node.outputs["Y"]
-    return merged
+    inputs = {"Weight": [weight], "Scale": [scale], "Shift": [shift], "Mean": [mean], "Variance": [variance]}
+    if "Bias" in layer.inputs:
+        inputs["Bias"] = layer.inputs["Bias"]
+    folded, bias = weight.twin(), shift.twin()
+    attrs = {"epsilon": root.attrs["epsilon"], "channel_axis": axis}
+    folding = Node(fold_batch_norm, inputs, {"WeightOut": [folded], "BiasOut": [bias]}, attrs, root.source)
+    return [folding, extended(layer, root, {slot: [folded], "Bias": [bias]})]
 
 
-def _absorb_residual(node: Node, rewriter: Rewriter) -> Node | None:
-    """conv(x, w) + b + y, for an image y."""
-    if node.type != "elementwise_add" or not node.input("X").spec.rank == node.input("Y").spec.rank == 4:
-        return None
-    for own, other in (("X", "Y"), ("Y", "X")) if node.attrs["axis"] in (-1, 0) else ():
-        merged = extendable(rewriter.absorbable(node.input(own)), rewriter)
-        if merged and merged.definition is conv_bias and "Residual" not in merged.inputs:
-            if merged.attrs["data_format"] == "NHWC":
-                return None
-            merged.inputs["Residual"] = node.inputs[other]
-            merged.outputs["Output"] = node.outputs["Out"]
-            return merged
-    return None
+_CONVOLUTION = Op(conv_bias, {"Residual": None}, epilogue="none").named("layer")
+
+
+@rule(Op("elementwise_add", _CONVOLUTION, Var("image", rank=4), axis={-1, 0}).commuted())
+def absorb_residual(root: Node, layer: Node, image: Value) -> Node | None:
+    """conv(x, w) + b + image."""
+    return None if layer.attrs["data_format"] == "NHWC" else extended(layer, root, {"Residual": [image]})
 
 
 def hoist_weights(graph: Graph) -> None:
@@ -109,7 +104,7 @@ def hoist_weights(graph: Graph) -> None:
         return
 
     graph.nodes = remaining
-    needed = {*graph.results(), *(value for node in remaining for value in (*node.reads(), *node.measures()))}
+    needed = {*graph.results(), *(value for node in remaining for value in node.uses())}
     used = {value for node in hoisted for value in node.reads()}
     graph.preparation = Graph(
         hoisted,

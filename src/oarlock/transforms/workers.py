@@ -49,7 +49,7 @@ def overlap_exchanges(graph: Graph) -> None:
         return
     schedule = _Schedule()
     for node in graph.nodes:
-        waits = not schedule.awaited.isdisjoint([*node.reads(), *node.measures()])
+        waits = not schedule.awaited.isdisjoint(node.uses())
         if _sums_gradient(node):
             if waits:
                 schedule.finish()

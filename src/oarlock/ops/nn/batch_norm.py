@@ -104,7 +104,9 @@ def _finished(y: Tensor, residual: Tensor | None, relu: bool) -> Tensor:
     return y.relu_() if relu else y
 
 
-@fused("batch_norm_activated: X Scale Bias Mean Variance Residual? -> MeanOut VarianceOut SavedMean SavedVariance Y")
+@fused(
+    "batch_norm_activated: X Scale Bias Mean Variance Residual? -> MeanOut~ VarianceOut~ SavedMean~ SavedVariance~ Y"
+)
 def batch_norm_activated(
     x: Tensor,
     scale: Tensor,
