@@ -17,7 +17,7 @@ UNSIGNED, SIGNED = Grid(127.0, 127, 0), Grid(127.0, 127, 128)
 @pytest.fixture(params=["native", "onednn", "public"])
 def way(request, monkeypatch):
     monkeypatch.setattr(int8, "_FEWEST_PRODUCTS", 0)
-    monkeypatch.setattr(int8_native, "serves", lambda: request.param == "native")
+    monkeypatch.setattr(int8_native, "can_run", lambda: request.param == "native")
     if request.param != "onednn":
         monkeypatch.setattr(int8, "_onednn", lambda: None)
     elif int8._onednn() is None:

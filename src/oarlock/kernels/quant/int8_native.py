@@ -24,7 +24,7 @@ class Panels(NamedTuple):
     steps_and_bias: np.ndarray
 
 
-def serves() -> bool:
+def can_run() -> bool:
     return native.has("int8_convolve") and not _has_wider_instructions()
 
 
