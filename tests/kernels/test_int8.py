@@ -81,6 +81,13 @@ def test_convolution(way, grid, top, window, geometry):
     assert torch.equal(other, before)
 
 
+def test_a_strided_result_one_pixel_wide(way):
+    x, levels = integers(0, 127, 2, 1, 7, 16).byte(), integers(-60, 60, 8, 1, 3, 16)
+    weights, geometry = Weights(levels.char(), torch.ones(8), None), Geometry((1, 0), (1, 16), (1, 1), 1)
+    found = weights.convolve(x, UNSIGNED, geometry, None, None, "none", None)
+    assert_rounds(found, functional.conv2d(x.double(), levels.double(), None, (1, 16), (1, 0)), None)
+
+
 @pytest.mark.parametrize(("grid", "top"), [(UNSIGNED, 127), (SIGNED, 63), (SIGNED, 127)])
 @pytest.mark.parametrize("rows", [1, 131])
 def test_product(way, grid, top, rows):

@@ -20,7 +20,7 @@ from torch.nn import functional
 from oarlock.kernels import native
 from oarlock.kernels.layout import channels_last
 from oarlock.kernels.math.gemm import EPILOGUES, gemm
-from oarlock.kernels.nn.aten_convolution import convolution
+from oarlock.kernels.nn.aten_convolution import convolution, misreads_one_channel
 from oarlock.kernels.nn.convolution import Geometry
 from oarlock.kernels.quant import int8_native
 from oarlock.kernels.quant.int8_native import LARGEST_SUM, Panels
@@ -144,7 +144,7 @@ class Weights:
             out = _natively(*layer, None, None, False, None).permute(0, 3, 1, 2)
             return _finished(_plus(out, residual, residual_grid), epilogue, out_grid)
         library = _onednn() if on_integers else None
-        if library is None:
+        if library is None or misreads_one_channel(self.levels, x.shape[3], strides, padding, dilations):
             wide = channels_last(grid.decode(x))
             out = convolution(wide, self._floats, self.bias, strides, padding, dilations, False, [0, 0], groups)
             return _finished(_plus(out, residual, residual_grid), epilogue, out_grid)

@@ -84,7 +84,8 @@ def gru(
     width, steps = len(weight), steps_of(sequences, form.reverse)
     gate, propose = ACTIVATIONS[form.gate], ACTIVATIONS[form.candidate]
     gate_weight, candidate_weight = (part.view(width, -1) for part in weight.reshape(-1).split(2 * width * width))
-    hidden, hiddens, gates = _initial(h0, x, steps, width), [], []
+    hidden, gates = _initial(h0, x, steps, width), []
+    hiddens: list[Tensor] = []
     for inputs in _by_step(x if bias is None else x + bias, steps):
         hidden, (for_gates, for_candidate) = hidden[: len(inputs)], inputs.split(2 * width, 1)
         update, reset = gate(torch.addmm(for_gates, hidden, gate_weight)).chunk(2, 1)
