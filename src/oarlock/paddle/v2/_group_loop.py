@@ -16,8 +16,7 @@ from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._group import Group, Memory
 from oarlock.paddle.v2._layer import LayerOutput
 from oarlock.paddle.v2._lowering import Signals, current, total
-from oarlock.paddle.v2._moving import moved, one_row_each, parts_of, rebuilt, reversed_steps
-from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2._signal import Signal, moved, one_row_each, parts_of, rebuilt, reversed_steps
 
 _ROW_BY_ROW = ("addto", "concat", "concat2", "fc", "mixed")
 

@@ -15,8 +15,7 @@ from oarlock.ir.nesting import building_in
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._group import Group, Memory
 from oarlock.paddle.v2._lowering import Signals, current
-from oarlock.paddle.v2._moving import moved, one_row_each, parts_of, rebuilt
-from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2._signal import Signal, moved, one_row_each, parts_of, rebuilt
 
 
 class Search(NamedTuple):

@@ -1,12 +1,8 @@
 """The layers, a module for each family."""
 
 from oarlock.paddle.v2._layer import LayerOutput
-from oarlock.paddle.v2.layer._beam_cost import *
-from oarlock.paddle.v2.layer._context import *
 from oarlock.paddle.v2.layer._convolution import *
 from oarlock.paddle.v2.layer._costs import *
-from oarlock.paddle.v2.layer._crf import *
-from oarlock.paddle.v2.layer._ctc import *
 from oarlock.paddle.v2.layer._data import *
 from oarlock.paddle.v2.layer._dense import *
 from oarlock.paddle.v2.layer._detection import *
@@ -17,19 +13,16 @@ from oarlock.paddle.v2.layer._ids import *
 from oarlock.paddle.v2.layer._image_norms import *
 from oarlock.paddle.v2.layer._image_pools import *
 from oarlock.paddle.v2.layer._image_shapes import *
-from oarlock.paddle.v2.layer._joining import *
-from oarlock.paddle.v2.layer._lookup import *
+from oarlock.paddle.v2.layer._inspection import *
 from oarlock.paddle.v2.layer._many_classes import *
 from oarlock.paddle.v2.layer._mixed import *
 from oarlock.paddle.v2.layer._pairs import *
-from oarlock.paddle.v2.layer._printer import *
 from oarlock.paddle.v2.layer._projections import *
 from oarlock.paddle.v2.layer._ranking_costs import *
 from oarlock.paddle.v2.layer._recurrent import *
 from oarlock.paddle.v2.layer._regression_costs import *
-from oarlock.paddle.v2.layer._selective import *
+from oarlock.paddle.v2.layer._sequence_labeling import *
 from oarlock.paddle.v2.layer._sequence_pools import *
 from oarlock.paddle.v2.layer._sequence_rows import *
 from oarlock.paddle.v2.layer._shapes import *
 from oarlock.paddle.v2.layer._steps import *
-from oarlock.paddle.v2.layer._types import *

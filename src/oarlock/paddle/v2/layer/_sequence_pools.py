@@ -11,12 +11,33 @@ from oarlock.paddle.v2._layer import Draft, LayerOutput, one_layer
 from oarlock.paddle.v2._lowering import current
 from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2.data_type import whole_number
-from oarlock.paddle.v2.layer._levels import AggregateLevel, ExpandLevel, is_inner, require_level
 from oarlock.paddle.v2.pooling import Avg, Max
 
 __all__ = ["AggregateLevel", "ExpandLevel", "expand", "first_seq", "last_seq", "pooling"]
 
 _STRATEGIES = {Avg.STRATEGY_AVG: "AVERAGE", Avg.STRATEGY_SUM: "SUM", Avg.STRATEGY_SQROOTN: "SQRT"}
+
+
+class AggregateLevel:
+    EACH_TIMESTEP = TO_NO_SEQUENCE = "non-seq"
+    EACH_SEQUENCE = TO_SEQUENCE = "seq"
+
+
+class ExpandLevel:
+    FROM_TIMESTEP = FROM_NO_SEQUENCE = "non-seq"
+    FROM_SEQUENCE = "seq"
+
+
+def is_inner(what: str, level: str) -> bool:
+    if level not in ("non-seq", "seq"):
+        raise ArgumentError(f"{what} must be 'non-seq' or 'seq', but got {level!r}")
+    return level == "seq"
+
+
+def require_level(x: Signal, *levels: int) -> Signal:
+    if x.level not in levels:
+        raise ArgumentError(f"'{x.origin}' has {_LEVELS[x.level]}, but {_LEVELS[levels[0]]} are needed")
+    return x
 
 
 def pooling(
@@ -106,3 +127,6 @@ def expand(
         return like.holding(call("sequence_expand_as", {"X": x.rows, "Y": lod}))
 
     return draft.computed_by(formula)
+
+
+_LEVELS = ("one row for each sample", "sequences", "nested sequences")

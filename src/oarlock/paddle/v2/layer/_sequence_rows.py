@@ -8,7 +8,7 @@ from oarlock.paddle.v2._arguments import common_size, one_column, positive
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, Draft, LayerOutput, one_layer
 from oarlock.paddle.v2._signal import Signal
-from oarlock.paddle.v2.layer._levels import require_level
+from oarlock.paddle.v2.layer._sequence_pools import require_level
 
 __all__ = ["kmax_seq_score", "seq_concat", "seq_reshape", "seq_slice", "sub_nested_seq", "sub_seq"]
 
