@@ -1,5 +1,8 @@
 """2.x's tensor functions in programs, against what they gave eagerly in the real 2.4; and their misuse."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from recorded import eager
@@ -92,3 +95,28 @@ def test_numpy_still_reduces_a_tensor_of_1_8(eager_mode):
 def test_a_script_for_2_4_starts_in_dygraph_mode(shell):
     script = "import paddle\nimport paddle.linalg as la\nprint(la.norm(paddle.ones([4])).item())"
     assert shell("-m", "oarlock", "run", "a.py", files={"a.py": script}).stdout == "2.0\n"
+
+
+ONE_MORE_ROW = """
+from importlib.machinery import SourceFileLoader
+
+def get_code(loader, name, plain=SourceFileLoader.get_code):
+    if name != "oarlock.paddle.tensor._table":
+        return plain(loader, name)
+    row = 'softsign, softsign_ = with_in_place(unary("softsign"))'
+    return compile(loader.get_source(name).replace("\\nabs = ", f"\\n{row}\\nabs = "), loader.path, "exec")
+
+SourceFileLoader.get_code = get_code
+
+import oarlock
+oarlock.install(release="2.4")
+import paddle
+
+x = paddle.to_tensor([3.0])
+print(float(paddle.softsign(x)), float(paddle.tensor.softsign(x)), float(x.softsign()), x.softsign_() is x, float(x))
+"""
+
+
+def test_a_row_of_the_table_gives_a_function_its_method_and_its_in_place_form():
+    ran = subprocess.run([sys.executable, "-c", ONE_MORE_ROW], capture_output=True, text=True)
+    assert ran.stdout.split() == ["0.75", "0.75", "0.75", "True", "0.75"], ran.stderr  # 3 / (1 + 3)

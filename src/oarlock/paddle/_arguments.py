@@ -3,8 +3,8 @@
 import functools
 import math
 import numbers
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeVar, cast
 
 from oarlock.eager import watch
 from oarlock.errors import ArgumentError, ArgumentTypeError
@@ -16,7 +16,21 @@ from oarlock.ir.types import FLOATING, VarType, as_dtype, dtype_name
 from oarlock.ir.variable import Variable
 
 Name = str | None
+Axes = int | Sequence[int] | Variable | None
 Function = Callable[..., Variable]
+F = TypeVar("F", bound=Function)
+
+
+class Unary(Protocol):
+    def __call__(self, x: Variable, name: Name = None) -> Variable: ...
+
+
+class Binary(Protocol):
+    def __call__(self, x: Variable, y: Variable, name: Name = None) -> Variable: ...
+
+
+class Reduction(Protocol):
+    def __call__(self, x: Variable, axis: Axes = None, keepdim: bool = False, name: Name = None) -> Variable: ...
 
 
 def dtype_or_default(dtype: Any) -> VarType:
@@ -67,14 +81,18 @@ def broadcast_together(*tensors: Variable) -> list[Variable]:
     return [apply("expand_as_v2", {"X": each, "Y": like}, {"target_shape": like.spec.shape}) for each in tensors]
 
 
-def unary(name: str, op_type: str | None = None) -> Function:
+def unary(name: str, op_type: str | None = None) -> Unary:
+    """Makes `name(x)`, which applies the operator of that name, or else `op_type`."""
+
     def function(x: Variable, name: Name = None) -> Variable:
         return apply(op_type or function.__name__, {"X": x}, name=name)
 
     return named(name, function)
 
 
-def binary(name: str, op_type: str | None = None) -> Function:
+def binary(name: str, op_type: str | None = None) -> Binary:
+    """Makes `name(x, y)`, which applies the operator of that name, or else `op_type`."""
+
     def function(x: Variable, y: Variable, name: Name = None) -> Variable:
         if isinstance(x, Variable) and isinstance(y, Variable) and (x.dtype in FLOATING) != (y.dtype in FLOATING):
             mixed = f"{dtype_name(x.dtype)} and {dtype_name(y.dtype)}"
@@ -82,6 +100,20 @@ def binary(name: str, op_type: str | None = None) -> Function:
         return apply(op_type or function.__name__, {"X": x, "Y": y}, name=name)
 
     return named(name, function)
+
+
+def reduction_attrs(axis: Axes, keepdim: bool) -> dict[str, object]:
+    axes = listed(axis)
+    return {"dim": axes or [0], "keep_dim": keepdim, "reduce_all": not axes}
+
+
+def reduction(layer: str) -> Reduction:
+    """Makes a function that applies the operator `reduce_<layer>` along some axes, by default all."""
+
+    def function(x: Variable, axis: Axes = None, keepdim: bool = False, name: Name = None) -> Variable:
+        return apply(f"reduce_{layer}", {"X": x}, reduction_attrs(axis, keepdim), name, layer=layer)
+
+    return named(layer, function)
 
 
 def overwrite(x: Any, result: Any) -> Variable:
@@ -108,9 +140,15 @@ def overwrite(x: Any, result: Any) -> Variable:
     return x
 
 
-def in_place(function: Any) -> Function:
+def in_place(function: F) -> F:
+    """Makes `<name>_`, which writes the result to its first argument."""
+
     @functools.wraps(function)
     def changing(x: Variable, *args: Any, **kwargs: Any) -> Variable:
         return overwrite(x, function(x, *args, **kwargs))
 
-    return named(f"{function.__name__}_", changing)
+    return cast(F, named(f"{function.__name__}_", changing))
+
+
+def with_in_place(function: F) -> tuple[F, F]:
+    return function, in_place(function)

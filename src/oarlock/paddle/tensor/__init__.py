@@ -12,8 +12,5 @@ from oarlock.paddle.tensor.random import *
 from oarlock.paddle.tensor.search import *
 from oarlock.paddle.tensor.stat import *
 
-__all__ = [
-    name
-    for module in (attribute, creation, linalg, logic, manipulation, math, random, search, stat)
-    for name in module.__all__
-]
+_MODULES = (attribute, creation, linalg, logic, manipulation, math, random, search, stat)
+__all__ = sorted({name for module in _MODULES for name in module.__all__})

@@ -1,4 +1,4 @@
-"""Arithmetic on each element. Operands broadcast as in NumPy."""
+"""Arithmetic on each element that takes more than a row of `_table`. Operands broadcast as in NumPy."""
 
 import math
 from collections.abc import Sequence
@@ -12,33 +12,13 @@ from oarlock.frontend.layers.arithmetic import scale
 from oarlock.frontend.layers.common import apply
 from oarlock.ir.types import FLOATING, VarType
 from oarlock.ir.variable import Variable
-from oarlock.paddle._arguments import Name, binary, checked, in_place, tensor_of, unary
+from oarlock.paddle._arguments import Name, checked, in_place, tensor_of
+from oarlock.paddle.tensor._table import maximum, minimum, subtract
 
 __all__ = [
-    "abs", "acos", "acosh", "add", "add_", "add_n", "asin", "asinh", "atan", "atan2", "atanh", "broadcast_shape",
-    "ceil", "ceil_", "clip", "clip_", "cos", "cosh", "deg2rad", "digamma", "divide", "erf", "erfinv", "exp", "exp_",
-    "expm1", "floor", "floor_", "floor_divide", "floor_mod", "fmax", "fmin", "frac", "heaviside", "increment",
-    "isfinite", "isinf", "isnan", "lerp", "lgamma", "log", "log1p", "log2", "log10", "logit", "maximum", "minimum",
-    "mod", "multiply", "neg", "pow", "rad2deg", "reciprocal", "reciprocal_", "remainder", "round", "round_", "rsqrt",
-    "rsqrt_", "scale", "scale_", "sgn", "sign", "sin", "sinh", "sqrt", "sqrt_", "square", "stanh", "subtract",
-    "subtract_", "tan", "tanh", "tanh_", "trunc",
+    "add_n", "atan2", "broadcast_shape", "clip", "clip_", "deg2rad", "frac", "increment", "lerp", "logit", "neg", "pow",
+    "rad2deg", "scale", "scale_", "stanh", "trunc",
 ]  # fmt: skip
-
-abs, sign, ceil, floor, round = map(unary, ("abs", "sign", "ceil", "floor", "round"))
-sin, cos, tan, asin, acos, atan = map(unary, ("sin", "cos", "tan", "asin", "acos", "atan"))
-sinh, cosh, tanh, asinh, acosh, atanh = map(unary, ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"))
-exp, expm1, log, log1p, log2, log10 = map(unary, ("exp", "expm1", "log", "log1p", "log2", "log10"))
-square, sqrt, rsqrt, reciprocal = map(unary, ("square", "sqrt", "rsqrt", "reciprocal"))
-erf, erfinv, lgamma, digamma = map(unary, ("erf", "erfinv", "lgamma", "digamma"))
-isfinite, isinf, isnan = (unary(name, f"{name}_v2") for name in ("isfinite", "isinf", "isnan"))
-sgn = unary("sgn", "sign")
-
-add, subtract = binary("add", "elementwise_add"), binary("subtract", "elementwise_sub")
-multiply, divide = binary("multiply", "elementwise_mul"), binary("divide", "elementwise_div")
-maximum, minimum = binary("maximum", "elementwise_max"), binary("minimum", "elementwise_min")
-fmax, fmin, heaviside = (binary(name, f"elementwise_{name}") for name in ("fmax", "fmin", "heaviside"))
-floor_divide = binary("floor_divide", "elementwise_floordiv")
-mod = floor_mod = remainder = binary("remainder", "elementwise_mod")
 
 
 def add_n(inputs: Variable | Sequence[Variable], name: Name = None) -> Variable:
@@ -121,5 +101,4 @@ def broadcast_shape(x_shape: Sequence[int], y_shape: Sequence[int]) -> list[int]
         raise ArgumentError(f"shapes {list(x_shape)} and {list(y_shape)} cannot be broadcast") from None
 
 
-add_, subtract_, scale_, clip_, tanh_, exp_ = map(in_place, (add, subtract, scale, clip, tanh, exp))
-ceil_, floor_, round_, sqrt_, rsqrt_, reciprocal_ = map(in_place, (ceil, floor, round, sqrt, rsqrt, reciprocal))
+scale_, clip_ = in_place(scale), in_place(clip)

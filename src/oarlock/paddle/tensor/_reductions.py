@@ -1,36 +1,18 @@
-"""Sums, products and extremes along one axis, several, or by default all."""
+"""Sums and products along one axis, several, or by default all."""
 
 from typing import Any
 
 from oarlock.errors import UnsupportedError
 from oarlock.frontend import layers
-from oarlock.frontend.layers.common import apply, named
+from oarlock.frontend.layers.common import apply
 from oarlock.ir.types import VarType, as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.paddle._arguments import Function, Name, checked, converted, listed
-from oarlock.paddle.tensor._elementwise import isnan
+from oarlock.paddle._arguments import Name, checked, converted, listed, reduction_attrs
+from oarlock.paddle.tensor._table import isnan
 from oarlock.paddle.tensor.creation import zeros_like
 from oarlock.paddle.tensor.search import where
 
-__all__ = [
-    "all", "amax", "amin", "any", "count_nonzero", "cumprod", "cumsum", "diff", "logsumexp", "max", "min", "nanmean",
-    "nansum", "prod", "sum",
-]  # fmt: skip
-
-
-def _along(axis: Any, keepdim: bool) -> dict[str, Any]:
-    axes = listed(axis)
-    return {"dim": axes or [0], "keep_dim": keepdim, "reduce_all": not axes}
-
-
-def reduction(layer: str) -> Function:
-    def function(x: Variable, axis: Any = None, keepdim: bool = False, name: Name = None) -> Variable:
-        return apply(f"reduce_{layer}", {"X": x}, _along(axis, keepdim), name, layer=layer)
-
-    return named(layer, function)
-
-
-max, min, amax, amin, all, any = map(reduction, ("max", "min", "amax", "amin", "all", "any"))
+__all__ = ["count_nonzero", "cumprod", "cumsum", "diff", "logsumexp", "nanmean", "nansum", "prod", "sum"]
 
 
 def sum(x: Variable, axis: Any = None, dtype: Any = None, keepdim: bool = False, name: Name = None) -> Variable:
@@ -38,11 +20,11 @@ def sum(x: Variable, axis: Any = None, dtype: Any = None, keepdim: bool = False,
     if dtype is None and checked(x, "sum").dtype in (VarType.BOOL, VarType.INT32):
         dtype = VarType.INT64
     types = {} if dtype is None else {"in_dtype": x.dtype, "out_dtype": as_dtype(dtype)}
-    return apply("reduce_sum", {"X": x}, _along(axis, keepdim) | types, name, layer="sum")
+    return apply("reduce_sum", {"X": x}, reduction_attrs(axis, keepdim) | types, name, layer="sum")
 
 
 def prod(x: Variable, axis: Any = None, keepdim: bool = False, dtype: Any = None, name: Name = None) -> Variable:
-    return apply("reduce_prod", {"X": converted(x, dtype)}, _along(axis, keepdim), name)
+    return apply("reduce_prod", {"X": converted(x, dtype)}, reduction_attrs(axis, keepdim), name)
 
 
 def nansum(x: Variable, axis: Any = None, dtype: Any = None, keepdim: bool = False, name: Name = None) -> Variable:

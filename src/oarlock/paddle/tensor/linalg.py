@@ -10,7 +10,7 @@ from oarlock.frontend.layers.common import apply
 from oarlock.frontend.layers.matrices import diagonal_offset
 from oarlock.ir.variable import Variable
 from oarlock.paddle._arguments import Name, axis_of, binary, listed, rank_of
-from oarlock.paddle.tensor import _reductions
+from oarlock.paddle.tensor import _reductions, _table
 
 __all__ = ["bmm", "cholesky", "cross", "dist", "dot", "einsum", "matmul", "mv", "norm", "t", "tensordot", "transpose"]
 
@@ -117,7 +117,7 @@ def norm(x: Variable, p: Any = "fro", axis: Any = None, keepdim: bool = False, n
     if p == 0:
         raise ArgumentError("the norm of order 0 takes one axis")
     if abs(p) == float("inf"):
-        return (_reductions.max if p > 0 else _reductions.min)(layers.abs(x), axes, keepdim)
+        return (_table.max if p > 0 else _table.min)(layers.abs(x), axes, keepdim)
     return layers.pow(_reductions.sum(layers.pow(layers.abs(x), float(p)), axes, keepdim=keepdim), 1 / p)
 
 

@@ -5,16 +5,14 @@ from typing import Any
 from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply, named
 from oarlock.ir.variable import Variable
-from oarlock.paddle._arguments import Function, Name, binary, checked, tensor_of
+from oarlock.paddle._arguments import Function, Name, checked, tensor_of
+from oarlock.paddle.tensor._table import equal_all, greater_equal, greater_than, less_equal, less_than, not_equal
 
 __all__ = [
     "allclose", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "equal", "equal_all", "greater_equal",
     "greater_than", "is_empty", "is_tensor", "isclose", "less_equal", "less_than", "logical_and", "logical_not",
     "logical_or", "logical_xor", "not_equal",
 ]  # fmt: skip
-
-not_equal, less_than, less_equal = map(binary, ("not_equal", "less_than", "less_equal"))
-greater_than, greater_equal, equal_all = map(binary, ("greater_than", "greater_equal", "equal_all"))
 
 
 def equal(x: Variable, y: Any, name: Name = None) -> Variable:

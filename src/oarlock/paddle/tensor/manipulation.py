@@ -211,4 +211,5 @@ def tolist(x: Variable) -> list[Any]:
     return x.numpy().tolist()
 
 
-reshape_, flatten_, squeeze_, unsqueeze_, scatter_ = map(in_place, (reshape, flatten, squeeze, unsqueeze, scatter))
+reshape_, flatten_, scatter_ = in_place(reshape), in_place(flatten), in_place(scatter)
+squeeze_, unsqueeze_ = in_place(squeeze), in_place(unsqueeze)

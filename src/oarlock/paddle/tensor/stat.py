@@ -8,15 +8,15 @@ from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply
 from oarlock.ir.types import FLOATING, VarType
 from oarlock.ir.variable import Variable
-from oarlock.paddle._arguments import Name, axis_of, checked, converted, rank_of, size_along, tensor_of
+from oarlock.paddle._arguments import Name, axis_of, checked, converted, rank_of, reduction, size_along, tensor_of
 from oarlock.paddle.tensor import _reductions
-from oarlock.paddle.tensor._elementwise import isnan, maximum
+from oarlock.paddle.tensor._table import isnan, maximum
 from oarlock.paddle.tensor.creation import zeros_like
 from oarlock.paddle.tensor.search import index_select, sort, where
 
 __all__ = ["mean", "median", "numel", "std", "var"]
 
-_mean = _reductions.reduction("mean")
+_mean = reduction("mean")
 
 
 @functools.wraps(_mean)
