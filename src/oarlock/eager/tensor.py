@@ -189,7 +189,7 @@ class VarBase(Variable):
         if self._views:
             self._views.spread(values, self)
 
-    def set_value(self, value: Any) -> None:  # type: ignore[override]
+    def set_value(self, value: Any) -> None:
         """Takes a copy of an array or a tensor of the same shape and dtype."""
         watch.interrupt("calls set_value")
         if not isinstance(value, (np.ndarray, VarBase, LoDTensor)):
