@@ -41,5 +41,5 @@ def install(*, release: str | None = None, device: str | None = None, mend: bool
 
 
 def install_on_demand() -> None:
-    """For a linked environment: a process is left alone until it imports `paddle`."""
+    """Installs the import hook for `oarlock link`. Nothing is patched until the process imports `paddle`."""
     alias.install(before_first_import=patches.install)

@@ -1,15 +1,18 @@
-"""The import hook that gives `paddle` and its submodules the modules of `oarlock.paddle` themselves."""
+"""The import hook that makes `paddle` and its submodules aliases of `oarlock.paddle` and its submodules."""
 
 import importlib
 import importlib.util
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, NoReturn
 
 from oarlock import events, settings
 from oarlock.errors import UNSUPPORTED_ADVICE, RunError, UnsupportedModuleError
+
+if TYPE_CHECKING:
+    from importlib.metadata import Distribution
 
 _PREFIX = "oarlock."
 
@@ -25,7 +28,9 @@ class PaddleFinder:
     def __init__(self, before_first_import: Callable[[], None] | None) -> None:
         self._before_first_import = before_first_import
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
         if name.partition(".")[0] != "paddle":
             return None
         if name != "paddle" and not _exists(_PREFIX + name):
@@ -55,7 +60,7 @@ class PaddleFinder:
                 sys.modules[name.removeprefix(_PREFIX)] = module
         sys.modules[placeholder.__name__] = sys.modules[_PREFIX + placeholder.__name__]
 
-    def find_distributions(self, context: Any = None) -> Iterator[Any]:
+    def find_distributions(self, context: object = None) -> Iterator["Distribution"]:
         """Answers `importlib.metadata.version("paddlepaddle")`."""
         from importlib.metadata import Distribution
 
@@ -64,7 +69,7 @@ class PaddleFinder:
                 fields = f"Metadata-Version: 2.1\nName: paddlepaddle\nVersion: {settings.current().release.version}\n"
                 return fields if filename == "METADATA" else None
 
-            def locate_file(self, path: Any) -> Any:
+            def locate_file(self, path: object) -> NoReturn:
                 raise FileNotFoundError(path)
 
         if (getattr(context, "name", None) or "").lower() == "paddlepaddle":

@@ -1,4 +1,4 @@
-"""Passes the alias on to child processes, through a `sitecustomize` that is put first on their PYTHONPATH."""
+"""Installs the import hook in child processes, through a `sitecustomize` that is put first on their PYTHONPATH."""
 
 import os
 

@@ -5,13 +5,15 @@ Such a file builds each descriptor by hand, but it also holds the whole schema, 
 
 import ast
 import sys
+from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
-from typing import Any
 
 
 class Finder:
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path) if name.endswith("_pb2") else None
         if spec is None or spec.origin is None or type(spec.loader) is not SourceFileLoader:
             return None
@@ -42,8 +44,8 @@ def _imports_a_schema(node: ast.stmt) -> bool:
 
 def _schema(tree: ast.Module) -> bytes:
     given = next(node for node in ast.walk(tree) if isinstance(node, ast.keyword) and node.arg == "serialized_pb")
-    text: Any = next(node.value for node in ast.walk(given) if isinstance(node, ast.Constant))
-    return text if isinstance(text, bytes) else text.encode("latin-1")
+    text = next(node.value for node in ast.walk(given) if isinstance(node, ast.Constant))
+    return text if isinstance(text, bytes) else str(text).encode("latin-1")
 
 
 def install() -> None:

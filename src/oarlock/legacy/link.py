@@ -1,4 +1,4 @@
-"""Links a whole environment, with one `.pth` file that Python reads at every start."""
+"""Makes `import paddle` give oarlock in a whole environment, by a `.pth` file that Python reads as it starts."""
 
 import sysconfig
 from pathlib import Path

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 
 class Note(NamedTuple):
@@ -14,8 +14,8 @@ class Note(NamedTuple):
         return f"`{self.method}`: {self.text}" if self.method else self.text
 
 
-def notes_of(value: Any) -> list[Note]:
-    """For a class, those of its own methods too."""
+def notes_of(value: object) -> list[Note]:
+    """The notes in the docstring of a function or class, and in those of the class's own methods."""
     documented = [("", value)]
     if inspect.isclass(value) and str(value.__module__).startswith("oarlock."):
         documented += [(name, each) for name, each in vars(value).items() if callable(each)]

@@ -7,11 +7,14 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING
 
 from oarlock.errors import is_internal
 
-Function = Callable[..., Any]
+if TYPE_CHECKING:
+    import numpy as np
+
+Function = Callable[..., object]
 
 _RENAMED = {
     "Inf": "inf", "Infinity": "inf", "infty": "inf", "PINF": "inf", "NaN": "nan", "NAN": "nan",
@@ -23,12 +26,13 @@ _JOINS = ("stack", "hstack", "vstack", "dstack", "column_stack")
 _RANDOM_FUNCTIONS = ("choice", "normal", "rand", "randint", "randn", "random", "uniform")
 
 
-def restore(module: Any, **names: Any) -> None:
+def restore(module: ModuleType, **names: object) -> None:
+    """Adds those of these names that the module lacks."""
     for name, value in names.items():
         vars(module).setdefault(name, value)
 
 
-def _restore_methods(kind: type, **methods: Any) -> None:
+def _restore_methods(kind: type, **methods: Function) -> None:
     """`setattr` refuses a built-in type, so this writes to its dictionary and then has Python drop what it cached."""
     import ctypes
 
@@ -37,7 +41,7 @@ def _restore_methods(kind: type, **methods: Any) -> None:
     ctypes.pythonapi.PyType_Modified(ctypes.py_object(kind))
 
 
-def patch_numpy(numpy: Any) -> None:
+def patch_numpy(numpy: ModuleType) -> None:
     restore(numpy, int=int, float=float, bool=bool, object=object, str=str, complex=complex, long=int, unicode=str)
     restore(numpy, asscalar=lambda array: array.item())
     restore(numpy, **{old: getattr(numpy, new) for old, new in _RENAMED.items() if hasattr(numpy, new)})
@@ -55,25 +59,28 @@ def patch_numpy(numpy: Any) -> None:
     from_text = numpy.fromstring
 
     @functools.wraps(from_text)
-    def fromstring(string: Any, dtype: Any = float, count: int = -1, sep: str = "", **keywords: Any) -> Any:
+    def fromstring(
+        string: str | bytes, dtype: object = float, count: int = -1, sep: str = "", **keywords: object
+    ) -> object:
         if sep:
             return from_text(string, dtype, count, sep=sep, **keywords)
         return numpy.frombuffer(string, dtype, count).copy()
 
-    numpy.fromstring = fromstring
+    vars(numpy)["fromstring"] = fromstring
     _wrap_for_the_program(numpy, reshape=_taking_newshape, **dict.fromkeys(_JOINS, _taking_iterators))
 
 
-def patch_fetches(fetches: Any) -> None:
-    """Programs write `float(np.array(loss))`, and `np.array` would drop the class that lets `float` take it.
+def patch_fetches(fetches: ModuleType) -> None:
+    """Lets arrays of one element still convert to numbers, as in `float(np.array(loss))`.
 
-    They also format the rows of a column that they make from a list, such as a batch of labels.
+    Fetches have an ndarray subclass that allows it, which `np.array` must now keep. A column made from a list, such
+    as a batch of labels, gets the subclass too, because programs format its rows as numbers.
     """
     numpy = fetches.np
 
-    def keeping_class(convert: Function) -> Function:
+    def keeping_class(convert: Callable[..., "np.ndarray"]) -> Function:
         @functools.wraps(convert)
-        def converted(*args: Any, **keywords: Any) -> Any:
+        def converted(*args: object, **keywords: object) -> object:
             try:
                 array = convert(*args, **keywords)
             except ValueError as error:
@@ -97,17 +104,19 @@ def patch_fetches(fetches: Any) -> None:
     _wrap_for_the_program(numpy.random, **dict.fromkeys(_RANDOM_FUNCTIONS, scalar_like))
 
 
-def _formerly_implied_keywords(refusal: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
-    """The keywords with which `np.array` does what it used to do unasked."""
+def _formerly_implied_keywords(
+    refusal: str, args: tuple[object, ...], keywords: dict[str, object]
+) -> dict[str, object]:
+    """The keywords that make `np.array` accept what it has just refused, as it once did by default."""
     if "inhomogeneous" in refusal and len(args) == 1 and keywords.get("dtype") is None:
         return {"dtype": object}
     return {"copy": None} if "avoid copy" in refusal else {}
 
 
-def _returning_scalar_like(one_number: type, function: Function) -> Function:
-    """For `"%f" % np.exp([loss])` and `int(np.random.randint(9, size=1))`."""
+def _returning_scalar_like(one_number: type, function: Callable[..., "np.ndarray"]) -> Function:
+    """Lets a result of one element convert to a number, as in `"%f" % np.exp([loss])`."""
 
-    def given(*args: Any, **keywords: Any) -> Any:
+    def given(*args: object, **keywords: object) -> object:
         result = function(*args, **keywords)
         is_array = type(result) is one_number.__base__
         return result.view(one_number) if is_array and result.shape == (1,) else result
@@ -116,16 +125,16 @@ def _returning_scalar_like(one_number: type, function: Function) -> Function:
 
 
 def _taking_newshape(reshape: Function) -> Function:
-    def reshaped(a: Any, *args: Any, newshape: Any = None, **keywords: Any) -> Any:
+    def reshaped(a: object, *args: object, newshape: object = None, **keywords: object) -> object:
         return reshape(a, *(args if newshape is None else (newshape, *args)), **keywords)
 
     return reshaped
 
 
 def _taking_iterators(join: Function) -> Function:
-    """For `np.stack(map(load, names))` and `np.hstack(table.values())`."""
+    """Lets a function take an iterator, as in `np.stack(map(load, names))` or `np.hstack(table.values())`."""
 
-    def joined(*args: Any, **keywords: Any) -> Any:
+    def joined(*args: object, **keywords: object) -> object:
         if args and isinstance(args[0], Iterable) and not hasattr(args[0], "__getitem__"):
             args = (list(args[0]), *args[1:])
         return join(*args, **keywords)
@@ -136,29 +145,29 @@ def _taking_iterators(join: Function) -> Function:
 class _Wrapped:
     """A module's `__getattr__`. Libraries compare NumPy's functions by identity, so only the program gets wrappers."""
 
-    def __init__(self, module: Any) -> None:
+    def __init__(self, module: ModuleType) -> None:
         self.pairs: dict[str, tuple[Function, Function]] = {}
         self._others = vars(module).get("__getattr__") or functools.partial(object.__getattribute__, module)
 
-    def __call__(self, name: str) -> Any:
+    def __call__(self, name: str) -> object:
         return self.pairs[name][_called_by_the_program()] if name in self.pairs else self._others(name)
 
 
-def _wrap_for_the_program(module: Any, **wraps: Callable[[Function], Function]) -> None:
-    if not isinstance(vars(module).get("__getattr__"), _Wrapped):
-        module.__getattr__ = _Wrapped(module)
+def _wrap_for_the_program(module: ModuleType, **wraps: Callable[..., Function]) -> None:
+    if not isinstance(lookup := vars(module).get("__getattr__"), _Wrapped):
+        lookup = vars(module)["__getattr__"] = _Wrapped(module)
     for name, wrap in wraps.items():
         wrapper = wrap(original := vars(module).pop(name))
         wrapper.__name__ = wrapper.__qualname__ = name
         wrapper.__module__, wrapper.__doc__ = module.__name__, original.__doc__
-        module.__getattr__.pairs[name] = original, wrapper
+        lookup.pairs[name] = original, wrapper
 
 
 _is_program: dict[str, bool] = {}  # by file
 
 
 def _called_by_the_program() -> bool:
-    """Libraries call `np.asarray` in order to get a plain array, and must still get one, unless they use Paddle."""
+    """Whether the caller is the user's code or a library that uses Paddle. Other libraries get plain NumPy."""
     frame = sys._getframe(2)
     if (file := frame.f_code.co_filename) not in _is_program:
         is_installed = "site-packages" in file or "dist-packages" in file

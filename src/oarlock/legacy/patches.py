@@ -6,27 +6,30 @@ import functools
 import importlib.util
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oarlock.legacy import generated_protobuf
 from oarlock.legacy.old_numpy import patch_fetches, patch_numpy, restore
 
+if TYPE_CHECKING:
+    from importlib.abc import Loader
 
-def _patch_pillow(image: Any) -> None:
+
+def _patch_pillow(image: ModuleType) -> None:
     restore(image, ANTIALIAS=image.LANCZOS, LINEAR=image.BILINEAR, CUBIC=image.BICUBIC)
 
 
-def _patch_drawing(drawing: Any) -> None:
-    """Detectors label their boxes with `textsize`, in colours from an array of floats."""
+def _patch_drawing(drawing: ModuleType) -> None:
+    """Restores `textsize` and colours given as floats, which object detectors use to label their boxes."""
     pen = drawing.ImageDraw
 
-    def textsize(self: Any, text: str, font: Any = None, *args: Any, **keywords: Any) -> tuple[int, int]:
+    def textsize(self: Any, text: str, font: object = None, *args: object, **keywords: object) -> tuple[int, int]:
         return self.textbbox((0, 0), text, font, None, *args, **keywords)[2:]
 
-    def whole(colour: Any) -> Any:
+    def whole(colour: object) -> object:
         return tuple(map(int, colour)) if isinstance(colour, tuple) else colour
 
     _restore_in_class(pen, textsize=textsize, multiline_textsize=textsize)
@@ -34,36 +37,36 @@ def _patch_drawing(drawing: Any) -> None:
         pen._getink = lambda self, ink, fill=None: choose_ink(self, whole(ink), whole(fill))
 
 
-def _patch_fonts(fonts: Any) -> None:
+def _patch_fonts(fonts: ModuleType) -> None:
     for kind in (fonts.ImageFont, fonts.FreeTypeFont):
         _restore_in_class(
             kind, getsize=lambda self, text, *args, **keywords: self.getbbox(text, "", *args, **keywords)[2:]
         )
 
 
-def _restore_in_class(kind: type, **methods: Any) -> None:
+def _restore_in_class(kind: type, **methods: Callable[..., object]) -> None:
     for name, method in methods.items():
         if not hasattr(kind, name):
             setattr(kind, name, method)
 
 
-def _patch_yaml(yaml: Any) -> None:
-    def with_default_loader(load: Callable[..., Any]) -> Callable[..., Any]:
+def _patch_yaml(yaml: ModuleType) -> None:
+    def with_default_loader(load: Callable[..., object]) -> Callable[..., object]:
         @functools.wraps(load)
-        def loaded(stream: Any, Loader: Any = yaml.SafeLoader) -> Any:
+        def loaded(stream: object, Loader: type = yaml.SafeLoader) -> object:
             return load(stream, Loader)
 
         return loaded
 
-    yaml.load, yaml.load_all = with_default_loader(yaml.load), with_default_loader(yaml.load_all)
+    vars(yaml).update(load=with_default_loader(yaml.load), load_all=with_default_loader(yaml.load_all))
 
 
-def _patch_inspect(inspect: Any) -> None:
+def _patch_inspect(inspect: ModuleType) -> None:
     spec = collections.namedtuple("spec", "args varargs keywords defaults")
     restore(inspect, getargspec=lambda function: spec(*inspect.getfullargspec(function)[:4]))
 
 
-_PATCHES: dict[str, Callable[[Any], None]] = {
+_PATCHES: dict[str, Callable[[ModuleType], None]] = {
     "collections": lambda module: restore(
         module, **{name: getattr(collections.abc, name) for name in collections.abc.__all__ if name != "ByteString"}
     ),
@@ -84,7 +87,9 @@ class PatchingFinder:
     def __init__(self) -> None:
         self._finding: set[str] = set()
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
         if name not in _PATCHES or name in self._finding:
             return None
         self._finding.add(name)
@@ -98,10 +103,10 @@ class PatchingFinder:
 
 
 class _PatchingLoader:
-    def __init__(self, loader: Any) -> None:
+    def __init__(self, loader: "Loader") -> None:
         self._loader = loader
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._loader, name)
 
     def exec_module(self, module: ModuleType) -> None:

@@ -1,4 +1,4 @@
-"""Finds the Paddle names in one module's tree, through its aliases, and the signs of what it needs to run."""
+"""Finds the Paddle names in a module's syntax tree, following aliases, and the libraries and devices it needs."""
 
 import ast
 import builtins
@@ -6,17 +6,18 @@ import contextlib
 import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 Scope = ChainMap[str, str | None]  # the Paddle name that each variable stands for, if any
+Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 _PYTHON2_BUILTINS = frozenset({
     "basestring", "cmp", "execfile", "file", "long", "raw_input", "reduce", "reload", "unichr", "unicode", "xrange",
 })  # fmt: skip
 _PYTHON2_METHODS = frozenset({"has_key", "iteritems", "iterkeys", "itervalues"})
 _PYTHON2_MODULES = frozenset({"ConfigParser", "Queue", "StringIO", "__builtin__", "cPickle", "cStringIO", "urllib2"})
-_ASKS_FIRST = re.compile(r"hasattr|PY[23]|version", re.IGNORECASE)
-ABSENCES = re.compile(r"\b(Import|ModuleNotFound|Attribute|Name)Error\b")
+_FEATURE_TEST = re.compile(r"hasattr|PY[23]|version", re.IGNORECASE)
+MISSING_NAME_ERRORS = re.compile(r"\b(Import|ModuleNotFound|Attribute|Name)Error\b")
 
 
 class Use(NamedTuple):
@@ -42,7 +43,7 @@ class Uses(ast.NodeVisitor):
         self._bound: set[str] = set()
         self._unbound: list[Use] = []
         self._stars: list[str | None] = []  # None for a module whose names are unknown
-        self._functions: list[tuple[Any, Scope, bool]] = []
+        self._functions: list[tuple[Function, Scope, bool]] = []
         self._class_depth = 0
         self.visit(tree)
         # A function runs after the code around it, and so sees names that are bound further down.
@@ -60,7 +61,7 @@ class Uses(ast.NodeVisitor):
                 self.found.append(use._replace(name=f"{self._stars[-1]}.{use.name}"))
 
     @contextlib.contextmanager
-    def _within(self, **state: Any) -> Iterator[None]:
+    def _within(self, **state: object) -> Iterator[None]:
         before = {name: getattr(self, name) for name in state}
         vars(self).update(state)
         yield
@@ -85,7 +86,7 @@ class Uses(ast.NodeVisitor):
         return self._scope.get(node.id) if isinstance(node, ast.Name) else None
 
     def _imported(self, module: str, level: int, line: int) -> bool:
-        """Whether it is Paddle's."""
+        """Records an import, and returns whether it is of Paddle."""
         if not level and module.partition(".")[0] == "paddle":
             self._use(module, line, is_module=True)
             return True
@@ -166,7 +167,7 @@ class Uses(ast.NodeVisitor):
         test = " ".join(str(getattr(each, "id", getattr(each, "attr", ""))) for each in ast.walk(node.test))
         branches = [*node.body, *node.orelse] if isinstance(node, ast.If) else [node.body, node.orelse]
         with self._within(
-            _guarded=self._guarded or bool(_ASKS_FIRST.search(test)),
+            _guarded=self._guarded or bool(_FEATURE_TEST.search(test)),
             _conditional=self._conditional or "__name__" not in test,
         ):
             self._visit_all(*branches)
@@ -175,10 +176,10 @@ class Uses(ast.NodeVisitor):
 
     def visit_Try(self, node: ast.Try) -> None:
         caught = " ".join(ast.unparse(each.type) if each.type else "Exception" for each in node.handlers)
-        # A catch-all around a program's whole work is no plan for a missing name; around imports, it is.
+        # `except Exception` counts as expecting a missing name only around imports.
         imports = any(isinstance(each, (ast.Import, ast.ImportFrom)) for each in node.body)
         with self._within(
-            _guarded=self._guarded or bool(ABSENCES.search(caught)) or (imports and "Exception" in caught)
+            _guarded=self._guarded or bool(MISSING_NAME_ERRORS.search(caught)) or (imports and "Exception" in caught)
         ):
             self._visit_all(*node.body)
             with self._within(_conditional=True):
@@ -189,7 +190,7 @@ class Uses(ast.NodeVisitor):
         self._bound.add(node.name or "")
         self.generic_visit(node)
 
-    def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> None:
+    def visit_FunctionDef(self, node: Function) -> None:
         self._visit_all(*node.args.defaults, *node.args.kw_defaults, *getattr(node, "decorator_list", ()))
         if not isinstance(node, ast.Lambda):
             self._bind(node.name, None)
@@ -197,7 +198,7 @@ class Uses(ast.NodeVisitor):
 
     visit_AsyncFunctionDef = visit_Lambda = visit_FunctionDef
 
-    def _enter(self, function: Any, outer: Scope, guarded: bool) -> None:
+    def _enter(self, function: Function, outer: Scope, guarded: bool) -> None:
         self._scope, self._guarded = outer.new_child(), guarded
         for each in ast.iter_child_nodes(function.args):
             if isinstance(each, ast.arg):
@@ -219,4 +220,4 @@ class Uses(ast.NodeVisitor):
     visit_SetComp = visit_GeneratorExp = visit_DictComp = visit_ListComp
 
     def visit_Constant(self, node: ast.Constant) -> None:
-        """The inherited method is slow."""
+        """Does nothing, because the inherited method is slow."""

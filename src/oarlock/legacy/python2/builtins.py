@@ -12,7 +12,7 @@ import inspect
 import io
 import itertools
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import CodeType, FrameType, ModuleType
@@ -22,15 +22,23 @@ from oarlock.errors import UnsupportedError
 from oarlock.legacy.python2 import translation
 from oarlock.legacy.python2.runtime import attributes, files, library, numbers, protocols, strings
 
+Namespace = dict[str, object]
+
 _MODULE = ModuleType("__builtin__")
 
 
-def _futures(names: dict[str, Any]) -> frozenset[str]:
-    """A future statement binds its name like any import."""
+def _futures(names: Namespace) -> frozenset[str]:
+    """The `__future__` features that a module has imported, told from the names that they bind."""
     return frozenset(each for each in __future__.all_feature_names if names.get(each) is getattr(__future__, each))
 
 
-def _import(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = -1) -> Any:
+def _import(
+    name: str,
+    globals: Namespace | None = None,
+    locals: Mapping[str, object] | None = None,
+    fromlist: Sequence[str] = (),
+    level: int = -1,
+) -> ModuleType:
     # C code imports through this function too, with a list, and then looks in sys.modules for that very name.
     if level > 0 or (level == 0 and isinstance(fromlist, list)):
         return __import__(name, globals, locals, fromlist, level)
@@ -45,8 +53,8 @@ def _import(name: str, globals: Any = None, locals: Any = None, fromlist: Any = 
     return library.view(top) if not fromlist and top in library.VIEWED and not _is_shadowed(top) else module
 
 
-def _is_sibling(name: str, importer: dict[str, Any]) -> bool:
-    package = sys.modules.get(importer.get("__package__") or "")
+def _is_sibling(name: str, importer: Namespace) -> bool:
+    package = sys.modules.get(str(importer.get("__package__") or ""))
     if package is None or "absolute_import" in _futures(importer):
         return False
     spec = PathFinder.find_spec(f"{package.__name__}.{name}", package.__path__)
@@ -67,7 +75,14 @@ def _translated(source: str | bytes, filename: str, mode: str, futures: frozense
     return translation.translate(source.lstrip() if mode == "eval" else source, filename, mode, futures)
 
 
-def _run(caller: FrameType, code: Any, filename: str, mode: str, globals: Any, locals: Any) -> Any:
+def _run(
+    caller: FrameType,
+    code: Any,
+    filename: str,
+    mode: str,
+    globals: Namespace | None,
+    locals: Mapping[str, object] | None,
+) -> object:
     if not isinstance(code, CodeType):
         code = _translated(code.read() if hasattr(code, "read") else code, filename, mode, _futures(caller.f_globals))
     if globals is None:
@@ -89,21 +104,21 @@ def _refuse_rebinding(code: CodeType, caller: CodeType) -> None:
             )
 
 
-def _exec(code: Any, globals: Any = None, locals: Any = None) -> None:
+def _exec(code: object, globals: Namespace | None = None, locals: Mapping[str, object] | None = None) -> None:
     if isinstance(code, tuple):
         code, globals, locals = (*code, None)[:3]
     _run(sys._getframe(1), code, "<string>", "exec", globals, locals)
 
 
-def _execfile(filename: str, globals: Any = None, locals: Any = None) -> None:
+def _execfile(filename: str, globals: Namespace | None = None, locals: Mapping[str, object] | None = None) -> None:
     _run(sys._getframe(1), Path(filename).read_bytes(), filename, "exec", globals, locals)
 
 
-def _eval(source: Any, globals: Any = None, locals: Any = None) -> Any:
+def _eval(source: object, globals: Namespace | None = None, locals: Mapping[str, object] | None = None) -> object:
     return _run(sys._getframe(1), source, "<string>", "eval", globals, locals)
 
 
-def _input(prompt: Any = "") -> Any:
+def _input(prompt: object = "") -> object:
     return _run(sys._getframe(1), input(prompt), "<string>", "eval", None, None)
 
 
@@ -113,7 +128,7 @@ def _compile(source: Any, filename: str, mode: str) -> CodeType:
     return _translated(source, filename, mode, _futures(sys._getframe(1).f_globals))
 
 
-def _map(function: Any, first: Iterable, *others: Iterable) -> list:
+def _map(function: Callable[..., object] | None, first: Iterable, *others: Iterable) -> list:
     rows = itertools.zip_longest(first, *others)
     if function is None:
         return list(rows if others else first)
@@ -121,20 +136,20 @@ def _map(function: Any, first: Iterable, *others: Iterable) -> list:
     return [function(*row) for row in rows] if others else [function(item) for item in first]
 
 
-def _filter(function: Any, items: Iterable) -> Sequence:
+def _filter(function: Callable[..., object] | None, items: Iterable) -> Sequence:
     kept = filter(function, items)
     if isinstance(items, (str, bytes)):
         return strings.join("", kept)
     return tuple(kept) if isinstance(items, tuple) else list(kept)
 
 
-def _ord(character: Any) -> int:
+def _ord(character: str | bytes) -> int:
     code = ord(character)
     return code - 0xDC00 if 0xDC80 <= code <= 0xDCFF else code
 
 
-def _hasattr(owner: Any, name: str) -> bool:
-    """`__iter__` was how programs told a collection from a string."""
+def _hasattr(owner: object, name: str) -> bool:
+    """Python 2's `hasattr`: strings had no `__iter__`, which is how programs told them from collections."""
     return hasattr(owner, name) and not (name == "__iter__" and isinstance(owner, (str, bytes)))
 
 
@@ -142,14 +157,14 @@ def _bytearray(source: Any = b"", encoding: str | None = None) -> bytearray:
     return bytearray(source, encoding) if encoding else bytearray(strings.to_bytes(source))
 
 
-def _bytes(source: Any = "", encoding: str | None = None) -> Any:
+def _bytes(source: Any = "", encoding: str | None = None) -> object:
     if isinstance(source, (bytes, bytearray)):
         return strings.Binary(source)
     return strings.encode(source, encoding) if encoding else strings.to_str(source)
 
 
-def _constructor(kind: Any) -> Any:
-    """These types must stay themselves, for `isinstance` and for NumPy, so only calls of them change."""
+def _constructor(kind: Callable[..., object]) -> Callable[..., object]:
+    """What to call in place of `str`, `bytes` or `bytearray`. The types themselves stay, for `isinstance`."""
     return strings.to_str if kind is str else _bytes if kind is bytes else _bytearray if kind is bytearray else kind
 
 

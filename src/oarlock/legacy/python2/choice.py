@@ -30,7 +30,7 @@ def is_local(path: str, module: str = "") -> bool:
 
 @functools.cache
 def _installed_in(folder: Path) -> set[str]:
-    """What `pip install --target` has put there."""
+    """The top-level names that `pip install --target` has put in the folder."""
     records = (record.read_text("utf-8", "replace") for record in folder.glob("*.dist-info/RECORD"))
     return {name for record in records for name in re.findall(r"^\w+", record, re.MULTILINE)}
 

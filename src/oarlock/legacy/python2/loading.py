@@ -2,11 +2,11 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
 
 from oarlock import settings
 from oarlock.legacy.python2 import choice
@@ -16,7 +16,7 @@ _STARTER = compile("__loader__.start(globals())", "<oarlock python2>", "exec")
 
 
 class Loader(SourceFileLoader):
-    """Loads a local file as the language that it is. Python 3 goes the ordinary way, cache and all."""
+    """Loads a local file, translating it if it is Python 2. Python 3 is loaded and cached as usual."""
 
     _translated: CodeType | None = None
 
@@ -35,7 +35,7 @@ class Loader(SourceFileLoader):
             choice.advise_flag(self.path, error)
             return _STARTER
 
-    def start(self, names: dict[str, Any]) -> None:
+    def start(self, names: dict[str, object]) -> None:
         from oarlock.legacy.python2 import builtins
 
         assert self._translated is not None
@@ -47,7 +47,9 @@ class Loader(SourceFileLoader):
 class ModuleFinder:
     """Stands just before Python's own finder of files, and changes only the loader of local sources."""
 
-    def find_spec(self, name: str, path: Any = None, target: ModuleType | None = None) -> ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
         if settings.current().python == 3:
             return None
         spec = PathFinder.find_spec(name, path, target)
@@ -67,7 +69,7 @@ class Script(Loader):
             raise ImportError("not a local script")
         source = Path(path).read_bytes()
         if python == 2:
-            code: Any = choice.translated(source, path)
+            code: CodeType | SyntaxError | None = choice.translated(source, path)
         else:
             code = (error := choice.python3_error(source, path)) and choice.as_python2(source, path, error)
         if not isinstance(code, CodeType):
@@ -75,14 +77,14 @@ class Script(Loader):
         super().__init__("__main__", path)
         self._translated = code
 
-    def find_spec(self, name: str, target: Any = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, target: ModuleType | None = None) -> ModuleSpec | None:
         return spec_from_file_location(name, self.path, loader=self) if name == "__main__" else None
 
     def get_code(self, fullname: str) -> CodeType:
         return _STARTER
 
-    def start(self, names: dict[str, Any]) -> None:
-        """Undoes what was done for an archive, so that it runs as any script does."""
+    def start(self, names: dict[str, object]) -> None:
+        """Runs the script, after undoing the set-up that Python made for what it took to be an archive."""
         folder = os.path.dirname(os.path.realpath(self.path))
         sys.path[:1] = [] if sys.path[1:2] == [folder] else [folder]
         sys.path_importer_cache.pop(self.path, None)

@@ -23,12 +23,12 @@ _LEAVES_DYGRAPH = re.compile(r"\.(enable_static|disable_dygraph)$")
 class Weight(enum.IntEnum):
     """The kinds of evidence, the strongest first. A weaker kind chooses only among what the stronger ones leave."""
 
-    STATIC = enum.auto()  # static data is sure to be made with no `enable_static`, which fails on 2.x
+    STATIC = enum.auto()  # it certainly calls `fluid.data` without `enable_static`, which fails on 2.x
     CERTAIN = enum.auto()  # code that runs at an import, or is called under no condition
-    REQUIRED = enum.auto()
+    REQUIRED = enum.auto()  # a version in a requirements file
     FITS_1X = enum.auto()  # `enable_static` is called only where it exists, or static data may be made without it
-    CONDITIONAL = enum.auto()
-    FLUID = enum.auto()
+    CONDITIONAL = enum.auto()  # code under some other condition
+    FLUID = enum.auto()  # any use of paddle.fluid
     UNUSED = enum.auto()  # a function that no code names
     PROBED = enum.auto()  # code that runs only if a probe or a test of the version allows
 
@@ -49,7 +49,7 @@ class Choice(NamedTuple):
 
 
 class ProgramAnalysis:
-    """What a program says about its release."""
+    """The evidence of a release in a program's sources and requirements, and the choice that follows from it."""
 
     def __init__(self, starts: dict[Path, bytes], root: Path, read: Callable[[Path], bytes] = read_file) -> None:
         """`starts` are the script, or the files that `-m` runs, with their sources. `root` heads `sys.path`."""
@@ -59,7 +59,7 @@ class ProgramAnalysis:
         self.evidence = sorted([*self._of_code(), *_required(folder, read)], key=lambda each: each.weight)
 
     def choice(self, allowed: Releases = names.ALL) -> Choice | None:
-        """None if nothing tells."""
+        """The best supported of the allowed releases, or None if there is no evidence."""
         deciding: list[Evidence] = []
         for weight in Weight:
             found = [each for each in self.evidence if each.weight == weight]
@@ -75,7 +75,7 @@ class ProgramAnalysis:
         return Choice(release, f"{reason}, although {contrary}" if contrary else str(reason))
 
     def python2_reason(self) -> str | None:
-        """`paddle.v2` ran only on Python 2. So did a program that imports it, unless it has since been ported."""
+        """Why the program is Python 2, if it imports `paddle.v2`, which ran only there, and has not been ported."""
         uses = (site for weight, site, clue in self._uses if clue.name == "paddle.v2" and weight < Weight.PROBED)
         site = next(uses, None)
         if site and not any(is_python3_only(each.source, str(each.path)) for each in self.modules.values()):
@@ -101,7 +101,7 @@ class ProgramAnalysis:
 
 
 class _Reachability:
-    """How sure each part of a program is to run: as sure as the best chain of imports and names that leads to it."""
+    """Rates how likely each line is to run, by the most certain chain of imports and references that reaches it."""
 
     def __init__(self, modules: dict[Path, Module], starts: Collection[Path]) -> None:
         self._modules, self._starts = modules, starts
@@ -136,7 +136,7 @@ class _Reachability:
 
 
 def _key(name: str, module: Module) -> object:
-    """A variable stands for its own module's function, if there is one. Otherwise it may be any module's."""
+    """Identifies what a name refers to: its own module's definition if there is one, or else any of that name."""
     return (module.path, name) if name in module.clues.definitions else name.lstrip(".")
 
 
@@ -149,7 +149,7 @@ def _flags(derived: Sequence[tuple[str, frozenset[str]]]) -> set[str]:
 
 
 def _required(folder: Path, read: Callable[[Path], bytes]) -> list[Evidence]:
-    """From the nearest folder whose requirements name a version."""
+    """The evidence of the nearest folder whose requirements name a version of Paddle."""
     for each in project_folders(folder):
         found = [
             Evidence(Weight.REQUIRED, releases, Site(str(path), line), f"asks for {text}")

@@ -1,16 +1,19 @@
-"""What one module's source says about its release, and under which conditions each part of it runs."""
+"""Collects the evidence of a release in one module's source, with the conditions under which each line runs.
+
+A probe is code that asks whether Paddle has a feature, such as `hasattr(paddle, "enable_static")` or a version test.
+"""
 
 import ast
 import contextlib
 import re
 import warnings
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from oarlock.legacy.release import names
 from oarlock.legacy.release.names import Releases
 from oarlock.legacy.release.versions import releases_within
-from oarlock.legacy.uses import ABSENCES, Uses
+from oarlock.legacy.uses import MISSING_NAME_ERRORS, Function, Scope, Uses
 
 _LAYER_MODULES = ("paddle.fluid", "paddle.fluid.dygraph", "paddle.fluid.dygraph.nn")
 _LAYERS_CHANGED_IN_1_7 = (
@@ -23,10 +26,10 @@ _USUAL_ALIASES = {"paddle": "paddle", "fluid": "paddle.fluid"}
 
 
 class Context(NamedTuple):
-    """What it takes for a line to run."""
+    """The conditions under which a line runs."""
 
     tests: frozenset[str] = frozenset()  # the names in the conditions around it; PROBE if one asks about Paddle
-    owners: tuple[str, ...] = ()  # what some code must name: the function that it is in, and that one's class
+    owners: tuple[str, ...] = ()  # the function and class around it, which run only if some code refers to them
     is_main: bool = False  # it is under `if __name__ == "__main__"`
 
 
@@ -59,14 +62,14 @@ def parse(source: bytes | str) -> ast.AST:
 
 class Clues(Uses):
     def __init__(self, tree: ast.AST) -> None:
-        self.clues: list[Clue] = []  # one for each use of a Paddle name, telling or not
+        self.clues: list[Clue] = []  # one for each use of a Paddle name, even one that every release has
         self.probes: set[tuple[int, str]] = set()  # the lines that ask whether a name exists, with the name
         self.computed_probes: set[int] = set()  # those that ask it of a name in a variable
         self.modules: list[Import] = []
         self.folders: list[str] = []  # the literal ones that it puts on `sys.path`
         self.mentions: set[tuple[str, Context]] = set()  # of variables, and after a dot of attributes
         self.definitions: set[str] = set()  # of functions and classes
-        self.derived: list[tuple[str, frozenset[str]]] = []  # variables and functions, with the names that they rest on
+        self.derived: list[tuple[str, frozenset[str]]] = []  # variables and functions, with the names they depend on
 
         self._context, self._is_trying = Context(), False
         self._contexts: dict[ast.AST, Context] = {}  # of the functions, which are visited last
@@ -84,10 +87,10 @@ class Clues(Uses):
         return super()._meaning(node)
 
     def _use(self, name: str, line: int, is_module: bool = False) -> None:
-        telling, releases = names.releases_with(name)
-        self.clues.append(Clue(telling, releases, line, self._context))
+        prefix, releases = names.releases_with(name)
+        self.clues.append(Clue(prefix, releases, line, self._context))
         if self._is_trying:
-            self.probes.add((line, telling))
+            self.probes.add((line, prefix))
 
     def visit_Import(self, node: ast.Import) -> None:
         self.modules += [Import(alias.name, 0, self._context) for alias in node.names]
@@ -160,7 +163,7 @@ class Clues(Uses):
         return frozenset(found - {""})
 
     def _asks_otherwise(self, call: ast.Call) -> bool:
-        """As `dir(paddle)` and `importlib.metadata.version("paddlepaddle")` do."""
+        """Whether the call is an indirect probe, such as `dir(paddle)` or `metadata.version("paddlepaddle")`."""
         lists_names = _last_name(call.func) in ("dir", "vars") and any(map(self._meaning, call.args))
         return lists_names or _text(call.args[:1]).startswith("paddlepaddle")
 
@@ -224,7 +227,7 @@ class Clues(Uses):
                 stack.enter_context(self._within(_is_trying=True))
             yield
 
-    def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> None:
+    def visit_FunctionDef(self, node: Function) -> None:
         name = getattr(node, "name", "")
         is_called_unnamed = name == "forward" or name.startswith("__")
         owners = (*self._context.owners, *filter(None, [self._class, "" if is_called_unnamed else name]))
@@ -239,7 +242,7 @@ class Clues(Uses):
         if decorators:  # which may register it, to be called by some option
             self.mentions.add((name, self._context._replace(tests=self._context.tests | {CONDITION})))
 
-    def _enter(self, function: Any, outer: Any, guarded: bool) -> None:
+    def _enter(self, function: Function, outer: Scope, guarded: bool) -> None:
         self._context = self._contexts[function]
         super()._enter(function, outer, guarded)
 
@@ -250,12 +253,12 @@ class Clues(Uses):
 
 
 def _release_specific_members(module: str) -> list[str]:
-    """Of what `from module import *` gives."""
+    """The names from `from module import *` that differ between releases."""
     return [*names.members_of(module), *_LAYERS_CHANGED_IN_1_7 * (module in _LAYER_MODULES)]
 
 
 def _without_oarlock_prefix(alias: ast.alias) -> ast.alias:
-    """`import oarlock.paddle.nn as nn`, as it is written where `paddle` is oarlock."""
+    """Turns `import oarlock.paddle.nn as nn` into `import paddle.nn as nn`."""
     return ast.alias(alias.name.removeprefix("oarlock."), alias.asname)
 
 
@@ -263,7 +266,7 @@ def _last_name(node: ast.AST) -> str:
     return getattr(node, "attr", getattr(node, "id", ""))
 
 
-def _text(nodes: list[Any]) -> str:
+def _text(nodes: Sequence[ast.AST | None]) -> str:
     value = nodes[0].value if nodes and isinstance(nodes[0], ast.Constant) else None
     return value if isinstance(value, str) else ""
 
@@ -279,10 +282,10 @@ def _gives_up(statement: ast.stmt) -> bool:
 
 
 def _expects_absence(caught: str, body: list[ast.stmt]) -> bool:
-    """A catch-all is a probe only around imports, names and calls with no arguments. Around real work it is not."""
+    """Whether a `try` is a probe. `except Exception` is one only around imports, names and calls with no arguments."""
     calls = (node for statement in body for node in ast.walk(statement) if isinstance(node, ast.Call))
     does_work = any(call.args or call.keywords for call in calls)
-    return bool(ABSENCES.search(caught)) or ("Exception" in caught and not does_work)
+    return bool(MISSING_NAME_ERRORS.search(caught)) or ("Exception" in caught and not does_work)
 
 
 def _clue_of_arguments(called: str, call: ast.Call) -> tuple[str, Releases] | None:

@@ -1,4 +1,4 @@
-"""Settles the process's release, once: before a script starts, or else at the first use of Paddle that tells."""
+"""Fixes the process's release, once: before a script starts, or else at the first use that depends on it."""
 
 import functools
 import linecache
@@ -24,14 +24,14 @@ _IMPORTING = re.compile(r"^<frozen importlib|importlib.__init__\.py$|oarlock.leg
 
 
 def decide_for_script(analysis: ProgramAnalysis) -> None:
-    """A script that another one starts with `oarlock run` is a program of its own."""
+    """Chooses a script's release from its own sources, even if a parent process has inferred another."""
     current = settings.current()
     if not current.chosen_release and (choice := analysis.choice()) and choice.release != current.inferred_release:
         _settle(choice, "--as")
 
 
 def note_use(name: str, asking: FrameType) -> None:
-    """Hears that `paddle.<name>` is looked up or imported. A probe for a name that the release lacked fails."""
+    """Called when `paddle.<name>` is used, which may decide the release. Fails a probe for a name that it lacks."""
     name, releases = names.releases_with(f"paddle.{name}")
     frame = asking
     while frame.f_back and _IMPORTING.search(frame.f_code.co_filename):
@@ -50,12 +50,12 @@ def note_use(name: str, asking: FrameType) -> None:
 
 
 def decide_now() -> None:
-    """For a use that needs the release and does not tell it, such as `paddle.__version__`."""
+    """Decides from the running sources, for a use that needs the release, such as `paddle.__version__`."""
     _settle(_from_sources())
 
 
 def _source_of(filename: str) -> bytes:
-    """Of a file, a notebook's cell or `python -c`."""
+    """The source of a file, a notebook's cell or `python -c`."""
     if filename == "<string>" and "-c" in sys.orig_argv[:-1]:
         return os.fsencode(sys.orig_argv[sys.orig_argv.index("-c") + 1])
     return read_file(Path(filename)) or "".join(linecache.getlines(filename)).encode()
@@ -67,7 +67,7 @@ def _clues_in_file(filename: str) -> Clues:
 
 
 def _is_literal_probe(frame: FrameType, name: str) -> bool:
-    """For code with no source, as at Python's prompt."""
+    """Whether code with no source, as at Python's prompt, has the name as a string, and so is probing for it."""
     code = frame.f_code
     return code.co_filename.startswith("<") and name.removeprefix("paddle.") in code.co_consts
 
@@ -80,7 +80,7 @@ def _stack() -> Iterator[FrameType]:
 
 
 def _from_sources() -> Choice:
-    """Reads the code that is running."""
+    """Chooses a release from the sources of the code on the stack."""
     frames = list(_stack())
     own = next((at for at, frame in enumerate(frames) if not is_internal(frame.f_code.co_filename)), 0)
     called = frames[own - 1].f_code

@@ -31,12 +31,12 @@ def _table() -> dict[str, Releases]:
 
 def releases_with(name: str) -> tuple[str, Releases]:
     """The part of a dotted name that narrows the releases most, and those releases."""
-    parts, telling, releases = name.split("."), name, ALL
+    parts, narrowest, releases = name.split("."), name, ALL
     for count in range(2, len(parts) + 1):
         prefix = ".".join(parts[:count])
         if (found := _table().get(prefix, ALL)) < releases:
-            telling, releases = prefix, found
-    return telling, releases
+            narrowest, releases = prefix, found
+    return narrowest, releases
 
 
 def members_of(module: str) -> list[str]:

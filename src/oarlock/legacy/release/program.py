@@ -1,4 +1,4 @@
-"""A script with the local modules that it imports. Nothing is run or imported."""
+"""Finds and parses the local modules that a script imports. Nothing is run or imported."""
 
 import functools
 import os
@@ -23,7 +23,7 @@ class Module(NamedTuple):
 
 
 def read_file(path: Path) -> bytes:
-    """Empty if it cannot be read: running the program will then say what is wrong."""
+    """The file's bytes, or none if it cannot be read: running the program will then say what is wrong."""
     try:
         return path.read_bytes() if path.is_file() and path.stat().st_size <= LARGEST else b""
     except OSError:
@@ -49,7 +49,7 @@ def project_folders(folder: Path) -> Iterator[Path]:
 
 
 def modules_of(starts: dict[Path, bytes], root: Path, read: Callable[[Path], bytes] = read_file) -> dict[Path, Module]:
-    """`starts` gives the sources that run first, and `root` the folder that heads `sys.path`."""
+    """Every local module that `starts`, the sources that run first, may import. `root` heads `sys.path`."""
     on_path = [root, *(Path(os.path.realpath(entry)) for entry in sys.path if entry)]
     # Where programs add to `sys.path`, or their users to PYTHONPATH.
     likely = list(project_folders(root))
@@ -70,7 +70,7 @@ def modules_of(starts: dict[Path, bytes], root: Path, read: Callable[[Path], byt
 
 
 def _top_package(path: Path) -> Path | None:
-    """An installed program's own modules count too."""
+    """The outermost package around a file. Its modules count as the program's own, even if it is installed."""
     top = None
     for folder in path.parents:
         if not os.path.isfile(folder / "__init__.py"):

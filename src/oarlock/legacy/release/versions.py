@@ -27,7 +27,7 @@ _INCLUSION = re.compile(r"\s*(?:-r|--requirement|-c|--constraint)[\s=]*(\S+)")
 
 
 def releases_within(bounds: str) -> Releases:
-    """Those that stand for a version within bounds such as `>=1.7,<2`. All, if that says nothing."""
+    """The emulated releases that satisfy bounds such as `>=1.7,<2`. All, if the bounds are invalid or fit none."""
     try:
         allowed = SpecifierSet(bounds)
     except InvalidSpecifier:

@@ -5,9 +5,9 @@ import importlib
 import inspect
 import re
 from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from oarlock.legacy.notes import notes_of
+from oarlock.legacy.notes import Note, notes_of
 
 KINDS = ("missing", "raises", "may raise", "differs")
 _ALWAYS = re.compile(r"(`\w+` )?(always|at any use|each method|on entry)", re.IGNORECASE)
@@ -21,7 +21,7 @@ class Verdict(NamedTuple):
 
 
 def verdicts(name: str, is_module: bool, attributes: Collection[str]) -> Iterator[Verdict]:
-    """A note on a method counts only if `attributes` has the method's name."""
+    """The problems with a Paddle name. A note on a method counts only if the method is among `attributes`."""
     known, value = _resolve(name, is_module)
     if value is _ABSENT:
         yield Verdict("missing", known)
@@ -41,20 +41,20 @@ def starred(module: str) -> list[str] | None:
 
 
 @functools.cache
-def _notes(name: str) -> list[Any]:
+def _notes(name: str) -> list[Note]:
     value = _resolve(name, False)[1]
     return [] if inspect.ismodule(value) else notes_of(value if callable(value) else type(value))
 
 
 @functools.cache
-def _resolve(name: str, is_module: bool) -> tuple[str, Any]:
+def _resolve(name: str, is_module: bool) -> tuple[str, object]:
     """The name as far as it can be followed, and its value. It ends with the first part that is absent."""
-    value: Any = importlib.import_module("oarlock.paddle")
+    value: object = importlib.import_module("oarlock.paddle")
     known = "paddle"
     for part in name.split(".")[1:]:
         if not (is_module or _is_namespace(value)):
             break
-        owner: Any = value
+        owner = value
         known = f"{known}.{part}"
         value = _ABSENT if is_module else getattr(owner, part, _ABSENT)
         if value is _ABSENT and inspect.ismodule(owner):
@@ -64,12 +64,12 @@ def _resolve(name: str, is_module: bool) -> tuple[str, Any]:
     return known, value
 
 
-def _is_namespace(value: Any) -> bool:
+def _is_namespace(value: object) -> bool:
     home = value.__name__ if inspect.ismodule(value) else value.__module__ if inspect.isclass(value) else ""
     return str(home).startswith("oarlock.")  # a protobuf message has None for its module
 
 
-def _module(name: str) -> Any:
+def _module(name: str) -> object:
     try:
         return _ABSENT if name.endswith("__main__") else importlib.import_module(f"oarlock.{name}")
     except ImportError:

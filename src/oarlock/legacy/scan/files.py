@@ -8,10 +8,10 @@ _NOT_ITS_OWN = frozenset({"__pycache__", "__MACOSX", "node_modules", "site-packa
 
 
 class Listing:
-    """Leaves out hidden files, installed packages and virtual environments."""
+    """The files under a path, except hidden files, installed packages and virtual environments."""
 
     def __init__(self, path: Path) -> None:
-        """The path has no link in it."""
+        """`path` must have its symbolic links resolved."""
         self.path, self.root = path, path if path.is_dir() else path.parent
         self.unread: dict[Path, str] = {}  # and why
         self.outward_links: list[Path] = []

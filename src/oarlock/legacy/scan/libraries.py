@@ -10,7 +10,7 @@ from oarlock.legacy.scan.sources import SourceFile
 
 
 def not_installed(scripts: Sequence[Script], sources: Sequence[SourceFile]) -> dict[str, tuple[Path, int]]:
-    """Each with the first place that imports it. Files in Python 2 are left out: they have another standard library."""
+    """The missing libraries, each with its first import. Python 2 files are skipped: their standard library differs."""
     own = {name for source in sources for name in (*source.path.parent.parts, source.path.stem)}
     needed: dict[str, tuple[Path, int]] = {}
     for source in (each for script in scripts for each in script.files if not each.python2_line):
@@ -20,6 +20,6 @@ def not_installed(scripts: Sequence[Script], sources: Sequence[SourceFile]) -> d
 
 
 def _is_found(module: str, importer: Path) -> bool:
-    """A scan of one file has not listed its neighbours."""
+    """Whether the module can be imported. It looks beside the importer too, for a scan of a single file."""
     is_beside = any(importer.with_name(name).exists() for name in (module, f"{module}.py"))
     return is_beside or module in sys.modules or importlib.util.find_spec(module) is not None

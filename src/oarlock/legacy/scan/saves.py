@@ -18,7 +18,7 @@ class Save(NamedTuple):
 
 
 class Saves:
-    """It is given each folder's files, a folder before those inside it."""
+    """Collects saved models. Call `look_at` with each folder's files, parents first."""
 
     def __init__(self, root: Path, unread: dict[Path, str]) -> None:
         self.found: list[Save] = []

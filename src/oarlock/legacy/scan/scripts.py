@@ -44,7 +44,7 @@ def scripts_among(sources: Sequence[SourceFile], root: Path, is_named: bool) -> 
 def _imported(
     source: SourceFile, by_parts: dict[tuple[str, ...], SourceFile], root: Path
 ) -> Iterator[tuple[SourceFile, int]]:
-    """Each with how many folders above the source it was found. Scripts often put one of those on `sys.path`."""
+    """The local modules that a source imports, each with how many folders up it lies: scripts extend `sys.path`."""
     here = source.path.parent.parts
     for level, name in sorted(source.imports):
         parts = tuple(filter(None, name.split(".")))
@@ -59,7 +59,7 @@ def _imported(
 
 
 def _analysis(source: SourceFile, by_parts: dict[tuple[str, ...], SourceFile], root: Path) -> ProgramAnalysis:
-    """What `oarlock run` would read, but for links that lead out of the scanned folder."""
+    """Analyses a script as `oarlock run` would, but follows no link out of the scanned folder."""
 
     def read(path: Path) -> bytes:
         leads_out = path.is_relative_to(root) and not Path(os.path.realpath(path)).is_relative_to(root)
@@ -71,7 +71,7 @@ def _analysis(source: SourceFile, by_parts: dict[tuple[str, ...], SourceFile], r
 
 
 def _generation(files: list[SourceFile], choice: Choice | None) -> str:
-    """The release, unless that is 1.8 standing in for an API from before fluid."""
+    """The script's release, or "v1" or "v2" if it uses an API from before fluid."""
     release, shown = choice.release if choice else "1.8", [each.generation for each in files]
     before_fluid = (each for each in (shown[0], "v1", "v2") if each in ("v1", "v2") and each in shown)
     return next(before_fluid, release) if release == "1.8" else release
@@ -100,9 +100,9 @@ def _module_root(source: SourceFile, by_parts: dict[tuple[str, ...], SourceFile]
 
 
 def _command(source: SourceFile, flags: list[str], above: int, by_parts: dict[tuple[str, ...], SourceFile]) -> str:
-    """It starts in the script's own folder, where old scripts expect their data, unless that is a project's tools.
+    """The shell command that runs a script, whose imports lie up to `above` folders higher.
 
-    The modules that it imports lie up to `above` folders higher.
+    It starts in the script's own folder, where old scripts expect their data, or above a folder such as `tools`.
     """
     folder, name, path = source.path.parent, source.path.name, ""
     target = shlex.quote(f"./{name}" if name.startswith("-") else name)

@@ -1,4 +1,4 @@
-"""What one Python file shows."""
+"""Parses one Python file, and records what it uses and needs."""
 
 import ast
 import re
@@ -69,7 +69,7 @@ def read_source(path: Path) -> SourceFile:
 
 
 def _tree(source: bytes, path: Path) -> tuple[ast.Module, int | None]:
-    """With the line that Python 3 refuses, if it is Python 2."""
+    """The syntax tree and, for a Python 2 file, the first line that Python 3 refuses."""
     if b"\0" in source:
         is_wide = source.startswith((b"\xff\xfe", b"\xfe\xff"))
         raise Unreadable("UTF-16, which Python does not run; save it as UTF-8" if is_wide else "not text")

@@ -7,16 +7,18 @@ import zipfile
 from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
 from functools import partial
 from types import BuiltinMethodType, FunctionType, MethodDescriptorType, MethodType
-from typing import Any
+from typing import IO, Any
 
 from oarlock.legacy.python2.runtime import files, protocols, strings
+
+_Types = type | tuple[type, ...]
 
 _STRINGS = (str, bytes)
 _ROUTINES = (BuiltinMethodType, MethodDescriptorType, MethodType)
 
 
-def _iterating(view: str) -> Callable[[Any], Any]:
-    def iterate(mapping: Any) -> Iterator[Any]:
+def _iterating(view: str) -> Callable[..., object]:
+    def iterate(mapping: Mapping) -> Iterator[object]:
         # A subclass of dict may well define `items` through `iteritems`.
         base = next((each for each in type(mapping).__mro__ if each.__module__ in ("builtins", "collections")), None)
         return iter(getattr(base, view)(mapping) if isinstance(mapping, dict) else getattr(mapping, view)())
@@ -24,12 +26,12 @@ def _iterating(view: str) -> Callable[[Any], Any]:
     return lambda mapping: partial(iterate, mapping)
 
 
-def _own(name: str) -> Callable[[Any], Any]:
+def _own(name: str) -> Callable[..., object]:
     return lambda owner: getattr(owner, name)
 
 
 # For each name: the types that had it, and how to get it from one of them.
-REMOVED: dict[str, tuple[Any, Callable[[Any], Any]]] = {
+REMOVED: dict[str, tuple[_Types, Callable[..., Any]]] = {
     **{f"iter{view}": (Mapping, _iterating(view)) for view in ("keys", "values", "items")},
     **{f"view{view}": (Mapping, _own(view)) for view in ("keys", "values", "items")},
     **{f"func_{name}": ((FunctionType, MethodType), _own(f"__{name}__")) for name in ("name", "code", "defaults")},
@@ -42,7 +44,7 @@ REMOVED: dict[str, tuple[Any, Callable[[Any], Any]]] = {
 }
 
 
-def removed(owner: Any, name: str) -> Any:
+def removed(owner: object, name: str) -> object:
     try:
         return getattr(owner, name)
     except AttributeError:
@@ -56,25 +58,25 @@ def removed(owner: Any, name: str) -> Any:
         raise
 
 
-def _listed(method: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
+def _listed(method: Callable[..., object], /, *args: object, **keywords: object) -> object:
     result = method(*args, **keywords)
     return list(result) if isinstance(result, (KeysView, ValuesView, ItemsView)) else result
 
 
-def _read(source: Any, *args: Any, **keywords: Any) -> Any:
+def _read(source: zipfile.ZipFile | IO[bytes], *args: Any, **keywords: Any) -> object:
     if isinstance(source, zipfile.ZipFile):
         return strings.by_content(source.read(*args, **keywords))
     return files.read(source, *args, **keywords)
 
 
-def _communicate(process: subprocess.Popen, input: Any = None) -> tuple:
+def _communicate(process: subprocess.Popen, input: object = None) -> tuple:
     sent = input if process.universal_newlines else strings.to_bytes(input)
     return tuple(map(strings.by_content, process.communicate(sent)))
 
 
 _VIEWS = ("keys", "values", "items")
 # For each method: the types on which it differed, and what it did.
-_METHODS: dict[str, tuple[Any, Callable[..., Any]]] = {
+_METHODS: dict[str, tuple[_Types, Callable[..., object]]] = {
     "decode": (_STRINGS, strings.decode),
     "encode": (_STRINGS, strings.encode),
     "join": (_STRINGS, strings.join),
@@ -93,7 +95,7 @@ _METHODS: dict[str, tuple[Any, Callable[..., Any]]] = {
 CHANGED = frozenset({*_VIEWS, *_METHODS})
 
 
-def method(owner: Any, name: str) -> Any:
+def method(owner: object, name: str) -> object:
     if name in _VIEWS:
         found = getattr(owner, name)
         return partial(_listed, found) if isinstance(found, _ROUTINES) else found
@@ -103,8 +105,8 @@ def method(owner: Any, name: str) -> Any:
     return getattr(owner, name)
 
 
-def _overrides(owner: Any, name: str) -> bool:
-    """Whether it is the program's own: translated code, which needs no help, or a value."""
+def _overrides(owner: object, name: str) -> bool:
+    """Whether the program defines this attribute itself, as a translated method or as a value."""
     found = getattr(owner, name, None)
     if found is None or isinstance(found, BuiltinMethodType):
         return False

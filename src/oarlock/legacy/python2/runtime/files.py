@@ -4,7 +4,7 @@ import contextlib
 import io
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import IO, Any
 
 from oarlock.legacy.python2.runtime.strings import Binary, by_content, to_bytes, to_str, to_text
 
@@ -19,7 +19,7 @@ class File(io.BufferedIOBase):
 
     softspace = False
 
-    def __init__(self, name: Any, mode: str = "r", buffering: int = -1) -> None:
+    def __init__(self, name: str | int, mode: str = "r", buffering: int = -1) -> None:
         self._stream: Any = io.BytesIO()  # for `close`, should the file not open
         self._stream = open(name, binary_mode(mode), buffering if buffering > 1 else -1)  # noqa: SIM115
         self._flushes = buffering in (0, 1)
@@ -30,12 +30,12 @@ class File(io.BufferedIOBase):
             self.name = name
 
     @classmethod
-    def around(cls, stream: Any) -> Any:
+    def around(cls, stream: object) -> "File":
         file = cls.__new__(cls)
         file._stream, file._flushes = stream, False
         return file
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         if name.startswith("_"):
             raise AttributeError(f"'file' object has no attribute '{name}'")
         return getattr(self._stream, name)
@@ -45,7 +45,7 @@ class File(io.BufferedIOBase):
             return line.decode("utf-8", "surrogateescape")
         raise StopIteration
 
-    def write(self, data: Any) -> int:
+    def write(self, data: object) -> int:
         count = self._stream.write(to_bytes(data))
         if self._flushes:
             self._stream.flush()
@@ -56,7 +56,7 @@ class File(io.BufferedIOBase):
         return self._stream.closed
 
 
-def _forwarded(name: str) -> Callable[..., Any]:
+def _forwarded(name: str) -> Callable[..., object]:
     return lambda self, *args: getattr(self._stream, name)(*args)
 
 
@@ -69,19 +69,19 @@ for _name in _FORWARDED:
 
 
 def binary_mode(mode: str) -> str:
-    """Only the first letter and a plus counted, so "rw" reads."""
+    """The Python 3 mode for a Python 2 one, in which only the first letter and a plus counted: "rw" reads."""
     return mode[:1].replace("U", "r") + "+" * ("+" in mode) + "b"
 
 
-def open_file(name: Any, mode: str = "r", buffering: int = -1, **of_python3: Any) -> Any:
-    """A module for both Pythons sees that this is Python 3, and may pass an `encoding`."""
+def open_file(name: str | int, mode: str = "r", buffering: int = -1, **of_python3: Any) -> object:
+    """Python 2's `open`. Code written for both Pythons may pass keywords such as `encoding`, and gets Python 3's."""
     return open(name, mode, buffering, **of_python3) if of_python3 else File(name, mode, buffering)
 
 
-def opening(opener: Callable[..., Any]) -> Callable[..., Any]:
-    """For functions such as `gzip.open`, whose second parameter is the mode."""
+def opening(opener: Callable[..., object]) -> Callable[..., object]:
+    """Makes a function such as `gzip.open`, whose second parameter is the mode, return a Python 2 file."""
 
-    def opened(filename: Any = None, mode: str | None = None, *args: Any, **keywords: Any) -> Any:
+    def opened(filename: object = None, mode: str | None = None, *args: object, **keywords: object) -> object:
         if keywords.get("encoding"):
             return opener(filename, mode, *args, **keywords)
         modes = [mode and binary_mode(mode)] if mode or args else []
@@ -90,35 +90,35 @@ def opening(opener: Callable[..., Any]) -> Callable[..., Any]:
     return opened
 
 
-def as_file(stream: Any) -> Any:
+def as_file(stream: object) -> object:
     return File.around(stream) if isinstance(stream, BINARY_STREAMS) else stream
 
 
-def read(stream: Any, size: int | None = -1) -> Any:
-    """A count of bytes is a sign of binary data."""
+def read(stream: IO[bytes], size: int | None = -1) -> object:
+    """Reads as Python 2 did. Asking for a number of bytes is taken as a sign of binary data."""
     return by_content(stream.read()) if size is None or size < 0 else Binary(stream.read(size))
 
 
-def readline(stream: Any, *size: int) -> str:
+def readline(stream: IO[bytes], *size: int) -> str:
     return to_text(stream.readline(*size))
 
 
-def readlines(stream: Any, *hint: int) -> list[str]:
+def readlines(stream: IO[bytes], *hint: int) -> list[str]:
     return list(map(to_text, stream.readlines(*hint)))
 
 
-def write(stream: Any, data: Any) -> None:
+def write(stream: Any, data: object) -> None:
     if getattr(stream, "softspace", False):
         stream.softspace = False
     stream.write(to_text(data) if isinstance(stream, io.TextIOBase) else to_bytes(data))
 
 
-def writelines(stream: Any, lines: Iterable[Any]) -> None:
+def writelines(stream: object, lines: Iterable[object]) -> None:
     for line in lines:
         write(stream, line)
 
 
-def print_statement(ends_line: bool, file: Any, *values: Any) -> None:
+def print_statement(ends_line: bool, file: Any, *values: object) -> None:
     file = sys.stdout if file is None else file
     put = (lambda text: write(file, text)) if isinstance(file, io.IOBase) else file.write
     for value in values:
@@ -141,5 +141,5 @@ def end_printed_line() -> None:
         print_statement(True, None)
 
 
-def print_function(*values: Any, **keywords: Any) -> None:
+def print_function(*values: object, **keywords: Any) -> None:
     print(*map(to_str, values), **keywords)

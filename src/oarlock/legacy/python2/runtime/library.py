@@ -9,12 +9,15 @@ import itertools
 import sys
 from collections.abc import Callable
 from types import BuiltinFunctionType, ModuleType
-from typing import Any
+from typing import IO, TYPE_CHECKING, Any
 
 from oarlock.errors import UnsupportedError
 from oarlock.legacy.python2.runtime import numbers, pickles
 from oarlock.legacy.python2.runtime.files import File, as_file, binary_mode, open_file, opening
 from oarlock.legacy.python2.runtime.strings import binary, by_content, on_bytes, to_bytes, to_text
+
+if TYPE_CHECKING:
+    import hashlib
 
 # The modules that now hold each one's names.
 _MOVED = {
@@ -50,13 +53,14 @@ _MOVED = {
 
 class _View(ModuleType):
     __slots__ = ("_modules",)
+    _modules: list[ModuleType]
 
-    def __init__(self, name: str, modules: list[ModuleType], changed: dict[str, Any]) -> None:
+    def __init__(self, name: str, modules: list[ModuleType], changed: dict[str, object]) -> None:
         super().__init__(name, modules[0].__doc__)
         object.__setattr__(self, "_modules", modules)
         vars(self).update(changed, __spec__=modules[0].__spec__)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         for module in self._modules:
             if name == "__all__":
                 public = getattr(module, name, None) or vars(module)
@@ -67,7 +71,7 @@ class _View(ModuleType):
                 return value
         raise AttributeError(f"module '{self.__name__}' has no attribute '{name}'")
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         vars(self).pop(name, None)
         setattr(self._modules[0], name, value)
 
@@ -76,7 +80,7 @@ class _View(ModuleType):
 
 
 class StringIO(io.BytesIO):
-    def __init__(self, buf: Any = b"") -> None:
+    def __init__(self, buf: str | bytes = b"") -> None:
         super().__init__(to_bytes(buf))
 
     def __next__(self) -> Any:
@@ -86,17 +90,17 @@ class StringIO(io.BytesIO):
         return super().write(to_bytes(data))
 
 
-def _on_bytes(module: Any, names: str, result: Callable[[Any], Any] = by_content) -> dict[str, Any]:
+def _on_bytes(module: ModuleType, names: str, result: Callable[..., object] = by_content) -> dict[str, object]:
     return {name: on_bytes(getattr(module, name), result) for name in names.split()}
 
 
-def _io_open(*args: Any, **keywords: Any) -> Any:
+def _io_open(*args: Any, **keywords: Any) -> object:
     return as_file(open(*args, **keywords))
 
 
-def _tempfile(tempfile: Any) -> dict[str, Any]:
-    def making(make: Callable[..., Any]) -> Callable[..., Any]:
-        def made(mode: str = "w+", bufsize: int = -1, *naming: Any, **keywords: Any) -> Any:
+def _tempfile(tempfile: ModuleType) -> dict[str, object]:
+    def making(make: Callable[..., object]) -> Callable[..., object]:
+        def made(mode: str = "w+", bufsize: int = -1, *naming: object, **keywords: object) -> object:
             if keywords.get("encoding"):
                 return make(mode, **keywords)
             return File.around(make(binary_mode(mode), **dict(zip(("suffix", "prefix", "dir"), naming)), **keywords))
@@ -107,25 +111,25 @@ def _tempfile(tempfile: Any) -> dict[str, Any]:
 
 
 class _Hash:
-    def __init__(self, real: Any) -> None:
+    def __init__(self, real: "hashlib._Hash") -> None:
         self._real = real
         self.update, self.digest = on_bytes(real.update), on_bytes(real.digest, binary)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._real, name)
 
 
-def _hashlib(hashlib: Any) -> dict[str, Any]:
+def _hashlib(hashlib: ModuleType) -> dict[str, object]:
     return _on_bytes(hashlib, "md5 sha1 sha224 sha256 sha384 sha512", _Hash)
 
 
-def _struct(struct: Any) -> dict[str, Any]:
+def _struct(struct: ModuleType) -> dict[str, object]:
     unpacking = _on_bytes(struct, "unpack unpack_from", lambda values: tuple(map(by_content, values)))
     return unpacking | _on_bytes(struct, "pack", binary)
 
 
-def _string(string: Any) -> dict[str, Any]:
-    def function(name: str) -> Callable[..., Any]:
+def _string(string: ModuleType) -> dict[str, object]:
+    def function(name: str) -> Callable[..., object]:
         return lambda text, *args: getattr(text, name)(*args)
 
     methods = "capitalize count find index ljust lower lstrip replace rfind rjust rstrip split strip upper zfill"
@@ -140,28 +144,28 @@ def _string(string: Any) -> dict[str, Any]:
     }
 
 
-def _types(types: Any) -> dict[str, Any]:
+def _types(types: ModuleType) -> dict[str, object]:
     kinds = {"Boolean": bool, "Dict": dict, "Dictionary": dict, "Float": float, "Int": int, "List": list, "Long": int}
     kinds |= {"String": str, "Tuple": tuple, "Type": type, "Class": type, "Unicode": str}
     return {f"{name}Type": kind for name, kind in kinds.items()} | {"StringTypes": (str, bytes)}
 
 
-def _codecs(_: Any) -> dict[str, Any]:
-    def over_bytes(find: Callable[[str], Any]) -> Callable[[str], Any]:
+def _codecs(_: ModuleType) -> dict[str, object]:
+    def over_bytes(find: Callable[[str], Callable[..., object]]) -> Callable[[str], Callable[..., object]]:
         return lambda encoding: lambda stream, *args: find(encoding)(getattr(stream, "buffer", stream), *args)
 
     return {"getreader": over_bytes(codecs.getreader), "getwriter": over_bytes(codecs.getwriter)}
 
 
-def _json(json: Any) -> dict[str, Any]:
-    def loads(text: Any, encoding: str | None = None, **keywords: Any) -> Any:
+def _json(json: ModuleType) -> dict[str, object]:
+    def loads(text: str | bytes, encoding: str | None = None, **keywords: object) -> object:
         return json.loads(to_bytes(text).decode(encoding or "utf-8"), **keywords)
 
-    def load(file: Any, encoding: str | None = None, **keywords: Any) -> Any:
+    def load(file: IO, encoding: str | None = None, **keywords: object) -> object:
         return loads(file.read(), encoding, **keywords)
 
-    def writing(dump: Callable[..., Any]) -> Callable[..., Any]:
-        def dumped(*args: Any, encoding: str = "utf-8", **keywords: Any) -> Any:
+    def writing(dump: Callable[..., object]) -> Callable[..., object]:
+        def dumped(*args: object, encoding: str = "utf-8", **keywords: object) -> object:
             if codecs.lookup(encoding).name != "utf-8":
                 raise UnsupportedError(f"json cannot write strings that are in {encoding}", "Decode them first.")
             return dump(*args, **keywords)
@@ -171,7 +175,7 @@ def _json(json: Any) -> dict[str, Any]:
     return {"loads": loads, "load": load, "dumps": writing(json.dumps), "dump": writing(json.dump)}
 
 
-def _config_parser(configparser: Any) -> dict[str, Any]:
+def _config_parser(configparser: ModuleType) -> dict[str, object]:
     def lenient(base: Any) -> type:
         options = functools.partialmethod(base.__init__, strict=False, inline_comment_prefixes=(";",))
         return type(base.__name__, (base,), {"__init__": options, "readfp": base.read_file})
@@ -184,28 +188,28 @@ def _config_parser(configparser: Any) -> dict[str, Any]:
     }
 
 
-def _subprocess(subprocess: Any) -> dict[str, Any]:
+def _subprocess(subprocess: Any) -> dict[str, object]:
     class Popen(subprocess.Popen):
-        def __init__(self, *args: Any, **keywords: Any) -> None:
+        def __init__(self, *args: object, **keywords: object) -> None:
             super().__init__(*args, **keywords)
             self.stdout, self.stderr = as_file(self.stdout), as_file(self.stderr)  # type: ignore[has-type]
 
     return {"Popen": Popen, "check_output": lambda *args, **kw: by_content(subprocess.check_output(*args, **kw))}
 
 
-def _six(six: Any) -> dict[str, Any]:
+def _six(six: ModuleType) -> dict[str, object]:
     return {"b": str, "moves": view("six.moves")}
 
 
-def _six_moves(moves: Any) -> dict[str, Any]:
+def _six_moves(moves: ModuleType) -> dict[str, object]:
     return {"cPickle": view("cPickle")}
 
 
-def _pickle(pickle: Any) -> dict[str, Any]:
+def _pickle(pickle: ModuleType) -> dict[str, object]:
     return {"load": pickles.load, "loads": pickles.loads, "dumps": pickles.dumps}
 
 
-_CHANGED: dict[str, Callable[[Any], dict[str, Any]]] = {
+_CHANGED: dict[str, Callable[[ModuleType], dict[str, object]]] = {
     "ConfigParser": _config_parser,
     "StringIO": lambda _: {"StringIO": StringIO},
     "UserDict": lambda _: {"IterableUserDict": collections.UserDict, "DictMixin": collections.abc.MutableMapping},
@@ -255,5 +259,5 @@ def view(name: str) -> ModuleType:
 
 
 def reload(module: ModuleType) -> ModuleType:
-    """`reload(sys)` served only to bring back `setdefaultencoding`."""
+    """Python 2's `reload`. It skips views: `reload(sys)` served only to bring back `setdefaultencoding`."""
     return module if isinstance(module, _View) else importlib.reload(module)

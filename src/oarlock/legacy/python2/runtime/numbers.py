@@ -9,7 +9,7 @@ from typing import Any
 _EXACT = decimal.Context(prec=decimal.MAX_PREC, rounding=decimal.ROUND_HALF_UP)
 
 
-def _are_integers(left: Any, right: Any) -> bool:
+def _are_integers(left: object, right: object) -> bool:
     if isinstance(left, float) or isinstance(right, float):
         return False
     if isinstance(left, int) and isinstance(right, int):
@@ -25,12 +25,12 @@ def _are_integers(left: Any, right: Any) -> bool:
     )
 
 
-def generator_sum(function: Any) -> Any:
-    """NumPy's `sum` used to hand a generator to the builtin."""
+def generator_sum(function: object) -> object:
+    """The function to call on a generator: the builtin `sum` for NumPy's, which used to pass generators on to it."""
     return sum if function is getattr(sys.modules.get("numpy"), "sum", None) else function
 
 
-def divide(left: Any, right: Any) -> Any:
+def divide(left: Any, right: Any) -> object:
     if type(left) is int and type(right) is int:
         return left // right
     if hasattr(left, "__div__") and (quotient := left.__div__(right)) is not NotImplemented:
@@ -40,7 +40,7 @@ def divide(left: Any, right: Any) -> Any:
     return left // right if _are_integers(left, right) else left / right
 
 
-def divide_in_place(left: Any, right: Any) -> Any:
+def divide_in_place(left: object, right: object) -> object:
     if hasattr(left, "__idiv__"):
         return left.__idiv__(right)
     if not hasattr(left, "__itruediv__"):
@@ -51,22 +51,22 @@ def divide_in_place(left: Any, right: Any) -> Any:
 class DivisionTarget:
     """Stands for `owner` in `owner.name /= x` and `owner[key] /= x`, so that each part is evaluated once."""
 
-    def __init__(self, owner: Any) -> None:
+    def __init__(self, owner: object) -> None:
         object.__setattr__(self, "held", owner)
 
-    def __getattribute__(self, name: str) -> Any:
+    def __getattribute__(self, name: str) -> object:
         return DivisionTarget(getattr(_held(self), name))
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> object:
         return DivisionTarget(_held(self)[key])
 
-    def __itruediv__(self, divisor: Any) -> Any:
+    def __itruediv__(self, divisor: object) -> object:
         return divide_in_place(_held(self), divisor)
 
-    def __setattr__(self, name: str, quotient: Any) -> None:
+    def __setattr__(self, name: str, quotient: object) -> None:
         setattr(_held(self), name, quotient)
 
-    def __setitem__(self, key: Any, quotient: Any) -> None:
+    def __setitem__(self, key: object, quotient: object) -> None:
         _held(self)[key] = quotient
 
 
@@ -74,21 +74,21 @@ def _held(target: DivisionTarget) -> Any:
     return object.__getattribute__(target, "held")
 
 
-def round_half_away(number: Any, ndigits: int = 0) -> float:
+def round_half_away(number: float, ndigits: int = 0) -> float:
     value = _real(number)
     if not math.isfinite(value):
         return value
     return float(_EXACT.quantize(decimal.Decimal(value), decimal.Decimal(f"1e{-operator.index(ndigits)}")))
 
 
-def floor(number: Any) -> float:
+def floor(number: float) -> float:
     value = _real(number)
     return math.copysign(math.floor(value), value) if math.isfinite(value) else value
 
 
-def ceil(number: Any) -> float:
+def ceil(number: float) -> float:
     return -floor(-_real(number))
 
 
-def _real(number: Any) -> float:
+def _real(number: float) -> float:
     return math.ldexp(number, 0)  # unlike `float`, it refuses text

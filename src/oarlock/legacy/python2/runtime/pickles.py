@@ -1,17 +1,18 @@
-"""Loads pickles, Python 2's among them, with their byte strings as `strings` has them."""
+"""Loads pickles, including Python 2's, whose byte strings become text or `Binary` as `strings` describes."""
 
 import datetime
 import io
 import pickle
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from oarlock.legacy.python2.runtime.strings import Binary, by_content, to_bytes
 
-_STEPS: dict[int, Any] = pickle._Unpickler.dispatch
+_STEPS: dict[int, Callable[..., None]] = pickle._Unpickler.dispatch
 
 
 class _FindsBinary:
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> object:
         found = super().find_class(module, name)  # type: ignore[misc]
         return Binary if found is bytes else found  # which is how a Binary pickles itself
 
@@ -23,10 +24,10 @@ class _FastUnpickler(_FindsBinary, pickle.Unpickler):
 class _Unpickler(_FindsBinary, pickle._Unpickler):
     """The C unpickler has one encoding for all strings, and so cannot tell a word from the contents of an array."""
 
-    dispatch: ClassVar[Any] = dict(_STEPS)
+    dispatch: ClassVar[dict[int, Callable[..., None]]] = dict(_STEPS)
     stack: list[Any]
 
-    def _decode_string(self, value: bytes) -> Any:
+    def _decode_string(self, value: bytes) -> object:
         return by_content(value)
 
     def _reduce(self) -> None:
@@ -45,12 +46,12 @@ class _Unpickler(_FindsBinary, pickle._Unpickler):
     dispatch[pickle.REDUCE[0]], dispatch[pickle.BUILD[0]] = _reduce, _build
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     return bytes(memoryview(value)) if isinstance(value, Binary) else to_bytes(value)
 
 
-def load(file: Any, encoding: str | None = None) -> Any:
-    """`encoding` is what a program for both Pythons passes in order to get Python 2's strings; it gets them anyway."""
+def load(file: Any, encoding: str | None = None) -> object:
+    """Python 2's `pickle.load`. Code for both Pythons passes `encoding` to get its strings, which it always does."""
     file = file.buffer if isinstance(file, io.TextIOWrapper) else file
     if isinstance(file, io.BufferedIOBase) and _can_rewind(file):
         start = file.tell()
@@ -61,16 +62,16 @@ def load(file: Any, encoding: str | None = None) -> Any:
     return _Unpickler(file).load()
 
 
-def _can_rewind(file: Any) -> bool:
+def _can_rewind(file: io.IOBase) -> bool:
     try:
         return file.seekable()
     except AttributeError:  # a member of a tar that is read as a stream
         return False
 
 
-def loads(data: Any, encoding: str | None = None) -> Any:
+def loads(data: str | bytes, encoding: str | None = None) -> object:
     return load(io.BytesIO(to_bytes(data)))
 
 
-def dumps(obj: Any, protocol: int | None = None) -> Binary:
+def dumps(obj: object, protocol: int | None = None) -> Binary:
     return Binary(pickle.dumps(obj, protocol))

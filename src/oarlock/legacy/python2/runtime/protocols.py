@@ -5,16 +5,17 @@ import functools
 import inspect
 import operator
 from collections.abc import Callable, Iterable
+from types import TracebackType
 from typing import Any
 
 _RENAMED = {"next": "__next__", "__nonzero__": "__bool__", "__div__": "__truediv__", "__rdiv__": "__rtruediv__"}
 
 
-def adapt_class(cls: Any) -> Any:
+def adapt_class(cls: object) -> object:
     if not isinstance(cls, type):  # a metaclass may return anything
         return cls
     own = vars(cls)
-    added: dict[str, Any] = {new: own[old] for old, new in _RENAMED.items() if inspect.isfunction(own.get(old))}
+    added: dict[str, object] = {new: own[old] for old, new in _RENAMED.items() if inspect.isfunction(own.get(old))}
     if "__nonzero__" in own:
         added["__bool__"] = lambda self: bool(self.__nonzero__())
     if "__cmp__" in own:
@@ -26,29 +27,33 @@ def adapt_class(cls: Any) -> Any:
     return abc.update_abstractmethods(cls) if added else cls
 
 
-def _by_cmp(holds: Callable[[Any, int], bool]) -> Callable[[Any, Any], Any]:
-    def compare(self: Any, other: Any) -> Any:
+def _by_cmp(holds: Callable[[int, int], bool]) -> Callable[..., object]:
+    def compare(self: Any, other: object) -> object:
         order = self.__cmp__(other)
         return order if order is NotImplemented else holds(order, 0)
 
     return compare
 
 
-def cmp(left: Any, right: Any) -> int:
+def cmp(left: Any, right: object) -> int:
     return 0 if left == right else -1 if left < right else 1
 
 
-def sort(items: list, cmp: Any = None, key: Any = None, reverse: bool = False) -> None:
+def sort(
+    items: list, cmp: Callable[..., int] | None = None, key: Callable | None = None, reverse: bool = False
+) -> None:
     compared = functools.cmp_to_key(cmp) if cmp else None
     list.sort(items, key=(lambda item: compared(key(item))) if compared and key else compared or key, reverse=reverse)
 
 
-def sorted_list(iterable: Iterable, cmp: Any = None, key: Any = None, reverse: bool = False) -> list:
+def sorted_list(
+    iterable: Iterable, cmp: Callable[..., int] | None = None, key: Callable | None = None, reverse: bool = False
+) -> list:
     sort(items := list(iterable), cmp, key, reverse)
     return items
 
 
-def raised(kind: Any, value: Any, trace: Any = None) -> BaseException:
+def raised(kind: Any, value: object, trace: TracebackType | None = None) -> BaseException:
     """What `raise kind, value, trace` raises."""
     if isinstance(kind, BaseException) and value is None:
         error = kind

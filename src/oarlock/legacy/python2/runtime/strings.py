@@ -7,23 +7,33 @@ That loses nothing, but counts characters, so binary data is a `Binary` instead.
 import codecs
 import functools
 import re
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, SupportsIndex, TypeVar, overload
+
+_T = TypeVar("_T")
 
 _CONTROL = re.compile(rb"[\x00\x02-\x08\x0e-\x1a]")  # \x01 separates the columns of many text files
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 _OF_BYTES = frozenset({"base64", "bz2", "hex", "quopri", "uu", "zlib"})
 
 
-def to_bytes(value: Any) -> Any:
+@overload
+def to_bytes(value: str | bytes) -> bytes: ...
+@overload
+def to_bytes(value: _T) -> _T: ...
+def to_bytes(value: object) -> object:
     return value.encode("utf-8", "surrogateescape") if isinstance(value, str) else value
 
 
-def to_text(value: Any) -> Any:
+@overload
+def to_text(value: str | bytes) -> str: ...
+@overload
+def to_text(value: _T) -> _T: ...
+def to_text(value: object) -> object:
     return str(value, "utf-8", "surrogateescape") if isinstance(value, bytes) else value
 
 
-def by_content(value: Any) -> Any:
+def by_content(value: object) -> object:
     """Bytes as text if they look like text, and otherwise as a `Binary`."""
     if not isinstance(value, bytes):
         return value
@@ -33,20 +43,20 @@ def by_content(value: Any) -> Any:
         return Binary(value)
 
 
-def on_bytes(function: Callable[..., Any], result: Callable[[Any], Any] = by_content) -> Callable[..., Any]:
+def on_bytes(function: Callable[..., object], result: Callable[..., object] = by_content) -> Callable[..., object]:
     """Lets a function of bytes take text."""
 
-    def called(*args: Any, **keywords: Any) -> Any:
+    def called(*args: object, **keywords: object) -> object:
         return result(function(*map(to_bytes, args), **keywords))
 
     return called
 
 
-def binary(value: Any) -> Any:
+def binary(value: object) -> object:
     return Binary(value) if isinstance(value, bytes) else value
 
 
-def _each_by_content(value: Any) -> Any:
+def _each_by_content(value: object) -> object:
     return type(value)(map(by_content, value)) if isinstance(value, (list, tuple)) else by_content(value)
 
 
@@ -64,20 +74,20 @@ class Binary(bytes):
     def __format__(self, spec: str) -> str:
         return format(str(self), spec)
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[type, tuple[bytes]]:
         return bytes, (bytes(memoryview(self)),)  # a pickle must not need oarlock
 
     def __hash__(self) -> int:
         return hash(str(self))
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: SupportsIndex | slice) -> Any:
         item = super().__getitem__(index)
         return Binary([item] if isinstance(item, int) else item)
 
     def __iter__(self) -> Iterator[Any]:
         return (Binary([item]) for item in super().__iter__())
 
-    def __radd__(self, other: Any) -> Any:
+    def __radd__(self, other: object) -> object:
         return Binary(b"".join([to_bytes(other), self])) if isinstance(other, (str, bytes)) else NotImplemented
 
 
@@ -103,17 +113,18 @@ def decode(string: str | bytes | bytearray, encoding: str = "utf-8", errors: str
     return by_content(codecs.decode(data, codec, errors))
 
 
-def encode(string: str | bytes, encoding: str = "utf-8", errors: str = "strict") -> Any:
+def encode(string: str | bytes, encoding: str = "utf-8", errors: str = "strict") -> object:
     codec = _codec(encoding)
     if codec == "string-escape":
         return repr(to_bytes(string) + b'"')[2:-2].removeprefix("b")
     if codec in _OF_BYTES:
-        return by_content(codecs.encode(to_bytes(string), codec, errors))
+        data: Any = to_bytes(string)  # these codecs take bytes, which the stubs allow only for a literal name
+        return by_content(codecs.encode(data, codec, errors))
     data = to_text(string).encode(codec, errors)
     return Binary(data) if codec.startswith(("utf-16", "utf-32")) else to_text(data)
 
 
-def join(separator: str | bytes, parts: Any) -> Any:
+def join(separator: str | bytes, parts: Iterable[str | bytes]) -> str | bytes:
     parts = list(parts)
     try:
         return str.join(separator, parts)  # type: ignore[arg-type]
@@ -123,21 +134,23 @@ def join(separator: str | bytes, parts: Any) -> Any:
     return Binary(bytes.join(to_bytes(separator), map(to_bytes, parts)))
 
 
-def translate(string: str | bytes, table: Any, deleted: str | bytes = "") -> Any:
+def translate(
+    string: str | bytes, table: str | bytes | Mapping[int, str | int | None] | None, deleted: str | bytes = ""
+) -> object:
     if table is not None and not isinstance(table, (str, bytes)):
         return to_text(string).translate(table)
     return by_content(to_bytes(string).translate(to_bytes(table), to_bytes(deleted)))
 
 
 def to_str(value: Any = "", encoding: str | None = None, errors: str = "strict") -> str:
-    """A float shows 12 digits."""
+    """Python 2's `str`, in which a float shows 12 digits."""
     if type(value) is float:
         return format(value, ".12")
     return decode(value, encoding, errors) if encoding else to_text(value) if isinstance(value, bytes) else str(value)
 
 
 class _Kind(type):
-    def __instancecheck__(cls, value: Any) -> bool:
+    def __instancecheck__(cls, value: object) -> bool:
         return (
             isinstance(value, str) and not _ESCAPED_BYTE.search(value) if cls is unicode else cls in type(value).__mro__
         )

@@ -1,9 +1,11 @@
 """A Python 2 list comprehension had no scope of its own: its variables outlived it, and it saw those of a class."""
 
 import ast
-from typing import Any
+from typing import TypeGuard, TypeVar
 
 from oarlock.legacy.python2.translation.trees import in_scope, name, snippet
+
+_Node = TypeVar("_Node", bound=ast.AST)
 
 
 class Unscoper(ast.NodeTransformer):
@@ -11,7 +13,7 @@ class Unscoper(ast.NodeTransformer):
         self._may_leak = True  # Python 3 forbids `:=` in a comprehension's iterable, and it would escape a generator
         self._class: ast.ClassDef | None = None
 
-    def _within(self, node: Any, may_leak: bool, owner: ast.ClassDef | None) -> Any:
+    def _within(self, node: _Node, may_leak: bool, owner: ast.ClassDef | None) -> _Node:
         before = self._may_leak, self._class
         self._may_leak, self._class = may_leak, owner
         self.generic_visit(node)
@@ -47,11 +49,11 @@ class Unscoper(ast.NodeTransformer):
         return node
 
 
-def _is_stored(node: ast.AST) -> bool:
+def _is_stored(node: ast.AST) -> TypeGuard[ast.Name]:
     return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
 
 
-def _leak(variable: Any) -> ast.expr:
+def _leak(variable: ast.Name) -> ast.expr:
     """Renames the loop's variable, and returns a condition that always holds and assigns the real one."""
     real, variable.id = ast.Name(variable.id, ast.Store()), variable.id + "'"
     return ast.Compare(ast.NamedExpr(real, name(variable.id)), [ast.Is()], [name(variable.id)])

@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Collection
-from typing import Any
 
 from oarlock.legacy.python2.runtime.attributes import CHANGED, REMOVED
 from oarlock.legacy.python2.translation.comprehensions import Unscoper
@@ -63,7 +62,7 @@ class _Semantics(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
-        """The target may be a tuple or an attribute, and a name stays bound after the handler."""
+        """In Python 2 the target may be a tuple or an attribute, and a name stays bound after the handler."""
         match node.type:
             case ast.Call(func=ast.Name(id="__py2_caught__"), args=[kinds, target]):
                 value = helper("arguments", name(_CAUGHT)) if hasattr(target, "elts") else name(_CAUGHT)
@@ -77,7 +76,7 @@ class _Semantics(ast.NodeTransformer):
         return ast.copy_location(snippet(f"__py2_exec__({ast.unparse(node)!r}, globals())"), node)
 
     def visit_Global(self, node: ast.Global) -> ast.AST:
-        """It could follow a use of the name, so it moves to the top of its scope."""
+        """Moves the statement to the top of its scope, since Python 2 let it follow a use of the name."""
         self._globals += node.names
         return ast.copy_location(ast.Pass(), node)
 
@@ -125,6 +124,6 @@ class _Semantics(ast.NodeTransformer):
             node.body = ast.Subscript(ast.ListComp(node.body, loops), ast.Constant(0), ast.Load())
         return node
 
-    def _tuples(self, function: ast.FunctionDef | ast.Lambda) -> list[tuple[Any, ast.Name]]:
+    def _tuples(self, function: ast.FunctionDef | ast.Lambda) -> list[tuple[ast.expr, ast.Name]]:
         names = [each.arg for each in function.args.args if each.arg in self._tuple_parameters]
         return [(snippet(self._tuple_parameters[each], "eval"), name(each)) for each in names]

@@ -93,7 +93,7 @@ class Rewriter:
 
 
 def _bracket_iterables(tokens: list[Token], loops: list[int]) -> None:
-    """For `[x for x in 1, 2]`."""
+    """Puts brackets around a bare tuple that a comprehension iterates over, as in `[x for x in 1, 2]`."""
     clauses = [*positions(tokens, "for", "if"), len(tokens) - 1]
     for loop in loops:
         end = next(position for position in clauses if position > loop)

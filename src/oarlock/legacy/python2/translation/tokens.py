@@ -27,7 +27,7 @@ class Token:
     kind: str
     text: str
     line: int = 0
-    space: str = ""  # what stands before it, less comments
+    space: str = ""  # the whitespace before it, without comments
     inside: list["Token"] = field(default_factory=list)  # of brackets; the closing one is last
 
     def __str__(self) -> str:
@@ -43,7 +43,7 @@ def invalid(message: str, line: int) -> SyntaxError:
 
 
 def logical_lines(source: str) -> Iterator[list[Token]]:
-    """Each line ends with its newline token."""
+    """Splits a source into logical lines, each ending with its newline token."""
     line, carried = 1, ""
     nest = [Token("line", "")]
     for match in _TOKEN.finditer(source + "\n"):
@@ -80,7 +80,7 @@ def _ends_with_operand(tokens: list[Token]) -> bool:
 
 
 def positions(tokens: list[Token], *texts: str) -> list[int]:
-    """Where these stand, but not among the parameters of a lambda or as its colon."""
+    """The positions of these tokens, except among a lambda's parameters or as its colon."""
     found, lambdas = [], 0
     for position, token in enumerate(tokens):
         if token.text == "lambda":

@@ -20,8 +20,8 @@ def assign(target: ast.expr, value: ast.expr) -> ast.Assign:
     return ast.Assign([as_target(target)], value)
 
 
-def as_target(node: Any) -> Any:
-    node.ctx = ast.Store()
+def as_target(node: ast.expr) -> ast.expr:
+    vars(node)["ctx"] = ast.Store()
     for item in getattr(node, "elts", ()):
         as_target(item)
     return node
@@ -29,10 +29,10 @@ def as_target(node: Any) -> Any:
 
 def snippet(code: str, mode: str = "exec") -> Any:
     """A statement or an expression that takes its line from where it is put."""
-    tree: Any = ast.parse(code, mode=mode)
+    tree = ast.parse(code, mode=mode)
     for node in ast.walk(tree):
         vars(node).pop("lineno", None)
-    return tree.body if mode == "eval" else tree.body[0]
+    return tree.body if isinstance(tree, ast.Expression) else next(ast.iter_child_nodes(tree))
 
 
 def in_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
