@@ -4,7 +4,7 @@ import enum
 import numbers
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, SupportsFloat, SupportsIndex, get_args, get_origin
 
 import numpy as np
 
@@ -49,11 +49,11 @@ _LIST_TYPES = {element: whole for whole, element in ELEMENT_TYPES.items()}
 _PLAIN_TYPES = {int: AttrType.INT, float: AttrType.FLOAT, str: AttrType.STRING, bool: AttrType.BOOLEAN}
 
 
-def annotated_type(annotation: Any) -> AttrType:
+def annotated_type(annotation: type) -> AttrType:
     return get_args(annotation)[1] if get_origin(annotation) is Annotated else _PLAIN_TYPES[annotation]
 
 
-def guess_type(value: Any) -> AttrType:
+def guess_type(value: object) -> AttrType:
     """The type of an attribute that its operator does not declare."""
     if isinstance(value, (bool, np.bool_)):
         return AttrType.BOOLEAN
@@ -73,23 +73,27 @@ def guess_type(value: Any) -> AttrType:
     raise TypeError(f"a {type(value).__name__} cannot be an attribute")
 
 
-def _integer(value: Any) -> int:
+def _integer(value: SupportsIndex | float) -> int:
     # Python 2 programs often compute a size with `/`.
-    return int(value) if isinstance(value, (float, np.floating)) and value.is_integer() else int(operator.index(value))
+    if not isinstance(value, (float, np.floating)):
+        return int(operator.index(value))
+    if not value.is_integer():
+        raise TypeError("not a whole number")
+    return int(value)
 
 
-def _single_precision(value: Any) -> float:
+def _single_precision(value: SupportsFloat) -> float:
     with np.errstate(over="ignore"):
         return float(np.float32(float(value)))
 
 
-def _string(value: Any) -> str:
+def _string(value: object) -> str:
     if not isinstance(value, str):
         raise TypeError("not a string")
     return value
 
 
-_CONVERTERS: dict[AttrType, Callable[[Any], Any]] = {
+_CONVERTERS: dict[AttrType, Callable[..., object]] = {
     AttrType.INT: _integer,
     AttrType.LONG: _integer,
     AttrType.FLOAT: _single_precision,
@@ -103,7 +107,7 @@ _ARRAY_DTYPES = {AttrType.FLOATS: np.float32, AttrType.INTS: np.int32, AttrType.
 _LONGEST_TUPLE = 64
 
 
-def convert(value: Any, kind: AttrType) -> Any:
+def convert(value: object, kind: AttrType) -> Any:
     """The value as a saved program would hold it, so that saving changes no result.
 
     Floats are rounded to single precision and a block becomes its index. Lists become tuples, except that a long

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, OarlockError, user_site
 from oarlock.ir import encode, precision, schema
+from oarlock.ir.aliases import Attrs
 from oarlock.ir.desc import BlockDesc
 from oarlock.ir.inference import infer
 from oarlock.ir.operator import Names, Operator, typed_attr
@@ -14,6 +15,8 @@ from oarlock.ir.variable import Parameter, Variable, as_shape
 
 if TYPE_CHECKING:
     from oarlock.ir.program import Program
+
+Slots = Mapping[str, object]  # by slot: a Variable or a name, a list of them, or None
 
 
 class Block:
@@ -103,7 +106,7 @@ class Block:
         self.program.changed()
 
     def _rename_var(self, name: str, new_name: str) -> Variable:
-        """Also in the operators of this block."""
+        """Renames a variable, also in the operators of this block."""
         if new_name != name and new_name in self.vars:
             raise ArgumentError(f"cannot rename {name!r}: this block already has a variable {new_name!r}")
         variable = self.var(name)
@@ -115,15 +118,35 @@ class Block:
         self.program.changed()
         return variable
 
-    def append_op(self, type: str, inputs: Any = None, outputs: Any = None, attrs: Any = None, **_: Any) -> Operator:
+    def append_op(
+        self,
+        type: str,
+        inputs: Slots | None = None,
+        outputs: Slots | None = None,
+        attrs: Attrs | None = None,
+        **_: object,
+    ) -> Operator:
         """Appends an operator and gives its outputs their shapes. Slots hold variables or names, alone or in lists."""
         return self._insert_op(len(self.ops), type, inputs, outputs, attrs)
 
-    def _prepend_op(self, type: str, inputs: Any = None, outputs: Any = None, attrs: Any = None, **_: Any) -> Operator:
+    def _prepend_op(
+        self,
+        type: str,
+        inputs: Slots | None = None,
+        outputs: Slots | None = None,
+        attrs: Attrs | None = None,
+        **_: object,
+    ) -> Operator:
         return self._insert_op(0, type, inputs, outputs, attrs)
 
     def _insert_op(
-        self, index: int, type: str, inputs: Any = None, outputs: Any = None, attrs: Any = None, **_: Any
+        self,
+        index: int,
+        type: str,
+        inputs: Slots | None = None,
+        outputs: Slots | None = None,
+        attrs: Attrs | None = None,
+        **_: object,
     ) -> Operator:
         definition = schema.lookup(type)
         op = self.draft_op(definition, inputs or {}, attrs or {})
@@ -131,7 +154,7 @@ class Block:
         self.add_op(op, self.infer_outputs(op), index)
         return op
 
-    def draft_op(self, definition: OpDef, inputs: Mapping[str, Any], attrs: Mapping[str, Any]) -> Operator:
+    def draft_op(self, definition: OpDef, inputs: Slots, attrs: Attrs) -> Operator:
         """An operator with its inputs and every attribute, which is not yet part of the block."""
         op = Operator(self, definition.type, _names(definition.type, inputs), {}, user_site())
         op.precision = precision.requested()
@@ -196,8 +219,8 @@ def _section(title: str, text: str) -> str:
     return f"{title} {{\n" + "".join(f"  {line}\n" for line in text.splitlines()) + "}\n"
 
 
-def _names(op_type: str, slots: Mapping[str, Any]) -> Names:
-    def name(slot: str, item: Any) -> str:
+def _names(op_type: str, slots: Slots) -> Names:
+    def name(slot: str, item: object) -> str:
         if not isinstance(item, (Variable, str)):
             raise ArgumentTypeError(f"{op_type}: {slot} must be a Variable, but got {type(item).__name__}")
         return item if isinstance(item, str) else item.name

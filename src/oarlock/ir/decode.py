@@ -1,4 +1,4 @@
-"""ProgramDesc bytes to programs. Operators that oarlock lacks are kept; it is running them that fails."""
+"""Parses ProgramDesc bytes into a program. Operators that oarlock lacks are kept, and fail only when run."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ from oarlock.ir.attributes import AttrType
 from oarlock.ir.block import Block
 from oarlock.ir.known_attributes import is_known
 from oarlock.ir.messages import ATTR_FIELDS, messages
-from oarlock.ir.nesting import admit_depth
+from oarlock.ir.nesting import check_depth
 from oarlock.ir.operator import Names, Operator
 from oarlock.ir.releases import OARLOCK_0_1, VERSIONS, release_attrs
 from oarlock.ir.types import VarType
@@ -44,7 +44,7 @@ def fill_program(program: "Program", data: bytes) -> None:
 
 
 def _unstamped_version(message: Any) -> int:
-    """Releases before 1.6 wrote no version, and nor do builds between releases."""
+    """Infers the version of a file that has none, as from a release before 1.6 or a development build."""
     variables = [variable for block in message.blocks for variable in block.vars]
     ops = [op for block in message.blocks for op in block.ops]
     attrs = {attr.name for op in ops for attr in op.attrs}
@@ -58,7 +58,7 @@ def _unstamped_version(message: Any) -> int:
 
 
 def _is_from_oarlock_0_1(message: Any) -> bool:
-    """It wrote 1.8's version, no map, and attributes in sorted order. 1.8 itself writes them in a hash table's."""
+    """Whether oarlock 0.1 wrote it: with 1.8's version, no compatibility map and, unlike 1.8, sorted attributes."""
     if message.version.version != VERSIONS["1.8"] or message.HasField("op_compatible_map"):
         return False
     names = ([attr.name for attr in op.attrs] for block in message.blocks for op in block.ops)
@@ -66,7 +66,7 @@ def _is_from_oarlock_0_1(message: Any) -> bool:
 
 
 def _keep_meaning_of_0_1(program: "Program", message: Any) -> None:
-    """It gave a missing attribute the same value under every release, and passed over unknown ones."""
+    """Gives missing attributes oarlock 0.1's defaults, and drops the unknown ones that it ignored."""
     for block, block_message in zip(program.blocks, message.blocks):
         for op, op_message in zip(block.ops, block_message.ops):
             listed = {attr.name for attr in op_message.attrs}
@@ -81,7 +81,7 @@ def _fill_block(block: Block, message: Any) -> None:
     # A parent comes before its children, which also rules out cycles.
     if message.idx != block.idx or not -1 <= block.parent_idx < block.idx:
         raise ValueError(f"block {block.idx} calls itself {message.idx}, with parent {block.parent_idx}")
-    admit_depth(block)
+    check_depth(block)
     if message.HasField("forward_block_idx"):
         block.forward_block_idx = message.forward_block_idx
     for variable in message.vars:
@@ -118,7 +118,7 @@ def _add_variable(block: Block, message: Any) -> None:
     variable.site = None
 
 
-def _attr_value(block: Block, message: Any, kind: AttrType) -> Any:
+def _attr_value(block: Block, message: Any, kind: AttrType) -> object:
     value = getattr(message, ATTR_FIELDS[kind])
     if kind == AttrType.STRINGS:
         # Python 2 wrote source lines into `op_callstack` in whatever encoding they had.

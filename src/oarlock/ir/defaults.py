@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from oarlock.errors import ArgumentTypeError
 from oarlock.ir import dispatch, unique_name
@@ -63,13 +62,13 @@ class ProgramBuilder:
     def build(
         self,
         definition: OpDef,
-        inputs: Mapping[str, Any],
-        attrs: Mapping[str, Any],
-        out: Mapping[str, Any] | None,
+        inputs: Mapping[str, object],
+        attrs: Mapping[str, object],
+        out: Mapping[str, object] | None,
         key: str | None,
         layer: str | None,
         beside: Variable | None,
-    ) -> list[Any]:
+    ) -> list[Variable | list[Variable]]:
         inputs, attrs, out = map(dispatch.without_none, (inputs, attrs, out))
         block = (_main if beside is None else beside.block.program).current_block()
         key = key or f"{unique_name.generate(layer or definition.type)}.tmp"
@@ -80,9 +79,9 @@ class ProgramBuilder:
         made = {}
         for slot, found in specs.items():
             if slot in out:
-                if not isinstance(out[slot], Variable):
-                    raise ArgumentTypeError(f"{op.type}: the output must be a Variable, but got {out[slot]!r}")
-                made[slot] = [out[slot]]
+                if not isinstance(given := out[slot], Variable):
+                    raise ArgumentTypeError(f"{op.type}: the output must be a Variable, but got {given!r}")
+                made[slot] = [given]
             else:
                 stop = slot not in differentiable
                 made[slot] = [block.create_var(name=unique_name.generate(key), stop_gradient=stop) for _ in found]
@@ -93,11 +92,11 @@ class ProgramBuilder:
 
 
 def _move_tensors_to_inputs(
-    definition: OpDef, inputs: Mapping[str, Any], attrs: Mapping[str, Any], key: str, beside: Variable | None
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """A program keeps an attribute that is computed at run time in input slots, with -1 in its place."""
+    definition: OpDef, inputs: Mapping[str, object], attrs: Mapping[str, object], key: str, beside: Variable | None
+) -> tuple[dict[str, object], dict[str, object]]:
+    """Moves attributes that hold Variables to their input slots. In a list, -1 takes the place of each."""
 
-    def as_variable(item: Any) -> Variable:
+    def as_variable(item: Variable | int) -> Variable:
         if isinstance(item, Variable):
             return item
         unique_name.generate("fill_constant")  # Paddle counts it as a layer, and later names depend on that

@@ -1,9 +1,10 @@
-"""The `.desc` objects that old programs reach for. Each is a view of its owner and holds no state."""
+"""The `.desc` objects that old programs use. Each is a view of its owner and holds no state."""
 
 from typing import TYPE_CHECKING, Any
 
 from oarlock.errors import UnsupportedError
 from oarlock.ir import encode, schema
+from oarlock.ir.aliases import DTypeLike
 from oarlock.ir.types import VarType, as_dtype
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class _View:
-    """Spells its owner's attributes in `_GETTERS` as methods, and passes on the methods in `_METHODS`."""
+    """Exposes its owner's attributes in `_GETTERS` as methods, and forwards the methods in `_METHODS`."""
 
     _GETTERS: tuple[str, ...] = ()
     _METHODS: tuple[str, ...] = ()
@@ -41,7 +42,7 @@ class VarDesc(_View):
     def set_shape(self, shape: list[int]) -> None:
         self._set("shape", tuple(shape))
 
-    def set_dtype(self, dtype: Any) -> None:
+    def set_dtype(self, dtype: DTypeLike) -> None:
         self._set("dtype", as_dtype(dtype))
 
     def set_lod_level(self, lod_level: int) -> None:
@@ -53,7 +54,7 @@ class VarDesc(_View):
     def set_need_check_feed(self, need_check_feed: bool) -> None:
         self._set("need_check_feed", need_check_feed)
 
-    def _set(self, field: str, value: Any) -> None:
+    def _set(self, field: str, value: object) -> None:
         setattr(self._owner, field, value)
         self._owner.block.program.changed()
 
@@ -98,10 +99,10 @@ class ProgramDesc(_View):
         self._owner = program
 
     def flush(self) -> None:
-        """There is no second copy of the program to bring up to date."""
+        """Does nothing: there is no second copy of the program to update."""
 
     def _set_version(self) -> None:
-        """Every program is given its version as it is serialized."""
+        """Does nothing: every program gets its version as it is serialized."""
 
     def _version(self) -> int:
         return self._owner.version

@@ -2,10 +2,13 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
+from oarlock.ir.aliases import Attrs
 from oarlock.ir.known_attributes import require_known
 from oarlock.ir.schema import OpDef, lookup
+
+_T = TypeVar("_T")
 
 
 class Builder(Protocol):
@@ -21,14 +24,14 @@ class Builder(Protocol):
     def build(
         self,
         definition: OpDef,
-        inputs: Mapping[str, Any],
-        attrs: Mapping[str, Any],
-        out: Mapping[str, Any] | None,
+        inputs: Mapping[str, object],
+        attrs: Attrs,
+        out: Mapping[str, object] | None,
         key: str | None,
         layer: str | None,
         beside: Any,
     ) -> list[Any]:
-        """The outputs that programs list, in order."""
+        """Applies the operator and returns its outputs in order, without those that only its gradient reads."""
 
 
 _builder: Builder
@@ -55,10 +58,10 @@ def using_builder(builder: Builder) -> Iterator[None]:
 
 def call(
     op_type: str,
-    inputs: Mapping[str, Any] | None = None,
-    attrs: Mapping[str, Any] | None = None,
+    inputs: Mapping[str, object] | None = None,
+    attrs: Attrs | None = None,
     *,
-    out: Mapping[str, Any] | None = None,
+    out: Mapping[str, object] | None = None,
     key: str | None = None,
     layer: str | None = None,
     beside: Any = None,
@@ -77,5 +80,5 @@ def call(
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def without_none(mapping: Mapping[str, Any] | None) -> dict[str, Any]:
+def without_none(mapping: Mapping[str, _T] | None) -> dict[str, _T]:
     return {name: value for name, value in (mapping or {}).items() if value is not None}

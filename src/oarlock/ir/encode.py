@@ -1,6 +1,6 @@
-"""Programs to ProgramDesc messages, which give both their bytes and their printed form."""
+"""Converts programs to ProgramDesc messages, for saving and printing."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,16 +8,18 @@ from oarlock.ir.messages import ATTR_FIELDS, messages
 from oarlock.ir.types import VarType
 
 if TYPE_CHECKING:
+    from google.protobuf.message import Message
+
     from oarlock.ir.block import Block
     from oarlock.ir.operator import Operator
     from oarlock.ir.program import Program
     from oarlock.ir.variable import Variable
 
 
-def variable_message(variable: "Variable") -> Any:
+def variable_message(variable: "Variable") -> "Message":
     tensor = {"data_type": variable.dtype, "dims": variable.shape}
     with_lod = {"tensor": tensor, "lod_level": variable.lod_level or None}
-    contents: dict[VarType, dict[str, Any]] = {
+    contents: dict[VarType, dict[str, object]] = {
         VarType.LOD_TENSOR: {"lod_tensor": with_lod},
         VarType.LOD_TENSOR_ARRAY: {"tensor_array": with_lod},
         VarType.SELECTED_ROWS: {"selected_rows": tensor},
@@ -31,11 +33,11 @@ def variable_message(variable: "Variable") -> Any:
     )
 
 
-def operator_message(op: "Operator") -> Any:
-    def slots(names: dict[str, tuple[str, ...]]) -> list[dict[str, Any]]:
+def operator_message(op: "Operator") -> "Message":
+    def slots(names: dict[str, tuple[str, ...]]) -> list[dict[str, object]]:
         return [{"parameter": slot, "arguments": names[slot]} for slot in sorted(names)]
 
-    def attr(name: str) -> dict[str, Any]:
+    def attr(name: str) -> dict[str, object]:
         kind, value = op.attr_types[name], op.attrs[name]
         return {
             "name": name,
@@ -47,7 +49,7 @@ def operator_message(op: "Operator") -> Any:
     return messages().OpDesc(type=op.type, inputs=slots(op.inputs), outputs=slots(op.outputs), attrs=attrs)
 
 
-def block_message(block: "Block") -> Any:
+def block_message(block: "Block") -> "Message":
     return messages().BlockDesc(
         idx=block.idx,
         parent_idx=block.parent_idx,
@@ -57,12 +59,11 @@ def block_message(block: "Block") -> Any:
     )
 
 
-def program_message(program: "Program") -> Any:
+def program_message(program: "Program", **fields: object) -> "Message":
     blocks = [block_message(block) for block in program.blocks]
-    return messages().ProgramDesc(blocks=blocks, version={"version": program.version})
+    return messages().ProgramDesc(blocks=blocks, version={"version": program.version}, **fields)
 
 
 def program_bytes(program: "Program") -> bytes:
-    message = program_message(program)
-    message.op_compatible_map = b""  # which tells the file from one of oarlock 0.1
-    return message.SerializeToString()
+    # The empty map tells the file from one of oarlock 0.1.
+    return program_message(program, op_compatible_map=b"").SerializeToString()

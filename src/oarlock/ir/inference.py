@@ -4,12 +4,13 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from oarlock.ir.aliases import Attrs
 from oarlock.ir.attributes import ELEMENT_TYPES
 from oarlock.ir.schema import OpDef
 from oarlock.ir.types import Spec, VarType
 
 
-def infer(definition: OpDef, inputs: Mapping[str, Sequence[Spec]], attrs: Mapping[str, Any]) -> dict[str, list[Spec]]:
+def infer(definition: OpDef, inputs: Mapping[str, Sequence[Spec]], attrs: Attrs) -> dict[str, list[Spec]]:
     """The specs of the outputs, by slot. Raises ValueError for inputs that the operator cannot take.
 
     An attribute that a tensor will supply reaches the rule as None, or as a tuple with None for each such element.
@@ -24,7 +25,7 @@ def infer(definition: OpDef, inputs: Mapping[str, Sequence[Spec]], attrs: Mappin
         if len(specs) > 1 and not slot.many:
             raise ValueError(f"input {slot.name} takes one variable, but got {len(specs)}")
         arguments.append(specs if slot.many else next(iter(specs), None))
-    keywords = {attr.keyword: _known(definition, name, inputs, attrs) for name, attr in definition.attrs.items()}
+    keywords = {attr.keyword: _static_value(definition, name, inputs, attrs) for name, attr in definition.attrs.items()}
 
     result = definition.shape_rule(*arguments, **keywords)
     slots = [slot for slot in definition.outputs if not slot.private]
@@ -39,7 +40,9 @@ def _as_dense(spec: Spec) -> Spec:
     return spec._replace(kind=VarType.LOD_TENSOR) if spec.kind == VarType.SELECTED_ROWS else spec
 
 
-def _known(definition: OpDef, name: str, inputs: Mapping[str, Sequence[Spec]], attrs: Mapping[str, Any]) -> Any:
+def _static_value(
+    definition: OpDef, name: str, inputs: Mapping[str, Sequence[Spec]], attrs: Mapping[str, Any]
+) -> object:
     value = attrs.get(name, definition.attrs[name].default)
     whole, each = definition.tensor_attrs.get(name, (None, None))
     if each and inputs.get(each):

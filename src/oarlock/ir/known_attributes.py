@@ -4,12 +4,12 @@ The tests hold these lists against the operators of 1.6, 1.8, 2.4 and 2.6.
 """
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.ir.aliases import Attrs, AttrValue
 from oarlock.ir.schema import OpDef
 
 _HARMLESS = {
@@ -64,7 +64,7 @@ _HARMLESS_IN = {
 }
 
 # Attributes of many operators that change results, and are supported at this value only.
-_DEFAULT_ONLY: dict[str, Any] = {
+_DEFAULT_ONLY: dict[str, AttrValue] = {
     **dict.fromkeys(("fuse_relu", "fuse_brelu", "fuse_with_relu", "fuse_residual_connection"), False),
     **dict.fromkeys(("fuse_activation", "fuse_activation_type"), ""),
     **{f"fused_{kind}_{slot}": () for kind in ("reshape", "transpose") for slot in ("X", "Y", "Out")},
@@ -95,7 +95,7 @@ def require_known(definition: OpDef, attrs: Iterable[str]) -> None:
             raise ArgumentError(f"{definition.type} has no attribute '{name}'")
 
 
-def refusal(definition: OpDef, attrs: Mapping[str, Any]) -> str | None:
+def refusal(definition: OpDef, attrs: Attrs) -> str | None:
     """Why the operator cannot run with these attributes, if it cannot.
 
     An unknown attribute passes if it is false, zero or empty, as Paddle's are until a program asks for them.
@@ -111,6 +111,6 @@ def refusal(definition: OpDef, attrs: Mapping[str, Any]) -> str | None:
     return None
 
 
-def _is_equal(value: Any, only: Any) -> bool:
+def _is_equal(value: object, only: object) -> bool:
     """Some operators keep a list of one number where others keep the number."""
-    return np.ravel(value).tolist() == np.ravel(only).tolist()
+    return np.asarray(value).ravel().tolist() == np.asarray(only).ravel().tolist()

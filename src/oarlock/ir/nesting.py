@@ -1,4 +1,4 @@
-"""How the body of a control-flow operator stands to the blocks around it."""
+"""Nested blocks: making the body of a loop or branch, and finding the outer variables that it uses."""
 
 import contextlib
 import sys
@@ -11,8 +11,8 @@ DEEPEST_NESTING = 512  # more than Paddle can build under Python's usual limit o
 _USUAL_FRAMES, _FRAMES_PER_BLOCK, _SHALLOW = 1000, 16, 32
 
 
-def admit_depth(block: Block) -> None:
-    """For each block that is built or loaded. Lowering and running recurse into it, so Python must allow that."""
+def check_depth(block: Block) -> None:
+    """Refuses a block nested too deeply, and raises Python's recursion limit so that a deep one can compile."""
     if (depth := len(lineage(block)) - 1) > DEEPEST_NESTING:
         raise ArgumentError(f"branches and loops are nested more than {DEEPEST_NESTING} deep")
     if depth > _SHALLOW:
@@ -32,7 +32,7 @@ def building_in(block: Block) -> Iterator[Block]:
 
 def new_body(parent: Block) -> Block:
     blocks = parent.program.blocks
-    admit_depth(body := Block(parent.program, len(blocks), parent.idx))
+    check_depth(body := Block(parent.program, len(blocks), parent.idx))
     blocks.append(body)
     return body
 

@@ -101,7 +101,7 @@ class Operator:
     def all_attrs(self) -> dict[str, Any]:
         return {name: self.attr(name) for name in self.attrs}
 
-    def _set_attr(self, name: str, val: Any) -> None:
+    def _set_attr(self, name: str, val: object) -> None:
         self.attr_types[name], self.attrs[name] = typed_attr(self.type, name, val)
         self.block.program.changed()
 
@@ -136,7 +136,7 @@ class Operator:
         return f"<Operator {', '.join(self.output_arg_names)} = {self.type}({', '.join(self.input_arg_names)})>"
 
 
-def typed_attr(op_type: str, name: str, value: Any) -> tuple[AttrType, Any]:
+def typed_attr(op_type: str, name: str, value: object) -> tuple[AttrType, object]:
     """An attribute's type, and its value converted to that type."""
     definition = schema.find(op_type)
     while definition and name not in definition.attrs:

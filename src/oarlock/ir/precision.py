@@ -1,10 +1,11 @@
-"""`autocast`: the precision that is asked for, and what each operator makes of it. All threads share it."""
+"""`autocast`: the requested precision, and the dtype that each operator then runs in. All threads share it."""
 
 import contextlib
 from collections.abc import Collection
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir.aliases import DTypeLike
 from oarlock.ir.schema import OpDef, Slot
 from oarlock.ir.types import VarType, as_dtype
 
@@ -21,7 +22,7 @@ class autocast(contextlib.ContextDecorator):
     With `enabled=False` everything runs in float32, even within another such block. Weights stay float32.
     """
 
-    def __init__(self, dtype: Any = "bfloat16", enabled: bool = True) -> None:
+    def __init__(self, dtype: DTypeLike = "bfloat16", enabled: bool = True) -> None:
         if callable(dtype) and not isinstance(dtype, type):
             raise ArgumentTypeError('autocast takes a dtype; as a decorator it is @oarlock.autocast("bfloat16")')
         if (low := as_dtype(dtype)) not in LOW:
@@ -30,14 +31,14 @@ class autocast(contextlib.ContextDecorator):
 
     def __enter__(self) -> None:
         _blocks.append(self._dtype)
-        _settle()
+        _update_active()
 
     def __exit__(self, *_: object) -> None:
         _blocks.pop()
-        _settle()
+        _update_active()
 
 
-def _settle() -> None:
+def _update_active() -> None:
     global active
     active = None if LOW.isdisjoint(_blocks) else _blocks[-1]
     if active is None:

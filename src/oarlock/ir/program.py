@@ -2,16 +2,19 @@
 
 import contextlib
 import copy
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
+
+import numpy as np
 
 from oarlock.errors import ArgumentTypeError
 from oarlock.ir import decode, encode, prune
+from oarlock.ir.aliases import AttrValue, OneOrMany
 from oarlock.ir.block import Block
 from oarlock.ir.desc import ProgramDesc
 from oarlock.ir.dialect import dialect
 from oarlock.ir.name_scope import current_name_scope
-from oarlock.ir.nesting import admit_depth
+from oarlock.ir.nesting import check_depth
 from oarlock.ir.operator import Operator
 from oarlock.ir.releases import VERSIONS, nearest_release
 from oarlock.ir.types import OpRole
@@ -28,19 +31,19 @@ class Program:
     _first_seed = 0
 
     def __init__(self) -> None:
-        self.compiled: dict[Any, Any] = {}  # the executor's code for this program as it now stands
+        self.compiled: dict[Hashable, Any] = {}  # the executor's code for this program as it now stands
         self.backend: str | None = None  # the name of its own back end, if it has one
         self._read_ops: list[Operator] | None = None
         self._version: int | None = None
         self.blocks = [Block(self, 0)]
-        self.rate_schedules: dict[str, Any] = {}  # by variable: a function that gives its value before each run
+        self.rate_schedules: dict[str, Callable[[], np.ndarray]] = {}  # by variable; called before each run
         self.current_block_idx = 0
         self._seed = Program._first_seed
         self._op_role = OpRole.Forward
         self._op_role_var: list[str] = []
 
     def changed(self) -> None:
-        """Every edit ends here, so that compiled code cannot outlive what it was compiled from."""
+        """Drops the compiled code. Every edit of the program calls this."""
         if self.compiled:
             self.compiled = {}
         self._read_ops = None
@@ -103,7 +106,7 @@ class Program:
         return self.blocks[self.current_block_idx]
 
     def _create_block(self, parent_idx: int | None = None) -> Block:
-        admit_depth(block := Block(self, self.num_blocks, self.current_block_idx if parent_idx is None else parent_idx))
+        check_depth(block := Block(self, self.num_blocks, self.current_block_idx if parent_idx is None else parent_idx))
         self.blocks.append(block)
         self.current_block_idx = self.num_blocks - 1
         return self.current_block()
@@ -117,7 +120,7 @@ class Program:
     def all_parameters(self) -> list[Parameter]:
         return [parameter for block in self.blocks for parameter in block.all_parameters()]
 
-    def bookkeeping_attrs(self) -> dict[str, Any]:
+    def bookkeeping_attrs(self) -> dict[str, AttrValue]:
         """The attributes that say which part of the program a new operator belongs to."""
         return {"op_role": int(self._op_role), "op_role_var": self._op_role_var, "op_namescope": current_name_scope()}
 
@@ -162,7 +165,7 @@ class Program:
             prune.set_is_test(clone)
         return clone
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Program":
+    def __deepcopy__(self, memo: dict[int, object]) -> "Program":
         return self.clone()
 
     def _inference_optimize(self, prune_read_op: bool = True) -> "Program":
@@ -172,12 +175,15 @@ class Program:
         prune.set_is_test(clone)
         return clone
 
-    def _prune(self, targets: Any) -> "Program":
+    def _prune(self, targets: OneOrMany[Variable | Operator | str]) -> "Program":
         return self._prune_with_input([], targets)
 
-    def _prune_with_input(self, feeded_var_names: Any, targets: Any) -> "Program":
+    def _prune_with_input(
+        self, feeded_var_names: OneOrMany[str], targets: OneOrMany[Variable | Operator | str]
+    ) -> "Program":
         """A copy with only what leads from the fed names to the targets: variables, names or operators."""
-        fed, wanted = (items if isinstance(items, (list, tuple)) else [items] for items in (feeded_var_names, targets))
+        fed = [feeded_var_names] if isinstance(feeded_var_names, str) else feeded_var_names
+        wanted = targets if isinstance(targets, (list, tuple)) else [targets]
         clone = self.clone()
         prune.keep_needed(clone, fed, [prune.as_target(self, target) for target in wanted])
         return clone

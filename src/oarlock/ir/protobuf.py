@@ -1,4 +1,4 @@
-"""Builds protobuf classes at first use, so that no generated code ties us to one version of the library."""
+"""Builds protobuf classes at first use, so that no generated code ties oarlock to one version of the library."""
 
 import enum
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,7 @@
-"""Cuts a program down, in place."""
+"""Removes operators and variables from a program, in place, for testing or inference."""
 
 from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.operator import Operator
@@ -42,8 +42,8 @@ def drop_readers(program: "Program") -> None:
     _drop_variables(program, readers)
 
 
-def as_target(program: "Program", target: Any) -> str | int:
-    """A variable's name or an operator's position, which both still hold in a copy of the program."""
+def as_target(program: "Program", target: object) -> str | int:
+    """A target as a variable's name or an operator's index, which stay valid in a clone of the program."""
     if isinstance(target, Operator):
         if target.block is not program.global_block():
             raise ArgumentError(f"the target operator {target.type} is not in this program's main block")

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from oarlock.errors import ArgumentError, UnsupportedError, user_site
 from oarlock.ir import attributes, encode, unique_name
 from oarlock.ir.aliases import DTypeLike, ShapeLike
@@ -49,7 +51,7 @@ class Variable(Arithmetic):
         is_data: bool = False,
         need_check_feed: bool = False,
         belong_to_optimizer: bool = False,
-        **kwargs: Any,  # Paddle accepts and drops any others
+        **kwargs: object,  # Paddle accepts and drops any others
     ) -> None:
         self.block = block
         self.type = VarType(type)
@@ -101,7 +103,7 @@ class Variable(Arithmetic):
     def _set_error_clip(self, error_clip: Any) -> None:
         self.error_clip = error_clip
 
-    def numpy(self) -> Any:
+    def numpy(self) -> np.ndarray:
         raise UnsupportedError(f"'{self.name}' has no value of its own; put it in the fetch_list of Executor.run")
 
     @property
@@ -109,17 +111,17 @@ class Variable(Arithmetic):
         return isinstance(self, Parameter)
 
     def element_size(self) -> int:
-        """In bytes."""
+        """The size of one element, in bytes."""
         return 1 if self.dtype == VarType.BOOL else int(re.sub(r"\D", "", self.dtype.name)) // 8
 
-    def detach(self) -> Any:
+    def detach(self) -> "Variable":
         """The same values, through which no gradient passes."""
         detached = call("assign", {"X": self}, key=f"detach_{self.name}", beside=self)
         detached.stop_gradient = True
         return detached
 
     def __bool__(self) -> bool:
-        """True, as in Paddle. A builder that translates dygraph code objects, since there the value would decide."""
+        """Always true, as in Paddle. Under `to_static` the builder may raise, since the value should decide there."""
         if (asked := getattr(current_builder(), "truth_asked", None)) is not None:
             asked(self)
         return True
