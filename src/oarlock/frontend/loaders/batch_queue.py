@@ -1,7 +1,7 @@
 """What every loader is made of: a generator of batches, and the queue that a thread fills from it."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,9 @@ import numpy as np
 from oarlock.errors import ArgumentError, ArgumentTypeError, FeedError, RunError
 from oarlock.frontend.loaders.feeder import DataFeeder
 from oarlock.frontend.places import CPUPlace
-from oarlock.frontend.readers.background import Reader
 from oarlock.frontend.readers.decorators import batch
 from oarlock.frontend.readers.prefetch import Prefetch
+from oarlock.ir.aliases import Reader
 from oarlock.ir.variable import Variable
 from oarlock.runtime.feeds import snapshot
 from oarlock.runtime.lod_tensor import LoDTensor
@@ -28,7 +28,7 @@ class BatchQueue:
             raise ArgumentError(f"capacity must be the number of batches to read ahead, but got {capacity!r}")
         self.started = False
         self._capacity = int(capacity)
-        self._reader: Reader | None = None
+        self._reader: Reader[object] | None = None
         self._pass: Prefetch | None = None
 
     def _declared(self, variables: Sequence[Variable] | None) -> list[Variable]:
@@ -43,17 +43,17 @@ class BatchQueue:
     def capacity(self) -> int:
         return self._capacity
 
-    def set_batches(self, reader: Reader) -> None:
+    def set_batches(self, reader: Reader[object]) -> None:
         variables = self.variables  # the thread must not keep this object alive
         _require_reader(reader)
         self._reader = lambda: (_tensors(variables, arrays) for arrays in reader())
 
-    def set_sample_lists(self, reader: Reader) -> None:
+    def set_sample_lists(self, reader: Reader[Iterable[Sequence[object]]]) -> None:
         feeder = DataFeeder(self.variables, CPUPlace())
         _require_reader(reader)
         self._reader = lambda: (list(map(feeder.feed(rows).__getitem__, feeder.feed_names)) for rows in reader())
 
-    def set_samples(self, reader: Reader, batch_size: int, drop_last: bool) -> None:
+    def set_samples(self, reader: Reader[object], batch_size: int, drop_last: bool) -> None:
         _require_reader(reader)
         # Paddle ignores a sample's further fields, unless it builds a LoD.
         count = None if any(each.lod_level for each in self.variables) else len(self.variables) or None
@@ -94,11 +94,11 @@ class UndeclaredQueue(BatchQueue):
     def _declared(self, variables: Sequence[Variable] | None) -> list[Variable]:
         return []
 
-    def set_batches(self, reader: Reader) -> None:
+    def set_batches(self, reader: Reader[object]) -> None:
         _require_reader(reader)
         self._reader = lambda: (_as_they_come(fields) for fields in reader())
 
-    def set_sample_lists(self, reader: Reader) -> None:
+    def set_sample_lists(self, reader: Reader[Iterable[Sequence[object]]]) -> None:
         _require_reader(reader)
         self.set_batches(lambda: (_columns(samples) for samples in reader()))
 

@@ -1,6 +1,6 @@
 """`DataLoader.from_generator`, and `PyReader`, its older spelling."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from oarlock.eager import watch
@@ -13,8 +13,8 @@ from oarlock.frontend.loaders.read_ops import ReaderVariable, append_read
 from oarlock.frontend.loaders.sample_loader import SampleLoader
 from oarlock.frontend.mode import dygraph_tracer
 from oarlock.frontend.places import Places, as_places
-from oarlock.frontend.readers.background import Reader
 from oarlock.frontend.readers.prefetch import Prefetch
+from oarlock.ir.aliases import Reader
 from oarlock.ir.unique_name import UniqueNameGenerator
 from oarlock.ir.variable import Variable
 
@@ -49,18 +49,20 @@ class GeneratorLoader:
             append_read(reader, reader.fields, drop_last)
 
     def set_sample_generator(
-        self, reader: Reader, batch_size: int, drop_last: bool = True, places: Places | None = None
+        self, reader: Reader[object], batch_size: int, drop_last: bool = True, places: Places | None = None
     ) -> "GeneratorLoader":
         self._set_places(places)
         self.queue.set_samples(reader, batch_size, drop_last)
         return self
 
-    def set_sample_list_generator(self, reader: Reader, places: Places | None = None) -> "GeneratorLoader":
+    def set_sample_list_generator(
+        self, reader: Reader[Iterable[Sequence[object]]], places: Places | None = None
+    ) -> "GeneratorLoader":
         self._set_places(places)
         self.queue.set_sample_lists(reader)
         return self
 
-    def set_batch_generator(self, reader: Reader, places: Places | None = None) -> "GeneratorLoader":
+    def set_batch_generator(self, reader: Reader[object], places: Places | None = None) -> "GeneratorLoader":
         self._set_places(places)
         self.queue.set_batches(reader)
         return self
@@ -145,7 +147,7 @@ class DataLoader(SampleLoader):
 
 class PyReader(GeneratorLoader):
     def decorate_sample_generator(
-        self, sample_generator: Reader, batch_size: int, drop_last: bool = True, places: Places | None = None
+        self, sample_generator: Reader[object], batch_size: int, drop_last: bool = True, places: Places | None = None
     ) -> None:
         self.set_sample_generator(sample_generator, batch_size, drop_last, places)
 

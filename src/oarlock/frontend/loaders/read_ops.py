@@ -1,6 +1,6 @@
 """Readers inside a program. A `read` operator has no kernel: the executor takes its batch and feeds that."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from oarlock.errors import EOFException, FeedError, RunError, UnsupportedError, user_site
@@ -12,7 +12,7 @@ from oarlock.ir.variable import Variable
 
 if TYPE_CHECKING:
     from oarlock.frontend.loaders.batch_queue import BatchQueue
-    from oarlock.frontend.readers.background import Reader
+    from oarlock.ir.aliases import Reader
 
 
 class ReaderVariable(Variable):
@@ -24,10 +24,10 @@ class ReaderVariable(Variable):
         self.queue = queue
         self.fields = fields  # declared as the results of `read_file` are
 
-    def decorate_batch_generator(self, func: "Reader") -> None:
+    def decorate_batch_generator(self, func: "Reader[object]") -> None:
         self.queue.set_batches(func)
 
-    def decorate_sample_list_generator(self, paddle_reader: "Reader") -> None:
+    def decorate_sample_list_generator(self, paddle_reader: "Reader[Iterable[Sequence[object]]]") -> None:
         self.queue.set_sample_lists(paddle_reader)
 
     decorate_tensor_provider = decorate_batch_generator

@@ -5,24 +5,27 @@ import math
 import multiprocessing
 import traceback
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from multiprocessing import connection
-from typing import Any
+from multiprocessing.process import BaseProcess
+from typing import Any, TypeVar
 
 from oarlock.errors import ArgumentError, RunError, UnsupportedError
 from oarlock.frontend.readers.prefetch import Prefetch, without_stop
+from oarlock.ir.aliases import Reader
 from oarlock.runtime.children import ForkContext
 
-Reader = Callable[[], Iterable[Any]]
+_T = TypeVar("_T")
+_Mapped = TypeVar("_Mapped")
 
 _SAMPLE, _END, _FAILURE = range(3)
 
 
-def buffered(reader: Reader, size: int) -> Reader:
+def buffered(reader: Reader[_T], size: int) -> Reader[_T]:
     """Reads up to `size` samples ahead in a thread."""
 
-    def consume() -> Iterator[Any]:
+    def consume() -> Iterator[_T]:
         ahead = Prefetch(reader, int(size) if size >= 1 else math.inf)
         try:
             yield from ahead
@@ -33,13 +36,13 @@ def buffered(reader: Reader, size: int) -> Reader:
 
 
 def xmap_readers(
-    mapper: Callable[[Any], Any], reader: Reader, process_num: int, buffer_size: int, order: bool = False
-) -> Reader:
+    mapper: Callable[[_T], _Mapped], reader: Reader[_T], process_num: int, buffer_size: int, order: bool = False
+) -> Reader[_Mapped]:
     """Maps the samples in `process_num` threads. Unless `order` is set, each comes as soon as it is ready."""
 
-    def mapped() -> Iterator[Any]:
+    def mapped() -> Iterator[_Mapped]:
         pool, samples = ThreadPoolExecutor(int(process_num)), iter(buffered(reader, max(buffer_size, 1))())
-        ahead: deque[Future[Any]] = deque()
+        ahead: deque[Future[_Mapped]] = deque()
         try:
             while True:
                 room = max(buffer_size, process_num) - len(ahead)
@@ -58,19 +61,19 @@ def xmap_readers(
     return mapped
 
 
-def multiprocess_reader(readers: Sequence[Reader], use_pipe: bool = True, queue_size: int = 1000) -> Reader:
+def multiprocess_reader(readers: Sequence[Reader[_T]], use_pipe: bool = True, queue_size: int = 1000) -> Reader[_T]:
     """Runs each reader in a process of its own, and gives their samples as they come, always through pipes."""
     if not isinstance(readers, (list, tuple)) or not readers:
         raise ArgumentError("multiprocess_reader takes a list of readers that is not empty")
     if "fork" not in multiprocessing.get_all_start_methods():
         raise UnsupportedError("multiprocess_reader needs fork, which this system lacks")
 
-    def merged() -> Iterator[Any]:
-        workers: dict[Any, Any] = {}
+    def merged() -> Iterator[_T]:
+        workers: dict[Any, BaseProcess] = {}
         try:
             for reader in readers:
                 receiver, sender = multiprocessing.Pipe(duplex=False)
-                worker = ForkContext.Process(target=_send_all, args=(reader, sender), daemon=True)
+                worker: BaseProcess = ForkContext.Process(target=_send_all, args=(reader, sender), daemon=True)
                 worker.start()
                 workers[receiver] = worker
                 sender.close()
@@ -91,7 +94,7 @@ def multiprocess_reader(readers: Sequence[Reader], use_pipe: bool = True, queue_
     return merged
 
 
-def _send_all(reader: Reader, sender: Any) -> None:
+def _send_all(reader: Reader[object], sender: connection.Connection) -> None:
     try:
         for sample in reader():
             sender.send((_SAMPLE, sample))
@@ -100,7 +103,7 @@ def _send_all(reader: Reader, sender: Any) -> None:
         sender.send((_FAILURE, traceback.format_exc()))
 
 
-def _receive(receiver: Any, worker: Any) -> tuple[int, Any]:
+def _receive(receiver: Any, worker: BaseProcess) -> tuple[int, Any]:
     try:
         kind, payload = receiver.recv()
     except EOFError:

@@ -3,39 +3,40 @@
 import functools
 import itertools
 import random
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from oarlock.errors import ArgumentError, OarlockError
 from oarlock.frontend.readers.background import buffered, multiprocess_reader, xmap_readers
 from oarlock.frontend.readers.prefetch import without_stop
+from oarlock.ir.aliases import Reader
 
 __all__ = [
     "ComposeNotAligned", "buffered", "cache", "chain", "compose", "firstn", "map_readers", "multiprocess_reader",
     "shuffle", "xmap_readers",
 ]  # fmt: skip
 
-Reader = Callable[[], Iterable[Any]]
+_T = TypeVar("_T")
 
 
 class ComposeNotAligned(OarlockError, ValueError):
     """Composed readers have different lengths."""
 
 
-def cache(reader: Reader) -> Reader:
+def cache(reader: Reader[_T]) -> Reader[_T]:
     """Reads everything now, and replays it from memory."""
     samples = tuple(reader())
     return lambda: iter(samples)
 
 
-def map_readers(func: Callable[..., Any], *readers: Reader) -> Reader:
+def map_readers(func: Callable[..., _T], *readers: Reader[object]) -> Reader[_T]:
     return lambda: map(functools.partial(without_stop, func), *(reader() for reader in readers))
 
 
-def shuffle(reader: Reader, buf_size: int) -> Reader:
-    """Shuffles each run of `buf_size` samples, with the `random` module, so `random.seed` fixes the order."""
+def shuffle(reader: Reader[_T], buf_size: int) -> Reader[_T]:
+    """Shuffles each group of `buf_size` samples, with the `random` module, so `random.seed` fixes the order."""
 
-    def shuffled() -> Iterator[Any]:
+    def shuffled() -> Iterator[_T]:
         samples = iter(reader())
         while run := list(itertools.islice(samples, max(int(buf_size), 1))):
             random.shuffle(run)
@@ -44,15 +45,15 @@ def shuffle(reader: Reader, buf_size: int) -> Reader:
     return shuffled
 
 
-def chain(*readers: Reader) -> Reader:
+def chain(*readers: Reader[_T]) -> Reader[_T]:
     return lambda: itertools.chain(*(reader() for reader in readers))
 
 
-def compose(*readers: Reader, check_alignment: bool = True) -> Reader:
+def compose(*readers: Reader[object], check_alignment: bool = True) -> Reader[tuple[object, ...]]:
     """One flat tuple for each position: samples (1, 2) and 3 give (1, 2, 3)."""
     ended = object()
 
-    def composed() -> Iterator[tuple[Any, ...]]:
+    def composed() -> Iterator[tuple[object, ...]]:
         for samples in itertools.zip_longest(*(reader() for reader in readers), fillvalue=ended):
             if any(sample is ended for sample in samples):
                 if check_alignment:
@@ -63,17 +64,17 @@ def compose(*readers: Reader, check_alignment: bool = True) -> Reader:
     return composed
 
 
-def firstn(reader: Reader, n: int) -> Reader:
+def firstn(reader: Reader[_T], n: int) -> Reader[_T]:
     return lambda: itertools.islice(reader(), int(n) if n >= 0 else None)
 
 
-def batch(reader: Reader, batch_size: int, drop_last: bool = False) -> Reader:
+def batch(reader: Reader[_T], batch_size: int, drop_last: bool = False) -> Reader[list[_T]]:
     """A reader of lists of `batch_size` samples. The last may be shorter, unless `drop_last` is set."""
     size = int(batch_size)
     if size <= 0:
         raise ArgumentError(f"batch_size must be positive, but got {batch_size}")
 
-    def batches() -> Iterator[list[Any]]:
+    def batches() -> Iterator[list[_T]]:
         samples = iter(reader())
         while group := list(itertools.islice(samples, size)):
             if len(group) == size or not drop_last:

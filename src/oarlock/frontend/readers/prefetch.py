@@ -6,10 +6,11 @@ import time
 import traceback
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Generic, TypeVar
 
 from oarlock.errors import OarlockError, RunError, Site, user_site
+from oarlock.ir.aliases import Reader
 
 _Result = TypeVar("_Result")
 _PATIENCE = 1.0  # seconds to wait for a stopped reader that is busy with an item
@@ -17,7 +18,7 @@ _PATIENCE = 1.0  # seconds to wait for a stopped reader that is busy with an ite
 _passes: "weakref.WeakSet[Prefetch]" = weakref.WeakSet()
 
 
-def without_stop(function: Callable[..., _Result], *arguments: Any) -> _Result:
+def without_stop(function: Callable[..., _Result], *arguments: object) -> _Result:
     """Calls the user's code, whose stray StopIteration would otherwise pass for the end of the data."""
     try:
         return function(*arguments)
@@ -29,14 +30,14 @@ def without_stop(function: Callable[..., _Result], *arguments: Any) -> _Result:
         ) from error
 
 
-class Prefetch:
-    """An iterator. The reader's exception is raised in its turn, after the items that came before it.
+class Prefetch(Generic[_Result]):
+    """Iterates over a reader that runs ahead in a thread. Its exception is raised after the items before it.
 
     With `after`, the reader starts once that pass's thread has ended, since the two may share a file or a seed.
     """
 
-    def __init__(self, reader: Callable[[], Iterable[Any]], capacity: float, after: "Prefetch | None" = None) -> None:
-        self.items: deque[Any] = deque()
+    def __init__(self, reader: Reader[_Result], capacity: float, after: "Prefetch | None" = None) -> None:
+        self.items: deque[_Result] = deque()
         self._capacity = capacity
         self._changed = threading.Condition()
         self._ended = False
@@ -48,7 +49,7 @@ class Prefetch:
         _passes.add(self)
         self._thread.start()
 
-    def _produce(self, reader: Callable[[], Iterable[Any]], previous: threading.Thread | None) -> None:
+    def _produce(self, reader: Reader[_Result], previous: threading.Thread | None) -> None:
         try:
             if previous:
                 previous.join()
@@ -67,10 +68,10 @@ class Prefetch:
                 self._ended = True
                 self._changed.notify_all()
 
-    def __iter__(self) -> "Prefetch":
+    def __iter__(self) -> "Prefetch[_Result]":
         return self
 
-    def __next__(self) -> Any:
+    def __next__(self) -> _Result:
         with self._changed:
             while not (self.items or self._ended):
                 self._changed.wait()

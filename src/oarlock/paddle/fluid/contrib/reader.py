@@ -6,13 +6,13 @@ from typing import Any
 
 from oarlock.distributed import job
 from oarlock.errors import ArgumentError
-from oarlock.frontend.readers.background import Reader
 from oarlock.frontend.readers.decorators import batch
+from oarlock.ir.aliases import Reader
 
 __all__ = ["distributed_batch_reader"]
 
 
-def distributed_batch_reader(batch_reader: Reader) -> Reader:
+def distributed_batch_reader(batch_reader: Reader[object]) -> Reader[object]:
     """Each of N processes gets every Nth batch. A last group of fewer than N is dropped, so all take as many steps."""
     own, count, _ = job.current()
     if not 0 <= own < count:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from oarlock.frontend.readers.decorators import Reader
+from oarlock.ir.aliases import Reader
 from oarlock.paddle.dataset import imdb as _imdb
 from oarlock.paddle.v2.dataset._text import as_text, with_bytes_too, with_text_keys
 
@@ -24,9 +24,9 @@ def word_dict() -> dict[str, int]:
     return with_text_keys(_imdb.word_dict())
 
 
-def train(word_idx: Mapping[str, int]) -> Reader:
+def train(word_idx: Mapping[str, int]) -> Reader[tuple[list[int], int]]:
     return _imdb.train(with_bytes_too(word_idx))
 
 
-def test(word_idx: Mapping[str, int]) -> Reader:
+def test(word_idx: Mapping[str, int]) -> Reader[tuple[list[int], int]]:
     return _imdb.test(with_bytes_too(word_idx))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from oarlock.frontend.readers.decorators import Reader
+from oarlock.ir.aliases import Reader
 from oarlock.paddle.dataset import imikolov as _imikolov
 from oarlock.paddle.dataset.imikolov import DataType
 from oarlock.paddle.v2.dataset._text import with_bytes_too, with_text_keys
@@ -16,9 +16,9 @@ def build_dict(min_word_freq: int = 50) -> dict[str, int]:
     return with_text_keys(_imikolov.build_dict(min_word_freq))
 
 
-def train(word_idx: Mapping[str, int], n: int, data_type: int = DataType.NGRAM) -> Reader:
+def train(word_idx: Mapping[str, int], n: int, data_type: int = DataType.NGRAM) -> Reader[object]:
     return _imikolov.train(with_bytes_too(word_idx), n, data_type)
 
 
-def test(word_idx: Mapping[str, int], n: int, data_type: int = DataType.NGRAM) -> Reader:
+def test(word_idx: Mapping[str, int], n: int, data_type: int = DataType.NGRAM) -> Reader[object]:
     return _imikolov.test(with_bytes_too(word_idx), n, data_type)

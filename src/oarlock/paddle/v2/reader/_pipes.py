@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from oarlock.errors import ArgumentError, RunError
-from oarlock.frontend.readers.decorators import Reader
+from oarlock.ir.aliases import Reader
 
 
 class PipeReader:
@@ -42,7 +42,7 @@ def pipe_reader(
     file_type: str = "plain",
     cut_lines: bool = True,
     line_break: str = "\n",
-) -> Reader:
+) -> Reader[object]:
     """`parser` gives the samples in a list of lines, or without `cut_lines` in a piece of text."""
     pipe = PipeReader(left_cmd, bufsize, file_type)
     return lambda: (

@@ -1,20 +1,22 @@
 """Readers of arrays and files."""
 
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import NoReturn
+
+import numpy as np
 
 from oarlock.errors import UnsupportedError
-from oarlock.frontend.readers.decorators import Reader
+from oarlock.ir.aliases import PathLike, Reader
 
 __all__ = ["cloud_reader", "np_array", "recordio", "text_file"]
 
 
-def np_array(x: Any) -> Reader:
+def np_array(x: np.ndarray) -> Reader[object]:
     """Its rows."""
     return lambda: iter(x if x.ndim else [x])
 
 
-def text_file(path: Any) -> Reader:
+def text_file(path: PathLike) -> Reader[str]:
     """Its lines, without their newlines."""
 
     def lines() -> Iterator[str]:
@@ -24,11 +26,11 @@ def text_file(path: Any) -> Reader:
     return lines
 
 
-def recordio(paths: Any, buf_size: int = 100) -> NoReturn:
+def recordio(paths: object, buf_size: int = 100) -> NoReturn:
     """Raises: Always."""
     raise UnsupportedError("RecordIO files hold pickles, which could run any code; read the data set itself instead")
 
 
-def cloud_reader(paths: Any, etcd_endpoints: Any, timeout_sec: int = 5, buf_size: int = 64) -> NoReturn:
+def cloud_reader(paths: object, etcd_endpoints: object, timeout_sec: int = 5, buf_size: int = 64) -> NoReturn:
     """Raises: Always."""
     raise UnsupportedError("there is no master server to hand out records; read local files instead")
