@@ -3,6 +3,8 @@
 import importlib
 import logging
 import struct
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -135,3 +137,13 @@ def test_a_compiled_program_lists_its_places_once_it_has_run(monkeypatch):
     program = fluid.CompiledProgram(out.block.program).with_data_parallel()
     started().run(program, {"x": np.float32([1, 2])}, [out])
     assert program._places == [fluid.CPUPlace()] * 2
+
+
+def test_a_submodule_is_an_attribute_of_its_package_without_an_import():
+    code = """
+from oarlock import paddle
+print(paddle.fluid.dataloader.dataset.Dataset.__name__, paddle.reader.decorator.shuffle.__name__)
+print(paddle.fluid.incubate.fleet.base.role_maker.Role.WORKER, hasattr(paddle.fluid, "no_such_module"))
+"""
+    ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert ran.stdout.split() == ["Dataset", "shuffle", "1", "False"], ran.stderr

@@ -36,9 +36,9 @@ class _Watched(ModuleType):
 
 
 def explain_missing_names(computed: Mapping[str, Callable[[], Any]], spread: Sequence[str]) -> None:
-    """Gives every module of the API tree a `__getattr__`.
+    """Gives every module of the API tree a `__getattr__`, which imports a public submodule or explains the lack.
 
-    The top one also gets the computed attributes, its modules on demand, and the names of those in `spread`.
+    The top one also gets the computed attributes, and the names of those in `spread`.
     """
     top = sys.modules[_ROOT]
     vars(top)["__getattr__"] = functools.partial(_get_at_top, computed, spread)
@@ -66,9 +66,7 @@ def _get_at_top(computed: Mapping[str, Callable[[], Any]], spread: Sequence[str]
     top = sys.modules[_ROOT]
     if name in computed:
         return computed[name]()
-    if not name.startswith("_") and name.isidentifier():
-        if importlib.util.find_spec(f"{_ROOT}.{name}"):
-            return load(name)
+    if not name.startswith("_") and not _has_submodule(top, name):
         for module in map(load, spread):
             vars(top).update({each: getattr(module, each) for each in module.__all__ if each not in vars(top)})
             if name in vars(top):
@@ -76,7 +74,14 @@ def _get_at_top(computed: Mapping[str, Callable[[], Any]], spread: Sequence[str]
     return _get(top, name)
 
 
+def _has_submodule(module: ModuleType, name: str) -> bool:
+    is_candidate = "__path__" in vars(module) and name.isidentifier() and not name.startswith("_")
+    return is_candidate and importlib.util.find_spec(f"{module.__name__}.{name}") is not None
+
+
 def _get(module: ModuleType, name: str) -> Any:
+    if _has_submodule(module, name):
+        return load(f"{module.__name__}.{name}".removeprefix(f"{_ROOT}."))
     if home := HOMES.get((module.__name__.removeprefix(f"{_ROOT}."), name)):
         return getattr(load(home), name)
     close = difflib.get_close_matches(name, vars(module), n=1, cutoff=0.85) if not name.startswith("__") else []
