@@ -12,6 +12,7 @@ import oarlock
 from oarlock import settings
 from oarlock.eager.block import EagerBlock
 from oarlock.errors import OarlockError
+from oarlock.frontend import unique_name
 from oarlock.paddle import fluid
 from oarlock.paddle.fluid import dygraph
 
@@ -51,7 +52,7 @@ def parameters(monkeypatch):
         return made[fields["name"]]
 
     monkeypatch.setattr(EagerBlock, "create_parameter", create_once)
-    monkeypatch.setattr(fluid.unique_name, "claim_for_parameter", lambda name: None)
+    monkeypatch.setattr(unique_name, "claim_for_parameter", lambda name: None)
     return made
 
 

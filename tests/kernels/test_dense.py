@@ -6,8 +6,8 @@ from native_sets import assert_twins_agree, needs_native, on_each_set, seeded
 
 from oarlock.kernels import native
 from oarlock.kernels.math import dense
-from oarlock.ops.fused.dense import dense_grad
 from oarlock.ops.loss import classification
+from oarlock.ops.nn.composites import linear_activation_grad
 
 pytestmark = [needs_native, on_each_set]
 WIDTHS = pytest.mark.parametrize("width", [1, 10, 16, 531])
@@ -19,8 +19,8 @@ HARD = {"soft_label": False, "ignore_index": -100, "axis": -1, "use_softmax": Tr
 def test_a_dense_layers_gradient(instruction_set, activation, width):
     x, y, d_out = seeded(7, 3), seeded(3, width), seeded(width, 7, salt=1).t()
     out = getattr(torch, activation)(x @ y)
-    options = {"x_num_col_dims": 1, "epilogue": activation, "wanted": [True] * 3}
-    assert_twins_agree(instruction_set, lambda: dense_grad(x, y, out, d_out, **options))
+    options = {"epilogue": activation, "wanted": [True] * 3}
+    assert_twins_agree(instruction_set, lambda: linear_activation_grad(x, y, out, d_out, **options))
 
 
 @WIDTHS

@@ -7,11 +7,14 @@ import torch
 from torch import Tensor
 
 from oarlock.eager import watch
-from oarlock.eager.recipe import OpStep, recipe_for
+from oarlock.eager.call_plan import plan_for
+from oarlock.eager.operands import edge_of
+from oarlock.eager.steps import OpStep
 from oarlock.eager.tape import Edge, Step, Track, flow, spent_error
 from oarlock.eager.tensor import VarBase
-from oarlock.eager.tracer import Tracer, edge_of
+from oarlock.eager.tracer import Tracer
 from oarlock.ir.dispatch import call
+from oarlock.runtime import probes
 
 
 def gradients(
@@ -81,11 +84,11 @@ def _reached(roots: Sequence[Edge | None], open_edge: Any) -> set[Step]:
 
 def _differentiate(tracer: Tracer, step: OpStep, incoming: list[Any], wanted: list[bool]) -> Sequence[Any]:
     """Runs the step's gradient as an operator, on tensors that are still joined to the tape."""
-    recipe, sources, tracks = step.recipe, iter(step.sources), iter(step.tracks)
-    counts = step.counts or [1] * len(recipe.receivers)
-    edges = {at: [next(sources) for _ in range(count)] for at, count in zip(recipe.receivers, counts)}
-    saved, inputs = dict(zip(recipe.backward.kept, step.saved)), len(recipe.definition.inputs)
-    for at in (inputs + each for each in recipe.givers):
+    plan, sources, tracks = step.plan, iter(step.sources), iter(step.tracks)
+    counts = step.counts or [1] * len(plan.differentiable_inputs)
+    edges = {at: [next(sources) for _ in range(count)] for at, count in zip(plan.differentiable_inputs, counts)}
+    saved, inputs = dict(zip(plan.gradient.kept, step.saved)), len(plan.definition.inputs)
+    for at in (inputs + each for each in plan.differentiable_outputs):
         value = saved.get(at, ...)
         count = len(value) if isinstance(value, (list, tuple)) else value is not None
         edges[at] = [(next(tracks), step) for _ in range(count)]
@@ -100,10 +103,12 @@ def _differentiate(tracer: Tracer, step: OpStep, incoming: list[Any], wanted: li
             tensor.track, tensor.origin = own[0]
         return tensor
 
-    kept = [joined(value, edges.get(at, ())) for at, value in zip(recipe.backward.kept, step.saved)]
-    values = kept + step.saved[len(kept) :]
-    definition, given, keywords = step.call(
-        values, incoming, wanted, lambda like: VarBase(torch.zeros_like(like._data))
-    )
-    results = tracer.run(recipe_for(definition), given, keywords)
-    return step.by_source(results[0] if len(results) == 1 else results)
+    kept = [joined(value, edges.get(at, ())) for at, value in zip(plan.gradient.kept, step.saved)]
+    values, definition = [*kept, *step.saved[len(kept) :]], plan.gradient.definition
+
+    def run(*inputs: object, **keywords: object) -> object:
+        by_slot = {slot.name: each for slot, each in zip(definition.inputs, inputs)}
+        results = plan_for(definition).run(tracer, by_slot, keywords, bool(probes.active))
+        return results[0] if len(results) == 1 else results
+
+    return step.differentiate(run, values, incoming, wanted, lambda like: VarBase(torch.zeros_like(like._data)))

@@ -8,7 +8,7 @@ import heapq
 import itertools
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -17,14 +17,18 @@ from oarlock.eager.views import ViewGroup
 from oarlock.errors import RunError
 from oarlock.ir.dialect import dialect
 from oarlock.kernels import autograd
-from oarlock.kernels.rows import summed
+from oarlock.kernels.rows import SelectedRows, summed
 
 ZERO = object()  # a gradient of zeros that nothing has asked to see yet
+
+Gradient = Tensor | SelectedRows
+Gradients = Sequence[Gradient | None]
+_T = TypeVar("_T")
 
 next_serial = itertools.count().__next__
 latest_root: "Track | None" = None  # of the last backward pass, until a gradient is cleared
 # After a backward pass, each is called with its owner and the tracks of the leaves that got a gradient.
-listeners: weakref.WeakKeyDictionary[Any, Callable[[Any, Any], None]] = weakref.WeakKeyDictionary()
+listeners: weakref.WeakKeyDictionary[object, Callable[..., None]] = weakref.WeakKeyDictionary()
 
 
 class Track:
@@ -41,7 +45,7 @@ class Track:
         """The tensors that share the gradient's values, such as `x.grad.detach()`."""
         return self.gradient_views() if self.gradient_views else None
 
-    def set_gradient(self, gradient: Any) -> None:
+    def set_gradient(self, gradient: object) -> None:
         """Changes the gradient for its views too. None leaves them their values."""
         self.gradient = gradient
         if self.gradient_views and (views := self.views()):
@@ -56,15 +60,18 @@ Edge = tuple[Track, "Step | None"]  # a tensor, and the step that made it
 
 
 class Step:
-    """Something that ran, with a track for each of its results and an edge for each input that wants a gradient."""
+    """A node of the tape, with a track for each of its results and an edge for each input that wants a gradient.
+
+    A subclass says how to differentiate it: an operator, a captured graph, or anything else with a backward function.
+    """
 
     __slots__ = ("serial", "sources", "tracks")
 
     serial: float  # later steps have higher ones
     sources: Sequence[Edge | None]
-    tracks: Sequence[Track]  # none, once the step is spent
+    tracks: list[Track]  # none, once the step is spent
 
-    def gradients(self, incoming: list[Any], wanted: list[bool]) -> Sequence[Any]:
+    def gradients(self, incoming: Gradients, wanted: list[bool]) -> Gradients:
         """One for each source, from those of the tracks. Any of either may be None."""
         raise NotImplementedError
 
@@ -76,19 +83,19 @@ class Step:
         return not self.tracks
 
     def spend(self) -> None:
-        self.sources = self.tracks = ()
+        self.sources, self.tracks = (), []
 
 
 def flow(
-    seeds: Iterable[tuple[Edge, Any]],
-    pull: Callable[[Step, dict[Track, Any]], Iterable[tuple[Edge | None, Any]]],
-    add: Callable[[Track, Any, Any], Any],
-) -> dict[Track, Any]:
+    seeds: Iterable[tuple[Edge, _T]],
+    pull: Callable[[Step, dict[Track, _T]], Iterable[tuple[Edge | None, _T | None]]],
+    add: Callable[[Track, _T, _T], _T],
+) -> dict[Track, _T]:
     """Visits steps from the latest down, so that each has all its gradients. Returns those that no step took."""
-    sums: dict[Track, Any] = {}
+    sums: dict[Track, _T] = {}
     queue: list[tuple[float, Step]] = []
     seen: set[Step] = set()
-    arrivals: Iterable[tuple[Edge | None, Any]] = seeds
+    arrivals: Iterable[tuple[Edge | None, _T | None]] = seeds
     while True:
         for edge, gradient in arrivals:
             if edge is not None and gradient is not None:
@@ -114,13 +121,13 @@ def backward(root: Edge, values: Tensor, seed: Tensor | None, retain: bool) -> N
     global latest_root
     rules, own = dialect(), set()
 
-    def add(track: Track, total: Any, term: Any) -> Any:
-        if track in own and type(total) is type(term) is Tensor:
+    def add(track: Track, total: Gradient, term: Gradient) -> Gradient:
+        if track in own and type(total) is Tensor and type(term) is Tensor:
             return total.add_(term)
         own.add(track)
         return summed([total, term])
 
-    def pull(step: Step, sums: dict[Track, Any]) -> Iterable[tuple[Edge | None, Any]]:
+    def pull(step: Step, sums: dict[Track, Gradient]) -> Iterable[tuple[Edge | None, Gradient | None]]:
         if not step.tracks:
             if rules.stops_at_spent_graph:
                 return ()
@@ -146,7 +153,8 @@ def backward(root: Edge, values: Tensor, seed: Tensor | None, retain: bool) -> N
         raise spent_error()
     latest_root = root[0] if seed is None else None
     with autograd.untaped():
-        leaves = flow([(root, torch.ones_like(values) if seed is None else seed)], pull, add)
+        first: Gradient = torch.ones_like(values) if seed is None else seed
+        leaves: dict[Track, Gradient] = flow([(root, first)], pull, add)
         for track, gradient in leaves.items():
             adds = rules.sums_gradients and track.gradient is not None and track.gradient is not ZERO
             track.set_gradient(summed([track.gradient, gradient]) if adds else gradient)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from oarlock.eager import watch
-from oarlock.eager.recipe import recipe_for
+from oarlock.eager.call_plan import plan_for
 from oarlock.eager.tensor import ParamBase, VarBase
 from oarlock.errors import ArgumentError, user_site
 from oarlock.ir import precision, schema
@@ -41,7 +41,7 @@ def update(definition: OpDef, columns: Columns, attrs: Mapping[str, Any]) -> Non
 
 def keywords_of(definition: OpDef, attrs: Mapping[str, Any]) -> dict[str, Any] | None:
     """None if a tensor gives one."""
-    return recipe_for(definition).keywords(attrs)
+    return dict(plan_for(definition).keywords(attrs, {}))
 
 
 def _without(rows: Sequence[int], columns: Columns) -> Columns:

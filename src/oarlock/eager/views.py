@@ -63,7 +63,8 @@ class ViewGroup:
     def release_gradient(self) -> None:
         """From now on the members keep their values, whatever becomes of the gradient that they were views of."""
         if self.gradient:
-            self.gradient[0].gradient_views = self.gradient = None
+            self.gradient[0].gradient_views = None
+        self.gradient = None
 
 
 def _fits(values: Tensor, old: Tensor) -> bool:

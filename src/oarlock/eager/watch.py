@@ -1,8 +1,16 @@
 """Where eager code tells graph capture what it is doing. Outside a capture, each report costs one test."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
-from typing import Any, Protocol, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+from oarlock.ir.aliases import Attrs
+from oarlock.ir.dispatch import intercept
+
+if TYPE_CHECKING:
+    from oarlock.eager.call_plan import CallPlan
+    from oarlock.eager.operands import Inputs, Operand
+    from oarlock.eager.tensor import VarBase
 
 S = TypeVar("S", list[int], tuple[int, ...])
 
@@ -10,19 +18,17 @@ S = TypeVar("S", list[int], tuple[int, ...])
 class Watcher(Protocol):
     def interrupt(self, reason: str) -> None: ...
 
-    def operator(
-        self, recipe: Any, given: list[Any], inputs: Mapping[str, Any], attrs: Mapping[str, Any], results: list[Any]
-    ) -> None: ...
+    def operator(self, plan: "CallPlan", inputs: "Inputs", attrs: Attrs, results: Sequence["Operand"]) -> None: ...
 
-    def overwrite(self, target: Any, result: Any) -> None: ...
+    def overwrite(self, target: "VarBase", result: "VarBase") -> None: ...
 
-    def constant(self, tensor: Any) -> None: ...
+    def constant(self, tensor: "VarBase") -> None: ...
 
-    def detached(self, tensor: Any, twin: Any) -> None: ...
+    def detached(self, tensor: "VarBase", result: "VarBase") -> None: ...
 
-    def viewed(self, base: Any, view: Any) -> None: ...
+    def viewed(self, base: "VarBase", view: "VarBase") -> None: ...
 
-    def shape_of(self, tensor: Any, sizes: S) -> S: ...
+    def shape_of(self, tensor: "VarBase", sizes: S) -> S: ...
 
 
 recording: Watcher | None = None
@@ -37,11 +43,17 @@ def interrupt(reason: str) -> None:
 
 
 @contextlib.contextmanager
-def paused() -> Iterator[None]:
-    """What runs inside is no part of the call being watched."""
+def watched_by(watcher: Watcher | None) -> Iterator[None]:
     global recording
-    previous, recording = recording, None
+    previous, recording = recording, watcher
+    intercept("capture", watcher is not None)
     try:
         yield
     finally:
         recording = previous
+        intercept("capture", previous is not None)
+
+
+def paused() -> contextlib.AbstractContextManager[None]:
+    """What runs inside is no part of the call being watched."""
+    return watched_by(None)

@@ -36,6 +36,13 @@ class Builder(Protocol):
 
 _builder: Builder
 
+# Which of graph capture, probes and autocast are on. While it is empty, eager operators take their fast path.
+interceptors: set[str] = set()
+
+
+def intercept(name: str, is_on: bool) -> None:
+    (interceptors.add if is_on else interceptors.discard)(name)
+
 
 def switch_builder(builder: Builder) -> None:
     global _builder

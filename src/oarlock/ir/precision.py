@@ -6,6 +6,7 @@ from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.aliases import DTypeLike
+from oarlock.ir.dispatch import intercept
 from oarlock.ir.schema import OpDef, Slot
 from oarlock.ir.types import VarType, as_dtype
 
@@ -41,6 +42,7 @@ class autocast(contextlib.ContextDecorator):
 def _update_active() -> None:
     global active
     active = None if LOW.isdisjoint(_blocks) else _blocks[-1]
+    intercept("autocast", active is not None)
     if active is None:
         rounded.clear()
 

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from oarlock.errors import RunError, Site, user_site
+from oarlock.ir.dispatch import intercept
 from oarlock.ir.schema import OpDef
 from oarlock.kernels.rows import SelectedRows
 from oarlock.runtime.codegen import Code
@@ -44,6 +45,7 @@ lasting = False  # some probe stays until the process ends, so code may be compi
 
 def switch(probe: Probe, on: bool) -> None:
     active[:] = [each for each in active if each is not probe] + [probe] * on
+    intercept("probes", bool(active))
 
 
 def watched(

@@ -54,7 +54,7 @@ class Lowered:
         self.nodes = {call: graph.nodes[at] for call, at in captured.positions.items()}
         kept, measured = [], []
         for call in captured.on_tape:
-            backward, definition = call.recipe.backward, call.recipe.definition
+            backward, definition = call.plan.gradient, call.plan.definition
             kept += [value for at in backward.kept for value in self.pool(call, at)]
             kept += [value for slot in definition.attr_slots for value in self.nodes[call].inputs.get(slot, ())]
             measured += [value for at in backward.measured for value in self.pool(call, at)]
@@ -70,10 +70,10 @@ class Lowered:
         return [value for value in dict.fromkeys(values) if value not in excluded]
 
     def pool(self, call: Call, position: int) -> list[Value]:
-        node, inputs = self.nodes[call], call.recipe.definition.inputs
+        node, inputs = self.nodes[call], call.plan.definition.inputs
         if position < len(inputs):
             return node.inputs.get(inputs[position].name, [])
-        return list(filter(None, node.outputs.get(call.recipe.definition.outputs[position - len(inputs)].name, ())))
+        return list(filter(None, node.outputs.get(call.plan.definition.outputs[position - len(inputs)].name, ())))
 
 
 class Functions:

@@ -2,19 +2,22 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from torch import Tensor
 
 from oarlock.eager import watch
+from oarlock.eager.call_plan import CallPlan, plan_for
 from oarlock.eager.capture.sizes import FixedSizes, Sizes
-from oarlock.eager.recipe import OpStep, Recipe, recipe_for
+from oarlock.eager.operands import Inputs, Operand, tensors_in
+from oarlock.eager.steps import Keywords, OpStep
 from oarlock.eager.tape import Track
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import Site, user_site
 from oarlock.ir import schema, unique_name
+from oarlock.ir.aliases import Attrs
 from oarlock.ir.defaults import STATIC
 from oarlock.ir.dispatch import using_builder
 from oarlock.ir.operator import Operator
@@ -51,14 +54,14 @@ class Symbol:
 
 @dataclass(eq=False)
 class Call:
-    recipe: Recipe
+    plan: CallPlan
     inputs: dict[str, Any]
     attrs: dict[str, Any]
     outputs: list[Any]
     site: Site | None
     # If it went on the tape: what its OpStep had, with symbols for the sources and the tracks.
-    keywords: Mapping[str, Any] = field(default_factory=dict)
-    counts: Any = ()
+    keywords: Keywords = field(default_factory=dict)
+    counts: Sequence[int] = ()
     sources: list[Symbol | None] = field(default_factory=list)
     tracks: list[Symbol] = field(default_factory=list)
     op: Operator | None = None
@@ -71,8 +74,8 @@ def _spec(tensor: VarBase) -> Spec:
 
 def _may_change_rank(call: Call) -> bool:
     """Any other operator's ranks follow from those of its inputs."""
-    given = [*map(call.inputs.get, call.recipe.definition.attr_slots), *call.attrs.values()]
-    return call.recipe.definition.type.startswith("squeeze") or any(isinstance(each, Symbol) for each in given)
+    given = [*map(call.inputs.get, call.plan.definition.attr_slots), *call.attrs.values()]
+    return call.plan.definition.type.startswith("squeeze") or any(isinstance(each, Symbol) for each in given)
 
 
 class Recording:
@@ -91,11 +94,8 @@ class Recording:
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
-        watch.recording = self
-        try:
+        with watch.watched_by(self):
             yield
-        finally:
-            watch.recording = None
         for symbol, site in self._used_while_stopped:
             if not symbol.track.stop:
                 self.refuse("turns a gradient on after using the tensor", site)
@@ -151,21 +151,18 @@ class Recording:
         self.made.append(symbol)
         return symbol
 
-    def operator(
-        self, recipe: Recipe, given: list[Any], inputs: Mapping[str, Any], attrs: Mapping[str, Any], results: list[Any]
-    ) -> None:
-        definition = recipe.definition
+    def operator(self, plan: CallPlan, inputs: Inputs, attrs: Attrs, results: Sequence[Operand]) -> None:
+        definition = plan.definition
         if definition.effect:
             self.interrupt(f"runs {definition.type}")
         if not self._is_on():
             return
-        slots = {slot.name: each for slot, each in zip(definition.inputs, given) if not slot.private}
+        slots = {slot.name: inputs[slot.name] for slot in definition.listed_inputs}
         slots |= {slot: inputs.get(slot) for slot in definition.attr_slots}
         read, settings = [{name: self._used(each) for name, each in mapping.items()} for mapping in (slots, attrs)]
-        listed = [results[at] for at in recipe.listed]
-        call = Call(recipe, read, settings, list(map(self._made, listed)), user_site())
-        made = (each for result in listed for each in (result if isinstance(result, list) else [result]))
-        step = next((each.origin for each in made if each is not None and each.origin is not None), None)
+        call = Call(plan, read, settings, list(map(self._made, results)), user_site())
+        made = (each for result in results for each in tensors_in(result))
+        step = next((each.origin for each in made if each.origin is not None), None)
         if isinstance(step, OpStep):
             call.keywords, call.counts = step.keywords, step.counts
             call.sources = [edge and self.symbols[edge[0]] for edge in step.sources]
@@ -187,11 +184,11 @@ class Recording:
     def _assign(self, tensor: VarBase, track: Track) -> None:
         source = self.symbol(tensor)
         result = self._new(Symbol(source.spec, track))
-        self.calls.append(Call(recipe_for(schema.lookup("assign")), {"X": source}, {}, [result], user_site()))
+        self.calls.append(Call(plan_for(schema.lookup("assign")), {"X": source}, {}, [result], user_site()))
 
-    def detached(self, tensor: VarBase, twin: VarBase) -> None:
+    def detached(self, tensor: VarBase, result: VarBase) -> None:
         if self._is_on():
-            self._assign(tensor, twin.track)
+            self._assign(tensor, result.track)
 
     def viewed(self, base: VarBase, view: VarBase) -> None:
         if self._is_on():
@@ -241,7 +238,7 @@ class Recording:
             anchor = Variable(block, name="anchor")
             for call in self.calls:
                 inputs, attrs = ({key: variables(each) for key, each in at.items()} for at in (call.inputs, call.attrs))
-                settle(call.outputs, STATIC.build(call.recipe.definition, inputs, attrs, None, None, None, anchor))
+                settle(call.outputs, STATIC.build(call.plan.definition, inputs, attrs, None, None, None, anchor))
                 call.op = block.ops[-1]
                 call.op.site = call.site
             block._remove_var(anchor.name)

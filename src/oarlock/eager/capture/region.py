@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from oarlock.eager.capture.functions import Functions
 from oarlock.eager.capture.recording import Call, Recording, Symbol
-from oarlock.eager.recipe import OpStep
-from oarlock.eager.tape import ZERO, Edge, Step, Track, next_serial
+from oarlock.eager.operands import edge_of
+from oarlock.eager.steps import Keywords, OpStep
+from oarlock.eager.tape import ZERO, Edge, Gradients, Step, Track, next_serial
 from oarlock.eager.tensor import VarBase
-from oarlock.eager.tracer import computed_keywords, edge_of
 from oarlock.kernels import autograd
 from oarlock.runtime.backends import Backend
 from oarlock.transforms.graph import Value
@@ -48,7 +48,7 @@ class Region:
             self.program, recording.sources, recording.calls, on_tape, results, checked, device, backend
         )
         used = {source for call in on_tape for source in call.sources}
-        self.receivers = [at for at, symbol in enumerate(functions.inputs) if symbol in used]
+        self.differentiable_inputs = [at for at, symbol in enumerate(functions.inputs) if symbol in used]
         layout = functions.layout
         self.places = {value: at for at, value in enumerate([*layout.kept, *layout.measured])}
         self._expected = [
@@ -67,7 +67,7 @@ class Region:
                 return None
         results = list(map(VarBase, made, self._stops, made[len(self._stops) :]))
         if self.tracked:
-            step = RegionStep(self, [edge_of(inputs[at]) for at in self.receivers], saved)
+            step = RegionStep(self, [edge_of(inputs[at]) for at in self.differentiable_inputs], saved)
             for symbol, result in zip(self.results, results):
                 if symbol.on_tape:
                     result.origin = step
@@ -77,12 +77,12 @@ class Region:
     def way(self, seeded: tuple[bool, ...], stopped: tuple[bool, ...], wanted: tuple[bool, ...]) -> _Way:
         if (key := (seeded, stopped, wanted)) not in self._ways:
             functions, ends = self.functions, list(itertools.compress(self.tracked, seeded))
-            receivers = [functions.inputs[at] for at in self.receivers]
-            stops = dict(zip(self.tracked, stopped)) | {each: not on for each, on in zip(receivers, wanted)}
+            differentiable_inputs = [functions.inputs[at] for at in self.differentiable_inputs]
+            stops = dict(zip(self.tracked, stopped)) | {each: not on for each, on in zip(differentiable_inputs, wanted)}
             passed = _leading_to(ends, functions.on_tape, lambda symbol: not stops.get(symbol, symbol.stop))
             met = {source for call in passed for source in call.sources}
             self._ways[key] = _Way(
-                functions.backward(ends, stops, [*receivers, *self.tracked]),
+                functions.backward(ends, stops, [*differentiable_inputs, *self.tracked]),
                 sorted(set(functions.on_tape).difference(passed), key=functions.positions.__getitem__),
                 [stop and symbol in met for symbol, stop in zip(self.tracked, stopped)],
             )
@@ -99,7 +99,7 @@ class RegionStep(Step):
         self.tracks: list[Track] = []
         self._makers: dict[Track, Step] | None = None
 
-    def gradients(self, incoming: list[Any], wanted: list[bool]) -> Sequence[Any]:
+    def gradients(self, incoming: Gradients, wanted: list[bool]) -> Gradients:
         if self._makers is not None:
             return incoming
         seeded = tuple([each is not None for each in incoming])
@@ -130,7 +130,7 @@ class RegionStep(Step):
         """From now on it only passes each result's gradient to the operator that made it. Any other is spent."""
         region = self._region
         edges: dict[Symbol, Any] = {
-            region.functions.inputs[at]: edge for at, edge in zip(region.receivers, self.sources)
+            region.functions.inputs[at]: edge for at, edge in zip(region.differentiable_inputs, self.sources)
         }
         edges |= {symbol: (track, _SPENT) for symbol, track in zip(region.tracked, self.tracks)}
 
@@ -142,16 +142,16 @@ class RegionStep(Step):
         for number, call in enumerate(calls, 1):
             serial = self.serial - 1 + number / (len(calls) + 1)
             sources = [edge(symbol) if symbol else None for symbol in call.sources]
-            step = OpStep(call.recipe, *self._restored(call), sources, call.counts, serial)
+            step = OpStep(call.plan, *self._restored(call), sources, call.counts, serial)
             step.tracks = [edge(symbol)[0] for symbol in call.tracks]
             edges.update((symbol, (track, step)) for symbol, track in zip(call.tracks, step.tracks))
         self.sources, self._saved = [edges[symbol] for symbol in region.tracked], []
         self._makers = dict(self.sources)
 
-    def _restored(self, call: Call) -> tuple[Any, list[Any]]:
+    def _restored(self, call: Call) -> tuple[Keywords, list[object]]:
         """The keywords and the saved values of an operator's step."""
-        layout, places, recipe = self._region.functions.layout, self._region.places, call.recipe
-        slots = (*recipe.definition.inputs, *recipe.definition.outputs)
+        layout, places, plan = self._region.functions.layout, self._region.places, call.plan
+        slots = (*plan.definition.inputs, *plan.definition.outputs)
 
         def held(value: Value) -> Any:
             return self._saved[places[value]] if value in places else layout.graph.constants[value]
@@ -168,8 +168,8 @@ class RegionStep(Step):
             at: [VarBase(held(v)) for v in node.inputs[at]] for at in node.definition.attr_slots if at in node.inputs
         }
         if given:
-            keywords = {**keywords, **computed_keywords(recipe, given, node.attrs)}
-        backward = recipe.backward
+            keywords = {**keywords, **plan.keywords(node.attrs, given)}
+        backward = plan.gradient
         return keywords, [
             *(by_slot(at, held) for at in backward.kept),
             *(by_slot(at, shape) for at in backward.measured),

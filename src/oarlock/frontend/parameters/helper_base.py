@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.eager.composites import bias_activation
+from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend import unique_name
 from oarlock.frontend.parameters.attr import ParamAttr, WeightNormParamAttr
 from oarlock.frontend.parameters.initializers import Constant, Initializer, Xavier, global_initializers
 from oarlock.frontend.parameters.weight_norm import normalized_weight
-from oarlock.ir import schema
 from oarlock.ir.defaults import default_startup_program
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.operator import Operator
@@ -148,12 +148,4 @@ class LayerHelperBase:
 
     def finish(self, x: Variable, act: str | None, bias: Variable | None = None, axis: int = 1) -> Variable:
         """act(x + bias), with the bias starting at `axis`."""
-        if bias is not None:
-            x = self.call("elementwise_add", {"X": x, "Y": bias}, {"axis": axis})
-        if act is None:
-            return x
-        if not isinstance(act, str):
-            raise ArgumentTypeError(f"{self.layer_type}: act must be a name such as 'relu', but got {act!r}")
-        if schema.find(act) is None:
-            raise UnsupportedError(f"{self.layer_type}: oarlock has no activation '{act}'")
-        return self.call(act, {"X": x})
+        return bias_activation(x, bias, axis, act, f"{self.name}.tmp")

@@ -8,25 +8,31 @@ from oarlock.kernels import native
 from oarlock.kernels.math.gemm import is_native_size
 
 
-def native_layer(x: Tensor, weight: Tensor, bias: Tensor, epilogue: str) -> Tensor | None:
-    """epilogue(x @ weight + bias) for matrices whose shapes fit, or None if that is no job for the native kernel."""
-    rows, (depth, width) = x.shape[0], weight.shape
-    if epilogue == "sigmoid" or not (depth and width and is_native_size(rows, depth, width)):
+def _sizes(x: Tensor, weight: Tensor, other: Tensor, epilogue: str) -> tuple[int, int, int] | None:
+    """The rows, the depth and the width, if this is a job for the native kernel."""
+    if len(shape := x.shape) != 2 or epilogue == "sigmoid" or not native.can_run(x, weight, other):
         return None
-    if not (native.can_run(x, weight, bias) and native.has_wide_vectors()):
+    (rows, depth), width = shape, weight.shape[1]
+    fits = depth and width and is_native_size(rows, depth, width) and native.has_wide_vectors()
+    return (rows, depth, width) if fits else None
+
+
+def native_layer(x: Tensor, weight: Tensor, bias: Tensor | None, epilogue: str) -> Tensor | None:
+    """epilogue(x @ weight + bias) for shapes that fit, or None if that is no job for the native kernel."""
+    if bias is None or not (sizes := _sizes(x, weight, bias, epilogue)):
         return None
-    native.call("layer", x, weight, bias, epilogue, out := x.new_empty(rows, width))
+    native.call("layer", x, weight, bias, epilogue, out := x.new_empty(sizes[0], sizes[2]))
     return out
 
 
 def native_layer_grad(
     x: Tensor, weight: Tensor, out: Tensor, d_out: Tensor, epilogue: str, wanted: Sequence[bool]
 ) -> tuple[Tensor | None, ...] | None:
-    """For the tensors of a call to `native_layer`, which gave `out`."""
-    if not (type(d_out) is Tensor and native.can_run(d_out) and d_out.shape == out.shape):
+    """The gradients of x, the weight and the bias, or None likewise."""
+    if type(d_out) is not Tensor or out.requires_grad or not (sizes := _sizes(x, weight, d_out, epilogue)):
         return None
-    depth, width = weight.shape
-    d_x = x.new_empty(x.shape[0], depth) if wanted[0] else None
+    rows, depth, width = sizes
+    d_x = x.new_empty(rows, depth) if wanted[0] else None
     d_weight = x.new_empty(depth, width) if wanted[1] else None
     d_bias = x.new_empty(width) if wanted[2] else None
     native.call("layer_grad", x, weight, out, d_out, epilogue, d_x, d_weight, d_bias)

@@ -1,35 +1,13 @@
-"""A fully connected layer as one operator, for dygraph mode, and its bias and activation's gradient as another.
+"""The gradient of a bias and an activation as one operator, which only passes make."""
 
-No program holds either.
-"""
-
-import dataclasses
 from collections.abc import Sequence
 
 from torch import Size, Tensor
 
 from oarlock.kernels.math.dense import activation_grad
-from oarlock.ops.define import fused, gradient
-from oarlock.ops.math import elementwise, matrix
-from oarlock.ops.nn import activation
-
-ACTIVATION_GRADIENTS = {"relu": activation.relu_grad, "sigmoid": activation.sigmoid_grad, "tanh": activation.tanh_grad}
-
-dense = dataclasses.replace(matrix.linear, lod="X")
-
-
-@gradient(dense)
-def dense_grad(
-    x: Tensor, y: Tensor, out: Tensor, d_out: Tensor, *, x_num_col_dims: int, epilogue: str, wanted: Sequence[bool]
-) -> tuple[Tensor | None, ...]:
-    d_bias = None
-    if epilogue != "none":
-        both = activation_grad(out, d_out, epilogue, x_num_col_dims)
-        d_out, d_bias = both or (ACTIVATION_GRADIENTS[epilogue](out, d_out), None)
-    if d_bias is None and wanted[2]:
-        d_bias = d_out.sum(tuple(range(x_num_col_dims)))
-    d_x, d_y = matrix.mul_grad(x, y, d_out, x_num_col_dims=x_num_col_dims, y_num_col_dims=1, wanted=wanted)
-    return d_x, d_y, d_bias
+from oarlock.ops.define import fused
+from oarlock.ops.math import elementwise
+from oarlock.ops.nn.composites import ACTIVATION_GRADIENTS
 
 
 @fused("activation_bias_grad: X.shape Y.shape Out Out@GRAD -> X@GRAD Y@GRAD", view=True)

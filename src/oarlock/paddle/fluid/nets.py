@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from oarlock.eager import composites
 from oarlock.errors import ArgumentError
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
@@ -104,8 +105,8 @@ def scaled_dot_product_attention(
             for x in inputs
         ]
     q, k, v = inputs
-    weights = layers.softmax(layers.matmul(layers.scale(q, k.shape[-1] ** -0.5), k, transpose_y=True))
-    mixed = layers.matmul(layers.dropout(weights, dropout_rate) if dropout_rate else weights, v)
+    dropout = (lambda weights: layers.dropout(weights, dropout_rate)) if dropout_rate else None
+    mixed, _ = composites.attention(q, k, v, k.shape[-1] ** -0.5, None, dropout, bool(dropout_rate), "matmul")
     if num_heads == 1:
         return mixed
     return layers.reshape(layers.transpose(mixed, [0, 2, 1, 3]), [0, 0, values.shape[2]])

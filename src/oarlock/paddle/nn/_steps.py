@@ -1,6 +1,6 @@
 """The small steps that the functions are composed of."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
@@ -40,11 +40,6 @@ def unary(op_type: str, x: Variable, name: Name = None, **attrs: Any) -> Variabl
 
 def binary(kind: str, x: Variable, y: Variable, axis: int = -1) -> Variable:
     return call(f"elementwise_{kind}", {"X": x, "Y": y}, {"axis": axis})
-
-
-def biased(op_type: str, inputs: Mapping[str, Any], attrs: Mapping[str, Any], bias: Any, axis: int, key: str) -> Any:
-    out = call(op_type, inputs, attrs, key=key)
-    return out if bias is None else call("elementwise_add", {"X": out, "Y": bias}, {"axis": axis}, key=key)
 
 
 def product(x: Variable, y: Variable, transpose_y: bool = False) -> Variable:

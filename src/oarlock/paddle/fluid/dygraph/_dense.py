@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from oarlock.eager.composites import fully_connected
+from oarlock.eager import composites
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.dense import feature_count, look_up_attrs
-from oarlock.ir.dispatch import current_builder
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.dygraph._built_in import BuiltIn, constructor
 
@@ -32,15 +31,7 @@ class Linear(BuiltIn):
         self.bias = self.create_parameter([output_dim], bias_attr, dtype, is_bias=True)
 
     def forward(self, input: Variable) -> Variable:
-        helper, weight, bias = self._helper, self.weight, self.bias
-        if (fused := fully_connected(input, weight, bias, self._act)) is not None:
-            return fused
-        inputs, last = {"X": input, "Y": weight}, len(getattr(input, "shape", ())) - 1
-        if last > 0 and current_builder().is_eager:  # the same product, which is quicker and fuses once captured
-            product = helper.call("mul", inputs, {"x_num_col_dims": last})
-        else:
-            product = helper.call("matmul", inputs)
-        return helper.finish(product, self._act, bias, last)
+        return composites.linear(input, self.weight, self.bias, f"{self._helper.name}.tmp", self._act, "matmul")
 
 
 class FC(BuiltIn):

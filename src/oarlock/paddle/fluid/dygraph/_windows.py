@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+from oarlock.eager import composites
 from oarlock.frontend.layers import convolution
 from oarlock.frontend.layers.common import channels_of, per_axis, positive_per_axis
 from oarlock.frontend.layers.pooling import pool_attrs
@@ -42,8 +43,8 @@ class _Filtering(BuiltIn):
         self.bias = create([filters], self._bias_attr, self._dtype, is_bias=True)
 
     def forward(self, input: Variable) -> Variable:
-        out = self._helper.call(self._op_type, {"Input": input, "Filter": self.weight}, self._attrs)
-        return self._helper.finish(out, self._act, self.bias)
+        key = f"{self._helper.name}.tmp"
+        return composites.conv_bias(self._op_type, input, self.weight, self.bias, self._attrs, key, self._act)
 
 
 class _Convolution(_Filtering):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from oarlock.eager import composites
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, choice, without_gradient
 from oarlock.ir.dispatch import call
@@ -10,7 +11,6 @@ from oarlock.paddle.nn._steps import (
     FORMATS,
     Name,
     at_least,
-    biased,
     binary,
     key_for,
     p_norm,
@@ -28,15 +28,9 @@ __all__ = [
 ]  # fmt: skip
 
 
-def linear(x: Variable, weight: Variable, bias: Any = None, name: Name = None) -> Variable:
+def linear(x: Variable, weight: Variable, bias: Variable | None = None, name: Name = None) -> Variable:
     """x @ weight + bias."""
-    last, inputs, key = rank(x) - 1, {"X": x, "Y": weight}, key_for("linear", name)
-    # `mul` is the same product and fuses with what follows, but it trusts declared sizes, which `matmul_v2` does not.
-    if last and rank(weight) == 2 and x.shape[-1] in (weight.shape[0], -1):
-        return biased(
-            "mul", inputs, {"x_num_col_dims": last}, bias, last if bias is None or rank(bias) == 1 else -1, key
-        )
-    return biased("matmul_v2", inputs, {}, bias, -1, key)
+    return composites.linear(x, weight, bias, key_for("linear", name))
 
 
 def bilinear(x1: Variable, x2: Variable, weight: Variable, bias: Any = None, name: Name = None) -> Variable:

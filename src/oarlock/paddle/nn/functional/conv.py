@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from oarlock.eager import composites
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import per_axis, positive_per_axis, window_attrs
 from oarlock.ir.variable import Variable
-from oarlock.paddle.nn._steps import FORMATS, Name, biased, is_channels_last, key_for, require_rank, squeeze, unsqueeze
+from oarlock.paddle.nn._steps import FORMATS, Name, is_channels_last, key_for, require_rank, squeeze, unsqueeze
 
 __all__ = ["conv1d", "conv1d_transpose", "conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose"]
 
@@ -50,8 +51,7 @@ def _convolve(
         op_type = "depthwise_conv2d"
     if spatial == 1:
         x, weight = unsqueeze(x, 2 - last), unsqueeze(weight, 2)
-    axis = max(spatial, 2) + 1 if last else 1
-    out = biased(op_type, {"Input": x, "Filter": weight}, attrs, bias, axis, key_for(op_type, name))
+    out = composites.conv_bias(op_type, x, weight, bias, attrs, key_for(op_type, name))
     return squeeze(out, 2 - last) if spatial == 1 else out
 
 

@@ -1,26 +1,20 @@
 """Attention with several heads."""
 
 import collections
+import functools
 from typing import Any
 
+from oarlock.eager import composites
 from oarlock.errors import ArgumentError
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.layers.tensors import fill_constant_batch_size_like
 from oarlock.ir.dispatch import call
-from oarlock.ir.types import FLOATING
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
-from oarlock.paddle.nn._steps import binary, cast, product, reshape, transpose
+from oarlock.paddle.nn._steps import reshape, transpose
 from oarlock.paddle.nn.layer.common import Linear
 
 __all__ = ["MultiHeadAttention"]
-
-
-def additive(mask: Any, dtype: Any) -> Any:
-    """A mask of booleans or integers is 1 where attention may go; one of floats is added to the scores."""
-    if mask is None:
-        return None
-    return cast(mask, dtype) if mask.dtype in FLOATING else (cast(mask, dtype) - 1.0) * 1e9
 
 
 class MultiHeadAttention(Layer):
@@ -78,10 +72,9 @@ class MultiHeadAttention(Layer):
             keys, values = cache = self.Cache(
                 *(call("concat", {"X": list(pair)}, {"axis": 2}) for pair in zip(cache, (keys, values)))
             )
-        scores = product(queries * self.head_dim**-0.5, keys, transpose_y=True)
-        if attn_mask is not None:
-            scores = binary("add", scores, additive(attn_mask, scores.dtype))
-        weights = F.dropout(F.softmax(scores), self.dropout, training=self.training)
-        out = self.out_proj(reshape(transpose(product(weights, values), 0, 2, 1, 3), [0, 0, self.embed_dim]))
+        dropout = functools.partial(F.dropout, p=self.dropout, training=self.training)
+        drops = bool(self.dropout and self.training)
+        mixed, weights = composites.attention(queries, keys, values, self.head_dim**-0.5, attn_mask, dropout, drops)
+        out = self.out_proj(reshape(transpose(mixed, 0, 2, 1, 3), [0, 0, self.embed_dim]))
         extras = [weights] * self.need_weights + [cache] * (cache is not None)
         return (out, *extras) if extras else out

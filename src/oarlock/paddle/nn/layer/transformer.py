@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.eager.composites import additive_mask
 from oarlock.errors import ArgumentError
 from oarlock.frontend.default_dtype import get_default_dtype
 from oarlock.frontend.dygraph.containers import LayerList
@@ -15,7 +16,7 @@ from oarlock.frontend.parameters.attr import ParamAttr
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn._steps import cast
-from oarlock.paddle.nn.layer.attention import MultiHeadAttention, additive
+from oarlock.paddle.nn.layer.attention import MultiHeadAttention
 from oarlock.paddle.nn.layer.common import Dropout, Linear
 from oarlock.paddle.nn.layer.norm import LayerNorm
 
@@ -123,7 +124,7 @@ class _Stack(Layer):
         self.num_layers, self.norm = num_layers, norm
 
     def _run(self, x: Variable, cache: Any, *others: Any, **masks: Any) -> Any:
-        masks = {name: additive(mask, x.dtype) for name, mask in masks.items()}
+        masks = {name: additive_mask(mask, x.dtype) for name, mask in masks.items()}
         caches = []
         for position, layer in enumerate(self.layers):
             if cache is None:
@@ -203,9 +204,9 @@ class Transformer(Layer):
     def forward(
         self, src: Variable, tgt: Variable, src_mask: Any = None, tgt_mask: Any = None, memory_mask: Any = None
     ) -> Variable:
-        memory = self.encoder(src, src_mask=additive(src_mask, src.dtype))
+        memory = self.encoder(src, src_mask=additive_mask(src_mask, src.dtype))
         return self.decoder(
-            tgt, memory, tgt_mask=additive(tgt_mask, tgt.dtype), memory_mask=additive(memory_mask, tgt.dtype)
+            tgt, memory, tgt_mask=additive_mask(tgt_mask, tgt.dtype), memory_mask=additive_mask(memory_mask, tgt.dtype)
         )
 
     def generate_square_subsequent_mask(self, length: int) -> Variable:
