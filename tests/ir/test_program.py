@@ -135,3 +135,11 @@ def test_numpy_numbers_work_on_either_side(exe):
     x = fluid.data("x", [1])
     results = exe.run(feed={"x": np.float32([2])}, fetch_list=[np.float32(3) * x, x - np.int64(1), np.float64(1) / x])
     assert [float(each) for each in results] == [6, 1, 0.5]
+
+
+def test_pruning_keeps_every_write_to_an_array(exe):
+    layers, x = fluid.layers, fluid.data("x", [1])
+    array = layers.array_write(x, layers.fill_constant([1], "int64", 0))
+    layers.array_write(x * 2, layers.fill_constant([1], "int64", 1), array)
+    joined, _ = layers.tensor_array_to_tensor(array, 0)
+    assert exe.run(fluid.default_main_program()._prune([joined]), {"x": [3.0]}, [joined])[0].tolist() == [3, 6]

@@ -57,6 +57,8 @@ def keep_needed(program: "Program", fed: Collection[str], targets: Iterable[str 
     """Keeps the operators that lead to the targets. An optimizer's update stays only if it is a target itself."""
     block, wanted = program.global_block(), set(targets)
     names = {target for target in wanted if isinstance(target, str)}
+    # A write to a tensor array adds to the earlier ones.
+    arrays = {name for name, variable in block.vars.items() if variable.type == VarType.LOD_TENSOR_ARRAY}
     needed, kept = names - set(fed), []
     for position, op in reversed(list(enumerate(block.ops))):
         written = set(op.output_arg_names)
@@ -64,7 +66,7 @@ def keep_needed(program: "Program", fed: Collection[str], targets: Iterable[str 
         if position in wanted or (written & needed and not is_update):
             kept.append(op)
             if not op.sub_blocks():  # a body may not run, and then the earlier value stands
-                needed -= written
+                needed -= written - arrays
             needed |= _reads(op) - set(fed)
     block.ops = kept[::-1]
 
