@@ -9,7 +9,7 @@ import shutil
 import numpy as np
 import onnx_runs
 import pytest
-from recorded import releases, scalars
+from recorded import releases
 from recorded.releases import RELEASES, SAVED, cases_of, feed_of
 
 from oarlock import paddle, settings
@@ -106,7 +106,7 @@ def test_the_cases_cover_the_table():
 
 @each_release
 def test_a_file_without_a_version_is_told_by_its_contents(release):
-    path = SAVED / ("scalars/result.pdmodel" if release == "2.6" else f"{release}/predicting/__model__")
+    path = SAVED / ("scalars/exportable.pdmodel" if release == "2.6" else f"{release}/predicting/__model__")
     message = messages().ProgramDesc.FromString(path.read_bytes())
     message.version.version = 0
     assert fluid.Program.parse_from_string(message.SerializeToString()).release == release
@@ -136,19 +136,6 @@ def test_a_file_of_oarlock_0_1_keeps_its_meaning(run, exe, tmp_path):
     for folder in FROM_0_1, tmp_path:
         for got, wanted in zip(run(folder, feed_of(OLD_CASES) | {"number": np.array([-7])}), expected, strict=True):
             np.testing.assert_allclose(got, wanted, 2e-5, 1e-6)
-
-
-@pytest.mark.parametrize("name", scalars.HARMLESS)
-def test_a_0_d_tensor_that_does_not_matter_runs(name, exe):
-    program, _, fetches = paddle.static.load_inference_model(SAVED / "scalars" / name, exe)
-    expected = np.array(json.loads((SAVED / "scalars" / "results.json").read_text())[name], "float32")
-    np.testing.assert_allclose(exe.run(program, {"x": scalars.X}, fetches)[0], expected, 1e-5, 1e-7, strict=True)
-
-
-@pytest.mark.parametrize("name", scalars.TELLING)
-def test_a_0_d_tensor_that_matters_is_refused(name, exe):
-    with pytest.raises(UnsupportedError, match="0-D"):
-        paddle.static.load_inference_model(SAVED / "scalars" / name, exe)
 
 
 def test_every_attribute_of_every_release_is_known():

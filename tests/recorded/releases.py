@@ -191,7 +191,7 @@ def save(group, cases, release, where):
 
 def without_source_paths(serialized):
     message = fluid.proto.framework_pb2.ProgramDesc.FromString(serialized)
-    for op in message.blocks[0].ops:
+    for op in (op for block in message.blocks for op in block.ops):
         for attr in op.attrs:
             if attr.name == "op_callstack":
                 del attr.strings[:]

@@ -5,9 +5,10 @@ attributes by the same keywords, and returns the outputs in order. It may give N
 last ones; a model that reads such an output is not exported. Nor is one that sets an attribute that the rule lacks.
 """
 
+import functools
 import inspect
 from collections.abc import Callable, Collection
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -49,6 +50,19 @@ def rule(op_types: str, *, ignores: str = "", dynamic: str = "", folds: bool = T
         return write
 
     return register
+
+
+def accepts_zero_dim(write: F) -> F:
+    """For a rule whose ONNX operator needs an axis: a 0-D input goes in with shape [1], and the results are 0-D."""
+
+    @functools.wraps(write)
+    def wrapper(x: Wire, **attrs: object) -> Wire | tuple[Wire, ...]:
+        if x.rank:
+            return write(x, **attrs)
+        result = write(x.as_vector(), **attrs)
+        return result.reshape() if isinstance(result, Wire) else tuple(each.reshape() for each in result)
+
+    return cast(F, wrapper)
 
 
 def need(condition: Any, otherwise: str) -> None:

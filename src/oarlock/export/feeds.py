@@ -89,7 +89,7 @@ def varied_feeds(specs: Mapping[str, Spec], graph: Graph, sample: Feed | None) -
                 values = random.uniform(-(serial % 2), 1, shape)
             else:
                 values = random.integers(limits.get(graph.feeds[name], 2), size=shape)
-            feed[name] = Cell(borrow(np.array(values, dtype_name(spec.dtype))), tuple(lod))
+            feed[name] = Cell(borrow(np.array(values, dtype_name(spec.dtype))).reshape(shape), tuple(lod))
         yield feed
 
 

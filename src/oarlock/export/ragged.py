@@ -65,7 +65,7 @@ class Lod(NamedTuple):
 
     def own(self, x: Wire) -> tuple[Sequences, ...]:
         """Dense operators hand a LoD on unseen. One that may have changed the number of rows has ended it."""
-        return self.levels if x.shape[0] == self.rows else ()
+        return self.levels if x.shape[:1] == (self.rows,) else ()
 
     def lengths_of(self, x: Wire) -> list[Wire]:
         """For a fetch. Where only a run can tell whether it has kept its rows, they are empty if it has not."""

@@ -17,6 +17,7 @@ from oarlock.export.wires import Wire, constant
 from oarlock.ir import schema
 from oarlock.ir.attributes import ELEMENT_TYPES
 from oarlock.ir.program import Program
+from oarlock.ir.schema import ZERO_DIM
 from oarlock.ir.types import DTYPE_NAMES, Spec, VarType
 from oarlock.runtime.scope import Scope
 from oarlock.transforms.dead_code import remove_dead_code
@@ -161,7 +162,7 @@ class _Translation:
         need(rule, _NO_RULE)
         keywords = {"wanted": node.wanted()} if "wanted" in rule.keywords else {}
         for name, attr in definition.attrs.items():
-            if name in rule.ignores:
+            if name in rule.ignores or (name == ZERO_DIM and name not in rule.keywords):
                 continue
             need(name not in dynamic or name in rule.dynamic, f"a tensor gives its {name} at run time")
             if attr.keyword in rule.keywords:
@@ -181,6 +182,8 @@ class _Translation:
                 if value:
                     need(given.get(slot.name) is not None, f"its output {slot.name} has no ONNX form")
                     made = given[slot.name][at] if slot.many else given[slot.name]
+                    if definition.scalars and not node.attrs[ZERO_DIM] and not made.rank:
+                        made = made.as_vector()
                     self.made[value] = Lod(tuple(made), given[slot.lod_of].shape[0]) if slot.lod_of else made
                     if not slot.lod_of and made.value is not None:
                         self.graph.constants[value] = torch.tensor(made.value)
@@ -195,7 +198,7 @@ class _Translation:
                     self.made[value] = Lod((Sequences(Wire(np.int64, [None])),))
                 else:
                     dtype = DTYPE_NAMES.get(value.spec.dtype, "float32").replace("bfloat", "float")
-                    self.made[value] = Wire(dtype, [None if size < 0 else size for size in value.spec.shape or (1,)])
+                    self.made[value] = Wire(dtype, [None if size < 0 else size for size in value.spec.shape])
 
 
 def _same(x: Wire, y: Wire) -> bool:

@@ -122,9 +122,11 @@ class Wire:
     def squeeze(self, *axes: int) -> "Wire":
         return emit("Squeeze", self, list(axes)) if axes else self
 
-    def at_least_1d(self) -> "Wire":
-        """Paddle has no tensor without axes."""
-        return self if self.rank else self.unsqueeze(0)
+    def as_vector(self) -> "Wire":
+        """A 0-D tensor with shape [1], still known to hold the same size."""
+        vector = self.unsqueeze(0)
+        vector.holds = self.holds
+        return vector
 
     def transpose(self, *order: int) -> "Wire":
         order = tuple(axis % self.rank for axis in order)

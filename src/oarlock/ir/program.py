@@ -16,7 +16,7 @@ from oarlock.ir.dialect import dialect
 from oarlock.ir.name_scope import current_name_scope
 from oarlock.ir.nesting import check_depth
 from oarlock.ir.operator import Operator
-from oarlock.ir.releases import VERSIONS, nearest_release
+from oarlock.ir.releases import VERSIONS, ZERO_DIM_RELEASES, nearest_release
 from oarlock.ir.types import OpRole
 from oarlock.ir.variable import Parameter, Variable
 
@@ -62,8 +62,8 @@ class Program:
 
     @property
     def has_scalars(self) -> bool:
-        """Whether a variable with no axes is a 0-D tensor. Before 2.5 it is one whose shape was never declared."""
-        return self.release == "2.6"
+        """Whether its release has 0-D tensors."""
+        return self.release in ZERO_DIM_RELEASES
 
     @property
     def read_ops(self) -> list[Operator]:

@@ -6,10 +6,14 @@ builds it or a file is read, and keeps them when it is copied or saved.
 
 from collections.abc import Mapping
 
+from oarlock.ir.schema import REGISTRY, ZERO_DIM
+
 # The number with which each release stamps the programs that it saves.
 VERSIONS = {"1.6": 1_006_001, "1.8": 1_008_005, "2.4": 2_004_002, "2.6": 2_006_002}
 # oarlock 0.1.0 stamped every file as 1.8. An operator in one that lacks an attribute meant the last column's value.
 OARLOCK_0_1 = "oarlock 0.1"
+# In the others, an operator with the `scalars` trait gives shape [1] in place of a 0-D tensor.
+ZERO_DIM_RELEASES = frozenset({"2.6"})
 
 # fmt: off
 _DIFFERENCES: list[tuple[str, str, tuple[int, ...]]] = [
@@ -50,7 +54,10 @@ DIFFERING_TYPES = frozenset(op_type for _, op_type in _ATTRS)
 
 def release_attrs(release: str, op_type: str) -> Mapping[str, int]:
     """The attributes that select the release's arithmetic."""
-    return _ATTRS.get((release, op_type), {})
+    attrs = _ATTRS.get((release, op_type), {})
+    if release in ZERO_DIM_RELEASES and op_type in REGISTRY and REGISTRY[op_type].scalars:
+        return {**attrs, ZERO_DIM: True}
+    return attrs
 
 
 def nearest_release(version: int) -> str:

@@ -15,6 +15,7 @@ GRAD = "@GRAD"
 LOD = ".lod"
 BEFORE = ".before"
 INSTANCE = "Op.instance"
+ZERO_DIM = "zero_dim"  # the attribute that lets an operator with the `scalars` trait give 0-D results
 EMPTY = "@EMPTY@"  # holds the place of a variable that is absent from a list
 
 
@@ -81,6 +82,7 @@ class OpDef:
     own_attrs: Collection[str] = ()
     xshape: bool = False
     view: bool = False
+    scalars: bool = False
     random: bool = False
     effect: bool = False
     binding: Callable[[Any], Binding] | None = None

@@ -97,6 +97,11 @@ class Variable(Arithmetic):
         return Spec(self.shape, self.dtype, self.type, self.lod_level)
 
     @property
+    def is_zero_dim(self) -> bool:
+        """Whether it is a 0-D tensor. Before 2.5 an empty shape means that the shape was never declared."""
+        return not self.shape and self.block.program.has_scalars
+
+    @property
     def desc(self) -> VarDesc:
         return VarDesc(self)
 

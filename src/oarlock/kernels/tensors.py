@@ -57,6 +57,11 @@ def borrow(array: np.ndarray) -> Tensor:
     return torch.from_numpy(array)
 
 
+def as_zero_dim(tensor: Tensor) -> Tensor:
+    """A scalar of shape [1], such as `borrow` gives, as a 0-D view. Any other tensor is returned as it is."""
+    return tensor.reshape(()) if tensor.shape == (1,) else tensor
+
+
 def to_numpy(tensor: Tensor) -> np.ndarray:
     """A copy in C order."""
     if tensor.dtype == torch.bfloat16:

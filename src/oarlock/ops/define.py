@@ -24,6 +24,7 @@ from torch import Tensor
 from oarlock.ir import attributes, schema
 from oarlock.ir.schema import LOD, Attr, Kernel, OpDef, Slot
 from oarlock.ops import tape
+from oarlock.ops.scalars import add_legacy_scalars
 
 K = TypeVar("K", bound=Kernel)
 
@@ -44,6 +45,7 @@ def op(signature: str, shape: Kernel | None, *, grad: bool = True, **traits: Any
     fixed_attrs         attributes that change results and are supported at one value only
     own_attrs           attributes that Paddle 1.8 lacks, which a program lists only where they are given
     xshape              programs list an XShape output, which nothing computes
+    scalars             a result may have no axes, and then has shape [1] in releases before 2.5
     view                an output may share memory with an input
     random              two runs on the same inputs may differ
     effect              it runs at every run, even if nothing reads its outputs, and its exceptions pass unchanged
@@ -116,7 +118,10 @@ def describe(signature: str, kernel: Kernel, **traits: Any) -> OpDef:
     keywords = _parameters(kernel, keyword_only=True)
     attrs = _attrs(keywords, _CONTEXT)
     context = _CONTEXT.intersection(keywords)
-    return OpDef(op_type, _slots(inputs), _slots(outputs), kernel, attrs, context, updates=overwritten, **traits)
+    definition = OpDef(op_type, _slots(inputs), _slots(outputs), kernel, attrs, context, updates=overwritten, **traits)
+    if definition.scalars:
+        add_legacy_scalars(definition)
+    return definition
 
 
 def _attrs(keywords: Mapping[str, inspect.Parameter], others: Collection[str]) -> dict[str, Attr]:

@@ -11,10 +11,6 @@ def same(x: Spec, *_: Any, **__: Any) -> Spec:
     return x
 
 
-def one_number(x: Spec, *_: Any, **__: Any) -> Spec:
-    return x.reshaped(1)
-
-
 def with_dtype(dtype: VarType) -> Any:
     return lambda x, *_, **__: Spec(x.shape, dtype)
 
@@ -30,9 +26,11 @@ def known(sizes: Iterable[int | None]) -> Shape:
 
 
 def normal_axis(axis: int, rank: int) -> int:
-    if not -rank <= axis < rank:
+    """The axis counted from 0. A 0-D tensor accepts 0 and -1."""
+    count = rank or 1
+    if not -count <= axis < count:
         raise ValueError(f"axis {axis} is out of range for {rank} axes")
-    return axis % rank
+    return axis % count
 
 
 def replaced(shape: Sequence[int], axis: int, *sizes: int) -> Shape:

@@ -25,9 +25,6 @@ def execute(
     plan = plan_for(program, names, fetch_names, device, optimize)
     if not plan.replayer or (fetched := plan.replayer.run(feed, scope)) is None:
         fetched = plan.run([as_feed(variables[name], feed[name], plan.device) for name in names], scope)
-    for at in plan.scalar_fetches:
-        if isinstance(value := fetched[at].value, torch.Tensor) and value.shape == (1,):
-            fetched[at] = Cell(value.reshape(()))
     return fetched
 
 

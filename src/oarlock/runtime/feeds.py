@@ -8,7 +8,7 @@ import torch
 from oarlock.errors import FeedError
 from oarlock.ir.types import dtype_name
 from oarlock.ir.variable import Variable
-from oarlock.kernels.tensors import borrow, spec_of
+from oarlock.kernels.tensors import as_zero_dim, borrow, spec_of
 from oarlock.runtime.lod_tensor import Cell, LoDTensor, describes
 
 
@@ -29,7 +29,10 @@ def as_feed(variable: Variable, given: Any, device: torch.device) -> Cell:
 
 
 def as_cell(variable: Variable, given: Any) -> Cell:
-    return _from_tensor(variable, given) if isinstance(given, LoDTensor) else Cell(_from_array(variable, given))
+    cell = _from_tensor(variable, given) if isinstance(given, LoDTensor) else Cell(_from_array(variable, given))
+    if variable.is_zero_dim and cell.value is not None:
+        cell.value = as_zero_dim(cell.value)
+    return cell
 
 
 def snapshot(variable: Variable, given: Any) -> LoDTensor:

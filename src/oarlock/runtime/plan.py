@@ -16,6 +16,7 @@ from oarlock.kernels import autograd
 from oarlock.kernels.layout import channels_last
 from oarlock.kernels.process import prepare_process
 from oarlock.kernels.sequence.ragged import shown_lod
+from oarlock.kernels.tensors import as_zero_dim
 from oarlock.runtime import file_ops, probes  # noqa: F401  (the first registers its operators)
 from oarlock.runtime.backends import Backend, find_backend
 from oarlock.runtime.codegen import generate
@@ -51,9 +52,8 @@ class Plan:
         self.block = block
         self.device = torch.device(device)
         self.graph = graph
-        # Kernels hold a 0-D tensor with shape [1].
-        has_scalars = block is not None and block.program.has_scalars
-        self.scalar_fetches = [at for at, value in enumerate(graph.fetches) if has_scalars and not value.spec.shape]
+        declared = {} if block is None else block.vars
+        self._zero_dim = {name for name in graph.state if name in declared and declared[name].is_zero_dim}
         graph.device, graph.precision = device, precision.requested()
         run_passes(graph, optimize and backend.optimize)
         self._require_feeds()
@@ -111,6 +111,10 @@ class Plan:
         for name, cell in zip(graph.state, cells):
             if cell is None or cell.value is None:
                 raise self._no_value(name)
+        if self._zero_dim:
+            for name, cell in zip(graph.state, cells):
+                if name in self._zero_dim:
+                    cell.value = as_zero_dim(cell.value)
         if self._has_other_devices:
             for cell in cells:
                 cell.value = cell.value.to(self.device)

@@ -10,7 +10,7 @@ from oarlock.errors import RunError
 from oarlock.interrupts import Hold
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
-from oarlock.kernels.tensors import borrow
+from oarlock.kernels.tensors import as_zero_dim, borrow
 from oarlock.runtime.lod_tensor import Cell
 from oarlock.runtime.scope import Scope
 from oarlock.storage.tensor_file import Stored
@@ -49,7 +49,7 @@ def as_saved(value: Any, dtype: VarType) -> np.ndarray:
 
 def install(scope: Scope, loaded: Mapping[str, Stored]) -> None:
     """Gives the scope these arrays themselves, all of them or none."""
-    tensors = [as_tensor(array) for array, _ in loaded.values()]
+    tensors = [as_tensor(array) if array.ndim else as_zero_dim(as_tensor(array)) for array, _ in loaded.values()]
     with Hold() as hold:
         hold.begin()
         for cell, tensor, (_, lod) in zip(scope.homes(loaded), tensors, loaded.values()):

@@ -36,7 +36,7 @@ def fitted_shape(variable: Variable, shape: Shape, dtype: np.dtype, where: str) 
     if variable.shape and [n for n in shape if n != 1] == [n for n in variable.shape if n != 1]:
         fitted = variable.shape
     else:
-        fitted = shape or (1,)
+        fitted = shape if variable.is_zero_dim else shape or (1,)
     same_type = tensor_file.holds(variable.dtype, dtype)
     # Paddle 2.4 saves a quantized weight as int8, but still declares it as float32.
     if dtype == np.int8 and not same_type:

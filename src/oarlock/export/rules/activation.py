@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from oarlock.export.define import RANDOM, need, rule
+from oarlock.export.define import RANDOM, accepts_zero_dim, need, rule
 from oarlock.export.wires import Wire, emit, where
 from oarlock.ops.nn.activation import LOWEST_LOGIT
 
@@ -164,6 +164,7 @@ def prelu(x: Wire, alpha: Wire, *, mode: str, data_format: str) -> Wire:
 
 
 @rule("softmax")
+@accepts_zero_dim
 def softmax(x: Wire, *, axis: int) -> Wire:
     return emit("Softmax", x, axis=axis)
 
@@ -187,6 +188,7 @@ def _exact_near_zero(x: Wire, depth: int = 4) -> Wire:
 
 
 @rule("log_softmax")
+@accepts_zero_dim
 def log_softmax(x: Wire, *, axis: int) -> Wire:
     out = emit("LogSoftmax", x, axis=axis)
     return emit("Max", out, out.reduce("Max", [axis], keep=True) + LOWEST_LOGIT)

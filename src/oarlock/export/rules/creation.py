@@ -15,7 +15,7 @@ from oarlock.ops.tensor import creation
 @rule("fill_constant", dynamic="shape")
 def fill_constant(given: Wire | None, *, shape: Sequence[Size], dtype: int, value: float, str_value: str) -> Wire:
     if given:
-        return given.reshape(1).cast(numpy_dtype(dtype)).expand(shape or (1,))
+        return given.reshape().cast(numpy_dtype(dtype)).expand(shape)
     number = creation.fill_constant(None, dtype=dtype, value=value, str_value=str_value, device=torch.device("cpu"))
     return full(shape, number.item(), numpy_dtype(dtype))
 

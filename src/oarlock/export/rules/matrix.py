@@ -28,7 +28,7 @@ def matmul(x: Wire, y: Wire, *, transpose_X: bool, transpose_Y: bool, alpha: flo
     out = (_flipped(a) if transpose_X else a) @ (_flipped(b) if transpose_Y else b) * alpha
     of_vectors = [axis for axis, operand in ((-2, x), (-1, y)) if operand.rank == 1]
     added = [axis for axis in of_vectors if fixed(out, axis, "a transposed vector") == 1]
-    return out.squeeze(*added).at_least_1d()
+    return out.squeeze(*added)
 
 
 @rule("matmul_v2")

@@ -104,7 +104,7 @@ def _fake(restores: bool, x: Wire, scale: Wire, axis: int, bits: int, round_type
 
 
 def _by_abs_max(restores: bool, x: Wire, *, bit_length: int, round_type: int, quant_axis: int = -1) -> Outputs:
-    scale = emit("Abs", x).reduce("Max", [axis for axis in range(x.rank) if axis != quant_axis]).at_least_1d()
+    scale = emit("Abs", x).reduce("Max", [axis for axis in range(x.rank) if axis != quant_axis]).reshape(-1)
     return _fake(restores, x, scale, quant_axis, bit_length, round_type), scale
 
 

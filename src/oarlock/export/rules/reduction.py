@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from oarlock.export.define import numpy_dtype, rule
+from oarlock.export.define import accepts_zero_dim, numpy_dtype, rule
 from oarlock.export.rules.convolution import Ints
 from oarlock.export.wires import Size, Wire, constant, dim_of, emit, emit_many, vector, with_dim
 from oarlock.ops.math.reduction import reduced_axes
@@ -24,7 +24,7 @@ _KINDS = {
 
 def _reduce(kind: str, x: Wire, *, dim: Ints, keep_dim: bool, reduce_all: bool) -> Wire:
     numbers = x.cast(np.int32) if x.dtype == bool else x
-    return numbers.reduce(kind, reduced_axes(x.rank, dim, reduce_all), keep_dim).at_least_1d().cast(x.dtype)
+    return numbers.reduce(kind, reduced_axes(x.rank, dim, reduce_all), keep_dim).cast(x.dtype)
 
 
 for _name, _kind in _KINDS.items():
@@ -59,17 +59,20 @@ def p_norm(x: Wire, *, porder: float, axis: int, keepdim: bool, asvector: bool) 
 
 @rule("cumsum")
 def cumsum(x: Wire, *, axis: int, flatten: bool, exclusive: bool, reverse: bool) -> Wire:
-    x = x.reshape(-1) if flatten else x
-    return emit("CumSum", x, constant(axis, np.int64), exclusive=int(exclusive), reverse=int(reverse))
+    terms = x.reshape(-1) if flatten or not x.rank else x
+    sums = emit("CumSum", terms, constant(axis, np.int64), exclusive=int(exclusive), reverse=int(reverse))
+    return sums if flatten or x.rank else sums.reshape()
 
 
 @rule("top_k top_k_v2", dynamic="k", ignores="sorted")
+@accepts_zero_dim
 def top_k(x: Wire, *, k: Size, axis: int = -1, largest: bool = True) -> tuple[Wire, ...]:
     shape = with_dim(x.shape, axis, dim_of(k))
     return tuple(emit_many("TopK", 2, x, vector([k]), axis=axis, largest=int(largest), shape=shape))
 
 
 @rule("argsort")
+@accepts_zero_dim
 def argsort(x: Wire, *, axis: int, descending: bool) -> tuple[Wire, ...]:
     return top_k(x, k=x.size(axis), axis=axis, largest=descending)
 
@@ -80,9 +83,9 @@ def _position(
     found = emit(
         onnx_type, x.reshape(-1) if flatten else x, axis=0 if flatten else axis % x.rank, keepdims=int(keepdims)
     )
-    found = found.reshape(*[1] * x.rank) if flatten and keepdims and flatten_keeps_axes else found.at_least_1d()
+    found = found.reshape(*[1] * x.rank * keepdims * flatten_keeps_axes) if flatten else found
     return found if dtype < 0 else found.cast(numpy_dtype(dtype))
 
 
-rule("arg_max")(functools.partial(_position, "ArgMax"))
-rule("arg_min")(functools.partial(_position, "ArgMin"))
+rule("arg_max")(accepts_zero_dim(functools.partial(_position, "ArgMax")))
+rule("arg_min")(accepts_zero_dim(functools.partial(_position, "ArgMin")))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oarlock.export.define import fixed, need, rule
+from oarlock.export.define import accepts_zero_dim, fixed, need, rule
 from oarlock.export.ragged import Lod, Sequences
 from oarlock.export.rules.convolution import Ints, channels_first, restored
 from oarlock.export.wires import END, Size, Wire, concat, constant, dim_of, emit, product, vector
@@ -21,11 +21,12 @@ def reshape(x: Wire, *, shape: Sizes) -> Wire:
 
 
 @rule("squeeze2 squeeze")
+@accepts_zero_dim
 def squeeze(x: Wire, *, axes: Ints) -> Wire:
     """A named axis whose size only a run knows must turn out to be of size 1."""
     need(axes or all(isinstance(size, int) for size in x.shape), "it names no axes, so only a run knows its rank")
     named = {axis % x.rank for axis in axes if isinstance(x.shape[axis], str) or x.shape[axis] == 1}
-    return x.squeeze(*sorted(named if axes else (at for at, size in enumerate(x.shape) if size == 1))).at_least_1d()
+    return x.squeeze(*sorted(named if axes else (at for at, size in enumerate(x.shape) if size == 1)))
 
 
 @rule("unsqueeze2 unsqueeze")
@@ -42,6 +43,8 @@ def flatten(x: Wire, *, axis: int) -> Wire:
 
 @rule("flatten_contiguous_range")
 def flatten_range(x: Wire, *, start_axis: int, stop_axis: int) -> Wire:
+    if not x.rank:
+        return x.as_vector()
     sizes, start, stop = x.sizes, start_axis % x.rank, stop_axis % x.rank + 1
     return x.reshape(*sizes[:start], product(sizes[start:stop]), *sizes[stop:])
 
@@ -52,6 +55,7 @@ def transpose(x: Wire, *, axis: Ints) -> Wire:
 
 
 @rule("reverse flip")
+@accepts_zero_dim
 def reverse(x: Wire, *, axis: Ints, dims: Ints = ()) -> Wire:
     axes = [*dims, *axis]
     return emit("Slice", x, [-1] * len(axes), [-END] * len(axes), axes, [-1] * len(axes), shape=x.shape)
@@ -89,7 +93,7 @@ def stack(xs: Sequence[Wire], *, axis: int) -> Wire:
 
 @rule("unstack")
 def unstack(x: Wire, *, axis: int, num: int) -> list[Wire]:
-    return [x.take(at, axis).at_least_1d() for at in range(num)]
+    return [x.take(at, axis) for at in range(num)]
 
 
 @rule("unbind")
@@ -143,7 +147,7 @@ def shape_of(x: Wire) -> Wire:
 
 @rule("size")
 def size_of(x: Wire) -> Wire:
-    return emit("Size", x).unsqueeze(0)
+    return emit("Size", x)
 
 
 @rule("pixel_shuffle")

@@ -45,8 +45,8 @@ def strided_slice(
             x = _sliced(x, axis, start, end, stride)
             held = held and held[start:end:stride] if isinstance(start, int) and isinstance(end, int) else None
     if held and all(isinstance(dim, int) for dim in held):
-        return constant(held, x.dtype)
-    out = x.squeeze(*decrease_axis).at_least_1d()
+        return constant(held[0] if decrease_axis else held, x.dtype)
+    out = x.squeeze(*decrease_axis)
     out.holds = held
     return out
 
@@ -117,7 +117,7 @@ def pad3d(x: Wire, *, paddings: Ints, mode: str, value: float, data_format: str)
 
 @rule("gather")
 def gather(x: Wire, index: Wire, *, axis: int) -> Wire:
-    return x.take(index.reshape(index.size(0)), axis)
+    return x.take(index.reshape(*index.sizes[:1]), axis)
 
 
 @rule("index_select")
@@ -128,7 +128,7 @@ def index_select(x: Wire, index: Wire, *, dim: int) -> Wire:
 @rule("gather_nd")
 def gather_nd(x: Wire, index: Wire) -> Wire:
     need(isinstance(index.shape[-1], int) and index.shape[-1], "it needs a fixed, positive number of coordinates")
-    return emit("GatherND", x, index.cast(np.int64)).at_least_1d()
+    return emit("GatherND", x, index.cast(np.int64))
 
 
 @rule("take_along_axis index_sample")

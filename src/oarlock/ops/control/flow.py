@@ -225,6 +225,6 @@ def rnn_memory_helper_grad(d_out: Tensor) -> Tensor:
     return d_out
 
 
-@op("is_empty: X -> Out~", lambda x: Spec((1,), VarType.BOOL), grad=False)
+@op("is_empty: X -> Out~", lambda x: Spec((), VarType.BOOL), grad=False, scalars=True)
 def is_empty(x: Tensor) -> Tensor:
-    return torch.full((1,), not x.numel(), device=x.device)
+    return torch.full((), not x.numel(), device=x.device)

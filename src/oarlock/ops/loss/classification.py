@@ -194,17 +194,17 @@ def log_loss(predicted: Tensor, labels: Tensor, *, epsilon: float = 1e-4) -> Ten
 def _kldiv_shape(x: Spec, target: Spec, *, reduction: str) -> Spec:
     require(reduction in ("none", "mean", "sum", "batchmean"), "reduction must be none, mean, sum or batchmean")
     require_alike(x, target)
-    return x if reduction == "none" else x.reshaped(1)
+    return x if reduction == "none" else x.reshaped()
 
 
-@op("kldiv_loss: X Target~ -> Loss", _kldiv_shape)
+@op("kldiv_loss: X Target~ -> Loss", _kldiv_shape, scalars=True)
 def kldiv_loss(x: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     require(x.shape == target.shape, "the shapes must be the same")
     positive = target.clamp(min=0)
     loss = torch.xlogy(positive, positive) - positive * x
     if reduction == "none":
         return loss
-    return loss.sum().reshape(1) / {"sum": 1, "mean": x.numel(), "batchmean": len(x)}[reduction]
+    return loss.sum() / {"sum": 1, "mean": x.numel(), "batchmean": len(x) if x.ndim else 1}[reduction]
 
 
 @op("label_smooth: X PriorDist?~ -> Out", same, lod="X")
@@ -230,10 +230,10 @@ def _nll_shape(x: Spec, label: Spec, weight: Spec | None, *, reduction: str, **_
     each = x.reshaped(*replaced(x.shape, 1))
     require(label.admits(each.shape) or label.admits((*each.shape, 1)), f"Label must be {list(each.shape)}")
     require(weight is None or weight.admits(x.shape[1:2]), "Weight must have one value for each class")
-    return each if reduction == "none" else x.reshaped(1), x.reshaped(1)
+    return each if reduction == "none" else x.reshaped(), x.reshaped()
 
 
-@op("nll_loss: X Label~ Weight?~ -> Out Total_weight~", _nll_shape)
+@op("nll_loss: X Label~ Weight?~ -> Out Total_weight~", _nll_shape, scalars=True)
 def nll_loss(
     x: Tensor, label: Tensor, weight: Tensor | None, *, ignore_index: Long = -100, reduction: str = "mean"
 ) -> tuple[Tensor, Tensor]:
@@ -246,10 +246,8 @@ def nll_loss(
     weights = counted.to(x.dtype) if weight is None else weight[classes] * counted
     losses, total = torch.where(counted, -x.gather(1, classes.unsqueeze(1)).squeeze(1), 0) * weights, weights.sum()
     if reduction == "none":
-        return losses, x.new_zeros(1)
-    return (losses.sum() / (torch.where(total == 0, 1, total) if reduction == "mean" else 1)).reshape(1), total.reshape(
-        1
-    )
+        return losses, x.new_zeros(())
+    return losses.sum() / (torch.where(total == 0, 1, total) if reduction == "mean" else 1), total
 
 
 def _shape(x: Spec, label: Spec, foreground: Spec, **_: Any) -> Spec:

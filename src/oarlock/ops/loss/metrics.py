@@ -37,7 +37,7 @@ def _auc_shape(predict: Spec, label: Spec, pos: Spec, neg: Spec, _: Any, **attrs
     require(attrs["curve"] in CURVES, f"curve must be ROC or PR, but is {attrs['curve']!r}")
     require(attrs["num_thresholds"] >= 1, "num_thresholds must be positive")
     require(attrs["slide_steps"] >= 0, "slide_steps cannot be negative")
-    return Spec((1,), VarType.FP64), pos, neg
+    return Spec((), VarType.FP64), pos, neg
 
 
 def _counted(state: Tensor, batch: Tensor, steps: int) -> tuple[Tensor, Tensor]:
@@ -58,7 +58,12 @@ def _counted(state: Tensor, batch: Tensor, steps: int) -> tuple[Tensor, Tensor]:
     return flat.view(state.shape), rows[steps]
 
 
-@op("auc: Predict Label StatPos StatNeg InsTagWeight? -> AUC StatPosOut StatNegOut", _auc_shape, grad=False)
+@op(
+    "auc: Predict Label StatPos StatNeg InsTagWeight? -> AUC StatPosOut StatNegOut",
+    _auc_shape,
+    scalars=True,
+    grad=False,
+)
 def auc(
     predict: Tensor,
     label: Tensor,
@@ -81,20 +86,20 @@ def auc(
         _counted(state, bins.new_zeros(num_thresholds + 1).index_add(0, bins, chosen.long()), slide_steps)
         for state, chosen in ((stat_pos, labels > 0), (stat_neg, labels == 0))
     )
-    return area_under(curve, pos.double(), neg.double()).view(1), stat_pos, stat_neg
+    return area_under(curve, pos.double(), neg.double()), stat_pos, stat_neg
 
 
 def _accuracy_shape(_: Any, indices: Spec, label: Spec) -> tuple[Spec, Spec, Spec]:
     rows, labels = product(indices.shape[:-1]), product(label.shape)
     require(agree(rows, labels), f"there are {rows} predictions, but {labels} labels")
-    return Spec((1,), VarType.FP32), Spec((1,), VarType.INT32), Spec((1,), VarType.INT32)
+    return Spec((), VarType.FP32), Spec((), VarType.INT32), Spec((), VarType.INT32)
 
 
-@op("accuracy: Out? Indices Label -> Accuracy Correct Total", _accuracy_shape, lod="Out", grad=False)
+@op("accuracy: Out? Indices Label -> Accuracy Correct Total", _accuracy_shape, lod="Out", grad=False, scalars=True)
 def accuracy(_: Tensor | None, indices: Tensor, label: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     indices = indices.flatten(0, -2)
     total = len(indices)
-    correct = (indices == label.reshape(total, 1)).sum(dtype=torch.int32).reshape(1)
+    correct = (indices == label.reshape(total, 1)).sum(dtype=torch.int32)
     return correct.float() / max(total, 1), correct, torch.full_like(correct, total)
 
 

@@ -27,9 +27,9 @@ def cholesky(x: Tensor, *, upper: bool = False) -> Tensor:
     return torch.linalg.cholesky(x, upper=upper).contiguous()
 
 
-@op("determinant: Input -> Out", lambda x: x.reshaped(*_square(x).shape[:-2] or (1,)))
+@op("determinant: Input -> Out", lambda x: x.reshaped(*_square(x).shape[:-2]), scalars=True)
 def determinant(x: Tensor) -> Tensor:
-    return torch.atleast_1d(torch.linalg.det(x))
+    return torch.linalg.det(x)
 
 
 @op("matrix_power: X -> Out", _square)
@@ -54,15 +54,16 @@ def solve(x: Tensor, y: Tensor) -> Tensor:
 _FIRST_OF_THREE = 9  # as an axis of `cross`
 
 
-def _dot_shape(x: Spec, y: Spec) -> Spec:
+def _dot_shape(x: Spec, y: Spec, *, zero_dim: bool) -> Spec:
     require_rank(alike(x, y), 1, 2)
-    return x.reshaped(*x.shape[:-1], 1)
+    return x.reshaped(*x.shape[:-1], *[1] * (not zero_dim))
 
 
-@op("dot: X Y -> Out", _dot_shape)
-def dot(x: Tensor, y: Tensor) -> Tensor:
+@op("dot: X Y -> Out", _dot_shape, scalars=True)
+def dot(x: Tensor, y: Tensor, *, zero_dim: bool = False) -> Tensor:
+    """Before 2.5 the last axis stays, with size 1, for rows too."""
     require(x.shape == y.shape and x.dim() <= 2, "the shapes must be the same")
-    return (x * y).sum(-1, keepdim=True, dtype=x.dtype)
+    return (x * y).sum(-1, keepdim=not zero_dim, dtype=x.dtype)
 
 
 @op("cross: X Y -> Out", alike)
@@ -73,12 +74,12 @@ def cross(x: Tensor, y: Tensor, *, dim: int = _FIRST_OF_THREE) -> Tensor:
 
 def _dist_shape(x: Spec, y: Spec, **_: Any) -> Spec:
     require(broadcast_shapes(x.shape, y.shape) is not None, "the shapes do not broadcast")
-    return x.reshaped(1)
+    return x.reshaped()
 
 
-@op("dist: X Y -> Out", _dist_shape)
+@op("dist: X Y -> Out", _dist_shape, scalars=True)
 def dist(x: Tensor, y: Tensor, *, p: float = 2.0) -> Tensor:
-    return torch.linalg.vector_norm(x - y, p).reshape(1)
+    return torch.linalg.vector_norm(x - y, p)
 
 
 def _kron_shape(x: Spec, y: Spec) -> Spec:

@@ -31,9 +31,9 @@ def _register_connective(op_type: str) -> None:
 
 
 def _register_check(op_type: str, function: Callable[[Tensor], Tensor]) -> None:
-    @op(f"{op_type}: X -> Out", lambda x: Spec((1,), VarType.BOOL), grad=False)
+    @op(f"{op_type}: X -> Out", lambda x: Spec((), VarType.BOOL), grad=False, scalars=True)
     def kernel(x: Tensor) -> Tensor:
-        return function(x).reshape(1)
+        return function(x)
 
 
 _register_comparison("less_than", torch.lt)
@@ -113,19 +113,19 @@ def isclose(
     return torch.isclose(x, y, *bounds, equal_nan)
 
 
-@op("equal_all: X Y -> Out~", lambda x, y: Spec((1,), VarType.BOOL), grad=False)
+@op("equal_all: X Y -> Out~", lambda x, y: Spec((), VarType.BOOL), grad=False, scalars=True)
 def equal_all(x: Tensor, y: Tensor) -> Tensor:
     if x.shape != y.shape:
-        return x.new_zeros(1, dtype=torch.bool)
-    return ((x - y).abs() < 1e-8 if x.is_floating_point() else x == y).all().reshape(1)
+        return x.new_zeros((), dtype=torch.bool)
+    return ((x - y).abs() < 1e-8 if x.is_floating_point() else x == y).all()
 
 
 def _verdict_shape(x: Spec, y: Spec, *_: Any, **__: Any) -> Spec:
     require_alike(x, y)
-    return Spec((1,), VarType.BOOL)
+    return Spec((), VarType.BOOL)
 
 
-@op("allclose: Input Other Rtol? Atol? -> Out~", _verdict_shape, grad=False)
+@op("allclose: Input Other Rtol? Atol? -> Out~", _verdict_shape, grad=False, scalars=True)
 def allclose(
     x: Tensor,
     y: Tensor,
@@ -138,4 +138,4 @@ def allclose(
 ) -> Tensor:
     """In a model that 2.x saved, the tolerances are text."""
     bounds = float(rtol if relative is None else relative), float(atol if absolute is None else absolute)
-    return torch.isclose(x, y, *bounds, equal_nan).all().reshape(1)
+    return torch.isclose(x, y, *bounds, equal_nan).all()

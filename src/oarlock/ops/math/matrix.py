@@ -106,7 +106,7 @@ def _matmul_shape(x: Spec, y: Spec, *, transpose_X: bool, transpose_Y: bool, **_
 def _drop_vector_axes(shape: Sequence[int], x_rank: int, y_rank: int) -> Sequence[int]:
     *batch, rows, columns = shape
     kept = [size for size, rank in ((rows, x_rank), (columns, y_rank)) if rank > 1 or size != 1]
-    return [*batch, *kept] or [1]
+    return [*batch, *kept]
 
 
 def _operands(x: Tensor, y: Tensor, transpose_x: bool, transpose_y: bool) -> tuple[Tensor, Tensor]:
@@ -120,12 +120,12 @@ def _product(a: Tensor, b: Tensor) -> Tensor:
     return gemm(a.flatten(0, -2), b).view(*a.shape[:-1], b.shape[1])
 
 
-@op("matmul: X Y -> Out", _matmul_shape, lod="X", fixed_attrs={"head_number": 1}, precision="low")
+@op("matmul: X Y -> Out", _matmul_shape, lod="X", fixed_attrs={"head_number": 1}, precision="low", scalars=True)
 def matmul(x: Tensor, y: Tensor, *, transpose_X: bool = False, transpose_Y: bool = False, alpha: float = 1.0) -> Tensor:
     out = _product(*_operands(x, y, transpose_X, transpose_Y))
     if alpha != 1:
         out = out * alpha
-    return out.reshape(_drop_vector_axes(out.shape, x.dim(), y.dim()))
+    return out if x.dim() > 1 and y.dim() > 1 else out.reshape(_drop_vector_axes(out.shape, x.dim(), y.dim()))
 
 
 @gradient("matmul")
@@ -158,7 +158,7 @@ def _matmul_v2_shape(x: Spec, y: Spec, *, trans_x: bool, trans_y: bool) -> Spec:
     return _matmul_shape(x, y, **_transposes(x.rank, y.rank, trans_x, trans_y))
 
 
-@op("matmul_v2: X Y -> Out", _matmul_v2_shape, lod="X", precision="low")
+@op("matmul_v2: X Y -> Out", _matmul_v2_shape, lod="X", precision="low", scalars=True)
 def matmul_v2(x: Tensor, y: Tensor, *, trans_x: bool = False, trans_y: bool = False) -> Tensor:
     return matmul(x, y, **_transposes(x.dim(), y.dim(), trans_x, trans_y))
 
@@ -223,12 +223,12 @@ def _einsum_shape(operands: Sequence[Spec], *, equation: str) -> Spec:
             own, shape = operand.reshaped(*shape[:count]), shape[count:]
             sizes[label] = broadcast(sizes.get(label, own), own)
     labels = result if arrow else sorted(label for label in sizes if label == "." or terms.count(label) == 1)
-    return operands[0].reshaped(*[size for label in labels if label in sizes for size in sizes[label].shape] or [1])
+    return operands[0].reshaped(*[size for label in labels if label in sizes for size in sizes[label].shape])
 
 
-@op("einsum: Operands* -> Out", _einsum_shape, view=True)
+@op("einsum: Operands* -> Out", _einsum_shape, view=True, scalars=True)
 def einsum(operands: Sequence[Tensor], *, equation: str = "") -> Tensor:
-    return torch.atleast_1d(torch.einsum(equation, *operands))
+    return torch.einsum(equation, *operands)
 
 
 def _product_shape(x: Spec, y: Spec, rank: int = 3) -> Spec:

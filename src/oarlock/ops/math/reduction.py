@@ -12,13 +12,13 @@ from oarlock.ir.types import Shape, Spec, VarType, as_dtype
 from oarlock.kernels import native
 from oarlock.kernels.tensors import scalar, torch_dtype
 from oarlock.ops.define import gradient, op
-from oarlock.ops.shapes import normal_axis, one_number, product, same
+from oarlock.ops.shapes import normal_axis, product, same
 
 _FEW = 4096  # up to so many numbers, ATen's three calls for a mean cost more than a plain loop
 
 
 def reduced_axes(rank: int, dim: Ints, reduce_all: bool) -> list[int]:
-    return list(range(rank)) if reduce_all or not dim else sorted({normal_axis(axis, rank) for axis in dim})
+    return list(range(rank)) if reduce_all or not dim or not rank else sorted({normal_axis(axis, rank) for axis in dim})
 
 
 def _kept_shape(shape: Sequence[int], axes: list[int]) -> Shape:
@@ -28,14 +28,13 @@ def _kept_shape(shape: Sequence[int], axes: list[int]) -> Shape:
 def reduced_shape(x: Spec, *, dim: Ints, keep_dim: bool, reduce_all: bool) -> Spec:
     axes = reduced_axes(x.rank, dim, reduce_all)
     dropped = [size for axis, size in enumerate(x.shape) if axis not in axes]
-    return x.reshaped(*(_kept_shape(x.shape, axes) if keep_dim else dropped or [1]))
+    return x.reshaped(*(_kept_shape(x.shape, axes) if keep_dim else dropped))
 
 
 def register_reduction(op_type: str, function: Callable[[Tensor, list[int], bool], Tensor], **traits: Any) -> None:
-    @op(f"{op_type}: X -> Out", reduced_shape, lod="X", fixed_attrs={"out_dtype": -1}, **traits)
+    @op(f"{op_type}: X -> Out", reduced_shape, lod="X", fixed_attrs={"out_dtype": -1}, scalars=True, **traits)
     def kernel(x: Tensor, *, dim: Ints = (0,), keep_dim: bool = False, reduce_all: bool = False) -> Tensor:
-        out = function(x, reduced_axes(x.dim(), dim, reduce_all), keep_dim)
-        return out if out.dim() else out.reshape(1)
+        return function(x, reduced_axes(x.dim(), dim, reduce_all), keep_dim)
 
 
 def _mean(x: Tensor, axes: list[int], keep: bool) -> Tensor:
@@ -45,7 +44,7 @@ def _mean(x: Tensor, axes: list[int], keep: bool) -> Tensor:
 
 
 def _product(x: Tensor, axes: list[int], keep: bool) -> Tensor:
-    for axis in reversed(axes):
+    for axis in reversed(axes or [0]):
         x = x.prod(axis, keep, dtype=x.dtype)
     return x
 
@@ -63,7 +62,7 @@ def _sum_shape(x: Spec, *, in_dtype: int, out_dtype: int, **attrs: Any) -> Spec:
     return reduced_shape(x._replace(dtype=own if out_dtype < 0 else as_dtype(out_dtype)), **attrs)
 
 
-@op("reduce_sum: X -> Out", _sum_shape, lod="X")
+@op("reduce_sum: X -> Out", _sum_shape, lod="X", scalars=True)
 def sum_along(
     x: Tensor,
     *,
@@ -74,8 +73,7 @@ def sum_along(
     out_dtype: int = -1,
 ) -> Tensor:
     dtype = torch_dtype(out_dtype) if out_dtype >= 0 else torch.int64 if x.dtype is torch.bool else x.dtype
-    out = x.sum(reduced_axes(x.dim(), dim, reduce_all), keep_dim, dtype=dtype)
-    return out if out.dim() else out.reshape(1)
+    return x.sum(reduced_axes(x.dim(), dim, reduce_all), keep_dim, dtype=dtype)
 
 
 @gradient("reduce_sum", view=True)
@@ -97,12 +95,14 @@ def extreme_grad(x: Tensor, out: Tensor, d_out: Tensor, *, dim: Ints, reduce_all
     return torch.where(x == out.reshape(shape), d_out.reshape(shape), 0)
 
 
-@op("mean: X -> Out", one_number)
-def mean(x: Tensor) -> Tensor:
+@op("mean: X -> Out", lambda x, *, zero_dim: x.reshaped(*[1] * (not zero_dim)), scalars=True)
+def mean(x: Tensor, *, zero_dim: bool = False) -> Tensor:
+    """Nearly every loss ends here, so it makes its result in the right shape and saves the reshape."""
+    shape = () if zero_dim else 1
     if native.can_use_kernel(x) and x.numel() <= _FEW:
-        native.call("mean", x, out := x.new_empty(1))
+        native.call("mean", x, out := x.new_empty(shape))
         return out
-    return x.sum().view(1) / scalar(x.numel(), x) if x.dtype is torch.float32 else x.mean().view(1)
+    return x.sum().view(shape) / scalar(x.numel(), x) if x.dtype is torch.float32 else x.mean().view(shape)
 
 
 @gradient("mean")
@@ -119,6 +119,8 @@ def cumsum(
 ) -> Tensor:
     x = x.reshape(-1) if flatten else x
     sums = (x.flip(axis) if reverse else x).cumsum(axis, dtype=x.dtype)
+    if exclusive and not x.dim():
+        return sums * 0
     if exclusive and x.shape[axis]:
         sums = torch.cat([torch.zeros_like(x.narrow(axis, 0, 1)), sums.narrow(axis, 0, x.shape[axis] - 1)], axis)
     return sums.flip(axis) if reverse else sums
@@ -134,7 +136,7 @@ def _norm_shape(x: Spec, *, axis: int, keepdim: bool, asvector: bool, **_: Any) 
     return reduced_shape(x, dim=[axis], keep_dim=keepdim, reduce_all=asvector)
 
 
-@op("p_norm: X -> Out", _norm_shape)
+@op("p_norm: X -> Out", _norm_shape, scalars=True)
 def p_norm(
     x: Tensor,
     *,
@@ -145,15 +147,16 @@ def p_norm(
     asvector: bool = False,
 ) -> Tensor:
     """`epsilon` keeps Paddle's gradient finite at zero, where this one is 0 too."""
-    return torch.atleast_1d(torch.linalg.vector_norm(x, porder, reduced_axes(x.dim(), [axis], asvector), keepdim))
+    return torch.linalg.vector_norm(x, porder, reduced_axes(x.dim(), [axis], asvector), keepdim)
 
 
 @op(
     "logsumexp: X -> Out",
     lambda x, *, axis, keepdim, reduce_all: reduced_shape(x, dim=axis, keep_dim=keepdim, reduce_all=reduce_all),
+    scalars=True,
 )
 def logsumexp(x: Tensor, *, axis: Ints = (0,), keepdim: bool = False, reduce_all: bool = False) -> Tensor:
-    return torch.atleast_1d(x.logsumexp(reduced_axes(x.dim(), axis, reduce_all), keepdim))
+    return x.logsumexp(reduced_axes(x.dim(), axis, reduce_all), keepdim)
 
 
 @op("cumprod: X -> Out", same)
@@ -161,11 +164,12 @@ def cumprod(x: Tensor, *, dim: int = 0) -> Tensor:
     return x.cumprod(dim, dtype=x.dtype)
 
 
-@op("l1_norm: X -> Out", one_number)
+@op("l1_norm: X -> Out", lambda x: x.reshaped(), scalars=True)
 def l1_norm(x: Tensor) -> Tensor:
-    return x.abs().sum().view(1)
+    return x.abs().sum()
 
 
-@op("squared_l2_norm: X -> Out", one_number)
+@op("squared_l2_norm: X -> Out", lambda x: x.reshaped(1))
 def squared_l2_norm(x: Tensor) -> Tensor:
+    """Its result has shape [1] in every release."""
     return x.square().sum().view(1)

@@ -21,6 +21,7 @@ from oarlock.kernels.layout import laid_out_like, packed
 from oarlock.kernels.optim.adam import adam_update, native_adam_step
 from oarlock.kernels.optim.foreach import scale_all
 from oarlock.kernels.rows import SelectedRows, native_adam_rows
+from oarlock.kernels.tensors import as_zero_dim
 from oarlock.ops.define import K, describe, on_rows
 
 Tensors = list[Tensor]
@@ -67,6 +68,11 @@ def conform(params: Tensors, *others: Tensors) -> tuple[Tensors, ...]:
     everything = list(itertools.chain(*others))
     if _forms(everything) == _forms(params) * len(others):
         return params, *others
+    # In 2.6, clipping by the global norm gives a 0-D parameter a gradient of shape [1].
+    others = tuple(
+        [each if param.ndim else as_zero_dim(each) for param, each in zip(params, group)] for group in others
+    )
+    everything = list(itertools.chain(*others))
     if any(
         (each.shape, each.dtype) != (param.shape, param.dtype)
         for param, each in zip(itertools.cycle(params), everything)

@@ -20,7 +20,7 @@ SHAPE_TENSORS = {"shape": TensorAttr("ShapeTensor", "ShapeTensorList")}
 
 
 def stated_shape(*, shape: Sequence[int | None], dtype: int, **_: Any) -> Spec:
-    return Spec(known(shape) or (1,), as_dtype(dtype))
+    return Spec(known(shape), as_dtype(dtype))
 
 
 def batch_like_shape(x: Spec, *, shape: Ints, dtype: int, input_dim_idx: int, output_dim_idx: int, **_: Any) -> Spec:
@@ -39,13 +39,14 @@ def _full(shape: Sequence[int], value: float, text: str, dtype: int, device: tor
         number = int(text) if text.lstrip("-").isdigit() else int(number)
     elif dtype != VarType.FP64 and abs(number) > torch.finfo(torch_dtype(dtype)).max:
         number = math.copysign(math.inf, number)
-    return torch.full(tuple(shape) or (1,), number, dtype=torch_dtype(dtype), device=device)
+    return torch.full(tuple(shape), number, dtype=torch_dtype(dtype), device=device)
 
 
 @op(
     "fill_constant: ValueTensor? -> Out",
     lambda _, **attrs: stated_shape(**attrs),
     grad=False,
+    scalars=True,
     tensor_attrs=SHAPE_TENSORS,
 )
 def fill_constant(
@@ -58,7 +59,7 @@ def fill_constant(
     device: torch.device,
 ) -> Tensor:
     if given is not None:
-        return given.reshape(1).expand(tuple(shape) or (1,)).to(torch_dtype(dtype), copy=True)
+        return given.reshape(()).expand(tuple(shape)).to(torch_dtype(dtype), copy=True)
     return _full(shape, value, str_value, dtype, device)
 
 
@@ -92,7 +93,7 @@ def fill_any_like(x: Tensor, *, value: float = 0.0, dtype: int = -1) -> Tensor:
     return torch.full_like(x, value, dtype=x.dtype if dtype < 0 else torch_dtype(dtype))
 
 
-@op("assign_value: -> Out", stated_shape, grad=False, own_attrs=("fp64_values",))
+@op("assign_value: -> Out", stated_shape, grad=False, scalars=True, own_attrs=("fp64_values",))
 def assign_value(
     *,
     shape: Ints = (),
@@ -105,7 +106,7 @@ def assign_value(
     device: torch.device,
 ) -> Tensor:
     values = max((bool_values, fp32_values, fp64_values, int32_values, int64_values), key=len)
-    return torch.tensor(np.asarray(values), dtype=torch_dtype(dtype), device=device).reshape(tuple(shape) or (1,))
+    return torch.tensor(np.asarray(values), dtype=torch_dtype(dtype), device=device).reshape(tuple(shape))
 
 
 @op("range: Start End Step -> Out~", lambda start, end, step: start.reshaped(-1), grad=False)
@@ -137,6 +138,6 @@ def eye(*, num_rows: Long = 0, num_columns: Long = -1, dtype: int = VarType.FP32
     return torch.eye(*shape, dtype=torch_dtype(dtype), device=device)
 
 
-@op("fill: -> Out~", stated_shape, grad=False)
+@op("fill: -> Out~", stated_shape, grad=False, scalars=True)
 def fill(*, value: Floats = (), shape: Ints = (), dtype: int = VarType.FP32, device: torch.device) -> Tensor:
     return torch.tensor(np.asarray(value), device=device).to(torch_dtype(dtype)).reshape(tuple(shape))

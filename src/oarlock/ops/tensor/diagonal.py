@@ -23,14 +23,14 @@ def _two_axes(dim1: int, dim2: int, rank: int) -> list[int]:
 
 def _trace_shape(x: Spec, *, dim1: int, dim2: int, axis1: int, axis2: int, **_: Any) -> Spec:
     axes = _two_axes(dim1, dim2, x.rank) if axis1 == axis2 else _two_axes(axis1, axis2, x.rank)
-    return x.reshaped(*[size for axis, size in enumerate(x.shape) if axis not in axes] or [1])
+    return x.reshaped(*[size for axis, size in enumerate(x.shape) if axis not in axes])
 
 
-@op("trace: Input -> Out", _trace_shape)
+@op("trace: Input -> Out", _trace_shape, scalars=True)
 def trace(x: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1, axis1: int = 0, axis2: int = 0) -> Tensor:
     """2.x says `axis` for `dim`. The earlier of the two gives the rows whichever is named first."""
     axes = _two_axes(dim1, dim2, x.dim()) if axis1 == axis2 else _two_axes(axis1, axis2, x.dim())
-    return torch.atleast_1d(x.diagonal(offset, *axes).sum(-1, dtype=x.dtype))
+    return x.diagonal(offset, *axes).sum(-1, dtype=x.dtype)
 
 
 def _diag_embed_shape(x: Spec, *, offset: int, dim1: int, dim2: int) -> Spec:

@@ -22,28 +22,32 @@ from oarlock.ops.shapes import (
 
 def _rows(index: Tensor, count: int) -> Tensor:
     check_ids(index, count, "index")
-    return index.reshape(len(index)).long()
+    return index.reshape(index.shape[:1] or 1).long()
 
 
 def _gather_shape(x: Spec, index: Spec, *, axis: int | None, **_: Any) -> Spec:
-    is_list = index.rank == 1 or (index.rank == 2 and agree(index.shape[1], 1))
+    is_list = index.rank <= 1 or (index.rank == 2 and agree(index.shape[1], 1))
     require(is_list, f"the index must have shape [n] or [n, 1], but has {list(index.shape)}")
-    return x.reshaped(*[-1] * x.rank if axis is None else replaced(x.shape, axis, index.shape[0]))
+    return x.reshaped(
+        *[-1] * (x.rank - (not index.rank)) if axis is None else replaced(x.shape, axis, *index.shape[:1])
+    )
 
 
 @op("gather: X Index~ -> Out", _gather_shape, tensor_attrs={"axis": TensorAttr("Axis")})
 def gather(x: Tensor, index: Tensor, *, axis: int = 0) -> Tensor:
-    return x.index_select(axis, _rows(index, x.shape[axis]))
+    """A 0-D index drops the axis."""
+    out = x.index_select(axis, _rows(index, x.shape[axis]))
+    return out if index.ndim else out.squeeze(axis)
 
 
 @gradient("gather")
 def gather_grad(x_shape: Size, index: Tensor, d_out: Tensor, *, axis: int) -> Tensor:
-    return d_out.new_zeros(x_shape).index_add(axis, index.reshape(-1), d_out)
+    return d_out.new_zeros(x_shape).index_add(axis, index.reshape(-1), d_out if index.ndim else d_out.unsqueeze(axis))
 
 
 def _gather_nd_shape(x: Spec, index: Spec) -> Spec:
     require(0 <= index.shape[-1] <= x.rank, f"each index can have at most {x.rank} coordinates")
-    return x.reshaped(*(index.shape[:-1] + x.shape[index.shape[-1] :]) or (1,))
+    return x.reshaped(*(index.shape[:-1] + x.shape[index.shape[-1] :]))
 
 
 def flat_positions(x: Tensor, index: Tensor) -> Tensor:
@@ -55,17 +59,17 @@ def flat_positions(x: Tensor, index: Tensor) -> Tensor:
     return flat.reshape(-1)
 
 
-@op("gather_nd: X Index~ -> Out", _gather_nd_shape, lod="X")
+@op("gather_nd: X Index~ -> Out", _gather_nd_shape, lod="X", scalars=True)
 def gather_nd(x: Tensor, index: Tensor) -> Tensor:
     depth = index.shape[-1]
     rows = x.reshape(-1, *x.shape[depth:]).index_select(0, flat_positions(x, index))
-    return rows.reshape(index.shape[:-1] + x.shape[depth:] or (1,))
+    return rows.reshape(index.shape[:-1] + x.shape[depth:])
 
 
 @op("scatter: X Ids~ Updates -> Out", same)
 def scatter(x: Tensor, ids: Tensor, updates: Tensor, *, overwrite: bool = True) -> Tensor:
     """A row that is named several times gets the last of its updates, or without `overwrite` their sum."""
-    rows = _rows(ids, len(x))
+    rows, updates = _rows(ids, len(x)), updates if ids.ndim else updates.unsqueeze(0)
     if overwrite:
         order = torch.arange(len(rows), device=rows.device)
         is_last = order.new_zeros(len(x)).scatter_reduce(0, rows, order, "amax")[rows] == order
@@ -120,7 +124,7 @@ def index_add(x: Tensor, index: Tensor, value: Tensor, *, axis: int = 0) -> Tens
 def scatter_nd_add(x: Tensor, index: Tensor, updates: Tensor) -> Tensor:
     depth = index.shape[-1]
     needed = index.shape[:-1] + x.shape[depth:]
-    require(updates.shape == (needed or (1,)), f"the updates must have shape {list(needed)}")
+    require(updates.shape in (needed, needed or (1,)), f"the updates must have shape {list(needed)}")
     rows = x.reshape(-1, *x.shape[depth:])
     return rows.index_add(0, flat_positions(x, index), updates.reshape(-1, *rows.shape[1:])).reshape(x.shape)
 

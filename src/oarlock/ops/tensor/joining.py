@@ -13,6 +13,7 @@ from oarlock.ops.define import gradient, op
 from oarlock.ops.shapes import (
     known,
     normal_axis,
+    product,
     replaced,
     require,
     require_alike,
@@ -21,8 +22,8 @@ from oarlock.ops.tensor.reshape import Sizes
 
 
 def _meshgrid_shape(vectors: Sequence[Spec]) -> list[Spec]:
-    require(all(each.rank == 1 for each in vectors), "each input must have one axis")
-    return [each.reshaped(*(vector.shape[0] for vector in vectors)) for each in vectors]
+    require(all(each.rank <= 1 for each in vectors), "each input must be a vector or a scalar")
+    return [each.reshaped(*(product(vector.shape) for vector in vectors)) for each in vectors]
 
 
 @op("meshgrid: X* -> Out*", _meshgrid_shape)
@@ -112,20 +113,21 @@ def stack_grad(d_y: Tensor, *, axis: int) -> Sequence[Tensor]:
 
 @op(
     "unstack: X -> Y*",
-    lambda x, *, axis, num: [x.reshaped(*replaced(x.shape, axis) or (1,))] * num,
+    lambda x, *, axis, num: [x.reshaped(*replaced(x.shape, axis))] * num,
     view=True,
+    scalars=True,
     precision="widest",
 )
 def unstack(x: Tensor, *, axis: int = 0, num: int = 0) -> Sequence[Tensor]:
     require(x.shape[axis] == num, f"expected {num} slices along axis {axis}, but there are {x.shape[axis]}")
-    return x.unbind(axis) if x.dim() > 1 else x.split(1)
+    return x.unbind(axis)
 
 
 def _unbound_shape(x: Spec, *, axis: int) -> list[Spec]:
     require(x.shape[normal_axis(axis, x.rank)] >= 0, f"the size of axis {axis} must be known")
-    return [x.reshaped(*replaced(x.shape, axis) or (1,))] * x.shape[axis]
+    return [x.reshaped(*replaced(x.shape, axis))] * x.shape[axis]
 
 
-@op("unbind: X -> Out*", _unbound_shape, view=True)
+@op("unbind: X -> Out*", _unbound_shape, view=True, scalars=True)
 def unbind(x: Tensor, *, axis: int = 0) -> list[Tensor]:
-    return [torch.atleast_1d(part) for part in x.unbind(axis)]
+    return list(x.unbind(axis))

@@ -24,7 +24,7 @@ _TWO_DEVIATIONS = math.erf(2 / math.sqrt(2))
 def _draw(
     fresh: Callable[..., Tensor], fixed: Callable[..., np.ndarray], shape: Ints, dtype: int, seed: int, device: Any
 ) -> Tensor:
-    shape = tuple(shape) or (1,)
+    shape = tuple(shape)
     if not seed:
         return fresh(shape, dtype=torch_dtype(dtype), device=device)
     values = fixed(seed, math.prod(shape), np.float64 if dtype == VarType.FP64 else np.float32)
@@ -35,7 +35,7 @@ _uniform = functools.partial(_draw, torch.rand, seeded.uniform)
 _normal = functools.partial(_draw, torch.randn, seeded.normal)
 
 
-@op("uniform_random: -> Out", stated_shape, grad=False, random=True, tensor_attrs=SHAPE_TENSORS)
+@op("uniform_random: -> Out", stated_shape, grad=False, scalars=True, random=True, tensor_attrs=SHAPE_TENSORS)
 def uniform_random(
     *,
     shape: Longs = (),
@@ -56,7 +56,7 @@ def uniform_random(
     return out
 
 
-@op("gaussian_random: -> Out", stated_shape, grad=False, random=True, tensor_attrs=SHAPE_TENSORS)
+@op("gaussian_random: -> Out", stated_shape, grad=False, scalars=True, random=True, tensor_attrs=SHAPE_TENSORS)
 def gaussian_random(
     *,
     shape: Longs = (),
@@ -69,7 +69,7 @@ def gaussian_random(
     return _normal(shape, dtype, seed, device).mul_(std).add_(mean)
 
 
-@op("truncated_gaussian_random: -> Out", stated_shape, grad=False, random=True)
+@op("truncated_gaussian_random: -> Out", stated_shape, grad=False, scalars=True, random=True)
 def truncated_gaussian_random(
     *,
     shape: Ints = (),
@@ -185,11 +185,11 @@ def _generator(seed: int, device: torch.device) -> torch.Generator | None:
     return torch.Generator(device).manual_seed(seed) if seed else None
 
 
-@op("randint: -> Out~", stated_shape, grad=False, random=True, tensor_attrs=SHAPE_TENSORS)
+@op("randint: -> Out~", stated_shape, grad=False, scalars=True, random=True, tensor_attrs=SHAPE_TENSORS)
 def randint(
     *, shape: Longs = (), low: int = 0, high: int = 0, dtype: int = VarType.INT64, seed: int = 0, device: torch.device
 ) -> Tensor:
-    sizes = tuple(shape) or (1,)
+    sizes = tuple(shape)
     if seed and 0 < high - low < 2**31 - 2:
         drawn = low + seeded.integers(seed, math.prod(sizes), high - low)
         return torch.from_numpy(drawn).to(device, torch_dtype(dtype)).reshape(sizes)

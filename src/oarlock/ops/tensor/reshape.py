@@ -52,14 +52,15 @@ def reshape(x: Tensor, *, shape: Ints = ()) -> Tensor:
 def _squeezed(shape: Sequence[int], axes: Ints) -> Shape:
     chosen = {normal_axis(axis, len(shape)) for axis in axes}
     dropped = {axis for axis, size in enumerate(shape) if size == 1 and (axis in chosen or not chosen)}
-    dropped |= {axis for axis in chosen if shape[axis] == -1}
-    return tuple(size for axis, size in enumerate(shape) if axis not in dropped) or (1,)
+    dropped |= {axis for axis in chosen if shape and shape[axis] == -1}
+    return tuple(size for axis, size in enumerate(shape) if axis not in dropped)
 
 
 @op(
     "squeeze2 squeeze: X -> Out",
     lambda x, *, axes: x.reshaped(*_squeezed(x.shape, axes)),
     lod="X",
+    scalars=True,
     view=True,
     xshape=True,
     precision="widest",
@@ -156,9 +157,9 @@ def shape_of(x: Tensor) -> Tensor:
     return torch.tensor(x.shape, dtype=torch.int32, device=x.device)
 
 
-@op("size: Input -> Out", lambda x: Spec((1,), VarType.INT64), grad=False, precision="any")
+@op("size: Input -> Out", lambda x: Spec((), VarType.INT64), grad=False, scalars=True, precision="any")
 def size_of(x: Tensor) -> Tensor:
-    return torch.tensor([x.numel()], device=x.device)
+    return torch.tensor(x.numel(), device=x.device)
 
 
 @op("roll: X -> Out", same, lod="X", tensor_attrs={"shifts": TensorAttr("ShiftsTensor")})
@@ -170,7 +171,7 @@ def roll(x: Tensor, *, shifts: Longs = (), dims: Longs = (), axis: Longs = ()) -
 
 def _flip_shape(x: Spec, *, dims: Ints, axis: Ints) -> Spec:
     axes = [normal_axis(each, x.rank) for each in (*dims, *axis)]
-    require(0 < len(set(axes)) == len(axes), f"expected at least one axis and none twice, but got {axes}")
+    require(len(set(axes)) == len(axes) >= bool(x.rank), f"expected at least one axis and none twice, but got {axes}")
     return x
 
 

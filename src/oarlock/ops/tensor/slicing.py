@@ -23,7 +23,7 @@ _STRIDE_TENSORS = {"strides": TensorAttr("StridesTensor", "StridesTensorList")}
 
 
 def _without(shape: Sequence[int], axes: Ints) -> Shape:
-    return tuple(size for axis, size in enumerate(shape) if axis not in axes) or (1,)
+    return tuple([size for axis, size in enumerate(shape) if axis not in axes])
 
 
 def positions(
@@ -74,10 +74,20 @@ def _narrowed(x: Tensor, axes: Ints, starts: Ints, ends: Ints) -> Tensor:
     return x
 
 
-@op("slice: Input -> Out", _slice_shape, lod="Input", view=True, tensor_attrs=_BOUND_TENSORS, precision="widest")
+@op(
+    "slice: Input -> Out",
+    _slice_shape,
+    lod="Input",
+    view=True,
+    scalars=True,
+    tensor_attrs=_BOUND_TENSORS,
+    precision="widest",
+)
 def slice_axes(x: Tensor, *, axes: Ints = (), starts: Ints = (), ends: Ints = (), decrease_axis: Ints = ()) -> Tensor:
     if decrease_axis:
         ends = _single_ends(axes, starts, ends, decrease_axis, x.shape)
+        if axes == decrease_axis and len(axes) == 1:
+            return x.select(axes[0], starts[0])
     out = _narrowed(x, axes, starts, ends)
     return out.reshape(_without(out.shape, decrease_axis)) if decrease_axis else out
 
@@ -105,6 +115,7 @@ def slice_grad(x_shape: Size, d_out: Tensor, *, axes: Ints, starts: Ints, ends: 
     _slice_shape,
     lod="Input",
     view=True,
+    scalars=True,
     tensor_attrs=_BOUND_TENSORS | _STRIDE_TENSORS,
     precision="widest",
 )
@@ -229,7 +240,7 @@ def set_value(
     """`x[starts:ends:steps] = value`. The value broadcasts to the part without its `decrease_axes`."""
     if value is None:
         listed = max((bool_values, int32_values, int64_values, fp16_values, fp32_values, fp64_values), key=len)
-        value = torch.tensor(np.asarray(listed), dtype=x.dtype, device=x.device).reshape(tuple(shape) or (1,))
+        value = torch.tensor(np.asarray(listed), dtype=x.dtype, device=x.device).reshape(tuple(shape))
     where = [slice(None)] * x.dim()
     backwards: list[int] = []
     for axis, start, end, step in zip(axes, starts, ends, steps or [1] * len(axes), strict=True):

@@ -34,12 +34,16 @@ def argsort(x: Tensor, *, axis: int = -1, descending: bool = False) -> tuple[Ten
 
 
 def _arg_shape(x: Spec, *, axis: int, keepdims: bool, flatten: bool, dtype: int, flatten_keeps_axes: bool) -> Spec:
-    shape = (1,) * (x.rank * keepdims * flatten_keeps_axes) if flatten else replaced(x.shape, axis, *[1] * keepdims)
-    return Spec(shape or (1,), VarType.INT64 if dtype < 0 else as_dtype(dtype))
+    shape = (
+        (1,) * (x.rank * keepdims * flatten_keeps_axes)
+        if flatten
+        else replaced(x.shape, axis, *[1] * (keepdims and x.rank > 0))
+    )
+    return Spec(shape, VarType.INT64 if dtype < 0 else as_dtype(dtype))
 
 
 def _register_arg(op_type: str, function: Callable[..., Tensor]) -> None:
-    @op(f"{op_type}: X -> Out~", _arg_shape, grad=False)
+    @op(f"{op_type}: X -> Out~", _arg_shape, grad=False, scalars=True)
     def kernel(
         x: Tensor,
         *,
@@ -50,7 +54,7 @@ def _register_arg(op_type: str, function: Callable[..., Tensor]) -> None:
         flatten_keeps_axes: bool = True,
     ) -> Tensor:
         keepdims = keepdims and (flatten_keeps_axes or not flatten)
-        found = torch.atleast_1d(function(x, None if flatten else axis, keepdims))
+        found = function(x, None if flatten else axis, keepdims)
         return found if dtype < 0 else found.to(torch_dtype(dtype))
 
 
@@ -59,9 +63,9 @@ _register_arg("arg_min", torch.argmin)
 
 
 def _ranked_shape(x: Spec, k: int | None, axis: int, *sizes: int | None) -> tuple[Spec, Spec]:
-    size = x.shape[normal_axis(axis, x.rank)]
+    size = (x.shape or (1,))[normal_axis(axis, x.rank)]
     require(k is None or (k >= 1 and not 0 <= size < k), f"k is {k}, but must be from 1 to {size}")
-    shape = replaced(x.shape, axis, *known(sizes)) or (1,)
+    shape = replaced(x.shape, axis, *known(sizes)) if x.rank else ()
     return Spec(shape, x.dtype), Spec(shape, VarType.INT64)
 
 
@@ -79,9 +83,13 @@ def top_k_v2(
     return values, indices
 
 
-@op("kthvalue: X -> Out Indices~", lambda x, *, k, axis, keepdim: _ranked_shape(x, k, axis, *[1] * keepdim))
+@op(
+    "kthvalue: X -> Out Indices~",
+    lambda x, *, k, axis, keepdim: _ranked_shape(x, k, axis, *[1] * keepdim),
+    scalars=True,
+)
 def kthvalue(x: Tensor, *, k: int = 1, axis: int = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:
-    values, indices = x.kthvalue(k, axis, keepdim or x.dim() == 1)
+    values, indices = x.kthvalue(k, axis, keepdim)
     return values, indices
 
 

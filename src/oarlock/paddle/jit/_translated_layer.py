@@ -63,6 +63,9 @@ class TranslatedLayer(Layer):
             outputs = self._predict(method, feeds, fetches, tensors)
         else:
             values = self._weights | dict(zip(feeds, tensors))
+            for name, variable in program.global_block().vars.items() if program.has_scalars else ():
+                if name in values and variable.is_zero_dim:
+                    values[name] = _zero_dim(values[name])
             for op in program.global_block().ops:
                 if op.type not in ("feed", "fetch"):
                     self._apply_operator(op, values)
@@ -100,7 +103,12 @@ class TranslatedLayer(Layer):
             self._predictors[method] = TracedLayer(self._programs[method], self._weights, feeds, fetches)
         with dygraph_guard(None):
             arrays = self._predictors[method](inputs)
-        return list(map(to_variable, arrays))
+        return [to_variable(array) if array.ndim else _zero_dim(to_variable(array)) for array in arrays]
+
+
+def _zero_dim(tensor: VarBase) -> VarBase:
+    """The emulated releases hold a scalar with shape [1], but a model of 2.5 or later computes with 0-D tensors."""
+    return call("reshape2", {"X": tensor}, {"shape": ()})
 
 
 def load(path: Any, **configs: Any) -> TranslatedLayer:
@@ -128,6 +136,7 @@ def load(path: Any, **configs: Any) -> TranslatedLayer:
     tensors: dict[str, Any] = {}
     for name in variables:
         values = VarBase(scope.var(name).value).values().to(tracer.device)
+        values = values.reshape(values.shape or 1)
         fields = info.get(name) or {
             "trainable": True,
             "stop_gradient": name in statistics or not values.is_floating_point(),
