@@ -1,6 +1,6 @@
 """What all optimizers do: gradients, clipping, weight decay and the update."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from oarlock.eager import updates, watch
@@ -8,7 +8,7 @@ from oarlock.eager.tensor import COPY_SUFFIX, VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, warn
 from oarlock.frontend.backward import Names, append_backward, names_of
 from oarlock.frontend.mode import Untraced, current_tracer, in_dygraph_mode
-from oarlock.frontend.optim.clipping import GradientClipBase, Pairs, append_gradient_clip_ops, error_clip_callback
+from oarlock.frontend.optim.clipping import GradientClipBase, Pair, Pairs, append_gradient_clip_ops, error_clip_callback
 from oarlock.frontend.optim.regularizers import append_regularization_ops
 from oarlock.frontend.optim.state import OptimizerState, Rate
 from oarlock.frontend.optim.summaries import accumulate_summaries
@@ -16,17 +16,18 @@ from oarlock.frontend.parameters.attr import WeightDecayRegularizer
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.interrupts import Hold
 from oarlock.ir import schema, unique_name
+from oarlock.ir.aliases import Attrs
 from oarlock.ir.block import Block
 from oarlock.ir.defaults import default_main_program, program_guard
-from oarlock.ir.dispatch import call
 from oarlock.ir.name_scope import name_scope
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 
-# The methods that a routine step leaves out.
-_HOOKS = {"backward", "apply_optimize", "_apply", "_create_optimization_pass", "_create_accumulators"}
-_HOOKS |= {"_create_param_lr", "_append_optimize_op", "_finish_update"}
+Clip = Callable[[Pairs], Pairs]
+Callback = Callable[[Block, Mapping[str, str]], None]
+
+_MOST_PLANS = 256
 
 
 class Accumulator(NamedTuple):
@@ -50,7 +51,7 @@ class Hyperparameter:
     def __get__(self, optimizer: "Optimizer | None", owner: type | None = None) -> Any:
         return self if optimizer is None else optimizer._hyperparameters()[self._key]
 
-    def __set__(self, optimizer: "Optimizer", value: Any) -> None:
+    def __set__(self, optimizer: "Optimizer", value: object) -> None:
         optimizer._hyperparameters()[self._key] = value
 
 
@@ -59,7 +60,6 @@ class Optimizer(OptimizerState):
 
     type: str
     _state: Sequence[Accumulator] = ()
-    _routine: updates.Routine | None = None
 
     def __init__(
         self,
@@ -77,10 +77,11 @@ class Optimizer(OptimizerState):
         self.regularization = regularization
         self._parameter_list = None if parameter_list is None else list(parameter_list)
         self._grad_clip = grad_clip
-        self._attrs: dict[str, Any] = {}
+        self._attrs: dict[str, object] = {}
+        self._plans: dict[tuple[Variable, ...], updates.UpdatePlan] = {}
         _rename_duplicates(self._parameter_list or ())
 
-    def _hyperparameters(self) -> dict[str, Any]:
+    def _hyperparameters(self) -> dict[str, object]:
         return vars(self).setdefault("_attrs", {})  # a subclass may set one before it calls __init__
 
     def minimize(
@@ -89,7 +90,7 @@ class Optimizer(OptimizerState):
         startup_program: Program | None = None,
         parameter_list: Names | None = None,
         no_grad_set: Names | None = None,
-        grad_clip: Any = None,
+        grad_clip: Clip | None = None,
     ) -> tuple[list[Operator], Pairs]:
         """Appends a training step to the loss's program. Returns the updates, and (parameter, gradient) pairs.
 
@@ -98,9 +99,6 @@ class Optimizer(OptimizerState):
         if grad_clip is not None and not in_dygraph_mode():
             raise ArgumentError("minimize takes grad_clip only in dygraph mode; pass it to the optimizer instead")
         with Untraced():
-            is_usual = grad_clip is None and not no_grad_set and isinstance(loss, VarBase)
-            if is_usual and self._routine and (pairs := self._step_again(self._routine, parameter_list)):
-                return [], pairs
             pairs = self.backward(loss, startup_program, parameter_list, no_grad_set)
             pairs = pairs if grad_clip is None else grad_clip(pairs)
             return self.apply_optimize(loss, startup_program, pairs), pairs
@@ -111,7 +109,7 @@ class Optimizer(OptimizerState):
         startup_program: Program | None = None,
         parameter_list: Names | None = None,
         no_grad_set: Names | None = None,
-        callbacks: Any = None,
+        callbacks: Sequence[Callback] | None = None,
     ) -> Pairs:
         if not isinstance(loss, Variable):
             raise ArgumentTypeError(f"the loss must be a Variable, but got {type(loss).__name__}")
@@ -127,21 +125,23 @@ class Optimizer(OptimizerState):
         with program_guard(loss.block.program, startup_program):
             return append_backward(loss, chosen, blocked, [error_clip_callback] if callbacks is None else callbacks)
 
-    def _parameters(self, asked: Names | None = None) -> list[Any]:
+    def _parameters(self, asked: Names | None = None) -> list[VarBase]:
         """In dygraph mode, those to update. With no list they are all that exist."""
         own, tracer = self._parameter_list, current_tracer("clear_gradients")
         chosen = own if asked is None else list(asked) or own
-        for each in chosen or ():
+        trainable = []
+        for each in tracer.all_parameters() if chosen is None else chosen:
             if not isinstance(each, VarBase):
                 raise ArgumentTypeError(f"in dygraph mode parameter_list holds parameters, but got {each!r}")
-        listed = tracer.all_parameters() if chosen is None else chosen
-        return [each for each in listed if getattr(each, "trainable", True)]
+            if getattr(each, "trainable", True):
+                trainable.append(each)
+        return trainable
 
     def _found_gradients(self, asked: Names | None, no_grad_set: Names | None) -> Pairs:
         parameters = self._parameters(asked)
         if asked is not None or self._parameter_list is None:
             _rename_duplicates(parameters)
-        pairs = [(each, grad) for each in parameters if (grad := each._grad_ivar()) is not None]
+        pairs: Pairs = [(each, grad) for each in parameters if (grad := each._grad_ivar()) is not None]
         if not pairs:
             warn("no parameter has a gradient, so minimize changes nothing; call loss.backward() first")
         left_out = _names_left_out(no_grad_set) if no_grad_set else ()
@@ -157,23 +157,23 @@ class Optimizer(OptimizerState):
         with program_guard(loss.block.program, startup_program):
             return self.apply_gradients(params_grads)
 
-    def apply_gradients(self, params_grads: Iterable[tuple[Any, Any]]) -> list[Operator]:
+    def apply_gradients(self, params_grads: Iterable[Pair]) -> list[Operator]:
         """Clips, then adds weight decay, then updates."""
         pairs = accumulate_summaries(sorted(params_grads, key=lambda pair: pair[0].name))
         return self._apply(pairs, self._grad_clip or append_gradient_clip_ops)
 
-    def _apply(self, pairs: Pairs, clip: Callable[[Pairs], Pairs]) -> list[Operator]:
+    def _apply(self, pairs: Pairs, clip: Clip) -> list[Operator]:
         with Untraced():
             return self._create_optimization_pass(append_regularization_ops(clip(pairs), self.regularization))
 
     def _create_optimization_pass(self, parameters_and_grads: Pairs) -> list[Operator]:
         program = default_main_program()
-        block, start = program.global_block(), len(program.global_block().ops)
+        block = program.global_block()
         pairs = [pair for pair in parameters_and_grads if pair[1] is not None and getattr(pair[0], "trainable", True)]
-        self.helper = LayerHelper(type(self).__name__)
         if in_dygraph_mode():
             self._step_now(block, pairs)
             return []
+        self.helper, start = LayerHelper(type(self).__name__), len(block.ops)
         self._create_global_learning_rate()
         self._create_accumulators(block, [param for param, _ in pairs])
         for pair in pairs:
@@ -185,44 +185,48 @@ class Optimizer(OptimizerState):
 
     def _step_now(self, block: Block, pairs: Pairs) -> None:
         watch.interrupt("steps an optimizer")
+        if "helper" not in vars(self):
+            self.helper = LayerHelper(type(self).__name__)
         self._create_accumulators(block, [param for param, _ in pairs])
         with Hold() as hold:
             hold.begin()
             self._create_global_learning_rate()
             if getattr(self._append_optimize_op, "__func__", None) is Optimizer._append_optimize_op:
-                definition = schema.lookup(self.type)
-                updates.update(definition, columns := self._columns(definition, pairs), self._attrs)
-                if self._is_plain() and _has_no_hooks(type(self)) and updates.Routine.may_follow(definition, columns):
-                    self._routine = updates.Routine(definition, columns)
-            else:
+                for attrs, members in self._by_attrs(pairs):
+                    params, grads = zip(*members)
+                    self._plan_for(params).run(grads, list(map(self._create_param_lr, members)), attrs)
+            else:  # the user's subclass has an update of its own
                 for pair in pairs:
                     self._append_optimize_op(block, pair)
             self._finish_update(block, pairs)
 
-    def _is_plain(self) -> bool:
-        return self.regularization is None and self._grad_clip is None and _HOOKS.isdisjoint(vars(self))
+    def _own_attrs(self, param: Variable) -> Attrs:
+        """The attributes in which this parameter's update differs from `_attrs`."""
+        return {}
 
-    def _step_again(self, routine: updates.Routine, asked: Names | None) -> Pairs:
-        """The whole of `minimize` if it would be like the last one, or else nothing."""
-        if not (in_dygraph_mode() and self._is_plain()):
-            return []
-        parameters, keywords = self._parameters(asked), updates.keywords_of(schema.lookup(self.type), self._attrs)
-        if keywords is None or (gradients := routine.gradients(parameters)) is None:
-            return []
-        with Hold() as hold:
-            hold.begin()
-            self._create_global_learning_rate()
-            routine.step(gradients, self._global_learning_rate(), keywords)
-        return [(each, each._grad_ivar()) for each in parameters]
+    def _by_attrs(self, pairs: Pairs) -> list[tuple[Attrs, Pairs]]:
+        """Splits the pairs into those that one call of the operator can update."""
+        if type(self)._own_attrs is Optimizer._own_attrs:
+            return [(self._attrs, pairs)] if pairs else []
+        groups: dict[tuple[tuple[str, object], ...], Pairs] = {}
+        for pair in pairs:
+            groups.setdefault(tuple(self._own_attrs(pair[0]).items()), []).append(pair)
+        return [(self._attrs | dict(own), members) for own, members in groups.items()]
 
-    def _columns(self, definition: schema.OpDef, pairs: Pairs) -> dict[str, list[Any]]:
-        """For each input of the operator, what it takes for each pair."""
-        columns = {"Param": [param for param, _ in pairs], "Grad": [grad for _, grad in pairs]}
-        names = [param.name for param, _ in pairs]
+    def _plan_for(self, params: tuple[VarBase, ...]) -> updates.UpdatePlan:
+        """The plan of the last step over these parameters, unless an accumulator has been replaced since."""
+        plan, columns = self._plans.get(params), self._state_columns(params)
+        if plan is None or not plan.has(columns):
+            if len(self._plans) >= _MOST_PLANS:
+                self._plans.clear()
+            plan = self._plans[params] = updates.UpdatePlan(self.type, {"Param": params, **columns})
+        return plan
+
+    def _state_columns(self, params: Sequence[Variable]) -> dict[str, list[Any]]:
+        """For each slot of the operator that takes an accumulator, those of the parameters."""
+        names, columns = [param.name for param in params], {}
         for each in self._state:
             columns[each.slot] = list(map(self._accumulators[self._kind(each.kind)].__getitem__, names))
-        if any(slot.name == "LearningRate" for slot in definition.inputs):
-            columns["LearningRate"] = list(map(self._create_param_lr, pairs))
         return columns
 
     def _create_accumulators(self, block: Block, parameters: Sequence[Variable]) -> None:
@@ -231,17 +235,19 @@ class Optimizer(OptimizerState):
             for each in self._state:
                 self._add_accumulator(each.kind, param, fill_value=each.start, shape=each.shape)
 
-    def _append_optimize_op(self, block: Block, param_and_grad: tuple[Any, Any]) -> Any:
-        definition = schema.lookup(self.type)
-        inputs = {slot: only for slot, (only,) in self._columns(definition, [param_and_grad]).items()}
-        call(self.type, inputs, self._attrs, out={slot: inputs[old] for slot, old in definition.updates.items()})
-        return param_and_grad[0].op
+    def _append_optimize_op(self, block: Block, param_and_grad: Pair) -> Operator | None:
+        definition, (param, grad) = schema.lookup(self.type), param_and_grad
+        inputs = {"Param": param, "Grad": grad} | {slot: only for slot, (only,) in self._state_columns([param]).items()}
+        if any(slot.name == "LearningRate" for slot in definition.inputs):
+            inputs["LearningRate"] = self._create_param_lr(param_and_grad)
+        updates.update_one(definition, inputs, {**self._attrs, **self._own_attrs(param)})
+        return param.op
 
     def _finish_update(self, block: Block, parameters_and_grads: Pairs) -> None:
         """A hook for operators that follow all the updates."""
 
 
-def _rename_duplicates(parameters: Iterable[Any]) -> None:
+def _rename_duplicates(parameters: Iterable[object]) -> None:
     """State is kept and saved by name, which copies of a tensor may share."""
     owners: dict[str, VarBase] = {}
     for each in parameters:
@@ -256,7 +262,3 @@ def _names_left_out(no_grad_set: Names) -> set[str]:
             "Set its stop_gradient before using it.",
         )
     return set(names_of("no_grad_set", no_grad_set))
-
-
-def _has_no_hooks(kind: type) -> bool:
-    return all(getattr(kind, name) is getattr(Optimizer, name) for name in _HOOKS)

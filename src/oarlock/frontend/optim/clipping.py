@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from oarlock.eager import updates
 from oarlock.errors import ArgumentError, ArgumentTypeError, warn
 from oarlock.frontend import layers
 from oarlock.ir.block import Block
@@ -14,7 +15,8 @@ from oarlock.ir.program import Program
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 
-Pairs = list[tuple[Any, Any]]  # (parameter, gradient)
+Pair = tuple[Any, Any]  # a parameter, and its gradient or None
+Pairs = list[Pair]
 Filter = Callable[[Variable], bool] | None
 
 
@@ -42,7 +44,7 @@ class GradientClipBase:
             raise ArgumentTypeError(f"need_clip must be a function of a parameter, but got {need_clip!r}")
         self._need_clip = need_clip
 
-    def __call__(self, params_grads: Iterable[tuple[Any, Any]]) -> Pairs:
+    def __call__(self, params_grads: Iterable[Pair]) -> Pairs:
         pairs = [(param, grad) for param, grad in params_grads if grad is not None]
         chosen = [at for at, (param, _) in enumerate(pairs) if self._applies_to(param)]
         if chosen:
@@ -86,6 +88,8 @@ class GradientClipByGlobalNorm(GradientClipBase):
         self.clip_norm, self.group_name = float(clip_norm), group_name
 
     def _clip(self, grads: list[Variable]) -> list[Variable]:
+        if at_once := updates.clipped_by_global_norm(grads, self.clip_norm):
+            return [*at_once]
         norm = layers.sqrt(layers.sums([layers.reduce_sum(layers.square(_stored_values(grad))) for grad in grads]))
         limit = layers.fill_constant([1], norm.dtype, self.clip_norm)
         factor = layers.elementwise_div(limit, layers.elementwise_max(limit, norm))
@@ -115,10 +119,10 @@ def set_gradient_clip(
         parameter.gradient_clip_attr = clip
 
 
-def append_gradient_clip_ops(param_grads: Iterable[tuple[Any, Any]]) -> Pairs:
+def append_gradient_clip_ops(param_grads: Iterable[Pair]) -> Pairs:
     """Applies the clip that is attached to each parameter."""
     pairs = list(param_grads)
-    groups: defaultdict[Any, Pairs] = defaultdict(list)
+    groups: defaultdict[object, Pairs] = defaultdict(list)
     for param, grad in pairs:
         if grad is not None and (clip := getattr(param, "gradient_clip_attr", None)) is not None:
             groups[getattr(clip, "group_name", clip)].append((param, grad))

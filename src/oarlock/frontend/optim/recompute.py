@@ -5,8 +5,8 @@ from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, DygraphModeError, UnsupportedError
 from oarlock.frontend.backward import Names, mark_checkpoints
-from oarlock.frontend.optim.base import Optimizer
-from oarlock.frontend.optim.clipping import Pairs
+from oarlock.frontend.optim.base import Callback, Optimizer
+from oarlock.frontend.optim.clipping import Pair, Pairs
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
@@ -39,7 +39,7 @@ class RecomputeOptimizer(Optimizer):
     def _set_checkpoints(self, checkpoints: Sequence[Variable | str]) -> None:
         self._checkpoints = checkpoints
 
-    def load(self, stat_dict: Any) -> None:
+    def load(self, stat_dict: object) -> None:
         raise UnsupportedError("RecomputeOptimizer has no load")
 
     def backward(
@@ -48,7 +48,7 @@ class RecomputeOptimizer(Optimizer):
         startup_program: Program | None = None,
         parameter_list: Names | None = None,
         no_grad_set: Names | None = None,
-        callbacks: Any = None,
+        callbacks: Sequence[Callback] | None = None,
     ) -> Pairs:
         if self._checkpoints is None:
             raise ArgumentError("RecomputeOptimizer needs its checkpoints; call _set_checkpoints first")
@@ -56,7 +56,7 @@ class RecomputeOptimizer(Optimizer):
             mark_checkpoints(loss.block.program, self._checkpoints)
         return self._optimizer.backward(loss, startup_program, parameter_list, no_grad_set, callbacks)
 
-    def apply_gradients(self, params_grads: Iterable[tuple[Any, Any]]) -> list[Operator]:
+    def apply_gradients(self, params_grads: Iterable[Pair]) -> list[Operator]:
         return self._optimizer.apply_gradients(params_grads)
 
     def apply_optimize(self, loss: Variable, startup_program: Program | None, params_grads: Pairs) -> list[Operator]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from oarlock import settings
 from oarlock.eager import updates
+from oarlock.frontend.optim.clipping import Pair, Pairs
 from oarlock.frontend.parameters.attr import WeightDecayRegularizer
 from oarlock.ir.block import Block
 from oarlock.ir.dispatch import call, current_builder
@@ -39,8 +40,8 @@ class L1DecayRegularizer(_ScaledDecay):
 
 
 def append_regularization_ops(
-    parameters_and_grads: Iterable[tuple[Any, Any]], regularization: WeightDecayRegularizer | None = None
-) -> list[tuple[Any, Any]]:
+    parameters_and_grads: Iterable[Pair], regularization: WeightDecayRegularizer | None = None
+) -> Pairs:
     """A parameter's own regularizer takes the place of the one given here."""
     if current_builder().is_eager:
         return [(param, _decayed_now(param, grad, regularization)) for param, grad in parameters_and_grads]

@@ -1,15 +1,16 @@
 """The optimizers. In each formula g is the gradient and p the parameter."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import cast
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend.backward import Names
+from oarlock.frontend.optim import rules
 from oarlock.frontend.optim.base import Accumulator, Hyperparameter, Optimizer
-from oarlock.frontend.optim.clipping import GradientClipByNorm, Pairs
+from oarlock.frontend.optim.clipping import GradientClipByNorm
 from oarlock.frontend.optim.recompute import *
 from oarlock.frontend.optim.state import Rate
-from oarlock.ir.block import Block
+from oarlock.ir.aliases import Attrs
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid._averages import *
 from oarlock.paddle.fluid._optimizer_arguments import Clip, Decay, before_1_7
@@ -28,7 +29,6 @@ class MomentumOptimizer(Optimizer):
 
     type = "momentum"
     _momentum, _use_nesterov = Hyperparameter("mu"), Hyperparameter()
-    _state = (Accumulator("Velocity", "velocity"),)
 
     @before_1_7("use_nesterov", "regularization", "name")
     def __init__(
@@ -42,7 +42,7 @@ class MomentumOptimizer(Optimizer):
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
-        self._attrs = {"mu": momentum, "use_nesterov": use_nesterov}
+        self._attrs, self._state = rules.momentum(momentum, use_nesterov)
 
 
 class DGCMomentumOptimizer(MomentumOptimizer):
@@ -50,8 +50,6 @@ class DGCMomentumOptimizer(MomentumOptimizer):
 
     Differs: gradients are exchanged whole, so it is exact momentum. Paddle refuses to run it without a GPU.
     """
-
-    _state = (Accumulator("Velocity", "_dgc_u_"),)
 
     @before_1_7("use_nesterov", "local_grad_clip_norm", "num_trainers", "regularization", "name")
     def __init__(
@@ -74,6 +72,7 @@ class DGCMomentumOptimizer(MomentumOptimizer):
         if local_grad_clip_norm is not None:
             grad_clip = GradientClipByNorm(local_grad_clip_norm)
         super().__init__(learning_rate, momentum, parameter_list, use_nesterov, regularization, grad_clip, name)
+        self._state = [Accumulator("Velocity", "_dgc_u_")]
 
 
 class AdagradOptimizer(Optimizer):
@@ -94,8 +93,7 @@ class AdagradOptimizer(Optimizer):
         initial_accumulator_value: float = 0.0,
     ) -> None:
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
-        self._attrs = {"epsilon": epsilon}
-        self._state = [Accumulator("Moment", "moment", initial_accumulator_value)]
+        self._attrs, self._state = rules.adagrad(epsilon, initial_accumulator_value)
 
 
 class AdamOptimizer(Optimizer):
@@ -121,13 +119,7 @@ class AdamOptimizer(Optimizer):
         lazy_mode: bool = False,
     ) -> None:
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
-        self._attrs = {"beta1": beta1, "beta2": beta2, "epsilon": epsilon, "lazy_mode": lazy_mode}
-        self._state = [
-            Accumulator("Moment1", "moment1"),
-            Accumulator("Moment2", "moment2"),
-            Accumulator("Beta1Pow", "beta1_pow_acc", 0.9 if isinstance(beta1, Variable) else beta1, [1]),
-            Accumulator("Beta2Pow", "beta2_pow_acc", 0.999 if isinstance(beta2, Variable) else beta2, [1]),
-        ]
+        self._attrs, self._state = rules.adam(beta1, beta2, epsilon, lazy_mode)
 
 
 class AdamaxOptimizer(Optimizer):
@@ -149,17 +141,9 @@ class AdamaxOptimizer(Optimizer):
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
-        self._attrs = {"beta1": beta1, "beta2": beta2, "epsilon": epsilon}
-        self._state = [
-            Accumulator("Moment", "moment"),
-            Accumulator("InfNorm", "inf_norm"),
-            Accumulator("Beta1Pow", "beta1_pow_acc", beta1, [1]),
-        ]
+        self._attrs, self._state = rules.adamax(beta1, beta2, epsilon)
 
-    def _finish_update(self, block: Block, parameters_and_grads: Pairs) -> None:
-        for param, _ in parameters_and_grads:
-            power = self._get_accumulator("beta1_pow_acc", param)
-            self.helper.call("scale", {"X": power}, {"scale": self._attrs["beta1"]}, Out=power)
+    _finish_update = rules.advance_beta1_powers
 
 
 class AdadeltaOptimizer(Optimizer):
@@ -170,10 +154,6 @@ class AdadeltaOptimizer(Optimizer):
 
     type = "adadelta"
     _rho, _epsilon = Hyperparameter(), Hyperparameter()
-    _state = (
-        Accumulator("AvgSquaredGrad", "_avg_squared_grad"),
-        Accumulator("AvgSquaredUpdate", "_avg_squared_update"),
-    )
 
     @before_1_7("regularization", "name")
     def __init__(
@@ -187,7 +167,7 @@ class AdadeltaOptimizer(Optimizer):
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
-        self._attrs = {"epsilon": epsilon, "rho": rho}
+        self._attrs, self._state = rules.adadelta(epsilon, rho)
 
 
 class RMSPropOptimizer(Optimizer):
@@ -195,11 +175,6 @@ class RMSPropOptimizer(Optimizer):
 
     type = "rmsprop"
     _rho, _epsilon, _momentum = Hyperparameter("decay"), Hyperparameter(), Hyperparameter()
-    _state = (
-        Accumulator("Moment", "momentum"),
-        Accumulator("MeanSquare", "mean_square"),
-        Accumulator("MeanGrad", "mean_grad"),
-    )
 
     @before_1_7("regularization", "name")
     def __init__(
@@ -215,7 +190,7 @@ class RMSPropOptimizer(Optimizer):
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
-        self._attrs = {"decay": rho, "epsilon": epsilon, "momentum": momentum, "centered": centered}
+        self._attrs, self._state = rules.rmsprop(rho, epsilon, momentum, centered)
 
 
 class DecayedAdagradOptimizer(Optimizer):
@@ -267,21 +242,17 @@ class FtrlOptimizer(Optimizer):
 class _SelectiveDecay(Optimizer):
     """Leaves some parameters out of its operator's own weight decay."""
 
-    def _exclude(self, attr: str, excluded: Callable[[Variable], bool]) -> None:
-        decay = self._attrs[attr]
+    _decay_attr: str
+    _excludes: Callable[[Variable], bool] | None = None
 
-        def append(block: Block, param_and_grad: tuple[Any, Any]) -> Any:
-            self._attrs[attr] = 0.0 if excluded(param_and_grad[0]) else decay
-            return type(self)._append_optimize_op(self, block, param_and_grad)
-
-        # On the instance, because dygraph mode takes one step for all only while this hook is the inherited one.
-        self._append_optimize_op = append  # type: ignore[method-assign]
+    def _own_attrs(self, param: Variable) -> Attrs:
+        return {self._decay_attr: 0.0} if self._excludes and self._excludes(param) else {}
 
 
 class LambOptimizer(_SelectiveDecay):
     """p -= rate * |p| / |u| * u, where u is Adam's step plus `lamb_weight_decay` * p. Only 2.4 corrects Adam's bias."""
 
-    type = "lamb"
+    type, _decay_attr = "lamb", "weight_decay"
 
     @before_1_7("regularization", "exclude_from_weight_decay_fn", "name")
     def __init__(
@@ -298,21 +269,14 @@ class LambOptimizer(_SelectiveDecay):
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameter_list, regularization, grad_clip, name)
-        self._attrs = {"beta1": beta1, "beta2": beta2, "epsilon": epsilon, "weight_decay": lamb_weight_decay}
-        self._state = [
-            Accumulator("Moment1", "moment1"),
-            Accumulator("Moment2", "moment2"),
-            Accumulator("Beta1Pow", "beta1_pow_acc", beta1, [1]),
-            Accumulator("Beta2Pow", "beta2_pow_acc", beta2, [1]),
-        ]
-        if exclude_from_weight_decay_fn is not None:
-            self._exclude("weight_decay", exclude_from_weight_decay_fn)
+        self._attrs, self._state = rules.lamb(lamb_weight_decay, beta1, beta2, epsilon)
+        self._excludes = exclude_from_weight_decay_fn
 
 
 class LarsMomentumOptimizer(_SelectiveDecay):
     """v = momentum * v + rate * lars_coeff * |p| / (|g| + d * |p|) * (g + d * p); p -= v, for the weight decay d."""
 
-    type = "lars_momentum"
+    type, _decay_attr = "lars_momentum", "lars_weight_decay"
     _state = (Accumulator("Velocity", "velocity"),)
 
     @before_1_7("regularization", "name")
@@ -337,7 +301,7 @@ class LarsMomentumOptimizer(_SelectiveDecay):
             "epsilon": epsilon,
         }
         if exclude_from_weight_decay:
-            self._exclude("lars_weight_decay", lambda p: any(part in p.name for part in exclude_from_weight_decay))
+            self._excludes = lambda param: any(part in param.name for part in exclude_from_weight_decay)
 
 
 class DpsgdOptimizer(Optimizer):
@@ -361,7 +325,7 @@ class DpsgdOptimizer(Optimizer):
 
     @property
     def _seed(self) -> int:
-        return self._attrs["seed"]
+        return cast(int, self._attrs["seed"])
 
     @_seed.setter
     def _seed(self, seed: int | None) -> None:

@@ -1,17 +1,16 @@
-"""The optimizers, each with the formula of fluid's of that name."""
+"""Paddle 2's optimizers. Each has the formula of fluid's optimizer of that name."""
 
 import numbers
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
-from oarlock.frontend.optim.base import Hyperparameter
-from oarlock.frontend.optim.clipping import Pairs
+from oarlock.frontend.optim import rules
+from oarlock.frontend.optim.base import Clip, Hyperparameter
+from oarlock.frontend.optim.clipping import GradientClipBase, Pairs
 from oarlock.frontend.optim.regularizers import L2Decay
-from oarlock.ir.block import Block
+from oarlock.ir.aliases import Attrs
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid import optimizer as fluid
-from oarlock.paddle.optimizer.optimizer import Optimizer
+from oarlock.paddle.optimizer.optimizer import Group, Optimizer, Parameters, Rate, WeightDecay
 
 
 class _DefaultRate(float):
@@ -21,7 +20,7 @@ class _DefaultRate(float):
 _DEFAULT_RATE = _DefaultRate(0.001)
 
 
-def _check_fractions(**fractions: Any) -> None:
+def _check_fractions(**fractions: rules.Beta) -> None:
     for name, value in fractions.items():
         if isinstance(value, numbers.Real) and not 0 <= float(value) < 1:
             raise ArgumentError(f"{name} must be from 0 to below 1, but got {value}")
@@ -30,14 +29,14 @@ def _check_fractions(**fractions: Any) -> None:
 class SGD(Optimizer):
     """Plain gradient descent."""
 
-    type, _fluid = "sgd", fluid.SGD
+    type, _rule = "sgd", staticmethod(rules.sgd)
 
     def __init__(
         self,
-        learning_rate: Any = 0.001,
-        parameters: Any = None,
-        weight_decay: Any = None,
-        grad_clip: Any = None,
+        learning_rate: Rate = 0.001,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: GradientClipBase | None = None,
         multi_precision: bool = False,
         name: str | None = None,
     ) -> None:
@@ -48,17 +47,17 @@ class SGD(Optimizer):
 class Momentum(Optimizer):
     """`rescale_grad` multiplies each gradient after clipping, and before weight decay."""
 
-    type, _fluid = "momentum", fluid.Momentum
+    type, _rule = "momentum", staticmethod(rules.momentum)
     _momentum, _use_nesterov = Hyperparameter(), Hyperparameter()
 
     def __init__(
         self,
-        learning_rate: Any = 0.001,
+        learning_rate: Rate = 0.001,
         momentum: float = 0.9,
-        parameters: Any = None,
+        parameters: Parameters = None,
         use_nesterov: bool = False,
-        weight_decay: Any = None,
-        grad_clip: Any = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: GradientClipBase | None = None,
         multi_precision: bool = False,
         rescale_grad: float = 1.0,
         use_multi_tensor: bool = False,
@@ -69,29 +68,29 @@ class Momentum(Optimizer):
         self._multi_precision = multi_precision
         self._rescale_grad = rescale_grad
 
-    def _group_decay(self, group: Mapping[str, Any]) -> Any:
+    def _group_decay(self, group: Group) -> WeightDecay:
         """Here alone, as in Paddle, None turns the optimizer's L2 decay off."""
         is_off = group.get("weight_decay", 0.0) is None and isinstance(self.regularization, L2Decay)
         return 0.0 if is_off else super()._group_decay(group)
 
-    def _clipped(self, clip: Callable[[Pairs], Pairs], pairs: Pairs) -> Pairs:
-        factor = self._groups.get(pairs[0][0].name, {}).get("rescale_grad", self._rescale_grad)
+    def _clipped(self, clip: Clip, pairs: Pairs) -> Pairs:
+        factor = self._group_of(pairs[0][0]).get("rescale_grad", self._rescale_grad)
         return [(param, grad if factor == 1 or grad is None else grad * factor) for param, grad in clip(pairs)]
 
 
 class Adagrad(Optimizer):
     """Divides by the root of the sum of the squared gradients."""
 
-    type, _fluid = "adagrad", fluid.Adagrad
+    type, _rule = "adagrad", staticmethod(rules.adagrad)
     _epsilon = Hyperparameter()
 
     def __init__(
         self,
-        learning_rate: Any,
+        learning_rate: Rate,
         epsilon: float = 1e-6,
-        parameters: Any = None,
-        weight_decay: Any = None,
-        grad_clip: Any = None,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: GradientClipBase | None = None,
         name: str | None = None,
         initial_accumulator_value: float = 0.0,
     ) -> None:
@@ -105,17 +104,17 @@ class Adadelta(Optimizer):
     Differs: a rate that is given is honoured. Paddle 2.4 takes any rate as 1, which it is here if none is given.
     """
 
-    type, _fluid = "adadelta", fluid.Adadelta
+    type, _rule = "adadelta", staticmethod(rules.adadelta)
     _rho, _epsilon = Hyperparameter(), Hyperparameter()
 
     def __init__(
         self,
-        learning_rate: Any = _DEFAULT_RATE,
+        learning_rate: Rate = _DEFAULT_RATE,
         epsilon: float = 1e-6,
         rho: float = 0.95,
-        parameters: Any = None,
-        weight_decay: Any = None,
-        grad_clip: Any = None,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: GradientClipBase | None = None,
         name: str | None = None,
     ) -> None:
         rate = 1.0 if learning_rate is _DEFAULT_RATE else learning_rate
@@ -126,19 +125,19 @@ class Adadelta(Optimizer):
 class RMSProp(Optimizer):
     """Divides by the root of the running mean of the squared gradients."""
 
-    type, _fluid = "rmsprop", fluid.RMSProp
+    type, _rule = "rmsprop", staticmethod(rules.rmsprop)
     _rho, _epsilon, _momentum = Hyperparameter(), Hyperparameter(), Hyperparameter()
 
     def __init__(
         self,
-        learning_rate: Any,
+        learning_rate: Rate,
         rho: float = 0.95,
         epsilon: float = 1e-6,
         momentum: float = 0.0,
         centered: bool = False,
-        parameters: Any = None,
-        weight_decay: Any = None,
-        grad_clip: Any = None,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: GradientClipBase | None = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
@@ -148,18 +147,18 @@ class RMSProp(Optimizer):
 class Adam(Optimizer):
     """Adds `epsilon` after the correction of the bias."""
 
-    type, _fluid = "adam", fluid.Adam
+    type, _rule = "adam", staticmethod(rules.adam)
     _beta1, _beta2, _epsilon = Hyperparameter(), Hyperparameter(), Hyperparameter()
 
     def __init__(
         self,
-        learning_rate: Any = 0.001,
-        beta1: Any = 0.9,
-        beta2: Any = 0.999,
+        learning_rate: Rate = 0.001,
+        beta1: rules.Beta = 0.9,
+        beta2: rules.Beta = 0.999,
         epsilon: float = 1e-8,
-        parameters: Any = None,
-        weight_decay: Any = None,
-        grad_clip: Any = None,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: GradientClipBase | None = None,
         lazy_mode: bool = False,
         multi_precision: bool = False,
         use_multi_tensor: bool = False,
@@ -174,20 +173,20 @@ class Adam(Optimizer):
 class AdamW(Optimizer):
     """Adam, after p *= 1 - rate * weight_decay. `lr_ratio` gives a parameter's share of the rate."""
 
-    type, _fluid = "adamw", fluid.Adam
+    type, _rule = "adamw", staticmethod(rules.adam)
     _beta1, _beta2, _epsilon = Hyperparameter(), Hyperparameter(), Hyperparameter()
 
     def __init__(
         self,
-        learning_rate: Any = 0.001,
-        beta1: Any = 0.9,
-        beta2: Any = 0.999,
+        learning_rate: Rate = 0.001,
+        beta1: rules.Beta = 0.9,
+        beta2: rules.Beta = 0.999,
         epsilon: float = 1e-8,
-        parameters: Any = None,
+        parameters: Parameters = None,
         weight_decay: float = 0.01,
         lr_ratio: Callable[[Variable], float] | None = None,
         apply_decay_param_fun: Callable[[str], bool] | None = None,
-        grad_clip: Any = None,
+        grad_clip: GradientClipBase | None = None,
         lazy_mode: bool = False,
         multi_precision: bool = False,
         name: str | None = None,
@@ -199,13 +198,14 @@ class AdamW(Optimizer):
         if not isinstance(weight_decay, numbers.Real):
             raise ArgumentTypeError(f"AdamW's weight_decay must be a number, but got {weight_decay!r}")
         self._weight_decay: float = weight_decay
-        self._lr_ratio: Any = lr_ratio
-        self._decays: Any = apply_decay_param_fun
+        self._lr_ratio: Callable[[Variable], float] | None = lr_ratio
+        self._decays: Callable[[str], bool] | None = apply_decay_param_fun
 
-    def _group_decay(self, group: Mapping[str, Any]) -> None:
+    def _group_decay(self, group: Group) -> None:
         """The operator applies it."""
 
-    def _own_attrs(self, param: Variable, group: Mapping[str, Any]) -> dict[str, Any]:
+    def _own_attrs(self, param: Variable) -> Attrs:
+        group = self._group_of(param)
         return {
             "coeff": self._weight_decay if group.get("weight_decay") is None else group["weight_decay"],
             "with_decay": self._decays is None or bool(self._decays(param.name)),
@@ -216,43 +216,42 @@ class AdamW(Optimizer):
 class Adamax(Optimizer):
     """Adam, with the largest recent gradient for its second moment."""
 
-    type, _fluid = "adamax", fluid.Adamax
+    type, _rule = "adamax", staticmethod(rules.adamax)
     _beta1, _beta2, _epsilon = Hyperparameter(), Hyperparameter(), Hyperparameter()
 
     def __init__(
         self,
-        learning_rate: Any = 0.001,
-        beta1: Any = 0.9,
-        beta2: Any = 0.999,
+        learning_rate: Rate = 0.001,
+        beta1: rules.Beta = 0.9,
+        beta2: rules.Beta = 0.999,
         epsilon: float = 1e-8,
-        parameters: Any = None,
-        weight_decay: Any = None,
-        grad_clip: Any = None,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: GradientClipBase | None = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
         self._options = {"beta1": beta1, "beta2": beta2, "epsilon": epsilon}
         _check_fractions(beta1=beta1, beta2=beta2)
 
-    def _finish_update(self, block: Block, parameters_and_grads: Pairs) -> None:
-        fluid.Adamax._finish_update(self, block, parameters_and_grads)
+    _finish_update = rules.advance_beta1_powers
 
 
 class Lamb(Optimizer):
     """Adam's step, scaled for each parameter to that parameter's norm."""
 
-    type, _fluid = "lamb", fluid.Lamb
+    type, _rule = "lamb", staticmethod(rules.lamb)
     _beta1, _beta2, _epsilon = Hyperparameter(), Hyperparameter(), Hyperparameter()
 
     def __init__(
         self,
-        learning_rate: Any = 0.001,
+        learning_rate: Rate = 0.001,
         lamb_weight_decay: float = 0.01,
-        beta1: Any = 0.9,
-        beta2: Any = 0.999,
+        beta1: rules.Beta = 0.9,
+        beta2: rules.Beta = 0.999,
         epsilon: float = 1e-6,
-        parameters: Any = None,
-        grad_clip: Any = None,
+        parameters: Parameters = None,
+        grad_clip: GradientClipBase | None = None,
         exclude_from_weight_decay_fn: Callable[[Variable], bool] | None = None,
         multi_precision: bool = False,
         name: str | None = None,
@@ -262,6 +261,7 @@ class Lamb(Optimizer):
         self._multi_precision = multi_precision
         self._excludes = exclude_from_weight_decay_fn
 
-    def _own_attrs(self, param: Variable, group: Mapping[str, Any]) -> dict[str, Any]:
+    def _own_attrs(self, param: Variable) -> Attrs:
+        group = self._group_of(param)
         excludes = group.get("exclude_from_weight_decay_fn", self._excludes)
         return {"weight_decay": 0.0} if excludes and excludes(param) else {}

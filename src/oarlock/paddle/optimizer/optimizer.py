@@ -1,31 +1,42 @@
-"""What 2.x adds to fluid's optimizers: `step`, groups of parameters, and schedules that the user advances."""
+"""What Paddle 2 adds to the shared optimizer: `step`, groups of parameters, and schedules that the user advances."""
 
 import functools
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from oarlock.eager import watch
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, RunError, UnsupportedError
+from oarlock.frontend import layers
+from oarlock.frontend.backward import Names
 from oarlock.frontend.mode import Untraced, current_tracer
-from oarlock.frontend.optim.base import Optimizer as FluidOptimizer
-from oarlock.frontend.optim.clipping import Pairs, append_gradient_clip_ops
+from oarlock.frontend.optim import base
+from oarlock.frontend.optim.base import Callback, Clip
+from oarlock.frontend.optim.clipping import GradientClipBase, Pairs, append_gradient_clip_ops
+from oarlock.frontend.optim.rules import Rule
+from oarlock.frontend.parameters.attr import WeightDecayRegularizer
 from oarlock.interrupts import uninterrupted
+from oarlock.ir import unique_name
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.operator import Operator
+from oarlock.ir.program import Program
 from oarlock.ir.types import VarType, dtype_name
 from oarlock.ir.variable import Variable
-from oarlock.paddle import fluid
 from oarlock.paddle.optimizer.lr import LRScheduler
 from oarlock.paddle.regularizer import L2Decay
+
+Group = dict[str, Any]  # its "params", and the arguments that differ for them
+Parameters = Iterable[Variable] | Iterable[Group] | None
+Rate = float | Variable | LRScheduler
+WeightDecay = float | WeightDecayRegularizer | None
 
 _SCHEDULE = "LR_Scheduler"
 
 
-class Optimizer(FluidOptimizer):
+class Optimizer(base.Optimizer):
     """`parameters` may be dicts, each with its `params` and the arguments that differ for them.
 
     A group's `learning_rate` multiplies the optimizer's. A number for `weight_decay` stands for L2Decay.
@@ -35,22 +46,22 @@ class Optimizer(FluidOptimizer):
     Raises: with `multi_precision`, for parameters of half precision.
     """
 
-    _fluid: Callable[..., FluidOptimizer] | None = None  # takes the options, and knows the operator's attributes
+    _rule: Callable[..., Rule] | None = None  # takes the options
     _multi_precision = False
 
     def __init__(
         self,
-        learning_rate: Any,
-        parameters: Any = None,
-        weight_decay: Any = None,
-        grad_clip: Any = None,
+        learning_rate: Rate,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: GradientClipBase | None = None,
         name: str | None = None,
     ) -> None:
         if isinstance(parameters, (Variable, Mapping)):
             raise ArgumentTypeError(f"parameters must be a list, but got {type(parameters).__name__}")
-        listed = None if parameters is None else list(parameters)
-        self._param_groups: Any = listed
-        self._groups: dict[str, dict[str, Any]] = {}  # by parameter
+        listed: Any = None if parameters is None else list(parameters)
+        self._param_groups = listed
+        self._groups: dict[str, Group] = {}  # by parameter
         if listed and isinstance(listed[0], Mapping):
             self._param_groups = [{**group, "params": _as_list(group["params"])} for group in listed]
             listed = [param for group in self._param_groups for param in group["params"]]
@@ -60,14 +71,13 @@ class Optimizer(FluidOptimizer):
         super().__init__(first_rate, listed, _regularizer(weight_decay), grad_clip, name)
         self._learning_rate = learning_rate
         self._rate_made: float | None = None
-        self._options: dict[str, Any] = {}
-        self._plans: dict[int, tuple[tuple[Any, ...], FluidOptimizer]] = {}  # by group, with the options it took
+        self._options: dict[str, object] = {}
         if listed and getattr(listed[0], "dtype", None) == VarType.FP64:
             self._dtype = VarType.FP64
         for group in self._param_groups if listed is not self._param_groups else ():
             self._join(group)
 
-    def _join(self, group: dict[str, Any]) -> None:
+    def _join(self, group: Group) -> None:
         for param in group["params"]:
             self._groups[param.name] = group
             if "learning_rate" in group:
@@ -75,31 +85,35 @@ class Optimizer(FluidOptimizer):
             if (decay := self._group_decay(group)) is not None:
                 param.regularizer = _regularizer(decay)
 
-    def _group_decay(self, group: Mapping[str, Any]) -> Any:
+    def _group_decay(self, group: Group) -> WeightDecay:
         """None leaves the parameter's own, or else the optimizer's."""
         return group.get("weight_decay")
 
-    def _hyperparameters(self) -> dict[str, Any]:
+    def _hyperparameters(self) -> dict[str, object]:
         return vars(self).setdefault("_options", {})
 
     def step(self) -> None:
         """Updates the parameters that `backward` gave a gradient."""
-        parameters = [each for each in self._parameters() if not each.stop_gradient]
-        pairs = [(each, grad) for each in parameters if (grad := each._grad_ivar()) is not None]
+        parameters = self._parameters()
+        pairs: Pairs = [(p, grad) for p in parameters if not p.track.stop and (grad := p._grad_ivar()) is not None]
         self._apply(pairs, self._grad_clip or append_gradient_clip_ops)
 
     def minimize(  # type: ignore[override]
-        self, loss: Variable, startup_program: Any = None, parameters: Any = None, no_grad_set: Any = None
+        self,
+        loss: Variable,
+        startup_program: Program | None = None,
+        parameters: Names | None = None,
+        no_grad_set: Names | None = None,
     ) -> tuple[list[Operator], Pairs]:
         return super().minimize(loss, startup_program, parameters, no_grad_set)
 
     def backward(
         self,
         loss: Variable,
-        startup_program: Any = None,
-        parameters: Any = None,
-        no_grad_set: Any = None,
-        callbacks: Any = None,
+        startup_program: Program | None = None,
+        parameters: Names | None = None,
+        no_grad_set: Names | None = None,
+        callbacks: Sequence[Callback] | None = None,
     ) -> Pairs:
         return super().backward(loss, startup_program, parameters, no_grad_set, callbacks)
 
@@ -107,60 +121,53 @@ class Optimizer(FluidOptimizer):
         for parameter in self._parameters():
             parameter.clear_gradient(set_to_zero)
 
+    def _apply(self, pairs: Pairs, clip: Clip) -> list[Operator]:
+        if self._groups:
+            return self._apply_by_group(pairs, clip)
+        return super()._apply(pairs, functools.partial(self._clipped, clip)) if pairs else []
+
     @uninterrupted
-    def _apply(self, pairs: Pairs, clip: Callable[[Pairs], Pairs]) -> list[Operator]:
+    def _apply_by_group(self, pairs: Pairs, clip: Clip) -> list[Operator]:
         """Each group is clipped by itself."""
         by_group: dict[int, Pairs] = {}
         for pair in pairs:
             by_group.setdefault(id(self._groups.get(pair[0].name)), []).append(pair)
         ops = []
         for members in by_group.values():
-            own_clip = self._groups.get(members[0][0].name, {}).get("grad_clip", clip)
+            own_clip = self._group_of(members[0][0]).get("grad_clip", clip)
             ops += super()._apply(members, functools.partial(self._clipped, own_clip or list))
         return ops
 
-    def _clipped(self, clip: Callable[[Pairs], Pairs], pairs: Pairs) -> Pairs:
+    def _group_of(self, param: Variable) -> Group:
+        return self._groups.get(param.name, {})
+
+    def _clipped(self, clip: Clip, pairs: Pairs) -> Pairs:
         return clip(pairs)
 
     def _create_optimization_pass(self, parameters_and_grads: Pairs) -> list[Operator]:
-        """One pass for each set of attributes that the parameters need. They are all of one group."""
+        """The parameters are all of one group, whose options take the place of the optimizer's."""
         if self._multi_precision and any(p.dtype in (VarType.FP16, VarType.BF16) for p, _ in parameters_and_grads):
             raise UnsupportedError("multi_precision is not supported; keep the parameters in float32 and use autocast")
-        if self._fluid is None or not parameters_and_grads:
-            return super()._create_optimization_pass(parameters_and_grads)
-        group = self._groups.get(parameters_and_grads[0][0].name, {})
-        options = {name: group.get(name, default) for name, default in self._options.items()}
-        key, (known, plan) = tuple(map(id, options.values())), self._plans.get(id(group or None), ((), None))
-        if plan is None or key != tuple(map(id, known)):
-            with fluid.unique_name.guard():
-                plan = self._fluid(0.0, **options)
-            self._plans[id(group or None)] = tuple(options.values()), plan
-        by_attrs: dict[tuple[Any, ...], Pairs] = {}
-        for pair in parameters_and_grads:
-            by_attrs.setdefault(tuple(self._own_attrs(pair[0], group).items()), []).append(pair)
-        ops = []
-        for own, members in by_attrs.items():
-            self._state, self._attrs = plan._state, plan._attrs | dict(own)
-            ops += super()._create_optimization_pass(members)
-        return ops
-
-    def _own_attrs(self, param: Variable, group: Mapping[str, Any]) -> dict[str, Any]:
-        return {}
+        if self._rule is not None and parameters_and_grads:
+            options = self._options
+            if group := self._group_of(parameters_and_grads[0][0]):
+                options = {name: group.get(name, default) for name, default in options.items()}
+            self._attrs, self._state = self._rule(**options)
+        return super()._create_optimization_pass(parameters_and_grads)
 
     def _create_global_learning_rate(self) -> None:
         schedule, program = self._learning_rate, default_main_program()
-        builder: Any = current_builder()
+        builder = current_builder()
         if isinstance(schedule, Variable) or not (builder.is_eager or isinstance(schedule, LRScheduler)):
             super()._create_global_learning_rate()
         elif builder.is_eager:
             if self._rate_made != (rate := self.get_lr()) or program not in self._learning_rate_map:
                 dtype = "float64" if self._dtype == VarType.FP64 else "float32"
-                self._rate_made, self._learning_rate_map[program] = rate, builder.tensor(np.array([rate], dtype))
+                self._learning_rate_map[program] = current_tracer("step").tensor(np.array([rate], dtype))
+                self._rate_made = rate
         elif program not in self._learning_rate_map:
-            name = schedule._var_name = fluid.unique_name.generate("learning_rate")
-            self._learning_rate_map[program] = fluid.layers.create_global_var(
-                [1], schedule(), self._dtype, True, name=name
-            )
+            name = schedule._var_name = unique_name.generate("learning_rate")
+            self._learning_rate_map[program] = layers.create_global_var([1], schedule(), self._dtype, True, name=name)
             program.rate_schedules[name] = lambda: np.array([schedule()], dtype_name(self._dtype))
 
     def get_lr(self) -> float:
@@ -196,9 +203,9 @@ class Optimizer(FluidOptimizer):
     set_dict = set_state_dict
 
 
-def _as_list(params: Any) -> list[Variable]:
+def _as_list(params: Variable | Iterable[Variable]) -> list[Variable]:
     return [params] if isinstance(params, Variable) else list(params)
 
 
-def _regularizer(weight_decay: Any) -> Any:
-    return L2Decay(float(weight_decay)) if isinstance(weight_decay, numbers.Real) else weight_decay
+def _regularizer(weight_decay: WeightDecay) -> WeightDecayRegularizer | None:
+    return L2Decay(float(weight_decay)) if isinstance(weight_decay, (float, numbers.Real)) else weight_decay

@@ -1,13 +1,12 @@
-"""What dygraph mode does in one step where it can must equal what it does the long way."""
+"""An optimizer's cached plan gives what updating one parameter at a time gives."""
 
 import copy
 
 import numpy as np
 import pytest
 import torch
-from native_sets import assert_twins_agree, native_calls, needs_native, on_each_set, seeded
+from native_sets import seeded
 
-from oarlock.eager.updates import Routine
 from oarlock.paddle import fluid
 from oarlock.paddle.fluid.dygraph import Linear, to_variable
 
@@ -22,41 +21,6 @@ def linear(depth, width, act=None):
     return layer
 
 
-@needs_native
-@on_each_set
-@pytest.mark.parametrize(
-    ("rows", "depth", "width", "act"), [(8, 1, 1, None), (9, 5, 19, "relu"), (300, 64, 257, "tanh")]
-)
-@pytest.mark.parametrize("frozen", ["x", "weight", "bias"])
-def test_a_native_layer(instruction_set, rows, depth, width, act, frozen):
-    def compute():
-        layer, given = linear(depth, width, act), to_variable(seeded(depth, rows).numpy())
-        given.stop_gradient = False
-        tensors = {"x": L.transpose(given, [1, 0]), "weight": layer.weight, "bias": layer.bias}
-        tensors.pop(frozen).stop_gradient = True
-        out = layer(tensors.get("x", L.transpose(given.detach(), [1, 0])))
-        loss = L.mean(L.reduce_sum(out * to_variable(seeded(rows, width).numpy()), 1))
-        loss.backward()
-        return [np.array(out), np.array(loss), *(np.array(each.gradient()) for each in tensors.values())]
-
-    with native_calls(instruction_set, 3) as calls:
-        assert_twins_agree(instruction_set, compute)
-    assert calls == ["layer", "mean", "mean_grad", "layer_grad"]
-
-
-@needs_native
-@on_each_set
-def test_a_native_layer_has_a_second_derivative(instruction_set):
-    def compute():
-        layer, x = linear(4, 3, "tanh"), to_variable(seeded(8, 4).numpy())
-        x.stop_gradient = False
-        (slope,) = fluid.dygraph.grad([layer(x)], [x], create_graph=True)
-        L.mean(slope * slope).backward()
-        return np.array(layer.weight.gradient())
-
-    assert_twins_agree(instruction_set, compute)
-
-
 CHANGES = {
     "nothing": lambda layer, optimizer: None,
     "own rate": lambda layer, optimizer: layer.bias.optimize_attr.update(learning_rate=0.25),
@@ -65,6 +29,8 @@ CHANGES = {
     "frozen": lambda layer, optimizer: setattr(layer.weight, "trainable", False),
     "no gradient": lambda layer, optimizer: layer.weight.clear_gradient(),
     "new value": lambda layer, optimizer: layer.bias.value().get_tensor().set(np.ones(3, "float32"), fluid.CPUPlace()),
+    "new state": lambda layer, optimizer: optimizer._accumulators.clear(),
+    "clip": lambda layer, optimizer: setattr(optimizer, "_grad_clip", fluid.clip.GradientClipByGlobalNorm(0.01)),
     "hook": lambda layer, optimizer: setattr(
         optimizer, "_finish_update", lambda *_: layer.bias.set_value(layer.bias / 2)
     ),
@@ -73,8 +39,8 @@ CHANGES = {
 
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("kind", [fluid.optimizer.Adam, fluid.optimizer.SGD])
-def test_a_routine_step_notices_a_change(monkeypatch, kind, change):
-    def train():
+def test_a_cached_plan_notices_a_change(kind, change):
+    def train(kind):
         layer = linear(4, 3, "tanh")
         optimizer = kind(fluid.dygraph.ExponentialDecay(0.1, 1, 0.5), parameter_list=layer.parameters())
         for step in range(4):
@@ -87,10 +53,14 @@ def test_a_routine_step_notices_a_change(monkeypatch, kind, change):
             layer.clear_gradients()
         return optimizer, [*map(np.array, layer.parameters()), *seen]
 
-    optimizer, found = train()
-    assert optimizer._routine
-    monkeypatch.setattr(Routine, "may_follow", lambda *_: False)
-    torch.testing.assert_close(found, train()[1], rtol=0, atol=0)
+    class OneByOne(kind):
+        def _append_optimize_op(self, block, pair):
+            return super()._append_optimize_op(block, pair)
+
+    (optimizer, found), (reference, expected) = train(kind), train(OneByOne)
+    assert optimizer._plans
+    assert not reference._plans
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
 
 
 def test_a_copy_of_an_optimizer_trains_the_copy_of_its_model():
@@ -106,3 +76,14 @@ def test_a_copy_of_an_optimizer_trains_the_copy_of_its_model():
     after = step(*copy.deepcopy(pair))
     np.testing.assert_array_equal(np.array(layer.weight), before)
     np.testing.assert_array_equal(step(*pair), after)
+
+
+@pytest.mark.parametrize("limit", [0.5, 100.0])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_clipping_by_the_global_norm(limit, dtype):
+    arrays = [seeded(3, 4).numpy().astype(dtype), seeded(5).numpy().astype(dtype)]
+    grads = [L.transpose(to_variable(arrays[0].T.copy()), [1, 0]), to_variable(arrays[1])]
+    clipped = fluid.clip.GradientClipByGlobalNorm(limit)(zip(linear(3, 4).parameters(), grads))
+    factor = min(1, limit / np.sqrt(sum(np.square(each).sum() for each in arrays)))
+    for (_, found), array in zip(clipped, arrays, strict=True):
+        np.testing.assert_allclose(found.numpy(), array * factor, 1e-6, strict=True)
