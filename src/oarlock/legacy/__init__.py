@@ -4,7 +4,7 @@ from types import FrameType
 
 from oarlock import events, settings
 from oarlock.distributed import job
-from oarlock.legacy import alias, children, patches
+from oarlock.legacy import alias, patches
 from oarlock.legacy.python2 import loading
 
 
@@ -37,7 +37,7 @@ def install(*, release: str | None = None, device: str | None = None, mend: bool
     if mend:
         patches.install()
         loading.install()
-    children.inherit(mend)
+    alias.install_in_children(mend)
 
 
 def install_on_demand() -> None:

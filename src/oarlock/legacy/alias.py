@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from importlib.metadata import Distribution
 
 _PREFIX = "oarlock."
+_STARTUP = os.path.join(os.path.dirname(__file__), "startup")
 
 
 def _exists(name: str) -> bool:
@@ -85,3 +87,11 @@ def install(before_first_import: Callable[[], None] | None = None) -> None:
         )
     if not any(isinstance(finder, PaddleFinder) for finder in sys.meta_path):
         sys.meta_path.insert(0, PaddleFinder(before_first_import))
+
+
+def install_in_children(mend: bool) -> None:
+    """Makes child processes install the hook too, through a `sitecustomize` that is put first on their PYTHONPATH."""
+    others = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry and entry != _STARTUP]
+    os.environ["PYTHONPATH"] = os.pathsep.join([_STARTUP, *others])
+    if mend:
+        os.environ["OARLOCK_MEND"] = "1"
