@@ -17,6 +17,7 @@ from recorded.samples._operators import bare
 from oarlock import settings
 from oarlock.errors import UnsupportedError
 from oarlock.export import proto, translate
+from oarlock.export.define import rule_of
 from oarlock.ir.schema import REGISTRY
 from oarlock.paddle import fluid
 
@@ -64,7 +65,7 @@ def results(sample, loose=False):
         assert any(feed.array.dtype != "float32" for feed in sample.feeds.values())
         return {}, set()
     names = {at: each.name + ".out" * (each.name in sample.feeds) for at, each in chosen.items()}
-    written = {node.type for node in whole.graph.nodes if not set(node.reads()) <= set(whole.graph.constants)}
+    written = {node.source.type for node in whole.graph.nodes if not set(node.reads()) <= set(whole.graph.constants)}
     return {at: (got[name], lod_of(got, name)) for at, name in names.items()}, written
 
 
@@ -153,11 +154,11 @@ def test_a_rule_with_no_recorded_sample(op_type):
 
 def test_every_rule_is_reached():
     reached = set(FORMULAS).union(*map(check_family, harness.FAMILIES))
-    assert {name for name, each in REGISTRY.items() if each.export_rule} == reached
+    assert {name for name, each in REGISTRY.items() if rule_of(each)} == reached
 
 
 def test_the_docs_list_the_operators():
     listed = (
         (Path(__file__).parents[2] / "docs" / "onnx.md").read_text().partition("| Family |")[2].partition("\n\n")[0]
     )
-    assert set(re.findall(r"`(\w+)`", listed)) == {name for name, each in REGISTRY.items() if each.export_rule}
+    assert set(re.findall(r"`(\w+)`", listed)) == {name for name, each in REGISTRY.items() if rule_of(each)}

@@ -132,7 +132,7 @@ def test_settings_by_name_come_before_those_by_type(save):
     quantize_model(source, destination, WORDS, settings=chosen)
     _, ran, program = run(destination, WORDS[0])
     assert int8_weights(program) == {"fc_1.w_0", "fc_2.w_0", "fc_3.w_0", "gru_0.w_0"}
-    assert ran["int8_dynamic_linear"] == ran["lookup_table"] == 1
+    assert ran["int8_dynamic_linear"] == ran["lookup"] == 1
 
 
 @pytest.mark.parametrize(

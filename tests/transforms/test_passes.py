@@ -33,7 +33,8 @@ def classifier():
 def test_a_training_step():
     assert " ".join(steps(classifier())) == (
         "channels_last conv_bias pool2d linear linear softmax cross_entropy2 mean"
-        " mean_grad softmax_cross_entropy_grad elementwise_add_grad mul_grad activation_bias_grad mul_grad"
+        " mean_grad softmax_cross_entropy_grad elementwise_add_grad matrix_product_grad"
+        " activation_bias_grad matrix_product_grad"
         " pool2d_grad activation_bias_grad conv2d_grad adam_batched"
     )
 
@@ -72,7 +73,7 @@ def test_a_fetched_intermediate_is_not_fused_away():
 def test_a_plain_matmul_by_a_weight_fuses_too(shape, options, exe):
     weight, bias = L.create_parameter([3, 3], "float32"), L.create_parameter([3], "float32")
     out = L.tanh(L.elementwise_add(L.matmul(fluid.data("x", shape), weight, **options), bias))
-    assert steps(out) == (["matmul", "elementwise_add", "tanh"] if options else ["linear"])
+    assert steps(out) == (["matrix_product", "elementwise_add", "tanh"] if options else ["linear"])
     exe.run(fluid.default_startup_program())
     got, w, b = exe.run(feed={"x": rand(*shape)}, fetch_list=[out, weight, bias])
     product = rand(*shape) @ (w.T if "transpose_y" in options else w) * options.get("alpha", 1)
@@ -125,7 +126,7 @@ def test_values_are_dropped_after_their_last_use():
 def test_a_sparse_gradient_is_never_made_dense():
     loss = L.mean(L.embedding(L.data("ids", [1], dtype="int64"), [100, 4], is_sparse=True))
     fluid.optimizer.SGD(0.1).minimize(loss)
-    assert steps(loss)[-2:] == ["lookup_table_grad", "sgd"]
+    assert steps(loss)[-2:] == ["lookup_grad", "sgd"]
 
 
 @pytest.mark.parametrize(

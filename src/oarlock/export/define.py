@@ -15,6 +15,7 @@ import numpy as np
 import oarlock.ops  # noqa: F401  (registers the operators)
 from oarlock.export.wires import Wire
 from oarlock.ir import schema
+from oarlock.ir.schema import OpDef
 from oarlock.ir.types import VarType, dtype_name
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -34,8 +35,8 @@ class Rule(NamedTuple):
     folds: bool
 
 
-def rule(op_types: str, *, ignores: str = "", dynamic: str = "", folds: bool = True) -> Callable[[F], F]:
-    """Each text is a list of names, with spaces between them.
+def rule(op_types: str | OpDef, *, ignores: str = "", dynamic: str = "", folds: bool = True) -> Callable[[F], F]:
+    """Gives canonical operators their rule. Each text is a list of names, with spaces between them.
 
     ignores     the attributes that cannot change a prediction
     dynamic     the attributes that may come from tensors: a number is then a Wire, and a list may hold Wires
@@ -45,8 +46,9 @@ def rule(op_types: str, *, ignores: str = "", dynamic: str = "", folds: bool = T
     def register(write: F) -> F:
         parameters = inspect.signature(write).parameters.values()
         keywords = frozenset(each.name for each in parameters if each.kind == each.KEYWORD_ONLY)
-        for op_type in op_types.split():
-            schema.REGISTRY[op_type].export_rule = Rule(write, keywords, ignores.split(), dynamic.split(), folds)
+        for definition in map(schema.lookup, op_types.split()) if isinstance(op_types, str) else [op_types]:
+            assert definition.canonical is None, f"{definition.type} is exported as its canonical form"
+            definition.export_rule = Rule(write, keywords, ignores.split(), dynamic.split(), folds)
         return write
 
     return register
@@ -63,6 +65,23 @@ def accepts_zero_dim(write: F) -> F:
         return result.reshape() if isinstance(result, Wire) else tuple(each.reshape() for each in result)
 
     return cast(F, wrapper)
+
+
+def rule_of(definition: OpDef) -> Rule | None:
+    """An operator's own rule, that of its canonical form, or one made from its composition."""
+    definition = definition.canonical.definition if definition.canonical else definition
+    if definition.composition is None:
+        return definition.export_rule
+    keywords = frozenset(attr.keyword for attr in definition.attrs.values())
+    return Rule(functools.partial(definition.composition, _apply_rule), keywords, (), (), True)
+
+
+def _apply_rule(op_type: str, /, *inputs: Wire, **given: object) -> Wire:
+    definition, attrs = schema.lookup(op_type).canonical_form(given)
+    if (found := rule_of(definition)) is None:
+        raise Obstacle(f"its part {op_type} has no export rule")
+    keywords = {attr.keyword: attrs[name] for name, attr in definition.attrs.items() if attr.keyword in found.keywords}
+    return found.write(*inputs, **keywords)
 
 
 def need(condition: Any, otherwise: str) -> None:

@@ -11,7 +11,7 @@ from onnx.shape_inference import InferenceError
 
 import oarlock.export.rules  # noqa: F401  (gives the operators their rules)
 from oarlock.errors import FormatError, UnsupportedError
-from oarlock.export.define import Obstacle, need, numpy_dtype
+from oarlock.export.define import Obstacle, need, numpy_dtype, rule_of
 from oarlock.export.ragged import Lod, Sequences, adding_up, from_offsets, lengths_names
 from oarlock.export.wires import Wire, constant
 from oarlock.ir import schema
@@ -20,6 +20,7 @@ from oarlock.ir.program import Program
 from oarlock.ir.schema import ZERO_DIM
 from oarlock.ir.types import DTYPE_NAMES, Spec, VarType
 from oarlock.runtime.scope import Scope
+from oarlock.transforms.canonicalize import canonicalize
 from oarlock.transforms.dead_code import remove_dead_code
 from oarlock.transforms.fold import evaluate
 from oarlock.transforms.graph import Graph, Node, Value
@@ -44,6 +45,7 @@ def translate(program: Program, feeds: Mapping[str, Spec], fetches: Sequence[str
     if lacking_operators(program):
         raise _refusal(_without_rules(program))
     graph = lower(program.global_block(), feeds, fetches)
+    canonicalize(graph)
     drop_identities(graph)
     graph.stores = {name: value for name, value in graph.stores.items() if name in graph.state}
     remove_dead_code(graph)
@@ -134,7 +136,7 @@ class _Translation:
         definition = node.definition
         if definition.random or definition.effect or definition.updates or definition.forward or node.body:
             return False
-        if definition.export_rule and not definition.export_rule.folds:
+        if (rule := rule_of(definition)) and not rule.folds:
             return False
         is_dense = all(value.spec.kind == VarType.LOD_TENSOR for value in node.writes())
         return is_dense and all(value in self.graph.constants for value in node.reads())
@@ -158,8 +160,9 @@ class _Translation:
         return dynamic
 
     def _write(self, node: Node, dynamic: Mapping[str, Any]) -> None:
-        definition, rule = node.definition, node.definition.export_rule
-        need(rule, _NO_RULE)
+        definition, rule = node.definition, rule_of(node.definition)
+        if rule is None:
+            raise Obstacle(_NO_RULE)
         keywords = {"wanted": node.wanted()} if "wanted" in rule.keywords else {}
         for name, attr in definition.attrs.items():
             if name in rule.ignores or (name == ZERO_DIM and name not in rule.keywords):
@@ -190,8 +193,8 @@ class _Translation:
 
     def _pass_over(self, node: Node, reason: str) -> None:
         """Goes on with stand-ins for its results, so that what else is in the way is found too."""
-        self.obstacles[node.type, reason] += 1
-        self.obstacles.update((each.type, _NO_RULE) for each in _inside(node) if not each.definition.export_rule)
+        self.obstacles[(node.spelling or node.definition).type, reason] += 1
+        self.obstacles.update((each.type, _NO_RULE) for each in _inside(node) if not rule_of(each.definition))
         for slot in node.definition.outputs:
             for value in filter(None, node.outputs.get(slot.name, ())):
                 if slot.lod_of:
@@ -230,7 +233,7 @@ def _without_rules(program: Program) -> Counter[tuple[str, str]]:
         definition = schema.find(op.type)
         if op.type in lacking:
             found[op.type, "oarlock lacks it"] += 1
-        elif definition and not definition.export_rule and (definition.random or op.input_arg_names):
+        elif definition and not rule_of(definition) and (definition.random or op.input_arg_names):
             found[op.type, _NO_RULE] += 1
     return found
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from oarlock.errors import UnsupportedError
 from oarlock.ir.attributes import AttrType
@@ -65,9 +65,62 @@ class Instance:
     counts: Counter[str] = field(default_factory=Counter)
 
 
+class Weights(NamedTuple):
+    """The slots of a layer's input and weights, and the axis of the weights that runs over its output channels."""
+
+    input: str
+    weight: str
+    axis: int
+
+
+Attributes = Mapping[str, Any]  # as a kernel takes them; the kernel's signature gives their types
+Layout = Literal["prefers", "keeps"]
+Precision = Literal["low", "widest", "float32", "any"]
+Sign = Literal["nonnegative", "keeps"]
+
+
+class Canonical(NamedTuple):
+    """The operator, with the same slots, of which another is only a spelling."""
+
+    definition: "OpDef"
+    attrs: Callable[[Attributes], Attributes] | None = None  # those that differ, given the spelling's
+
+
+class Traits(TypedDict, total=False):
+    """What a definition may declare about its operator. Passes ask these, and keep no lists of names."""
+
+    lod: str | None  # the input whose LoD the outputs share
+    tensor_attrs: Mapping[str, TensorAttr]  # attributes that input slots can supply at run time
+    fixed_attrs: Mapping[str, object]  # attributes that change results and are supported at one value only
+    own_attrs: Collection[str]  # attributes that Paddle 1.8 lacks, which a program lists only where they are given
+    xshape: bool  # programs list an XShape output, which nothing computes
+    scalars: bool  # a result may have no axes, and then has shape [1] in releases before 2.5
+    view: bool  # an output may share memory with an input
+    random: bool  # two runs on the same inputs may differ
+    effect: bool  # it runs even if nothing reads its outputs, and its exceptions pass unchanged
+    binding: Callable[[Any], Binding] | None  # for an operator with a body: gives its `Binding` from the Operator
+    canonical: Canonical | None  # what `canonicalize` replaces it with
+    identities: Callable[[Attributes], Mapping[str, str]] | None  # {output: input} for outputs that repeat an input
+    layout: Layout | None  # it "prefers" channels-last images and filters, or "keeps" the layout that it is given
+    epilogue: str | None  # the name under which a product or convolution can apply this activation itself
+    sparse_gradient_if: Mapping[str, str]  # {input: the attribute that makes its gradient SelectedRows}
+    gradient_type: str | None  # Paddle's name for its gradient operator, where that is not `<type>_grad`
+
+    # Under autocast it computes in "low" precision, in the "widest" of its inputs other than weights, or by default in
+    # "float32". It takes "any" if its results' dtypes do not depend on its inputs'.
+    precision: Precision
+    float32_slots: Collection[str]  # the inputs and outputs that are float32 whatever it computes in
+
+    # For quantization:
+    weights: Weights | None  # it is a layer with weights
+    sign: Sign | None  # its result is "nonnegative", or it "keeps" that property of its operands
+    selects: bool | Callable[[Attributes], bool]  # each element of Out is one of X, and the same one if X is rounded
+    bounded: bool  # its result does not grow with its input
+
+
 @dataclass(eq=False)
 class OpDef:
-    """One operator. `oarlock.ops.define.op` builds these and explains the fields."""
+    """One operator. `oarlock.ops.define.op` builds these, and `Traits` explains the fields that it is given."""
 
     type: str
     inputs: tuple[Slot, ...]
@@ -78,7 +131,7 @@ class OpDef:
     shape_rule: Kernel | None = None
     lod: str | None = None
     tensor_attrs: Mapping[str, TensorAttr] = field(default_factory=dict)
-    fixed_attrs: Mapping[str, Any] = field(default_factory=dict)
+    fixed_attrs: Mapping[str, object] = field(default_factory=dict)
     own_attrs: Collection[str] = ()
     xshape: bool = False
     view: bool = False
@@ -87,19 +140,25 @@ class OpDef:
     effect: bool = False
     binding: Callable[[Any], Binding] | None = None
     updates: Mapping[str, str] = field(default_factory=dict)  # output slot -> the input that it overwrites
-    layout: str | None = None
+    layout: Layout | None = None
     epilogue: str | None = None
-    precision: Literal["low", "widest", "float32", "any"] = "float32"
+    precision: Precision = "float32"
     float32_slots: Collection[str] = ()
     sparse_gradient_if: Mapping[str, str] = field(default_factory=dict)
     gradient_type: str | None = None
-    identities: Callable[[Mapping[str, Any]], Mapping[str, str]] | None = None
+    identities: Callable[[Attributes], Mapping[str, str]] | None = None
+    canonical: Canonical | None = None
+    weights: Weights | None = None
+    sign: Sign | None = None
+    selects: bool | Callable[[Attributes], bool] = False
+    bounded: bool = False
 
     on_rows: "OpDef | None" = None  # the form that takes SelectedRows
     batched: "OpDef | None" = None  # the form that does the work of many such operators in one call
     forward: "OpDef | None" = None  # for a gradient operator, the operator that it differentiates
     taped: bool = False  # a gradient operator that has no rule of its own
     derive_gradient: "Callable[[OpDef], OpDef] | None" = None
+    composition: Kernel | None = None  # its definition in terms of other operators, if it has one
     export_rule: Any = None  # how ONNX spells it; `oarlock.export` fills this in when a model is exported
 
     @cached_property
@@ -115,9 +174,17 @@ class OpDef:
         """What this operator's gradient operator calls the gradient of one of its slots."""
         return slot + GRAD + (str(self.order + 1) if self.order else "")
 
-    def kernel_attrs(self, given: Mapping[str, Any]) -> dict[str, Any]:
+    def kernel_attrs(self, given: Attributes) -> dict[str, Any]:
         """All that the kernel takes, with defaults for those that are not given."""
         return {name: given.get(name, attr.default) for name, attr in self.attrs.items()}
+
+    def canonical_form(self, given: Attributes) -> "tuple[OpDef, dict[str, Any]]":
+        """The operator that passes see in its place, which may be itself, with all of that one's attributes."""
+        attrs = self.kernel_attrs(given)
+        if self.canonical is None:
+            return self, attrs
+        definition, changed = self.canonical
+        return definition, definition.kernel_attrs({**attrs, **changed(attrs)} if changed else attrs)
 
     @cached_property
     def main_output(self) -> str:

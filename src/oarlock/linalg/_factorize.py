@@ -14,17 +14,12 @@ from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.linalg._arguments import as_matrices, checked_int
 from oarlock.linalg._low_rank import svd_lowrank
+from oarlock.ops.quant.roles import is_product, leading_axes
 from oarlock.storage import folder, weights
 from oarlock.storage.program_file import boundary, is_weight, read_program
 from oarlock.storage.survey import survey
 from oarlock.storage.tensor_file import Stored, write_record
 
-# For each product, the attributes under which it is plainly X @ Y.
-_PLAIN: dict[str, dict[str, object]] = {
-    "mul": {"y_num_col_dims": 1},
-    "matmul": {"transpose_X": False, "transpose_Y": False, "alpha": 1.0, "head_number": 1},
-    "matmul_v2": {"trans_x": False, "trans_y": False},
-}
 _PASSED_TO_BODY = {("while", "X"), ("conditional_block", "Input"), ("recurrent", "parameters")}
 _SPARE_COLUMNS = 16  # the last columns of a randomized decomposition are its least accurate
 _REFINEMENTS = 6
@@ -117,9 +112,7 @@ def _only_multiplied(program: Program) -> set[str]:
     """The variables whose every use is as the right side of a product. A loop merely lists what its body reads."""
     multiplied, others = set[str](), set[str]()
     for op in (op for block in program.blocks for op in block.ops):
-        is_plain = op.type in _PLAIN and all(
-            op.attrs.get(key, value) == value for key, value in _PLAIN[op.type].items()
-        )
+        is_plain = leading_axes(op) is not None and op.attrs.get("head_number", 1) == 1
         for slot, names in op.inputs.items():
             if is_plain and slot == "Y":
                 multiplied.update(names)
@@ -155,7 +148,7 @@ def _split(program: Program, name: str, rank: int) -> tuple[str, str]:
             for part, shape in ((left, [weight.shape[0], rank]), (right, [rank, weight.shape[1]])):
                 block.create_var(name=part, shape=shape, dtype=weight.dtype, persistable=True)
         for op in [op for op in block.ops if name in op.input_arg_names]:
-            if op.type not in _PLAIN:
+            if not is_product(op):
                 for slot in [slot for slot, names in op.inputs.items() if name in names]:
                     op.inputs[slot] = (*(each for each in op.inputs[slot] if each != name), left, right)
                 continue

@@ -17,66 +17,86 @@ import functools
 import inspect
 import re
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, TypeVar
+from typing import Protocol, TypeVar
 
 from torch import Tensor
+from typing_extensions import Unpack
 
 from oarlock.ir import attributes, schema
-from oarlock.ir.schema import LOD, Attr, Kernel, OpDef, Slot
+from oarlock.ir.schema import LOD, Attr, Attributes, Canonical, Kernel, OpDef, Slot, Traits
 from oarlock.ops import tape
 from oarlock.ops.scalars import add_legacy_scalars
 
 K = TypeVar("K", bound=Kernel)
+T = TypeVar("T")
 
 _CONTEXT = frozenset({"body", "device", "wanted"})
 _SHAPE = ".shape"
 _SLOT = re.compile(r"(?P<private>_?)(?P<name>[\w@.-]+)(?P<marks>[*?~]*)(=(?P<overwrites>\w+))?")
 
 
-def op(signature: str, shape: Kernel | None, *, grad: bool = True, **traits: Any) -> Callable[[K], K]:
-    """Registers a kernel as an operator.
+def op(signature: str, shape: Kernel | None, *, grad: bool = True, **traits: Unpack[Traits]) -> Callable[[K], K]:
+    """Registers a kernel as an operator. If the signature names several, the first is the canonical one.
 
     `shape` is called like the kernel, with Specs for the inputs that programs list, and returns the Specs of the
     outputs that they list. Unless `grad` is false, the gradient is the kernel's own derivative until `gradient` gives
-    a rule. The traits are:
-
-    lod                 the input whose LoD the outputs share
-    tensor_attrs        attributes that input slots can supply at run time
-    fixed_attrs         attributes that change results and are supported at one value only
-    own_attrs           attributes that Paddle 1.8 lacks, which a program lists only where they are given
-    xshape              programs list an XShape output, which nothing computes
-    scalars             a result may have no axes, and then has shape [1] in releases before 2.5
-    view                an output may share memory with an input
-    random              two runs on the same inputs may differ
-    effect              it runs at every run, even if nothing reads its outputs, and its exceptions pass unchanged
-    binding             for an operator with a body, a function of the operator that gives its `Binding`
-    layout              "prefers" channels-last images and filters, or "keeps" the layout that it is given
-    epilogue            the name under which a product or convolution can apply this activation itself
-    precision           under autocast it computes in "low" precision, in the "widest" of its inputs other than weights,
-                        or by default in "float32". It takes "any" if its results' dtypes do not depend on its inputs'
-    float32_slots       the inputs and outputs that are float32 whatever it computes in
-    sparse_gradient_if  {input: the attribute that makes its gradient SelectedRows}
-    identities          a function of the attributes: {output: input} for each output that merely repeats an input
-    gradient_type       Paddle's name for its gradient operator, where that is not `<type>_grad`
+    a rule.
     """
 
     def register(kernel: K) -> K:
         types, slots = signature.split(":")
+        first = None
         for op_type in types.split():
-            definition = describe(f"{op_type}:{slots}", kernel, shape_rule=shape, **traits)
+            definition = describe(f"{op_type}:{slots}", kernel, shape, **traits)
             definition.derive_gradient = tape.taped_gradient if grad else None
+            definition.canonical = definition.canonical or first
+            first = first or Canonical(definition)
             schema.register(definition)
         return kernel
 
     return register
 
 
-def fused(signature: str, **traits: Any) -> Callable[[Kernel], OpDef]:
+def fused(signature: str, shape_rule: Kernel | None = None, **traits: Unpack[Traits]) -> Callable[[Kernel], OpDef]:
     """Defines an operator that only passes make. It is not registered, so no program can name it.
 
     Of an input written `X.shape`, the kernel receives only the shape.
     """
-    return functools.partial(describe, signature, **traits)
+    return lambda kernel: describe(signature, kernel, shape_rule, **traits)
+
+
+def spelling_of(canonical: OpDef, op_type: str, attrs: Callable[[Attributes], Attributes] | None = None) -> None:
+    """Has `canonicalize` replace an operator with one that has the same slots, as its gradient must have too.
+
+    Attributes of the same name carry over, and `attrs` computes any others.
+    """
+    schema.lookup(op_type).canonical = Canonical(canonical, attrs)
+
+
+class Apply(Protocol[T]):
+    """Applies an operator with one output to its inputs, in order. They are tensors, or symbols during an export."""
+
+    def __call__(self, op_type: str, /, *inputs: T, **attrs: object) -> T: ...
+
+
+def composition(signature: str, shape: Kernel, **traits: Unpack[Traits]) -> Callable[[K], K]:
+    """Registers an operator that is written with others, and so needs no gradient rule and no export rule.
+
+    The function is like a kernel with an `Apply` as its first argument, through which it does all its work.
+    """
+
+    def register(function: K) -> K:
+        kernel = functools.update_wrapper(functools.partial(function, _run), function)
+        del kernel.__wrapped__  # its signature must lack the first argument
+        op(signature, shape, **traits)(kernel)
+        schema.lookup(signature.partition(":")[0]).composition = function
+        return function
+
+    return register
+
+
+def _run(op_type: str, /, *inputs: Tensor, **attrs: object) -> Tensor:
+    return schema.lookup(op_type).kernel(*inputs, **attrs)
 
 
 def gradient(*op_types: str | OpDef, view: bool = False, last: bool = False) -> Callable[[K], K]:
@@ -112,13 +132,15 @@ def on_rows(*op_types: str) -> Callable[[K], K]:
     return register
 
 
-def describe(signature: str, kernel: Kernel, **traits: Any) -> OpDef:
+def describe(signature: str, kernel: Kernel, shape_rule: Kernel | None = None, **traits: Unpack[Traits]) -> OpDef:
     op_type, inputs, outputs = re.split(":|->", signature)
     overwritten = {match["name"]: match["overwrites"] for match in _SLOT.finditer(outputs) if match["overwrites"]}
     keywords = _parameters(kernel, keyword_only=True)
     attrs = _attrs(keywords, _CONTEXT)
     context = _CONTEXT.intersection(keywords)
-    definition = OpDef(op_type, _slots(inputs), _slots(outputs), kernel, attrs, context, updates=overwritten, **traits)
+    definition = OpDef(
+        op_type, _slots(inputs), _slots(outputs), kernel, attrs, context, shape_rule, updates=overwritten, **traits
+    )
     if definition.scalars:
         add_legacy_scalars(definition)
     return definition

@@ -9,7 +9,7 @@ import numpy as np
 
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
-from oarlock.ops.quant.roles import CONVOLUTIONS, PRODUCTS
+from oarlock.ops.quant.roles import is_convolution, is_product
 from oarlock.quantization import _weights
 from oarlock.quantization._editing import Flow, value_of
 from oarlock.quantization._noise import Judge, own_noises
@@ -48,7 +48,7 @@ def by_weights(program: Program, scope: Scope, forms: Forms) -> Forms:
         elif form.rounding != WEIGHTS and (op in reading_features or _weights.is_uneven(values, form.slots.axis)):
             steps.append(_Step(op, WEIGHTS, 0, 0))
     forms = _after(forms, steps)
-    for floats in (reading_features, {op for op in forms if op.type in PRODUCTS}):
+    for floats in (reading_features, {op for op in forms if is_product(op)}):
         if not (forms and reading_features and spoils_a_cancellation(program, scope, forms)):
             break
         forms = _after(forms, [_Step(op, FLOAT, 0, 0) for op in floats])
@@ -129,7 +129,7 @@ def _size(program: Program, form: Form) -> int:
 def _ladder(op: Operator, form: Form) -> Sequence[str]:
     if isinstance(form.rounding, str):
         return _LADDER[_LADDER.index(form.rounding) + 1 :]
-    return _LADDER[1:] if op.type in CONVOLUTIONS else _LADDER
+    return _LADDER[1:] if is_convolution(op) else _LADDER
 
 
 def _fewest(ranked: list[_Step], suffice: Callable[[list[_Step]], bool]) -> list[_Step]:

@@ -110,9 +110,7 @@ def _pairs(exact: SavedModel, rounded: SavedModel) -> list[_Pair]:
     """Layers are matched by the names of their results, once the same batch norms are folded in both."""
     exact.program, other = exact.program.clone(for_test=True), Flow(rounded.program)
     layers = {
-        op: (slots, op.input(slots.weight)[0])
-        for op in exact.program.global_block().ops
-        if (slots := weighted(op.type, op.attrs))
+        op: (slots, op.input(slots.weight)[0]) for op in exact.program.global_block().ops if (slots := weighted(op))
     }
     unfolded = [op.output("Y")[0] for op in other.block.ops if op.type == "batch_norm"]
     fold_batch_norms(exact.program, exact.scope, unfolded)

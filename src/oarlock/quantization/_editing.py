@@ -52,7 +52,7 @@ class Flow:
 
     def weights_of(self, op: Operator) -> list[str]:
         """The matrices or filters of a layer. Any other operator has none."""
-        slots = weighted(op.type, op.attrs)
+        slots = weighted(op)
         names = op.input(slots.weight) if slots else []
         return [name for name in names if self.is_weight(name) and self.block.var(name).spec.rank >= 2]
 

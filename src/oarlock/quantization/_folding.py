@@ -11,6 +11,7 @@ from oarlock.ops.fused.inference import fold_batch_norm
 from oarlock.ops.math.matrix import linear
 from oarlock.quantization._editing import Flow, new_persistable, new_temporary, value_of
 from oarlock.runtime.scope import Scope
+from oarlock.transforms.canonicalize import canonicalize
 from oarlock.transforms.fold import evaluate
 from oarlock.transforms.fuse import absorb_bias, as_conv_bias, as_linear
 from oarlock.transforms.graph import Graph, Node, UseDef, Value
@@ -68,6 +69,7 @@ def _fuse(graph: Graph, kept: Collection[str]) -> None:
             graph.fetches.append(node.input("X"))
         elif node.type == "assign" and node.result and node.result.name in graph.state:  # as a traced layer has
             node.definition = dataclasses.replace(node.definition, identities=lambda _: {"Out": "X"})
+    canonicalize(graph)
     drop_identities(graph)
     rewrite(graph, [as_linear, as_conv_bias])
     for node in graph.nodes:  # a run must allow for any rank, but a model is quantized for the one that it declares

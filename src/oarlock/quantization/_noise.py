@@ -104,7 +104,7 @@ def _smooth_results(
     jumpy, layers = set(flow.inputs()) - set(fed), {}
     computed: set[str] = set()  # from floats
     for op in (each for each in flow.block.ops if each.type not in (*GIVING, "fetch")):
-        definition, slots = lookup(op.type), weighted(op.type, op.attrs)
+        definition, slots = lookup(op.type), weighted(op)
         only_measures = op.type in ("shape", "size") or op.type.endswith("_like")
         is_noisy = bool(slots) or not (only_measures or computed.isdisjoint(op.input_arg_names))
         jumps = op.sub_blocks() or (definition.gradient is None and (is_noisy or definition.random))

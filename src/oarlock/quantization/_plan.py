@@ -9,7 +9,15 @@ from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.types import FLOATING, OpRole
-from oarlock.ops.quant.roles import CONVOLUTIONS, PRODUCTS, Weighted, has_int8_kernel, is_never_negative, weighted
+from oarlock.ops.quant.roles import (
+    Weighted,
+    canonical,
+    has_int8_kernel,
+    is_convolution,
+    is_never_negative,
+    is_product,
+    weighted,
+)
 from oarlock.quantization._editing import Flow, all_ops
 from oarlock.quantization._observers import Observer
 
@@ -20,10 +28,6 @@ DYNAMIC, WEIGHTS, FLOAT = "dynamic", "weights", "float"
 WEIGHT_BITS = "weight_bits"  # the attribute that marks the layers of a prepared program
 _EVERYTHING = "*"
 NEGLIGIBLE_SHARE = 0.01
-_SCALING = frozenset(
-    {"batch_norm", "sync_batch_norm", "layer_norm", "instance_norm", "group_norm", "data_norm"}
-    | {"sigmoid", "tanh", "softmax", "shape", "fill_constant_batch_size_like"}
-)
 
 
 @dataclass(eq=False)
@@ -43,7 +47,7 @@ class Layer:
 
     def without_observer(self) -> None:
         """Convolutions have no dynamic form."""
-        self.setting = WEIGHTS if self.op.type in CONVOLUTIONS else DYNAMIC
+        self.setting = WEIGHTS if is_convolution(self.op) else DYNAMIC
 
 
 @dataclass(eq=False)
@@ -60,10 +64,7 @@ def plan_layers(program: Program, settings: Settings | None, default: Setting, t
     _require_float_and_forward(program)
     flow = Flow(program)
     layers = [
-        Layer(op, slots, name)
-        for op in all_ops(program)
-        if (slots := weighted(op.type, op.attrs))
-        for name in flow.weights_of(op)
+        Layer(op, slots, name) for op in all_ops(program) if (slots := weighted(op)) for name in flow.weights_of(op)
     ]
     settings = _checked({} if settings is None else settings, layers)
     for layer in layers:
@@ -127,7 +128,7 @@ def residual_of(op: Operator, flow: Flow, layers: Container[Operator]) -> tuple[
             source.type == "batch_norm" or (source.type == "elementwise_add" and flow.is_weight(source.input("Y")[0]))
         ):
             source = flow.only_source(source.input("X")[0])
-        if source and source in layers and source.type in CONVOLUTIONS:
+        if source and source in layers and is_convolution(source):
             return source, other
     return None
 
@@ -137,11 +138,11 @@ def products_of_features(flow: Flow) -> set[Operator]:
     features = {name for name in flow.inputs() if flow.block.var(name).dtype in FLOATING}
     found = set()
     for op in flow.block.ops:
-        if features.isdisjoint(op.input_arg_names) or op.type in _SCALING:
+        if features.isdisjoint(op.input_arg_names) or ((definition := canonical(op)) and definition.bounded):
             continue
         if not flow.weights_of(op):
             features.update(op.output_arg_names)
-        elif op.type in PRODUCTS:
+        elif is_product(op):
             found.add(op)
     return found
 
@@ -154,7 +155,7 @@ def _share(layer: Layer, layers: list[Layer], flow: Flow) -> float:
 def _never_negative(flow: Flow) -> set[str]:
     found: set[str] = set()
     for op in flow.block.ops:
-        if is_never_negative(op.type, [name in found for name in op.input("X") + op.input("Y")]):
+        if is_never_negative(canonical(op), [name in found for name in op.input("X") + op.input("Y")]):
             found.update(name for name in op.output("Out") if len(flow.writers[name]) == 1)
     return found
 

@@ -89,7 +89,7 @@ def record_inputs(program: Program, layers: list[Layer]) -> Samples:
     for op in reversed(flow.block.ops):
         if op.type == "feed":
             needed.update(op.output_arg_names)
-        elif op.sub_blocks() or weighted(op.type, op.attrs) or not needed.isdisjoint(op.output_arg_names):
+        elif op.sub_blocks() or weighted(op) or not needed.isdisjoint(op.output_arg_names):
             needed.update(op.input_arg_names)
     names = [name for name in flow.inputs() if name in needed]
     recorder = _Recorder(names, Samples({layer.weight for layer in layers if layer.is_named}))
@@ -167,7 +167,7 @@ def _unmark(program: Program, scope: Scope) -> Forms:
 
     flow, forms = Flow(program), {}
     for op, name in layers.items():
-        slots, weights = weighted(op.type, op.attrs), tuple(flow.weights_of(op))
+        slots, weights = weighted(op), tuple(flow.weights_of(op))
         assert slots
         if not all(np.isfinite(value_of(each, scope)).all() for each in weights):
             raise ArgumentError(f"cannot quantize '{name}', which holds NaN or infinity")

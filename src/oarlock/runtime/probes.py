@@ -66,7 +66,9 @@ def watched_function(code: Code) -> Callable[..., Any]:
     def at_this_line(*inputs: Any, **keywords: Any) -> Any:
         node = code.nodes[sys._getframe(1).f_lineno]
         site = node.source.site if node.source else None
-        return watched(node.definition, node.definition.kernel, site, node.wanted())(*inputs, **keywords)
+        return watched(node.spelling or node.definition, node.definition.kernel, site, node.wanted())(
+            *inputs, **keywords
+        )
 
     others: dict[int, Any] = {id(node.definition.kernel): at_this_line for node in code.nodes.values()}
     others |= {id(body.function): watched_function(body) for body in code.bodies}

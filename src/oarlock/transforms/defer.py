@@ -1,6 +1,6 @@
 """Turns the many small products that add up to a weight's gradient into a few large ones."""
 
-from oarlock.ops.math.matrix import add_products, product_factors, row_axes
+from oarlock.ops.math.matrix import add_products, matrix_product, product_factors, row_axes
 from oarlock.transforms.graph import Graph, Node, UseDef, Value
 
 
@@ -26,7 +26,7 @@ def defer_products(graph: Graph) -> None:
     for node in graph.nodes:
         if node in deferring:
             inputs = {slot: node.inputs[slot] for slot in ("X", "Out@GRAD")}
-            attrs = {"x_num_col_dims": row_axes(node.type.removesuffix("_grad"), node.attrs)}
+            attrs = {"x_num_col_dims": row_axes(node.attrs)}
             nodes.append(Node(product_factors, inputs, {"Out": node.outputs.pop("Y@GRAD")}, attrs, node.source))
         nodes.append(node)
     graph.nodes = nodes
@@ -34,7 +34,11 @@ def defer_products(graph: Graph) -> None:
 
 def _weight_gradient(node: Node, stored: set[Value]) -> Value | None:
     """What the gradient of a product by a stored matrix gives for that matrix."""
-    forward = node.definition.forward
-    if forward and row_axes(forward.type, node.attrs) and node.input("Y") in stored and node.input("Y").spec.rank == 2:
+    if (
+        node.definition.forward is matrix_product
+        and row_axes(node.attrs)
+        and node.input("Y") in stored
+        and node.input("Y").spec.rank == 2
+    ):
         return next(iter(node.outputs.get("Y@GRAD", ())), None)
     return None

@@ -3,15 +3,14 @@
 from collections import defaultdict
 
 from oarlock.ops.fused.distinct_ids import distinct_ids, gather_repeats, repeat_rows
-from oarlock.ops.math.matrix import linear
+from oarlock.ops.math.matrix import linear, matrix_product, row_axes
+from oarlock.ops.nn import embedding
 from oarlock.transforms.graph import Graph, Node, UseDef, Value
 
 
 def share_repeated_ids(graph: Graph) -> None:
     stored = graph.stored()
-    lookups = [
-        node for node in graph.nodes if node.type in ("lookup_table", "lookup_table_v2") and node.input("W") in stored
-    ]
+    lookups = [node for node in graph.nodes if node.definition is embedding.lookup and node.input("W") in stored]
     if not lookups or _shows_unmerged_rows(graph):
         return
     uses = UseDef(graph)
@@ -26,8 +25,8 @@ def share_repeated_ids(graph: Graph) -> None:
         products = uses.users(rows)
         if rows in uses.results or not all(_is_projection(node, lookup, stored) for node in products):
             continue
-        leading = {node.attrs["x_num_col_dims"] for node in products}
-        backward = [node for node in products if node.type == "mul_grad"]
+        leading = set(map(_leading, products))
+        backward = [node for node in products if node.definition.forward]
         if len(leading) != 1 or not _leads_to(gradients[lookup], backward, uses):
             continue
         ids = lookup.input("Ids")
@@ -56,9 +55,16 @@ def _shows_unmerged_rows(graph: Graph) -> bool:
     return any(node.type == "get_tensor_from_selected_rows" and node.input("X") not in merged for node in graph.nodes)
 
 
+def _leading(node: Node) -> int:
+    """For a product by a weight or its gradient, how many axes hold rows. It is below 1 if only a run can tell."""
+    if node.definition.forward is matrix_product:
+        return row_axes(node.attrs) or 0
+    return node.attrs["x_num_col_dims"] if node.definition is linear else 0
+
+
 def _is_projection(node: Node, lookup: Node, stored: set[Value]) -> bool:
     """Whether it multiplies each row that was looked up by a weight, or is the gradient of that."""
-    if not (node.type == "mul_grad" or node.definition is linear) or node.attrs["x_num_col_dims"] < 1:
+    if _leading(node) < 1:
         return False
     weight, table = node.input("Y"), lookup.input("W").spec
     return weight in stored and weight.spec.rank == 2 and weight.spec.shape[:1] == table.shape[1:]

@@ -2,9 +2,8 @@
 
 from oarlock.ops.loss.classification import softmax_cross_entropy_grad
 from oarlock.ops.math.elementwise import add_scaled
-from oarlock.ops.math.matrix import linear, row_axes
+from oarlock.ops.math.matrix import linear, matrix_product, row_axes
 from oarlock.ops.nn.convolution import conv_bias
-from oarlock.ops.quant.roles import CONVOLUTIONS, PRODUCTS
 from oarlock.transforms.graph import Graph, Node, Value
 from oarlock.transforms.patterns import Either, Op, Var
 from oarlock.transforms.rewrite import rewrite, rule
@@ -27,18 +26,19 @@ def extended(layer: Node, root: Node, inputs: dict[str, list[Value]], **attrs: o
     return Node(layer.definition, layer.inputs | inputs, outputs, layer.attrs | attrs, layer.source)
 
 
-@rule(Op(lambda definition: definition.type in PRODUCTS, X, Var("weight", stored=True, rank=2)))
+@rule(Op(matrix_product, X, Var("weight", stored=True, rank=2)))
 def as_linear(root: Node) -> Node | None:
     """x @ w, for a weight matrix, as the operator that can take a bias and an activation."""
-    leading = row_axes(root.type, root.attrs)
-    attrs = {"x_num_col_dims": leading, "epilogue": "none"}
-    return Node(linear, root.inputs, root.outputs, attrs, root.source) if leading else None
+    attrs = {"x_num_col_dims": row_axes(root.attrs), "epilogue": "none"}
+    layer = Node(linear, root.inputs, root.outputs, attrs, root.source, spelling=root.spelling)
+    return layer if attrs["x_num_col_dims"] else None
 
 
-@rule(Op(lambda definition: definition.type in CONVOLUTIONS, X, Var("weight", stored=True)))
+@rule(Op("conv2d", X, Var("weight", stored=True)))
 def as_conv_bias(root: Node) -> Node:
     """The same for conv(x, w)."""
-    return Node(conv_bias, root.inputs, root.outputs, {**root.attrs, "epilogue": "none"}, root.source)
+    attrs = {**root.attrs, "epilogue": "none"}
+    return Node(conv_bias, root.inputs, root.outputs, attrs, root.source, spelling=root.spelling or root.definition)
 
 
 @rule(Op("elementwise_add", open_layer("Bias", "Residual"), BIAS), keeps_shape=True)

@@ -33,6 +33,7 @@ class Node:
     attrs: dict[str, Any] = field(default_factory=dict)
     source: Operator | None = None  # what errors are reported against
     forward: "Node | None" = None  # for a gradient, the node that it differentiates
+    spelling: OpDef | None = None  # the operator as the program has it, if that is not the canonical one
     body: "Body | None" = None
     precision: VarType | None = None  # what autocast has chosen for it
 

@@ -7,9 +7,10 @@ from oarlock.ir.types import Spec, VarType
 from oarlock.ops.fused.inference import fold_batch_norm
 from oarlock.ops.math.matrix import linear
 from oarlock.ops.nn.convolution import conv_bias
+from oarlock.ops.nn.embedding import lookup
 from oarlock.ops.quant import int8
 from oarlock.ops.quant.quantize import TIES_TO_EVEN
-from oarlock.ops.quant.roles import LOOKUPS, is_never_negative, only_selects
+from oarlock.ops.quant.roles import is_never_negative, only_selects
 from oarlock.transforms.dead_code import remove_dead_code
 from oarlock.transforms.graph import UNKNOWN, Graph, Node, UseDef, Value
 from oarlock.transforms.patterns import Either, Op, Var
@@ -27,7 +28,7 @@ def find_int8(graph: Graph) -> None:
     unsigned: set[Value | None] = set()
     for node in graph.nodes:
         operands = [value in unsigned for slot in ("X", "Y") for value in node.inputs.get(slot, ())]
-        if is_never_negative(node.type, operands):
+        if is_never_negative(node.definition, operands):
             unsigned.add(node.result)
         if node.type == "dequantize_linear" and fixed.issuperset(node.reads()):
             (weight,) = node.writes()
@@ -89,12 +90,12 @@ def _is_float32_weight(levels: Node, rank: int, weights: set[Value]) -> bool:
     return weight in weights and weight.spec.dtype == VarType.FP32 and weight.spec.rank == rank
 
 
-@rule(Op(lambda definition: definition.type in LOOKUPS, _dequantized(0)))
+@rule(Op(lookup, _dequantized(0)))
 def int8_lookup(root: Node, levels: Node, weights: set[Value]) -> Node | None:
     inputs = {"W": levels.inputs["X"], "Scale": levels.inputs["Scale"], "Ids": root.inputs["Ids"]}
-    attrs = {**root.attrs, "op_type": root.type, "bit_length": levels.attrs["bit_length"]}
-    lookup = Node(int8.int8_lookup, inputs, root.outputs, attrs, root.source)
-    return lookup if _is_float32_weight(levels, 2, weights) else None
+    attrs = {**root.attrs, "bit_length": levels.attrs["bit_length"]}
+    node = Node(int8.int8_lookup, inputs, root.outputs, attrs, root.source)
+    return node if _is_float32_weight(levels, 2, weights) else None
 
 
 def _layer(
@@ -187,7 +188,7 @@ class _Narrowing:
             return self._bytes_of(node.input("X"), grid, node)  # the grid starts at zero
         if node and node.definition in (int8.int8_conv, int8.int8_linear):
             node.inputs["OutGrid"] = [grid]
-        elif node and only_selects(node.type, node.attrs):
+        elif node and only_selects(node.definition, node.attrs):
             node.inputs["X"] = [self._bytes_of(each, grid, node) for each in node.inputs["X"]]
             node.definition = int8.int8_max_pool if node.type == "pool2d" else node.definition
         else:

@@ -36,7 +36,7 @@ class Op:
     def __init__(
         self, kind: str | OpDef | Callable[[OpDef], object], *operands: "Operand | dict[str, Operand]", **attrs: object
     ) -> None:
-        self.kind = kind.type if isinstance(kind, OpDef) else kind
+        self.kind = kind
         self.by_slot = {slot: each for given in operands if isinstance(given, dict) for slot, each in given.items()}
         self.in_order = [each for each in operands if not isinstance(each, dict)]
         self.attrs = {name: tuple(each) if isinstance(each, Set) else (each,) for name, each in attrs.items()}
@@ -64,6 +64,8 @@ class Op:
     def admits(self, definition: OpDef) -> bool:
         if definition.on_rows is definition:  # the form for SelectedRows, which shares its type with the dense one
             return False
+        if isinstance(self.kind, OpDef):
+            return definition is self.kind
         return definition.type == self.kind if isinstance(self.kind, str) else bool(self.kind(definition))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from oarlock.transforms.autocast import autocast
 from oarlock.transforms.batch_updates import batch_updates
+from oarlock.transforms.canonicalize import canonicalize
 from oarlock.transforms.dead_code import remove_dead_code
 from oarlock.transforms.defer import defer_products
 from oarlock.transforms.distinct_ids import share_repeated_ids
@@ -28,6 +29,7 @@ verifies_each_pass = False  # the tests turn it on; it is a quarter of the time 
 UNOPTIMIZED: tuple[Pass, ...] = (route_sparse, autocast, isolate)
 
 TUNED: tuple[Pass, ...] = (
+    canonicalize,
     route_sparse,
     drop_identities,
     remove_dead_code,

@@ -90,10 +90,11 @@ def hoist_weights(graph: Graph) -> None:
             hoisted.append(node)
             fixed.update(node.writes())
             continue
-        is_convolution = node.definition is conv_bias or node.type in ("conv2d", "depthwise_conv2d")
+        is_convolution = node.definition is conv_bias or node.type == "conv2d"
         if is_convolution and node.input("Filter") in fixed and graph.device == "cpu":
             packing, packed = apply(pack_filter, node.input("Filter"), node.source)
             hoisted.append(packing)
+            node.spelling = None
             node.definition, node.inputs["Filter"], node.attrs = (
                 conv_packed,
                 [packed],

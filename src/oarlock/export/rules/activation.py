@@ -41,7 +41,6 @@ _FORMULAS: dict[str, Callable[[Wire], Wire]] = {
     "rsqrt": lambda x: emit("Reciprocal", sqrt(x)),
     "silu": lambda x: x * sigmoid(x),
     "square": lambda x: x * x,
-    "tanh_shrink": lambda x: x - tanh(x),
     "trunc": truncated,
 }
 for _name in _NAMESAKES.split():
@@ -125,11 +124,6 @@ def mish(x: Wire, *, threshold: float, has_lower_threshold: bool) -> Wire:
     if threshold > 0:
         soft = where(x > threshold, x, where(x < -threshold, exp(x), soft) if has_lower_threshold else soft)
     return x * tanh(soft)
-
-
-@rule("stanh")
-def stanh(x: Wire, *, scale_a: float, scale_b: float) -> Wire:
-    return tanh(x * scale_a) * scale_b
 
 
 @rule("softshrink")

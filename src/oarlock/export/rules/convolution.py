@@ -33,7 +33,7 @@ def _window(weight: Wire) -> list[int]:
     return [fixed(weight, axis, "its filter") for axis in range(2, weight.rank)]
 
 
-@rule("conv2d depthwise_conv2d conv3d")
+@rule("conv2d conv3d")
 def conv(
     x: Wire,
     weight: Wire,
@@ -55,7 +55,7 @@ def conv(
     )
 
 
-@rule("conv2d_transpose depthwise_conv2d_transpose conv3d_transpose")
+@rule("conv2d_transpose conv3d_transpose")
 def conv_transpose(
     x: Wire,
     weight: Wire,

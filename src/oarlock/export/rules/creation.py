@@ -9,6 +9,7 @@ import torch
 from oarlock.export.define import numpy_dtype, rule
 from oarlock.export.ragged import Lod
 from oarlock.export.wires import Size, Wire, arange, emit, full, where, with_dim
+from oarlock.ops.nn.embedding import lookup
 from oarlock.ops.tensor import creation
 
 
@@ -48,7 +49,8 @@ def count_out(start: Wire, end: Wire, step: Wire) -> Wire:
     return emit("Range", start.reshape(), end.reshape(), step.reshape(), shape=[None])
 
 
-def _lookup(ends_in_one: bool, table: Wire, ids: Wire, *, padding_idx: int, negative_is_zero: bool) -> Wire:
+@rule(lookup, ignores="is_sparse")
+def _lookup(table: Wire, ids: Wire, *, ends_in_one: bool, padding_idx: int, negative_is_zero: bool) -> Wire:
     ids = ids.squeeze(-1) if ends_in_one else ids
     if padding_idx == -1 and not negative_is_zero:
         return _rows(table, ids)
@@ -71,5 +73,4 @@ def _one_hot(ends_in_one: bool, ids: Wire, *, depth: Size, dtype: int) -> Wire:
 
 
 for _suffix in ("", "_v2"):
-    rule(f"lookup_table{_suffix}", ignores="is_sparse")(functools.partial(_lookup, not _suffix))
     rule(f"one_hot{_suffix}", ignores="allow_out_of_range", dynamic="depth")(functools.partial(_one_hot, not _suffix))

@@ -1,16 +1,18 @@
 """Matrix products."""
 
+from collections.abc import Sequence
+
 from oarlock.export.define import fixed, rule
 from oarlock.export.rules.quantize import for_integer_kernel
 from oarlock.export.wires import Wire, product
+from oarlock.ops.math.matrix import matrix_product
 
 
 def as_matrix(x: Wire, leading: int) -> Wire:
     return x.reshape(product(x.sizes[:leading]), product(x.sizes[leading:]))
 
 
-@rule("mul")
-def mul(x: Wire, y: Wire, *, x_num_col_dims: int, y_num_col_dims: int) -> Wire:
+def _flattened_product(x: Wire, y: Wire, x_num_col_dims: int, y_num_col_dims: int) -> Wire:
     outer = x.sizes[:x_num_col_dims]
     y = for_integer_kernel(x, y, 1) if y.rank == 2 else y
     out = x.reshape(*outer, product(x.sizes[x_num_col_dims:])) @ as_matrix(y, y_num_col_dims)
@@ -21,29 +23,27 @@ def _flipped(x: Wire) -> Wire:
     return x.transpose(*range(x.rank - 2), -1, -2)
 
 
-@rule("matmul")
-def matmul(x: Wire, y: Wire, *, transpose_X: bool, transpose_Y: bool, alpha: float) -> Wire:
+@rule(matrix_product)
+def matmul(
+    x: Wire,
+    y: Wire,
+    *,
+    col_dims: Sequence[int],
+    transpose_X: bool,
+    transpose_Y: bool,
+    transposes_vectors: bool,
+    alpha: float,
+) -> Wire:
+    if col_dims:
+        return _flattened_product(x, y, *col_dims)
+    if not transposes_vectors:
+        transpose_X, transpose_Y = transpose_X and x.rank > 1, transpose_Y and y.rank > 1
     y = for_integer_kernel(x, y, 1) if y.rank == 2 and not (transpose_X or transpose_Y) else y
     a, b = x if x.rank > 1 else x.unsqueeze(0), y if y.rank > 1 else y.unsqueeze(1)
     out = (_flipped(a) if transpose_X else a) @ (_flipped(b) if transpose_Y else b) * alpha
     of_vectors = [axis for axis, operand in ((-2, x), (-1, y)) if operand.rank == 1]
     added = [axis for axis in of_vectors if fixed(out, axis, "a transposed vector") == 1]
     return out.squeeze(*added)
-
-
-@rule("matmul_v2")
-def matmul_v2(x: Wire, y: Wire, *, trans_x: bool, trans_y: bool) -> Wire:
-    return matmul(x, y, transpose_X=trans_x and x.rank > 1, transpose_Y=trans_y and y.rank > 1, alpha=1)
-
-
-@rule("bmm")
-def bmm(x: Wire, y: Wire) -> Wire:
-    return x @ y
-
-
-@rule("addmm")
-def addmm(added: Wire, x: Wire, y: Wire, *, Alpha: float, Beta: float) -> Wire:
-    return x @ y * Alpha + added * Beta
 
 
 @rule("cos_sim")

@@ -9,7 +9,7 @@ from oarlock.export.wires import Wire, constant, emit
 Outputs = tuple[Wire | None, ...]
 
 
-@rule("batch_norm sync_batch_norm", ignores="momentum normalizes_one")
+@rule("batch_norm", ignores="momentum normalizes_one")
 def batch_norm(
     x: Wire,
     scale: Wire,

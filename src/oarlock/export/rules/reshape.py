@@ -12,7 +12,7 @@ from oarlock.export.wires import END, Size, Wire, concat, constant, dim_of, emit
 Sizes = Sequence[Size]
 
 
-@rule("reshape2 reshape", dynamic="shape")
+@rule("reshape2", dynamic="shape")
 def reshape(x: Wire, *, shape: Sizes) -> Wire:
     if any(isinstance(size, Wire) and not size.holds for size in shape):  # it may turn out to be 0 or -1
         dims = [x.shape[at] if size == 0 else None if size == -1 else dim_of(size) for at, size in enumerate(shape)]
@@ -20,7 +20,7 @@ def reshape(x: Wire, *, shape: Sizes) -> Wire:
     return x.reshape(*(x.size(axis) if size == 0 else size for axis, size in enumerate(shape)))
 
 
-@rule("squeeze2 squeeze")
+@rule("squeeze2")
 @accepts_zero_dim
 def squeeze(x: Wire, *, axes: Ints) -> Wire:
     """A named axis whose size only a run knows must turn out to be of size 1."""
@@ -29,14 +29,14 @@ def squeeze(x: Wire, *, axes: Ints) -> Wire:
     return x.squeeze(*sorted(named if axes else (at for at, size in enumerate(x.shape) if size == 1)))
 
 
-@rule("unsqueeze2 unsqueeze")
+@rule("unsqueeze2")
 def unsqueeze(x: Wire, *, axes: Ints) -> Wire:
     for axis in axes:
         x = x.unsqueeze(axis)
     return x
 
 
-@rule("flatten2 flatten")
+@rule("flatten2")
 def flatten(x: Wire, *, axis: int) -> Wire:
     return x.reshape(product(x.sizes[:axis]), product(x.sizes[axis:]))
 
@@ -49,7 +49,7 @@ def flatten_range(x: Wire, *, start_axis: int, stop_axis: int) -> Wire:
     return x.reshape(*sizes[:start], product(sizes[start:stop]), *sizes[stop:])
 
 
-@rule("transpose2 transpose")
+@rule("transpose2")
 def transpose(x: Wire, *, axis: Ints) -> Wire:
     return x.transpose(*axis)
 

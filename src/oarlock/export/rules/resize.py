@@ -10,21 +10,22 @@ import numpy as np
 from oarlock.export.define import known, need, rule
 from oarlock.export.rules.convolution import channels_first, restored
 from oarlock.export.wires import Dim, Size, Wire, arange, constant, dim_of, emit, vector, where, with_dim
-from oarlock.ops.nn.interpolation import cubic_weight
+from oarlock.ops.nn.interpolation import cubic_weight, interpolate
 
 
+@rule(interpolate)
 def _resize(
-    method: str,
-    scale_sets_step: bool,
     x: Wire,
     whole: Wire | None,
     each: Sequence[Wire],
     factor: Wire | None,
     *,
+    method: str,
+    scale_sets_step: bool,
     out_d: int,
     out_h: int,
     out_w: int,
-    scale: Any,
+    scale: Sequence[float],
     align_corners: bool,
     align_mode: int,
     data_layout: str,
@@ -96,9 +97,3 @@ def _cubic(x: Wire, axis: int, at: Wire) -> Wire:
         weights = cubic_weight(emit("Abs", at - low - shift), is_near=shift in (0, 1)).cast(x.dtype)
         terms.append(_pixels(x, axis, low + shift) * weights.unsqueeze(*range(1, x.rank - axis)))
     return functools.reduce(operator.add, terms)
-
-
-for _method in ("nearest", "bilinear", "trilinear", "bicubic"):
-    rule(f"{_method}_interp")(functools.partial(_resize, _method, False))
-for _method in ("nearest", "linear", "bilinear", "trilinear", "bicubic"):
-    rule(f"{_method}_interp_v2")(functools.partial(_resize, _method, True))

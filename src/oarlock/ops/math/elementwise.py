@@ -7,8 +7,9 @@ from typing import Any
 import torch
 from torch import Size, Tensor
 from torch.nn import functional
+from typing_extensions import Unpack
 
-from oarlock.ir.schema import TensorAttr
+from oarlock.ir.schema import TensorAttr, Traits
 from oarlock.ir.types import Spec, VarType, as_dtype
 from oarlock.kernels.rows import SelectedRows, dense
 from oarlock.kernels.tensors import scalar, torch_dtype
@@ -19,11 +20,11 @@ from oarlock.ops.shapes import alike, require_alike, same
 Gradients = tuple[Tensor | None, Tensor | None]
 
 
-def binary(name: str, **traits: Any) -> Callable[[K], K]:
-    return op(f"elementwise_{name}: X Y -> Out", broadcast, lod="X", layout="keeps", **traits)
+def binary(name: str, *, grad: bool = True, **traits: Unpack[Traits]) -> Callable[[K], K]:
+    return op(f"elementwise_{name}: X Y -> Out", broadcast, grad=grad, **Traits(lod="X", layout="keeps") | traits)
 
 
-@binary("add", precision="widest")
+@binary("add", precision="widest", sign="keeps")
 def add(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
     return torch.add(*align(x, y, axis))
 
@@ -47,7 +48,7 @@ def subtract_grad(x_shape: Size, y_shape: Size, d_out: Tensor, *, axis: int, wan
     return d_x, None if d_y is None else -d_y
 
 
-@binary("mul", precision="widest")
+@binary("mul", precision="widest", sign="keeps")
 def multiply(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
     return torch.mul(*align(x, y, axis))
 
@@ -164,7 +165,7 @@ def _sum_shape(xs: list[Spec]) -> Spec:
     return next((x for x in xs if x.kind != VarType.SELECTED_ROWS), xs[0])
 
 
-@op("sum: X* -> Out", _sum_shape, lod="X", layout="keeps", precision="widest")
+@op("sum: X* -> Out", _sum_shape, lod="X", layout="keeps", precision="widest", sign="keeps")
 def add_all(xs: list[Tensor]) -> Tensor:
     if any(x.shape != xs[0].shape for x in xs):
         raise ValueError("the shapes must be the same")
@@ -238,7 +239,7 @@ def cast_grad(d_out: Tensor, *, in_dtype: int) -> Tensor:
 
 
 @on_rows("assign")
-@op("assign: X -> Out", same, lod="X", layout="keeps", view=True, precision="widest")
+@op("assign: X -> Out", same, lod="X", layout="keeps", view=True, precision="widest", sign="keeps")
 def assign(x: Tensor) -> Tensor:
     return x
 

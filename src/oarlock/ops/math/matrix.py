@@ -1,18 +1,20 @@
 """Matrix products."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from oarlock.ir.attributes import Ints
+from oarlock.ir.schema import Attributes, Weights
 from oarlock.ir.types import Spec
 from oarlock.kernels.control.totals import Factors, Total
 from oarlock.kernels.math.gemm import batched_gemm, gemm
 from oarlock.ops.broadcast import broadcast, broadcast_shapes
-from oarlock.ops.define import fused, gradient, op
+from oarlock.ops.define import Apply, T, composition, fused, gradient, op, spelling_of
 from oarlock.ops.shapes import agree, product, require, require_rank
 
 Gradients = tuple[Tensor | None, Tensor | None]
@@ -55,15 +57,6 @@ def mul_grad(
         gemm(d_out, _as_matrix(y, y_num_col_dims).t()).view(x.shape) if wanted[0] else None,
         gemm(_as_matrix(x, x_num_col_dims).t(), d_out).view(y.shape) if wanted[1] else None,
     )
-
-
-def row_axes(op_type: str, attrs: Mapping[str, Any]) -> int | None:
-    """If Y is a matrix and this product is a `mul`, its x_num_col_dims. For `matmul` that is -1, all but the last."""
-    if op_type == "matmul":
-        return None if attrs["transpose_X"] or attrs["transpose_Y"] or attrs["alpha"] != 1 else -1
-    if op_type == "matmul_v2":
-        return None if attrs["trans_x"] or attrs["trans_y"] else -1
-    return attrs["x_num_col_dims"] if op_type == "mul" else None
 
 
 @fused("product_factors: X Out@GRAD -> Out", view=True)
@@ -243,6 +236,72 @@ def bmm(x: Tensor, y: Tensor) -> Tensor:
     return torch.bmm(x, y)
 
 
-@op("addmm: Input X Y -> Out", lambda _, x, y, **__: _product_shape(x, y, 2), lod="Input", precision="low")
-def addmm(added: Tensor, x: Tensor, y: Tensor, *, Alpha: float = 1.0, Beta: float = 1.0) -> Tensor:
-    return torch.addmm(added, x, y, beta=Beta, alpha=Alpha)
+@composition("addmm: Input X Y -> Out", lambda _, x, y, **__: _product_shape(x, y, 2), lod="Input", precision="low")
+def addmm(apply: Apply[T], added: T, x: T, y: T, *, Alpha: float = 1.0, Beta: float = 1.0) -> T:
+    scaled = apply("scale", apply("matmul_v2", x, y), scale=Alpha)
+    return apply("elementwise_add", scaled, apply("scale", added, scale=Beta)) if Beta else scaled
+
+
+def _transposed(x_rank: int, y_rank: int, of_x: bool, of_y: bool, of_vectors: bool) -> tuple[bool, bool]:
+    return of_x and (of_vectors or x_rank > 1), of_y and (of_vectors or y_rank > 1)
+
+
+def _matrix_product_shape(
+    x: Spec, y: Spec, *, col_dims: Ints, transpose_X: bool, transpose_Y: bool, transposes_vectors: bool, **_: object
+) -> Spec:
+    if col_dims:
+        return _mul_shape(x, y, x_num_col_dims=col_dims[0], y_num_col_dims=col_dims[1])
+    of_x, of_y = _transposed(x.rank, y.rank, transpose_X, transpose_Y, transposes_vectors)
+    return _matmul_shape(x, y, transpose_X=of_x, transpose_Y=of_y)
+
+
+@fused("matrix_product: X Y -> Out", _matrix_product_shape, precision="low", weights=Weights("X", "Y", 1), scalars=True)
+def matrix_product(
+    x: Tensor,
+    y: Tensor,
+    *,
+    col_dims: Ints = (),
+    transpose_X: bool = False,
+    transpose_Y: bool = False,
+    transposes_vectors: bool = False,
+    alpha: float = 1.0,
+) -> Tensor:
+    """The canonical product. With `col_dims`, each input is first flattened to a matrix at that axis."""
+    if col_dims:
+        return mul(x, y, x_num_col_dims=col_dims[0], y_num_col_dims=col_dims[1])
+    of_x, of_y = _transposed(x.dim(), y.dim(), transpose_X, transpose_Y, transposes_vectors)
+    return matmul(x, y, transpose_X=of_x, transpose_Y=of_y, alpha=alpha)
+
+
+@gradient(matrix_product)
+def matrix_product_grad(
+    x: Tensor,
+    y: Tensor,
+    d_out: Tensor,
+    *,
+    col_dims: Ints,
+    transpose_X: bool,
+    transpose_Y: bool,
+    transposes_vectors: bool,
+    alpha: float,
+    wanted: Sequence[bool],
+) -> Gradients:
+    if col_dims:
+        return mul_grad(x, y, d_out, x_num_col_dims=col_dims[0], y_num_col_dims=col_dims[1], wanted=wanted)
+    of_x, of_y = _transposed(x.dim(), y.dim(), transpose_X, transpose_Y, transposes_vectors)
+    return matmul_grad(x, y, d_out, transpose_X=of_x, transpose_Y=of_y, alpha=alpha, wanted=wanted)
+
+
+spelling_of(matrix_product, "mul", lambda given: {"col_dims": (given["x_num_col_dims"], given["y_num_col_dims"])})
+spelling_of(matrix_product, "matmul", lambda _: {"transposes_vectors": True})
+spelling_of(
+    matrix_product, "matmul_v2", lambda given: {"transpose_X": given["trans_x"], "transpose_Y": given["trans_y"]}
+)
+spelling_of(matrix_product, "bmm")
+
+
+def row_axes(attrs: Attributes) -> int | None:
+    """How many axes of X hold rows, if a `matrix_product` by a matrix Y is plainly rows @ Y. -1 is all but the last."""
+    if attrs["transpose_X"] or attrs["transpose_Y"] or attrs["alpha"] != 1:
+        return None
+    return attrs["col_dims"][0] if attrs["col_dims"] else -1

@@ -6,8 +6,10 @@ from typing import Any
 
 import torch
 from torch import Size, Tensor
+from typing_extensions import Unpack
 
 from oarlock.ir.attributes import Ints
+from oarlock.ir.schema import Traits
 from oarlock.ir.types import Shape, Spec, VarType, as_dtype
 from oarlock.kernels import native
 from oarlock.kernels.tensors import scalar, torch_dtype
@@ -31,8 +33,15 @@ def reduced_shape(x: Spec, *, dim: Ints, keep_dim: bool, reduce_all: bool) -> Sp
     return x.reshaped(*(_kept_shape(x.shape, axes) if keep_dim else dropped))
 
 
-def register_reduction(op_type: str, function: Callable[[Tensor, list[int], bool], Tensor], **traits: Any) -> None:
-    @op(f"{op_type}: X -> Out", reduced_shape, lod="X", fixed_attrs={"out_dtype": -1}, scalars=True, **traits)
+def register_reduction(
+    op_type: str, function: Callable[[Tensor, list[int], bool], Tensor], *, grad: bool = True, **traits: Unpack[Traits]
+) -> None:
+    @op(
+        f"{op_type}: X -> Out",
+        reduced_shape,
+        grad=grad,
+        **Traits(lod="X", fixed_attrs={"out_dtype": -1}, scalars=True) | traits,
+    )
     def kernel(x: Tensor, *, dim: Ints = (0,), keep_dim: bool = False, reduce_all: bool = False) -> Tensor:
         return function(x, reduced_axes(x.dim(), dim, reduce_all), keep_dim)
 

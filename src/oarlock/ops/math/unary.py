@@ -1,27 +1,29 @@
 """Mathematical functions of each element, such as `exp`, `sin` and `round`."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor
+from typing_extensions import Unpack
 
+from oarlock.ir.schema import Traits
 from oarlock.kernels.rows import SelectedRows
 from oarlock.ops.define import K, gradient, on_rows, op
 from oarlock.ops.shapes import same
 
 
-def unary(op_type: str, **traits: Any) -> Callable[[K], K]:
-    return op(f"{op_type}: X -> Out", same, lod="X", layout="keeps", **traits)
+def unary(op_type: str, **traits: Unpack[Traits]) -> Callable[[K], K]:
+    return op(f"{op_type}: X -> Out", same, **Traits(lod="X", layout="keeps") | traits)
 
 
-def register_unary(op_type: str, function: Callable[[Tensor], Tensor]) -> None:
-    @unary(op_type)
+def register_unary(op_type: str, function: Callable[[Tensor], Tensor], **traits: Unpack[Traits]) -> None:
+    @unary(op_type, **traits)
     def kernel(x: Tensor) -> Tensor:
         return function(x)
 
 
-for _name in ("abs", "acos", "asin", "atan", "ceil", "cos", "erf", "exp", "floor", "log", "reciprocal", "rsqrt"):
+register_unary("abs", torch.abs, sign="nonnegative")
+for _name in ("acos", "asin", "atan", "ceil", "cos", "erf", "exp", "floor", "log", "reciprocal", "rsqrt"):
     register_unary(_name, getattr(torch, _name))
 for _name in ("sign", "sin", "sqrt", "square"):
     register_unary(_name, getattr(torch, _name))

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from oarlock.ir.schema import TensorAttr
 from oarlock.kernels.math import dense
-from oarlock.ops.define import gradient, op
+from oarlock.ops.define import Apply, T, composition, gradient, op
 from oarlock.ops.math.unary import register_unary, unary
 from oarlock.ops.shapes import same
 
@@ -16,10 +16,9 @@ aten = torch.ops.aten
 LOWEST_LOGIT = -64.0
 for _name in ("logsigmoid", "silu", "softsign"):
     register_unary(_name, getattr(functional, _name))
-register_unary("tanh_shrink", functional.tanhshrink)
 
 
-@unary("relu", epilogue="relu", precision="widest")
+@unary("relu", epilogue="relu", precision="widest", sign="nonnegative")
 def relu(x: Tensor) -> Tensor:
     return torch.relu(x)
 
@@ -29,7 +28,7 @@ def relu_grad(out: Tensor, d_out: Tensor) -> Tensor:
     return aten.threshold_backward.default(d_out, out, 0)
 
 
-@unary("tanh", epilogue="tanh", precision="widest")
+@unary("tanh", epilogue="tanh", precision="widest", bounded=True)
 def tanh(x: Tensor) -> Tensor:
     return torch.tanh(x)
 
@@ -39,7 +38,7 @@ def tanh_grad(out: Tensor, d_out: Tensor) -> Tensor:
     return aten.tanh_backward.default(d_out, out)
 
 
-@unary("sigmoid", epilogue="sigmoid", precision="widest")
+@unary("sigmoid", epilogue="sigmoid", precision="widest", sign="nonnegative", bounded=True)
 def sigmoid(x: Tensor) -> Tensor:
     return torch.sigmoid(x)
 
@@ -82,7 +81,7 @@ def gelu_grad(x: Tensor, d_out: Tensor, *, approximate: bool) -> Tensor:
 
 
 # hardtanh is a clamp whose gradient is 0 at its bounds, as Paddle's is.
-@unary("relu6", precision="widest")
+@unary("relu6", precision="widest", sign="nonnegative")
 def relu6(x: Tensor, *, threshold: float = 6.0) -> Tensor:
     return functional.hardtanh(x, 0, threshold)
 
@@ -137,9 +136,14 @@ def mish(x: Tensor, *, threshold: float = 20.0, has_lower_threshold: bool = True
     return x * softplus.tanh()
 
 
-@unary("stanh")
-def stanh(x: Tensor, *, scale_a: float = 0.67, scale_b: float = 1.7159) -> Tensor:
-    return torch.tanh(x * scale_a) * scale_b
+@composition("stanh: X -> Out", same, lod="X", layout="keeps")
+def stanh(apply: Apply[T], x: T, *, scale_a: float = 0.67, scale_b: float = 1.7159) -> T:
+    return apply("scale", apply("tanh", apply("scale", x, scale=scale_a)), scale=scale_b)
+
+
+@composition("tanh_shrink: X -> Out", same, lod="X", layout="keeps")
+def tanh_shrink(apply: Apply[T], x: T) -> T:
+    return apply("elementwise_sub", x, apply("tanh", x))
 
 
 @unary("softshrink")
@@ -171,7 +175,7 @@ def prelu(x: Tensor, alpha: Tensor, *, mode: str = "all", data_format: str = "NC
     return torch.where(x > 0, x, x * (alpha if has_batch_axis else alpha.reshape(shape)))
 
 
-@op("softmax: X -> Out", same, lod="X")
+@op("softmax: X -> Out", same, lod="X", sign="nonnegative", bounded=True)
 def softmax(x: Tensor, *, axis: int = -1) -> Tensor:
     return dense.softmax(x, axis, LOWEST_LOGIT)
 

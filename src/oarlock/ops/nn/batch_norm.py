@@ -39,6 +39,7 @@ def _batch_norm_shape(x: Spec, scale: Spec, *others: Spec, data_layout: str, **_
     identities=lambda attrs: _UNCHANGED_STATISTICS if attrs["is_test"] or attrs["use_global_stats"] else {},
     fixed_attrs={"fuse_with_relu": False, "trainable_statistics": False},
     own_attrs=("normalizes_one",),
+    bounded=True,
 )
 def batch_norm(
     x: Tensor,
@@ -267,7 +268,12 @@ def _shown(x: Tensor, slot_dim: int) -> Tensor:
     return (x[:, ::slot_dim].abs() >= 1e-7).repeat_interleave(slot_dim, 1).to(x.dtype)
 
 
-@op("data_norm: X BatchSize BatchSum BatchSquareSum scale_w? bias? -> Means~ Scales~ Y", _data_norm_shape, lod="X")
+@op(
+    "data_norm: X BatchSize BatchSum BatchSquareSum scale_w? bias? -> Means~ Scales~ Y",
+    _data_norm_shape,
+    lod="X",
+    bounded=True,
+)
 def data_norm(
     x: Tensor,
     size: Tensor,

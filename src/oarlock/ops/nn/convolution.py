@@ -7,8 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from typing_extensions import Unpack
 
 from oarlock.ir.attributes import Ints
+from oarlock.ir.schema import Traits, Weights
 from oarlock.ir.types import Spec
 from oarlock.kernels.layout import channels_first_view, restore_view
 from oarlock.kernels.math.gemm import EPILOGUES, gemm
@@ -88,9 +90,11 @@ def conv_bias(
     return restore_view(out if residual is None else EPILOGUES[epilogue](out + residual), data_format)
 
 
-def _register_convolution(op_types: str, rank: int, **traits: Any) -> None:
+def _register_convolution(op_types: str, rank: int, **traits: Unpack[Traits]) -> None:
     @op(
-        f"{op_types}: Input Filter -> Output", _conv_shape, lod="Input", fixed_attrs=_UNFUSED, precision="low", **traits
+        f"{op_types}: Input Filter -> Output",
+        _conv_shape,
+        **Traits(lod="Input", fixed_attrs=_UNFUSED, precision="low") | traits,
     )
     def conv(
         x: Tensor,
@@ -107,8 +111,8 @@ def _register_convolution(op_types: str, rank: int, **traits: Any) -> None:
         return restore_view(convolve(x, weight, None, Geometry(even, strides, dilations, groups)), data_format)
 
 
-_register_convolution("conv2d depthwise_conv2d", 2, layout="prefers")
-_register_convolution("conv3d", 3)
+_register_convolution("conv2d depthwise_conv2d", 2, layout="prefers", weights=Weights("Input", "Filter", 0))
+_register_convolution("conv3d", 3, weights=Weights("Input", "Filter", 0))
 
 
 @gradient("conv2d", "depthwise_conv2d", "conv3d")
@@ -176,8 +180,8 @@ def _transposed_shape(
     return x.reshaped(*join_shape(batch, weight.shape[1] * groups, chosen, data_format))
 
 
-def _register_transposed(op_types: str, rank: int, **traits: Any) -> None:
-    @op(f"{op_types}: Input Filter -> Output", _transposed_shape, precision="low", **traits)
+def _register_transposed(op_types: str, rank: int, **traits: Unpack[Traits]) -> None:
+    @op(f"{op_types}: Input Filter -> Output", _transposed_shape, **Traits(precision="low") | traits)
     def conv_transpose(
         x: Tensor,
         weight: Tensor,
@@ -205,7 +209,9 @@ def _register_transposed(op_types: str, rank: int, **traits: Any) -> None:
         return restore_view(out, data_format)
 
 
-_register_transposed("conv2d_transpose depthwise_conv2d_transpose", 2, layout="prefers")
+_register_transposed(
+    "conv2d_transpose depthwise_conv2d_transpose", 2, layout="prefers", weights=Weights("Input", "Filter", 1)
+)
 _register_transposed("conv3d_transpose", 3)
 
 

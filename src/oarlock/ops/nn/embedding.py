@@ -1,12 +1,13 @@
 """Looking up rows by id, and the sparse gradients that it gives."""
 
+import functools
 from typing import Any
 
 import torch
 from torch import Size, Tensor
 
 from oarlock.ir.attributes import Long
-from oarlock.ir.schema import TensorAttr
+from oarlock.ir.schema import Canonical, TensorAttr, Weights
 from oarlock.ir.types import Spec, VarType, as_dtype
 from oarlock.kernels.rows import SelectedRows, dense, native_look_up
 from oarlock.kernels.tensors import check_ids, torch_dtype
@@ -21,31 +22,48 @@ def _id_shape(shape: tuple[int, ...], ends_in_one: bool) -> tuple[int, ...]:
     return shape[:-1]
 
 
-def _register(suffix: str, ends_in_one: bool) -> None:
-    def lookup_shape(table: Spec, ids: Spec, **_: Any) -> Spec:
-        require_rank(table, 2)
-        return table.reshaped(*_id_shape(ids.shape, ends_in_one), table.shape[1])
+def _lookup_shape(table: Spec, ids: Spec, *, ends_in_one: bool, **_: object) -> Spec:
+    require_rank(table, 2)
+    return table.reshaped(*_id_shape(ids.shape, ends_in_one), table.shape[1])
 
+
+@fused("lookup: W Ids~ -> Out", _lookup_shape, weights=Weights("Ids", "W", 0))
+def lookup(
+    table: Tensor,
+    ids: Tensor,
+    *,
+    ends_in_one: bool = False,
+    padding_idx: Long = -1,
+    is_sparse: bool = False,
+    negative_is_zero: bool = False,
+) -> Tensor:
+    """The canonical lookup. `negative_is_zero` is oarlock's, for v2, and makes -1 a padding id like any other."""
+    shape = _id_shape(ids.shape, ends_in_one)
+    if padding_idx == -1 and (found := native_look_up(table, ids, shape)) is not None:
+        return found
+    ids = ids.reshape(shape).long() if not ids.is_floating_point() else ids
+    padding = None if padding_idx == -1 and not negative_is_zero else padding_idx
+    if not check_ids(ids, len(table), "id", padding):
+        return torch.embedding(table, ids)
+    is_padding = ids == padding_idx
+    return torch.embedding(table, ids.masked_fill(is_padding, 0)).masked_fill(is_padding.unsqueeze(-1), 0)
+
+
+def _register(suffix: str, ends_in_one: bool) -> None:
     @op(
         f"lookup_table{suffix}: W Ids~ -> Out",
-        lookup_shape,
+        functools.partial(_lookup_shape, ends_in_one=ends_in_one),
         lod="Ids",
         sparse_gradient_if={"W": "is_sparse"},
         fixed_attrs={"is_distributed": False},
+        canonical=Canonical(lookup, lambda _: {"ends_in_one": ends_in_one}),
     )
     def lookup_table(
         table: Tensor, ids: Tensor, *, padding_idx: Long = -1, is_sparse: bool = False, negative_is_zero: bool = False
     ) -> Tensor:
-        """The last attribute is oarlock's, for v2. It makes -1 a padding id like any other."""
-        shape = _id_shape(ids.shape, ends_in_one)
-        if padding_idx == -1 and (found := native_look_up(table, ids, shape)) is not None:
-            return found
-        ids = ids.reshape(shape).long() if not ids.is_floating_point() else ids
-        padding = None if padding_idx == -1 and not negative_is_zero else padding_idx
-        if not check_ids(ids, len(table), "id", padding):
-            return torch.embedding(table, ids)
-        is_padding = ids == padding_idx
-        return torch.embedding(table, ids.masked_fill(is_padding, 0)).masked_fill(is_padding.unsqueeze(-1), 0)
+        return lookup.kernel(
+            table, ids, ends_in_one=ends_in_one, padding_idx=padding_idx, negative_is_zero=negative_is_zero
+        )
 
     def one_hot_shape(ids: Spec, *, depth: int | None, dtype: int, **_: Any) -> Spec:
         return Spec(known((*_id_shape(ids.shape, ends_in_one), depth)), as_dtype(dtype))
@@ -64,7 +82,7 @@ _register("", ends_in_one=True)
 _register("_v2", ends_in_one=False)
 
 
-@gradient("lookup_table", "lookup_table_v2", view=True)
+@gradient(lookup, "lookup_table", "lookup_table_v2", view=True)
 def lookup_table_grad(
     table_shape: Size, ids: Tensor, d_out: Tensor, *, padding_idx: int, is_sparse: bool, negative_is_zero: bool
 ) -> Tensor | SelectedRows:

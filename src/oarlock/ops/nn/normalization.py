@@ -31,7 +31,13 @@ def _layer_norm_shape(x: Spec, *parameters: Spec | None, begin_norm_axis: int, *
     return statistic, statistic, x
 
 
-@op("layer_norm: X Scale? Bias? -> Mean~ Variance~ Y _InverseStd", _layer_norm_shape, lod="X", precision="widest")
+@op(
+    "layer_norm: X Scale? Bias? -> Mean~ Variance~ Y _InverseStd",
+    _layer_norm_shape,
+    lod="X",
+    precision="widest",
+    bounded=True,
+)
 def layer_norm(
     x: Tensor,
     scale: Tensor | None,
@@ -87,7 +93,7 @@ def _normalize_groups(
     return torch.native_group_norm(x.contiguous(), scale, bias, batch, channels, math.prod(sizes), groups, epsilon)
 
 
-@op("group_norm: X Scale? Bias? -> Mean~ Variance~ Y", _group_norm_shape, lod="X", precision="widest")
+@op("group_norm: X Scale? Bias? -> Mean~ Variance~ Y", _group_norm_shape, lod="X", precision="widest", bounded=True)
 def group_norm(
     x: Tensor,
     scale: Tensor | None,
@@ -108,7 +114,13 @@ def _instance_norm_shape(x: Spec, *parameters: Spec | None, **_: Any) -> tuple[S
     return statistic, statistic, x
 
 
-@op("instance_norm: X Scale? Bias? -> SavedMean~ SavedVariance~ Y", _instance_norm_shape, lod="X", precision="widest")
+@op(
+    "instance_norm: X Scale? Bias? -> SavedMean~ SavedVariance~ Y",
+    _instance_norm_shape,
+    lod="X",
+    precision="widest",
+    bounded=True,
+)
 def instance_norm(
     x: Tensor, scale: Tensor | None, bias: Tensor | None, *, epsilon: float = 1e-5
 ) -> tuple[Tensor, Tensor, Tensor]:

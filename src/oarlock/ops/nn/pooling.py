@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from torch.nn import functional
+from typing_extensions import Unpack
 
 from oarlock.ir.attributes import Ints
-from oarlock.ir.schema import lookup
+from oarlock.ir.schema import Traits, lookup
 from oarlock.ir.types import Spec, VarType
 from oarlock.kernels.layout import channels_first_view, restore_view
 from oarlock.kernels.nn.max_pool import max_pool, max_pool_grad
@@ -100,8 +101,8 @@ def _adaptive_pool(x: Tensor, counts: Ints, pooling_type: str) -> Tensor:
     return getattr(functional, f"adaptive_{pooling_type}_pool{len(counts)}d")(x, counts)
 
 
-def _register_pool(rank: int, **traits: Any) -> None:
-    @op(f"pool{rank}d: X -> Out _Indices", _pool_shape, lod="X", layout="keeps", **traits)
+def _register_pool(rank: int, **traits: Unpack[Traits]) -> None:
+    @op(f"pool{rank}d: X -> Out _Indices", _pool_shape, **Traits(lod="X", layout="keeps") | traits)
     def pool(
         x: Tensor,
         *,
@@ -129,7 +130,9 @@ def _register_pool(rank: int, **traits: Any) -> None:
         return restore_view(out, data_format), indices
 
 
-_register_pool(2, precision="widest")
+_register_pool(
+    2, precision="widest", sign="keeps", selects=lambda attrs: attrs["pooling_type"] == "max" and not attrs["adaptive"]
+)
 _register_pool(3)  # ATen has no 16-bit average in three dimensions
 
 

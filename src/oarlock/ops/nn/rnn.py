@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from oarlock.ir.schema import Weights
 from oarlock.ir.types import Spec, VarType
 from oarlock.kernels import autograd
 from oarlock.ops.define import gradient, op
@@ -61,7 +62,11 @@ def _require_weights(weights: Sequence[Tensor], count: int, directions: int, row
         require(weight.shape == shape, f"expected a weight of shape {list(shape)}, but got {list(weight.shape)}")
 
 
-@op("rnn: Input PreState* WeightList* SequenceLength?~ -> Out DropoutState~ Reserve~ State*", _rnn_shape)
+@op(
+    "rnn: Input PreState* WeightList* SequenceLength?~ -> Out DropoutState~ Reserve~ State*",
+    _rnn_shape,
+    weights=Weights("Input", "WeightList", 0),
+)
 def rnn(
     x: Tensor,
     states: Sequence[Tensor],

@@ -13,9 +13,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from typing_extensions import Unpack
 
 from oarlock.ir import schema
-from oarlock.ir.schema import TensorAttr
+from oarlock.ir.schema import TensorAttr, Traits
 from oarlock.ir.types import Spec
 from oarlock.kernels.layout import laid_out_like, packed
 from oarlock.kernels.optim.adam import adam_update, native_adam_step
@@ -29,7 +30,7 @@ Tensors = list[Tensor]
 _dtype = operator.attrgetter("dtype")
 
 
-def update(signature: str, **traits: Any) -> Callable[[K], K]:
+def update(signature: str, **traits: Unpack[Traits]) -> Callable[[K], K]:
     def register(kernel: K) -> K:
         single = describe(signature, kernel, **traits)
         positions = [[slot.name for slot in single.inputs].index(old) for old in single.updates.values()]

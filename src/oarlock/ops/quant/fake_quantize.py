@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from oarlock.ir.attributes import Ints
+from oarlock.ir.schema import Traits
 from oarlock.ir.types import Spec
 from oarlock.ops.define import gradient, op
 from oarlock.ops.quant.quantize import TIES_AWAY, along, levels, top_level
@@ -49,19 +50,19 @@ def _unchanged_in_test(attrs: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _register(verb: str, restores: bool) -> None:
-    traits: dict[str, Any] = {"lod": "X", "grad": restores, "layout": "keeps"}
+    traits = Traits(lod="X", layout="keeps")
 
     def rounded(x: Tensor, scale: Tensor, axis: int, bits: int, round_type: int) -> Tensor:
         scale = along(scale, x, axis)
         out = levels(x, scale, bits, round_type)
         return out.mul_(scale).div_(top_level(bits)) if restores else out
 
-    @op(f"fake_{verb}_abs_max: X -> Out OutScale~", _with_scales(1), **traits)
+    @op(f"fake_{verb}_abs_max: X -> Out OutScale~", _with_scales(1), grad=restores, **traits)
     def by_abs_max(x: Tensor, *, bit_length: int = 8, round_type: int = TIES_AWAY) -> Outputs:
         scale = abs_max(x)
         return rounded(x, scale, -1, bit_length, round_type), scale
 
-    @op(f"fake_channel_wise_{verb}_abs_max: X -> Out OutScale~", _channel_shape, **traits)
+    @op(f"fake_channel_wise_{verb}_abs_max: X -> Out OutScale~", _channel_shape, grad=restores, **traits)
     def by_channel(x: Tensor, *, quant_axis: int = 0, bit_length: int = 8, round_type: int = TIES_AWAY) -> Outputs:
         scale = x.abs().movedim(quant_axis, 0).unsqueeze(-1).flatten(1).amax(1)
         return rounded(x, scale, quant_axis, bit_length, round_type), scale
@@ -69,8 +70,8 @@ def _register(verb: str, restores: bool) -> None:
     @op(
         f"fake_{verb}_moving_average_abs_max: X InScale~ InAccum?~ InState?~ -> Out OutScale~ OutState~ OutAccum~",
         _with_scales(3),
-        identities=_unchanged_in_test,
-        **traits,
+        grad=restores,
+        **traits | Traits(identities=_unchanged_in_test),
     )
     def by_moving_average(
         x: Tensor,

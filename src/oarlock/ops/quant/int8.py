@@ -6,7 +6,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from oarlock.ir.attributes import Ints, Long
-from oarlock.ir.schema import lookup
 from oarlock.kernels.layout import channels_first_view, restore_view
 from oarlock.kernels.math.gemm import EPILOGUES
 from oarlock.kernels.nn.convolution import Geometry
@@ -14,6 +13,7 @@ from oarlock.kernels.quant import int8
 from oarlock.kernels.quant.int8 import Grid, Weights
 from oarlock.ops.define import fused
 from oarlock.ops.nn.convolution import padding_and_dilations
+from oarlock.ops.nn.embedding import lookup
 from oarlock.ops.nn.pooling import windows_of
 from oarlock.ops.quant.quantize import top_level
 from oarlock.ops.shapes import require
@@ -125,14 +125,14 @@ def int8_lookup(
     scale: Tensor,
     ids: Tensor,
     *,
-    op_type: str = "lookup_table",
+    ends_in_one: bool = False,
     bit_length: int = 8,
     padding_idx: Long = -1,
     negative_is_zero: bool = False,
 ) -> Tensor:
     """Only the rows that are asked for become floats."""
     rows, scales = (
-        lookup(op_type).kernel(each, ids, padding_idx=padding_idx, negative_is_zero=negative_is_zero)
+        lookup.kernel(each, ids, ends_in_one=ends_in_one, padding_idx=padding_idx, negative_is_zero=negative_is_zero)
         for each in (table, scale.reshape(len(table), 1))
     )
     return (rows * scales).div_(top_level(bit_length))

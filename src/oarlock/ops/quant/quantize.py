@@ -17,12 +17,12 @@ dynamic     fake_channel_wise_quantize_dequantize_abs_max(x), with 8 bits and qu
             shape(x) after. The input of an LSTM or GRU comes from such a product; its state stays float.
 """
 
-from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from oarlock.ir.schema import Traits
 from oarlock.ir.types import Spec
 from oarlock.ops.define import op
 from oarlock.ops.shapes import require
@@ -61,17 +61,17 @@ def _shape(x: Spec, scale: Spec, _: Spec, *, quant_axis: int, bit_length: int, *
     return Spec(x.shape, scale.dtype)
 
 
-_TRAITS: Mapping[str, Any] = {"lod": "X", "grad": False, "fixed_attrs": _PREDICTING, "layout": "keeps"}
+_TRAITS = Traits(lod="X", fixed_attrs=_PREDICTING, layout="keeps", sign="keeps")
 
 
-@op("quantize_linear: X Scale ZeroPoint -> Y", _shape, **_TRAITS)
+@op("quantize_linear: X Scale ZeroPoint -> Y", _shape, grad=False, **_TRAITS)
 def quantize_linear(
     x: Tensor, scale: Tensor, zero_point: Tensor, *, quant_axis: int = 0, bit_length: int = 8, round_type: int = 0
 ) -> Tensor:
     return levels(x, along(scale, x, quant_axis), bit_length, round_type)
 
 
-@op("dequantize_linear: X Scale ZeroPoint -> Y", _shape, **_TRAITS)
+@op("dequantize_linear: X Scale ZeroPoint -> Y", _shape, grad=False, **_TRAITS)
 def dequantize_linear(
     x: Tensor, scale: Tensor, zero_point: Tensor, *, quant_axis: int = 0, bit_length: int = 8
 ) -> Tensor:

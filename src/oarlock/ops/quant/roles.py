@@ -1,15 +1,12 @@
-"""What quantization knows of the float operators. The steps that write a model share it with the passes."""
+"""What quantization asks of a float operator, answered from its traits and its canonical form."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
+from oarlock.ir import schema
 from oarlock.ir.operator import Operator
-from oarlock.ir.schema import lookup
-from oarlock.ops.math.matrix import row_axes
-
-CONVOLUTIONS = ("conv2d", "depthwise_conv2d")
-PRODUCTS = ("mul", "matmul", "matmul_v2")
-LOOKUPS = ("lookup_table", "lookup_table_v2")
+from oarlock.ir.schema import Attributes, OpDef
+from oarlock.ops.math.matrix import matrix_product, row_axes
 
 
 class Weighted(NamedTuple):
@@ -21,46 +18,47 @@ class Weighted(NamedTuple):
     axis: int
 
 
-_WEIGHTED = {
-    **dict.fromkeys((*CONVOLUTIONS, "conv3d"), Weighted("Input", "Filter", "Output", 0)),
-    **dict.fromkeys(("conv2d_transpose", "depthwise_conv2d_transpose"), Weighted("Input", "Filter", "Output", 1)),
-    **dict.fromkeys(PRODUCTS, Weighted("X", "Y", "Out", 1)),
-    **dict.fromkeys(LOOKUPS, Weighted("Ids", "W", "Out", 0)),
-    **dict.fromkeys(("lstm", "gru", "gru_unit"), Weighted("Input", "Weight", "Hidden", 1)),
-    "lstmp": Weighted("Input", "Weight", "Projection", 1),
-    "rnn": Weighted("Input", "WeightList", "Out", 0),
-    "sequence_conv": Weighted("X", "Filter", "Out", 1),
-}
-_MOVING = frozenset(
-    {"concat", "flatten_contiguous_range"}
-    | {name + suffix for name in ("reshape", "flatten", "squeeze", "unsqueeze", "transpose") for suffix in ("", "2")}
-)
-_NEVER_NEGATIVE = frozenset({"relu", "relu6", "sigmoid", "softmax", "abs"})
-_KEEPING_SIGN = _MOVING | {
-    *("pool2d", "dropout", "assign", "sequence_pool", "elementwise_add", "elementwise_mul", "sum"),
-    *("quantize_linear", "dequantize_linear"),
-}
+def canonical(op: Operator) -> OpDef | None:
+    """None for what is no computation, such as `feed`."""
+    definition = schema.find(op.type)
+    return definition.canonical.definition if definition and definition.canonical else definition
 
 
-def weighted(op_type: str, attrs: Mapping[str, Any]) -> Weighted | None:
-    found = _WEIGHTED.get(op_type)
-    return found._replace(axis=0) if found and (attrs.get("transpose_Y") or attrs.get("trans_y")) else found
+def _attrs(op: Operator) -> Attributes:
+    return schema.lookup(op.type).canonical_form(op.attrs)[1]
+
+
+def is_product(op: Operator) -> bool:
+    return canonical(op) is matrix_product
+
+
+def is_convolution(op: Operator) -> bool:
+    return canonical(op) is schema.lookup("conv2d")
+
+
+def weighted(op: Operator) -> Weighted | None:
+    definition = canonical(op)
+    if definition is None or definition.weights is None:
+        return None
+    given, weight, axis = definition.weights
+    is_transposed = definition is matrix_product and _attrs(op)["transpose_Y"]
+    return Weighted(given, weight, definition.main_output, 0 if is_transposed else axis)
 
 
 def leading_axes(op: Operator) -> int | None:
-    """`row_axes` for an operator of a program, which may lack attributes."""
-    return row_axes(op.type, {name: op.attrs.get(name, attr.default) for name, attr in lookup(op.type).attrs.items()})
+    """`row_axes` for an operator of a program."""
+    return row_axes(_attrs(op)) if is_product(op) else None
 
 
 def has_int8_kernel(op: Operator, weight_rank: int) -> bool:
-    return op.type in CONVOLUTIONS or (weight_rank == 2 and leading_axes(op) is not None)
+    return is_convolution(op) or (weight_rank == 2 and leading_axes(op) is not None)
 
 
-def only_selects(op_type: str, attrs: Mapping[str, Any]) -> bool:
-    """Whether each element of `Out` is one of `X`, and the same one if `X` is rounded first."""
-    return op_type in _MOVING or (op_type == "pool2d" and attrs["pooling_type"] == "max" and not attrs["adaptive"])
+def only_selects(definition: OpDef, attrs: Attributes) -> bool:
+    return definition.selects(attrs) if callable(definition.selects) else definition.selects
 
 
-def is_never_negative(op_type: str, operands: Sequence[bool]) -> bool:
-    """Of the first output, given the same of each input in the slots X and Y. Such a value needs only 7 bits."""
-    return op_type in _NEVER_NEGATIVE or (op_type in _KEEPING_SIGN and all(operands))
+def is_never_negative(definition: OpDef | None, operands: Sequence[bool]) -> bool:
+    """Of the main output, given the same of each input in the slots X and Y. Such a value needs only 7 bits."""
+    sign = definition.sign if definition else None
+    return sign == "nonnegative" or (sign == "keeps" and all(operands))

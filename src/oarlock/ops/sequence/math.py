@@ -21,7 +21,7 @@ def _pool_shape(x: Spec, *, pooltype: str, **_: Any) -> tuple[Spec, Spec]:
     return out.with_lod(max(x.lod_level - 1, 0)), Spec(out.shape, VarType.INT32)
 
 
-@op("sequence_pool: X X.lod -> Out MaxIndex~ Out.lod", _pool_shape)
+@op("sequence_pool: X X.lod -> Out MaxIndex~ Out.lod", _pool_shape, sign="keeps")
 def sequence_pool(
     x: Tensor, x_lod: LoD, *, pooltype: str = "AVERAGE", pad_value: float = 0.0, is_test: bool = False
 ) -> tuple[Tensor, Tensor, LoD]:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from oarlock.ir.schema import lookup
+from oarlock.ir.schema import Weights, lookup
 from oarlock.ir.types import LoD, Spec
 from oarlock.kernels import native
 from oarlock.kernels.math.gemm import gemm
@@ -65,6 +65,7 @@ def _lstm_workspace(cell: Tensor, gates: Tensor | None, sequences: Sequences, fo
     "lstm: Input H0? C0? Weight Bias Input.lod -> Hidden Cell BatchGate~ BatchCellPreAct~ _Gates",
     _lstm_shape,
     lod="Input",
+    weights=Weights("Input", "Weight", 1),
 )
 def lstm(
     x: Tensor,
@@ -137,6 +138,7 @@ def _lstmp_shape(
     "lstmp: Input H0? C0? Weight ProjWeight Bias Input.lod -> Projection Cell BatchGate~ BatchCellPreAct~ BatchHidden~",
     _lstmp_shape,
     lod="Input",
+    weights=Weights("Input", "Weight", 1),
 )
 def lstmp(
     x: Tensor,
@@ -194,6 +196,7 @@ def _gru_shape(x: Spec, h0: Spec | None, weight: Spec, bias: Spec | None, **attr
     "gru: Input H0? Weight Bias? Input.lod -> Hidden BatchGate~ BatchResetHiddenPrev~ BatchHidden~ _Gates",
     _gru_shape,
     lod="Input",
+    weights=Weights("Input", "Weight", 1),
 )
 def gru(
     x: Tensor,
@@ -287,7 +290,11 @@ def _gru_unit_shape(
     return x.reshaped(x.shape[0], 3 * size), x.reshaped(x.shape[0], size), x.reshaped(x.shape[0], size)
 
 
-@op("gru_unit: Input HiddenPrev Weight Bias? -> Gate~ ResetHiddenPrev~ Hidden", _gru_unit_shape)
+@op(
+    "gru_unit: Input HiddenPrev Weight Bias? -> Gate~ ResetHiddenPrev~ Hidden",
+    _gru_unit_shape,
+    weights=Weights("Input", "Weight", 1),
+)
 def gru_unit(
     x: Tensor,
     previous: Tensor,

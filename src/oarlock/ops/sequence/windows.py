@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from oarlock.ir.attributes import Ints
+from oarlock.ir.schema import Weights
 from oarlock.ir.types import LoD, Spec
 from oarlock.kernels.math.gemm import gemm
 from oarlock.kernels.sequence.context import BLOCK_ROWS, context_of
@@ -28,7 +29,13 @@ def _conv_shape(
     return x.reshaped(x.shape[0], filter.shape[1])
 
 
-@op("sequence_conv: X X.lod PaddingData? Filter -> Out", _conv_shape, lod="X", fixed_attrs={"contextStride": 1})
+@op(
+    "sequence_conv: X X.lod PaddingData? Filter -> Out",
+    _conv_shape,
+    lod="X",
+    fixed_attrs={"contextStride": 1},
+    weights=Weights("X", "Filter", 1),
+)
 def sequence_conv(
     x: Tensor,
     lod: LoD,

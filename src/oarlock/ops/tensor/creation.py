@@ -63,7 +63,9 @@ def fill_constant(
     return _full(shape, value, str_value, dtype, device)
 
 
-@op("fill_constant_batch_size_like: Input Input.lod -> Out", batch_like_shape, grad=False, precision="any")
+@op(
+    "fill_constant_batch_size_like: Input Input.lod -> Out", batch_like_shape, grad=False, precision="any", bounded=True
+)
 def fill_constant_batch_size_like(
     x: Tensor,
     lod: LoD,

@@ -46,6 +46,8 @@ def _concat_shape(xs: list[Spec], *, axis: int | None) -> Spec:
     layout="keeps",
     tensor_attrs={"axis": TensorAttr("AxisTensor")},
     precision="widest",
+    sign="keeps",
+    selects=True,
 )
 def concat(xs: list[Tensor], lods: list[LoD], *, axis: int = 0) -> tuple[Tensor, LoD]:
     """Along the rows it joins the sequences too."""

@@ -150,6 +150,7 @@ def _dropout_identities(attrs: Mapping[str, Any]) -> dict[str, str]:
     view=True,
     precision="widest",
     identities=_dropout_identities,
+    sign="keeps",
 )
 def dropout(
     x: Tensor,

@@ -44,6 +44,8 @@ def _resolve(old: Sequence[int], wanted: Sizes) -> Shape:
     xshape=True,
     tensor_attrs={"shape": TensorAttr("Shape", "ShapeTensor")},
     precision="widest",
+    sign="keeps",
+    selects=True,
 )
 def reshape(x: Tensor, *, shape: Ints = ()) -> Tensor:
     return x.reshape([x.shape[axis] if size == 0 else size for axis, size in enumerate(shape)])
@@ -64,6 +66,8 @@ def _squeezed(shape: Sequence[int], axes: Ints) -> Shape:
     view=True,
     xshape=True,
     precision="widest",
+    sign="keeps",
+    selects=True,
 )
 def squeeze(x: Tensor, *, axes: Ints = ()) -> Tensor:
     return x.reshape(_squeezed(x.shape, axes))
@@ -86,6 +90,8 @@ def _unsqueezed(shape: Sequence[int], axes: Sizes) -> Shape:
     xshape=True,
     tensor_attrs={"axes": TensorAttr("AxesTensor", "AxesTensorList")},
     precision="widest",
+    sign="keeps",
+    selects=True,
 )
 def unsqueeze(x: Tensor, *, axes: Ints = ()) -> Tensor:
     return x.reshape(_unsqueezed(x.shape, axes))
@@ -103,6 +109,8 @@ def _flattened(shape: Sequence[int], axis: int) -> Shape:
     view=True,
     xshape=True,
     precision="widest",
+    sign="keeps",
+    selects=True,
 )
 def flatten(x: Tensor, *, axis: int = 1) -> Tensor:
     return x.reshape(_flattened(x.shape, axis))
@@ -121,6 +129,8 @@ def _merged(shape: Sequence[int], start_axis: int, stop_axis: int) -> Shape:
     view=True,
     xshape=True,
     precision="widest",
+    sign="keeps",
+    selects=True,
 )
 def flatten_range(x: Tensor, *, start_axis: int = 1, stop_axis: int = 1) -> Tensor:
     return x.reshape(_merged(x.shape, start_axis, stop_axis))
@@ -137,7 +147,15 @@ def _transposed_shape(x: Spec, *, axis: Ints) -> Spec:
     return x.reshaped(*(x.shape[each] for each in axis))
 
 
-@op("transpose2 transpose: X -> Out", _transposed_shape, view=True, xshape=True, precision="widest")
+@op(
+    "transpose2 transpose: X -> Out",
+    _transposed_shape,
+    view=True,
+    xshape=True,
+    precision="widest",
+    sign="keeps",
+    selects=True,
+)
 def transpose(x: Tensor, *, axis: Ints = ()) -> Tensor:
     return x.permute(tuple(axis))
 
@@ -152,7 +170,7 @@ def reverse(x: Tensor, *, axis: Ints = ()) -> Tensor:
     return x.flip(tuple(axis))
 
 
-@op("shape: Input -> Out", lambda x: Spec((x.rank,), VarType.INT32), grad=False, precision="any")
+@op("shape: Input -> Out", lambda x: Spec((x.rank,), VarType.INT32), grad=False, precision="any", bounded=True)
 def shape_of(x: Tensor) -> Tensor:
     return torch.tensor(x.shape, dtype=torch.int32, device=x.device)
 
