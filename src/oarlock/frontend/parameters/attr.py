@@ -1,6 +1,6 @@
 """How a layer's parameter is named, initialised and trained."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from oarlock.frontend.parameters.initializers import Initializer
@@ -62,6 +62,10 @@ class ParamAttr:
                 fields: dict[str, Any] = {field: arg}
                 return ParamAttr(**fields)
         raise ArgumentTypeError(f"expected a ParamAttr, a name, an initializer or False, but got {arg!r}")
+
+
+# What a layer's `param_attr` or `bias_attr` accepts: a ParamAttr, one of its fields alone, or False for no parameter.
+ParamAttrLike: TypeAlias = ParamAttr | str | Initializer | WeightDecayRegularizer | bool | None
 
 
 class WeightNormParamAttr(ParamAttr):
