@@ -20,11 +20,11 @@ from oarlock.paddle.fluid import dygraph
 CASES = [(family, name) for family in harness.FAMILIES for name in harness.samples_of(family)]
 # Rounding moves these inputs across a step.
 NEEDS_EXACT_INPUTS = {
-    ("activation", "round"),
-    ("elementwise", "max at an axis"),
-    ("regions", "retinanet_target_assign"),
-    ("suppression", "multiclass_nms of several blocks"),
-    ("training", "a schedule in a test clone"),
+    ("nn.activation", "round"),
+    ("math.elementwise", "max at an axis"),
+    ("detection.proposals", "retinanet_target_assign"),
+    ("detection.suppression", "multiclass_nms of several blocks"),
+    ("optim.training", "a schedule in a test clone"),
 }
 # One weight's gradient is almost 0 here, and Adam takes a whole step whichever sign rounding gives it.
 UNSTABLE = {("training a DynamicRNN", "final fc_0.w_1")}

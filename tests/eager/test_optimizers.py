@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from recorded import harness
 from recorded.compare import expected_of
-from recorded.samples import optimizers
-from recorded.samples.training import ROWS
+from recorded.samples.optim import optimizers
+from recorded.samples.optim.training import ROWS
 
 from oarlock.paddle.fluid import dygraph, layers, optimizer
 
@@ -21,7 +21,7 @@ MAKERS = {
 
 @pytest.mark.parametrize("name", MAKERS)
 def test_steps(name):
-    expected = expected_of("optimizers")[name]
+    expected = expected_of("optim.optimizers")[name]
     with dygraph.guard():
         model = dygraph.Sequential(dygraph.Linear(3, 2, act="tanh"), dygraph.Linear(2, 1))
         recorded = dict(zip(["fc_0.w_0", "fc_0.b_0", "fc_1.w_0", "fc_1.b_0"], model.parameters()))

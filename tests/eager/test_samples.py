@@ -17,7 +17,7 @@ from oarlock.paddle import fluid
 from oarlock.paddle.fluid import dygraph
 
 # Loops and branches that are written as `with` blocks exist only in programs.
-FAMILIES = [family for family in harness.FAMILIES if family not in ("control_flow", "decoding")]
+FAMILIES = [family for family in harness.FAMILIES if family not in ("control.flow", "sequence.decoding")]
 # These edit a program's operators, or broadcast along a batch axis whose size only a program leaves unknown.
 PROGRAM_ONLY = ("by-products", "workspace", "kept gradient", "without merging", "sparse rows", "lines up batches")
 PROGRAM_ONLY += ("2.4 integers",)  # eagerly, that release divides one integer tensor by another into floats
@@ -25,7 +25,9 @@ CASES = [
     (family, name)
     for family in FAMILIES
     for name, each in harness.samples_of(family).items()
-    if each.steps == 1 and not any(part in name for part in PROGRAM_ONLY) and (family, name[:3]) != ("sampled", "nce")
+    if each.steps == 1
+    and not any(part in name for part in PROGRAM_ONLY)
+    and (family, name[:3]) != ("loss.sampled", "nce")
 ]
 UNCAPTURED = {
     "runs print",

@@ -15,7 +15,7 @@ FROM_PADDLE = (harness.HERE / "expected" / "network.program").read_bytes()
 
 def test_paddles_training_program_trains_as_ours_does(exe, mode):
     """It has Paddle's own gradient operators, which name fewer variables than ours."""
-    sample, runs = harness.samples_of("training")["network"], []
+    sample, runs = harness.samples_of("optim.training")["network"], []
     for program in (fluid.Program.parse_from_string(FROM_PADDLE), None):
         with sample.built() as outputs:
             exe.run(fluid.default_startup_program())
@@ -25,7 +25,7 @@ def test_paddles_training_program_trains_as_ours_does(exe, mode):
 
 def test_we_describe_the_forward_pass_as_paddle_does():
     theirs = fluid.Program.parse_from_string(FROM_PADDLE).clone(for_test=True).global_block()
-    with harness.samples_of("training")["network"].built():
+    with harness.samples_of("optim.training")["network"].built():
         ours = fluid.default_main_program().clone(for_test=True).global_block()
     for mine, other in zip(ours.ops, theirs.ops, strict=True):
         assert mine.type == other.type

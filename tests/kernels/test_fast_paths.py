@@ -68,7 +68,10 @@ def test_training_without_any_private_operator(name, monkeypatch):
     monkeypatch.setattr(autograd, "untaped", contextlib.nullcontext)
     monkeypatch.setattr(autograd, "_restore", contextlib.nullcontext)
     with native.using(None):
-        got, expected = harness.observe(harness.samples_of("training")[name]), harness.expected_of("training")[name]
+        got, expected = (
+            harness.observe(harness.samples_of("optim.training")[name]),
+            harness.expected_of("optim.training")[name],
+        )
     for what in (what for what in expected if what.startswith("final")):
         np.testing.assert_allclose(got[what]["values"], expected[what]["values"], rtol=1e-4, atol=1e-7)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from recorded import harness
-from recorded.samples.control_flow import count, dynamic_rnn, in_place, repeat
+from recorded.samples.control.flow import count, dynamic_rnn, in_place, repeat
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, RunError, UnsupportedError
 from oarlock.kernels.control.arrays import Element, TensorArray

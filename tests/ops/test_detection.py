@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from recorded.harness import fixed, floats, rand
-from recorded.samples import regions, suppression
 from recorded.samples._detection import boxes, column, forward, given, scores
+from recorded.samples.detection import proposals as regions
+from recorded.samples.detection import suppression
 
 from oarlock.errors import OarlockError
 from oarlock.paddle import fluid

@@ -22,8 +22,12 @@ def test_sample(family, name, mode):
 
 
 LOD_SAMPLES = lod.samples()
-# Here an input tensor hides from Paddle that the rows stay as they are.
-KEPT_BEYOND_PADDLE = {"shape/unsqueeze at a tensor/all", "shape/expand by tensors/all"}
+# Here an input tensor or a reshape hides from Paddle that the rows stay as they are.
+KEPT_BEYOND_PADDLE = {
+    "tensor.reshape/roll flat/all",
+    "tensor.reshape/unsqueeze at a tensor/all",
+    "tensor.repetition/expand by tensors/all",
+}
 
 
 @pytest.mark.parametrize("name", LOD_SAMPLES)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from recorded.harness import Sample, constant, fixed, floats, ints, ragged, rand
-from recorded.samples.sequence import FILLER, GAPPY, LENGTHS, NESTED, X, bare, guide, offsets
+from recorded.samples.sequence.rows import FILLER, GAPPY, LENGTHS, NESTED, X, bare, guide, offsets
 
 from oarlock.errors import OarlockError
 from oarlock.kernels.sequence.context import BLOCK_ROWS

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from recorded.harness import Feed, Sample, fixed, floats, ints, observe, ragged, rand
-from recorded.samples.vision import synchronized
+from recorded.samples.nn.normalization import synchronized
 
 from oarlock.ops.nn.warping import grid_sampler
 from oarlock.paddle import fluid

@@ -18,7 +18,7 @@ except ImportError:
     getattr(paddle, "enable_static", lambda: None)()
 
 HERE = Path(__file__).parent
-FAMILIES = sorted(path.stem for path in (HERE / "samples").glob("[!_]*.py"))
+FAMILIES = sorted(f"{path.parent.name}.{path.stem}" for path in (HERE / "samples").glob("*/[!_]*.py"))
 
 
 def generator(*key):
@@ -176,7 +176,7 @@ def samples_of(family):
 
 
 def expected_file(family):
-    return HERE / "expected" / f"{family}.json"
+    return HERE / "expected" / f"{family.replace('.', '/')}.json"
 
 
 def expected_of(family):

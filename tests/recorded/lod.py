@@ -6,18 +6,11 @@ from recorded import harness
 from recorded.harness import fluid
 
 DENSE_FAMILIES = [
-    "activation",
-    "creation",
-    "elementwise",
-    "image",
-    "loss",
-    "matrix",
-    "normalization",
-    "reduction",
-    "shape",
-    "units",
+    *("loss.classification", "math.elementwise", "math.matrix", "math.reduction", "sequence.units"),
+    *("nn.activation", "nn.convolution", "nn.normalization"),
+    *(f"tensor.{name}" for name in ("creation", "gather", "joining", "padding", "repetition", "reshape", "slicing")),
 ]
-FAMILIES = [*DENSE_FAMILIES, "sequence"]
+FAMILIES = [*DENSE_FAMILIES, "sequence.rows"]
 
 
 def with_lod(sample, positions):

@@ -4,7 +4,8 @@ Run it from the `tests` folder, with the Python of each of 1.6.1, 1.8.5 and 2.4.
 
     python -m recorded.record [family ...]
 
-In place of a family, `lod` records what becomes of a LoD in the samples, and `tensors` how LoDTensor behaves.
+A family is named as its module is, such as `math.unary`. In place of one, `lod` records what becomes of a LoD in the
+samples, and `tensors` how LoDTensor behaves.
 """
 
 import json
@@ -34,7 +35,7 @@ def record(title, samples, observe, release):
 
 def record_program():
     """The bytes of a training program, with the release's own gradient operators and no source paths."""
-    with harness.samples_of("training")["network"].built():
+    with harness.samples_of("optim.training")["network"].built():
         program = harness.fluid.default_main_program()
         for op in program.global_block().ops:
             if op.has_attr("op_callstack"):
@@ -46,7 +47,7 @@ if __name__ == "__main__":
     assert not harness.fluid.__name__.startswith("oarlock"), "expected values must come from a real release"
     release = paddle.__version__[:3]
     warnings.simplefilter("ignore")
-    for family in sys.argv[1:] or ([*harness.FAMILIES, *OTHERS] if release == "1.8" else ["generations"]):
+    for family in sys.argv[1:] or ([*harness.FAMILIES, *OTHERS] if release == "1.8" else harness.FAMILIES):
         if family in OTHERS:
             record(family, OTHERS[family].samples(), OTHERS[family].observe, release)
         else:

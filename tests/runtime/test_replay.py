@@ -216,7 +216,7 @@ def test_the_native_loop_checks_its_buffers():
 
 
 def test_torchs_default_device_plays_no_part():
-    sample = harness.samples_of("training")["Adam"]
+    sample = harness.samples_of("optim.training")["Adam"]
     expected = harness.observe(sample)
     with torch.device("meta"):
         assert harness.observe(sample) == expected

@@ -127,7 +127,7 @@ def test_any_spelling_of_a_path(way, folder, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("as_pickles", [True, False])
 def test_training_resumes_exactly_from_the_saved_program(as_pickles, exe, tmp_path):
-    sample = harness.samples_of("training")["network"]
+    sample = harness.samples_of("optim.training")["network"]
     with sample.built() as (loss, _):
         main = fluid.default_main_program()
         exe.run(fluid.default_startup_program())

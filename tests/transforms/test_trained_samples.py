@@ -19,11 +19,11 @@ MOST_ROWS = 2100  # more than a replay adds up, or than one block of windows hol
 MOST_IMAGES, MOST_ELEMENTS = 16, 1 << 13
 LARGE = {"product", "convolve", "convolve_filter_grad", "winograd", "winograd_filter_grad"}
 REPLAYED_FROM_THE_TAPE = [
-    "activation/log",
-    "activation/log_softmax",
-    "elementwise/div",
-    "loss/log_loss",
-    "normalization/l2_normalize of the last axis",
+    "nn.activation/log",
+    "nn.activation/log_softmax",
+    "math.elementwise/div",
+    "loss.classification/log_loss",
+    "nn.normalization/l2_normalize of the last axis",
 ]
 
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from recorded.eager import Scenarios
 from recorded.harness import floats, ints, positive, rand
-from recorded.samples.tensor_functions import P, assigned
+from recorded.samples._operators import P
+from recorded.samples.tensor.slicing import assigned
 
 SCENARIOS = Scenarios()
 ARRAYS = {

@@ -4,7 +4,7 @@ import numpy as np
 
 from recorded.eager import Scenarios, parameter
 from recorded.harness import ids, rand
-from recorded.samples.tensor_functions import P
+from recorded.samples._operators import P
 
 SCENARIOS = Scenarios()
 OPTIMIZERS = {
