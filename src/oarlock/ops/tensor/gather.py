@@ -87,7 +87,7 @@ def _select_shape(x: Spec, index: Spec, *, dim: int) -> Spec:
     return x.reshaped(*replaced(x.shape, dim, index.shape[0]))
 
 
-@op("index_select: X Index~ -> Out", _select_shape)
+@op("index_select: X Index~ -> Out", _select_shape, lod="X")
 def index_select(x: Tensor, index: Tensor, *, dim: int = 0) -> Tensor:
     check_ids(index, x.shape[dim], "index")
     return x.index_select(dim, index.view(len(index)))
@@ -98,7 +98,7 @@ def _sample_shape(x: Spec, index: Spec) -> Spec:
     return x.reshaped(*index.shape)
 
 
-@op("index_sample: X Index~ -> Out", _sample_shape)
+@op("index_sample: X Index~ -> Out", _sample_shape, lod="Index")
 def index_sample(x: Tensor, index: Tensor) -> Tensor:
     require(len(x) == len(index), "Index must have a row for each of X's")
     check_ids(index, x.shape[1], "index")
