@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from oarlock.export.define import need, rule
-from oarlock.export.rules.convolution import Ints, channels_first, pads_of, restored
+from oarlock.export.rules.nn.convolution import Ints, channels_first, pads_of, restored
 from oarlock.export.wires import END, Dim, Size, Wire, constant, emit, vector, where, with_dim
 
 Sizes = Sequence[Size]

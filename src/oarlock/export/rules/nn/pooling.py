@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.export.define import fixed, need, rule
-from oarlock.export.rules.convolution import Ints, channels_first, padding_for, pads_of, restored
+from oarlock.export.rules.nn.convolution import Ints, channels_first, padding_for, pads_of, restored
 from oarlock.export.wires import Size, Wire, constant, emit, full, vector, with_dim
 from oarlock.ops.windows import Padding, window_count
 

@@ -1,12 +1,12 @@
-"""Reductions, and the largest elements."""
+"""Sums, means, extremes and norms along axes."""
 
 import functools
 
 import numpy as np
 
-from oarlock.export.define import accepts_zero_dim, numpy_dtype, rule
-from oarlock.export.rules.convolution import Ints
-from oarlock.export.wires import Size, Wire, constant, dim_of, emit, emit_many, vector, with_dim
+from oarlock.export.define import numpy_dtype, rule
+from oarlock.export.rules.nn.convolution import Ints
+from oarlock.export.wires import Wire, constant, emit
 from oarlock.ops.math.reduction import reduced_axes
 
 _KINDS = {
@@ -62,30 +62,3 @@ def cumsum(x: Wire, *, axis: int, flatten: bool, exclusive: bool, reverse: bool)
     terms = x.reshape(-1) if flatten or not x.rank else x
     sums = emit("CumSum", terms, constant(axis, np.int64), exclusive=int(exclusive), reverse=int(reverse))
     return sums if flatten or x.rank else sums.reshape()
-
-
-@rule("top_k top_k_v2", dynamic="k", ignores="sorted")
-@accepts_zero_dim
-def top_k(x: Wire, *, k: Size, axis: int = -1, largest: bool = True) -> tuple[Wire, ...]:
-    shape = with_dim(x.shape, axis, dim_of(k))
-    return tuple(emit_many("TopK", 2, x, vector([k]), axis=axis, largest=int(largest), shape=shape))
-
-
-@rule("argsort")
-@accepts_zero_dim
-def argsort(x: Wire, *, axis: int, descending: bool) -> tuple[Wire, ...]:
-    return top_k(x, k=x.size(axis), axis=axis, largest=descending)
-
-
-def _position(
-    onnx_type: str, x: Wire, *, axis: int, keepdims: bool, flatten: bool, dtype: int, flatten_keeps_axes: bool
-) -> Wire:
-    found = emit(
-        onnx_type, x.reshape(-1) if flatten else x, axis=0 if flatten else axis % x.rank, keepdims=int(keepdims)
-    )
-    found = found.reshape(*[1] * x.rank * keepdims * flatten_keeps_axes) if flatten else found
-    return found if dtype < 0 else found.cast(numpy_dtype(dtype))
-
-
-rule("arg_max")(accepts_zero_dim(functools.partial(_position, "ArgMax")))
-rule("arg_min")(accepts_zero_dim(functools.partial(_position, "ArgMin")))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from oarlock.export.define import fixed, rule
-from oarlock.export.rules.quantize import for_integer_kernel
+from oarlock.export.rules.quant.quantize import for_integer_kernel
 from oarlock.export.wires import Wire, product
 from oarlock.ops.math.matrix import matrix_product
 

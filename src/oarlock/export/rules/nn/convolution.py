@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.export.define import fixed, rule
-from oarlock.export.rules.quantize import for_integer_kernel
+from oarlock.export.rules.quant.quantize import for_integer_kernel
 from oarlock.export.wires import Wire, emit
 from oarlock.ops.windows import Padding, resolve_padding
 

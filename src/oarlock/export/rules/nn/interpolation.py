@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.export.define import known, need, rule
-from oarlock.export.rules.convolution import channels_first, restored
+from oarlock.export.rules.nn.convolution import channels_first, restored
 from oarlock.export.wires import Dim, Size, Wire, arange, constant, dim_of, emit, vector, where, with_dim
 from oarlock.ops.nn.interpolation import cubic_weight, interpolate
 

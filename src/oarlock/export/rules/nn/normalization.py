@@ -3,7 +3,7 @@
 import numpy as np
 
 from oarlock.export.define import fixed, need, rule
-from oarlock.export.rules.convolution import channels_first, restored
+from oarlock.export.rules.nn.convolution import channels_first, restored
 from oarlock.export.wires import Wire, constant, emit
 
 Outputs = tuple[Wire | None, ...]

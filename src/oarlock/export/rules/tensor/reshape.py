@@ -6,7 +6,7 @@ import numpy as np
 
 from oarlock.export.define import accepts_zero_dim, fixed, need, rule
 from oarlock.export.ragged import Lod, Sequences
-from oarlock.export.rules.convolution import Ints, channels_first, restored
+from oarlock.export.rules.nn.convolution import Ints, channels_first, restored
 from oarlock.export.wires import END, Size, Wire, concat, constant, dim_of, emit, product, vector
 
 Sizes = Sequence[Size]

@@ -11,7 +11,7 @@ import numpy as np
 
 from oarlock.export.define import RANDOM, fixed, need, rule
 from oarlock.export.ragged import Lod, Sequences
-from oarlock.export.rules.activation import clipped, sigmoid, tanh
+from oarlock.export.rules.nn.activation import clipped, sigmoid, tanh
 from oarlock.export.wires import Wire, concat, constant, emit, emit_many, full, scan, where
 
 Outputs = tuple[Wire | None, ...]

@@ -1,4 +1,4 @@
-"""Tensors that are filled or counted out to a size that only a run knows, and look-ups by id."""
+"""Tensors that are filled or counted out to a size that is known only at run time."""
 
 import functools
 from collections.abc import Sequence

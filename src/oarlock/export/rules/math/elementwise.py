@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from oarlock.export.define import numpy_dtype, rule
-from oarlock.export.rules.activation import clipped, truncated
-from oarlock.export.rules.quantize import fits_integer_kernel
+from oarlock.export.rules.nn.activation import clipped, truncated
+from oarlock.export.rules.quant.quantize import fits_integer_kernel
 from oarlock.export.wires import Wire, emit, where
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from onnx import helper
 
 from oarlock.export.define import need, rule
-from oarlock.export.rules.activation import rounded
+from oarlock.export.rules.nn.activation import rounded
 from oarlock.export.wires import Stored, Wire, constant, emit, emit_many, full, where
 from oarlock.ops.quant.quantize import TIES_TO_EVEN, top_level
 
