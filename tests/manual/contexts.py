@@ -148,11 +148,11 @@ def v2_archive():
     from oarlock.paddle import v2
     from oarlock.paddle.v2 import _graph
 
-    _graph.start_afresh()
+    _graph.reset_graph()
     price = v2.layer.fc(v2.layer.data("x", v2.data_type.dense_vector(13)), 1)
     with open("fit_a_line.tar", "wb") as file:
         v2.parameters.create(price).to_tar(file)
-    _graph.start_afresh()
+    _graph.reset_graph()
     return {}
 
 

@@ -10,8 +10,8 @@ from oarlock.ir.types import VarType
 from oarlock.paddle import fluid
 from oarlock.paddle import v2 as paddle
 from oarlock.paddle.v2._lowering import Lowering
-from oarlock.paddle.v2._machine import Machine, fields_of, images_in
-from oarlock.paddle.v2._store import Store
+from oarlock.paddle.v2._machine import GradientMachine, fields_of, images_in
+from oarlock.paddle.v2._parameter_store import ParameterStore
 
 T = paddle.data_type
 
@@ -55,7 +55,7 @@ class Case:
         return feeder.convert(list(zip(*self.columns.values(), strict=True)))
 
     def run(self, training=False):
-        self.machine = Machine(self.topology, Store())
+        self.machine = GradientMachine(self.topology, ParameterStore())
         self.machine.store.add(self.topology.shapes, self.weights.get)
         return self.machine.run(self.feeds(), training)
 

@@ -5,5 +5,5 @@ from oarlock.paddle.v2 import _flags, _graph
 
 @pytest.fixture(autouse=True)
 def fresh_graph():
-    _graph.start_afresh()
+    _graph.reset_graph()
     _flags._flags.clear()

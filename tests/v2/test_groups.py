@@ -179,7 +179,7 @@ def test_a_cost_and_its_evaluator_inside_a_step(level):
     np.testing.assert_allclose(case.gradients()["w"], 0.5 * (rows.T @ (p - wanted)).ravel(), atol=1e-5)
 
     (evaluator,), (measured,) = case.topology.evaluators, case.run().measured
-    (tally := evaluator.tally()).add(*measured)
+    (tally := evaluator.metric()).add(*measured)
     assert tally.metrics("error") == {"error": pytest.approx((p.argmax(1) != wanted.argmax(1)).mean())}
 
 

@@ -169,6 +169,6 @@ def test_a_translator_learns_to_reverse_and_then_generates():
     samples = [(each, [0, *each[::-1]], [*each[::-1], 1]) for each in sources]
     parameters = paddle.parameters.create(cost := translator(generating=False))
     paddle.trainer.SGD(cost, parameters, paddle.optimizer.Adam(learning_rate=0.03)).train(lambda: iter([samples] * 60))
-    _graph.start_afresh()
+    _graph.reset_graph()
     found = paddle.infer(translator(generating=True), parameters, [[each] for each in sources], field="id")
     assert found.tolist() == [token for *_, expected in samples for token in expected]

@@ -120,7 +120,7 @@ def test_parameters_that_do_not_fit_are_named():
     model = Classifier()
     with pytest.raises(MismatchError, match=r"needs '___fc_layer_0__.w0'"):
         paddle.infer(L.fc(model.out, 2), model.parameters, SAMPLES)
-    paddle._graph.start_afresh()
+    paddle._graph.reset_graph()
     with pytest.raises(MismatchError, match=r"'_h.w0' is \[4, 5\], or 20 values, but the network needs 24"):
         paddle.infer(L.fc(dense("x", 4), 6, name="h"), model.parameters, SAMPLES)
 
@@ -135,7 +135,7 @@ def test_a_serialized_topology_runs_without_the_script(tmp_path):
     model = Classifier()
     with open(tmp_path / "topology.pkl", "w") as file:
         paddle.topology.Topology(model.out).serialize_for_inference(file)
-    paddle._graph.start_afresh()
+    paddle._graph.reset_graph()
     with open(tmp_path / "topology.pkl") as file:
         got = paddle.inference.Inference(model.parameters, fileobj=file).infer(SAMPLES)
     np.testing.assert_allclose(got, model.forward(X)[1], atol=1e-6)

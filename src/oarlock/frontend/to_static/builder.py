@@ -26,13 +26,13 @@ ADVICE = "docs/translating.md says what can be translated."
 _OF_PARAMETERS = ("trainable", "optimize_attr", "regularizer", "gradient_clip_attr", "do_model_average")
 
 
-class Mixed(Variable):
+class Polymorphic(Variable):
     """Its dtype or rank differs by path, so it can only be passed on."""
 
 
-def require_unmixed(values: Any) -> None:
-    if any(isinstance(each, Mixed) for each in flatten(values)):
-        raise refusal("a tensor decides the dtype or rank of this value, so it can only be returned")
+def require_monomorphic(values: Any) -> None:
+    if any(isinstance(each, Polymorphic) for each in flatten(values)):
+        raise translation_error("a tensor decides the dtype or rank of this value, so it can only be returned")
 
 
 class Translation(ProgramBuilder):
@@ -60,7 +60,7 @@ class Translation(ProgramBuilder):
     ) -> list[Any]:
         inputs, attrs, out = self.lift(dict(inputs)), self.lift(dict(attrs)), self.lift(dict(out or {}))
         if definition.type not in ("assign", "select_input"):
-            require_unmixed([inputs, attrs])
+            require_monomorphic([inputs, attrs])
         for name in definition.tensor_attrs.keys() & attrs.keys():
             kind = ELEMENT_TYPES.get(definition.attrs[name].type, definition.attrs[name].type)
             attrs[name] = _as(attrs[name], VarType.FP32 if kind == AttrType.FLOAT else VarType.INT32)
@@ -92,7 +92,7 @@ def _as(value: Any, dtype: VarType) -> Any:
 
 def _persistable(tensor: VarBase) -> Variable:
     if tensor.lod:
-        raise refusal(f"'{tensor.name}' has a LoD, so it must be an argument of the function")
+        raise translation_error(f"'{tensor.name}' has a LoD, so it must be an argument of the function")
     block, startup = default_main_program().global_block(), default_startup_program()
     name = own_name(tensor) or f"constant_{tensor.name}"
     while block.has_var(name):
@@ -127,7 +127,7 @@ def constant(array: np.ndarray) -> Variable:
                 parts.append(rest.astype("float32"))
                 rest = np.where(np.isfinite(rest), rest - parts[-1], 0)
         if (np.isfinite(array) != np.isfinite(parts[0])).any():
-            raise refusal("a constant is too large for a program, which holds it as float32")
+            raise translation_error("a constant is too large for a program, which holds it as float32")
         high, middle, low = (cast(assign(part), "float64") for part in parts)
         made = high + (middle + low)
     elif array.dtype.name in ("float32", "int32", "int64"):
@@ -149,7 +149,7 @@ def is_symbolic(value: Any) -> bool:
     return isinstance(value, Variable) and current() is not None
 
 
-def refusal(cause: str, *details: str, site: Site | None = None) -> UnsupportedError:
+def translation_error(cause: str, *details: str, site: Site | None = None) -> UnsupportedError:
     error = UnsupportedError(f"cannot translate: {cause}", *details, ADVICE, site=site)
     if current() is not None:
         current().failure = error
@@ -162,7 +162,7 @@ def require_internal(cause: str) -> None:
     while not frame.f_code.co_name.startswith("__"):
         frame = frame.f_back
     if not is_internal(frame.f_back.f_code.co_filename):
-        raise refusal(f"{cause}, which only a run will know")
+        raise translation_error(f"{cause}, which only a run will know")
 
 
 def last_site(error: BaseException) -> Site | None:
@@ -188,10 +188,10 @@ def translating(training: bool = True, broadcasts_eagerly: bool = False) -> Iter
         raise translation.failure
     for _, variable in translation.lifted.values():
         if variable.block.vars.get(variable.name) is not variable:
-            raise refusal(f"a new parameter takes the name '{variable.name}', which an eager one has")
+            raise translation_error(f"a new parameter takes the name '{variable.name}', which an eager one has")
 
 
-def rewinder() -> Callable[[], None]:
+def program_savepoint() -> Callable[[], None]:
     """Gives a function that takes back the operators, bodies and generated names that are made from now on."""
     program, block = default_main_program(), default_main_program().current_block()
     unique_name.switch(generator := unique_name.switch())

@@ -17,10 +17,10 @@ from oarlock.frontend.layers.shapes import stack
 from oarlock.frontend.layers.tensors import concat
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.frontend.to_static import runtime, sequences
-from oarlock.frontend.to_static.builder import constant, current, is_symbolic, refusal
-from oarlock.frontend.to_static.lists import Listed, TensorList
-from oarlock.frontend.to_static.scalars import Array, Number, number_of, plain, truth
-from oarlock.frontend.to_static.source import cells_of, converted, is_users, rebuilt
+from oarlock.frontend.to_static.builder import constant, current, is_symbolic, translation_error
+from oarlock.frontend.to_static.lists import TensorList, TrackedList
+from oarlock.frontend.to_static.scalars import SymbolicArray, SymbolicNumber, number_of, plain, truth
+from oarlock.frontend.to_static.source import cells_of, converted, is_user_module, rebuilt
 from oarlock.frontend.to_static.state import Cell
 from oarlock.ir.block import Block
 from oarlock.ir.types import FLOATING, VarType
@@ -57,8 +57,8 @@ def convert_call(func: Any) -> Any:
 
 
 def _function(function: FunctionType) -> Callable[..., Any]:
-    if is_users(function.__globals__):
-        return converted(function, _RUNTIME) or functools.partial(_call_unread, function)
+    if is_user_module(function.__globals__):
+        return converted(function, _RUNTIME) or functools.partial(_call_without_source, function)
     # A library's decorator, such as `no_grad`, keeps the user's function in its closure.
     if isinstance(inner := getattr(function, "__wrapped__", None), FunctionType):
         names = [name for name, cell in cells_of(function).items() if Cell(cell, name).read()[None] is inner]
@@ -75,10 +75,10 @@ def _constructed(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
     return made
 
 
-def _call_unread(function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
+def _call_without_source(function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
     """Code that is not rewritten would take -1 for a size."""
     if any(isinstance(each, Variable) and -1 in each.spec.shape for each in (*args, *kwargs.values())):
-        raise refusal(f"the source of {function.__name__} {NO_SOURCE}")
+        raise translation_error(f"the source of {function.__name__} {NO_SOURCE}")
     current().reads_sizes = True
     return function(*args, **kwargs)
 
@@ -90,7 +90,7 @@ def _call_layer_function(function: FunctionType, /, *args: Any, **kwargs: Any) -
         return value.packed() if isinstance(value, TensorList) and function in _TAKE_ARRAYS else value
 
     result = function(*map(argument, args), **{name: argument(value) for name, value in kwargs.items()})
-    return Listed(result) if type(result) is list else result
+    return TrackedList(result) if type(result) is list else result
 
 
 @contextlib.contextmanager
@@ -112,15 +112,17 @@ def _forwards_converted(root: Layer) -> Iterator[None]:
 
 
 def _call_layer(layer: Layer, /, *args: Any, **kwargs: Any) -> Any:
-    if current().depth and not layer._built and is_users(type(layer)._build_once.__globals__):
-        raise refusal(f"a tensor decides when {type(layer).__name__} is built", "Call it once in dygraph mode first.")
+    if current().depth and not layer._built and is_user_module(type(layer)._build_once.__globals__):
+        raise translation_error(
+            f"a tensor decides when {type(layer).__name__} is built", "Call it once in dygraph mode first."
+        )
     with _forwards_converted(layer):
         return _function(type(layer).__call__)(layer, *args, **kwargs)  # type: ignore[arg-type]
 
 
 def _to_variable(value: Any, *_: Any, **__: Any) -> Any:
     if isinstance(value, Variable):
-        return plain(value) if isinstance(value, Number) else value
+        return plain(value) if isinstance(value, SymbolicNumber) else value
     return constant(np.array(value))
 
 
@@ -144,9 +146,11 @@ def _type(*args: Any) -> Any:
     if len(args) != 1:
         return type(*args)
     value = args[0]
-    if type(value) is Number:
+    if type(value) is SymbolicNumber:
         return bool if value.dtype == VarType.BOOL else float if value.dtype in FLOATING else int
-    return {Listed: list, TensorList: list, Array: np.ndarray, Variable: VarBase}.get(type(value), type(value))
+    return {TrackedList: list, TensorList: list, SymbolicArray: np.ndarray, Variable: VarBase}.get(
+        type(value), type(value)
+    )
 
 
 def _isinstance(value: Any, kinds: Any) -> bool:
@@ -157,7 +161,7 @@ def _attribute_test(builtin: Callable[..., Any]) -> Callable[..., Any]:
     def function(owner: Any, name: str, *default: Any) -> Any:
         places = id(owner), id(getattr(owner, "__dict__", None))
         if (builtin is hasattr or default) and any((place, name) in current().optional for place in places):
-            raise refusal(f"a tensor decides whether the attribute '{name}' exists")
+            raise translation_error(f"a tensor decides whether the attribute '{name}' exists")
         return builtin(owner, name, *default)
 
     return function
@@ -165,7 +169,7 @@ def _attribute_test(builtin: Callable[..., Any]) -> Callable[..., Any]:
 
 def _next(*args: Any) -> Any:
     if current().depth:
-        raise refusal("a tensor decides how far this iterator goes")
+        raise translation_error("a tensor decides how far this iterator goes")
     return next(*args)
 
 
@@ -179,7 +183,7 @@ _REPLACED: dict[Any, Callable[..., Any]] = {
     int: _conversion(int, VarType.INT64),
     isinstance: _isinstance,
     len: sequences.length,
-    list: Listed,
+    list: TrackedList,
     max: _extreme(max, lambda a, b: a > b),
     min: _extreme(min, lambda a, b: a < b),
     next: _next,

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from oarlock.frontend.to_static.syntax import FUNCTIONS, RUNTIME, contains, filled, in_scope
+from oarlock.frontend.to_static.syntax import FUNCTIONS, RUNTIME, contains, from_template, in_scope
 
 RESULT, _RETURNED = f"{RUNTIME}_result", f"{RUNTIME}_returned"
 _LOOPS = (ast.For, ast.While)
@@ -26,8 +26,8 @@ class Jumps:
         if not contains(body[:-1] if isinstance(body[-1], ast.Return) else body, ast.Return):
             *rest, last = body
             return [*self._block(rest, ()), last] if isinstance(last, ast.Return) else self._block(body, ())
-        ending = filled("return", body[-1]) if _can_end(body) else []
-        start, end = filled(f"{_RETURNED} = False", body[0]), filled(f"return {RESULT}", body[-1])
+        ending = from_template("return", body[-1]) if _can_end(body) else []
+        start, end = from_template(f"{_RETURNED} = False", body[0]), from_template(f"return {RESULT}", body[-1])
         return [*start, *self._block([*body, *ending], ()), *end]
 
     def _block(self, statements: list[Any], loops: Sequence[_Loop]) -> list[Any]:
@@ -58,11 +58,11 @@ class Jumps:
         own = _Loop(f"{RUNTIME}_skip_{number}", f"{RUNTIME}_stop_{number}")
         node.body, after, node.orelse = self._block(node.body, [*loops, own]), self._block(node.orelse, loops), []
         if _sets(node.body, own.skip):
-            node.body[:0] = filled(f"{own.skip} = False", node)
+            node.body[:0] = from_template(f"{own.skip} = False", node)
         if not _sets(node.body, own.stop):
             return [node, *after]
         self.stops[node] = own.stop
-        return [*filled(f"{own.stop} = False", node), node, *_unless(own.stop, after)]
+        return [*from_template(f"{own.stop} = False", node), node, *_unless(own.stop, after)]
 
 
 def can_remove(body: list[Any]) -> bool:
@@ -79,8 +79,8 @@ def _skip(loops: Sequence[_Loop]) -> str:
 def _flagged(jump: Any, loops: Sequence[_Loop]) -> list[Any]:
     if isinstance(jump, ast.Return):
         flags = " = ".join([_RETURNED, *(flag for loop in loops for flag in loop)])
-        return filled(f"{RESULT} = VALUE; {flags} = True", jump, VALUE=jump.value or _none(jump))
-    return filled(" = ".join([*(loops[-1] if isinstance(jump, ast.Break) else loops[-1][:1]), "True"]), jump)
+        return from_template(f"{RESULT} = VALUE; {flags} = True", jump, VALUE=jump.value or _none(jump))
+    return from_template(" = ".join([*(loops[-1] if isinstance(jump, ast.Break) else loops[-1][:1]), "True"]), jump)
 
 
 def _none(at: ast.AST) -> ast.AST:
@@ -90,7 +90,7 @@ def _none(at: ast.AST) -> ast.AST:
 def _unless(flag: str, rest: list[Any]) -> list[Any]:
     """Each side sets the flag to what it is there, which makes it a Python value again."""
     template = f"if {flag}:\n {flag} = True\nelse:\n {flag} = False\n REST"
-    return rest and filled(template, rest[0], REST=rest)
+    return rest and from_template(template, rest[0], REST=rest)
 
 
 def _sets(nodes: list[Any], flag: str) -> bool:

@@ -7,56 +7,65 @@ from typing import Any
 from oarlock.frontend.layers.arrays import array_read, array_write, create_array
 from oarlock.frontend.layers.loops import while_loop
 from oarlock.frontend.layers.tensors import cast
-from oarlock.frontend.to_static.builder import Mixed, is_symbolic, refusal
-from oarlock.frontend.to_static.forms import MISSING, Carried, Conflict, joined
-from oarlock.frontend.to_static.scalars import as_dtyped, as_number, marked, number_of
+from oarlock.frontend.to_static.builder import Polymorphic, is_symbolic, translation_error
+from oarlock.frontend.to_static.scalars import as_number, as_variable, number_of, retyped
+from oarlock.frontend.to_static.templates import MISSING, Conflict, Placeholder, merge_values
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 
 
-class Listed(list):
+class TrackedList(list):
     def __getitem__(self, index: Any) -> Any:
-        return Listed(self).promoted()[index] if is_symbolic(index) else super().__getitem__(index)
+        return TrackedList(self).to_tensor_list()[index] if is_symbolic(index) else super().__getitem__(index)
 
     def __setitem__(self, index: Any, value: Any) -> None:
         if is_symbolic(index):
-            self.promoted(_form_of([value]))[index] = value
+            self.to_tensor_list(_template_of([value]))[index] = value
         else:
             super().__setitem__(index, value)
 
-    def element_form(self) -> Any:
-        return _form_of(self)
+    def element_template(self) -> Any:
+        return _template_of(self)
 
-    def promoted(self, *expected: Any) -> "TensorList":
+    def to_tensor_list(self, *expected: Any) -> "TensorList":
         """`expected` are the forms of what will be put in it."""
-        items, form = self[:], _form_of([*self, *expected])
-        if not isinstance(form, Carried) or form.kind is Mixed:
-            raise refusal("a list whose length or index depends on a tensor must hold tensors of one dtype and rank")
+        items, template = self[:], _template_of([*self, *expected])
+        if not isinstance(template, Placeholder) or template.kind is Polymorphic:
+            raise translation_error(
+                "a list whose length or index depends on a tensor must hold tensors of one dtype and rank"
+            )
         self[:] = [0]
         grown: Any = self
-        grown.__class__, grown.form, grown.array, grown.has_shrunk = TensorList, form, create_array(form.dtype), False
+        grown.__class__, grown.template, grown.array, grown.has_shrunk = (
+            TensorList,
+            template,
+            create_array(template.dtype),
+            False,
+        )
         grown.extend(items)
         return grown
 
 
-def _form_of(items: Iterable[Any]) -> Any:
+def _template_of(items: Iterable[Any]) -> Any:
     """Even a number that is always the same needs a variable here."""
-    forms = [as_number(each) if isinstance(each, (int, float)) else each for each in items if each is not MISSING]
-    carried = [Carried(Variable, x.dtype, x.spec.shape) if getattr(x, "persistable", False) else x for x in forms]
-    return functools.reduce(joined, (joined(each, MISSING) for each in carried), MISSING)
+    templates = [as_number(each) if isinstance(each, (int, float)) else each for each in items if each is not MISSING]
+    carried = [
+        Placeholder(Variable, x.dtype, x.spec.shape) if getattr(x, "persistable", False) else x for x in templates
+    ]
+    return functools.reduce(merge_values, (merge_values(each, MISSING) for each in carried), MISSING)
 
 
 def _refused(self: Any, *_: Any, **__: Any) -> Any:
-    raise refusal(
+    raise translation_error(
         "a tensor decides the length of this list",
         "It can be indexed, appended to, popped, looped over with `for`, and given to len, concat or stack.",
     )
 
 
-class TensorList(Listed):
+class TensorList(TrackedList):
     """As a Python list it holds only its length, which bodies then carry as they would any item."""
 
-    form: Carried
+    template: Placeholder
     array: Variable
     has_shrunk: bool  # then the array may be longer than the list
 
@@ -64,8 +73,8 @@ class TensorList(Listed):
     def length(self) -> Any:
         return list.__getitem__(self, 0)
 
-    def element_form(self) -> Any:
-        return self.form
+    def element_template(self) -> Any:
+        return self.template
 
     def _position(self, index: Any) -> Variable:
         if is_symbolic(index):
@@ -77,20 +86,25 @@ class TensorList(Listed):
         return cast((position + 1) * (position < self.length) - 1, VarType.INT64)
 
     def _write(self, position: Variable, value: Any) -> None:
-        form = joined(self.form, _form_of([value]))
-        if isinstance(form, Conflict) or (form.dtype, form.kind) != (self.form.dtype, self.form.kind):
-            raise refusal(f"a list whose length depends on a tensor holds {self.form}, so it cannot take {value!r}")
-        self.form = form
-        array_write(form.fitted(value), position, self.array).shape = form.shape
+        template = merge_values(self.template, _template_of([value]))
+        if isinstance(template, Conflict) or (template.dtype, template.kind) != (
+            self.template.dtype,
+            self.template.kind,
+        ):
+            raise translation_error(
+                f"a list whose length depends on a tensor holds {self.template}, so it cannot take {value!r}"
+            )
+        self.template = template
+        array_write(template.fitted(value), position, self.array).shape = template.shape
 
     def __getitem__(self, index: Any) -> Any:
-        return self.form.imposed(array_read(self.array, self._position(index)))
+        return self.template.applied_to(array_read(self.array, self._position(index)))
 
     def __setitem__(self, index: Any, value: Any) -> None:
         self._write(self._position(index), value)
 
     def append(self, value: Any) -> None:
-        self._write(as_dtyped(self.length, VarType.INT64), value)
+        self._write(as_variable(self.length, VarType.INT64), value)
         list.__setitem__(self, 0, self.length + 1)
 
     def extend(self, values: Iterable[Any]) -> None:
@@ -104,7 +118,7 @@ class TensorList(Listed):
     def pop(self, index: Any = -1) -> Any:
         taken, last = self[index], self.length - 1
         if is_symbolic(index) or index != -1:
-            self._copy(self.array, marked(self._position(index)), last, offset=1)
+            self._copy(self.array, retyped(self._position(index)), last, offset=1)
         list.__setitem__(self, 0, last)
         self.has_shrunk = True
         return taken
@@ -113,18 +127,18 @@ class TensorList(Listed):
         """A tensor array of just its elements."""
         if not self.has_shrunk:
             return self.array
-        self._copy(array := create_array(self.form.dtype), as_number(0), self.length, offset=0)
+        self._copy(array := create_array(self.template.dtype), as_number(0), self.length, offset=0)
         return array
 
     def _copy(self, target: Variable, start: Any, end: Any, offset: int) -> None:
         def step(i: Any) -> Any:
-            array_write(self.form.imposed(array_read(self.array, i + offset)), i, target)
+            array_write(self.template.applied_to(array_read(self.array, i + offset)), i, target)
             return i + 1
 
         while_loop(lambda i: i < end, step, [start])
 
     def __repr__(self) -> str:
-        return f"<list of {self.form}>"
+        return f"<list of {self.template}>"
 
     __len__ = __iter__ = __reversed__ = __contains__ = __delitem__ = __eq__ = __ne__ = _refused
     __add__ = __radd__ = __mul__ = __rmul__ = __imul__ = __lt__ = __le__ = __gt__ = __ge__ = _refused

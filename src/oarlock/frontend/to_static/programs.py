@@ -13,7 +13,7 @@ from oarlock.frontend.layers.branches import select_input
 from oarlock.frontend.layers.tensors import cast
 from oarlock.frontend.to_static.builder import Translation, own_name, translating
 from oarlock.frontend.to_static.calls import convert_call
-from oarlock.frontend.to_static.lists import Listed, TensorList
+from oarlock.frontend.to_static.lists import TensorList, TrackedList
 from oarlock.frontend.to_static.state import Snapshot
 from oarlock.ir import unique_name
 from oarlock.ir.defaults import default_main_program, default_startup_program, program_guard
@@ -55,7 +55,7 @@ def map_tensors(function: Callable[[Any], Any], nest: Any) -> Any:
         for key, value in values.items():
             mapped[key] = value
         return mapped
-    if type(nest) in (list, tuple, Listed):
+    if type(nest) in (list, tuple, TrackedList):
         return type(nest)(map_tensors(function, each) for each in nest)
     if isinstance(nest, tuple) and hasattr(nest, "_make") and not isinstance(nest, Feed):
         return nest._make(map_tensors(function, each) for each in nest)

@@ -5,7 +5,15 @@ import itertools
 from typing import Any
 
 from oarlock.frontend.to_static.jumps import Jumps, can_remove
-from oarlock.frontend.to_static.syntax import RUNTIME, bound_names, contains, expression, filled, in_scope, parameters
+from oarlock.frontend.to_static.syntax import (
+    RUNTIME,
+    bound_names,
+    contains,
+    expression,
+    from_template,
+    in_scope,
+    parameters,
+)
 
 _FRAME_READERS = ("super", "locals", "vars", "globals", "eval", "exec", "dir")
 
@@ -121,27 +129,27 @@ class _Statements(_Expressions):
         self._locals = bound_names(body) - outer - {each.arg for each in parameters(function)}
         # An annotation makes a name local and gives it no value.
         lines = [*map(ast.unparse, declarations), *(f"{name}: object" for name in sorted(self._locals))]
-        self._head = filled("\n".join(lines), function)
+        self._head = from_template("\n".join(lines), function)
         function.body = [*self._head, *body]
 
     def visit(self, node: ast.AST) -> Any:
         return node if node in self._head else super().visit(node)
 
     def visit_Global(self, node: ast.AST) -> Any:
-        return filled("pass", node)
+        return from_template("pass", node)
 
     visit_Nonlocal = visit_Global
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
         if node.value is None:
-            return filled("pass", node)
-        return filled("TARGET = X", node, TARGET=self.visit(node.target), X=self.visit(node.value))
+            return from_template("pass", node)
+        return from_template("TARGET = X", node, TARGET=self.visit(node.target), X=self.visit(node.value))
 
     def _function(self, role: str, at: ast.AST, names: set[str], body: list[Any], parameter: str = "") -> Any:
         groups = {"global": names & self._globals, "nonlocal": names - self._globals}
         lines = [f" {keyword} {', '.join(sorted(group))}" for keyword, group in groups.items() if group]
         template = "\n".join([f"def {RUNTIME}_{role}_{next(self._serial)}({parameter}):", *lines, " BODY"])
-        return filled(template, at, BODY=body or filled("pass", at))[0]
+        return from_template(template, at, BODY=body or from_template("pass", at))[0]
 
     def _body(self, role: str, at: ast.AST, body: list[Any], parameter: str = "") -> Any:
         return self._function(role, at, bound_names(body), self.block(body), parameter)
@@ -152,15 +160,18 @@ class _Statements(_Expressions):
     def visit_If(self, node: ast.If) -> Any:
         then, otherwise = self._body("then", node, node.body), self._body("else", node, node.orelse)
         template = f"{RUNTIME}.if_(TEST, {then.name}, {otherwise.name})"
-        return [then, otherwise, *filled(template, node, TEST=self.test(node.test))]
+        return [then, otherwise, *from_template(template, node, TEST=self.test(node.test))]
 
     def visit_While(self, node: ast.While) -> Any:
         names = bound_names([node.test])
-        test = self._function("test", node, names, filled("return X", node, X=self.test(node.test)))
+        test = self._function("test", node, names, from_template("return X", node, X=self.test(node.test)))
         body = self._body("body", node, node.body)
-        return [test, body, *filled(f"{RUNTIME}.while_({test.name}, {body.name}{self._stop(node)})", node)]
+        return [test, body, *from_template(f"{RUNTIME}.while_({test.name}, {body.name}{self._stop(node)})", node)]
 
     def visit_For(self, node: ast.For) -> Any:
-        taking = filled(f"TARGET = {RUNTIME}_item", node, TARGET=node.target)
+        taking = from_template(f"TARGET = {RUNTIME}_item", node, TARGET=node.target)
         body = self._body("body", node, taking + node.body, f"{RUNTIME}_item")
-        return [body, *filled(f"{RUNTIME}.for_(X, {body.name}{self._stop(node)})", node, X=self.visit(node.iter))]
+        return [
+            body,
+            *from_template(f"{RUNTIME}.for_(X, {body.name}{self._stop(node)})", node, X=self.visit(node.iter)),
+        ]

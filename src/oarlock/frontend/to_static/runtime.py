@@ -7,11 +7,11 @@ from typing import Any
 
 from oarlock.frontend.layers.branches import select_input
 from oarlock.frontend.layers.tensors import assign, cast
-from oarlock.frontend.to_static.builder import current, is_symbolic, refusal, rewinder
+from oarlock.frontend.to_static.builder import current, is_symbolic, program_savepoint, translation_error
 from oarlock.frontend.to_static.flow import Body, branch, loop
-from oarlock.frontend.to_static.lists import Listed
-from oarlock.frontend.to_static.scalars import Array, as_dtyped, marked, not_, truth
-from oarlock.frontend.to_static.sequences import Steps, is_open_ended, shape_of, steps_of
+from oarlock.frontend.to_static.lists import TrackedList
+from oarlock.frontend.to_static.scalars import SymbolicArray, as_variable, not_, retyped, truth
+from oarlock.frontend.to_static.sequences import SymbolicSequence, as_sequence, has_symbolic_length, shape_of
 from oarlock.frontend.to_static.state import Snapshot
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
@@ -57,7 +57,7 @@ def while_(test: Body, body: Body, stopped: Body = _never) -> None:
         loop(going, step, test, body)
 
 
-def _by_position(steps: Steps, start: int, body: Callable[[Any], None], stopped: Body) -> None:
+def _by_position(steps: SymbolicSequence, start: int, body: Callable[[Any], None], stopped: Body) -> None:
     position = CellType(start)
 
     def goes_on() -> Any:
@@ -72,16 +72,16 @@ def _by_position(steps: Steps, start: int, body: Callable[[Any], None], stopped:
 
 
 def for_(iterable: Iterable[Any], body: Callable[[Any], None], stopped: Body = _never) -> None:
-    if is_open_ended(iterable):
-        return _by_position(steps_of(iterable), 0, body, stopped)
+    if has_symbolic_length(iterable):
+        return _by_position(as_sequence(iterable), 0, body, stopped)
     guarded = 0
     for position, item in enumerate(iterable):
         if is_symbolic(stopped()):
             guarded += 1
-            if guarded == 1 and isinstance(iterable, range) and _rolls_up(iterable, position, body, stopped):
+            if guarded == 1 and isinstance(iterable, range) and _try_as_loop(iterable, position, body, stopped):
                 break
             if guarded > _MOST_UNROLLED and not isinstance(iterable, Sized):
-                raise refusal("only a tensor ends this loop over an iterator", "Use `while` or `range`.")
+                raise translation_error("only a tensor ends this loop over an iterator", "Use `while` or `range`.")
             branch(not_(stopped()), functools.partial(body, item), _nothing)
         else:
             body(item)
@@ -90,12 +90,12 @@ def for_(iterable: Iterable[Any], body: Callable[[Any], None], stopped: Body = _
     return None
 
 
-def _rolls_up(items: range, start: int, body: Callable[[Any], None], stopped: Body) -> bool:
+def _try_as_loop(items: range, start: int, body: Callable[[Any], None], stopped: Body) -> bool:
     """Makes one loop of the remaining rounds, unless the body needs its counter as a Python number."""
     translation = current()
-    state, rewind, failure = Snapshot(body, translation.checks), rewinder(), translation.failure
+    state, rewind, failure = Snapshot(body, translation.checks), program_savepoint(), translation.failure
     try:
-        _by_position(steps_of(items), start, body, stopped)
+        _by_position(as_sequence(items), start, body, stopped)
     except Exception:
         state.restore()
         rewind()
@@ -109,19 +109,19 @@ def holds(test: Any) -> bool:
     if not is_symbolic(test):
         return test
     checks = current().checks
-    checks.cell_contents = marked(
-        select_input([as_dtyped(checks.cell_contents, VarType.INT64)], cast(not_(test), "int32"))
+    checks.cell_contents = retyped(
+        select_input([as_variable(checks.cell_contents, VarType.INT64)], cast(not_(test), "int32"))
     )
     return True
 
 
 def listed(items: list[Any]) -> list[Any]:
-    return items if current() is None else Listed(items)
+    return items if current() is None else TrackedList(items)
 
 
 def numpy_of(x: Any) -> Any:
-    return (lambda: marked(assign(x), Array)) if is_symbolic(x) else x.numpy
+    return (lambda: retyped(assign(x), SymbolicArray)) if is_symbolic(x) else x.numpy
 
 
 def detach_of(x: Any) -> Any:
-    return (lambda: marked(assign(x), Variable)) if is_symbolic(x) else x.detach
+    return (lambda: retyped(assign(x), Variable)) if is_symbolic(x) else x.detach

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.frontend.layers.tensors import assign, cast, fill_constant
-from oarlock.frontend.to_static.builder import constant, is_symbolic, refusal, require_internal
+from oarlock.frontend.to_static.builder import constant, is_symbolic, require_internal, translation_error
 from oarlock.ir.dialect import dialect
 from oarlock.ir.dispatch import call
 from oarlock.ir.types import FLOATING, VarType, as_dtype, dtype_name
@@ -16,20 +16,20 @@ from oarlock.ir.variable import Variable
 HOST_VALUES = (numbers.Real, np.bool_, np.ndarray)
 
 
-def _arithmetic(op_type: str, reflected: bool = False) -> Callable[["Number", Any], Any]:
-    def method(self: "Number", other: Any) -> Any:
-        if isinstance(other, Variable) and not isinstance(other, Number):
+def _arithmetic(op_type: str, reflected: bool = False) -> Callable[["SymbolicNumber", Any], Any]:
+    def method(self: "SymbolicNumber", other: Any) -> Any:
+        if isinstance(other, Variable) and not isinstance(other, SymbolicNumber):
             is_fractional = self.dtype in FLOATING and other.dtype not in FLOATING
             tensor = other._promoted_for(0.5 if is_fractional else 1, op_type == "elementwise_div" and reflected)
             return tensor._combine(op_type, plain(self), not reflected)
-        if not isinstance(other, (Number, *HOST_VALUES)):
+        if not isinstance(other, (SymbolicNumber, *HOST_VALUES)):
             return NotImplemented
         return _combined(op_type, *((other, self) if reflected else (self, other)))
 
     return method
 
 
-class Number(Variable):
+class SymbolicNumber(Variable):
     """An int, a float or a bool. Combined with a tensor, it takes the tensor's dtype."""
 
     __add__, __radd__ = _arithmetic("elementwise_add"), _arithmetic("elementwise_add", True)
@@ -54,32 +54,32 @@ class Number(Variable):
         return object.__hash__(self)
 
     def __index__(self) -> int:
-        raise refusal("Python needs a number here, which only a run will know")
+        raise translation_error("Python needs a number here, which only a run will know")
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        raise refusal("NumPy needs a value here, which only a run will know")
+        raise translation_error("NumPy needs a value here, which only a run will know")
 
 
-class Array(Number):
+class SymbolicArray(SymbolicNumber):
     """What `numpy()` gives, and the elements of that."""
 
     def __getitem__(self, item: Any) -> Any:
-        return marked(super().__getitem__(item), Array)
+        return retyped(super().__getitem__(item), SymbolicArray)
 
     def astype(self, dtype: Any) -> Any:
-        return marked(cast(self, np.dtype(dtype)), Array)
+        return retyped(cast(self, np.dtype(dtype)), SymbolicArray)
 
-    def item(self) -> Number:
+    def item(self) -> SymbolicNumber:
         return number_of(self, python_dtype(self.dtype))
 
 
-def marked(fresh: Variable, kind: type = Number) -> Any:
+def retyped(fresh: Variable, kind: type = SymbolicNumber) -> Any:
     fresh.__class__, fresh.stop_gradient = kind, True
     return fresh
 
 
-def plain(value: Number) -> Variable:
-    return marked(assign(value), Variable)
+def plain(value: SymbolicNumber) -> Variable:
+    return retyped(assign(value), Variable)
 
 
 def python_dtype(dtype: VarType) -> VarType:
@@ -91,10 +91,10 @@ def dtype_of(value: Any) -> VarType:
 
 
 def is_numpy(value: Any) -> bool:
-    return isinstance(value, (Array, np.generic, np.ndarray))
+    return isinstance(value, (SymbolicArray, np.generic, np.ndarray))
 
 
-def as_dtyped(value: Any, dtype: VarType) -> Variable:
+def as_variable(value: Any, dtype: VarType) -> Variable:
     if isinstance(value, Variable):
         return value if value.dtype == dtype else cast(value, dtype)
     if isinstance(value, np.ndarray):
@@ -102,14 +102,14 @@ def as_dtyped(value: Any, dtype: VarType) -> Variable:
     return fill_constant([1], dtype, float(value) if dtype in FLOATING else int(value))
 
 
-def as_number(value: Any) -> Number:
-    return value if isinstance(value, Number) else marked(as_dtyped(value, dtype_of(value)))
+def as_number(value: Any) -> SymbolicNumber:
+    return value if isinstance(value, SymbolicNumber) else retyped(as_variable(value, dtype_of(value)))
 
 
-def number_of(x: Variable, dtype: VarType) -> Number:
+def number_of(x: Variable, dtype: VarType) -> SymbolicNumber:
     if any(abs(size) != 1 for size in x.spec.shape):
-        raise refusal(f"only a tensor of one element is a number or a condition, but this is {x.spec}")
-    return marked(cast(x, dtype))
+        raise translation_error(f"only a tensor of one element is a number or a condition, but this is {x.spec}")
+    return retyped(cast(x, dtype))
 
 
 def common_dtype(x: Any, y: Any) -> VarType:
@@ -127,8 +127,8 @@ def _combined(op_type: str, x: Any, y: Any) -> Any:
     if dtype not in FLOATING and (op_type == "elementwise_div" or is_root):
         dtype = VarType.FP64
     dtype = VarType.INT64 if dtype == VarType.BOOL else dtype
-    left, right = as_dtyped(x, dtype), as_dtyped(y, dtype)
-    return marked(_applied(op_type, left, right), Array if is_numpy(x) or is_numpy(y) else Number)
+    left, right = as_variable(x, dtype), as_variable(y, dtype)
+    return retyped(_applied(op_type, left, right), SymbolicArray if is_numpy(x) or is_numpy(y) else SymbolicNumber)
 
 
 def _applied(op_type: str, x: Variable, y: Variable) -> Variable:
@@ -149,13 +149,13 @@ def truth(value: Any) -> Any:
     """A bool, or a Number that stands for one."""
     if not is_symbolic(value):
         return value.length > 0 if hasattr(type(value), "packed") else bool(value)
-    if type(value) is Number and value.dtype == VarType.BOOL:
+    if type(value) is SymbolicNumber and value.dtype == VarType.BOOL:
         return value
-    if isinstance(value, Number):
+    if isinstance(value, SymbolicNumber):
         return number_of(value != 0, VarType.BOOL)
     return dialect().tensors_are_true or number_of(value if value.dtype == VarType.BOOL else value != 0, VarType.BOOL)
 
 
 def not_(value: Any) -> Any:
     holds = truth(value)
-    return marked(call("logical_not", {"X": holds})) if is_symbolic(holds) else not holds
+    return retyped(call("logical_not", {"X": holds})) if is_symbolic(holds) else not holds

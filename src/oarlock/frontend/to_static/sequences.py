@@ -7,24 +7,26 @@ from typing import Any
 from oarlock.eager.tensor import VarBase
 from oarlock.frontend.layers.arrays import array_length, array_read, is_array
 from oarlock.frontend.layers.shapes import shape
-from oarlock.frontend.to_static.builder import current, is_symbolic, refusal, require_unmixed
-from oarlock.frontend.to_static.lists import Listed, TensorList
-from oarlock.frontend.to_static.scalars import as_dtyped, marked, number_of
+from oarlock.frontend.to_static.builder import current, is_symbolic, require_monomorphic, translation_error
+from oarlock.frontend.to_static.lists import TensorList, TrackedList
+from oarlock.frontend.to_static.scalars import as_variable, number_of, retyped
 from oarlock.ir.types import VarType
 
 
-class Steps:
+class SymbolicSequence:
     """A sequence that a loop must read by position."""
 
     def __init__(self, count: Any, item: Callable[[Any], Any]) -> None:
         self.count, self.item = count, item
 
     def __iter__(self) -> Iterator[Any]:
-        raise refusal("a tensor decides the length of this sequence, so only a `for` statement can go over it")
+        raise translation_error(
+            "a tensor decides the length of this sequence, so only a `for` statement can go over it"
+        )
 
 
 def _size(x: Any, axis: int) -> Any:
-    require_unmixed(x)
+    require_monomorphic(x)
     size = x.spec.shape[axis]
     return size if size >= 0 else number_of(shape(x)[axis], VarType.INT64)
 
@@ -33,30 +35,30 @@ def shape_of(x: Any) -> Any:
     if not is_symbolic(x):
         return x.shape
     current().reads_sizes |= not isinstance(x, VarBase)
-    return Listed(_size(x, axis) for axis in range(len(x.spec.shape)))
+    return TrackedList(_size(x, axis) for axis in range(len(x.spec.shape)))
 
 
 def length(x: Any) -> Any:
-    if isinstance(x, (TensorList, Steps)):
-        return x.count if isinstance(x, Steps) else x.length
+    if isinstance(x, (TensorList, SymbolicSequence)):
+        return x.count if isinstance(x, SymbolicSequence) else x.length
     if is_symbolic(x):
-        return marked(array_length(x)) if is_array(x) else _size(x, 0)
+        return retyped(array_length(x)) if is_array(x) else _size(x, 0)
     return len(x)
 
 
-def is_open_ended(x: Any) -> bool:
-    return isinstance(x, (TensorList, Steps)) or (is_symbolic(x) and (is_array(x) or x.spec.shape[0] < 0))
+def has_symbolic_length(x: Any) -> bool:
+    return isinstance(x, (TensorList, SymbolicSequence)) or (is_symbolic(x) and (is_array(x) or x.spec.shape[0] < 0))
 
 
-def steps_of(x: Any) -> Steps:
-    if isinstance(x, Steps):
+def as_sequence(x: Any) -> SymbolicSequence:
+    if isinstance(x, SymbolicSequence):
         return x
     if isinstance(x, range):
-        return Steps(len(x), lambda i: x.start + i * x.step)
+        return SymbolicSequence(len(x), lambda i: x.start + i * x.step)
     if is_symbolic(x) and is_array(x):
-        return Steps(length(x), lambda i: array_read(x, as_dtyped(i, VarType.INT64)))
-    indexed = x if is_symbolic(x) or isinstance(x, Listed) else Listed(x)
-    return Steps(length(indexed), indexed.__getitem__)
+        return SymbolicSequence(length(x), lambda i: array_read(x, as_variable(i, VarType.INT64)))
+    indexed = x if is_symbolic(x) or isinstance(x, TrackedList) else TrackedList(x)
+    return SymbolicSequence(length(indexed), indexed.__getitem__)
 
 
 def range_(*bounds: Any) -> Any:
@@ -68,26 +70,26 @@ def range_(*bounds: Any) -> Any:
         count, item = stop - start, lambda i: i + start
     else:
         count, item = -((start - stop) // step), lambda i: start + i * step
-    return Steps(count * (count > 0), item)
+    return SymbolicSequence(count * (count > 0), item)
 
 
 def enumerate_(iterable: Any, start: Any = 0) -> Any:
-    if not is_open_ended(iterable):
+    if not has_symbolic_length(iterable):
         return enumerate(iterable, start)
-    steps = steps_of(iterable)
-    return Steps(steps.count, lambda i: (i + start, steps.item(i)))
+    steps = as_sequence(iterable)
+    return SymbolicSequence(steps.count, lambda i: (i + start, steps.item(i)))
 
 
 def reversed_(sequence: Any) -> Any:
-    if not is_open_ended(sequence):
+    if not has_symbolic_length(sequence):
         return reversed([*sequence] if is_symbolic(sequence) else sequence)
-    steps = steps_of(sequence)
-    return Steps(steps.count, lambda i: steps.item(steps.count - 1 - i))
+    steps = as_sequence(sequence)
+    return SymbolicSequence(steps.count, lambda i: steps.item(steps.count - 1 - i))
 
 
 def zip_(*iterables: Any, **options: Any) -> Any:
-    if options or not any(map(is_open_ended, iterables)):
+    if options or not any(map(has_symbolic_length, iterables)):
         return zip(*iterables, **options)
-    columns = list(map(steps_of, iterables))
+    columns = list(map(as_sequence, iterables))
     count = functools.reduce(lambda a, b: a + (b - a) * (b < a), (each.count for each in columns))
-    return Steps(count, lambda i: tuple(each.item(i) for each in columns))
+    return SymbolicSequence(count, lambda i: tuple(each.item(i) for each in columns))

@@ -13,10 +13,10 @@ from typing import Any
 
 from oarlock.errors import is_internal
 from oarlock.frontend.to_static.rewrite import rewritten
-from oarlock.frontend.to_static.syntax import RUNTIME, filled, parameters
+from oarlock.frontend.to_static.syntax import RUNTIME, from_template, parameters
 
 
-def is_users(namespace: dict[str, Any]) -> bool:
+def is_user_module(namespace: dict[str, Any]) -> bool:
     """Whether a module is part of the program. An installed one is, if it uses Paddle."""
     file, package = namespace.get("__file__") or "", str(namespace.get("__name__")).partition(".")[0]
     if is_internal(file) or (package in sys.stdlib_module_names and (not file or file.startswith(sys.base_prefix))):
@@ -59,14 +59,16 @@ def _parsed(source: str, file: str) -> list[tuple[Any, str | None, CodeType]]:
             tree = ast.parse(source)
             renumbered = ast.parse(source)
         # A code object knows only its first line, which lambdas may share, so each gets one of its own.
-        twins = [node for node, _ in functions(renumbered, None)]
-        for line, node in enumerate(twins, source.count("\n") + 2):
+        counterparts = [node for node, _ in functions(renumbered, None)]
+        for line, node in enumerate(counterparts, source.count("\n") + 2):
             if isinstance(node, ast.Lambda):
                 node.lineno = node.end_lineno = line
         codes = {(each.co_name, each.co_firstlineno): each for each in nested_codes(_compiled(renumbered, file))}
     except SyntaxError:
         return []
-    return [(*each, codes[place]) for each, place in zip(functions(tree, None), map(_place, twins)) if place in codes]
+    return [
+        (*each, codes[place]) for each, place in zip(functions(tree, None), map(_place, counterparts)) if place in codes
+    ]
 
 
 def _fingerprint(code: CodeType) -> list[Any]:
@@ -80,7 +82,7 @@ def _fingerprint(code: CodeType) -> list[Any]:
     ]
 
 
-def _spelled_out(code: CodeType) -> list[Any]:
+def _exact_bytecode(code: CodeType) -> list[Any]:
     """All that tells apart the lambdas of one line."""
     return [
         (
@@ -101,7 +103,7 @@ def rewritten_tree(function: FunctionType) -> tuple[Any, str | None] | None:
     is_instrumented = not all(name.replace(".", "_").isidentifier() for name in code.co_names if name)
     same = [each for each in found if is_instrumented or _fingerprint(each[2]) == _fingerprint(code)]
     if len(same) > 1:
-        same = [each for each in same if _spelled_out(each[2]) == _spelled_out(code)]
+        same = [each for each in same if _exact_bytecode(each[2]) == _exact_bytecode(code)]
     if not same:
         return None
     node, owner = copy.deepcopy(same[0][0]), same[0][1]
@@ -131,9 +133,9 @@ def _rewritten_code(function: FunctionType) -> CodeType | None:
         node.name, node.returns = f"{RUNTIME}_function", None  # its own name must mean what it did
     # The def makes the free variables free again, and the class mangles private names as before.
     template = f"def outer({', '.join([RUNTIME, *old.co_freevars])}):\n FUNCTION"
-    body = filled(template, node, FUNCTION=node)
+    body = from_template(template, node, FUNCTION=node)
     if owner:
-        body = filled(f"class {owner}:\n BODY", node, BODY=body)
+        body = from_template(f"class {owner}:\n BODY", node, BODY=body)
     codes = nested_codes(_compiled(ast.Module(body, []), old.co_filename))
     code = next(each for each in codes if each.co_name in (f"{RUNTIME}_function", "<lambda>"))
     return code.replace(co_name=old.co_name)
@@ -157,6 +159,6 @@ def cells_of(function: FunctionType) -> dict[str, CellType]:
 
 def rebuilt(function: FunctionType, code: CodeType, cells: dict[str, CellType]) -> FunctionType:
     closure = tuple(map((cells_of(function) | cells).__getitem__, code.co_freevars))
-    twin = FunctionType(code, function.__globals__, function.__name__, function.__defaults__, closure)
-    twin.__kwdefaults__ = function.__kwdefaults__
-    return twin
+    duplicate = FunctionType(code, function.__globals__, function.__name__, function.__defaults__, closure)
+    duplicate.__kwdefaults__ = function.__kwdefaults__
+    return duplicate

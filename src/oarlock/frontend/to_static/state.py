@@ -14,9 +14,9 @@ import numpy as np
 
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.to_static.builder import current
-from oarlock.frontend.to_static.forms import MISSING, Conflict
-from oarlock.frontend.to_static.lists import Listed, TensorList
-from oarlock.frontend.to_static.source import cells_of, is_users, nested_codes
+from oarlock.frontend.to_static.lists import TensorList, TrackedList
+from oarlock.frontend.to_static.source import cells_of, is_user_module, nested_codes
+from oarlock.frontend.to_static.templates import MISSING, Conflict
 
 Contents = dict[Any, Any]
 
@@ -24,7 +24,7 @@ _LARGEST_WATCHED_ARRAY = 2**20  # bytes
 _SET_ONCE = ("_built", "_awaited")
 
 
-class Holder:
+class Container:
     """By itself, one whose changes can be seen but neither translated nor taken back."""
 
     def __init__(self, target: Any, name: str) -> None:
@@ -43,7 +43,7 @@ class Holder:
         return f"{self.name}[{key!r}]"
 
 
-class Cell(Holder):
+class Cell(Container):
     """A conflict leaves it empty, which is an error only if the code reads it."""
 
     def read(self) -> Contents:
@@ -68,7 +68,7 @@ def _conflicts() -> dict[int, Any]:
     return {} if current() is None else current().conflicts
 
 
-class Items(Holder):
+class Items(Container):
     def __init__(self, target: Any, name: str) -> None:
         super().__init__(target, name)
         self.kind = type(target)
@@ -83,7 +83,7 @@ class Items(Holder):
         list.__setitem__(self.target, slice(None), contents.values())
 
 
-class Entries(Holder):
+class Entries(Container):
     def read(self) -> Contents:
         return dict(self.target)
 
@@ -140,47 +140,49 @@ class Snapshot:
     """With `first_calls`, it also holds what layers set up when they are first called."""
 
     def __init__(self, *roots: Any, first_calls: bool = False) -> None:
-        self.before: dict[Holder, Contents] = {}
+        self.before: dict[Container, Contents] = {}
         seen, pending = {}, collections.deque[tuple[Any, str]]((root, "") for root in roots)
         while pending:
             value, name = pending.popleft()
             if isinstance(value, (str, int, float)) or id(value) in seen:
                 continue
             seen[id(value)] = value
-            pending += _beside(value, name)
-            if isinstance(value, Layer) and not first_calls and not _is_users_class(type(value)):
+            pending += _references(value, name)
+            if isinstance(value, Layer) and not first_calls and not _is_user_class(type(value)):
                 pending += [(each, f"{name}.{key}") for key, each in value._sub_layers.items()]
                 continue
-            for holder in _holders(value, name, first_calls):
-                if holder.target is value or id(holder.target) not in seen:
-                    seen[id(holder.target)], self.before[holder] = holder.target, holder.read()
-                    if not isinstance(holder, Globals):
-                        pending += [(each, holder.name_of(key)) for key, each in self.before[holder].items()]
+            for container in _containers(value, name, first_calls):
+                if container.target is value or id(container.target) not in seen:
+                    seen[id(container.target)], self.before[container] = container.target, container.read()
+                    if not isinstance(container, Globals):
+                        pending += [(each, container.name_of(key)) for key, each in self.before[container].items()]
 
-    def changes(self) -> dict[Holder, Contents]:
+    def changes(self) -> dict[Container, Contents]:
         """What each holder that has changed now holds."""
-        now = {holder: holder.read() for holder in self.before}
-        return {holder: contents for holder, contents in now.items() if _differs(contents, self.before[holder])}
+        now = {container: container.read() for container in self.before}
+        return {
+            container: contents for container, contents in now.items() if _differs(contents, self.before[container])
+        }
 
     def restore(self) -> None:
-        for holder in self.changes():
-            holder.write(self.before[holder])
+        for container in self.changes():
+            container.write(self.before[container])
 
-    def element_forms(self) -> list[Any]:
-        lists = (holder.target for holder in self.before)
-        return [(each.form, each.has_shrunk) for each in lists if isinstance(each, TensorList)]
+    def element_templates(self) -> list[Any]:
+        lists = (container.target for container in self.before)
+        return [(each.template, each.has_shrunk) for each in lists if isinstance(each, TensorList)]
 
 
 def _differs(a: Contents, b: Contents) -> bool:
     return a.keys() != b.keys() or any(value is not b[key] for key, value in a.items())
 
 
-def _is_users_class(kind: type) -> bool:
+def _is_user_class(kind: type) -> bool:
     module = sys.modules.get(kind.__module__)
-    return kind is not Listed and (module is None or is_users(vars(module)))
+    return kind is not TrackedList and (module is None or is_user_module(vars(module)))
 
 
-def _holders(value: Any, name: str, first_calls: bool) -> Iterator[Holder]:
+def _containers(value: Any, name: str, first_calls: bool) -> Iterator[Container]:
     if isinstance(value, CellType):
         yield Cell(value, name)
     elif isinstance(value, list):
@@ -188,28 +190,28 @@ def _holders(value: Any, name: str, first_calls: bool) -> Iterator[Holder]:
     elif isinstance(value, dict):
         yield Entries(value, name)
     elif isinstance(value, (set, collections.deque, np.ndarray)):
-        yield Holder(value, name)
+        yield Container(value, name)
     elif isinstance(value, (FunctionType, ModuleType)):
-        if is_users(namespace := getattr(value, "__globals__", None) or vars(value)):
+        if is_user_module(namespace := getattr(value, "__globals__", None) or vars(value)):
             yield Globals(namespace, name if isinstance(value, ModuleType) else "")
     elif isinstance(value, type):
-        if _is_users_class(value):
+        if _is_user_class(value):
             yield Fields(value, value.__name__)
     elif isinstance(value, Layer):
         yield (Attributes if first_calls else LayerAttributes)(vars(value), name)
-    elif isinstance(value, SimpleNamespace) or _is_users_class(type(value)):
+    elif isinstance(value, SimpleNamespace) or _is_user_class(type(value)):
         yield Attributes(vars(value), name) if hasattr(value, "__dict__") else Fields(value, name)
 
 
-def _beside(value: Any, name: str) -> Iterable[tuple[Any, str]]:
+def _references(value: Any, name: str) -> Iterable[tuple[Any, str]]:
     """What a value leads to, other than what it holds."""
     if isinstance(value, FunctionType):
         wrapped = [(getattr(value, "__wrapped__", None), name)]
-        if not is_users(value.__globals__):
+        if not is_user_module(value.__globals__):
             return wrapped
         names = {each for code in nested_codes(value.__code__) for each in code.co_names}
         used = {each: value.__globals__[each] for each in sorted(names & value.__globals__.keys())}
-        modules = [vars(each) for each in used.values() if isinstance(each, ModuleType) and is_users(vars(each))]
+        modules = [vars(each) for each in used.values() if isinstance(each, ModuleType) and is_user_module(vars(each))]
         found = [cells_of(value), used, *({key: each[key] for key in names & each.keys()} for each in modules)]
         return [(each, key) for group in found for key, each in group.items()] + [(value.__defaults__, name)]
     if isinstance(value, MethodType):

@@ -43,7 +43,7 @@ def parameters(function: ast.FunctionDef | ast.Lambda) -> list[ast.arg]:
     return [*given.posonlyargs, *given.args, *given.kwonlyargs, *filter(None, (given.vararg, given.kwarg))]
 
 
-def filled(template: str, at: Any, **parts: Any) -> list[Any]:
+def from_template(template: str, at: Any, **parts: Any) -> list[Any]:
     """The template's statements, placed where `at` is. A part, or a list of them, replaces the name that it has."""
 
     class Fill(ast.NodeTransformer):
@@ -62,4 +62,4 @@ def filled(template: str, at: Any, **parts: Any) -> list[Any]:
 
 
 def expression(template: str, at: ast.AST, **parts: Any) -> Any:
-    return filled(template, at, **parts)[0].value
+    return from_template(template, at, **parts)[0].value

@@ -16,7 +16,7 @@ from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.execution.executor import Executor
 from oarlock.frontend.places import CPUPlace
 from oarlock.frontend.saving.inference_model import save_inference_model
-from oarlock.frontend.to_static.builder import current, refusal, translating
+from oarlock.frontend.to_static.builder import current, translating, translation_error
 from oarlock.frontend.to_static.calls import NO_SOURCE, convert_call
 from oarlock.frontend.to_static.programs import Call, ConcreteProgram, described, program_of, results_of
 from oarlock.frontend.to_static.source import rewritten_tree
@@ -125,7 +125,7 @@ class ProgramTranslator:
         _require_function(dygraph_func)
         function = inspect.unwrap(getattr(dygraph_func, "__func__", dygraph_func))
         if not inspect.isfunction(function) or (found := rewritten_tree(function)) is None:
-            raise refusal(f"the source of {getattr(function, '__name__', function)} {NO_SOURCE}")
+            raise translation_error(f"the source of {getattr(function, '__name__', function)} {NO_SOURCE}")
         return ast.unparse(found[0]) + "\n"
 
     def save_inference_model(
@@ -134,7 +134,7 @@ class ProgramTranslator:
         """Saves the last function to be translated. `feed` and `fetch` pick among its tensors, by position."""
         main, startup, inputs, outputs, weights = self._cache.last()
         if fresh := {each.name for each in main.all_parameters()} - {each.name for each in weights}:
-            raise refusal(f"the function creates '{min(fresh)}' at each call", "Create layers in `__init__`.")
+            raise translation_error(f"the function creates '{min(fresh)}' at each call", "Create layers in `__init__`.")
         names = [each.name for each in _picked("feed", inputs, feed)]
         with using_builder(STATIC), scope_guard(Scope()):
             executor = Executor(CPUPlace())

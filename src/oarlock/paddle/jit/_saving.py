@@ -10,7 +10,7 @@ from oarlock.frontend.execution.executor import Executor
 from oarlock.frontend.layers.nests import flatten
 from oarlock.frontend.places import CPUPlace
 from oarlock.frontend.saving.variables import weight_writers
-from oarlock.frontend.to_static.builder import refusal
+from oarlock.frontend.to_static.builder import translation_error
 from oarlock.frontend.to_static.programs import translate
 from oarlock.ir import schema
 from oarlock.ir.defaults import STATIC
@@ -88,7 +88,7 @@ def _deployed(
         call = call._replace(function=layer)
     main, startup, inputs, outputs, weights = translate(call, any_batch=False)
     if fresh := {each.name for each in main.all_parameters()} - {each.name for each in weights}:
-        raise refusal(f"the function creates '{min(fresh)}' at each call", "Create layers in `__init__`.")
+        raise translation_error(f"the function creates '{min(fresh)}' at each call", "Create layers in `__init__`.")
     if picks:
         by_name = {each.name: each for each in inputs}
         wanted = [each for each in flatten(input_spec) if isinstance(each, InputSpec | Variable)]

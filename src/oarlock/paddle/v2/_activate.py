@@ -5,7 +5,7 @@ from typing import Any
 from oarlock.errors import UnsupportedError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
-from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2._layer_value import LayerValue
 
 # For each name: the operator, its attributes, and the bounds of its input.
 _ELEMENTWISE: dict[str, tuple[str, dict[str, Any], tuple[float, float] | None]] = {
@@ -23,7 +23,7 @@ def clamped(x: Variable, low: float, high: float, training: bool) -> Variable:
     return call("v2_clamp" if training else "clip", {"X": x}, {"min": low, "max": high})
 
 
-def activated(name: str, x: Signal, training: bool) -> Variable:
+def activated(name: str, x: LayerValue, training: bool) -> Variable:
     if name == "softmax":
         return call("softmax", {"X": x.rows})
     if name == "sequence_softmax":

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
-from oarlock.paddle.v2._layer import LayerOutput, one_layer
+from oarlock.paddle.v2._layer import LayerOutput, as_layer
 from oarlock.paddle.v2.data_type import whole_number
 
 
 def common_size(name: str, inputs: Sequence[Any]) -> int:
-    sizes = [one_layer(each).size for each in inputs]
+    sizes = [as_layer(each).size for each in inputs]
     if len(set(sizes)) != 1:
         raise ArgumentError(f"'{name}' needs inputs of one size, but theirs are {sizes}")
     return sizes[0]
 
 
 def one_column(what: str, given: Any) -> LayerOutput:
-    if one_layer(given).size != 1:
+    if as_layer(given).size != 1:
         raise ArgumentError(f"{what} must have size 1, but '{given.name}' has {given.size}")
     return given
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.variable import Variable
-from oarlock.paddle.v2._layer import LayerOutput, one_layer
+from oarlock.paddle.v2._layer import LayerOutput, as_layer
+from oarlock.paddle.v2._layer_value import reshaped
 from oarlock.paddle.v2._lowering import variable_of
-from oarlock.paddle.v2._signal import reshaped
 from oarlock.paddle.v2._weight import Weight
 from oarlock.paddle.v2.activation import Base
 
@@ -25,7 +25,7 @@ def cell_activation(argument: str, act: Any, default: str) -> str:
 
 def cell_size(input: LayerOutput, parts: int, size: int | None) -> int:
     """The input holds the gates and the candidate side by side."""
-    found, left = divmod(one_layer(input).size, parts)
+    found, left = divmod(as_layer(input).size, parts)
     if left or size not in (None, found):
         needed = f"a multiple of {parts}" if size is None else f"{parts} times {size}"
         raise ArgumentError(f"the size of the input '{input.name}' must be {needed}, but is {input.size}")

@@ -54,7 +54,7 @@ def graph() -> Graph:
     return _graph
 
 
-def start_afresh() -> None:
+def reset_graph() -> None:
     global _graph
     _graph = Graph()
 

@@ -15,14 +15,14 @@ from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._activate import activated
 from oarlock.paddle.v2._evaluation import Evaluator
 from oarlock.paddle.v2._graph import graph
-from oarlock.paddle.v2._layer import Draft, LayerOutput, layers_in, one_layer
-from oarlock.paddle.v2._lowering import Signals, current, variable_of
-from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layer, as_layers
+from oarlock.paddle.v2._layer_value import LayerValue
+from oarlock.paddle.v2._lowering import LayerValues, current, variable_of
 from oarlock.paddle.v2.topology import with_printers
 
 
-def only_inside() -> NoReturn:
-    """The formula of a layer that the loop supplies."""
+def supplied_by_loop() -> NoReturn:
+    """The forward function of a layer that the loop supplies."""
     raise ArgumentError("it exists only inside its group; return from the step what is needed outside")
 
 
@@ -37,7 +37,7 @@ class Memory(LayerOutput):
     def set_input(self, input: LayerOutput) -> None:
         if self.group not in graph().groups[-1:]:
             raise ArgumentError(f"set_input must be called in the step that made '{self.name}'")
-        self.source_name = one_layer(input).name
+        self.source_name = as_layer(input).name
 
     def find_source(self) -> None:
         if self.source_name is None:
@@ -49,7 +49,7 @@ class Memory(LayerOutput):
             raise ArgumentError(cause, site=self.site)
         self.source = source
 
-    def first(self, outer: Signals, samples: Variable) -> Signal:
+    def first(self, outer: LayerValues, samples: Variable) -> LayerValue:
         """What it starts from, as one Variable. `samples` has a row for each."""
         if self.boot is not None:
             boot = outer[self.boot]
@@ -58,17 +58,19 @@ class Memory(LayerOutput):
                 raise ArgumentError(f"the boot layer '{self.boot.name}' has size {width}, and its memory {self.size}")
             return start
         if self.first_id is not None:
-            return Signal(ids=_filled(samples, 1, VarType.INT64, self.first_id))
-        start = Signal(_filled(samples, self.size, current().dtype, 0), origin=self.full_name)
+            return LayerValue(ids=_filled(samples, 1, VarType.INT64, self.first_id))
+        start = LayerValue(_filled(samples, self.size, current().dtype, 0), origin=self.full_name)
         if self.bias:
-            start = start.holding(call("elementwise_add", {"X": start.rows, "Y": variable_of(self.bias)}, {"axis": 1}))
+            start = start.with_data(
+                call("elementwise_add", {"X": start.rows, "Y": variable_of(self.bias)}, {"axis": 1})
+            )
             if self.activation and self.activation.name:
-                start = Signal(activated(self.activation.name, start, current().training))
+                start = LayerValue(activated(self.activation.name, start, current().training))
         return start
 
-    def following(self, signals: Signals) -> Signal:
+    def following(self, values: LayerValues) -> LayerValue:
         """What the next step gets, as one Variable."""
-        own, source = signals[self], signals[self.source]
+        own, source = values[self], values[self.source]
         if own.level != source.level:
             kinds = "one row", "a sequence", "a nested sequence"
             cause = f"'{self.source.name}' gives {kinds[source.level]} for each sample"
@@ -76,9 +78,9 @@ class Memory(LayerOutput):
         return _one_variable(source, own.value is None)
 
 
-def _one_variable(x: Signal, as_ids: bool) -> Signal:
+def _one_variable(x: LayerValue, as_ids: bool) -> LayerValue:
     variable = x.labels if as_ids else x.rows
-    return Signal.of_sequences(x.with_lod(variable) if x.level else variable, x.level)
+    return LayerValue.of_sequences(x.with_lod(variable) if x.level else variable, x.level)
 
 
 def _filled(samples: Variable, width: int, dtype: VarType, value: float) -> Variable:
@@ -92,7 +94,7 @@ class Gather(LayerOutput):
     source: LayerOutput
     watched: Sequence[LayerOutput] = ()
 
-    def pick(self, group: Signal) -> Signal:
+    def pick(self, group: LayerValue) -> LayerValue:
         watched = {each.full_name: group.extras[each.full_name] for each in self.watched}
         return dataclasses.replace(group.extras[self.source.full_name], extras=watched)
 
@@ -105,7 +107,7 @@ class Group(LayerOutput):
         self.gathers: list[Gather] = []
 
     def link(self, outer: LayerOutput, kind: str, name: str) -> LayerOutput:
-        agent = _shaped_like(Draft(kind, name, None, outer.size), outer).computed_by(only_inside)
+        agent = _shaped_like(LayerBuilder(kind, name, None, outer.size), outer).finish(supplied_by_loop)
         (self.scattered if kind == "scatter_agent" else self.static)[agent] = outer
         return agent
 
@@ -116,8 +118,8 @@ class Group(LayerOutput):
         return _in_order(layer for each in gathers for layer in each.inner), _in_order(results)
 
 
-def _shaped_like(draft: Draft, layer: LayerOutput) -> Draft:
-    return draft.as_image(layer.num_filters, layer.height, layer.width, layer.depth)
+def _shaped_like(builder: LayerBuilder, layer: LayerOutput) -> LayerBuilder:
+    return builder.as_image(layer.num_filters, layer.height, layer.width, layer.depth)
 
 
 def _in_order(layers: Iterable[LayerOutput]) -> list[LayerOutput]:
@@ -125,23 +127,23 @@ def _in_order(layers: Iterable[LayerOutput]) -> list[LayerOutput]:
 
 
 def make_group(
-    name: str, step: Callable[[Group], Any], run: Callable[[Group, Signals], Signals], generates: bool = False
+    name: str, step: Callable[[Group], Any], run: Callable[[Group, LayerValues], LayerValues], generates: bool = False
 ) -> Any:
-    """`step` makes the layers. `run` lowers them, from the outer layers' Signals to those of the results."""
-    with _all_or_nothing():
-        draft = Draft("recurrent_layer_group", name, None, 1, node=Group)
-        group, first_evaluator = draft.layer, len(graph().evaluators)
+    """`step` makes the layers. `run` lowers them, from the outer layers' LayerValues to those of the results."""
+    with _rolling_back_on_error():
+        builder = LayerBuilder("recurrent_layer_group", name, None, 1, node=Group)
+        group, first_evaluator = builder.layer, len(graph().evaluators)
         assert isinstance(group, Group)
         group.size, graph().layers[group.full_name] = 0, group
         with graph().inside(name):
-            results = layers_in(step(group))
+            results = as_layers(step(group))
             inside = _connect(group)
             results = list(map(inside, results))
             evaluators = [(each, list(map(inside, each.inputs))) for each in graph().evaluators[first_evaluator:]]
         if not results:
             raise ArgumentError("the step must return a layer, or a list of them")
         group.gathers = [_gather(group, each) for each in dict.fromkeys(results)]
-        graph().evaluators[first_evaluator:] = [_brought_out(group, *each) for each in evaluators]
+        graph().evaluators[first_evaluator:] = [_outer_evaluator(group, *each) for each in evaluators]
 
     needed = _in_order(layer for each in group.gathers for layer in each.inner)
     static = [outer for agent, outer in group.static.items() if generates or agent in needed]
@@ -149,16 +151,16 @@ def make_group(
     read = list(dict.fromkeys([*group.scattered.values(), *static, *boots]))
     group.parents = list(read)  # a group around this one will put its agents here
 
-    def formula(*signals: Signal) -> Signal:
-        return Signal(extras={layer.full_name: each for layer, each in run(group, dict(zip(read, signals))).items()})
+    def forward(*values: LayerValue) -> LayerValue:
+        return LayerValue(extras={layer.full_name: each for layer, each in run(group, dict(zip(read, values))).items()})
 
-    draft.computed_by(formula)
+    builder.finish(forward)
     by_source = {each.source: each for each in group.gathers}
     return by_source[results[0]] if len(results) == 1 else [by_source[each] for each in results]
 
 
 @contextlib.contextmanager
-def _all_or_nothing() -> Iterator[None]:
+def _rolling_back_on_error() -> Iterator[None]:
     """A step that fails leaves no names behind, so it can be mended and tried again."""
     known = graph()
     before = dict(known.layers), dict(known.parameters), dict(known.initializers), list(known.evaluators)
@@ -190,8 +192,8 @@ def _connect(group: Group) -> Callable[[LayerOutput], LayerOutput]:
 
 
 def _gather(group: Group, source: LayerOutput) -> Gather:
-    draft = _shaped_like(Draft("gather_agent", source.name, group, source.size, node=Gather), source)
-    gather = draft.layer
+    builder = _shaped_like(LayerBuilder("gather_agent", source.name, group, source.size, node=Gather), source)
+    gather = builder.layer
     assert isinstance(gather, Gather)
     gather.source, gather.reverse = source, group.reverse
     gather.activation, gather.applies_activation = source.activation, True  # costs ask whether it is Softmax
@@ -202,11 +204,11 @@ def _gather(group: Group, source: LayerOutput) -> Gather:
         found |= new
         waiting += new
     gather.inner = with_printers(found)
-    draft.computed_by(gather.pick)
+    builder.finish(gather.pick)
     return gather
 
 
-def _brought_out(group: Group, evaluator: Evaluator, inputs: list[LayerOutput]) -> Evaluator:
+def _outer_evaluator(group: Group, evaluator: Evaluator, inputs: list[LayerOutput]) -> Evaluator:
     """An evaluator of the step's layers measures all their steps, beside an output that needs them."""
     gather = next((each for each in group.gathers if set(inputs) <= set(each.inner)), None)
     if gather is None:

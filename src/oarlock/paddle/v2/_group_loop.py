@@ -15,8 +15,15 @@ from oarlock.ir.nesting import building_in
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._group import Group, Memory
 from oarlock.paddle.v2._layer import LayerOutput
-from oarlock.paddle.v2._lowering import Signals, current, total
-from oarlock.paddle.v2._signal import Signal, moved, one_row_each, parts_of, rebuilt, reversed_steps
+from oarlock.paddle.v2._layer_value import (
+    LayerValue,
+    flatten_value,
+    map_value,
+    one_row_each,
+    reversed_steps,
+    unflatten_value,
+)
+from oarlock.paddle.v2._lowering import LayerValues, current, total
 
 _ROW_BY_ROW = ("addto", "concat", "concat2", "fc", "mixed")
 
@@ -27,12 +34,12 @@ class Cell(LayerOutput):
     along: Callable[[Variable, Variable, bool], Variable]  # given the sequences, the first states and `reverse`
 
 
-def run_steps(group: Group, outer: Signals) -> Signals:
+def run_steps(group: Group, outer: LayerValues) -> LayerValues:
     return _Loop(group, outer).run()
 
 
 class _Loop:
-    def __init__(self, group: Group, outer: Signals) -> None:
+    def __init__(self, group: Group, outer: LayerValues) -> None:
         self.outer, self.reverse, self.block = outer, bool(group.reverse), current().program.current_block()
         self.layers, self.results = group.planned()
         links = group.scattered | group.static
@@ -42,16 +49,18 @@ class _Loop:
             raise ArgumentError("a recurrent_group needs an input that is a sequence, and not in a StaticInput")
         first = self.given[sequences[0]]
         assert first.lod is not None
-        self.pace, self.samples = first.lod, one_row_each(first)
-        self.whole = {agent: self._in_pace(self.given[agent]) for agent in sequences}  # what has all its steps
+        self.step_lod, self.samples = first.lod, one_row_each(first)
+        self.whole = {
+            agent: self._with_same_lengths(self.given[agent]) for agent in sequences
+        }  # what has all its steps
         self.loop = DynamicRNN()
 
-    def _in_pace(self, x: Signal) -> Signal:
-        if x.lod is self.pace:
+    def _with_same_lengths(self, x: LayerValue) -> LayerValue:
+        if x.lod is self.step_lod:
             return x
-        return moved(x, lambda part: call("v2_require_steps", {"X": part, "Y": self.pace}))
+        return map_value(x, lambda part: call("v2_require_steps", {"X": part, "Y": self.step_lod}))
 
-    def run(self) -> Signals:
+    def run(self) -> LayerValues:
         late = []
         # A cost scales the gradient of later layers and a printer shows each step, so beside one all keep their order.
         if not any(each.cost or each.layer_type == "print" for each in self.layers):
@@ -85,7 +94,7 @@ class _Loop:
             return
         if memory not in self.results and not (first := memory.first(self.outer, self.samples)).level:
             states = cell.along(self.whole[x].sequences, first.rows, self.reverse)
-            self.whole[cell] = dataclasses.replace(Signal.of_sequences(states, 1), origin=cell.full_name)
+            self.whole[cell] = dataclasses.replace(LayerValue.of_sequences(states, 1), origin=cell.full_name)
             self.layers.remove(memory)
 
     def _readers(self, layer: LayerOutput) -> list[LayerOutput]:
@@ -103,19 +112,19 @@ class _Loop:
         lowering, loop = current(), self.loop
         first_loss, losses = len(lowering.losses), arrays.create_array(lowering.dtype)
         with loop.block():
-            loop.step_input(self.pace)
-            signals = self._in_step((each for each in self.layers if each not in self.whole and each not in late), {})
+            loop.step_input(self.step_lod)
+            values = self._in_step((each for each in self.layers if each not in self.whole and each not in late), {})
             # A step that hands them sequences is left whole.
-            if any((self.whole[p].level > 1 if p in self.whole else signals[p].level) for p in _read_by(late)):
-                signals = self._in_step(late, signals)
+            if any((self.whole[p].level > 1 if p in self.whole else values[p].level) for p in _read_by(late)):
+                values = self._in_step(late, values)
                 late, waiting = [], [each for each in self.results if each not in self.whole]
             for memory in (each for each in self.layers if isinstance(each, Memory)):
-                signals = self._in_step([memory.source], signals)
-                loop.update_memory(parts_of(signals[memory])[0], parts_of(memory.following(signals))[0])
+                values = self._in_step([memory.source], values)
+                loop.update_memory(flatten_value(values[memory])[0], flatten_value(memory.following(values))[0])
             for layer in waiting:
-                if signals[layer].level > 1:
+                if values[layer].level > 1:
                     raise ArgumentError(f"'{layer.name}' is a nested sequence, so a step cannot return it")
-                loop.output(*parts_of(signals[layer]))
+                loop.output(*flatten_value(values[layer]))
             if costs := lowering.losses[first_loss:]:
                 sums = [call("reduce_sum", {"X": each}, {"reduce_all": True}) for each in costs]
                 arrays.array_write(total(sums), loop.step_idx, losses)
@@ -123,34 +132,34 @@ class _Loop:
             lowering.losses[first_loss:] = [arrays.tensor_array_to_tensor(losses, 0)[0]]
         gathered = iter(found if isinstance(found := loop(), list) else [found])
         for layer in waiting:
-            self.whole[layer] = self._in_order(rebuilt(signals[layer], gathered, deeper=1))
+            self.whole[layer] = self._in_order(unflatten_value(values[layer], gathered, deeper=1))
         return late
 
-    def _in_order(self, x: Signal) -> Signal:
+    def _in_order(self, x: LayerValue) -> LayerValue:
         """v2 does not reverse the order of sub-sequences."""
         return reversed_steps(x) if self.reverse and x.level == 1 else x
 
-    def _in_step(self, layers: Iterable[LayerOutput], signals: Signals) -> Signals:
+    def _in_step(self, layers: Iterable[LayerOutput], values: LayerValues) -> LayerValues:
         """Lowers them in the body, after bringing in what they read from outside it."""
-        layers, signals = list(layers), dict(signals)
+        layers, values = list(layers), dict(values)
         for layer in dict.fromkeys([*layers, *_read_by(layers)]):
-            if layer not in signals and (layer in self.whole or layer in self.given or isinstance(layer, Memory)):
-                signals[layer] = self._brought_in(layer)
-        return current().lower(layers, signals)
+            if layer not in values and (layer in self.whole or layer in self.given or isinstance(layer, Memory)):
+                values[layer] = self._step_value(layer)
+        return current().lower(layers, values)
 
-    def _brought_in(self, layer: LayerOutput) -> Signal:
+    def _step_value(self, layer: LayerOutput) -> LayerValue:
         with building_in(self.block):
             if isinstance(layer, Memory):
                 x = layer.first(self.outer, self.samples)
             else:
                 x = self._in_order(self.whole[layer]) if layer in self.whole else self.given[layer]
-            parts = parts_of(x)
+            parts = flatten_value(x)
         if isinstance(layer, Memory):
             x = dataclasses.replace(x, origin=layer.full_name)
-            return rebuilt(x, (self.loop.memory(each, need_reorder=True) for each in parts))
+            return unflatten_value(x, (self.loop.memory(each, need_reorder=True) for each in parts))
         if layer in self.whole:
-            return rebuilt(x, map(self.loop.step_input, parts), deeper=-1)
-        return rebuilt(x, map(self.loop.static_input, parts))
+            return unflatten_value(x, map(self.loop.step_input, parts), deeper=-1)
+        return unflatten_value(x, map(self.loop.static_input, parts))
 
 
 def _read_by(layers: list[LayerOutput]) -> list[LayerOutput]:

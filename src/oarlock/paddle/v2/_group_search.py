@@ -14,17 +14,17 @@ from oarlock.ir.dispatch import call
 from oarlock.ir.nesting import building_in
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._group import Group, Memory
-from oarlock.paddle.v2._lowering import Signals, current
-from oarlock.paddle.v2._signal import Signal, moved, one_row_each, parts_of, rebuilt
+from oarlock.paddle.v2._layer_value import LayerValue, flatten_value, map_value, one_row_each, unflatten_value
+from oarlock.paddle.v2._lowering import LayerValues, current
 
 
-class Search(NamedTuple):
+class BeamSearch(NamedTuple):
     eos_id: int
     beam_size: int
     max_length: int
     results: int  # for each sample
 
-    def run(self, group: Group, outer: Signals) -> Signals:
+    def run(self, group: Group, outer: LayerValues) -> LayerValues:
         if not outer:
             raise ArgumentError("a beam_search needs a StaticInput or a boot_layer, to count the samples")
         predictor = group.gathers[0]
@@ -32,34 +32,36 @@ class Search(NamedTuple):
         layers, results = group.planned()
         rows = one_row_each(next(iter(outer.values())))
         static = {agent: outer[layer] for agent, layer in group.static.items() if agent in layers}
-        static_parts = {agent: parts_of(x) for agent, x in static.items()}
-        memories = {each: moved(each.first(outer, rows), assign) for each in layers if isinstance(each, Memory)}
+        static_parts = {agent: flatten_value(x) for agent, x in static.items()}
+        memories = {each: map_value(each.first(outer, rows), assign) for each in layers if isinstance(each, Memory)}
         beam, samples = call("v2_beam_start", {"X": rows}, {"beam_size": self.beam_size})
         going, block = fill_constant([1], "bool", True), current().program.current_block()
 
         with While(going).block(), _predicting():
-            given = {agent: rebuilt(x, _taken(static_parts[agent], samples)) for agent, x in static.items()}
-            signals = current().lower(layers, given | memories)
-            parents, tokens = self._advance(signals[predictor.source], beam, samples, going)
+            given = {agent: unflatten_value(x, _taken(static_parts[agent], samples)) for agent, x in static.items()}
+            values = current().lower(layers, given | memories)
+            parents, tokens = self._advance(values[predictor.source], beam, samples, going)
             traces = {
-                each: [_noted(part, block) for part in parts_of(signals[each])]
+                each: [_record_steps(part, block) for part in flatten_value(values[each])]
                 for each in results
                 if each is not predictor.source
             }
             following = [
-                tokens if each.source is predictor.source else next(_taken(parts_of(each.following(signals)), parents))
+                tokens
+                if each.source is predictor.source
+                else next(_taken(flatten_value(each.following(values)), parents))
                 for each in memories
             ]
-            assign_all(following, [parts_of(each)[0] for each in memories.values()])
+            assign_all(following, [flatten_value(each)[0] for each in memories.values()])
 
         found = {predictor.source: self._found(beam, group)}
         for layer, noted in traces.items():
             parts = (call("v2_beam_trace", {"X": each, "Beam": beam}, {"count": self.results}) for each in noted)
-            found[layer] = rebuilt(signals[layer], parts, deeper=1)
+            found[layer] = unflatten_value(values[layer], parts, deeper=1)
         return found
 
     def _advance(
-        self, proposed: Signal, beam: Variable, samples: Variable, going: Variable
+        self, proposed: LayerValue, beam: Variable, samples: Variable, going: Variable
     ) -> tuple[Variable, Variable]:
         """A greedy search compares no paths, so it needs no probabilities."""
         if self.beam_size > 1 and proposed.prob is None:
@@ -71,10 +73,10 @@ class Search(NamedTuple):
         )
         return call("v2_beam_step", inputs, attrs, out=out)[2:4]
 
-    def _found(self, beam: Variable, group: Group) -> Signal:
+    def _found(self, beam: Variable, group: Group) -> LayerValue:
         """The scores have rows of their own, so a group around this one cannot gather them."""
         ids, scores, token_scores = call("v2_beam_results", {"Beam": beam}, {"count": self.results})
-        tokens = Signal.of_sequences(ids, 1)
+        tokens = LayerValue.of_sequences(ids, 1)
         return (
             tokens if self.results == 1 or group.group else dataclasses.replace(tokens, value=token_scores, prob=scores)
         )
@@ -84,7 +86,7 @@ def _taken(parts: list[Variable], index: Variable) -> Iterator[Variable]:
     return (call("v2_beam_take", {"X": each, "Index": index}) for each in parts)
 
 
-def _noted(x: Variable, outer: Block) -> Variable:
+def _record_steps(x: Variable, outer: Block) -> Variable:
     """An array in the outer block, to which each step adds its x."""
     with building_in(outer):
         array = arrays.create_array(x.dtype)

@@ -7,7 +7,7 @@ from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError, u
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2 import activation as activations
 from oarlock.paddle.v2._graph import graph
-from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._weight import ZEROS, Weight, declare
 from oarlock.paddle.v2.attr import ExtraLayerAttribute, ParameterAttribute
 from oarlock.paddle.v2.data_type import InputType, whole_number
@@ -15,8 +15,8 @@ from oarlock.paddle.v2.data_type import InputType, whole_number
 DROPOUT = frozenset({"drop_rate"})
 DROPOUT_AND_CLIPPING = frozenset({"drop_rate", "error_clipping_threshold"})
 
-# Called with a Signal for each parent. A Variable that it returns has the sequences of the first parent with any.
-Formula = Callable[..., Signal | Variable]
+# Called with a LayerValue for each parent. A Variable that it returns has the sequences of the first parent with any.
+Forward = Callable[..., LayerValue | Variable]
 
 
 class Cost(NamedTuple):
@@ -28,12 +28,12 @@ class Cost(NamedTuple):
 class LayerOutput:
     """What a layer function returns. `+`, `-` and `*` on it make more layers."""
 
-    formula: Formula | None = None
+    forward: Forward | None = None
     data_type: InputType | None = None
     cost: Cost | None = None
     bias: Weight | None = None
-    adds_bias = False  # false if the formula sees to it
-    applies_activation = False  # true if the formula does, as a recurrence's must
+    adds_bias = False  # false if the forward function sees to it
+    applies_activation = False  # true if the forward function does, as a recurrence's must
     shows_gradient = False  # true if a gradient_printer watches it
     recorded_size: int | None = None  # what the ModelConfig has, where that is not `size`
     height = width = 0
@@ -52,7 +52,7 @@ class LayerOutput:
         reverse: bool | None = None,
     ) -> None:
         self.name, self.full_name, self.layer_type = name, graph().full_name(name), layer_type
-        self.parents = [] if parents is None else layers_in(parents)
+        self.parents = [] if parents is None else as_layers(parents)
         self.activation, self.num_filters, self.img_norm_type = activation, num_filters, img_norm_type
         self.size: int = whole_number(f"the size of '{name}'", size)
         self.outputs, self.reverse = outputs or ["default"], reverse
@@ -69,17 +69,17 @@ class LayerOutput:
         raise ArgumentError(f"set_input is for a memory, but this is {self}")
 
 
-def one_layer(given: Any) -> LayerOutput:
+def as_layer(given: Any) -> LayerOutput:
     if not isinstance(given, LayerOutput):
         raise ArgumentTypeError(f"expected a layer, but got {type(given).__name__}")
     return given
 
 
-def layers_in(given: Any) -> list[LayerOutput]:
-    return list(map(one_layer, given if isinstance(given, (list, tuple)) else [given]))
+def as_layers(given: Any) -> list[LayerOutput]:
+    return list(map(as_layer, given if isinstance(given, (list, tuple)) else [given]))
 
 
-class Draft:
+class LayerBuilder:
     """A layer being described. It joins the graph, with its parameters, only when `computed_by` finishes it.
 
     `kind` is its type in v2's ModelConfig, and `allows` the options that its `layer_attr` may have.
@@ -121,9 +121,9 @@ class Draft:
         return self.layer.weights[position]
 
     def bias(self, attr: Any, *, on: bool, dims: Sequence[int] | None = None, added: bool = True) -> Weight | None:
-        """`on` says whether there is one if `attr` is None. Its shape is flat.
+        """Declares the bias, a flat parameter. `on` says whether the layer has one when `attr` is None.
 
-        Unless `added` is false, it is added to the formula's result: along the channels if it is not as wide as that.
+        Unless `added` is false, lowering adds it to the layer's result: per channel, if it is narrower than the result.
         """
         if attr is False or (attr is None and not on):
             return None
@@ -138,14 +138,14 @@ class Draft:
         known = {each.name: each.config for each in self.layer.weights.values()}
         return declare(f"_{self.layer.full_name}.{suffix}", attr, dims, shape, known)
 
-    def as_image(self, channels: int | None, height: int, width: int, depth: int = 1) -> "Draft":
+    def as_image(self, channels: int | None, height: int, width: int, depth: int = 1) -> "LayerBuilder":
         layer = self.layer
         layer.num_filters, layer.height, layer.width, layer.depth = channels, height, width, depth
         return self
 
-    def computed_by(self, formula: Formula, cost: Cost | None = None) -> LayerOutput:
+    def finish(self, forward: Forward, cost: Cost | None = None) -> LayerOutput:
         layer = self.layer
-        layer.formula, layer.cost = formula, cost
+        layer.forward, layer.cost = forward, cost
         for each in weights_of(layer):
             graph().parameters.setdefault(each.name, each.config)
             if each.initializer is not None:
@@ -158,7 +158,7 @@ def weights_of(layer: LayerOutput) -> list[Weight]:
     return [*layer.weights.values(), *([layer.bias] if layer.bias else [])]
 
 
-def attr_for_each(inputs: Sequence[LayerOutput], param_attr: Any) -> list[Any]:
+def attr_per_input(inputs: Sequence[LayerOutput], param_attr: Any) -> list[Any]:
     if not isinstance(param_attr, (list, tuple)):
         if len(inputs) > 1 and "parameter_name" in getattr(param_attr, "attr", ()):
             raise ArgumentError("several inputs cannot have one named param_attr; give a list with one for each")

@@ -1,4 +1,7 @@
-"""Turns layers into a Program. A layer's formula runs here, and asks `current()` for its parameters and the mode."""
+"""Lowers the layer graph to a Program by calling each layer's forward function.
+
+A forward function gets its parameters, and whether this is training, from `current()`.
+"""
 
 import contextlib
 import dataclasses
@@ -13,10 +16,10 @@ from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._activate import activated
 from oarlock.paddle.v2._layer import LayerOutput
-from oarlock.paddle.v2._signal import Signal, reshaped
+from oarlock.paddle.v2._layer_value import LayerValue, reshaped
 from oarlock.paddle.v2._weight import Weight
 
-Signals = dict[LayerOutput, Signal]
+LayerValues = dict[LayerOutput, LayerValue]
 
 _active: list["Lowering"] = []
 
@@ -64,18 +67,20 @@ class Lowering:
             block.var(name).stop_gradient = fixed
         return reshaped(block.var(name), *weight.shape)
 
-    def lower(self, layers: Collection[LayerOutput], given: Mapping[LayerOutput, Signal] | None = None) -> Signals:
+    def lower(
+        self, layers: Collection[LayerOutput], given: Mapping[LayerOutput, LayerValue] | None = None
+    ) -> LayerValues:
         """Appends the layers, in order, to the current block. It leaves out those that are `given`."""
-        signals = dict(given or {})
+        values = dict(given or {})
         self.planned.update(layers)
         for layer in layers:
-            if layer not in signals:
-                with self._blaming(layer):
-                    signals[layer] = self._lower(layer, signals)
-        return signals
+            if layer not in values:
+                with self._explaining_errors(layer):
+                    values[layer] = self._lower(layer, values)
+        return values
 
     @contextlib.contextmanager
-    def _blaming(self, layer: LayerOutput) -> Iterator[None]:
+    def _explaining_errors(self, layer: LayerOutput) -> Iterator[None]:
         """Errors, now or at run time, name the line that made the layer."""
         ops = self.program.current_block().ops
         first = len(ops)
@@ -88,15 +93,15 @@ class Lowering:
         for op in ops[first:]:
             op.site = layer.site
 
-    def _lower(self, layer: LayerOutput, signals: Signals) -> Signal:
-        if layer.formula is None:
+    def _lower(self, layer: LayerOutput, values: LayerValues) -> LayerValue:
+        if layer.forward is None:
             raise ArgumentError("it is unfinished, or was not made by a function of paddle.layer")
-        if hidden := [parent for parent in layer.parents if parent not in signals]:
+        if hidden := [parent for parent in layer.parents if parent not in values]:
             raise ArgumentError(f"it reads '{hidden[0].full_name}', which exists only inside its group")
-        inputs = [signals[parent] for parent in layer.parents]
-        result = layer.formula(*inputs)
-        if not isinstance(result, Signal):
-            result = next((each for each in inputs if each.level), Signal()).holding(result)
+        inputs = [values[parent] for parent in layer.parents]
+        result = layer.forward(*inputs)
+        if not isinstance(result, LayerValue):
+            result = next((each for each in inputs if each.level), LayerValue()).with_data(result)
         result = self._finished(layer, dataclasses.replace(result, origin=layer.full_name))
         if layer.cost and self.training:
             self.losses.append(_adjusted(result.rows, scale=layer.cost.coeff))
@@ -105,10 +110,10 @@ class Lowering:
             return dataclasses.replace(result, value=reported)
         return result
 
-    def _finished(self, layer: LayerOutput, result: Signal) -> Signal:
+    def _finished(self, layer: LayerOutput, result: LayerValue) -> LayerValue:
         """The bias, the activation, dropout, and the clipping of the gradient."""
 
-        def becomes(op_type: str, inputs: Mapping[str, Variable], **attrs: object) -> Signal:
+        def becomes(op_type: str, inputs: Mapping[str, Variable], **attrs: object) -> LayerValue:
             made = call(op_type, inputs, attrs)
             return dataclasses.replace(result, value=made[0] if isinstance(made, tuple) else made)
 

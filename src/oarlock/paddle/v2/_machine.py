@@ -11,9 +11,9 @@ from oarlock.ir.dispatch import call
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2 import _flags
+from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import Lowering
-from oarlock.paddle.v2._signal import Signal
-from oarlock.paddle.v2._store import Store
+from oarlock.paddle.v2._parameter_store import ParameterStore
 from oarlock.runtime.executor import execute
 from oarlock.runtime.fetches import as_array
 from oarlock.runtime.lod_tensor import LoDTensor
@@ -27,7 +27,7 @@ Feeds = Mapping[str, LoDTensor]
 FIELDS = ("value", "id", "prob")
 
 
-class Built(NamedTuple):
+class BuiltProgram(NamedTuple):
     """A program, and the names of what to fetch from it."""
 
     program: Program
@@ -55,13 +55,13 @@ class Results(NamedTuple):
     gradients: dict[str, list[LoDTensor]]
 
 
-class Machine:
+class GradientMachine:
     """The `gm` of an event."""
 
-    def __init__(self, topology: "Topology", store: Store, evaluates: bool = True) -> None:
+    def __init__(self, topology: "Topology", store: ParameterStore, evaluates: bool = True) -> None:
         self.topology, self.store, self.device = topology, store, _flags.device()
         self.evaluators = topology.evaluators if evaluates else []
-        self._built: dict[Any, Built] = {}
+        self._built: dict[Any, BuiltProgram] = {}
         self._watched: tuple[str, ...] = ()
         self._last: tuple[Feeds, bool, dict[str, dict[str, LoDTensor]]] | None = None
 
@@ -91,33 +91,33 @@ class Machine:
             self._run(*self._last[:2], scope)
         return {name: as_arrays(self._last[2][name]) for name in names}
 
-    def built(self, training: bool, images: Mapping[str, int]) -> Built:
+    def built(self, training: bool, images: Mapping[str, int]) -> BuiltProgram:
         key = training, tuple(images.items()), self._watched
         if key not in self._built:
             self._built[key] = self._build(Lowering(self.store.shapes, training, images))
         return self._built[key]
 
-    def _build(self, lowering: Lowering) -> Built:
+    def _build(self, lowering: Lowering) -> BuiltProgram:
         with lowering.building():
-            signals = lowering.lower(self.topology.ordered)
-            by_name = {layer.full_name: signal for layer, signal in signals.items()}
+            values = lowering.lower(self.topology.ordered)
+            by_name = {layer.full_name: value for layer, value in values.items()}
             names = [*(each.full_name for each in self.topology.outputs), *self._watched]
             outputs = [fields_of(by_name[name]) for name in names]
             loss = lowering.total_loss()
             found = lowering.gradients = {} if loss is None else differentiate([loss], [None])
-            measured = [[x.name for x in each.measure(*map(signals.get, each.inputs))] for each in self.evaluators]
+            measured = [[x.name for x in each.measure(*map(values.get, each.inputs))] for each in self.evaluators]
             configs = [each for each in self.topology.proto().parameters if each.name in found]
             gradients = {each.name: _fetched(found[each.name], each.sparse_update) for each in configs}
-        return Built(lowering.program, outputs, measured, gradients)
+        return BuiltProgram(lowering.program, outputs, measured, gradients)
 
 
 def _fetched(gradient: Variable, by_rows: bool) -> list[str]:
     return [each.name for each in call("v2_seen_rows", {"X": gradient})] if by_rows else [gradient.name]
 
 
-def fields_of(signal: Signal) -> dict[str, str]:
-    value = signal.rows if signal.value is not None or signal.sparse else None
-    return {field: x.name for field, x in zip(FIELDS, (value, signal.ids, signal.prob)) if x is not None}
+def fields_of(output: LayerValue) -> dict[str, str]:
+    value = output.rows if output.value is not None or output.sparse else None
+    return {field: x.name for field, x in zip(FIELDS, (value, output.ids, output.prob)) if x is not None}
 
 
 def as_arrays(fields: Mapping[str, LoDTensor]) -> dict[str, np.ndarray | None]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from oarlock.errors import FormatError, UnsupportedError
 from oarlock.paddle.v2._files import read_from, write_to
 from oarlock.paddle.v2._lowering import Lowering
-from oarlock.paddle.v2._machine import Built, fields_of
+from oarlock.paddle.v2._machine import BuiltProgram, fields_of
 from oarlock.paddle.v2.data_type import InputType
 from oarlock.storage.pickle_reader import unpickle
 from oarlock.storage.pickle_writer import write_value
@@ -20,15 +20,15 @@ _VERSION = 1
 
 
 class Saved(NamedTuple):
-    built: Built
+    built: BuiltProgram
     data_types: list[tuple[str, InputType]]
 
 
 def save(topology: "Topology", stream: Any) -> None:
     lowering = Lowering(topology.shapes, training=False)
     with lowering.building():
-        signals = lowering.lower(topology.ordered)
-        outputs = [fields_of(signals[each]) for each in topology.outputs]
+        values = lowering.lower(topology.ordered)
+        outputs = [fields_of(values[each]) for each in topology.outputs]
     content = {
         "version": _VERSION,
         "program": base64.b64encode(lowering.program.desc.serialize_to_string()).decode(),
@@ -51,7 +51,9 @@ def load(stream: Any) -> Saved:
     try:
         if content["version"] > _VERSION:
             raise UnsupportedError(f"{where} was written by a later release of oarlock")
-        built = Built(read_program(base64.b64decode(content["program"])), list(map(dict, content["outputs"])), [], {})
+        built = BuiltProgram(
+            read_program(base64.b64decode(content["program"])), list(map(dict, content["outputs"])), [], {}
+        )
         return Saved(built, [(name, InputType(*fields)) for name, fields in content["data_type"]])
     except (LookupError, TypeError, ValueError):
         raise FormatError(f"{where} is not a topology, or is damaged") from None

@@ -47,14 +47,14 @@ class DataFeeder:
             try:
                 tensors = _tensors(kind, [sample[column] for sample in dat])
             except (LookupError, OverflowError, TypeError, ValueError) as error:
-                raise _blame(name, kind, column, dat, error) from None
+                raise _feed_error(name, kind, column, dat, error) from None
             feeds.update(zip((name, name + VALUES), tensors))
         return feeds
 
     __call__ = convert
 
 
-def _blame(name: str, kind: InputType, column: int, samples: Sequence[Any], error: Exception) -> FeedError:
+def _feed_error(name: str, kind: InputType, column: int, samples: Sequence[Any], error: Exception) -> FeedError:
     """Looks at the samples one by one, which a good batch never pays for."""
     for position, sample in enumerate(samples):
         try:

@@ -11,8 +11,8 @@ from oarlock.frontend.execution.executor import Executor
 from oarlock.frontend.places import CPUPlace
 from oarlock.frontend.saving import inference_model
 from oarlock.paddle.v2 import _flags, _saved_topology
-from oarlock.paddle.v2._machine import FIELDS, Feeds, Machine, Results, as_arrays
-from oarlock.paddle.v2._store import Store
+from oarlock.paddle.v2._machine import FIELDS, Feeds, GradientMachine, Results, as_arrays
+from oarlock.paddle.v2._parameter_store import ParameterStore
 from oarlock.paddle.v2.data_feeder import DataFeeder, Feeding
 from oarlock.paddle.v2.parameters import Parameters
 from oarlock.paddle.v2.topology import Layers, Topology
@@ -31,7 +31,7 @@ class Inference:
     """
 
     def __init__(self, parameters: Parameters, output_layer: Layers | None = None, fileobj: Any = None) -> None:
-        self._machine: Machine | None = None
+        self._machine: GradientMachine | None = None
         if output_layer is not None:
             self._machine = _machine_for(output_layer, parameters)
             self._data_types = self._machine.topology.data_type()
@@ -109,12 +109,12 @@ def save_inference_model(
     return feeds
 
 
-def _machine_for(output_layer: Layers, parameters: Parameters) -> Machine:
+def _machine_for(output_layer: Layers, parameters: Parameters) -> GradientMachine:
     topology = Topology(output_layer)
-    return Machine(topology, _copied(parameters, topology.shapes), evaluates=False)
+    return GradientMachine(topology, _copied(parameters, topology.shapes), evaluates=False)
 
 
-def _copied(parameters: Parameters, shapes: Mapping[str, tuple[int, ...]]) -> Store:
+def _copied(parameters: Parameters, shapes: Mapping[str, tuple[int, ...]]) -> ParameterStore:
     if not isinstance(parameters, Parameters):
         raise ArgumentTypeError(f"parameters must be a Parameters, but got {type(parameters).__name__}")
     if missing := [name for name in shapes if name not in parameters]:
@@ -123,6 +123,6 @@ def _copied(parameters: Parameters, shapes: Mapping[str, tuple[int, ...]]) -> St
             "Generated names count the layers of the whole process, so a network that is built twice gets new ones.",
         )
     parameters._require_fit({name: math.prod(shape) for name, shape in shapes.items()})
-    store = Store()
+    store = ParameterStore()
     store.add(shapes, parameters.get)
     return store

@@ -1,11 +1,11 @@
 """The update rules. The gradient that they get is summed over the batch, never averaged."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.paddle.v2._graph import graph
-from oarlock.paddle.v2._schedules import schedule
 from oarlock.runtime.v2_updates import Rule
 
 __all__ = [
@@ -107,3 +107,64 @@ class AdaDelta(Optimizer):
 class RMSProp(Optimizer):
     def __init__(self, rho: float = 0.95, epsilon: float = 1e-6, **kwargs: Any) -> None:
         super().__init__(Rule("rmsprop", rho, epsilon), **kwargs)
+
+
+_SHORTEST_AT_FIRST = 10000
+
+
+class AverageWindows:
+    """The average covers the current window and the one before it."""
+
+    def __init__(self, options: ModelAverage) -> None:
+        self._share, self._is_bounded = options.average_window, options.max_average_window is not None
+        self._longest = math.inf if options.max_average_window is None else options.max_average_window
+        self._shortest = min(_SHORTEST_AT_FIRST, self._longest)
+        self._steps = self._steps_before_pass = self._current = self._previous = 0
+
+    @property
+    def count(self) -> int:
+        return self._current + self._previous
+
+    def closes_after_step(self) -> bool:
+        self._steps, self._current = self._steps + 1, self._current + 1
+        if self._current < max(self._shortest, min(self._longest, int(self._steps * self._share))):
+            return False
+        self._current, self._previous = 0, self._current
+        return True
+
+    def end_pass(self) -> None:
+        if not self._is_bounded:
+            self._longest, self._steps_before_pass = self._steps - self._steps_before_pass, self._steps
+        self._shortest = min(self._shortest, self._steps)
+
+
+Schedule = Callable[[int, int], float]
+
+
+def schedule(name: str, rate: float, a: float, b: float, steps: str) -> Schedule:
+    if name in ("manual", "pass_manual"):
+        factor = _stepped(steps)
+        return lambda samples, passes: rate * factor(samples if name == "manual" else passes)
+    formulas: dict[str, Callable[[int], float]] = {
+        "constant": lambda n: rate,
+        "poly": lambda n: rate * (1 + a * n) ** -b,
+        "caffe_poly": lambda n: rate * (1 - n / a) ** b if n <= a else 0.0,
+        "exp": lambda n: rate * a ** (n / b),
+        "discexp": lambda n: rate * a ** (n // b),
+        "linear": lambda n: max(rate - a * n, b),
+    }
+    if name not in formulas:
+        raise ArgumentError(
+            f"learning_rate_schedule must be {', '.join(formulas)}, manual or pass_manual, not {name!r}"
+        )
+    if name.endswith("exp") and not b:
+        raise ArgumentError(f"the schedule {name} divides by learning_rate_decay_b, so that cannot be 0")
+    return lambda samples, passes: formulas[name](samples)
+
+
+def _stepped(text: str) -> Callable[[int], float]:
+    try:
+        steps = [(int(end), float(factor)) for end, factor in (each.split(":") for each in text.split(","))]
+    except ValueError:
+        raise ArgumentError(f"learning_rate_args must be such as '1000:1.0,2000:0.9', but got {text!r}") from None
+    return lambda count: next((factor for end, factor in steps if count <= end), steps[-1][1])

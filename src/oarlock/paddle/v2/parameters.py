@@ -11,7 +11,7 @@ from oarlock.interrupts import Hold, uninterrupted
 from oarlock.paddle.v2 import _flags
 from oarlock.paddle.v2._files import read_from, write_to
 from oarlock.paddle.v2._graph import graph
-from oarlock.paddle.v2._store import Store
+from oarlock.paddle.v2._parameter_store import ParameterStore
 from oarlock.paddle.v2.attr import UNIFORM
 from oarlock.paddle.v2.topology import Layers, Topology
 from oarlock.storage import v2_archive
@@ -31,7 +31,7 @@ class Parameters:
     def __init__(self) -> None:
         self._configs: dict[str, Any] = {}
         self._values: dict[str, np.ndarray] = {}  # those that no trainer has
-        self._store = Store()
+        self._store = ParameterStore()
         self._gradients: Mapping[str, Sequence[Any]] = {}  # of the last batch
 
     @property

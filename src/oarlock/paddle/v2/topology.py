@@ -6,7 +6,7 @@ from typing import Any
 
 from oarlock.paddle.v2 import _saved_topology
 from oarlock.paddle.v2._graph import graph
-from oarlock.paddle.v2._layer import LayerOutput, layers_in, weights_of
+from oarlock.paddle.v2._layer import LayerOutput, as_layers, weights_of
 from oarlock.paddle.v2.data_type import InputType
 from oarlock.storage.v2_messages import v2_messages
 
@@ -19,8 +19,8 @@ _LINKS = ("agent", "gather_agent", "recurrent_layer_group", "scatter_agent")  # 
 
 class Topology:
     def __init__(self, layers: Layers, extra_layers: Layers | None = None) -> None:
-        self.outputs = layers_in(layers)
-        self.layers = [*self.outputs, *([] if extra_layers is None else layers_in(extra_layers))]
+        self.outputs = as_layers(layers)
+        self.layers = [*self.outputs, *([] if extra_layers is None else as_layers(extra_layers))]
         self.ordered = with_printers(ancestors(self.layers))
         self.evaluators = [each for each in graph().evaluators if set(each.inputs) <= set(self.ordered)]
 

@@ -8,12 +8,11 @@ import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, FeedError, UnsupportedError, warn
 from oarlock.paddle.v2 import event
-from oarlock.paddle.v2._averaging import Windows
-from oarlock.paddle.v2._evaluation import Tallies
-from oarlock.paddle.v2._machine import Machine, Results
-from oarlock.paddle.v2._store import Store
+from oarlock.paddle.v2._evaluation import MetricSet
+from oarlock.paddle.v2._machine import GradientMachine, Results
+from oarlock.paddle.v2._parameter_store import ParameterStore
 from oarlock.paddle.v2.data_feeder import DataFeeder, Feeding
-from oarlock.paddle.v2.optimizer import Optimizer
+from oarlock.paddle.v2.optimizer import AverageWindows, Optimizer
 from oarlock.paddle.v2.parameters import Parameters
 from oarlock.paddle.v2.topology import Layers, Topology
 from oarlock.runtime.lod_tensor import LoDTensor
@@ -50,11 +49,11 @@ class SGD:
             config.sparse_update = config.sparse_update and not update_equation.keeps_all_rows
             _require_trainable(config, update_equation.rule.method)
         self.__parameters__, self._optimizer = parameters, update_equation
-        self.__gradient_machine__ = self._machine = Machine(topology, Store())
+        self.__gradient_machine__ = self._machine = GradientMachine(topology, ParameterStore())
         parameters.append_gradient_machine(self._machine)
         self._buffers: dict[str, Any] = {}
         self._updater: Updater | None = None
-        self._windows: Windows | None = None
+        self._windows: AverageWindows | None = None
 
     def get_topology_proto(self) -> Any:
         return self.__topology__.proto()
@@ -67,34 +66,34 @@ class SGD:
         feeding: Feeding = None,
     ) -> None:
         """Another call starts the counts of steps, samples and passes again, but keeps the optimizer's moments."""
-        tell = event_handler or (lambda _: None)
-        if not callable(tell):
+        handle = event_handler or (lambda _: None)
+        if not callable(handle):
             raise ArgumentTypeError(f"event_handler must be a function, but got {event_handler!r}")
         machine, feeder, average = self._machine, self._feeder(reader, feeding), self._optimizer.model_average
-        self._windows, scope, samples = average and Windows(average), machine.store.scope, 0
+        self._windows, scope, samples = average and AverageWindows(average), machine.store.scope, 0
         self._updater = Updater(
             self._optimizer.rule, self._trained, scope, self._buffers, bool(average), machine.device
         )
         for pass_id in range(num_passes):
-            tell(event.BeginPass(pass_id))
-            of_pass = Tallies(machine.evaluators)
+            handle(event.BeginPass(pass_id))
+            of_pass = MetricSet(machine.evaluators)
             for batch_id, batch in enumerate(reader()):
-                tell(event.BeginIteration(pass_id, batch_id))
+                handle(event.BeginIteration(pass_id, batch_id))
                 results = machine.run(feeder.convert(batch), training=True)
                 if not (samples or results.gradients):
                     warn("nothing is trained: only a cost layer starts a gradient, and none leads to a parameter")
                 samples += len(batch)
                 self.__parameters__._gradients = results.gradients
                 of_pass.add(results.measured)
-                of_batch, cost = Tallies(machine.evaluators, results.measured), _total(results) / len(batch)
-                tell(event.EndForwardBackward(pass_id, batch_id, machine))
+                of_batch, cost = MetricSet(machine.evaluators, results.measured), _total(results) / len(batch)
+                handle(event.EndForwardBackward(pass_id, batch_id, machine))
                 machine.store.defer(functools.partial(self._update, results, self._optimizer.rate_at(samples, pass_id)))
-                tell(event.EndIteration(pass_id, batch_id, cost, of_batch, machine))
-                machine.store.settle()
+                handle(event.EndIteration(pass_id, batch_id, cost, of_batch, machine))
+                machine.store.flush()
             self._updater.catch_up()
             if self._windows:
                 self._windows.end_pass()
-            tell(event.EndPass(pass_id, of_pass, machine))
+            handle(event.EndPass(pass_id, of_pass, machine))
 
     def _update(self, results: Results, rate: float) -> None:
         assert self._updater
@@ -103,14 +102,14 @@ class SGD:
             self._updater.close_window()
 
     def test(self, reader: Reader, feeding: Feeding = None) -> event.TestResult:
-        feeder, tallies, total, samples = self._feeder(reader, feeding), Tallies(self._machine.evaluators), 0.0, 0
+        feeder, metrics, total, samples = self._feeder(reader, feeding), MetricSet(self._machine.evaluators), 0.0, 0
         for batch in reader():
             results = self._machine.run(feeder.convert(batch), training=False)
-            tallies.add(results.measured)
+            metrics.add(results.measured)
             total, samples = total + _total(results), samples + len(batch)
         if not samples:
             raise FeedError("the reader gave no samples to test with")
-        return event.TestResult(tallies, total / samples)
+        return event.TestResult(metrics, total / samples)
 
     def _feeder(self, reader: Reader, feeding: Feeding) -> DataFeeder:
         if not callable(reader):
@@ -119,7 +118,7 @@ class SGD:
 
     def save_parameter_to_tar(self, f: Any) -> None:
         """With a `model_average`, it saves that. It takes a path too, and then replaces the file in one step."""
-        self._machine.store.settle()
+        self._machine.store.flush()
         if self._updater:
             self._updater.catch_up()
 

@@ -9,10 +9,10 @@ import numpy as np
 from oarlock.errors import ArgumentError, RunError
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._arguments import real
-from oarlock.paddle.v2._evaluation import evaluate
+from oarlock.paddle.v2._evaluation import add_evaluator
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import LayerOutput, one_layer
-from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2._layer import LayerOutput, as_layer
+from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2.data_type import DataType, whole_number
 from oarlock.paddle.v2.evaluator._rows import Mean, columns_of, with_weight
 
@@ -23,8 +23,8 @@ def _is_sparse(label: LayerOutput) -> bool:
     return getattr(label.data_type, "type", None) in (DataType.SparseNonValue, DataType.SparseValue)
 
 
-def measure_classes(x: Signal, y: Signal, *weights: Signal) -> list[Variable]:
-    targets = y.ids if y.ids is not None else y.listed if y.sparse else y.rows
+def measure_classes(x: LayerValue, y: LayerValue, *weights: LayerValue) -> list[Variable]:
+    targets = y.ids if y.ids is not None else y.multi_hot if y.sparse else y.rows
     if y.ids is None and targets.shape[1] != x.rows.shape[1]:
         raise ArgumentError(f"'{x.origin}' scores {x.rows.shape[1]} classes, but '{y.origin}' has {targets.shape[1]}")
     return [x.rows, targets, *(each.rows for each in weights)]
@@ -33,9 +33,9 @@ def measure_classes(x: Signal, y: Signal, *weights: Signal) -> list[Variable]:
 def errors_in_rows(input: Any, label: Any, top_k: Any, threshold: Any) -> Callable[..., np.ndarray]:
     """The function takes the first two things that `measure_classes` gives."""
     best = 1 if top_k is None else whole_number("top_k", top_k)
-    if not 1 <= best <= one_layer(input).size:
+    if not 1 <= best <= as_layer(input).size:
         raise ArgumentError(f"top_k must be from 1 to the size {input.size}, but got {top_k}")
-    limit, is_sparse = 0.5 if threshold is None else real("threshold", threshold), _is_sparse(one_layer(label))
+    limit, is_sparse = 0.5 if threshold is None else real("threshold", threshold), _is_sparse(as_layer(label))
 
     def errors(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
         if is_sparse:
@@ -62,9 +62,9 @@ def classification_error(
     For other labels each column is compared with `threshold`. A row's error is then the share of wrong columns if the
     label is sparse, and their count if it is dense.
     """
-    tally = functools.partial(Mean, errors_in_rows(input, label, top_k, threshold), 2)
+    metric = functools.partial(Mean, errors_in_rows(input, label, top_k, threshold), 2)
     inputs = with_weight([input, label], weight)
-    evaluate(name_for(name, "classification_error_evaluator"), inputs, measure_classes, tally)
+    add_evaluator(name_for(name, "classification_error_evaluator"), inputs, measure_classes, metric)
 
 
 class _Scores(NamedTuple):
@@ -128,8 +128,8 @@ def precision_recall(
     if not -1 <= positive < input.size:
         raise ArgumentError(f"positive_label must be from 0 to {input.size - 1}, but got {positive_label}")
 
-    def measure(x: Signal, y: Signal, *weights: Signal) -> list[Variable]:
+    def measure(x: LayerValue, y: LayerValue, *weights: LayerValue) -> list[Variable]:
         return measure_classes(x, y, *weights) if y.sparse else [x.rows, y.labels, *(each.rows for each in weights)]
 
-    tally = functools.partial(_Confusion, input.size, positive, _is_sparse(label))
-    evaluate(name_for(name, "precision_recall_evaluator"), inputs, measure, tally)
+    metric = functools.partial(_Confusion, input.size, positive, _is_sparse(label))
+    add_evaluator(name_for(name, "precision_recall_evaluator"), inputs, measure, metric)

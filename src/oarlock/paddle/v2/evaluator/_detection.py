@@ -7,9 +7,9 @@ import numpy as np
 
 from oarlock.errors import ArgumentError
 from oarlock.kernels.detection.boxes import average_precision, outcomes_of
-from oarlock.paddle.v2._evaluation import evaluate
+from oarlock.paddle.v2._evaluation import add_evaluator
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import LayerOutput, layers_in, one_layer
+from oarlock.paddle.v2._layer import LayerOutput, as_layer, as_layers
 
 __all__ = ["detection_map"]
 
@@ -59,9 +59,9 @@ def detection_map(
     """
     if ap_type not in ("11point", "Integral"):
         raise ArgumentError(f"ap_type must be '11point' or 'Integral', but got {ap_type!r}")
-    if len(inputs := layers_in(input)) != 1 or inputs[0].size % 7 or one_layer(label).size != 6:
+    if len(inputs := as_layers(input)) != 1 or inputs[0].size % 7 or as_layer(label).size != 6:
         raise ArgumentError("detection_map needs one layer of detections, and a label of size 6")
-    evaluate(
+    add_evaluator(
         name_for(name, "detection_map_evaluator"),
         [*inputs, label],
         lambda found, truth: [found.rows, truth.sequences],

@@ -10,11 +10,11 @@ import numpy as np
 from oarlock.errors import ArgumentError, UnsupportedError
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._arguments import one_column, positive
-from oarlock.paddle.v2._evaluation import evaluate
+from oarlock.paddle.v2._evaluation import add_evaluator
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import LayerOutput, layers_in
+from oarlock.paddle.v2._layer import LayerOutput, as_layers
+from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import current
-from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2.evaluator._classes import errors_in_rows, measure_classes
 from oarlock.paddle.v2.evaluator._rows import columns_of, sequences_in
 
@@ -36,14 +36,17 @@ class _Printer:
 
 
 def _print_each(
-    name: str, inputs: list[LayerOutput], measure: Callable[[Signal], list[Variable]], sections: Callable[..., Sections]
+    name: str,
+    inputs: list[LayerOutput],
+    measure: Callable[[LayerValue], list[Variable]],
+    sections: Callable[..., Sections],
 ) -> None:
-    def measure_one(position: int, *signals: Signal) -> list[Variable]:
-        return measure(signals[position])
+    def measure_one(position: int, *values: LayerValue) -> list[Variable]:
+        return measure(values[position])
 
     for position, layer in enumerate(inputs):
-        tally = functools.partial(_Printer, f"layer={layer.full_name}", sections)
-        evaluate(name, inputs, functools.partial(measure_one, position), tally, prints=True)
+        metric = functools.partial(_Printer, f"layer={layer.full_name}", sections)
+        add_evaluator(name, inputs, functools.partial(measure_one, position), metric, prints=True)
 
 
 def _matrix(rows: Any) -> list[str]:
@@ -70,7 +73,7 @@ def _count(num_results: Any) -> int:
 def value_printer(input: Any, name: str | None = None) -> None:
     """Shows the numbers, the ids and the sequences' offsets of a layer, or of each of several."""
 
-    def measure(x: Signal) -> list[Variable]:
+    def measure(x: LayerValue) -> list[Variable]:
         held = [*([x.rows] if x.value is not None or x.sparse else []), *([] if x.ids is None else [x.ids])]
         return [x.with_lod(held[0]), *held[1:]] if x.level else held
 
@@ -79,7 +82,7 @@ def value_printer(input: Any, name: str | None = None) -> None:
             yield ("value", _matrix(each)) if each.dtype.kind == "f" else ("ids", _matrix([each]))
         yield from _offsets(measured[0])
 
-    _print_each(name_for(name, "value_printer_evaluator"), layers_in(input), measure, sections)
+    _print_each(name_for(name, "value_printer_evaluator"), as_layers(input), measure, sections)
 
 
 def gradient_printer(input: Any, name: str | None = None) -> None:
@@ -87,13 +90,13 @@ def gradient_printer(input: Any, name: str | None = None) -> None:
 
     Raises: For a layer inside a recurrent group.
     """
-    inputs = layers_in(input)
+    inputs = as_layers(input)
     if inside := [each for each in inputs if each.group]:
         raise UnsupportedError(f"gradient_printer cannot show '{inside[0].full_name}', which is inside a group")
     for each in inputs:
         each.shows_gradient = not (each.data_type or each.cost)
 
-    def measure(x: Signal) -> list[Variable]:
+    def measure(x: LayerValue) -> list[Variable]:
         found = current().gradients.get(current().shown.get(x.origin, ""))
         return [] if found is None else [found]
 
@@ -105,7 +108,7 @@ def gradient_printer(input: Any, name: str | None = None) -> None:
 
 def maxid_printer(input: Any, num_results: int | None = None, name: str | None = None) -> None:
     """Shows the columns of each row's largest values, with the values."""
-    inputs, count = layers_in(input), _count(num_results)
+    inputs, count = as_layers(input), _count(num_results)
     if narrow := [each for each in inputs if each.size < count]:
         raise ArgumentError(f"num_results is {count}, but '{narrow[0].name}' has size {narrow[0].size}")
 
@@ -117,7 +120,7 @@ def maxid_printer(input: Any, num_results: int | None = None, name: str | None =
 
 def maxframe_printer(input: Any, num_results: int | None = None, name: str | None = None) -> None:
     """Shows the steps of each sequence's largest values, with the values."""
-    inputs = [one_column("input", each) for each in layers_in(input)]
+    inputs = [one_column("input", each) for each in as_layers(input)]
     count = _count(num_results)
 
     def sections(measured: Any) -> Sections:
@@ -136,7 +139,7 @@ def classification_error_printer(
     """
     errors = errors_in_rows(input, label, None, threshold)
 
-    def measure(x: Signal, y: Signal) -> list[Variable]:
+    def measure(x: LayerValue, y: LayerValue) -> list[Variable]:
         return [x.sequences if x.level else x.rows, measure_classes(x, y)[1]]
 
     def sections(*measured: Any) -> Sections:
@@ -144,4 +147,4 @@ def classification_error_printer(
         yield from _offsets(measured[0])
 
     name = name_for(name, "classification_error_printer_evaluator")
-    evaluate(name, [input, label], measure, functools.partial(_Printer, f"printer={name}", sections), prints=True)
+    add_evaluator(name, [input, label], measure, functools.partial(_Printer, f"printer={name}", sections), prints=True)

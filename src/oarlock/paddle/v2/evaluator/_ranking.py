@@ -7,10 +7,10 @@ import numpy as np
 from oarlock.errors import RunError
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._arguments import one_column
-from oarlock.paddle.v2._evaluation import evaluate
+from oarlock.paddle.v2._evaluation import add_evaluator
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import LayerOutput
-from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2.evaluator._rows import columns_of, with_weight
 
 __all__ = ["auc", "pnpair"]
@@ -48,12 +48,12 @@ class _Curve:
 def auc(input: LayerOutput, label: LayerOutput, name: str | None = None, weight: LayerOutput | None = None) -> None:
     """The area under the ROC curve. Any label but 0 is positive, and with only one kind the area is 0."""
 
-    def measure(x: Signal, y: Signal, *weights: Signal) -> list[Variable]:
+    def measure(x: LayerValue, y: LayerValue, *weights: LayerValue) -> list[Variable]:
         if y.ids is None:
             one_column("a label of numbers", label)
         return [x.rows, y.rows if y.ids is None else y.ids, *(each.rows for each in weights)]
 
-    evaluate(name_for(name, "auc_evaluator"), with_weight([input, label], weight), measure, _Curve)
+    add_evaluator(name_for(name, "auc_evaluator"), with_weight([input, label], weight), measure, _Curve)
 
 
 class _Pairs:
@@ -87,7 +87,7 @@ def pnpair(
 ) -> None:
     """Of the pairs in a query, across batches, those in the labels' order over those against it, or else over 1."""
 
-    def measure(x: Signal, y: Signal, query: Signal, *weights: Signal) -> list[Variable]:
+    def measure(x: LayerValue, y: LayerValue, query: LayerValue, *weights: LayerValue) -> list[Variable]:
         return [x.rows, y.labels, query.labels, *(each.rows for each in weights)]
 
-    evaluate(name_for(name, "pnpair_evaluator"), with_weight([input, label, query_id], weight), measure, _Pairs)
+    add_evaluator(name_for(name, "pnpair_evaluator"), with_weight([input, label, query_id], weight), measure, _Pairs)

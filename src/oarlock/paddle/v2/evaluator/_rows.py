@@ -8,15 +8,19 @@ import numpy as np
 from oarlock.errors import RunError
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._arguments import one_column
-from oarlock.paddle.v2._layer import LayerOutput, layers_in
-from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2._evaluation import add_evaluator
+from oarlock.paddle.v2._graph import name_for
+from oarlock.paddle.v2._layer import LayerOutput, as_layers
+from oarlock.paddle.v2._layer_value import LayerValue
+
+__all__ = ["column_sum", "sum"]
 
 
 def with_weight(inputs: list[Any], weight: Any) -> list[LayerOutput]:
-    return layers_in(inputs if weight is None else [*inputs, one_column("weight", weight)])
+    return as_layers(inputs if weight is None else [*inputs, one_column("weight", weight)])
 
 
-def numbers_or_ids(x: Signal) -> Variable:
+def numbers_or_ids(x: LayerValue) -> Variable:
     return x.labels if x.value is None and not x.sparse else x.rows
 
 
@@ -46,3 +50,33 @@ class Mean:
 def sequences_in(measured: Any) -> list[np.ndarray]:
     """The innermost ones."""
     return np.split(np.array(measured), measured.lod()[-1][1:-1])
+
+
+def _row_sums(x: np.ndarray) -> np.ndarray:
+    return x.sum(1, dtype=np.float64)
+
+
+def sum(input: LayerOutput, name: str | None = None, weight: LayerOutput | None = None) -> None:
+    """The total of the numbers, or else of the ids, over the count of rows or their weight."""
+
+    def measure(x: LayerValue, *weights: LayerValue) -> list[Variable]:
+        return [numbers_or_ids(x), *(each.rows for each in weights)]
+
+    add_evaluator(name_for(name, "sum_evaluator"), with_weight([input], weight), measure, lambda: Mean(_row_sums, 1))
+
+
+def column_sum(input: LayerOutput, name: str | None = None, weight: LayerOutput | None = None) -> None:
+    """The mean of the last column.
+
+    Differs: v2 only logged this, and had 0 in `metrics`.
+    """
+
+    def measure(*values: LayerValue) -> list[Variable]:
+        return [each.rows for each in values]
+
+    add_evaluator(
+        name_for(name, "column_sum_evaluator"),
+        with_weight([input], weight),
+        measure,
+        lambda: Mean(lambda x: x[:, -1], 1),
+    )

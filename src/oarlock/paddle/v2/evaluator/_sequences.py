@@ -9,10 +9,10 @@ from oarlock.errors import ArgumentError, RunError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._arguments import positive
-from oarlock.paddle.v2._evaluation import evaluate
+from oarlock.paddle.v2._evaluation import add_evaluator
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import LayerOutput
-from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2.data_type import whole_number
 from oarlock.paddle.v2.evaluator._rows import sequences_in
 
@@ -54,10 +54,10 @@ def chunk(
         "excluded_chunk_types": [whole_number("an excluded chunk type", each) for each in excluded_chunk_types or ()],
     }
 
-    def measure(x: Signal, y: Signal) -> Sequence[Variable]:
+    def measure(x: LayerValue, y: LayerValue) -> Sequence[Variable]:
         return call("chunk_eval", {"Inference": x.whole_labels, "Label": y.whole_labels}, attrs)[3:]
 
-    evaluate(name_for(name, "chunk_evaluator"), [input, label], measure, _Chunks)
+    add_evaluator(name_for(name, "chunk_evaluator"), [input, label], measure, _Chunks)
 
 
 _KEYS = ("error", "deletion_error", "insertion_error", "substitution_error", "sequence_error")
@@ -68,19 +68,19 @@ def _transcript(scores: np.ndarray) -> np.ndarray:
     return path[(path != scores.shape[1] - 1) & (np.diff(path, prepend=-1) != 0)]
 
 
-def _distances(true: np.ndarray, heard: np.ndarray) -> np.ndarray:
+def _distances(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     """Between all prefixes. Less its column, a run of insertions is a running minimum."""
-    table = np.zeros((len(true) + 1, len(heard) + 1), np.int32)
-    for above, row, matches in zip(table, table[1:], true[:, None] == heard):
+    table = np.zeros((len(true) + 1, len(predicted) + 1), np.int32)
+    for above, row, matches in zip(table, table[1:], true[:, None] == predicted):
         row[:] = above + 1
         np.minimum(row[1:], above[:-1] - matches, out=row[1:])
         np.minimum.accumulate(row, out=row)
-    return table + np.arange(len(heard) + 1)
+    return table + np.arange(len(predicted) + 1)
 
 
-def _edits(true: np.ndarray, heard: np.ndarray) -> tuple[int, int, int]:
+def _edits(true: np.ndarray, predicted: np.ndarray) -> tuple[int, int, int]:
     """Deletions, insertions and substitutions. From the end, v2 prefers to step in both, and then to delete."""
-    table, row, column = _distances(true, heard), len(true), len(heard)
+    table, row, column = _distances(true, predicted), len(true), len(predicted)
     deleted = inserted = 0
     while row and column:
         here = table[row, column]
@@ -102,8 +102,8 @@ class _Edits:
         inputs, labels = map(sequences_in, measured)
         if len(inputs) != len(labels):
             raise RunError(f"ctc_error's input has {len(inputs)} sequences, but its label has {len(labels)}")
-        for heard, true in zip(map(_transcript, inputs), labels):
-            shares = np.divide(_edits(true.ravel(), heard), max(len(true), len(heard), 1))
+        for predicted, true in zip(map(_transcript, inputs), labels):
+            shares = np.divide(_edits(true.ravel(), predicted), max(len(true), len(predicted), 1))
             self._totals += [shares.sum(), *shares, shares.any()]
         self._count += len(labels)
 
@@ -117,7 +117,7 @@ def ctc_error(input: LayerOutput, label: LayerOutput, name: str | None = None) -
     Differs: Where both are empty there is no error; v2 gave NaN.
     """
 
-    def measure(x: Signal, y: Signal) -> list[Variable]:
+    def measure(x: LayerValue, y: LayerValue) -> list[Variable]:
         return [x.whole_sequences, y.whole_labels]
 
-    evaluate(name_for(name, "ctc_error_evaluator"), [input, label], measure, _Edits)
+    add_evaluator(name_for(name, "ctc_error_evaluator"), [input, label], measure, _Edits)

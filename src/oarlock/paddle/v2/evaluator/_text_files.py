@@ -12,24 +12,24 @@ import numpy as np
 
 from oarlock.errors import ArgumentTypeError, RunError, StorageError
 from oarlock.ir.variable import Variable
-from oarlock.paddle.v2._evaluation import evaluate
+from oarlock.paddle.v2._evaluation import add_evaluator
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import LayerOutput
-from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2.evaluator._rows import sequences_in
 
 __all__ = ["seqtext_printer"]
 
 
 @contextlib.contextmanager
-def _blaming(verb: str, path: Any) -> Iterator[None]:
+def _explaining_errors(verb: str, path: Any) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise StorageError(f"cannot {verb} {path}: {error.strerror or error}", errno=error.errno) from None
 
 
-class _Spelling(NamedTuple):
+class _Vocabulary(NamedTuple):
     dict_file: Any
     words: Sequence[bytes]
     gap: bytes
@@ -52,8 +52,10 @@ class _Spelling(NamedTuple):
 
 class _TextFile:
     def __init__(self, path: Any, dict_file: Any, gap: bytes, has_ids: bool) -> None:
-        with _blaming("read", dict_file):
-            self._spelling = _Spelling(dict_file, Path(dict_file).read_bytes().splitlines() if dict_file else (), gap)
+        with _explaining_errors("read", dict_file):
+            self._vocabulary = _Vocabulary(
+                dict_file, Path(dict_file).read_bytes().splitlines() if dict_file else (), gap
+            )
         self._path, self._has_ids, self._mode = path, has_ids, "wb"
 
     def add(self, *measured: Any) -> None:
@@ -61,14 +63,14 @@ class _TextFile:
         numbers = np.array(measured[0]).ravel() if self._has_ids else range(len(texts))
         if len(numbers) != len(texts):
             raise RunError(f"id_input has {len(numbers)} ids, but there are {len(texts)} sequences")
-        with _blaming("write", self._path), open(self._path, self._mode) as file:
+        with _explaining_errors("write", self._path), open(self._path, self._mode) as file:
             file.writelines(b"%d%s\n" % each for each in zip(numbers, texts))
         self._mode = "ab"
 
     def _texts(self, tokens: Any, scores: Any = None) -> list[bytes]:
         if scores is not None:
-            return list(map(self._spelling.of_beam, sequences_in(tokens), np.array(scores)))
-        texts, (*outer, _) = list(map(self._spelling.of, sequences_in(tokens))), tokens.lod()
+            return list(map(self._vocabulary.of_beam, sequences_in(tokens), np.array(scores)))
+        texts, (*outer, _) = list(map(self._vocabulary.of, sequences_in(tokens))), tokens.lod()
         if not outer:
             return texts
         return [b"".join(each + b"\n" for each in texts[start:end]) for start, end in itertools.pairwise(outer[0])]
@@ -95,12 +97,12 @@ def seqtext_printer(
         if not isinstance(path, (str, os.PathLike)):
             raise ArgumentTypeError(f"result_file and dict_file must be paths, but got {path!r}")
 
-    def measure(*signals: Signal) -> list[Variable]:
-        *numbers, x = signals
+    def measure(*values: LayerValue) -> list[Variable]:
+        *numbers, x = values
         scores = [] if x.prob is None or input.layer_type == "maxid" else [x.prob]
         return [*(each.labels for each in numbers), x.label_sequences, *scores]
 
     gap, has_ids = b" " if delimited is None or delimited else b"", id_input is not None
-    tally = functools.partial(_TextFile, result_file, dict_file, gap, has_ids)
+    metric = functools.partial(_TextFile, result_file, dict_file, gap, has_ids)
     inputs = [id_input, input] if has_ids else [input]
-    evaluate(name_for(name, "seqtext_printer_evaluator"), inputs, measure, tally, prints=True)
+    add_evaluator(name_for(name, "seqtext_printer_evaluator"), inputs, measure, metric, prints=True)

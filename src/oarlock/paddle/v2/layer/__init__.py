@@ -14,13 +14,12 @@ from oarlock.paddle.v2.layer._image_norms import *
 from oarlock.paddle.v2.layer._image_pools import *
 from oarlock.paddle.v2.layer._image_shapes import *
 from oarlock.paddle.v2.layer._inspection import *
-from oarlock.paddle.v2.layer._many_classes import *
 from oarlock.paddle.v2.layer._mixed import *
 from oarlock.paddle.v2.layer._pairs import *
 from oarlock.paddle.v2.layer._projections import *
 from oarlock.paddle.v2.layer._ranking_costs import *
 from oarlock.paddle.v2.layer._recurrent import *
-from oarlock.paddle.v2.layer._regression_costs import *
+from oarlock.paddle.v2.layer._sampled_costs import *
 from oarlock.paddle.v2.layer._sequence_labeling import *
 from oarlock.paddle.v2.layer._sequence_pools import *
 from oarlock.paddle.v2.layer._sequence_rows import *

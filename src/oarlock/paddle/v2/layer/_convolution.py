@@ -9,20 +9,20 @@ from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._arguments import positive
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import DROPOUT, Draft, LayerOutput, one_layer
+from oarlock.paddle.v2._layer import DROPOUT, LayerBuilder, LayerOutput, as_layer
+from oarlock.paddle.v2._layer_value import LayerValue, reshaped
 from oarlock.paddle.v2._lowering import variable_of
-from oarlock.paddle.v2._signal import Signal, reshaped
 from oarlock.paddle.v2._weight import Weight
 from oarlock.paddle.v2.activation import Relu
 from oarlock.paddle.v2.attr import Param
-from oarlock.paddle.v2.layer._frames import Frame, by_axis, frame_of, window_counts
-from oarlock.paddle.v2.layer._mixed import Term, TermFormula
+from oarlock.paddle.v2.layer._image_geometry import ImageShape, by_axis, image_shape_of, window_counts
+from oarlock.paddle.v2.layer._mixed import Term, TermForward
 
 __all__ = ["conv_operator", "conv_projection", "img_conv", "img_conv3d"]
 
 
 class _Convolution(NamedTuple):
-    source: Frame
+    source: ImageShape
     filters: int
     window: list[int]
     strides: list[int]
@@ -31,32 +31,32 @@ class _Convolution(NamedTuple):
     groups: int
     trans: bool
 
-    def result(self) -> Frame:
+    def result(self) -> ImageShape:
         channels, filters = self.source.channels, positive("num_filters", self.filters)
         if channels % positive("groups", self.groups) or filters % self.groups:
             raise ArgumentError(f"{self.groups} groups do not divide {channels} channels and {filters} filters")
         spans = [(k - 1) * dilation + 1 for k, dilation in zip(self.window, self.dilations)]
         if not self.trans:
-            return Frame(filters, window_counts(self.source, spans, self.strides, self.paddings))
+            return ImageShape(filters, window_counts(self.source, spans, self.strides, self.paddings))
         extent = [(n - 1) * s + k - 2 * p for n, k, s, p in zip(self.source.extent, spans, self.strides, self.paddings)]
         if min(extent) < 1:
             raise ArgumentError(f"a padding of {self.paddings} leaves nothing of the result")
-        return Frame(filters, extent)
+        return ImageShape(filters, extent)
 
     @property
     def filter_shape(self) -> list[int]:
         whole, split = (self.source.channels, self.filters) if self.trans else (self.filters, self.source.channels)
         return [int(whole), int(split // self.groups), *self.window]
 
-    def with_deviation(self, attr: Any) -> Any:
+    def with_default_std(self, attr: Any) -> Any:
         attr = Param() if attr is None else attr
         if isinstance(attr, Param) and attr.attr.get("initial_smart"):
             attr, deviation = copy.copy(attr), math.sqrt(2 / (self.window[-1] ** 2 * self.source.channels))
             attr.attr = attr.attr | Param(initial_mean=0.0, initial_std=deviation).attr | {"initial_smart": False}
         return attr
 
-    def weight(self, draft: Draft, position: int, attr: Any) -> Weight:
-        return draft.weight(position, self.with_deviation(attr), [], self.filter_shape)
+    def weight(self, builder: LayerBuilder, position: int, attr: Any) -> Weight:
+        return builder.weight(position, self.with_default_std(attr), [], self.filter_shape)
 
     def __call__(self, image: Variable, filters: Variable) -> Variable:
         if self.trans and len(self.window) == 3:  # these alone are stored with the input's channels last
@@ -70,10 +70,10 @@ class _Convolution(NamedTuple):
         self, kind: str, name: str, input: LayerOutput, act: Any, param: Any, bias: Any, shared: bool, layer_attr: Any
     ) -> LayerOutput:
         result = self.result()
-        draft = result.draft(kind, name, input, act or Relu(), layer_attr, DROPOUT)
-        weight = self.weight(draft, 0, param)
-        draft.bias(bias, on=True, dims=[result.channels if shared else result.size, 1])
-        return draft.computed_by(lambda x: self(self.source.of(x), variable_of(weight)))
+        builder = result.builder(kind, name, input, act or Relu(), layer_attr, DROPOUT)
+        weight = self.weight(builder, 0, param)
+        builder.bias(bias, on=True, dims=[result.channels if shared else result.size, 1])
+        return builder.finish(lambda x: self(self.source.of(x), variable_of(weight)))
 
 
 def img_conv(
@@ -104,7 +104,9 @@ def img_conv(
         raise ArgumentError(f"with trans={trans}, layer_type must be one of {kinds}, but got {layer_type!r}")
     window, strides = by_axis("filter_size", filter_size, filter_size_y), by_axis("stride", stride, stride_y)
     paddings, dilations = by_axis("padding", padding, padding_y, least=0), by_axis("dilation", dilation, dilation_y)
-    conv = _Convolution(frame_of(input, num_channels), num_filters, window, strides, paddings, dilations, groups, trans)
+    conv = _Convolution(
+        image_shape_of(input, num_channels), num_filters, window, strides, paddings, dilations, groups, trans
+    )
     return conv.layer(kinds[0], name_for(name, "conv"), input, act, param_attr, bias_attr, shared_biases, layer_attr)
 
 
@@ -134,7 +136,7 @@ def img_conv3d(
     if layer_type and layer_type != kind:
         raise ArgumentError(f"with trans={trans}, layer_type must be {kind!r}, but got {layer_type!r}")
     window, strides = by_axis("filter_size", filter_size, None, None), by_axis("stride", stride, None, None)
-    source, paddings = frame_of(input, num_channels, 3), by_axis("padding", padding, None, None, least=0)
+    source, paddings = image_shape_of(input, num_channels, 3), by_axis("padding", padding, None, None, least=0)
     conv = _Convolution(source, num_filters, window, strides, paddings, [1, 1, 1], groups, trans)
     return conv.layer(kind, name_for(name, "conv3d"), input, act, param_attr, bias_attr, shared_biases, layer_attr)
 
@@ -154,12 +156,12 @@ def conv_projection(
     trans: bool = False,
 ) -> Term:
     window, strides = by_axis("filter_size", filter_size, filter_size_y), by_axis("stride", stride, stride_y)
-    source, paddings = frame_of(input, num_channels), by_axis("padding", padding, padding_y, least=0)
+    source, paddings = image_shape_of(input, num_channels), by_axis("padding", padding, padding_y, least=0)
     conv = _Convolution(source, num_filters, window, strides, paddings, [1, 1], groups, trans)
-    result, param_attr = conv.result(), conv.with_deviation(param_attr)
+    result, param_attr = conv.result(), conv.with_default_std(param_attr)
 
-    def bind(draft: Draft, position: int, size: int) -> TermFormula:
-        weight = conv.weight(draft, position, param_attr)
+    def bind(builder: LayerBuilder, position: int, size: int) -> TermForward:
+        weight = conv.weight(builder, position, param_attr)
         return lambda x: conv(source.of(x), variable_of(weight))
 
     return Term([input], result.size, bind, 0 if trans else result.channels)
@@ -180,16 +182,16 @@ def conv_operator(
 ) -> Term:
     """Each image is convolved with its own row of `filter`."""
     window, strides = by_axis("filter_size", filter_size, filter_size_y), by_axis("stride", stride, stride_y)
-    source, paddings = frame_of(img, num_channels), by_axis("padding", padding, padding_y, least=0)
+    source, paddings = image_shape_of(img, num_channels), by_axis("padding", padding, padding_y, least=0)
     conv = _Convolution(source, num_filters, window, strides, paddings, [1, 1], 1, trans)
     result, shape = conv.result(), conv.filter_shape
-    if one_layer(filter).size != math.prod(shape):
+    if as_layer(filter).size != math.prod(shape):
         raise ArgumentError(
             f"filters of {shape} need a size of {math.prod(shape)}, but '{filter.name}' has {filter.size}"
         )
 
-    def formula(x: Signal, filters: Signal) -> Variable:
+    def forward(x: LayerValue, filters: LayerValue) -> Variable:
         inputs = {"X": source.of(x), "Filters": reshaped(filters.rows, 0, *shape)}
         return call("v2_convolve_each", inputs, {"strides": strides, "paddings": paddings, "trans": bool(trans)})
 
-    return Term([img, filter], result.size, lambda *_: formula)
+    return Term([img, filter], result.size, lambda *_: forward)

@@ -1,5 +1,6 @@
 """The costs of a classifier."""
 
+from collections.abc import Callable
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
@@ -7,24 +8,51 @@ from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._arguments import one_column, real
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import LayerOutput, one_layer
+from oarlock.paddle.v2._layer import Cost, LayerBuilder, LayerOutput, as_layer
+from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import current, total
-from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2.evaluator import auc, classification_error, precision_recall
-from oarlock.paddle.v2.layer._row_costs import as_numbers, row_cost, row_sums
 
 __all__ = [
-    "classification_cost",
-    "cross_entropy_cost",
-    "cross_entropy_with_selfnorm_cost",
-    "huber_classification_cost",
-    "multi_binary_label_cross_entropy_cost",
-]
+    "classification_cost", "cross_entropy_cost", "cross_entropy_with_selfnorm_cost", "huber_classification_cost",
+    "huber_regression_cost", "mse_cost", "multi_binary_label_cross_entropy_cost", "regression_cost", "smooth_l1_cost",
+    "square_error_cost", "sum_cost",
+]  # fmt: skip
+
+
+def row_cost(
+    kind: str,
+    name: str,
+    inputs: list[Any],
+    forward: Callable[..., Variable],
+    layer_attr: Any,
+    coeff: float = 1.0,
+    weight: Any = None,
+) -> LayerOutput:
+    def with_weight(*values: LayerValue) -> Variable:
+        return weighted(forward(*values[: len(inputs)]), *values[len(inputs) :])
+
+    parents = inputs if weight is None else [*inputs, one_column("weight", weight)]
+    builder = LayerBuilder(kind, name, parents, 1, layer_attr=layer_attr)
+    return builder.finish(with_weight, Cost(coeff=real("coeff", coeff)))
+
+
+def weighted(cost: Variable, weight: LayerValue | None = None) -> Variable:
+    return cost if weight is None else call("v2_weigh", {"X": cost, "Weight": weight.rows})
+
+
+def row_sums(x: Variable) -> Variable:
+    return x if x.shape[1] == 1 else call("reduce_sum", {"X": x}, {"dim": [1], "keep_dim": True})
+
+
+def as_numbers(x: Variable) -> Variable:
+    return call("cast", {"X": x}, {"in_dtype": x.dtype, "out_dtype": current().dtype})
+
 
 _CROSS_ENTROPY = "multi-class-cross-entropy"
 
 
-def _cross_entropy(x: Signal, y: Signal) -> Variable:
+def _cross_entropy(x: LayerValue, y: LayerValue) -> Variable:
     return call("cross_entropy2", {"X": x.rows, "Label": y.labels})[0]
 
 
@@ -37,7 +65,7 @@ def classification_cost(
     layer_attr: Any = None,
     coeff: float = 1.0,
 ) -> LayerOutput:
-    if getattr(one_layer(input).activation, "name", "") != "softmax":
+    if getattr(as_layer(input).activation, "name", "") != "softmax":
         raise ArgumentError(f"classification_cost needs an input with Softmax, but '{input.name}' has none")
     evaluators = evaluator if isinstance(evaluator, (list, tuple)) else [evaluator]
     if not all(each in (auc, classification_error, precision_recall) for each in evaluators):
@@ -72,12 +100,12 @@ def cross_entropy_with_selfnorm_cost(
     """-log(p[label] / Z) + alpha * log(Z)^2, of positive scores whose sum is Z."""
     alpha = real("softmax_selfnorm_alpha", softmax_selfnorm_alpha)
 
-    def formula(x: Signal, y: Signal) -> Variable:
+    def forward(x: LayerValue, y: LayerValue) -> Variable:
         log_sum = call("log", {"X": row_sums(x.rows)})
         return total([_cross_entropy(x, y), log_sum, _scaled(call("square", {"X": log_sum}), alpha)])
 
     kind, name = "multi_class_cross_entropy_with_selfnorm", name_for(name, "cross_entropy_with_selfnorm")
-    cost = row_cost(kind, name, [input, label], formula, layer_attr, coeff)
+    cost = row_cost(kind, name, [input, label], forward, layer_attr, coeff)
     cost.recorded_size = 0
     return cost
 
@@ -87,13 +115,13 @@ def multi_binary_label_cross_entropy_cost(
 ) -> LayerOutput:
     """Each column is the probability of its own class. A label is an id, lists classes, or is above 0.5 at them."""
 
-    def formula(x: Signal, y: Signal) -> Variable:
+    def forward(x: LayerValue, y: LayerValue) -> Variable:
         if y.ids is not None:
             targets = call("one_hot", {"X": y.ids}, {"depth": input.size, "dtype": current().dtype})
         elif label.size != input.size:
             raise ArgumentError(f"it compares {input.size} probabilities with a label of {label.size}")
         else:
-            targets = y.listed if y.sparse else y.rows
+            targets = y.multi_hot if y.sparse else y.rows
         half = call("fill_constant", {}, {"shape": [1], "dtype": current().dtype, "value": 0.5})
         absent = as_numbers(call("less_equal", {"X": targets, "Y": half}))
         # This is p or 1 - p. Multiplying a logarithm by the label would give NaN for a certain answer.
@@ -101,7 +129,7 @@ def multi_binary_label_cross_entropy_cost(
         return _scaled(row_sums(call("log", {"X": chances})), -1.0)
 
     kind = "multi_binary_label_cross_entropy"
-    return row_cost(kind, name_for(name, kind), [input, label], formula, layer_attr, coeff)
+    return row_cost(kind, name_for(name, kind), [input, label], forward, layer_attr, coeff)
 
 
 def huber_classification_cost(
@@ -109,12 +137,80 @@ def huber_classification_cost(
 ) -> LayerOutput:
     """With m = input * (2 * label - 1), it is -4m below -1, then (1 - m)^2, and 0 from 1."""
 
-    def formula(x: Signal, y: Signal) -> Variable:
+    def forward(x: LayerValue, y: LayerValue) -> Variable:
         return call("modified_huber_loss", {"X": x.rows, "Y": as_numbers(y.labels)})[1]
 
     inputs, name = [one_column("input", input), label], name_for(name, "huber_classification_cost")
-    return row_cost("huber_classification", name, inputs, formula, layer_attr, coeff)
+    return row_cost("huber_classification", name, inputs, forward, layer_attr, coeff)
 
 
 def _scaled(x: Variable, factor: float) -> Variable:
     return call("scale", {"X": x}, {"scale": factor})
+
+
+def _require_comparable(name: str, input: Any, label: Any) -> None:
+    """Where v2 built the layer regardless and refused only to run it, this is left to the forward function."""
+    if as_layer(input).size != as_layer(label).size:
+        raise ArgumentError(f"'{name}' compares {input.size} numbers with a label of {label.size}")
+
+
+def _target(y: LayerValue) -> Variable:
+    if y.rows.stop_gradient:
+        return y.rows
+    fixed = call("assign", {"X": y.rows})
+    fixed.stop_gradient = True
+    return fixed
+
+
+def square_error_cost(
+    input: LayerOutput,
+    label: LayerOutput,
+    weight: LayerOutput | None = None,
+    name: str | None = None,
+    coeff: float = 1.0,
+    layer_attr: Any = None,
+) -> LayerOutput:
+    name = name_for(name, "square_error_cost")
+
+    def forward(x: LayerValue, y: LayerValue) -> Variable:
+        _require_comparable(name, input, label)
+        return row_sums(call("square", {"X": call("elementwise_sub", {"X": x.rows, "Y": _target(y)})}))
+
+    return row_cost("square_error", name, [input, label], forward, layer_attr, coeff, weight)
+
+
+mse_cost = regression_cost = square_error_cost
+
+
+def smooth_l1_cost(
+    input: LayerOutput, label: LayerOutput, name: str | None = None, coeff: float = 1.0, layer_attr: Any = None
+) -> LayerOutput:
+    def forward(x: LayerValue, y: LayerValue) -> Variable:
+        return call("smooth_l1_loss", {"X": x.rows, "Y": _target(y)})[1]
+
+    name = name_for(name, "smooth_l1_cost")
+    _require_comparable(name, input, label)
+    return row_cost("smooth_l1", name, [input, label], forward, layer_attr, coeff)
+
+
+def huber_regression_cost(
+    input: LayerOutput,
+    label: LayerOutput,
+    name: str | None = None,
+    delta: float = 1.0,
+    coeff: float = 1.0,
+    layer_attr: Any = None,
+) -> LayerOutput:
+    if real("delta", delta) <= 0:
+        raise ArgumentError(f"delta must be positive, but got {delta}")
+    name = name_for(name, "huber_regression_cost")
+
+    def forward(x: LayerValue, y: LayerValue) -> Variable:
+        _require_comparable(name, input, label)
+        return row_sums(call("huber_loss", {"X": x.rows, "Y": _target(y)}, {"delta": float(delta)})[1])
+
+    return row_cost("huber_regression", name, [input, label], forward, layer_attr, coeff)
+
+
+def sum_cost(input: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+    return row_cost("sum_cost", name_for(name, "sum_cost"), [input], lambda x: row_sums(x.rows), layer_attr)

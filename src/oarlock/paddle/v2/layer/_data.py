@@ -6,9 +6,9 @@ from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import Draft, LayerOutput
+from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput
+from oarlock.paddle.v2._layer_value import LayerValue, Sparse, reshaped, summed_by_row
 from oarlock.paddle.v2._lowering import current
-from oarlock.paddle.v2._signal import Signal, Sparse, reshaped, summed_by_row
 from oarlock.paddle.v2.data_feeder import VALUES
 from oarlock.paddle.v2.data_type import DataType, InputType
 
@@ -26,17 +26,17 @@ def data(
 ) -> LayerOutput:
     if not isinstance(type, InputType):
         raise ArgumentTypeError(f"type must be such as paddle.data_type.dense_vector(3), but got {type!r}")
-    draft = Draft("data", name_for(name, "data"), None, type.dim, layer_attr=layer_attr)
+    builder = LayerBuilder("data", name_for(name, "data"), None, type.dim, layer_attr=layer_attr)
     if height and width:
         channels, left = divmod(type.dim, height * width * (depth or 1))
         if left:
             raise ArgumentError(f"'{name}' has size {type.dim}, which its height, width and depth do not divide")
-        draft.as_image(channels, height, width, depth or 1)
-    draft.layer.data_type = type
-    return draft.computed_by(lambda: _fed(name, type, draft.layer.height > 0))
+        builder.as_image(channels, height, width, depth or 1)
+    builder.layer.data_type = type
+    return builder.finish(lambda: _fed(name, type, builder.layer.height > 0))
 
 
-def _fed(name: str, kind: InputType, has_extent: bool) -> Signal:
+def _fed(name: str, kind: InputType, has_extent: bool) -> LayerValue:
     lowering, level = current(), kind.seq_type
 
     def feed(name: str, dtype: VarType, lod_level: int, *shape: int) -> Variable:
@@ -44,14 +44,14 @@ def _fed(name: str, kind: InputType, has_extent: bool) -> Signal:
         return lowering.program.global_block().create_var(name=name, shape=(-1, *shape), **fields)
 
     if kind.type == DataType.Index:
-        return Signal.of_sequences(feed(name, VarType.INT64, level, 1), level)
+        return LayerValue.of_sequences(feed(name, VarType.INT64, level, 1), level)
     if kind.type == DataType.Dense:
         if name not in lowering.images:
-            return Signal.of_sequences(feed(name, lowering.dtype, level, kind.dim), level)
+            return LayerValue.of_sequences(feed(name, lowering.dtype, level, kind.dim), level)
         # An array's own height and width count only if the layer declares none.
         image = feed(name, lowering.dtype, 0, lowering.images[name], -1, -1)
-        return Signal(reshaped(image, 0, kind.dim) if has_extent else image)
+        return LayerValue(reshaped(image, 0, kind.dim) if has_extent else image)
     columns = feed(name, VarType.INT64, level + 1, 1)
     values = feed(name + VALUES, lowering.dtype, level + 1, 1) if kind.type == DataType.SparseValue else None
     sparse = Sparse(columns, values, kind.dim, lowering.dtype)
-    return Signal(sparse=sparse, lod=summed_by_row(sparse.numbers) if level else None, level=level)
+    return LayerValue(sparse=sparse, lod=summed_by_row(sparse.numbers) if level else None, level=level)

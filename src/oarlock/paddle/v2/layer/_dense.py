@@ -8,9 +8,16 @@ from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._activate import activated
 from oarlock.paddle.v2._arguments import positive
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, Draft, LayerOutput, attr_for_each, layers_in, one_layer
+from oarlock.paddle.v2._layer import (
+    DROPOUT_AND_CLIPPING,
+    LayerBuilder,
+    LayerOutput,
+    as_layer,
+    as_layers,
+    attr_per_input,
+)
+from oarlock.paddle.v2._layer_value import LayerValue, reshaped, summed_by_row
 from oarlock.paddle.v2._lowering import current, total, variable_of
-from oarlock.paddle.v2._signal import Signal, reshaped, summed_by_row
 from oarlock.paddle.v2._weight import Weight
 from oarlock.paddle.v2.activation import Linear, Sigmoid, Tanh
 from oarlock.paddle.v2.attr import Param
@@ -30,16 +37,18 @@ def fc(
     bias_attr: Any = None,
     layer_attr: Any = None,
 ) -> LayerOutput:
-    inputs = layers_in(input)
-    draft = Draft("fc", name_for(name, "fc_layer"), inputs, size, act or Tanh(), layer_attr, DROPOUT_AND_CLIPPING)
-    pairs = enumerate(zip(inputs, attr_for_each(inputs, param_attr)))
-    weights = [draft.weight(position, attr, [each.size, draft.layer.size]) for position, (each, attr) in pairs]
-    draft.bias(bias_attr, on=True)
+    inputs = as_layers(input)
+    builder = LayerBuilder(
+        "fc", name_for(name, "fc_layer"), inputs, size, act or Tanh(), layer_attr, DROPOUT_AND_CLIPPING
+    )
+    pairs = enumerate(zip(inputs, attr_per_input(inputs, param_attr)))
+    weights = [builder.weight(position, attr, [each.size, builder.layer.size]) for position, (each, attr) in pairs]
+    builder.bias(bias_attr, on=True)
 
-    def formula(*signals: Signal) -> Variable:
-        return total([x.times(variable_of(w), w.config.sparse_update) for x, w in zip(signals, weights)])
+    def forward(*values: LayerValue) -> Variable:
+        return total([x.matmul(variable_of(w), w.config.sparse_update) for x, w in zip(values, weights)])
 
-    return draft.computed_by(formula)
+    return builder.finish(forward)
 
 
 def tensor(
@@ -53,14 +62,16 @@ def tensor(
     layer_attr: Any = None,
 ) -> LayerOutput:
     """Column k is a W[k] bᵀ. The weight's dims have `size` last, but its memory has it first."""
-    draft = Draft("tensor", name_for(name, "tensor_layer"), [a, b], size, act, layer_attr, DROPOUT_AND_CLIPPING)
-    weight = draft.weight(0, param_attr, [a.size, b.size, draft.layer.size], [draft.layer.size, a.size, b.size])
-    draft.bias(bias_attr, on=True)
+    builder = LayerBuilder(
+        "tensor", name_for(name, "tensor_layer"), [a, b], size, act, layer_attr, DROPOUT_AND_CLIPPING
+    )
+    weight = builder.weight(0, param_attr, [a.size, b.size, builder.layer.size], [builder.layer.size, a.size, b.size])
+    builder.bias(bias_attr, on=True)
 
-    def formula(x: Signal, y: Signal) -> Variable:
+    def forward(x: LayerValue, y: LayerValue) -> Variable:
         return call("bilinear_tensor_product", {"X": x.rows, "Y": y.rows, "Weight": variable_of(weight)})
 
-    return draft.computed_by(formula)
+    return builder.finish(forward)
 
 
 def gated_unit(
@@ -76,7 +87,7 @@ def gated_unit(
     inproj_bias_attr: Any = True,
     layer_attr: Any = None,
 ) -> LayerOutput:
-    name, input = name_for(name, "gated_unit_layer"), one_layer(input)
+    name, input = name_for(name, "gated_unit_layer"), as_layer(input)
     values = fc(input, size, act or Linear(), f"{name}_input_proj", inproj_param_attr, inproj_bias_attr, inproj_attr)
     gate = fc(input, size, Sigmoid(), f"{name}_gate", gate_param_attr, gate_bias_attr, gate_attr)
     return mixed(input=dotmul_operator(values, gate), name=f"{name}_gated_act", layer_attr=layer_attr)
@@ -92,19 +103,19 @@ def factorization_machine(
 ) -> LayerOutput:
     """The sum, over pairs of columns i < j, of x[i] x[j] V[i]·V[j]."""
     name = name_for(name, "factorization_machine")
-    draft = Draft("factorization_machine", name, one_layer(input), 1, act, layer_attr)
-    weight = draft.weight(0, param_attr, [input.size, positive("factor_size", factor_size)])
+    builder = LayerBuilder("factorization_machine", name, as_layer(input), 1, act, layer_attr)
+    weight = builder.weight(0, param_attr, [input.size, positive("factor_size", factor_size)])
 
-    def formula(x: Signal) -> Variable:
+    def forward(x: LayerValue) -> Variable:
         factors = variable_of(weight)
         if x.sparse is None:
-            sums, squares = x.times(factors), Signal(squared(x.rows)).times(squared(factors))
+            sums, squares = x.matmul(factors), LayerValue(squared(x.rows)).matmul(squared(factors))
         else:
-            terms = x.sparse.weighing(factors, weight.config.sparse_update)
+            terms = x.sparse.weighted_rows(factors, weight.config.sparse_update)
             sums, squares = summed_by_row(terms), summed_by_row(squared(terms))
         return scaled(row_sums(binary("sub", squared(sums), squares)), 0.5)
 
-    return draft.computed_by(formula)
+    return builder.finish(forward)
 
 
 def selective_fc(
@@ -128,45 +139,47 @@ def selective_fc(
 
     Raises: For dropout with `pass_generation`, outside training.
     """
-    name, inputs = name_for(name, "selective_fc_layer"), layers_in(input)
-    if select is None or one_layer(select).size != size:
+    name, inputs = name_for(name, "selective_fc_layer"), as_layers(input)
+    if select is None or as_layer(select).size != size:
         raise ArgumentError(f"'{name}' needs select to be a layer of size {size}, but got {select!r}")
-    draft = Draft("selective_fc", name, [*inputs, select], size, act or Tanh(), layer_attr, DROPOUT_AND_CLIPPING)
-    layer, attrs = draft.layer, attr_for_each(inputs, param_attr)
+    builder = LayerBuilder(
+        "selective_fc", name, [*inputs, select], size, act or Tanh(), layer_attr, DROPOUT_AND_CLIPPING
+    )
+    layer, attrs = builder.layer, attr_per_input(inputs, param_attr)
     pairs = enumerate(zip(layer.parents, attrs if has_selected_colums else [*attrs, Param(initial_std=0.01)]))
-    weights = [draft.weight(position, attr, [layer.size, each.size]) for position, (each, attr) in pairs]
-    bias = draft.bias(bias_attr, on=True, added=not has_selected_colums)
+    weights = [builder.weight(position, attr, [layer.size, each.size]) for position, (each, attr) in pairs]
+    bias = builder.bias(bias_attr, on=True, added=not has_selected_colums)
     if not has_selected_colums:
-        return draft.computed_by(
+        return builder.finish(
             lambda *xs: total([times_transposed(x.rows, variable_of(w)) for x, w in zip(xs, weights)])
         )
     layer.applies_activation, activation = True, (act or Tanh()).name
 
-    def applied(x: Signal) -> Variable:
+    def applied(x: LayerValue) -> Variable:
         return activated(activation, x, current().training) if activation else x.rows
 
-    def formula(*signals: Signal) -> Signal:
-        first, chosen = signals[0], signals[-1].sparse
+    def forward(*values: LayerValue) -> LayerValue:
+        first, chosen = values[0], values[-1].sparse
         if chosen is None:
             raise ArgumentError(
                 f"select must be sparse data, such as a sparse_binary_vector, but '{select.name}' is not"
             )
-        terms = [_products(x, weight, chosen.columns) for x, weight in zip(signals, weights)]
+        terms = [_products(x, weight, chosen.columns) for x, weight in zip(values, weights)]
         if bias:
             terms.append(call("lookup_table", {"W": reshaped(variable_of(bias), -1, 1), "Ids": chosen.columns}))
         if current().training or not pass_generation:
             rows = call("v2_entries_as_rows", {"X": total(terms), "Columns": chosen.columns})
-            return first.holding(applied(first.holding(rows)))
+            return first.with_data(applied(first.with_data(rows)))
         if layer.options.get("drop_rate"):
             raise UnsupportedError("pass_generation cannot go with dropout")
-        entries = reshaped(applied(Signal(reshaped(total(terms), 1, -1))), -1, 1)
-        values = call("lod_reset", {"X": entries, "Y": chosen.columns})
-        return Signal(sparse=chosen._replace(values=values), lod=first.lod, level=first.level)
+        entries = reshaped(applied(LayerValue(reshaped(total(terms), 1, -1))), -1, 1)
+        kept = call("lod_reset", {"X": entries, "Y": chosen.columns})
+        return LayerValue(sparse=chosen._replace(values=kept), lod=first.lod, level=first.level)
 
-    return draft.computed_by(formula)
+    return builder.finish(forward)
 
 
-def _products(x: Signal, weight: Weight, columns: Variable) -> Variable:
+def _products(x: LayerValue, weight: Weight, columns: Variable) -> Variable:
     """For each listed column, its row of the weight times the row of x that listed it."""
     picked = call(
         "lookup_table", {"W": variable_of(weight), "Ids": columns}, {"is_sparse": weight.config.sparse_update}

@@ -9,10 +9,10 @@ from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._arguments import positive, real
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import Cost, Draft, LayerOutput, layers_in, one_layer
-from oarlock.paddle.v2._signal import Signal, reshaped
+from oarlock.paddle.v2._layer import Cost, LayerBuilder, LayerOutput, as_layer, as_layers
+from oarlock.paddle.v2._layer_value import LayerValue, reshaped
 from oarlock.paddle.v2.data_type import whole_number
-from oarlock.paddle.v2.layer._frames import declared_frame, frame_of
+from oarlock.paddle.v2.layer._image_geometry import declared_image_shape, image_shape_of
 
 __all__ = ["detection_output", "multibox_loss", "priorbox"]
 
@@ -42,7 +42,7 @@ def priorbox(
 
     Raises: A ratio must not be listed twice, nor with its inverse.
     """
-    features, picture = frame_of(input), declared_frame(image)
+    features, picture = image_shape_of(input), declared_image_shape(image)
     small, large = _reals("min_size", min_size), _reals("max_size", max_size)
     ratios = [each for each in _reals("aspect_ratio", aspect_ratio) if abs(each - 1) >= 1e-6]
     if len({round(abs(math.log(each)), 5) for each in ratios}) < len(ratios):
@@ -52,21 +52,23 @@ def priorbox(
     attrs = {"min_sizes": small, "max_sizes": large, "aspect_ratios": ratios, "variances": variance}
     options = {"flip": True, "clip": True, "min_max_aspect_ratios_order": True}
 
-    def formula(x: Signal, y: Signal) -> Signal:
+    def forward(x: LayerValue, y: LayerValue) -> LayerValue:
         parts = call("prior_box", {"Input": features.of(x), "Image": picture.of(y)}, attrs | options)
-        return Signal(reshaped(call("concat", {"X": list(parts)}, {"axis": 3}), 1, -1))
+        return LayerValue(reshaped(call("concat", {"X": list(parts)}, {"axis": 3}), 1, -1))
 
     count = len(small) * (1 + 2 * len(ratios)) + len(large)
-    draft = Draft("priorbox", name_for(name, "priorbox"), [input, image], math.prod(features.extent) * count * 8)
-    draft.layer.num_filters = count * 4
-    return draft.computed_by(formula)
+    builder = LayerBuilder(
+        "priorbox", name_for(name, "priorbox"), [input, image], math.prod(features.extent) * count * 8
+    )
+    builder.layer.num_filters = count * 4
+    return builder.finish(forward)
 
 
 class _Heads:
     """The maps that predict each prior's shift, and those that predict its scores."""
 
     def __init__(self, input_loc: Any, input_conf: Any, num_classes: int, background_id: int) -> None:
-        shifts, scores = layers_in(input_loc), layers_in(input_conf)
+        shifts, scores = as_layers(input_loc), as_layers(input_conf)
         if not shifts or len(shifts) != len(scores):
             raise ArgumentError(f"input_loc has {len(shifts)} layers, and input_conf {len(scores)}; they must pair up")
         self.layers, self._classes = shifts + scores, positive("num_classes", num_classes)
@@ -74,18 +76,18 @@ class _Heads:
         if not 0 <= self.background < self._classes:
             raise ArgumentError(f"background_id must be from 0 to {self._classes - 1}, but got {background_id}")
 
-    def __call__(self, signals: Sequence[Signal]) -> tuple[Variable, Variable]:
+    def __call__(self, values: Sequence[LayerValue]) -> tuple[Variable, Variable]:
         """Both as [images, priors, numbers]."""
-        rows, half = list(map(_by_pixel, self.layers, signals)), len(signals) // 2
+        rows, half = list(map(_by_pixel, self.layers, values)), len(values) // 2
         shifts, scores = (call("concat", {"X": each}, {"axis": 1}) for each in (rows[:half], rows[half:]))
         return reshaped(shifts, 0, -1, 4), reshaped(scores, 0, -1, self._classes)
 
 
-def _by_pixel(layer: LayerOutput, x: Signal) -> Variable:
+def _by_pixel(layer: LayerOutput, x: LayerValue) -> Variable:
     if len(x.numbers.shape) != 4 and not layer.height:
         return x.rows
-    image = x.numbers if len(x.numbers.shape) == 4 else declared_frame(layer).of(x)
-    return Signal(call("transpose2", {"X": image}, {"axis": [0, 2, 3, 1]})).rows
+    image = x.numbers if len(x.numbers.shape) == 4 else declared_image_shape(layer).of(x)
+    return LayerValue(call("transpose2", {"X": image}, {"axis": [0, 2, 3, 1]})).rows
 
 
 def multibox_loss(
@@ -112,16 +114,16 @@ def multibox_loss(
         "background": heads.background,
     }
 
-    def formula(priors: Signal, truth: Signal, *maps: Signal) -> Signal:
+    def forward(priors: LayerValue, truth: LayerValue, *maps: LayerValue) -> LayerValue:
         if label.size != 6:
             raise ArgumentError(f"a true box is a class, four corners and a flag, but '{label.name}' has {label.size}")
         inputs = dict(
             zip(("Shifts", "Scores"), heads(maps)), Priors=reshaped(priors.rows, -1, 8), Label=truth.sequences
         )
-        return Signal(call("v2_multibox_loss", inputs, attrs))
+        return LayerValue(call("v2_multibox_loss", inputs, attrs))
 
-    parents = [one_layer(priorbox), one_layer(label), *heads.layers]
-    return Draft("multibox_loss", name_for(name, "multibox_loss"), parents, 1).computed_by(formula, Cost())
+    parents = [as_layer(priorbox), as_layer(label), *heads.layers]
+    return LayerBuilder("multibox_loss", name_for(name, "multibox_loss"), parents, 1).finish(forward, Cost())
 
 
 def detection_output(
@@ -146,7 +148,7 @@ def detection_output(
         "background_label": heads.background,
     }
 
-    def formula(priors: Signal, *maps: Signal) -> Signal:
+    def forward(priors: LayerValue, *maps: LayerValue) -> LayerValue:
         (shifts, scores), table = heads(maps), reshaped(priors.rows, -1, 8)
         corners, variances = (
             call("slice", {"Input": table}, {"axes": [1], "starts": [start], "ends": [start + 4]}) for start in (0, 4)
@@ -155,7 +157,7 @@ def detection_output(
         boxes = call("box_coder", coded, {"code_type": "decode_center_size"})
         by_class = call("transpose2", {"X": call("softmax", {"X": scores})}, {"axis": [0, 2, 1]})
         found, _ = call("multiclass_nms2", {"BBoxes": boxes, "Scores": by_class}, attrs)
-        return Signal(call("v2_list_detections", {"X": found}))
+        return LayerValue(call("v2_list_detections", {"X": found}))
 
-    name, parents = name_for(name, "detection_output"), [one_layer(priorbox), *heads.layers]
-    return Draft("detection_output", name, parents, keep_top_k * 7).computed_by(formula)
+    name, parents = name_for(name, "detection_output"), [as_layer(priorbox), *heads.layers]
+    return LayerBuilder("detection_output", name, parents, keep_top_k * 7).finish(forward)

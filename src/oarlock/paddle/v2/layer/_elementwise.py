@@ -7,9 +7,9 @@ from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._arguments import common_size, one_column, positive, real
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import Draft, LayerOutput, layers_in, one_layer
+from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layer, as_layers
+from oarlock.paddle.v2._layer_value import LayerValue, reshaped
 from oarlock.paddle.v2._lowering import current, total, variable_of
-from oarlock.paddle.v2._signal import Signal, reshaped
 from oarlock.paddle.v2.attr import Param
 from oarlock.paddle.v2.layer._rowwise import binary, row_sums, scaled
 
@@ -26,72 +26,75 @@ __all__ = [
 ]
 
 
-def _weighted(kind: str, name: str | None, inputs: list[Any], weight: Any, layer_attr: Any) -> Draft:
+def _weighted(kind: str, name: str | None, inputs: list[Any], weight: Any, layer_attr: Any) -> LayerBuilder:
     name = name_for(name, f"{kind}_layer")
     parents = [one_column(f"the weight of '{name}'", weight), *inputs]
-    return Draft(kind, name, parents, common_size(name, inputs), layer_attr=layer_attr)
+    return LayerBuilder(kind, name, parents, common_size(name, inputs), layer_attr=layer_attr)
 
 
 def scaling(input: LayerOutput, weight: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
-    draft = _weighted("scaling", name, [input], weight, layer_attr)
-    return draft.computed_by(lambda w, x: binary("mul", x.rows, w.rows))
+    builder = _weighted("scaling", name, [input], weight, layer_attr)
+    return builder.finish(lambda w, x: binary("mul", x.rows, w.rows))
 
 
 def slope_intercept(
     input: LayerOutput, name: str | None = None, slope: float = 1.0, intercept: float = 0.0, layer_attr: Any = None
 ) -> LayerOutput:
     name, slope, intercept = name_for(name, "slope_intercept_layer"), real("slope", slope), real("intercept", intercept)
-    draft = Draft("slope_intercept", name, input, one_layer(input).size, layer_attr=layer_attr)
-    return draft.computed_by(lambda x: scaled(x.numbers, slope, intercept))
+    builder = LayerBuilder("slope_intercept", name, input, as_layer(input).size, layer_attr=layer_attr)
+    return builder.finish(lambda x: scaled(x.numbers, slope, intercept))
 
 
 def power(input: LayerOutput, weight: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
-    draft = _weighted("power", name, [input], weight, layer_attr)
-    return draft.computed_by(lambda w, x: binary("pow", x.rows, w.rows))
+    builder = _weighted("power", name, [input], weight, layer_attr)
+    return builder.finish(lambda w, x: binary("pow", x.rows, w.rows))
 
 
 def interpolation(input: Any, weight: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
     """weight * input[0] + (1 - weight) * input[1]."""
-    if len(inputs := layers_in(input)) != 2:
+    if len(inputs := as_layers(input)) != 2:
         raise ArgumentError(f"interpolation needs a list of two inputs, but got {len(inputs)}")
 
-    def formula(w: Signal, x: Signal, y: Signal) -> Variable:
+    def forward(w: LayerValue, x: LayerValue, y: LayerValue) -> Variable:
         return total([binary("mul", x.rows, w.rows), binary("mul", y.rows, scaled(w.rows, -1.0, 1.0))])
 
-    return _weighted("interpolation", name, inputs, weight, layer_attr).computed_by(formula)
+    return _weighted("interpolation", name, inputs, weight, layer_attr).finish(forward)
 
 
 def clip(input: LayerOutput, min: float, max: float, name: str | None = None) -> LayerOutput:
     bounds = {"min": real("min", min), "max": real("max", max)}
     if not min < max:
         raise ArgumentError(f"min must be below max, but they are {min} and {max}")
-    draft = Draft("clip", name_for(name, "clip"), input, one_layer(input).size)
-    return draft.computed_by(lambda x: call("v2_clip" if current().training else "clip", {"X": x.numbers}, bounds))
+    builder = LayerBuilder("clip", name_for(name, "clip"), input, as_layer(input).size)
+    return builder.finish(lambda x: call("v2_clip" if current().training else "clip", {"X": x.numbers}, bounds))
 
 
 def sum_to_one_norm(input: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
     name = name_for(name, "sum_to_one_norm_layer")
-    draft = Draft("sum_to_one_norm", name, input, one_layer(input).size, layer_attr=layer_attr)
-    return draft.computed_by(lambda x: binary("div", x.rows, row_sums(x.rows)))
+    builder = LayerBuilder("sum_to_one_norm", name, input, as_layer(input).size, layer_attr=layer_attr)
+    return builder.finish(lambda x: binary("div", x.rows, row_sums(x.rows)))
 
 
 def row_l2_norm(input: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
     name = name_for(name, "row_l2_norm_layer")
-    draft = Draft("row_l2_norm", name, input, one_layer(input).size, layer_attr=layer_attr)
-    return draft.computed_by(lambda x: call("norm", {"X": x.rows}, {"axis": 1, "epsilon": 0.0})[0])
+    builder = LayerBuilder("row_l2_norm", name, input, as_layer(input).size, layer_attr=layer_attr)
+    return builder.finish(lambda x: call("norm", {"X": x.rows}, {"axis": 1, "epsilon": 0.0})[0])
 
 
 def scale_shift(
     input: LayerOutput, name: str | None = None, param_attr: Any = None, bias_attr: Any = None
 ) -> LayerOutput:
-    draft = Draft("scale_shift", name_for(name, "scale_shift"), input, one_layer(input).size)
-    scale, shift = draft.weight(0, param_attr, [1, 1], [1]), draft.bias(bias_attr, on=True, dims=[1, 1], added=False)
+    builder = LayerBuilder("scale_shift", name_for(name, "scale_shift"), input, as_layer(input).size)
+    scale, shift = (
+        builder.weight(0, param_attr, [1, 1], [1]),
+        builder.bias(bias_attr, on=True, dims=[1, 1], added=False),
+    )
 
-    def formula(x: Signal) -> Variable:
+    def forward(x: LayerValue) -> Variable:
         product = binary("mul", x.numbers, variable_of(scale))
         return binary("add", product, variable_of(shift)) if shift else product
 
-    return draft.computed_by(formula)
+    return builder.finish(forward)
 
 
 def prelu(
@@ -104,7 +107,7 @@ def prelu(
     layer_attr: Any = None,
 ) -> LayerOutput:
     """Each run of `partial_sum` columns shares a slope. `channel_shared` sets that to an image, or to one channel."""
-    draft = Draft("prelu", name_for(name, "prelu_layer"), input, one_layer(input).size, layer_attr=layer_attr)
+    builder = LayerBuilder("prelu", name_for(name, "prelu_layer"), input, as_layer(input).size, layer_attr=layer_attr)
     channels = input.num_filters if num_channels is None else positive("num_channels", num_channels)
     run = positive("partial_sum", partial_sum)
     if channel_shared is not None:
@@ -114,10 +117,10 @@ def prelu(
     count, left = divmod(input.size, run)
     if left:
         raise ArgumentError(f"'{input.name}' has size {input.size}, which runs of {run} do not divide")
-    slopes = draft.weight(0, param_attr or Param(initial_mean=0.25, initial_std=0.0), [1, count], [count])
+    slopes = builder.weight(0, param_attr or Param(initial_mean=0.25, initial_std=0.0), [1, count], [count])
 
-    def formula(x: Signal) -> Variable:
+    def forward(x: LayerValue) -> Variable:
         by_slope = x.numbers if count in (1, x.numbers.shape[1]) else reshaped(x.rows, 0, count, run)
         return call("prelu", {"X": by_slope, "Alpha": variable_of(slopes)}, {"mode": "channel" if count > 1 else "all"})
 
-    return draft.as_image(channels, input.height, input.width, input.depth).computed_by(formula)
+    return builder.as_image(channels, input.height, input.width, input.depth).finish(forward)

@@ -7,9 +7,9 @@ from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.dispatch import call
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._group import Group, make_group
-from oarlock.paddle.v2._group_search import Search
-from oarlock.paddle.v2._layer import LayerOutput, layers_in
-from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2._group_search import BeamSearch
+from oarlock.paddle.v2._layer import LayerOutput, as_layers
+from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2.attr import ParamAttr
 from oarlock.paddle.v2.data_type import whole_number
 from oarlock.paddle.v2.layer._groups import StaticInput, memory, static_agent, step_inputs
@@ -50,7 +50,7 @@ class GeneratedInput(BaseGeneratedInput):
         return embedding(token, self.embedding_size, param_attr=ParamAttr(name=self.embedding_name))
 
     def after_real_step(self, input: Any) -> list[LayerOutput]:
-        probabilities, *others = layers_in(input)
+        probabilities, *others = as_layers(input)
         if probabilities.size != self.size:
             cause = f"the step's first output must have a probability for each of {self.size} tokens"
             raise ArgumentError(f"{cause}, but '{probabilities.name}' has size {probabilities.size}")
@@ -80,7 +80,7 @@ def beam_search(
     if len(generators := [each for each in inputs if isinstance(each, BaseGeneratedInput)]) != 1:
         raise ArgumentError(f"a beam_search needs one GeneratedInput, but got {len(generators)}")
     count = beam_size if num_results_per_sample is None else num_results_per_sample
-    search = Search(
+    search = BeamSearch(
         _at_least(0, "eos_id", eos_id),
         _at_least(1, "beam_size", beam_size),
         _at_least(1, "max_length", max_length),
@@ -94,10 +94,10 @@ def beam_search(
     def make_layers(group: Group) -> list[LayerOutput]:
         given = [static_agent(group, each) if isinstance(each, StaticInput) else each for each in inputs]
         previous = generator.before_real_step()
-        results = layers_in(generator.after_real_step(step(*(previous if x is generator else x for x in given))))
+        results = as_layers(generator.after_real_step(step(*(previous if x is generator else x for x in given))))
         if results and results[0].layer_type == "maxid":
             width = min(search.beam_size, results[0].parents[0].size)
-            results[0].formula = lambda x: _likeliest(x, width)
+            results[0].forward = lambda x: _top_k(x, width)
         return results
 
     return make_group(name_for(name, "beam_search"), make_layers, search.run, generates=True)
@@ -109,6 +109,6 @@ def _at_least(lowest: int, argument: str, value: Any) -> int:
     return number
 
 
-def _likeliest(x: Signal, count: int) -> Signal:
+def _top_k(x: LayerValue, count: int) -> LayerValue:
     prob, ids = call("top_k", {"X": x.rows}, {"k": count})
-    return Signal(ids=ids, prob=prob)
+    return LayerValue(ids=ids, prob=prob)

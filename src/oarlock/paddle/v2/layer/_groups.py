@@ -5,9 +5,9 @@ from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.paddle.v2._graph import graph, name_for
-from oarlock.paddle.v2._group import Group, Memory, make_group, only_inside
+from oarlock.paddle.v2._group import Group, Memory, make_group, supplied_by_loop
 from oarlock.paddle.v2._group_loop import run_steps
-from oarlock.paddle.v2._layer import Draft, LayerOutput, one_layer
+from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layer
 from oarlock.paddle.v2.data_type import whole_number
 
 __all__ = ["StaticInput", "SubsequenceInput", "memory", "recurrent_group"]
@@ -17,7 +17,7 @@ class StaticInput:
     """Every step sees the sample's whole value, whether that is a sequence or not."""
 
     def __init__(self, input: LayerOutput, is_seq: bool = False, size: int | None = None) -> None:
-        self.input = one_layer(input)
+        self.input = as_layer(input)
         if size not in (None, input.size):
             raise ArgumentError(f"size is {size}, but '{input.name}' has size {input.size}")
 
@@ -41,19 +41,19 @@ def memory(
         raise ArgumentError("a memory can be made only in the step of a recurrent_group or a beam_search")
     if sum(each is not None for each in (boot_layer, boot_bias, boot_with_const_id)) > 1:
         raise ArgumentError("give at most one of boot_layer, boot_bias and boot_with_const_id")
-    if boot_layer is not None and one_layer(boot_layer).group == graph().groups[-1]:
+    if boot_layer is not None and as_layer(boot_layer).group == graph().groups[-1]:
         raise ArgumentError(f"the boot layer '{boot_layer.name}' must be made outside the step")
     own_name = name_for(memory_name, "memory")  # the counter advances even if this goes unused
-    draft = Draft(
+    builder = LayerBuilder(
         "agent", own_name if name is None else f"{name}+delay1", None, size, boot_bias_active_type, node=Memory
     )
-    layer = draft.layer
+    layer = builder.layer
     assert isinstance(layer, Memory)
     layer.source_name, layer.boot = name, boot_layer
     if boot_with_const_id is not None:
         layer.first_id = whole_number("boot_with_const_id", boot_with_const_id)
-    draft.bias(boot_bias, on=False, added=False)
-    return draft.computed_by(only_inside)
+    builder.bias(boot_bias, on=False, added=False)
+    return builder.finish(supplied_by_loop)
 
 
 def recurrent_group(

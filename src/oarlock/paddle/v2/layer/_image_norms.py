@@ -8,12 +8,12 @@ from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._arguments import positive, real
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, Draft, LayerOutput, one_layer
+from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, LayerBuilder, LayerOutput, as_layer
+from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import current, variable_of
-from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2.activation import Relu
 from oarlock.paddle.v2.attr import Param, ParameterAttribute
-from oarlock.paddle.v2.layer._frames import channels_of, frame_of
+from oarlock.paddle.v2.layer._image_geometry import channels_of, image_shape_of
 
 __all__ = ["batch_norm", "cross_channel_norm", "img_cmrnorm"]
 
@@ -50,21 +50,19 @@ def batch_norm(
     attrs = {"epsilon": real("epsilon", epsilon), "momentum": real("moving_average_fraction", moving_average_fraction)}
     if epsilon < 1e-5:
         raise ArgumentError(f"epsilon must be at least 1e-5, but got {epsilon}")
-    channels = channels_of(
-        input, (one_layer(input).num_filters or input.size) if num_channels is None else num_channels
-    )
-    frame = None if channels == input.size else frame_of(input, channels, 3 if img3D else 2)
+    channels = channels_of(input, (as_layer(input).num_filters or input.size) if num_channels is None else num_channels)
+    image_shape = None if channels == input.size else image_shape_of(input, channels, 3 if img3D else 2)
 
     options = act or Relu(), layer_attr, DROPOUT_AND_CLIPPING
-    draft = Draft("batch_norm", name_for(name, "batch_norm"), [input] * 3, input.size, *options)
-    draft.as_image(channels, input.height, input.width, input.depth)
-    scale = draft.weight(0, param_attr or Param(initial_mean=1.0, initial_std=0.0), [], [channels])
+    builder = LayerBuilder("batch_norm", name_for(name, "batch_norm"), [input] * 3, input.size, *options)
+    builder.as_image(channels, input.height, input.width, input.depth)
+    scale = builder.weight(0, param_attr or Param(initial_mean=1.0, initial_std=0.0), [], [channels])
     names = enumerate(mean_var_names or [None, None], 1)
-    moving = [draft.weight(position, _statistic(each), [1, channels], [channels]) for position, each in names]
-    shift = draft.bias(bias_attr, on=True, dims=[1, channels], added=False)
+    moving = [builder.weight(position, _statistic(each), [1, channels], [channels]) for position, each in names]
+    shift = builder.bias(bias_attr, on=True, dims=[1, channels], added=False)
 
-    def formula(x: Signal, *_: Signal) -> Variable:
-        image = frame.of(x) if frame else x.numbers if x.numbers.shape[1] == channels else x.rows
+    def forward(x: LayerValue, *_: LayerValue) -> Variable:
+        image = image_shape.of(x) if image_shape else x.numbers if x.numbers.shape[1] == channels else x.rows
         zeros = {"shape": [channels], "dtype": current().dtype, "value": 0.0}
         bias = variable_of(shift) if shift else call("fill_constant", {}, zeros)
         mean, variance = map(variable_of, moving)
@@ -73,7 +71,7 @@ def batch_norm(
         mode = {"normalizes_one": True} if measures else {"is_test": True}
         return call("batch_norm", inputs, attrs | mode, out={"MeanOut": mean, "VarianceOut": variance})[-1]
 
-    return draft.computed_by(formula)
+    return builder.finish(forward)
 
 
 def img_cmrnorm(
@@ -85,20 +83,20 @@ def img_cmrnorm(
     num_channels: int | None = None,
     layer_attr: Any = None,
 ) -> LayerOutput:
-    frame, size = frame_of(input, num_channels), positive("size", size)
+    image_shape, size = image_shape_of(input, num_channels), positive("size", size)
     attrs = {"n": size, "k": 1.0, "alpha": real("scale", scale) / size, "beta": real("power", power)}
-    draft = frame.draft("norm", name_for(name, "crmnorm"), input, None, layer_attr)
-    draft.layer.img_norm_type = "cmrnorm-projection"
-    return draft.computed_by(lambda x: call("lrn", {"X": frame.of(x)}, attrs)[1])
+    builder = image_shape.builder("norm", name_for(name, "crmnorm"), input, None, layer_attr)
+    builder.layer.img_norm_type = "cmrnorm-projection"
+    return builder.finish(lambda x: call("lrn", {"X": image_shape.of(x)}, attrs)[1])
 
 
 def cross_channel_norm(input: LayerOutput, name: str | None = None, param_attr: Any = None) -> LayerOutput:
-    frame = frame_of(input)
-    draft = frame.draft("norm", name_for(name, "cross_channel_norm"), input)
-    scale = draft.weight(0, param_attr, [frame.channels, 1], [frame.channels])
+    image_shape = image_shape_of(input)
+    builder = image_shape.builder("norm", name_for(name, "cross_channel_norm"), input)
+    scale = builder.weight(0, param_attr, [image_shape.channels, 1], [image_shape.channels])
 
-    def formula(x: Signal) -> Variable:
-        unit, _ = call("norm", {"X": frame.of(x)}, {"axis": 1, "epsilon": 1e-6})
+    def forward(x: LayerValue) -> Variable:
+        unit, _ = call("norm", {"X": image_shape.of(x)}, {"axis": 1, "epsilon": 1e-6})
         return call("elementwise_mul", {"X": unit, "Y": variable_of(scale)}, {"axis": 1})
 
-    return draft.computed_by(formula)
+    return builder.finish(forward)

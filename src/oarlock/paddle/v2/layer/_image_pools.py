@@ -10,9 +10,15 @@ from oarlock.ir.variable import Variable
 from oarlock.paddle.v2 import pooling
 from oarlock.paddle.v2._arguments import positive, real
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import LayerOutput, layers_in, one_layer
-from oarlock.paddle.v2._signal import Signal
-from oarlock.paddle.v2.layer._frames import Frame, by_axis, declared_frame, frame_of, window_counts
+from oarlock.paddle.v2._layer import LayerOutput, as_layer, as_layers
+from oarlock.paddle.v2._layer_value import LayerValue
+from oarlock.paddle.v2.layer._image_geometry import (
+    ImageShape,
+    by_axis,
+    declared_image_shape,
+    image_shape_of,
+    window_counts,
+)
 
 __all__ = ["img_pool", "img_pool3d", "maxout", "roi_pool", "spp", "upsample"]
 
@@ -36,7 +42,7 @@ def _pool(
     kind: str,
     name: str,
     input: LayerOutput,
-    source: Frame,
+    source: ImageShape,
     geometry: tuple[list[int], list[int], list[int]],
     pool_type: Any,
     ceil_mode: bool,
@@ -46,20 +52,20 @@ def _pool(
     windows = dict(zip(("ksize", "strides", "paddings"), geometry))
     exclusive = exclusive and not isinstance(pool_type, pooling.CudnnAvgInclPad)
     attrs = windows | {"pooling_type": _reduction(pool_type), "ceil_mode": True, "exclusive": exclusive}
-    result = Frame(source.channels, window_counts(source, *geometry, round_up=ceil_mode))
-    draft = result.draft(kind, name, input, None, layer_attr)
+    result = ImageShape(source.channels, window_counts(source, *geometry, round_up=ceil_mode))
+    builder = result.builder(kind, name, input, None, layer_attr)
 
-    def formula(x: Signal) -> Signal:
+    def forward(x: LayerValue) -> LayerValue:
         image = source.of(x)
         out = call(f"pool{len(source.extent)}d", {"X": image}, attrs)
         if exclusive and attrs["pooling_type"] == "avg":
             _require_pixels(image, out.shape[2:], *geometry)
         if kind != "pool" or not isinstance(pool_type, pooling.MaxWithMask):
-            return x.holding(out)
+            return x.with_data(out)
         mask = call("v2_max_places", {"X": image, "Pooled": out}, windows)
-        return dataclasses.replace(x.holding(out), extras={"mask": Signal(mask)})
+        return dataclasses.replace(x.with_data(out), extras={"mask": LayerValue(mask)})
 
-    return draft.computed_by(formula)
+    return builder.finish(forward)
 
 
 def img_pool(
@@ -83,7 +89,7 @@ def img_pool(
     """
     window, strides = by_axis("pool_size", pool_size, pool_size_y), by_axis("stride", stride, stride_y)
     geometry = window, strides, by_axis("padding", padding, padding_y, least=0)
-    name, source, exclusive = name_for(name, "pool"), frame_of(input, num_channels), exclude_mode in (None, True)
+    name, source, exclusive = name_for(name, "pool"), image_shape_of(input, num_channels), exclude_mode in (None, True)
     return _pool("pool", name, input, source, geometry, pool_type, ceil_mode, exclusive, layer_attr)
 
 
@@ -111,7 +117,7 @@ def img_pool3d(
     window = by_axis("pool_size", pool_size, pool_size_y, pool_size_z)
     strides = by_axis("stride", stride, stride_y, stride_z)
     geometry = window, strides, by_axis("padding", padding, padding_y, padding_z, least=0)
-    name, source = name_for(name, "pool3d"), frame_of(input, num_channels, 3)
+    name, source = name_for(name, "pool3d"), image_shape_of(input, num_channels, 3)
     return _pool("pool3d", name, input, source, geometry, pool_type, ceil_mode, True, layer_attr)
 
 
@@ -131,10 +137,10 @@ def upsample(
     Differs: `scale_y` and `upsample_size_y` count, and `pad_out_x` and `pad_out_y` also shrink the declared size. v2
     lost them by mistake.
     """
-    inputs = layers_in(input)
+    inputs = as_layers(input)
     if len(inputs) != 2 or inputs[1].layer_type != "pool" or inputs[0].size != inputs[1].size:
         raise ArgumentError("upsample needs two inputs of one size, the second an img_pool with MaxWithMask")
-    source = declared_frame(inputs[0])
+    source = declared_image_shape(inputs[0])
     if upsample_size is not None:
         extent = by_axis("upsample_size", upsample_size, upsample_size_y)
     elif scale is not None:
@@ -143,24 +149,24 @@ def upsample(
     else:
         raise ArgumentError("upsample needs scale or upsample_size")
 
-    def formula(x: Signal, pool: Signal) -> Variable:
+    def forward(x: LayerValue, pool: LayerValue) -> Variable:
         if "mask" not in pool.extras:
             raise ArgumentError(f"'{pool.origin}' has no mask, because its pool_type is not MaxWithMask")
         return call("unpool", {"X": source.of(x), "Indices": pool.extras["mask"].numbers}, {"output_size": extent})
 
-    result, name = Frame(source.channels, extent), name_for(name, "upsample")
-    return result.draft("upsample", name, inputs, None, layer_attr, tells_channels=False).computed_by(formula)
+    result, name = ImageShape(source.channels, extent), name_for(name, "upsample")
+    return result.builder("upsample", name, inputs, None, layer_attr, sets_num_filters=False).finish(forward)
 
 
 def maxout(
     input: LayerOutput, groups: int, num_channels: int | None = None, name: str | None = None, layer_attr: Any = None
 ) -> LayerOutput:
-    source, groups = frame_of(input, num_channels), positive("groups", groups)
+    source, groups = image_shape_of(input, num_channels), positive("groups", groups)
     if source.channels % groups:
         raise ArgumentError(f"{source.channels} channels cannot be split into runs of {groups}")
-    result, name = Frame(source.channels // groups, source.extent), name_for(name, "maxout_layer")
-    draft = result.draft("maxout", name, input, None, layer_attr, tells_channels=False)
-    return draft.computed_by(lambda x: call("maxout", {"X": source.of(x)}, {"groups": groups}))
+    result, name = ImageShape(source.channels // groups, source.extent), name_for(name, "maxout_layer")
+    builder = result.builder("maxout", name, input, None, layer_attr, sets_num_filters=False)
+    return builder.finish(lambda x: call("maxout", {"X": source.of(x)}, {"groups": groups}))
 
 
 def spp(
@@ -171,12 +177,12 @@ def spp(
     pyramid_height: int | None = None,
     layer_attr: Any = None,
 ) -> LayerOutput:
-    source, levels = frame_of(input, num_channels), positive("pyramid_height", pyramid_height)
+    source, levels = image_shape_of(input, num_channels), positive("pyramid_height", pyramid_height)
     if isinstance(pool_type, pooling.CudnnAvgInclPad):
         raise ArgumentError("spp cannot count padding in a mean; use paddle.pooling.Avg()")
     reduction = _reduction(pool_type)
 
-    def formula(x: Signal) -> Variable:
+    def forward(x: LayerValue) -> Variable:
         image = source.of(x)
         for bins in [2**level for level in range(levels) if reduction == "avg"]:
             window = [-(-size // bins) for size in image.shape[2:]]
@@ -184,8 +190,8 @@ def spp(
             _require_pixels(image, [bins] * 2, window, window, paddings)
         return call("spp", {"X": image}, {"pyramid_height": levels, "pooling_type": reduction})
 
-    result = Frame(source.channels, [1, (4**levels - 1) // 3])
-    return result.draft("spp", name_for(name, "spp"), input, None, layer_attr).computed_by(formula)
+    result = ImageShape(source.channels, [1, (4**levels - 1) // 3])
+    return result.builder("spp", name_for(name, "spp"), input, None, layer_attr).finish(forward)
 
 
 def roi_pool(
@@ -201,14 +207,14 @@ def roi_pool(
 
     Differs: The result keeps the sequences of `rois`, and a channel's first pixel gets its gradient, which v2 dropped.
     """
-    source, scale = frame_of(input, num_channels), real("spatial_scale", spatial_scale)
-    if one_layer(rois).size < 5:
+    source, scale = image_shape_of(input, num_channels), real("spatial_scale", spatial_scale)
+    if as_layer(rois).size < 5:
         raise ArgumentError(f"a region is an image's number and four coordinates, but '{rois.name}' has {rois.size}")
     height, width = positive("pooled_height", pooled_height), positive("pooled_width", pooled_width)
 
-    def formula(x: Signal, regions: Signal) -> Signal:
+    def forward(x: LayerValue, regions: LayerValue) -> LayerValue:
         attrs = {"scale": scale, "height": height, "width": width}
-        return regions.holding(call("v2_roi_pool", {"X": source.of(x), "Regions": regions.rows}, attrs))
+        return regions.with_data(call("v2_roi_pool", {"X": source.of(x), "Regions": regions.rows}, attrs))
 
-    result, name = Frame(source.channels, [height, width]), name_for(name, "roi_pool")
-    return result.draft("roi_pool", name, [input, rois], tells_channels=False).computed_by(formula)
+    result, name = ImageShape(source.channels, [height, width]), name_for(name, "roi_pool")
+    return result.builder("roi_pool", name, [input, rois], sets_num_filters=False).finish(forward)

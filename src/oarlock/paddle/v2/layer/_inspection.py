@@ -6,8 +6,8 @@ from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._graph import graph, name_for
-from oarlock.paddle.v2._layer import Draft, LayerOutput, layers_in
-from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layers
+from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2.topology import Layers, Topology
 
 __all__ = ["LayerType", "get_layer", "parse_network", "print", "printer"]
@@ -23,19 +23,19 @@ def parse_network(output_layers: Layers, extra_layers: Layers | None = None) -> 
 
 def printer(input: Any, format: str | None = None, name: str | None = None) -> None:
     """It joins every network that has all its inputs, and writes each in place of a `%s`, to standard error."""
-    inputs = layers_in(input)
+    inputs = as_layers(input)
     text = "\n".join(f"layer={each.full_name} %s" for each in inputs) if format is None else format
     if not inputs or not isinstance(text, str):
         raise ArgumentError("printer needs at least one input, and a format that is a string")
 
-    def formula(*signals: Signal) -> Signal:
-        call("v2_print", {"X": list(map(_shown, signals))}, {"format": text, "levels": [x.level for x in signals]})
-        return Signal()
+    def forward(*values: LayerValue) -> LayerValue:
+        call("v2_print", {"X": list(map(_shown, values))}, {"format": text, "levels": [x.level for x in values]})
+        return LayerValue()
 
-    Draft("print", name_for(name, "print"), inputs, 1).computed_by(formula).size = 0
+    LayerBuilder("print", name_for(name, "print"), inputs, 1).finish(forward).size = 0
 
 
-def _shown(x: Signal) -> Variable:
+def _shown(x: LayerValue) -> Variable:
     shown = x.ids if x.value is None and x.ids is not None else x.rows
     return x.with_lod(shown) if x.level else shown
 

@@ -7,16 +7,16 @@ from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, Draft, LayerOutput, one_layer
+from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, LayerBuilder, LayerOutput, as_layer
+from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import total, variable_of
-from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2._weight import Weight
 from oarlock.paddle.v2.data_type import whole_number
 from oarlock.paddle.v2.layer._rowwise import columns
 
 __all__ = ["embedding", "full_matrix_projection", "identity_projection", "mixed", "table_projection"]
 
-TermFormula = Callable[..., Variable | Signal]  # called with a Signal for each of the term's inputs
+TermForward = Callable[..., Variable | LayerValue]  # called with a LayerValue for each of the term's inputs
 
 
 class Term(NamedTuple):
@@ -24,32 +24,36 @@ class Term(NamedTuple):
 
     inputs: list[LayerOutput]
     size: int  # 0 if it takes the size of the layer that it is in
-    bind: Callable[[Draft, int, int], TermFormula]  # given that layer, its position and its size, declares its weight
+    bind: Callable[
+        [LayerBuilder, int, int], TermForward
+    ]  # given that layer, its position and its size, declares its weight
     filters: int = 0  # of a convolution, whose layer has one bias for each
 
 
-def terms_in(given: Any) -> list[Term]:
+def as_terms(given: Any) -> list[Term]:
     terms = list(given) if isinstance(given, (list, tuple)) and not isinstance(given, Term) else [given]
     if others := [each for each in terms if not isinstance(each, Term)]:
         raise ArgumentTypeError(f"expected a projection or an operator, but got {others[0]!r}")
     return terms
 
 
-def as_signal(part: Variable | Signal) -> Signal:
-    return part if isinstance(part, Signal) else Signal(part)
+def as_value(part: Variable | LayerValue) -> LayerValue:
+    return part if isinstance(part, LayerValue) else LayerValue(part)
 
 
-def added(parts: Sequence[Signal]) -> Variable:
+def added(parts: Sequence[LayerValue]) -> Variable:
     """Images of one shape stay images."""
     alike = len({each.numbers.shape[1:] for each in parts}) == 1
     return total([each.numbers if alike else each.rows for each in parts])
 
 
-def declare_bias(draft: Draft, attr: Any, terms: Sequence[Term]) -> None:
+def declare_bias(builder: LayerBuilder, attr: Any, terms: Sequence[Term]) -> None:
     """After a convolution it counts the filters of all the terms, even of those that are added to each other."""
-    count = sum(each.filters for each in terms) if terms[0].filters else draft.layer.size
-    if draft.bias(attr, on=False, dims=[1, count]) and draft.layer.size % count:
-        raise ArgumentError(f"'{draft.layer.name}' has size {draft.layer.size}, which its {count} biases do not divide")
+    count = sum(each.filters for each in terms) if terms[0].filters else builder.layer.size
+    if builder.bias(attr, on=False, dims=[1, count]) and builder.layer.size % count:
+        raise ArgumentError(
+            f"'{builder.layer.name}' has size {builder.layer.size}, which its {count} biases do not divide"
+        )
 
 
 class Mixed(LayerOutput):
@@ -61,11 +65,11 @@ class Mixed(LayerOutput):
         self._bias_attr, self._layer_attr = bias_attr, layer_attr
 
     def __iadd__(self, other: Any) -> "Mixed":
-        if self.formula is not None:
+        if self.forward is not None:
             if not isinstance(other, (Term, list, tuple)):
                 return NotImplemented  # which leaves it to `+`
             raise ArgumentError(f"'{self.name}' is finished, so it takes no more terms")
-        self._terms += terms_in(other)
+        self._terms += as_terms(other)
         return self
 
     def __enter__(self) -> "Mixed":
@@ -82,16 +86,16 @@ class Mixed(LayerOutput):
         # An operator's second input comes after the first inputs of all the terms.
         parents = [each.inputs[0] for each in terms] + [other for each in terms for other in each.inputs[1:]]
         options = self.activation, self._layer_attr, DROPOUT_AND_CLIPPING
-        draft = Draft("mixed", self.name, parents, sizes.pop(), *options, node=self._renewed)
-        formulas = [each.bind(draft, position, self.size) for position, each in enumerate(terms)]
-        declare_bias(draft, self._bias_attr, terms)
+        builder = LayerBuilder("mixed", self.name, parents, sizes.pop(), *options, node=self._renewed)
+        forwards = [each.bind(builder, position, self.size) for position, each in enumerate(terms)]
+        declare_bias(builder, self._bias_attr, terms)
 
-        def formula(*signals: Signal) -> Variable | Signal:
-            by_layer = dict(zip(parents, signals))
-            parts = [each(*map(by_layer.get, term.inputs)) for each, term in zip(formulas, terms)]
-            return parts[0] if len(parts) == 1 else added(list(map(as_signal, parts)))
+        def forward(*values: LayerValue) -> Variable | LayerValue:
+            by_layer = dict(zip(parents, values))
+            parts = [each(*map(by_layer.get, term.inputs)) for each, term in zip(forwards, terms)]
+            return parts[0] if len(parts) == 1 else added(list(map(as_value, parts)))
 
-        draft.computed_by(formula)
+        builder.finish(forward)
 
     def _renewed(self, *args: Any, **kwargs: Any) -> "Mixed":
         LayerOutput.__init__(self, *args, **kwargs)
@@ -120,19 +124,19 @@ def embedding(
 
 
 def full_matrix_projection(input: LayerOutput, size: int = 0, param_attr: Any = None) -> Term:
-    def bind(draft: Draft, position: int, size: int) -> TermFormula:
-        weight = draft.weight(position, param_attr, [input.size, size])
-        return lambda x: x.times(variable_of(weight), weight.config.sparse_update)
+    def bind(builder: LayerBuilder, position: int, size: int) -> TermForward:
+        weight = builder.weight(position, param_attr, [input.size, size])
+        return lambda x: x.matmul(variable_of(weight), weight.config.sparse_update)
 
-    return Term([one_layer(input)], whole_number("size", size), bind)
+    return Term([as_layer(input)], whole_number("size", size), bind)
 
 
 def table_projection(input: LayerOutput, size: int = 0, param_attr: Any = None) -> Term:
-    def bind(draft: Draft, position: int, size: int) -> TermFormula:
-        weight = draft.weight(position, param_attr, [input.size, size])
+    def bind(builder: LayerBuilder, position: int, size: int) -> TermForward:
+        weight = builder.weight(position, param_attr, [input.size, size])
         return lambda x: looked_up(weight, x.labels)
 
-    return Term([one_layer(input)], whole_number("size", size), bind)
+    return Term([as_layer(input)], whole_number("size", size), bind)
 
 
 def looked_up(table: Weight, ids: Variable) -> Variable:
@@ -143,11 +147,11 @@ def looked_up(table: Weight, ids: Variable) -> Variable:
 def identity_projection(input: LayerOutput, offset: int | None = None, size: int | None = None) -> Term:
     """With an offset it is as wide as the layer that it is in, whatever `size` is."""
 
-    def bind(draft: Draft, position: int, size: int) -> TermFormula:
+    def bind(builder: LayerBuilder, position: int, size: int) -> TermForward:
         if offset is None:
             return lambda x: x.numbers
         if not 0 <= offset <= input.size - size:
             raise ArgumentError(f"'{input.name}' has {input.size} columns, so not {size} from column {offset} on")
         return lambda x: columns(x.rows, offset, offset + size)
 
-    return Term([one_layer(input)], input.size if offset is None else 0, bind)
+    return Term([as_layer(input)], input.size if offset is None else 0, bind)

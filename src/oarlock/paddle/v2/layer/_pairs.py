@@ -7,8 +7,8 @@ from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._arguments import common_size, positive, real
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import Draft, LayerOutput, one_layer
-from oarlock.paddle.v2._signal import Signal, reshaped
+from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layer
+from oarlock.paddle.v2._layer_value import LayerValue, reshaped
 from oarlock.paddle.v2.layer._rowwise import binary, columns, row_sums, scaled, squared
 
 __all__ = ["conv_shift", "convex_comb", "cos_sim", "dot_prod", "l2_distance", "linear_comb", "out_prod"]
@@ -17,8 +17,8 @@ __all__ = ["conv_shift", "convex_comb", "cos_sim", "dot_prod", "l2_distance", "l
 def dot_prod(input1: LayerOutput, input2: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
     name = name_for(name, "dot_prod_layer")
     common_size(name, [input1, input2])
-    draft = Draft("dot_prod", name, [input1, input2], 1, layer_attr=layer_attr)
-    return draft.computed_by(lambda x, y: row_sums(binary("mul", x.rows, y.rows)))
+    builder = LayerBuilder("dot_prod", name, [input1, input2], 1, layer_attr=layer_attr)
+    return builder.finish(lambda x, y: row_sums(binary("mul", x.rows, y.rows)))
 
 
 def cos_sim(
@@ -26,30 +26,30 @@ def cos_sim(
 ) -> LayerOutput:
     """A row of `b` is `size` vectors, and each is compared with the row of `a`."""
     name, scale, size = name_for(name, "cos_sim"), real("scale", scale), positive("size", size)
-    if one_layer(b).size != size * one_layer(a).size:
+    if as_layer(b).size != size * as_layer(a).size:
         raise ArgumentError(f"'{name}' needs b to be {size} times as wide as a, but they are {b.size} and {a.size}")
 
-    def formula(x: Signal, y: Signal) -> Variable:
+    def forward(x: LayerValue, y: LayerValue) -> Variable:
         if size == 1:
             return scaled(call("cos_sim", {"X": x.rows, "Y": y.rows})[0], scale)
         copies = call("expand", {"X": x.rows}, {"expand_times": [1, size]})
         cosines = call("cos_sim", {"X": reshaped(copies, -1, a.size), "Y": reshaped(y.rows, -1, a.size)})[0]
         return scaled(reshaped(cosines, -1, size), scale)
 
-    return Draft("cos" if size == 1 else "cos_vm", name, [a, b], size, layer_attr=layer_attr).computed_by(formula)
+    return LayerBuilder("cos" if size == 1 else "cos_vm", name, [a, b], size, layer_attr=layer_attr).finish(forward)
 
 
 def l2_distance(x: LayerOutput, y: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
     name = name_for(name, "l2_distance_layer")
     common_size(name, [x, y])
-    draft = Draft("l2_distance", name, [x, y], 1, layer_attr=layer_attr)
-    return draft.computed_by(lambda a, b: call("sqrt", {"X": row_sums(squared(binary("sub", a.rows, b.rows)))}))
+    builder = LayerBuilder("l2_distance", name, [x, y], 1, layer_attr=layer_attr)
+    return builder.finish(lambda a, b: call("sqrt", {"X": row_sums(squared(binary("sub", a.rows, b.rows)))}))
 
 
 def out_prod(input1: LayerOutput, input2: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
-    name, size = name_for(name, "out_prod_layer"), one_layer(input1).size * one_layer(input2).size
-    draft = Draft("out_prod", name, [input1, input2], size, layer_attr=layer_attr)
-    return draft.computed_by(lambda x, y: _matrix_products(x, y, input1.size, 1, input2.size))
+    name, size = name_for(name, "out_prod_layer"), as_layer(input1).size * as_layer(input2).size
+    builder = LayerBuilder("out_prod", name, [input1, input2], size, layer_attr=layer_attr)
+    return builder.finish(lambda x, y: _matrix_products(x, y, input1.size, 1, input2.size))
 
 
 def linear_comb(
@@ -57,19 +57,19 @@ def linear_comb(
 ) -> LayerOutput:
     """A row of `vectors` is one vector for each weight."""
     name = name_for(name, "linear_comb_layer")
-    width, left = divmod(one_layer(vectors).size, one_layer(weights).size)
+    width, left = divmod(as_layer(vectors).size, as_layer(weights).size)
     if left or size not in (None, width):
         raise ArgumentError(
             f"'{name}' cannot read {vectors.size} numbers as {weights.size} vectors of {size or 'one size'}"
         )
-    draft = Draft("convex_comb", name, [weights, vectors], width, layer_attr=layer_attr)
-    return draft.computed_by(lambda w, v: _matrix_products(w, v, 1, weights.size, width))
+    builder = LayerBuilder("convex_comb", name, [weights, vectors], width, layer_attr=layer_attr)
+    return builder.finish(lambda w, v: _matrix_products(w, v, 1, weights.size, width))
 
 
 convex_comb = linear_comb
 
 
-def _matrix_products(x: Signal, y: Signal, height: int, inner: int, width: int) -> Variable:
+def _matrix_products(x: LayerValue, y: LayerValue, height: int, inner: int, width: int) -> Variable:
     products = call("matmul", {"X": reshaped(x.rows, 0, height, inner), "Y": reshaped(y.rows, 0, inner, width)})
     return reshaped(products, 0, height * width)
 
@@ -77,14 +77,14 @@ def _matrix_products(x: Signal, y: Signal, height: int, inner: int, width: int) 
 def conv_shift(a: LayerOutput, b: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
     """Correlates each row of `a`, as a ring, with that row of `b`."""
     name = name_for(name, "conv_shift_layer")
-    if one_layer(b).size % 2 == 0:
+    if as_layer(b).size % 2 == 0:
         raise ArgumentError(f"'{name}' needs b to have an odd size, but it has {b.size}")
 
-    def formula(x: Signal, y: Signal) -> Variable:
+    def forward(x: LayerValue, y: LayerValue) -> Variable:
         if b.size <= a.size:
             return call("conv_shift", {"X": x.rows, "Y": y.rows})
         # The operator needs a ring as long as the filter.
         turns = call("expand", {"X": x.rows}, {"expand_times": [1, -(-b.size // a.size)]})
         return columns(call("conv_shift", {"X": turns, "Y": y.rows}), 0, a.size)
 
-    return Draft("conv_shift", name, [a, b], one_layer(a).size, layer_attr=layer_attr).computed_by(formula)
+    return LayerBuilder("conv_shift", name, [a, b], as_layer(a).size, layer_attr=layer_attr).finish(forward)

@@ -8,12 +8,12 @@ from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._arguments import common_size, positive, real
-from oarlock.paddle.v2._layer import Draft, LayerOutput, one_layer
+from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layer
+from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import variable_of
-from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2._weight import ZEROS
 from oarlock.paddle.v2.data_type import whole_number
-from oarlock.paddle.v2.layer._mixed import Term, TermFormula
+from oarlock.paddle.v2.layer._mixed import Term, TermForward
 from oarlock.paddle.v2.layer._rowwise import binary, columns, joined, scaled, times_transposed
 
 __all__ = [
@@ -23,24 +23,24 @@ __all__ = [
 
 
 def trans_full_matrix_projection(input: LayerOutput, size: int = 0, param_attr: Any = None) -> Term:
-    def bind(draft: Draft, position: int, size: int) -> TermFormula:
-        weight = draft.weight(position, param_attr, [size, input.size])
+    def bind(builder: LayerBuilder, position: int, size: int) -> TermForward:
+        weight = builder.weight(position, param_attr, [size, input.size])
         return lambda x: times_transposed(x.rows, variable_of(weight))
 
-    return Term([one_layer(input)], whole_number("size", size), bind)
+    return Term([as_layer(input)], whole_number("size", size), bind)
 
 
 def dotmul_projection(input: LayerOutput, param_attr: Any = None) -> Term:
-    return _multiplied(input, one_layer(input).size, param_attr)
+    return _multiplied(input, as_layer(input).size, param_attr)
 
 
 def scaling_projection(input: LayerOutput, param_attr: Any = None) -> Term:
-    return _multiplied(one_layer(input), 1, param_attr)
+    return _multiplied(as_layer(input), 1, param_attr)
 
 
 def _multiplied(input: LayerOutput, factors: int, param_attr: Any) -> Term:
-    def bind(draft: Draft, position: int, size: int) -> TermFormula:
-        weight = draft.weight(position, param_attr, [1, factors], [factors])
+    def bind(builder: LayerBuilder, position: int, size: int) -> TermForward:
+        weight = builder.weight(position, param_attr, [1, factors], [factors])
         return lambda x: binary("mul", x.rows, variable_of(weight))
 
     return Term([input], input.size, bind)
@@ -48,7 +48,7 @@ def _multiplied(input: LayerOutput, factors: int, param_attr: Any) -> Term:
 
 def slice_projection(input: LayerOutput, slices: Sequence[Sequence[int]]) -> Term:
     """Each slice is a half-open range of channels."""
-    if not (channels := one_layer(input).num_filters):
+    if not (channels := as_layer(input).num_filters):
         raise ArgumentError(f"slices count channels, but '{input.name}' has none, as an img_conv has")
     if not all(isinstance(each, (list, tuple)) and len(each) == 2 for each in slices):
         raise ArgumentTypeError(f"slices must be a list of (start, end), but got {slices!r}")
@@ -58,11 +58,11 @@ def slice_projection(input: LayerOutput, slices: Sequence[Sequence[int]]) -> Ter
         raise ArgumentError(f"slices must take some of the {channels} channels, in order, but got {slices!r}")
     pixels = input.size // channels
 
-    def formula(x: Signal) -> Variable:
+    def forward(x: LayerValue) -> Variable:
         whole, unit = (x.numbers, 1) if x.numbers.shape[1] == channels else (x.rows, pixels)
         return joined([columns(whole, start * unit, end * unit) for start, end in ranges])
 
-    return Term([input], pixels * sum(end - start for start, end in ranges), lambda *_: formula)
+    return Term([input], pixels * sum(end - start for start, end in ranges), lambda *_: forward)
 
 
 def dotmul_operator(a: Any = None, b: Any = None, scale: float = 1, **kwargs: Any) -> Term:
@@ -71,23 +71,23 @@ def dotmul_operator(a: Any = None, b: Any = None, scale: float = 1, **kwargs: An
     if kwargs:
         raise ArgumentTypeError(f"dotmul_operator has no argument called {min(kwargs)!r}")
 
-    def formula(x: Signal, y: Signal) -> Variable:
+    def forward(x: LayerValue, y: LayerValue) -> Variable:
         return scaled(binary("mul", x.rows, y.rows), scale)
 
-    return Term(inputs, common_size("dotmul_operator", inputs), lambda *_: formula)
+    return Term(inputs, common_size("dotmul_operator", inputs), lambda *_: forward)
 
 
 @dataclasses.dataclass(frozen=True)
-class _Windows(Signal):
+class _Windows(LayerValue):
     """Their product with a matrix is a sequence_conv, so they are computed only if something else reads them."""
 
     windows: Variable | None = None  # no longer `value` after a bias, an activation or dropout
     inputs: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     attrs: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
-    def times(self, matrix: Variable, sparse_gradient: bool = False) -> Variable:
+    def matmul(self, matrix: Variable, sparse_gradient: bool = False) -> Variable:
         if self.value is not self.windows:
-            return super().times(matrix, sparse_gradient)
+            return super().matmul(matrix, sparse_gradient)
         return call("sequence_conv", {**self.inputs, "Filter": matrix}, self.attrs)
 
 
@@ -99,16 +99,16 @@ def context_projection(
     start = -(length // 2) if context_start is None else whole_number("context_start", context_start)
     beyond = 0 if padding_attr is False else max(0, -start) + max(0, start + length - 1)
 
-    def bind(draft: Draft, position: int, size: int) -> TermFormula:
+    def bind(builder: LayerBuilder, position: int, size: int) -> TermForward:
         attr = ZEROS if padding_attr is None or padding_attr is True else padding_attr
-        padding = draft.weight(position, attr, [beyond, input.size]) if beyond else None
+        padding = builder.weight(position, attr, [beyond, input.size]) if beyond else None
 
-        def formula(x: Signal) -> Signal:
+        def forward(x: LayerValue) -> LayerValue:
             inputs = {"X": x.whole_sequences, "PaddingData": variable_of(padding) if padding else None}
             span = {"contextStart": start, "contextLength": length}
             windows, attrs = call("v2_context", inputs, span), span | {"paddingTrainable": bool(padding)}
             return _Windows(windows, lod=x.lod, level=x.level, windows=windows, inputs=inputs, attrs=attrs)
 
-        return formula
+        return forward
 
-    return Term([one_layer(input)], input.size * length, bind)
+    return Term([as_layer(input)], input.size * length, bind)

@@ -8,11 +8,11 @@ from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._activate import clamped
 from oarlock.paddle.v2._arguments import one_column, positive
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import Cost, Draft, LayerOutput, layers_in
+from oarlock.paddle.v2._layer import Cost, LayerBuilder, LayerOutput, as_layers
+from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import current
-from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2.data_type import whole_number
-from oarlock.paddle.v2.layer._row_costs import as_numbers, row_cost
+from oarlock.paddle.v2.layer._costs import as_numbers, row_cost
 
 __all__ = ["BeamInput", "cross_entropy_over_beam", "lambda_cost", "rank_cost"]
 
@@ -31,13 +31,13 @@ def rank_cost(
     Differs: `coeff` counts, which v2 dropped.
     """
 
-    def formula(a: Signal, b: Signal, y: Signal) -> Variable:
+    def forward(a: LayerValue, b: LayerValue, y: LayerValue) -> Variable:
         lead = clamped(call("elementwise_sub", {"X": a.rows, "Y": b.rows}), -40.0, 40.0, current().training)
         target = as_numbers(y.labels) if y.value is None else y.rows
         return call("sigmoid_cross_entropy_with_logits", {"X": lead, "Label": target})
 
     inputs = [one_column("left", left), one_column("right", right), one_column("label", label)]
-    return row_cost("rank-cost", name_for(name, "rank_cost"), inputs, formula, layer_attr, coeff, weight)
+    return row_cost("rank-cost", name_for(name, "rank_cost"), inputs, forward, layer_attr, coeff, weight)
 
 
 def lambda_cost(
@@ -56,19 +56,19 @@ def lambda_cost(
     if max_sort_size != -1 and max_sort_size < NDCG_num:
         raise ArgumentError(f"max_sort_size must be -1 or at least NDCG_num, {NDCG_num}, but got {max_sort_size}")
 
-    def formula(x: Signal, y: Signal) -> Variable:
+    def forward(x: LayerValue, y: LayerValue) -> Variable:
         one_column("input", input)  # only now, because v2 builds a layer of any input
         return call("v2_lambda_rank", {"X": x.whole_sequences, "Score": y.rows}, attrs)
 
     name = name_for(name, "lambda_cost")
-    return row_cost("lambda_cost", name, [input, one_column("score", score)], formula, layer_attr)
+    return row_cost("lambda_cost", name, [input, one_column("score", score)], forward, layer_attr)
 
 
 class BeamInput:
     """One stage of a search: its scores, the positions that were kept of them, and the right position."""
 
     def __init__(self, candidate_scores: LayerOutput, selected_candidates: LayerOutput, gold: LayerOutput) -> None:
-        self.candidate_scores, self.selected_candidates, self.gold = layers_in(
+        self.candidate_scores, self.selected_candidates, self.gold = as_layers(
             [candidate_scores, selected_candidates, gold]
         )
         if candidate_scores.size != 1:
@@ -85,13 +85,13 @@ def cross_entropy_over_beam(input: Any, name: str | None = None) -> LayerOutput:
         raise ArgumentTypeError(f"input must be a BeamInput or a list of them, but got {input!r}")
     parents = [layer for each in stages for layer in (each.candidate_scores, each.selected_candidates, each.gold)]
 
-    def formula(*signals: Signal) -> Signal:
+    def forward(*values: LayerValue) -> LayerValue:
         inputs = {
-            "Scores": [each.sequences for each in signals[::3]],
-            "Selected": [each.rows for each in signals[1::3]],
-            "Gold": [each.labels for each in signals[2::3]],
+            "Scores": [each.sequences for each in values[::3]],
+            "Selected": [each.rows for each in values[1::3]],
+            "Gold": [each.labels for each in values[2::3]],
         }
-        return Signal(call("v2_cross_entropy_over_beam", inputs))
+        return LayerValue(call("v2_cross_entropy_over_beam", inputs))
 
     kind = "cross_entropy_over_beam"
-    return Draft(kind, name_for(name, kind), parents, 1).computed_by(formula, Cost())
+    return LayerBuilder(kind, name_for(name, kind), parents, 1).finish(forward, Cost())

@@ -9,9 +9,9 @@ from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._activate import activated
 from oarlock.paddle.v2._cells import as_row, cell_activation, cell_size
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import DROPOUT, Draft, LayerOutput, one_layer
+from oarlock.paddle.v2._layer import DROPOUT, LayerBuilder, LayerOutput, as_layer
+from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import current, total, variable_of
-from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2._weight import Weight
 from oarlock.paddle.v2.activation import Tanh
 from oarlock.paddle.v2.data_type import whole_number
@@ -39,8 +39,10 @@ def lstmemory(
         "gate_activation": cell_activation("gate_act", gate_act, "sigmoid"),
         "cell_activation": cell_activation("state_act", state_act, "tanh"),
     }
-    draft = _draft("lstmemory", name_for(name, "lstmemory"), input, size, act, reverse, layer_attr)
-    return _gated(draft, "lstm", attrs, draft.weight(0, param_attr, [size, size, 4], [size, 4 * size]), bias_attr, 7)
+    builder = _builder("lstmemory", name_for(name, "lstmemory"), input, size, act, reverse, layer_attr)
+    return _gated(
+        builder, "lstm", attrs, builder.weight(0, param_attr, [size, size, 4], [size, 4 * size]), bias_attr, 7
+    )
 
 
 def grumemory(
@@ -61,32 +63,34 @@ def grumemory(
         "activation": cell_activation("act", act, "tanh"),
         "gate_activation": cell_activation("gate_act", gate_act, "sigmoid"),
     }
-    draft = _draft("gated_recurrent", name_for(name, "gru"), input, size, act, reverse, layer_attr)
-    return _gated(draft, "gru", attrs, draft.weight(0, param_attr, [size, 3 * size]), bias_attr, 3)
+    builder = _builder("gated_recurrent", name_for(name, "gru"), input, size, act, reverse, layer_attr)
+    return _gated(builder, "gru", attrs, builder.weight(0, param_attr, [size, 3 * size]), bias_attr, 3)
 
 
-def _draft(kind: str, name: str, input: LayerOutput, size: int, act: Any, reverse: bool, layer_attr: Any) -> Draft:
-    draft = Draft(kind, name, input, size, act or Tanh(), layer_attr)
-    draft.layer.reverse, draft.layer.applies_activation = reverse, True
-    return draft
+def _builder(
+    kind: str, name: str, input: LayerOutput, size: int, act: Any, reverse: bool, layer_attr: Any
+) -> LayerBuilder:
+    builder = LayerBuilder(kind, name, input, size, act or Tanh(), layer_attr)
+    builder.layer.reverse, builder.layer.applies_activation = reverse, True
+    return builder
 
 
 def _gated(
-    draft: Draft, op_type: str, attrs: dict[str, Any], weight: Weight, bias_attr: Any, parts: int
+    builder: LayerBuilder, op_type: str, attrs: dict[str, Any], weight: Weight, bias_attr: Any, parts: int
 ) -> LayerOutput:
-    bias = draft.bias(bias_attr, on=True, dims=[1, parts * draft.layer.size], added=False)
+    bias = builder.bias(bias_attr, on=True, dims=[1, parts * builder.layer.size], added=False)
     if bias is None:
-        raise ArgumentError(f"'{draft.layer.name}' must have a bias, so bias_attr cannot be False")
+        raise ArgumentError(f"'{builder.layer.name}' must have a bias, so bias_attr cannot be False")
 
-    def formula(x: Signal) -> Signal:
+    def forward(x: LayerValue) -> LayerValue:
         inputs = {"Input": x.whole_sequences, "Weight": variable_of(weight), "Bias": as_row(bias)}
         return _along(x, call(op_type, inputs, attrs)[0])
 
-    return draft.computed_by(formula)
+    return builder.finish(forward)
 
 
-def _along(x: Signal, result: Variable) -> Signal:
-    return Signal.of_sequences(result, 1) if x.level == 1 else x.holding(result)
+def _along(x: LayerValue, result: Variable) -> LayerValue:
+    return LayerValue.of_sequences(result, 1) if x.level == 1 else x.with_data(result)
 
 
 def recurrent(
@@ -102,14 +106,14 @@ def recurrent(
 
     Raises: For a batch in which every sequence is empty.
     """
-    size, act = one_layer(input).size, act or Tanh()
-    draft = _draft("recurrent", name_for(name, "recurrent_layer"), input, size, act, reverse, layer_attr)
-    weight, bias = draft.weight(0, param_attr, [size, size]), draft.bias(bias_attr, on=True, added=False)
+    size, act = as_layer(input).size, act or Tanh()
+    builder = _builder("recurrent", name_for(name, "recurrent_layer"), input, size, act, reverse, layer_attr)
+    weight, bias = builder.weight(0, param_attr, [size, size]), builder.bias(bias_attr, on=True, added=False)
 
     def in_order(x: Variable) -> Variable:
         return call("sequence_reverse", {"X": x}) if reverse else x
 
-    def formula(x: Signal) -> Signal:
+    def forward(x: LayerValue) -> LayerValue:
         inputs, matrix, loop = in_order(x.whole_sequences), variable_of(weight), DynamicRNN()
         if bias:
             inputs = call("elementwise_add", {"X": inputs, "Y": variable_of(bias)}, {"axis": 1})
@@ -117,12 +121,12 @@ def recurrent(
             step, previous = loop.step_input(inputs), loop.memory(shape=[size], dtype=current().dtype)
             state = total([step, call("mul", {"X": previous, "Y": matrix})])
             if act.name:
-                state = activated(act.name, Signal(state, origin=draft.layer.full_name), current().training)
+                state = activated(act.name, LayerValue(state, origin=builder.layer.full_name), current().training)
             loop.update_memory(previous, state)
             loop.output(state)
         return _along(x, in_order(loop()))
 
-    return draft.computed_by(formula)
+    return builder.finish(forward)
 
 
 def row_conv(
@@ -134,9 +138,9 @@ def row_conv(
     layer_attr: Any = None,
 ) -> LayerOutput:
     """y[t] = the sum of w[j] * x[t + j], for j below `context_len`."""
-    size, context_len = one_layer(input).size, whole_number("context_len", context_len)
+    size, context_len = as_layer(input).size, whole_number("context_len", context_len)
     if context_len <= 0:
         raise ArgumentError(f"context_len must be positive, but got {context_len}")
-    draft = Draft("row_conv", name_for(name, "row_conv_layer"), input, size, act, layer_attr, DROPOUT)
-    weight = draft.weight(0, param_attr, [context_len, size])
-    return draft.computed_by(lambda x: call("row_conv", {"X": x.whole_sequences, "Filter": variable_of(weight)}))
+    builder = LayerBuilder("row_conv", name_for(name, "row_conv_layer"), input, size, act, layer_attr, DROPOUT)
+    weight = builder.weight(0, param_attr, [context_len, size])
+    return builder.finish(lambda x: call("row_conv", {"X": x.whole_sequences, "Filter": variable_of(weight)}))

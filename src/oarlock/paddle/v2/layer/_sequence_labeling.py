@@ -10,23 +10,25 @@ from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.paddle.v2._arguments import common_size, one_column, real
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import Cost, Draft, LayerOutput, one_layer
+from oarlock.paddle.v2._layer import Cost, LayerBuilder, LayerOutput, as_layer
+from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import variable_of
-from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2._weight import Weight
 from oarlock.paddle.v2.data_type import whole_number
-from oarlock.paddle.v2.layer._row_costs import as_numbers, weighted
+from oarlock.paddle.v2.layer._costs import as_numbers, weighted
 
 __all__ = ["crf", "crf_decoding", "ctc", "warp_ctc"]
 
 
-def _crf_draft(kind: str, name: str, parents: list[Any], size: Any, param_attr: Any, attr: Any) -> tuple[Draft, Weight]:
-    tags = one_layer(parents[0]).size
+def _crf_builder(
+    kind: str, name: str, parents: list[Any], size: Any, param_attr: Any, attr: Any
+) -> tuple[LayerBuilder, Weight]:
+    tags = as_layer(parents[0]).size
     if size not in (None, tags):
         raise ArgumentError(f"'{name}' has size {size}, but its input scores {tags} tags")
-    draft = Draft(kind, name, [each for each in parents if each is not None], 1, layer_attr=attr)
-    draft.layer.recorded_size = tags
-    return draft, draft.weight(0, param_attr, [tags + 2, tags])
+    builder = LayerBuilder(kind, name, [each for each in parents if each is not None], 1, layer_attr=attr)
+    builder.layer.recorded_size = tags
+    return builder, builder.weight(0, param_attr, [tags + 2, tags])
 
 
 def crf(
@@ -44,13 +46,13 @@ def crf(
     common_size(name, [input, label])
     if weight is not None:
         one_column("weight", weight)
-    draft, transitions = _crf_draft("crf", name, [input, label, weight], size, param_attr, layer_attr)
+    builder, transitions = _crf_builder("crf", name, [input, label, weight], size, param_attr, layer_attr)
 
-    def formula(x: Signal, y: Signal, *weights: Signal) -> Signal:
+    def forward(x: LayerValue, y: LayerValue, *weights: LayerValue) -> LayerValue:
         inputs = {"Emission": x.whole_sequences, "Transition": variable_of(transitions), "Label": y.whole_labels}
-        return Signal(weighted(call("linear_chain_crf", inputs)[-1], *weights))
+        return LayerValue(weighted(call("linear_chain_crf", inputs)[-1], *weights))
 
-    return draft.computed_by(formula, Cost(coeff=real("coeff", coeff)))
+    return builder.finish(forward, Cost(coeff=real("coeff", coeff)))
 
 
 def crf_decoding(
@@ -63,21 +65,21 @@ def crf_decoding(
 ) -> LayerOutput:
     """The likeliest tags in `id`. With a label, `value` is 1 where they are wrong."""
     name = name_for(name, "crf_decoding_layer")
-    draft, transitions = _crf_draft("crf_decoding", name, [input, label], size, param_attr, layer_attr)
+    builder, transitions = _crf_builder("crf_decoding", name, [input, label], size, param_attr, layer_attr)
 
-    def formula(x: Signal, y: Signal | None = None) -> Signal:
+    def forward(x: LayerValue, y: LayerValue | None = None) -> LayerValue:
         path = call("crf_decoding", {"Emission": x.whole_sequences, "Transition": variable_of(transitions)})
         wrong = None if y is None else as_numbers(call("not_equal", {"X": path, "Y": y.labels}))
-        return Signal(wrong, path, lod=x.lod, level=x.level)
+        return LayerValue(wrong, path, lod=x.lod, level=x.level)
 
-    return draft.computed_by(formula)
+    return builder.finish(forward)
 
 
-def _ctc_draft(kind: str, name: str | None, input: Any, label: Any, size: Any, layer_attr: Any) -> Draft:
-    classes = one_layer(label).size + 1
+def _ctc_builder(kind: str, name: str | None, input: Any, label: Any, size: Any, layer_attr: Any) -> LayerBuilder:
+    classes = as_layer(label).size + 1
     if size not in (None, classes):
         raise ArgumentError(f"size must be {classes}, for the label's classes and the blank, but got {size}")
-    return Draft(kind, name_for(name, f"{kind}_layer"), [input, label], classes, layer_attr=layer_attr)
+    return LayerBuilder(kind, name_for(name, f"{kind}_layer"), [input, label], classes, layer_attr=layer_attr)
 
 
 def ctc(
@@ -93,11 +95,11 @@ def ctc(
     Differs: v2's cost stopped at 87.3, where a probability leaves the range of float32. This one has no such limit.
     """
 
-    def formula(x: Signal, y: Signal) -> Signal:
+    def forward(x: LayerValue, y: LayerValue) -> LayerValue:
         inputs = {"X": x.whole_sequences, "Label": y.whole_labels}
-        return Signal(call("v2_ctc", inputs, {"norm_by_times": bool(norm_by_times)}))
+        return LayerValue(call("v2_ctc", inputs, {"norm_by_times": bool(norm_by_times)}))
 
-    return _ctc_draft("ctc", name, input, label, size, layer_attr).computed_by(formula, Cost())
+    return _ctc_builder("ctc", name, input, label, size, layer_attr).finish(forward, Cost())
 
 
 def warp_ctc(
@@ -113,13 +115,13 @@ def warp_ctc(
 
     Differs: Its gradient is added to those that other layers send to its input. In v2 it replaced some.
     """
-    if activation := getattr(one_layer(input).activation, "name", ""):
+    if activation := getattr(as_layer(input).activation, "name", ""):
         raise ArgumentError(f"warp_ctc applies Softmax itself, so '{input.name}' must be Linear, but has {activation}")
     if not 0 <= whole_number("blank", blank) < input.size:
         raise ArgumentError(f"blank must be from 0 to {input.size - 1}, but got {blank}")
 
-    def formula(x: Signal, y: Signal) -> Signal:
+    def forward(x: LayerValue, y: LayerValue) -> LayerValue:
         inputs = {"Logits": x.whole_sequences, "Label": y.whole_labels}
-        return Signal(call("warpctc", inputs, {"blank": int(blank), "norm_by_times": bool(norm_by_times)})[0])
+        return LayerValue(call("warpctc", inputs, {"blank": int(blank), "norm_by_times": bool(norm_by_times)})[0])
 
-    return _ctc_draft("warp_ctc", name, input, label, size, layer_attr).computed_by(formula, Cost())
+    return _ctc_builder("warp_ctc", name, input, label, size, layer_attr).finish(forward, Cost())

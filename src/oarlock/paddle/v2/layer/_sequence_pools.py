@@ -7,9 +7,9 @@ from oarlock.ir.dispatch import call
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import Draft, LayerOutput, one_layer
+from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layer
+from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import current
-from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2.data_type import whole_number
 from oarlock.paddle.v2.pooling import Avg, Max
 
@@ -34,7 +34,7 @@ def is_inner(what: str, level: str) -> bool:
     return level == "seq"
 
 
-def require_level(x: Signal, *levels: int) -> Signal:
+def require_level(x: LayerValue, *levels: int) -> LayerValue:
     if x.level not in levels:
         raise ArgumentError(f"'{x.origin}' has {_LEVELS[x.level]}, but {_LEVELS[levels[0]]} are needed")
     return x
@@ -56,10 +56,10 @@ def pooling(
         raise ArgumentTypeError(
             f"pooling_type must be paddle.pooling.Max(), Avg(), Sum() or SquareRootN(), not {pool!r}"
         )
-    draft = Draft(pool.name, name_for(name, "seq_pooling"), input, one_layer(input).size, layer_attr=layer_attr)
+    builder = LayerBuilder(pool.name, name_for(name, "seq_pooling"), input, as_layer(input).size, layer_attr=layer_attr)
     gives_rows = isinstance(pool, Max) and bool(pool.output_max_index)
-    draft.bias(bias_attr, on=False, added=not gives_rows)
-    return _pooled(draft, how, agg_level, stride, gives_rows)
+    builder.bias(bias_attr, on=False, added=not gives_rows)
+    return _pooled(builder, how, agg_level, stride, gives_rows)
 
 
 def last_seq(
@@ -69,8 +69,8 @@ def last_seq(
     stride: int = -1,
     layer_attr: Any = None,
 ) -> LayerOutput:
-    draft = Draft("seqlastins", name_for(name, "last_seq"), input, one_layer(input).size, layer_attr=layer_attr)
-    return _pooled(draft, "LAST", agg_level, stride)
+    builder = LayerBuilder("seqlastins", name_for(name, "last_seq"), input, as_layer(input).size, layer_attr=layer_attr)
+    return _pooled(builder, "LAST", agg_level, stride)
 
 
 def first_seq(
@@ -81,16 +81,18 @@ def first_seq(
     layer_attr: Any = None,
 ) -> LayerOutput:
     """The windows of a `stride` line up with the end of the sequence, so the short one comes first."""
-    draft = Draft("seqlastins", name_for(name, "first_seq"), input, one_layer(input).size, layer_attr=layer_attr)
-    return _pooled(draft, "FIRST", agg_level, stride)
+    builder = LayerBuilder(
+        "seqlastins", name_for(name, "first_seq"), input, as_layer(input).size, layer_attr=layer_attr
+    )
+    return _pooled(builder, "FIRST", agg_level, stride)
 
 
-def _pooled(draft: Draft, how: str, agg_level: str, stride: int, gives_rows: bool = False) -> LayerOutput:
+def _pooled(builder: LayerBuilder, how: str, agg_level: str, stride: int, gives_rows: bool = False) -> LayerOutput:
     inner, stride = is_inner("agg_level", agg_level), whole_number("stride", stride)
     if inner and stride != -1:
         raise ArgumentError("a stride cannot go with AggregateLevel.TO_SEQUENCE")
 
-    def groups(x: Signal) -> Variable:
+    def groups(x: LayerValue) -> Variable:
         if inner:
             return require_level(x, 2).sequences
         if stride <= 0:
@@ -98,14 +100,16 @@ def _pooled(draft: Draft, how: str, agg_level: str, stride: int, gives_rows: boo
         attrs = {"stride": stride, "from_end": how == "FIRST"}
         return call("v2_sequence_windows", {"X": require_level(x, 1).sequences}, attrs)
 
-    def formula(x: Signal) -> Signal:
+    def forward(x: LayerValue) -> LayerValue:
         pooled, rows = call("sequence_pool", {"X": groups(x)}, {"pooltype": how})
-        result = Signal.of_sequences(pooled, 1 if inner or stride > 0 else 0)
+        result = LayerValue.of_sequences(pooled, 1 if inner or stride > 0 else 0)
         if gives_rows:
-            return result.holding(call("cast", {"X": rows}, {"in_dtype": VarType.INT32, "out_dtype": current().dtype}))
+            return result.with_data(
+                call("cast", {"X": rows}, {"in_dtype": VarType.INT32, "out_dtype": current().dtype})
+            )
         return result
 
-    return draft.computed_by(formula)
+    return builder.finish(forward)
 
 
 def expand(
@@ -117,16 +121,16 @@ def expand(
     layer_attr: Any = None,
 ) -> LayerOutput:
     name, inner = name_for(name, "expand_layer"), is_inner("expand_level", expand_level)
-    draft = Draft("expand", name, [input, expand_as], one_layer(input).size, layer_attr=layer_attr)
-    draft.bias(bias_attr, on=False)
+    builder = LayerBuilder("expand", name, [input, expand_as], as_layer(input).size, layer_attr=layer_attr)
+    builder.bias(bias_attr, on=False)
 
-    def formula(x: Signal, like: Signal) -> Signal:
+    def forward(x: LayerValue, like: LayerValue) -> LayerValue:
         lod = (require_level(like, 2) if inner else require_level(like, 1, 2)).lod
         if like.level == 2 and not inner:
             lod = call("v2_whole_sequences", {"X": lod})
-        return like.holding(call("sequence_expand_as", {"X": x.rows, "Y": lod}))
+        return like.with_data(call("sequence_expand_as", {"X": x.rows, "Y": lod}))
 
-    return draft.computed_by(formula)
+    return builder.finish(forward)
 
 
 _LEVELS = ("one row for each sample", "sequences", "nested sequences")

@@ -6,8 +6,8 @@ from oarlock.errors import ArgumentError, warn
 from oarlock.ir.dispatch import call
 from oarlock.paddle.v2._arguments import common_size, one_column, positive
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, Draft, LayerOutput, one_layer
-from oarlock.paddle.v2._signal import Signal
+from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, LayerBuilder, LayerOutput, as_layer
+from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2.layer._sequence_pools import require_level
 
 __all__ = ["kmax_seq_score", "seq_concat", "seq_reshape", "seq_slice", "sub_nested_seq", "sub_seq"]
@@ -21,13 +21,13 @@ def seq_concat(
     layer_attr: Any = None,
     bias_attr: Any = None,
 ) -> LayerOutput:
-    def formula(x: Signal, y: Signal) -> Signal:
-        return Signal.of_sequences(call("sequence_concat", {"X": [x.whole_sequences, y.whole_sequences]}), 1)
+    def forward(x: LayerValue, y: LayerValue) -> LayerValue:
+        return LayerValue.of_sequences(call("sequence_concat", {"X": [x.whole_sequences, y.whole_sequences]}), 1)
 
     name = name_for(name, "seqconcat")
-    draft = Draft("seqconcat", name, [a, b], common_size(name, [a, b]), act, layer_attr, DROPOUT_AND_CLIPPING)
-    draft.bias(bias_attr, on=False)
-    return draft.computed_by(formula)
+    builder = LayerBuilder("seqconcat", name, [a, b], common_size(name, [a, b]), act, layer_attr, DROPOUT_AND_CLIPPING)
+    builder.bias(bias_attr, on=False)
+    return builder.finish(forward)
 
 
 def seq_reshape(
@@ -45,14 +45,14 @@ def seq_reshape(
     if getattr(act, "name", ""):  # saved weights were trained without it
         warn("as in v2, seq_reshape applies no activation")
 
-    def formula(x: Signal) -> Signal:
+    def forward(x: LayerValue) -> LayerValue:
         steps = x.whole_sequences if x.level else call("v2_rows_as_sequences", {"X": x.rows})
-        return Signal.of_sequences(call("sequence_reshape", {"X": steps}, {"new_dim": draft.layer.size}), 1)
+        return LayerValue.of_sequences(call("sequence_reshape", {"X": steps}, {"new_dim": builder.layer.size}), 1)
 
     name = name_for(name, "seqreshape")
-    draft = Draft("seqreshape", name, one_layer(input), reshape_size, None, layer_attr, DROPOUT_AND_CLIPPING)
-    draft.bias(bias_attr, on=False)
-    return draft.computed_by(formula)
+    builder = LayerBuilder("seqreshape", name, as_layer(input), reshape_size, None, layer_attr, DROPOUT_AND_CLIPPING)
+    builder.bias(bias_attr, on=False)
+    return builder.finish(forward)
 
 
 def sub_seq(
@@ -65,13 +65,13 @@ def sub_seq(
 ) -> LayerOutput:
     """`offsets` and `sizes` hold an id for each sequence."""
 
-    def formula(x: Signal, offset: Signal, length: Signal) -> Signal:
+    def forward(x: LayerValue, offset: LayerValue, length: LayerValue) -> LayerValue:
         inputs = {"X": x.whole_sequences, "Offset": offset.labels, "Length": length.labels}
-        return Signal.of_sequences(call("sequence_slice", inputs), 1)
+        return LayerValue.of_sequences(call("sequence_slice", inputs), 1)
 
-    draft = Draft("subseq", name_for(name, "sub_seq"), [input, offsets, sizes], one_layer(input).size, act)
-    draft.bias(bias_attr, on=False)
-    return draft.computed_by(formula)
+    builder = LayerBuilder("subseq", name_for(name, "sub_seq"), [input, offsets, sizes], as_layer(input).size, act)
+    builder.bias(bias_attr, on=False)
+    return builder.finish(forward)
 
 
 def seq_slice(
@@ -89,26 +89,26 @@ def seq_slice(
         raise ArgumentError(f"'{name}' needs starts, ends or both")
     common_size(name, list(bounds.values()))
 
-    def formula(x: Signal, *given: Signal) -> Signal:
+    def forward(x: LayerValue, *given: LayerValue) -> LayerValue:
         inputs = {"X": x.sequences} | {slot: each.rows for slot, each in zip(bounds, given)}
-        return Signal.of_sequences(call("v2_sequence_slices", inputs), x.level)
+        return LayerValue.of_sequences(call("v2_sequence_slices", inputs), x.level)
 
-    return Draft("seq_slice", name, [input, *bounds.values()], one_layer(input).size).computed_by(formula)
+    return LayerBuilder("seq_slice", name, [input, *bounds.values()], as_layer(input).size).finish(forward)
 
 
 def sub_nested_seq(input: LayerOutput, selected_indices: LayerOutput, name: str | None = None) -> LayerOutput:
     """A row of `selected_indices` lists, up to a -1, the sub-sequences to keep of that sample."""
 
-    def formula(x: Signal, chosen: Signal) -> Signal:
+    def forward(x: LayerValue, chosen: LayerValue) -> LayerValue:
         inputs = {"X": require_level(x, 2).sequences, "Chosen": chosen.rows}
-        return Signal.of_sequences(call("v2_chosen_sequences", inputs), 2)
+        return LayerValue.of_sequences(call("v2_chosen_sequences", inputs), 2)
 
     name = name_for(name, "sub_nested_seq_layer")
-    return Draft("sub_nested_seq", name, [input, selected_indices], one_layer(input).size).computed_by(formula)
+    return LayerBuilder("sub_nested_seq", name, [input, selected_indices], as_layer(input).size).finish(forward)
 
 
 def kmax_seq_score(input: LayerOutput, name: str | None = None, beam_size: int = 1) -> LayerOutput:
     """For each innermost sequence, a row with the steps of its `beam_size` best scores, filled up with -1."""
     name, attrs = name_for(name, "kmax_seq_score_layer"), {"k": positive("beam_size", beam_size)}
-    draft = Draft("kmax_seq_score", name, one_column(f"the input of '{name}'", input), 1)
-    return draft.computed_by(lambda x: Signal(call("v2_best_steps", {"X": x.sequences}, attrs)))
+    builder = LayerBuilder("kmax_seq_score", name, one_column(f"the input of '{name}'", input), 1)
+    return builder.finish(lambda x: LayerValue(call("v2_best_steps", {"X": x.sequences}, attrs)))

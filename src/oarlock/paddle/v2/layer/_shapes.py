@@ -8,10 +8,10 @@ from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._arguments import common_size, positive
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, Draft, LayerOutput, layers_in, one_layer
-from oarlock.paddle.v2._signal import Signal, reshaped
+from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, LayerBuilder, LayerOutput, as_layer, as_layers
+from oarlock.paddle.v2._layer_value import LayerValue, reshaped
 from oarlock.paddle.v2.attr import Extra
-from oarlock.paddle.v2.layer._mixed import Term, added, as_signal, declare_bias, terms_in
+from oarlock.paddle.v2.layer._mixed import Term, added, as_terms, as_value, declare_bias
 from oarlock.paddle.v2.layer._rowwise import joined
 
 __all__ = ["addto", "concat", "dropout", "repeat", "resize", "trans"]
@@ -27,15 +27,15 @@ def repeat(
 ) -> LayerOutput:
     """Repeats the whole row, or else each of its elements in turn."""
     name, times = name_for(name, "repeat_layer"), positive("num_repeats", num_repeats)
-    size = one_layer(input).size * times
+    size = as_layer(input).size * times
 
-    def formula(x: Signal) -> Variable:
+    def forward(x: LayerValue) -> Variable:
         if as_row_vector:
             return call("expand", {"X": x.rows}, {"expand_times": [1, times]})
         copies = call("expand", {"X": reshaped(x.rows, 0, input.size, 1)}, {"expand_times": [1, 1, times]})
         return reshaped(copies, 0, size)
 
-    return Draft("featmap_expand", name, input, size, act, layer_attr).computed_by(formula)
+    return LayerBuilder("featmap_expand", name, input, size, act, layer_attr).finish(forward)
 
 
 def resize(input: LayerOutput, size: int, name: str | None = None) -> LayerOutput:
@@ -43,26 +43,26 @@ def resize(input: LayerOutput, size: int, name: str | None = None) -> LayerOutpu
 
     Differs: The result's `.size` is `size`. v2's reported the input's, although its rows had the new width.
     """
-    draft = Draft("resize", name_for(name, "resize"), one_layer(input), size)
-    return draft.computed_by(lambda x: Signal(reshaped(x.rows, -1, draft.layer.size)))
+    builder = LayerBuilder("resize", name_for(name, "resize"), as_layer(input), size)
+    return builder.finish(lambda x: LayerValue(reshaped(x.rows, -1, builder.layer.size)))
 
 
 def trans(input: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
     """Transposes the whole batch, so a row is as wide as the batch is long, whatever `.size` says."""
-    draft = Draft("trans", name_for(name, "trans_layer"), input, one_layer(input).size, layer_attr=layer_attr)
-    return draft.computed_by(lambda x: Signal(call("transpose2", {"X": x.rows}, {"axis": [1, 0]})))
+    builder = LayerBuilder("trans", name_for(name, "trans_layer"), input, as_layer(input).size, layer_attr=layer_attr)
+    return builder.finish(lambda x: LayerValue(call("transpose2", {"X": x.rows}, {"axis": [1, 0]})))
 
 
 def addto(
     input: Any, act: Any = None, name: str | None = None, bias_attr: Any = None, layer_attr: Any = None
 ) -> LayerOutput:
-    inputs, name = layers_in(input), name_for(name, "addto")
-    draft = Draft("addto", name, inputs, common_size(name, inputs), act, layer_attr, DROPOUT_AND_CLIPPING)
+    inputs, name = as_layers(input), name_for(name, "addto")
+    builder = LayerBuilder("addto", name, inputs, common_size(name, inputs), act, layer_attr, DROPOUT_AND_CLIPPING)
     channels = next((each.num_filters for each in inputs[::-1] if each.num_filters is not None), None)
     image = next((each for each in inputs[::-1] if each.height), inputs[0])
-    draft.as_image(channels, image.height, image.width, image.depth)
-    draft.bias(bias_attr, on=False)
-    return draft.computed_by(lambda *signals: added(_comparable(inputs, signals)))
+    builder.as_image(channels, image.height, image.width, image.depth)
+    builder.bias(bias_attr, on=False)
+    return builder.finish(lambda *values: added(_comparable(inputs, values)))
 
 
 def dropout(input: LayerOutput, dropout_rate: float, name: str | None = None) -> LayerOutput:
@@ -74,24 +74,26 @@ def concat(
 ) -> LayerOutput:
     name = name_for(name, "concat")
     if isinstance(input, Term) or (isinstance(input, (list, tuple)) and any(isinstance(each, Term) for each in input)):
-        return _concat_projections(terms_in(input), act, name, layer_attr, bias_attr)
-    if not (inputs := layers_in(input)):
+        return _concat_projections(as_terms(input), act, name, layer_attr, bias_attr)
+    if not (inputs := as_layers(input)):
         raise ArgumentError(f"'{name}' needs at least one input")
     if bias_attr:
         raise ArgumentError(f"'{name}' joins layers, so it cannot have a bias; one that joins projections can")
-    draft = Draft("concat", name, inputs, sum(each.size for each in inputs), act, layer_attr, DROPOUT_AND_CLIPPING)
+    builder = LayerBuilder(
+        "concat", name, inputs, sum(each.size for each in inputs), act, layer_attr, DROPOUT_AND_CLIPPING
+    )
     extents = {(each.height, each.width, each.depth) for each in inputs}
     if len(extents) == 1:
-        draft.as_image(None, *extents.pop())
-    return draft.computed_by(lambda *signals: _side_by_side(_comparable(inputs, signals)))
+        builder.as_image(None, *extents.pop())
+    return builder.finish(lambda *values: _side_by_side(_comparable(inputs, values)))
 
 
-def _comparable(layers: list[LayerOutput], signals: Sequence[Signal]) -> Sequence[Signal]:
+def _comparable(layers: list[LayerOutput], values: Sequence[LayerValue]) -> Sequence[LayerValue]:
     """An extent that is known only at run time is taken to be another's if their layers declare the same one."""
     declared = layers[0].height and len({(each.height, each.width, each.depth) for each in layers}) == 1
-    if declared or len(signals) == 1 or all(min(each.numbers.shape[1:]) >= 0 for each in signals):
-        return signals
-    return [Signal(each.rows) for each in signals]
+    if declared or len(values) == 1 or all(min(each.numbers.shape[1:]) >= 0 for each in values):
+        return values
+    return [LayerValue(each.rows) for each in values]
 
 
 def _concat_projections(terms: list[Term], act: Any, name: str, layer_attr: Any, bias_attr: Any) -> LayerOutput:
@@ -102,13 +104,13 @@ def _concat_projections(terms: list[Term], act: Any, name: str, layer_attr: Any,
     if terms[0].filters and not all(each.filters for each in terms):
         raise ArgumentError(f"'{name}' starts with a conv_projection, so it can join only those")
     parents, size = [each.inputs[0] for each in terms], sum(each.size for each in terms)
-    draft = Draft("concat2", name, parents, size, act, layer_attr, DROPOUT_AND_CLIPPING)
-    formulas = [each.bind(draft, position, each.size) for position, each in enumerate(terms)]
-    declare_bias(draft, bias_attr, terms)
-    return draft.computed_by(lambda *xs: _side_by_side([as_signal(each(x)) for each, x in zip(formulas, xs)]))
+    builder = LayerBuilder("concat2", name, parents, size, act, layer_attr, DROPOUT_AND_CLIPPING)
+    forwards = [each.bind(builder, position, each.size) for position, each in enumerate(terms)]
+    declare_bias(builder, bias_attr, terms)
+    return builder.finish(lambda *xs: _side_by_side([as_value(each(x)) for each, x in zip(forwards, xs)]))
 
 
-def _side_by_side(parts: Sequence[Signal]) -> Variable:
+def _side_by_side(parts: Sequence[LayerValue]) -> Variable:
     """Images of one extent stay images."""
     alike = len({each.numbers.shape[2:] for each in parts}) == 1
     return joined([each.numbers if alike else each.rows for each in parts])

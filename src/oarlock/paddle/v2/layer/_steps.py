@@ -10,9 +10,9 @@ from oarlock.paddle.v2._activate import activated
 from oarlock.paddle.v2._cells import CELL_ACTIVATIONS, as_row, cell_activation, cell_size
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._group_loop import Cell
-from oarlock.paddle.v2._layer import Draft, LayerOutput, one_layer
+from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layer
+from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import current, total, variable_of
-from oarlock.paddle.v2._signal import Signal
 from oarlock.paddle.v2.activation import Sigmoid, Tanh
 from oarlock.paddle.v2.layer._mixed import full_matrix_projection, identity_projection, mixed
 from oarlock.paddle.v2.layer._projections import dotmul_operator
@@ -21,7 +21,7 @@ __all__ = ["get_output", "gru_step", "gru_step_naive", "lstm_step"]
 
 
 def _state_size(input: LayerOutput, parts: int, state: LayerOutput, size: int | None) -> int:
-    if size not in (None, one_layer(state).size):
+    if size not in (None, as_layer(state).size):
         raise ArgumentError(f"size is {size}, but '{state.name}' has size {state.size}")
     return cell_size(input, parts, state.size)
 
@@ -45,14 +45,14 @@ def lstm_step(
     size = _state_size(input, 4, state, size)
     gate, squash = cell_activation("gate_act", gate_act, "sigmoid"), cell_activation("state_act", state_act, "tanh")
     propose = cell_activation("act", act, "tanh")
-    draft = Draft("lstm_step", name_for(name, "lstm_step"), [input, state], size, act or Tanh(), layer_attr)
-    draft.layer.applies_activation, draft.layer.outputs = True, ["default", "state"]
-    bias = draft.bias(bias_attr, on=True, dims=[1, 3 * size], added=False)
+    builder = LayerBuilder("lstm_step", name_for(name, "lstm_step"), [input, state], size, act or Tanh(), layer_attr)
+    builder.layer.applies_activation, builder.layer.outputs = True, ["default", "state"]
+    bias = builder.bias(bias_attr, on=True, dims=[1, 3 * size], added=False)
 
     def through(name: str, x: Variable) -> Variable:
-        return x if name == "identity" else activated(name, Signal(x), current().training)
+        return x if name == "identity" else activated(name, LayerValue(x), current().training)
 
-    def formula(x: Signal, previous: Signal) -> Signal:
+    def forward(x: LayerValue, previous: LayerValue) -> LayerValue:
         candidate, *gates = call("split", {"X": x.rows}, {"axis": 1, "num": 4})
         peepholes = call("split", {"X": variable_of(bias)}, {"axis": 0, "num": 3}) if bias else None
 
@@ -62,9 +62,9 @@ def lstm_step(
         old = previous.rows
         cell = total([_times(opened(0, old), through(propose, candidate)), _times(opened(1, old), old)])
         hidden = _times(opened(2, cell), through(squash, cell))
-        return dataclasses.replace(x.holding(hidden), extras={"state": x.holding(cell)})
+        return dataclasses.replace(x.with_data(hidden), extras={"state": x.with_data(cell)})
 
-    return draft.computed_by(formula)
+    return builder.finish(forward)
 
 
 def gru_step(
@@ -84,13 +84,13 @@ def gru_step(
         "activation": cell_activation("act", act, "tanh"),
         "gate_activation": cell_activation("gate_act", gate_act, "sigmoid"),
     }
-    draft = Draft(
+    builder = LayerBuilder(
         "gru_step", name_for(name, "gru_step"), [input, output_mem], size, act or Tanh(), layer_attr, node=Cell
     )
-    weight = draft.weight(0, param_attr, [size, 3 * size])
-    bias = draft.bias(bias_attr, on=True, dims=[1, 3 * size], added=False)
+    weight = builder.weight(0, param_attr, [size, 3 * size])
+    bias = builder.bias(bias_attr, on=True, dims=[1, 3 * size], added=False)
 
-    def formula(x: Signal, previous: Signal) -> Variable:
+    def forward(x: LayerValue, previous: LayerValue) -> Variable:
         inputs = {"Input": x.rows, "HiddenPrev": previous.rows, "Weight": variable_of(weight), "Bias": as_row(bias)}
         return call("gru_unit", inputs, {key: CELL_ACTIVATIONS.index(each) for key, each in activations.items()})[2]
 
@@ -98,9 +98,9 @@ def gru_step(
         inputs = {"Input": x, "H0": first, "Weight": variable_of(weight), "Bias": as_row(bias)}
         return call("gru", inputs, {**activations, "is_reverse": reverse})[0]
 
-    assert isinstance(draft.layer, Cell)
-    draft.layer.applies_activation, draft.layer.along = True, along
-    return draft.computed_by(formula)
+    assert isinstance(builder.layer, Cell)
+    builder.layer.applies_activation, builder.layer.along = True, along
+    return builder.finish(forward)
 
 
 def gru_step_naive(
@@ -133,7 +133,7 @@ def gru_step_naive(
 
 
 def get_output(input: LayerOutput, arg_name: str, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
-    if arg_name not in one_layer(input).outputs:
+    if arg_name not in as_layer(input).outputs:
         raise ArgumentError(f"'{input.name}' has no output called {arg_name!r}, only {', '.join(input.outputs)}")
-    draft = Draft("get_output", name_for(name, "get_output_layer"), input, input.size, layer_attr=layer_attr)
-    return draft.computed_by(lambda x: x if arg_name == "default" else x.extras[arg_name])
+    builder = LayerBuilder("get_output", name_for(name, "get_output_layer"), input, input.size, layer_attr=layer_attr)
+    return builder.finish(lambda x: x if arg_name == "default" else x.extras[arg_name])

@@ -5,7 +5,7 @@ from typing import Any
 from oarlock.errors import ArgumentError
 from oarlock.paddle.v2 import layer
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import LayerOutput, one_layer
+from oarlock.paddle.v2._layer import LayerOutput, as_layer
 from oarlock.paddle.v2.activation import SequenceSoftmax, Tanh
 from oarlock.paddle.v2.pooling import Sum
 
@@ -15,7 +15,7 @@ _DOT_PRODUCT, _ADDITIVE = "dot-product attention", "additive attention"
 
 
 def _require_one_size(a: LayerOutput, b: LayerOutput) -> None:
-    if one_layer(a).size != one_layer(b).size:
+    if as_layer(a).size != as_layer(b).size:
         raise ArgumentError(f"'{a.name}' and '{b.name}' must have one size, but have {a.size} and {b.size}")
 
 

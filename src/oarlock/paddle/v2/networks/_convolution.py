@@ -11,13 +11,9 @@ from oarlock.paddle.v2.activation import Linear, Relu, Softmax
 from oarlock.paddle.v2.attr import Extra
 
 __all__ = [
-    "img_conv_bn_pool",
-    "img_conv_group",
-    "img_separable_conv",
-    "simple_img_conv_pool",
-    "small_vgg",
-    "vgg_16_network",
-]
+    "img_conv_bn_pool", "img_conv_group", "img_separable_conv", "sequence_conv_pool", "simple_img_conv_pool",
+    "small_vgg", "text_conv_pool", "vgg_16_network",
+]  # fmt: skip
 
 
 def simple_img_conv_pool(
@@ -173,3 +169,32 @@ def img_separable_conv(
         **both,
     )
     return layer.img_conv(depthwise, 1, num_out_channels, f"{name}_pointwise_conv", act=act, **both)
+
+
+def sequence_conv_pool(
+    input: LayerOutput,
+    context_len: int,
+    hidden_size: int,
+    name: str | None = None,
+    context_start: int | None = None,
+    pool_type: Any = None,
+    context_proj_layer_name: str | None = None,
+    context_proj_param_attr: Any = False,
+    fc_layer_name: str | None = None,
+    fc_param_attr: Any = None,
+    fc_bias_attr: Any = None,
+    fc_act: Any = None,
+    pool_bias_attr: Any = None,
+    fc_attr: Any = None,
+    context_attr: Any = None,
+    pool_attr: Any = None,
+) -> LayerOutput:
+    name = name_for(name, "sequence_conv_pooling")
+    context = layer.context_projection(input, context_len, context_start, context_proj_param_attr)
+    windows = layer.mixed(input=context, name=context_proj_layer_name or f"{name}_conv_proj", layer_attr=context_attr)
+    hidden_name = fc_layer_name or f"{name}_conv_fc"
+    hidden = layer.fc(windows, hidden_size, fc_act, hidden_name, fc_param_attr, fc_bias_attr, fc_attr)
+    return layer.pooling(hidden, pool_type, name, pool_bias_attr, layer_attr=pool_attr)
+
+
+text_conv_pool = sequence_conv_pool

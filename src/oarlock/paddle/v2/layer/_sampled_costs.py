@@ -13,36 +13,36 @@ from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._arguments import one_column, positive
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import Cost, Draft, LayerOutput, layers_in, one_layer
+from oarlock.paddle.v2._layer import Cost, LayerBuilder, LayerOutput, as_layer, as_layers
+from oarlock.paddle.v2._layer_value import LayerValue, reshaped
 from oarlock.paddle.v2._lowering import variable_of
-from oarlock.paddle.v2._signal import Signal, reshaped
 from oarlock.paddle.v2.activation import Sigmoid
-from oarlock.paddle.v2.layer._row_costs import weighted
+from oarlock.paddle.v2.layer._costs import weighted
 from oarlock.paddle.v2.layer._rowwise import joined
 
 __all__ = ["hsigmoid", "nce"]
 
 
 def _scorer(
-    draft: Draft, inputs: list[LayerOutput], rows: int, param_attr: Any, bias_attr: Any
-) -> Callable[[Sequence[Signal]], tuple[Variable, Variable, Variable | None]]:
+    builder: LayerBuilder, inputs: list[LayerOutput], rows: int, param_attr: Any, bias_attr: Any
+) -> Callable[[Sequence[LayerValue]], tuple[Variable, Variable, Variable | None]]:
     """Declares the parameters. The function gives the inputs side by side, the weights likewise, and the bias."""
     attrs = param_attr if isinstance(param_attr, (list, tuple)) else [param_attr] * len(inputs)
     if len(attrs) != len(inputs):
         raise ArgumentError(f"there are {len(inputs)} inputs, but param_attr is a list of {len(attrs)}")
-    weights = [draft.weight(at, attr, [rows, each.size]) for at, (each, attr) in enumerate(zip(inputs, attrs))]
-    bias = draft.bias(bias_attr, on=True, dims=[1, rows], added=False)
+    weights = [builder.weight(at, attr, [rows, each.size]) for at, (each, attr) in enumerate(zip(inputs, attrs))]
+    bias = builder.bias(bias_attr, on=True, dims=[1, rows], added=False)
 
-    def operands(signals: Sequence[Signal]) -> tuple[Variable, Variable, Variable | None]:
-        x, matrix = joined([each.rows for each in signals]), joined(list(map(variable_of, weights)))
+    def operands(values: Sequence[LayerValue]) -> tuple[Variable, Variable, Variable | None]:
+        x, matrix = joined([each.rows for each in values]), joined(list(map(variable_of, weights)))
         return x, matrix, reshaped(variable_of(bias), rows, 1) if bias else None
 
     return operands
 
 
-def _is_sparse(draft: Draft) -> bool:
+def _is_sparse(builder: LayerBuilder) -> bool:
     """Weights that are joined need a dense gradient."""
-    return [each.config.sparse_update for each in draft.layer.weights.values()] == [True]
+    return [each.config.sparse_update for each in builder.layer.weights.values()] == [True]
 
 
 def hsigmoid(
@@ -55,19 +55,19 @@ def hsigmoid(
     layer_attr: Any = None,
 ) -> LayerOutput:
     """The classes are the leaves of a balanced tree, and the cost is that of the turns on the way to the label."""
-    inputs, name = layers_in(input), name_for(name, "hsigmoid")
-    classes = one_layer(label).size if num_classes is None else positive("num_classes", num_classes)
+    inputs, name = as_layers(input), name_for(name, "hsigmoid")
+    classes = as_layer(label).size if num_classes is None else positive("num_classes", num_classes)
     if classes <= 2:
         raise ArgumentError(f"hsigmoid needs more than 2 classes, but got {classes}")
-    draft = Draft("hsigmoid", name, [*inputs, label], 1, layer_attr=layer_attr)
-    operands = _scorer(draft, inputs, classes - 1, param_attr, bias_attr)
+    builder = LayerBuilder("hsigmoid", name, [*inputs, label], 1, layer_attr=layer_attr)
+    operands = _scorer(builder, inputs, classes - 1, param_attr, bias_attr)
 
-    def formula(*signals: Signal) -> Variable:
-        x, matrix, bias = operands(signals[:-1])
-        slots = {"X": x, "W": matrix, "Label": signals[-1].labels, "Bias": bias}
-        return call("hierarchical_sigmoid", slots, {"num_classes": classes, "is_sparse": _is_sparse(draft)})[0]
+    def forward(*values: LayerValue) -> Variable:
+        x, matrix, bias = operands(values[:-1])
+        slots = {"X": x, "W": matrix, "Label": values[-1].labels, "Bias": bias}
+        return call("hierarchical_sigmoid", slots, {"num_classes": classes, "is_sparse": _is_sparse(builder)})[0]
 
-    return draft.computed_by(formula, Cost())
+    return builder.finish(forward, Cost())
 
 
 def nce(
@@ -86,16 +86,16 @@ def nce(
 
     Differs: The draws are not v2's, and the logits are not clamped to [-40, 13].
     """
-    inputs, name, draws = layers_in(input), name_for(name, "nce_layer"), positive("num_neg_samples", num_neg_samples)
-    classes = one_layer(label).size if num_classes is None else positive("num_classes", num_classes)
+    inputs, name, draws = as_layers(input), name_for(name, "nce_layer"), positive("num_neg_samples", num_neg_samples)
+    classes = as_layer(label).size if num_classes is None else positive("num_classes", num_classes)
     chances = None if neg_distribution is None else _distribution(neg_distribution, classes)
     parents = [*inputs, label, *([] if weight is None else [one_column("weight", weight)])]
-    draft = Draft("nce", name, parents, 1, Sigmoid(), layer_attr)
-    draft.layer.applies_activation = True
-    operands = _scorer(draft, inputs, classes, param_attr, bias_attr)
+    builder = LayerBuilder("nce", name, parents, 1, Sigmoid(), layer_attr)
+    builder.layer.applies_activation = True
+    operands = _scorer(builder, inputs, classes, param_attr, bias_attr)
 
-    def formula(*signals: Signal) -> Variable:
-        (x, matrix, bias), (y, *weights) = operands(signals[: len(inputs)]), signals[len(inputs) :]
+    def forward(*values: LayerValue) -> Variable:
+        (x, matrix, bias), (y, *weights) = operands(values[: len(inputs)]), values[len(inputs) :]
         if y.sparse:
             noise = assign(np.full(classes, 1 / classes, "float32") if chances is None else chances.astype("float32"))
             negatives = call("v2_draw_classes", {"X": x, "Chances": noise}, {"count": draws})
@@ -104,10 +104,10 @@ def nce(
         tables = {} if chances is None else alias_tables(chances.tolist(), classes)
         slots = {"Input": x, "Label": y.labels, **{slot: assign(each) for slot, each in tables.items()}}
         attrs = {"num_total_classes": classes, "num_neg_samples": draws, "sampler": 2 if tables else 0}
-        cost = call("nce", {**slots, "Weight": matrix, "Bias": bias}, {**attrs, "is_sparse": _is_sparse(draft)})[0]
+        cost = call("nce", {**slots, "Weight": matrix, "Bias": bias}, {**attrs, "is_sparse": _is_sparse(builder)})[0]
         return weighted(cost, *weights)
 
-    return draft.computed_by(formula, Cost())
+    return builder.finish(forward, Cost())
 
 
 def _distribution(given: Any, classes: int) -> np.ndarray:

@@ -27,14 +27,14 @@ class Sparse(NamedTuple):
         floats = call("cast", {"X": self.columns}, {"in_dtype": self.columns.dtype, "out_dtype": self.dtype})
         return call("scale", {"X": floats}, {"scale": 0.0, "bias": 1.0})
 
-    def weighing(self, matrix: Variable, sparse_gradient: bool) -> Variable:
+    def weighted_rows(self, matrix: Variable, sparse_gradient: bool) -> Variable:
         """Each entry times the row of the matrix that its column names."""
         picked = call("lookup_table", {"W": matrix, "Ids": self.columns}, {"is_sparse": sparse_gradient})
         return picked if self.values is None else call("elementwise_mul", {"X": picked, "Y": self.values})
 
 
 @dataclasses.dataclass(frozen=True)
-class Signal:
+class LayerValue:
     """Rows of numbers in `value`, a column of `ids`, or both.
 
     An image keeps its axes in `value` until a layer asks for `rows`, so that it can stay channels-last. The LoD is
@@ -47,18 +47,18 @@ class Signal:
     sparse: Sparse | None = None
     lod: Variable | None = None
     level: int = 0  # 1 for sequences, 2 for sequences of them
-    extras: Mapping[str, "Signal"] = dataclasses.field(default_factory=dict)  # for get_output
+    extras: Mapping[str, "LayerValue"] = dataclasses.field(default_factory=dict)  # for get_output
     origin: str = ""  # the layer's name
 
     @classmethod
-    def of_sequences(cls, variable: Variable, level: int) -> "Signal":
+    def of_sequences(cls, variable: Variable, level: int) -> "LayerValue":
         """For a result that has an LoD of its own, or with level 0 has none."""
-        return cls(lod=variable if level else None, level=level).holding(variable)
+        return cls(lod=variable if level else None, level=level).with_data(variable)
 
-    def holding(self, variable: Variable) -> "Signal":
+    def with_data(self, variable: Variable) -> "LayerValue":
         """Other numbers or ids, in the same sequences."""
         is_ids = variable.dtype == VarType.INT64
-        return Signal(None if is_ids else variable, variable if is_ids else None, lod=self.lod, level=self.level)
+        return LayerValue(None if is_ids else variable, variable if is_ids else None, lod=self.lod, level=self.level)
 
     @cached_property
     def rows(self) -> Variable:
@@ -83,7 +83,7 @@ class Signal:
         return self.ids
 
     @cached_property
-    def listed(self) -> Variable:
+    def multi_hot(self) -> Variable:
         """Sparse rows as dense ones that count how often each column is listed, whatever its value."""
         assert self.sparse
         return _densified(self.sparse._replace(values=None))
@@ -118,11 +118,11 @@ class Signal:
             raise ArgumentError(f"'{self.origin}' has one row for each sample, but sequences are needed")
         return variable if variable is self.lod else call("lod_reset", {"X": variable, "Y": self.lod})
 
-    def times(self, matrix: Variable, sparse_gradient: bool = False) -> Variable:
+    def matmul(self, matrix: Variable, sparse_gradient: bool = False) -> Variable:
         """rows @ matrix. Sparse rows are never made dense."""
         if self.sparse is None:
             return call("mul", {"X": self.rows, "Y": matrix})
-        return summed_by_row(self.sparse.weighing(matrix, sparse_gradient))
+        return summed_by_row(self.sparse.weighted_rows(matrix, sparse_gradient))
 
 
 def reshaped(x: Variable, *shape: int) -> Variable:
@@ -140,17 +140,17 @@ def _densified(sparse: Sparse) -> Variable:
     return call("sequence_scatter", {"X": zeros, "Ids": sparse.columns, "Updates": sparse.numbers})
 
 
-def parts_of(x: Signal) -> list[Variable]:
+def flatten_value(x: LayerValue) -> list[Variable]:
     """Each has its own LoD."""
     if x.sparse:
         own = [each for each in (x.sparse.columns, x.sparse.values) if each is not None]
     else:
         own = [x.with_lod(each) if x.level else each for each in (x.value, x.ids) if each is not None]
-    return [*own, *(part for each in x.extras.values() for part in parts_of(each))]
+    return [*own, *(part for each in x.extras.values() for part in flatten_value(each))]
 
 
-def rebuilt(x: Signal, parts: Iterator[Variable], deeper: int = 0) -> Signal:
-    """A Signal like x, from as many `parts` as x has. Their LoD has `deeper` more levels."""
+def unflatten_value(x: LayerValue, parts: Iterator[Variable], deeper: int = 0) -> LayerValue:
+    """A LayerValue like x, from as many `parts` as x has. Their LoD has `deeper` more levels."""
     level, value, ids, sparse = x.level + deeper, None, None, None
     if x.sparse:
         sparse = x.sparse._replace(columns=next(parts), values=None if x.sparse.values is None else next(parts))
@@ -158,21 +158,21 @@ def rebuilt(x: Signal, parts: Iterator[Variable], deeper: int = 0) -> Signal:
     else:
         value, ids = (None if each is None else next(parts) for each in (x.value, x.ids))
         lod = (ids if value is None else value) if level else None
-    extras = {name: rebuilt(each, parts, deeper) for name, each in x.extras.items()}
-    return Signal(value, ids, sparse=sparse, lod=lod, level=level, extras=extras, origin=x.origin)
+    extras = {name: unflatten_value(each, parts, deeper) for name, each in x.extras.items()}
+    return LayerValue(value, ids, sparse=sparse, lod=lod, level=level, extras=extras, origin=x.origin)
 
 
-def moved(x: Signal, move: Callable[[Variable], Variable], deeper: int = 0) -> Signal:
-    return rebuilt(x, map(move, parts_of(x)), deeper)
+def map_value(x: LayerValue, move: Callable[[Variable], Variable], deeper: int = 0) -> LayerValue:
+    return unflatten_value(x, map(move, flatten_value(x)), deeper)
 
 
-def reversed_steps(x: Signal) -> Signal:
-    return moved(x, lambda part: call("v2_reverse_steps" if x.sparse else "sequence_reverse", {"X": part}))
+def reversed_steps(x: LayerValue) -> LayerValue:
+    return map_value(x, lambda part: call("v2_reverse_steps" if x.sparse else "sequence_reverse", {"X": part}))
 
 
-def one_row_each(x: Signal) -> Variable:
+def one_row_each(x: LayerValue) -> Variable:
     """Anything that has a row for each sample."""
-    rows = parts_of(x)[0]
+    rows = flatten_value(x)[0]
     for _ in range(x.level + bool(x.sparse)):
         rows = call("sequence_pool", {"X": rows}, {"pooltype": "FIRST"})[0]
     return rows

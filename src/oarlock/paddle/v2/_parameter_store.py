@@ -8,7 +8,7 @@ from oarlock.interrupts import uninterrupted
 from oarlock.runtime.scope import Scope
 
 
-class Store:
+class ParameterStore:
     """Each is kept in the shape that its first use gave it."""
 
     def __init__(self) -> None:
@@ -18,10 +18,10 @@ class Store:
 
     def defer(self, change: Callable[[], None]) -> None:
         """The change is made when the values are next used. Until then `unchanged` has the old ones."""
-        self.settle()
+        self.flush()
         self._pending = change
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         if self._pending:
             self._change()
 
@@ -33,7 +33,7 @@ class Store:
 
     @property
     def scope(self) -> Scope:
-        self.settle()
+        self.flush()
         return self._scope
 
     @property
