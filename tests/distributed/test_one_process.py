@@ -45,7 +45,13 @@ def test_buckets_leave_during_the_backward_pass_and_are_awaited_after_it(monkeyp
     fluid.optimizer.SGD(0.1, regularization=fluid.regularizer.L2Decay(0.1)).minimize(deep_loss())
     for _ in range(2):  # the second call finds nothing left to do
         share_gradients(fluid.default_main_program(), 0.5)
-    letters = {"mul_grad": "g", "start_sum": "S", "c_allreduce_sum": "r", "finish_sum": "F"}
+    letters = {
+        "matrix_product_grad": "g",
+        "linear_grad": "g",
+        "start_sum": "S",
+        "c_allreduce_sum": "r",
+        "finish_sum": "F",
+    }
     for fetches in ((), ["fc_3.w_0@GRAD"]):
         nodes = scheduled(fetches)
         assert "".join(letters.get(node.type, "") for node in nodes) == "gSggSggSrFFF"

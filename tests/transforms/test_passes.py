@@ -33,9 +33,7 @@ def classifier():
 def test_a_training_step():
     assert " ".join(steps(classifier())) == (
         "channels_last conv_bias pool2d linear linear softmax cross_entropy2 mean"
-        " mean_grad softmax_cross_entropy_grad elementwise_add_grad matrix_product_grad"
-        " activation_bias_grad matrix_product_grad"
-        " pool2d_grad activation_bias_grad conv2d_grad adam_batched"
+        " mean_grad softmax_cross_entropy_grad linear_grad linear_grad pool2d_grad conv_bias_grad adam_batched"
     )
 
 
@@ -57,8 +55,8 @@ def test_the_reference_runs_each_operator_as_written():
 
 
 def test_the_first_convolution_makes_no_gradient_for_its_input():
-    (node,) = (node for node in compiled(classifier()).graph.nodes if node.type == "conv2d_grad")
-    assert node.wanted() == (False, True)
+    (node,) = (node for node in compiled(classifier()).graph.nodes if node.type == "conv_bias_grad")
+    assert node.wanted() == (False, True, True)
 
 
 def test_a_fetched_intermediate_is_not_fused_away():

@@ -37,7 +37,7 @@ def linear(
     if (data := _fusable(x, weight, bias)) and len(matrix := data[1].shape) == 2:
         shape = data[0].shape
         if len(shape) > 1 and matrix[0] == shape[-1] and (bias is None or data[2].shape == (matrix[1],)):
-            return _run(_LINEAR, {"X": x, "Y": weight, "Bias": bias}, {}, act, key)
+            return _run(_LINEAR, {"X": x, "Y": weight, "Bias": bias}, {"x_num_col_dims": len(shape) - 1}, act, key)
     if product != "matmul" and not isinstance(x, Variable):
         raise ArgumentTypeError(f"expected a tensor, but got {type(x).__name__}", "paddle.to_tensor makes one.")
     last, axis, inputs = _rank(x) - 1, -1, {"X": x, "Y": weight}

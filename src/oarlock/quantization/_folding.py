@@ -8,7 +8,7 @@ import torch
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ops.fused.inference import fold_batch_norm
-from oarlock.ops.math.matrix import linear
+from oarlock.ops.nn.composites import linear
 from oarlock.quantization._editing import Flow, new_persistable, new_temporary, value_of
 from oarlock.runtime.scope import Scope
 from oarlock.transforms.canonicalize import canonicalize

@@ -23,9 +23,13 @@ def convert(x: Tensor, *, dtype: int = FP32) -> Tensor:
 
 
 def autocast(graph: Graph) -> None:
-    nodes = [*graph.nodes, *(inner for node in graph.nodes if node.body for inner in node.body.graph.nodes)]
-    if any(_wanted(node, graph) in LOW for node in nodes):
+    if lowers_precision(graph):
         _Caster(graph).run()
+
+
+def lowers_precision(graph: Graph) -> bool:
+    nodes = [*graph.nodes, *(inner for node in graph.nodes if node.body for inner in node.body.graph.nodes)]
+    return any(_wanted(node, graph) in LOW for node in nodes)
 
 
 def _wanted(node: Node, graph: Graph) -> VarType:

@@ -3,8 +3,9 @@
 from collections import defaultdict
 
 from oarlock.ops.fused.distinct_ids import distinct_ids, gather_repeats, repeat_rows
-from oarlock.ops.math.matrix import linear, matrix_product, row_axes
+from oarlock.ops.math.matrix import matrix_product, row_axes
 from oarlock.ops.nn import embedding
+from oarlock.ops.nn.composites import linear
 from oarlock.transforms.graph import Graph, Node, UseDef, Value
 
 

@@ -2,8 +2,8 @@
 
 from oarlock.ops.loss.classification import softmax_cross_entropy_grad
 from oarlock.ops.math.elementwise import add_scaled
-from oarlock.ops.math.matrix import linear, matrix_product, row_axes
-from oarlock.ops.nn.convolution import conv_bias
+from oarlock.ops.math.matrix import matrix_product, row_axes
+from oarlock.ops.nn.composites import conv_bias, linear
 from oarlock.transforms.graph import Graph, Node, Value
 from oarlock.transforms.patterns import Either, Op, Var
 from oarlock.transforms.rewrite import rewrite, rule

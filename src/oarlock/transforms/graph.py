@@ -34,6 +34,7 @@ class Node:
     source: Operator | None = None  # what errors are reported against
     forward: "Node | None" = None  # for a gradient, the node that it differentiates
     spelling: OpDef | None = None  # the operator as the program has it, if that is not the canonical one
+    parts: tuple["Node", ...] = ()  # the nodes that rewrites have merged into it, starting with the last
     body: "Body | None" = None
     precision: VarType | None = None  # what autocast has chosen for it
 

@@ -5,8 +5,7 @@ from collections import defaultdict
 from oarlock.ir.schema import OpDef
 from oarlock.ir.types import Spec, VarType
 from oarlock.ops.fused.inference import fold_batch_norm
-from oarlock.ops.math.matrix import linear
-from oarlock.ops.nn.convolution import conv_bias
+from oarlock.ops.nn.composites import conv_bias, linear
 from oarlock.ops.nn.embedding import lookup
 from oarlock.ops.quant import int8
 from oarlock.ops.quant.quantize import TIES_TO_EVEN

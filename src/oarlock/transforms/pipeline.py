@@ -5,6 +5,7 @@ from collections.abc import Callable
 from oarlock.transforms.autocast import autocast
 from oarlock.transforms.batch_updates import batch_updates
 from oarlock.transforms.canonicalize import canonicalize
+from oarlock.transforms.composites import find_composites
 from oarlock.transforms.dead_code import remove_dead_code
 from oarlock.transforms.defer import defer_products
 from oarlock.transforms.distinct_ids import share_repeated_ids
@@ -41,6 +42,7 @@ TUNED: tuple[Pass, ...] = (
     share_repeated_ids,
     defer_products,
     remove_dead_code,
+    find_composites,
     autocast,
     hoist_weights,
     choose_layout,

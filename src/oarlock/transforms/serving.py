@@ -2,8 +2,7 @@
 
 from oarlock.ir.types import VarType
 from oarlock.ops.fused.inference import conv_packed, fold_batch_norm, pack_filter
-from oarlock.ops.math.matrix import linear
-from oarlock.ops.nn.convolution import conv_bias
+from oarlock.ops.nn.composites import conv_bias, linear
 from oarlock.transforms.dead_code import remove_dead_code
 from oarlock.transforms.fuse import LAYER_RULES, extended, open_layer
 from oarlock.transforms.graph import Graph, Node, Value, apply

@@ -10,16 +10,22 @@ from oarlock.kernels.math.gemm import is_native_size
 
 def _sizes(x: Tensor, weight: Tensor, other: Tensor, epilogue: str) -> tuple[int, int, int] | None:
     """The rows, the depth and the width, if this is a job for the native kernel."""
-    if len(shape := x.shape) != 2 or epilogue == "sigmoid" or not native.can_run(x, weight, other):
+    if len(shape := x.shape) != 2 or epilogue == "sigmoid" or not native.can_use_kernel(x, weight, other):
         return None
-    (rows, depth), width = shape, weight.shape[1]
-    fits = depth and width and is_native_size(rows, depth, width) and native.has_wide_vectors()
+    (rows, depth), width = shape, (matrix := weight.shape)[-1]
+    fits = (
+        depth
+        and width
+        and matrix == (depth, width)
+        and is_native_size(rows, depth, width)
+        and native.has_wide_vectors()
+    )
     return (rows, depth, width) if fits else None
 
 
 def native_layer(x: Tensor, weight: Tensor, bias: Tensor | None, epilogue: str) -> Tensor | None:
-    """epilogue(x @ weight + bias) for shapes that fit, or None if that is no job for the native kernel."""
-    if bias is None or not (sizes := _sizes(x, weight, bias, epilogue)):
+    """epilogue(x @ weight + bias), or None if that is no job for the native kernel."""
+    if bias is None or not (sizes := _sizes(x, weight, bias, epilogue)) or bias.shape != sizes[2:]:
         return None
     native.call("layer", x, weight, bias, epilogue, out := x.new_empty(sizes[0], sizes[2]))
     return out

@@ -20,7 +20,7 @@ from oarlock.ops.shapes import agree, product, require, require_rank
 Gradients = tuple[Tensor | None, Tensor | None]
 
 
-def _as_matrix(x: Tensor, leading: int) -> Tensor:
+def as_matrix(x: Tensor, leading: int) -> Tensor:
     if leading in (1, -1) and x.dim() == 2:
         return x
     return x.reshape(math.prod(x.shape[:leading]), math.prod(x.shape[leading:]))
@@ -30,18 +30,18 @@ def _require_depth(x_depth: int, y_depth: int) -> None:
     require(agree(x_depth, y_depth), f"each row of X has {x_depth} values, but Y expects {y_depth}")
 
 
-def _mul_shape(x: Spec, y: Spec, *, x_num_col_dims: int, y_num_col_dims: int) -> Spec:
+def mul_shape(x: Spec, y: Spec, *, x_num_col_dims: int, y_num_col_dims: int) -> Spec:
     require(x.rank > x_num_col_dims, f"X needs more than {x_num_col_dims} axes, but has {x.rank}")
     require(y.rank > y_num_col_dims, f"Y needs more than {y_num_col_dims} axes, but has {y.rank}")
     _require_depth(product(x.shape[x_num_col_dims:]), product(y.shape[:y_num_col_dims]))
     return x.reshaped(*x.shape[:x_num_col_dims], *y.shape[y_num_col_dims:])
 
 
-@op("mul: X Y -> Out", _mul_shape, lod="X", precision="low")
+@op("mul: X Y -> Out", mul_shape, lod="X", precision="low")
 def mul(x: Tensor, y: Tensor, *, x_num_col_dims: int = 1, y_num_col_dims: int = 1) -> Tensor:
     if x.dim() == y.dim() == 2 and x_num_col_dims == y_num_col_dims == 1:
         return gemm(x, y)
-    out = gemm(_as_matrix(x, x_num_col_dims), _as_matrix(y, y_num_col_dims))
+    out = gemm(as_matrix(x, x_num_col_dims), as_matrix(y, y_num_col_dims))
     shape = x.shape[:x_num_col_dims] + y.shape[y_num_col_dims:]
     return out if len(shape) == 2 else out.view(shape)
 
@@ -52,16 +52,16 @@ def mul_grad(
 ) -> Gradients:
     if x.dim() == y.dim() == 2:
         return gemm(d_out, y.t()) if wanted[0] else None, gemm(x.t(), d_out) if wanted[1] else None
-    d_out = _as_matrix(d_out, x_num_col_dims)
+    d_out = as_matrix(d_out, x_num_col_dims)
     return (
-        gemm(d_out, _as_matrix(y, y_num_col_dims).t()).view(x.shape) if wanted[0] else None,
-        gemm(_as_matrix(x, x_num_col_dims).t(), d_out).view(y.shape) if wanted[1] else None,
+        gemm(d_out, as_matrix(y, y_num_col_dims).t()).view(x.shape) if wanted[0] else None,
+        gemm(as_matrix(x, x_num_col_dims).t(), d_out).view(y.shape) if wanted[1] else None,
     )
 
 
 @fused("product_factors: X Out@GRAD -> Out", view=True)
 def product_factors(x: Tensor, d_out: Tensor, *, x_num_col_dims: int = 1) -> Factors:
-    return Factors(_as_matrix(x, x_num_col_dims), _as_matrix(d_out, x_num_col_dims))
+    return Factors(as_matrix(x, x_num_col_dims), as_matrix(d_out, x_num_col_dims))
 
 
 @fused("add_products: X* -> Out")
@@ -70,18 +70,6 @@ def add_products(terms: list[Factors]) -> Tensor:
     for term in terms:
         total.add(term)
     return total.result()
-
-
-@fused(
-    "linear: X Y Bias? -> Out",
-    precision="low",
-    shape_rule=lambda x, y, bias, *, x_num_col_dims, **_: _mul_shape(
-        x, y, x_num_col_dims=x_num_col_dims, y_num_col_dims=1
-    ),
-)
-def linear(x: Tensor, y: Tensor, bias: Tensor | None, *, x_num_col_dims: int = 1, epilogue: str = "none") -> Tensor:
-    out = gemm(_as_matrix(x, x_num_col_dims), y, bias, epilogue)
-    return out if x_num_col_dims == 1 else out.view(*x.shape[:x_num_col_dims], out.shape[1])
 
 
 def _matmul_shape(x: Spec, y: Spec, *, transpose_X: bool, transpose_Y: bool, **_: Any) -> Spec:
@@ -171,7 +159,7 @@ def _cos_sim_shape(x: Spec, y: Spec) -> tuple[Spec, Spec, Spec]:
 
 @op("cos_sim: X Y -> Out XNorm~ YNorm~", _cos_sim_shape, lod="X")
 def cos_sim(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    x, y = _as_matrix(x, 1), _as_matrix(y, 1)
+    x, y = as_matrix(x, 1), as_matrix(y, 1)
     x_norm, y_norm = (torch.linalg.vector_norm(each, dim=1, keepdim=True) for each in (x, y))
     return (x * y).sum(1, keepdim=True) / (x_norm * y_norm), x_norm, y_norm
 
@@ -250,7 +238,7 @@ def _matrix_product_shape(
     x: Spec, y: Spec, *, col_dims: Ints, transpose_X: bool, transpose_Y: bool, transposes_vectors: bool, **_: object
 ) -> Spec:
     if col_dims:
-        return _mul_shape(x, y, x_num_col_dims=col_dims[0], y_num_col_dims=col_dims[1])
+        return mul_shape(x, y, x_num_col_dims=col_dims[0], y_num_col_dims=col_dims[1])
     of_x, of_y = _transposed(x.rank, y.rank, transpose_X, transpose_Y, transposes_vectors)
     return _matmul_shape(x, y, transpose_X=of_x, transpose_Y=of_y)
 
