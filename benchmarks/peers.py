@@ -18,6 +18,7 @@ NAMES = {
     "onnx": "ONNX Runtime",
 }
 EAGER = ("mlp", "lenet", "resnet20")  # these have a dygraph form too
+IN_NN = ("mlp",)
 IN_V2 = ("lenet", "lstm")
 CONVOLVING = ("lenet", "resnet20")
 OARLOCK = [sys.executable, "-m", "oarlock", "run"]
@@ -44,6 +45,11 @@ def lineup(workload: str, mode: str, keys: List[str], pythons: Dict[str, str], c
         return [
             Peer(OURS, [*OARLOCK, script("train_fluid")], (("PEEPHOLES", "1"),), spin=BRIEFLY),
             Peer("oarlock, paddle.v2", [*OARLOCK, script("train_v2")], spin=BRIEFLY),
+        ]
+    if mode == "nn":
+        return [
+            Peer(OURS, [*OARLOCK, script("train_dygraph")], spin=BRIEFLY),
+            Peer("oarlock, paddle.nn", [*OARLOCK, script("train_nn")], spin=BRIEFLY),
         ]
     predicting = workload == "resnet18"
     job = "predict" if predicting else "train"

@@ -37,9 +37,10 @@ def parse_arguments() -> argparse.Namespace:
     eager, in_v2 = ", ".join(peers.EAGER), ", ".join(peers.IN_V2)
     modes.add_argument("--dygraph", action="store_true", help=f"train in dygraph mode instead: {eager}")
     modes.add_argument("--v2", action="store_true", help=f"paddle.v2 against fluid on oarlock instead: {in_v2}")
+    modes.add_argument("--nn", action="store_true", help="paddle.nn against fluid's dygraph on oarlock instead: mlp")
     args = parser.parse_args()
-    args.mode = "v2" if args.v2 else "dygraph" if args.dygraph else ""
-    usual = {"v2": peers.IN_V2, "dygraph": peers.EAGER, "": report.ROWS}[args.mode]
+    args.mode = "v2" if args.v2 else "nn" if args.nn else "dygraph" if args.dygraph else ""
+    usual = {"v2": peers.IN_V2, "nn": peers.IN_NN, "dygraph": peers.EAGER, "": report.ROWS}[args.mode]
     offered = usual if args.mode else [*usual, "loop"]
     args.workloads, args.peers = args.workloads or list(usual), list(filter(None, args.peers.split(",")))
     if set(args.workloads) - set(offered):
@@ -71,7 +72,7 @@ def save(run: dict, path: Optional[Path]) -> None:
 def main() -> None:
     args = parse_arguments()
     pythons, present = {"paddle": args.paddle, "paddle3": args.paddle3}, []
-    for key in [] if args.v2 else args.peers:
+    for key in [] if args.v2 or args.nn else args.peers:
         reason = peers.why_absent(key, pythons)
         if reason:
             print(f"{peers.NAMES[key]} is left out: {reason}.")

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from native_sets import assert_twins_agree, needs_native, on_each_set, seeded
+from native_sets import assert_twins_agree, native_calls, needs_native, on_each_set, seeded
 
 from oarlock.kernels import native
 from oarlock.kernels.math import dense
@@ -67,3 +67,12 @@ def test_the_gradient_of_relu_passes_a_nan_on(instruction_set):
         d_x, d_bias = dense.activation_grad(out, d_out, "relu", 1)
     expected = torch.tensor([torch.nan, 0, 3])
     torch.testing.assert_close([d_x[0], d_bias], [expected, expected], equal_nan=True)
+
+
+@pytest.mark.parametrize("shape", [(64, 200), (4099,), (3, 7, 211)])
+def test_tanh(instruction_set, shape):
+    x = seeded(*shape, scale=3)
+    x.view(-1)[:6] = torch.tensor([float("nan"), float("inf"), -float("inf"), 0, 1e-20, -100])
+    with native_calls(instruction_set, 1) as calls:
+        torch.testing.assert_close(dense.tanh(x), x.double().tanh().float(), rtol=4e-7, atol=0, equal_nan=True)
+    assert calls == ["product"]

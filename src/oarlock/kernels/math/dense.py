@@ -9,6 +9,8 @@ from oarlock.kernels import native
 from oarlock.kernels.layout import channels_last, has_channels_last
 
 _MOST_ELEMENTS = 1 << 16  # beyond this, ATen's own threads and pairwise sums are the better
+_FEWEST_FOR_TANH = 1 << 12
+_ONE = torch.ones(1, 1, dtype=torch.float32, device="cpu")
 
 
 def is_small(x: Tensor, *others: Tensor) -> bool:
@@ -30,6 +32,18 @@ def activation_grad(out: Tensor, d_out: Tensor, activation: str, axis: int) -> t
     d_bias = out.new_empty(out.shape[axis])
     native.call("activation_grad", views[0], views[1], activation, views[2], d_bias)
     return d_x, d_bias
+
+
+def tanh(x: Tensor) -> Tensor:
+    """ATen's comes from MKL, which is several times slower than the native one on an AMD processor.
+
+    The native module has it only as the activation of a product, so x is multiplied by one.
+    """
+    suits = _FEWEST_FOR_TANH <= x.numel() <= _MOST_ELEMENTS and x.is_contiguous()
+    if not (suits and native.can_use_kernel(x) and native.has_wide_vectors()):
+        return torch.tanh(x)
+    native.call("product", _ONE, x.view(1, -1), None, "tanh", out := x.new_empty(1, x.numel()))
+    return out.view(x.shape)
 
 
 def softmax(x: Tensor, axis: int, lowest: float) -> Tensor:

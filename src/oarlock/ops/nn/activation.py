@@ -30,7 +30,7 @@ def relu_grad(out: Tensor, d_out: Tensor) -> Tensor:
 
 @unary("tanh", epilogue="tanh", precision="widest", bounded=True)
 def tanh(x: Tensor) -> Tensor:
-    return torch.tanh(x)
+    return dense.tanh(x)
 
 
 @gradient("tanh")
