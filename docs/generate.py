@@ -144,8 +144,24 @@ def surface_lines():
     return {*surface.lines_of(names), *modules, *methods, *surface.command_lines()}
 
 
+def method_types():
+    """The stub from which editors and type checkers learn the methods of a tensor."""
+    names = sorted(name for name in surface.tensor_methods() if not name.startswith("_"))
+    package = "oarlock.paddle.tensor"
+    # They cannot follow a computed `__all__`, so each name comes from the module with the shortest list that has it.
+    lists = {
+        name.removeprefix(f"{package}."): vars(module).get("__all__", ())
+        for name, module in sorted(sys.modules.items())
+        if name.startswith(f"{package}.")
+    }
+    homes = {name: home for home in sorted(lists, key=lambda each: -len(lists[each])) for name in lists[home]}
+    imports = [f"from {package} import {home} as {home}_" for home in sorted({homes[name] for name in names})]
+    members = [f"    {name} = {homes[name]}_.{name}" for name in names]
+    return "\n".join(["# Written by `make docs`.", *imports, "", "class TensorMethods:", *members, ""])
+
+
 def main(check):
-    pages = {}
+    pages = {"../src/oarlock/paddle/tensor/_method_types.pyi": method_types()}
     for name, sections in {"compatibility.md": paddle_sections(), "reference.md": reference_sections()}.items():
         pages[name] = "\n\n".join([(DOCS / name).read_text("utf-8").partition(MARK)[0] + MARK, *sections]) + "\n"
     pinned = (DOCS / "surface.txt").read_text("utf-8").splitlines()

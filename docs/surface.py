@@ -130,7 +130,7 @@ def resolve(name):
 
 def tensor_methods():
     """Those that a tensor has only as 2.4."""
-    return importlib.import_module("oarlock.paddle.tensor._methods").METHODS
+    return importlib.import_module("oarlock.paddle.tensor")._METHODS
 
 
 def accepts(now, pinned):

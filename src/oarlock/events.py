@@ -14,5 +14,7 @@ module_imported: list[Callable[[], None]] = []
 release_needed: list[Callable[[], None]] = []
 # The same, but from the IR, which also serves tools that emulate no release.
 dialect_needed: list[Callable[[], object]] = []
+# The settings have changed, and perhaps the release with them.
+settings_changed: list[Callable[[], None]] = []
 # The release has just been inferred.
 release_inferred: list[Callable[[], None]] = []

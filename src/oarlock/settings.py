@@ -110,6 +110,8 @@ def _pass_down() -> None:
     """Gives the packages below their share of the settings."""
     backends.switch_configured(_current.backend, _current.optimize)
     set_dialect(_current.release.dialect if _current.release_name else None)
+    for listener in events.settings_changed:
+        listener()
 
 
 _pass_down()

@@ -9,7 +9,7 @@ import torch
 from recorded.eager import parameter, tensor
 from recorded.harness import floats, rand
 
-from oarlock import errors
+from oarlock import errors, paddle, settings
 from oarlock.paddle import fluid
 
 D, L = fluid.dygraph, fluid.layers
@@ -102,3 +102,19 @@ def test_errors_are_short_and_name_the_line(mistake, message):
     with pytest.raises(errors.OarlockError, match=rf"test_tensors.py:\d+: .*{message}") as caught:
         mistake()
     assert len(str(caught.value).splitlines()) <= 4
+
+
+def test_methods_are_on_the_class_only_while_paddle_2_is_emulated(eager_mode):
+    x = fluid.dygraph.to_variable(np.array([1.0, 3.0], "float32"))
+    for release in ("2.4", "1.8", "2.4", "1.6"):
+        settings.configure(release=release)
+        is_new = release == "2.4"
+        assert (hasattr(x, "mean"), "mean" in dir(x), hasattr(type(x), "__getattr__")) == (is_new, is_new, False)
+        assert (paddle.Tensor.mean(x).item() if is_new else np.mean(x)) == 2
+
+
+def test_a_method_that_a_program_adds_stays(as_2_4, eager_mode, monkeypatch):
+    monkeypatch.setattr(fluid.Variable, "exp", lambda _: "mine", raising=False)
+    x = paddle.ones([1])
+    x.size = "mine too"
+    assert (x.sum().item(), x.exp(), x.size) == (1, "mine", "mine too")

@@ -14,7 +14,6 @@ from oarlock.eager.tape import Edge, Step, Track, flow, spent_error
 from oarlock.eager.tensor import VarBase
 from oarlock.eager.tracer import Tracer
 from oarlock.ir.dispatch import call
-from oarlock.runtime import probes
 
 
 def gradients(
@@ -107,8 +106,7 @@ def _differentiate(tracer: Tracer, step: OpStep, incoming: list[Any], wanted: li
     values, definition = [*kept, *step.saved[len(kept) :]], plan.gradient.definition
 
     def run(*inputs: object, **keywords: object) -> object:
-        by_slot = {slot.name: each for slot, each in zip(definition.inputs, inputs)}
-        results = plan_for(definition).run(tracer, by_slot, keywords, bool(probes.active))
+        results = tracer.run(plan_for(definition), inputs, keywords)
         return results[0] if len(results) == 1 else results
 
     return step.differentiate(run, values, incoming, wanted, lambda like: VarBase(torch.zeros_like(like._data)))

@@ -1,6 +1,7 @@
 """The builder of dygraph mode: it runs each call at once, and notes on the tape what its gradient will need."""
 
 import weakref
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from oarlock.eager.autocast import cast_inputs
 from oarlock.eager.block import EagerBlock
 from oarlock.eager.call_plan import CallPlan, plan_for
 from oarlock.eager.operands import Inputs, checked, listed
+from oarlock.eager.steps import Keywords
 from oarlock.eager.tape import next_serial
 from oarlock.eager.tensor import ParamBase, VarBase
 from oarlock.errors import ArgumentTypeError, UnsupportedError
@@ -105,6 +107,11 @@ class Tracer:
         if plan.makes_view and dialect().has_views and isinstance(base := inputs["X"], VarBase):
             base._share_with(results[0])
         return _written(definition, results, out) if out else results
+
+    def run(self, recipe: CallPlan, given: Sequence[object], keywords: Keywords) -> list[Any]:
+        """Runs an operator on a value for each input slot and its kernel's keywords, unseen by autocast and capture."""
+        inputs = {slot.name: each for slot, each in zip(recipe.definition.inputs, given)}
+        return recipe.run(self, inputs, keywords, bool(probes.active))
 
     def _run_intercepted(self, plan: CallPlan, inputs: Inputs, attrs: Attrs) -> list[Any]:
         """The slow path: autocast casts the inputs, probes wrap the kernel, and capture records the call."""

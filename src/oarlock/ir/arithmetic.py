@@ -1,8 +1,8 @@
 """Python's operators on tensors, spelled with the same operators and names as in Paddle."""
 
 import numbers
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -14,13 +14,6 @@ from oarlock.ir.indexing import index
 from oarlock.ir.types import FLOATING, Shape, VarType, as_dtype
 
 _WIDE_INTEGERS = (VarType.INT32, VarType.INT64)
-_methods: Callable[[], Mapping[str, Callable[[Any], Any]]] = dict
-
-
-def switch_methods(table: Callable[[], Mapping[str, Callable[[Any], Any]]]) -> None:
-    """The API tree supplies 2.x's further attributes of a tensor: for each name, a function that gives its value."""
-    global _methods
-    _methods = table
 
 
 def _binary(op_type: str, *, reflected: bool = False) -> Callable[["Arithmetic", Any], Any]:
@@ -40,11 +33,9 @@ def _comparison(op_type: str) -> Callable[["Arithmetic", Any], Any]:
     return method
 
 
-def _supplied(name: str) -> Callable[..., Any]:
-    def method(self: "Arithmetic", *operands: Any) -> Any:
-        if not dialect().has_tensor_methods:
-            raise ArgumentTypeError(f"tensors have no {name} before Paddle 2", "Try `oarlock run --as 2.4`.")
-        return _methods()[name](self)(*operands)
+def _only_in_paddle_2(name: str) -> Callable[..., Any]:
+    def method(self: "Arithmetic", *operands: object) -> NoReturn:
+        raise ArgumentTypeError(f"tensors have no {name} before Paddle 2", "Try `oarlock run --as 2.4`.")
 
     return method
 
@@ -62,11 +53,6 @@ class Arithmetic:
     @property
     def _rows_unknown(self) -> bool:
         return self.shape[:1] == (-1,)
-
-    def __getattr__(self, name: str) -> Any:
-        if not name.startswith("_") and dialect().has_tensor_methods and name in _methods():
-            return _methods()[name](self)
-        return object.__getattribute__(self, name)
 
     def _call(self, op_type: str, inputs: dict[str, Any], **attrs: Any) -> Any:
         return call(op_type, inputs, attrs, key="tmp", beside=self)
@@ -173,15 +159,15 @@ class Arithmetic:
     __gt__ = _comparison("greater_than")
     __ge__ = _comparison("greater_equal")
 
-    __matmul__ = _supplied("matmul")
-    __and__ = _supplied("bitwise_and")
-    __or__ = _supplied("bitwise_or")
-    __xor__ = _supplied("bitwise_xor")
-    __invert__ = _supplied("bitwise_not")
-    __setitem__ = _supplied("__setitem__")
+    __matmul__ = _only_in_paddle_2("matmul")
+    __and__ = _only_in_paddle_2("bitwise_and")
+    __or__ = _only_in_paddle_2("bitwise_or")
+    __xor__ = _only_in_paddle_2("bitwise_xor")
+    __invert__ = _only_in_paddle_2("bitwise_not")
+    __setitem__ = _only_in_paddle_2("__setitem__")
 
     def __getitem__(self, item: Any) -> Any:
-        return _methods()["__getitem__"](self)(item) if dialect().has_tensor_methods else index(self, item)
+        return index(self, item)
 
     def __iter__(self) -> Iterator[Any]:
         if not self.shape or self.shape[0] < 0:

@@ -18,6 +18,9 @@ from oarlock.ir.types import Shape, Spec, VarType, as_dtype
 if TYPE_CHECKING:
     from oarlock.ir.block import Block
     from oarlock.ir.operator import Operator
+    from oarlock.paddle.tensor._method_types import TensorMethods
+else:
+    TensorMethods = object  # only editors and type checkers need it; `paddle` adds the methods when it emulates 2.x
 
 
 def as_shape(sizes: ShapeLike | Iterable[int | None]) -> Shape:
@@ -27,7 +30,7 @@ def as_shape(sizes: ShapeLike | Iterable[int | None]) -> Shape:
         raise ArgumentError(f"a shape must be a list of integers, but got {sizes!r}") from None
 
 
-class Variable(Arithmetic):
+class Variable(Arithmetic, TensorMethods):
     """A value that operators read and write. Its shape is a hint: a run goes by the shapes that it is fed."""
 
     # These need a scope, which the IR does not know, so `frontend.saving.scope_values` adds them.

@@ -6,10 +6,10 @@ Any other module of this package, such as `nn` or `static`, is imported when a p
 from oarlock import events as _events
 from oarlock import settings as _settings
 from oarlock.distributed import job as _job
+from oarlock.eager.tensor import VarBase as _VarBase
 from oarlock.frontend import places as _places
 from oarlock.frontend.saving import scope_values as _scope_values
-from oarlock.ir import arithmetic as _arithmetic
-from oarlock.paddle import _missing, compat, dataset, fluid, reader, utils, version
+from oarlock.paddle import _missing, _tensor_methods, compat, dataset, fluid, reader, utils, version
 from oarlock.paddle.batch import batch
 from oarlock.runtime import watching as _watching
 
@@ -31,15 +31,23 @@ def _start_in_mode() -> None:
         disable_static()
 
 
+def _tensor_class() -> type:
+    """`paddle.Tensor`, with its methods in place for a program that looks them up on the class."""
+    _tensor_methods.add_methods()
+    return _VarBase
+
+
+_COMPUTED = {"__version__": lambda: _settings.current().release.version, "Tensor": _tensor_class}
 # The modules whose `__all__` is offered here too. Each is imported when those before it lack a name.
 _SPREAD = (
     "framework",
     "tensor",
     "_files",
 )
-_missing.explain_missing_names(computed={"__version__": lambda: _settings.current().release.version}, spread=_SPREAD)
+_missing.explain_missing_names(computed=_COMPUTED, spread=_SPREAD)
 _job.set_paddle_variables()
-_arithmetic.switch_methods(lambda: _missing.load("tensor._methods").METHODS)
+_events.settings_changed.append(_tensor_methods.follow_release)
+_tensor_methods.follow_release()
 _scope_values.add_methods()
 _watching.start()
 _events.release_inferred.append(_start_in_mode)

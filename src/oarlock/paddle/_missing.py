@@ -68,7 +68,7 @@ def _get_at_top(computed: Mapping[str, Callable[[], Any]], spread: Sequence[str]
         return computed[name]()
     if not name.startswith("_") and not _has_submodule(top, name):
         for module in map(load, spread):
-            vars(top).update({each: getattr(module, each) for each in module.__all__ if each not in vars(top)})
+            vars(top).update({each: getattr(module, each) for each in {*module.__all__} - {*vars(top), *computed}})
             if name in vars(top):
                 return vars(top)[name]
     return _get(top, name)

@@ -69,7 +69,7 @@ class SymbolicArray(SymbolicNumber):
     def astype(self, dtype: Any) -> Any:
         return retyped(cast(self, np.dtype(dtype)), SymbolicArray)
 
-    def item(self) -> SymbolicNumber:
+    def item(self) -> SymbolicNumber:  # type: ignore[override]
         return number_of(self, python_dtype(self.dtype))
 
 

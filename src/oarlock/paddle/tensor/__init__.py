@@ -1,6 +1,6 @@
 """The tensor functions of 2.x, which `paddle` offers too. No result has no axes: a single number has shape [1]."""
 
-from oarlock.paddle.tensor import attribute, creation, linalg, logic, manipulation, math, random, search, stat
+from oarlock.paddle.tensor import _methods, attribute, creation, linalg, logic, manipulation, math, random, search, stat
 from oarlock.paddle.tensor.array import *
 from oarlock.paddle.tensor.attribute import *
 from oarlock.paddle.tensor.creation import *
@@ -14,3 +14,4 @@ from oarlock.paddle.tensor.stat import *
 
 _MODULES = (attribute, creation, linalg, logic, manipulation, math, random, search, stat)
 __all__ = sorted({name for module in _MODULES for name in module.__all__})
+_METHODS = _methods.table({name: globals()[name] for name in __all__})

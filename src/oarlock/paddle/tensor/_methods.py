@@ -2,24 +2,43 @@
 
 import contextlib
 import math
-import types
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Generic, TypeVar, cast
 
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError
 from oarlock.frontend.dygraph.base import Tracer
 from oarlock.frontend.mode import Untraced, current_tracer
 from oarlock.frontend.places import CPUPlace, CUDAPlace, Place
-from oarlock.paddle import tensor
+from oarlock.ir.variable import Variable
 from oarlock.paddle._arguments import overwrite, rank_of
-from oarlock.paddle.tensor import _items, linalg
+from oarlock.paddle.tensor import _items, creation, linalg, logic, random, stat
 
-# These take no tensor as their first argument.
-_NOT_METHODS = {*tensor.creation.__all__, *tensor.random.__all__, "broadcast_shape", "einsum"} - {"clone"}
+# The methods that are no function of `paddle.tensor`.
+__all__ = [
+    "T", "clear_grad", "cpu", "cuda", "dim", "fill_", "is_leaf", "item", "matrix_power", "ndim", "ndimension", "place",
+    "size", "solve", "uniform_", "zero_",
+]  # fmt: skip
+
+# These take no tensor as their first argument, or are an attribute already.
+_NOT_METHODS = {*creation.__all__, *random.__all__, "broadcast_shape", "einsum", "shape"} - {"clone"}
 
 
-def _item(x: Any, *position: int) -> Any:
+_T = TypeVar("_T")
+
+
+class _Computed(Generic[_T]):
+    """Like a property, except that a program may set an attribute of the same name on a tensor."""
+
+    def __init__(self, function: Callable[[Any], _T]) -> None:
+        self._function = function
+
+    def __get__(self, x: object, owner: type | None = None) -> _T:
+        return cast(_T, self) if x is None else self._function(x)
+
+
+def item(x: Variable, *position: int) -> float:
     """The element at a flat position, at coordinates, or the only one."""
     try:
         return x.numpy().item(*position)
@@ -27,49 +46,68 @@ def _item(x: Any, *position: int) -> Any:
         raise ArgumentError(f"item: {error}, but '{x.name}' is {x.spec}") from None
 
 
-def _refill(x: Any, values: Any) -> Any:
+def fill_(x: Variable, value: float) -> Variable:
+    return _refill(x, creation.full(x.shape, value, x.dtype))
+
+
+def zero_(x: Variable) -> Variable:
+    return _refill(x, creation.zeros_like(x))
+
+
+def uniform_(x: Variable, min: float = -1.0, max: float = 1.0, seed: int = 0) -> Variable:
+    return _refill(x, random.uniform(x.shape, x.dtype, min, max, seed))
+
+
+def _refill(x: Variable, values: Variable) -> Variable:
     """Allowed on a leaf too. A computed tensor no longer depends on what it came from."""
     with Untraced() if getattr(x, "origin", None) is None else contextlib.nullcontext():
         return overwrite(x, values)
 
 
-def _place(x: Any) -> Place:
+def cpu(x: Variable) -> Variable:
+    return _moved(x, CPUPlace())
+
+
+def cuda(x: Variable, device_id: int | None = 0, blocking: bool = True) -> Variable:
+    return _moved(x, CUDAPlace(device_id or 0))
+
+
+def _moved(x: Variable, place: Place) -> Variable:
+    current_tracer("moving a tensor")
+    return Tracer(place=place).moved(cast(VarBase, x))
+
+
+def _place(x: VarBase) -> Place:
     device = x.values().device
     return CPUPlace() if device.type == "cpu" else CUDAPlace(device.index)
 
 
-def _moved(x: Any, place: Place) -> Any:
-    current_tracer("moving a tensor")
-    return Tracer(place=place).moved(x)
+def _size(x: Variable) -> int:
+    """As in Paddle, that of a Variable in a program is a method."""
+    return math.prod(x.shape) if isinstance(x, VarBase) else cast(int, partial(stat.numel, x))
 
 
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(tensor, name) for name in tensor.__all__ if name not in _NOT_METHODS},
-    **{name: getattr(linalg, name) for name in ("matrix_power", "solve")},
-    "__getitem__": _items.get_item,
-    "__setitem__": _items.set_item,
-    "clear_grad": VarBase.clear_gradient,
-    "cpu": lambda x: _moved(x, CPUPlace()),
-    "cuda": lambda x, device_id=0, blocking=True: _moved(x, CUDAPlace(device_id or 0)),
-    "dim": rank_of,
-    "fill_": lambda x, value: _refill(x, tensor.full(x.shape, value, x.dtype)),
-    "item": _item,
-    "ndimension": rank_of,
-    "uniform_": lambda x, min=-1.0, max=1.0, seed=0: _refill(x, tensor.uniform(x.shape, x.dtype, min, max, seed)),
-    "zero_": lambda x: _refill(x, tensor.zeros_like(x)),
-}
+def clear_grad(x: Variable, set_to_zero: bool = True) -> None:
+    cast(VarBase, x).clear_gradient(set_to_zero)
 
 
-def _binder(function: Callable[..., Any]) -> Callable[[Any], Any]:
-    return lambda x: types.MethodType(function, x)
+T: _Computed[Variable] = _Computed(lambda x: linalg.transpose(x, range(rank_of(x))[::-1]))
+is_leaf: _Computed[bool] = _Computed(lambda x: x.origin is None)
+ndim, place, size = _Computed(rank_of), _Computed(_place), _Computed(_size)
+dim = ndimension = rank_of
+matrix_power, solve = linalg.matrix_power, linalg.solve
 
 
-METHODS: dict[str, Callable[[Any], Any]] = {
-    **{name: _binder(function) for name, function in _FUNCTIONS.items()},
-    "T": lambda x: tensor.transpose(x, range(rank_of(x))[::-1]),
-    "is_leaf": lambda x: x.origin is None,
-    "ndim": rank_of,
-    "place": _place,
-    # As in Paddle, a Variable's is a method.
-    "size": lambda x: math.prod(x.shape) if isinstance(x, VarBase) else types.MethodType(tensor.numel, x),
-}
+def table(functions: Mapping[str, object]) -> dict[str, object]:
+    """The attributes to add to Variable, given the functions of `paddle.tensor`."""
+    return {
+        **{name: function for name, function in functions.items() if name not in _NOT_METHODS},
+        **{name: globals()[name] for name in __all__},
+        "__and__": logic.bitwise_and,
+        "__getitem__": _items.get_item,
+        "__invert__": logic.bitwise_not,
+        "__matmul__": linalg.matmul,
+        "__or__": logic.bitwise_or,
+        "__setitem__": _items.set_item,
+        "__xor__": logic.bitwise_xor,
+    }

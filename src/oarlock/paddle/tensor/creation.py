@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend import layers
 from oarlock.frontend.dygraph.base import Tracer, to_variable
@@ -31,7 +32,7 @@ def to_tensor(data: Any, dtype: Any = None, place: Any = None, stop_gradient: bo
     if isinstance(data, LoDTensor) and builder.is_eager:
         data = to_variable(data)
     if isinstance(data, Variable):
-        made = data._detached_copy() if builder.is_eager else layers.assign(data)
+        made = data._detached_copy() if builder.is_eager and isinstance(data, VarBase) else layers.assign(data)
     else:
         made = _constant(_array(data, dtype))
     made = converted(made, dtype)
