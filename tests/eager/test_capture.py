@@ -40,7 +40,7 @@ def tensor(*shape, salt=0, stop=False):
 
 def counts(compiled):
     cache = getattr(compiled, "_cache", None) or type(compiled).__call__._cache
-    return cache.captures, cache.replays
+    return cache.captures, cache.hits
 
 
 def assert_same(got, expected):

@@ -192,7 +192,7 @@ def test_a_change_is_seen(row, tmp_path):
             exec(change, names)
         assert compiled(one).item() == value
     if row in rows(GUARDED):
-        assert compiled._cache.replays, [entry.breaks for entry in compiled._cache.entries]
+        assert compiled._cache.hits, [entry.breaks for entry in compiled._cache.entries]
 
 
 @pytest.mark.parametrize(
@@ -233,4 +233,4 @@ def test_a_print_that_does_not_run_and_a_counter_that_is_not_read_cost_nothing()
     compiled = oarlock.compile(function, fullgraph=True)
     for options.step in range(3):
         assert compiled(paddle.ones([1])).item() == 2
-    assert compiled._cache.replays == 2
+    assert compiled._cache.hits == 2

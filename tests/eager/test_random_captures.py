@@ -95,4 +95,4 @@ def test_compiled_equals_eager(steps, calls):
                     assert (got is None) == (expected is None)
                     if expected is not None:
                         np.testing.assert_allclose(got, expected, rtol=2e-3, atol=2e-4)
-        assert type(compiled).__call__._cache.replays >= len(calls)
+        assert type(compiled).__call__._cache.hits >= len(calls)

@@ -103,8 +103,8 @@ def test_sample(family, name, parameters):
         for each in (function, compiled, compiled):
             check(each, sample, expected, parameters)
     reasons = {each.reason for entry in compiled._cache.entries for each in entry.breaks}
-    assert compiled._cache.replays == 1 or reasons & UNCAPTURED, reasons
-    if compiled._cache.replays and not name.startswith("rnn_"):  # whose weights are among its feeds
+    assert compiled._cache.hits == 1 or reasons & UNCAPTURED, reasons
+    if compiled._cache.hits and not name.startswith("rnn_"):  # whose weights are among its feeds
         with dygraph.guard(fluid.CPUPlace()):
             assert_follows_sizes(function, compiled, sample)
 

@@ -97,7 +97,7 @@ def test_declarative_methods_run_as_graphs():
             layer = Scaled(factor)
             for x in (X, X + 1, X[:1]):
                 np.testing.assert_array_equal(layer(x).numpy(), x * factor)
-        assert _compiled(Scaled.forward.__wrapped__, layer)._cache.replays
+        assert _compiled(Scaled.forward.__wrapped__, layer)._cache.hits
         np.testing.assert_array_equal(oarlock.compile(layer)(to_variable(X)).numpy(), X * 11)
 
 

@@ -20,7 +20,7 @@ def test_a_compiled_function_returns_views(name):
     compiled = oarlock.compile(views.RESULTS[name], fullgraph=True)
     found = [eager.plain(each) for each in views.written_in_turn(compiled)]
     assert found == approximately(expected_of("eager_views")[f"writes-{name}-2.4"])
-    assert compiled._cache.replays == 2
+    assert compiled._cache.hits == 2
 
 
 def test_two_results_of_a_compiled_function_share_memory():

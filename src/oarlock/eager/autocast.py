@@ -51,9 +51,9 @@ def _cast(builder: Builder, tensor: VarBase, dtype: VarType) -> VarBase:
     attrs, data, key = {"in_dtype": tensor.dtype, "out_dtype": dtype}, tensor._data, (tensor.track, dtype)
     reuses = tensor.mutable and not watch.recording
     if reuses and (known := precision.rounded.get(key)) and known[0] is data:
-        twin = VarBase(known[1], lod=tensor.lod)
-        twin.track, twin.origin = tensor.track, tensor.origin
-        tensor = twin
+        rounded = VarBase(known[1], lod=tensor.lod)
+        rounded.track, rounded.origin = tensor.track, tensor.origin
+        tensor = rounded
     (result,) = builder.build(schema.lookup("cast"), {"X": tensor}, attrs, None, None, None, None)
     if reuses:
         precision.rounded[key] = data, result._data

@@ -32,7 +32,7 @@ listeners: weakref.WeakKeyDictionary[object, Callable[..., None]] = weakref.Weak
 
 
 class Track:
-    """What the tape knows of a tensor. It holds neither the values nor the step that made them, so forms no cycle."""
+    """A tensor's gradient and its `stop_gradient`. It holds neither the tensor nor its step, so forms no cycle."""
 
     __slots__ = ("gradient", "gradient_views", "stop")
 
@@ -72,11 +72,11 @@ class Step:
     tracks: list[Track]  # none, once the step is spent
 
     def gradients(self, incoming: Gradients, wanted: list[bool]) -> Gradients:
-        """One for each source, from those of the tracks. Any of either may be None."""
+        """The gradients of the sources, given those of the results. Either list may hold None."""
         raise NotImplementedError
 
     def maker_of(self, track: Track) -> "Step":
-        """The single operator behind one of its results."""
+        """The step of the single operator that made one of its results."""
         return self
 
     def is_spent_for(self, track: Track) -> bool:
@@ -91,7 +91,7 @@ def flow(
     pull: Callable[[Step, dict[Track, _T]], Iterable[tuple[Edge | None, _T | None]]],
     add: Callable[[Track, _T, _T], _T],
 ) -> dict[Track, _T]:
-    """Visits steps from the latest down, so that each has all its gradients. Returns those that no step took."""
+    """Backpropagates, latest step first so that each has all its gradients. Returns the gradients of the leaves."""
     sums: dict[Track, _T] = {}
     queue: list[tuple[float, Step]] = []
     seen: set[Step] = set()

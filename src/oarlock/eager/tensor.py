@@ -288,14 +288,14 @@ class VarBase(Variable):
         vars(self).update(state, track=Track(state["track"].stop))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "VarBase":
-        twin = memo[id(self)] = object.__new__(type(self))
+        duplicate = memo[id(self)] = object.__new__(type(self))
         state = self.__getstate__()
-        vars(twin).update(_data=state.pop("_data"), **copy.deepcopy(state, memo))
+        vars(duplicate).update(_data=state.pop("_data"), **copy.deepcopy(state, memo))
         if self._name and dialect().has_tensor_methods:
-            twin.name = self._name + unique_name.generate(COPY_SUFFIX)
-        if isinstance(twin, ParamBase) and (builder := current_builder()).is_eager:
-            builder.remember(twin)  # type: ignore[attr-defined]
-        return twin
+            duplicate.name = self._name + unique_name.generate(COPY_SUFFIX)
+        if isinstance(duplicate, ParamBase) and (builder := current_builder()).is_eager:
+            builder.remember(duplicate)  # type: ignore[attr-defined]
+        return duplicate
 
     def to_string(self, throw_on_error: bool = True, with_details: bool = False) -> str:
         kind = "Parameter" if isinstance(self, Parameter) else "Tensor"

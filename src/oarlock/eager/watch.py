@@ -1,4 +1,4 @@
-"""Where eager code tells graph capture what it is doing. Outside a capture, each report costs one test."""
+"""The hooks through which eager code reports to graph capture. Outside a capture, each costs one test."""
 
 import contextlib
 from collections.abc import Iterator, Sequence

@@ -37,9 +37,9 @@ def compile(target: Any = None, *, backend: str | None = None, fullgraph: bool =
     subclass = type(kind.__name__, (kind,), {"__call__": call, "__module__": kind.__module__})
     if target is kind:
         return subclass
-    twin: Any = object.__new__(subclass)
-    object.__setattr__(twin, "__dict__", vars(target))
-    return twin
+    compiled: Any = object.__new__(subclass)
+    object.__setattr__(compiled, "__dict__", vars(target))
+    return compiled
 
 
 def _wrapper(function: Callable[..., Any], cache: "Cache") -> Callable[..., Any]:
@@ -57,7 +57,7 @@ class Cache:
     def __init__(self, function: Callable[..., Any], backend: str | None, fullgraph: bool) -> None:
         self._function, self._backend, self._fullgraph = function, backend, fullgraph
         self.entries: list[Entry] = []
-        self.captures = self.replays = 0
+        self.captures = self.hits = 0
         self._was_building = False
         self._miss = ""  # why the latest entry with a graph did not serve
 
@@ -70,13 +70,13 @@ class Cache:
             if entry.surroundings != around or type(objects := entry.check(function, args, kwargs)) is int:
                 continue
             try:
-                result = entry.replay(objects) if entry.region else None
+                result = entry.run(objects) if entry.region else None
             except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError):
                 # Either a size is not what the code read, or the eager code will fail too and say why.
                 continue
             if result is not MISSED:
                 self.entries = [entry, *(each for each in self.entries if each is not entry)]
-                self.replays += entry.region is not None
+                self.hits += entry.region is not None
                 return result if entry.region else function(*args, **kwargs)
         if self.captures >= MOST_CAPTURES:
             self._give_up(around, args, kwargs)
@@ -111,7 +111,7 @@ class Cache:
         differing = [name for name, value in around.items() if entry.surroundings[name] != value]
         found = entry.check(self._function, args, kwargs)
         self._miss = (
-            differing[0] if differing else entry.facts[found].path if type(found) is int else "a size that it reads"
+            differing[0] if differing else entry.guards[found].path if type(found) is int else "a size that it reads"
         )
         message = f"the function has been captured {MOST_CAPTURES} times, and now {self._miss} differs"
         if self._fullgraph:

@@ -1,4 +1,4 @@
-"""One watched call, and what is kept of it: guards, and a graph unless something broke it."""
+"""An entry in a compiled function's cache: the guards of one call, and its graph unless it had a graph break."""
 
 import collections
 import functools
@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock.eager.capture import purity
-from oarlock.eager.capture.guards import Fact
+from oarlock.eager.capture.guard_builder import TENSOR_FIELDS, GuardBuilder
+from oarlock.eager.capture.guards import Guard
 from oarlock.eager.capture.observer import Observer
-from oarlock.eager.capture.reach import TENSOR_FIELDS, Reach
 from oarlock.eager.capture.recording import Break, Recording, Symbol
 from oarlock.eager.capture.region import Region
 from oarlock.eager.capture.sizes import FixedSizes, Sizes
@@ -25,13 +25,13 @@ MISSED = object()
 _MOST_REFUSED = 256
 
 # Rebuilds part of a result from the guarded objects and the graph's tensors.
-Builder = Callable[[list[Any], list[VarBase]], Any]
+Rebuilder = Callable[[list[Any], list[VarBase]], Any]
 
 one_at_a_time = threading.Lock()  # a process has one watcher
 
 
 def surroundings(tracer: Tracer) -> dict[str, Any]:
-    """What layers read besides their arguments."""
+    """The global state that layers read besides their arguments."""
     return {
         "train mode": tracer.training,
         "eval mode": tracer.evaluating,
@@ -49,8 +49,8 @@ class Entry:
         recording, self.surroundings = Recording(), surroundings(tracer)
         observer = Observer(recording.interrupt)
         unguarded: dict[str, str] = {}
-        reach = Reach({"function": function, "args": args, "kwargs": kwargs}, unguarded.setdefault)
-        with recording.watching(), observer.watching(reach):
+        builder = GuardBuilder({"function": function, "args": args, "kwargs": kwargs}, unguarded.setdefault)
+        with recording.watching(), observer.watching(builder):
             self.first_result = function(*args, **kwargs)
 
         start = observer.start or user_site()
@@ -58,14 +58,14 @@ class Entry:
         for reason, name in unguarded.items():
             recording.refuse(reason, observer.sites.get(name, start))
         if not recording.breaks:
-            self._build = self._builder(self.first_result, recording, reach, start)
-            self._inputs = self._find_inputs(recording, reach, start)
-            self._stores = self._find_stores(recording, reach, start)
-            self._views = self._find_views(recording, reach)
+            self._rebuild = self._rebuilder(self.first_result, recording, builder, start)
+            self._inputs = self._find_inputs(recording, builder, start)
+            self._stores = self._find_stores(recording, builder, start)
+            self._views = self._find_views(recording, builder)
 
-        self.check = reach.checker()
-        self.facts: list[Fact] = reach.guards.facts
-        if changed := _changed(reach, self.check(function, args, kwargs)):
+        self.check = builder.checker()
+        self.guards: list[Guard] = builder.code.guards
+        if changed := _changed(builder, self.check(function, args, kwargs)):
             recording.refuse(f"changes {changed.path}", observer.sites.get(changed.name, start))
         for name in (name for name, value in surroundings(tracer).items() if value != self.surroundings[name]):
             recording.refuse(f"changes {name}", start)
@@ -80,29 +80,29 @@ class Entry:
         self.breaks: list[Break] = recording.breaks
         self._refused: set[Any] = set()  # the shapes of inputs for which a size inside was found to differ
 
-    def _find_inputs(self, recording: Recording, reach: Reach, start: Site | None) -> list[int]:
+    def _find_inputs(self, recording: Recording, builder: GuardBuilder, start: Site | None) -> list[int]:
         given = [symbol for symbol in recording.sources if symbol.constant is None]
-        if any(symbol.track not in reach.tensors for symbol in given):
+        if any(symbol.track not in builder.tensors for symbol in given):
             recording.refuse("uses a tensor that it does not reach through its arguments, attributes or globals", start)
             return []
         for symbol in given:
-            reach.require_sizes(reach.tensors[symbol.track], symbol.sizes_read or {})
-        return [reach.tensors[symbol.track] for symbol in given]
+            builder.require_sizes(builder.tensors[symbol.track], symbol.sizes_read or {})
+        return [builder.tensors[symbol.track] for symbol in given]
 
-    def _find_stores(self, recording: Recording, reach: Reach, start: Site | None) -> list[tuple[int, int]]:
+    def _find_stores(self, recording: Recording, builder: GuardBuilder, start: Site | None) -> list[tuple[int, int]]:
         stores = []
         for target, symbol in recording.overwritten.values():
-            if (position := reach.position_of(target)) is not None:
+            if (position := builder.position_of(target)) is not None:
                 if symbol.on_tape:
-                    recording.refuse(f"overwrites {reach.path_of(position).path} with what has a gradient", start)
+                    recording.refuse(f"overwrites {builder.path_of(position).path} with what has a gradient", start)
                 stores.append((position, self._results.setdefault(symbol, len(self._results))))
         return stores
 
-    def _find_views(self, recording: Recording, reach: Reach) -> list[tuple[Builder, int]]:
+    def _find_views(self, recording: Recording, builder: GuardBuilder) -> list[tuple[Rebuilder, int]]:
         """Each result that is a view, after a way to find a tensor whose memory it shares."""
-        objects = {symbol: reach.tensors.get(symbol.track) for symbol in recording.sources}
-        objects |= {symbol: reach.position_of(target) for target, symbol in recording.overwritten.values()}
-        bases: dict[Symbol, Builder] = {
+        objects = {symbol: builder.tensors.get(symbol.track) for symbol in recording.sources}
+        objects |= {symbol: builder.position_of(target) for target, symbol in recording.overwritten.values()}
+        bases: dict[Symbol, Rebuilder] = {
             symbol: functools.partial(_object_at, position)
             for symbol, position in objects.items()
             if position is not None
@@ -115,15 +115,15 @@ class Entry:
                 views.append((bases[base], position))
         return views
 
-    def _builder(self, value: Any, recording: Recording, reach: Reach, start: Site | None) -> Builder:
+    def _rebuilder(self, value: Any, recording: Recording, builder: GuardBuilder, start: Site | None) -> Rebuilder:
         if purity.is_atom(value):
             return lambda *_: value
-        if (position := reach.position_of(value)) is not None:
+        if (position := builder.position_of(value)) is not None:
             return functools.partial(_object_at, position)
         if isinstance(value, VarBase):
-            return self._tensor_builder(value, recording, start)
+            return self._tensor_rebuilder(value, recording, start)
         kind: Any = value._plain if type(value) in (Sizes, FixedSizes) else type(value)
-        part = functools.partial(self._builder, recording=recording, reach=reach, start=start)
+        part = functools.partial(self._rebuilder, recording=recording, builder=builder, start=start)
         if kind in (dict, collections.OrderedDict):
             pairs = [(part(key), part(item)) for key, item in value.items()]
             return lambda *found: kind((key(*found), item(*found)) for key, item in pairs)
@@ -133,7 +133,7 @@ class Entry:
         recording.refuse(f"returns a new {kind.__name__}", start)
         return lambda *_: None
 
-    def _tensor_builder(self, tensor: VarBase, recording: Recording, start: Site | None) -> Builder:
+    def _tensor_rebuilder(self, tensor: VarBase, recording: Recording, start: Site | None) -> Rebuilder:
         symbol, own = recording.symbol(tensor), vars(tensor).keys() - TENSOR_FIELDS
         extras = {name: getattr(tensor, name) for name in own}
         if not all(map(purity.is_atom, extras.values())):
@@ -148,7 +148,7 @@ class Entry:
 
         return build
 
-    def replay(self, objects: list[Any]) -> Any:
+    def run(self, objects: list[Any]) -> Any:
         """What the function would return, given that the guards hold; or MISSED, having changed nothing."""
         assert self.region is not None
         inputs = [objects[position] for position in self._inputs]
@@ -165,7 +165,7 @@ class Entry:
             overwrite(objects[position], results[result], True)
         for base, view in self._views:
             base(objects, results)._share_with(results[view])
-        return self._build(objects, results)
+        return self._rebuild(objects, results)
 
 
 def _object_at(position: int, objects: list[Any], _: list[VarBase]) -> Any:
@@ -184,7 +184,7 @@ def _shapes(tensors: list[VarBase]) -> tuple[Any, ...]:
     return tuple(tensor._data.shape for tensor in tensors)
 
 
-def _changed(reach: Reach, found: int | list[Any]) -> Fact | None:
+def _changed(builder: GuardBuilder, found: int | list[Any]) -> Guard | None:
     if isinstance(found, int):
-        return reach.guards.facts[found]
-    return next((reach.path_of(at) for at, each in enumerate(found) if each is not reach.objects[at]), None)
+        return builder.code.guards[found]
+    return next((builder.path_of(at) for at, each in enumerate(found) if each is not builder.objects[at]), None)

@@ -53,7 +53,7 @@ def explain(function: Callable[..., Any]) -> Callable[..., Explanation]:
         named = _namer(getattr(function, "forward", function))
         guards = [f"{name} is {value}" for name, value in entry.surroundings.items() if not isinstance(value, tuple)]
         guards += sorted(
-            {named(f"{fact.path} {fact.claim}") for fact in entry.facts if _is_telling(fact.path, fact.claim)},
+            {named(f"{guard.path} {guard.claim}") for guard in entry.guards if _is_telling(guard.path, guard.claim)},
             key=_depth,
         )
         breaks = [each._replace(reason=named(each.reason)) for each in entry.breaks]

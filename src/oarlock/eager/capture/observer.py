@@ -9,9 +9,9 @@ from typing import Any
 
 from oarlock.eager import watch
 from oarlock.eager.capture import purity
+from oarlock.eager.capture.guard_builder import GuardBuilder
 from oarlock.eager.capture.mentions import mentions_of, names_in
 from oarlock.eager.capture.purity import Owner
-from oarlock.eager.capture.reach import Reach
 from oarlock.errors import Site
 
 # With these, code reaches variables by computed names.
@@ -33,9 +33,9 @@ class Observer:
         self._importing: types.FrameType | None = None
 
     @contextlib.contextmanager
-    def watching(self, reach: Reach) -> Iterator[None]:
+    def watching(self, builder: GuardBuilder) -> Iterator[None]:
         previous: Any = sys.getprofile()
-        self._reach, collecting = reach, gc.isenabled()
+        self._builder, collecting = builder, gc.isenabled()
         gc.disable()  # a collection would run other code's finalizers in the middle of the call
         sys.setprofile(self._event)
         try:
@@ -71,7 +71,7 @@ class Observer:
             if not purity.is_pure_builtin(function):
                 self._interrupt(f"calls {function.__qualname__}")
             elif type(function.__self__) is str and function.__name__.startswith("format"):
-                self._reach.add_attributes(names_in(function.__self__))
+                self._builder.add_attributes(names_in(function.__self__))
         elif purity.opens_or_prints(function) and purity.acts_for_user(str(frame.f_globals.get("__name__"))):
             self._interrupt(f"calls {function.__qualname__}")
 
@@ -94,16 +94,16 @@ class Observer:
 
     def _add_api(self, code: types.CodeType, values: dict[str, Any]) -> None:
         # A Layer finds its members in its own __dict__, by strings.
-        self._reach.add_api_attributes([*code.co_names, *(each for each in code.co_consts if type(each) is str)])
+        self._builder.add_api_attributes([*code.co_names, *(each for each in code.co_consts if type(each) is str)])
         # Such as the default dtype. The API's other globals are constants, functions and caches.
         if options := [name for name in code.co_names if name in values and purity.is_option(name, values[name])]:
-            self._reach.add_globals(values, options)
+            self._builder.add_globals(values, options)
         for names, reason in _HIDDEN_STATE.items():
             if set(names) <= set(code.co_names):
                 self._interrupt(reason)
 
     def _add(self, frame: types.FrameType, owner: Owner) -> None:
-        code, reach = frame.f_code, self._reach
+        code, builder = frame.f_code, self._builder
         mentions = mentions_of(code, code.co_filename)
         if code.co_name == "_build_once":
             self._interrupt(watch.BUILDS)
@@ -115,12 +115,12 @@ class Observer:
             self._interrupt(f"uses {name}")
         behind = [_BEHIND[name] for name in mentions.attributes.intersection(_BEHIND)]
         everything = mentions.matches_classes or not purity.REFLECTIVE.isdisjoint(named)
-        reach.add_attributes([*mentions.attributes, *behind], everything, mentions.whole)
-        reach.add_globals(frame.f_globals, mentions.globals)
-        reach.add_globals(frame.f_builtins, mentions.globals.difference(frame.f_globals))
+        builder.add_attributes([*mentions.attributes, *behind], everything, mentions.whole)
+        builder.add_globals(frame.f_globals, mentions.globals)
+        builder.add_globals(frame.f_builtins, mentions.globals.difference(frame.f_globals))
         # A function that is defined during the call closes over the call's own variables.
-        reach.codes.update(each for each in code.co_consts if isinstance(each, types.CodeType))
-        if set(code.co_freevars) - {"__class__"} and code not in reach.codes:
+        builder.codes.update(each for each in code.co_consts if isinstance(each, types.CodeType))
+        if set(code.co_freevars) - {"__class__"} and code not in builder.codes:
             self._interrupt(f"runs {code.co_name}, whose closure cannot be guarded")
         for name in mentions.imports:
             self._add_import(name, frame.f_globals.get("__package__") or "")
@@ -132,4 +132,4 @@ class Observer:
         if not (found := {name, *relative}.intersection(sys.modules)):
             self._interrupt(f"imports {name or 'a module'}")
         for module in found | {name.partition(".")[0]}.intersection(sys.modules):
-            self._reach.add_module(module)
+            self._builder.add_module(module)

@@ -54,6 +54,8 @@ class Symbol:
 
 @dataclass(eq=False)
 class Call:
+    """One recorded operator, with symbols in place of its tensors."""
+
     plan: CallPlan
     inputs: dict[str, Any]
     attrs: dict[str, Any]
@@ -73,7 +75,7 @@ def _spec(tensor: VarBase) -> Spec:
 
 
 def _may_change_rank(call: Call) -> bool:
-    """Any other operator's ranks follow from those of its inputs."""
+    """Whether the result's rank depends on sizes or values, and not just on the ranks of the inputs."""
     given = [*map(call.inputs.get, call.plan.definition.attr_slots), *call.attrs.values()]
     return call.plan.definition.type.startswith("squeeze") or any(isinstance(each, Symbol) for each in given)
 

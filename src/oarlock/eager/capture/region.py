@@ -19,8 +19,8 @@ _SPENT.serial = -1
 _SPENT.spend()
 
 
-class _Way(NamedTuple):
-    """One way to differentiate a region."""
+class _Backward(NamedTuple):
+    """A compiled backward function, for one choice of the outputs that have gradients and the inputs that want them."""
 
     function: Callable[..., list[Any]]
     untouched: list[Call]  # what a later backward pass may still go through
@@ -37,6 +37,8 @@ def _leading_to(ends: Collection[Symbol], calls: Sequence[Call], is_open: Callab
 
 
 class Region:
+    """A captured graph with its compiled functions."""
+
     def __init__(self, recording: Recording, results: Sequence[Symbol], device: str, backend: Backend) -> None:
         """Its inputs are the recording's sources that are not constants."""
         self.results, self._stops = results, [symbol.track.stop for symbol in results]
@@ -55,7 +57,7 @@ class Region:
             (self.places[value], self.places[value] >= len(layout.kept), symbol.spec.rank, symbol.sizes_read or {})
             for symbol, value in zip(checked, layout.checked)
         ]
-        self._ways: dict[tuple[Any, ...], _Way] = {}
+        self._backwards: dict[tuple[Any, ...], _Backward] = {}
 
     def run(self, inputs: list[VarBase]) -> list[VarBase] | None:
         """None if a size that the code read has turned out different."""
@@ -74,23 +76,23 @@ class Region:
                     step.tracks.append(result.track)
         return results
 
-    def way(self, seeded: tuple[bool, ...], stopped: tuple[bool, ...], wanted: tuple[bool, ...]) -> _Way:
-        if (key := (seeded, stopped, wanted)) not in self._ways:
+    def backward(self, seeded: tuple[bool, ...], stopped: tuple[bool, ...], wanted: tuple[bool, ...]) -> _Backward:
+        if (key := (seeded, stopped, wanted)) not in self._backwards:
             functions, ends = self.functions, list(itertools.compress(self.tracked, seeded))
             differentiable_inputs = [functions.inputs[at] for at in self.differentiable_inputs]
             stops = dict(zip(self.tracked, stopped)) | {each: not on for each, on in zip(differentiable_inputs, wanted)}
             passed = _leading_to(ends, functions.on_tape, lambda symbol: not stops.get(symbol, symbol.stop))
             met = {source for call in passed for source in call.sources}
-            self._ways[key] = _Way(
+            self._backwards[key] = _Backward(
                 functions.backward(ends, stops, [*differentiable_inputs, *self.tracked]),
                 sorted(set(functions.on_tape).difference(passed), key=functions.positions.__getitem__),
                 [stop and symbol in met for symbol, stop in zip(self.tracked, stopped)],
             )
-        return self._ways[key]
+        return self._backwards[key]
 
 
 class RegionStep(Step):
-    """It differentiates by compiled code. For anything else it becomes the steps that eager code would have made."""
+    """Runs a compiled backward function. For any other use of the tape, it expands into one step for each operator."""
 
     __slots__ = ("_makers", "_region", "_saved", "_untouched")
 
@@ -103,12 +105,12 @@ class RegionStep(Step):
         if self._makers is not None:
             return incoming
         seeded = tuple([each is not None for each in incoming])
-        way = self._region.way(seeded, tuple([track.stop for track in self.tracks]), tuple(wanted))
-        results = way.function(*self._saved, *itertools.compress(incoming, seeded))
-        for track, total, is_zeroed in zip(self.tracks, results[len(wanted) :], way.zeroed):
+        backward = self._region.backward(seeded, tuple([track.stop for track in self.tracks]), tuple(wanted))
+        results = backward.function(*self._saved, *itertools.compress(incoming, seeded))
+        for track, total, is_zeroed in zip(self.tracks, results[len(wanted) :], backward.zeroed):
             if is_zeroed or total is not None:
                 track.gradient = ZERO if is_zeroed else total
-        self._untouched = way.untouched
+        self._untouched = backward.untouched
         return results
 
     def spend(self) -> None:
@@ -127,7 +129,7 @@ class RegionStep(Step):
         return self._makers[track] if self._makers else self
 
     def _expand(self, calls: Sequence[Call]) -> None:
-        """From now on it only passes each result's gradient to the operator that made it. Any other is spent."""
+        """Makes a step for each of the calls, and from then on only passes gradients on to those."""
         region = self._region
         edges: dict[Symbol, Any] = {
             region.functions.inputs[at]: edge for at, edge in zip(region.differentiable_inputs, self.sources)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from oarlock.eager.capture.trace import trace
+from oarlock.eager.capture.to_program import record_program
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend.dygraph.base import current_tracer
@@ -35,7 +35,7 @@ class TracedLayer:
         if not callable(layer):
             raise ArgumentTypeError(f"trace takes a Layer, but got {type(layer).__name__}")
         arguments = inputs if isinstance(inputs, (list, tuple)) else [inputs]
-        found = trace(lambda: layer(*arguments), _tensors(arguments), _tensors)
+        found = record_program(lambda: layer(*arguments), _tensors(arguments), _tensors)
         return found.result, TracedLayer(found.program, found.held, found.feed_names, found.fetch_names)
 
     @property

@@ -1,4 +1,4 @@
-"""Everything that a call could read or change, found by following the names that its code mentions.
+"""Builds a guard for everything that a call could read or change, by following the names that its code mentions.
 
 Names are added as each function is entered, before it runs, so every value is seen before the call can change it. The
 same guards therefore tell whether the call had side effects, and whether a later call would do the same.
@@ -18,13 +18,13 @@ import numpy as np
 from torch import Tensor
 
 from oarlock.eager.capture import purity
-from oarlock.eager.capture.guards import Fact, Guards
+from oarlock.eager.capture.guards import Guard, GuardCode
 from oarlock.eager.capture.mentions import names_in
 from oarlock.eager.tape import Track
 from oarlock.eager.tensor import VarBase
 
 _ABSENT = object()
-_MOST_FACTS = 50_000
+_MOST_GUARDS = 50_000
 _LONGEST_SPELLED_OUT = 16
 _WRITABLE_CLASS = 1 << 9  # Py_TPFLAGS_HEAPTYPE
 # Python makes do without these, so code that ran may yet come to call one.
@@ -36,7 +36,7 @@ _BOOKKEEPING = frozenset({"_built", "_full_name", "_name", "layer_type", "name"}
 
 
 def signature(tensor: VarBase) -> tuple[Any, ...]:
-    """Passes rely on the shape of a parameter, and on no other."""
+    """What a guard compares of a tensor. That includes the sizes only of a parameter, since passes rely on those."""
     data = tensor._data
     if type(data) is not Tensor:
         return type(data), tensor.track.stop
@@ -58,21 +58,23 @@ _HELPERS = {"ABSENT": _ABSENT, "cell": _cell, "contents": _contents, "same": pur
 
 
 @dataclass
-class _Place:
+class _Source:
+    """Where a value was found: its variable in the guards' code, and its path as the user would write it."""
+
     variable: str
     path: str
     name: str = ""
     is_named: bool = False  # it is that attribute or variable itself, and not a part of it
 
-    def fact(self, claim: str = "") -> Fact:
-        return Fact(self.path, claim, self.name)
+    def guard(self, claim: str = "") -> Guard:
+        return Guard(self.path, claim, self.name)
 
 
 @dataclass(eq=False)
 class _Namespace:
     """The attributes of an instance, a class or a module, or the globals of some code."""
 
-    place: _Place  # of the mapping
+    source: _Source  # of the mapping
     values: Mapping[str, Any]
     present: frozenset[str]  # when it was first seen
     read_by_api: bool = False
@@ -82,92 +84,94 @@ class _Namespace:
     asked: set[str] = field(default_factory=set)
 
 
-class Reach:
+class GuardBuilder:
+    """Walks the objects that can be reached from a call's function and arguments, and writes their guards."""
+
     def __init__(self, roots: Mapping[str, Any], refuse: Callable[[str, str], object]) -> None:
         """`refuse(reason, name)` hears of each thing whose state cannot be guarded."""
-        self.guards = Guards(len(roots), _HELPERS)
+        self.code = GuardCode(len(roots), _HELPERS)
         self.objects: list[Any] = []  # the mutable ones
         self.tensors: dict[Track, int] = {}  # their positions among those
         self.codes: set[types.CodeType] = set()  # of the functions whose closures are guarded
         self._refuse = refuse
-        self._places: dict[int, tuple[int, _Place]] = {}
+        self._sources: dict[int, tuple[int, _Source]] = {}
         self._attributes: list[_Namespace] = []
         self._globals: dict[int, _Namespace] = {}
-        self._slotted: list[tuple[Any, _Place, set[str]]] = []
+        self._slotted: list[tuple[Any, _Source, set[str]]] = []
         self._impure: dict[str, str] = {}
-        self._if_whole: list[tuple[_Place, Callable[[], object]]] = []  # what to do if compiled code may get a value
+        self._if_whole: list[tuple[_Source, Callable[[], object]]] = []  # what to do if compiled code may get a value
         self._whole: set[str] = set()
         self._libraries: set[int] = set()
-        self._inputs: list[tuple[VarBase, _Place]] = []
+        self._inputs: list[tuple[VarBase, _Source]] = []
         self._names: set[str] = {"__call__"}
         self._api_names: set[str] = set()
         self._everything = False
-        self._roots = [_Place(f"v{position}", path) for position, path in enumerate(roots)]
+        self._roots = [_Source(f"v{position}", path) for position, path in enumerate(roots)]
         self._pending = list(zip(roots.values(), self._roots))
-        self._settle()
+        self._visit_pending()
 
     def position_of(self, value: Any) -> int | None:
-        return self._places[id(value)][0] if id(value) in self._places else None
+        return self._sources[id(value)][0] if id(value) in self._sources else None
 
     def add_attributes(self, names: Iterable[str], everything: bool = False, whole: Iterable[str] = ()) -> None:
         self._names.update(names)
         self._whole.update(whole)
         self._everything |= everything
-        self._settle()
+        self._visit_pending()
 
     def add_api_attributes(self, names: Iterable[str]) -> None:
         if new := set(names) - self._api_names - _BOOKKEEPING:
             self._api_names |= new
-            self._settle()
+            self._visit_pending()
 
     def add_globals(self, values: dict[str, Any], names: Iterable[str]) -> None:
         if id(values) not in self._globals:
-            self._globals[id(values)] = _Namespace(_Place(self.guards.constant(values), ""), values, frozenset(values))
+            self._globals[id(values)] = _Namespace(_Source(self.code.constant(values), ""), values, frozenset(values))
         self._ask(self._globals[id(values)], names)
-        self._settle()
+        self._visit_pending()
 
     def add_module(self, name: str) -> None:
-        self._reach(sys.modules[name], f"{self.guards.constant(sys.modules)}.get({name!r})", name, name)
-        self._settle()
+        self._enqueue(sys.modules[name], f"{self.code.constant(sys.modules)}.get({name!r})", name, name)
+        self._visit_pending()
 
     def require_sizes(self, position: int, sizes: Mapping[int, int]) -> None:
-        place = self._places[id(self.objects[position])][1]
+        source = self._sources[id(self.objects[position])][1]
         for axis, size in sizes.items():
-            self.guards.require(
-                f"{place.variable}._data.shape[{axis}] == {size}", place.fact(f"has {size} on axis {axis}")
+            self.code.require(
+                f"{source.variable}._data.shape[{axis}] == {size}", source.guard(f"has {size} on axis {axis}")
             )
 
     def checker(self) -> Callable[..., Any]:
-        """See `Guards.function`. Its list matches `objects`."""
+        """Finishes the guards as one function. If they all hold, it returns the call's counterparts of `objects`."""
         for space in (*self._attributes, *self._globals.values()):
             if space.is_library:  # which may have loaded a part of itself
                 space.present |= {name for name in space.asked if _is_of_library(space.values.get(name))}
             if absent := space.asked - space.present:
                 gained = next(iter(absent.intersection(space.values)), "")
-                fact = Fact(_joined(space.place.path, gained), "", gained)
-                self.guards.require(f"{space.place.variable}.keys().isdisjoint({self.guards.constant(absent)})", fact)
+                guard = Guard(_joined(space.source.path, gained), "", gained)
+                self.code.require(f"{space.source.variable}.keys().isdisjoint({self.code.constant(absent)})", guard)
         for space in self._attributes:
             if (self._everything or space.is_whole) and not space.is_library:
-                known = self.guards.constant(space.present)
-                self.guards.require(f"{known}.issuperset({space.place.variable})", space.place.fact())
+                known = self.code.constant(space.present)
+                self.code.require(f"{known}.issuperset({space.source.variable})", space.source.guard())
                 if not (space.read_by_api or space.is_tensor):
-                    order = self.guards.constant(list(space.values))
-                    self.guards.require(f"[*{space.place.variable}] == {order}", space.place.fact())
-        for tensor, place in self._inputs if "is_leaf" in self._names else ():
-            self.guards.require(f"({place.variable}.origin is None) is {tensor.origin is None}", place.fact())
+                    order = self.code.constant(list(space.values))
+                    self.code.require(f"[*{space.source.variable}] == {order}", space.source.guard())
+        for tensor, source in self._inputs if "is_leaf" in self._names else ():
+            self.code.require(f"({source.variable}.origin is None) is {tensor.origin is None}", source.guard())
         self._if_whole.clear()  # its closures would keep this, and so the call's tensors, until a collection
-        variables = [self._places[id(each)][1].variable for each in self.objects]
+        variables = [self._sources[id(each)][1].variable for each in self.objects]
         listed = ", ".join(variables)
-        distinct = Fact("the objects", "are all different ones", "")
-        self.guards.require(f"len(set(map(id, [{listed}]))) == {len(variables)}", distinct)
-        return self.guards.function(variables)
+        distinct = Guard("the objects", "are all different ones", "")
+        self.code.require(f"len(set(map(id, [{listed}]))) == {len(variables)}", distinct)
+        return self.code.function(variables)
 
-    def path_of(self, position: int) -> Fact:
-        return self._places[id(self.objects[position])][1].fact()
+    def path_of(self, position: int) -> Guard:
+        return self._sources[id(self.objects[position])][1].guard()
 
-    def _settle(self) -> None:
+    def _visit_pending(self) -> None:
         while True:
-            while self._pending and len(self.guards.facts) < _MOST_FACTS:
+            while self._pending and len(self.code.guards) < _MOST_GUARDS:
                 self._visit(*self._pending.pop())
             if self._pending:
                 self._refuse("can reach too much state to guard", self._pending[-1][1].name)
@@ -175,11 +179,11 @@ class Reach:
             for space in self._attributes:
                 names = self._names | self._api_names if space.read_by_api else self._names
                 self._ask(space, names | _readable(space) if self._everything or space.is_whole else names)
-            for owner, place, unread in self._slotted:
+            for owner, source, unread in self._slotted:
                 for name in unread & self._names | (unread - _DESCRIPTIONS if self._everything else set()):
                     unread.discard(name)
-                    found = f"getattr({place.variable}, {name!r}, ABSENT)"
-                    self._reach(getattr(owner, name, _ABSENT), found, _joined(place.path, name), name, is_named=True)
+                    found = f"getattr({source.variable}, {name!r}, ABSENT)"
+                    self._enqueue(getattr(owner, name, _ABSENT), found, _joined(source.path, name), name, is_named=True)
             for name in self._names.intersection(self._impure):
                 self._refuse(f"uses {self._impure.pop(name)}", name)
             due = [each for each in self._if_whole if not each[0].is_named or each[0].name in self._whole]
@@ -193,174 +197,174 @@ class Reach:
         new = set(names) - space.asked
         space.asked |= new
         for name in sorted(new & space.present):
-            found = f"{space.place.variable}.get({name!r}, ABSENT)"
-            value, path = space.values.get(name, _ABSENT), _joined(space.place.path, name)
+            found = f"{space.source.variable}.get({name!r}, ABSENT)"
+            value, path = space.values.get(name, _ABSENT), _joined(space.source.path, name)
             if space.is_library and _is_of_library(value) and not _is_library(value):
-                self._require_is(value, _Place(self.guards.find(found), path, name))
+                self._require_is(value, _Source(self.code.find(found), path, name))
             else:
-                self._reach(value, found, path, name, is_named=True)
+                self._enqueue(value, found, path, name, is_named=True)
 
-    def _reach(self, value: Any, expression: str, path: str, name: str, is_named: bool = False) -> None:
-        """A container's items are taken now, but looked into later, which keeps the stack shallow."""
-        self._pending.append((value, _Place(self.guards.find(expression), path, name, is_named)))
+    def _enqueue(self, value: Any, expression: str, path: str, name: str, is_named: bool = False) -> None:
+        """Queues a value to visit. Visiting it at once would make the stack as deep as the user's objects."""
+        self._pending.append((value, _Source(self.code.find(expression), path, name, is_named)))
 
-    def _require_is(self, value: Any, place: _Place, claim: str = "") -> None:
-        self.guards.require(f"{place.variable} is {self.guards.constant(value)}", place.fact(claim))
+    def _require_is(self, value: Any, source: _Source, claim: str = "") -> None:
+        self.code.require(f"{source.variable} is {self.code.constant(value)}", source.guard(claim))
 
-    def _visit(self, value: Any, place: _Place) -> None:
-        variable, kind = place.variable, type(value)
+    def _visit(self, value: Any, source: _Source) -> None:
+        variable, kind = source.variable, type(value)
         if purity.is_atom(value):
-            atom = self.guards.constant(value)
-            self.guards.require(
-                f"{variable} is {atom} or same({variable}, {atom})", place.fact(f"is {reprlib.repr(value)}")
+            atom = self.code.constant(value)
+            self.code.require(
+                f"{variable} is {atom} or same({variable}, {atom})", source.guard(f"is {reprlib.repr(value)}")
             )
             self._names.update(names_in(repr(value)))
-        elif id(value) in self._places:
-            other = self._places[id(value)][1]
-            self.guards.require(f"{variable} is {other.variable}", place.fact(f"is {other.path}"))
-            self._watch_namespace(value, place)
+        elif id(value) in self._sources:
+            other = self._sources[id(value)][1]
+            self.code.require(f"{variable} is {other.variable}", source.guard(f"is {other.path}"))
+            self._watch_namespace(value, source)
         elif kind is types.BuiltinFunctionType:
-            self._visit_builtin(value, place)
+            self._visit_builtin(value, source)
         elif kind is object or _is_library(value):
-            self._require_is(value, place)
-            self._visit_library(value, place)
+            self._require_is(value, source)
+            self._visit_library(value, source)
         else:
-            self._places[id(value)] = len(self.objects), place
+            self._sources[id(value)] = len(self.objects), source
             self.objects.append(value)
-            self.guards.require(f"type({variable}) is {self.guards.constant(kind)}", place.fact())
-            self._visit_mutable(value, place)
+            self.code.require(f"type({variable}) is {self.code.constant(kind)}", source.guard())
+            self._visit_mutable(value, source)
 
-    def _visit_builtin(self, function: Any, place: _Place) -> None:
-        """The observer judges it if the code calls it, but never sees a call that `map` or `partial` makes."""
-        self._require_is(function, place)
+    def _visit_builtin(self, function: Any, source: _Source) -> None:
+        """Refuses an impure builtin that is passed on, since the observer cannot see `map` or `partial` call it."""
+        self._require_is(function, source)
         self._everything |= function.__name__ in purity.REFLECTIVE
         if not purity.is_pure_builtin(function):
-            self._if_whole.append((place, lambda: self._refuse(f"passes on {function.__qualname__}", place.name)))
+            self._if_whole.append((source, lambda: self._refuse(f"passes on {function.__qualname__}", source.name)))
         elif not isinstance(function.__self__, (types.ModuleType, type, type(None))):
-            self._follow(function, place, "__self__")
+            self._follow(function, source, "__self__")
 
-    def _watch_namespace(self, value: Any, place: _Place) -> None:
-        """Its `==` and its `repr` read every attribute."""
+    def _watch_namespace(self, value: Any, source: _Source) -> None:
+        """Guards every attribute of a SimpleNamespace that is passed on, since its `==` and `repr` read them all."""
 
         def read_all() -> None:
             next(space for space in self._attributes if space.values is vars(value)).is_whole = True
 
         if isinstance(value, types.SimpleNamespace):
-            self._if_whole.append((place, read_all))
+            self._if_whole.append((source, read_all))
 
-    def _visit_library(self, value: Any, place: _Place) -> None:
+    def _visit_library(self, value: Any, source: _Source) -> None:
         self._everything |= isinstance(value, type) and value.__name__ in purity.REFLECTIVE
-        self._add_library(value, place.path)
+        self._add_library(value, source.path)
         if isinstance(value, types.ModuleType):
             self._impure.update({name: f"{value.__name__}.{name}" for name in purity.impure_members(value)})
         elif isinstance(value, types.FunctionType) and hasattr(value, "__wrapped__"):
-            self._follow(value, place, "__wrapped__")
+            self._follow(value, source, "__wrapped__")
         elif str(getattr(value, "__module__", "")).startswith("numpy") and value.__name__ in purity.impure_members(np):
-            self._refuse(f"uses numpy.{value.__name__}", place.name)
+            self._refuse(f"uses numpy.{value.__name__}", source.name)
 
     def _add_library(self, owner: Any, path: str) -> None:
         is_class = isinstance(owner, type) and owner.__flags__ & _WRITABLE_CLASS
         is_open = is_class or isinstance(owner, types.ModuleType) or (type(owner) is types.FunctionType and vars(owner))
         if is_open and id(owner) not in self._libraries:
             self._libraries.add(id(owner))
-            place = _Place(self.guards.constant(vars(owner)), path)
-            self._attributes.append(_Namespace(place, vars(owner), frozenset(vars(owner)), is_library=True))
+            source = _Source(self.code.constant(vars(owner)), path)
+            self._attributes.append(_Namespace(source, vars(owner), frozenset(vars(owner)), is_library=True))
             for base in owner.__bases__ if is_class else ():
                 self._add_library(base, base.__name__)
 
-    def _follow(self, value: Any, place: _Place, *fields: str) -> None:
+    def _follow(self, value: Any, source: _Source, *fields: str) -> None:
         for name in fields:
-            self._reach(
+            self._enqueue(
                 getattr(value, name),
-                f"{place.variable}.{name}",
-                place.path if name == "__self__" else f"{place.path}.{name}",
-                place.name,
+                f"{source.variable}.{name}",
+                source.path if name == "__self__" else f"{source.path}.{name}",
+                source.name,
             )
 
-    def _visit_mutable(self, value: Any, place: _Place) -> None:
-        variable, guards = place.variable, self.guards
+    def _visit_mutable(self, value: Any, source: _Source) -> None:
+        variable, code = source.variable, self.code
         if isinstance(value, VarBase):
-            self._visit_tensor(value, place)
+            self._visit_tensor(value, source)
         elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
             claim = f"has the same {value.size} values"
-            guards.require(f"contents({variable}) == {guards.constant(_contents(value))}", place.fact(claim))
-            self._visit_instance(value, place)
+            code.require(f"contents({variable}) == {code.constant(_contents(value))}", source.guard(claim))
+            self._visit_instance(value, source)
             if type(value).__dictoffset__:  # such as a masked array, whose attributes NumPy reads
                 self._attributes[-1].is_whole = True
         elif isinstance(value, types.FunctionType):
             self.codes.add(value.__code__)
             for name in ("__code__", "__globals__"):
-                guards.require(f"{variable}.{name} is {guards.constant(getattr(value, name))}", place.fact())
-            self._follow(value, place, "__defaults__", "__kwdefaults__")
-            self._slotted.append((value, place, set(_DESCRIPTIONS)))
+                code.require(f"{variable}.{name} is {code.constant(getattr(value, name))}", source.guard())
+            self._follow(value, source, "__defaults__", "__kwdefaults__")
+            self._slotted.append((value, source, set(_DESCRIPTIONS)))
             for position, (name, cell) in enumerate(zip(value.__code__.co_freevars, value.__closure__ or ())):
-                self._reach(_cell(cell), f"cell({variable}.__closure__[{position}])", name, name, is_named=True)
-            self._add_namespace(value, place)
+                self._enqueue(_cell(cell), f"cell({variable}.__closure__[{position}])", name, name, is_named=True)
+            self._add_namespace(value, source)
         elif isinstance(value, (types.MethodType, staticmethod, classmethod)):
-            self._follow(value, place, "__func__", *["__self__"] * isinstance(value, types.MethodType))
+            self._follow(value, source, "__func__", *["__self__"] * isinstance(value, types.MethodType))
         elif isinstance(value, functools.partial):
-            self._follow(value, place, "func", "args", "keywords")
+            self._follow(value, source, "func", "args", "keywords")
         elif isinstance(value, property):
-            self._follow(value, place, "fget", "fset")
+            self._follow(value, source, "fget", "fset")
         elif isinstance(value, (types.MemberDescriptorType, types.GetSetDescriptorType)) or _is_field(value):
-            self._require_is(value, place)
+            self._require_is(value, source)
         elif isinstance(value, type) and purity.is_plain_class(value):
-            self._require_is(value, place)
-            self._add_namespace(value, place)
-            self._slotted.append((value, place, set(_DESCRIPTIONS)))
-            self._require_same_operators(value, place)
+            self._require_is(value, source)
+            self._add_namespace(value, source)
+            self._slotted.append((value, source, set(_DESCRIPTIONS)))
+            self._require_same_operators(value, source)
             related = (*value.__bases__, type(value))
-            self._pending += [(base, _Place(guards.constant(base), base.__name__)) for base in related]
+            self._pending += [(base, _Source(code.constant(base), base.__name__)) for base in related]
         elif isinstance(value, types.ModuleType) and value.__name__.partition(".")[0] not in ("numpy", "torch"):
-            self._require_is(value, place)
-            self._add_namespace(value, place)
+            self._require_is(value, source)
+            self._add_namespace(value, source)
         elif purity.is_plain_class(type(value)) and not isinstance(value, (type, np.ndarray)):
             if isinstance(value, enum.Enum):
-                self._require_is(value, place, f"is {value!r}")
-            self._visit_instance(value, place)
+                self._require_is(value, source, f"is {value!r}")
+            self._visit_instance(value, source)
         else:
-            self._refuse(f"uses {place.path}, a {type(value).__name__} whose state cannot be guarded", place.name)
+            self._refuse(f"uses {source.path}, a {type(value).__name__} whose state cannot be guarded", source.name)
 
-    def _require_same_operators(self, kind: type, place: _Place) -> None:
-        """Python calls these without the code naming them."""
+    def _require_same_operators(self, kind: type, source: _Source) -> None:
+        """Guards a class's special methods, which Python calls without the code naming them."""
         names = [name for name, each in vars(kind).items() if name.startswith("__") and callable(each)]
         names += _FALLBACKS.difference(names)
-        found = f"[*map(vars({place.variable}).get, {self.guards.constant(names)})]"
-        self.guards.require(f"{found} == {self.guards.constant(list(map(vars(kind).get, names)))}", place.fact())
+        found = f"[*map(vars({source.variable}).get, {self.code.constant(names)})]"
+        self.code.require(f"{found} == {self.code.constant(list(map(vars(kind).get, names)))}", source.guard())
 
-    def _visit_tensor(self, tensor: VarBase, place: _Place) -> None:
-        self._inputs.append((tensor, place))
+    def _visit_tensor(self, tensor: VarBase, source: _Source) -> None:
+        self._inputs.append((tensor, source))
         self.tensors.setdefault(tensor.track, len(self.objects) - 1)
         spec, flow = tensor.spec, "without" if tensor.stop_gradient else "with"
         form = spec if tensor.mutable else f"{str(spec).partition('[')[0]} of rank {spec.rank}"
-        condition = f"signature({place.variable}) == {self.guards.constant(signature(tensor))}"
-        self.guards.require(condition, place.fact(f"is {form}, {flow} a gradient"))
+        condition = f"signature({source.variable}) == {self.code.constant(signature(tensor))}"
+        self.code.require(condition, source.guard(f"is {form}, {flow} a gradient"))
         # A tensor with no name gets one when it is first asked for it.
         hidden = TENSOR_FIELDS if tensor._name else TENSOR_FIELDS | {"_name"}
         own = {name: value for name, value in vars(tensor).items() if name not in hidden}
-        space = _Namespace(_Place(f"vars({place.variable})", place.path), own, hidden.union(own), asked={*hidden})
+        space = _Namespace(_Source(f"vars({source.variable})", source.path), own, hidden.union(own), asked={*hidden})
         space.is_tensor = True
         self._attributes.append(space)
 
-    def _visit_instance(self, value: Any, place: _Place) -> None:
+    def _visit_instance(self, value: Any, source: _Source) -> None:
         kind = type(value)
         if isinstance(value, (list, tuple, set, frozenset, dict)):
-            self._visit_items(value, place)
+            self._visit_items(value, source)
         if hasattr(kind, "__slots__"):
             members = (vars(base).items() for base in kind.__mro__)
             slots = {name for each in members for name, item in each if isinstance(item, types.MemberDescriptorType)}
-            self._slotted.append((value, place, slots))
+            self._slotted.append((value, source, slots))
         if isinstance(value, collections.defaultdict):
-            self._follow(value, place, "default_factory")
+            self._follow(value, source, "default_factory")
         if purity.is_pure_module(kind.__module__):
             self._add_library(kind, kind.__name__)
-        elif id(kind) not in self._places:
-            self._pending.append((kind, _Place(self.guards.constant(kind), kind.__name__)))
+        elif id(kind) not in self._sources:
+            self._pending.append((kind, _Source(self.code.constant(kind), kind.__name__)))
         if kind.__dictoffset__:
-            self._add_namespace(value, place, any(base.__module__.startswith("oarlock.") for base in kind.__mro__))
-        self._watch_namespace(value, place)
+            self._add_namespace(value, source, any(base.__module__.startswith("oarlock.") for base in kind.__mro__))
+        self._watch_namespace(value, source)
 
-    def _visit_items(self, container: Any, place: _Place) -> None:
+    def _visit_items(self, container: Any, source: _Source) -> None:
         # A subclass's own methods are not run for this.
         base = next(each for each in (list, tuple, set, frozenset, dict) if isinstance(container, each))
         ordered: Any = (
@@ -368,26 +372,26 @@ class Reach:
         )
         items = [*ordered.__iter__(container), *(ordered.values(container) if base is dict else ())]
         if not items:
-            self.guards.require(f"not {base.__name__}.__len__({place.variable})", place.fact("is empty"))
+            self.code.require(f"not {base.__name__}.__len__({source.variable})", source.guard("is empty"))
             return
-        methods = self.guards.constant(ordered)
-        values = f", *{methods}.values({place.variable})" if base is dict else ""
-        listed = self.guards.find(f"[*{methods}.__iter__({place.variable}){values}]")
+        methods = self.code.constant(ordered)
+        values = f", *{methods}.values({source.variable})" if base is dict else ""
+        listed = self.code.find(f"[*{methods}.__iter__({source.variable}){values}]")
         count = base.__len__(container)
         if len(items) > _LONGEST_SPELLED_OUT and all(map(purity.is_atom, items)):
-            self.guards.require(
-                f"repr({listed}) == {self.guards.constant(repr(items))}", place.fact(f"has the same {count} items")
+            self.code.require(
+                f"repr({listed}) == {self.code.constant(repr(items))}", source.guard(f"has the same {count} items")
             )
             return
-        self.guards.require(f"len({listed}) == {len(items)}", place.fact(f"has length {count}"))
+        self.code.require(f"len({listed}) == {len(items)}", source.guard(f"has length {count}"))
         for position, item in enumerate(items):
             is_key = base is dict and position < count
             label = reprlib.repr(items[position % count]) if base is dict else position
-            path = f"a key of {place.path}" if is_key else f"{place.path}[{label}]"
-            self._reach(item, f"{listed}[{position}]", path, place.name)
+            path = f"a key of {source.path}" if is_key else f"{source.path}[{label}]"
+            self._enqueue(item, f"{listed}[{position}]", path, source.name)
 
-    def _add_namespace(self, owner: Any, place: _Place, read_by_api: bool = False) -> None:
-        mapping = _Place(self.guards.find(f"vars({place.variable})"), place.path, place.name)
+    def _add_namespace(self, owner: Any, source: _Source, read_by_api: bool = False) -> None:
+        mapping = _Source(self.code.find(f"vars({source.variable})"), source.path, source.name)
         self._attributes.append(_Namespace(mapping, vars(owner), frozenset(vars(owner)), read_by_api))
 
 
@@ -419,7 +423,7 @@ def _is_of_library(value: Any) -> bool:
 
 
 def _readable(space: _Namespace) -> set[str]:
-    """What a computed name may find there."""
+    """The attributes that `getattr` with a computed name could read."""
     names = {name for name in space.present if not (name.startswith("__") and name.endswith("__"))} - {"_abc_impl"}
     if space.is_library:
         return {name for name in names if name[0] != "_" and purity.is_atom(space.values.get(name, _ABSENT))}

@@ -1,4 +1,4 @@
-"""One call's operators as a Program that stands alone, with no guards."""
+"""Records one call's operators as a standalone Program with no guards, for `TracedLayer`."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -10,8 +10,8 @@ from oarlock.ir.program import Program
 from oarlock.ir.variable import Parameter
 
 
-class _Following(Recording):
-    """It follows the path that the code took, whatever chose it."""
+class _UnguardedRecording(Recording):
+    """Ignores graph breaks, so the Program has just the branches that this call took."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -28,7 +28,7 @@ class _Following(Recording):
         return symbol
 
 
-class Trace(NamedTuple):
+class RecordedProgram(NamedTuple):
     result: Any
     program: Program
     held: dict[str, VarBase]  # the program's persistables
@@ -36,8 +36,10 @@ class Trace(NamedTuple):
     fetch_names: list[str]
 
 
-def trace(function: Callable[[], Any], inputs: Sequence[VarBase], outputs_of: Callable[[Any], list[VarBase]]) -> Trace:
-    recording = _Following()
+def record_program(
+    function: Callable[[], Any], inputs: Sequence[VarBase], outputs_of: Callable[[Any], list[VarBase]]
+) -> RecordedProgram:
+    recording = _UnguardedRecording()
     with one_at_a_time, recording.watching():
         fed = list(map(recording.symbol, inputs))
         result = function()
@@ -65,4 +67,4 @@ def trace(function: Callable[[], Any], inputs: Sequence[VarBase], outputs_of: Ca
     for target, symbol in recording.overwritten.values():
         for name in (name for name, tensor in held.items() if tensor is target):
             block.append_op("assign", {"X": symbol.name}, {"Out": name})
-    return Trace(result, program, held, [symbol.name for symbol in fed], fetch_names)
+    return RecordedProgram(result, program, held, [symbol.name for symbol in fed], fetch_names)
