@@ -94,7 +94,7 @@ def test_weight_decay_is_one_operator():
 def test_a_gradient_with_no_rule_shares_the_forward_run():
     x = L.data("x", [3], stop_gradient=False)
     out = L.softsign(x)
-    assert steps(out, *fluid.gradients(out, x)) == ["softsign_recording", "fill_any_like", "softsign_grad_replaying"]
+    assert steps(out, *fluid.gradients(out, x)) == ["softsign_recording", "fill_any_like", "softsign_grad_from_tape"]
 
 
 def test_images_are_converted_once_and_filters_stay_converted(exe):

@@ -1,4 +1,4 @@
-"""Holds what ONNX Runtime makes of an exported model against what oarlock gives."""
+"""Checks that ONNX Runtime gives the same results for an exported model as oarlock does."""
 
 import math
 from collections import defaultdict
@@ -19,7 +19,10 @@ _ADVICE = "Nothing was written. To write the file regardless, pass check=False, 
 
 
 def largest_difference(model: bytes, cases: Iterable[Case], rounds: bool) -> float | None:
-    """Raises if it is too large. `rounds` says that the model quantizes values as it runs."""
+    """Returns the largest difference, or raises if it is too large.
+
+    `rounds` says that the model quantizes activations.
+    """
     session, outputs = _session_for(model), defaultdict[str, _Differences](_Differences)
     for inputs, expected in cases:
         feed = "The feeds were " + ", ".join(f"{name} {list(x.shape)}" for name, x in inputs.items()) + "."
@@ -33,7 +36,7 @@ def largest_difference(model: bytes, cases: Iterable[Case], rounds: bool) -> flo
 
 
 class _Differences:
-    """Those of one output, over all the cases."""
+    """Collects the differences in one output, over all the cases."""
 
     def __init__(self) -> None:
         self.largest = self.magnitude = 0.0

@@ -21,7 +21,7 @@ Axis = tuple[str, int]  # of the feed with that name
 
 
 def given_feed(variables: Mapping[str, Variable], feed: Any) -> Feed:
-    """Sequences come as a LoDTensor, or as rows with their lengths under the names of the ONNX inputs."""
+    """Checks the user's feed. Sequences come as a LoDTensor, or as rows and lengths under the ONNX inputs' names."""
     if not isinstance(feed, Mapping):
         raise ArgumentTypeError(f"feed must be a dict from names to arrays, but got {type(feed).__name__}")
     if missing := [name for name in variables if name not in feed]:
@@ -57,7 +57,7 @@ def _offsets(name: str, lengths: np.ndarray) -> tuple[int, ...]:
 
 
 def varied_feeds(specs: Mapping[str, Spec], graph: Graph, sample: Feed | None) -> Iterator[Feed]:
-    """Each dynamic axis takes several sizes while the others stay: in all the feeds at once, and in each alone.
+    """Yields feeds in which each dynamic axis takes several sizes: in all the inputs at once, and in each alone.
 
     The values are the sample's, cut or repeated, or else made up. The model may well refuse some of these feeds.
     """
@@ -94,14 +94,14 @@ def varied_feeds(specs: Mapping[str, Spec], graph: Graph, sample: Feed | None) -
 
 
 def _usual_size(spec: Spec, axis: int, given: Cell | None) -> int:
-    """The first axis of sequences counts them."""
+    """The size that a dynamic axis has unless it is being varied. For sequences, the first axis counts them."""
     if given is not None and given.value is not None:
         return len(given.lod[0]) - 1 if given.lod and not axis else given.value.shape[axis]
     return 3 if not axis else 64 if spec.rank >= 4 else 5  # an image must survive several strides
 
 
 def _other_sizes(usual: int, axis: int) -> list[int]:
-    """Some models take only multiples of a stride, or a size near the usual one."""
+    """Further sizes to try. Some models take only multiples of a stride, or a size near the usual one."""
     near = max(usual + 1 + usual % 2, 3)
     return [1, near, 2, 7, usual * 3 // 2, usual + 14] if axis else [1, min(near, 5), 2]
 

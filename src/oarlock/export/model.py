@@ -63,7 +63,7 @@ def _opened(source: Any, scope: Scope) -> Program:
 def _cases(
     program: Program, specs: Mapping[str, Spec], graph: Graph, scope: Scope, sample: Feed | None
 ) -> Iterator[Case]:
-    """A feed that is not the user's counts only if the model makes sense of it."""
+    """Yields feeds with their expected results. A made-up feed is skipped if the model fails on it."""
     if sample:
         yield _arrays(sample.items()), _expected(program, sample, scope)
     failure, has_case = "it gives NaN or nothing", bool(sample)

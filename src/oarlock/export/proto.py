@@ -1,4 +1,4 @@
-"""From Wires to an ONNX model."""
+"""Serializes a graph of Wires as an ONNX model."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -60,7 +60,7 @@ class _Writer:
     def graph(
         self, title: str, inputs: Mapping[str, Wire], outputs: Mapping[str, Wire], steps: Sequence[Step], dims: Any = ()
     ) -> onnx.GraphProto:
-        """Of the sizes that only a run knows, `dims` are shown by name."""
+        """Writes one ONNX graph. Of the dynamic sizes, those in `dims` are shown by name."""
 
         def described(ends: Mapping[str, Wire]) -> list[onnx.ValueInfoProto]:
             shapes = [[dim if isinstance(dim, int) or dim in dims else None for dim in x.shape] for x in ends.values()]
@@ -94,7 +94,7 @@ class _Writer:
 
 
 def _steps_behind(wires: Iterable[Wire]) -> list[Step]:
-    """In the order of their making, without those that belong in a body."""
+    """Lists the nodes that the outputs need, in order, without those that belong in a body."""
     steps = _all_behind(wires)
     inner = {each for step in steps if step.body for each in _body_steps(step)}
     return [step for step in steps if step not in inner]
@@ -112,7 +112,7 @@ def _all_behind(wires: Iterable[Wire]) -> list[Step]:
 
 
 def _body_steps(scan: Step) -> list[Step]:
-    """Those that depend on the body's arguments. Any other runs once, outside it."""
+    """Lists the nodes that depend on a body's arguments. The others run once, outside it."""
     assert scan.body is not None
     varying, steps = set(scan.body[0]), []
     for step in _all_behind(scan.body[1]):

@@ -64,11 +64,11 @@ class Lod(NamedTuple):
         return self.levels[-1]
 
     def own(self, x: Wire) -> tuple[Sequences, ...]:
-        """Dense operators hand a LoD on unseen. One that may have changed the number of rows has ended it."""
+        """Returns the levels if they still describe x. A dense operator that changes the number of rows ends a LoD."""
         return self.levels if x.shape[:1] == (self.rows,) else ()
 
     def lengths_of(self, x: Wire) -> list[Wire]:
-        """For a fetch. Where only a run can tell whether it has kept its rows, they are empty if it has not."""
+        """Returns the lengths to output with a fetch. They are empty if a run finds that its rows have changed."""
         if x.shape[:1] == (self.rows,) or not (self.levels and x.rank and isinstance(x.shape[0], str)):
             return [level.lengths for level in self.own(x)]
         is_kept = emit("Equal", self.innermost.rows, x.size(0))
@@ -76,7 +76,10 @@ class Lod(NamedTuple):
 
 
 def adding_up(lengths: Wire, total: Size, name: str) -> Wire:
-    """ONNX has no assertion, so wrong lengths fail as an index out of range, in a node whose name says why."""
+    """Checks at run time that lengths add up.
+
+    ONNX has no assertion, so an index fails, in a node whose name says why.
+    """
     zero = constant([0], np.int64).take(emit("Abs", lengths.reduce("Sum", [0], keep=True) - total))
     zero.name = f"{name} must add up to the rows or sequences that it divides"
     return (lengths + zero).shaped(*lengths.shape)
@@ -87,7 +90,7 @@ def from_offsets(offsets: Any) -> Sequences:
 
 
 def with_last_row(x: Wire, filler: "float | Wire") -> Wire:
-    """For an index of -1 to find."""
+    """Appends a row, which an index of -1 then selects."""
     sizes = [1, *x.sizes[1:]]
     return concat([x, filler.cast(x.dtype).expand(sizes) if isinstance(filler, Wire) else full(sizes, filler, x.dtype)])
 

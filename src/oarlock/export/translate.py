@@ -1,4 +1,4 @@
-"""From a program to Wires, by each operator's rule."""
+"""Translates a program to symbolic ONNX tensors (Wires), with each operator's export rule."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -41,7 +41,7 @@ class Translated(NamedTuple):
 
 
 def translate(program: Program, feeds: Mapping[str, Spec], fetches: Sequence[str], scope: Scope) -> Translated:
-    """Raises UnsupportedError with every operator that is in the way."""
+    """Translates what the fetches need, or raises UnsupportedError with every operator that cannot be exported."""
     if lacking_operators(program):
         raise _refusal(_without_rules(program))
     graph = lower(program.global_block(), feeds, fetches)
@@ -226,7 +226,7 @@ def _inside(node: Node) -> list[Node]:
 
 
 def _without_rules(program: Program) -> Counter[tuple[str, str]]:
-    """For a program that cannot be lowered."""
+    """Counts the operators that lack a rule, for a program that cannot be lowered."""
     lacking = lacking_operators(program)
     found: Counter[tuple[str, str]] = Counter()
     for op in (op for block in program.blocks for op in block.ops):

@@ -1,7 +1,7 @@
 """Gradients for operators that have no rule of their own, from torch's tape.
 
 Such a gradient operator runs the forward kernel again and differentiates it, so it is a plain function that can be
-differentiated in turn. The tuned path saves the second run by splitting it into `recording` and `replaying`.
+differentiated in turn. The tuned path saves the second run by splitting it into `recording` and `from_tape`.
 """
 
 import dataclasses
@@ -53,7 +53,7 @@ def taped_gradient(forward: OpDef) -> OpDef:
             given = iter(gradients)
             keywords["wanted"] = tuple(slot.differentiable and next(given) is not None for slot in forward.outputs)
         _, tape = _record(forward, inputs, wanted, keywords)
-        return _replay(tape, gradients, nested=any(tensor.requires_grad for tensor in _tensors(arguments)))
+        return _backpropagate(tape, gradients, nested=any(tensor.requires_grad for tensor in _tensors(arguments)))
 
     gradients = tuple(
         Slot(forward.gradient_slot(slot.name), slot.many, optional=True)
@@ -80,16 +80,16 @@ def recording(forward: OpDef, wanted: tuple[bool, ...]) -> OpDef:
 
 
 @functools.cache
-def replaying(gradient: OpDef) -> OpDef:
+def from_tape(gradient: OpDef) -> OpDef:
     """The gradient operator that reads a tape. It still lists the forward inputs, because the tape holds them."""
     assert gradient.forward is not None
     count = len(gradient.forward.inputs)
 
     def kernel(tape: Tape, *arguments: Any) -> Any:
-        return _replay(tape, arguments[count:], nested=False)
+        return _backpropagate(tape, arguments[count:], nested=False)
 
     inputs = (Slot(TAPE, differentiable=False), *gradient.inputs)
-    return OpDef(f"{gradient.type}_replaying", inputs, gradient.outputs, kernel, forward=gradient.forward, view=True)
+    return OpDef(f"{gradient.type}_from_tape", inputs, gradient.outputs, kernel, forward=gradient.forward, view=True)
 
 
 def pull_back(function: Callable[[Tensor], Tensor], x: Tensor, d_out: Tensor) -> Tensor:
@@ -97,7 +97,7 @@ def pull_back(function: Callable[[Tensor], Tensor], x: Tensor, d_out: Tensor) ->
     with taped():
         leaf = _leaf(x)
         tape = Tape([leaf], [function(leaf)])
-    return _replay(tape, [d_out], nested=x.requires_grad or d_out.requires_grad)
+    return _backpropagate(tape, [d_out], nested=x.requires_grad or d_out.requires_grad)
 
 
 def _record(
@@ -115,7 +115,7 @@ def _record(
     return outputs, Tape(leaves, [output for output, slot in zip(outputs, forward.outputs) if slot.differentiable])
 
 
-def _replay(tape: Tape, gradients: Sequence[Any], nested: bool) -> Any:
+def _backpropagate(tape: Tape, gradients: Sequence[Any], nested: bool) -> Any:
     pairs = [
         (output, gradient)
         for outputs, given in zip(tape.outputs, gradients, strict=True)

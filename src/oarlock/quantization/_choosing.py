@@ -1,4 +1,4 @@
-"""Takes back as much of a plan as would ruin the model: by its results on the user's data, or else by its weights."""
+"""Chooses the layers to quantize less, where int8 would ruin the model: by sample data, or else by the weights."""
 
 import bisect
 import math
@@ -28,7 +28,7 @@ _LADDER = (DYNAMIC, WEIGHTS, FLOAT)
 
 
 class _Step(NamedTuple):
-    """A layer's move down the ladder."""
+    """A change of one layer to a less lossy form."""
 
     op: Operator
     setting: str
@@ -37,7 +37,10 @@ class _Step(NamedTuple):
 
 
 def by_weights(program: Program, scope: Scope, forms: Forms) -> Forms:
-    """An input stays float if its columns may differ in size, and a weight if the model cancels something large."""
+    """Chooses without data.
+
+    An input stays float if its columns may differ in scale, and a weight if it cancels a large value.
+    """
     flow, steps = Flow(program), []
     reading_features = products_of_features(flow)
     negligible = NEGLIGIBLE_SHARE * sum(_size(program, form) for form in forms.values())
@@ -56,7 +59,7 @@ def by_weights(program: Program, scope: Scope, forms: Forms) -> Forms:
 
 
 def _cancels_an_offset(op: Operator, values: np.ndarray, flow: Flow, scope: Scope) -> bool:
-    """As for a year among the features. The error of a weight grows with that offset, and the signal does not."""
+    """Whether a layer cancels a large constant input, such as a year. That magnifies the weights' rounding error."""
     adding = next((each for each in flow.readers[op.output("Out")[0]] if each.type == "elementwise_add"), None)
     if adding is None or not flow.is_weight(adding.input("Y")[0]):
         return False
@@ -68,7 +71,7 @@ def _cancels_an_offset(op: Operator, values: np.ndarray, flow: Flow, scope: Scop
 
 
 def by_results(program: Program, scope: Scope, forms: Forms, feeds: Sequence[Feed], fetches: Collection[str]) -> Forms:
-    """It tries the layers in a fixed number of groups, ranks them, and bisects that list."""
+    """Chooses with sample data: measures the layers in a fixed number of groups, ranks them, and bisects that list."""
     judge = Judge(program, scope, feeds, fetches)
 
     def noise(tried: Forms) -> float:
@@ -108,7 +111,7 @@ def _as_in_results(steps: list[_Step], forms: Forms, noise: Callable[[Forms], fl
 
 
 def _steps(program: Program, scope: Scope, forms: Forms, feeds: Sequence[Feed]) -> list[_Step]:
-    """Every move that the layers could make. One in a loop has only its weights to go by."""
+    """Lists every change that the layers could make. One in a loop is judged by its weights alone."""
     ladders = {op: _ladder(op, form) for op, form in forms.items()}
     tried = {op: [forms[op], *map(forms[op].loosened, ladder[:-1])] for op, ladder in ladders.items()}
     noises = own_noises(program, scope, feeds, tried) if any(not op.block.idx for op in forms) else {}
@@ -133,7 +136,7 @@ def _ladder(op: Operator, form: Form) -> Sequence[str]:
 
 
 def _fewest(ranked: list[_Step], suffice: Callable[[list[_Step]], bool]) -> list[_Step]:
-    """Some are needed, and all of them are taken to suffice."""
+    """Finds how few of the changes suffice, given that none is too few and all are enough."""
     taken = ranked[: bisect.bisect_left(range(len(ranked)), True, 1, key=lambda count: suffice(ranked[:count]))]
     for step in sorted(taken[:-1], key=lambda step: -step.size)[:_SECOND_CHANCES]:
         if suffice(others := [each for each in taken if each is not step]):
@@ -142,7 +145,7 @@ def _fewest(ranked: list[_Step], suffice: Callable[[list[_Step]], bool]) -> list
 
 
 def _after(forms: Forms, steps: Sequence[_Step]) -> Forms:
-    """A weight that stays float does so for every layer that reads it."""
+    """Returns the forms after these changes. A weight that stays float does so for every layer that reads it."""
     lowest = {step.op: step.setting for step in sorted(steps, key=lambda step: _LADDER.index(step.setting))}
     floats = {name for op, form in forms.items() if lowest.get(op) == FLOAT for name in form.weights}
     kept = {op: form for op, form in forms.items() if floats.isdisjoint(form.weights)}

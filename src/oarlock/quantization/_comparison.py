@@ -74,14 +74,14 @@ class _Pair:
     """One layer in both models."""
 
     def __init__(
-        self, op: Operator, twin: Operator, slots: Weighted, name: str, models: tuple[SavedModel, ...]
+        self, op: Operator, int8_op: Operator, slots: Weighted, name: str, models: tuple[SavedModel, ...]
     ) -> None:
         exact, rounded = models
         self.name, self.type, self.result = name, op.type, op.output(slots.output)[0]
         self.inputs = [each for each in op.input_arg_names if not op.block.var(each).persistable]
         self.part = rounded.program._prune_with_input(self.inputs, [self.result])
         self.weights, self.activations, self.alone = Ratio(), Ratio(), Ratio()
-        for own, other in zip(op.input(slots.weight), twin.input(slots.weight)):
+        for own, other in zip(op.input(slots.weight), int8_op.input(slots.weight)):
             (restored,) = rounded.run({}, [other], rounded.program._prune([other]))
             self.weights.add(value_of(own, exact.scope), restored)
 
@@ -107,7 +107,7 @@ def compare(float_model: Any, int8_model: Any, feeds: Iterable[Feed]) -> Compari
 
 
 def _pairs(exact: SavedModel, rounded: SavedModel) -> list[_Pair]:
-    """Layers are matched by the names of their results, once the same batch norms are folded in both."""
+    """Matches the models' layers by the names of their results, after folding the same batch norms in both."""
     exact.program, other = exact.program.clone(for_test=True), Flow(rounded.program)
     layers = {
         op: (slots, op.input(slots.weight)[0]) for op in exact.program.global_block().ops if (slots := weighted(op))
@@ -116,9 +116,9 @@ def _pairs(exact: SavedModel, rounded: SavedModel) -> list[_Pair]:
     fold_batch_norms(exact.program, exact.scope, unfolded)
     flow, pairs = Flow(exact.program), []
     for op, (slots, name) in layers.items():
-        twins = other.writers[op.output(slots.output)[0]]
-        if len(twins) != 1 or twins[0].type != op.type or not all(map(flow.is_weight, op.input(slots.weight))):
+        writers = other.writers[op.output(slots.output)[0]]
+        if len(writers) != 1 or writers[0].type != op.type or not all(map(flow.is_weight, op.input(slots.weight))):
             continue
-        if other.writers[twins[0].input(slots.weight)[0]]:  # it is widened
-            pairs.append(_Pair(op, twins[0], slots, name, (exact, rounded)))
+        if other.writers[writers[0].input(slots.weight)[0]]:  # it is widened
+            pairs.append(_Pair(op, writers[0], slots, name, (exact, rounded)))
     return pairs

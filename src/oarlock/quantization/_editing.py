@@ -1,4 +1,4 @@
-"""What the steps share as they read and edit a program."""
+"""Helpers for reading and editing a program during quantization."""
 
 import itertools
 from collections import defaultdict
@@ -19,7 +19,7 @@ GIVING = ("feed", "read")
 
 
 class Flow:
-    """Who writes and who reads each name, in any block, as the program stands now."""
+    """Indexes the operators that write and read each variable name, in all blocks of a program."""
 
     def __init__(self, program: Program) -> None:
         self.block = program.global_block()
@@ -51,7 +51,7 @@ class Flow:
         ]
 
     def weights_of(self, op: Operator) -> list[str]:
-        """The matrices or filters of a layer. Any other operator has none."""
+        """The names of a layer's weight matrices or filters. Other operators have none."""
         slots = weighted(op)
         names = op.input(slots.weight) if slots else []
         return [name for name in names if self.is_weight(name) and self.block.var(name).spec.rank >= 2]
@@ -69,7 +69,7 @@ def value_of(name: str, scope: Scope) -> np.ndarray:
 
 
 def new_persistable(program: Program, scope: Scope, wish: str, value: Any) -> str:
-    """Under a name that the scope lacks, so that the other programs there keep their values."""
+    """Adds a variable with this value, under a name that is new to the scope. Returns the name."""
     block, array = program.global_block(), np.ascontiguousarray(value)
     name = next(each for each in _names(wish) if not block.has_var(each) and scope.find_var(each) is None)
     block.create_var(name=name, shape=array.shape, dtype=array.dtype, persistable=True, stop_gradient=True)

@@ -1,4 +1,4 @@
-"""The steps for dygraph layers. One traced call gives the program that is planned and, in the end, converted."""
+"""`fuse`, `prepare` and `convert` for dygraph layers, which are traced once to get a program."""
 
 import copy
 import inspect
@@ -122,7 +122,7 @@ def converted(model: Any) -> Any:
 
 
 def _accepts(traced: Any, scope: Scope, feed: Feed) -> bool:
-    """A trace may have fixed a size that a later call changed."""
+    """Whether the traced program runs on this feed. Tracing may have fixed a size that a later call changed."""
     try:
         execute(traced.program, feed, tuple(traced._fetch_names), scope, "cpu", optimize=True)
     except OarlockError:
@@ -131,7 +131,7 @@ def _accepts(traced: Any, scope: Scope, feed: Feed) -> bool:
 
 
 def _trace(model: Any, inputs: Any) -> Any:
-    """In evaluation mode, which it then undoes."""
+    """Traces the model in evaluation mode, and then restores its mode."""
     if inputs is None:
         raise ArgumentError("a Layer is traced to find its operators, so pass an example such as inputs=[images]")
     tracer = current_tracer("Quantizing a Layer")

@@ -49,16 +49,16 @@ class Noise:
         self._sums[count] = torch.stack([x.new_full([count], len(x)), *parts]) + self._sums.get(count, 0)
 
     def of_a_layer(self) -> float:
-        """The next layer may magnify any channel."""
+        """The noise of a hidden layer, in which every channel counts, since the next layer may magnify any."""
         return min(max(self._ratios()), 1)
 
     def of_a_result(self) -> float:
-        """A class that never comes up is not judged alone, and a softmax magnifies what is judged before it."""
+        """The noise of a model's result. Rare classes are not judged alone, and logits are judged more strictly."""
         together, apart = self._ratios()
         return together * _LENIENCE if self._is_probability else max(together, apart * _LENIENCE)
 
     def _ratios(self) -> tuple[float, float]:
-        """That of all the channels together, and the mean of their own."""
+        """The noise ratio of all channels together, and the mean of the channels' own ratios."""
         if self._misfits or not self._sums:
             return (math.inf, math.inf) if self._misfits else (0, 0)
         rows, total, squares, noise, nonzero = torch.cat(list(self._sums.values()), 1)
@@ -69,7 +69,7 @@ class Noise:
 
 
 class Judge:
-    """Holds the int8 forms of a program against the float one's results."""
+    """Compares the results of int8 versions of a program with those of the float one."""
 
     def __init__(self, program: Program, scope: Scope, feeds: Sequence[Feed], fetches: Collection[str]) -> None:
         self._feeds = feeds
@@ -77,7 +77,7 @@ class Judge:
         self.expected = self.run(program, scope)
 
     def noise(self, program: Program, scope: Scope) -> float:
-        """That of the worst result."""
+        """The noise in the program's worst result."""
         noises = [Noise(channels_last) for channels_last in self._results.values()]
         for expected, found in zip(self.expected, self.run(program, scope)):
             for noise, *pair in zip(noises, expected, found):
@@ -146,7 +146,7 @@ class _Meter(PythonFunction):
 def own_noises(
     program: Program, scope: Scope, feeds: Sequence[Feed], tried: Mapping[Operator, Sequence[Form]]
 ) -> dict[Operator, list[float]]:
-    """For each form of each layer, when it is given the float model's input. One program holds them all."""
+    """Measures the noise that each form of each layer adds to the float model's input, all in one program."""
     writer = Writer(program, scope.new_scope())
     meters, calls = defaultdict[Operator, list[_Meter]](list), []
     for op in program.global_block().ops:
@@ -171,7 +171,7 @@ def _beside(op: Operator, form: Form, writer: Writer) -> str:
     inputs = {form.slots.weight: tuple(weights.get(name, name) for name in op.input(form.slots.weight))}
     if form.rounding != WEIGHTS:
         inputs[form.slots.input] = (writer.activation(op.input(form.slots.input)[0], form.rounding, leading_axes(op)),)
-    twin = writer.copy(op)
-    twin.inputs.update(inputs)
-    twin.outputs = {slot: tuple(map(renamed, names)) for slot, names in op.outputs.items()}
-    return twin.output(form.slots.output)[0]
+    copy = writer.copy(op)
+    copy.inputs.update(inputs)
+    copy.outputs = {slot: tuple(map(renamed, names)) for slot, names in op.outputs.items()}
+    return copy.output(form.slots.output)[0]

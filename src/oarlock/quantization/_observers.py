@@ -11,7 +11,7 @@ TOP_LEVEL = 127
 
 
 class Observer:
-    """The one given in the settings is a pattern: each activation gets a copy of it."""
+    """Chooses an activation's range. Each activation gets a copy of the one given in the settings."""
 
     _peak: float | None = None
 
@@ -26,7 +26,7 @@ class Observer:
             self._peak = max(self._peak or 0.0, peak)
 
     def limit(self) -> float | None:
-        """Larger magnitudes are clipped to it. It is None until there have been values."""
+        """The largest magnitude that is not clipped, or None before any batch."""
         return self._peak
 
     def _add(self, magnitudes: np.ndarray, peak: float) -> None:

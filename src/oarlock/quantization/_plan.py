@@ -46,7 +46,7 @@ class Layer:
         return self.setting not in (WEIGHTS, FLOAT)
 
     def without_observer(self) -> None:
-        """Convolutions have no dynamic form."""
+        """Falls back to dynamic ranges, or for a convolution, which has none, to rounding only the weights."""
         self.setting = WEIGHTS if is_convolution(self.op) else DYNAMIC
 
 
@@ -60,7 +60,7 @@ class Site:
 
 
 def plan_layers(program: Program, settings: Settings | None, default: Setting, training: bool = False) -> list[Layer]:
-    """The layers that do not stay float."""
+    """Applies the settings, and returns the layers that do not stay float."""
     _require_float_and_forward(program)
     flow = Flow(program)
     layers = [
@@ -97,7 +97,7 @@ def plan_layers(program: Program, settings: Settings | None, default: Setting, t
 
 
 def plan_sites(program: Program, layers: list[Layer]) -> list[Site]:
-    """The inputs of the layers, and the residuals that are added to their results."""
+    """Lists the activations to round: the layers' inputs, and the residuals that are added to their results."""
     flow, by_op = Flow(program), {layer.op: layer for layer in layers if layer.rounds_its_input}
     sites: list[Site] = []
     current: dict[str, dict[str, Site]] = {}  # by name, and then by setting
@@ -134,7 +134,7 @@ def residual_of(op: Operator, flow: Flow, layers: Container[Operator]) -> tuple[
 
 
 def products_of_features(flow: Flow) -> set[Operator]:
-    """Those that read a float feed before any layer or normalization has. Its columns may be in any units."""
+    """Finds the products that read a float feed before any layer or normalization. Its columns may have any scale."""
     features = {name for name in flow.inputs() if flow.block.var(name).dtype in FLOATING}
     found = set()
     for op in flow.block.ops:
@@ -161,7 +161,7 @@ def _never_negative(flow: Flow) -> set[str]:
 
 
 def _keys(layer: Layer) -> Iterator[str]:
-    """The most particular first: `fc_0.w_0`, `fc_0`, `mul`, `*`."""
+    """Yields the settings' keys that apply to a layer, the most specific first: `fc_0.w_0`, `fc_0`, `mul`, `*`."""
     parts = layer.weight.split(".")
     yield from (".".join(parts[:count]) for count in range(len(parts), 0, -1))
     yield from (layer.op.type, _EVERYTHING)

@@ -22,7 +22,7 @@ _ODDS = 12  # against taking a cancellation by chance for one that was learnt
 
 
 def spoils_a_cancellation(program: Program, scope: Scope, forms: Forms) -> bool:
-    """Only a model that reads a table can be tried."""
+    """Whether rounding ruins the results when one feature is large. It can only try a model that reads a table."""
     if not (feed := _large_in_turn(program)):
         return False
     try:
@@ -54,7 +54,7 @@ def _large_in_turn(program: Program) -> Feed | None:
 
 
 def _one_stands_out(exact: np.ndarray, found: np.ndarray) -> bool:
-    """The axes are the features, their rows and the results. Many results are unlikely to be all small by chance."""
+    """Whether one feature's error is too large to be chance. The axes are the features, their rows and the results."""
     count, _, width = exact.shape
     if width > 1:  # a softmax ignores what they share, so that need not have been cancelled
         exact, found = (each - each.mean(2, keepdims=True) for each in (exact, found))

@@ -84,7 +84,7 @@ def mark(layers: list[Layer], sites: list[Site], scope: Scope, training: bool) -
 
 
 def record_inputs(program: Program, layers: list[Layer]) -> Samples:
-    """Those that are fed as a saved model's, or else those that the layers need: a run may leave out a label."""
+    """Makes the program keep samples of its feeds: a saved model's, or else only those that the layers need."""
     flow, needed = Flow(program), set[str]()
     for op in reversed(flow.block.ops):
         if op.type == "feed":
@@ -99,7 +99,7 @@ def record_inputs(program: Program, layers: list[Layer]) -> Samples:
 
 
 class _Watcher(PythonFunction):
-    """Without an observer, it only holds the place of a dynamic rounding."""
+    """Passes an activation to its observer. Without one, it only marks the place of a dynamic rounding."""
 
     def __init__(self, observer: Observer | None) -> None:
         super().__init__(observer.observe if observer else lambda: None)
@@ -120,7 +120,7 @@ class Converted(NamedTuple):
 def converted(
     prepared: Program, scope: Scope, samples: Samples | None = None, fetches: Collection[str] = ()
 ) -> Converted:
-    """By default the samples are those that the program has recorded."""
+    """Builds the int8 program. By default it is judged on the samples that the prepared program has recorded."""
     if not any(op.has_attr(WEIGHT_BITS) for op in all_ops(prepared)):
         raise ArgumentError("convert takes a model that has been through prepare")
     program = prepared.clone(for_test=True)
@@ -145,7 +145,7 @@ def converted(
 
 
 def _unmark(program: Program, scope: Scope) -> Forms:
-    """Makes a prepared program the float one, with its batch norms folded, and gives what its marks said."""
+    """Turns a prepared program back into a float one with folded batch norms. Returns each layer's planned form."""
     flow, places = Flow(program), dict(_roundings(program, scope))
     sources = {place.output("Out")[0]: place for place in places}
     roundings: dict[tuple[Operator, str], Rounding] = {}
@@ -178,14 +178,14 @@ def _unmark(program: Program, scope: Scope) -> Forms:
 
 
 def _function(op: Operator) -> Any:
-    """The watcher or recorder that it calls."""
+    """Returns the watcher or recorder that an operator calls, if any."""
     position = op.attrs.get("forward_callable_id", -1) if op.type == "py_func" else -1
     function = FUNCTIONS[position] if 0 <= position < len(FUNCTIONS) else None
     return function if isinstance(function, _Watcher | _Recorder) else None
 
 
 def _roundings(program: Program, scope: Scope) -> Iterator[tuple[Operator, Rounding]]:
-    """For each site or trained weight, the operator that holds its place."""
+    """Yields each operator that marks a rounding, with the limit that it has found."""
     flow = Flow(program)
     for op in flow.block.ops:
         if isinstance(watcher := _function(op), _Watcher):

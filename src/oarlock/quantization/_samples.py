@@ -11,16 +11,16 @@ _MOST_BATCHES, _MOST_BYTES = 32, 8 << 20
 
 
 class Samples:
-    """Every batch at first, then every second, every fourth and so on, so that they span the run."""
+    """Keeps batches that span the run: every one at first, then every second, every fourth and so on."""
 
     def __init__(self, named: Collection[str] = (), trained: Collection[str] = ()) -> None:
-        """The weights that a setting names, and those that have learnt their rounding, are not up for judgement."""
+        """`convert` leaves alone the weights that are `named` in the settings, or `trained` with rounding."""
         self.named, self.trained = named, trained
         self.feeds: list[Feed] = []
         self._seen, self._stride = 0, 1
 
     def add(self, feed: Feed) -> None:
-        """The caller gives up the values."""
+        """Offers a batch, which the caller must not change afterwards."""
         if self._seen % self._stride == 0:
             self.feeds.append(feed)
             size = sum(np.asarray(value).nbytes for value in feed.values())

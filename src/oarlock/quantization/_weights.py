@@ -11,7 +11,7 @@ _LEAST_GAIN = 4  # in the power of the noise
 
 
 class Rounded(NamedTuple):
-    """It stands for levels * limits / top_level(bits) * factors. The three have the same number of axes."""
+    """An int8 weight, worth levels * limits / top_level(bits) * factors. The three have the same number of axes."""
 
     levels: np.ndarray
     limits: np.ndarray
@@ -72,6 +72,6 @@ def _others(values: np.ndarray, axis: int) -> tuple[int, ...]:
 
 
 def _peaks(values: np.ndarray, axis: int) -> np.ndarray:
-    """For each entry along the axis. Zeros are exact at any scale, so they get the largest."""
+    """The largest magnitude of each slice along the axis. A slice of zeros gets the largest of all."""
     peaks = np.abs(values).max(_others(values, axis), keepdims=True)
     return np.where(peaks > 0, peaks, peaks.max() or 1)

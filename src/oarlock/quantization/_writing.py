@@ -50,7 +50,10 @@ class Writer:
         return self.block.ops[-1]
 
     def weight(self, name: str, out: str, readers: Sequence[Form]) -> None:
-        """It has the fewest bits that any of them can take. Only those that compute in float32 can take factors."""
+        """Stores a weight as int8, with the fewest bits that a reader takes.
+
+        Only float32 readers allow balancing factors.
+        """
         values, (bits, axis) = value_of(name, self.scope), min((each.bits, each.slots.axis) for each in readers)
         factors = _weights.balancing(values, axis) if all(each.rounding == WEIGHTS for each in readers) else None
         keep_sums = values.ndim > 2 and not any(each.is_trained for each in readers)
@@ -63,7 +66,7 @@ class Writer:
             self.block.append_op("elementwise_mul", operands, {"Out": out})
 
     def activation(self, name: str, rounding: Rounding, leading: int | None) -> str:
-        """`leading` is the number of axes along which a product's rows lie."""
+        """Rounds an activation, and returns the new name. `leading` is how many axes hold a product's rows."""
         x = self.block.var(name)
         out = new_temporary(x, "rounded")
         if rounding != DYNAMIC:
@@ -91,7 +94,7 @@ class Writer:
 
 
 def written(source: Program, forms: Forms, scope: Scope) -> Program:
-    """A weight's name goes to its widened form, so that its readers need no change."""
+    """Returns the int8 program. A dequantized weight takes the float one's name, so its readers need no change."""
     writer = Writer(source, scope)
     readers: dict[str, list[Form]] = {}
     roundings: dict[Operator, dict[str, Rounding]] = {}

@@ -43,7 +43,7 @@ class SavedModel:
         return cls(open_model(model.parent, model.name, _name(combined), scope), scope, model, combined)
 
     def run(self, feed: Feed, fetches: list[str] | None = None, program: Program | None = None) -> list[Any]:
-        """Gives LoDTensors, by default those of the model's own fetches."""
+        """Runs the model. Returns LoDTensors, by default those of its own fetches."""
         fetches = boundary(self.program, "fetch") if fetches is None else fetches
         with dygraph_guard(None):
             executor = fluid.Executor(fluid.CPUPlace())

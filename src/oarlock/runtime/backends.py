@@ -1,4 +1,4 @@
-"""The back ends, by name. Each decides what becomes of the function that a program is compiled to."""
+"""The registry of back ends. A back end may compile the function that is generated for a program."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -66,7 +66,7 @@ def list_backends() -> list[str]:
 
 
 def find_backend(name: str | None = None) -> Backend:
-    """None means the configured one. `configure(optimize=False)` holds for them all."""
+    """Returns a back end, by default the configured one. `configure(optimize=False)` applies to them all."""
     name = _configured if name is None else name
     if not isinstance(name, str):
         raise ArgumentTypeError(f"a back end is chosen by its name, but got {type(name).__name__}")

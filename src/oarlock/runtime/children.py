@@ -1,4 +1,4 @@
-"""What a worker process does so that it neither outlives its parent nor acts in its name. No torch."""
+"""Makes a forked worker end with its parent and leave signals to it. It does not import torch."""
 
 import multiprocessing
 import multiprocessing.context
@@ -16,7 +16,7 @@ _PAUSE = 0.2  # seconds
 
 
 def when_orphaned(parent: int, end: Callable[[], object]) -> None:
-    """Calls `end` in a thread, however the parent ends. The kernel's own notice would come when a mere thread does."""
+    """Calls `end` in a thread once the parent process has ended. Linux's own signal would fire when a thread ends."""
 
     def watch() -> None:
         while os.getppid() == parent:

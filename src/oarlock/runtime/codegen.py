@@ -29,13 +29,13 @@ class Code(NamedTuple):
     bodies: list["Code"]
 
     def calling(self, others: Mapping[int, Any]) -> Callable[..., list[Any]]:
-        """The same function, with other things in place of the kernels and bodies that have these ids."""
+        """Copies the function, replacing the kernels and bodies that have these ids."""
         namespace = {name: others.get(id(value), value) for name, value in self.function.__globals__.items()}
         return types.FunctionType(self.function.__code__, namespace, argdefs=self.function.__defaults__)
 
 
 def generate(graph: Graph, arguments: Sequence[Value], results: Sequence[Value]) -> Code:
-    """The function calls its keyword argument `commit` just before anything that outlives the run is changed."""
+    """Generates a graph's function, which calls its argument `commit` just before it changes any lasting state."""
     writer = _Writer(graph)
     writer.write(arguments, results)
     source = "\n".join(writer.lines) + "\n"
@@ -57,7 +57,7 @@ def _as_list(tensor: torch.Tensor) -> tuple[Any, ...]:
 
 
 class _Writer:
-    """No text from a program reaches the source except through `_identifier` or `repr`."""
+    """Writes the source. No text from a program reaches it except through `_identifier` or `repr`."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph

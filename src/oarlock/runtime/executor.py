@@ -19,7 +19,7 @@ from oarlock.runtime.scope import Scope
 def execute(
     program: Program, feed: Mapping[str, Any], fetch_names: tuple[str, ...], scope: Scope, device: str, optimize: bool
 ) -> list[Cell]:
-    """Persistables that the program writes reach the scope only if the whole run succeeds."""
+    """Compiles the program if need be, and runs it. The scope changes only if the whole run succeeds."""
     variables = program.global_block().vars
     names = known_names(variables, feed)
     plan = plan_for(program, names, fetch_names, device, optimize)

@@ -68,7 +68,7 @@ def _cause(error: Exception, node: Node, specs: Mapping[Value, Spec]) -> str:
 
 
 def cause_of(error: Exception, definition: OpDef, inputs: Mapping[str, list[Spec]], attrs: Mapping[str, Any]) -> str:
-    """The shape rule says it better than torch does, when it is the shapes that are wrong."""
+    """Explains a kernel's error in one line. For wrong shapes, the shape rule's message is clearer than torch's."""
     if all(inputs.values()):
         try:
             with contextlib.suppress(IndexError, TypeError):

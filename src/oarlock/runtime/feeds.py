@@ -36,7 +36,7 @@ def as_cell(variable: Variable, given: Any) -> Cell:
 
 
 def snapshot(variable: Variable, given: Any) -> LoDTensor:
-    """A feed that stays as it is whatever becomes of `given`. A LoDTensor's `set` replaces its memory."""
+    """Copies a feed, so that later changes to `given` do not reach it. A LoDTensor needs no copy."""
     is_borrowed = not isinstance(given, (LoDTensor, list, tuple)) and hasattr(given, "__array__")
     return LoDTensor(as_cell(variable, np.array(given, order="C") if is_borrowed else given))
 

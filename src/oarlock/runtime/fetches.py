@@ -1,4 +1,4 @@
-"""What a run hands back. Each result is a copy, so the user may keep it and change it."""
+"""Converts a run's results for the user. Each is a copy, so the user may keep it and change it."""
 
 import functools
 from typing import Any, SupportsIndex
@@ -40,7 +40,7 @@ class OneNumber(np.ndarray):
 
 
 class Fresh(Cell):
-    """A result that is an array already, and that nothing else holds."""
+    """A result that is already a NumPy array and that nothing else holds, so it needs no copy."""
 
     lod = ()
 

@@ -43,7 +43,7 @@ def load(
     shape: Longs = (),
     device: torch.device,
 ) -> tuple[Tensor, LoD]:
-    """With `seek`, only the elements from there on that fill `shape`."""
+    """Reads a tensor file. With `seek`, it reads only enough elements from there on to fill `shape`."""
     (tensor,), (lod,) = _read(file_path, 1, load_as_fp16, device)
     if seek < 0:
         return tensor, lod

@@ -17,7 +17,7 @@ from oarlock.kernels import autograd
 
 
 def _is_dense(definition: OpDef) -> bool:
-    """What can run in low precision is plain arithmetic on whole tensors."""
+    """Whether an operator is plain tensor arithmetic, which Inductor can compile. Its precision trait tells."""
     if definition.taped or definition.random or definition.on_rows is definition:
         return False
     if any(slot.name == "Tape" for slot in (*definition.inputs, *definition.outputs)):
@@ -33,10 +33,10 @@ def compile_with_inductor(function: Any) -> Callable[..., list[Any]]:
         name: torch.compiler.disable(each) if id(each) in hidden else each
         for name, each in function.__globals__.items()
     }
-    twin = types.FunctionType(function.__code__.replace(), namespace, argdefs=function.__defaults__)
+    copy = types.FunctionType(function.__code__.replace(), namespace, argdefs=function.__defaults__)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # inductor imports parts of torch that are deprecated
-        compiled: Callable[..., list[Any]] | None = torch.compile(twin)
+        compiled: Callable[..., list[Any]] | None = torch.compile(copy)
     count = function.__code__.co_argcount - 1
 
     def run(*arguments: Any) -> list[Any]:

@@ -36,7 +36,7 @@ class Cell:
         self.lod = lod
 
     def store(self, value: Tensor | None, lod: LoD) -> None:
-        """Every change of value comes through here, an update in place too, so that nothing derived outlives it."""
+        """Sets the value and expires whatever was derived from it. Every change, also one in place, must call this."""
         self.value, self.lod = value, lod
         if self.watchers is not None:
             with _watching:

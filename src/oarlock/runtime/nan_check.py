@@ -46,7 +46,7 @@ def _has_body(definition: OpDef | None) -> bool:
 
 
 def _computes(call: Call) -> bool:
-    """Not a constant or a reader, nor an operator that only takes values out of a tensor array."""
+    """Whether an operator computes its results, unlike a constant, a reader or a read from a tensor array."""
     from_array = any(isinstance(each, (TensorArray, ArrayGradient)) for each in call.inputs)
     return not from_array and any(True for _ in _tensors(call.inputs))
 

@@ -27,7 +27,7 @@ Feed = Mapping[str, Any]
 
 
 def split_feed(program: Program, feed: Feed, count: int, round_down: bool) -> list[Feed]:
-    """A feed for each place, or fewer if the batch runs out first."""
+    """Splits a batch into a feed for each place, or fewer if it runs out first."""
     variables = program.global_block().vars
     pieces = {name: _split(variables[name], feed[name], count, round_down) for name in known_names(variables, feed)}
     filled = {name: len(each) for name, each in pieces.items() if not variables[name].persistable}
@@ -57,7 +57,7 @@ def _split(variable: Variable, given: Any, count: int, round_down: bool) -> list
 
 
 def join(name: str, cells: Sequence[Cell]) -> Cell:
-    """What the places fetched for one variable, one after another."""
+    """Concatenates what the places fetched for one variable."""
     values: list[Any] = [cell.value for cell in cells]
     if not all(isinstance(value, torch.Tensor) for value in values):
         raise RunError(f"cannot join '{name}' across places, since it is not a tensor", "Pass return_merged=False.")
@@ -129,7 +129,7 @@ class Replicas:
         return ((name, self.scope.find_var(name) or Cell()) for name in self._apart)
 
     def _follow_first_place(self) -> None:
-        """Each place starts from the scope's value, and does so again when something else sets that, as a load does."""
+        """Copies the scope's values to the other places, at first and whenever a load or the like sets them."""
         for (name, first), at in itertools.product(self._firsts(), range(1, self._count)):
             own = self._inner.var(name_at(name, at))
             if first.value is not None and (own.value is None or not _equal(first.value, self._left.get(name))):

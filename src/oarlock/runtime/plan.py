@@ -35,7 +35,7 @@ _value = operator.attrgetter("value")
 def plan_for(
     program: Program, feed_names: tuple[str, ...], fetch_names: tuple[str, ...], device: str, optimize: bool
 ) -> "Plan":
-    """Compiles the program unless it has been since its last edit. Batch sizes and LoD play no part."""
+    """Returns the program's compiled plan, from its cache if it has not been edited. Any batch size or LoD will do."""
     backend = find_backend(program.backend)
     key, plans = (feed_names, fetch_names, device, optimize, backend, precision.requested()), program.compiled
     if plan := plans.get(key):

@@ -1,4 +1,4 @@
-"""What a program derives from its weights alone, such as packed filters, kept until one of those weights changes."""
+"""Caches what a program computes from its weights alone, such as packed filters, until one of them changes."""
 
 import weakref
 from collections.abc import Sequence

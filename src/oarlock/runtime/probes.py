@@ -1,4 +1,4 @@
-"""Lets a profiler or a checker stand between the executor and each kernel. With none active, nothing is wrapped."""
+"""Probes wrap each kernel call, for the profiler and the NaN check. With none active, nothing is wrapped."""
 
 import functools
 import os
@@ -30,7 +30,7 @@ class Call(NamedTuple):
 
 
 class Located(dict[str, Any]):
-    """An eager operator's keywords. The tape keeps them anyway, so they carry its line to its gradient."""
+    """An eager operator's keywords with the user's line, which the tape thus keeps for its gradient."""
 
     def __init__(self, keywords: Mapping[str, Any]) -> None:
         super().__init__(keywords)
@@ -61,7 +61,7 @@ def watched(
 
 
 def watched_function(code: Code) -> Callable[..., Any]:
-    """The same generated code, with other globals."""
+    """Returns a copy of a generated function in which the active probes wrap each kernel."""
 
     def at_this_line(*inputs: Any, **keywords: Any) -> Any:
         node = code.nodes[sys._getframe(1).f_lineno]

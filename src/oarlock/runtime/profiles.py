@@ -28,7 +28,7 @@ def heading(timings: Mapping[str, Timing]) -> str:
 
 
 def table(timings: Mapping[str, Timing], key: str, title: str = "Event", most: int | None = None) -> str:
-    """Largest first. The rows after the first `most` are added up in one."""
+    """Formats timings as a table, largest first. The rows after the first `most` are added up in one."""
     total = sum(each.total for each in timings.values())
     ordered = sorted(timings.items(), key=lambda item: -getattr(item[1], key, 0))
     if most is not None and len(rest := [each for _, each in ordered[most:]]) > 1:
@@ -41,10 +41,10 @@ def table(timings: Mapping[str, Timing], key: str, title: str = "Event", most: i
 
 
 class Profile:
-    """`owner` is the process that was asked for it. Any other reports only if it ran operators, to its own file."""
+    """Profiles a whole process. One other than `owner` reports only if it ran operators, and to its own file."""
 
-    def __init__(self, prints: bool, trace: str | None, owner: int) -> None:
-        self._prints, self._trace, self._owner = prints, trace, owner
+    def __init__(self, prints: bool, timeline: str | None, owner: int) -> None:
+        self._prints, self._timeline, self._owner = prints, timeline, owner
         self.stopwatch = Stopwatch({}, self._note)
         self.clear()
 
@@ -56,7 +56,7 @@ class Profile:
 
     def _note(self, call: Call, start: float, elapsed: float, own: float) -> None:
         self._by_site[call.site].add(own)
-        if self._trace and len(self._events) < MOST_EVENTS:
+        if self._timeline and len(self._events) < MOST_EVENTS:
             self._events.append((call.definition.type, call.site, start, elapsed, threading.get_native_id()))
 
     def finish(self) -> None:
@@ -64,9 +64,9 @@ class Profile:
         if not (is_owner or self._by_site):
             return
         said = [self._report("" if is_owner else f" in process {os.getpid()}")] if self._prints else []
-        if self._trace:
-            path = Path(self._trace)
-            said.append(self._write_trace(path if is_owner else path.with_stem(f"{path.stem}.{os.getpid()}")))
+        if self._timeline:
+            path = Path(self._timeline)
+            said.append(self._write_timeline(path if is_owner else path.with_stem(f"{path.stem}.{os.getpid()}")))
         print(*said, sep="\n\n", file=sys.stderr)
 
     def _report(self, where: str) -> str:
@@ -81,11 +81,13 @@ class Profile:
             table(by_line, "total", "Line, with its gradients", MOST_ROWS),
         ])  # fmt: skip
 
-    def _write_trace(self, path: Path) -> str:
+    def _write_timeline(self, path: Path) -> str:
         try:
             with path.open("w", encoding="ascii") as file:
                 file.write('{"traceEvents": [')
-                file.writelines(f"{',' * bool(at)}\n{json.dumps(each)}" for at, each in enumerate(self._trace_events()))
+                file.writelines(
+                    f"{',' * bool(at)}\n{json.dumps(each)}" for at, each in enumerate(self._timeline_events())
+                )
                 file.write("\n]}\n")
         except OSError as error:
             return f"oarlock: the trace was not saved to {path}: {error.strerror}"
@@ -93,7 +95,7 @@ class Profile:
         which = f"the first {count:,} of {calls:,}" if count == MOST_EVENTS < calls else f"{count:,}"
         return f"oarlock: wrote {which} calls to {path}; open it in ui.perfetto.dev or chrome://tracing"
 
-    def _trace_events(self) -> Iterator[dict[str, Any]]:
+    def _timeline_events(self) -> Iterator[dict[str, Any]]:
         arguments = {site: {"line": str(site)} if site else {} for site in list(self._by_site)}
         for name, site, start, elapsed, thread in self._events[:]:
             times = {"ts": round((start - self._start) * 1e6, 3), "dur": round(elapsed * 1e6, 3)}

@@ -10,7 +10,7 @@ from oarlock.runtime.lod_tensor import Cell, LoDTensor
 
 
 class PythonFunction:
-    """As in Paddle, a function that has no parameters is called with no arguments."""
+    """Wraps a `py_func` callable. As in Paddle, one that has no parameters is called with no arguments."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function, self.id = function, len(FUNCTIONS)

@@ -37,7 +37,7 @@ _value, _is_watched = operator.attrgetter("value"), operator.attrgetter("watcher
 
 
 def may_replay(graph: Graph) -> bool:
-    """What can be told without a trace."""
+    """Whether a graph might be replayed, as far as can be told before tracing it."""
     updates = {node.type for node in graph.nodes if node.definition.updates}
     specs = [value.spec for value in graph.state.values()]
     return (
@@ -68,7 +68,7 @@ class Replayer:
         self._bound: tuple[list[Any], list[np.ndarray]] = [object()], []
 
     def run(self, feed: Mapping[str, Any], scope: Scope) -> list[Cell] | None:
-        """The fetches, or None if it has done nothing."""
+        """Replays the step and returns the fetches. Returns None, having changed nothing, if it cannot."""
         if probes.active or (replay := runner()) is None:
             return None
         arrays = []

@@ -1,4 +1,4 @@
-"""Optimizers for a trace. Their own kernels read the learning rate into Python, where a replay could not follow it."""
+"""The optimizers as a replayed step runs them. Their usual kernels read the learning rate into Python."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -46,7 +46,7 @@ def _batched(update: Callable[..., tuple[Tensor, ...]], rate_position: int) -> C
 
 
 def _adam(assembler: Assembler, *columns: list[Tensor], **attrs: Any) -> Columns:
-    """It changes no tensor, so whatever reads its results is traced on the old values, and replayed on the new."""
+    """Records a native Adam step. Tracing leaves the tensors unchanged; only a replay updates them."""
     params, grads, rates, *state = columns
     rows = _rows([params, [grad.contiguous() for grad in grads], rates, *state], (2, 5, 6))
     if not all(each.is_contiguous() and each.dtype is torch.float32 for row in rows for each in row):

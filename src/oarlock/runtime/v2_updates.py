@@ -1,4 +1,4 @@
-"""v2's update rules, on the parameters in a scope. They run after its program, because an event comes between."""
+"""v2's optimizers. They run outside the program, because the user's callback comes between backward and update."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,7 @@ Gradient = Sequence[Tensor]  # the whole of it; or for a sparse update the rows,
 
 
 class Rule(NamedTuple):
-    """A method, and the constants of whichever it is."""
+    """An optimization method and its hyperparameters."""
 
     method: str
     rho: float = 0.0
@@ -42,7 +42,7 @@ BUFFERS = {
 
 
 class _Parameter:
-    """`config` is its ParameterConfig."""
+    """A parameter with its optimizer state. `config` is its ParameterConfig."""
 
     def __init__(self, cell: Cell, config: Any, names: Sequence[str], buffers: Buffers, averaged: bool) -> None:
         self.cell, self.buffers, self.mask = cell, buffers, None
@@ -66,7 +66,7 @@ class _Parameter:
         self.cell.store(self.value * mask, ())
 
     def state(self) -> Buffers:
-        """The buffers, where the parameter is and laid out as it is."""
+        """Returns the optimizer's buffers, on the parameter's device and in its layout."""
         for name in self.names:
             found = self.buffers.get(name)
             found = torch.zeros_like(self.value) if found is None else laid_out_like(self.value, found)
@@ -79,7 +79,7 @@ class _Parameter:
         return grad.clamp(-self.limit, self.limit) if self.limit else grad
 
     def shrink(self, value: Tensor, rate: Any, steps: Any = 1) -> None:
-        """Decay that comes after a step, for so many steps."""
+        """Applies the weight decay that follows a step, `steps` times over."""
         if self.l1:
             value.copy_(value.sign() * (value.abs() - rate * self.l1 * steps).clamp_(min=0))
         if self.l2:
@@ -87,7 +87,7 @@ class _Parameter:
 
 
 class Updater:
-    """One call of `train`. `buffers`, by parameter, outlive it."""
+    """Updates the parameters during one call of `train`. `buffers` holds their optimizer state between calls."""
 
     def __init__(
         self, rule: Rule, configs: Sequence[Any], scope: Scope, buffers: dict[str, Buffers], averaged: bool, device: str
@@ -104,7 +104,7 @@ class Updater:
         (self._watched_step if probes.active else self._step)(gradients, rate)
 
     def _watched_step(self, gradients: Mapping[str, Gradient], rate: float) -> None:
-        """To a probe, the step is one updating operator."""
+        """Runs a step so that probes see it as one updating operator."""
 
         def kernel(*_: Any) -> list[Tensor]:
             self._step(gradients, rate)
@@ -117,7 +117,7 @@ class Updater:
 
     @uninterrupted
     def _step(self, gradients: Mapping[str, Gradient], rate: float) -> None:
-        """A parameter that got no gradient still decays and coasts."""
+        """Updates every parameter. One that got no gradient still has its decay and momentum applied."""
         self.steps, self._rate = self.steps + 1, rate
         dense = []
         for name, each in self._parameters.items():
@@ -180,7 +180,7 @@ class Updater:
 
     @uninterrupted
     def catch_up(self) -> None:
-        """Gives rows that recent batches lacked their decay, and their share of the average."""
+        """Applies the delayed decay and averaging to the sparse rows that recent batches did not touch."""
         for each in self._parameters.values():
             if each.by_rows and self.steps:
                 factor = _standing_factor(self.rule, each.state())
@@ -197,13 +197,16 @@ class Updater:
             each.sums = [each.sums[1].zero_(), each.sums[0]]
 
     def average(self, name: str, count: int) -> Cell | None:
-        """Over the last two windows, which have `count` steps. None if the parameter is not trained."""
+        """Returns a parameter's average over the last two windows, which have `count` steps.
+
+        None if it is not trained.
+        """
         each = self._parameters.get(name)
         return None if each is None else Cell((each.sums[0] + each.sums[1]) / count)
 
 
 def _factor(rule: Rule, state: Buffers, grad: Tensor, kept: Any, weight: Any) -> Tensor | None:
-    """Moves the accumulators on, and gives each element's share of the rate."""
+    """Updates the accumulators, and returns the factor on each element's learning rate."""
     if rule.method == "momentum":
         return None
     square = state["square"]

@@ -12,7 +12,7 @@ _REQUEST = "OARLOCK_WATCH"
 
 
 def request(**wishes: Any) -> None:
-    """Takes `profile`, `trace`, `check_nan` and `allow_inf`."""
+    """Asks for probes, in this process and its children. Takes `profile`, `trace`, `check_nan` and `allow_inf`."""
     os.environ[_REQUEST] = json.dumps({**_requested(), **wishes, "pid": os.getpid()})
 
 

@@ -18,7 +18,7 @@ from oarlock.storage.weights import some
 
 
 def cells_of(scope: Scope, variables: Iterable[Variable]) -> dict[str, Cell]:
-    """By sorted name, which is the order of a combined file."""
+    """Finds the variables in the scope, sorted by name, which is the order of a combined file."""
     cells = {name: scope.find_var(name) for name in sorted({variable.name for variable in variables})}
     if empty := [name for name, cell in cells.items() if cell is None or cell.value is None]:
         raise RunError(
@@ -29,7 +29,7 @@ def cells_of(scope: Scope, variables: Iterable[Variable]) -> dict[str, Cell]:
 
 
 def as_stored(cell: Cell) -> Stored:
-    """Shares the cell's memory where it can, so that a save copies at most one tensor at a time."""
+    """Converts a cell for saving. It shares memory where it can, so a save copies at most one tensor at a time."""
     assert cell.value is not None
     tensor = cell.value.cpu().contiguous()
     return Stored((tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy(), cell.lod)
@@ -40,7 +40,7 @@ def as_tensor(array: np.ndarray) -> torch.Tensor:
 
 
 def as_saved(value: Any, dtype: VarType) -> np.ndarray:
-    """A value for a weight of this dtype, as a file would hold it. `numpy()` gives bfloat16 as float32."""
+    """Converts a value to how a file holds a weight of this dtype. `numpy()` gives bfloat16 as float32."""
     array = np.asarray(value)
     if dtype == VarType.BF16 and array.dtype == np.float32:
         return as_stored(Cell(borrow(array).bfloat16())).array
@@ -48,7 +48,7 @@ def as_saved(value: Any, dtype: VarType) -> np.ndarray:
 
 
 def install(scope: Scope, loaded: Mapping[str, Stored]) -> None:
-    """Gives the scope these arrays themselves, all of them or none."""
+    """Puts these arrays into the scope without copying, all of them or none."""
     tensors = [as_tensor(array) if array.ndim else as_zero_dim(as_tensor(array)) for array, _ in loaded.values()]
     with Hold() as hold:
         hold.begin()

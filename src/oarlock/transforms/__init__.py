@@ -1,1 +1,1 @@
-"""Transforms: `backward` extends a program; the others turn a private copy of it into what the executor runs."""
+"""Transforms programs and graphs: `backward` appends gradients to a program, and the rest compile it for a run."""

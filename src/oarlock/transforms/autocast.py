@@ -33,7 +33,10 @@ def lowers_precision(graph: Graph) -> bool:
 
 
 def _wanted(node: Node, graph: Graph) -> VarType:
-    """The block that an operator was built in decides, or else the one that it runs in. A disabled one always does."""
+    """Returns a node's precision: that of the autocast block it was built in, or else runs in.
+
+    A disabled block wins.
+    """
     source = node.source
     if graph.precision == FP32 or (source and source.role & (OpRole.Optimize | OpRole.LRSched)):
         return FP32
@@ -105,7 +108,7 @@ class _Caster:
         return self.copies[value, dtype]
 
     def _for_body(self, node: Node, value: Value, argument: Value) -> Value:
-        """A weight that a body only multiplies by is rounded once, here, which leaves the body's cast nothing to do."""
+        """Casts a weight that a loop only multiplies by once, outside it, instead of at every step."""
         assert node.body is not None
         readers = [inner for inner in node.body.graph.nodes if argument in inner.reads()]
         dtypes = {working_dtype(inner.definition, _wanted(inner, self.graph), ()) for inner in readers}

@@ -65,7 +65,7 @@ def _dependent_on(graph: Graph, sources: Collection[str]) -> set[Value]:
 
 
 class _Backward:
-    """`arguments` are those of the body being differentiated, whose gradients here are only one step's share."""
+    """Differentiates one block. For a loop's body, the gradients of its `arguments` are those of one step."""
 
     def __init__(self, block: Block, path: Path, hook: Hook | None, arguments: Collection[Value] = ()) -> None:
         self.block, self.path, self.hook, self.arguments = block, path, hook, arguments
@@ -98,10 +98,10 @@ class _Backward:
         forward, definition = node.source, node.definition.gradient
         assert forward is not None and definition is not None
         inputs = {slot: names for slot, names in (forward.inputs | forward.outputs).items() if names}
-        twins = self.path.lowering.linker.matching(forward.type, inputs)
+        candidates = self.path.lowering.linker.matching(forward.type, inputs)
         op = self._draft(definition, forward, inputs | self._incoming(node, definition))
-        if len(twins) > 1:
-            op._set_attr(OCCURRENCE, twins.index(node))
+        if len(candidates) > 1:
+            op._set_attr(OCCURRENCE, candidates.index(node))
 
         if step.inner:
             sparse = self._differentiate_body(step, step.inner, op)
@@ -117,7 +117,7 @@ class _Backward:
             self._add_up(value)
 
     def _incoming(self, node: Node, definition: OpDef) -> Names:
-        """The gradient of an output that went unused is zeros, unless a body or an optional slot would take it."""
+        """Finds the gradients of a node's outputs. An unused output gets zeros, unless the rule can do without."""
         found: Names = {}
         optional = {slot.name for slot in definition.inputs if slot.optional}
         for slot, values in differentiable_outputs(node):
@@ -129,7 +129,10 @@ class _Backward:
         return found
 
     def _differentiate_body(self, step: Step, path: Path, op: Operator) -> list[bool]:
-        """Gives the gradient operator a body of its own. Says for each receiver whether its gradient is sparse."""
+        """Builds the gradient operator's body.
+
+        Returns, for each differentiable input, whether its gradient is sparse.
+        """
         body = step.node.body
         assert body is not None
         with building_in(new_body(body.lowering.block)) as block:
@@ -199,6 +202,6 @@ class _Backward:
 
 
 def _without_gaps(node: Node, slot: Slot, values: list[Value | None]) -> list[Value]:
-    """A gradient operator leaves a gap for each input that gets no gradient. A twin of that input has its shape."""
+    """Fills the places of inputs that get no gradient with stand-ins of the same shape."""
     originals = node.forward.inputs[slot.name.rpartition(GRAD)[0]] if node.forward else []
-    return [value or originals[position].twin() for position, value in enumerate(values)]
+    return [value or originals[position].new_version() for position, value in enumerate(values)]

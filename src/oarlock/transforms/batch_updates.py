@@ -6,7 +6,7 @@ from oarlock.transforms.graph import Graph, Node, Value
 
 
 def batch_updates(graph: Graph) -> None:
-    """Each update waits until something reads its result, which is usually never. Those alike then run together."""
+    """Delays each update until something reads its result, usually never, and merges those of one kind."""
     nodes: list[Node] = []
     waiting: dict[Any, list[Node]] = {}
     pending: set[Value] = set()

@@ -1,4 +1,4 @@
-"""The body of a control-flow operator, lowered, with the gradients that resume it."""
+"""The lowered body of a loop or a branch, with the code for its gradients."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ SEEDS, RESULTS = "seeds", "results"
 
 
 class Phase(NamedTuple):
-    """What one gradient operator runs at each step."""
+    """The part of a body that one gradient operator runs at each step."""
 
     owner: Node
     seeds: list[Value | None]  # the gradients of what the step emitted and kept
@@ -40,7 +40,7 @@ class Body:
 
     @property
     def arguments(self) -> list[Value]:
-        """They match the differentiable inputs of its node, in order."""
+        """The body's arguments, in the order of its node's differentiable inputs."""
         return [*self.stepwise, *self.carried, *self.captured]
 
     def assemble(self, node: Node, outer: Graph, live: Collection[Node]) -> Graph:

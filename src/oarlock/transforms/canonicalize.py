@@ -9,7 +9,7 @@ def canonicalize(graph: Graph) -> None:
 
 
 def _canonicalize(node: Node) -> None:
-    """A gradient follows its forward node, which a captured backward graph refers to but does not hold."""
+    """Converts one node. A gradient follows its forward node, which a captured backward graph does not hold."""
     written = node.definition
     if node.forward and written.forward:
         _canonicalize(node.forward)

@@ -1,4 +1,4 @@
-"""One graph for a step on several places.
+"""Builds one graph for a training step on several places.
 
 Each place has its own copy of what depends on its feed or on chance. The parameters' gradients are added up across
 places, so all that follows from those alone, such as clipping and the optimizer, is the same everywhere and runs once.
@@ -36,7 +36,7 @@ def lower_on_places(
     loss_weight: float,
     pools: bool = False,
 ) -> tuple[Graph, set[str]]:
-    """The graph, and the names of the feeds and persistables that each place has for itself.
+    """Lowers a block for all places. Also returns the feeds and persistables that each place has its own of.
 
     Those are the ones in `apart`, and the persistables that come to differ, such as batch norm's statistics. The graph
     knows them by `name_at`. It has the first place's fetches, then the second's, and so on. If it `pools`, a

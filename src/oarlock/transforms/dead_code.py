@@ -1,10 +1,10 @@
-"""Removes what has no effect, and that neither a fetch nor the scope needs."""
+"""Removes nodes that have no effect and whose results nothing needs."""
 
 from oarlock.transforms.graph import Graph
 
 
 def remove_dead_code(graph: Graph) -> None:
-    """Also blanks the unread outputs of the nodes that stay, which lets their kernels skip work."""
+    """Removes dead nodes, and blanks the unread outputs of the others so that their kernels can skip work."""
     live, kept = set(graph.results()), []
     for node in reversed(graph.nodes):
         if node.has_effect or any(value in live for value in node.writes()):

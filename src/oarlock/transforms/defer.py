@@ -5,7 +5,7 @@ from oarlock.transforms.graph import Graph, Node, UseDef, Value
 
 
 def defer_products(graph: Graph) -> None:
-    """Each hands over the two factors of x.T @ d_out, to its loop or, where that was unrolled, to their sum."""
+    """Has each step keep the factors x and d_out instead of x.T @ d_out, for its loop or its sum to multiply."""
     stored = graph.stored()
     products = {value: node for node in graph.nodes if (value := _weight_gradient(node, stored))}
     sums = [
@@ -33,7 +33,7 @@ def defer_products(graph: Graph) -> None:
 
 
 def _weight_gradient(node: Node, stored: set[Value]) -> Value | None:
-    """What the gradient of a product by a stored matrix gives for that matrix."""
+    """Returns the weight's gradient, if the node is the gradient of x @ weight."""
     if (
         node.definition.forward is matrix_product
         and row_axes(node.attrs)

@@ -1,4 +1,4 @@
-"""Where an embedding is only multiplied by weights, as it is before a recurrence, does so once for each distinct id."""
+"""Computes embedding(ids) @ weight once for each distinct id, and then repeats the rows."""
 
 from collections import defaultdict
 
@@ -38,7 +38,7 @@ def share_repeated_ids(graph: Graph) -> None:
             node.substitute({ids: distinct})
         for node in products:
             whole = node.input("Out@GRAD") if node in backward else next(node.writes())
-            short = whole.twin()
+            short = whole.new_version()
             if node in backward:
                 before[node] = Node(
                     gather_repeats, {"X": [whole], "Places": [places]}, {"Out": [short]}, {}, node.source
@@ -51,7 +51,7 @@ def share_repeated_ids(graph: Graph) -> None:
 
 
 def _shows_unmerged_rows(graph: Graph) -> bool:
-    """A sparse gradient has a row for each id that was looked up, and would have fewer."""
+    """Whether the program can see a sparse gradient's rows, of which this pass would leave fewer."""
     merged = {value for node in graph.nodes if node.type == "merge_selected_rows" for value in node.writes()}
     return any(node.type == "get_tensor_from_selected_rows" and node.input("X") not in merged for node in graph.nodes)
 

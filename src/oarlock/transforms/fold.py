@@ -1,4 +1,4 @@
-"""Computes once, at compile time, what depends on no feed and no state."""
+"""Constant folding: computes at compile time what depends on no feed and no weight."""
 
 import contextlib
 import math

@@ -1,4 +1,4 @@
-"""Which values get a gradient, and through which nodes."""
+"""Finds which values get a gradient, and through which nodes."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -25,7 +25,7 @@ def differentiable_outputs(node: Node) -> Iterator[tuple[Slot, list[Value | None
 
 
 class Path:
-    """The way back from the ends to every value that `accepts` a gradient."""
+    """The nodes between the targets of a backward pass and every value that `accepts` a gradient."""
 
     def __init__(
         self, lowering: Lowering, ends: Sequence[Value], accepts: Callable[[Value], bool], blocked: Collection[str]
@@ -38,7 +38,7 @@ class Path:
                 self._add(self._through_body(node) if node.body else Step(node, self._receivers(node)))
 
     def original(self, value: Value) -> Value:
-        """A parameter is one value before and after an optimizer's update."""
+        """Returns a value as it was before any optimizer updated it, so that a parameter has one gradient."""
         while value in self.lowering.updated_from:
             value = self.lowering.updated_from[value]
         return value
@@ -61,7 +61,7 @@ class Path:
         return [(slot, value if receives(value) else None) for slot, value in inputs]
 
     def _through_body(self, node: Node) -> Step:
-        """As in Paddle, only a body's own variables stop a gradient inside it."""
+        """Follows the path through a body. As in Paddle, only its own variables stop a gradient inside it."""
         body, receivers = node.body, self._receivers(node)
         assert body is not None
         own = body.lowering.block.vars

@@ -1,4 +1,4 @@
-"""A block in single-assignment form. A program may overwrite a variable; here each result is a Value of its own."""
+"""The Graph that passes work on: a block in SSA form, where each write to a variable is a Value of its own."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -21,7 +21,8 @@ class Value:
     spec: Spec  # as declared, so only a hint unless the value comes from the scope
     lod: "Value | None" = None  # LoD travels as a value of its own, so dense code never touches it
 
-    def twin(self) -> "Value":
+    def new_version(self) -> "Value":
+        """Another value with the same name, spec and LoD."""
         return Value(self.name, self.spec, self.lod)
 
 
@@ -44,7 +45,7 @@ class Node:
 
     @property
     def has_effect(self) -> bool:
-        """Its own, or that of an operator in its body or, for a gradient, in its part of the forward node's body."""
+        """Whether it has a side effect, or runs a body that has one."""
         inner = self.body.graph.nodes if self.body else []
         if self.forward and self.forward.body:
             inner = [node for phase in self.forward.body.phases if phase.owner is self for node in phase.nodes]
@@ -84,8 +85,8 @@ class Node:
 
 
 def apply(definition: OpDef, value: Value, source: Operator | None = None) -> tuple[Node, Value]:
-    """A node with one input and one output, and that output."""
-    result = value.twin()
+    """Makes a node with one input and one output. Returns it and that output."""
+    result = value.new_version()
     return Node(definition, {"X": [value]}, {"Out": [result]}, source=source), result
 
 
@@ -150,7 +151,7 @@ class Graph:
 
 
 class UseDef:
-    """The producer and the users of each value in a graph. Whoever edits the graph meanwhile does so through this."""
+    """Indexes the producer and the users of each value. To stay correct, it must be told of each edit to the graph."""
 
     def __init__(self, graph: Graph) -> None:
         self.results = set(graph.results())

@@ -1,4 +1,4 @@
-"""Inserts the copies that keep sharing memory invisible. Most programs need none.
+"""Inserts copies where an in-place update would change a value that is still needed. Most programs need none.
 
 Updates overwrite their inputs, and views share memory with theirs. So a value that is still needed after its memory
 is overwritten is copied first, and the scope is given only values that nothing else holds.
@@ -57,7 +57,7 @@ def isolate(graph: Graph) -> None:
 
 
 def _viewed(node: Node) -> list[Value]:
-    """A gradient is linear in the outputs' gradients, so it can be a view only of those."""
+    """Returns the inputs that a node's results may be views of. For a gradient, those are only other gradients."""
     forward = node.definition.forward
     if forward is None:
         return list(node.reads())

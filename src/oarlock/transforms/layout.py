@@ -13,7 +13,7 @@ def channels_last(x: Tensor) -> Tensor:
 
 
 def choose_layout(graph: Graph) -> None:
-    """Filters stay converted in the scope. An image is converted where it enters, once for both directions."""
+    """Converts each image to channels-last where it enters the graph, and each filter once, in the scope."""
     stored = set(graph.state.values())
     inside: set[Value] = set()
     converted: dict[Value, Value] = {}

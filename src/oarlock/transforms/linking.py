@@ -16,7 +16,7 @@ _Slot = tuple[str, tuple[str, ...]]  # its name, and those of its variables
 
 
 class Linker:
-    """The nodes of one block so far, and through `outer` those of the blocks around it.
+    """Indexes the nodes of a block, and through `outer` of the blocks around it, by their variables.
 
     Nodes with the same type and the same variables in every slot form a group, so a search costs no more where a
     variable is overwritten many times.
@@ -56,12 +56,12 @@ class Linker:
 
 
 def _forward_name(name: str) -> str:
-    """Paddle marks the names of a second backward pass with a prefix."""
+    """Returns the variable that a gradient belongs to. Paddle prefixes the names of a second backward pass."""
     return re.sub("^(grad/)+", "", name).partition(GRAD)[0]
 
 
 def _belongs(inputs: Names, node: Node) -> bool:
-    """Our gradient operators repeat all the forward slots; Paddle's repeat some, and name an output's gradient."""
+    """Whether a gradient operator with these inputs can belong to the node. Paddle's repeat only some slots."""
     assert node.source is not None
     for slot, names in (node.source.inputs | node.source.outputs).items():
         if inputs.get(slot):

@@ -1,4 +1,4 @@
-"""From a block to a Graph."""
+"""Lowers a block of a Program to a Graph."""
 
 from collections.abc import Iterable
 
@@ -92,7 +92,7 @@ class Lowering:
 
     def _capture(self, outer: Value) -> Value:
         if outer not in self.captured:
-            self.captured[outer] = outer.twin()
+            self.captured[outer] = outer.new_version()
             with_new_lod(self.captured[outer])
         return self.captured[outer]
 
@@ -152,7 +152,7 @@ class Lowering:
         return Body(inner, stepwise, carried, list(inner.captured.values()), emitted, kept)
 
     def _gradient_node(self, op: Operator, definition: OpDef) -> Node:
-        """Forward values come from the forward node, so overwriting their variables since then does no harm."""
+        """Makes a gradient's node. It reads the forward node's values, even if their variables were overwritten."""
         assert definition.forward is not None
         candidates = self.linker.matching(definition.forward.type, op.inputs)
         output_slots = {slot.name for slot in definition.outputs}
@@ -182,13 +182,13 @@ class Lowering:
         return [self._latest(value) for value in used if value]
 
     def _latest(self, value: Value) -> Value:
-        """A parameter that an optimizer has updated in the meantime is read as it now is, as in Paddle."""
+        """Returns a parameter's value after any updates so far, which is what Paddle's gradients read."""
         while value in self._updated_to:
             value = self._updated_to[value]
         return value
 
     def _phase(self, owner: Node, op: Operator) -> Phase:
-        """Goes on from the end of a body into the block that holds its gradient."""
+        """Lowers the block that holds a body's gradient, as a continuation of that body."""
         forward_block, forward_nodes = self.block, self.graph.nodes
         self.block, self.graph.nodes = op.attr("sub_block"), []
         seeds = [None if name == EMPTY else self._value(name) for name in op.attr(SEEDS)]

@@ -1,4 +1,4 @@
-"""Trades time for memory: the gradients compute again what lies between checkpoints, instead of keeping it."""
+"""Activation checkpointing: the backward pass recomputes values between checkpoints instead of keeping them."""
 
 from oarlock.ir.types import OpRole
 from oarlock.transforms.dead_code import remove_dead_code
@@ -8,7 +8,7 @@ CHECKPOINT = "is_checkpoint"  # an attribute of the operator that computes one
 
 
 def recompute(graph: Graph) -> None:
-    """What follows the last checkpoint is needed at once, and is kept. So is what a second run could not repeat."""
+    """Repeats forward nodes for the gradients, except random ones and those past the last checkpoint."""
     backward = [node for node in graph.nodes if node.source and node.source.role & OpRole.Backward]
     if not backward or graph.arguments is not None:
         return
@@ -19,22 +19,22 @@ def recompute(graph: Graph) -> None:
     if not marked:
         return
     kept = set(graph.results())
-    makers = {
+    producers = {
         value: at
         for at, node in enumerate(forward[: marked[-1] + 1])
         for value in node.writes()
         if _repeatable(node) and value.name not in names and value not in kept
     }
     again: dict[Value, Value] = {}
-    twins: dict[Node, Node] = {}
+    repeats: dict[Node, Node] = {}
     nodes, gradients = list(forward), set(backward)
     for node in graph.nodes[len(forward) :]:
         if node in gradients and not node.body:
-            for original in (forward[at] for at in _needed(node, forward, makers, again)):
-                twins[original] = _twin(original, makers, again)
-                nodes.append(twins[original])
+            for original in (forward[at] for at in _needed(node, forward, producers, again)):
+                repeats[original] = _repeat(original, producers, again)
+                nodes.append(repeats[original])
             node.substitute(again)
-            node.forward = node.forward and twins.get(node.forward, node.forward)
+            node.forward = node.forward and repeats.get(node.forward, node.forward)
         nodes.append(node)
     graph.nodes = nodes
     remove_dead_code(graph)
@@ -44,21 +44,21 @@ def _repeatable(node: Node) -> bool:
     return not (node.definition.random or node.definition.effect or node.definition.updates or node.body)
 
 
-def _needed(node: Node, forward: list[Node], makers: dict[Value, int], again: dict[Value, Value]) -> list[int]:
+def _needed(node: Node, forward: list[Node], producers: dict[Value, int], again: dict[Value, Value]) -> list[int]:
     """The positions of the forward nodes to run again before this one."""
     found: set[int] = set()
     pending = list(node.reads())
     while pending:
         value = pending.pop()
-        if value in makers and value not in again and makers[value] not in found:
-            found.add(makers[value])
-            pending += forward[makers[value]].reads()
+        if value in producers and value not in again and producers[value] not in found:
+            found.add(producers[value])
+            pending += forward[producers[value]].reads()
     return sorted(found)
 
 
-def _twin(node: Node, makers: dict[Value, int], again: dict[Value, Value]) -> Node:
-    outputs = {slot: [value and value.twin() for value in values] for slot, values in node.outputs.items()}
-    twin = Node(node.definition, node.inputs, outputs, node.attrs, node.source)
-    twin.substitute(again)
-    again.update((old, new) for old, new in zip(node.writes(), twin.writes()) if old in makers)
-    return twin
+def _repeat(node: Node, producers: dict[Value, int], again: dict[Value, Value]) -> Node:
+    outputs = {slot: [value and value.new_version() for value in values] for slot, values in node.outputs.items()}
+    repeat = Node(node.definition, node.inputs, outputs, node.attrs, node.source)
+    repeat.substitute(again)
+    again.update((old, new) for old, new in zip(node.writes(), repeat.writes()) if old in producers)
+    return repeat

@@ -15,7 +15,7 @@ def only_predicts(graph: Graph) -> bool:
 
 
 def drop_identities(graph: Graph) -> None:
-    """Removes what changes nothing: dropout that does not scale, scaling by 1, and unchanged running statistics."""
+    """Removes operators that return their input, such as dropout in prediction and scaling by 1."""
     if not only_predicts(graph):
         return
     same: dict[Value, Value] = {}
@@ -61,7 +61,7 @@ def absorb_batch_norm(
     inputs = {"Weight": [weight], "Scale": [scale], "Shift": [shift], "Mean": [mean], "Variance": [variance]}
     if "Bias" in layer.inputs:
         inputs["Bias"] = layer.inputs["Bias"]
-    folded, bias = weight.twin(), shift.twin()
+    folded, bias = weight.new_version(), shift.new_version()
     attrs = {"epsilon": root.attrs["epsilon"], "channel_axis": axis}
     folding = Node(fold_batch_norm, inputs, {"WeightOut": [folded], "BiasOut": [bias]}, attrs, root.source)
     return [folding, extended(layer, root, {slot: [folded], "Bias": [bias]})]

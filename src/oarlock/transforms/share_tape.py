@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from oarlock.ops.tape import TAPE, recording, replaying
+from oarlock.ops.tape import TAPE, from_tape, recording
 from oarlock.transforms.graph import Graph, Node, Value
 
 
@@ -15,7 +15,7 @@ def share_tapes(graph: Graph) -> None:
             tape = Value(f"{forward.type}.tape", next(node.writes()).spec)
             forward.definition = recording(forward.definition, node.wanted())
             forward.outputs[TAPE] = [tape]
-            node.definition, node.attrs = replaying(node.definition), {}
+            node.definition, node.attrs = from_tape(node.definition), {}
             node.inputs = {
                 slot.name: node.inputs[slot.name] for slot in node.definition.inputs if slot.name in node.inputs
             }

@@ -41,7 +41,7 @@ def share_parameters(startup: Program) -> None:
 
 
 def overlap_exchanges(graph: Graph) -> None:
-    """Sends gradients in buckets while the backward pass goes on. What reads their sums waits until that has ended.
+    """All-reduces gradients in buckets during the backward pass, and delays the nodes that read the sums.
 
     The buckets follow from the operators with effects alone, so workers that fetch different things still agree.
     """

@@ -146,7 +146,7 @@ def _unshare_views(graph: Graph) -> None:
 
     def own(value: Value) -> Value:
         for owner in owners.get(value, ()):
-            copy = value.twin()
+            copy = value.new_version()
             nodes.append(Node(unshare, {"X": [value], "Owner": [owner]}, {"Out": [copy]}))
             value = copy
         return value
