@@ -17,7 +17,7 @@ STEPS, PARTS = 4, 3
 OPTIMIZERS = [lambda: fluid.optimizer.Adam(0.003, epsilon=0.01), lambda: fluid.optimizer.SGD(0.003)]
 MOST_ROWS = 2100  # more than a replay adds up, or than one block of windows holds
 MOST_IMAGES, MOST_ELEMENTS = 16, 1 << 13
-LARGE = {"product", "convolve", "convolve_filter_grad", "winograd", "winograd_filter_grad"}
+LARGE = {"product", "layer", "layer_grad", "convolve", "convolve_filter_grad", "winograd", "winograd_filter_grad"}
 REPLAYED_FROM_THE_TAPE = [
     "nn.activation/log",
     "nn.activation/log_softmax",
