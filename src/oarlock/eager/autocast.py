@@ -1,11 +1,11 @@
 """The casts that `autocast` puts before an operator in dygraph mode. The tape and capture see them as any other."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import TypeGuard
 
 from torch import Tensor
 
 from oarlock.eager import watch
+from oarlock.eager.operands import Inputs, listed
 from oarlock.eager.tensor import VarBase
 from oarlock.ir import precision, schema
 from oarlock.ir.dispatch import Builder
@@ -13,13 +13,13 @@ from oarlock.ir.schema import OpDef
 from oarlock.ir.types import VarType
 
 
-def cast_inputs(builder: Builder, definition: OpDef, inputs: Mapping[str, Any], wanted: VarType) -> Mapping[str, Any]:
+def cast_inputs(builder: Builder, definition: OpDef, inputs: Inputs, wanted: VarType) -> Inputs:
     if definition.precision == "any" or definition.updates:
         return inputs
     floats = {
         slot: found
         for slot in definition.listed_inputs
-        if (found := [each for each in _listed(inputs.get(slot.name)) if _is_dense_float(each)])
+        if (found := [each for each in listed(inputs.get(slot.name)) if _is_dense_float(each)])
     }
     working = [
         each for slot, found in floats.items() if not precision.stays_float32(definition, slot) for each in found
@@ -31,16 +31,12 @@ def cast_inputs(builder: Builder, definition: OpDef, inputs: Mapping[str, Any], 
     cast = dict(inputs)
     for slot in floats:
         target, given = VarType.FP32 if precision.stays_float32(definition, slot) else dtype, inputs[slot.name]
-        results = [_cast(builder, each, target) if _is_dense_float(each) else each for each in _listed(given)]
+        results = [_cast(builder, each, target) if _is_dense_float(each) else each for each in listed(given)]
         cast[slot.name] = results if isinstance(given, (list, tuple)) else results[0]
     return cast
 
 
-def _listed(given: Any) -> Any:
-    return given if isinstance(given, (list, tuple)) else (given,)
-
-
-def _is_dense_float(given: Any) -> bool:
+def _is_dense_float(given: object) -> TypeGuard[VarBase]:
     return isinstance(given, VarBase) and type(given._data) is Tensor and given._data.is_floating_point()
 
 

@@ -1,18 +1,25 @@
 """The block behind `LayerHelper` and the initializers in dygraph mode. It keeps nothing, and runs what is appended."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from oarlock.eager import watch
+from oarlock.eager.operands import Inputs
 from oarlock.eager.tensor import ParamBase, VarBase
 from oarlock.errors import ArgumentError
 from oarlock.ir import precision
+from oarlock.ir.aliases import Attrs
 from oarlock.ir.block import Block
 from oarlock.ir.program import Program
 from oarlock.ir.types import Spec, VarType, as_dtype
-from oarlock.ir.variable import as_shape
+from oarlock.ir.variable import Parameter, Variable, as_shape
 
 if TYPE_CHECKING:
     from oarlock.eager.tracer import Tracer
+
+
+Initializer = Callable[[VarBase, Block], object]
+_T = TypeVar("_T", bound=VarBase)
 
 
 class EagerBlock(Block):
@@ -20,18 +27,18 @@ class EagerBlock(Block):
         super().__init__(program, 0)
         self._tracer = tracer
 
-    def all_parameters(self) -> list[Any]:
-        return self._tracer.all_parameters()
+    def all_parameters(self) -> list[Parameter]:
+        return [*self._tracer.all_parameters()]
 
-    def var(self, name: str) -> Any:
+    def var(self, name: str) -> Variable:
         """Only parameters can be found by name."""
         found = [parameter for parameter in self.all_parameters() if parameter.name == name]
         return found[-1] if found else super().var(name)
 
-    def create_var(self, *, initializer: Any = None, **fields: Any) -> VarBase:
+    def create_var(self, *, initializer: Initializer | None = None, **fields: Any) -> VarBase:
         return self._filled(VarBase(stop_gradient=fields.pop("stop_gradient", False)), initializer, fields)
 
-    def create_parameter(self, *, initializer: Any = None, **fields: Any) -> ParamBase:
+    def create_parameter(self, *, initializer: Initializer | None = None, **fields: Any) -> ParamBase:
         watch.interrupt(watch.BUILDS)
         if min(as_shape(fields["shape"]), default=-1) < 0:
             raise ArgumentError(f"a parameter needs a known size on every axis, but got shape {list(fields['shape'])}")
@@ -45,7 +52,7 @@ class EagerBlock(Block):
         self._tracer.remember(parameter)
         return parameter
 
-    def _filled(self, tensor: Any, initializer: Any, fields: dict[str, Any]) -> Any:
+    def _filled(self, tensor: _T, initializer: Initializer | None, fields: dict[str, Any]) -> _T:
         shape, dtype = fields.pop("shape", None), fields.pop("dtype", None)
         tensor._declared = Spec(
             as_shape(() if shape is None else shape), VarType.FP32 if dtype is None else as_dtype(dtype)
@@ -58,9 +65,22 @@ class EagerBlock(Block):
         return tensor
 
     def _insert_op(
-        self, index: int, type: str, inputs: Any = None, outputs: Any = None, attrs: Any = None, **options: Any
+        self,
+        index: int,
+        type: str,
+        inputs: Inputs | None = None,
+        outputs: Inputs | None = None,
+        attrs: Attrs | None = None,
+        **options: object,
     ) -> Any:
         self._tracer.trace_op(type, inputs or {}, outputs or {}, attrs or {}, bool(options.get("stop_gradient")))
 
-    def append_op(self, type: str, inputs: Any = None, outputs: Any = None, attrs: Any = None, **options: Any) -> Any:
+    def append_op(
+        self,
+        type: str,
+        inputs: Inputs | None = None,
+        outputs: Inputs | None = None,
+        attrs: Attrs | None = None,
+        **options: object,
+    ) -> Any:
         self._insert_op(0, type, inputs, outputs, attrs, **options)

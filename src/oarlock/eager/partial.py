@@ -1,7 +1,6 @@
 """The gradients of some tensors for some others, as tensors that can be differentiated again."""
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -46,8 +45,8 @@ def gradients(
         if any(map(leading, step.sources)):
             useful.add(step)
 
-    def pull(step: Any, sums: dict[Track, Any]) -> Iterable[tuple[Edge | None, Any]]:
-        if step not in useful:
+    def pull(step: Step, sums: dict[Track, VarBase]) -> Iterable[tuple[Edge | None, VarBase | None]]:
+        if step not in useful or not isinstance(step, OpStep):
             return ()
         incoming = [sums.get(track) if track in found else sums.pop(track, None) for track in step.tracks]
         sources = list(map(leading, step.sources))
@@ -71,7 +70,7 @@ def gradients(
     return results
 
 
-def _reached(roots: Sequence[Edge | None], open_edge: Any) -> set[Step]:
+def _reached(roots: Sequence[Edge | None], open_edge: Callable[[Edge | None], Edge | None]) -> set[Step]:
     steps: set[Step] = set()
     edges = list(roots)
     while edges:
@@ -81,7 +80,9 @@ def _reached(roots: Sequence[Edge | None], open_edge: Any) -> set[Step]:
     return steps
 
 
-def _differentiate(tracer: Tracer, step: OpStep, incoming: list[Any], wanted: list[bool]) -> Sequence[Any]:
+def _differentiate(
+    tracer: Tracer, step: OpStep, incoming: list[VarBase | None], wanted: list[bool]
+) -> Sequence[VarBase | None]:
     """Runs the step's gradient as an operator, on tensors that are still joined to the tape."""
     plan, sources, tracks = step.plan, iter(step.sources), iter(step.tracks)
     counts = step.counts or [1] * len(plan.differentiable_inputs)
@@ -92,7 +93,7 @@ def _differentiate(tracer: Tracer, step: OpStep, incoming: list[Any], wanted: li
         count = len(value) if isinstance(value, (list, tuple)) else value is not None
         edges[at] = [(next(tracks), step) for _ in range(count)]
 
-    def joined(value: Any, own: Sequence[Edge | None]) -> Any:
+    def joined(value: object, own: Sequence[Edge | None]) -> object:
         if isinstance(value, (list, tuple)) and own:
             return [joined(each, [edge]) for each, edge in zip(value, own)]
         if type(value) is not Tensor:

@@ -4,9 +4,10 @@ import copy
 import itertools
 import weakref
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import numpy.typing as npt
 import torch
 from torch import Tensor
 
@@ -15,6 +16,8 @@ from oarlock.eager.tape import ZERO, Step, Track
 from oarlock.eager.views import ViewGroup
 from oarlock.errors import ArgumentError, ArgumentTypeError, RunError
 from oarlock.ir import precision, unique_name
+from oarlock.ir.aliases import DTypeLike, Number
+from oarlock.ir.block import Block
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dialect import dialect
 from oarlock.ir.dispatch import current_builder
@@ -48,7 +51,7 @@ class VarBase(Variable):
     _rows_unknown = is_data = need_check_feed = belong_to_optimizer = False
     op = site = error_clip = None
 
-    def __init__(self, data: Any = None, stop_gradient: bool = True, lod: LoD = ()) -> None:
+    def __init__(self, data: object = None, stop_gradient: bool = True, lod: LoD = ()) -> None:
         self._data, self.lod, self.track = data, lod, Track(stop_gradient)
 
     @property
@@ -103,7 +106,7 @@ class VarBase(Variable):
         return Spec(sizes, self.dtype, self.type, len(self.lod))
 
     @property
-    def block(self) -> Any:  # type: ignore[override]
+    def block(self) -> Block:  # type: ignore[override]
         return default_main_program().global_block()
 
     @property
@@ -121,20 +124,20 @@ class VarBase(Variable):
         """A copy of the values."""
         return as_array(Cell(self.values()))
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
             raise ArgumentError("a tensor gives only copies of its values; DLPack shares them")
         array = to_numpy(self.values())
         return array if dtype is None else array.astype(dtype, copy=False)
 
-    def __dlpack__(self, **options: Any) -> Any:
+    def __dlpack__(self, **options: Any) -> object:
         """Shares the memory, which the receiver should only read."""
         return self.values().__dlpack__(**options)
 
-    def __dlpack_device__(self) -> Any:
+    def __dlpack_device__(self) -> tuple[int, int]:
         return self.values().__dlpack_device__()
 
-    def _number(self) -> Any:
+    def _number(self) -> float:
         if (values := self.values()).numel() != 1:
             raise ArgumentError(f"only a tensor of one element is a number, but this is {self.spec}")
         return values.item()
@@ -153,11 +156,15 @@ class VarBase(Variable):
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Variable]:
         return map(self.__getitem__, range(len(self)))
 
-    def _constant(self, value: Any, *, full_size: bool) -> Any:
+    def _constant(self, value: Number, *, full_size: bool) -> Variable:
         return super()._constant(value, full_size=False)
+
+    if TYPE_CHECKING:
+
+        def astype(self, dtype: DTypeLike) -> "VarBase": ...
 
     def detach(self) -> "VarBase":
         """The same values with no gradient: a view in Paddle 2, and a copy before."""
@@ -183,13 +190,13 @@ class VarBase(Variable):
         (views := ViewGroup()).add(self)
         return views
 
-    def _store(self, values: Any) -> None:
+    def _store(self, values: object) -> None:
         """Takes over new values, which its views then show too."""
         self._data = values
         if self._views:
             self._views.spread(values, self)
 
-    def set_value(self, value: Any) -> None:
+    def set_value(self, value: "np.ndarray | VarBase | LoDTensor") -> None:
         """Takes a copy of an array or a tensor of the same shape and dtype."""
         watch.interrupt("calls set_value")
         if not isinstance(value, (np.ndarray, VarBase, LoDTensor)):
@@ -204,7 +211,7 @@ class VarBase(Variable):
             raise ArgumentError(f"'{self.name}' is {self.spec}, but its new value is {VarBase(values).spec}")
         self.replace(values.to(values.device if self._data is None else dense(self._data).device), is_own=False)
 
-    def replace(self, values: Any, is_own: bool) -> None:
+    def replace(self, values: Tensor, is_own: bool) -> None:
         """A backward pass that is still to come sees a parameter's new values, as in Paddle."""
         old = self._data
         precision.rounded.clear()
@@ -223,7 +230,9 @@ class VarBase(Variable):
         watch.interrupt(_READS_VALUE)
         return _Handle(self)
 
-    def backward(self, backward_strategy: Any = None, retain_graph: bool = False, grad_tensor: Any = None) -> None:
+    def backward(
+        self, backward_strategy: object = None, retain_graph: bool = False, grad_tensor: object = None
+    ) -> None:
         """Gives a gradient to every tensor that this one depends on, starting from `grad_tensor` or else from ones.
 
         In 2.x `grad_tensor` comes first.
@@ -235,7 +244,7 @@ class VarBase(Variable):
         if not self.track.stop:
             tape.backward((self.track, self.origin), self.values(), seed, retain_graph)
 
-    def _as_gradient(self, given: Any) -> Tensor:
+    def _as_gradient(self, given: object) -> Tensor:
         if not isinstance(given, VarBase):
             raise ArgumentTypeError(f"a gradient must be a tensor, but got {type(given).__name__}")
         if given.spec[:2] != self.spec[:2]:
@@ -261,7 +270,7 @@ class VarBase(Variable):
     def _grad_name(self) -> str:
         return self.grad_name
 
-    def gradient(self) -> Any:
+    def gradient(self) -> np.ndarray | tuple[np.ndarray, np.ndarray] | None:
         """An array, or for a sparse gradient its values and their rows."""
         found = self._grad_ivar()
         if found is None and dialect().missing_gradient_raises:
@@ -277,7 +286,7 @@ class VarBase(Variable):
         is_dense = gradient is not None and type(gradient) is not SelectedRows
         self.track.set_gradient(ZERO if set_to_zero and is_dense else None)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         state = {**vars(self), "track": Track(self.track.stop), "origin": None, "_earlier_track": None}
         state.pop("_views", None)
         return state | {"_data": copy.deepcopy(self._data)}
@@ -287,7 +296,7 @@ class VarBase(Variable):
             state["_data"] = state.pop("data")
         vars(self).update(state, track=Track(state["track"].stop))
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "VarBase":
+    def __deepcopy__(self, memo: dict[int, object]) -> "VarBase":
         duplicate = memo[id(self)] = object.__new__(type(self))
         state = self.__getstate__()
         vars(duplicate).update(_data=state.pop("_data"), **copy.deepcopy(state, memo))
@@ -361,14 +370,14 @@ class _Gradient(VarBase):
         return track.gradient
 
     @_data.setter
-    def _data(self, values: Any) -> None:
+    def _data(self, values: object) -> None:
         watch.interrupt("sets a gradient")
         self._owner.track.gradient = values
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> VarBase:
+    def __deepcopy__(self, memo: dict[int, object]) -> VarBase:
         return VarBase(copy.deepcopy(self._data))
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, protocol: object) -> tuple[type, tuple[object]]:
         return VarBase, (copy.deepcopy(self._data),)
 
 

@@ -1,15 +1,18 @@
 """`x[...]` as slice operators."""
 
 import numbers
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.dispatch import call
 
+if TYPE_CHECKING:
+    from oarlock.ir.variable import Variable
+
 _BEYOND = 2**31 - 1
 
 
-def index(x: Any, item: Any) -> Any:
+def index(x: "Variable", item: object) -> "Variable":
     """Supports integers, slices, one Ellipsis, and one-element tensors in place of any integer."""
     axes, starts, ends, strides, dropped, flipped = [], [], [], [], [], []
     for axis, part in enumerate(_one_per_axis(x, item)):
@@ -30,7 +33,7 @@ def index(x: Any, item: Any) -> Any:
     if flipped:
         out = call("reverse", {"X": out}, {"axis": flipped}, key=f"{x.name}_slice_reverse", beside=x)
     if axes:
-        attrs: dict[str, Any] = {"axes": axes, "starts": starts, "ends": ends, "decrease_axis": dropped}
+        attrs: dict[str, object] = {"axes": axes, "starts": starts, "ends": ends, "decrease_axis": dropped}
         op_type = "slice" if all(_is(step, 1) for step in strides) else "strided_slice"
         if op_type == "strided_slice":
             # Indexing means what it does in NumPy, whichever release's operator is followed elsewhere.
@@ -50,18 +53,19 @@ def bounds_of(part: slice) -> tuple[Any, Any, Any]:
     return start, end, step
 
 
-def infer_flags(count: int, *bounds: Any) -> list[int]:
+def infer_flags(count: int, *bounds: object) -> list[int]:
     """1 for each axis whose bounds are all constants, and -1 where a tensor gives one."""
-    if not all(isinstance(bound, (list, tuple)) for bound in bounds):
+    lists = [bound for bound in bounds if isinstance(bound, (list, tuple))]
+    if len(lists) < len(bounds):
         return [-1] * count
-    return [1 if all(isinstance(part, numbers.Real) for part in parts) else -1 for parts in zip(*bounds)]
+    return [1 if all(isinstance(part, numbers.Real) for part in parts) else -1 for parts in zip(*lists)]
 
 
-def _is(value: Any, *constants: int) -> bool:
+def _is(value: object, *constants: int) -> bool:
     return isinstance(value, numbers.Integral) and value in constants
 
 
-def _one_per_axis(x: Any, item: Any) -> list[Any]:
+def _one_per_axis(x: "Variable", item: object) -> list[Any]:
     parts = list(item) if isinstance(item, tuple) else [item]
     for position, part in enumerate(parts):
         if part is Ellipsis:
@@ -72,7 +76,7 @@ def _one_per_axis(x: Any, item: Any) -> list[Any]:
     return parts
 
 
-def _after(x: Any, axis: int, position: Any) -> Any:
+def _after(x: "Variable", axis: int, position: Any) -> Any:
     """The end of the slice that holds one position."""
     if isinstance(position, numbers.Integral):
         # Capture need not guard this size, because the kernel refuses such an index too.

@@ -37,14 +37,14 @@ def compile(target: Any = None, *, backend: str | None = None, fullgraph: bool =
     subclass = type(kind.__name__, (kind,), {"__call__": call, "__module__": kind.__module__})
     if target is kind:
         return subclass
-    compiled: Any = object.__new__(subclass)
+    compiled: object = object.__new__(subclass)
     object.__setattr__(compiled, "__dict__", vars(target))
     return compiled
 
 
-def _wrapper(function: Callable[..., Any], cache: "Cache") -> Callable[..., Any]:
+def _wrapper(function: Callable[..., object], cache: "Cache") -> Callable[..., object]:
     @functools.wraps(function, updated=())
-    def compiled(*args: Any, **kwargs: Any) -> Any:
+    def compiled(*args: object, **kwargs: object) -> object:
         return cache.call(args, kwargs)
 
     compiled._cache = cache  # type: ignore[attr-defined]
@@ -54,14 +54,14 @@ def _wrapper(function: Callable[..., Any], cache: "Cache") -> Callable[..., Any]
 class Cache:
     """The entries of one function, with the one that last served it first."""
 
-    def __init__(self, function: Callable[..., Any], backend: str | None, fullgraph: bool) -> None:
+    def __init__(self, function: Callable[..., object], backend: str | None, fullgraph: bool) -> None:
         self._function, self._backend, self._fullgraph = function, backend, fullgraph
         self.entries: list[Entry] = []
         self.captures = self.hits = 0
         self._was_building = False
         self._miss = ""  # why the latest entry with a graph did not serve
 
-    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def call(self, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         tracer, function = current_builder(), self._function
         if watch.recording or not isinstance(tracer, Tracer):
             return function(*args, **kwargs)
@@ -87,7 +87,7 @@ class Cache:
                 one_at_a_time.release()
         return function(*args, **kwargs)
 
-    def _capture(self, tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _capture(self, tracer: Tracer, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         entry = Entry(tracer, self._function, args, kwargs, find_backend(self._backend))
         result, entry.first_result = entry.first_result, None
         self.captures += 1
@@ -104,7 +104,7 @@ class Cache:
         self.entries = [entry, *self.entries]
         return result
 
-    def _give_up(self, around: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def _give_up(self, around: dict[str, object], args: tuple[object, ...], kwargs: dict[str, object]) -> None:
         entry = next((each for each in self.entries if each.region), None)
         if entry is None or (self._miss and not self._fullgraph):
             return

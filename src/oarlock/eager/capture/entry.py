@@ -4,7 +4,7 @@ import collections
 import functools
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from oarlock.eager.capture import purity
 from oarlock.eager.capture.guard_builder import TENSOR_FIELDS, GuardBuilder
@@ -25,12 +25,12 @@ MISSED = object()
 _MOST_REFUSED = 256
 
 # Rebuilds part of a result from the guarded objects and the graph's tensors.
-Rebuilder = Callable[[list[Any], list[VarBase]], Any]
+Rebuilder = Callable[[list[object], list[VarBase]], object]
 
 one_at_a_time = threading.Lock()  # a process has one watcher
 
 
-def surroundings(tracer: Tracer) -> dict[str, Any]:
+def surroundings(tracer: Tracer) -> dict[str, object]:
     """The global state that layers read besides their arguments."""
     return {
         "train mode": tracer.training,
@@ -45,7 +45,14 @@ def surroundings(tracer: Tracer) -> dict[str, Any]:
 class Entry:
     """Making one runs the function eagerly, and leaves what it returned in `first_result`."""
 
-    def __init__(self, tracer: Tracer, function: Callable[..., Any], args: Any, kwargs: Any, backend: Backend) -> None:
+    def __init__(
+        self,
+        tracer: Tracer,
+        function: Callable[..., object],
+        args: tuple[object, ...],
+        kwargs: dict[str, object],
+        backend: Backend,
+    ) -> None:
         recording, self.surroundings = Recording(), surroundings(tracer)
         observer = Observer(recording.interrupt)
         unguarded: dict[str, str] = {}
@@ -78,7 +85,7 @@ class Entry:
             except OarlockError as error:
                 recording.refuse(f"cannot be written as a program: {error.args[0]}", start)
         self.breaks: list[Break] = recording.breaks
-        self._refused: set[Any] = set()  # the shapes of inputs for which a size inside was found to differ
+        self._refused: set[object] = set()  # the shapes of inputs for which a size inside was found to differ
 
     def _find_inputs(self, recording: Recording, builder: GuardBuilder, start: Site | None) -> list[int]:
         given = [symbol for symbol in recording.sources if symbol.constant is None]
@@ -142,13 +149,13 @@ class Entry:
             recording.refuse("returns a new tensor that wants a gradient of its own", start)
         position = self._results.setdefault(symbol, len(self._results))
 
-        def build(_: list[Any], results: list[VarBase]) -> VarBase:
+        def build(_: list[object], results: list[VarBase]) -> VarBase:
             vars(results[position]).update(extras)
             return results[position]
 
         return build
 
-    def run(self, objects: list[Any]) -> Any:
+    def run(self, objects: list[Any]) -> object:
         """What the function would return, given that the guards hold; or MISSED, having changed nothing."""
         assert self.region is not None
         inputs = [objects[position] for position in self._inputs]
@@ -164,27 +171,27 @@ class Entry:
         for position, result in self._stores:
             overwrite(objects[position], results[result], True)
         for base, view in self._views:
-            base(objects, results)._share_with(results[view])
+            cast(VarBase, base(objects, results))._share_with(results[view])
         return self._rebuild(objects, results)
 
 
-def _object_at(position: int, objects: list[Any], _: list[VarBase]) -> Any:
+def _object_at(position: int, objects: list[object], _: list[VarBase]) -> object:
     return objects[position]
 
 
-def _result_at(position: int, _: list[Any], results: list[VarBase]) -> VarBase:
+def _result_at(position: int, _: list[object], results: list[VarBase]) -> VarBase:
     return results[position]
 
 
-def _shares_with_any(tensor: VarBase, objects: list[Any]) -> bool:
+def _shares_with_any(tensor: VarBase, objects: list[object]) -> bool:
     return tensor._views is not None and not set(map(id, tensor._views.others(tensor))).isdisjoint(map(id, objects))
 
 
-def _shapes(tensors: list[VarBase]) -> tuple[Any, ...]:
+def _shapes(tensors: list[VarBase]) -> tuple[object, ...]:
     return tuple(tensor._data.shape for tensor in tensors)
 
 
-def _changed(builder: GuardBuilder, found: int | list[Any]) -> Guard | None:
+def _changed(builder: GuardBuilder, found: int | list[object]) -> Guard | None:
     if isinstance(found, int):
         return builder.code.guards[found]
     return next((builder.path_of(at) for at, each in enumerate(found) if each is not builder.objects[at]), None)

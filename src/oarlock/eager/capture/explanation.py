@@ -5,7 +5,6 @@ import inspect
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from oarlock.eager.capture.entry import Entry, one_at_a_time
 from oarlock.eager.capture.recording import Break
@@ -42,10 +41,10 @@ class Explanation:
         return "\n".join(lines)
 
 
-def explain(function: Callable[..., Any]) -> Callable[..., Explanation]:
+def explain(function: Callable[..., object]) -> Callable[..., Explanation]:
     """A function that calls this one, or this Layer, once and eagerly, and reports what `compile` would capture."""
 
-    def report(*args: Any, **kwargs: Any) -> Explanation:
+    def report(*args: object, **kwargs: object) -> Explanation:
         if not isinstance(tracer := current_builder(), Tracer):
             raise DygraphModeError("explain works only in dygraph mode", "Put it inside `with fluid.dygraph.guard():`.")
         with one_at_a_time:
@@ -71,7 +70,7 @@ def _depth(guard: str) -> tuple[int, str]:
     return guard.count(".") + guard.count("["), guard
 
 
-def _namer(function: Callable[..., Any]) -> Callable[[str], str]:
+def _namer(function: Callable[..., object]) -> Callable[[str], str]:
     """Rewrites paths as the function's own code would spell them."""
     try:
         names = [

@@ -25,7 +25,7 @@ from oarlock.transforms.pipeline import run_passes
 
 
 @fused("save: X*? -> Out", random=True)
-def _save(values: list[Any] | None, shapes: list[Size] | None) -> list[Any]:
+def _save(values: list[object] | None, shapes: list[Size] | None) -> list[object]:
     return [*(values or ()), *(shapes or ())]
 
 
@@ -33,7 +33,7 @@ save = dataclasses.replace(_save, inputs=(*_save.inputs, Slot("Shapes", many=Tru
 
 
 @fused("unshare: X Owner -> Out")
-def unshare(x: Any, owner: Tensor) -> Any:
+def unshare(x: object, owner: Tensor) -> object:
     return unshared(x, owner)
 
 

@@ -35,7 +35,7 @@ TENSOR_FIELDS = frozenset({"_data", "_declared", "_views", "lod", "origin", "tra
 _BOOKKEEPING = frozenset({"_built", "_full_name", "_name", "layer_type", "name"})
 
 
-def signature(tensor: VarBase) -> tuple[Any, ...]:
+def signature(tensor: VarBase) -> tuple[object, ...]:
     """What a guard compares of a tensor. That includes the sizes only of a parameter, since passes rely on those."""
     data = tensor._data
     if type(data) is not Tensor:
@@ -43,11 +43,11 @@ def signature(tensor: VarBase) -> tuple[Any, ...]:
     return data.dtype, data.shape if tensor.mutable else data.dim(), data.device, tensor.track.stop, len(tensor.lod)
 
 
-def _contents(array: np.ndarray) -> tuple[Any, ...]:
+def _contents(array: np.ndarray) -> tuple[object, ...]:
     return array.dtype, array.shape, np.ndarray.tobytes(array)
 
 
-def _cell(cell: types.CellType) -> Any:
+def _cell(cell: types.CellType) -> object:
     try:
         return cell.cell_contents
     except ValueError:
@@ -75,7 +75,7 @@ class _Namespace:
     """The attributes of an instance, a class or a module, or the globals of some code."""
 
     source: _Source  # of the mapping
-    values: Mapping[str, Any]
+    values: Mapping[str, object]
     present: frozenset[str]  # when it was first seen
     read_by_api: bool = False
     is_tensor: bool = False
@@ -87,17 +87,17 @@ class _Namespace:
 class GuardBuilder:
     """Walks the objects that can be reached from a call's function and arguments, and writes their guards."""
 
-    def __init__(self, roots: Mapping[str, Any], refuse: Callable[[str, str], object]) -> None:
+    def __init__(self, roots: Mapping[str, object], refuse: Callable[[str, str], object]) -> None:
         """`refuse(reason, name)` hears of each thing whose state cannot be guarded."""
         self.code = GuardCode(len(roots), _HELPERS)
-        self.objects: list[Any] = []  # the mutable ones
+        self.objects: list[object] = []  # the mutable ones
         self.tensors: dict[Track, int] = {}  # their positions among those
         self.codes: set[types.CodeType] = set()  # of the functions whose closures are guarded
         self._refuse = refuse
         self._sources: dict[int, tuple[int, _Source]] = {}
         self._attributes: list[_Namespace] = []
         self._globals: dict[int, _Namespace] = {}
-        self._slotted: list[tuple[Any, _Source, set[str]]] = []
+        self._slotted: list[tuple[object, _Source, set[str]]] = []
         self._impure: dict[str, str] = {}
         self._if_whole: list[tuple[_Source, Callable[[], object]]] = []  # what to do if compiled code may get a value
         self._whole: set[str] = set()
@@ -110,7 +110,7 @@ class GuardBuilder:
         self._pending = list(zip(roots.values(), self._roots))
         self._visit_pending()
 
-    def position_of(self, value: Any) -> int | None:
+    def position_of(self, value: object) -> int | None:
         return self._sources[id(value)][0] if id(value) in self._sources else None
 
     def add_attributes(self, names: Iterable[str], everything: bool = False, whole: Iterable[str] = ()) -> None:
@@ -124,7 +124,7 @@ class GuardBuilder:
             self._api_names |= new
             self._visit_pending()
 
-    def add_globals(self, values: dict[str, Any], names: Iterable[str]) -> None:
+    def add_globals(self, values: dict[str, object], names: Iterable[str]) -> None:
         if id(values) not in self._globals:
             self._globals[id(values)] = _Namespace(_Source(self.code.constant(values), ""), values, frozenset(values))
         self._ask(self._globals[id(values)], names)
@@ -204,14 +204,14 @@ class GuardBuilder:
             else:
                 self._enqueue(value, found, path, name, is_named=True)
 
-    def _enqueue(self, value: Any, expression: str, path: str, name: str, is_named: bool = False) -> None:
+    def _enqueue(self, value: object, expression: str, path: str, name: str, is_named: bool = False) -> None:
         """Queues a value to visit. Visiting it at once would make the stack as deep as the user's objects."""
         self._pending.append((value, _Source(self.code.find(expression), path, name, is_named)))
 
-    def _require_is(self, value: Any, source: _Source, claim: str = "") -> None:
+    def _require_is(self, value: object, source: _Source, claim: str = "") -> None:
         self.code.require(f"{source.variable} is {self.code.constant(value)}", source.guard(claim))
 
-    def _visit(self, value: Any, source: _Source) -> None:
+    def _visit(self, value: object, source: _Source) -> None:
         variable, kind = source.variable, type(value)
         if purity.is_atom(value):
             atom = self.code.constant(value)
@@ -243,7 +243,7 @@ class GuardBuilder:
         elif not isinstance(function.__self__, (types.ModuleType, type, type(None))):
             self._follow(function, source, "__self__")
 
-    def _watch_namespace(self, value: Any, source: _Source) -> None:
+    def _watch_namespace(self, value: object, source: _Source) -> None:
         """Guards every attribute of a SimpleNamespace that is passed on, since its `==` and `repr` read them all."""
 
         def read_all() -> None:
@@ -272,7 +272,7 @@ class GuardBuilder:
             for base in owner.__bases__ if is_class else ():
                 self._add_library(base, base.__name__)
 
-    def _follow(self, value: Any, source: _Source, *fields: str) -> None:
+    def _follow(self, value: object, source: _Source, *fields: str) -> None:
         for name in fields:
             self._enqueue(
                 getattr(value, name),
@@ -281,7 +281,7 @@ class GuardBuilder:
                 source.name,
             )
 
-    def _visit_mutable(self, value: Any, source: _Source) -> None:
+    def _visit_mutable(self, value: object, source: _Source) -> None:
         variable, code = source.variable, self.code
         if isinstance(value, VarBase):
             self._visit_tensor(value, source)
@@ -346,7 +346,7 @@ class GuardBuilder:
         space.is_tensor = True
         self._attributes.append(space)
 
-    def _visit_instance(self, value: Any, source: _Source) -> None:
+    def _visit_instance(self, value: object, source: _Source) -> None:
         kind = type(value)
         if isinstance(value, (list, tuple, set, frozenset, dict)):
             self._visit_items(value, source)
@@ -390,12 +390,12 @@ class GuardBuilder:
             path = f"a key of {source.path}" if is_key else f"{source.path}[{label}]"
             self._enqueue(item, f"{listed}[{position}]", path, source.name)
 
-    def _add_namespace(self, owner: Any, source: _Source, read_by_api: bool = False) -> None:
+    def _add_namespace(self, owner: object, source: _Source, read_by_api: bool = False) -> None:
         mapping = _Source(self.code.find(f"vars({source.variable})"), source.path, source.name)
         self._attributes.append(_Namespace(mapping, vars(owner), frozenset(vars(owner)), read_by_api))
 
 
-def _is_library(value: Any) -> bool:
+def _is_library(value: object) -> bool:
     """Whether it is a module, class or function that is taken on trust."""
     if isinstance(value, types.ModuleType):
         return purity.is_pure_module(value.__name__)
@@ -406,11 +406,11 @@ def _is_library(value: Any) -> bool:
     return isinstance(value, (np.ufunc, type(np.sum), types.WrapperDescriptorType, types.MethodDescriptorType))
 
 
-def _is_field(value: Any) -> bool:
+def _is_field(value: object) -> bool:
     return type(value).__name__ == "_tuplegetter"
 
 
-def _is_of_library(value: Any) -> bool:
+def _is_of_library(value: object) -> bool:
     """Whether a member of a library's module or class is the library's own, and no value that a program put there."""
     if isinstance(value, types.ModuleType):
         return purity.is_pure_module(value.__name__.partition(".")[0])

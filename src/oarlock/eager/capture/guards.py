@@ -24,7 +24,7 @@ class GuardCode:
         self._lines: list[str] = []
         self._namespace = dict(helpers)
 
-    def constant(self, value: Any) -> str:
+    def constant(self, value: object) -> str:
         name = f"c{len(self._namespace)}"
         self._namespace[name] = value
         return name

@@ -7,7 +7,7 @@ import linecache
 import re
 import types
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 _NAMING = frozenset({*dis.hasname, *dis.hasfree, dis.opmap["LOAD_DEREF"]})  # Python 3.14 leaves that out of hasfree
@@ -47,7 +47,7 @@ def names_in(text: str) -> list[str]:
     return [name for field in re.findall(r"\{[^{}:!]*", text) for name in re.findall(r"\.(\w+)", field)]
 
 
-def _texts(constants: Any) -> Iterator[str]:
+def _texts(constants: Iterable[Any]) -> Iterator[str]:
     for each in constants:
         yield from [each] if type(each) is str else _texts(each) if type(each) in (tuple, frozenset) else ()
 

@@ -50,7 +50,7 @@ class Observer:
                 gc.enable()
             self._frames.clear()
 
-    def _event(self, frame: types.FrameType, event: str, argument: Any) -> None:
+    def _event(self, frame: types.FrameType, event: str, argument: object) -> None:
         if self._importing is not None:
             if event == "return" and frame is self._importing:
                 self._importing = None
@@ -92,7 +92,7 @@ class Observer:
                 self._entered.add(key)
                 self._add(frame, owner)
 
-    def _add_api(self, code: types.CodeType, values: dict[str, Any]) -> None:
+    def _add_api(self, code: types.CodeType, values: dict[str, object]) -> None:
         # A Layer finds its members in its own __dict__, by strings.
         self._builder.add_api_attributes([*code.co_names, *(each for each in code.co_consts if type(each) is str)])
         # Such as the default dtype. The API's other globals are constants, functions and caches.

@@ -105,7 +105,7 @@ def opens_or_prints(function: Any) -> bool:
     return function is open or function is print or isinstance(function.__self__, io.IOBase)
 
 
-def is_option(name: str, value: Any) -> bool:
+def is_option(name: str, value: object) -> bool:
     """Whether a global of the API is one that a function of the API sets."""
     is_table = callable(value) or isinstance(value, (types.ModuleType, Collection, contextlib.ExitStack))
     return name.startswith("_") and name.islower() and (is_atom(value) or not is_table)
@@ -140,7 +140,7 @@ def is_atom(value: Any) -> bool:
     return type(value) in _ATOMS or isinstance(value, (np.number, np.bool_, np.dtype))
 
 
-def same_atom(value: Any, atom: Any) -> bool:
+def same_atom(value: object, atom: object) -> bool:
     return (
         type(value) is type(atom)
         and is_atom(value)

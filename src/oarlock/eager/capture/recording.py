@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 from torch import Tensor
 
 from oarlock.eager import watch
@@ -57,9 +58,9 @@ class Call:
     """One recorded operator, with symbols in place of its tensors."""
 
     plan: CallPlan
-    inputs: dict[str, Any]
-    attrs: dict[str, Any]
-    outputs: list[Any]
+    inputs: dict[str, object]
+    attrs: dict[str, object]
+    outputs: list[object]
     site: Site | None
     # If it went on the tape: what its OpStep had, with symbols for the sources and the tracks.
     keywords: Keywords = field(default_factory=dict)
@@ -132,16 +133,16 @@ class Recording:
             self.symbols[tensor.track] = self.sources[-1]
         return self.symbols[tensor.track]
 
-    def _used(self, given: Any) -> Any:
+    def _used(self, given: object) -> object:
         if isinstance(given, (list, tuple)):
             return [self._used(each) for each in given]
         if not isinstance(given, VarBase):
-            return given.copy() if hasattr(given, "tobytes") else given
+            return given.copy() if isinstance(given, np.ndarray) else given
         if given.track.stop:
             self._used_while_stopped.append((self.symbol(given), user_site()))
         return self.symbol(given)
 
-    def _made(self, result: Any) -> Any:
+    def _made(self, result: Operand) -> object:
         if isinstance(result, list):
             return list(map(self._made, result))
         if result is None:
@@ -219,7 +220,7 @@ class Recording:
         program = Program()
         block = program.global_block()
 
-        def variables(given: Any) -> Any:
+        def variables(given: object) -> object:
             if isinstance(given, list):
                 return list(map(variables, given))
             return block.var(given.name) if isinstance(given, Symbol) else given

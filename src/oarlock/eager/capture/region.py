@@ -57,7 +57,7 @@ class Region:
             (self.places[value], self.places[value] >= len(layout.kept), symbol.spec.rank, symbol.sizes_read or {})
             for symbol, value in zip(checked, layout.checked)
         ]
-        self._backwards: dict[tuple[Any, ...], _Backward] = {}
+        self._backwards: dict[tuple[object, ...], _Backward] = {}
 
     def run(self, inputs: list[VarBase]) -> list[VarBase] | None:
         """None if a size that the code read has turned out different."""
@@ -155,13 +155,13 @@ class RegionStep(Step):
         layout, places, plan = self._region.functions.layout, self._region.places, call.plan
         slots = (*plan.definition.inputs, *plan.definition.outputs)
 
-        def held(value: Value) -> Any:
+        def held(value: Value) -> object:
             return self._saved[places[value]] if value in places else layout.graph.constants[value]
 
-        def shape(value: Value) -> Any:
+        def shape(value: Value) -> object:
             return getattr(held(value), "shape", held(value))
 
-        def by_slot(at: int, of: Callable[[Value], Any]) -> Any:
+        def by_slot(at: int, of: Callable[[Value], object]) -> object:
             found = list(map(of, layout.pool(call, at)))
             return (found if slots[at].many else found[0]) if found else () if slots[at].lod_of else None
 

@@ -23,11 +23,11 @@ class _Noting:
         self._note(index)
         return found
 
-    def __radd__(self, other: Any) -> Any:
+    def __radd__(self, other: object) -> object:
         self._note()
         return NotImplemented  # which leaves `+` and `+=` to the other's own methods
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, protocol: object) -> tuple[type, tuple[object]]:
         return self._plain, (self._plain(self),)
 
 
@@ -53,8 +53,8 @@ class FixedSizes(_Noting, tuple[int, ...]):
         return tuple.__new__(cls, sizes)
 
 
-def _reading_all(name: str) -> Callable[..., Any]:
-    def method(self: _Noting, *arguments: Any, **keywords: Any) -> Any:
+def _reading_all(name: str) -> Callable[..., object]:
+    def method(self: _Noting, *arguments: object, **keywords: object) -> object:
         for each in (self, *arguments):
             if isinstance(each, _Noting):
                 each._note()

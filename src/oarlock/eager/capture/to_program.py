@@ -17,7 +17,7 @@ class _UnguardedRecording(Recording):
         super().__init__()
         self.tensors: dict[Symbol, VarBase] = {}
 
-    def refuse(self, *_: Any) -> None:
+    def refuse(self, *_: object) -> None:
         pass
 
     def symbol(self, tensor: VarBase) -> Symbol:
@@ -37,7 +37,7 @@ class RecordedProgram(NamedTuple):
 
 
 def record_program(
-    function: Callable[[], Any], inputs: Sequence[VarBase], outputs_of: Callable[[Any], list[VarBase]]
+    function: Callable[[], object], inputs: Sequence[VarBase], outputs_of: Callable[[Any], list[VarBase]]
 ) -> RecordedProgram:
     recording = _UnguardedRecording()
     with one_at_a_time, recording.watching():

@@ -1,10 +1,12 @@
 """Dynamic loss scaling, which keeps small gradients from vanishing in float16."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend import layers
+from oarlock.frontend.backward import Names
+from oarlock.frontend.optim.base import Optimizer
 from oarlock.frontend.optim.clipping import Pairs
 from oarlock.interrupts import uninterrupted
 from oarlock.ir import unique_name
@@ -60,7 +62,7 @@ class LossScaler:
         return layers.cast(loss, "float32") * self.factor
 
     @uninterrupted
-    def minimize(self, optimizer: Any, scaled_loss: Variable, parameter_list: Any = None) -> Pairs:
+    def minimize(self, optimizer: Optimizer, scaled_loss: Variable, parameter_list: Names | None = None) -> Pairs:
         """Takes the place of `optimizer.minimize`. Returns each parameter with its gradient, no longer scaled."""
         factor, program = self.factor, scaled_loss.block.program
         scaled = [pair for pair in optimizer.backward(scaled_loss, None, parameter_list) if pair[1] is not None]
@@ -102,7 +104,7 @@ def persistable_number(name: str, value: float, dtype: str) -> Variable:
     return variable
 
 
-def append_undoable_step(optimizer: Any, pairs: Pairs, good: Variable) -> list[Operator]:
+def append_undoable_step(optimizer: Optimizer, pairs: Pairs, good: Variable) -> list[Operator]:
     """Each persistable that the step writes gets its old value back unless `good`, so any optimizer will do."""
     block = good.block
     start = len(block.ops)

@@ -14,6 +14,7 @@ import numpy as np
 from oarlock.eager import watch
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, warn
 from oarlock.frontend.mode import current_tracer
+from oarlock.ir.aliases import DTypeLike
 from oarlock.ir.types import dtype_name
 from oarlock.ir.variable import Variable
 
@@ -25,25 +26,28 @@ __all__ = [
 _STEPS = "steps a learning-rate schedule"
 
 
+Amount = float | Variable  # a rate, which a schedule may compute as a tensor
+
+
 class LearningRateDecay:
     """A subclass gives the rate in `step`. An optimizer calls the object once for each update."""
 
-    def __init__(self, begin: int = 0, step: int = 1, dtype: Any = "float32") -> None:
+    def __init__(self, begin: int = 0, step: int = 1, dtype: DTypeLike = "float32") -> None:
         self.step_num, self.step_size, self.dtype = begin, step, dtype
 
-    def __call__(self) -> Any:
+    def __call__(self) -> Variable:
         watch.interrupt(_STEPS)
         rate = self._as_tensor(self.step())
         self.step_num += self.step_size
         return rate
 
-    def step(self) -> Any:
+    def step(self) -> Amount:
         raise NotImplementedError(f"{type(self).__name__} must define step")
 
-    def create_lr_var(self, lr: float) -> Any:
+    def create_lr_var(self, lr: float) -> Variable:
         return current_tracer(type(self).__name__).tensor(np.array([float(lr)], dtype_name(self.dtype)), borrowing=True)
 
-    def _as_tensor(self, rate: Any) -> Any:
+    def _as_tensor(self, rate: Amount) -> Variable:
         if not isinstance(rate, (Variable, numbers.Real, np.ndarray)):
             raise ArgumentTypeError(f"{type(self).__name__} must give a number or a tensor, but gave {rate!r}")
         return rate if isinstance(rate, Variable) else self.create_lr_var(as_plain(rate))
@@ -51,7 +55,7 @@ class LearningRateDecay:
     def _state_keys(self) -> None:
         self.keys = ["step_num"]
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, object]:
         self._state_keys()
         return {key: as_plain(vars(self)[key]) for key in self.keys if key in vars(self)}
 
@@ -70,13 +74,13 @@ class LearningRateDecay:
         self.step_num = step_num
 
 
-def as_plain(value: Any) -> Any:
+def as_plain(value: object) -> Any:
     """A tensor or an array of one element as a Python number, and anything else as it is."""
     is_number = isinstance(value, (Variable, np.ndarray, np.generic)) and math.prod(value.shape) == 1
     return np.asarray(value).item() if is_number else value
 
 
-def _positive(name: str, steps: Any) -> Any:
+def _positive(name: str, steps: float) -> float:
     if not isinstance(steps, numbers.Real) or steps <= 0:
         raise ArgumentError(f"{name} must be a positive number, but got {steps!r}")
     return steps
@@ -92,14 +96,19 @@ class PiecewiseDecay(LearningRateDecay):
     """values[i] for the first i with t < boundaries[i], and after them all the last value."""
 
     def __init__(
-        self, boundaries: Sequence[float], values: Sequence[float], begin: int, step: int = 1, dtype: Any = "float32"
+        self,
+        boundaries: Sequence[float],
+        values: Sequence[float],
+        begin: int,
+        step: int = 1,
+        dtype: DTypeLike = "float32",
     ) -> None:
         if len(values) < max(len(boundaries), 1):
             raise ArgumentError(f"{len(boundaries)} boundaries need {len(boundaries) + 1} values, not {len(values)}")
         super().__init__(begin, step, dtype)
         self.boundaries, self.values, self.vars = boundaries, values, list(values)
 
-    def step(self) -> Any:
+    def step(self) -> Amount:
         current = next((value for end, value in zip(self.boundaries, self.vars) if self.step_num < end), None)
         return self._as_tensor(self.vars[-1]) if current is None else current
 
@@ -109,13 +118,13 @@ class _PeriodicDecay(LearningRateDecay):
 
     def __init__(
         self,
-        learning_rate: Any,
+        learning_rate: Amount,
         decay_steps: float,
         decay_rate: float,
         staircase: bool = False,
         begin: int = 0,
         step: int = 1,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
     ) -> None:
         super().__init__(begin, step, dtype)
         self.learning_rate, self.decay_steps = learning_rate, _positive("decay_steps", decay_steps)
@@ -129,21 +138,21 @@ class _PeriodicDecay(LearningRateDecay):
 class NaturalExpDecay(_PeriodicDecay):
     """rate * exp(-decay_rate * n)."""
 
-    def step(self) -> Any:
+    def step(self) -> Amount:
         return self._as_tensor(self.learning_rate * math.exp(-self.decay_rate * self._periods()))
 
 
 class ExponentialDecay(_PeriodicDecay):
     """rate * decay_rate ^ n."""
 
-    def step(self) -> Any:
+    def step(self) -> Amount:
         return self._as_tensor(self.learning_rate * self.decay_rate ** self._periods())
 
 
 class InverseTimeDecay(_PeriodicDecay):
     """rate / (1 + decay_rate * n)."""
 
-    def step(self) -> Any:
+    def step(self) -> Amount:
         return self._as_tensor(self.learning_rate / (1 + self.decay_rate * self._periods()))
 
 
@@ -152,20 +161,20 @@ class PolynomialDecay(LearningRateDecay):
 
     def __init__(
         self,
-        learning_rate: Any,
+        learning_rate: Amount,
         decay_steps: float,
         end_learning_rate: float = 0.0001,
         power: float = 1.0,
         cycle: bool = False,
         begin: int = 0,
         step: int = 1,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
     ) -> None:
         super().__init__(begin, step, dtype)
         self.learning_rate, self.decay_steps = learning_rate, _positive("decay_steps", decay_steps)
         self.end_learning_rate, self.power, self.cycle = end_learning_rate, power, cycle
 
-    def step(self) -> Any:
+    def step(self) -> Amount:
         periods, end = self.step_num / self.decay_steps, self.end_learning_rate
         done = periods / max(math.ceil(periods), 1) if self.cycle else min(periods, 1)
         return self._as_tensor((self.learning_rate - end) * (1 - done) ** self.power + end)
@@ -176,18 +185,18 @@ class CosineDecay(LearningRateDecay):
 
     def __init__(
         self,
-        learning_rate: Any,
+        learning_rate: Amount,
         step_each_epoch: float,
         epochs: float,
         begin: int = 0,
         step: int = 1,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
     ) -> None:
         super().__init__(begin, step, dtype)
         self.learning_rate, self.epochs = learning_rate, _positive("epochs", epochs)
         self.step_each_epoch = _positive("step_each_epoch", step_each_epoch)
 
-    def step(self) -> Any:
+    def step(self) -> Amount:
         epoch = math.floor(self.step_num / self.step_each_epoch)
         return self._as_tensor(self.learning_rate * ((1 + math.cos(math.pi * epoch / self.epochs)) / 2))
 
@@ -199,18 +208,18 @@ class NoamDecay(LearningRateDecay):
 
     def __init__(
         self,
-        d_model: Any,
-        warmup_steps: Any,
+        d_model: float,
+        warmup_steps: float,
         begin: int = 1,
         step: int = 1,
-        dtype: Any = "float32",
-        learning_rate: Any = 1.0,
+        dtype: DTypeLike = "float32",
+        learning_rate: float = 1.0,
     ) -> None:
         super().__init__(begin, step, dtype)
         self.learning_rate, self.d_model = learning_rate, _positive("d_model", as_plain(d_model))
         self.warmup_steps = _positive("warmup_steps", as_plain(warmup_steps))
 
-    def step(self) -> Any:
+    def step(self) -> Amount:
         factor = min(self.step_num**-0.5, self.step_num * self.warmup_steps**-1.5) if self.step_num else 0.0
         return self._as_tensor(self.learning_rate * (factor * self.d_model**-0.5))
 
@@ -227,13 +236,13 @@ class LinearLrWarmup(LearningRateDecay):
 
     def __init__(
         self,
-        learning_rate: Any,
+        learning_rate: Amount,
         warmup_steps: float,
         start_lr: float,
         end_lr: float,
         begin: int = 1,
         step: int = 1,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
     ) -> None:
         if not isinstance(learning_rate, (numbers.Real, LearningRateDecay)):
             raise ArgumentTypeError(f"learning_rate must be a number or a schedule, but got {learning_rate!r}")
@@ -252,7 +261,7 @@ class LinearLrWarmup(LearningRateDecay):
             (own, inner), later = self._begins, self.learning_rate
             later._move_to(inner + (step_num - own) // self.step_size * later.step_size)
 
-    def step(self) -> Any:
+    def step(self) -> Amount:
         later = self.learning_rate() if isinstance(self.learning_rate, LearningRateDecay) else self.learning_rate
         rising = self.start_lr + self.lr_ratio_before_warmup * self.step_num
         return rising if self.step_num < self.warmup_steps else later
@@ -263,7 +272,7 @@ class HeldRate(LearningRateDecay):
 
     learning_rate: Any
 
-    def __call__(self) -> Any:
+    def __call__(self) -> Variable:
         watch.interrupt(_STEPS)
         self.learning_rate = self._as_tensor(self.learning_rate)
         return self.learning_rate
@@ -274,7 +283,7 @@ class ReduceLROnPlateau(HeldRate):
 
     def __init__(
         self,
-        learning_rate: Any,
+        learning_rate: Amount,
         mode: str = "min",
         decay_rate: float = 0.1,
         patience: int = 10,
@@ -284,7 +293,7 @@ class ReduceLROnPlateau(HeldRate):
         cooldown: int = 0,
         min_lr: float = 0,
         eps: float = 1e-8,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
     ) -> None:
         super().__init__(dtype=dtype)
         self.mode, self.threshold_mode = mode.lower(), threshold_mode.lower()
@@ -302,7 +311,7 @@ class ReduceLROnPlateau(HeldRate):
     def _state_keys(self) -> None:
         self.keys = ["cooldown_counter", "best_loss", "num_bad_epochs", "epoch_num", "learning_rate"]
 
-    def step(self, loss: Any) -> None:  # type: ignore[override]
+    def step(self, loss: Variable) -> None:  # type: ignore[override]
         watch.interrupt(_STEPS)
         if not isinstance(loss := as_plain(loss), numbers.Real):
             raise ArgumentError("the loss must be one number", "Take its mean first.")
@@ -321,7 +330,7 @@ class ReduceLROnPlateau(HeldRate):
                 if self.verbose:
                     print(f"Epoch {self.epoch_num}: the learning rate falls from {old:g} to {new:g}.")
 
-    def _is_better(self, current: Any, best: Any) -> bool:
+    def _is_better(self, current: Any, best: float) -> bool:
         margin = self.threshold * (best if self.threshold_mode == "rel" else 1)
         return current < best - margin if self.mode == "min" else current > best + margin
 
@@ -332,7 +341,7 @@ class _LearningRateEpochDecay(HeldRate):
     base_lr: float
     epoch_num: int
 
-    def __init__(self, learning_rate: float, dtype: Any = None) -> None:
+    def __init__(self, learning_rate: float, dtype: DTypeLike | None = None) -> None:
         if not isinstance(learning_rate, numbers.Real):
             raise ArgumentTypeError(f"learning_rate must be a number, but got {learning_rate!r}")
         if learning_rate < 0:
@@ -349,7 +358,7 @@ class _LearningRateEpochDecay(HeldRate):
         self.epoch_num = self.epoch_num + 1 if epoch is None else epoch
         self.learning_rate = self.get_lr()
 
-    def get_lr(self) -> Any:
+    def get_lr(self) -> Amount:
         raise NotImplementedError(f"{type(self).__name__} must define get_lr")
 
 
@@ -363,7 +372,7 @@ class StepDecay(_LearningRateEpochDecay):
         self.decay_rate: float = _fraction(decay_rate)
         super().__init__(learning_rate)
 
-    def get_lr(self) -> Any:
+    def get_lr(self) -> Amount:
         return self.create_lr_var(self.base_lr * self.decay_rate ** (self.epoch_num // self.step_size))
 
 
@@ -378,7 +387,7 @@ class MultiStepDecay(_LearningRateEpochDecay):
         self.milestones, self.decay_rate = milestones, _fraction(decay_rate)
         super().__init__(learning_rate)
 
-    def get_lr(self) -> Any:
+    def get_lr(self) -> Amount:
         passed = sum(self.epoch_num >= each for each in self.milestones)
         return self.create_lr_var(self.base_lr * self.decay_rate**passed)
 
@@ -392,5 +401,5 @@ class LambdaDecay(_LearningRateEpochDecay):
         self.lr_lambda = lr_lambda
         super().__init__(learning_rate)
 
-    def get_lr(self) -> Any:
+    def get_lr(self) -> Amount:
         return self.base_lr * self.lr_lambda(self.epoch_num)

@@ -19,6 +19,7 @@ from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.frontend.parameters.initializers import Constant
 from oarlock.interrupts import uninterrupted
 from oarlock.ir import unique_name
+from oarlock.ir.aliases import DTypeLike
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.program import Program
@@ -46,7 +47,7 @@ class OptimizerState:
             self._saved_name = unique_name.generate(self._saved_name)
             self._name = self._saved_name if settings.current().release.numbers_optimizers else name
         self._dtype = VarType.FP32
-        self._accumulators: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+        self._accumulators: defaultdict[str, dict[str, Variable]] = defaultdict(dict)
         self._loaded: dict[str, np.ndarray] = {}  # for accumulators that do not exist yet
         self._must_load = False
         self._learning_rate_map: dict[Program, Variable] = {}
@@ -69,7 +70,7 @@ class OptimizerState:
             [1], self._learning_rate, self._dtype, persistable=True, name=unique_name.generate("learning_rate")
         )
 
-    def _create_param_lr(self, param_and_grad: tuple[Any, Any]) -> Any:
+    def _create_param_lr(self, param_and_grad: tuple[Variable, Variable]) -> Any:
         own = getattr(param_and_grad[0], "optimize_attr", {}).get("learning_rate", 1.0)
         if isinstance(own, Variable):
             return own
@@ -78,7 +79,7 @@ class OptimizerState:
         with default_main_program()._lr_schedule_guard(is_with_opt=True):
             return self._global_learning_rate() * own
 
-    def current_step_lr(self) -> Any:
+    def current_step_lr(self) -> float:
         """The rate of the latest update, or before the first the rate that it will have."""
         current_tracer("current_step_lr")
         watch.interrupt("reads a learning rate")
@@ -89,7 +90,12 @@ class OptimizerState:
         return np.asarray(rate)[0] if isinstance(rate, Variable) else rate
 
     def _add_accumulator(
-        self, name: str, param: Variable, dtype: Any = None, fill_value: float = 0.0, shape: Sequence[int] | None = None
+        self,
+        name: str,
+        param: Variable,
+        dtype: DTypeLike | None = None,
+        fill_value: float = 0.0,
+        shape: Sequence[int] | None = None,
     ) -> Variable:
         """A second `minimize` over the same parameter, in this program or another, goes on with the same state."""
         kind = self._kind(name)
@@ -123,12 +129,14 @@ class OptimizerState:
         tracer, rate = current_tracer("state_dict"), self._learning_rate
         watch.interrupt("reads an optimizer's state")
 
-        def named(name: str, array: np.ndarray) -> Any:
+        def named(name: str, array: np.ndarray) -> Variable:
             tensor = tracer._from_file(array.copy())
             tensor.name = name
             return tensor
 
-        state = {each.name: each for by_param in self._accumulators.values() for each in by_param.values()}
+        state: dict[str, object] = {
+            each.name: each for by_param in self._accumulators.values() for each in by_param.values()
+        }
         state |= {name: named(name, array) for name, array in self._loaded.items()}
         if isinstance(rate, LearningRateDecay):
             schedule = rate.state_dict()
@@ -139,7 +147,7 @@ class OptimizerState:
         return state
 
     @uninterrupted
-    def set_dict(self, state_dict: Mapping[str, Any]) -> None:
+    def set_dict(self, state_dict: Mapping[str, object]) -> None:
         """Takes copies. Accumulators that do not exist yet get their values at the first update."""
         current_tracer("set_dict")
         watch.interrupt("sets an optimizer's state")

@@ -1,7 +1,6 @@
 """`data_norm`'s parameters, which get a batch's summaries in place of gradients."""
 
-from typing import Any
-
+from oarlock.frontend.optim.clipping import Pairs
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dispatch import call
 
@@ -9,7 +8,7 @@ _SLOTS = ("BatchSize", "BatchSum", "BatchSquareSum")
 _DECAY = 0.9999999  # in the programs of releases that had no attribute for it
 
 
-def accumulate_summaries(pairs: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+def accumulate_summaries(pairs: Pairs) -> Pairs:
     """Adds each summary to its decayed total, as a parameter server would. Returns the pairs that are gradients."""
     program = default_main_program()
     norms = [op for block in program.blocks for op in block.ops if op.type == "data_norm"]
