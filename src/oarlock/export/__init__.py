@@ -3,9 +3,9 @@
 import dataclasses
 import importlib.util
 from collections.abc import Mapping
-from typing import Any
 
 from oarlock.errors import UnsupportedModuleError
+from oarlock.ir.aliases import PathLike
 
 __all__ = ["Report", "export_model"]
 
@@ -19,7 +19,9 @@ class Report:
     difference: float | None  # the largest between ONNX Runtime and oarlock, or None if it was not checked
 
 
-def export_model(source: Any, destination: Any, *, feed: Mapping[str, Any] | None = None, check: bool = True) -> Report:
+def export_model(
+    source: PathLike, destination: PathLike, *, feed: Mapping[str, object] | None = None, check: bool = True
+) -> Report:
     """Writes the inference model at `source`, a folder, file or prefix, to the ONNX file `destination`.
 
     With `check`, and ONNX Runtime installed, the result must first agree with oarlock on `feed`, or else on made-up

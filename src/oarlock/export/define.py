@@ -84,7 +84,7 @@ def _apply_rule(op_type: str, /, *inputs: Wire, **given: object) -> Wire:
     return found.write(*inputs, **keywords)
 
 
-def need(condition: Any, otherwise: str) -> None:
+def need(condition: object, otherwise: str) -> None:
     if not condition:
         raise Obstacle(otherwise)
 

@@ -1,7 +1,6 @@
 """The feeds that an export is checked on: the user's, and others of other sizes."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,7 @@ Feed = dict[str, Cell]
 Axis = tuple[str, int]  # of the feed with that name
 
 
-def given_feed(variables: Mapping[str, Variable], feed: Any) -> Feed:
+def given_feed(variables: Mapping[str, Variable], feed: object) -> Feed:
     """Checks the user's feed. Sequences come as a LoDTensor, or as rows and lengths under the ONNX inputs' names."""
     if not isinstance(feed, Mapping):
         raise ArgumentTypeError(f"feed must be a dict from names to arrays, but got {type(feed).__name__}")

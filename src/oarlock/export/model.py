@@ -2,7 +2,6 @@
 
 import importlib.util
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -11,11 +10,13 @@ from oarlock.export.check import Case, largest_difference
 from oarlock.export.feeds import Feed, as_arrays, given_feed, varied_feeds
 from oarlock.export.proto import to_bytes
 from oarlock.export.translate import translate
+from oarlock.export.wires import Wire
 from oarlock.frontend.saving.inference_model import open_model
+from oarlock.ir.aliases import PathLike
 from oarlock.ir.program import Program
 from oarlock.ir.types import Spec
 from oarlock.runtime.executor import execute
-from oarlock.runtime.lod_tensor import LoDTensor
+from oarlock.runtime.lod_tensor import Cell, LoDTensor
 from oarlock.runtime.scope import Scope
 from oarlock.storage import folder
 from oarlock.storage.program_file import boundary
@@ -25,7 +26,7 @@ from oarlock.transforms.support import lacking_operators
 
 
 def export(
-    source: Any, destination: Any, feed: Mapping[str, Any] | None, check: bool
+    source: PathLike, destination: PathLike, feed: Mapping[str, object] | None, check: bool
 ) -> tuple[dict[str, str], dict[str, str], float | None]:
     """Returns the fields of a Report."""
     path = folder.as_path(destination)
@@ -50,7 +51,7 @@ def export(
     return _described(inputs), _described(outputs), difference
 
 
-def _opened(source: Any, scope: Scope) -> Program:
+def _opened(source: PathLike, scope: Scope) -> Program:
     found = survey(folder.as_path(source))
     if not (found.program and found.program_file and boundary(found.program, "fetch")):
         raise FormatError(f"{source} holds {found.format}, not an inference model", "save_inference_model writes one.")
@@ -87,9 +88,9 @@ def _expected(program: Program, feed: Feed, scope: Scope) -> dict[str, np.ndarra
     return _arrays((f"{name}.out" if name in feed else name, cell) for name, cell in zip(fetches, cells))
 
 
-def _arrays(cells: Iterable[Any]) -> dict[str, np.ndarray]:
+def _arrays(cells: Iterable[tuple[str, Cell]]) -> dict[str, np.ndarray]:
     return {key: array for name, cell in cells for key, array in as_arrays(name, cell).items()}
 
 
-def _described(wires: Mapping[str, Any]) -> dict[str, str]:
+def _described(wires: Mapping[str, Wire]) -> dict[str, str]:
     return {name: f"{x.dtype}{[dim if isinstance(dim, int) else -1 for dim in x.shape]}" for name, x in wires.items()}

@@ -1,14 +1,14 @@
 """Serializes a graph of Wires as an ONNX model."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 
+import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
 from oarlock.errors import UnsupportedError
-from oarlock.export.wires import OPSET, Step, Wire
+from oarlock.export.wires import OPSET, Dim, Step, Wire
 
 LARGEST_FILE = 2**31 - 1  # protobuf's own limit
 _IR_VERSION = 8  # the oldest that has the operator set, so that older runtimes open the file
@@ -37,8 +37,8 @@ class _Writer:
     def __init__(self, inputs: Iterable[str], outputs: Iterable[str]) -> None:
         self.taken = {*inputs, *outputs}
         self.counts: Counter[str] = Counter()
-        self.names: dict[Any, str] = {}
-        self.weights: dict[str, Any] = {}
+        self.names: dict[Hashable, str] = {}
+        self.weights: dict[str, np.ndarray] = {}
 
     def fresh(self, stem: str) -> str:
         name = stem
@@ -58,7 +58,12 @@ class _Writer:
         return self.names[key]
 
     def graph(
-        self, title: str, inputs: Mapping[str, Wire], outputs: Mapping[str, Wire], steps: Sequence[Step], dims: Any = ()
+        self,
+        title: str,
+        inputs: Mapping[str, Wire],
+        outputs: Mapping[str, Wire],
+        steps: Sequence[Step],
+        dims: Collection[Dim] = (),
     ) -> onnx.GraphProto:
         """Writes one ONNX graph. Of the dynamic sizes, those in `dims` are shown by name."""
 

@@ -1,7 +1,8 @@
 """A LoD in ONNX: the lengths of its sequences, and the indices that a graph works out from them."""
 
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -85,7 +86,7 @@ def adding_up(lengths: Wire, total: Size, name: str) -> Wire:
     return (lengths + zero).shaped(*lengths.shape)
 
 
-def from_offsets(offsets: Any) -> Sequences:
+def from_offsets(offsets: Sequence[int]) -> Sequences:
     return Sequences(constant(np.diff(offsets), np.int64))
 
 

@@ -159,11 +159,11 @@ class _Translation:
                 node.inputs = {other: values for other, values in node.inputs.items() if other not in (whole, each)}
         return dynamic
 
-    def _write(self, node: Node, dynamic: Mapping[str, Any]) -> None:
+    def _write(self, node: Node, dynamic: Mapping[str, object]) -> None:
         definition, rule = node.definition, rule_of(node.definition)
         if rule is None:
             raise Obstacle(_NO_RULE)
-        keywords = {"wanted": node.wanted()} if "wanted" in rule.keywords else {}
+        keywords: dict[str, object] = {"wanted": node.wanted()} if "wanted" in rule.keywords else {}
         for name, attr in definition.attrs.items():
             if name in rule.ignores or (name == ZERO_DIM and name not in rule.keywords):
                 continue
@@ -173,7 +173,7 @@ class _Translation:
             else:
                 need(node.attrs[name] == attr.default, f"{name}={node.attrs[name]!r} has no ONNX form")
 
-        arguments: list[Any] = []
+        arguments: list[object] = []
         for slot in definition.inputs:
             found = list(map(self.lod if slot.lod_of else self.get, node.inputs.get(slot.name, ())))
             arguments.append(found if slot.many else found[0] if found else Lod() if slot.lod_of else None)

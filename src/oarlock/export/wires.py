@@ -3,19 +3,25 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import onnx
+from numpy.typing import DTypeLike
 from onnx import helper, numpy_helper
+
+from oarlock.ir.aliases import ArrayLike
 
 OPSET = 18
 END = np.iinfo(np.int64).max
 
 Dim = int | str  # a size, or the name of one that only a run knows
 Size: TypeAlias = "int | Wire"  # a size, or a tensor of shape [1] that computes it
+Operand: TypeAlias = "Wire | float"  # a number takes the dtype of the tensor beside it
+Input: TypeAlias = "Operand | list[int] | None"  # of a node; a list is of int64, and None leaves an input out
+T = TypeVar("T")
 
 _serials = itertools.count()
 _BROADCASTING = "Add And Div Equal Greater Less MatMul Max Min Mod Mul Or Pow Sub Where Xor"
@@ -57,7 +63,7 @@ class Wire:
 
     __array_ufunc__ = None  # so that NumPy leaves arithmetic with it to the methods below
 
-    def __init__(self, dtype: Any, shape: Sequence[Dim | None], step: Step | None = None, name: str = "") -> None:
+    def __init__(self, dtype: DTypeLike, shape: Sequence[Dim | None], step: Step | None = None, name: str = "") -> None:
         self.dtype, self.step, self.name = np.dtype(dtype), step, name
         self.value: np.ndarray | None = None
         self.holds: tuple[Dim, ...] | None = None  # for a vector of sizes, which they are
@@ -93,7 +99,7 @@ class Wire:
     def sizes(self) -> list[Size]:
         return list(map(self.size, range(self.rank)))
 
-    def cast(self, dtype: Any) -> "Wire":
+    def cast(self, dtype: DTypeLike) -> "Wire":
         if self.dtype == dtype:
             return self
         return emit("Cast", self, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
@@ -101,7 +107,7 @@ class Wire:
     def reshape(self, *sizes: Size) -> "Wire":
         """One size may be -1."""
         if self.value is not None and all(isinstance(size, int) for size in sizes):
-            return constant(self.value.reshape(sizes), name=self.name)
+            return constant(self.value.reshape([size for size in sizes if isinstance(size, int)]), name=self.name)
         dims = _resolved(self.shape, list(map(dim_of, sizes)))
         if dims == list(self.shape):
             return self
@@ -141,7 +147,7 @@ class Wire:
             out.shaped(*with_dim(self.shape, axis, len(range(dim)[start:end])))
         return out
 
-    def take(self, index: Any, axis: int = 0) -> "Wire":
+    def take(self, index: "Wire | ArrayLike", axis: int = 0) -> "Wire":
         return emit("Gather", self, index if isinstance(index, Wire) else constant(index, np.int64), axis=axis)
 
     def expand(self, sizes: Sequence[Size]) -> "Wire":
@@ -151,21 +157,21 @@ class Wire:
         # ONNX Runtime mishandles a negative axis of an empty tensor.
         return emit(f"Reduce{kind}", self, [axis % self.rank for axis in axes], keepdims=int(keep)) if axes else self
 
-    def __add__(self, other: Any) -> "Wire":
+    def __add__(self, other: "Operand") -> "Wire":
         return self if _is_number(other, 0) else emit("Add", self, other)
 
-    def __mul__(self, other: Any) -> "Wire":
+    def __mul__(self, other: "Operand") -> "Wire":
         return self if _is_number(other, 1) else emit("Mul", self, other)
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __sub__(self, other: Any) -> "Wire":
+    def __sub__(self, other: "Operand") -> "Wire":
         return emit("Sub", self, other)
 
-    def __rsub__(self, other: Any) -> "Wire":
+    def __rsub__(self, other: "Operand") -> "Wire":
         return emit("Sub", other, self)
 
-    def __truediv__(self, other: Any) -> "Wire":
+    def __truediv__(self, other: "Operand") -> "Wire":
         """Integers round towards zero."""
         return emit("Div", self, other)
 
@@ -175,24 +181,24 @@ class Wire:
     def __neg__(self) -> "Wire":
         return emit("Neg", self)
 
-    def __lt__(self, other: Any) -> "Wire":
+    def __lt__(self, other: "Operand") -> "Wire":
         return emit("Less", self, other)
 
-    def __gt__(self, other: Any) -> "Wire":
+    def __gt__(self, other: "Operand") -> "Wire":
         return emit("Greater", self, other)
 
     def __invert__(self) -> "Wire":
         return emit("Not", self)
 
 
-def constant(value: Any, dtype: Any = None, name: str = "") -> Wire:
+def constant(value: ArrayLike, dtype: DTypeLike | None = None, name: str = "") -> Wire:
     array = np.asarray(value, dtype)
     wire = Wire(array.dtype, array.shape, name=name)
     wire.value = array
     return wire
 
 
-def emit(op_type: str, *inputs: Any, shape: Sequence[Dim | None] | None = None, **attrs: Any) -> Wire:
+def emit(op_type: str, *inputs: Input, shape: Sequence[Dim | None] | None = None, **attrs: Any) -> Wire:
     """A node's first result. A list among the inputs is of int64, and a number has the dtype of the last Wire."""
     wires = _as_wires(inputs)
     if op_type in _ON_CONSTANTS and all(wire and wire.value is not None for wire in wires):
@@ -202,7 +208,7 @@ def emit(op_type: str, *inputs: Any, shape: Sequence[Dim | None] | None = None, 
 
 
 def emit_many(
-    op_type: str, count: int, *inputs: Any, shape: Sequence[Dim | None] | None = None, **attrs: Any
+    op_type: str, count: int, *inputs: Input, shape: Sequence[Dim | None] | None = None, **attrs: Any
 ) -> list[Wire]:
     step = Step(op_type, _as_wires(inputs), attrs)
     given = {f"in{at}": wire for at, wire in enumerate(step.inputs) if wire}
@@ -235,7 +241,7 @@ def scan(
     arguments = [*(Wire(x.dtype, x.shape) for x in states), *(Wire(x.dtype, x.shape[1:]) for x in steps)]
     results = list(body(*arguments))
     stacked = results[len(states) :]
-    attrs: dict[str, Any] = {"num_scan_inputs": len(steps)}
+    attrs: dict[str, object] = {"num_scan_inputs": len(steps)}
     if backwards:
         attrs |= {"scan_input_directions": [1] * len(steps), "scan_output_directions": [1] * len(stacked)}
     step = Step("Scan", [*states, *steps], attrs, body=(arguments, results))
@@ -248,7 +254,7 @@ def concat(xs: Sequence[Wire], axis: int = 0) -> Wire:
     return xs[0] if len(xs) == 1 else emit("Concat", *xs, axis=axis)
 
 
-def where(condition: Wire, x: Any, y: Any) -> Wire:
+def where(condition: Wire, x: Operand, y: Operand) -> Wire:
     return emit("Where", condition, x, y)
 
 
@@ -257,7 +263,7 @@ def vector(sizes: Sequence[Size]) -> Wire:
     return concat(parts) if parts else constant([], np.int64)
 
 
-def full(sizes: Sequence[Size], value: float, dtype: Any) -> Wire:
+def full(sizes: Sequence[Size], value: float, dtype: DTypeLike) -> Wire:
     filler = numpy_helper.from_array(np.array([value]).astype(dtype))
     return emit("ConstantOfShape", vector(sizes), value=filler, shape=list(map(dim_of, sizes)))
 
@@ -276,7 +282,7 @@ def dim_of(size: Size) -> Dim | None:
     return size if isinstance(size, int) else size.holds[0] if size.holds else None
 
 
-def with_dim(shape: Sequence[Any], axis: int, *dims: Any) -> list[Any]:
+def with_dim(shape: Sequence[T], axis: int, *dims: T) -> list[T]:
     axis %= len(shape)
     return [*shape[:axis], *dims, *shape[axis + 1 :]]
 
@@ -299,15 +305,15 @@ def _resolved(old: Sequence[Dim], new: list[Dim | None]) -> list[Dim | None]:
     return with_dim(new, gaps[0], names[0]) if len(names) == 1 and had == taken else unknown
 
 
-def _first_name(operands: Any, axis: int) -> str | None:
-    return next((x.shape[axis] for x in operands if x.rank >= -axis and isinstance(x.shape[axis], str)), None)
+def _first_name(operands: Iterable[Wire], axis: int) -> str | None:
+    return next((dim for x in operands if x.rank >= -axis and isinstance(dim := x.shape[axis], str)), None)
 
 
-def _is_number(x: Any, number: int) -> bool:
+def _is_number(x: object, number: int) -> bool:
     return isinstance(x, int | float) and x == number
 
 
-def _as_wires(inputs: Sequence[Any]) -> list[Wire | None]:
+def _as_wires(inputs: Sequence[Input]) -> list[Wire | None]:
     dtype = next((x.dtype for x in reversed(inputs) if isinstance(x, Wire)), None)
     return [
         x if x is None or isinstance(x, Wire) else constant(x, np.int64 if isinstance(x, list) else dtype)
@@ -316,5 +322,5 @@ def _as_wires(inputs: Sequence[Any]) -> list[Wire | None]:
 
 
 @functools.cache
-def _schema(op_type: str) -> Any:
+def _schema(op_type: str) -> onnx.defs.OpSchema:
     return onnx.defs.get_schema(op_type, OPSET)

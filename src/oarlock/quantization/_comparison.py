@@ -3,17 +3,18 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.ir.aliases import PathLike
 from oarlock.ir.operator import Operator
 from oarlock.ops.quant.roles import Weighted, weighted
 from oarlock.quantization._editing import Flow, value_of
 from oarlock.quantization._folding import fold_batch_norms
 from oarlock.quantization._samples import Feed
 from oarlock.quantization.saved_models import SavedModel, feeds_in
+from oarlock.runtime.lod_tensor import LoDTensor
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Ratio:
     def __init__(self) -> None:
         self.signal = self.noise = 0.0
 
-    def add(self, exact: Any, rounded: Any) -> "Ratio":
+    def add(self, exact: np.ndarray | LoDTensor, rounded: np.ndarray | LoDTensor) -> "Ratio":
         exact, rounded = np.asarray(exact, np.float64), np.asarray(rounded, np.float64)
         if exact.shape != rounded.shape:
             raise ArgumentError(
@@ -89,7 +90,7 @@ class _Pair:
         return LayerNoise(self.name, self.type, self.weights.decibels, self.activations.decibels, self.alone.decibels)
 
 
-def compare(float_model: Any, int8_model: Any, feeds: Iterable[Feed]) -> Comparison:
+def compare(float_model: PathLike, int8_model: PathLike, feeds: Iterable[Feed]) -> Comparison:
     """Runs two saved models on the feed dicts, and gives the noise of each layer that is outside any loop."""
     exact, rounded = SavedModel.open(float_model), SavedModel.open(int8_model)
     pairs = _pairs(exact, rounded)

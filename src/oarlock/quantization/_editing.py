@@ -2,8 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -68,7 +67,7 @@ def value_of(name: str, scope: Scope) -> np.ndarray:
     return np.array(found.get_tensor())
 
 
-def new_persistable(program: Program, scope: Scope, wish: str, value: Any) -> str:
+def new_persistable(program: Program, scope: Scope, wish: str, value: np.ndarray) -> str:
     """Adds a variable with this value, under a name that is new to the scope. Returns the name."""
     block, array = program.global_block(), np.ascontiguousarray(value)
     name = next(each for each in _names(wish) if not block.has_var(each) and scope.find_var(each) is None)
@@ -90,7 +89,9 @@ def _names(wish: str) -> Iterator[str]:
     return itertools.chain([wish], (f"{wish}_{serial}" for serial in itertools.count(1)))
 
 
-def insert_before(op: Operator, op_type: str, inputs: Any, outputs: Any, **attrs: Any) -> Operator:
+def insert_before(
+    op: Operator, op_type: str, inputs: Mapping[str, object], outputs: Mapping[str, object], **attrs: object
+) -> Operator:
     return op.block._insert_op(op.idx, op_type, inputs, outputs, attrs)
 
 

@@ -2,8 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from oarlock.frontend.dygraph.base import current_tracer
 from oarlock.frontend.layers.nests import flatten
 from oarlock.frontend.mode import dygraph_guard
 from oarlock.ir.dispatch import call
+from oarlock.ir.program import Program
 from oarlock.paddle import nn
 from oarlock.paddle.fluid import dygraph
 from oarlock.quantization import _programs
@@ -23,6 +23,8 @@ from oarlock.quantization._writing import ROUND_ALONG
 from oarlock.runtime.executor import execute
 from oarlock.runtime.scope import Scope
 
+Inputs = VarBase | Sequence[VarBase]  # an example of what a Layer is called with
+
 _WATCHABLE = (dygraph.Conv2D, dygraph.Linear, nn.Conv2D, nn.Linear)
 _PREPARED = "_quantization"
 
@@ -30,12 +32,12 @@ _PREPARED = "_quantization"
 class _Forward:
     """Takes the place of a sublayer's `forward`. It observes the input, and for training rounds it and the weight."""
 
-    def __init__(self, sublayer: Any, planned: Layer, training: bool) -> None:
+    def __init__(self, sublayer: dygraph.Layer, planned: Layer, training: bool) -> None:
         self.sublayer, self.training = sublayer, training
         self.observer = copy.deepcopy(planned.setting) if isinstance(planned.setting, Observer) else None
         self.attrs = {"quant_axis": planned.slots.axis, "bit_length": planned.bits}
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+    def __call__(self, *arguments: VarBase, **keywords: VarBase) -> object:
         (x,), sublayer = (*arguments, *keywords.values()), self.sublayer
         if self.observer and (sublayer.training or not self.training):
             self.observer.observe(x.numpy())
@@ -57,10 +59,10 @@ class _Forward:
 class _Recording:
     """Takes the place of the model's `forward`, and keeps the tensors of some calls as feeds of its trace."""
 
-    def __init__(self, forward: Callable[..., Any], names: list[str], samples: Samples) -> None:
+    def __init__(self, forward: Callable[..., object], names: list[str], samples: Samples) -> None:
         self.forward, self.names, self.samples = forward, names, samples
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+    def __call__(self, *arguments: object, **keywords: object) -> object:
         bound = inspect.signature(self.forward).bind(*arguments, **keywords)
         tensors = [each for each in flatten([bound.args, bound.kwargs]) if isinstance(each, VarBase)]
         if len(tensors) == len(self.names):
@@ -68,14 +70,16 @@ class _Recording:
         return self.forward(*arguments, **keywords)
 
 
-def fused(model: Any, inputs: Any) -> Any:
+def fused(model: dygraph.Layer, inputs: Inputs | None) -> dygraph.TracedLayer:
     traced = _trace(model, inputs)
     scope = _snapshot(traced)
     with dygraph_guard(None):
         return _runnable(_programs.fused(traced.program, scope), scope, traced)
 
 
-def prepare(model: Any, inputs: Any, settings: Settings | None, default: Setting, training: bool) -> None:
+def prepare(
+    model: dygraph.Layer, inputs: Inputs | None, settings: Settings | None, default: Setting, training: bool
+) -> None:
     sublayers = [each for _, each in model._walk()]
     if any(_PREPARED in vars(each) or isinstance(vars(each).get("forward"), _Forward) for each in sublayers):
         raise ArgumentError("the model is already prepared")
@@ -99,7 +103,7 @@ def prepare(model: Any, inputs: Any, settings: Settings | None, default: Setting
     vars(model)[_PREPARED] = traced, layers, samples
 
 
-def converted(model: Any) -> Any:
+def converted(model: dygraph.Layer) -> dygraph.TracedLayer:
     if _PREPARED not in vars(model):
         raise ArgumentError("convert takes a model that has been through prepare")
     traced, planned, samples = vars(model)[_PREPARED]
@@ -121,7 +125,7 @@ def converted(model: Any) -> Any:
         return _runnable(_programs.converted(program, scope, samples, traced._fetch_names).program, scope, traced)
 
 
-def _accepts(traced: Any, scope: Scope, feed: Feed) -> bool:
+def _accepts(traced: dygraph.TracedLayer, scope: Scope, feed: Feed) -> bool:
     """Whether the traced program runs on this feed. Tracing may have fixed a size that a later call changed."""
     try:
         execute(traced.program, feed, tuple(traced._fetch_names), scope, "cpu", optimize=True)
@@ -130,7 +134,7 @@ def _accepts(traced: Any, scope: Scope, feed: Feed) -> bool:
     return True
 
 
-def _trace(model: Any, inputs: Any) -> Any:
+def _trace(model: dygraph.Layer, inputs: Inputs | None) -> dygraph.TracedLayer:
     """Traces the model in evaluation mode, and then restores its mode."""
     if inputs is None:
         raise ArgumentError("a Layer is traced to find its operators, so pass an example such as inputs=[images]")
@@ -146,7 +150,7 @@ def _trace(model: Any, inputs: Any) -> Any:
             each.training = training
 
 
-def _snapshot(traced: Any) -> Scope:
+def _snapshot(traced: dygraph.TracedLayer) -> Scope:
     """Copies of the weights, which further training leaves alone."""
     scope = Scope()
     for name, tensor in traced._held.items():
@@ -154,7 +158,7 @@ def _snapshot(traced: Any) -> Scope:
     return scope
 
 
-def _runnable(program: Any, scope: Scope, traced: Any) -> Any:
+def _runnable(program: Program, scope: Scope, traced: dygraph.TracedLayer) -> dygraph.TracedLayer:
     result = copy.copy(traced)
     result._program, result._held, result._scope = program, {}, scope
     return result

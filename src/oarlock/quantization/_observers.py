@@ -1,11 +1,12 @@
 """Observers watch the values of an activation and choose its limit, the magnitude that the highest level stands for."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.ir.aliases import ArrayLike
+from oarlock.runtime.lod_tensor import LoDTensor
 
 TOP_LEVEL = 127
 
@@ -15,7 +16,7 @@ class Observer:
 
     _peak: float | None = None
 
-    def observe(self, values: Any) -> None:
+    def observe(self, values: ArrayLike | LoDTensor) -> None:
         """Takes one batch."""
         magnitudes = np.abs(np.asarray(values, np.float32)).ravel()
         if magnitudes.size:

@@ -11,7 +11,6 @@ from oarlock.ir.program import Program
 from oarlock.ir.types import FLOATING, dtype_name
 from oarlock.quantization._editing import Flow
 from oarlock.quantization._noise import Judge
-from oarlock.quantization._samples import Feed
 from oarlock.quantization._writing import Forms, written
 from oarlock.runtime.scope import Scope
 
@@ -38,7 +37,7 @@ def spoils_a_cancellation(program: Program, scope: Scope, forms: Forms) -> bool:
     )
 
 
-def _large_in_turn(program: Program) -> Feed | None:
+def _large_in_turn(program: Program) -> dict[str, np.ndarray] | None:
     variables = list(map(program.global_block().var, Flow(program).inputs()))
     if any(each.lod_level or each.shape[:1] != (-1,) or min(each.shape[1:], default=1) < 0 for each in variables):
         return None

@@ -1,7 +1,7 @@
 """`fuse`, `prepare` and `convert` for programs."""
 
 from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -177,7 +177,7 @@ def _unmark(program: Program, scope: Scope) -> Forms:
     return forms
 
 
-def _function(op: Operator) -> Any:
+def _function(op: Operator) -> "_Watcher | _Recorder | None":
     """Returns the watcher or recorder that an operator calls, if any."""
     position = op.attrs.get("forward_callable_id", -1) if op.type == "py_func" else -1
     function = FUNCTIONS[position] if 0 <= position < len(FUNCTIONS) else None

@@ -1,11 +1,10 @@
 """Keeps some of the inputs that a prepared model is run on, for `convert` to judge by."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
 
 import numpy as np
 
-Feed = Mapping[str, Any]
+Feed = Mapping[str, object]
 
 _MOST_BATCHES, _MOST_BYTES = 32, 8 << 20
 

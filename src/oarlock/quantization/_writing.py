@@ -1,7 +1,7 @@
 """Writes the int8 form of a float program, which `ops/quant/quantize.py` describes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -89,7 +89,7 @@ class Writer:
     def _kept(self, name: str, value: np.ndarray) -> str:
         return new_persistable(self.program, self.scope, name, value)
 
-    def _linear(self, op_type: str, inputs: dict[str, str], out: str, **attrs: Any) -> None:
+    def _linear(self, op_type: str, inputs: dict[str, str], out: str, **attrs: object) -> None:
         self.block.append_op(op_type, {**inputs, "ZeroPoint": self._zero}, {"Y": out}, attrs)
 
 

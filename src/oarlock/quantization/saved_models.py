@@ -3,18 +3,19 @@
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, FormatError
 from oarlock.frontend.mode import dygraph_guard
 from oarlock.frontend.saving.inference_model import open_model
 from oarlock.frontend.saving.variables import weight_writers
+from oarlock.ir.aliases import PathLike
 from oarlock.ir.program import Program
 from oarlock.paddle import fluid
 from oarlock.quantization import _programs
 from oarlock.quantization._observers import Histogram
 from oarlock.quantization._plan import DYNAMIC, Settings, plan_layers, plan_sites
 from oarlock.quantization._samples import Feed
+from oarlock.runtime.lod_tensor import LoDTensor
 from oarlock.runtime.scope import Scope, scope_guard
 from oarlock.storage import folder
 from oarlock.storage.program_file import boundary, is_weight
@@ -33,7 +34,7 @@ class SavedModel:
     combined_file: Path | None
 
     @classmethod
-    def open(cls, path: Any) -> "SavedModel":
+    def open(cls, path: PathLike) -> "SavedModel":
         found, scope = survey(folder.as_path(path)), Scope()
         model, combined = found.program_file, found.weights_file
         if model is None or found.program is None or not boundary(found.program, "fetch"):
@@ -42,7 +43,7 @@ class SavedModel:
             )
         return cls(open_model(model.parent, model.name, _name(combined), scope), scope, model, combined)
 
-    def run(self, feed: Feed, fetches: list[str] | None = None, program: Program | None = None) -> list[Any]:
+    def run(self, feed: Feed, fetches: list[str] | None = None, program: Program | None = None) -> list[LoDTensor]:
         """Runs the model. Returns LoDTensors, by default those of its own fetches."""
         fetches = boundary(self.program, "fetch") if fetches is None else fetches
         with dygraph_guard(None):
@@ -76,7 +77,11 @@ def _name(file: Path | None) -> str | None:
 
 
 def quantize_model(
-    source: Any, destination: Any, calibration: Iterable[Feed] | None = None, *, settings: Settings | None = None
+    source: PathLike,
+    destination: PathLike,
+    calibration: Iterable[Feed] | None = None,
+    *,
+    settings: Settings | None = None,
 ) -> dict[str, str]:
     """Saves an int8 copy of the inference model at `source`: a folder as a folder, and a 2.x prefix as a prefix.
 
@@ -89,7 +94,7 @@ def quantize_model(
 
 
 def quantized(
-    source: Any, destination: Any, calibration: Iterable[Feed] | None, settings: Settings | None
+    source: PathLike, destination: PathLike, calibration: Iterable[Feed] | None, settings: Settings | None
 ) -> tuple[SavedModel, dict[str, str]]:
     model = SavedModel.open(source)
     as_prefix = model.model_file.suffix == _PREFIXED and not folder.as_path(source).is_dir()
@@ -112,7 +117,7 @@ def quantized(
     return target, loosened
 
 
-def feeds_in(given: Any, argument: str) -> Iterator[Feed]:
+def feeds_in(given: object, argument: str) -> Iterator[Feed]:
     expected = f"{argument} must be an iterable of feed dicts, such as [{{'image': images}}]"
     if isinstance(given, Mapping) or not isinstance(given, Iterable):
         raise ArgumentTypeError(f"{expected}, but got {type(given).__name__}")

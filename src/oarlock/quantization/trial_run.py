@@ -3,9 +3,8 @@
 import statistics
 import time
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from oarlock.paddle import fluid
 from oarlock.quantization._comparison import Ratio
 from oarlock.quantization._samples import Feed
 from oarlock.quantization.saved_models import SavedModel
+from oarlock.runtime.lod_tensor import LoDTensor
 from oarlock.storage.program_file import boundary
 
 _MOST_BATCHES, _TIMED_RUNS = 8, 5
@@ -45,7 +45,7 @@ def _batches(model: SavedModel, arrays: Mapping[str, np.ndarray], size: int) -> 
     return [dict(zip(divided, batch)) for batch in zip(*divided.values())]
 
 
-def _divided(variable: Variable, arrays: Mapping[str, np.ndarray], size: int) -> list[Any]:
+def _divided(variable: Variable, arrays: Mapping[str, np.ndarray], size: int) -> Sequence[np.ndarray | LoDTensor]:
     name, key = variable.name, f"{variable.name}.lengths"
     if variable.lod_level > 1:
         raise FeedError(f"a file cannot hold the nested sequences of '{name}'; use oarlock.quantization.quantize_model")

@@ -28,7 +28,7 @@ class Code(NamedTuple):
     names: dict[Value, str]
     bodies: list["Code"]
 
-    def calling(self, others: Mapping[int, Any]) -> Callable[..., list[Any]]:
+    def calling(self, others: Mapping[int, object]) -> Callable[..., list[Any]]:
         """Copies the function, replacing the kernels and bodies that have these ids."""
         namespace = {name: others.get(id(value), value) for name, value in self.function.__globals__.items()}
         return types.FunctionType(self.function.__code__, namespace, argdefs=self.function.__defaults__)
@@ -52,7 +52,7 @@ def generate(graph: Graph, arguments: Sequence[Value], results: Sequence[Value])
     return Code(function, source, writer.nodes, writer.names, writer.bodies)
 
 
-def _as_list(tensor: torch.Tensor) -> tuple[Any, ...]:
+def _as_list(tensor: torch.Tensor) -> tuple[object, ...]:
     return tuple(tensor.reshape(-1).tolist())
 
 
@@ -113,7 +113,7 @@ class _Writer:
         self.names[value] = self._identifier(value.name)
         return self.names[value]
 
-    def _global(self, wish: str, thing: Any) -> str:
+    def _global(self, wish: str, thing: object) -> str:
         if id(thing) not in self._globals:
             self._globals[id(thing)] = self._identifier(wish)
             self.namespace[self._globals[id(thing)]] = thing
@@ -171,7 +171,7 @@ class _Writer:
         return repr(value) if _is_literal(value) else self._global(name, value)
 
 
-def _is_literal(value: Any) -> bool:
+def _is_literal(value: object) -> bool:
     if type(value) is tuple:
         return len(value) <= 16 and all(map(_is_literal, value))
     return type(value) in (bool, int, str) or (type(value) is float and math.isfinite(value))

@@ -3,12 +3,12 @@
 import contextlib
 import functools
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import torch
 
 from oarlock.errors import warn
 from oarlock.ir.program import Program
+from oarlock.ir.variable import Variable
 from oarlock.kernels.process import is_forked
 from oarlock.runtime.feeds import as_feed
 from oarlock.runtime.lod_tensor import Cell
@@ -17,7 +17,12 @@ from oarlock.runtime.scope import Scope
 
 
 def execute(
-    program: Program, feed: Mapping[str, Any], fetch_names: tuple[str, ...], scope: Scope, device: str, optimize: bool
+    program: Program,
+    feed: Mapping[str, object],
+    fetch_names: tuple[str, ...],
+    scope: Scope,
+    device: str,
+    optimize: bool,
 ) -> list[Cell]:
     """Compiles the program if need be, and runs it. The scope changes only if the whole run succeeds."""
     variables = program.global_block().vars
@@ -28,7 +33,7 @@ def execute(
     return fetched
 
 
-def known_names(variables: Mapping[str, Any], feed: Mapping[str, Any]) -> tuple[str, ...]:
+def known_names(variables: Mapping[str, Variable], feed: Mapping[str, object]) -> tuple[str, ...]:
     names = tuple(sorted(filter(variables.__contains__, feed)))
     if len(names) < len(feed):
         warn(f"the program has no variable for the feed {', '.join(repr(name) for name in feed if name not in names)}")

@@ -3,7 +3,6 @@
 import contextlib
 import traceback
 from collections.abc import Mapping
-from typing import Any
 
 from torch import Tensor
 
@@ -67,7 +66,7 @@ def _cause(error: Exception, node: Node, specs: Mapping[Value, Spec]) -> str:
     )
 
 
-def cause_of(error: Exception, definition: OpDef, inputs: Mapping[str, list[Spec]], attrs: Mapping[str, Any]) -> str:
+def cause_of(error: Exception, definition: OpDef, inputs: Mapping[str, list[Spec]], attrs: Mapping[str, object]) -> str:
     """Explains a kernel's error in one line. For wrong shapes, the shape rule's message is clearer than torch's."""
     if all(inputs.values()):
         try:

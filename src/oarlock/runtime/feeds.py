@@ -1,7 +1,5 @@
 """Turns what the user feeds into tensors, borrowing their memory: no kernel writes to a feed."""
 
-from typing import Any
-
 import numpy as np
 import torch
 
@@ -12,7 +10,7 @@ from oarlock.kernels.tensors import as_zero_dim, borrow, spec_of
 from oarlock.runtime.lod_tensor import Cell, LoDTensor, describes
 
 
-def as_feed(variable: Variable, given: Any, device: torch.device) -> Cell:
+def as_feed(variable: Variable, given: object, device: torch.device) -> Cell:
     cell = as_cell(variable, given)
     assert cell.value is not None
     # Only `fluid.data` insists on its declaration. A persistable does too, because its feed stays in the scope.
@@ -28,14 +26,14 @@ def as_feed(variable: Variable, given: Any, device: torch.device) -> Cell:
     return cell
 
 
-def as_cell(variable: Variable, given: Any) -> Cell:
+def as_cell(variable: Variable, given: object) -> Cell:
     cell = _from_tensor(variable, given) if isinstance(given, LoDTensor) else Cell(_from_array(variable, given))
     if variable.is_zero_dim and cell.value is not None:
         cell.value = as_zero_dim(cell.value)
     return cell
 
 
-def snapshot(variable: Variable, given: Any) -> LoDTensor:
+def snapshot(variable: Variable, given: object) -> LoDTensor:
     """Copies a feed, so that later changes to `given` do not reach it. A LoDTensor needs no copy."""
     is_borrowed = not isinstance(given, (LoDTensor, list, tuple)) and hasattr(given, "__array__")
     return LoDTensor(as_cell(variable, np.array(given, order="C") if is_borrowed else given))
@@ -50,7 +48,7 @@ def _from_tensor(variable: Variable, given: LoDTensor) -> Cell:
     return Cell(value.clone() if given.cell.shared else value, lod)
 
 
-def _from_array(variable: Variable, given: Any) -> torch.Tensor:
+def _from_array(variable: Variable, given: object) -> torch.Tensor:
     try:
         if given is None:
             raise TypeError("it holds no values")

@@ -7,10 +7,11 @@ import reprlib
 import threading
 import weakref
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol, SupportsIndex
 
 import numpy as np
 import torch
+from numpy.typing import DTypeLike
 from torch import Tensor
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, RunError, UnsupportedError, warn
@@ -25,11 +26,17 @@ _C_TYPES = {"float32": "float", "float64": "double", "int32": "int"} | {
 _watching = threading.Lock()
 
 
+class Watcher(Protocol):
+    """Holds something that was computed from a cell's value."""
+
+    def expire(self) -> None: ...
+
+
 class Cell:
     """Holds a tensor and its LoD."""
 
     shared = False  # whether a run may change the tensor in place
-    watchers: "weakref.WeakSet[Any] | None" = None
+    watchers: "weakref.WeakSet[Watcher] | None" = None
 
     def __init__(self, value: Tensor | None = None, lod: LoD = ()) -> None:
         self.value = value
@@ -44,7 +51,7 @@ class Cell:
             for watcher in list(watchers or ()):
                 watcher.expire()
 
-    def watch(self, watcher: Any) -> None:
+    def watch(self, watcher: Watcher) -> None:
         """Calls `watcher.expire()` at the next change, if the watcher is still alive."""
         with _watching:
             self.watchers = self.watchers or weakref.WeakSet()
@@ -88,7 +95,7 @@ class LoDTensor:
         if source is not None and not isinstance(source, Cell):
             self.set_recursive_sequence_lengths(source)
 
-    def set(self, array: Any, place: Any = None, zero_copy: bool = False) -> None:
+    def set(self, array: object, place: object = None, zero_copy: bool = False) -> None:
         """Takes a copy of the array, and keeps the LoD."""
         try:
             self._store(borrow(np.array(array, order="C")))
@@ -104,7 +111,7 @@ class LoDTensor:
             raise RunError("this tensor has no value yet", "Run the startup program, or call its set method.")
         return self.cell.value
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         if self.cell.value is None:
             warn("this tensor has no value yet, so it gives an empty array; run the startup program, or call set")
             return np.zeros(0, dtype)
@@ -168,7 +175,7 @@ class LoDTensor:
     def has_valid_recursive_sequence_lengths(self) -> bool:
         return describes(self.cell.lod, self.shape()[0])
 
-    def _copy(self, place: Any = None) -> "LoDTensor":
+    def _copy(self, place: object = None) -> "LoDTensor":
         return LoDTensor(Cell(None if self.cell.value is None else self.cell.value.clone(), self.cell.lod))
 
     def _share_data_with(self, other: "LoDTensor") -> "LoDTensor":
@@ -187,19 +194,19 @@ class LoDTensor:
         else:
             self._dims = list(dims)
 
-    def _mutable_data(self, place: Any, dtype: VarType) -> int:
+    def _mutable_data(self, place: object, dtype: VarType) -> int:
         """Allocates zeros, unless the values already have this dtype and their shape. Returns their address."""
         if self.cell.value is None or self._dims is not None or self._dtype() != dtype:
             self._store(torch.zeros(list(self._dims or self.shape()), dtype=torch_dtype(dtype), device="cpu"))
         return self.value().data_ptr()
 
-    def _alloc_float(self, place: Any) -> None:
+    def _alloc_float(self, place: object) -> None:
         self._mutable_data(place, VarType.FP32)
 
-    def _alloc_double(self, place: Any) -> None:
+    def _alloc_double(self, place: object) -> None:
         self._mutable_data(place, VarType.FP64)
 
-    def _alloc_int(self, place: Any) -> None:
+    def _alloc_int(self, place: object) -> None:
         self._mutable_data(place, VarType.INT32)
 
     def _get_float_element(self, offset: int) -> float:
@@ -215,7 +222,7 @@ class LoDTensor:
         if layout.upper() not in ("NCHW", "ANYLAYOUT"):
             raise UnsupportedError(f"a tensor cannot be marked as {layout}; give the layer a data_format instead")
 
-    def _to_dlpack(self) -> Any:
+    def _to_dlpack(self) -> object:
         """A capsule of a copy."""
         return self.value().clone(memory_format=torch.contiguous_format).__dlpack__()
 
@@ -260,7 +267,7 @@ def _integers(levels: Levels) -> LoD:
         ) from None
 
 
-def _integer(number: Any) -> int:
+def _integer(number: SupportsIndex) -> int:
     if int(number) != number:
         raise ValueError(number)
     return int(number)

@@ -3,7 +3,6 @@
 import contextlib
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from torch import Tensor
 
@@ -23,7 +22,7 @@ class NanCheck:
         self._harmless = INFINITE if allows_infinity else FINITE
         self._has_warned = False
 
-    def __call__(self, call: Call, proceed: Callable[[], Any]) -> Any:
+    def __call__(self, call: Call, proceed: Callable[[], object]) -> object:
         definition = call.definition
         if _has_body(definition):  # whose operators are checked one by one
             return proceed()
@@ -51,7 +50,7 @@ def _computes(call: Call) -> bool:
     return not from_array and any(True for _ in _tensors(call.inputs))
 
 
-def _tensors(value: Any) -> Iterator[Tensor]:
+def _tensors(value: object) -> Iterator[Tensor]:
     if isinstance(value, Tensor):
         yield value
     elif isinstance(value, SelectedRows):
@@ -65,7 +64,7 @@ def _state(tensor: Tensor) -> int:
     return FINITE if tensor.isfinite().all() else NAN if tensor.isnan().any() else INFINITE
 
 
-def _state_of_attribute(value: Any) -> int:
+def _state_of_attribute(value: object) -> int:
     if isinstance(value, (list, tuple)):
         return max(map(_state_of_attribute, value), default=FINITE)
     if isinstance(value, str):  # as `fill_constant` keeps its value

@@ -23,7 +23,7 @@ from oarlock.runtime.plan import Plan
 from oarlock.runtime.scope import Scope
 from oarlock.transforms.data_parallel import lower_on_places, name_at
 
-Feed = Mapping[str, Any]
+Feed = Mapping[str, object]
 
 
 def split_feed(program: Program, feed: Feed, count: int, round_down: bool) -> list[Feed]:
@@ -36,7 +36,7 @@ def split_feed(program: Program, feed: Feed, count: int, round_down: bool) -> li
     return [{name: each[at] for name, each in pieces.items()} for at in range(min(filled.values(), default=count))]
 
 
-def _split(variable: Variable, given: Any, count: int, round_down: bool) -> list[LoDTensor]:
+def _split(variable: Variable, given: object, count: int, round_down: bool) -> list[LoDTensor]:
     """Each place takes the batch's size over `count`, rounded up or down, and the last takes what is left."""
     cell = as_cell(variable, given)
     assert cell.value is not None
@@ -83,7 +83,7 @@ class Replicas:
         self._pools = pools  # the places update running totals in turn, instead of each keeping its own
         self._inner = scope.new_scope()
         self._apart: frozenset[str] = frozenset()
-        self._left: dict[str, Any] = {}  # the first place's values after the last run
+        self._left: dict[str, object] = {}  # the first place's values after the last run
         self._count = 1
 
     def execute(
@@ -136,5 +136,5 @@ class Replicas:
                 own.store(copy.deepcopy(first.value), first.lod)
 
 
-def _equal(a: Any, b: Any) -> bool:
+def _equal(a: object, b: object) -> bool:
     return a is b or (isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor) and torch.equal(a, b.to(a.device)))

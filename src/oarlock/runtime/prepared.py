@@ -2,7 +2,6 @@
 
 import weakref
 from collections.abc import Sequence
-from typing import Any
 
 from oarlock.kernels import autograd
 from oarlock.runtime import probes
@@ -16,7 +15,7 @@ from oarlock.transforms.graph import Graph
 class _Derived:
     def __init__(self, cells: Sequence[Cell]) -> None:
         self.cells: Sequence[Cell] | None = cells
-        self.values: list[Any] | None = None
+        self.values: list[object] | None = None
         for cell in cells:
             cell.watch(self)
 
@@ -30,7 +29,7 @@ class Preparation:
         self._code = generate(graph, list(graph.state.values()), graph.fetches)
         self._latest: weakref.WeakKeyDictionary[Scope, _Derived] = weakref.WeakKeyDictionary()
 
-    def values(self, scope: Scope, cells: Sequence[Cell]) -> list[Any]:
+    def values(self, scope: Scope, cells: Sequence[Cell]) -> list[object]:
         derived = self._latest.get(scope)
         values = derived.values if derived and derived.cells == cells else None
         if values is None:

@@ -7,14 +7,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
 
 from oarlock.errors import RunError, Site, user_site
 from oarlock.ir.dispatch import intercept
-from oarlock.ir.schema import OpDef
+from oarlock.ir.schema import Kernel, OpDef
 from oarlock.kernels.rows import SelectedRows
 from oarlock.runtime.codegen import Code
 
@@ -24,20 +24,20 @@ class Call(NamedTuple):
 
     definition: OpDef
     site: Site | None  # the line that made it; for a gradient, the line that made its forward operator
-    inputs: Sequence[Any]
-    keywords: Mapping[str, Any]
+    inputs: Sequence[object]
+    keywords: Mapping[str, object]
     wanted: Sequence[bool] | None  # for each output, whether it is kept. None: all are
 
 
-class Located(dict[str, Any]):
+class Located(dict[str, object]):
     """An eager operator's keywords with the user's line, which the tape thus keeps for its gradient."""
 
-    def __init__(self, keywords: Mapping[str, Any]) -> None:
+    def __init__(self, keywords: Mapping[str, object]) -> None:
         super().__init__(keywords)
         self.site = user_site()
 
 
-Probe = Callable[[Call, Callable[[], Any]], Any]  # is given a call and a function that makes it
+Probe = Callable[[Call, Callable[[], object]], object]  # is given a call and a function that makes it
 
 active: list[Probe] = []
 lasting = False  # some probe stays until the process ends, so code may be compiled with the probes in it
@@ -48,10 +48,8 @@ def switch(probe: Probe, on: bool) -> None:
     intercept("probes", bool(active))
 
 
-def watched(
-    definition: OpDef, kernel: Callable[..., Any], site: Site | None, wanted: Sequence[bool] | None = None
-) -> Callable[..., Any]:
-    def run(*inputs: Any, **keywords: Any) -> Any:
+def watched(definition: OpDef, kernel: Kernel, site: Site | None, wanted: Sequence[bool] | None = None) -> Kernel:
+    def run(*inputs: object, **keywords: object) -> object:
         call, proceed = Call(definition, site, inputs, keywords, wanted), functools.partial(kernel, *inputs, **keywords)
         for probe in sorted(active, key=lambda each: not isinstance(each, Stopwatch)):
             proceed = functools.partial(probe, call, proceed)
@@ -60,17 +58,16 @@ def watched(
     return run
 
 
-def watched_function(code: Code) -> Callable[..., Any]:
+def watched_function(code: Code) -> Callable[..., list[Any]]:
     """Returns a copy of a generated function in which the active probes wrap each kernel."""
 
-    def at_this_line(*inputs: Any, **keywords: Any) -> Any:
+    def at_this_line(*inputs: object, **keywords: object) -> object:
         node = code.nodes[sys._getframe(1).f_lineno]
         site = node.source.site if node.source else None
-        return watched(node.spelling or node.definition, node.definition.kernel, site, node.wanted())(
-            *inputs, **keywords
-        )
+        kernel = watched(node.spelling or node.definition, node.definition.kernel, site, node.wanted())
+        return kernel(*inputs, **keywords)
 
-    others: dict[int, Any] = {id(node.definition.kernel): at_this_line for node in code.nodes.values()}
+    others: dict[int, object] = {id(node.definition.kernel): at_this_line for node in code.nodes.values()}
     others |= {id(body.function): watched_function(body) for body in code.bodies}
     return code.calling(others)
 
@@ -102,7 +99,7 @@ class Stopwatch(threading.local):
     ) -> None:
         self.timings, self._listener, self._inside = timings, listener, 0.0
 
-    def __call__(self, call: Call, proceed: Callable[[], Any]) -> Any:
+    def __call__(self, call: Call, proceed: Callable[[], object]) -> object:
         outside, self._inside, start = self._inside, 0.0, _now()
         try:
             return proceed()
@@ -120,7 +117,7 @@ def _now() -> float:
     return time.perf_counter()
 
 
-def require_finite(call: Call, proceed: Callable[[], Any]) -> Any:
+def require_finite(call: Call, proceed: Callable[[], object]) -> object:
     result = proceed()
     for slot, tensor in float_outputs(call.definition, result):
         if not tensor.isfinite().all():
@@ -129,14 +126,21 @@ def require_finite(call: Call, proceed: Callable[[], Any]) -> Any:
     return result
 
 
-def float_outputs(definition: OpDef, result: Any, wanted: Sequence[bool] | None = None) -> Iterator[tuple[str, Tensor]]:
-    for at, (slot, value) in enumerate(zip(definition.outputs, [result] if len(definition.outputs) == 1 else result)):
+def float_outputs(
+    definition: OpDef, result: object, wanted: Sequence[bool] | None = None
+) -> Iterator[tuple[str, Tensor]]:
+    results = [result] if len(definition.outputs) == 1 else cast(Sequence[object], result)
+    for at, (slot, value) in enumerate(zip(definition.outputs, results)):
         if not slot.private and (wanted is None or wanted[at]):
             yield from ((slot.name, tensor) for tensor in floats(value))
 
 
-def floats(value: Any) -> Iterator[Tensor]:
-    for each in value if type(value) in (list, tuple) else [value]:
+def _listed(value: object) -> Sequence[object]:
+    return cast(Sequence[object], value) if type(value) in (list, tuple) else [value]
+
+
+def floats(value: object) -> Iterator[Tensor]:
+    for each in _listed(value):
         tensor = each.values if isinstance(each, SelectedRows) else each
         if isinstance(tensor, Tensor) and tensor.is_floating_point():
             yield tensor

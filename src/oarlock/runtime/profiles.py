@@ -8,7 +8,6 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 from oarlock.errors import Site
 from oarlock.runtime.probes import Call, Stopwatch, Timing
@@ -95,7 +94,7 @@ class Profile:
         which = f"the first {count:,} of {calls:,}" if count == MOST_EVENTS < calls else f"{count:,}"
         return f"oarlock: wrote {which} calls to {path}; open it in ui.perfetto.dev or chrome://tracing"
 
-    def _timeline_events(self) -> Iterator[dict[str, Any]]:
+    def _timeline_events(self) -> Iterator[dict[str, object]]:
         arguments = {site: {"line": str(site)} if site else {} for site in list(self._by_site)}
         for name, site, start, elapsed, thread in self._events[:]:
             times = {"ts": round((start - self._start) * 1e6, 3), "dur": round(elapsed * 1e6, 3)}

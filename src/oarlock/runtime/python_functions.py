@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from oarlock.kernels.sequence.ragged import shown_lod
 from oarlock.ops.control.effects import FUNCTIONS, Held
@@ -12,7 +11,7 @@ from oarlock.runtime.lod_tensor import Cell, LoDTensor
 class PythonFunction:
     """Wraps a `py_func` callable. As in Paddle, one that has no parameters is called with no arguments."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., object]) -> None:
         self.function, self.id = function, len(FUNCTIONS)
         try:
             self._takes_arguments = bool(inspect.signature(function).parameters)
@@ -26,7 +25,7 @@ class PythonFunction:
         return list(map(_held, returned if isinstance(returned, (list, tuple)) else [returned]))
 
 
-def _held(result: Any) -> Held | None:
+def _held(result: object) -> Held | None:
     if result is None:
         return None
     if isinstance(result, LoDTensor):

@@ -26,7 +26,7 @@ from oarlock.runtime.fetches import Fresh
 from oarlock.runtime.lod_tensor import Cell
 from oarlock.runtime.replayed_updates import UPDATES
 from oarlock.runtime.scope import Scope
-from oarlock.transforms.graph import Graph
+from oarlock.transforms.graph import Graph, Value
 
 _MOST_TRACES, _MOST_SCRATCH = 64, 1 << 23  # for one plan; the second is in floats
 _MOST_STATE = 1 << 22
@@ -63,16 +63,16 @@ class Replayer:
         self._graph, self._code, self._lod_count = graph, code, lod_count
         self._variables = {name: block.var(name) for name in graph.feeds}
         self._stored = [list(graph.state).index(name) for name in graph.stores]
-        self.traces: dict[tuple[Any, ...], _Trace | None] = {}  # by the feeds' shapes and dtypes
+        self.traces: dict[tuple[object, ...], _Trace | None] = {}  # by the feeds' shapes and dtypes
         # The scope's tensors at the last run, and arrays that view them.
         self._bound: tuple[list[Any], list[np.ndarray]] = [object()], []
 
-    def run(self, feed: Mapping[str, Any], scope: Scope) -> list[Cell] | None:
+    def run(self, feed: Mapping[str, object], scope: Scope) -> list[Cell] | None:
         """Replays the step and returns the fetches. Returns None, having changed nothing, if it cannot."""
         if probes.active or (replay := runner()) is None:
             return None
         arrays = []
-        key: list[Any] = []
+        key: list[object] = []
         for name in self._variables:
             if type(array := feed[name]) is not np.ndarray and (array := self._as_array(name, array)) is None:
                 return None
@@ -106,11 +106,13 @@ class Replayer:
             for cell in filter(_is_watched, map(cells.__getitem__, self._stored)):
                 cell.store(cell.value, ())
 
-    def _as_array(self, name: str, given: Any) -> np.ndarray | None:
+    def _as_array(self, name: str, given: object) -> np.ndarray | None:
         cell: Any = as_feed(self._variables[name], given, _CPU)
         return None if cell.lod or cell.value.dtype is torch.bfloat16 else cell.value.numpy()
 
-    def _first_trace(self, key: tuple[Any, ...], feed: Mapping[str, Any], state: Sequence[Tensor]) -> _Trace | None:
+    def _first_trace(
+        self, key: tuple[object, ...], feed: Mapping[str, object], state: Sequence[Tensor]
+    ) -> _Trace | None:
         if key in self.traces or len(self.traces) >= _MOST_TRACES:
             return None
         if sum(each.assembly.scratch_size for each in list(self.traces.values()) if each) > _MOST_SCRATCH:
@@ -148,7 +150,7 @@ class Replayer:
         return _Trace(assembler.finish(), [], [tuple(each.shape) for each in fetches])
 
 
-def _is_as_declared(cell: Any, declared: Any) -> bool:
+def _is_as_declared(cell: Cell | None, declared: Value) -> bool:
     if cell is None or cell.lod or type(tensor := cell.value) is not Tensor:
         return False
     return (tensor.shape, tensor.dtype, tensor.device) == (declared.spec.shape, torch.float32, _CPU) and (

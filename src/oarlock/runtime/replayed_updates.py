@@ -37,7 +37,7 @@ def _rows(columns: Columns, numbers: tuple[int, ...]) -> list[tuple[Tensor, ...]
     return rows
 
 
-def _batched(update: Callable[..., tuple[Tensor, ...]], rate_position: int) -> Callable[..., Any]:
+def _batched(update: Callable[..., tuple[Tensor, ...]], rate_position: int) -> Callable[..., object]:
     def kernel(_assembler: Assembler, *columns: list[Tensor], **attrs: Any) -> Any:
         results = list(zip(*(update(*row, **attrs) for row in _rows(columns, (rate_position,)))))
         return results if len(results) > 1 else results[0]
@@ -57,7 +57,7 @@ def _adam(assembler: Assembler, *columns: list[Tensor], **attrs: Any) -> Columns
 
 
 # Each takes the assembler, and then its operator's arguments.
-UPDATES: dict[str, Callable[..., Any]] = {
+UPDATES: dict[str, Callable[..., object]] = {
     "sgd_batched": _batched(_sgd, 2),
     "momentum_batched": _batched(_momentum, 3),
     "adagrad_batched": _batched(_adagrad, 3),

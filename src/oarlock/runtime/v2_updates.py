@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from types import EllipsisType
 from typing import Any, NamedTuple
 
 import torch
@@ -73,12 +74,12 @@ class _Parameter:
             self.buffers[name] = found
         return self.buffers
 
-    def bounded(self, grad: Tensor, rows: Any = ...) -> Tensor:
+    def bounded(self, grad: Tensor, rows: Tensor | EllipsisType = ...) -> Tensor:
         if self.mask is not None:
             grad = grad * self.mask[rows]
         return grad.clamp(-self.limit, self.limit) if self.limit else grad
 
-    def shrink(self, value: Tensor, rate: Any, steps: Any = 1) -> None:
+    def shrink(self, value: Tensor, rate: float | Tensor, steps: int | Tensor = 1) -> None:
         """Applies the weight decay that follows a step, `steps` times over."""
         if self.l1:
             value.copy_(value.sign() * (value.abs() - rate * self.l1 * steps).clamp_(min=0))
@@ -106,7 +107,7 @@ class Updater:
     def _watched_step(self, gradients: Mapping[str, Gradient], rate: float) -> None:
         """Runs a step so that probes see it as one updating operator."""
 
-        def kernel(*_: Any) -> list[Tensor]:
+        def kernel(*_: object) -> list[Tensor]:
             self._step(gradients, rate)
             return [each.value for each in self._parameters.values()]
 
@@ -147,7 +148,7 @@ class Updater:
             adam_update(list(map(list, zip(*members))), corrected * own, beta1, beta2, epsilon)
 
     def _step_whole(self, each: _Parameter, grad: Tensor) -> None:
-        rate: Any = self._rate * each.rate
+        rate, factor = self._rate * each.rate, None
         if self.rule.method == "adamax":
             mean, norm = (each.state()[name] for name in ("mean", "norm"))
             torch.maximum(norm.mul_(self.rule.beta2), grad.abs(), out=norm)
@@ -158,9 +159,8 @@ class Updater:
             weight = 1.0 if self.steps == 1 else 1 - self.rule.rho
             factor = _factor(self.rule, each.state(), grad, self.rule.rho, weight)
             _descend(each.value, grad, each.buffers, rate, factor, each.momentum, 0 if each.l1 else each.l2)
-            rate = rate * factor if each.l1 and factor is not None else rate
         if each.l1:
-            each.shrink(each.value, rate)
+            each.shrink(each.value, rate if factor is None else rate * factor)
         if each.sums:
             each.sums[0] = laid_out_like(each.value, each.sums[0]).add_(each.value)
 
@@ -205,7 +205,7 @@ class Updater:
         return None if each is None else Cell((each.sums[0] + each.sums[1]) / count)
 
 
-def _factor(rule: Rule, state: Buffers, grad: Tensor, kept: Any, weight: Any) -> Tensor | None:
+def _factor(rule: Rule, state: Buffers, grad: Tensor, kept: float | Tensor, weight: float | Tensor) -> Tensor | None:
     """Updates the accumulators, and returns the factor on each element's learning rate."""
     if rule.method == "momentum":
         return None

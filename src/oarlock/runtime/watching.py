@@ -11,7 +11,7 @@ from typing import Any
 _REQUEST = "OARLOCK_WATCH"
 
 
-def request(**wishes: Any) -> None:
+def request(**wishes: object) -> None:
     """Asks for probes, in this process and its children. Takes `profile`, `trace`, `check_nan` and `allow_inf`."""
     os.environ[_REQUEST] = json.dumps({**_requested(), **wishes, "pid": os.getpid()})
 

@@ -1,7 +1,6 @@
 """Moves weights between a scope and the arrays that files hold."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import numpy as np
 import torch
@@ -39,7 +38,7 @@ def as_tensor(array: np.ndarray) -> torch.Tensor:
     return borrow(array.view(np.int16)).view(torch.bfloat16) if array.dtype == np.uint16 else borrow(array)
 
 
-def as_saved(value: Any, dtype: VarType) -> np.ndarray:
+def as_saved(value: object, dtype: VarType) -> np.ndarray:
     """Converts a value to how a file holds a weight of this dtype. `numpy()` gives bfloat16 as float32."""
     array = np.asarray(value)
     if dtype == VarType.BF16 and array.dtype == np.float32:

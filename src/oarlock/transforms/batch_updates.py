@@ -1,6 +1,6 @@
 """Turns the optimizer's operator for each parameter into one step over all of them."""
 
-from typing import Any
+from collections.abc import Hashable
 
 from oarlock.transforms.graph import Graph, Node, Value
 
@@ -8,7 +8,7 @@ from oarlock.transforms.graph import Graph, Node, Value
 def batch_updates(graph: Graph) -> None:
     """Delays each update until something reads its result, usually never, and merges those of one kind."""
     nodes: list[Node] = []
-    waiting: dict[Any, list[Node]] = {}
+    waiting: dict[Hashable, list[Node]] = {}
     pending: set[Value] = set()
     for node in graph.nodes:
         if not pending.isdisjoint(node.uses()):

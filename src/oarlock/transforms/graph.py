@@ -107,7 +107,7 @@ class Graph:
     shapes: set[Value] = field(default_factory=set)  # the arguments of which it is given only the shape
     totals: set[Value] = field(default_factory=set)  # the results that its loop only adds up
 
-    def constant(self, constant: Any, spec: Spec = UNKNOWN) -> Value:
+    def constant(self, constant: object, spec: Spec = UNKNOWN) -> Value:
         value = Value("nothing", spec)
         self.constants[value] = constant
         return value

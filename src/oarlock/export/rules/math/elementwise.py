@@ -3,12 +3,11 @@
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from oarlock.export.define import numpy_dtype, rule
 from oarlock.export.rules.nn.activation import clipped, truncated
 from oarlock.export.rules.quant.quantize import fits_integer_kernel
-from oarlock.export.wires import Wire, emit, where
+from oarlock.export.wires import Operand, Wire, emit, where
 
 
 def aligned(x: Wire, y: Wire, axis: int) -> tuple[Wire, Wire]:
@@ -92,7 +91,7 @@ def modulo(x: Wire, y: Wire, *, axis: int, integers_follow_divisor: bool, floats
 
 
 @rule("scale", dynamic="scale")
-def affine(x: Wire, *, scale: Any, bias: float, bias_after_scale: bool) -> Wire:
+def affine(x: Wire, *, scale: Operand, bias: float, bias_after_scale: bool) -> Wire:
     scale = scale.cast(x.dtype) if isinstance(scale, Wire) else scale if x.is_float else int(scale)
     bias = bias if x.is_float else int(bias)
     return x * scale + bias if bias_after_scale else (x + bias) * scale
@@ -109,7 +108,7 @@ def add_all(xs: Sequence[Wire]) -> Wire:
 
 
 @rule("clip", dynamic="min max")
-def clip(x: Wire, *, min: Any, max: Any) -> Wire:
+def clip(x: Wire, *, min: Operand, max: Operand) -> Wire:
     return clipped(x, *(bound.cast(x.dtype).reshape() if isinstance(bound, Wire) else bound for bound in (min, max)))
 
 

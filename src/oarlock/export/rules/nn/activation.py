@@ -3,10 +3,9 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from oarlock.export.define import RANDOM, accepts_zero_dim, need, rule
-from oarlock.export.wires import Wire, emit, where
+from oarlock.export.wires import Operand, Wire, emit, where
 from oarlock.ops.nn.activation import LOWEST_LOGIT
 
 _NAMESAKES = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor Reciprocal Relu Sigmoid Sign Sin
@@ -15,7 +14,7 @@ _KEEPING_SMALL = "Add Clip Div Gather GatherElements Max Mul Reshape Slice Squee
 sigmoid, tanh, exp, log, sqrt = (partial(emit, name) for name in ("Sigmoid", "Tanh", "Exp", "Log", "Sqrt"))
 
 
-def clipped(x: Wire, low: Any, high: Any) -> Wire:
+def clipped(x: Wire, low: Operand, high: Operand) -> Wire:
     return emit("Clip", x, low, high)
 
 
@@ -142,7 +141,7 @@ def thresholded_relu(x: Wire, *, threshold: float) -> Wire:
 
 
 @rule("pow", dynamic="factor")
-def power(x: Wire, *, factor: Any) -> Wire:
+def power(x: Wire, *, factor: Operand) -> Wire:
     base = x if x.is_float else x.cast("float64")
     factor = factor if x.is_float else truncated(factor) if isinstance(factor, Wire) else int(factor)
     return emit("Pow", base, factor).cast(x.dtype)

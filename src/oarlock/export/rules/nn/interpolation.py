@@ -69,7 +69,7 @@ def _resize(
     return restored(out, data_layout)
 
 
-def _scaled(size: Size, factor: Any) -> Size:
+def _scaled(size: Size, factor: np.float32) -> Size:
     if isinstance(size, int):
         return int(np.float32(size) * factor)
     return (size.cast(np.float32) * float(factor)).cast(np.int64)

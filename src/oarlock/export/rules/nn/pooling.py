@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def pool(
             out = out / slide(_padded(full([1, 1, *x.sizes[2:]], 1, x.dtype), pads, is_max))
         return restored(out, data_format)
     if is_sized:
-        padding = _covering(x, ksize, strides, padding, ceil_mode)
+        padding = cast(Padding, _covering(x, ksize, strides, padding, ceil_mode))
     if any(max(pair) >= k for pair, k in zip(padding, ksize)):
         need(is_max or not exclusive, _ONLY_PADDING)
         x, padding = _padded(x, padding, is_max), [(0, 0)] * len(padding)
@@ -67,7 +67,7 @@ def pool(
 def _padded(x: Wire, padding: Sequence[tuple[int, Size]], is_max: bool) -> Wire:
     pads = vector([amount for side in zip((0, 0), (0, 0), *padding) for amount in side])
     shape = None if pads.value is not None else [*x.shape[:2], *[None] * len(padding)]
-    return emit("Pad", x, pads, constant(np.finfo(x.dtype).min if is_max else 0, x.dtype), shape=shape)
+    return emit("Pad", x, pads, constant(np.finfo(x.dtype.name).min if is_max else 0, x.dtype), shape=shape)
 
 
 def _reach_the_input(ksize: Ints, strides: Ints, padding: Padding) -> bool:
@@ -91,7 +91,7 @@ def max_pool(x: Wire, *, ksize: Ints, strides: Ints, paddings: Ints, global_pool
     )
 
 
-def _covering(x: Wire, ksize: Ints, strides: Ints, padding: Padding, ceil_mode: bool) -> list[tuple[int, Any]]:
+def _covering(x: Wire, ksize: Ints, strides: Ints, padding: Padding, ceil_mode: bool) -> list[tuple[int, Size]]:
     """Enough padding for each of Paddle's windows to fit. Only `ceil_mode` can take a size that a run gives."""
     grown: list[tuple[int, Size]] = []
     for size, k, stride, (before, after) in zip(x.sizes[2:], ksize, strides, padding):

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from onnx import helper
@@ -65,7 +66,7 @@ def for_integer_kernel(x: Wire, weight: Wire, channel_axis: int) -> Wire:
     if levels.value.min() < -64 or levels.value.max() > 64:  # signed, they would saturate on processors without VNNI
         levels = constant(levels.value.astype(np.int16) + 128, np.uint8, levels.name)
     steps = steps.reshape(*[-1] * (axis >= 0))
-    zero = constant(np.full(steps.shape, 128 * (levels.dtype == np.uint8)), levels.dtype)
+    zero = constant(np.full(cast(tuple[int, ...], steps.shape), 128 * (levels.dtype == np.uint8)), levels.dtype)
     return emit("DequantizeLinear", levels, steps, zero, axis=max(axis, 0))
 
 

@@ -230,7 +230,7 @@ def rnn(
     is_bidirec: bool,
     dropout_prob: float,
     is_test: bool,
-) -> tuple[Any, ...]:
+) -> tuple[object, ...]:
     need(is_test or num_layers == 1 or not dropout_prob, RANDOM)
     (onnx_type, order, attrs), directions = _STACKED[mode], 1 + is_bidirec
     attrs = {**attrs, "hidden_size": hidden_size, "direction": "bidirectional" if is_bidirec else "forward"}

@@ -1,7 +1,6 @@
 """Operators on sequences. They work on the rows as they are, with no padding."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -28,7 +27,7 @@ def sequence_reshape(x: Wire, lod: Lod, *, new_dim: int) -> Ragged:
 
 
 @rule("sequence_pool", ignores="is_test")
-def sequence_pool(x: Wire, lod: Lod, *, pooltype: str, pad_value: float) -> tuple[Any, ...]:
+def sequence_pool(x: Wire, lod: Lod, *, pooltype: str, pad_value: float) -> tuple[object, ...]:
     sequences = lod.innermost
     lengths = sequences.lengths.unsqueeze(*range(1, x.rank))
     if pooltype in ("FIRST", "LAST"):
