@@ -71,7 +71,7 @@ def test_the_default_dtype_applies_to_pythons_floats(eager_mode):
         ("P.add(a, n)", "float32 and int64"),
         ("P.sum([1, 2])", "takes a tensor"),
         ("P.to_tensor([[1], [2, 3]])", "rows of one size"),
-        ("P.to_tensor('1')", "real numbers"),
+        ("P.to_tensor('1')", "holds numbers"),
         ("P.expand(a, [4, 3])", "cannot be expanded"),
         ("P.moveaxis(a, 5, 0)", "out of range"),
         ("a[0, 0, 0]", "has 2 axes"),

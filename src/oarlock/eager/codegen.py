@@ -97,7 +97,8 @@ def _edge(definition: OpDef, at: int) -> str:
     """`edge_of` written out, where the slot is sure to hold a tensor."""
     if definition.inputs[at].optional or definition.forward is not None:
         return f"edge_of(x{at})"
-    return f"None if x{at}.track.stop or not d{at}.is_floating_point() else (x{at}.track, x{at}.origin)"
+    inexact = f"(d{at}.is_floating_point() or d{at}.is_complex())"
+    return f"None if x{at}.track.stop or not {inexact} else (x{at}.track, x{at}.origin)"
 
 
 def _call_kernel(definition: OpDef) -> Iterator[str]:

@@ -100,7 +100,11 @@ def in_channels_last(image: Tensor, weight: VarBase, data_format: str) -> tuple[
 
 def edge_of(tensor: object) -> Edge | None:
     """Where the tensor's gradient goes, if it needs one."""
-    if isinstance(tensor, VarBase) and not tensor.track.stop and tensor._data.is_floating_point():
+    if (
+        isinstance(tensor, VarBase)
+        and not tensor.track.stop
+        and (tensor._data.is_floating_point() or tensor._data.is_complex())
+    ):
         return tensor.track, tensor.origin
     return None
 
@@ -130,7 +134,7 @@ def wrap(data: object, lod: LoD, step: Step | None) -> VarBase | None:
     tensor = VarBase(data, True, lod)
     if step:
         step.tracks.append(tensor.track)
-        if type(data) is Tensor and data.is_floating_point():
+        if type(data) is Tensor and (data.is_floating_point() or data.is_complex()):
             tensor.track.stop, tensor.origin = False, step
     return tensor
 

@@ -16,7 +16,7 @@ import oarlock.ops  # noqa: F401  (registers the operators)
 from oarlock.export.wires import Wire
 from oarlock.ir import schema
 from oarlock.ir.schema import OpDef
-from oarlock.ir.types import VarType, dtype_name
+from oarlock.ir.types import COMPLEX, VarType, dtype_name
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -104,4 +104,5 @@ def known(x: Wire, noun: str) -> np.ndarray:
 
 def numpy_dtype(dtype: int) -> np.dtype:
     need(dtype != VarType.BF16, "it uses bfloat16")
+    need(dtype not in COMPLEX, "it uses complex numbers")
     return np.dtype(dtype_name(dtype))

@@ -18,7 +18,7 @@ from oarlock.ir import schema
 from oarlock.ir.attributes import ELEMENT_TYPES
 from oarlock.ir.program import Program
 from oarlock.ir.schema import ZERO_DIM
-from oarlock.ir.types import DTYPE_NAMES, Spec, VarType
+from oarlock.ir.types import COMPLEX, DTYPE_NAMES, Spec, VarType
 from oarlock.runtime.scope import Scope
 from oarlock.transforms.canonicalize import canonicalize
 from oarlock.transforms.dead_code import remove_dead_code
@@ -85,7 +85,7 @@ class _Translation:
         self.obstacles: Counter[tuple[str, str]] = Counter()
 
     def feed(self, name: str, spec: Spec) -> dict[str, Wire]:
-        if spec.dtype == VarType.BF16 or spec.dtype not in DTYPE_NAMES or spec.kind != VarType.LOD_TENSOR:
+        if spec.dtype in (VarType.BF16, *COMPLEX) or spec.dtype not in DTYPE_NAMES or spec.kind != VarType.LOD_TENSOR:
             raise UnsupportedError(f"cannot export a model whose feed '{name}' is {spec}, a {spec.kind.name}")
         value = self.graph.feeds[name]
         axes = ["rows" if spec.lod_level else "batch", *(f"axis{axis}" for axis in range(1, spec.rank))]
@@ -107,6 +107,7 @@ class _Translation:
                 return None
             need(isinstance(tensor, torch.Tensor), "it reads something other than a tensor")
             need(tensor.dtype != torch.bfloat16, "it uses bfloat16")
+            need(not tensor.is_complex(), "it uses complex numbers")
             self.made[value] = constant(tensor.numpy(), name=value.name)
         return self.made[value]
 
@@ -201,6 +202,7 @@ class _Translation:
                     self.made[value] = Lod((Sequences(Wire(np.int64, [None])),))
                 else:
                     dtype = DTYPE_NAMES.get(value.spec.dtype, "float32").replace("bfloat", "float")
+                    dtype = "float32" if value.spec.dtype in COMPLEX else dtype
                     self.made[value] = Wire(dtype, [None if size < 0 else size for size in value.spec.shape])
 
 

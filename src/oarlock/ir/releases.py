@@ -1,4 +1,4 @@
-"""Where Paddle's releases compute one operator differently.
+"""Where Paddle's releases compute one operator differently, and how they promote dtypes.
 
 Each difference is an attribute of oarlock's own. An operator gets its release's values as it is made, whether a layer
 builds it or a file is read, and keeps them when it is copied or saved.
@@ -7,6 +7,7 @@ builds it or a file is read, and keeps them when it is copied or saved.
 from collections.abc import Mapping
 
 from oarlock.ir.schema import REGISTRY, ZERO_DIM
+from oarlock.ir.types import COMPLEX, FLOATING, INEXACT, VarType, complex_of
 
 # The number with which each release stamps the programs that it saves.
 VERSIONS = {"1.6": 1_006_001, "1.8": 1_008_005, "2.4": 2_004_002, "2.6": 2_006_002}
@@ -41,7 +42,17 @@ _DIFFERENCES: list[tuple[str, str, tuple[int, ...]]] = [
     ("warpctc",              "norm_applies_to_padded",    (False, True,  True,  True,  True)),
     ("yolo_box",             "square_grid",               (True,  True,  False, False, False)),
 ]
+
+# Type promotion in `x + y` and its kin. Where no row applies, y is cast to the dtype of x.
+_PROMOTIONS = {
+    #                                      1.6    1.8    2.4    2.6
+    "complex absorbs floats, eagerly":    (False, False, True,  True),
+    "integers divide as floats, eagerly": (False, False, True,  True),
+    "integers divide as floats":          (False, False, False, True),
+    "floats widen in + - *":              (False, False, False, True),
+}
 # fmt: on
+_WIDENING = ("elementwise_add", "elementwise_sub", "elementwise_mul")
 
 _ATTRS: dict[tuple[str, str], dict[str, int]] = {}
 for _types, _name, _values in _DIFFERENCES:
@@ -58,6 +69,22 @@ def release_attrs(release: str, op_type: str) -> Mapping[str, int]:
     if release in ZERO_DIM_RELEASES and op_type in REGISTRY and REGISTRY[op_type].scalars:
         return {**attrs, ZERO_DIM: True}
     return attrs
+
+
+def operand_dtype(release: str, op_type: str, x: VarType, y: VarType, *, eagerly: bool) -> VarType:
+    """The dtype to which Python's arithmetic operator casts two tensors."""
+    column = list(VERSIONS).index(release)
+
+    def follows(rule: str) -> bool:
+        return any(_PROMOTIONS[row][column] for row in [rule, f"{rule}, eagerly"][: 1 + eagerly] if row in _PROMOTIONS)
+
+    if x not in INEXACT:
+        return VarType.FP32 if op_type == "elementwise_div" and follows("integers divide as floats") else x
+    if y in INEXACT and COMPLEX.intersection((x, y)):
+        return complex_of(x, y) if follows("complex absorbs floats") else x
+    if y in FLOATING and x != y and op_type in _WIDENING and follows("floats widen in + - *"):
+        return VarType.FP64 if VarType.FP64 in (x, y) else VarType.FP32
+    return x
 
 
 def nearest_release(version: int) -> str:

@@ -78,8 +78,13 @@ DTYPE_NAMES = {
     VarType.BF16: "bfloat16",
     VarType.FP32: "float32",
     VarType.FP64: "float64",
+    VarType.COMPLEX64: "complex64",
+    VarType.COMPLEX128: "complex128",
 }
 FLOATING = frozenset({VarType.FP16, VarType.BF16, VarType.FP32, VarType.FP64})
+REAL_PART = {VarType.COMPLEX64: VarType.FP32, VarType.COMPLEX128: VarType.FP64}
+COMPLEX = frozenset(REAL_PART)
+INEXACT = FLOATING | COMPLEX  # the dtypes that can have a gradient
 _BY_NAME = {name: dtype for dtype, name in DTYPE_NAMES.items()}
 
 
@@ -93,6 +98,11 @@ def as_dtype(dtype: DTypeLike) -> VarType:
         return _BY_NAME[np.dtype(dtype).name]
     except (KeyError, TypeError, ValueError):
         raise ArgumentError(f"{dtype!r} is not a dtype; expected one of {', '.join(_BY_NAME)}") from None
+
+
+def complex_of(*dtypes: VarType) -> VarType:
+    """The narrowest complex dtype that holds values of all these."""
+    return VarType.COMPLEX128 if {VarType.FP64, VarType.COMPLEX128}.intersection(dtypes) else VarType.COMPLEX64
 
 
 def dtype_name(dtype: DTypeLike) -> str:

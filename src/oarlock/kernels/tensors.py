@@ -57,6 +57,11 @@ def borrow(array: np.ndarray) -> Tensor:
     return torch.from_numpy(array)
 
 
+def is_inexact(tensor: Tensor) -> bool:
+    """Whether it holds floats or complex numbers, and so can have a gradient."""
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
 def as_zero_dim(tensor: Tensor) -> Tensor:
     """A scalar of shape [1], such as `borrow` gives, as a 0-D view. Any other tensor is returned as it is."""
     return tensor.reshape(()) if tensor.shape == (1,) else tensor
@@ -71,7 +76,7 @@ def to_numpy(tensor: Tensor) -> np.ndarray:
 
 def check_ids(ids: Tensor, count: int, noun: str, ignored: int | None = None) -> bool:
     """Checks that each id is below `count` or equals `ignored`, and says whether any may be the ignored one."""
-    if ids.is_floating_point() or ids.dtype == torch.bool:
+    if is_inexact(ids) or ids.dtype == torch.bool:
         raise ValueError(f"each {noun} must be an integer, but got {DTYPE_NAMES[_VAR_TYPES[ids.dtype]]}")
     if not ids.numel():
         return False

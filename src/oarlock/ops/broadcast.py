@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
-from oarlock.ir.types import Shape, Spec
+from oarlock.ir.types import COMPLEX, Shape, Spec, complex_of
 
 
 def aligned_shape(shape: Sequence[int], other_rank: int, axis: int, *, is_y: bool) -> Sequence[int]:
@@ -62,4 +62,4 @@ def broadcast(x: Spec, y: Spec, *, axis: int = -1, **_: Any) -> Spec:
     if shape is None:
         where = "" if axis == -1 else f" at axis {axis}"
         raise ValueError(f"shapes {list(x.shape)} and {list(y.shape)} cannot be broadcast{where}")
-    return x._replace(shape=shape)
+    return x._replace(shape=shape, dtype=complex_of(x.dtype, y.dtype) if COMPLEX & {x.dtype, y.dtype} else x.dtype)

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from oarlock.ir.schema import Attr, Kernel, OpDef, Slot
 from oarlock.kernels.autograd import taped
+from oarlock.kernels.tensors import is_inexact
 
 TAPE = "Tape"
 
@@ -128,7 +129,7 @@ def _backpropagate(tape: Tape, gradients: Sequence[Any], nested: bool) -> Any:
         outputs, given = zip(*pairs)
         with taped():
             results = torch.autograd.grad(outputs, leaves, given, create_graph=nested, allow_unused=True)
-        found = {id(leaf): result for leaf, result in zip(leaves, results) if result is not None}
+        found = {id(leaf): _materialized(result) for leaf, result in zip(leaves, results) if result is not None}
 
     def gradient_of(leaf: Tensor) -> Tensor:
         return found[id(leaf)] if id(leaf) in found else torch.zeros_like(leaf)
@@ -137,8 +138,13 @@ def _backpropagate(tape: Tape, gradients: Sequence[Any], nested: bool) -> Any:
     return by_slot[0] if len(by_slot) == 1 else by_slot
 
 
+def _materialized(x: Tensor) -> Tensor:
+    """Torch conjugates and negates lazily, by a flag that NumPy and the native kernels cannot read."""
+    return x.resolve_conj().resolve_neg() if x.is_conj() or x.is_neg() else x
+
+
 def _leaf(x: Tensor) -> Tensor:
-    if not x.is_floating_point():
+    if not is_inexact(x):
         return x
     # Under an outer tape a view keeps the connection, and tells apart one tensor given in two slots.
     return x.view_as(x) if x.requires_grad else x.detach().requires_grad_()

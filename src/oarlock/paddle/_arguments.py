@@ -12,7 +12,7 @@ from oarlock.frontend import layers
 from oarlock.frontend.default_dtype import get_default_dtype
 from oarlock.frontend.layers.common import apply, named
 from oarlock.ir.dispatch import call, current_builder
-from oarlock.ir.types import FLOATING, VarType, as_dtype, dtype_name
+from oarlock.ir.types import COMPLEX, FLOATING, VarType, as_dtype, complex_of, dtype_name
 from oarlock.ir.variable import Variable
 
 Name = str | None
@@ -90,13 +90,23 @@ def unary(name: str, op_type: str | None = None) -> Unary:
     return named(name, function)
 
 
+def of_one_kind(function: str, x: Variable, y: Variable) -> tuple[Variable, Variable]:
+    """Makes both operands complex if either is, and refuses to mix floats with integers."""
+    if x.dtype in COMPLEX or y.dtype in COMPLEX:
+        dtype = complex_of(x.dtype, y.dtype)
+        return converted(x, dtype), converted(y, dtype)
+    if (x.dtype in FLOATING) != (y.dtype in FLOATING):
+        mixed = f"{dtype_name(x.dtype)} and {dtype_name(y.dtype)}"
+        raise ArgumentTypeError(f"{function} needs operands of one dtype, but got {mixed}")
+    return x, y
+
+
 def binary(name: str, op_type: str | None = None) -> Binary:
     """Makes `name(x, y)`, which applies the operator of that name, or else `op_type`."""
 
     def function(x: Variable, y: Variable, name: Name = None) -> Variable:
-        if isinstance(x, Variable) and isinstance(y, Variable) and (x.dtype in FLOATING) != (y.dtype in FLOATING):
-            mixed = f"{dtype_name(x.dtype)} and {dtype_name(y.dtype)}"
-            raise ArgumentTypeError(f"{function.__name__} needs operands of one dtype, but got {mixed}")
+        if isinstance(x, Variable) and isinstance(y, Variable) and x.dtype != y.dtype:
+            x, y = of_one_kind(function.__name__, x, y)
         return apply(op_type or function.__name__, {"X": x, "Y": y}, name=name)
 
     return named(name, function)

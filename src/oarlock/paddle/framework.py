@@ -28,6 +28,7 @@ from oarlock.paddle.device import (
 
 __all__ = [
     "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "DataParallel", "ParamAttr", "Tensor", "bfloat16", "bool",
+    "complex64", "complex128",
     "create_parameter", "dtype", "float16", "float32", "float64", "get_cudnn_version", "get_default_dtype",
     "get_device", "grad", "in_dynamic_mode", "int8", "int16", "int32", "int64", "is_compiled_with_cinn",
     "is_compiled_with_cuda", "is_compiled_with_ipu", "is_compiled_with_mlu", "is_compiled_with_npu",
@@ -38,6 +39,7 @@ __all__ = [
 dtype = VarType
 bool, uint8 = VarType.BOOL, VarType.UINT8
 int8, int16, int32, int64 = VarType.INT8, VarType.INT16, VarType.INT32, VarType.INT64
+complex64, complex128 = VarType.COMPLEX64, VarType.COMPLEX128
 bfloat16, float16, float32, float64 = VarType.BF16, VarType.FP16, VarType.FP32, VarType.FP64
 
 

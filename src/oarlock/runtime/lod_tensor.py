@@ -237,7 +237,7 @@ class LoDTensor:
         if self.cell.value is None:
             return repr(self)
         values = np.array(self).ravel()
-        style = "g" if values.dtype.kind == "f" else "d"
+        style = "g" if values.dtype.kind in "fc" else "d"
         fields = {
             "lod": "{" + "".join("{" + ", ".join(map(str, level)) + "}" for level in self.cell.lod) + "}",
             "dim": ", ".join(map(str, self.shape())),

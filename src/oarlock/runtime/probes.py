@@ -16,6 +16,7 @@ from oarlock.errors import RunError, Site, user_site
 from oarlock.ir.dispatch import intercept
 from oarlock.ir.schema import Kernel, OpDef
 from oarlock.kernels.rows import SelectedRows
+from oarlock.kernels.tensors import is_inexact
 from oarlock.runtime.codegen import Code
 
 
@@ -142,7 +143,7 @@ def _listed(value: object) -> Sequence[object]:
 def floats(value: object) -> Iterator[Tensor]:
     for each in _listed(value):
         tensor = each.values if isinstance(each, SelectedRows) else each
-        if isinstance(tensor, Tensor) and tensor.is_floating_point():
+        if isinstance(tensor, Tensor) and is_inexact(tensor):
             yield tensor
 
 

@@ -42,7 +42,7 @@ class _Bytes(NamedTuple):
 
 class _Dtype:
     def __init__(self, code: object, *_: object) -> None:
-        if not (isinstance(code, str) and re.fullmatch("b1|[iu][1248]|f[248]", code)):
+        if not (isinstance(code, str) and re.fullmatch("b1|[iu][1248]|f[248]|c8|c16", code)):
             raise ValueError("it holds an array of something other than numbers")
         self.dtype = np.dtype(code)
 

@@ -12,11 +12,15 @@ from typing import BinaryIO
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir.types import DTYPE_NAMES
 from oarlock.storage.pickle_reader import DEEPEST_NESTING, PickledObject
 from oarlock.storage.tensor_file import require_savable
 
 _CHUNK = 1 << 20
 _LONGEST_TEXT = 2**31 - 1
+
+
+_ARRAY_DTYPES = {*DTYPE_NAMES.values(), "uint16", "uint32", "uint64"}
 
 
 def write_value(file: BinaryIO, value: object, convert: Callable[[object], object] = lambda value: value) -> None:
@@ -26,7 +30,7 @@ def write_value(file: BinaryIO, value: object, convert: Callable[[object], objec
         if depth > DEEPEST_NESTING:
             raise ArgumentError(f"cannot save what is nested more than {DEEPEST_NESTING} deep")
         value = convert(value)
-        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.itemsize <= 8:
+        if isinstance(value, np.ndarray) and value.dtype.name in _ARRAY_DTYPES:
             require_savable(value)
             _write_array(file, np.asarray(value, value.dtype.newbyteorder("<"), order="C"))
         elif isinstance(value, Mapping):

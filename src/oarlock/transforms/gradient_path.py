@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from oarlock.errors import UnsupportedError
 from oarlock.ir.schema import Slot
-from oarlock.ir.types import FLOATING
+from oarlock.ir.types import INEXACT
 from oarlock.transforms.graph import Node, Value
 from oarlock.transforms.lower import Lowering
 
@@ -54,7 +54,7 @@ class Path:
 
     def _receivers(self, node: Node) -> Receivers:
         def receives(value: Value) -> bool:
-            return value.spec.dtype in FLOATING and value not in self.lowering.graph.constants and self._accepts(value)
+            return value.spec.dtype in INEXACT and value not in self.lowering.graph.constants and self._accepts(value)
 
         slots = [slot.name for slot in node.definition.inputs if slot.differentiable]
         inputs = [(slot, self.original(value)) for slot in slots for value in node.inputs.get(slot, ())]

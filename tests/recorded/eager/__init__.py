@@ -11,7 +11,7 @@ import numpy as np
 
 from recorded.harness import fluid
 
-FAMILIES = ("core", "layers", "training", "tensor_functions", "training_2x", "methods", "views")
+FAMILIES = ("core", "layers", "training", "tensor_functions", "training_2x", "methods", "views", "dtypes")
 ALL, OLD, NEW = ("1.6", "1.8", "2.4"), ("1.6", "1.8"), ("1.8", "2.4")
 D, L = fluid.dygraph, fluid.layers
 
@@ -57,6 +57,8 @@ def plain(seen):
         return plain(seen.numpy())
     if isinstance(seen, (np.ndarray, np.generic)):
         return plain(seen.tolist())
+    if isinstance(seen, complex):
+        return plain([seen.real, seen.imag])
     return float(f"{seen:.7g}") if isinstance(seen, float) else seen
 
 

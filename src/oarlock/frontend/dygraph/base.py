@@ -19,6 +19,7 @@ from oarlock.frontend.mode import in_dygraph_mode as enabled
 from oarlock.frontend.places import Place, default_place, device_of
 from oarlock.ir.block import Block
 from oarlock.ir.defaults import default_main_program, program_guard
+from oarlock.ir.dialect import dialect
 from oarlock.ir.dispatch import using_builder
 from oarlock.ir.program import Program
 from oarlock.ir.types import as_dtype
@@ -191,7 +192,7 @@ def to_variable(value: Any, name: Any = None, zero_copy: Any = None, block: Any 
     if isinstance(zero_copy, str) or not isinstance(name, str | None):  # before 1.7: value, block, name
         name, zero_copy = zero_copy, None
     tensor: Any
-    if isinstance(value, np.ndarray) and value.dtype.kind == "c":
+    if isinstance(value, np.ndarray) and value.dtype.kind == "c" and not dialect().has_tensor_methods:
         tensor = ComplexVariable(own.tensor(value.real), own.tensor(value.imag))
     elif isinstance(value, np.ndarray):
         tensor = own.tensor(value, settings.current().release.borrows_arrays if zero_copy is None else zero_copy)

@@ -11,6 +11,8 @@ from oarlock.frontend.layers import activations
 from oarlock.frontend.layers.common import apply, named
 from oarlock.frontend.layers.tensors import assign
 from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.ir.arithmetic import loses_digits
+from oarlock.ir.types import INEXACT
 from oarlock.ir.variable import Variable
 
 __all__ = [
@@ -82,6 +84,8 @@ def scale(
     act: str | None = None,
     name: str | None = None,
 ) -> Variable:
+    if isinstance(x, Variable) and x.dtype in INEXACT and loses_digits(x.dtype, scale, bias):
+        x, scale, bias = x * scale + bias if bias_after_scale else (x + bias) * scale, 1.0, 0.0
     return apply("scale", {"X": x}, {"scale": scale, "bias": bias, "bias_after_scale": bias_after_scale}, name, act=act)
 
 

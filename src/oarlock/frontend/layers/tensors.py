@@ -12,7 +12,7 @@ from oarlock.frontend.parameters.attr import ParamAttr
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.frontend.parameters.initializers import Constant, Initializer, constant_values
 from oarlock.ir.defaults import default_main_program
-from oarlock.ir.types import FLOATING, as_dtype
+from oarlock.ir.types import INEXACT, as_dtype
 from oarlock.ir.variable import Parameter, Variable, as_shape
 
 __all__ = [
@@ -87,7 +87,7 @@ def assign(input: Variable | np.ndarray, output: Variable | None = None) -> Vari
 
 
 def _constant(value: Any, dtype: Any) -> dict[str, Any]:
-    text = str(float(value) if as_dtype(dtype) in FLOATING else int(value))
+    text = str(float(value) if as_dtype(dtype) in INEXACT else int(value))
     return {"dtype": as_dtype(dtype), "value": value, "str_value": text}
 
 

@@ -84,7 +84,7 @@ def described(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping
     """The call without the values of its tensors."""
 
     def feed(value: Any) -> Any:
-        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
             return Feed(None, Spec(value.shape or (1,), as_dtype(value.dtype)), True)
         if isinstance(value, Variable) and not value.persistable:
             return Feed(own_name(value), value.spec, value.stop_gradient)

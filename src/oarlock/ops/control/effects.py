@@ -12,6 +12,7 @@ from oarlock.ir.attributes import AttrType
 from oarlock.ir.schema import GRAD, Instance
 from oarlock.ir.types import LoD
 from oarlock.kernels.sequence.ragged import shown_lod
+from oarlock.kernels.tensors import is_inexact
 from oarlock.ops.define import gradient, op
 from oarlock.ops.shapes import same
 
@@ -84,7 +85,7 @@ def show(
         switches = print_tensor_name, print_tensor_type, print_tensor_shape, print_tensor_layout, print_tensor_lod
         shown = {field for field, on in zip(("name", "type", "shape", "layout", "lod"), switches) if on}
         values = x.reshape(-1)[: summarize if summarize >= 0 else None].tolist()
-        numbers = [format(value, "g" if x.is_floating_point() else "d") for value in values]
+        numbers = [format(value, "g" if is_inexact(x) else "d") for value in values]
         layout = _listed if as_list else _tabbed
         print(*layout(x, instance.names["In"][0], shown_lod(x, lod), numbers, message, shown), sep="\n", flush=True)
     return x
@@ -151,10 +152,10 @@ def py_func_grad(
     if len(results) != len(xs):
         raise RunError(f"py_func has {len(xs)} inputs, but backward_func returned {len(results)} gradients")
     for name, x, result in zip(instance.names["X"], xs, results):
-        if result and x.is_floating_point() and result[0].numel() != x.numel():
+        if result and is_inexact(x) and result[0].numel() != x.numel():
             shapes = f"{list(result[0].shape)} for '{name}', which has {list(x.shape)}"
             raise RunError(f"py_func's backward_func returned a gradient of shape {shapes}")
     return [
-        result[0].to(x).reshape(x.shape) if result and x.is_floating_point() else torch.zeros_like(x)
+        result[0].to(x).reshape(x.shape) if result and is_inexact(x) else torch.zeros_like(x)
         for x, result in zip(xs, results)
     ]

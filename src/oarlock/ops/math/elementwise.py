@@ -10,9 +10,9 @@ from torch.nn import functional
 from typing_extensions import Unpack
 
 from oarlock.ir.schema import TensorAttr, Traits
-from oarlock.ir.types import Spec, VarType, as_dtype
+from oarlock.ir.types import COMPLEX, Spec, VarType, as_dtype
 from oarlock.kernels.rows import SelectedRows, dense
-from oarlock.kernels.tensors import scalar, torch_dtype
+from oarlock.kernels.tensors import is_inexact, scalar, torch_dtype
 from oarlock.ops.broadcast import align, broadcast, unbroadcast
 from oarlock.ops.define import K, fused, gradient, on_rows, op
 from oarlock.ops.shapes import alike, require_alike, same
@@ -55,7 +55,7 @@ def multiply(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
 
 @gradient("elementwise_mul")
 def multiply_grad(x: Tensor, y: Tensor, d_out: Tensor, *, axis: int, wanted: Sequence[bool]) -> Gradients:
-    a, b = align(x, y, axis)
+    a, b = align(x.conj(), y.conj(), axis) if d_out.is_complex() else align(x, y, axis)
     return (
         unbroadcast(d_out * b, x.shape, axis, is_y=False) if wanted[0] else None,
         unbroadcast(d_out * a, y.shape, axis, is_y=True) if wanted[1] else None,
@@ -74,7 +74,9 @@ def multiply_rows(x: Any, y: Any, *, axis: int) -> Any:
 
 @binary("div")
 def divide(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
-    return torch.div(*align(x, y, axis), rounding_mode=None if x.is_floating_point() else "trunc")
+    return torch.div(
+        *align(x, y, axis), rounding_mode=None if x.is_floating_point() or x.is_complex() or y.is_complex() else "trunc"
+    )
 
 
 @binary("floordiv", grad=False)
@@ -133,7 +135,7 @@ def minimum_grad(x: Tensor, y: Tensor, d_out: Tensor, *, axis: int) -> Gradients
     identities=lambda attrs: {"Out": "X"} if attrs["scale"] == 1 and attrs["bias"] == 0 else {},
 )
 def affine(x: Tensor, *, scale: float = 1.0, bias: float = 0.0, bias_after_scale: bool = True) -> Tensor:
-    if not x.is_floating_point():
+    if not (x.is_floating_point() or x.is_complex()):
         scale, bias = int(scale), int(bias)
     if x.dtype is torch.bool:  # 1.x scales every target of a model by 1
         return affine(x.long(), scale=scale, bias=bias, bias_after_scale=bias_after_scale).bool()
@@ -157,7 +159,7 @@ def affine_rows(x: SelectedRows, **attrs: Any) -> SelectedRows:
 
 @op("increment: X -> Out", same, lod="X")
 def increment(x: Tensor, *, step: float = 1.0) -> Tensor:
-    return x + (step if x.is_floating_point() else int(step))
+    return x + (step if is_inexact(x) else int(step))
 
 
 def _sum_shape(xs: list[Spec]) -> Spec:
@@ -192,7 +194,7 @@ def add_all_rows(xs: list[Any]) -> Any:
 def add_scaled(x: Tensor, y: Tensor, *, scale: float = 1.0) -> Tensor:
     if x.shape != y.shape:
         raise ValueError("the shapes must be the same")
-    return torch.add(x, y, alpha=scale if y.is_floating_point() else int(scale))
+    return torch.add(x, y, alpha=scale if is_inexact(y) else int(scale))
 
 
 @op(
@@ -230,12 +232,15 @@ def clip_rows_by_norm(x: SelectedRows, **attrs: Any) -> SelectedRows:
     precision="any",
 )
 def cast(x: Tensor, *, in_dtype: int = VarType.FP32, out_dtype: int = VarType.FP32) -> Tensor:
+    """From complex to real it keeps the real part."""
+    if x.is_complex() and out_dtype not in COMPLEX and out_dtype != VarType.BOOL:
+        x = x.real.clone()
     return x.to(torch_dtype(out_dtype))
 
 
 @gradient("cast", view=True)
 def cast_grad(d_out: Tensor, *, in_dtype: int) -> Tensor:
-    return d_out.to(torch_dtype(in_dtype))
+    return cast(d_out, out_dtype=in_dtype)
 
 
 @on_rows("assign")

@@ -50,6 +50,8 @@ def mul(x: Tensor, y: Tensor, *, x_num_col_dims: int = 1, y_num_col_dims: int = 
 def mul_grad(
     x: Tensor, y: Tensor, d_out: Tensor, *, x_num_col_dims: int, y_num_col_dims: int, wanted: Sequence[bool]
 ) -> Gradients:
+    if d_out.is_complex():
+        x, y = x.conj(), y.conj()
     if x.dim() == y.dim() == 2:
         return gemm(d_out, y.t()) if wanted[0] else None, gemm(x.t(), d_out) if wanted[1] else None
     d_out = as_matrix(d_out, x_num_col_dims)
@@ -61,7 +63,7 @@ def mul_grad(
 
 @fused("product_factors: X Out@GRAD -> Out", view=True)
 def product_factors(x: Tensor, d_out: Tensor, *, x_num_col_dims: int = 1) -> Factors:
-    return Factors(as_matrix(x, x_num_col_dims), as_matrix(d_out, x_num_col_dims))
+    return Factors(as_matrix(x.conj() if x.is_complex() else x, x_num_col_dims), as_matrix(d_out, x_num_col_dims))
 
 
 @fused("add_products: X* -> Out")
@@ -113,6 +115,8 @@ def matmul(x: Tensor, y: Tensor, *, transpose_X: bool = False, transpose_Y: bool
 def matmul_grad(
     x: Tensor, y: Tensor, d_out: Tensor, *, transpose_X: bool, transpose_Y: bool, alpha: float, wanted: Sequence[bool]
 ) -> Gradients:
+    if d_out.is_complex():
+        x, y = x.conj(), y.conj()
     a, b = _operands(x, y, transpose_X, transpose_Y)
     batch = a.shape[:-2] if b.dim() == 2 else broadcast_shapes(a.shape[:-2], b.shape[:-2]) or ()
     d_out = (d_out if alpha == 1 else d_out * alpha).reshape(*batch, a.shape[-2], b.shape[-1])

@@ -12,7 +12,7 @@ from oarlock.ir.attributes import Ints
 from oarlock.ir.schema import Traits
 from oarlock.ir.types import Shape, Spec, VarType, as_dtype
 from oarlock.kernels import native
-from oarlock.kernels.tensors import scalar, torch_dtype
+from oarlock.kernels.tensors import is_inexact, scalar, torch_dtype
 from oarlock.ops.define import gradient, op
 from oarlock.ops.shapes import normal_axis, product, same
 
@@ -47,7 +47,7 @@ def register_reduction(
 
 
 def _mean(x: Tensor, axes: list[int], keep: bool) -> Tensor:
-    if x.is_floating_point():
+    if is_inexact(x):
         return x.mean(axes, keep)
     return x.sum(axes, keep, dtype=x.dtype).div(math.prod(x.shape[axis] for axis in axes), rounding_mode="trunc")
 

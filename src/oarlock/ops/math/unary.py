@@ -9,6 +9,7 @@ from typing_extensions import Unpack
 from oarlock.ir.schema import Traits
 from oarlock.kernels.rows import SelectedRows
 from oarlock.ops.define import K, gradient, on_rows, op
+from oarlock.ops.math.complex import real_shape
 from oarlock.ops.shapes import same
 
 
@@ -22,11 +23,16 @@ def register_unary(op_type: str, function: Callable[[Tensor], Tensor], **traits:
         return function(x)
 
 
-register_unary("abs", torch.abs, sign="nonnegative")
 for _name in ("acos", "asin", "atan", "ceil", "cos", "erf", "exp", "floor", "log", "reciprocal", "rsqrt"):
     register_unary(_name, getattr(torch, _name))
-for _name in ("sign", "sin", "sqrt", "square"):
+register_unary("sign", lambda x: x.sgn() if x.is_complex() else x.sign())
+for _name in ("sin", "sqrt", "square"):
     register_unary(_name, getattr(torch, _name))
+
+
+@op("abs: X -> Out", real_shape, lod="X", layout="keeps", sign="nonnegative")
+def absolute(x: Tensor) -> Tensor:
+    return torch.abs(x)
 
 
 def _register_on_rows(op_type: str) -> None:
@@ -41,7 +47,7 @@ for _name in ("abs", "sqrt", "square"):
 
 @gradient("square")
 def square_grad(x: Tensor, d_out: Tensor) -> Tensor:
-    return d_out * x * 2
+    return d_out * (x.conj() if x.is_complex() else x) * 2
 
 
 @unary("round")

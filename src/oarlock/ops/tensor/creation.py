@@ -10,7 +10,7 @@ from torch import Tensor
 
 from oarlock.ir.attributes import Doubles, Floats, Ints, Long, Longs
 from oarlock.ir.schema import TensorAttr
-from oarlock.ir.types import FLOATING, LoD, Shape, Spec, VarType, as_dtype
+from oarlock.ir.types import INEXACT, LoD, Shape, Spec, VarType, as_dtype
 from oarlock.kernels.sequence.ragged import own_lod
 from oarlock.kernels.tensors import torch_dtype
 from oarlock.ops.define import op
@@ -35,9 +35,9 @@ def with_batch(shape: Ints, x: Tensor, input_dim_idx: int, output_dim_idx: int, 
 def _full(shape: Sequence[int], value: float, text: str, dtype: int, device: torch.device) -> Tensor:
     """`text`, where a program has it, holds the value with all its digits."""
     number: float = float(text) if text else value
-    if dtype not in FLOATING:
+    if dtype not in INEXACT:
         number = int(text) if text.lstrip("-").isdigit() else int(number)
-    elif dtype != VarType.FP64 and abs(number) > torch.finfo(torch_dtype(dtype)).max:
+    elif dtype not in (VarType.FP64, VarType.COMPLEX128) and abs(number) > torch.finfo(torch_dtype(dtype)).max:
         number = math.copysign(math.inf, number)
     return torch.full(tuple(shape), number, dtype=torch_dtype(dtype), device=device)
 

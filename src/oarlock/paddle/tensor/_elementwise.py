@@ -1,6 +1,7 @@
 """Arithmetic on each element that takes more than a row of `_table`. Operands broadcast as in NumPy."""
 
 import math
+import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from oarlock.errors import ArgumentError
 from oarlock.frontend import layers
 from oarlock.frontend.layers.arithmetic import scale
 from oarlock.frontend.layers.common import apply
+from oarlock.ir.arithmetic import loses_digits
 from oarlock.ir.types import FLOATING, VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle._arguments import Name, checked, in_place, tensor_of
@@ -76,15 +78,15 @@ def increment(x: Variable, value: float = 1.0, name: Name = None) -> Variable:
 def clip(x: Variable, min: Any = None, max: Any = None, name: Name = None) -> Variable:
     """Each bound is a number, a tensor of one element, or None."""
     dtype = checked(x, "clip").dtype
-    if dtype not in FLOATING or isinstance(min, Variable) or isinstance(max, Variable):
-        # The attributes are single-precision floats, which would round large integers.
+    if isinstance(min, numbers.Real) and isinstance(max, numbers.Real) and dtype in FLOATING and max < min:
+        raise ArgumentError(f"clip: min must not be above max, but got min={min} and max={max}")
+    if dtype not in FLOATING or isinstance(min, Variable) or isinstance(max, Variable) or loses_digits(dtype, min, max):
+        # The attributes are single-precision floats, which would round large integers and float64 bounds.
         for bound, limit in ((min, maximum), (max, minimum)):
             x = x if bound is None else limit(x, _fixed(bound, dtype))
         return x
     widest = float(np.finfo("float16" if dtype == VarType.FP16 else "float32").max)
     low, high = -widest if min is None else min, widest if max is None else max
-    if low > high:
-        raise ArgumentError(f"clip: min must not be above max, but got min={min} and max={max}")
     return apply("clip", {"X": x}, {"min": low, "max": high}, name)
 
 

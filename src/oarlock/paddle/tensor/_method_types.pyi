@@ -25,10 +25,13 @@ class TensorMethods:
     allclose = logic_.allclose
     amax = _table_.amax
     amin = _table_.amin
+    angle = _table_.angle
     any = _table_.any
     argmax = search_.argmax
     argmin = search_.argmin
     argsort = search_.argsort
+    as_complex = _table_.as_complex
+    as_real = _table_.as_real
     asin = _table_.asin
     asinh = _table_.asinh
     atan = _table_.atan
@@ -52,6 +55,7 @@ class TensorMethods:
     clip_ = _elementwise_.clip_
     clone = creation_.clone
     concat = manipulation_.concat
+    conj = _table_.conj
     cos = _table_.cos
     cosh = _table_.cosh
     count_nonzero = _reductions_.count_nonzero
@@ -94,6 +98,7 @@ class TensorMethods:
     greater_equal = logic_.greater_equal
     greater_than = logic_.greater_than
     heaviside = _table_.heaviside
+    imag = _table_.imag
     increment = _elementwise_.increment
     index_add = manipulation_.index_add
     index_sample = search_.index_sample
@@ -158,6 +163,7 @@ class TensorMethods:
     put_along_axis = manipulation_.put_along_axis
     rad2deg = _elementwise_.rad2deg
     rank = attribute_.rank
+    real = _table_.real
     reciprocal = _table_.reciprocal
     reciprocal_ = _table_.reciprocal_
     remainder = _table_.remainder

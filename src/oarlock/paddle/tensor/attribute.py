@@ -1,7 +1,7 @@
 """What kind of tensor something is."""
 
 from oarlock.frontend.layers.shapes import rank, shape
-from oarlock.ir.types import FLOATING, VarType
+from oarlock.ir.types import COMPLEX, FLOATING, INEXACT, VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle._arguments import checked
 
@@ -9,7 +9,7 @@ __all__ = ["is_complex", "is_floating_point", "is_integer", "rank", "shape"]
 
 
 def is_complex(x: Variable) -> bool:
-    return checked(x, "is_complex").dtype in (VarType.COMPLEX64, VarType.COMPLEX128)
+    return checked(x, "is_complex").dtype in COMPLEX
 
 
 def is_floating_point(x: Variable) -> bool:
@@ -17,4 +17,4 @@ def is_floating_point(x: Variable) -> bool:
 
 
 def is_integer(x: Variable) -> bool:
-    return checked(x, "is_integer").dtype not in {*FLOATING, VarType.BOOL}
+    return checked(x, "is_integer").dtype not in {*INEXACT, VarType.BOOL}

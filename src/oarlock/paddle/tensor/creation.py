@@ -10,24 +10,22 @@ from oarlock.frontend import layers
 from oarlock.frontend.dygraph.base import Tracer, to_variable
 from oarlock.frontend.layers.common import apply, without_gradient
 from oarlock.frontend.places import place_named
+from oarlock.ir.arithmetic import loses_digits
 from oarlock.ir.dispatch import current_builder
-from oarlock.ir.types import VarType, as_dtype, dtype_name
+from oarlock.ir.types import VarType, as_dtype, complex_of, dtype_name
 from oarlock.ir.variable import Variable
 from oarlock.paddle._arguments import Name, checked, converted, dtype_or_default, tensor_of
 from oarlock.runtime.lod_tensor import LoDTensor
 
 __all__ = [
-    "arange", "assign", "clone", "diag", "diagflat", "empty", "empty_like", "eye", "full", "full_like", "linspace",
-    "logspace", "meshgrid", "ones", "ones_like", "to_tensor", "tril", "tril_indices", "triu", "triu_indices", "zeros",
-    "zeros_like",
+    "arange", "assign", "clone", "complex", "diag", "diagflat", "empty", "empty_like", "eye", "full", "full_like",
+    "linspace", "logspace", "meshgrid", "ones", "ones_like", "to_tensor", "tril", "tril_indices", "triu",
+    "triu_indices", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
 def to_tensor(data: Any, dtype: Any = None, place: Any = None, stop_gradient: bool = True) -> Variable:
-    """A copy. An array keeps its dtype, and Python's floats get the default one.
-
-    Raises: for complex numbers.
-    """
+    """A copy. An array keeps its dtype. Python's floats and complex numbers get the default precision."""
     builder: Any = current_builder()
     if isinstance(data, LoDTensor) and builder.is_eager:
         data = to_variable(data)
@@ -47,12 +45,14 @@ def _array(data: Any, dtype: Any = None) -> np.ndarray:
         array = np.array(data, order="C", ndmin=1)
     except ValueError:
         raise ArgumentError("a tensor needs rows of one size; pad them first") from None
-    if array.dtype.kind not in "biuf":
-        raise ArgumentTypeError(f"a tensor holds real numbers, but got {type(data).__name__} of {array.dtype}")
+    if array.dtype.kind not in "biufc":
+        raise ArgumentTypeError(f"a tensor holds numbers, but got {type(data).__name__} of {array.dtype}")
     if dtype is None and array.dtype == np.int32 and isinstance(data, (list, tuple)):
         return array.astype(np.int64)
-    if dtype is None and (array.dtype.kind != "f" or isinstance(data, (np.ndarray, LoDTensor))):
+    if dtype is None and (array.dtype.kind not in "fc" or isinstance(data, (np.ndarray, LoDTensor))):
         return array
+    if array.dtype.kind == "c":
+        return array.astype(dtype_name(complex_of(dtype_or_default(dtype))), copy=False)
     return array.astype(dtype_name(dtype_or_default(dtype)).replace("bfloat16", "float32"), copy=False)
 
 
@@ -60,11 +60,17 @@ def _constant(array: np.ndarray) -> Variable:
     builder: Any = current_builder()
     if builder.is_eager:
         return builder.tensor(array, borrowing=True)
+    if array.dtype.kind == "c":
+        return without_gradient(complex(_constant(array.real), _constant(array.imag)))
     if array.dtype == np.float64:  # of the operators that hold values, only this one keeps all their digits
         attrs = {"dtype": VarType.FP64, "shape": array.shape, "fp64_values": array.ravel().tolist()}
         return without_gradient(apply("set_value", {"Input": zeros(array.shape, "float64")}, attrs))
     narrow = array.dtype.kind in "iu" and array.itemsize < 4
     return without_gradient(converted(layers.assign(array.astype("int32") if narrow else array), array.dtype))
+
+
+def complex(real: Variable, imag: Variable, name: Name = None) -> Variable:
+    return apply("complex", {"X": real, "Y": imag}, name=name)
 
 
 def assign(x: Any, output: Variable | None = None) -> Variable:
@@ -99,7 +105,10 @@ def empty(shape: Any, dtype: Any = None, name: Name = None) -> Variable:
 
 
 def full_like(x: Variable, fill_value: Any, dtype: Any = None, name: Name = None) -> Variable:
-    attrs = {"value": float(fill_value), "dtype": checked(x, "full_like").dtype if dtype is None else as_dtype(dtype)}
+    kind = checked(x, "full_like").dtype if dtype is None else as_dtype(dtype)
+    attrs = {"value": float(fill_value), "dtype": kind}
+    if loses_digits(kind, fill_value):
+        return without_gradient(zeros_like(x, kind) + layers.fill_constant([1], kind, fill_value))
     return without_gradient(apply("fill_any_like", {"X": x}, attrs, name, layer="full_like"))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from oarlock.errors import ArgumentTypeError
 from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply
-from oarlock.ir.types import FLOATING, VarType
+from oarlock.ir.types import INEXACT, VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle._arguments import Name, axis_of, checked, converted, rank_of, reduction, size_along, tensor_of
 from oarlock.paddle.tensor import _reductions
@@ -21,7 +21,7 @@ _mean = reduction("mean")
 
 @functools.wraps(_mean)
 def mean(x: Variable, *args: Any, **kwargs: Any) -> Variable:
-    if checked(x, "mean").dtype not in FLOATING:
+    if checked(x, "mean").dtype not in INEXACT:
         raise ArgumentTypeError(f"mean takes floating-point numbers, but got {x.spec}", "Use astype('float32') first.")
     return _mean(x, *args, **kwargs)
 

@@ -1,11 +1,14 @@
 """Products, look-ups, padding and distances."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from oarlock.eager import composites
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, choice, without_gradient
+from oarlock.ir.arithmetic import loses_digits
 from oarlock.ir.dispatch import call
+from oarlock.ir.types import INEXACT
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn._steps import (
     FORMATS,
@@ -66,6 +69,13 @@ def pad(
 ) -> Variable:
     """`pad` has a pair for each spatial axis, last first; or, in constant mode, for every axis, first first."""
     choice("mode", mode, "constant", "reflect", "replicate", "circular")
+    if mode == "constant" and isinstance(x, Variable) and x.dtype in INEXACT and loses_digits(x.dtype, value):
+        border = _pad(call("fill_zeros_like", {"X": x}), pad, mode, 1, data_format, None)
+        return _pad(x, pad, mode, 0, data_format, name) + border * value
+    return _pad(x, pad, mode, value, data_format, name)
+
+
+def _pad(x: Variable, pad: Sequence[int] | Variable, mode: str, value: float, data_format: str, name: Name) -> Variable:
     if mode == "constant" and not isinstance(pad, Variable) and len(pad) == 2 * rank(x):
         return unary("pad", x, name, paddings=list(pad), pad_value=value)
     require_rank("pad", x, 3, 4, 5)
