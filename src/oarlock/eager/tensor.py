@@ -264,7 +264,8 @@ class VarBase(Variable):
         self.track.gradient = gradient
 
     def _grad_ivar(self) -> "VarBase | None":
-        watch.interrupt("reads a gradient")
+        if watch.recording:
+            watch.interrupt("reads a gradient")
         return None if self.track.gradient is None else _Gradient(self)
 
     def _grad_name(self) -> str:

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -20,68 +20,76 @@ from oarlock.kernels import autograd
 from oarlock.runtime import probes
 
 Columns = Mapping[str, Sequence[VarBase]]  # for each input slot of an update, what it takes for each parameter
+Accumulators = Mapping[str, Mapping[str, object]]  # by kind, and then by the name of their parameter
 
-_data = operator.attrgetter("_data")
+_data, _views = operator.attrgetter("_data"), operator.attrgetter("_views")
 _LONGEST_DOT = 1 << 20  # beyond this, a dot product's running sums lose digits that a pairwise sum keeps
 
 
 class UpdatePlan:
     """Applies an optimizer's operator to a list of parameters and their accumulators, which it keeps between steps."""
 
-    def __init__(self, op_type: str, columns: Columns) -> None:
-        """`columns` has the parameters and the accumulators."""
-        self.op_type, self.columns = op_type, columns
-        definition, params = schema.lookup(op_type), columns["Param"]
-        self._changed = [columns[slot] for slot in definition.updates.values()]
-        for column in self._changed:
-            for tensor in column:
-                make_mutable(tensor)
+    def __init__(self, op_type: str, params: Sequence[VarBase], kinds: Mapping[str, str], state: Accumulators) -> None:
+        """`kinds` gives the kind of accumulator for each of the operator's slots that takes one."""
+        self._op_type, self._kinds, self._names = op_type, kinds, [param.name for param in params]
+        self._accumulators = self._look_up(state)
+        count, definition = len(params), schema.lookup(op_type)
+        self._columns = {"Param": params} | {
+            slot: self._accumulators[at * count : (at + 1) * count] for at, slot in enumerate(kinds)
+        }
+        self._changed = [each for slot in definition.updates.values() for each in self._columns[slot]]
+        for tensor in self._changed:
+            make_mutable(tensor)
         # A parameter that is listed twice is updated twice, the second time from the results of the first.
-        self._can_batch = definition.batched is not None and len(set(map(id, params))) == len(params)
+        self._can_batch = definition.batched is not None and len(set(map(id, params))) == count
 
-    def has(self, columns: Columns) -> bool:
-        """Whether these are the very tensors that it holds for those slots."""
-        found, held = chain(*columns.values()), chain(*map(self.columns.__getitem__, columns))
-        return all(map(operator.is_, found, held))
+    def _look_up(self, state: Accumulators) -> list[Any]:
+        found: list[object] = []
+        for kind in self._kinds.values():
+            found += map(state[kind].get, self._names)
+        return found
+
+    def is_current(self, state: Accumulators) -> bool:
+        """Whether the optimizer still has the accumulators that this holds."""
+        return all(map(operator.is_, self._look_up(state), self._accumulators))
 
     def run(self, grads: Sequence[VarBase], rates: Sequence[VarBase], attrs: Attrs) -> None:
         """The parameters with dense gradients take one call of the kernel, and any other a call of its own."""
-        definition, dense = schema.lookup(self.op_type), list(map(_data, grads))
-        if self._can_batch and {*map(type, dense)} == {Tensor}:
-            self._run_batched(definition, dense, rates, attrs)
-            return
-        together = [at for at, each in enumerate(dense) if type(each) is Tensor and self._can_batch]
-        if together:
-            part = UpdatePlan(
-                self.op_type, {slot: [each[at] for at in together] for slot, each in self.columns.items()}
-            )
-            part._run_batched(definition, [dense[at] for at in together], [rates[at] for at in together], attrs)
-        for at in sorted(set(range(len(grads))).difference(together)):
-            inputs = {slot: column[at] for slot, column in self.columns.items()}
-            update_one(definition, inputs | {"Grad": grads[at], "LearningRate": rates[at]}, attrs)
+        definition, data, columns = schema.lookup(self._op_type), list(map(_data, grads)), self._columns
+        if self._can_batch and {*map(type, data)} == {Tensor}:
+            _update_together(definition, columns, data, rates, attrs)
+        else:
+            dense = [at for at, each in enumerate(data) if type(each) is Tensor and self._can_batch]
+            if dense:
+                part = {slot: [column[at] for at in dense] for slot, column in columns.items()}
+                _update_together(definition, part, [data[at] for at in dense], [rates[at] for at in dense], attrs)
+            for at in sorted(set(range(len(grads))).difference(dense)):
+                inputs = {slot: column[at] for slot, column in columns.items()}
+                update_one(definition, inputs | {"Grad": grads[at], "LearningRate": rates[at]}, attrs)
+        for tensor in filter(_views, self._changed):
+            tensor._store(tensor._data)
 
-    def _run_batched(self, definition: OpDef, grads: list[Tensor], rates: Sequence[VarBase], attrs: Attrs) -> None:
-        batched = definition.batched
-        assert batched is not None
-        data = {"Grad": grads, "LearningRate": list(map(_data, rates))}
-        for slot, column in self.columns.items():
-            data[slot] = list(map(_data, column))
-        keywords = plan_for(definition).keywords(attrs, {})
-        kernel = probes.watched(batched, batched.kernel, user_site()) if probes.active else batched.kernel
-        precision.rounded.clear()
-        try:
-            with autograd.untaped():
-                results = kernel(*[data[slot.name] for slot in definition.inputs], **keywords)
-        except (ValueError, RuntimeError) as error:
-            raise ArgumentError(f"{definition.type}: {error}") from None
-        results = results if len(self._changed) > 1 else [results]
-        for slot, column, values in zip(definition.updates.values(), self._changed, results):
-            if values is not data[slot]:  # else they were updated where they lay
-                for tensor, value in zip(column, values):
-                    tensor._data = value
-            for tensor in column:
-                if tensor._views:
-                    tensor._store(tensor._data)
+
+def _update_together(
+    definition: OpDef, columns: Columns, grads: list[Tensor], rates: Sequence[VarBase], attrs: Attrs
+) -> None:
+    batched = definition.batched
+    assert batched is not None
+    data = {"Grad": grads, "LearningRate": list(map(_data, rates))}
+    for slot, column in columns.items():
+        data[slot] = list(map(_data, column))
+    keywords = plan_for(definition).keywords(attrs, {})
+    kernel = probes.watched(batched, batched.kernel, user_site()) if probes.active else batched.kernel
+    precision.rounded.clear()
+    try:
+        with autograd.untaped():
+            results = kernel(*[data[slot.name] for slot in definition.inputs], **keywords)
+    except (ValueError, RuntimeError) as error:
+        raise ArgumentError(f"{definition.type}: {error}") from None
+    for slot, values in zip(definition.updates.values(), results if len(definition.updates) > 1 else [results]):
+        if values is not data[slot]:  # else they were updated where they lay
+            for tensor, value in zip(columns[slot], values):
+                tensor._data = value
 
 
 def update_one(definition: OpDef, inputs: Mapping[str, object], attrs: Attrs) -> None:

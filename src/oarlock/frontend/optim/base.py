@@ -28,6 +28,7 @@ Clip = Callable[[Pairs], Pairs]
 Callback = Callable[[Block, Mapping[str, str]], None]
 
 _MOST_PLANS = 256
+_NO_FACTOR: Mapping[str, object] = {}
 
 
 class Accumulator(NamedTuple):
@@ -187,18 +188,32 @@ class Optimizer(OptimizerState):
         watch.interrupt("steps an optimizer")
         if "helper" not in vars(self):
             self.helper = LayerHelper(type(self).__name__)
-        self._create_accumulators(block, [param for param, _ in pairs])
+        batches = []
+        if is_built_in := self._inherits("_append_optimize_op"):
+            batches = [(self._plan_for(block, members), members, attrs) for attrs, members in self._by_attrs(pairs)]
+        else:
+            self._create_accumulators(block, [param for param, _ in pairs])
         with Hold() as hold:
             hold.begin()
             self._create_global_learning_rate()
-            if getattr(self._append_optimize_op, "__func__", None) is Optimizer._append_optimize_op:
-                for attrs, members in self._by_attrs(pairs):
-                    params, grads = zip(*members)
-                    self._plan_for(params).run(grads, list(map(self._create_param_lr, members)), attrs)
-            else:  # the user's subclass has an update of its own
-                for pair in pairs:
-                    self._append_optimize_op(block, pair)
+            for plan, members, attrs in batches:
+                plan.run([grad for _, grad in members], self._rates(members), attrs)
+            for pair in () if is_built_in else pairs:  # the user's subclass has an update of its own
+                self._append_optimize_op(block, pair)
             self._finish_update(block, pairs)
+
+    def _inherits(self, hook: str) -> bool:
+        return getattr(getattr(self, hook), "__func__", None) is getattr(Optimizer, hook)
+
+    def _rates(self, pairs: Pairs) -> list[VarBase]:
+        for param, _ in pairs:
+            factor = getattr(param, "optimize_attr", _NO_FACTOR).get("learning_rate", 1.0)
+            if type(factor) is not float or factor != 1:
+                break
+        else:
+            if self._inherits("_create_param_lr"):
+                return [self._global_learning_rate()] * len(pairs)
+        return list(map(self._create_param_lr, pairs))
 
     def _own_attrs(self, param: Variable) -> Attrs:
         """The attributes in which this parameter's update differs from `_attrs`."""
@@ -213,21 +228,17 @@ class Optimizer(OptimizerState):
             groups.setdefault(tuple(self._own_attrs(pair[0]).items()), []).append(pair)
         return [(self._attrs | dict(own), members) for own, members in groups.items()]
 
-    def _plan_for(self, params: tuple[VarBase, ...]) -> updates.UpdatePlan:
+    def _plan_for(self, block: Block, pairs: Pairs) -> updates.UpdatePlan:
         """The plan of the last step over these parameters, unless an accumulator has been replaced since."""
-        plan, columns = self._plans.get(params), self._state_columns(params)
-        if plan is None or not plan.has(columns):
+        params = tuple([param for param, _ in pairs])
+        plan = self._plans.get(params)
+        if plan is None or not plan.is_current(self._accumulators):
             if len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()
-            plan = self._plans[params] = updates.UpdatePlan(self.type, {"Param": params, **columns})
+            self._create_accumulators(block, list(params))
+            kinds = {each.slot: self._kind(each.kind) for each in self._state}
+            plan = self._plans[params] = updates.UpdatePlan(self.type, params, kinds, self._accumulators)
         return plan
-
-    def _state_columns(self, params: Sequence[Variable]) -> dict[str, list[Any]]:
-        """For each slot of the operator that takes an accumulator, those of the parameters."""
-        names, columns = [param.name for param in params], {}
-        for each in self._state:
-            columns[each.slot] = list(map(self._accumulators[self._kind(each.kind)].__getitem__, names))
-        return columns
 
     def _create_accumulators(self, block: Block, parameters: Sequence[Variable]) -> None:
         done = self._accumulators[self._kind(self._state[-1].kind)] if self._state and in_dygraph_mode() else ()
@@ -237,7 +248,9 @@ class Optimizer(OptimizerState):
 
     def _append_optimize_op(self, block: Block, param_and_grad: Pair) -> Operator | None:
         definition, (param, grad) = schema.lookup(self.type), param_and_grad
-        inputs = {"Param": param, "Grad": grad} | {slot: only for slot, (only,) in self._state_columns([param]).items()}
+        inputs = {"Param": param, "Grad": grad} | {
+            each.slot: self._get_accumulator(each.kind, param) for each in self._state
+        }
         if any(slot.name == "LearningRate" for slot in definition.inputs):
             inputs["LearningRate"] = self._create_param_lr(param_and_grad)
         updates.update_one(definition, inputs, {**self._attrs, **self._own_attrs(param)})

@@ -5,6 +5,7 @@ from typing import Any
 
 from oarlock import settings
 from oarlock.eager import updates
+from oarlock.eager.tensor import VarBase
 from oarlock.frontend.optim.clipping import Pair, Pairs
 from oarlock.frontend.parameters.attr import WeightDecayRegularizer
 from oarlock.ir.block import Block
@@ -44,7 +45,11 @@ def append_regularization_ops(
 ) -> Pairs:
     """A parameter's own regularizer takes the place of the one given here."""
     if current_builder().is_eager:
-        return [(param, _decayed_now(param, grad, regularization)) for param, grad in parameters_and_grads]
+        pairs = list(parameters_and_grads)
+        for at, (param, grad) in enumerate(pairs):
+            if (regularizer := getattr(param, "regularizer", None) or regularization) is not None and grad is not None:
+                pairs[at] = param, _decayed_now(param, grad, regularizer)
+        return pairs
     pairs = []
     with name_scope("regularization"):
         for param, grad in parameters_and_grads:
@@ -59,10 +64,7 @@ def append_regularization_ops(
     return pairs
 
 
-def _decayed_now(param: Any, grad: Any, regularization: WeightDecayRegularizer | None) -> Any:
-    regularizer: Any = getattr(param, "regularizer", None) or regularization
-    if grad is None or regularizer is None:
-        return grad
+def _decayed_now(param: VarBase, grad: VarBase, regularizer: Any) -> VarBase:
     is_plain = type(regularizer).__call__ is L2DecayRegularizer.__call__
     if is_plain and not isinstance(regularizer._regularization_coeff, Variable):
         total = updates.decayed(grad, param, regularizer._regularization_coeff)
