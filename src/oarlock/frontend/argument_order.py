@@ -5,13 +5,14 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
 
 
 def older_order(first: str, *rest: str, unless: Callable[[dict[str, Any]], bool]) -> Callable[[F], F]:
-    """From the parameter `first` on, positional arguments are those named in `rest`, unless they fit today's order.
+    """Makes a function also accept the positional arguments in an earlier release's order.
 
-    `unless` gets the positional arguments by today's names.
+    From the parameter `first` on, they are read as the parameters named in `rest`, unless `unless` returns true. It is
+    called with the positional arguments under the names that the function's own signature gives them.
     """
 
     def decorate(function: F) -> F:
@@ -19,7 +20,7 @@ def older_order(first: str, *rest: str, unless: Callable[[dict[str, Any]], bool]
         start = names.index(first)
 
         @functools.wraps(function)
-        def either(*args: Any, **kwargs: Any) -> Any:
+        def either(*args: object, **kwargs: object) -> object:
             if not start < len(args) <= start + len(rest) or unless(dict(zip(names, args))):
                 return function(*args, **kwargs)
             return function(*args[:start], **dict(zip(rest, args[start:])), **kwargs)

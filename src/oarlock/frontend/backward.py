@@ -1,9 +1,9 @@
 """`append_backward` and `gradients`."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.ir.aliases import OneOrMany
 from oarlock.ir.block import Block
 from oarlock.ir.program import Program
 from oarlock.ir.types import OpRole
@@ -23,7 +23,7 @@ def append_backward(
     no_grad_set: Names | None = None,
     callbacks: Sequence[Callback] | None = None,
     checkpoints: Sequence[Variable] | None = None,
-    distop_context: Any = None,
+    distop_context: object = None,
 ) -> list[tuple[Variable, Variable]]:
     """Appends the operators that compute the loss's gradients, and returns (parameter, gradient) pairs.
 
@@ -51,7 +51,7 @@ def append_backward(
 
 
 def mark_checkpoints(program: Program, checkpoints: Names | None) -> None:
-    """Notes them on the operators that compute them, where clones and saved programs keep the note."""
+    """Marks the operators that compute the checkpoints. The mark is an attribute, so clones and saves keep it."""
     for variable in [program.global_block().var(name) for name in names_of("checkpoints", checkpoints)]:
         if variable.op is not None:
             variable.op._set_attr(CHECKPOINT, True)
@@ -63,7 +63,7 @@ def gradients(
     target_gradients: Variable | Sequence[Variable | None] | None = None,
     no_grad_set: Names | None = None,
 ) -> list[Variable | None]:
-    """The gradient of the sum of the targets for each input, or None for one that gets none.
+    """Returns the gradient of the targets' sum with respect to each input, or None where they do not depend on it.
 
     `target_gradients` weights the targets. A result can be differentiated again.
     """
@@ -81,8 +81,13 @@ def gradients(
     return [found.get(name) for name in names]
 
 
-def calc_gradient(targets: Any, inputs: Any, target_gradients: Any = None, no_grad_set: Names | None = None) -> Any:
-    """As `gradients`, but a single result is not put in a list."""
+def calc_gradient(
+    targets: OneOrMany[Variable],
+    inputs: OneOrMany[Variable],
+    target_gradients: OneOrMany[Variable | None] | None = None,
+    no_grad_set: Names | None = None,
+) -> Variable | list[Variable | None] | None:
+    """Computes what `gradients` does, but returns a single result without a list around it."""
     found = gradients(targets, inputs, target_gradients, no_grad_set)
     return found[0] if len(found) == 1 else found
 
@@ -95,11 +100,12 @@ def _hook(callbacks: Sequence[Callback] | None) -> Hook | None:
     return hook if callbacks else None
 
 
-def _variables(argument: str, given: Any) -> list[Variable]:
+def _variables(argument: str, given: object) -> list[Variable]:
     listed = list(given) if isinstance(given, (list, tuple)) else [given]
-    if not listed or not all(isinstance(item, Variable) for item in listed):
+    variables = [item for item in listed if isinstance(item, Variable)]
+    if not listed or len(variables) < len(listed):
         raise ArgumentTypeError(f"{argument} must be a Variable, but got {given!r}")
-    return listed
+    return variables
 
 
 def names_of(argument: str, given: Names | None) -> list[str]:

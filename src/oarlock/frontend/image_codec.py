@@ -18,7 +18,7 @@ def opencv() -> ModuleType | None:
 
 
 def decode(encoded: bytes, is_color: bool) -> np.ndarray | None:
-    """Upright 8-bit pixels, BGR or grey, or None if this is no image."""
+    """Decodes an image to 8-bit BGR or grey pixels, rotated as its EXIF data says. Returns None if it is no image."""
     if cv2 := opencv():
         return cv2.imdecode(np.frombuffer(encoded, np.uint8), int(bool(is_color))) if encoded else None
     pillow, operations = (optional_library(f"PIL.{name}", "pillow", "reading images") for name in ("Image", "ImageOps"))
@@ -40,7 +40,7 @@ def decode(encoded: bytes, is_color: bool) -> np.ndarray | None:
 
 
 def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Bicubic. Pillow's own has another kernel and blurs as it shrinks, which a trained model would notice."""
+    """Resizes bicubically, as OpenCV does. Pillow's filter differs enough to change a trained model's results."""
     if cv2 := opencv():
         return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_CUBIC)
     if pixels.shape[2:] == (1,):

@@ -1,11 +1,11 @@
-"""Whether layers run at once (dygraph mode) or build a program, and switching the tape off."""
+"""Whether layers run at once (dygraph mode) or build a program, and turning gradient recording off."""
 
 import contextlib
 from typing import Any
 
 from oarlock.errors import DygraphModeError
 from oarlock.ir.defaults import STATIC
-from oarlock.ir.dispatch import current_builder, using_builder
+from oarlock.ir.dispatch import Builder, current_builder, using_builder
 
 __all__ = ["in_dygraph_mode"]
 
@@ -22,7 +22,7 @@ def require_static(user: str) -> None:
 
 
 class Untraced:
-    """Nothing inside the block goes on the tape. Outside dygraph mode it changes nothing."""
+    """Turns gradient recording off inside the block. Outside dygraph mode it changes nothing."""
 
     def __enter__(self) -> None:
         self._builder = builder = current_builder()
@@ -43,6 +43,6 @@ def dygraph_tracer() -> Any:
     return current_builder() if in_dygraph_mode() else None
 
 
-def dygraph_guard(tracer: Any) -> contextlib.AbstractContextManager[None]:
-    """With None, layers build programs inside the block even if dygraph mode is on around it."""
+def dygraph_guard(tracer: Builder | None) -> contextlib.AbstractContextManager[None]:
+    """Runs the block in dygraph mode with this tracer, or for None in static mode."""
     return using_builder(tracer or STATIC)

@@ -2,7 +2,7 @@
 
 import importlib
 import importlib.util
-from typing import Any
+from types import ModuleType
 
 from oarlock.errors import OarlockError
 
@@ -11,7 +11,7 @@ class MissingLibraryError(OarlockError, ModuleNotFoundError):
     """An optional library is not installed."""
 
 
-def optional_library(module: str, package: str, purpose: str) -> Any:
+def optional_library(module: str, package: str, purpose: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:

@@ -97,7 +97,7 @@ def device_guard(device: str | None = None) -> Iterator[None]:
 
 
 def get_cuda_device_count() -> int:
-    """With the device set to the CPU, one CUDAPlace works, so that a script's own check for a GPU lets it go on."""
+    """Counts the GPUs. With the device forced to the CPU it is 1, so that a script's own check for a GPU passes."""
     return 1 if settings.current().device == "cpu" else cuda_device_count()
 
 
@@ -122,7 +122,7 @@ def place_named(device: str | Place) -> Place:
 
 
 def set_device(device: str) -> Place:
-    """Tensors made from now on are on this device."""
+    """Sets the device of the tensors that are made from now on."""
     global _chosen
     _chosen = place_named(device)
     if (move := getattr(current_builder(), "move_to", None)) is not None:

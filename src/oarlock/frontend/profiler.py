@@ -2,9 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from oarlock.errors import warn
 from oarlock.frontend.layers.common import choice
@@ -17,7 +16,7 @@ _stopwatch = probes.Stopwatch({})
 
 
 def start_profiler(state: str, tracer_option: str = "Default") -> None:
-    """Does nothing if a profile is already being taken."""
+    """Starts timing operators, unless a profile is already being taken."""
     choice("state", state, "CPU", "GPU", "All")
     choice("tracer_option", tracer_option, "Default", "OpDetail", "AllOpDetail")
     probes.switch(_stopwatch, True)
@@ -55,7 +54,9 @@ def profiler(
 
 
 @contextlib.contextmanager
-def cuda_profiler(output_file: str, output_mode: str | None = None, config: Any = None) -> Iterator[None]:
+def cuda_profiler(
+    output_file: str, output_mode: str | None = None, config: Sequence[str] | None = None
+) -> Iterator[None]:
     """Writes a line for each type of operator, as "csv" or as "kvp" (key=value) pairs.
 
     Differs: it times operators on any device, in milliseconds, and has none of the nvprof counters that `config` names.
@@ -92,7 +93,7 @@ def timing_table(timings: dict[str, probes.Timing], key: str) -> str:
 
 
 def _save(path: str | os.PathLike[str], text: str) -> None:
-    """A profile is not worth stopping a training run for."""
+    """Writes the report. A failure only warns, since it should not stop a training run."""
     try:
         Path(path).write_text(text + "\n")
     except OSError as error:

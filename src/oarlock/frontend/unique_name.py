@@ -1,8 +1,7 @@
 """Generated names, and the rule that no two eager parameters share one."""
 
 import contextlib
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 from oarlock import settings as _settings
 from oarlock.errors import ArgumentError
@@ -19,13 +18,14 @@ class DygraphParameterNameChecker:
         self._seen: set[str] = set()
 
     def __call__(self, name: str) -> bool:
-        """Whether it has been asked about this name before."""
+        """Records the name, and returns whether it was already recorded."""
         seen = name in self._seen
         self._seen.add(name)
         return seen
 
 
-dygraph_parameter_name_checker: Any = DygraphParameterNameChecker()
+NameChecker = Callable[[str], bool]
+dygraph_parameter_name_checker: NameChecker = DygraphParameterNameChecker()
 
 
 def claim_for_parameter(name: str) -> None:
@@ -34,15 +34,15 @@ def claim_for_parameter(name: str) -> None:
         raise ArgumentError(f"there is already a parameter called '{name}'", advice)
 
 
-def _switch_checker(checker: Any) -> Any:
+def _switch_checker(checker: NameChecker | None) -> NameChecker:
     global dygraph_parameter_name_checker
     previous, dygraph_parameter_name_checker = dygraph_parameter_name_checker, checker or DygraphParameterNameChecker()
     return previous
 
 
 def switch(
-    new_generator: _names.Generator | None = None, new_para_name_checker: Any = None
-) -> _names.Generator | tuple[_names.Generator, Any]:
+    new_generator: _names.Generator | None = None, new_para_name_checker: NameChecker | None = None
+) -> _names.Generator | tuple[_names.Generator, NameChecker]:
     """Starts counting afresh, or with the given generator, and returns what restores the previous count."""
     generator, checker = _names.switch(new_generator), _switch_checker(new_para_name_checker)
     return (generator, checker) if _settings.current().release.name_switch_returns_pair else generator

@@ -3,6 +3,8 @@
 Any other module of this package, such as `nn` or `static`, is imported when a program first names it.
 """
 
+import typing as _typing
+
 from oarlock import events as _events
 from oarlock import settings as _settings
 from oarlock.distributed import job as _job
@@ -12,6 +14,37 @@ from oarlock.frontend.saving import scope_values as _scope_values
 from oarlock.paddle import _missing, _tensor_methods, compat, dataset, fluid, reader, utils, version
 from oarlock.paddle.batch import batch
 from oarlock.runtime import watching as _watching
+
+if _typing.TYPE_CHECKING:  # what a program gets lazily, spelled out for editors
+    from oarlock.paddle import (
+        device,
+        distributed,
+        framework,
+        incubate,
+        inference,
+        io,
+        jit,
+        linalg,
+        metric,
+        nn,
+        optimizer,
+        regularizer,
+        static,
+        tensor,
+    )
+    from oarlock.paddle._files import *
+    from oarlock.paddle.framework import *
+    from oarlock.paddle.tensor.attribute import *
+    from oarlock.paddle.tensor.creation import *
+    from oarlock.paddle.tensor.linalg import *
+    from oarlock.paddle.tensor.logic import *
+    from oarlock.paddle.tensor.manipulation import *
+    from oarlock.paddle.tensor.math import *
+    from oarlock.paddle.tensor.random import *
+    from oarlock.paddle.tensor.search import *
+    from oarlock.paddle.tensor.stat import *
+
+    __version__: str
 
 
 def enable_static() -> None:

@@ -11,6 +11,7 @@ from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend import layers
 from oarlock.frontend.default_dtype import get_default_dtype
 from oarlock.frontend.layers.common import apply, named
+from oarlock.ir.aliases import DTypeLike, IntOrTensor, NumberOrTensor
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.types import COMPLEX, FLOATING, VarType, as_dtype, complex_of, dtype_name
 from oarlock.ir.variable import Variable
@@ -33,18 +34,18 @@ class Reduction(Protocol):
     def __call__(self, x: Variable, axis: Axes = None, keepdim: bool = False, name: Name = None) -> Variable: ...
 
 
-def dtype_or_default(dtype: Any) -> VarType:
+def dtype_or_default(dtype: DTypeLike | None) -> VarType:
     return as_dtype(get_default_dtype() if dtype is None else dtype)
 
 
-def checked(x: Any, function: str) -> Variable:
+def checked(x: object, function: str) -> Variable:
     if not isinstance(x, Variable):
         advice = "paddle.to_tensor makes one."
         raise ArgumentTypeError(f"{function} takes a tensor, but got {type(x).__name__}", advice)
     return x
 
 
-def rank_of(x: Any) -> int:
+def rank_of(x: object) -> int:
     return len(checked(x, "this function").spec.shape)
 
 
@@ -54,28 +55,30 @@ def axis_of(x: Variable, axis: int) -> int:
     return axis % rank
 
 
-def listed(value: Any) -> list[Any]:
-    """None, one number, or several. In dygraph mode a tensor may hold them."""
+def as_list(value: Axes) -> list[int]:
+    """Turns None, one integer or several into a list. In dygraph mode a tensor may hold them."""
     if isinstance(value, Variable):
         return value.numpy().reshape(-1).tolist()
-    return [] if value is None else [value] if isinstance(value, numbers.Real) else list(value)
+    if value is None:
+        return []
+    return [value] if isinstance(value, (int, numbers.Real)) else list(value)
 
 
-def size_along(x: Variable, axis: int) -> Any:
-    """A number if it is known, and otherwise a tensor."""
+def size_along(x: Variable, axis: int) -> IntOrTensor:
+    """Returns the size of an axis: an integer if it is known, and otherwise a tensor."""
     return x.shape[axis] if x.spec.shape[axis] >= 0 else layers.shape(x)[axis]
 
 
-def converted(x: Variable, dtype: Any) -> Variable:
+def cast_if_needed(x: Variable, dtype: DTypeLike | None) -> Variable:
     return x if dtype is None or x.dtype == as_dtype(dtype) else layers.cast(x, dtype)
 
 
-def tensor_of(value: Any, dtype: Any) -> Variable:
-    return converted(value, dtype) if isinstance(value, Variable) else layers.fill_constant([1], dtype, value)
+def tensor_of(value: NumberOrTensor, dtype: DTypeLike) -> Variable:
+    return cast_if_needed(value, dtype) if isinstance(value, Variable) else layers.fill_constant([1], dtype, value)
 
 
 def broadcast_together(*tensors: Variable) -> list[Variable]:
-    """Works where sizes are unknown too, by broadcasting a tensor of zeros."""
+    """Broadcasts tensors to one shape. Adding zeros like each of them finds that shape even if sizes are unknown."""
     zeros = [call("fill_any_like", {"X": each}, {"dtype": VarType.INT32}) for each in tensors]
     like = functools.reduce(layers.elementwise_add, zeros)
     return [apply("expand_as_v2", {"X": each, "Y": like}, {"target_shape": like.spec.shape}) for each in tensors]
@@ -94,7 +97,7 @@ def of_one_kind(function: str, x: Variable, y: Variable) -> tuple[Variable, Vari
     """Makes both operands complex if either is, and refuses to mix floats with integers."""
     if x.dtype in COMPLEX or y.dtype in COMPLEX:
         dtype = complex_of(x.dtype, y.dtype)
-        return converted(x, dtype), converted(y, dtype)
+        return cast_if_needed(x, dtype), cast_if_needed(y, dtype)
     if (x.dtype in FLOATING) != (y.dtype in FLOATING):
         mixed = f"{dtype_name(x.dtype)} and {dtype_name(y.dtype)}"
         raise ArgumentTypeError(f"{function} needs operands of one dtype, but got {mixed}")
@@ -113,7 +116,7 @@ def binary(name: str, op_type: str | None = None) -> Binary:
 
 
 def reduction_attrs(axis: Axes, keepdim: bool) -> dict[str, object]:
-    axes = listed(axis)
+    axes = as_list(axis)
     return {"dim": axes or [0], "keep_dim": keepdim, "reduce_all": not axes}
 
 
@@ -127,7 +130,7 @@ def reduction(layer: str) -> Reduction:
 
 
 def overwrite(x: Any, result: Any) -> Variable:
-    """Makes `x` stand for the result. Tensors that were computed from it keep their values."""
+    """Replaces the value of `x` with `result`, in place. Tensors computed from `x` earlier keep their values."""
     if not current_builder().is_eager:
         call("assign", {"X": result}, out={"Out": x})
         x.stop_gradient = x.stop_gradient and result.stop_gradient
@@ -154,7 +157,7 @@ def in_place(function: F) -> F:
     """Makes `<name>_`, which writes the result to its first argument."""
 
     @functools.wraps(function)
-    def changing(x: Variable, *args: Any, **kwargs: Any) -> Variable:
+    def changing(x: Variable, *args: object, **kwargs: object) -> Variable:
         return overwrite(x, function(x, *args, **kwargs))
 
     return cast(F, named(f"{function.__name__}_", changing))

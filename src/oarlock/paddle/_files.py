@@ -3,13 +3,14 @@
 import functools
 import io
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend.dygraph.layer import Layer
+from oarlock.ir.aliases import PathLike
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.program import Program
 from oarlock.runtime.lod_tensor import Cell, LoDTensor
@@ -21,8 +22,10 @@ from oarlock.storage.state_file import NAME_TABLE
 __all__ = ["load", "save"]
 
 
-def save(obj: Any, path: Any, protocol: int = 4, **configs: Any) -> None:
-    """`path` may be a BytesIO. With `use_binary_format`, one tensor is written as `save_vars` would write it.
+def save(obj: object, path: PathLike | io.BytesIO, protocol: int = 4, **configs: object) -> None:
+    """Saves tensors, in any nest of dicts, lists and tuples, or a program. `path` may be a BytesIO.
+
+    With `use_binary_format`, one tensor is written as `save_vars` would write it.
 
     Raises: for objects other than tensors, arrays, numbers, strings and their containers, which `load` would refuse.
     """
@@ -40,7 +43,7 @@ def save(obj: Any, path: Any, protocol: int = 4, **configs: Any) -> None:
         folder.save_file(target, write)
 
 
-def _writer(obj: Any, binary: bool) -> Callable[[Any], Any]:
+def _writer(obj: object, binary: object) -> folder.Writer:
     if binary:
         if not isinstance(obj, (VarBase, LoDTensor)):
             raise ArgumentTypeError(f"use_binary_format takes one tensor, but got {type(obj).__name__}")
@@ -55,8 +58,8 @@ def _writer(obj: Any, binary: bool) -> Callable[[Any], Any]:
     return functools.partial(pickle_writer.write_value, value=obj, convert=_named_array)
 
 
-def _is_plain_dict(value: Any) -> bool:
-    """Such as the state of a scheduler."""
+def _is_plain_dict(value: object) -> bool:
+    """Whether it is a dict of only numbers, strings and such dicts, as a scheduler's state is."""
     scalars = (int, float, str, np.generic, type(None))
     return isinstance(value, dict) and all(isinstance(each, scalars) or _is_plain_dict(each) for each in value.values())
 
@@ -65,23 +68,23 @@ def _stored(tensor: VarBase | LoDTensor) -> tensor_file.Stored:
     return as_stored(Cell(tensor.values()) if isinstance(tensor, VarBase) else tensor.cell)
 
 
-def _array(value: Any) -> Any:
+def _array(value: object) -> object:
     return _stored(value).array if isinstance(value, (VarBase, LoDTensor)) else value
 
 
-def _named_array(value: Any) -> Any:
+def _named_array(value: object) -> object:
     return (value.name, _array(value)) if isinstance(value, VarBase) else _array(value)
 
 
-def load(path: Any, **configs: Any) -> Any:
-    """Tensors come back as tensors, or with `return_numpy` as arrays. Nothing that the file names is run.
+def load(path: PathLike | io.BytesIO, **configs: object) -> Any:
+    """Loads what `save` wrote, as tensors or with `return_numpy` as arrays. It never runs code from the file.
 
     Raises: for a pickle of other objects than `save` takes, and for the folder or prefix of an inference model.
     """
     _check_options("load", configs, "return_numpy", "keep_name_table")
     convert = (lambda array: array) if configs.get("return_numpy") else _tensor
 
-    def read(source: Source) -> Any:
+    def read(source: Source) -> object:
         if source.head.startswith(b"\n"):
             return program_file.read_program(source)
         if not tensor_file.is_tensors(source):
@@ -99,14 +102,14 @@ def load(path: Any, **configs: Any) -> Any:
     return found
 
 
-def _restored(value: Any, convert: Callable[..., Any], keep_name_table: bool) -> Any:
-    """Where tensors were saved with their names, bare arrays were arrays. Otherwise they were tensors."""
+def _restored(value: object, convert: Callable[[np.ndarray], object], keep_name_table: object) -> object:
+    """Converts the arrays that were saved from tensors: those that have names, or if none has a name, all of them."""
     if isinstance(value, dict) and isinstance(names := value.get(NAME_TABLE), dict):
         kept = {key: item for key, item in value.items() if keep_name_table or key != NAME_TABLE}
         return {key: convert(item) if key in names and _is_array(item) else item for key, item in kept.items()}
     named = []
 
-    def restore(item: Any) -> Any:
+    def restore(item: object) -> object:
         if not (isinstance(item, tuple) and len(item) == 2 and isinstance(item[0], str) and _is_array(item[1])):
             return state_file.mapped(restore, item)
         named.append(made := convert(item[1]))
@@ -114,24 +117,24 @@ def _restored(value: Any, convert: Callable[..., Any], keep_name_table: bool) ->
             made.name = item[0]
         return made
 
-    def from_arrays(item: Any) -> Any:
+    def from_arrays(item: object) -> object:
         return convert(item) if _is_array(item) else state_file.mapped(from_arrays, item)
 
     restored = restore(value)
     return restored if named else from_arrays(value)
 
 
-def _is_array(value: Any) -> bool:
+def _is_array(value: object) -> TypeGuard[np.ndarray]:
     return isinstance(value, np.ndarray)
 
 
-def _tensor(array: np.ndarray) -> Any:
+def _tensor(array: np.ndarray) -> VarBase | LoDTensor | np.ndarray:
     builder: Any = current_builder()
     if array.dtype.name in ("uint32", "uint64"):  # which no tensor holds, as in a generator's state
         return array
     return builder._from_file(array) if builder.is_eager else LoDTensor(Cell(as_tensor(array)))
 
 
-def _check_options(function: str, given: Mapping[str, Any], *known: str) -> None:
+def _check_options(function: str, given: Mapping[str, object], *known: str) -> None:
     if unknown := sorted(set(given) - set(known)):
         raise ArgumentError(f"paddle.{function} has no option '{unknown[0]}'; it takes {' and '.join(known)}")

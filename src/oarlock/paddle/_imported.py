@@ -1,4 +1,4 @@
-"""Names that a module of `fluid` had only because it imported them, or kept them elsewhere than oarlock does.
+"""Names that Paddle's `fluid` modules expose by accident of their imports, or define elsewhere than oarlock does.
 
 Programs rely on these all the same, as in `fluid.io.Parameter` and `fluid.layers.Variable`.
 """

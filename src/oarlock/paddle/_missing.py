@@ -1,4 +1,4 @@
-"""Says so, briefly, when a program uses a name that oarlock lacks. It also imports public modules at first use."""
+"""Lazy imports of the API tree's modules, and short errors for the names that oarlock lacks."""
 
 import difflib
 import functools
@@ -7,7 +7,6 @@ import importlib.util
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
-from typing import Any
 
 from oarlock import events, settings
 from oarlock.errors import UNSUPPORTED_ADVICE, UnsupportedNameError
@@ -17,9 +16,9 @@ _ROOT = "oarlock.paddle"
 
 
 class _Watched(ModuleType):
-    """`paddle` itself, whose names may tell the release, and answer probes as that release did."""
+    """The type of the module `paddle`. It reports each name that is used, from which the release is inferred."""
 
-    def __getattribute__(self, name: str) -> Any:
+    def __getattribute__(self, name: str) -> object:
         if settings.current().release_name == "2.4":
             self.__class__ = ModuleType  # type: ignore[assignment]  # it has every name, so a look-up can be quick
         elif name != "fluid" and not name.startswith("__"):
@@ -27,7 +26,7 @@ class _Watched(ModuleType):
                 note_use(name, sys._getframe(1))
         return ModuleType.__getattribute__(self, name)
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         """Python does this for each submodule that it imports, with or without the import hook."""
         super().__setattr__(name, value)
         if not settings.current().release_name:
@@ -35,7 +34,7 @@ class _Watched(ModuleType):
                 note_use(name, sys._getframe(1))
 
 
-def explain_missing_names(computed: Mapping[str, Callable[[], Any]], spread: Sequence[str]) -> None:
+def explain_missing_names(computed: Mapping[str, Callable[[], object]], spread: Sequence[str]) -> None:
     """Gives every module of the API tree a `__getattr__`, which imports a public submodule or explains the lack.
 
     The top one also gets the computed attributes, and the names of those in `spread`.
@@ -47,8 +46,8 @@ def explain_missing_names(computed: Mapping[str, Callable[[], Any]], spread: Seq
     _explain_in_loaded_modules()
 
 
-def load(name: str) -> Any:
-    """The module `paddle.<name>`."""
+def load(name: str) -> ModuleType:
+    """Imports and returns the module `paddle.<name>`."""
     if (module := sys.modules.get(f"{_ROOT}.{name}")) is None:
         module = importlib.import_module(f"{_ROOT}.{name}")
         _explain_in_loaded_modules()
@@ -62,7 +61,7 @@ def _explain_in_loaded_modules() -> None:
             vars(module).setdefault("__getattr__", functools.partial(_get, module))
 
 
-def _get_at_top(computed: Mapping[str, Callable[[], Any]], spread: Sequence[str], name: str) -> Any:
+def _get_at_top(computed: Mapping[str, Callable[[], object]], spread: Sequence[str], name: str) -> object:
     top = sys.modules[_ROOT]
     if name in computed:
         return computed[name]()
@@ -79,7 +78,7 @@ def _has_submodule(module: ModuleType, name: str) -> bool:
     return is_candidate and importlib.util.find_spec(f"{module.__name__}.{name}") is not None
 
 
-def _get(module: ModuleType, name: str) -> Any:
+def _get(module: ModuleType, name: str) -> object:
     if _has_submodule(module, name):
         return load(f"{module.__name__}.{name}".removeprefix(f"{_ROOT}."))
     if home := HOMES.get((module.__name__.removeprefix(f"{_ROOT}."), name)):

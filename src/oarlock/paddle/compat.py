@@ -11,10 +11,10 @@ __all__ = ["floor_division", "get_exception_message", "long_type", "round", "to_
 int_type = long_type = int
 
 
-def to_text(obj: Any, encoding: str = "utf-8", inplace: bool = False) -> Any:
+def to_text(obj: object, encoding: str = "utf-8", inplace: bool = False) -> Any:
     """Decodes bytes, alone or directly inside a list, set or dict. Anything else stays as it is."""
 
-    def decode(item: Any) -> Any:
+    def decode(item: object) -> object:
         return item.decode(encoding) if isinstance(item, bytes) else item
 
     if not isinstance(obj, dict):
@@ -25,10 +25,10 @@ def to_text(obj: Any, encoding: str = "utf-8", inplace: bool = False) -> Any:
     return obj if inplace else decoded
 
 
-def to_bytes(obj: Any, encoding: str = "utf-8", inplace: bool = False) -> Any:
+def to_bytes(obj: object, encoding: str = "utf-8", inplace: bool = False) -> Any:
     """Encodes text, alone or directly inside a list or set."""
 
-    def encode(item: Any) -> bytes | None:
+    def encode(item: object) -> bytes | None:
         if item is None or isinstance(item, bytes):
             return item
         if not isinstance(item, str):
@@ -38,7 +38,7 @@ def to_bytes(obj: Any, encoding: str = "utf-8", inplace: bool = False) -> Any:
     return _convert(obj, encode, inplace)
 
 
-def _convert(obj: Any, convert: Callable[[Any], Any], inplace: bool) -> Any:
+def _convert(obj: object, convert: Callable[[object], object], inplace: bool) -> object:
     if not isinstance(obj, (list, set)):
         return convert(obj)
     items = [convert(item) for item in obj]

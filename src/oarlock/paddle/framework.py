@@ -1,8 +1,7 @@
-"""The top level of 2.x, apart from its tensor functions: dtypes, places, seeds and the switches of the tape."""
+"""The top level of 2.x, apart from its tensor functions: dtypes, places, seeds and gradient recording."""
 
 import builtins
 import contextlib
-from typing import Any
 
 from oarlock.eager.tensor import VarBase as Tensor
 from oarlock.frontend.default_dtype import get_default_dtype, set_default_dtype
@@ -56,8 +55,8 @@ def is_grad_enabled() -> builtins.bool:
     return builder.is_eager and builder.training
 
 
-def set_grad_enabled(mode: builtins.bool) -> contextlib.AbstractContextManager[Any]:
-    """Switches the tape at once. Used as a context, it switches back at the end."""
+def set_grad_enabled(mode: builtins.bool) -> contextlib.AbstractContextManager[object]:
+    """Turns gradient recording on or off at once. Used in a `with`, it restores the setting at the end."""
     builder, restore = current_builder(), contextlib.ExitStack()
     if builder.is_eager:
         restore.callback(setattr, builder, "training", builder.training)
@@ -66,6 +65,6 @@ def set_grad_enabled(mode: builtins.bool) -> contextlib.AbstractContextManager[A
 
 
 class DataParallel(parallel.DataParallel):
-    """Only 2.x has this name, so `backward` averages the gradients whichever release is emulated."""
+    """Trains a layer on several workers. `backward` averages the gradients as in 2.x, whichever release is emulated."""
 
     _is_automatic = True

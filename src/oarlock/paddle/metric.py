@@ -13,26 +13,34 @@ __all__ = ["Accuracy", "Metric", "accuracy"]
 
 
 def accuracy(
-    input: Variable, label: Variable, k: int = 1, correct: Any = None, total: Any = None, name: str | None = None
+    input: Variable,
+    label: Variable,
+    k: int = 1,
+    correct: Variable | None = None,
+    total: Variable | None = None,
+    name: str | None = None,
 ) -> Variable:
-    """The share of rows whose label is among their k highest scores. `correct` and `total` receive the counts."""
+    """Returns the fraction of rows whose label is among their k highest scores.
+
+    `correct` and `total` receive the counts.
+    """
     values, indices = tensor.topk(input, k)
     inputs = {"Out": values, "Indices": indices, "Label": label}
     return apply("accuracy", inputs, name=name, Correct=correct, Total=total)[0]
 
 
 class Metric:
-    """A subclass defines `reset`, `update`, `accumulate` and `name`."""
+    """The base class of metrics. A subclass defines `reset`, `update`, `accumulate` and `name`."""
 
-    def compute(self, *args: Any) -> Any:
-        """The part that runs on tensors. Its results are `update`'s arguments."""
+    def compute(self, *args: Any) -> object:
+        """Does the part of the metric that runs on tensors. Its results are passed to `update`."""
         return args
 
 
 class Accuracy(Metric):
-    """One figure for each k in `topk`; a list of them if there are several."""
+    """Accumulates top-k accuracy. The result is a number, or a list if `topk` has several values."""
 
-    def __init__(self, topk: Sequence[int] = (1,), name: str | None = None, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, topk: Sequence[int] = (1,), name: str | None = None, *args: object, **kwargs: object) -> None:
         self.topk, self.maxk, self._name = topk, max(topk), name or "acc"
         self.reset()
 
@@ -42,25 +50,25 @@ class Accuracy(Metric):
     def name(self) -> list[str]:
         return [self._name] if self.maxk == 1 else [f"{self._name}_top{k}" for k in self.topk]
 
-    def compute(self, pred: Variable, label: Variable, *args: Any) -> Variable:
-        """For each row, whether each of its best guesses is the label, which may be one-hot."""
+    def compute(self, pred: Variable, label: Variable, *args: object) -> Variable:
+        """Marks, for each row, which of its top predictions equal the label. The label may be one-hot."""
         if len(label.shape) == 1:
             label = tensor.unsqueeze(label, 1)
         elif label.shape[-1] != 1:
             label = tensor.argmax(label, -1, keepdim=True)
         return (tensor.argsort(pred, descending=True)[..., : self.maxk] == label).astype("float32")
 
-    def update(self, correct: Any, *args: Any) -> Any:
+    def update(self, correct: Variable | np.ndarray, *args: object) -> float | list[float]:
         """Counts what `compute` gave, and returns that batch's accuracy."""
         rows = np.asarray(correct).reshape(-1, np.shape(correct)[-1])
         hits = np.array([rows[:, :k].sum() for k in self.topk], float)
         self._hits, self._rows = self._hits + hits, self._rows + len(rows)
-        return _shares(hits, len(rows))
+        return _fractions(hits, len(rows))
 
-    def accumulate(self) -> Any:
-        return _shares(self._hits, self._rows)
+    def accumulate(self) -> float | list[float]:
+        return _fractions(self._hits, self._rows)
 
 
-def _shares(hits: np.ndarray, rows: int) -> Any:
+def _fractions(hits: np.ndarray, rows: int) -> float | list[float]:
     shares = (hits / max(rows, 1)).tolist()
     return shares if len(shares) > 1 else shares[0]

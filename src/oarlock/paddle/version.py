@@ -1,7 +1,5 @@
 """The version of the release being emulated."""
 
-from typing import Any
-
 from oarlock import settings
 
 rc = "0"
@@ -13,7 +11,7 @@ def show() -> None:
     print("full_version:", settings.current().release.version)
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> str:
     version = settings.current().release.version
     parts = dict(zip(("full_version", "major", "minor", "patch"), (version, *version.split("."))))
     if name not in parts:

@@ -29,7 +29,7 @@ _TOOLS_FOLDERS = {".git", ".hg", ".svn", ".dvc", ".cache", ".snapshot", ".ipynb_
 _NOT_SAVED = re.compile(rf"{re.escape(OWN)}.*|\.nfs[0-9a-f]{{16,}}")
 
 
-def as_path(path: PathLike) -> Path:
+def as_path(path: PathLike | bytes) -> Path:
     try:
         return Path(os.path.expanduser(os.fsdecode(path)))
     except TypeError:

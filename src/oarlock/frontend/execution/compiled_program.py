@@ -21,7 +21,7 @@ _Scale = BuildStrategy.GradientScaleStrategy
 
 
 class CompiledProgram:
-    """Its places and strategies are read at its first run.
+    """Wraps a program to run it on several places or trainers. Its options are read at its first run.
 
     Raises: For several CUDA places, and for `sync_batch_norm` on several places or trainers.
     """
@@ -36,9 +36,9 @@ class CompiledProgram:
         self._loss_name: str | None = None
         self._share_vars_from: CompiledProgram | None = None
         self._places: list[Place] | None = None
-        self._count = 0  # of places, once it has run
+        self._count = 0  # the number of places; 0 until the first run
         self._loss_weight = 1.0
-        self._worker_weight: float | None = None  # of the loss, if it trains with other workers
+        self._worker_weight: float | None = None  # scales the loss when training with other workers
         self._feeds_loss_gradient = False
         self._replicas: Replicas | None = None
 
@@ -67,18 +67,18 @@ class CompiledProgram:
         return self
 
     def _prepare(self, place: Place, scope: Scope) -> tuple[Program, Scope]:
-        """The program to run, and the scope to run it in."""
+        """Returns the program to run, and the scope to run it in."""
         if not self._count:
-            self._settle(place, scope)
+            self._configure(place, scope)
         assert self._replicas is not None
         if self._share_vars_from:
             scope = self._replicas.scope
         elif self._count > 1 and scope is not self._replicas.scope:
             raise ArgumentError("a program on several places must always run in the scope of its first run")
         program = _without_loss_seeds(self._program) if self._feeds_loss_gradient else self._program
-        return program if self._worker_weight is None else _among_workers(program, self._worker_weight), scope
+        return program if self._worker_weight is None else _with_gradient_exchange(program, self._worker_weight), scope
 
-    def _settle(self, place: Place, scope: Scope) -> None:
+    def _configure(self, place: Place, scope: Scope) -> None:
         places = [place]
         if self._is_data_parallel:
             places = self._places or as_places(cuda_places() if isinstance(place, CUDAPlace) else cpu_places())
@@ -134,12 +134,12 @@ def _trains(program: Program) -> bool:
     return any(op._is_backward_op() for op in program.global_block().ops)
 
 
-def _among_workers(program: Program, loss_weight: float) -> Program:
+def _with_gradient_exchange(program: Program, loss_weight: float) -> Program:
     key = ("workers", loss_weight)
     if key not in program.compiled:
-        twin = program.clone()
-        share_gradients(twin, loss_weight)
-        program.compiled[key] = twin
+        clone = program.clone()
+        share_gradients(clone, loss_weight)
+        program.compiled[key] = clone
     return program.compiled[key]
 
 

@@ -2,20 +2,21 @@
 
 import contextlib
 import time
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend import profiler
-from oarlock.frontend.loaders.multi_slot import as_feed, require_dataset
+from oarlock.frontend.execution.compiled_program import CompiledProgram
+from oarlock.frontend.loaders.multi_slot import SlotDataset, as_feed, require_dataset
+from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.runtime.scope import Scope, global_scope
 
 
 class FetchHandler:
-    """`handler` is called every `period_secs` with the values of the persistable variables in `var_dict`."""
+    """Reports persistable variables during training: `handler` gets the values of `var_dict` every `period_secs`."""
 
     def __init__(self, var_dict: Mapping[str, Variable] | None = None, period_secs: float = 60) -> None:
         if not isinstance(var_dict, Mapping):
@@ -33,12 +34,12 @@ class FetchHandler:
 class DatasetRuns:
     """The executor's methods for datasets."""
 
-    run: Any
+    run: Callable[..., Sequence[object]]
 
     def train_from_dataset(
         self,
-        program: Any = None,
-        dataset: Any = None,
+        program: Program | CompiledProgram | None = None,
+        dataset: SlotDataset | None = None,
         scope: Scope | None = None,
         thread: int = 0,
         debug: bool = False,
@@ -51,7 +52,7 @@ class DatasetRuns:
 
         Differs: the batches run one after another, as with one thread in Paddle, whose threads race on the weights.
         """
-        require_dataset(dataset)
+        dataset = require_dataset(dataset)
         fetches, labels = list(fetch_list or ()), list(fetch_info or ())
         if len(fetches) != len(labels):
             raise ArgumentError(f"fetch_list has {len(fetches)} variables, but fetch_info has {len(labels)} labels")
@@ -59,11 +60,9 @@ class DatasetRuns:
             raise ArgumentError(f"print_period must be positive, but got {print_period}")
         program, scope = getattr(program, "_program", program), scope or global_scope()
         slots, reported = dataset._slots(), time.monotonic()
-        timing: Any = profiler.timing() if debug else contextlib.nullcontext()
-        with (
-            timing as timings,
-            contextlib.closing(dataset._batches()) as batches,
-        ):
+        with contextlib.ExitStack() as stack:
+            timings = stack.enter_context(profiler.timing()) if debug else {}
+            batches = stack.enter_context(contextlib.closing(dataset._batches()))
             for number, batch in enumerate(batches, 1):
                 due = fetches if fetches and number % print_period == 0 else []
                 for label, value in zip(
@@ -76,4 +75,4 @@ class DatasetRuns:
         if debug:
             print(profiler.timing_table(timings, "total"))
 
-    infer_from_dataset = train_from_dataset  # as in Paddle on one machine, it is the program that must not train
+    infer_from_dataset = train_from_dataset  # as in Paddle on one machine, any optimizer in the program still runs

@@ -1,4 +1,4 @@
-"""The executor as scripts see it."""
+"""`Executor`, which runs programs, and the handling of its feeds and fetches."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -22,6 +22,9 @@ from oarlock.runtime.scope import Scope, global_scope, scope_guard
 __all__ = ["Executor", "FetchHandler", "Scope", "global_scope", "scope_guard"]
 
 
+Fetch = Variable | str | Operator | Sequence["Fetch"]
+
+
 class Executor(DatasetRuns):
     """Runs programs. Each is compiled at its first run, and again only when it is edited."""
 
@@ -39,7 +42,7 @@ class Executor(DatasetRuns):
         self,
         program: Program | CompiledProgram | None = None,
         feed: Feed | Sequence[Feed] | None = None,
-        fetch_list: Any = None,
+        fetch_list: Fetch | None = None,
         feed_var_name: str = "feed",
         fetch_var_name: str = "fetch",
         scope: Scope | None = None,
@@ -81,7 +84,7 @@ class Executor(DatasetRuns):
         return [[result(cell)] for cell in cells] if compiled and not return_merged else list(map(result, cells))
 
 
-def _feeds(program: Program, feed: Any, count: int) -> list[Feed]:
+def _feeds(program: Program, feed: object, count: int) -> list[Feed]:
     if not isinstance(feed, (list, tuple)):
         return split_feed(program, _one_feed(feed), count, settings.current().release.last_place_takes_remainder)
     if not 0 < len(feed) <= count:
@@ -89,14 +92,14 @@ def _feeds(program: Program, feed: Any, count: int) -> list[Feed]:
     return list(map(_one_feed, feed))
 
 
-def _one_feed(feed: Any) -> Feed:
+def _one_feed(feed: object) -> Feed:
     if isinstance(feed, (list, tuple)) and len(feed) == 1:
         feed = feed[0]
     if feed is None:
         return {}
     if not isinstance(feed, (dict, Mapping)):
-        several = isinstance(feed, (list, tuple)) and feed and isinstance(feed[0], Mapping)
-        advice = [f"These are feeds for {len(feed)} places, but the program runs on one."] if several else []
+        count = len(feed) if isinstance(feed, (list, tuple)) and feed and isinstance(feed[0], Mapping) else 0
+        advice = [f"These are feeds for {count} places, but the program runs on one."] if count else []
         raise ArgumentTypeError(f"feed must be a dict from names to arrays, but got {type(feed).__name__}", *advice)
     for name in feed:
         if not isinstance(name, str):
@@ -104,7 +107,7 @@ def _one_feed(feed: Any) -> Feed:
     return feed
 
 
-def _flatten(fetch: Any) -> Iterator[str | Operator]:
+def _flatten(fetch: object) -> Iterator[str | Operator]:
     if isinstance(fetch, Variable):
         yield fetch.name
     elif isinstance(fetch, (str, Operator)):
@@ -126,8 +129,8 @@ def _pruned(program: Program, fed: tuple[str, ...], targets: tuple[str | Operato
     return program.compiled[key]
 
 
-def as_numpy(tensor: Any) -> Any:
-    """A copy of a LoDTensor, or of each in a list. None for one that has no value."""
+def as_numpy(tensor: LoDTensor | list[LoDTensor]) -> Any:
+    """Copies a LoDTensor, or each of a list, to an array. A tensor with no value gives None."""
     if isinstance(tensor, list):
         return list(map(as_numpy, tensor))
     if not isinstance(tensor, LoDTensor):
@@ -136,7 +139,7 @@ def as_numpy(tensor: Any) -> Any:
 
 
 def _fetch_var(name: str, scope: Scope | None = None, return_numpy: bool = True) -> Any:
-    """A persistable's value. Without `return_numpy` it is the scope's own tensor, whose `set` changes it."""
+    """Returns a persistable variable's value: a copy, or without `return_numpy` the scope's own tensor."""
     if (variable := (scope or global_scope()).find_var(name)) is None:
         advice = "It must be persistable, and the program that sets it must have run."
         raise ArgumentError(f"the scope has no variable {name!r}", advice)
@@ -144,10 +147,14 @@ def _fetch_var(name: str, scope: Scope | None = None, return_numpy: bool = True)
 
 
 def memory_optimize(
-    input_program: Program, skip_opt_set: Any = None, print_log: bool = False, level: int = 0, skip_grads: bool = True
+    input_program: Program,
+    skip_opt_set: object = None,
+    print_log: bool = False,
+    level: int = 0,
+    skip_grads: bool = True,
 ) -> None:
     """Does nothing: every value is already freed after its last use."""
 
 
-def release_memory(input_program: Program, skip_opt_set: Any = None) -> None:
+def release_memory(input_program: Program, skip_opt_set: object = None) -> None:
     """Does nothing: every value is already freed after its last use."""

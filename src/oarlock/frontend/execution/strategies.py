@@ -4,7 +4,10 @@ import enum
 
 
 class BuildStrategy:
-    """Only `gradient_scale_strategy`, `reduce_strategy`, `sync_batch_norm` and `num_trainers` bear on results."""
+    """Options for compiling a program.
+
+    Only `gradient_scale_strategy`, `reduce_strategy`, `sync_batch_norm` and `num_trainers` affect results.
+    """
 
     class ReduceStrategy(enum.Enum):
         AllReduce = 0
@@ -36,7 +39,7 @@ class BuildStrategy:
 
 
 class ExecutionStrategy:
-    """Only `num_iteration_per_run` bears on results."""
+    """Options for running a compiled program. Only `num_iteration_per_run` affects results."""
 
     num_iteration_per_run = 1
     num_iteration_per_drop_scope = 100

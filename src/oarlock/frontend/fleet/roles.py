@@ -1,4 +1,4 @@
-"""Descriptions of a process's part in a cluster."""
+"""Role makers, which tell a process its rank and role in a cluster."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

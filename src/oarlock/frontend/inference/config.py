@@ -2,18 +2,19 @@
 
 import copy
 import enum
-from typing import Any
+from collections.abc import Callable
 
 from oarlock.errors import UnsupportedError
+from oarlock.ir.aliases import PathLike
 
 
 class NativeConfig:
-    """Set either `model_dir`, or `prog_file` and `param_file`."""
+    """A predictor's basic options. Set either `model_dir`, or `prog_file` and `param_file`."""
 
     def __init__(self) -> None:
-        self.model_dir: Any = ""
-        self.prog_file: Any = ""
-        self.param_file: Any = ""
+        self.model_dir: PathLike = ""
+        self.prog_file: PathLike = ""
+        self.param_file: PathLike = ""
         self.use_gpu = False
         self.device = 0
         self.fraction_of_gpu_memory = -1.0
@@ -27,8 +28,8 @@ class NativeConfig:
         return self.threads or 1
 
 
-def no_effect(self: Any, *args: Any, **kwargs: Any) -> None:
-    """Chooses among Paddle's kernels, passes or logs, which changes no result."""
+def no_effect(self: object, *args: object, **kwargs: object) -> None:
+    """Does nothing: in Paddle this option chose kernels, passes or logging, and changed no result."""
 
 
 class AnalysisConfig:
@@ -45,7 +46,7 @@ class AnalysisConfig:
 
     Float32, Int8, Half = Precision.Float32, Precision.Int8, Precision.Half
 
-    def __init__(self, model: Any = None, params_file: Any = None) -> None:
+    def __init__(self, model: "PathLike | AnalysisConfig | None" = None, params_file: PathLike | None = None) -> None:
         self._native = NativeConfig()
         self._buffers: tuple[bytes, bytes] | None = None
         self._optimize, self._mkldnn, self._feed_fetch_ops, self._pool_size = True, False, True, 0
@@ -54,27 +55,27 @@ class AnalysisConfig:
         elif model is not None:
             self.set_model(model, params_file)
 
-    def set_model(self, model: Any, params_file: Any = None) -> None:
+    def set_model(self, model: PathLike, params_file: PathLike | None = None) -> None:
         paths = (model, "", "") if params_file is None else ("", model, params_file)
         self._native.model_dir, self._native.prog_file, self._native.param_file = paths
         self._buffers = None
 
-    def set_prog_file(self, path: Any) -> None:
+    def set_prog_file(self, path: PathLike) -> None:
         self._native.prog_file = path
 
-    def set_params_file(self, path: Any) -> None:
+    def set_params_file(self, path: PathLike) -> None:
         self._native.param_file = path
 
     def set_model_buffer(self, program: bytes, program_size: int, params: bytes, params_size: int) -> None:
         self._buffers = bytes(program[:program_size]), bytes(params[:params_size])
 
-    def model_dir(self) -> Any:
+    def model_dir(self) -> PathLike:
         return self._native.model_dir
 
-    def prog_file(self) -> Any:
+    def prog_file(self) -> PathLike:
         return self._native.prog_file
 
-    def params_file(self) -> Any:
+    def params_file(self) -> PathLike:
         return self._native.param_file
 
     def model_from_memory(self) -> bool:
@@ -96,14 +97,14 @@ class AnalysisConfig:
         return self._pool_size
 
     def switch_ir_optim(self, x: bool = True) -> None:
-        """Off, each operator runs as written."""
+        """Turns the optimization passes on or off. With them off, each operator runs as written."""
         self._optimize = x
 
     def ir_optim(self) -> bool:
         return self._optimize
 
     def switch_specify_input_names(self, x: bool = True) -> None:
-        """On, `run` matches its inputs by name instead of by position."""
+        """Makes `run` match its inputs by name instead of by position."""
         self._native.specify_input_name = x
 
     def specify_input_name(self) -> bool:
@@ -122,14 +123,14 @@ class AnalysisConfig:
         return self._mkldnn
 
     def set_cpu_math_library_num_threads(self, count: int) -> None:
-        """Unless this is called, a predictor uses as many threads as the rest of the process."""
+        """Sets the predictor's number of threads. By default it uses as many as the rest of the process."""
         self._native.threads = count
 
     def cpu_math_library_num_threads(self) -> int:
         return self._native.cpu_math_library_num_threads()
 
-    def enable_tensorrt_engine(self, *args: Any, **kwargs: Any) -> None:
-        """In single precision TensorRT would change no result, so the model runs without it."""
+    def enable_tensorrt_engine(self, *args: object, **kwargs: object) -> None:
+        """Accepts single precision, and runs the model without TensorRT, which would change no result."""
         if any(isinstance(each, self.Precision) and each != self.Float32 for each in (*args, *kwargs.values())):
             raise UnsupportedError("oarlock has no TensorRT engine, so it cannot run in its lower precisions")
 
@@ -142,5 +143,6 @@ class AnalysisConfig:
     def to_native_config(self) -> NativeConfig:
         return copy.copy(self._native)
 
-    delete_pass = disable_glog_info = enable_memory_optim = enable_profile = no_effect
+    disable_glog_info: Callable[..., None] = no_effect
+    delete_pass = enable_memory_optim = enable_profile = no_effect
     set_mkldnn_cache_capacity = set_mkldnn_op = set_optim_cache_dir = switch_ir_debug = no_effect

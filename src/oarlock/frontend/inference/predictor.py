@@ -3,7 +3,6 @@
 import copy
 import threading
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -25,7 +24,7 @@ from oarlock.storage.program_file import boundary
 def create_paddle_predictor(config: AnalysisConfig | NativeConfig) -> "Predictor":
     if not isinstance(config, (AnalysisConfig, NativeConfig)):
         raise ArgumentTypeError(f"expected an AnalysisConfig or a NativeConfig, but got {type(config).__name__}")
-    analysis = isinstance(config, AnalysisConfig)
+    optimize = not isinstance(config, AnalysisConfig) or config.ir_optim()
     native, scope = config.to_native_config() if isinstance(config, AnalysisConfig) else copy.copy(config), Scope()
     device = device_of(CUDAPlace(native.device) if native.use_gpu else CPUPlace())
     if buffers := getattr(config, "_buffers", None):
@@ -36,7 +35,7 @@ def create_paddle_predictor(config: AnalysisConfig | NativeConfig) -> "Predictor
         program = open_parts(as_path(native.prog_file), as_path(native.param_file), scope)
     else:
         raise ArgumentError("the config needs a model's folder, or both its program file and its weights file")
-    return Predictor(program, scope, native, device, not analysis or config.ir_optim())  # type: ignore[union-attr]
+    return Predictor(program, scope, native, device, optimize)
 
 
 class _Tensors:
@@ -64,7 +63,7 @@ class ZeroCopyTensor:
         return self._name
 
     def reshape(self, shape: Sequence[int]) -> None:
-        """As in Paddle, `copy_from_cpu` then takes the shape of its array."""
+        """Declares the shape. As in Paddle, `copy_from_cpu` replaces it with the shape of its array."""
         self._shape = list(shape)
 
     def copy_from_cpu(self, data: np.ndarray) -> None:
@@ -100,7 +99,10 @@ class ZeroCopyTensor:
 
 
 class Predictor:
-    """Threads may share one. Clones share the weights and the compiled code, and have their own zero-copy tensors."""
+    """Runs an inference model, from any number of threads.
+
+    Clones share the weights and the compiled code, and have their own zero-copy tensors.
+    """
 
     def __init__(self, program: Program, scope: Scope, config: NativeConfig, device: str, optimize: bool) -> None:
         self._program, self._scope, self._config, self._device, self._optimize = (
@@ -146,7 +148,7 @@ class Predictor:
         return ZeroCopyTensor(self._tensors, name)
 
     def run(self, inputs: Sequence[PaddleTensor]) -> list[PaddleTensor]:
-        """Inputs go by position, or by name if the config says so."""
+        """Runs the model. Inputs are matched by position, or by name if the config says so."""
         if not isinstance(inputs, (list, tuple)) or not all(isinstance(each, PaddleTensor) for each in inputs):
             raise ArgumentTypeError("run takes a list of PaddleTensors")
         names = [each.name for each in inputs] if self._config.specify_input_name else self._inputs
@@ -166,7 +168,7 @@ class Predictor:
             self._tensors.put(name, result)
         return True
 
-    def _predict(self, feed: Mapping[str, Any]) -> list[LoDTensor]:
+    def _predict(self, feed: Mapping[str, LoDTensor]) -> list[LoDTensor]:
         optimize = self._optimize and settings.current().optimize
         with using_threads(self._config.threads):
             return list(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.errors import ArgumentTypeError, FeedError
+from oarlock.ir.aliases import ArrayLike
 
 
 class PaddleDType(enum.Enum):
@@ -34,12 +35,12 @@ def _paddle_dtype(dtype: np.dtype) -> PaddleDType:
 
 
 class PaddleBuf:
-    """Bytes with no type: made from an array, from a list (as float32), or from a length."""
+    """An untyped buffer of bytes, made from an array, from a list (as float32), or from a length."""
 
-    def __init__(self, data: Any = 0) -> None:
+    def __init__(self, data: ArrayLike | bytes = 0) -> None:
         self.reset(bytes(data) if isinstance(data, int) else data)
 
-    def reset(self, data: Any) -> None:
+    def reset(self, data: ArrayLike | bytes) -> None:
         if isinstance(data, bytes):
             data = np.frombuffer(data, np.uint8)
         array = np.array(data, dtype=None if isinstance(data, np.ndarray) else "float32", order="C")
@@ -72,9 +73,11 @@ class PaddleBuf:
 
 
 class PaddleTensor:
-    """`name`, `shape`, `dtype`, `lod` (offsets) and `data` can each be set."""
+    """An input or output of `Predictor.run`. Its `name`, `shape`, `dtype`, `lod` (offsets) and `data` can be set."""
 
-    def __init__(self, data: Any = None, name: str = "", lod: Sequence[Sequence[int]] = (), copy: bool = True) -> None:
+    def __init__(
+        self, data: ArrayLike | None = None, name: str = "", lod: Sequence[Sequence[int]] = (), copy: bool = True
+    ) -> None:
         array = np.zeros(0, "float32") if data is None else np.asarray(data)
         if array.dtype == np.float64 and not isinstance(data, np.ndarray):
             array = array.astype("float32")

@@ -1,4 +1,4 @@
-"""What every loader is made of: a generator of batches, and the queue that a thread fills from it."""
+"""The queue behind a generator's loader, which a background thread fills with batches."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,7 +20,7 @@ Batch = list[LoDTensor]
 
 
 class BatchQueue:
-    """A batch has a tensor for each of the variables. Users see this object as `loader.queue`."""
+    """A queue of batches, each with a tensor for every variable. Users see it as `loader.queue`."""
 
     def __init__(self, variables: Sequence[Variable] | None, capacity: int | None) -> None:
         self.variables = self._declared(variables)
@@ -29,7 +29,7 @@ class BatchQueue:
         self.started = False
         self._capacity = int(capacity)
         self._reader: Reader[object] | None = None
-        self._pass: Prefetch | None = None
+        self._prefetch: Prefetch | None = None
 
     def _declared(self, variables: Sequence[Variable] | None) -> list[Variable]:
         listed = isinstance(variables, (list, tuple)) and all(isinstance(each, Variable) for each in variables)
@@ -38,7 +38,7 @@ class BatchQueue:
         return list(variables)
 
     def size(self) -> int:
-        return len(self._pass.items) if self._pass else 0
+        return len(self._prefetch.items) if self._prefetch else 0
 
     def capacity(self) -> int:
         return self._capacity
@@ -64,23 +64,23 @@ class BatchQueue:
         if self._reader is None:
             raise RunError("this reader has no data yet", "Give it a generator with a set_* or decorate_* method.")
         self.reset()
-        self._pass, self.started = Prefetch(self._reader, self._capacity, after=self._pass), True
-        return self._pass
+        self._prefetch, self.started = Prefetch(self._reader, self._capacity, after=self._prefetch), True
+        return self._prefetch
 
     def reset(self) -> None:
-        if self._pass and self.started:
+        if self._prefetch and self.started:
             self.started = False
-            self._pass.stop()
+            self._prefetch.stop()
 
     def leave(self, left: Prefetch) -> None:
-        """Ends that pass, unless another has taken its place."""
-        if left is self._pass:
+        """Stops the pass `left`, unless a newer one has replaced it."""
+        if left is self._prefetch:
             self.reset()
 
     def take(self, count: int, drop_last: bool) -> list[Batch]:
-        """A batch for each of `count` places. At the end of the pass there are fewer, or with `drop_last` none."""
-        assert self._pass is not None
-        batches = list(itertools.islice(self._pass, count))
+        """Returns a batch for each of `count` places. At the end there are fewer, or with `drop_last` none."""
+        assert self._prefetch is not None
+        batches = list(itertools.islice(self._prefetch, count))
         return [] if drop_last and len(batches) < count else batches
 
     def __del__(self) -> None:
@@ -89,28 +89,28 @@ class BatchQueue:
 
 
 class UndeclaredQueue(BatchQueue):
-    """For dygraph mode, where the arrays keep the shapes and dtypes that they come with."""
+    """The queue for dygraph mode, where no variables are declared and arrays keep their own shapes and dtypes."""
 
     def _declared(self, variables: Sequence[Variable] | None) -> list[Variable]:
         return []
 
     def set_batches(self, reader: Reader[object]) -> None:
         _require_reader(reader)
-        self._reader = lambda: (_as_they_come(fields) for fields in reader())
+        self._reader = lambda: (_undeclared_tensors(fields) for fields in reader())
 
     def set_sample_lists(self, reader: Reader[Iterable[Sequence[object]]]) -> None:
         _require_reader(reader)
         self.set_batches(lambda: (_columns(samples) for samples in reader()))
 
 
-def _columns(samples: Any) -> list[Any]:
+def _columns(samples: Iterable[Sequence[object]]) -> list[tuple[object, ...]]:
     try:
         return list(zip(*samples, strict=True))
     except (TypeError, ValueError):
         raise FeedError("the samples of a batch must be tuples with the same number of fields") from None
 
 
-def _as_they_come(fields: Any) -> Batch:
+def _undeclared_tensors(fields: object) -> Batch:
     if not hasattr(fields, "__iter__") or isinstance(fields, Mapping):
         raise FeedError(f"each batch must be a list of arrays, but one is a {type(fields).__name__}")
     tensors = []
@@ -127,13 +127,13 @@ def _as_they_come(fields: Any) -> Batch:
     return tensors
 
 
-def _require_reader(reader: Any) -> None:
+def _require_reader(reader: object) -> None:
     if not callable(reader):
         advice = ["Pass the function itself, without calling it."] if isinstance(reader, Iterator) else []
         raise ArgumentTypeError(f"a reader is a function that yields data, but got {type(reader).__name__}", *advice)
 
 
-def _tensors(variables: Sequence[Variable], arrays: Any) -> Batch:
+def _tensors(variables: Sequence[Variable], arrays: object) -> Batch:
     listed = list(arrays) if hasattr(arrays, "__iter__") and not isinstance(arrays, Mapping) else None
     if listed is None or len(listed) != len(variables):
         came = f"is a {type(arrays).__name__}" if listed is None else f"has {len(listed)}"
@@ -144,8 +144,8 @@ def _tensors(variables: Sequence[Variable], arrays: Any) -> Batch:
     return list(map(snapshot, variables, listed))
 
 
-def _copied(sample: Any, count: int | None) -> Any:
-    """A generator may fill the same buffer again before the batch is complete."""
+def _copied(sample: object, count: int | None) -> Any:
+    """Copies a sample's fields, since a generator may refill the same buffer before the batch is complete."""
     if not isinstance(sample, (list, tuple, np.ndarray)):
         return sample
     return [field.copy() if isinstance(field, (list, np.ndarray)) else field for field in sample[:count]]

@@ -32,16 +32,16 @@ def default_collate_fn(batch: Sequence[Any]) -> Any:
     return np.stack(list(map(np.asarray, batch)))
 
 
-def stack_fields(batch: Sequence[Any]) -> list[np.ndarray]:
-    """1.8's rule: a sample is a list of fields, or one array, and each field becomes one array."""
+def stack_fields(batch: Sequence[object]) -> list[np.ndarray]:
+    """Collates as 1.8 does: a sample is a list of fields or one array, and each field is stacked into one array."""
     samples = [sample if isinstance(sample, (list, tuple)) else [sample] for sample in batch]
     return default_collate_fn([list(map(np.asarray, sample)) for sample in samples])
 
 
-def with_arrays(value: Any, convert: Callable[[np.ndarray], Any]) -> Any:
-    """The same structure, with each array or tensor converted, and lists for tuples."""
+def map_arrays(value: object, convert: Callable[[np.ndarray], object]) -> object:
+    """Applies `convert` to each array or tensor in nested dicts and lists. Tuples become lists."""
     if isinstance(value, (np.ndarray, VarBase)):
         return convert(np.asarray(value))
     if isinstance(value, Mapping):
-        return {key: with_arrays(item, convert) for key, item in value.items()}
-    return [with_arrays(item, convert) for item in value] if isinstance(value, (list, tuple)) else value
+        return {key: map_arrays(item, convert) for key, item in value.items()}
+    return [map_arrays(item, convert) for item in value] if isinstance(value, (list, tuple)) else value

@@ -8,7 +8,7 @@ from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, RunError
 from oarlock.frontend.loaders.batch_queue import Batch, BatchQueue, UndeclaredQueue
 from oarlock.frontend.loaders.collate import stack_fields as default_collate_fn
-from oarlock.frontend.loaders.multi_slot import DatasetLoader
+from oarlock.frontend.loaders.multi_slot import DatasetLoader, SlotDataset
 from oarlock.frontend.loaders.read_ops import ReaderVariable, append_read
 from oarlock.frontend.loaders.sample_loader import SampleLoader
 from oarlock.frontend.mode import dygraph_tracer
@@ -24,9 +24,10 @@ _names = UniqueNameGenerator()  # loaders count apart from layers, and no guard 
 
 
 class GeneratorLoader:
-    """An iterable loader gives feeds. Any other is part of the program, and is driven by `start` and `reset`.
+    """Loads batches from a Python generator, which runs ahead in a thread.
 
-    One that is made in dygraph mode is always iterable, and gives lists of tensors.
+    An iterable loader yields feeds. A non-iterable one is part of the program, and is driven by `start` and `reset`. In
+    dygraph mode a loader is always iterable, and yields lists of tensors.
     """
 
     def __init__(
@@ -97,8 +98,8 @@ class GeneratorLoader:
         self._require(iterable=True)
         return self._steps(self.queue.start())
 
-    def _steps(self, current: Prefetch) -> Iterator[Any]:
-        """A generator, so that a loop that is left early stops the thread."""
+    def _steps(self, current: Prefetch) -> Iterator[Sequence[object]]:
+        """Yields each step's data. It is a generator so that leaving the loop early stops the thread."""
         try:
             while self.queue.started and (batches := self.queue.take(self._place_count, self._drop_last)):
                 yield self._deliver(batches)
@@ -115,8 +116,8 @@ class GeneratorLoader:
 
     next = __next__
 
-    def _deliver(self, batches: list[Batch]) -> Any:
-        """What the user receives for one step: a feed for each place, or with `return_list` a list."""
+    def _deliver(self, batches: list[Batch]) -> Sequence[object]:
+        """Returns one step's data: a feed for each place, or with `return_list` a list of tensors for each."""
         if self._tracer:
             watch.interrupt("reads a loader")
             return [VarBase(each.value().to(self._tracer.device), lod=each.cell.lod) for each in batches[0]]
@@ -125,7 +126,7 @@ class GeneratorLoader:
 
 
 class DataLoader(SampleLoader):
-    """Called as a class, it loads the samples of a dataset that is indexed or iterated."""
+    """Loads batches from a dataset, or through `from_generator` from a Python generator."""
 
     @staticmethod
     def from_generator(
@@ -137,11 +138,11 @@ class DataLoader(SampleLoader):
         use_multiprocess: bool = False,
         drop_last: bool = True,
     ) -> GeneratorLoader:
-        """`drop_last` drops the last batches if there are fewer of them than places."""
+        """Makes a loader for a generator. `drop_last` drops the last batches if they are fewer than the places."""
         return GeneratorLoader(feed_list, capacity, use_double_buffer, iterable, return_list, drop_last)
 
     @staticmethod
-    def from_dataset(dataset: Any, places: Places, drop_last: bool = True) -> DatasetLoader:
+    def from_dataset(dataset: SlotDataset, places: Places, drop_last: bool = True) -> DatasetLoader:
         return DatasetLoader(dataset, places, drop_last)
 
 

@@ -1,7 +1,7 @@
 """Datasets, and ways of combining and dividing them."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence, Sized
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -12,8 +12,20 @@ from oarlock.ir.dispatch import call, using_builder
 __all__ = ["ChainDataset", "ComposeDataset", "Dataset", "IterableDataset", "Subset", "TensorDataset", "random_split"]
 
 
+_Sample = TypeVar("_Sample", covariant=True)
+_Part = TypeVar("_Part", bound=Sized)
+
+
+class Indexable(Protocol[_Sample]):
+    """Anything with a length whose samples are read by index: a Dataset, a list or an array."""
+
+    def __getitem__(self, index: int, /) -> _Sample: ...
+
+    def __len__(self) -> int: ...
+
+
 class Dataset:
-    """A subclass defines `__getitem__` and `__len__`."""
+    """The base class of datasets that are read by index. A subclass defines `__getitem__` and `__len__`."""
 
     def __getitem__(self, idx: int) -> Any:
         raise NotImplementedError(f"{type(self).__name__} has no __getitem__")
@@ -23,25 +35,28 @@ class Dataset:
 
 
 class IterableDataset(Dataset):
-    """A subclass defines `__iter__`. Each worker runs all of it, unless it consults `get_worker_info`."""
+    """The base class of datasets that are read in order. A subclass defines `__iter__`.
+
+    Each worker process yields every sample, unless `__iter__` picks its share with `get_worker_info`.
+    """
 
     def __iter__(self) -> Iterator[Any]:
         raise NotImplementedError(f"{type(self).__name__} has no __iter__")
 
 
-def _one_length(parts: Sequence[Any]) -> list[Any]:
+def _one_length(parts: Sequence[_Part]) -> list[_Part]:
     if len(set(lengths := list(map(len, parts)))) != 1:
         raise ArgumentError(f"the parts of a dataset must have one length, but have {lengths}")
     return list(parts)
 
 
 class TensorDataset(Dataset):
-    """A sample is a row of each tensor."""
+    """Pairs up the rows of several tensors: sample i is the tuple of their i-th rows."""
 
-    def __init__(self, tensors: Sequence[Any]) -> None:
+    def __init__(self, tensors: Sequence[Indexable[object]]) -> None:
         self.tensors = _one_length(tensors)
 
-    def __getitem__(self, idx: int) -> Any:
+    def __getitem__(self, idx: int) -> Sequence[Any]:
         return tuple(each[idx] for each in self.tensors)
 
     def __len__(self) -> int:
@@ -49,12 +64,12 @@ class TensorDataset(Dataset):
 
 
 class ComposeDataset(Dataset):
-    """A sample has the fields of every dataset's."""
+    """Joins datasets side by side: sample i has the fields of sample i of each."""
 
     def __init__(self, datasets: Sequence[Dataset]) -> None:
         self.datasets = _one_length(list(datasets))
 
-    def __getitem__(self, idx: int) -> Any:
+    def __getitem__(self, idx: int) -> Sequence[Any]:
         samples = [each[idx] for each in self.datasets]
         return tuple(field for each in samples for field in (each if isinstance(each, (list, tuple)) else [each]))
 
@@ -63,16 +78,20 @@ class ComposeDataset(Dataset):
 
 
 class ChainDataset(IterableDataset):
+    """Yields the samples of several iterable datasets, one dataset after another."""
+
     def __init__(self, datasets: Sequence[IterableDataset]) -> None:
         self.datasets = list(datasets)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         for dataset in self.datasets:
             yield from dataset
 
 
 class Subset(Dataset):
-    def __init__(self, dataset: Any, indices: Sequence[int]) -> None:
+    """The samples of a dataset at the given indices."""
+
+    def __init__(self, dataset: Indexable[object], indices: Sequence[int]) -> None:
         self.dataset, self.indices = dataset, indices
 
     def __getitem__(self, idx: int) -> Any:
@@ -82,8 +101,15 @@ class Subset(Dataset):
         return len(self.indices)
 
 
-def random_split(dataset: Any, lengths: Sequence[int], generator: Any = None) -> list[Subset]:
-    """Draws as `paddle.randperm` does, or from `generator`, which is one of NumPy's."""
+def random_split(
+    dataset: Indexable[object],
+    lengths: Sequence[int],
+    generator: np.random.Generator | np.random.RandomState | None = None,
+) -> list[Subset]:
+    """Splits a dataset at random into subsets of the given lengths.
+
+    The order is drawn as by `paddle.randperm`, or from `generator`, which is one of NumPy's.
+    """
     if sum(lengths) != len(dataset):
         raise ArgumentError(f"the lengths add up to {sum(lengths)}, but the dataset has {len(dataset)} samples")
     if generator is None:

@@ -1,7 +1,7 @@
 """Turns a batch of samples into a feed."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -10,6 +10,7 @@ from oarlock.errors import ArgumentError, ArgumentTypeError, FeedError
 from oarlock.frontend.mode import in_dygraph_mode
 from oarlock.frontend.places import CUDAPlace, Place, cpu_places, cuda_places
 from oarlock.frontend.readers.decorators import batch
+from oarlock.ir.aliases import DTypeLike, Reader
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.program import Program
 from oarlock.ir.types import dtype_name as convert_dtype
@@ -20,7 +21,10 @@ Feed = dict[str, LoDTensor]
 
 
 class DataFeeder:
-    """Each sample has one field for each variable of `feed_list`, nested as deep as that variable's `lod_level`."""
+    """Converts batches of samples to feeds.
+
+    A sample has one field for each variable of `feed_list`, nested as deep as that variable's `lod_level`.
+    """
 
     def __init__(self, feed_list: Iterable[Variable | str], place: Place, program: Program | None = None) -> None:
         block = (program or default_main_program()).global_block()
@@ -34,7 +38,7 @@ class DataFeeder:
         self.feed_lod_level = [variable.lod_level for variable in self._variables]
         self.place = place
 
-    def feed(self, iterable: Iterable[Sequence[Any]]) -> Feed:
+    def feed(self, iterable: Iterable[Sequence[object]]) -> Feed:
         samples = list(iterable)
         for position, sample in enumerate(samples):
             if not hasattr(sample, "__len__") or len(sample) != len(self._variables):
@@ -47,18 +51,24 @@ class DataFeeder:
             for field, variable in enumerate(self._variables)
         }
 
-    def feed_parallel(self, iterable: Iterable[Iterable[Any]], num_places: int | None = None) -> Iterator[Feed]:
+    def feed_parallel(
+        self, iterable: Iterable[Iterable[Sequence[object]]], num_places: int | None = None
+    ) -> Iterator[Feed]:
         batches = list(iterable)
         if len(batches) != self._count(num_places):
             raise ArgumentError(f"there are {self._count(num_places)} places, but {len(batches)} batches")
         return map(self.feed, batches)
 
     def decorate_reader(
-        self, reader: Callable[[], Any], multi_devices: bool, num_places: int | None = None, drop_last: bool = True
-    ) -> Callable[[], Iterator[Any]]:
-        """A reader of feeds, or with `multi_devices` of lists with a feed for each place."""
+        self,
+        reader: Reader[Iterable[Sequence[object]]],
+        multi_devices: bool,
+        num_places: int | None = None,
+        drop_last: bool = True,
+    ) -> Callable[[], Iterator[Feed | list[Feed]]]:
+        """Returns a reader of feeds, or with `multi_devices` of lists with a feed for each place."""
 
-        def feeds() -> Iterator[Any]:
+        def feeds() -> Iterator[Feed | list[Feed]]:
             if not multi_devices:
                 return map(self.feed, reader())
             groups = batch(reader, self._count(num_places), drop_last)()
@@ -89,21 +99,25 @@ def _column(variable: Variable, items: list[Any]) -> LoDTensor:
     return tensor
 
 
-def check_type(input: Any, input_name: str, expected_type: Any, op_name: str, extra_message: str = "") -> None:
-    """For users' own layers. As in Paddle, this and the other checks pass everything in dygraph mode."""
+def check_type(
+    input: object, input_name: str, expected_type: type | tuple[type, ...], op_name: str, extra_message: str = ""
+) -> None:
+    """Checks the type of an argument of a user's own layer. As in Paddle, these checks are off in dygraph mode."""
     if not (in_dygraph_mode() or isinstance(input, expected_type)):
         kinds = expected_type if isinstance(expected_type, tuple) else (expected_type,)
         _refuse(op_name, input_name, [kind.__name__ for kind in kinds], type(input).__name__, extra_message)
 
 
-def check_dtype(input_dtype: Any, input_name: str, expected_dtype: Any, op_name: str, extra_message: str = "") -> None:
+def check_dtype(
+    input_dtype: DTypeLike, input_name: str, expected_dtype: Collection[str], op_name: str, extra_message: str = ""
+) -> None:
     if not (in_dygraph_mode() or convert_dtype(input_dtype) in expected_dtype):
         names = [expected_dtype] if isinstance(expected_dtype, str) else expected_dtype
         _refuse(op_name, input_name, names, convert_dtype(input_dtype), extra_message)
 
 
 def check_variable_and_dtype(
-    input: Any, input_name: str, expected_dtype: Any, op_name: str, extra_message: str = ""
+    input: Variable, input_name: str, expected_dtype: Collection[str], op_name: str, extra_message: str = ""
 ) -> None:
     check_type(input, input_name, Variable, op_name, extra_message)
     check_dtype(input.dtype, input_name, expected_dtype, op_name, extra_message)

@@ -12,8 +12,8 @@ import subprocess
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator, Sequence
-from typing import IO, Any, NamedTuple
+from collections.abc import Generator, Iterator, Sequence
+from typing import IO, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -29,13 +29,24 @@ from oarlock.errors import (
 from oarlock.frontend.places import CPUPlace, Places, as_places
 from oarlock.runtime.lod_tensor import LoDTensor
 
-Record = list[list[Any]]  # the values of each slot
+Record = list[list[float]]  # the values of each slot
 
 
 class Slot(NamedTuple):
     name: str
     is_float: bool
     shape: tuple[int, ...] | None  # None for a sequence
+
+
+class SlotDataset(Protocol):
+    """What executors and loaders need from a dataset of `fluid.DatasetFactory`."""
+
+    @property
+    def _batch_size(self) -> int: ...
+
+    def _slots(self) -> list[Slot]: ...
+
+    def _batches(self) -> Generator[list[Record], None, None]: ...
 
 
 def require_files(paths: Sequence[str]) -> None:
@@ -49,7 +60,7 @@ def require_files(paths: Sequence[str]) -> None:
 
 
 def read_records(path: str, command: str, slots: Sequence[Slot], labels: int = 0) -> Iterator[Record]:
-    """`labels` counts the leading slots of text, such as an id, which no variable takes."""
+    """Parses a file, piped through `command`. The first `labels` slots hold text, such as an id, and are skipped."""
     piped = command.strip() not in ("", "cat")
     source = f"what `{command}` made of '{path}'" if piped else f"'{path}'"
     try:
@@ -112,7 +123,7 @@ def _parsed(words: list[str], at: int, slots: Sequence[Slot]) -> tuple[Record, i
         if shape and count % (width := math.prod(size for size in shape[1:] if size > 0)):
             raise ValueError(f"the slot '{name}' has {count} values, but a row of its variable has {width}")
         try:
-            values: list[Any] = list(map(float if is_float else int, given))
+            values: list[float] = list(map(float if is_float else int, given))
         except ValueError as error:
             kind = "numbers" if is_float else "whole numbers"
             raise ValueError(f"the slot '{name}' takes {kind}, not {str(error).rpartition(': ')[2]}") from None
@@ -138,22 +149,23 @@ def as_feed(records: Sequence[Record], slots: Sequence[Slot]) -> dict[str, LoDTe
     return feed
 
 
-def require_dataset(dataset: Any) -> None:
-    if not hasattr(dataset, "_batches"):
+def require_dataset(dataset: SlotDataset | None) -> SlotDataset:
+    if dataset is None or not hasattr(dataset, "_batches"):
         raise ArgumentTypeError(f"dataset must come from fluid.DatasetFactory, but got {type(dataset).__name__}")
+    return dataset
 
 
 class DatasetLoader:
-    """Gives a feed for each place. `drop_last` drops a short last batch, and batches too few for the places."""
+    """Yields a feed for each place. `drop_last` drops a last step that lacks a full batch for every place."""
 
-    def __init__(self, dataset: Any, places: Places, drop_last: bool) -> None:
+    def __init__(self, dataset: SlotDataset, places: Places, drop_last: bool) -> None:
         require_dataset(dataset)
         self._dataset, self._count, self._drop_last = dataset, len(as_places(places)), drop_last
 
     def __call__(self) -> "DatasetLoader":
         return self
 
-    def __iter__(self) -> Iterator[list[dict[str, Any]]]:
+    def __iter__(self) -> Iterator[list[dict[str, LoDTensor]]]:
         slots, batches = self._dataset._slots(), self._dataset._batches()
         while step := list(itertools.islice(batches, self._count)):
             if not self._drop_last or sum(map(len, step)) == self._count * self._dataset._batch_size:

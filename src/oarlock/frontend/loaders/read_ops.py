@@ -1,7 +1,7 @@
 """Readers inside a program. A `read` operator has no kernel: the executor takes its batch and feeds that."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from oarlock.errors import EOFException, FeedError, RunError, UnsupportedError, user_site
 from oarlock.ir.defaults import default_main_program
@@ -9,6 +9,7 @@ from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
+from oarlock.runtime.parallel import Feed
 
 if TYPE_CHECKING:
     from oarlock.frontend.loaders.batch_queue import BatchQueue
@@ -22,7 +23,7 @@ class ReaderVariable(Variable):
         super().__init__(default_main_program().global_block(), VarType.READER, name, persistable=True)
         self.stop_gradient = True
         self.queue = queue
-        self.fields = fields  # declared as the results of `read_file` are
+        self.fields = fields  # the shapes and dtypes that `read_file` gives its results
 
     def decorate_batch_generator(self, func: "Reader[object]") -> None:
         self.queue.set_batches(func)
@@ -52,8 +53,8 @@ def append_read(reader: ReaderVariable, outputs: Sequence[Variable], drop_last: 
     block.program.changed()
 
 
-def with_batches(program: Program, feeds: Sequence[Mapping[str, Any]], count: int) -> list[Mapping[str, Any]]:
-    """The feed of each place, with the next batch of each reader. As in Paddle, a batch overrules a feed."""
+def with_batches(program: Program, feeds: Sequence[Feed], count: int) -> list[Feed]:
+    """Adds each reader's next batch to each place's feed. As in Paddle, the batch wins where both name a variable."""
     merged = list(feeds)
     for op in program.read_ops:
         reader, names = op.block.vars.get(op.input("Reader")[0]), op.outputs["Out"]
@@ -65,11 +66,11 @@ def with_batches(program: Program, feeds: Sequence[Mapping[str, Any]], count: in
                 raise EOFException("the reader has no more batches; call its reset(), and start() for another pass")
             merged = [{**feed, **dict(zip(names, batch))} for feed, batch in zip(merged, batches)]
         elif not any(name in feeds[0] for name in names):
-            raise _idle(reader, op)
+            raise _not_started_error(reader, op)
     return merged
 
 
-def _idle(reader: Variable | None, op: Operator) -> RunError:
+def _not_started_error(reader: Variable | None, op: Operator) -> RunError:
     names = ", ".join(map(repr, op.outputs["Out"]))
     if isinstance(reader, ReaderVariable):
         advice = "Call its start() before each pass, and its reset() after."

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
@@ -10,42 +11,46 @@ from oarlock.eager import watch
 from oarlock.errors import ArgumentError, ArgumentTypeError, FeedError
 from oarlock.frontend.loaders import collate
 from oarlock.frontend.loaders.datasets import IterableDataset
-from oarlock.frontend.loaders.samplers import BatchSampler, batches_of, checked_size
+from oarlock.frontend.loaders.samplers import BatchSampler, SizedIterable, batches_of, checked_size
 from oarlock.frontend.loaders.workers import End, get_worker_info, in_workers
 from oarlock.frontend.mode import dygraph_tracer
-from oarlock.frontend.places import CPUPlace, as_places
-from oarlock.frontend.readers.prefetch import without_stop
+from oarlock.frontend.places import CPUPlace, Places, as_places
+from oarlock.frontend.readers.prefetch import call_user_code
+from oarlock.ir.variable import Variable
 from oarlock.runtime.lod_tensor import LoDTensor
 
-_passes = itertools.count()
+_epoch_numbers = itertools.count()
 
 
 class SampleLoader:
-    """In dygraph mode it gives tensors. Otherwise it gives a feed for each place, or with `return_list` a list."""
+    """Loads batches from a dataset.
+
+    In dygraph mode it yields tensors. Otherwise it yields a feed for each place, or with `return_list` a list.
+    """
 
     prefetch_factor = 2
     persistent_workers = False
-    _idle_pools: Sequence[Any] = ()  # of persistent workers, between two passes
-    _keeps_structure = False  # of a sample, in a batch
+    _idle_pools: Sequence[Executor] = ()  # persistent workers wait here between epochs
+    _keeps_structure = False  # whether a batch keeps a sample's dicts and nesting, as in 2.x
 
     def __init__(
         self,
         dataset: Any,
-        feed_list: Any = None,
-        places: Any = None,
+        feed_list: Sequence[Variable] | None = None,
+        places: Places | str | None = None,
         return_list: bool = False,
-        batch_sampler: Any = None,
+        batch_sampler: SizedIterable[Sequence[int]] | None = None,
         batch_size: int | None = 1,
         shuffle: bool = False,
         drop_last: bool = False,
-        collate_fn: Callable[[Any], Any] | None = None,
+        collate_fn: Callable[..., object] | None = None,
         num_workers: int = 0,
         use_buffer_reader: bool = True,
         use_shared_memory: bool = True,
         timeout: float = 0,
         worker_init_fn: Callable[[int], None] | None = None,
     ) -> None:
-        self._tracer, self._iterated = dygraph_tracer(), isinstance(dataset, IterableDataset)
+        self._tracer, self._is_iterable = dygraph_tracer(), isinstance(dataset, IterableDataset)
         if not hasattr(dataset, "__getitem__"):
             raise ArgumentTypeError(
                 f"DataLoader takes a Dataset, but got {type(dataset).__name__}",
@@ -55,12 +60,12 @@ class SampleLoader:
             raise ArgumentError("outside dygraph mode, DataLoader needs feed_list or return_list=True")
         if batch_sampler is not None and (batch_size != 1 or shuffle or drop_last):
             raise ArgumentError("batch_sampler takes the place of batch_size, shuffle and drop_last")
-        if self._iterated and (shuffle or batch_sampler is not None):
+        if self._is_iterable and (shuffle or batch_sampler is not None):
             raise ArgumentError("an IterableDataset has its own order, so it takes neither shuffle nor batch_sampler")
         if num_workers < 0 or timeout < 0:
             raise ArgumentError("num_workers and timeout must not be negative")
         self.batch_size = None if batch_size is None else checked_size(batch_size)
-        if batch_sampler is None and batch_size is not None and not self._iterated:
+        if batch_sampler is None and batch_size is not None and not self._is_iterable:
             batch_sampler = BatchSampler(dataset, None, shuffle, batch_size, drop_last)
         self.dataset, self.batch_sampler, self.drop_last, self.collate_fn = (
             dataset,
@@ -73,30 +78,34 @@ class SampleLoader:
         self.num_workers, self.timeout, self.worker_init_fn = num_workers, timeout, worker_init_fn
 
     def __len__(self) -> int:
-        if self._iterated:
+        if self._is_iterable:
             raise ArgumentTypeError("a loader of an IterableDataset has no length")
         return len(self.dataset if self.batch_sampler is None else self.batch_sampler)
 
-    def __call__(self) -> "_Pass":
+    def __call__(self) -> "_Epoch":
         return iter(self)
 
-    def __iter__(self) -> "_Pass":
-        tasks = range(len(self.dataset)) if not self._iterated and self.batch_sampler is None else self.batch_sampler
-        tasks, fetch = itertools.repeat(next(_passes)) if self._iterated else without_stop(iter, tasks), _Fetcher(self)
+    def __iter__(self) -> "_Epoch":
+        tasks: Iterator[object]
+        if self._is_iterable:
+            tasks = itertools.repeat(next(_epoch_numbers))
+        else:
+            tasks = call_user_code(iter, range(len(self.dataset)) if self.batch_sampler is None else self.batch_sampler)
+        fetch = _Fetcher(self)
         if self.num_workers:
             batches = in_workers(fetch, tasks, self)
         else:
             batches = itertools.takewhile(lambda batch: batch is not End, map(fetch, tasks))
-        return _Pass(self, batches)
+        return _Epoch(self, batches)
 
-    def _deliver(self, batches: list[Any]) -> Any:
+    def _deliver(self, batches: list[object]) -> object:
         if self._tracer:
             watch.interrupt("reads a loader")
-            return collate.with_arrays(batches[0], lambda array: self._tracer.tensor(np.atleast_1d(array)))
-        batches = [collate.with_arrays(batch, _lod_tensor) for batch in batches]
+            return collate.map_arrays(batches[0], lambda array: self._tracer.tensor(np.atleast_1d(array)))
+        batches = [collate.map_arrays(batch, _lod_tensor) for batch in batches]
         if self.return_list:
             return batches[0] if self._keeps_structure and len(self.places) == 1 else batches
-        names = [variable.name for variable in self.feed_list]
+        names = [variable.name for variable in self.feed_list or ()]
         fields = list(map(_tensors_in, batches))
         if len(fields[0]) != len(names):
             raise FeedError(f"feed_list has {len(names)} variables, but a batch has {len(fields[0])} fields")
@@ -104,23 +113,27 @@ class SampleLoader:
 
 
 class _Fetcher:
-    """Makes the batch for a list of indices, or an iterable dataset's next in a numbered pass, and then `End`."""
+    """Makes one batch for each task.
+
+    A task is a list of indices. For an iterable dataset it is the epoch's number: the result is the next batch of that
+    epoch, or `End` after the last.
+    """
 
     def __init__(self, loader: SampleLoader) -> None:
-        self._loader, self._started, self._pass = loader, False, None
+        self._loader, self._started, self._epoch = loader, False, None
 
-    def __call__(self, task: Any) -> Any:
-        return without_stop(self._fetch, task)
+    def __call__(self, task: object) -> object:
+        return call_user_code(self._fetch, task)
 
-    def _fetch(self, task: Any) -> Any:
+    def _fetch(self, task: Any) -> object:
         loader = self._loader
         if not self._started and loader.num_workers and loader.worker_init_fn:
             loader.worker_init_fn(get_worker_info().id)  # type: ignore[union-attr]
         self._started = True
         samples: Any
-        if loader._iterated:
-            if task != self._pass:
-                size, self._pass = loader.batch_size, task
+        if loader._is_iterable:
+            if task != self._epoch:
+                size, self._epoch = loader.batch_size, task
                 self._source = batches_of(loader.dataset, size, loader.drop_last) if size else iter(loader.dataset)
             if (samples := next(self._source, End)) is End:
                 return End
@@ -131,14 +144,14 @@ class _Fetcher:
             samples = function(samples)
         if samples is None:
             raise FeedError(f"the {'collate_fn' if function else 'dataset'} gave None in place of a batch")
-        return collate.with_arrays(samples if loader._keeps_structure else list(map(np.asarray, samples)), np.asarray)
+        return collate.map_arrays(samples if loader._keeps_structure else list(map(np.asarray, samples)), np.asarray)
 
 
-class _Pass:
-    def __init__(self, loader: SampleLoader, batches: Iterator[Any]) -> None:
+class _Epoch:
+    def __init__(self, loader: SampleLoader, batches: Iterator[object]) -> None:
         self._loader, self._steps = loader, batches_of(batches, 1 if loader._tracer else len(loader.places), True)
 
-    def __iter__(self) -> "_Pass":
+    def __iter__(self) -> "_Epoch":
         return self
 
     def __len__(self) -> int:
@@ -156,6 +169,6 @@ def _lod_tensor(array: np.ndarray) -> LoDTensor:
     return tensor
 
 
-def _tensors_in(value: Any) -> list[LoDTensor]:
+def _tensors_in(value: object) -> list[LoDTensor]:
     items = value.values() if isinstance(value, Mapping) else value if isinstance(value, list) else ()
     return [value] if isinstance(value, LoDTensor) else [each for item in items for each in _tensors_in(item)]

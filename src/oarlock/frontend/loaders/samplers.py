@@ -1,41 +1,59 @@
 """The order in which samples are read. Shuffling draws from NumPy's global generator, as in Paddle."""
 
 import itertools
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sized
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from oarlock.distributed import job
 from oarlock.errors import ArgumentError
+from oarlock.ir.aliases import ArrayLike
+from oarlock.ir.variable import Variable
 
 __all__ = [
     "BatchSampler", "DistributedBatchSampler", "RandomSampler", "Sampler", "SequenceSampler", "WeightedRandomSampler",
 ]  # fmt: skip
 
 
-def batches_of(items: Iterable[Any], size: int, drop_last: bool) -> Iterator[list[Any]]:
+_T = TypeVar("_T")
+_Item = TypeVar("_Item", covariant=True)
+
+
+class SizedIterable(Protocol[_Item]):
+    """An iterable with a length, such as a sampler or a list."""
+
+    def __iter__(self) -> Iterator[_Item]: ...
+
+    def __len__(self) -> int: ...
+
+
+def batches_of(items: Iterable[_T], size: int, drop_last: bool) -> Iterator[list[_T]]:
     source = iter(items)
     while len(batch := list(itertools.islice(source, size))) >= (size if drop_last else 1):
         yield batch
 
 
-def checked_size(batch_size: Any) -> int:
+def checked_size(batch_size: object) -> int:
     if not isinstance(batch_size, (int, np.integer)) or batch_size < 1:
         raise ArgumentError(f"batch_size must be a positive integer, but got {batch_size!r}")
     return int(batch_size)
 
 
 class Sampler:
+    """The base class of samplers, which yield the indices of a dataset in some order."""
+
     def __init__(self, data_source: Any = None) -> None:
         self.data_source = data_source
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         raise NotImplementedError(f"{type(self).__name__} has no __iter__")
 
 
 class SequenceSampler(Sampler):
-    def __init__(self, data_source: Any) -> None:
+    """Yields the indices in order."""
+
+    def __init__(self, data_source: Sized) -> None:
         super().__init__(data_source)
 
     def __iter__(self) -> Iterator[int]:
@@ -46,10 +64,14 @@ class SequenceSampler(Sampler):
 
 
 class RandomSampler(Sampler):
-    """`generator` is an iterator of indices, which then replaces the draws."""
+    """Yields the indices in random order, or takes them from `generator` if there is one."""
 
     def __init__(
-        self, data_source: Any, replacement: bool = False, num_samples: int | None = None, generator: Any = None
+        self,
+        data_source: Sized,
+        replacement: bool = False,
+        num_samples: int | None = None,
+        generator: Iterable[int] | None = None,
     ) -> None:
         if num_samples is not None and not replacement:
             raise ArgumentError("num_samples needs replacement=True")
@@ -70,7 +92,9 @@ class RandomSampler(Sampler):
 
 
 class WeightedRandomSampler(Sampler):
-    def __init__(self, weights: Any, num_samples: int, replacement: bool = True) -> None:
+    """Draws indices with probabilities in proportion to `weights`."""
+
+    def __init__(self, weights: ArrayLike | Variable, num_samples: int, replacement: bool = True) -> None:
         self.weights, self.num_samples, self.replacement = weights, num_samples, replacement
 
     def __iter__(self) -> Iterator[int]:
@@ -84,11 +108,11 @@ class WeightedRandomSampler(Sampler):
 
 
 class BatchSampler(Sampler):
-    """Lists of indices, from a dataset or from a sampler."""
+    """Yields lists of `batch_size` indices, of a dataset or from a sampler."""
 
     def __init__(
         self,
-        dataset: Any = None,
+        dataset: Sized | None = None,
         sampler: Any = None,
         shuffle: bool = False,
         batch_size: int = 1,
@@ -96,7 +120,7 @@ class BatchSampler(Sampler):
     ) -> None:
         if (dataset is None) == (sampler is None) or (shuffle and dataset is None):
             raise ArgumentError("BatchSampler takes a dataset, which it may shuffle, or else a sampler")
-        self.sampler = (RandomSampler if shuffle else SequenceSampler)(dataset) if sampler is None else sampler
+        self.sampler = sampler if dataset is None else (RandomSampler if shuffle else SequenceSampler)(dataset)
         self.batch_size, self.drop_last = checked_size(batch_size), drop_last
 
     def __iter__(self) -> Iterator[list[int]]:
@@ -110,11 +134,11 @@ class BatchSampler(Sampler):
 
 
 class DistributedBatchSampler(BatchSampler):
-    """One trainer's share of each step. The first samples are repeated until the trainers divide them."""
+    """Yields one trainer's share of each batch. The first samples are repeated to give all trainers as many."""
 
     def __init__(
         self,
-        dataset: Any,
+        dataset: Sized,
         batch_size: int,
         num_replicas: int | None = None,
         rank: int | None = None,
@@ -130,7 +154,7 @@ class DistributedBatchSampler(BatchSampler):
         self.num_samples = -(-len(dataset) // self.nranks)
 
     def set_epoch(self, epoch: int) -> None:
-        """The seed of the next shuffle."""
+        """Sets the seed of the next shuffle."""
         self.epoch = epoch
 
     def __iter__(self) -> Iterator[list[int]]:

@@ -1,12 +1,12 @@
-"""Processes that make batches, and hand them over in turn."""
+"""The worker processes of a DataLoader."""
 
 import collections
 import itertools
 import multiprocessing
 import random
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,7 +16,16 @@ from oarlock.runtime.children import ForkContext
 
 
 class End:
-    """Stands where a batch would, once there are no more. As a class, it is still itself after pickling."""
+    """Marks the end of the batches. It is a class, so `is End` still holds after pickling."""
+
+
+class _Loader(Protocol):
+    dataset: object
+    num_workers: int
+    prefetch_factor: int
+    persistent_workers: bool
+    timeout: float
+    _idle_pools: Sequence[futures.Executor]
 
 
 class WorkerInfo(NamedTuple):
@@ -27,40 +36,44 @@ class WorkerInfo(NamedTuple):
 
 
 _info: WorkerInfo | None = None
-_work: Callable[[Any], Any]
+_work: Callable[[object], object]
 
 
 def get_worker_info() -> WorkerInfo | None:
-    """None outside a DataLoader's worker."""
+    """Describes the DataLoader worker that calls it. Returns None in any other process."""
     return _info
 
 
-def _become(info: WorkerInfo, work: Callable[[Any], Any]) -> None:
+def _init_worker(info: WorkerInfo, work: Callable[[object], object]) -> None:
     global _info, _work
     _info, _work = info, work
     for seed in (random.seed, np.random.seed, seed_generators):  # or every worker would draw the same numbers
         seed(info.seed)
 
 
-def _do(task: Any) -> Any:
+def _run_task(task: object) -> object:
     return _work(task)
 
 
-def _new_pools(work: Callable[[Any], Any], loader: Any) -> list[Any]:
+def _new_pools(work: Callable[[object], object], loader: _Loader) -> list[futures.Executor]:
     if "fork" not in multiprocessing.get_all_start_methods():
         raise UnsupportedError("num_workers needs fork, which this system lacks")
     count, base = loader.num_workers, np.random.randint(2**31)
     infos = [WorkerInfo(number, count, loader.dataset, base + number) for number in range(count)]
-    return [futures.ProcessPoolExecutor(1, ForkContext(), _become, (info, work)) for info in infos]
+    return [futures.ProcessPoolExecutor(1, ForkContext(), _init_worker, (info, work)) for info in infos]
 
 
-def in_workers(work: Callable[[Any], Any], tasks: Iterable[Any], loader: Any) -> Iterator[Any]:
-    """The results, in order. A worker whose `work` gives `End` has finished, and gets no more tasks."""
-    pools, loader._idle_pools = loader._idle_pools or _new_pools(work, loader), []
-    waiting, remaining, are_kept = collections.deque[Any](), iter(tasks), loader.persistent_workers
+def in_workers(work: Callable[[object], object], tasks: Iterable[object], loader: _Loader) -> Iterator[object]:
+    """Runs `work` on the tasks in worker processes, and yields the results in order.
+
+    A worker that returns `End` has finished, and gets no more tasks.
+    """
+    pools, loader._idle_pools = list(loader._idle_pools) or _new_pools(work, loader), []
+    waiting: collections.deque[tuple[futures.Executor, futures.Future[object]]] = collections.deque()
+    remaining, keeps_workers = iter(tasks), loader.persistent_workers
 
     def assign(pool: futures.Executor) -> None:
-        waiting.extend((pool, pool.submit(_do, task)) for task in itertools.islice(remaining, 1))
+        waiting.extend((pool, pool.submit(_run_task, task)) for task in itertools.islice(remaining, 1))
 
     try:
         for pool in pools * loader.prefetch_factor:
@@ -74,18 +87,18 @@ def in_workers(work: Callable[[Any], Any], tasks: Iterable[Any], loader: Any) ->
                 assign(pool)
                 yield result
     except BaseException as error:
-        are_kept = are_kept and isinstance(error, GeneratorExit)
+        keeps_workers = keeps_workers and isinstance(error, GeneratorExit)
         if isinstance(error, futures.BrokenExecutor):
             raise RunError("a DataLoader's worker died", "Try num_workers=0 to see why.") from None
         raise
     finally:
-        if are_kept and not loader._idle_pools:
+        if keeps_workers and not loader._idle_pools:
             loader._idle_pools = pools
         else:
-            _end(pools, at_once=bool(waiting))
+            _shut_down(pools, at_once=bool(waiting))
 
 
-def _end(pools: list[Any], at_once: bool) -> None:
+def _shut_down(pools: list[Any], at_once: bool) -> None:
     for pool in pools:
         # A worker that is busy, perhaps for ever, would hold up the exit.
         for process in pool._processes.values() if at_once else ():

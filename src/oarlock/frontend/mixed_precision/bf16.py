@@ -1,16 +1,20 @@
-"""The same in bfloat16, which needs no loss scaling."""
+"""Mixed-precision training in bfloat16, which needs no loss scaling."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from typing import Any
 
 import numpy as np
 
 from oarlock.frontend.mixed_precision.op_lists import AutoMixedPrecisionLists, Names
 from oarlock.frontend.mixed_precision.optimizer import LowPrecisionOptimizer
 from oarlock.frontend.mixed_precision.programs import GUARDS, lower_precision
+from oarlock.frontend.optim.base import Optimizer
+from oarlock.frontend.places import Place
+from oarlock.ir.aliases import ArrayLike
 from oarlock.ir.name_scope import name_scope
 from oarlock.ir.program import Program
 from oarlock.ir.types import VarType
+from oarlock.runtime.scope import Scope
 
 
 class AutoMixedPrecisionListsBF16(AutoMixedPrecisionLists):
@@ -25,14 +29,17 @@ Lists = AutoMixedPrecisionLists | None
 
 
 def bf16_guard() -> AbstractContextManager[None]:
-    """With `use_bf16_guard`, only the operators that are built inside the block run in bfloat16."""
+    """Marks the operators built inside the block as the only ones to run in low precision, if the guard is in use."""
     return name_scope(GUARDS[VarType.BF16])
 
 
 def decorate_bf16(
-    optimizer: Any, amp_lists: Lists = None, use_pure_bf16: bool = False, use_bf16_guard: bool | None = None
+    optimizer: Optimizer, amp_lists: Lists = None, use_pure_bf16: bool = False, use_bf16_guard: bool | None = None
 ) -> LowPrecisionOptimizer:
-    """Differs: Weights, fetches and saved models stay float32, also with `use_pure_bf16`."""
+    """Wraps an optimizer so that it trains in bfloat16.
+
+    Differs: Weights, fetches and saved models stay float32, also with `use_pure_bf16`.
+    """
     return LowPrecisionOptimizer(optimizer, VarType.BF16, amp_lists, use_pure_bf16 and use_bf16_guard is not False)
 
 
@@ -43,14 +50,22 @@ def rewrite_program_bf16(main_prog: Program, amp_lists: Lists = None) -> None:
 def cast_model_to_bf16(
     program: Program, startup_prog: Program | None = None, amp_lists: Lists = None, use_bf16_guard: bool = True
 ) -> set[str]:
-    """Differs: Variables keep their declared dtype, so feeds, fetches and saved models stay float32."""
+    """Makes the program run in bfloat16, and returns the names of the parameters that this concerns.
+
+    Differs: Variables keep their declared dtype, so feeds, fetches and saved models stay float32.
+    """
     return lower_precision(program, VarType.BF16, amp_lists, use_bf16_guard)
 
 
-def cast_parameters_to_bf16(place: Any, program: Program, scope: Any = None, to_bf16_var_names: Any = None) -> None:
-    """Differs: The scope keeps float32 weights, and each run rounds those that it needs, so this has nothing to do."""
+def cast_parameters_to_bf16(
+    place: Place, program: Program, scope: Scope | None = None, to_bf16_var_names: Iterable[str] | None = None
+) -> None:
+    """Does nothing.
+
+    Differs: The scope keeps float32 weights, and each run rounds those that it needs, so this has nothing to do.
+    """
 
 
-def convert_float_to_uint16(in_list: Any) -> np.ndarray:
-    """The bits of each number as bfloat16, rounded towards zero."""
+def convert_float_to_uint16(in_list: ArrayLike) -> np.ndarray:
+    """Returns the bits of each number as bfloat16, rounded towards zero."""
     return (np.asarray(in_list, "float32").view("uint32") >> 16).astype("uint16")

@@ -1,28 +1,34 @@
 """Optimizers that train in low precision."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from oarlock import settings
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend import layers
-from oarlock.frontend.backward import Names
+from oarlock.frontend.backward import Callback, Names
 from oarlock.frontend.mixed_precision.op_lists import AutoMixedPrecisionLists
 from oarlock.frontend.mixed_precision.programs import lower_precision
 from oarlock.frontend.mode import require_static
+from oarlock.frontend.optim.base import Optimizer
 from oarlock.frontend.optim.clipping import Pairs
 from oarlock.frontend.optim.loss_scaler import all_finite, append_undoable_step, persistable_number, unscaled
+from oarlock.frontend.places import Place
 from oarlock.ir.defaults import program_guard
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
+from oarlock.runtime.scope import Scope
 
 
 class LowPrecisionOptimizer:
     """Lowers the precision of the loss's program, and then does what the optimizer that it wraps does."""
 
-    def __init__(self, optimizer: Any, dtype: VarType, lists: AutoMixedPrecisionLists | None, guarded: Any) -> None:
+    def __init__(
+        self, optimizer: Optimizer, dtype: VarType, lists: AutoMixedPrecisionLists | None, guarded: bool
+    ) -> None:
         if not hasattr(optimizer, "apply_gradients"):
             raise ArgumentTypeError(f"expected an optimizer, but got {type(optimizer).__name__}")
         self._optimizer, self._marking = optimizer, (dtype, lists, guarded)
@@ -33,7 +39,7 @@ class LowPrecisionOptimizer:
         startup_program: Program | None = None,
         parameter_list: Names | None = None,
         no_grad_set: Names | None = None,
-        callbacks: Any = None,
+        callbacks: Sequence[Callback] | None = None,
     ) -> Pairs:
         require_static("a mixed-precision optimizer")
         if not isinstance(loss, Variable):
@@ -64,19 +70,21 @@ class LowPrecisionOptimizer:
 
     def amp_init(
         self,
-        place: Any,
-        scope: Any = None,
+        place: Place,
+        scope: Scope | None = None,
         test_program: Program | None = None,
         use_fp16_test: bool = False,
         use_bf16_test: bool = False,
     ) -> None:
-        """Lowers `test_program` too, if asked to or if only a guarded part is lowered. The weights stay float32."""
+        """Lowers the precision of `test_program` too, if asked to or if a guard is in use. The weights stay float32."""
         if test_program is not None and (use_fp16_test or use_bf16_test or self._marking[2]):
             lower_precision(test_program, *self._marking)
 
 
-class Schedule(NamedTuple):
-    """The scale is multiplied by `growth` after a run of good steps, and by `decay` after a run of overflows."""
+class LossScaleSchedule(NamedTuple):
+    """The scale is multiplied by `growth` after `good_steps` finite steps in a row, and by `decay` after `bad_steps`
+    overflows in a row.
+    """
 
     good_steps: int
     bad_steps: int
@@ -89,11 +97,11 @@ class OptimizerWithMixedPrecision(LowPrecisionOptimizer):
 
     def __init__(
         self,
-        optimizer: Any,
+        optimizer: Optimizer,
         lists: AutoMixedPrecisionLists | None,
-        guarded: Any,
+        guarded: bool,
         scale: float,
-        schedule: Schedule | None,
+        schedule: LossScaleSchedule | None,
     ) -> None:
         super().__init__(optimizer, VarType.FP16, lists, guarded)
         self._first_scale, self._schedule = scale, schedule
@@ -126,16 +134,17 @@ class OptimizerWithMixedPrecision(LowPrecisionOptimizer):
         return updates
 
 
-def _append_rescaling(scale: Variable, good: Variable, schedule: Schedule) -> None:
-    """The scale stays finite, and an overflow never takes it below 1."""
-    grows = _completes_run("num_good_steps", good, schedule.good_steps)
-    shrinks = _completes_run("num_bad_steps", 1 - good, schedule.bad_steps)
+def _append_rescaling(scale: Variable, good: Variable, schedule: LossScaleSchedule) -> None:
+    """Appends the update of the loss scale. It stays finite, and an overflow never takes it below 1."""
+    grows = _streak_reaches("num_good_steps", good, schedule.good_steps)
+    shrinks = _streak_reaches("num_bad_steps", 1 - good, schedule.bad_steps)
     larger, smaller = scale * schedule.growth, layers.clip(scale * schedule.decay, 1.0, math.inf)
     choice = grows * layers.cast(layers.isfinite(larger), "int32") + shrinks * 2
     layers.assign(layers.gather(layers.concat([scale, larger, smaller]), choice), scale)
 
 
-def _completes_run(name: str, continues: Variable, length: int) -> Variable:
+def _streak_reaches(name: str, continues: Variable, length: int) -> Variable:
+    """Counts the consecutive steps in which `continues` is 1. Gives 1, and starts again, when they reach `length`."""
     count = persistable_number(name, 0, "int32")
     longer = (count + 1) * continues
     complete = layers.cast(longer >= length + settings.current().release.loss_scale_lags, "int32")
@@ -144,7 +153,7 @@ def _completes_run(name: str, continues: Variable, length: int) -> Variable:
 
 
 def decorate(
-    optimizer: Any,
+    optimizer: Optimizer,
     amp_lists: AutoMixedPrecisionLists | None = None,
     init_loss_scaling: float | None = None,
     incr_every_n_steps: int = 1000,
@@ -155,7 +164,7 @@ def decorate(
     use_pure_fp16: bool = False,
     use_fp16_guard: bool | None = None,
 ) -> OptimizerWithMixedPrecision:
-    """An optimizer that trains in float16 with a scaled loss. The scale starts at 2**15 by default, or as 1.6 at 1.
+    """Wraps an optimizer to train in float16 with loss scaling. The scale starts at 2**15, or at 1 when emulating 1.6.
 
     Differs: Weights, fetches and saved models stay float32, also with `use_pure_fp16`. A step whose gradients overflow
     is skipped whole, where Paddle takes it with gradients of zero.
@@ -163,7 +172,7 @@ def decorate(
     scale = settings.current().release.first_loss_scale if init_loss_scaling is None else init_loss_scaling
     if not 0 < scale < math.inf:
         raise ArgumentError(f"init_loss_scaling must be a positive number, but got {scale!r}")
-    schedule = Schedule(incr_every_n_steps, decr_every_n_nan_or_inf, incr_ratio, decr_ratio)
+    schedule = LossScaleSchedule(incr_every_n_steps, decr_every_n_nan_or_inf, incr_ratio, decr_ratio)
     if use_dynamic_loss_scaling and min(schedule) <= 0:
         raise ArgumentError(f"the step counts and ratios of loss scaling must be positive, but are {tuple(schedule)}")
     guarded = use_pure_fp16 and use_fp16_guard is not False

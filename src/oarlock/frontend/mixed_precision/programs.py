@@ -1,18 +1,23 @@
 """Marks the operators of a finished program with the precision that they run in."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from typing import Any
 
 from oarlock.frontend.mixed_precision.op_lists import AutoMixedPrecisionLists
+from oarlock.frontend.places import Place
 from oarlock.ir.name_scope import name_scope
 from oarlock.ir.program import Program
 from oarlock.ir.types import VarType
+from oarlock.runtime.scope import Scope
 
 GUARDS = {VarType.FP16: "__use_fp16__", VarType.BF16: "__use_bf16__"}  # Paddle's name scopes
 
 
-def lower_precision(program: Program, dtype: VarType, lists: AutoMixedPrecisionLists | None, guarded: Any) -> set[str]:
-    """If `guarded`, only inside the dtype's guard. Returns the names of the parameters that those operators read."""
+def lower_precision(program: Program, dtype: VarType, lists: AutoMixedPrecisionLists | None, guarded: bool) -> set[str]:
+    """Marks operators to run in `dtype`, and returns the names of the parameters that they read.
+
+    If `guarded`, only those built inside that dtype's guard are marked.
+    """
     lists, read = lists or AutoMixedPrecisionLists(), set()
     for op in [op for block in program.blocks for op in block.ops]:
         outside = guarded and GUARDS[dtype] not in op.attrs.get("op_namescope", "")
@@ -26,7 +31,7 @@ def lower_precision(program: Program, dtype: VarType, lists: AutoMixedPrecisionL
 
 
 def fp16_guard() -> AbstractContextManager[None]:
-    """With `use_fp16_guard`, only the operators that are built inside the block run in float16."""
+    """Marks the operators built inside the block as the only ones to run in low precision, if the guard is in use."""
     return name_scope(GUARDS[VarType.FP16])
 
 
@@ -44,5 +49,10 @@ def cast_model_to_fp16(
     return lower_precision(program, VarType.FP16, amp_lists, use_fp16_guard)
 
 
-def cast_parameters_to_fp16(place: Any, program: Program, scope: Any = None, to_fp16_var_names: Any = None) -> None:
-    """Differs: The scope keeps float32 weights, and each run rounds those that it needs, so this has nothing to do."""
+def cast_parameters_to_fp16(
+    place: Place, program: Program, scope: Scope | None = None, to_fp16_var_names: Iterable[str] | None = None
+) -> None:
+    """Does nothing.
+
+    Differs: The scope keeps float32 weights, and each run rounds those that it needs, so this has nothing to do.
+    """

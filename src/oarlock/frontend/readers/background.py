@@ -12,7 +12,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
 from oarlock.errors import ArgumentError, RunError, UnsupportedError
-from oarlock.frontend.readers.prefetch import Prefetch, without_stop
+from oarlock.frontend.readers.prefetch import Prefetch, call_user_code
 from oarlock.ir.aliases import Reader
 from oarlock.runtime.children import ForkContext
 
@@ -30,7 +30,7 @@ def buffered(reader: Reader[_T], size: int) -> Reader[_T]:
         try:
             yield from ahead
         finally:
-            ahead.stop(patience=0)
+            ahead.stop(timeout=0)
 
     return consume
 
@@ -46,7 +46,7 @@ def xmap_readers(
         try:
             while True:
                 room = max(buffer_size, process_num) - len(ahead)
-                ahead.extend(pool.submit(without_stop, mapper, sample) for sample in itertools.islice(samples, room))
+                ahead.extend(pool.submit(call_user_code, mapper, sample) for sample in itertools.islice(samples, room))
                 if not ahead:
                     return
                 if not order and not ahead[0].done():

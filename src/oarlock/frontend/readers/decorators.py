@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from oarlock.errors import ArgumentError, OarlockError
 from oarlock.frontend.readers.background import buffered, multiprocess_reader, xmap_readers
-from oarlock.frontend.readers.prefetch import without_stop
+from oarlock.frontend.readers.prefetch import call_user_code
 from oarlock.ir.aliases import Reader
 
 __all__ = [
@@ -24,13 +24,13 @@ class ComposeNotAligned(OarlockError, ValueError):
 
 
 def cache(reader: Reader[_T]) -> Reader[_T]:
-    """Reads everything now, and replays it from memory."""
+    """Reads all the samples now, and returns a reader that yields them from memory."""
     samples = tuple(reader())
     return lambda: iter(samples)
 
 
 def map_readers(func: Callable[..., _T], *readers: Reader[object]) -> Reader[_T]:
-    return lambda: map(functools.partial(without_stop, func), *(reader() for reader in readers))
+    return lambda: map(functools.partial(call_user_code, func), *(reader() for reader in readers))
 
 
 def shuffle(reader: Reader[_T], buf_size: int) -> Reader[_T]:
@@ -50,7 +50,7 @@ def chain(*readers: Reader[_T]) -> Reader[_T]:
 
 
 def compose(*readers: Reader[object], check_alignment: bool = True) -> Reader[tuple[object, ...]]:
-    """One flat tuple for each position: samples (1, 2) and 3 give (1, 2, 3)."""
+    """Zips readers into one of flat tuples: the samples (1, 2) and 3 give (1, 2, 3)."""
     ended = object()
 
     def composed() -> Iterator[tuple[object, ...]]:
@@ -69,7 +69,7 @@ def firstn(reader: Reader[_T], n: int) -> Reader[_T]:
 
 
 def batch(reader: Reader[_T], batch_size: int, drop_last: bool = False) -> Reader[list[_T]]:
-    """A reader of lists of `batch_size` samples. The last may be shorter, unless `drop_last` is set."""
+    """Groups a reader's samples into lists of `batch_size`. The last may be shorter, unless `drop_last` is set."""
     size = int(batch_size)
     if size <= 0:
         raise ArgumentError(f"batch_size must be positive, but got {batch_size}")

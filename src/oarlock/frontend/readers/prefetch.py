@@ -13,13 +13,13 @@ from oarlock.errors import OarlockError, RunError, Site, user_site
 from oarlock.ir.aliases import Reader
 
 _Result = TypeVar("_Result")
-_PATIENCE = 1.0  # seconds to wait for a stopped reader that is busy with an item
+_STOP_TIMEOUT = 1.0  # seconds to wait for a stopped reader that is busy with an item
 
 _passes: "weakref.WeakSet[Prefetch]" = weakref.WeakSet()
 
 
-def without_stop(function: Callable[..., _Result], *arguments: object) -> _Result:
-    """Calls the user's code, whose stray StopIteration would otherwise pass for the end of the data."""
+def call_user_code(function: Callable[..., _Result], *arguments: object) -> _Result:
+    """Calls a user's function, turning a stray StopIteration into an error so that it cannot silently end the data."""
     try:
         return function(*arguments)
     except StopIteration as error:
@@ -53,7 +53,7 @@ class Prefetch(Generic[_Result]):
         try:
             if previous:
                 previous.join()
-            for item in () if self._ended else without_stop(lambda: iter(reader())):
+            for item in () if self._ended else call_user_code(lambda: iter(reader())):
                 with self._changed:
                     while len(self.items) >= self._capacity:
                         self._changed.wait()
@@ -84,20 +84,20 @@ class Prefetch(Generic[_Result]):
             self._failure.site = user_site()  # none of the user's lines was on that thread's stack
         raise self._failure
 
-    def stop(self, patience: float = _PATIENCE) -> None:
-        """Drops what was read ahead. A reader that is busy for longer than `patience` ends at its next item."""
+    def stop(self, timeout: float = _STOP_TIMEOUT) -> None:
+        """Drops what was read ahead. A reader that is busy for longer than `timeout` ends at its next item."""
         with self._changed:
             self._ended = True
             self.items.clear()
             self._changed.notify_all()
         if self._thread is not threading.current_thread():  # the garbage collector may call this from any thread
-            self._thread.join(patience)
+            self._thread.join(timeout)
 
 
 @atexit.register
 def _stop_all() -> None:
-    """A thread that is still inside torch when the interpreter shuts down aborts the process."""
-    deadline = time.monotonic() + _PATIENCE
+    """Stops the threads at exit, since one that is still inside torch at shutdown aborts the process."""
+    deadline = time.monotonic() + _STOP_TIMEOUT
     for each in list(_passes):
         if each._thread.is_alive():  # in a forked child it is not, and its lock may be held for ever
             each.stop(max(deadline - time.monotonic(), 0))

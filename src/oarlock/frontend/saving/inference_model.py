@@ -15,6 +15,7 @@ from oarlock.errors import (
 from oarlock.frontend.execution.executor import Executor
 from oarlock.frontend.saving.variables import as_program, by_name, read_weights, weight_writers
 from oarlock.ir import unique_name
+from oarlock.ir.aliases import OneOrMany, PathLike
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.types import VarType
@@ -38,7 +39,7 @@ MODEL = "__model__"
 
 
 def _targets(given: Any) -> list[Variable]:
-    """An evaluator stands for its states and metrics."""
+    """Lists the target variables. An evaluator contributes its states and metrics."""
     listed = given if isinstance(given, (list, tuple)) else [given]
     found = [
         each for item in listed for each in ([*item.states, *item.metrics] if hasattr(item, "metrics") else [item])
@@ -48,19 +49,19 @@ def _targets(given: Any) -> list[Variable]:
     return found
 
 
-def get_inference_program(target_vars: Any, main_program: Program | None = None) -> Program:
-    """A copy with only what the targets need, set for testing."""
+def get_inference_program(target_vars: OneOrMany[Variable], main_program: Program | None = None) -> Program:
+    """Returns a copy of the program in test mode, with only what the targets need."""
     return as_program(main_program)._prune(_targets(target_vars))._inference_optimize()
 
 
 def save_inference_model(
-    dirname: Any,
+    dirname: PathLike,
     feeded_var_names: str | Sequence[str],
-    target_vars: Any,
+    target_vars: OneOrMany[Variable],
     executor: Executor,
     main_program: Program | None = None,
-    model_filename: Any = None,
-    params_filename: Any = None,
+    model_filename: PathLike | None = None,
+    params_filename: PathLike | None = None,
     export_for_deployment: bool = True,
     program_only: bool = False,
 ) -> list[str]:
@@ -72,9 +73,9 @@ def save_inference_model(
     if not all(isinstance(name, str) for name in feeds):
         raise ArgumentTypeError("feeded_var_names takes the names of the variables, such as [image.name]")
     model = _base_name(model_filename) or MODEL
-    program, fetches = with_copies_out(as_program(main_program), feeds, _targets(target_vars))
+    program, fetches = clone_with_fetch_copies(as_program(main_program), feeds, _targets(target_vars))
     if export_for_deployment:
-        program = deployable(program, feeds, fetches)
+        program = prune_for_inference(program, feeds, fetches)
     else:
         model += ".main_program"
 
@@ -87,20 +88,20 @@ def save_inference_model(
     return fetches
 
 
-def _base_name(filename: Any) -> str | None:
+def _base_name(filename: PathLike | bytes | None) -> str | None:
     return None if filename is None else folder.as_path(filename).name
 
 
-def with_copies_out(original: Program, feeds: list[str], targets: list[Variable]) -> tuple[Program, list[str]]:
-    """A copy of the program, and the names under which it gives the targets."""
+def clone_with_fetch_copies(original: Program, feeds: list[str], targets: list[Variable]) -> tuple[Program, list[str]]:
+    """Clones the program and appends a copy of each target. Returns the clone and the names of the copies."""
     program = original.clone()
     for name in feeds:
         program.global_block().var(name)
-    return program, [_copy_out(program, target, position) for position, target in enumerate(targets)]
+    return program, [_append_fetch_copy(program, target, position) for position, target in enumerate(targets)]
 
 
-def _copy_out(program: Program, target: Variable, position: int) -> str:
-    """Paddle fetches a copy of each target, and programs rely on its name."""
+def _append_fetch_copy(program: Program, target: Variable, position: int) -> str:
+    """Appends a copy of the target under the name that Paddle gives it, which programs rely on."""
     block = program.global_block()
     if block.var(target.name).dtype == VarType.BOOL:
         return target.name
@@ -111,7 +112,7 @@ def _copy_out(program: Program, target: Variable, position: int) -> str:
     return name
 
 
-def deployable(whole: Program, feeds: list[str], fetches: list[str]) -> Program:
+def prune_for_inference(whole: Program, feeds: list[str], fetches: list[str]) -> Program:
     whole.global_block().ops = [op for op in whole.global_block().ops if op.type not in ("feed", "fetch")]
     program = whole._prune_with_input(feeds, fetches)._inference_optimize()
     block = program.global_block()
@@ -150,10 +151,10 @@ def _boundary_op(program: Program, op_type: str, source: str, target: str, colum
 
 
 def load_inference_model(
-    dirname: Any,
+    dirname: PathLike | None,
     executor: Executor,
-    model_filename: Any = None,
-    params_filename: Any = None,
+    model_filename: PathLike | bytes | None = None,
+    params_filename: PathLike | bytes | None = None,
     pserver_endpoints: Sequence[str] | None = None,
 ) -> list[Any]:
     """Returns [program, feed names, fetch variables]. With no `dirname`, the two file names are the files' bytes.
@@ -170,10 +171,10 @@ def load_inference_model(
         program = open_parts(model_filename, params_filename, global_scope())
     else:
         raise ArgumentError("with no dirname, model_filename and params_filename must be the files' bytes")
-    return with_boundary(program)
+    return with_feeds_and_fetches(program)
 
 
-def with_boundary(program: Program) -> list[Any]:
+def with_feeds_and_fetches(program: Program) -> list[Any]:
     return [program, boundary(program, "feed"), list(map(program.global_block().var, boundary(program, "fetch")))]
 
 
@@ -213,7 +214,7 @@ def open_model(where: Path, model: str | None, params: str | None, scope: Scope)
 
 
 def open_parts(model: Path | bytes, params: Path | bytes, scope: Scope) -> Program:
-    """A program and its combined weights, wherever each is."""
+    """Loads a program and its combined weights, each from a path or from bytes."""
     if isinstance(model, Path) and isinstance(params, Path):
         if model.parent == params.parent:
             return open_model(model.parent, model.name, params.name, scope)

@@ -6,7 +6,7 @@ import os
 import posixpath
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import BinaryIO, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from oarlock.frontend.saving.variables import (
     is_parameter,
     load_vars,
 )
+from oarlock.ir.aliases import PathLike
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.runtime.lod_tensor import Cell
@@ -36,14 +37,14 @@ _Result = TypeVar("_Result")
 Saved = Mapping[str, tuple[Entry, str]]  # each array, with the file that holds it
 
 
-def save(program: Program, model_path: Any) -> None:
+def save(program: Program, model_path: PathLike) -> None:
     """Writes `.pdparams` (the parameters), `.pdopt` (the other persistables) and `.pdmodel` (the program)."""
 
     def write(cells: Mapping[str, Cell], file: BinaryIO) -> None:
         pickle_writer.write_value(file, cells, lambda each: as_stored(each).array if isinstance(each, Cell) else each)
 
     program, prefix = as_program(program), folder.as_prefix(model_path)
-    # The program itself is always written, so the save is a mistake only if there are weights that it passes over.
+    # An empty program may be saved, unless the scope has weights: then the wrong program was probably passed.
     is_empty = not (program.global_block().ops or get_program_persistable_vars(program))
     if is_empty and global_scope().local_var_names():
         raise ArgumentError("there is nothing to save: the program is empty; is it the right one?")
@@ -56,8 +57,8 @@ def save(program: Program, model_path: Any) -> None:
     folder.save_files(prefix.parent, writers)
 
 
-def _prefix(model_path: Any) -> Path | None:
-    """The prefix of the pickles that the path refers to, if there are any."""
+def _prefix(model_path: PathLike) -> Path | None:
+    """Returns the prefix of the `.pdparams` file that the path refers to, or None if there is no such file."""
     path = folder.as_path(model_path)
     prefix = folder.pickles_prefix(path)
     if os.path.exists(f"{prefix}.pdparams") and (os.path.basename(os.fsdecode(model_path)) or not path.is_dir()):
@@ -72,7 +73,7 @@ def _read_pickles(prefix: Path, read: Callable[[Saved], _Result]) -> _Result:
         paths = [locate(prefix.name + suffix) for suffix in (".pdparams", ".pdopt")]
         with contextlib.ExitStack() as stack:
             sources = [stack.enter_context(opened(path)) for path in (paths if paths[1].exists() else paths[:1])]
-            # The weights last: a `.pdopt` that names one of them too may be older.
+            # `.pdparams` is read last, so that it wins over a stale copy of a weight in `.pdopt`.
             listed = ((each.name, state_file.entries(each)) for each in reversed(sources))
             return read({name: (entry, file) for file, entries in listed for name, entry in entries.items()})
 
@@ -80,7 +81,7 @@ def _read_pickles(prefix: Path, read: Callable[[Saved], _Result]) -> _Result:
 
 
 def load(
-    program: Program, model_path: Any, executor: Executor | None = None, var_list: Iterable[Variable] | None = None
+    program: Program, model_path: PathLike, executor: Executor | None = None, var_list: Iterable[Variable] | None = None
 ) -> None:
     """Loads what `save` wrote. The path may also be a folder of variables, or a combined file of `var_list`."""
     path, variables = folder.as_path(model_path), by_name(get_program_persistable_vars(as_program(program)))
@@ -140,8 +141,8 @@ def _fitted(variables: Mapping[str, Variable], saved: Saved) -> dict[str, Stored
     return {name: Stored(saved[name][0].read().reshape(shape)) for name, shape in shapes.items()}
 
 
-def load_program_state(model_path: Any, var_list: Iterable[Variable] | None = None) -> dict[str, np.ndarray]:
-    """The arrays that `load` would read, by name. It changes no scope."""
+def load_program_state(model_path: PathLike, var_list: Iterable[Variable] | None = None) -> dict[str, np.ndarray]:
+    """Returns the arrays that `load` would read, by name, without changing any scope."""
     path, listed = folder.as_path(model_path), None if var_list is None else list(var_list)
 
     def from_file(source: Source) -> dict[str, np.ndarray]:
@@ -165,7 +166,7 @@ def load_program_state(model_path: Any, var_list: Iterable[Variable] | None = No
     return state
 
 
-def set_program_state(program: Program, state_dict: Mapping[str, Any]) -> None:
+def set_program_state(program: Program, state_dict: Mapping[str, object]) -> None:
     """Sets each persistable that the dict names to a copy of its array, and warns of the names that match none."""
     variables = by_name(get_program_persistable_vars(as_program(program)))
     # A folder spells a name such as `a//b` as a path.

@@ -24,28 +24,28 @@ from oarlock.storage.tensor_file import Stored
 _MODES = {"param": [is_parameter], "opt": [is_belong_to_optimizer], "all": [is_parameter, is_belong_to_optimizer]}
 
 
-def _scope(scope: Any) -> Scope:
+def _scope(scope: Scope | None) -> Scope:
     if scope is not None and not isinstance(scope, Scope):
         raise ArgumentTypeError(f"scope must be a Scope or None, but got {type(scope).__name__}")
     return scope or global_scope()
 
 
 def get_value(self: Variable, scope: Scope | None = None) -> LoDTensor:
-    """Its tensor in the scope, by default the global one."""
+    """Returns the variable's tensor in the scope, by default the global one."""
     if (found := _scope(scope).find_var(self.name)) is None:
         raise ArgumentError(f"'{self.name}' has no value in this scope", "Run the startup program first.")
     return found.get_tensor()
 
 
 def state_dict(self: Program, mode: str = "all", scope: Scope | None = None) -> dict[str, LoDTensor]:
-    """The scope's tensors by name: the parameters for "param", the other persistables for "opt", or "all"."""
+    """Returns the scope's tensors by name: the parameters for "param", the other persistables for "opt", or "all"."""
     if mode not in _MODES:
         raise ArgumentError(f"mode must be 'param', 'opt' or 'all', but got {mode!r}")
     chosen = [each for each in self.list_vars() if any(belongs(each) for belongs in _MODES[mode])]
     return {each.name: get_value(each, scope) for each in chosen}
 
 
-def _checked_copy(variable: Variable, value: Any) -> Stored:
+def _checked_copy(variable: Variable, value: object) -> Stored:
     if not hasattr(value, "__array__"):
         raise ArgumentTypeError(f"the value of '{variable.name}' must be an array, but got {type(value).__name__}")
     array = as_saved(np.array(value, order="C"), variable.dtype)

@@ -5,11 +5,14 @@ import functools
 import io
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
+
+import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, FormatError, MismatchError
 from oarlock.frontend.execution.compiled_program import CompiledProgram
 from oarlock.frontend.execution.executor import Executor
+from oarlock.ir.aliases import PathLike
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.program import Program
 from oarlock.ir.types import VarType
@@ -27,7 +30,7 @@ __all__ = [
     "save_params", "save_persistables", "save_vars",
 ]  # fmt: skip
 
-Predicate = Callable[[Variable], Any] | None
+Predicate = Callable[[Variable], object] | None
 
 
 def is_parameter(var: Variable) -> bool:
@@ -50,15 +53,15 @@ def get_program_persistable_vars(program: Program) -> list[Variable]:
     return list(filter(is_persistable, program.list_vars()))
 
 
-def get_parameter_value(para: Variable, executor: Executor) -> Any:
+def get_parameter_value(para: Variable, executor: Executor) -> np.ndarray:
     return as_stored(cells_of(global_scope(), [para])[para.name]).array.copy()
 
 
-def get_parameter_value_by_name(name: str, executor: Executor, program: Program | None = None) -> Any:
+def get_parameter_value_by_name(name: str, executor: Executor, program: Program | None = None) -> np.ndarray:
     return get_parameter_value(as_program(program).global_block().var(name), executor)
 
 
-def as_program(program: Any) -> Program:
+def as_program(program: Program | CompiledProgram | None) -> Program:
     if isinstance(program, CompiledProgram):
         return program._program
     if program is not None and not isinstance(program, Program):
@@ -115,9 +118,10 @@ def read_weights(
     return weights.read_combined(locate(filename), needed)
 
 
-def _location(dirname: Any, filename: Any) -> tuple[Path, str | None]:
-    """A file name may itself have folders in it."""
+def _location(dirname: PathLike | None, filename: PathLike | bytes | None) -> tuple[Path, str | None]:
+    """Returns the folder and the combined file's name. `filename` may itself include folders."""
     if filename is None:
+        assert dirname is not None
         return folder.as_path(dirname), None
     path = folder.as_path(dirname or "") / folder.as_path(filename)
     return path.parent, path.name
@@ -125,11 +129,11 @@ def _location(dirname: Any, filename: Any) -> tuple[Path, str | None]:
 
 def save_vars(
     executor: Executor,
-    dirname: Any,
+    dirname: PathLike | None,
     main_program: Program | None = None,
     vars: Iterable[Variable] | None = None,
     predicate: Predicate = None,
-    filename: Any = None,
+    filename: PathLike | None = None,
 ) -> bytes | None:
     """Saves `vars`, or else the program's variables that `predicate` accepts. With no path, returns them as bytes."""
     variables = chosen_to_save(main_program, vars, predicate)
@@ -144,13 +148,13 @@ def save_vars(
 
 def load_vars(
     executor: Executor | None,
-    dirname: Any,
+    dirname: PathLike | None,
     main_program: Program | None = None,
     vars: Iterable[Variable] | None = None,
     predicate: Predicate = None,
-    filename: Any = None,
+    filename: PathLike | bytes | None = None,
 ) -> None:
-    """The reverse of `save_vars`. With no `dirname`, `filename` may be the bytes that it returned."""
+    """Loads what `save_vars` saved. With no `dirname`, `filename` may be the bytes that it returned."""
     if dirname is None and filename is None:
         raise ArgumentError("load_vars needs a dirname, or the saved bytes as filename")
     if dirname is None and isinstance(filename, bytes):
@@ -165,23 +169,33 @@ def load_vars(
     install(global_scope(), folder.read(where, lambda locate: read_weights(locate, variables, combined)))
 
 
-def save_params(executor: Executor, dirname: Any, main_program: Program | None = None, filename: Any = None) -> Any:
+def save_params(
+    executor: Executor, dirname: PathLike | None, main_program: Program | None = None, filename: PathLike | None = None
+) -> bytes | None:
     """Saves the parameters, batch-norm statistics among them, but no optimizer state."""
     return save_vars(executor, dirname, main_program, None, is_parameter, filename)
 
 
 def save_persistables(
-    executor: Executor, dirname: Any, main_program: Program | None = None, filename: Any = None
-) -> Any:
-    """Saves all that training needs in order to go on."""
+    executor: Executor, dirname: PathLike | None, main_program: Program | None = None, filename: PathLike | None = None
+) -> bytes | None:
+    """Saves everything needed to resume training: the parameters and the optimizer's state."""
     return save_vars(executor, dirname, main_program, None, is_persistable, filename)
 
 
-def load_params(executor: Executor, dirname: Any, main_program: Program | None = None, filename: Any = None) -> None:
+def load_params(
+    executor: Executor,
+    dirname: PathLike | None,
+    main_program: Program | None = None,
+    filename: PathLike | bytes | None = None,
+) -> None:
     load_vars(executor, dirname, main_program, None, is_parameter, filename)
 
 
 def load_persistables(
-    executor: Executor, dirname: Any, main_program: Program | None = None, filename: Any = None
+    executor: Executor,
+    dirname: PathLike | None,
+    main_program: Program | None = None,
+    filename: PathLike | bytes | None = None,
 ) -> None:
     load_vars(executor, dirname, main_program, None, is_persistable, filename)

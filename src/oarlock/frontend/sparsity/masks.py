@@ -4,11 +4,12 @@ import enum
 import functools
 import itertools
 import numbers
-from typing import Any
 
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.ir.aliases import ArrayLike
+from oarlock.ir.variable import Variable
 
 __all__ = [
     "CheckMethod", "MaskAlgo", "calculate_density", "check_mask_1d", "check_mask_2d", "check_sparsity", "create_mask",
@@ -35,8 +36,8 @@ class CheckMethod(enum.Enum):
         return CheckMethod.CHECK_1D if mask_algo is MaskAlgo.MASK_1D else CheckMethod.CHECK_2D
 
 
-def calculate_density(x: Any) -> float:
-    """The share of the elements that are not zero."""
+def calculate_density(x: ArrayLike | Variable) -> float:
+    """Returns the fraction of the elements that are not zero."""
     array = np.asarray(x)
     if not array.size or array.dtype.kind not in "biufc":
         raise ArgumentError(f"calculate_density needs an array with some numbers in it, but got {x!r}")
@@ -99,7 +100,7 @@ def check_mask_2d(mat: np.ndarray, n: int, m: int) -> bool:
 
 
 def create_mask(tensor: np.ndarray, func_name: MaskAlgo = MaskAlgo.MASK_1D, n: int = 2, m: int = 4) -> np.ndarray:
-    """Rows lie along the last axis, or the third of four."""
+    """Returns an n:m mask for the tensor. The pattern runs along the last axis, or along the third of four."""
     _require_member("func_name", func_name, MaskAlgo)
     turned = _rows_last(np.asarray(tensor))
     mask = globals()[func_name.value](turned.reshape(-1, turned.shape[-1]), n, m)
@@ -112,12 +113,12 @@ def check_sparsity(tensor: np.ndarray, func_name: CheckMethod = CheckMethod.CHEC
     return globals()[func_name.value](turned.reshape(-1, turned.shape[-1]), n, m)
 
 
-def require_pattern(n: Any, m: Any) -> None:
+def require_pattern(n: object, m: object) -> None:
     if not (isinstance(n, numbers.Integral) and isinstance(m, numbers.Integral) and 0 <= int(n) <= int(m) != 0):
         raise ArgumentError(f"n:m needs integers with 0 <= n <= m and m > 0, but got {n!r}:{m!r}")
 
 
-def _require_member(argument: str, given: Any, kind: type) -> None:
+def _require_member(argument: str, given: object, kind: type) -> None:
     if not isinstance(given, kind):
         raise ArgumentTypeError(f"{argument} must be a {kind.__name__}, but got {given!r}")
 
@@ -129,7 +130,7 @@ def _rows_last(array: np.ndarray) -> np.ndarray:
 
 
 def _tiles(matrix: np.ndarray, n: int, m: int, height: int) -> np.ndarray:
-    """[tile, height, m], with zeros beyond the matrix's edges."""
+    """Cuts the matrix into tiles, of shape [count, height, m], padding its edges with zeros."""
     require_pattern(n, m)
     if not isinstance(matrix, np.ndarray) or matrix.ndim != 2:
         raise ArgumentError(f"mat must be a NumPy array with 2 axes, but has the shape {list(np.shape(matrix))}")

@@ -2,7 +2,6 @@
 
 import weakref
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import numpy as np
 
@@ -22,7 +21,7 @@ Pruner = Callable[[np.ndarray, int, int, MaskAlgo, str], tuple[np.ndarray, np.nd
 
 
 def _along_inputs(weight: np.ndarray, m: int, n: int, algorithm: MaskAlgo, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """The pattern runs along the axis that a product or convolution sums over."""
+    """Prunes along the input axis, which the product or convolution sums over."""
     inputs = {2: 0, 4: 1}.get(weight.ndim)
     if inputs is not None and weight.shape[inputs] < m:
         warn(f"'{name}' stays dense: it has {weight.shape[inputs]} inputs, and the pattern needs {m}")
@@ -35,8 +34,10 @@ supported_layers_and_prune_func_map: dict[str, Pruner] = dict.fromkeys(["conv2d"
 _excluded: weakref.WeakKeyDictionary[Program, list[str]] = weakref.WeakKeyDictionary()
 
 
-def add_supported_layer(layer: Any, pruning_func: Pruner | None = None) -> None:
-    """`layer` is a Layer, its class, or the name of a kind of layer, of one layer or of a parameter.
+def add_supported_layer(layer: Layer | type[Layer] | str, pruning_func: Pruner | None = None) -> None:
+    """Makes a kind of layer prunable.
+
+    `layer` is a Layer, its class, or the name of a kind of layer, of one layer or of a parameter.
 
     `pruning_func(weight, m, n, mask_algo, param_name)` returns the pruned weight and its mask.
     """
@@ -59,7 +60,7 @@ def set_excluded_layers(param_names: Iterable[str], main_program: Program | None
 
 
 def reset_excluded_layers(main_program: Program | None = None) -> None:
-    """With no program, for all of them."""
+    """Undoes `set_excluded_layers` for a program, by default for all programs."""
     if main_program is None:
         _excluded.clear()
     else:
@@ -67,7 +68,7 @@ def reset_excluded_layers(main_program: Program | None = None) -> None:
 
 
 def pruner_of(name: str, program: Program | None = None) -> Pruner | None:
-    """None for a parameter that stays dense."""
+    """Returns the function that prunes this parameter, or None if it stays dense."""
     if name.endswith(MASK_SUFFIX) or any(part in name for part in _excluded.get(program or default_main_program(), ())):
         return None
     layer, role, *_ = *name.split("."), ""

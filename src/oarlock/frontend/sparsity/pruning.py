@@ -1,12 +1,14 @@
 """Prunes a model, and keeps the pruned weights at zero while it trains."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, warn
 from oarlock.frontend import layers
+from oarlock.frontend.backward import Names
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.mode import Untraced, current_tracer, in_dygraph_mode
 from oarlock.frontend.optim.clipping import Pairs
@@ -28,7 +30,7 @@ _ALGORITHMS = {each.name.lower(): each for each in MaskAlgo}
 
 
 def prune_model(
-    model: Any, n: int = 2, m: int = 4, mask_algo: str = "mask_1d", with_mask: bool = True
+    model: Layer | Program, n: int = 2, m: int = 4, mask_algo: str = "mask_1d", with_mask: bool = True
 ) -> dict[str, np.ndarray]:
     """Prunes a Layer's or a Program's weights, and returns their masks by name.
 
@@ -53,7 +55,7 @@ def prune_model(
         masks[param.name] = mask
         changes.append((param, pruned))
         if with_mask:
-            changes.append((_held_mask(param, program), mask))
+            changes.append((_existing_mask(param, program), mask))
     if not masks:
         warn("no weight was pruned; only those named like fc_0.w_0 are, unless add_supported_layer names others")
     with Hold() as hold:
@@ -63,8 +65,8 @@ def prune_model(
     return masks
 
 
-def _parameters_of(model: Any) -> tuple[Program | None, list[Any]]:
-    """The program is None for eager parameters. A static Layer stands for the whole of its program."""
+def _parameters_of(model: Layer | Program) -> tuple[Program | None, Sequence[Variable]]:
+    """Returns the model's program (None in dygraph mode) and parameters. A static Layer gives its whole program's."""
     if isinstance(model, Layer):
         if in_dygraph_mode() or not model.parameters():
             return None, model.parameters()
@@ -74,7 +76,7 @@ def _parameters_of(model: Any) -> tuple[Program | None, list[Any]]:
     return model, model.global_block().all_parameters()
 
 
-def _held_mask(param: Any, program: Program | None) -> Any:
+def _existing_mask(param: Variable, program: Program | None) -> Variable:
     name = param.name + MASK_SUFFIX
     if program is None and hasattr(param, "_sparsity_mask"):
         return param._sparsity_mask
@@ -86,7 +88,7 @@ def _held_mask(param: Any, program: Program | None) -> Any:
 
 
 def decorate(optimizer: Any) -> "OptimizerWithSparsityGuarantee":
-    """An optimizer that multiplies each prunable weight by its mask after every step. Exclude layers before this.
+    """Wraps an optimizer to multiply each prunable weight by its mask after every step. Exclude layers first.
 
     Differs: In dygraph mode the masked weights go on training, where Paddle 2.4 freezes them after the first step.
     """
@@ -107,7 +109,10 @@ def _apply_mask(param: Variable, mask: Variable) -> None:
 
 
 class OptimizerWithSparsityGuarantee:
-    """In dygraph mode a parameter carries its own mask. In a program the mask is a parameter that is not trained."""
+    """An optimizer that reapplies the masks after each step.
+
+    In dygraph mode a parameter carries its own mask. In a program the mask is a parameter that is not trained.
+    """
 
     def __init__(self, optimizer: Any) -> None:
         self._optimizer = optimizer
@@ -121,11 +126,15 @@ class OptimizerWithSparsityGuarantee:
 
     @uninterrupted
     def minimize(
-        self, loss: Variable, startup_program: Any = None, parameter_list: Any = None, no_grad_set: Any = None
+        self,
+        loss: Variable,
+        startup_program: Program | None = None,
+        parameter_list: Names | None = None,
+        no_grad_set: Names | None = None,
     ) -> tuple[list[Operator], Pairs]:
         updates, pairs = self._optimizer.minimize(loss, startup_program, parameter_list, no_grad_set=no_grad_set)
         if in_dygraph_mode():
-            _mask_now(param for param, _ in pairs)
+            _apply_eager_masks(param for param, _ in pairs)
             return updates, pairs
         program = loss.block.program
         with program_guard(program, startup_program), program._optimized_guard([]):
@@ -139,15 +148,15 @@ class OptimizerWithSparsityGuarantee:
     def step(self) -> None:
         current_tracer("step")
         self._optimizer.step()
-        _mask_now(self._optimizer._parameters())
+        _apply_eager_masks(self._optimizer._parameters())
 
-    def _masks(self, user: str) -> dict[str, Any]:
+    def _masks(self, user: str) -> dict[str, VarBase]:
         current_tracer(user)
         masks = [each._sparsity_mask for each in self._optimizer._parameters() if hasattr(each, "_sparsity_mask")]
         return {mask.name: mask for mask in masks}
 
     def state_dict(self) -> dict[str, Any]:
-        """The optimizer's state, and the masks."""
+        """Returns the optimizer's state and the masks."""
         return self._masks("state_dict") | self._optimizer.state_dict()
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
@@ -162,7 +171,7 @@ class OptimizerWithSparsityGuarantee:
     set_dict = set_state_dict
 
 
-def _mask_now(parameters: Iterable[Any]) -> None:
+def _apply_eager_masks(parameters: Iterable[Variable]) -> None:
     with Untraced():
         for param in parameters:
             if hasattr(param, "_sparsity_mask"):

@@ -28,7 +28,7 @@ URL, MD5 = "https://dataset.bj.bcebos.com/movielens%2Fml-1m.zip", "c4d9eecfca2ab
 
 age_table = [1, 18, 25, 35, 45, 50, 56]
 
-# Each is None until the data set is first used.
+# As in Paddle, each is None until the data set is first used.
 MOVIE_INFO: Any = None
 MOVIE_TITLE_DICT: Any = None
 CATEGORIES_DICT: Any = None

@@ -1,4 +1,4 @@
-"""2.x's exchanges among all the workers of a job. Each is complete when it returns, whatever `sync_op` says."""
+"""2.x's collective operations over all workers. Each is complete when it returns, whatever `sync_op` says."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ class Task:
     is_completed = wait
 
 
-def _whole_job(group: Any) -> job.Job:
+def _whole_job(group: object) -> job.Job:
     if group is not None:
         raise UnsupportedError("an exchange spans all the workers, so group must be None")
     return job.current()
@@ -36,15 +36,15 @@ def init_parallel_env() -> None:
     prepare_context()
 
 
-def get_rank(group: Any = None) -> int:
+def get_rank(group: object = None) -> int:
     return _whole_job(group).rank
 
 
-def get_world_size(group: Any = None) -> int:
+def get_world_size(group: object = None) -> int:
     return _whole_job(group).size
 
 
-def barrier(group: Any = None) -> None:
+def barrier(group: object = None) -> None:
     _whole_job(group)
     if in_dygraph_mode():
         collectives.barrier()
@@ -52,8 +52,8 @@ def barrier(group: Any = None) -> None:
         call("c_allreduce_sum", {"X": layers.zeros([1], "float32")})
 
 
-def all_reduce(tensor: Any, op: int = ReduceOp.SUM, group: Any = None, sync_op: bool = True) -> Task:
-    """In place."""
+def all_reduce(tensor: Any, op: int = ReduceOp.SUM, group: object = None, sync_op: bool = True) -> Task:
+    """Replaces the tensor, in place, with its sum (or other reduction) over all workers."""
     _whole_job(group)
     if op not in range(4):
         raise ArgumentError(f"op must be ReduceOp.SUM, MAX, MIN or PROD, but got {op!r}")
@@ -65,8 +65,8 @@ def all_reduce(tensor: Any, op: int = ReduceOp.SUM, group: Any = None, sync_op: 
     return Task()
 
 
-def broadcast(tensor: Any, src: int, group: Any = None, sync_op: bool = True) -> Task:
-    """In place."""
+def broadcast(tensor: Any, src: int, group: object = None, sync_op: bool = True) -> Task:
+    """Replaces the tensor, in place, with that of the worker `src`."""
     _whole_job(group)
     if in_dygraph_mode():
         tensor.replace(collectives.broadcast(tensor.values(), src), is_own=True)
@@ -75,7 +75,7 @@ def broadcast(tensor: Any, src: int, group: Any = None, sync_op: bool = True) ->
     return Task()
 
 
-def all_gather(tensor_list: list[Variable], tensor: Variable, group: Any = None, sync_op: bool = True) -> Task:
+def all_gather(tensor_list: list[Variable], tensor: Variable, group: object = None, sync_op: bool = True) -> Task:
     """Appends each worker's tensor to the list."""
     count = _whole_job(group).size
     with Untraced():

@@ -29,13 +29,13 @@ def get_num_bytes_of_data_type(dtype: DataType) -> int:
 
 
 def get_trt_compile_version() -> tuple[int, int, int]:
-    """Zeros, which stand for a build without TensorRT."""
+    """Returns zeros, as a Paddle built without TensorRT does."""
     return 0, 0, 0
 
 
 get_trt_runtime_version = get_trt_compile_version
 
 
-def convert_to_mixed_precision(*args: Any, **kwargs: Any) -> NoReturn:
+def convert_to_mixed_precision(*args: object, **kwargs: object) -> NoReturn:
     """Raises: Always. Models stay float32 on disk, and `oarlock.autocast` lowers their precision as they run."""
     raise UnsupportedError("oarlock writes no 16-bit models", "Run the predictor inside `with oarlock.autocast():`.")

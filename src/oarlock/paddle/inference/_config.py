@@ -1,6 +1,7 @@
 """The options that 2.x added to a predictor's config."""
 
-from typing import Any, NoReturn
+from collections.abc import Iterable
+from typing import NoReturn
 
 from oarlock.errors import RunError, UnsupportedError
 from oarlock.frontend.inference.config import AnalysisConfig, no_effect
@@ -18,16 +19,16 @@ class Config(AnalysisConfig):
     _bfloat16 = _quiet = False
 
     def enable_mkldnn_bfloat16(self) -> None:
-        """Products and convolutions then run in bfloat16."""
+        """Makes matrix products and convolutions run in bfloat16."""
         self._bfloat16 = True
 
-    def enable_mkldnn_int8(self, mkldnn_int8_enabled_op_types: Any = ()) -> NoReturn:
+    def enable_mkldnn_int8(self, mkldnn_int8_enabled_op_types: Iterable[str] = ()) -> NoReturn:
         raise UnsupportedError("oarlock has no MKL-DNN quantizer")
 
-    def enable_xpu(self, *args: Any, **kwargs: Any) -> NoReturn:
+    def enable_xpu(self, *args: object, **kwargs: object) -> NoReturn:
         raise RunError("enable_xpu needs an XPU, and oarlock is not compiled with XPU support")
 
-    def enable_ipu(self, *args: Any, **kwargs: Any) -> NoReturn:
+    def enable_ipu(self, *args: object, **kwargs: object) -> NoReturn:
         raise RunError("enable_ipu needs an IPU, and oarlock is not compiled with IPU support")
 
     def disable_glog_info(self) -> None:

@@ -12,7 +12,7 @@ __all__ = ["Predictor", "PredictorPool", "Tensor", "create_predictor"]
 
 
 class Predictor:
-    """Copy each input into its handle, `run`, and copy the results out of theirs."""
+    """Runs an inference model: copy each input into its handle, call `run`, and read the output handles."""
 
     def __init__(self, config: Config) -> None:
         self._inner = predictor.create_paddle_predictor(config)
@@ -35,10 +35,10 @@ class Predictor:
         self._inner.zero_copy_run()
 
     def clone(self) -> "Predictor":
-        """Shares the weights and the compiled code, and has handles of its own."""
-        twin = copy.copy(self)
-        twin._inner = self._inner.clone()
-        return twin
+        """Returns a predictor that shares the weights and the compiled code, and has handles of its own."""
+        clone = copy.copy(self)
+        clone._inner = self._inner.clone()
+        return clone
 
     def clear_intermediate_tensor(self) -> None:
         """Does nothing: every value is already freed after its last use."""

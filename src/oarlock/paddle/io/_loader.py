@@ -1,27 +1,30 @@
 """2.x's order of the loader's arguments, and its form of a batch."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from oarlock.frontend.loaders import data_loader
+from oarlock.frontend.loaders.datasets import Indexable
+from oarlock.frontend.loaders.samplers import SizedIterable
+from oarlock.frontend.places import Places
+from oarlock.ir.variable import Variable
 
 
 class DataLoader(data_loader.DataLoader):
-    """A batch has the structure of a sample. With `batch_size=None`, each sample is a batch."""
+    """Loads batches from a dataset. A batch is nested as a sample is; with `batch_size=None`, it is one sample."""
 
     _keeps_structure = True
 
     def __init__(
         self,
-        dataset: Any,
-        feed_list: Any = None,
-        places: Any = None,
+        dataset: Indexable[object],
+        feed_list: Sequence[Variable] | None = None,
+        places: Places | str | None = None,
         return_list: bool = True,
-        batch_sampler: Any = None,
+        batch_sampler: SizedIterable[Sequence[int]] | None = None,
         batch_size: int | None = 1,
         shuffle: bool = False,
         drop_last: bool = False,
-        collate_fn: Callable[[Any], Any] | None = None,
+        collate_fn: Callable[..., object] | None = None,
         num_workers: int = 0,
         use_buffer_reader: bool = True,
         prefetch_factor: int = 2,

@@ -16,9 +16,11 @@ from oarlock.frontend.mode import dygraph_guard
 from oarlock.frontend.saving.inference_model import open_model
 from oarlock.frontend.to_static.traced_layer import TracedLayer
 from oarlock.ir import schema
+from oarlock.ir.aliases import PathLike
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
+from oarlock.ir.variable import Variable
 from oarlock.paddle.jit._saving import INFO
 from oarlock.paddle.static.io import MODEL, WEIGHTS
 from oarlock.runtime.scope import Scope
@@ -50,10 +52,10 @@ class TranslatedLayer(Layer):
             raise ArgumentError(f"the model has no method '{method_name}'; it has {', '.join(self._programs)}")
         return self._programs[method_name].clone()
 
-    def forward(self, *inputs: Any) -> Any:
+    def forward(self, *inputs: Variable | np.ndarray) -> Any:
         return self._run("forward", *inputs)
 
-    def _run(self, method: str, *inputs: Any) -> Any:
+    def _run(self, method: str, *inputs: Variable | np.ndarray) -> Any:
         program = self._programs.get(method) or self.program(method)
         feeds, fetches = boundary(program, "feed"), boundary(program, "fetch")
         if len(inputs) != len(feeds):
@@ -62,7 +64,7 @@ class TranslatedLayer(Layer):
         if len(program.blocks) > 1:
             outputs = self._predict(method, feeds, fetches, tensors)
         else:
-            values = self._weights | dict(zip(feeds, tensors))
+            values: dict[str, Variable] = {**self._weights, **dict(zip(feeds, tensors))}
             for name, variable in program.global_block().vars.items() if program.has_scalars else ():
                 if name in values and variable.is_zero_dim:
                     values[name] = _zero_dim(values[name])
@@ -72,7 +74,7 @@ class TranslatedLayer(Layer):
             outputs = [values[name] for name in fetches]
         return outputs[0] if len(outputs) == 1 else outputs
 
-    def _apply_operator(self, op: Operator, values: dict[str, Any]) -> None:
+    def _apply_operator(self, op: Operator, values: dict[str, Variable]) -> None:
         definition = schema.lookup(op.type)
         lists = {slot.name for slot in definition.inputs if slot.many} | {
             each.each for each in definition.tensor_attrs.values()
@@ -96,7 +98,7 @@ class TranslatedLayer(Layer):
             if name not in self._weights and values.get(name) is not None and op.block.var(name).stop_gradient:
                 values[name].stop_gradient = True
 
-    def _predict(self, method: str, feeds: list[str], fetches: list[str], inputs: Sequence[Any]) -> list[Any]:
+    def _predict(self, method: str, feeds: list[str], fetches: list[str], inputs: Sequence[Variable]) -> list[Variable]:
         if self.training or not current_builder().is_eager:
             raise UnsupportedError("a loaded model with a loop or a branch can only predict, after `eval()`")
         if method not in self._predictors:
@@ -106,13 +108,16 @@ class TranslatedLayer(Layer):
         return [to_variable(array) if array.ndim else _zero_dim(to_variable(array)) for array in arrays]
 
 
-def _zero_dim(tensor: VarBase) -> VarBase:
-    """The emulated releases hold a scalar with shape [1], but a model of 2.5 or later computes with 0-D tensors."""
+def _zero_dim(tensor: Variable) -> Variable:
+    """Reshapes a scalar from [1], the emulated releases' shape, to the 0-D tensor that models of 2.5 and later use."""
     return call("reshape2", {"X": tensor}, {"shape": ()})
 
 
-def load(path: Any, **configs: Any) -> TranslatedLayer:
-    """Takes the prefix of `jit.save` or of `static.save_inference_model`, or 1.x's folder. It starts in eval mode."""
+def load(path: PathLike, **configs: str | None) -> TranslatedLayer:
+    """Loads a saved model as a layer, in eval mode.
+
+    `path` is the prefix given to `jit.save` or `static.save_inference_model`, or the folder of a 1.x model.
+    """
     if unknown := sorted(set(configs) - {"model_filename", "params_filename"}):
         raise ArgumentError(f"jit.load takes model_filename and params_filename, but not {unknown[0]}")
     tracer, scope, prefix = current_tracer("jit.load"), Scope(), folder.as_prefix(path)
@@ -133,7 +138,7 @@ def load(path: Any, **configs: Any) -> TranslatedLayer:
         if op.type == "batch_norm"
         for name in (*op.input("Mean"), *op.input("Variance"))
     }
-    tensors: dict[str, Any] = {}
+    tensors: dict[str, VarBase] = {}
     for name in variables:
         values = VarBase(scope.var(name).value).values().to(tracer.device)
         values = values.reshape(values.shape or 1)
@@ -153,7 +158,7 @@ def load(path: Any, **configs: Any) -> TranslatedLayer:
 
 
 def _open_methods(prefix: Path, scope: Scope) -> dict[str, Program]:
-    """Leaves out a method whose weights differ from `forward`'s, since another save has left its files there."""
+    """Loads each saved method, except one whose weights differ from `forward`'s: an earlier save left that behind."""
     programs = {}
     for name, stem in sorted(_stems(prefix).items(), key=lambda pair: pair[0] != "forward"):
         program = open_model(prefix.parent, stem + MODEL, stem + WEIGHTS, own := Scope())

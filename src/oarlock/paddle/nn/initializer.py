@@ -9,6 +9,9 @@ from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError
 from oarlock.frontend.parameters import initializers as fluid
 from oarlock.frontend.parameters.initializers import set_global_initializer
+from oarlock.ir.aliases import ArrayLike
+from oarlock.ir.block import Block
+from oarlock.ir.operator import Operator
 from oarlock.ir.types import dtype_name
 from oarlock.ir.variable import Variable
 
@@ -29,80 +32,83 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     return gains[nonlinearity]
 
 
-class _InOwnBlock(fluid.Initializer):
-    def __call__(self, var: Variable, block: Any = None) -> Any:
+class _DefaultsToOwnBlock(fluid.Initializer):
+    def __call__(self, var: Variable, block: Block | None = None) -> Operator:
         return super().__call__(var, var.block if block is None else block)
 
 
-class Constant(_InOwnBlock, fluid.Constant):
+class Constant(_DefaultsToOwnBlock, fluid.Constant):
     def __init__(self, value: float = 0.0) -> None:
         super().__init__(value)
 
 
-class Uniform(_InOwnBlock, fluid.Uniform):
+class Uniform(_DefaultsToOwnBlock, fluid.Uniform):
     def __init__(self, low: float = -1.0, high: float = 1.0, name: str | None = None) -> None:
         super().__init__(low, high)
 
 
-class Normal(_InOwnBlock, fluid.Normal):
+class Normal(_DefaultsToOwnBlock, fluid.Normal):
     def __init__(self, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> None:
         super().__init__(mean, std)
 
 
-class TruncatedNormal(_InOwnBlock, fluid.TruncatedNormal):
+class TruncatedNormal(_DefaultsToOwnBlock, fluid.TruncatedNormal):
     def __init__(self, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> None:
         super().__init__(mean, std)
 
 
-class XavierNormal(_InOwnBlock, fluid.Xavier):
+class XavierNormal(_DefaultsToOwnBlock, fluid.Xavier):
     def __init__(self, fan_in: int | None = None, fan_out: int | None = None, name: str | None = None) -> None:
         super().__init__(False, fan_in, fan_out)
 
 
-class XavierUniform(_InOwnBlock, fluid.Xavier):
+class XavierUniform(_DefaultsToOwnBlock, fluid.Xavier):
     def __init__(self, fan_in: int | None = None, fan_out: int | None = None, name: str | None = None) -> None:
         super().__init__(True, fan_in, fan_out)
 
 
-class Bilinear(_InOwnBlock, fluid.Bilinear):
+class Bilinear(_DefaultsToOwnBlock, fluid.Bilinear):
     pass
 
 
-class Assign(_InOwnBlock, fluid.NumpyArrayInitializer):
-    def __init__(self, value: Any, name: str | None = None) -> None:
+class Assign(_DefaultsToOwnBlock, fluid.NumpyArrayInitializer):
+    def __init__(self, value: ArrayLike | Variable, name: str | None = None) -> None:
         super().__init__(value.numpy() if isinstance(value, Variable) else np.array(value))
 
-    def __call__(self, var: Variable, block: Any = None) -> Any:
+    def __call__(self, var: Variable, block: Block | None = None) -> Any:
         if isinstance(var, VarBase) and self._value.shape == var.spec.shape:  # with no limit on the dtype
-            return var.set_value(self._value.astype(dtype_name(var.dtype)))
+            var.set_value(self._value.astype(dtype_name(var.dtype)))
+            return None
         return super().__call__(var, block)
 
 
 class KaimingNormal(fluid.Initializer):
-    """Variance gain^2 / fan_in."""
+    """Draws from a normal distribution with variance gain^2 / fan_in."""
 
     _uniform = False
 
     def __init__(self, fan_in: int | None = None, negative_slope: float = 0.0, nonlinearity: str = "relu") -> None:
         self._fan_in, self._gain = fan_in, calculate_gain(nonlinearity, negative_slope)
 
-    def __call__(self, var: Variable, block: Any = None) -> Any:
+    def __call__(self, var: Variable, block: Block | None = None) -> Operator:
         fan_in = self._compute_fans(var)[0] if self._fan_in is None else self._fan_in
         std = self._gain / math.sqrt(fan_in)
         return (Uniform(-math.sqrt(3) * std, math.sqrt(3) * std) if self._uniform else Normal(0.0, std))(var, block)
 
 
 class KaimingUniform(KaimingNormal):
+    """Draws from a uniform distribution with variance gain^2 / fan_in."""
+
     _uniform = True
 
 
 class Dirac(fluid.Initializer):
-    """Filters that pass each channel of a group through unchanged."""
+    """Makes identity filters, which pass each channel of a group through unchanged."""
 
     def __init__(self, groups: int = 1, name: str | None = None) -> None:
         self._groups = groups
 
-    def __call__(self, var: Variable, block: Any = None) -> Any:
+    def __call__(self, var: Variable, block: Block | None = None) -> Operator:
         if len(var.shape) not in (3, 4, 5) or self._groups < 1 or var.shape[0] % self._groups:
             raise ArgumentError(f"Dirac needs filters that make {self._groups} groups, but '{var.name}' is {var.spec}")
         values, per_group = np.zeros(var.shape), var.shape[0] // self._groups
@@ -112,7 +118,7 @@ class Dirac(fluid.Initializer):
 
 
 class Orthogonal(fluid.Initializer):
-    """Orthogonal rows, or columns if those are fewer, with all axes after the first taken as one.
+    """Makes the rows orthogonal, or the columns if they are fewer. All axes after the first count as one.
 
     Differs: the values come from NumPy's generator when the parameter is made, so `numpy.random.seed` fixes them.
     """
@@ -120,7 +126,7 @@ class Orthogonal(fluid.Initializer):
     def __init__(self, gain: float = 1.0, name: str | None = None) -> None:
         self._gain = gain
 
-    def __call__(self, var: Variable, block: Any = None) -> Any:
+    def __call__(self, var: Variable, block: Block | None = None) -> Operator:
         if len(var.shape) < 2:
             raise ArgumentError(f"Orthogonal needs two axes or more, but '{var.name}' is {var.spec}")
         rows, columns = var.shape[0], math.prod(var.shape[1:])

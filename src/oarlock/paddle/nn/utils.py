@@ -1,8 +1,7 @@
-"""Other ways to hold a layer's weights. They are for dygraph mode."""
+"""Weight normalization, spectral normalization, and parameters as one vector. They are for dygraph mode."""
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from oarlock.frontend.dygraph.base import current_tracer, to_variable
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.layers.tensors import concat
 from oarlock.ir.variable import Variable
-from oarlock.paddle.nn._steps import binary, product, reshape, total, transpose, unary
+from oarlock.paddle.nn._steps import binary, matmul, reduce_sum, reshape, transpose, unary
 from oarlock.paddle.nn.initializer import Assign
 from oarlock.paddle.nn.layer.common import Linear
 from oarlock.paddle.nn.layer.conv import _Transposed
@@ -19,7 +18,7 @@ from oarlock.paddle.nn.layer.conv import _Transposed
 __all__ = ["parameters_to_vector", "remove_weight_norm", "spectral_norm", "vector_to_parameters", "weight_norm"]
 
 
-def _taken(layer: Layer, name: str, purpose: str) -> Any:
+def _pop_parameter(layer: Layer, name: str, purpose: str) -> Variable:
     current_tracer(purpose)
     if layer._parameters.get(name) is None:
         raise ArgumentError(f"{purpose}: {type(layer).__name__} has no parameter '{name}'")
@@ -41,16 +40,21 @@ class _WeightNorm:
 
     def lengths(self, weight: Variable) -> Variable:
         squares = weight * weight
-        return unary("sqrt", (total(squares) if self.dim is None else total(_as_matrix(squares, self.dim), 1)) + 1e-12)
+        return unary(
+            "sqrt", (reduce_sum(squares) if self.dim is None else reduce_sum(_as_matrix(squares, self.dim), 1)) + 1e-12
+        )
 
-    def __call__(self, layer: Layer, inputs: Any) -> None:
+    def __call__(self, layer: Layer, inputs: object) -> None:
         direction, length = getattr(layer, f"{self.name}_v"), getattr(layer, f"{self.name}_g")
         setattr(layer, self.name, binary("mul", direction, length / self.lengths(direction), self.dim or 0))
 
 
 def weight_norm(layer: Layer, name: str = "weight", dim: int | None = 0) -> Layer:
-    """Trains a direction `NAME_v`, and a length `NAME_g` for each slice along `dim`; for None or -1, a single one."""
-    weight = _taken(layer, name, "weight_norm")
+    """Reparameterizes a weight as a direction `NAME_v` and a length `NAME_g`.
+
+    There is a length for each slice along `dim`, or for None or -1 a single one.
+    """
+    weight = _pop_parameter(layer, name, "weight_norm")
     hook = _WeightNorm(name, None if dim is None or dim == -1 else dim % len(weight.shape))
     _add_copy(layer, f"{name}_v", weight)
     _add_copy(layer, f"{name}_g", hook.lengths(weight))
@@ -77,22 +81,22 @@ class _SpectralNorm:
     def unit(self, vector: np.ndarray) -> np.ndarray:
         return (vector / max(float(np.linalg.norm(vector)), self.eps)).astype(vector.dtype)
 
-    def __call__(self, layer: Layer, inputs: Any) -> None:
+    def __call__(self, layer: Layer, inputs: object) -> None:
         weight, u, v = (getattr(layer, f"{self.name}_{part}") for part in ("orig", "u", "v"))
         matrix = _as_matrix(weight, self.dim)
         for _ in range(self.iterations if layer.training else 0):
             v.set_value(self.unit(u.numpy() @ matrix.numpy()))
             u.set_value(self.unit(matrix.numpy() @ v.numpy()))
-        setattr(layer, self.name, weight / total(u * product(matrix, v)))
+        setattr(layer, self.name, weight / reduce_sum(u * matmul(matrix, v)))
 
 
 def spectral_norm(
     layer: Layer, name: str = "weight", n_power_iterations: int = 1, eps: float = 1e-12, dim: int | None = None
 ) -> Layer:
-    """Divides `NAME_orig` by its largest singular value, whose estimate each call in training improves."""
+    """Divides a weight, kept as `NAME_orig`, by its largest singular value. Each training call refines the estimate."""
     if n_power_iterations < 1:
         raise ArgumentError(f"n_power_iterations must be positive, but got {n_power_iterations}")
-    weight = _taken(layer, name, "spectral_norm")
+    weight = _pop_parameter(layer, name, "spectral_norm")
     dim = int(isinstance(layer, (Linear, _Transposed))) if dim is None else dim % len(weight.shape)
     hook = _SpectralNorm(name, n_power_iterations, eps, dim)
     layer.add_parameter(f"{name}_orig", weight)
@@ -104,11 +108,11 @@ def spectral_norm(
     return layer
 
 
-def parameters_to_vector(parameters: Sequence[Any], name: str | None = None) -> Variable:
+def parameters_to_vector(parameters: Sequence[Variable], name: str | None = None) -> Variable:
     return concat([reshape(each.detach(), [-1]) for each in parameters])
 
 
-def vector_to_parameters(vec: Variable, parameters: Sequence[Any], name: str | None = None) -> None:
+def vector_to_parameters(vec: Variable, parameters: Sequence[Variable], name: str | None = None) -> None:
     ends = np.cumsum([math.prod(each.shape) for each in parameters])
     if list(vec.shape) != [ends[-1]]:
         raise ArgumentError(f"the parameters have {ends[-1]} values, but the vector is {vec.spec}")

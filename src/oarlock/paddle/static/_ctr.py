@@ -8,7 +8,7 @@ from oarlock.ir.variable import Variable
 
 
 def ctr_metric_bundle(input: Variable, label: Variable, ins_tag_weight: Variable | None = None) -> tuple[Variable, ...]:
-    """The totals of the squared errors, absolute errors, predictions, their sigmoids, labels and examples.
+    """Keeps running totals of the squared errors, absolute errors, predictions, their sigmoids, labels and examples.
 
     The first `ins_tag_weight` weights a batch's sigmoids and examples.
     """

@@ -1,12 +1,14 @@
 """The names for XPU, NPU, MLU and IPU. They raise what a Paddle built without that hardware raises."""
 
 import contextlib
-from collections.abc import Callable, Iterator
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterable, Iterator
+from typing import NoReturn
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, OarlockError, RunError
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.layers.common import named
+from oarlock.ir.program import Program
+from oarlock.runtime.scope import Scope
 
 __all__ = [
     "IpuCompiledProgram", "IpuStrategy", "ipu_shard_guard", "mlu_places", "npu_places", "set_ipu_shard", "xpu_places",
@@ -24,7 +26,7 @@ def _needs(user: str, hardware: str) -> str:
 def _places(hardware: str) -> Callable[..., NoReturn]:
     name = f"{hardware.lower()}_places"
 
-    def places(device_ids: Any = None) -> NoReturn:
+    def places(device_ids: Iterable[int] | None = None) -> NoReturn:
         """Raises: Always, as in a Paddle built without this hardware."""
         raise MissingHardwareError(_needs(name, hardware), "Use cpu_places() or cuda_places().")
 
@@ -44,7 +46,9 @@ class IpuStrategy:
 class IpuCompiledProgram:
     """Raises: Always, as in a Paddle built without IPU support."""
 
-    def __init__(self, program: Any = None, scope: Any = None, ipu_strategy: Any = None) -> None:
+    def __init__(
+        self, program: Program | None = None, scope: Scope | None = None, ipu_strategy: IpuStrategy | None = None
+    ) -> None:
         raise ArgumentError(_needs("IpuCompiledProgram", "IPU"))
 
 
@@ -55,7 +59,7 @@ def ipu_shard_guard(index: int = -1, stage: int = -1) -> Iterator[None]:
     yield
 
 
-def set_ipu_shard(call_func: Any, index: int = -1, stage: int = -1) -> Any:
+def set_ipu_shard(call_func: Callable[..., object], index: int = -1, stage: int = -1) -> Callable[..., object]:
     """Makes a function or a layer run inside `ipu_shard_guard`.
 
     Raises: When the result is called, as in a Paddle built without IPU support.

@@ -1,9 +1,9 @@
 """The names whose arguments come in another order than in fluid."""
 
-from typing import Any
-
 from oarlock.frontend.layers import effects
+from oarlock.frontend.optim.regularizers import WeightDecayRegularizer
 from oarlock.frontend.parameters import attr
+from oarlock.frontend.parameters.initializers import Initializer
 from oarlock.ir.variable import Variable
 
 
@@ -14,11 +14,11 @@ class WeightNormParamAttr(attr.WeightNormParamAttr):
         self,
         dim: int | None = None,
         name: str | None = None,
-        initializer: Any = None,
-        learning_rate: Any = 1.0,
-        regularizer: Any = None,
+        initializer: Initializer | None = None,
+        learning_rate: float = 1.0,
+        regularizer: WeightDecayRegularizer | None = None,
         trainable: bool = True,
-        do_model_average: Any = False,
+        do_model_average: bool | None = False,
         need_clip: bool = True,
     ) -> None:
         super().__init__(

@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,12 +9,13 @@ from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend.default_dtype import get_default_dtype
 from oarlock.frontend.layers.tensors import declare_feed
 from oarlock.frontend.mode import require_static
+from oarlock.ir.aliases import DTypeLike
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
 
 
-def data(name: str, shape: Iterable[int | None], dtype: Any = None, lod_level: int = 0) -> Variable:
-    """A variable to feed. The shape is taken as written, with None or -1 for any size, and each feed must fit it."""
+def data(name: str, shape: Iterable[int | None], dtype: DTypeLike | None = None, lod_level: int = 0) -> Variable:
+    """Declares a variable to feed. The shape is taken as written, with None or -1 for any size; feeds must fit it."""
     require_static("static.data")
     dtype = get_default_dtype() if dtype is None else dtype
     return declare_feed(name, shape, dtype=dtype, lod_level=lod_level, stop_gradient=True, need_check_feed=True)
@@ -24,7 +24,9 @@ def data(name: str, shape: Iterable[int | None], dtype: Any = None, lod_level: i
 class InputSpec:
     """The shape, dtype and name of an input. A size of None becomes -1."""
 
-    def __init__(self, shape: Sequence[int | None], dtype: Any = "float32", name: str | None = None) -> None:
+    def __init__(
+        self, shape: Sequence[int | None], dtype: DTypeLike | None = "float32", name: str | None = None
+    ) -> None:
         self.shape = _sizes(shape)
         self.dtype = None if dtype is None else as_dtype(dtype)
         self.name = name
@@ -63,7 +65,7 @@ class InputSpec:
         return hash((tuple(self.shape), self.dtype))
 
 
-def _sizes(shape: Any) -> tuple[int, ...]:
+def _sizes(shape: object) -> tuple[int, ...]:
     if not isinstance(shape, (list, tuple)):
         raise ArgumentTypeError(f"an InputSpec's shape must be a list or a tuple, but got {shape!r}")
     if not shape or not all(size is None or hasattr(size, "__index__") for size in shape):

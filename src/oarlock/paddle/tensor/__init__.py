@@ -1,4 +1,6 @@
-"""The tensor functions of 2.x, which `paddle` offers too. No result has no axes: a single number has shape [1]."""
+"""The tensor functions of 2.x, which `paddle` offers too. A scalar result has shape [1], and is never 0-D."""
+
+from typing import TYPE_CHECKING
 
 from oarlock.paddle.tensor import _methods, attribute, creation, linalg, logic, manipulation, math, random, search, stat
 from oarlock.paddle.tensor.array import *
@@ -13,5 +15,7 @@ from oarlock.paddle.tensor.search import *
 from oarlock.paddle.tensor.stat import *
 
 _MODULES = (attribute, creation, linalg, logic, manipulation, math, random, search, stat)
-__all__ = sorted({name for module in _MODULES for name in module.__all__})
-_METHODS = _methods.table({name: globals()[name] for name in __all__})
+_NAMES = sorted({name for module in _MODULES for name in module.__all__})
+_METHODS = _methods.table({name: globals()[name] for name in _NAMES})
+if not TYPE_CHECKING:  # a type checker would take a computed `__all__` for an empty one
+    __all__ = _NAMES

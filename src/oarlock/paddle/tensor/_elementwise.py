@@ -1,9 +1,8 @@
-"""Arithmetic on each element that takes more than a row of `_table`. Operands broadcast as in NumPy."""
+"""The element-wise functions that need more than one line of `_table`. Operands broadcast as in NumPy."""
 
 import math
 import numbers
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from oarlock.errors import ArgumentError
 from oarlock.frontend import layers
 from oarlock.frontend.layers.arithmetic import scale
 from oarlock.frontend.layers.common import apply
+from oarlock.ir.aliases import NumberOrTensor
 from oarlock.ir.arithmetic import loses_digits
 from oarlock.ir.types import FLOATING, VarType
 from oarlock.ir.variable import Variable
@@ -27,7 +27,7 @@ def add_n(inputs: Variable | Sequence[Variable], name: Name = None) -> Variable:
     return apply("sum", {"X": inputs}, name=name, layer="add_n")
 
 
-def pow(x: Variable, y: Any, name: Name = None) -> Variable:
+def pow(x: Variable, y: NumberOrTensor, name: Name = None) -> Variable:
     if isinstance(y, Variable):
         return apply("elementwise_pow", {"X": x, "Y": y}, name=name)
     base = x if float(y).is_integer() else checked(x, "pow")._promoted_for(y)
@@ -58,7 +58,7 @@ def atan2(x: Variable, y: Variable, name: Name = None) -> Variable:
     return apply("atan2", {"X1": x, "X2": y}, name=name)
 
 
-def lerp(x: Variable, y: Variable, weight: Any, name: Name = None) -> Variable:
+def lerp(x: Variable, y: Variable, weight: NumberOrTensor, name: Name = None) -> Variable:
     return apply("lerp", {"X": x, "Y": y, "Weight": tensor_of(weight, checked(x, "lerp").dtype)}, name=name)
 
 
@@ -71,26 +71,28 @@ def rad2deg(x: Variable, name: Name = None) -> Variable:
 
 
 def increment(x: Variable, value: float = 1.0, name: Name = None) -> Variable:
-    """Changes `x` itself."""
+    """Adds `value` to `x` in place."""
     return layers.increment(x, value)
 
 
-def clip(x: Variable, min: Any = None, max: Any = None, name: Name = None) -> Variable:
-    """Each bound is a number, a tensor of one element, or None."""
+def clip(
+    x: Variable, min: NumberOrTensor | None = None, max: NumberOrTensor | None = None, name: Name = None
+) -> Variable:
+    """Limits each element to [min, max]. Each bound is a number, a tensor of one element, or None."""
     dtype = checked(x, "clip").dtype
     if isinstance(min, numbers.Real) and isinstance(max, numbers.Real) and dtype in FLOATING and max < min:
         raise ArgumentError(f"clip: min must not be above max, but got min={min} and max={max}")
     if dtype not in FLOATING or isinstance(min, Variable) or isinstance(max, Variable) or loses_digits(dtype, min, max):
         # The attributes are single-precision floats, which would round large integers and float64 bounds.
         for bound, limit in ((min, maximum), (max, minimum)):
-            x = x if bound is None else limit(x, _fixed(bound, dtype))
+            x = x if bound is None else limit(x, _constant_bound(bound, dtype))
         return x
     widest = float(np.finfo("float16" if dtype == VarType.FP16 else "float32").max)
     low, high = -widest if min is None else min, widest if max is None else max
     return apply("clip", {"X": x}, {"min": low, "max": high}, name)
 
 
-def _fixed(bound: Any, dtype: VarType) -> Variable:
+def _constant_bound(bound: NumberOrTensor, dtype: VarType) -> Variable:
     made = layers.cast(bound, dtype) if isinstance(bound, Variable) else tensor_of(bound, dtype)
     made.stop_gradient = True
     return made

@@ -1,8 +1,9 @@
-"""The tensor functions that are one operator each, a row for each.
+"""The tensor functions that are one operator each.
 
-A row is all that such a function needs: it becomes `paddle.f`, `paddle.tensor.f` and the method `Tensor.f`, and with
-`with_in_place` also `f_`.
+One line defines `paddle.f`, `paddle.tensor.f` and the method `Tensor.f`; `with_in_place` adds `f_`.
 """
+
+from typing import TYPE_CHECKING
 
 from oarlock.paddle._arguments import binary, reduction, unary, with_in_place
 
@@ -76,4 +77,5 @@ any = reduction("any")
 max = reduction("max")
 min = reduction("min")
 
-__all__ = [name for name in globals() if name not in _NOT_ROWS and not name.startswith("_")]
+if not TYPE_CHECKING:  # a type checker would take a computed `__all__` for an empty one
+    __all__ = [name for name in globals() if name not in _NOT_ROWS and not name.startswith("_")]

@@ -7,12 +7,13 @@ from oarlock.errors import ArgumentTypeError
 from oarlock.frontend.layers import arrays
 from oarlock.frontend.layers.arrays import array_length, array_read, array_write
 from oarlock.frontend.layers.tensors import fill_constant
+from oarlock.ir.aliases import DTypeLike
 from oarlock.ir.variable import Variable
 
 __all__ = ["array_length", "array_read", "array_write", "create_array"]
 
 
-def create_array(dtype: Any, initialized_list: Sequence[Variable] | None = None) -> Any:
+def create_array(dtype: DTypeLike, initialized_list: Sequence[Variable] | None = None) -> Any:
     if not isinstance(initialized_list, (list, tuple, type(None))):
         raise ArgumentTypeError(f"initialized_list must be a list, but got {type(initialized_list).__name__}")
     array = arrays.create_array(dtype)

@@ -9,12 +9,13 @@ from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend import layers
 from oarlock.frontend.dygraph.base import Tracer, to_variable
 from oarlock.frontend.layers.common import apply, without_gradient
-from oarlock.frontend.places import place_named
+from oarlock.frontend.places import Place, place_named
+from oarlock.ir.aliases import ArrayLike, DTypeLike, IntOrTensor, NumberOrTensor, ShapeOrTensor
 from oarlock.ir.arithmetic import loses_digits
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import VarType, as_dtype, complex_of, dtype_name
 from oarlock.ir.variable import Variable
-from oarlock.paddle._arguments import Name, checked, converted, dtype_or_default, tensor_of
+from oarlock.paddle._arguments import Name, cast_if_needed, checked, dtype_or_default, tensor_of
 from oarlock.runtime.lod_tensor import LoDTensor
 
 __all__ = [
@@ -24,8 +25,16 @@ __all__ = [
 ]  # fmt: skip
 
 
-def to_tensor(data: Any, dtype: Any = None, place: Any = None, stop_gradient: bool = True) -> Variable:
-    """A copy. An array keeps its dtype. Python's floats and complex numbers get the default precision."""
+def to_tensor(
+    data: ArrayLike | Variable | LoDTensor,
+    dtype: DTypeLike | None = None,
+    place: Place | str | None = None,
+    stop_gradient: bool = True,
+) -> Variable:
+    """Copies data into a new tensor.
+
+    An array keeps its dtype. Python's floats and complex numbers get the default precision.
+    """
     builder: Any = current_builder()
     if isinstance(data, LoDTensor) and builder.is_eager:
         data = to_variable(data)
@@ -33,14 +42,14 @@ def to_tensor(data: Any, dtype: Any = None, place: Any = None, stop_gradient: bo
         made = data._detached_copy() if builder.is_eager and isinstance(data, VarBase) else layers.assign(data)
     else:
         made = _constant(_array(data, dtype))
-    made = converted(made, dtype)
+    made = cast_if_needed(made, dtype)
     if place is not None and builder.is_eager:
         made = Tracer(place=place_named(place)).moved(made)  # type: ignore[arg-type]
     made.stop_gradient = stop_gradient
     return made
 
 
-def _array(data: Any, dtype: Any = None) -> np.ndarray:
+def _array(data: object, dtype: DTypeLike | None = None) -> np.ndarray:
     try:
         array = np.array(data, order="C", ndmin=1)
     except ValueError:
@@ -66,14 +75,14 @@ def _constant(array: np.ndarray) -> Variable:
         attrs = {"dtype": VarType.FP64, "shape": array.shape, "fp64_values": array.ravel().tolist()}
         return without_gradient(apply("set_value", {"Input": zeros(array.shape, "float64")}, attrs))
     narrow = array.dtype.kind in "iu" and array.itemsize < 4
-    return without_gradient(converted(layers.assign(array.astype("int32") if narrow else array), array.dtype))
+    return without_gradient(cast_if_needed(layers.assign(array.astype("int32") if narrow else array), array.dtype))
 
 
 def complex(real: Variable, imag: Variable, name: Name = None) -> Variable:
     return apply("complex", {"X": real, "Y": imag}, name=name)
 
 
-def assign(x: Any, output: Variable | None = None) -> Variable:
+def assign(x: ArrayLike | Variable | LoDTensor, output: Variable | None = None) -> Variable:
     if isinstance(x, (list, tuple)) and x and all(isinstance(each, Variable) for each in x):
         x = layers.stack(x)
     elif not isinstance(x, Variable):
@@ -87,24 +96,26 @@ def clone(x: Variable, name: Name = None) -> Variable:
     return layers.assign(checked(x, "clone"))
 
 
-def full(shape: Any, fill_value: Any, dtype: Any = None, name: Name = None) -> Variable:
-    """As in Paddle, the dtype is float32 unless it is given."""
+def full(
+    shape: ShapeOrTensor, fill_value: NumberOrTensor, dtype: DTypeLike | None = None, name: Name = None
+) -> Variable:
+    """Returns a tensor filled with one value. As in Paddle, the dtype is float32 unless it is given."""
     return layers.fill_constant(shape, "float32" if dtype is None else dtype, fill_value)
 
 
-def ones(shape: Any, dtype: Any = None, name: Name = None) -> Variable:
+def ones(shape: ShapeOrTensor, dtype: DTypeLike | None = None, name: Name = None) -> Variable:
     return full(shape, 1.0, dtype)
 
 
-def zeros(shape: Any, dtype: Any = None, name: Name = None) -> Variable:
+def zeros(shape: ShapeOrTensor, dtype: DTypeLike | None = None, name: Name = None) -> Variable:
     return full(shape, 0.0, dtype)
 
 
-def empty(shape: Any, dtype: Any = None, name: Name = None) -> Variable:
+def empty(shape: ShapeOrTensor, dtype: DTypeLike | None = None, name: Name = None) -> Variable:
     return zeros(shape, dtype_or_default(dtype))
 
 
-def full_like(x: Variable, fill_value: Any, dtype: Any = None, name: Name = None) -> Variable:
+def full_like(x: Variable, fill_value: float, dtype: DTypeLike | None = None, name: Name = None) -> Variable:
     kind = checked(x, "full_like").dtype if dtype is None else as_dtype(dtype)
     attrs = {"value": float(fill_value), "dtype": kind}
     if loses_digits(kind, fill_value):
@@ -112,28 +123,37 @@ def full_like(x: Variable, fill_value: Any, dtype: Any = None, name: Name = None
     return without_gradient(apply("fill_any_like", {"X": x}, attrs, name, layer="full_like"))
 
 
-def ones_like(x: Variable, dtype: Any = None, name: Name = None) -> Variable:
+def ones_like(x: Variable, dtype: DTypeLike | None = None, name: Name = None) -> Variable:
     return full_like(x, 1, dtype, name)
 
 
-def zeros_like(x: Variable, dtype: Any = None, name: Name = None) -> Variable:
+def zeros_like(x: Variable, dtype: DTypeLike | None = None, name: Name = None) -> Variable:
     return full_like(x, 0, dtype, name)
 
 
-def empty_like(x: Variable, dtype: Any = None, name: Name = None) -> Variable:
+def empty_like(x: Variable, dtype: DTypeLike | None = None, name: Name = None) -> Variable:
     return full_like(x, 0, dtype, name)
 
 
-def arange(start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None, name: Name = None) -> Variable:
-    """As in Paddle, the dtype is int64 unless it is given, even for fractions."""
+def arange(
+    start: NumberOrTensor = 0,
+    end: NumberOrTensor | None = None,
+    step: NumberOrTensor = 1,
+    dtype: DTypeLike | None = None,
+    name: Name = None,
+) -> Variable:
+    """Returns evenly spaced values. As in Paddle, the dtype is int64 unless it is given, even for fractions."""
     bounds = (0, start, step) if end is None else (start, end, step)
+    integers = [bound for bound in bounds if isinstance(bound, int)]
     out = layers.range(bounds[0], bounds[1], step, "int64" if dtype is None else dtype)
-    if not current_builder().is_eager and all(isinstance(bound, int) for bound in bounds) and step:
-        out.shape = (len(range(*bounds)),)
+    if not current_builder().is_eager and len(integers) == 3 and step:
+        out.shape = (len(range(*integers)),)
     return out
 
 
-def linspace(start: Any, stop: Any, num: Any, dtype: Any = None, name: Name = None) -> Variable:
+def linspace(
+    start: NumberOrTensor, stop: NumberOrTensor, num: IntOrTensor, dtype: DTypeLike | None = None, name: Name = None
+) -> Variable:
     dtype = as_dtype("float32" if dtype is None else dtype)
     inputs = {"Start": tensor_of(start, dtype), "Stop": tensor_of(stop, dtype), "Num": tensor_of(num, "int32")}
     out = apply("linspace", inputs, {"dtype": dtype}, name)
@@ -142,12 +162,21 @@ def linspace(start: Any, stop: Any, num: Any, dtype: Any = None, name: Name = No
     return out
 
 
-def logspace(start: Any, stop: Any, num: Any, base: Any = 10.0, dtype: Any = None, name: Name = None) -> Variable:
+def logspace(
+    start: NumberOrTensor,
+    stop: NumberOrTensor,
+    num: IntOrTensor,
+    base: NumberOrTensor = 10.0,
+    dtype: DTypeLike | None = None,
+    name: Name = None,
+) -> Variable:
     powers = layers.elementwise_pow(tensor_of(base, "float64"), linspace(start, stop, num, "float64"))
-    return converted(powers, "float32" if dtype is None else dtype)
+    return cast_if_needed(powers, "float32" if dtype is None else dtype)
 
 
-def eye(num_rows: Any, num_columns: Any = None, dtype: Any = None, name: Name = None) -> Variable:
+def eye(
+    num_rows: IntOrTensor, num_columns: IntOrTensor | None = None, dtype: DTypeLike | None = None, name: Name = None
+) -> Variable:
     columns = num_rows if num_columns is None else num_columns
     attrs = {"num_rows": num_rows, "num_columns": columns, "dtype": as_dtype("float32" if dtype is None else dtype)}
     return without_gradient(apply("eye", {}, attrs, name))
@@ -169,14 +198,14 @@ def triu(x: Variable, diagonal: int = 0, name: Name = None) -> Variable:
     return apply("tril_triu", {"X": x}, {"diagonal": diagonal, "lower": False}, name, layer="triu")
 
 
-def tril_indices(row: int, col: int | None, offset: int = 0, dtype: Any = "int64") -> Variable:
+def tril_indices(row: int, col: int | None, offset: int = 0, dtype: DTypeLike = "int64") -> Variable:
     return _constant(_array(np.tril_indices(row, offset, col), dtype))
 
 
-def triu_indices(row: int, col: int | None = None, offset: int = 0, dtype: Any = "int64") -> Variable:
+def triu_indices(row: int, col: int | None = None, offset: int = 0, dtype: DTypeLike = "int64") -> Variable:
     return _constant(_array(np.triu_indices(row, offset, col), dtype))
 
 
-def meshgrid(*args: Any, **kwargs: Any) -> list[Variable]:
+def meshgrid(*args: Any, **kwargs: Name) -> list[Variable]:
     vectors = args[0] if len(args) == 1 and isinstance(args[0], (list, tuple)) else args
     return apply("meshgrid", {"X": list(vectors)}, name=kwargs.get("name"))

@@ -9,7 +9,7 @@ from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply
 from oarlock.frontend.layers.matrices import diagonal_offset
 from oarlock.ir.variable import Variable
-from oarlock.paddle._arguments import Name, axis_of, binary, listed, rank_of
+from oarlock.paddle._arguments import Axes, Name, as_list, axis_of, binary, rank_of
 from oarlock.paddle.tensor import _reductions, _table
 
 __all__ = ["bmm", "cholesky", "cross", "dist", "dot", "einsum", "matmul", "mv", "norm", "t", "tensordot", "transpose"]
@@ -17,7 +17,9 @@ __all__ = ["bmm", "cholesky", "cross", "dist", "dot", "einsum", "matmul", "mv", 
 dot, kron = binary("dot"), binary("kron")
 
 
-def matmul(x: Variable, y: Variable, transpose_x: bool = False, transpose_y: bool = False, name: Name = None) -> Any:
+def matmul(
+    x: Variable, y: Variable, transpose_x: bool = False, transpose_y: bool = False, name: Name = None
+) -> Variable:
     return apply("matmul_v2", {"X": x, "Y": y}, {"trans_x": transpose_x, "trans_y": transpose_y}, name)
 
 
@@ -39,7 +41,9 @@ def mv(x: Variable, vec: Variable, name: Name = None) -> Variable:
     return apply("mv", {"X": x, "Vec": vec}, name=name)
 
 
-def addmm(input: Variable, x: Variable, y: Variable, beta: float = 1.0, alpha: float = 1.0, name: Name = None) -> Any:
+def addmm(
+    input: Variable, x: Variable, y: Variable, beta: float = 1.0, alpha: float = 1.0, name: Name = None
+) -> Variable:
     _require_ranks("addmm", x, y, 2, 2)
     return layers.elementwise_add(matmul(x, y) * alpha, input * beta, name=name)
 
@@ -53,17 +57,24 @@ def outer(x: Variable, y: Variable, name: Name = None) -> Variable:
 
 
 def einsum(equation: str, *operands: Variable) -> Variable:
-    """Differs: a saved program that holds it lacks two outputs that Paddle needs in order to run it."""
+    """Computes an Einstein summation.
+
+    Differs: a saved program that holds it lacks two outputs that Paddle needs in order to run it.
+    """
     return apply("einsum", {"Operands": list(operands)}, {"equation": equation})
 
 
 def tensordot(x: Variable, y: Variable, axes: Any = 2, name: Name = None) -> Variable:
-    """`axes` is how many of the last of x meet the first of y, or a list for both, or a list for each."""
+    """Contracts two tensors.
+
+    `axes` is a number n, for the last n axes of x and the first n of y; or one list of axes for both; or a list for
+    each.
+    """
     axes = axes.numpy().tolist() if isinstance(axes, Variable) else axes
     if isinstance(axes, int):
         of_x, of_y = list(range(-axes, 0)), list(range(axes))
     elif axes and not isinstance(axes[0], int):
-        of_x, of_y = listed(axes[0]), listed(axes[:2][-1])
+        of_x, of_y = as_list(axes[0]), as_list(axes[:2][-1])
         of_x, of_y = of_x + of_y[len(of_x) :], of_y + of_x[len(of_y) :]
     else:
         of_x = of_y = list(axes)
@@ -103,9 +114,9 @@ def dist(x: Variable, y: Variable, p: float = 2, name: Name = None) -> Variable:
     return apply("dist", {"X": x, "Y": y}, {"p": p}, name)
 
 
-def norm(x: Variable, p: Any = "fro", axis: Any = None, keepdim: bool = False, name: Name = None) -> Variable:
-    """Over two axes too, it is the norm of the elements as one vector."""
-    axes = listed(axis)
+def norm(x: Variable, p: float | str = "fro", axis: Axes = None, keepdim: bool = False, name: Name = None) -> Variable:
+    """Computes a p-norm. Over two axes it treats the elements as one vector, and is not the induced matrix norm."""
+    axes = as_list(axis)
     if isinstance(p, str) and p != "fro":
         raise ArgumentError(f"p must be a number or 'fro', but got {p!r}")
     if p == "fro" and len(axes) != 1:
@@ -114,11 +125,12 @@ def norm(x: Variable, p: Any = "fro", axis: Any = None, keepdim: bool = False, n
     if len(axes) < 2:
         attrs = {"porder": 2 if p == "fro" else p, "axis": (axes or [-1])[0], "keepdim": keepdim, "asvector": not axes}
         return apply("p_norm", {"X": x}, attrs, name)
+    p = float(p)
     if p == 0:
         raise ArgumentError("the norm of order 0 takes one axis")
     if abs(p) == float("inf"):
         return (_table.max if p > 0 else _table.min)(layers.abs(x), axes, keepdim)
-    return layers.pow(_reductions.sum(layers.pow(layers.abs(x), float(p)), axes, keepdim=keepdim), 1 / p)
+    return layers.pow(_reductions.sum(layers.pow(layers.abs(x), p), axes, keepdim=keepdim), 1 / p)
 
 
 def inverse(x: Variable, name: Name = None) -> Variable:

@@ -1,11 +1,12 @@
 """Comparisons, and operators on truth values and on bits."""
 
-from typing import Any
+from typing import Protocol
 
 from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply, named
+from oarlock.ir.aliases import NumberOrTensor
 from oarlock.ir.variable import Variable
-from oarlock.paddle._arguments import Function, Name, checked, tensor_of
+from oarlock.paddle._arguments import Name, checked, tensor_of
 from oarlock.paddle.tensor._table import equal_all, greater_equal, greater_than, less_equal, less_than, not_equal
 
 __all__ = [
@@ -15,19 +16,23 @@ __all__ = [
 ]  # fmt: skip
 
 
-def equal(x: Variable, y: Any, name: Name = None) -> Variable:
+def equal(x: Variable, y: NumberOrTensor, name: Name = None) -> Variable:
     return apply("equal", {"X": x, "Y": y if isinstance(y, Variable) else tensor_of(y, checked(x, "equal").dtype)})
 
 
-def _connective(op_type: str) -> Function:
+class _Logical(Protocol):
+    def __call__(self, x: Variable, y: Variable, out: Variable | None = None, name: Name = None) -> Variable: ...
+
+
+def _logical(op_type: str) -> _Logical:
     def function(x: Variable, y: Variable, out: Variable | None = None, name: Name = None) -> Variable:
         return apply(op_type, {"X": x, "Y": y}, name=name, Out=out)
 
     return named(op_type, function)
 
 
-logical_and, logical_or, logical_xor = map(_connective, ("logical_and", "logical_or", "logical_xor"))
-bitwise_and, bitwise_or, bitwise_xor = map(_connective, ("bitwise_and", "bitwise_or", "bitwise_xor"))
+logical_and, logical_or, logical_xor = map(_logical, ("logical_and", "logical_or", "logical_xor"))
+bitwise_and, bitwise_or, bitwise_xor = map(_logical, ("bitwise_and", "bitwise_or", "bitwise_xor"))
 
 
 def logical_not(x: Variable, out: Variable | None = None, name: Name = None) -> Variable:
@@ -55,5 +60,5 @@ def is_empty(x: Variable, name: Name = None) -> Variable:
     return apply("is_empty", {"X": x}, name=name)
 
 
-def is_tensor(x: Any) -> bool:
+def is_tensor(x: object) -> bool:
     return isinstance(x, Variable)

@@ -9,15 +9,17 @@ from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply
 from oarlock.frontend.layers.shapes import slice, unstack
 from oarlock.frontend.layers.tensors import cast
+from oarlock.ir.aliases import DTypeLike, IntOrInts, IntOrTensor, NumberOrTensor, ShapeOrTensor
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
 from oarlock.paddle._arguments import (
+    Axes,
     Name,
+    as_list,
     axis_of,
     broadcast_together,
     checked,
     in_place,
-    listed,
     rank_of,
     size_along,
     tensor_of,
@@ -34,8 +36,8 @@ __all__ = [
 ]  # fmt: skip
 
 
-def reshape(x: Variable, shape: Any, name: Name = None) -> Variable:
-    """0 keeps the size of that axis, and -1 takes what is left."""
+def reshape(x: Variable, shape: ShapeOrTensor, name: Name = None) -> Variable:
+    """Gives a tensor a new shape, in which 0 keeps the size of that axis and -1 is inferred."""
     return layers.reshape(x, shape, name=name)
 
 
@@ -44,16 +46,16 @@ def flatten(x: Variable, start_axis: int = 0, stop_axis: int = -1, name: Name = 
     return apply("flatten_contiguous_range", {"X": x}, attrs, name, layer="flatten")
 
 
-def squeeze(x: Variable, axis: Any = None, name: Name = None) -> Variable:
-    return layers.squeeze(x, listed(axis), name)
+def squeeze(x: Variable, axis: Axes = None, name: Name = None) -> Variable:
+    return layers.squeeze(x, as_list(axis), name)
 
 
-def unsqueeze(x: Variable, axis: Any, name: Name = None) -> Variable:
+def unsqueeze(x: Variable, axis: IntOrInts | Variable, name: Name = None) -> Variable:
     return layers.unsqueeze(x, axis, name)
 
 
-def moveaxis(x: Variable, source: Any, destination: Any, name: Name = None) -> Variable:
-    sources, targets = ([axis_of(x, axis) for axis in listed(each)] for each in (source, destination))
+def moveaxis(x: Variable, source: Axes, destination: Axes, name: Name = None) -> Variable:
+    sources, targets = ([axis_of(x, axis) for axis in as_list(each)] for each in (source, destination))
     if len({len(sources), len(targets), len(set(sources)), len(set(targets))}) != 1:
         raise ArgumentError(f"moveaxis needs as many different sources as destinations: {source}, {destination}")
     order = [axis for axis in range(rank_of(x)) if axis not in sources]
@@ -62,7 +64,7 @@ def moveaxis(x: Variable, source: Any, destination: Any, name: Name = None) -> V
     return transpose(x, order, name)
 
 
-def concat(x: Sequence[Variable], axis: Any = 0, name: Name = None) -> Variable:
+def concat(x: Sequence[Variable], axis: IntOrTensor = 0, name: Name = None) -> Variable:
     return layers.concat(x, axis, name)
 
 
@@ -70,11 +72,13 @@ def stack(x: Sequence[Variable], axis: int = 0, name: Name = None) -> Variable:
     return layers.stack(x, axis)
 
 
-def split(x: Variable, num_or_sections: Any, axis: Any = 0, name: Name = None) -> list[Variable]:
+def split(
+    x: Variable, num_or_sections: int | Sequence[IntOrTensor], axis: IntOrTensor = 0, name: Name = None
+) -> list[Variable]:
     return layers.split(x, num_or_sections, axis, name)
 
 
-def chunk(x: Variable, chunks: int, axis: Any = 0, name: Name = None) -> list[Variable]:
+def chunk(x: Variable, chunks: int, axis: IntOrTensor = 0, name: Name = None) -> list[Variable]:
     return split(x, chunks, axis, name)
 
 
@@ -82,12 +86,21 @@ def unbind(input: Variable, axis: int = 0) -> list[Variable]:
     return apply("unbind", {"X": input}, {"axis": axis})
 
 
-def strided_slice(x: Variable, axes: Sequence[int], starts: Any, ends: Any, strides: Any, name: Name = None) -> Any:
+def strided_slice(
+    x: Variable,
+    axes: Sequence[int],
+    starts: ShapeOrTensor,
+    ends: ShapeOrTensor,
+    strides: ShapeOrTensor,
+    name: Name = None,
+) -> Variable:
     return layers.strided_slice(x, axes, starts, ends, strides)
 
 
-def crop(x: Variable, shape: Any = None, offsets: Any = None, name: Name = None) -> Variable:
-    """A size of -1 takes the rest of that axis."""
+def crop(
+    x: Variable, shape: ShapeOrTensor | None = None, offsets: ShapeOrTensor | None = None, name: Name = None
+) -> Variable:
+    """Cuts out a block of the given shape, starting at `offsets`. A size of -1 takes the rest of that axis."""
     axes = list(range(rank_of(x)))
     starts, sizes = (
         [absent] * len(axes) if given is None else [given[axis] for axis in axes]
@@ -97,8 +110,8 @@ def crop(x: Variable, shape: Any = None, offsets: Any = None, name: Name = None)
     return slice(x, axes, starts, ends)
 
 
-def flip(x: Variable, axis: Any, name: Name = None) -> Variable:
-    return apply("reverse", {"X": x}, {"axis": [axis_of(x, each) for each in listed(axis)]}, name, layer="flip")
+def flip(x: Variable, axis: Axes, name: Name = None) -> Variable:
+    return apply("reverse", {"X": x}, {"axis": [axis_of(x, each) for each in as_list(axis)]}, name, layer="flip")
 
 
 reverse = flip
@@ -112,13 +125,13 @@ def rot90(x: Variable, k: int = 1, axes: Sequence[int] = (0, 1), name: Name = No
     return x
 
 
-def roll(x: Variable, shifts: Any, axis: Any = None, name: Name = None) -> Variable:
-    """With no axis, the tensor rolls as if it were flat."""
-    return apply("roll", {"X": x}, {"shifts": listed(shifts), "axis": listed(axis)}, name)
+def roll(x: Variable, shifts: Axes, axis: Axes = None, name: Name = None) -> Variable:
+    """Shifts elements cyclically along axes. With no axis, the tensor rolls as if it were flat."""
+    return apply("roll", {"X": x}, {"shifts": as_list(shifts), "axis": as_list(axis)}, name)
 
 
-def expand(x: Variable, shape: Any, name: Name = None) -> Variable:
-    """Broadcasts. -1 keeps a size."""
+def expand(x: Variable, shape: ShapeOrTensor, name: Name = None) -> Variable:
+    """Broadcasts to a shape, in which -1 keeps the size of that axis."""
     return apply("expand_v2", {"X": x}, {"shape": shape}, name, layer="expand")
 
 
@@ -134,18 +147,18 @@ def broadcast_tensors(input: Sequence[Variable], name: Name = None) -> list[Vari
     return broadcast_together(*input)
 
 
-def tile(x: Variable, repeat_times: Any, name: Name = None) -> Variable:
+def tile(x: Variable, repeat_times: ShapeOrTensor, name: Name = None) -> Variable:
     return apply("tile", {"X": x}, {"repeat_times": repeat_times}, name)
 
 
-def repeat_interleave(x: Variable, repeats: Any, axis: int | None = None, name: Name = None) -> Variable:
+def repeat_interleave(x: Variable, repeats: IntOrTensor, axis: int | None = None, name: Name = None) -> Variable:
     inputs = {"X": flatten(x) if axis is None else x}
     if isinstance(repeats, Variable):
         return apply("repeat_interleave", {**inputs, "RepeatsTensor": repeats}, {"dim": axis}, name)
     return apply("repeat_interleave", inputs, {"dim": axis, "Repeats": repeats}, name)
 
 
-def gather(x: Variable, index: Variable, axis: Any = None, name: Name = None) -> Variable:
+def gather(x: Variable, index: Variable, axis: IntOrTensor | None = None, name: Name = None) -> Variable:
     return apply("gather", {"X": x, "Index": index}, {"axis": axis}, name)
 
 
@@ -161,7 +174,7 @@ def scatter_nd_add(x: Variable, index: Variable, updates: Variable, name: Name =
     return apply("scatter_nd_add", {"X": x, "Index": index, "Updates": updates}, name=name)
 
 
-def scatter_nd(index: Variable, updates: Variable, shape: Any, name: Name = None) -> Variable:
+def scatter_nd(index: Variable, updates: Variable, shape: ShapeOrTensor, name: Name = None) -> Variable:
     return scatter_nd_add(layers.zeros(shape, updates.dtype), index, updates, name)
 
 
@@ -169,8 +182,8 @@ def index_add(x: Variable, index: Variable, axis: int, value: Variable, name: Na
     return apply("index_add", {"X": x, "Index": index, "AddValue": value}, {"axis": axis}, name)
 
 
-def _spread(indices: Variable, over: Variable, axis: int) -> Variable:
-    """The indices, broadcast along every other axis."""
+def _broadcast_indices(indices: Variable, over: Variable, axis: int) -> Variable:
+    """Broadcasts the indices to the shape of `over`, along every axis but `axis`."""
     if rank_of(indices) != rank_of(over):
         raise ArgumentError(f"the indices need as many axes as the tensor, but got {indices.spec} for {over.spec}")
     axis = axis_of(over, axis)
@@ -180,12 +193,14 @@ def _spread(indices: Variable, over: Variable, axis: int) -> Variable:
 
 
 def take_along_axis(arr: Variable, indices: Variable, axis: int) -> Variable:
-    inputs = {"Input": arr, "Index": _spread(indices, arr, axis)}
+    inputs = {"Input": arr, "Index": _broadcast_indices(indices, arr, axis)}
     return apply("take_along_axis", inputs, {"Axis": axis_of(arr, axis)})
 
 
-def put_along_axis(arr: Variable, indices: Variable, values: Any, axis: int, reduce: str = "assign") -> Variable:
-    indices = _spread(indices, arr, axis)
+def put_along_axis(
+    arr: Variable, indices: Variable, values: NumberOrTensor, axis: int, reduce: str = "assign"
+) -> Variable:
+    indices = _broadcast_indices(indices, arr, axis)
     inputs = {"Input": arr, "Index": indices, "Value": expand_as(tensor_of(values, arr.dtype), indices)}
     return apply("put_along_axis", inputs, {"Axis": axis_of(arr, axis), "Reduce": reduce})
 
@@ -196,12 +211,15 @@ def unique(
     return_inverse: bool = False,
     return_counts: bool = False,
     axis: int | None = None,
-    dtype: Any = "int64",
+    dtype: DTypeLike = "int64",
     name: Name = None,
 ) -> Any:
-    """The distinct values, sorted. Then, as asked: where each first comes, which each element is, and their counts."""
+    """Returns the distinct values, sorted.
+
+    If asked for, there follow the index of each value's first occurrence, the inverse indices, and the counts.
+    """
     asked = {"return_index": return_index, "return_inverse": return_inverse, "return_counts": return_counts}
-    attrs = {"axis": listed(axis), "dtype": as_dtype(dtype), "is_sorted": True, **asked}
+    attrs = {"axis": as_list(axis), "dtype": as_dtype(dtype), "is_sorted": True, **asked}
     values, inverse, first, counts = apply("unique", {"X": x}, attrs, name)
     extras = list(itertools.compress((first, inverse, counts), asked.values()))
     return (values, *extras) if extras else values

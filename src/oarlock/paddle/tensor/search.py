@@ -1,13 +1,14 @@
 """Finding elements by rank, by condition or by index."""
 
-from typing import Any
+from typing import Any, Literal, Protocol, overload
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply, named
+from oarlock.ir.aliases import DTypeLike, IntOrTensor, NumberOrTensor
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.paddle._arguments import Function, Name, rank_of, tensor_of
+from oarlock.paddle._arguments import Name, rank_of, tensor_of
 
 __all__ = [
     "argmax", "argmin", "argsort", "bucketize", "index_sample", "index_select", "kthvalue", "masked_select", "nonzero",
@@ -17,16 +18,24 @@ __all__ = [
 Pair = tuple[Variable, Variable]
 
 
-def _position_of(extreme: str) -> Function:
-    def function(x: Variable, axis: Any = None, keepdim: bool = False, dtype: Any = "int64", name: Name = None) -> Any:
-        """With no axis, a position in the flattened tensor."""
+class _ArgExtreme(Protocol):
+    def __call__(
+        self, x: Variable, axis: int | None = None, keepdim: bool = False, dtype: DTypeLike = "int64", name: Name = None
+    ) -> Variable: ...
+
+
+def _arg_extreme(extreme: str) -> _ArgExtreme:
+    def function(
+        x: Variable, axis: int | None = None, keepdim: bool = False, dtype: DTypeLike = "int64", name: Name = None
+    ) -> Variable:
+        """Returns the index of the extreme value along an axis, or with no axis in the flattened tensor."""
         attrs = {"axis": axis, "flatten": axis is None, "keepdims": keepdim, "dtype": as_dtype(dtype)}
         return apply(f"arg_{extreme}", {"X": x}, attrs, name, layer=f"arg{extreme}")
 
     return named(f"arg{extreme}", function)
 
 
-argmax, argmin = _position_of("max"), _position_of("min")
+argmax, argmin = _arg_extreme("max"), _arg_extreme("min")
 
 
 def argsort(x: Variable, axis: int = -1, descending: bool = False, name: Name = None) -> Variable:
@@ -37,7 +46,9 @@ def sort(x: Variable, axis: int = -1, descending: bool = False, name: Name = Non
     return apply("argsort", {"X": x}, {"axis": axis, "descending": descending}, name, layer="sort")[0]
 
 
-def topk(x: Variable, k: Any, axis: Any = None, largest: bool = True, sorted: bool = True, name: Name = None) -> Pair:
+def topk(
+    x: Variable, k: IntOrTensor, axis: int | None = None, largest: bool = True, sorted: bool = True, name: Name = None
+) -> Pair:
     return apply("top_k_v2", {"X": x}, {"k": k, "axis": axis, "largest": largest, "sorted": sorted}, name)
 
 
@@ -45,13 +56,24 @@ def kthvalue(x: Variable, k: int, axis: int | None = None, keepdim: bool = False
     return apply("kthvalue", {"X": x}, {"k": k, "axis": axis, "keepdim": keepdim}, name)
 
 
-def nonzero(x: Variable, as_tuple: bool = False) -> Any:
-    """A row of coordinates for each element, or with `as_tuple` a column for each axis."""
+@overload
+def nonzero(x: Variable, as_tuple: Literal[False] = False) -> Variable: ...
+@overload
+def nonzero(x: Variable, as_tuple: Literal[True]) -> tuple[Variable, ...]: ...
+@overload
+def nonzero(x: Variable, as_tuple: bool) -> Variable | tuple[Variable, ...]: ...
+def nonzero(x: Variable, as_tuple: bool = False) -> Variable | tuple[Variable, ...]:
+    """Returns the coordinates of the nonzero elements: a row for each, or with `as_tuple` a column for each axis."""
     found = layers.where(x)
     return tuple(found[:, axis : axis + 1] for axis in range(rank_of(x))) if as_tuple else found
 
 
-def where(condition: Variable, x: Any = None, y: Any = None, name: Name = None) -> Any:
+@overload
+def where(condition: Variable, x: NumberOrTensor, y: NumberOrTensor, name: Name = None) -> Variable: ...
+@overload
+def where(condition: Variable, x: None = None, y: None = None, name: Name = None) -> tuple[Variable, ...]: ...
+def where(condition: Variable, x: Any = None, y: Any = None, name: Name = None) -> Variable | tuple[Variable, ...]:
+    """Picks from `x` where the condition holds, and elsewhere from `y`. With neither, it is `nonzero` as a tuple."""
     if x is None and y is None:
         return nonzero(condition, as_tuple=True)
     if x is None or y is None:

@@ -3,14 +3,22 @@
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.frontend.backward import Names
+from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.dygraph.parallel import prepare_context
+from oarlock.frontend.execution.executor import Executor
 from oarlock.frontend.fleet import base
-from oarlock.frontend.fleet.roles import PaddleCloudRoleMaker
+from oarlock.frontend.fleet.roles import PaddleCloudRoleMaker, RoleMakerBase
 from oarlock.frontend.mixed_precision.op_lists import AutoMixedPrecisionLists
 from oarlock.frontend.mixed_precision.optimizer import decorate
 from oarlock.frontend.mode import in_dygraph_mode
+from oarlock.frontend.optim.clipping import Pairs
 from oarlock.frontend.optim.recompute import RecomputeOptimizer
+from oarlock.ir.aliases import PathLike
 from oarlock.ir.defaults import default_startup_program
+from oarlock.ir.operator import Operator
+from oarlock.ir.program import Program
+from oarlock.ir.variable import Variable
 from oarlock.paddle.distributed.fleet._strategy import DistributedStrategy
 from oarlock.paddle.framework import DataParallel
 from oarlock.transforms.workers import share_gradients, share_parameters
@@ -19,12 +27,19 @@ _LISTS = ("custom_white_list", "custom_black_list", "custom_black_varnames")
 
 
 class Fleet(base.Fleet):
-    """Raises: Unless it is collective."""
+    """Runs collective data-parallel training.
+
+    Raises: Unless it is collective.
+    """
 
     _strategy: Any = None
 
     def init(
-        self, role_maker: Any = None, is_collective: bool = False, strategy: Any = None, log_level: Any = "INFO"
+        self,
+        role_maker: RoleMakerBase | None = None,
+        is_collective: bool = False,
+        strategy: DistributedStrategy | None = None,
+        log_level: int | str = "INFO",
     ) -> "Fleet":
         self._strategy = _checked(strategy or DistributedStrategy())
         super().init(role_maker or PaddleCloudRoleMaker(is_collective))
@@ -32,41 +47,47 @@ class Fleet(base.Fleet):
             prepare_context()
         return self
 
-    def distributed_model(self, model: Any) -> DataParallel:
+    def distributed_model(self, model: Layer) -> DataParallel:
         self._job()
-        _require_plain(self._strategy)
+        _reject_static_options(self._strategy)
         return DataParallel(model)
 
-    def distributed_optimizer(self, optimizer: Any, strategy: Any = None) -> Any:
-        """In dygraph mode that is the optimizer itself, since the model exchanges the gradients."""
+    def distributed_optimizer(self, optimizer: Any, strategy: DistributedStrategy | None = None) -> Any:
+        """Wraps the optimizer for data parallelism. In dygraph mode the model does that, and this changes nothing."""
         self._job()
         self._strategy = _checked(strategy or self._strategy)
         if not in_dygraph_mode():
             return _StaticOptimizer(optimizer, self._strategy, self)
-        _require_plain(self._strategy)
+        _reject_static_options(self._strategy)
         return optimizer
 
-    def save_persistables(self, executor: Any, dirname: Any, main_program: Any = None, mode: Any = 0) -> None:
+    def save_persistables(
+        self, executor: Executor, dirname: PathLike, main_program: Program | None = None, mode: object = 0
+    ) -> None:
         super().save_persistables(executor, dirname, main_program)
 
 
-def _checked(strategy: Any) -> DistributedStrategy:
+def _checked(strategy: object) -> DistributedStrategy:
     if not isinstance(strategy, DistributedStrategy):
         raise ArgumentTypeError(f"strategy must be a fleet.DistributedStrategy, but got {type(strategy).__name__}")
     strategy._check()
     return strategy
 
 
-def _require_plain(strategy: Any) -> None:
+def _reject_static_options(strategy: Any) -> None:
     if strategy.amp or strategy.recompute or strategy.gradient_scale_configs.get("scale_strategy", "avg") != "avg":
         raise UnsupportedError("the strategy's amp, recompute and gradient_scale_configs are for static programs only")
 
 
 class _StaticOptimizer(base.DistributedOptimizer):
     def minimize(
-        self, loss: Any, startup_program: Any = None, parameter_list: Any = None, no_grad_set: Any = None
-    ) -> Any:
-        """Afterwards the loss's program exchanges its gradients, and the startup program rank 0's parameters."""
+        self,
+        loss: Variable,
+        startup_program: Program | None = None,
+        parameter_list: Names | None = None,
+        no_grad_set: Names | None = None,
+    ) -> tuple[list[Operator], Pairs]:
+        """Minimizes the loss, then adds the exchange of gradients and the broadcast of rank 0's initial parameters."""
         self._strategy._check()
         count, main = self._fleet.worker_num(), loss.block.program
         scale = self._strategy.gradient_scale_configs.get("scale_strategy", "avg")

@@ -5,7 +5,7 @@ from typing import Any
 from oarlock.errors import UnsupportedError, UnsupportedNameError
 from oarlock.frontend.execution.compiled_program import BuildStrategy, ExecutionStrategy
 
-_REFUSED = (
+_UNSUPPORTED = (
     "adaptive_localsgd asp auto auto_search dgc elastic fp16_allreduce gradient_merge heter_ccl_mode lamb lars "
     "localsgd pipeline qat semi_auto sharding sync_batch_norm tensor_parallel"
 )
@@ -14,7 +14,7 @@ _CONFIGURED = (
     "sharding tensor_parallel"
 )
 # These tuned Paddle's speed or its parameter servers.
-_IDLE = {
+_WITHOUT_EFFECT = {
     "a_sync": True,
     "conv_workspace_size_limit": 512,
     "cudnn_batchnorm_spatial_persistent": False,
@@ -40,8 +40,8 @@ class DistributedStrategy:
     """
 
     def __init__(self) -> None:
-        vars(self).update(_IDLE, build_strategy=BuildStrategy(), execution_strategy=ExecutionStrategy())
-        vars(self).update(dict.fromkeys([*_REFUSED.split(), "amp", "recompute"], False))
+        vars(self).update(_WITHOUT_EFFECT, build_strategy=BuildStrategy(), execution_strategy=ExecutionStrategy())
+        vars(self).update(dict.fromkeys([*_UNSUPPORTED.split(), "amp", "recompute"], False))
         vars(self).update({f"{name}_configs": {} for name in _CONFIGURED.split()})
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -51,7 +51,7 @@ class DistributedStrategy:
 
     def _check(self) -> None:
         options = vars(self)
-        asked = [name for name in _REFUSED.split() if options[name]]
+        asked = [name for name in _UNSUPPORTED.split() if options[name]]
         asked += ["sync_batch_norm"] * bool(options["build_strategy"].sync_batch_norm)
         hybrid = options["hybrid_configs"]
         asked += [name for name in ("mp_degree", "pp_degree", "sharding_degree") if hybrid.get(name, 1) != 1]

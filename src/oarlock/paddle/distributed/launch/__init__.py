@@ -66,7 +66,7 @@ def _options(flags: argparse.Namespace) -> dict[str, Any]:
 
 
 def _visible(gpus: list[str]) -> list[str]:
-    """The flag names GPUs as the machine does, and a worker counts those that it can see."""
+    """Converts the machine's GPU numbers to positions in CUDA_VISIBLE_DEVICES, which is how a worker numbers them."""
     if not (listed := os.environ.get("CUDA_VISIBLE_DEVICES")):
         return gpus
     if hidden := [each for each in gpus if each not in listed.split(",")]:
@@ -84,7 +84,10 @@ def _is_local(address: str) -> bool:
 
 
 def launch() -> NoReturn:
-    """Raises: For parameter servers and `--use_paddlecloud`."""
+    """Starts the workers that the command line describes.
+
+    Raises: For parameter servers and `--use_paddlecloud`.
+    """
     from oarlock.distributed import launcher
 
     parser = _parser()

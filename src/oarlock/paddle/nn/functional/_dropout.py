@@ -1,9 +1,10 @@
 """Dropout of elements, and of whole slices."""
 
-from typing import Any
+from collections.abc import Sequence
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, choice, without_gradient
+from oarlock.ir.aliases import IntOrInts
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn._steps import Name, binary, is_channels_last, rank, require_rank, size_of
@@ -18,7 +19,7 @@ def _require_probability(p: float) -> None:
         raise ArgumentError(f"p must be from 0 to 1, but got {p}")
 
 
-def _ones(x: Variable, axes: Any) -> Variable:
+def _ones(x: Variable, axes: Sequence[int]) -> Variable:
     shape = [size_of(x, axis) if axis in axes else 1 for axis in range(rank(x))]
     return without_gradient(call("fill_constant", {}, {"shape": shape, "dtype": x.dtype, "value": 1.0}))
 
@@ -26,12 +27,12 @@ def _ones(x: Variable, axes: Any) -> Variable:
 def dropout(
     x: Variable,
     p: float = 0.5,
-    axis: Any = None,
+    axis: IntOrInts | None = None,
     training: bool = True,
     mode: str = "upscale_in_train",
     name: Name = None,
 ) -> Variable:
-    """With `axis`, the mask varies along those axes only."""
+    """Zeroes each element with probability `p`. With `axis`, the mask varies along those axes only."""
     _require_probability(p)
     upscales = choice("mode", mode, "upscale_in_train", "downscale_in_infer") == "upscale_in_train"
     if p == 0:
@@ -65,7 +66,7 @@ def dropout3d(
 
 
 def alpha_dropout(x: Variable, p: float = 0.5, training: bool = True, name: Name = None) -> Variable:
-    """Dropped elements take SELU's lowest value, and the result keeps a mean of 0 and a variance of 1."""
+    """Sets random elements to SELU's lowest value, and rescales to keep a mean of 0 and a variance of 1."""
     _require_probability(p)
     if not training or p == 1:
         return x * 0 if training else x

@@ -1,12 +1,11 @@
 """Activations, with 2.x's names and defaults."""
 
-from typing import Any
-
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, choice, named, without_gradient
+from oarlock.ir.aliases import DTypeLike
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
-from oarlock.paddle._arguments import in_place
+from oarlock.paddle._arguments import Unary, in_place
 from oarlock.paddle.nn._steps import Name, cast, indicator, rank, unary
 
 __all__ = [
@@ -17,24 +16,24 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _plain(public: str, op_type: str | None = None, **attrs: Any) -> Any:
+def _activation(public: str, op_type: str | None = None, **attrs: object) -> Unary:
     def activation(x: Variable, name: Name = None) -> Variable:
         return unary(op_type or public, x, name, **attrs)
 
     return named(public, activation)
 
 
-hardswish = _plain("hardswish", "hard_swish")
-log_sigmoid = _plain("log_sigmoid", "logsigmoid")
-mish = _plain("mish", threshold=20.0)
-relu = _plain("relu")
-relu6 = _plain("relu6")
-sigmoid = _plain("sigmoid")
-silu = _plain("silu")
-softsign = _plain("softsign")
-swish = _plain("swish", beta=1.0)
-tanh = _plain("tanh")
-tanhshrink = _plain("tanhshrink", "tanh_shrink")
+hardswish = _activation("hardswish", "hard_swish")
+log_sigmoid = _activation("log_sigmoid", "logsigmoid")
+mish = _activation("mish", threshold=20.0)
+relu = _activation("relu")
+relu6 = _activation("relu6")
+sigmoid = _activation("sigmoid")
+silu = _activation("silu")
+softsign = _activation("softsign")
+swish = _activation("swish", beta=1.0)
+tanh = _activation("tanh")
+tanhshrink = _activation("tanhshrink", "tanh_shrink")
 
 
 def celu(x: Variable, alpha: float = 1.0, name: Name = None) -> Variable:
@@ -84,7 +83,7 @@ def _uniform_like(x: Variable, low: float, high: float) -> Variable:
 def rrelu(
     x: Variable, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = True, name: Name = None
 ) -> Variable:
-    """Each negative element gets a slope drawn from `lower` to `upper` in training, and otherwise their mean."""
+    """Applies a leaky ReLU whose slopes are drawn from `lower` to `upper` in training, and are otherwise their mean."""
     if not 0 <= lower <= upper <= 1:
         raise ArgumentError(f"rrelu needs 0 <= lower <= upper <= 1, but got {lower} and {upper}")
     return apply("rrelu", {"X": x}, {"lower": lower, "upper": upper, "is_test": not training}, name)[0]
@@ -100,11 +99,11 @@ def selu(
     return unary("selu", x, name, scale=scale, alpha=alpha)
 
 
-def softmax(x: Variable, axis: int = -1, dtype: Any = None, name: Name = None) -> Variable:
+def softmax(x: Variable, axis: int = -1, dtype: DTypeLike | None = None, name: Name = None) -> Variable:
     return unary("softmax", cast(x, dtype), name, axis=axis)
 
 
-def log_softmax(x: Variable, axis: int = -1, dtype: Any = None, name: Name = None) -> Variable:
+def log_softmax(x: Variable, axis: int = -1, dtype: DTypeLike | None = None, name: Name = None) -> Variable:
     return unary("log_softmax", cast(x, dtype), name, axis=axis)
 
 
@@ -136,4 +135,4 @@ def gumbel_softmax(
     return chosen + (soft - without_gradient(unary("assign", soft)))
 
 
-elu_, relu_, softmax_, tanh_ = map(in_place, (elu, relu, softmax, tanh))
+elu_, relu_, softmax_, tanh_ = in_place(elu), in_place(relu), in_place(softmax), in_place(tanh)

@@ -1,11 +1,11 @@
 """Products, look-ups, padding and distances."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from oarlock.eager import composites
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, choice, without_gradient
+from oarlock.ir.aliases import IntOrTensor
 from oarlock.ir.arithmetic import loses_digits
 from oarlock.ir.dispatch import call
 from oarlock.ir.types import INEXACT
@@ -13,14 +13,14 @@ from oarlock.ir.variable import Variable
 from oarlock.paddle.nn._steps import (
     FORMATS,
     Name,
-    at_least,
     binary,
-    key_for,
+    clamp_min,
+    output_prefix,
     p_norm,
     rank,
+    reduce_sum,
     require_rank,
     squeeze,
-    total,
     unary,
     unsqueeze,
 )
@@ -32,11 +32,11 @@ __all__ = [
 
 
 def linear(x: Variable, weight: Variable, bias: Variable | None = None, name: Name = None) -> Variable:
-    """x @ weight + bias."""
-    return composites.linear(x, weight, bias, key_for("linear", name))
+    """Computes x @ weight + bias."""
+    return composites.linear(x, weight, bias, output_prefix("linear", name))
 
 
-def bilinear(x1: Variable, x2: Variable, weight: Variable, bias: Any = None, name: Name = None) -> Variable:
+def bilinear(x1: Variable, x2: Variable, weight: Variable, bias: Variable | None = None, name: Name = None) -> Variable:
     return apply("bilinear_tensor_product", {"X": x1, "Y": x2, "Weight": weight, "Bias": bias}, {}, name)
 
 
@@ -54,20 +54,30 @@ def embedding(
     return apply("lookup_table_v2", {"W": weight, "Ids": x}, attrs, name, layer="embedding")
 
 
-def one_hot(x: Variable, num_classes: Any, name: Name = None) -> Variable:
+def one_hot(x: Variable, num_classes: IntOrTensor, name: Name = None) -> Variable:
     return without_gradient(unary("one_hot_v2", x, name, depth=num_classes))
 
 
-def label_smooth(label: Variable, prior_dist: Any = None, epsilon: float = 0.1, name: Name = None) -> Variable:
+def label_smooth(
+    label: Variable, prior_dist: Variable | None = None, epsilon: float = 0.1, name: Name = None
+) -> Variable:
     if not 0 <= epsilon <= 1:
         raise ArgumentError(f"epsilon must be from 0 to 1, but got {epsilon}")
     return apply("label_smooth", {"X": label, "PriorDist": prior_dist}, {"epsilon": epsilon}, name)
 
 
 def pad(
-    x: Variable, pad: Any, mode: str = "constant", value: float = 0, data_format: str = "NCHW", name: Name = None
+    x: Variable,
+    pad: Sequence[int] | Variable,
+    mode: str = "constant",
+    value: float = 0,
+    data_format: str = "NCHW",
+    name: Name = None,
 ) -> Variable:
-    """`pad` has a pair for each spatial axis, last first; or, in constant mode, for every axis, first first."""
+    """Pads a tensor. `pad` has a (before, after) pair for each spatial axis, starting from the last.
+
+    In constant mode it may instead have a pair for every axis, starting from the first.
+    """
     choice("mode", mode, "constant", "reflect", "replicate", "circular")
     if mode == "constant" and isinstance(x, Variable) and x.dtype in INEXACT and loses_digits(x.dtype, value):
         border = _pad(call("fill_zeros_like", {"X": x}), pad, mode, 1, data_format, None)
@@ -90,13 +100,13 @@ def _pad(x: Variable, pad: Sequence[int] | Variable, mode: str, value: float, da
     return squeeze(apply("pad3d", {"X": unsqueeze(x, *added)}, attrs, name), *added)
 
 
-def zeropad2d(x: Variable, padding: Any, data_format: str = "NCHW", name: Name = None) -> Variable:
+def zeropad2d(x: Variable, padding: Sequence[int] | Variable, data_format: str = "NCHW", name: Name = None) -> Variable:
     return pad(x, padding, data_format=data_format, name=name)
 
 
 def cosine_similarity(x1: Variable, x2: Variable, axis: int = 1, eps: float = 1e-8) -> Variable:
-    both, first, second = (total(binary("mul", *pair), axis) for pair in ((x1, x2), (x1, x1), (x2, x2)))
-    return binary("div", both, unary("sqrt", at_least(binary("mul", first, second), eps * eps)))
+    both, first, second = (reduce_sum(binary("mul", *pair), axis) for pair in ((x1, x2), (x1, x1), (x2, x2)))
+    return binary("div", both, unary("sqrt", clamp_min(binary("mul", first, second), eps * eps)))
 
 
 def pairwise_distance(

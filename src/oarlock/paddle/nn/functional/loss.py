@@ -1,7 +1,6 @@
 """Losses. `reduction` is "mean", "sum" or "none"."""
 
 from collections.abc import Callable
-from typing import Any
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, choice
@@ -13,10 +12,10 @@ from oarlock.paddle.nn._steps import (
     cast,
     indicator,
     rank,
+    reduce_sum,
     reshape,
     size_of,
     squeeze,
-    total,
     unary,
     unsqueeze,
 )
@@ -31,10 +30,10 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _reduced(loss: Variable, reduction: str, name: Name = None) -> Variable:
+def _reduce_loss(loss: Variable, reduction: str, name: Name = None) -> Variable:
     if choice("reduction", reduction, "mean", "sum", "none") == "none":
         return loss
-    return unary("mean", loss, name) if reduction == "mean" else total(loss, name=name)
+    return unary("mean", loss, name) if reduction == "mean" else reduce_sum(loss, name=name)
 
 
 def _weighted(loss: Variable, weight: Variable | None) -> Variable:
@@ -44,7 +43,7 @@ def _weighted(loss: Variable, weight: Variable | None) -> Variable:
 def cross_entropy(
     input: Variable,
     label: Variable,
-    weight: Any = None,
+    weight: Variable | None = None,
     ignore_index: int = -100,
     reduction: str = "mean",
     soft_label: bool = False,
@@ -52,33 +51,36 @@ def cross_entropy(
     use_softmax: bool = True,
     name: Name = None,
 ) -> Variable:
-    """An unweighted mean is over all the rows if `ignore_index` is negative, which is how Paddle defines it."""
+    """Computes the cross-entropy of logits, or without `use_softmax` of probabilities, against the labels.
+
+    As in Paddle, an unweighted mean counts the ignored rows too if `ignore_index` is negative.
+    """
     if soft_label and ignore_index > 0:
         raise ArgumentError("ignore_index cannot be used with soft labels")
     lacks_axis = rank(label) == rank(input) - 1
     label = unsqueeze(label, axis) if lacks_axis else label
     attrs = {"soft_label": soft_label, "ignore_index": ignore_index, "axis": axis, "use_softmax": use_softmax}
     loss = call("softmax_with_cross_entropy", {"Logits": input, "Label": label}, attrs)[1]
-    shares = None
+    row_weights = None
     if weight is not None and weight.spec.shape != (classes := input.spec.shape[axis],) and classes >= 0:
         raise ArgumentError(f"weight needs a value for each of {classes} classes, but is {weight.spec}")
     if weight is not None and soft_label:
-        shares = total(binary("mul", cast(label, weight.dtype), weight, axis % rank(label)), axis, keep=True)
+        row_weights = reduce_sum(binary("mul", cast(label, weight.dtype), weight, axis % rank(label)), axis, keep=True)
     elif weight is not None:
         counted = label != ignore_index
         found = call("lookup_table_v2", {"W": reshape(weight, [-1, 1]), "Ids": label * indicator(counted, label)})
-        shares = squeeze(found, -1) * indicator(counted, weight)
-    loss = loss if shares is None else loss * shares
-    if reduction == "mean" and (shares is not None or ignore_index >= 0):
-        count = total(indicator(label != ignore_index, loss) if shares is None else shares)
-        return total(loss) / (count + indicator(count == 0, count))
-    return _reduced(squeeze(loss, axis) if lacks_axis and reduction == "none" else loss, reduction, name)
+        row_weights = squeeze(found, -1) * indicator(counted, weight)
+    loss = loss if row_weights is None else loss * row_weights
+    if reduction == "mean" and (row_weights is not None or ignore_index >= 0):
+        count = reduce_sum(indicator(label != ignore_index, loss) if row_weights is None else row_weights)
+        return reduce_sum(loss) / (count + indicator(count == 0, count))
+    return _reduce_loss(squeeze(loss, axis) if lacks_axis and reduction == "none" else loss, reduction, name)
 
 
 def nll_loss(
     input: Variable,
     label: Variable,
-    weight: Any = None,
+    weight: Variable | None = None,
     ignore_index: int = -100,
     reduction: str = "mean",
     name: Name = None,
@@ -97,51 +99,51 @@ def nll_loss(
 
 
 def mse_loss(input: Variable, label: Variable, reduction: str = "mean", name: Name = None) -> Variable:
-    return _reduced(unary("square", binary("sub", input, label)), reduction, name)
+    return _reduce_loss(unary("square", binary("sub", input, label)), reduction, name)
 
 
 def l1_loss(input: Variable, label: Variable, reduction: str = "mean", name: Name = None) -> Variable:
-    return _reduced(unary("abs", binary("sub", input, label)), reduction, name)
+    return _reduce_loss(unary("abs", binary("sub", input, label)), reduction, name)
 
 
 def smooth_l1_loss(
     input: Variable, label: Variable, reduction: str = "mean", delta: float = 1.0, name: Name = None
 ) -> Variable:
-    """Huber's loss."""
-    return _reduced(call("huber_loss", {"X": input, "Y": label}, {"delta": delta})[1], reduction, name)
+    """Computes the Huber loss."""
+    return _reduce_loss(call("huber_loss", {"X": input, "Y": label}, {"delta": delta})[1], reduction, name)
 
 
 def kl_div(input: Variable, label: Variable, reduction: str = "mean", name: Name = None) -> Variable:
     if input.dtype != label.dtype:
         input, label = cast(input, "float64"), cast(label, "float64")
     loss = call("kldiv_loss", {"X": input, "Target": label}, {"reduction": "none"})
-    return total(loss) / size_of(input, 0) if reduction == "batchmean" else _reduced(loss, reduction, name)
+    return reduce_sum(loss) / size_of(input, 0) if reduction == "batchmean" else _reduce_loss(loss, reduction, name)
 
 
 def binary_cross_entropy(
-    input: Variable, label: Variable, weight: Any = None, reduction: str = "mean", name: Name = None
+    input: Variable, label: Variable, weight: Variable | None = None, reduction: str = "mean", name: Name = None
 ) -> Variable:
-    return _reduced(_weighted(call("bce_loss", {"X": input, "Label": label}), weight), reduction, name)
+    return _reduce_loss(_weighted(call("bce_loss", {"X": input, "Label": label}), weight), reduction, name)
 
 
 def binary_cross_entropy_with_logits(
     logit: Variable,
     label: Variable,
-    weight: Any = None,
+    weight: Variable | None = None,
     reduction: str = "mean",
-    pos_weight: Any = None,
+    pos_weight: Variable | None = None,
     name: Name = None,
 ) -> Variable:
     loss = call("sigmoid_cross_entropy_with_logits", {"X": logit, "Label": label})
     if pos_weight is not None:
         loss = loss * (binary("mul", label, pos_weight - 1) + 1)
-    return _reduced(_weighted(loss, weight), reduction, name)
+    return _reduce_loss(_weighted(loss, weight), reduction, name)
 
 
 def sigmoid_focal_loss(
     logit: Variable,
     label: Variable,
-    normalizer: Any = None,
+    normalizer: Variable | None = None,
     alpha: float = 0.25,
     gamma: float = 2.0,
     reduction: str = "sum",
@@ -151,7 +153,7 @@ def sigmoid_focal_loss(
     miss = chance * (1 - label) + (1 - chance) * label
     loss = binary_cross_entropy_with_logits(logit, label, label * (2 * alpha - 1) + (1 - alpha), "none")
     loss = loss * unary("pow", miss, factor=gamma)
-    return _reduced(loss if normalizer is None else binary("div", loss, normalizer), reduction, name)
+    return _reduce_loss(loss if normalizer is None else binary("div", loss, normalizer), reduction, name)
 
 
 def ctc_loss(
@@ -163,10 +165,10 @@ def ctc_loss(
     reduction: str = "mean",
     norm_by_times: bool = False,
 ) -> Variable:
-    """Takes unnormalized scores, time first. The mean is of each loss divided by its label's length."""
+    """Computes the CTC loss of unnormalized scores, time first. "mean" divides each loss by its label's length."""
     inputs = {"Logits": log_probs, "Label": labels, "LogitsLength": input_lengths, "LabelLength": label_lengths}
     loss = squeeze(call("warpctc", inputs, {"blank": blank, "norm_by_times": norm_by_times})[0], -1)
-    return _reduced(loss / label_lengths if reduction == "mean" else loss, reduction)
+    return _reduce_loss(loss / label_lengths if reduction == "mean" else loss, reduction)
 
 
 def hsigmoid_loss(
@@ -174,9 +176,9 @@ def hsigmoid_loss(
     label: Variable,
     num_classes: int,
     weight: Variable,
-    bias: Any = None,
-    path_table: Any = None,
-    path_code: Any = None,
+    bias: Variable | None = None,
+    path_table: Variable | None = None,
+    path_code: Variable | None = None,
     is_sparse: bool = False,
     name: Name = None,
 ) -> Variable:
@@ -187,18 +189,18 @@ def hsigmoid_loss(
 def margin_ranking_loss(
     input: Variable, other: Variable, label: Variable, margin: float = 0.0, reduction: str = "mean", name: Name = None
 ) -> Variable:
-    return _reduced(relu(binary("mul", binary("sub", other, input), label) + margin), reduction, name)
+    return _reduce_loss(relu(binary("mul", binary("sub", other, input), label) + margin), reduction, name)
 
 
 def soft_margin_loss(input: Variable, label: Variable, reduction: str = "mean", name: Name = None) -> Variable:
-    return _reduced(softplus(-input * label), reduction, name)
+    return _reduce_loss(softplus(-input * label), reduction, name)
 
 
 def multi_label_soft_margin_loss(
-    input: Variable, label: Variable, weight: Any = None, reduction: str = "mean", name: Name = None
+    input: Variable, label: Variable, weight: Variable | None = None, reduction: str = "mean", name: Name = None
 ) -> Variable:
     loss = _weighted(log_sigmoid(-input) * (label - 1) - log_sigmoid(input) * label, weight)
-    return _reduced(unary("reduce_mean", loss, dim=[-1]), reduction, name)
+    return _reduce_loss(unary("reduce_mean", loss, dim=[-1]), reduction, name)
 
 
 def _by_sign(label: Variable, if_alike: Variable, if_unlike: Variable) -> Variable:
@@ -208,22 +210,22 @@ def _by_sign(label: Variable, if_alike: Variable, if_unlike: Variable) -> Variab
 def hinge_embedding_loss(
     input: Variable, label: Variable, margin: float = 1.0, reduction: str = "mean", name: Name = None
 ) -> Variable:
-    return _reduced(_by_sign(label, input, margin - input), reduction, name)
+    return _reduce_loss(_by_sign(label, input, margin - input), reduction, name)
 
 
 def cosine_embedding_loss(
     input1: Variable, input2: Variable, label: Variable, margin: float = 0, reduction: str = "mean", name: Name = None
 ) -> Variable:
-    first, second = (total(x * x, -1) + 1e-11 for x in (input1, input2))
-    cosine = total(input1 * input2, -1) / unary("sqrt", first * second)
-    return _reduced(_by_sign(label, 1 - cosine, cosine - margin), reduction, name)
+    first, second = (reduce_sum(x * x, -1) + 1e-11 for x in (input1, input2))
+    cosine = reduce_sum(input1 * input2, -1) / unary("sqrt", first * second)
+    return _reduce_loss(_by_sign(label, 1 - cosine, cosine - margin), reduction, name)
 
 
 def triplet_margin_with_distance_loss(
     input: Variable,
     positive: Variable,
     negative: Variable,
-    distance_function: Callable[..., Any] | None = None,
+    distance_function: Callable[[Variable, Variable], Variable] | None = None,
     margin: float = 1.0,
     swap: bool = False,
     reduction: str = "mean",
@@ -233,7 +235,7 @@ def triplet_margin_with_distance_loss(
     near, far = distance(input, positive), distance(input, negative)
     if swap:
         far = binary("min", far, distance(positive, negative))
-    return _reduced(relu(near - far + margin), reduction, name)
+    return _reduce_loss(relu(near - far + margin), reduction, name)
 
 
 def triplet_margin_loss(

@@ -1,13 +1,14 @@
 """Normalization."""
 
-from typing import Any
+from collections.abc import Sized
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, choice, without_gradient
 from oarlock.frontend.layers.shapes import transpose
 from oarlock.frontend.layers.tensors import ones_like, zeros_like
+from oarlock.ir.aliases import IntOrInts
 from oarlock.ir.variable import Variable
-from oarlock.paddle.nn._steps import Name, at_least, binary, p_norm, rank, require_rank, reshape, size_of, unary
+from oarlock.paddle.nn._steps import Name, binary, clamp_min, p_norm, rank, require_rank, reshape, size_of, unary
 
 __all__ = ["batch_norm", "instance_norm", "layer_norm", "local_response_norm", "normalize"]
 
@@ -18,7 +19,7 @@ def layout_of(data_format: str) -> str:
 
 
 def normalize(x: Variable, p: float = 2, axis: int = 1, epsilon: float = 1e-12, name: Name = None) -> Variable:
-    return binary("div", x, at_least(p_norm(x, p, axis, keep=True), epsilon))
+    return binary("div", x, clamp_min(p_norm(x, p, axis, keep=True), epsilon))
 
 
 def batch_norm(
@@ -42,9 +43,14 @@ def batch_norm(
 
 
 def layer_norm(
-    x: Variable, normalized_shape: Any, weight: Any = None, bias: Any = None, epsilon: float = 1e-5, name: Name = None
+    x: Variable,
+    normalized_shape: IntOrInts,
+    weight: Variable | None = None,
+    bias: Variable | None = None,
+    epsilon: float = 1e-5,
+    name: Name = None,
 ) -> Variable:
-    sizes = tuple(normalized_shape) if hasattr(normalized_shape, "__len__") else (normalized_shape,)
+    sizes = tuple(normalized_shape) if isinstance(normalized_shape, Sized) else (normalized_shape,)
     first = rank(x) - len(sizes)
     if first < 0 or any(found not in (size, -1) for found, size in zip(x.spec.shape[first:], sizes)):
         raise ArgumentError(f"layer_norm needs a shape that ends in {list(sizes)}, but '{x.name}' is {x.spec}")
@@ -54,10 +60,10 @@ def layer_norm(
 
 def instance_norm(
     x: Variable,
-    running_mean: Any = None,
-    running_var: Any = None,
-    weight: Any = None,
-    bias: Any = None,
+    running_mean: Variable | None = None,
+    running_var: Variable | None = None,
+    weight: Variable | None = None,
+    bias: Variable | None = None,
     use_input_stats: bool = True,
     momentum: float = 0.9,
     eps: float = 1e-5,
@@ -68,23 +74,23 @@ def instance_norm(
 
     Differs: `data_format`, `use_input_stats` and the running statistics count, which Paddle ignored.
     """
-    has_running, last = running_mean is not None and running_var is not None, rank(x) - 1
-    if not (use_input_stats or has_running):
+    running, last = None if running_mean is None or running_var is None else (running_mean, running_var), rank(x) - 1
+    if not (use_input_stats or running):
         raise ArgumentError("without use_input_stats, instance_norm needs running_mean and running_var")
     channels_last = layout_of(data_format) == "NHWC"
     x = transpose(x, [0, last, *range(1, last)]) if channels_last else x
-    if use_input_stats:
+    if use_input_stats or not running:
         y = apply("instance_norm", {"X": x, "Scale": weight, "Bias": bias}, {"epsilon": eps}, name)[-1]
-        if has_running:
-            _track(x, running_mean, running_var, momentum)
+        if running:
+            _update_running_stats(x, *running, momentum)
     else:
-        weight = ones_like(running_mean) if weight is None else weight
-        bias = zeros_like(running_mean) if bias is None else bias
-        y = batch_norm(x, running_mean, running_var, weight, bias, epsilon=eps, name=name)
+        weight = ones_like(running[0]) if weight is None else weight
+        bias = zeros_like(running[0]) if bias is None else bias
+        y = batch_norm(x, *running, weight, bias, epsilon=eps, name=name)
     return transpose(y, [0, *range(2, last + 1), 1]) if channels_last else y
 
 
-def _track(x: Variable, mean: Variable, variance: Variable, momentum: float) -> None:
+def _update_running_stats(x: Variable, mean: Variable, variance: Variable, momentum: float) -> None:
     """Moves running statistics towards the mean of the samples' own. The variance is biased, as batch_norm's is."""
     values = reshape(without_gradient(unary("assign", x)), [0, 0, -1])
     means = unary("reduce_mean", values, dim=[2], keep_dim=True)
@@ -102,7 +108,7 @@ def local_response_norm(
     data_format: str = "NCHW",
     name: Name = None,
 ) -> Variable:
-    """x / (k + alpha * the mean square over `size` neighbouring channels) ^ beta."""
+    """Computes x / (k + alpha * m) ^ beta, where m is the mean square over `size` neighbouring channels."""
     require_rank("local_response_norm", x, 3, 4, 5)
     around = [size // 2, (size - 1) // 2]
     if layout_of(data_format) == "NCHW":

@@ -1,9 +1,8 @@
 """Resizing."""
 
-from typing import Any
-
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, choice, per_axis, positive_per_axis, without_gradient
+from oarlock.ir.aliases import FloatOrFloats, IntOrTensor, OneOrMany, ShapeOrTensor
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn._steps import FORMATS, Name, cast, rank, require_rank
@@ -14,7 +13,7 @@ __all__ = ["interpolate", "upsample"]
 _RANKS = {"nearest": (4, 5), "linear": (3,), "bilinear": (4,), "bicubic": (4,), "trilinear": (5,), "area": (3, 4, 5)}
 
 
-def _as_int32(size: Any) -> Variable:
+def _as_int32(size: IntOrTensor) -> Variable:
     if isinstance(size, Variable):
         return cast(size, "int32")
     return without_gradient(call("fill_constant", {}, {"shape": [1], "dtype": "int32", "value": size}))
@@ -22,15 +21,18 @@ def _as_int32(size: Any) -> Variable:
 
 def interpolate(
     x: Variable,
-    size: Any = None,
-    scale_factor: Any = None,
+    size: int | ShapeOrTensor | None = None,
+    scale_factor: FloatOrFloats | Variable | None = None,
     mode: str = "nearest",
     align_corners: bool = False,
     align_mode: int = 0,
     data_format: str = "NCHW",
     name: Name = None,
 ) -> Variable:
-    """Unless corners are aligned, `align_mode` 0 lines up the pixels' centres, and 1 their first edges."""
+    """Resizes the spatial axes to `size`, or by `scale_factor`.
+
+    Unless corners are aligned, `align_mode` 0 lines up the pixels' centres, and 1 their first edges.
+    """
     method = choice("mode", mode.lower(), *_RANKS)
     require_rank(f"{method} interpolation", x, *_RANKS[method])
     spatial = rank(x) - 2
@@ -45,7 +47,7 @@ def interpolate(
     )
     if align_corners and method == "nearest":
         raise ArgumentError("align_corners cannot be used with nearest interpolation")
-    inputs: dict[str, Any] = {"X": x}
+    inputs: dict[str, OneOrMany[Variable]] = {"X": x}
     attrs = {
         "interp_method": method,
         "align_corners": align_corners,

@@ -1,13 +1,12 @@
 """Activations as layers."""
 
-from typing import Any
-
 from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.parameters.attr import ParamAttrLike
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn._steps import Name
 from oarlock.paddle.nn.initializer import Constant
-from oarlock.paddle.nn.layer._functional import layer_of
+from oarlock.paddle.nn.layer._functional import Functional
 
 __all__ = [
     "CELU",
@@ -40,33 +39,86 @@ __all__ = [
     "ThresholdedReLU",
 ]  # fmt: skip
 
-CELU = layer_of("CELU", F.celu)
-ELU = layer_of("ELU", F.elu)
-GELU = layer_of("GELU", F.gelu)
-Hardshrink = layer_of("Hardshrink", F.hardshrink)
-Hardsigmoid = layer_of("Hardsigmoid", F.hardsigmoid, options="name")
-Hardswish = layer_of("Hardswish", F.hardswish)
-Hardtanh = layer_of("Hardtanh", F.hardtanh)
-LeakyReLU = layer_of("LeakyReLU", F.leaky_relu)
-LogSigmoid = layer_of("LogSigmoid", F.log_sigmoid)
-Maxout = layer_of("Maxout", F.maxout)
-Mish = layer_of("Mish", F.mish)
-RReLU = layer_of("RReLU", F.rrelu)
-ReLU = layer_of("ReLU", F.relu)
-ReLU6 = layer_of("ReLU6", F.relu6)
-SELU = layer_of("SELU", F.selu)
-Sigmoid = layer_of("Sigmoid", F.sigmoid)
-Silu = layer_of("Silu", F.silu)
-Softplus = layer_of("Softplus", F.softplus)
-Softshrink = layer_of("Softshrink", F.softshrink)
-Softsign = layer_of("Softsign", F.softsign)
-Swish = layer_of("Swish", F.swish)
-Tanh = layer_of("Tanh", F.tanh)
-Tanhshrink = layer_of("Tanhshrink", F.tanhshrink)
-ThresholdedReLU = layer_of("ThresholdedReLU", F.thresholded_relu)
-Softmax2D = layer_of("Softmax2D", F.softmax, options="name", axis=-3)
-Softmax = layer_of("Softmax", F.softmax, options="axis name")
-LogSoftmax = layer_of("LogSoftmax", F.log_softmax, options="axis name")
+
+class CELU(Functional, function=F.celu): ...
+
+
+class ELU(Functional, function=F.elu): ...
+
+
+class GELU(Functional, function=F.gelu): ...
+
+
+class Hardshrink(Functional, function=F.hardshrink): ...
+
+
+class Hardsigmoid(Functional, function=F.hardsigmoid, options="name"): ...
+
+
+class Hardswish(Functional, function=F.hardswish): ...
+
+
+class Hardtanh(Functional, function=F.hardtanh): ...
+
+
+class LeakyReLU(Functional, function=F.leaky_relu): ...
+
+
+class LogSigmoid(Functional, function=F.log_sigmoid): ...
+
+
+class Maxout(Functional, function=F.maxout): ...
+
+
+class Mish(Functional, function=F.mish): ...
+
+
+class RReLU(Functional, function=F.rrelu): ...
+
+
+class ReLU(Functional, function=F.relu): ...
+
+
+class ReLU6(Functional, function=F.relu6): ...
+
+
+class SELU(Functional, function=F.selu): ...
+
+
+class Sigmoid(Functional, function=F.sigmoid): ...
+
+
+class Silu(Functional, function=F.silu): ...
+
+
+class Softplus(Functional, function=F.softplus): ...
+
+
+class Softshrink(Functional, function=F.softshrink): ...
+
+
+class Softsign(Functional, function=F.softsign): ...
+
+
+class Swish(Functional, function=F.swish): ...
+
+
+class Tanh(Functional, function=F.tanh): ...
+
+
+class Tanhshrink(Functional, function=F.tanhshrink): ...
+
+
+class ThresholdedReLU(Functional, function=F.thresholded_relu): ...
+
+
+class Softmax2D(Functional, function=F.softmax, options="name", axis=-3): ...
+
+
+class Softmax(Functional, function=F.softmax, options="axis name"): ...
+
+
+class LogSoftmax(Functional, function=F.log_softmax, options="axis name"): ...
 
 
 class PReLU(Layer):
@@ -74,7 +126,7 @@ class PReLU(Layer):
         self,
         num_parameters: int = 1,
         init: float = 0.25,
-        weight_attr: Any = None,
+        weight_attr: ParamAttrLike = None,
         data_format: str = "NCHW",
         name: Name = None,
     ) -> None:

@@ -8,6 +8,7 @@ from oarlock.eager import composites
 from oarlock.errors import ArgumentError
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.layers.tensors import fill_constant_batch_size_like
+from oarlock.frontend.parameters.attr import ParamAttrLike
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
@@ -18,7 +19,11 @@ __all__ = ["MultiHeadAttention"]
 
 
 class MultiHeadAttention(Layer):
-    """A `Cache` holds the keys and values of the earlier steps; a `StaticCache` those of a memory that stays."""
+    """Multi-head scaled dot-product attention.
+
+    For decoding, a `Cache` holds the keys and values of the earlier steps, and a `StaticCache` those of an input that
+    does not change, such as the encoder's output.
+    """
 
     Cache = collections.namedtuple("Cache", ["k", "v"])
     StaticCache = collections.namedtuple("StaticCache", ["k", "v"])
@@ -31,8 +36,8 @@ class MultiHeadAttention(Layer):
         kdim: int | None = None,
         vdim: int | None = None,
         need_weights: bool = False,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
     ) -> None:
         super().__init__()
         if min(embed_dim, num_heads) < 1 or embed_dim % num_heads:
@@ -45,11 +50,11 @@ class MultiHeadAttention(Layer):
             Linear(size, embed_dim, weight_attr, bias_attr) for size in sizes
         )
 
-    def _by_head(self, x: Variable) -> Variable:
+    def _split_heads(self, x: Variable) -> Variable:
         return transpose(reshape(x, [0, 0, self.num_heads, self.head_dim]), 0, 2, 1, 3)
 
     def compute_kv(self, key: Variable, value: Variable) -> tuple[Variable, Variable]:
-        return self._by_head(self.k_proj(key)), self._by_head(self.v_proj(value))
+        return self._split_heads(self.k_proj(key)), self._split_heads(self.v_proj(value))
 
     def gen_cache(self, key: Variable, value: Any = None, type: Any = Cache) -> Any:
         if type is self.StaticCache:
@@ -60,10 +65,15 @@ class MultiHeadAttention(Layer):
         return self.Cache(*(fill_constant_batch_size_like(key, shape, key.dtype, 0) for _ in range(2)))
 
     def forward(
-        self, query: Variable, key: Any = None, value: Any = None, attn_mask: Any = None, cache: Any = None
+        self,
+        query: Variable,
+        key: Variable | None = None,
+        value: Variable | None = None,
+        attn_mask: Variable | None = None,
+        cache: "Cache | StaticCache | None" = None,
     ) -> Any:
-        """The output; and after it the weights if they are needed, and the new cache if one is given."""
-        queries = self._by_head(self.q_proj(query))
+        """Returns the output, then the attention weights if `need_weights`, and the new cache if one was given."""
+        queries = self._split_heads(self.q_proj(query))
         if isinstance(cache, self.StaticCache):
             keys, values = cache
         else:

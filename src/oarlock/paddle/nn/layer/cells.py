@@ -1,5 +1,6 @@
-"""One step of a recurrence. Each cell gives its output and its new state."""
+"""RNN cells. Each computes one time step, and returns its output and its new state."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError, UnsupportedError
@@ -9,9 +10,11 @@ from oarlock.frontend.layers.common import choice
 from oarlock.frontend.layers.nests import flatten
 from oarlock.frontend.layers.shapes import split
 from oarlock.frontend.layers.tensors import fill_constant_batch_size_like
+from oarlock.frontend.parameters.attr import ParamAttrLike
+from oarlock.ir.aliases import DTypeLike, Nested
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
-from oarlock.paddle.nn._steps import Name, binary, product
+from oarlock.paddle.nn._steps import Name, binary, matmul
 from oarlock.paddle.nn.initializer import Uniform
 
 __all__ = ["GRUCell", "LSTMCell", "RNNCellBase", "SimpleRNNCell"]
@@ -19,9 +22,14 @@ __all__ = ["GRUCell", "LSTMCell", "RNNCellBase", "SimpleRNNCell"]
 
 class RNNCellBase(Layer):
     def get_initial_states(
-        self, batch_ref: Any, shape: Any = None, dtype: Any = None, init_value: float = 0.0, batch_dim_idx: int = 0
+        self,
+        batch_ref: Nested[Variable],
+        shape: Nested[int] | None = None,
+        dtype: Nested[DTypeLike] | None = None,
+        init_value: float = 0.0,
+        batch_dim_idx: int = 0,
     ) -> Any:
-        """A constant tensor for each shape of the nest, with as many rows as `batch_ref`."""
+        """Returns a constant tensor for each of the nested state shapes, with the batch size of `batch_ref`."""
         shapes, reference = self.state_shape if shape is None else shape, flatten(batch_ref)[0]
         try:
             dtypes = self.state_dtype if dtype is None else dtype
@@ -43,11 +51,11 @@ class RNNCellBase(Layer):
         return filled(shapes)
 
     @property
-    def state_shape(self) -> Any:
+    def state_shape(self) -> Nested[int]:
         raise UnsupportedError(f"{type(self).__name__} must define state_shape")
 
     @property
-    def state_dtype(self) -> Any:
+    def state_dtype(self) -> Nested[DTypeLike]:
         return get_default_dtype()
 
 
@@ -58,35 +66,35 @@ class _Cell(RNNCellBase):
         self,
         input_size: int,
         hidden_size: int,
-        weight_ih_attr: Any = None,
-        weight_hh_attr: Any = None,
-        bias_ih_attr: Any = None,
-        bias_hh_attr: Any = None,
+        weight_ih_attr: ParamAttrLike = None,
+        weight_hh_attr: ParamAttrLike = None,
+        bias_ih_attr: ParamAttrLike = None,
+        bias_hh_attr: ParamAttrLike = None,
         name: Name = None,
     ) -> None:
         super().__init__()
         if hidden_size < 1:
             raise ArgumentError(f"hidden_size must be positive, but got {hidden_size}")
         self.input_size, self.hidden_size = input_size, hidden_size
-        rows, spread = self._gates * hidden_size, Uniform(-(hidden_size**-0.5), hidden_size**-0.5)
-        self.weight_ih = self.create_parameter([rows, input_size], weight_ih_attr, default_initializer=spread)
-        self.weight_hh = self.create_parameter([rows, hidden_size], weight_hh_attr, default_initializer=spread)
-        self.bias_ih = self.create_parameter([rows], bias_ih_attr, is_bias=True, default_initializer=spread)
-        self.bias_hh = self.create_parameter([rows], bias_hh_attr, is_bias=True, default_initializer=spread)
+        rows, initializer = self._gates * hidden_size, Uniform(-(hidden_size**-0.5), hidden_size**-0.5)
+        self.weight_ih = self.create_parameter([rows, input_size], weight_ih_attr, default_initializer=initializer)
+        self.weight_hh = self.create_parameter([rows, hidden_size], weight_hh_attr, default_initializer=initializer)
+        self.bias_ih = self.create_parameter([rows], bias_ih_attr, is_bias=True, default_initializer=initializer)
+        self.bias_hh = self.create_parameter([rows], bias_hh_attr, is_bias=True, default_initializer=initializer)
 
     def _projected(self, inputs: Variable, hidden: Variable) -> tuple[Variable, Variable]:
         return _affine(inputs, self.weight_ih, self.bias_ih), _affine(hidden, self.weight_hh, self.bias_hh)
 
     @property
-    def state_shape(self) -> Any:
+    def state_shape(self) -> Nested[int]:
         return (self.hidden_size,)
 
     def extra_repr(self) -> str:
         return f"{self.input_size}, {self.hidden_size}"
 
 
-def _affine(x: Variable, weight: Variable, bias: Any) -> Variable:
-    out = product(x, weight, transpose_y=True)
+def _affine(x: Variable, weight: Variable, bias: Variable | None) -> Variable:
+    out = matmul(x, weight, transpose_y=True)
     return out if bias is None else binary("add", out, bias)
 
 
@@ -98,47 +106,49 @@ class SimpleRNNCell(_Cell):
         input_size: int,
         hidden_size: int,
         activation: str = "tanh",
-        weight_ih_attr: Any = None,
-        weight_hh_attr: Any = None,
-        bias_ih_attr: Any = None,
-        bias_hh_attr: Any = None,
+        weight_ih_attr: ParamAttrLike = None,
+        weight_hh_attr: ParamAttrLike = None,
+        bias_ih_attr: ParamAttrLike = None,
+        bias_hh_attr: ParamAttrLike = None,
         name: Name = None,
     ) -> None:
         super().__init__(input_size, hidden_size, weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr)
         self.activation = choice("activation", activation, "tanh", "relu")
 
-    def forward(self, inputs: Variable, states: Any = None) -> Any:
+    def forward(self, inputs: Variable, states: Variable | None = None) -> tuple[Variable, Variable]:
         from_input, from_state = self._projected(inputs, self.get_initial_states(inputs) if states is None else states)
         hidden = (F.tanh if self.activation == "tanh" else F.relu)(from_input + from_state)
         return hidden, hidden
 
 
 class LSTMCell(_Cell):
-    """The state is (hidden, cell). The gates are in the order input, forget, candidate, output."""
+    """One step of an LSTM, whose state is (hidden, cell). The gates' order is input, forget, candidate, output."""
 
     _gates = 4
 
-    def forward(self, inputs: Variable, states: Any = None) -> Any:
+    def forward(
+        self, inputs: Variable, states: Sequence[Variable] | None = None
+    ) -> tuple[Variable, tuple[Variable, Variable]]:
         hidden, cell = self.get_initial_states(inputs) if states is None else states
-        take, keep, candidate, show = split(binary("add", *self._projected(inputs, hidden)), 4)
-        cell = F.sigmoid(keep) * cell + F.sigmoid(take) * F.tanh(candidate)
-        hidden = F.sigmoid(show) * F.tanh(cell)
+        input_gate, keep_gate, candidate, output_gate = split(binary("add", *self._projected(inputs, hidden)), 4)
+        cell = F.sigmoid(keep_gate) * cell + F.sigmoid(input_gate) * F.tanh(candidate)
+        hidden = F.sigmoid(output_gate) * F.tanh(cell)
         return hidden, (hidden, cell)
 
     @property
-    def state_shape(self) -> Any:
+    def state_shape(self) -> Nested[int]:
         return (self.hidden_size,), (self.hidden_size,)
 
 
 class GRUCell(_Cell):
-    """The gates are in the order reset, update, candidate."""
+    """One step of a GRU. The gates' order is reset, update, candidate."""
 
     _gates = 3
 
-    def forward(self, inputs: Variable, states: Any = None) -> Any:
+    def forward(self, inputs: Variable, states: Variable | None = None) -> tuple[Variable, Variable]:
         hidden = self.get_initial_states(inputs) if states is None else states
         from_input, from_state = (split(each, 3) for each in self._projected(inputs, hidden))
-        reset, keep = (F.sigmoid(from_input[gate] + from_state[gate]) for gate in (0, 1))
+        reset, keep_gate = (F.sigmoid(from_input[gate] + from_state[gate]) for gate in (0, 1))
         candidate = F.tanh(from_input[2] + reset * from_state[2])
-        hidden = candidate + keep * (hidden - candidate)
+        hidden = candidate + keep_gate * (hidden - candidate)
         return hidden, hidden

@@ -1,42 +1,63 @@
 """Dense layers, embeddings, dropout and padding."""
 
-from typing import Any
+from typing import TypeVar
 
 from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.parameters.attr import ParamAttrLike
+from oarlock.ir.aliases import IntOrInts
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import dtype_name
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn._steps import Name, unary
 from oarlock.paddle.nn.functional.common import padding_row
-from oarlock.paddle.nn.layer._functional import layer_of
+from oarlock.paddle.nn.layer._functional import Functional
 
 __all__ = [
     "AlphaDropout", "Bilinear", "CosineSimilarity", "Dropout", "Dropout2D", "Dropout3D", "Embedding", "Flatten",
     "Identity", "Linear", "Pad1D", "Pad2D", "Pad3D", "PairwiseDistance", "ZeroPad2D",
 ]  # fmt: skip
 
-AlphaDropout = layer_of("AlphaDropout", F.alpha_dropout)
-CosineSimilarity = layer_of("CosineSimilarity", F.cosine_similarity, 2)
-Dropout = layer_of("Dropout", F.dropout)
-Dropout2D = layer_of("Dropout2D", F.dropout2d)
-Dropout3D = layer_of("Dropout3D", F.dropout3d)
-PairwiseDistance = layer_of("PairwiseDistance", F.pairwise_distance, 2)
+
+class AlphaDropout(Functional, function=F.alpha_dropout): ...
+
+
+class CosineSimilarity(Functional, function=F.cosine_similarity, inputs=2): ...
+
+
+class Dropout(Functional, function=F.dropout): ...
+
+
+class Dropout2D(Functional, function=F.dropout2d): ...
+
+
+class Dropout3D(Functional, function=F.dropout3d): ...
+
+
+class PairwiseDistance(Functional, function=F.pairwise_distance, inputs=2): ...
+
+
+_T = TypeVar("_T")
 
 
 class Identity(Layer):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         super().__init__()
 
-    def forward(self, input: Any) -> Any:
+    def forward(self, input: _T) -> _T:
         return input
 
 
 class Linear(Layer):
-    """x @ weight + bias, over the last axis."""
+    """A fully connected layer: x @ weight + bias, over the last axis."""
 
     def __init__(
-        self, in_features: int, out_features: int, weight_attr: Any = None, bias_attr: Any = None, name: Name = None
+        self,
+        in_features: int,
+        out_features: int,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+        name: Name = None,
     ) -> None:
         super().__init__()
         self.weight = self.create_parameter([in_features, out_features], weight_attr)
@@ -56,8 +77,8 @@ class Bilinear(Layer):
         in1_features: int,
         in2_features: int,
         out_features: int,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         name: Name = None,
     ) -> None:
         super().__init__()
@@ -75,7 +96,7 @@ class Embedding(Layer):
         embedding_dim: int,
         padding_idx: int | None = None,
         sparse: bool = False,
-        weight_attr: Any = None,
+        weight_attr: ParamAttrLike = None,
         name: Name = None,
     ) -> None:
         super().__init__()
@@ -105,7 +126,7 @@ class Flatten(Layer):
 
 
 class _Pad(Layer):
-    def __init__(self, spatial: int, padding: Any, mode: str, value: float, data_format: str) -> None:
+    def __init__(self, spatial: int, padding: IntOrInts | Variable, mode: str, value: float, data_format: str) -> None:
         super().__init__()
         self._pad = [padding] * 2 * spatial if isinstance(padding, int) else padding
         self._mode, self._value, self._data_format = mode, value, data_format
@@ -119,25 +140,40 @@ class _Pad(Layer):
 
 class Pad1D(_Pad):
     def __init__(
-        self, padding: Any, mode: str = "constant", value: float = 0.0, data_format: str = "NCL", name: Name = None
+        self,
+        padding: IntOrInts | Variable,
+        mode: str = "constant",
+        value: float = 0.0,
+        data_format: str = "NCL",
+        name: Name = None,
     ) -> None:
         super().__init__(1, padding, mode, value, data_format)
 
 
 class Pad2D(_Pad):
     def __init__(
-        self, padding: Any, mode: str = "constant", value: float = 0.0, data_format: str = "NCHW", name: Name = None
+        self,
+        padding: IntOrInts | Variable,
+        mode: str = "constant",
+        value: float = 0.0,
+        data_format: str = "NCHW",
+        name: Name = None,
     ) -> None:
         super().__init__(2, padding, mode, value, data_format)
 
 
 class Pad3D(_Pad):
     def __init__(
-        self, padding: Any, mode: str = "constant", value: float = 0.0, data_format: str = "NCDHW", name: Name = None
+        self,
+        padding: IntOrInts | Variable,
+        mode: str = "constant",
+        value: float = 0.0,
+        data_format: str = "NCDHW",
+        name: Name = None,
     ) -> None:
         super().__init__(3, padding, mode, value, data_format)
 
 
 class ZeroPad2D(_Pad):
-    def __init__(self, padding: Any, data_format: str = "NCHW", name: Name = None) -> None:
+    def __init__(self, padding: IntOrInts | Variable, data_format: str = "NCHW", name: Name = None) -> None:
         super().__init__(2, padding, "constant", 0.0, data_format)

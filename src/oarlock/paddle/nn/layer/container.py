@@ -1,7 +1,6 @@
 """A layer that holds others by name."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 
 from oarlock.frontend.dygraph.layer import Layer
 
@@ -9,7 +8,7 @@ __all__ = ["LayerDict"]
 
 
 class LayerDict(Layer):
-    def __init__(self, sublayers: Any = None) -> None:
+    def __init__(self, sublayers: Mapping[str, Layer] | Iterable[tuple[str, Layer]] | None = None) -> None:
         super().__init__()
         self.update(() if sublayers is None else sublayers)
 
@@ -34,15 +33,15 @@ class LayerDict(Layer):
     def pop(self, key: str) -> Layer:
         return self._sub_layers.pop(key)
 
-    def keys(self) -> Any:
+    def keys(self) -> KeysView[str]:
         return self._sub_layers.keys()
 
-    def items(self) -> Any:
+    def items(self) -> ItemsView[str, Layer]:
         return self._sub_layers.items()
 
-    def values(self) -> Any:
+    def values(self) -> ValuesView[Layer]:
         return self._sub_layers.values()
 
-    def update(self, sublayers: Any) -> None:
+    def update(self, sublayers: Mapping[str, Layer] | Iterable[tuple[str, Layer]]) -> None:
         for key, layer in dict(sublayers).items():
             self.add_sublayer(key, layer)

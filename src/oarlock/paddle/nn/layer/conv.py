@@ -1,11 +1,14 @@
 """Convolutions as layers."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.layers.common import choice, per_axis, positive_per_axis
+from oarlock.frontend.parameters.attr import ParamAttrLike
+from oarlock.ir.aliases import IntOrInts, PaddingLike
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn.initializer import Normal
@@ -16,14 +19,14 @@ __all__ = ["Conv1D", "Conv1DTranspose", "Conv2D", "Conv2DTranspose", "Conv3D", "
 class _Convolution(Layer):
     _spatial: int
 
-    def _keep(
+    def _store_options(
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any,
-        padding: Any,
-        dilation: Any,
+        kernel_size: IntOrInts,
+        stride: IntOrInts,
+        padding: PaddingLike,
+        dilation: IntOrInts,
         groups: int,
         data_format: str,
     ) -> None:
@@ -49,12 +52,12 @@ class _Convolution(Layer):
         return f"{self._in_channels}, {self._out_channels}, kernel_size={self._kernel_size}, {options}"
 
 
-class _Direct(_Convolution):
-    def _create(self, padding_mode: str, weight_attr: Any, bias_attr: Any) -> None:
+class _Forward(_Convolution):
+    def _create_parameters(self, padding_mode: str, weight_attr: ParamAttrLike, bias_attr: ParamAttrLike) -> None:
         self._padding_mode = choice("padding_mode", padding_mode, "zeros", "reflect", "replicate", "circular")
         shape = [self._out_channels, self._in_channels // self._groups, *self._kernel_size]
-        spread = Normal(0.0, math.sqrt(2 / (self._in_channels * math.prod(self._kernel_size))))
-        self.weight = self.create_parameter(shape, weight_attr, default_initializer=spread)
+        initializer = Normal(0.0, math.sqrt(2 / (self._in_channels * math.prod(self._kernel_size))))
+        self.weight = self.create_parameter(shape, weight_attr, default_initializer=initializer)
         self.bias = self.create_parameter([self._out_channels], bias_attr, is_bias=True)
 
     def forward(self, x: Variable) -> Variable:
@@ -66,82 +69,86 @@ class _Direct(_Convolution):
 
 
 class _Transposed(_Convolution):
-    def _create(self, output_padding: Any, weight_attr: Any, bias_attr: Any) -> None:
+    def _create_parameters(
+        self, output_padding: IntOrInts, weight_attr: ParamAttrLike, bias_attr: ParamAttrLike
+    ) -> None:
         self.output_padding = output_padding
         shape = [self._in_channels, self._out_channels // self._groups, *self._kernel_size]
         self.weight = self.create_parameter(shape, weight_attr)
         self.bias = self.create_parameter([self._out_channels], bias_attr, is_bias=True)
 
-    def forward(self, x: Variable, output_size: Any = None) -> Variable:
-        growth = {"output_padding": self.output_padding} if output_size is None else {"output_size": output_size}
-        function: Any = (F.conv1d_transpose, F.conv2d_transpose, F.conv3d_transpose)[self._spatial - 1]
-        return function(x, self.weight, self.bias, **growth, **self._options())
+    def forward(self, x: Variable, output_size: IntOrInts | None = None) -> Variable:
+        output_attrs = {"output_padding": self.output_padding} if output_size is None else {"output_size": output_size}
+        function: Callable[..., Variable] = (F.conv1d_transpose, F.conv2d_transpose, F.conv3d_transpose)[
+            self._spatial - 1
+        ]
+        return function(x, self.weight, self.bias, **output_attrs, **self._options())
 
 
-class Conv1D(_Direct):
+class Conv1D(_Forward):
     _spatial = 1
 
     def __init__(
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        dilation: Any = 1,
+        kernel_size: IntOrInts,
+        stride: IntOrInts = 1,
+        padding: PaddingLike = 0,
+        dilation: IntOrInts = 1,
         groups: int = 1,
         padding_mode: str = "zeros",
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         data_format: str = "NCL",
     ) -> None:
         super().__init__()
-        self._keep(in_channels, out_channels, kernel_size, stride, padding, dilation, groups, data_format)
-        self._create(padding_mode, weight_attr, bias_attr)
+        self._store_options(in_channels, out_channels, kernel_size, stride, padding, dilation, groups, data_format)
+        self._create_parameters(padding_mode, weight_attr, bias_attr)
 
 
-class Conv2D(_Direct):
+class Conv2D(_Forward):
     _spatial = 2
 
     def __init__(
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        dilation: Any = 1,
+        kernel_size: IntOrInts,
+        stride: IntOrInts = 1,
+        padding: PaddingLike = 0,
+        dilation: IntOrInts = 1,
         groups: int = 1,
         padding_mode: str = "zeros",
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         data_format: str = "NCHW",
     ) -> None:
         super().__init__()
-        self._keep(in_channels, out_channels, kernel_size, stride, padding, dilation, groups, data_format)
-        self._create(padding_mode, weight_attr, bias_attr)
+        self._store_options(in_channels, out_channels, kernel_size, stride, padding, dilation, groups, data_format)
+        self._create_parameters(padding_mode, weight_attr, bias_attr)
 
 
-class Conv3D(_Direct):
+class Conv3D(_Forward):
     _spatial = 3
 
     def __init__(
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        dilation: Any = 1,
+        kernel_size: IntOrInts,
+        stride: IntOrInts = 1,
+        padding: PaddingLike = 0,
+        dilation: IntOrInts = 1,
         groups: int = 1,
         padding_mode: str = "zeros",
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         data_format: str = "NCDHW",
     ) -> None:
         super().__init__()
-        self._keep(in_channels, out_channels, kernel_size, stride, padding, dilation, groups, data_format)
-        self._create(padding_mode, weight_attr, bias_attr)
+        self._store_options(in_channels, out_channels, kernel_size, stride, padding, dilation, groups, data_format)
+        self._create_parameters(padding_mode, weight_attr, bias_attr)
 
 
 class Conv1DTranspose(_Transposed):
@@ -151,19 +158,19 @@ class Conv1DTranspose(_Transposed):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        output_padding: Any = 0,
+        kernel_size: IntOrInts,
+        stride: IntOrInts = 1,
+        padding: PaddingLike = 0,
+        output_padding: IntOrInts = 0,
         groups: int = 1,
-        dilation: Any = 1,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        dilation: IntOrInts = 1,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         data_format: str = "NCL",
     ) -> None:
         super().__init__()
-        self._keep(in_channels, out_channels, kernel_size, stride, padding, dilation, groups, data_format)
-        self._create(output_padding, weight_attr, bias_attr)
+        self._store_options(in_channels, out_channels, kernel_size, stride, padding, dilation, groups, data_format)
+        self._create_parameters(output_padding, weight_attr, bias_attr)
 
 
 class Conv2DTranspose(_Transposed):
@@ -173,19 +180,19 @@ class Conv2DTranspose(_Transposed):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        output_padding: Any = 0,
-        dilation: Any = 1,
+        kernel_size: IntOrInts,
+        stride: IntOrInts = 1,
+        padding: PaddingLike = 0,
+        output_padding: IntOrInts = 0,
+        dilation: IntOrInts = 1,
         groups: int = 1,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         data_format: str = "NCHW",
     ) -> None:
         super().__init__()
-        self._keep(in_channels, out_channels, kernel_size, stride, padding, dilation, groups, data_format)
-        self._create(output_padding, weight_attr, bias_attr)
+        self._store_options(in_channels, out_channels, kernel_size, stride, padding, dilation, groups, data_format)
+        self._create_parameters(output_padding, weight_attr, bias_attr)
 
 
 class Conv3DTranspose(_Transposed):
@@ -195,16 +202,16 @@ class Conv3DTranspose(_Transposed):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        output_padding: Any = 0,
-        dilation: Any = 1,
+        kernel_size: IntOrInts,
+        stride: IntOrInts = 1,
+        padding: PaddingLike = 0,
+        output_padding: IntOrInts = 0,
+        dilation: IntOrInts = 1,
         groups: int = 1,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         data_format: str = "NCDHW",
     ) -> None:
         super().__init__()
-        self._keep(in_channels, out_channels, kernel_size, stride, padding, dilation, groups, data_format)
-        self._create(output_padding, weight_attr, bias_attr)
+        self._store_options(in_channels, out_channels, kernel_size, stride, padding, dilation, groups, data_format)
+        self._create_parameters(output_padding, weight_attr, bias_attr)

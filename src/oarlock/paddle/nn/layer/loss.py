@@ -1,13 +1,12 @@
 """Losses as layers."""
 
-from typing import Any
-
 from oarlock.errors import ArgumentError
 from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.parameters.attr import ParamAttrLike
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn._steps import Name
-from oarlock.paddle.nn.layer._functional import layer_of
+from oarlock.paddle.nn.layer._functional import Functional
 
 __all__ = [
     "BCELoss", "BCEWithLogitsLoss", "CTCLoss", "CosineEmbeddingLoss", "CrossEntropyLoss", "HSigmoidLoss",
@@ -15,21 +14,50 @@ __all__ = [
     "SmoothL1Loss", "SoftMarginLoss", "TripletMarginLoss", "TripletMarginWithDistanceLoss",
 ]  # fmt: skip
 
-BCELoss = layer_of("BCELoss", F.binary_cross_entropy, 2)
-BCEWithLogitsLoss = layer_of("BCEWithLogitsLoss", F.binary_cross_entropy_with_logits, 2)
-CosineEmbeddingLoss = layer_of("CosineEmbeddingLoss", F.cosine_embedding_loss, 3)
-CrossEntropyLoss = layer_of("CrossEntropyLoss", F.cross_entropy, 2)
-HingeEmbeddingLoss = layer_of("HingeEmbeddingLoss", F.hinge_embedding_loss, 2)
-KLDivLoss = layer_of("KLDivLoss", F.kl_div, options="reduction")
-L1Loss = layer_of("L1Loss", F.l1_loss, 2)
-MSELoss = layer_of("MSELoss", F.mse_loss, options="reduction")
-MarginRankingLoss = layer_of("MarginRankingLoss", F.margin_ranking_loss, 3)
-MultiLabelSoftMarginLoss = layer_of("MultiLabelSoftMarginLoss", F.multi_label_soft_margin_loss, 2)
-NLLLoss = layer_of("NLLLoss", F.nll_loss, 2)
-SmoothL1Loss = layer_of("SmoothL1Loss", F.smooth_l1_loss, 2)
-SoftMarginLoss = layer_of("SoftMarginLoss", F.soft_margin_loss, 2)
-TripletMarginLoss = layer_of("TripletMarginLoss", F.triplet_margin_loss, 3)
-TripletMarginWithDistanceLoss = layer_of("TripletMarginWithDistanceLoss", F.triplet_margin_with_distance_loss, 3)
+
+class BCELoss(Functional, function=F.binary_cross_entropy, inputs=2): ...
+
+
+class BCEWithLogitsLoss(Functional, function=F.binary_cross_entropy_with_logits, inputs=2): ...
+
+
+class CosineEmbeddingLoss(Functional, function=F.cosine_embedding_loss, inputs=3): ...
+
+
+class CrossEntropyLoss(Functional, function=F.cross_entropy, inputs=2): ...
+
+
+class HingeEmbeddingLoss(Functional, function=F.hinge_embedding_loss, inputs=2): ...
+
+
+class KLDivLoss(Functional, function=F.kl_div, options="reduction"): ...
+
+
+class L1Loss(Functional, function=F.l1_loss, inputs=2): ...
+
+
+class MSELoss(Functional, function=F.mse_loss, options="reduction"): ...
+
+
+class MarginRankingLoss(Functional, function=F.margin_ranking_loss, inputs=3): ...
+
+
+class MultiLabelSoftMarginLoss(Functional, function=F.multi_label_soft_margin_loss, inputs=2): ...
+
+
+class NLLLoss(Functional, function=F.nll_loss, inputs=2): ...
+
+
+class SmoothL1Loss(Functional, function=F.smooth_l1_loss, inputs=2): ...
+
+
+class SoftMarginLoss(Functional, function=F.soft_margin_loss, inputs=2): ...
+
+
+class TripletMarginLoss(Functional, function=F.triplet_margin_loss, inputs=3): ...
+
+
+class TripletMarginWithDistanceLoss(Functional, function=F.triplet_margin_with_distance_loss, inputs=3): ...
 
 
 class CTCLoss(Layer):
@@ -53,8 +81,8 @@ class HSigmoidLoss(Layer):
         self,
         feature_size: int,
         num_classes: int,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         is_custom: bool = False,
         is_sparse: bool = False,
         name: Name = None,
@@ -66,7 +94,9 @@ class HSigmoidLoss(Layer):
         self.weight = self.create_parameter([nodes, feature_size], weight_attr)
         self.bias = self.create_parameter([nodes, 1], bias_attr, is_bias=True)
 
-    def forward(self, input: Variable, label: Variable, path_table: Any = None, path_code: Any = None) -> Variable:
+    def forward(
+        self, input: Variable, label: Variable, path_table: Variable | None = None, path_code: Variable | None = None
+    ) -> Variable:
         return F.hsigmoid_loss(
             input, label, self._num_classes, self.weight, self.bias, path_table, path_code, self._is_sparse
         )

@@ -1,29 +1,31 @@
 """Normalization as layers."""
 
 import math
-from typing import Any
+from collections.abc import Sized
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.layers.common import without_gradient
-from oarlock.frontend.parameters.attr import ParamAttr
+from oarlock.frontend.parameters.attr import ParamAttr, ParamAttrLike
+from oarlock.ir.aliases import IntOrInts
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn._steps import Name, require_rank
 from oarlock.paddle.nn.functional.norm import layout_of
 from oarlock.paddle.nn.initializer import Constant
-from oarlock.paddle.nn.layer._functional import layer_of
+from oarlock.paddle.nn.layer._functional import Functional
 
 __all__ = [
     "BatchNorm1D", "BatchNorm2D", "BatchNorm3D", "GroupNorm", "InstanceNorm1D", "InstanceNorm2D", "InstanceNorm3D",
     "LayerNorm", "LocalResponseNorm",
 ]  # fmt: skip
 
-LocalResponseNorm = layer_of("LocalResponseNorm", F.local_response_norm)
+
+class LocalResponseNorm(Functional, function=F.local_response_norm): ...
 
 
-def _scale_and_shift(layer: Layer, size: int, weight_attr: Any, bias_attr: Any) -> list[Any]:
-    """An attribute that is False gives a parameter all the same, which is not trained."""
+def _scale_and_shift(layer: Layer, size: int, weight_attr: ParamAttrLike, bias_attr: ParamAttrLike) -> list[Variable]:
+    """Creates a norm's weight and bias. An attribute of False still creates the parameter, but frozen."""
     made = []
     for attr, is_bias in ((weight_attr, False), (bias_attr, True)):
         made.append(layer.create_parameter([size], attr or None, None, is_bias, Constant(float(not is_bias))))
@@ -39,8 +41,8 @@ class _BatchNormBase(Layer):
         num_features: int,
         momentum: float = 0.9,
         epsilon: float = 1e-5,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         data_format: str = "NCHW",
         use_global_stats: bool | None = None,
         name: Name = None,
@@ -52,7 +54,7 @@ class _BatchNormBase(Layer):
         self._mean = self._statistic(name and f"{name}_mean", 0.0)
         self._variance = self._statistic(name and f"{name}_variance", 1.0)
 
-    def _statistic(self, name: Name, start: float) -> Any:
+    def _statistic(self, name: Name, start: float) -> Variable:
         made = self.create_parameter([self._num_features], ParamAttr(name, Constant(start), trainable=False))
         return without_gradient(made)
 
@@ -77,8 +79,8 @@ class BatchNorm1D(_BatchNormBase):
         num_features: int,
         momentum: float = 0.9,
         epsilon: float = 1e-5,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         data_format: str = "NCL",
         use_global_stats: bool | None = None,
         name: Name = None,
@@ -94,8 +96,8 @@ class BatchNorm3D(_BatchNormBase):
         num_features: int,
         momentum: float = 0.9,
         epsilon: float = 1e-5,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         data_format: str = "NCDHW",
         use_global_stats: bool | None = None,
         name: Name = None,
@@ -111,8 +113,8 @@ class _InstanceNormBase(Layer):
         num_features: int,
         epsilon: float = 1e-5,
         momentum: float = 0.9,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         data_format: str = "NCHW",
         name: Name = None,
     ) -> None:
@@ -151,8 +153,8 @@ class GroupNorm(Layer):
         num_groups: int,
         num_channels: int,
         epsilon: float = 1e-5,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         data_format: str = "NCHW",
         name: Name = None,
     ) -> None:
@@ -172,14 +174,14 @@ class GroupNorm(Layer):
 class LayerNorm(Layer):
     def __init__(
         self,
-        normalized_shape: Any,
+        normalized_shape: IntOrInts,
         epsilon: float = 1e-5,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         name: Name = None,
     ) -> None:
         super().__init__()
-        self._normalized_shape = list(normalized_shape) if hasattr(normalized_shape, "__len__") else [normalized_shape]
+        self._normalized_shape = list(normalized_shape) if isinstance(normalized_shape, Sized) else [normalized_shape]
         self._epsilon, shape = epsilon, [math.prod(self._normalized_shape)]
         self.weight = self.create_parameter(shape, weight_attr, default_initializer=Constant(1.0))
         self.bias = self.create_parameter(shape, bias_attr, is_bias=True)

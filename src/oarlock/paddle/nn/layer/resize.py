@@ -1,7 +1,7 @@
 """Resizing and rearranging as layers."""
 
 from oarlock.paddle.nn import functional as F
-from oarlock.paddle.nn.layer._functional import layer_of
+from oarlock.paddle.nn.layer._functional import Functional
 
 __all__ = [
     "ChannelShuffle",
@@ -17,12 +17,31 @@ __all__ = [
 
 _OPTIONS = "size scale_factor data_format name"
 
-ChannelShuffle = layer_of("ChannelShuffle", F.channel_shuffle)
-PixelShuffle = layer_of("PixelShuffle", F.pixel_shuffle)
-PixelUnshuffle = layer_of("PixelUnshuffle", F.pixel_unshuffle)
-MaxUnPool1D = layer_of("MaxUnPool1D", F.max_unpool1d, 2)
-MaxUnPool2D = layer_of("MaxUnPool2D", F.max_unpool2d, 2)
-Unfold = layer_of("Unfold", F.unfold, options="kernel_sizes dilations paddings strides name")
-Upsample = layer_of("Upsample", F.interpolate)
-UpsamplingBilinear2D = layer_of("UpsamplingBilinear2D", F.interpolate, 1, _OPTIONS, mode="bilinear", align_corners=True)
-UpsamplingNearest2D = layer_of("UpsamplingNearest2D", F.interpolate, 1, _OPTIONS)
+
+class ChannelShuffle(Functional, function=F.channel_shuffle): ...
+
+
+class PixelShuffle(Functional, function=F.pixel_shuffle): ...
+
+
+class PixelUnshuffle(Functional, function=F.pixel_unshuffle): ...
+
+
+class MaxUnPool1D(Functional, function=F.max_unpool1d, inputs=2): ...
+
+
+class MaxUnPool2D(Functional, function=F.max_unpool2d, inputs=2): ...
+
+
+class Unfold(Functional, function=F.unfold, options="kernel_sizes dilations paddings strides name"): ...
+
+
+class Upsample(Functional, function=F.interpolate): ...
+
+
+class UpsamplingBilinear2D(
+    Functional, function=F.interpolate, options=_OPTIONS, mode="bilinear", align_corners=True
+): ...
+
+
+class UpsamplingNearest2D(Functional, function=F.interpolate, options=_OPTIONS): ...

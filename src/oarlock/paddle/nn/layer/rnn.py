@@ -1,5 +1,6 @@
 """Recurrences over padded sequences."""
 
+from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -8,6 +9,8 @@ from oarlock.frontend.dygraph.containers import LayerList
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.layers.common import choice
 from oarlock.frontend.layers.nests import flatten, map_structure, pack_sequence_as
+from oarlock.frontend.parameters.attr import ParamAttrLike
+from oarlock.ir.aliases import Nested
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
@@ -17,13 +20,23 @@ from oarlock.paddle.nn.layer.cells import GRUCell, LSTMCell, RNNCellBase, Simple
 __all__ = ["GRU", "LSTM", "RNN", "BiRNN", "SimpleRNN"]
 
 
-def _chosen(going: Variable, new: Variable, old: Variable) -> Variable:
-    share = indicator(going, new)
+_LayerResult = tuple[Variable, list[Variable]]  # the outputs, and each component of the final state
+
+
+def _masked_update(is_active: Variable, new: Variable, old: Variable) -> Variable:
+    """Takes the new state in the rows whose sequences have not ended, and the old one in the others."""
+    share = indicator(is_active, new)
     return binary("mul", new, share, 0) + binary("mul", old, 1 - share, 0)
 
 
 def _run_cell(
-    cell: Any, is_reverse: bool, time_major: bool, inputs: Any, states: Any, sequence_length: Any, kwargs: Any
+    cell: RNNCellBase,
+    is_reverse: bool,
+    time_major: bool,
+    inputs: Nested[Variable],
+    states: Nested[Variable] | None,
+    sequence_length: Variable | None,
+    kwargs: Mapping[str, object],
 ) -> Any:
     axis = int(not time_major)
     if states is None:
@@ -36,8 +49,10 @@ def _run_cell(
     for time, step in list(enumerate(steps))[order]:
         output, new = cell(pack_sequence_as(inputs, list(step)), states, **kwargs)
         if sequence_length is not None:
-            going = sequence_length > time
-            new = pack_sequence_as(new, [_chosen(going, *pair) for pair in zip(flatten(new), flatten(states))])
+            is_active = sequence_length > time
+            new = pack_sequence_as(
+                new, [_masked_update(is_active, *pair) for pair in zip(flatten(new), flatten(states))]
+            )
         states = new
         outputs.append(output)
     return map_structure(lambda *each: layers.stack(list(each), axis), *outputs[order]), states
@@ -50,7 +65,13 @@ class RNN(Layer):
         super().__init__()
         self.cell, self.is_reverse, self.time_major = cell, is_reverse, time_major
 
-    def forward(self, inputs: Any, initial_states: Any = None, sequence_length: Any = None, **kwargs: Any) -> Any:
+    def forward(
+        self,
+        inputs: Nested[Variable],
+        initial_states: Nested[Variable] | None = None,
+        sequence_length: Variable | None = None,
+        **kwargs: object,
+    ) -> Any:
         return _run_cell(self.cell, self.is_reverse, self.time_major, inputs, initial_states, sequence_length, kwargs)
 
 
@@ -59,7 +80,13 @@ class BiRNN(Layer):
         super().__init__()
         self.cell_fw, self.cell_bw, self.time_major = cell_fw, cell_bw, time_major
 
-    def forward(self, inputs: Any, initial_states: Any = None, sequence_length: Any = None, **kwargs: Any) -> Any:
+    def forward(
+        self,
+        inputs: Nested[Variable],
+        initial_states: Sequence[Nested[Variable]] | None = None,
+        sequence_length: Variable | None = None,
+        **kwargs: object,
+    ) -> Any:
         starts = (None, None) if initial_states is None else initial_states
         outputs, states = zip(
             *(
@@ -71,19 +98,22 @@ class BiRNN(Layer):
 
 
 class RNNBase(LayerList):
-    """Each state is [layers * directions, batch, hidden]. The cells' parameters also go by `weight_ih_l0` and so on."""
+    """A stack of recurrent layers, in one direction or both.
 
-    def _assemble(
+    Each state is [layers * directions, batch, hidden]. The cells' parameters are also named `weight_ih_l0` and so on.
+    """
+
+    def _build_layers(
         self,
         mode: str,
-        cell: Any,
+        cell: Callable[..., RNNCellBase],
         input_size: int,
         hidden_size: int,
         num_layers: int,
         direction: str,
         time_major: bool,
         dropout: float,
-        *options: Any,
+        *options: object,
     ) -> None:
         self.mode, self.input_size, self.hidden_size, self.num_layers = mode, input_size, hidden_size, num_layers
         self.num_directions = (
@@ -100,9 +130,11 @@ class RNNBase(LayerList):
         self.could_use_cudnn = len(self._parameters) == 4 * num_layers * self.num_directions
 
     def flatten_parameters(self) -> None:
-        """Changes nothing: the kernels take the weights wherever they lie."""
+        """Does nothing: the kernels do not need the weights in one buffer."""
 
-    def forward(self, inputs: Variable, initial_states: Any = None, sequence_length: Any = None) -> Any:
+    def forward(
+        self, inputs: Variable, initial_states: Nested[Variable] | None = None, sequence_length: Variable | None = None
+    ) -> tuple[Variable, Any]:
         require_rank(type(self).__name__, inputs, 3)
         if initial_states is None:
             shape = [self.num_layers * self.num_directions, -1, self.hidden_size]
@@ -111,25 +143,31 @@ class RNNBase(LayerList):
         states = flatten(initial_states)
         if self.could_use_cudnn:
             lengths = None if sequence_length is None else cast(sequence_length, "int32")
-            out, states = self._by_layer(self._fused, self._swapped(inputs), states, lengths)
-            out = self._swapped(out)
+            out, states = self._run_layers(self._run_fused, self._swap_batch_and_time(inputs), states, lengths)
+            out = self._swap_batch_and_time(out)
         else:
-            out, states = self._by_layer(self._stepwise, inputs, states, sequence_length)
+            out, states = self._run_layers(self._run_stepwise, inputs, states, sequence_length)
         return out, tuple(states) if self.state_components == 2 else states[0]
 
-    def _swapped(self, x: Variable) -> Variable:
+    def _swap_batch_and_time(self, x: Variable) -> Variable:
         return x if self.time_major else transpose(x, 1, 0, 2)
 
-    def _by_layer(self, run: Any, x: Variable, states: list[Variable], lengths: Any) -> Any:
+    def _run_layers(
+        self,
+        run: Callable[[Layer, Variable, list[Variable], Variable | None], _LayerResult],
+        x: Variable,
+        states: list[Variable],
+        lengths: Variable | None,
+    ) -> _LayerResult:
         if self.num_layers == 1:
             return run(self[0], x, states, lengths)
-        finals: list[Any] = []
+        finals: list[list[Variable]] = []
         for layer, *own in zip(self, *(layers.split(each, self.num_layers, 0) for each in states)):
             x, last = run(layer, F.dropout(x, self.dropout, training=self.training) if finals else x, own, lengths)
             finals.append(last)
         return x, [layers.concat(list(each), 0) for each in zip(*finals)]
 
-    def _fused(self, layer: Any, x: Variable, states: list[Variable], lengths: Any) -> Any:
+    def _run_fused(self, layer: Layer, x: Variable, states: list[Variable], lengths: Variable | None) -> _LayerResult:
         cells = list(layer.children())
         weights = [each for cell in cells for each in (cell.weight_ih, cell.weight_hh)]
         weights += [each for cell in cells for each in (cell.bias_ih, cell.bias_hh)]
@@ -139,7 +177,9 @@ class RNNBase(LayerList):
         out, *_, last = call("rnn", inputs, attrs, key=f"{self._full_name}.tmp")
         return out, last
 
-    def _stepwise(self, layer: Any, x: Variable, states: list[Variable], lengths: Any) -> Any:
+    def _run_stepwise(
+        self, layer: Layer, x: Variable, states: list[Variable], lengths: Variable | None
+    ) -> _LayerResult:
         by_direction = zip(*(layers.unstack(each, 0, self.num_directions) for each in states))
         starts = [each if self.state_components == 2 else each[0] for each in by_direction]
         out, last = layer(x, starts if self.num_directions == 2 else starts[0], lengths)
@@ -157,16 +197,16 @@ class SimpleRNN(RNNBase):
         time_major: bool = False,
         dropout: float = 0.0,
         activation: str = "tanh",
-        weight_ih_attr: Any = None,
-        weight_hh_attr: Any = None,
-        bias_ih_attr: Any = None,
-        bias_hh_attr: Any = None,
+        weight_ih_attr: ParamAttrLike = None,
+        weight_hh_attr: ParamAttrLike = None,
+        bias_ih_attr: ParamAttrLike = None,
+        bias_hh_attr: ParamAttrLike = None,
         name: Name = None,
     ) -> None:
         super().__init__()
         self.activation = activation
         options = dropout, activation, weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
-        self._assemble(
+        self._build_layers(
             f"RNN_{activation.upper()}",
             SimpleRNNCell,
             input_size,
@@ -179,7 +219,7 @@ class SimpleRNN(RNNBase):
 
 
 class _Gated(RNNBase):
-    _kind: tuple[str, Any]
+    _kind: tuple[str, type[RNNCellBase]]
 
     def __init__(
         self,
@@ -189,15 +229,15 @@ class _Gated(RNNBase):
         direction: str = "forward",
         time_major: bool = False,
         dropout: float = 0.0,
-        weight_ih_attr: Any = None,
-        weight_hh_attr: Any = None,
-        bias_ih_attr: Any = None,
-        bias_hh_attr: Any = None,
+        weight_ih_attr: ParamAttrLike = None,
+        weight_hh_attr: ParamAttrLike = None,
+        bias_ih_attr: ParamAttrLike = None,
+        bias_hh_attr: ParamAttrLike = None,
         name: Name = None,
     ) -> None:
         super().__init__()
         attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
-        self._assemble(*self._kind, input_size, hidden_size, num_layers, direction, time_major, dropout, *attrs)
+        self._build_layers(*self._kind, input_size, hidden_size, num_layers, direction, time_major, dropout, *attrs)
 
 
 class LSTM(_Gated):

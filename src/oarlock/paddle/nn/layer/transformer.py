@@ -1,6 +1,7 @@
 """The Transformer, its two stacks and their layers."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from oarlock.frontend.dygraph.containers import LayerList
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.layers.common import without_gradient
 from oarlock.frontend.layers.tensors import assign
-from oarlock.frontend.parameters.attr import ParamAttr
+from oarlock.frontend.parameters.attr import ParamAttr, ParamAttrLike
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn._steps import cast
@@ -25,7 +26,12 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _for_each_part(attr: Any, count: int) -> list[Any]:
+PartAttrs = ParamAttrLike | Sequence[ParamAttrLike]  # one for the whole layer, or one for each of its parts
+_Cache = MultiHeadAttention.Cache | MultiHeadAttention.StaticCache
+_DecoderCache = tuple[_Cache, _Cache]  # of the self-attention and the cross-attention
+
+
+def _attr_per_part(attr: PartAttrs, count: int) -> list[ParamAttrLike]:
     if isinstance(attr, (list, tuple)):
         if len(attr) != count:
             raise ArgumentError(f"expected one ParamAttr or a list of {count}, but got {len(attr)}")
@@ -52,13 +58,13 @@ class _Block(Layer):
         attn_dropout: float | None = None,
         act_dropout: float | None = None,
         normalize_before: bool = False,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: PartAttrs = None,
+        bias_attr: PartAttrs = None,
     ) -> None:
         self._config = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
         super().__init__()
         parts = len(self._attentions) + 1
-        *attrs, last = zip(_for_each_part(weight_attr, parts), _for_each_part(bias_attr, parts))
+        *attrs, last = zip(_attr_per_part(weight_attr, parts), _attr_per_part(bias_attr, parts))
         rate = dropout if attn_dropout is None else attn_dropout
         for name, (weight, bias) in zip(self._attentions, attrs):
             self.add_sublayer(name, MultiHeadAttention(d_model, nhead, rate, weight_attr=weight, bias_attr=bias))
@@ -72,31 +78,38 @@ class _Block(Layer):
         self.normalize_before, self.activation = normalize_before, getattr(F, activation)
 
     def _attend(
-        self, x: Variable, attention: Layer, norm: Layer, dropout: Layer, memory: Any, mask: Any, cache: Any
-    ) -> Any:
+        self,
+        x: Variable,
+        attention: Layer,
+        norm: Layer,
+        dropout: Layer,
+        memory: Variable | None,
+        mask: Variable | None,
+        cache: _Cache | None,
+    ) -> tuple[Variable, _Cache | None]:
         query = norm(x) if self.normalize_before else x
         memory = query if memory is None else memory
         out = attention(query, memory, memory, mask, cache)
         out, cache = (out, None) if cache is None else out
-        return self._joined(x, dropout(out), norm), cache
+        return self._add_residual(x, dropout(out), norm), cache
 
     def _feed_forward(self, x: Variable, norm: Layer, dropout: Layer) -> Variable:
         hidden = self.activation(self.linear1(norm(x) if self.normalize_before else x))
-        return self._joined(x, dropout(self.linear2(self.dropout(hidden))), norm)
+        return self._add_residual(x, dropout(self.linear2(self.dropout(hidden))), norm)
 
-    def _joined(self, x: Variable, change: Variable, norm: Layer) -> Variable:
+    def _add_residual(self, x: Variable, change: Variable, norm: Layer) -> Variable:
         return x + change if self.normalize_before else norm(x + change)
 
 
 class TransformerEncoderLayer(_Block):
     _attentions = ("self_attn",)
 
-    def forward(self, src: Variable, src_mask: Any = None, cache: Any = None) -> Any:
+    def forward(self, src: Variable, src_mask: Variable | None = None, cache: _Cache | None = None) -> Any:
         out, cache = self._attend(src, self.self_attn, self.norm1, self.dropout1, None, src_mask, cache)
         out = self._feed_forward(out, self.norm2, self.dropout2)
         return out if cache is None else (out, cache)
 
-    def gen_cache(self, src: Variable) -> Any:
+    def gen_cache(self, src: Variable) -> _Cache:
         return self.self_attn.gen_cache(src)
 
 
@@ -104,7 +117,12 @@ class TransformerDecoderLayer(_Block):
     _attentions = ("self_attn", "cross_attn")
 
     def forward(
-        self, tgt: Variable, memory: Variable, tgt_mask: Any = None, memory_mask: Any = None, cache: Any = None
+        self,
+        tgt: Variable,
+        memory: Variable,
+        tgt_mask: Variable | None = None,
+        memory_mask: Variable | None = None,
+        cache: _DecoderCache | None = None,
     ) -> Any:
         earlier, fixed = (None, None) if cache is None else cache
         out, earlier = self._attend(tgt, self.self_attn, self.norm1, self.dropout1, None, tgt_mask, earlier)
@@ -112,18 +130,20 @@ class TransformerDecoderLayer(_Block):
         out = self._feed_forward(out, self.norm3, self.dropout3)
         return out if cache is None else (out, (earlier, fixed))
 
-    def gen_cache(self, memory: Variable) -> Any:
+    def gen_cache(self, memory: Variable) -> _DecoderCache:
         return self.self_attn.gen_cache(memory), self.cross_attn.gen_cache(
             memory, memory, MultiHeadAttention.StaticCache
         )
 
 
 class _Stack(Layer):
-    def _repeat(self, layer: Any, num_layers: int, norm: Any) -> None:
+    def _repeat(self, layer: Layer, num_layers: int, norm: Layer | None) -> None:
         self.layers = LayerList(type(layer)(**layer._config) if at else layer for at in range(num_layers))
         self.num_layers, self.norm = num_layers, norm
 
-    def _run(self, x: Variable, cache: Any, *others: Any, **masks: Any) -> Any:
+    def _run(
+        self, x: Variable, cache: Sequence[_Cache | _DecoderCache] | None, *others: Variable, **masks: Variable | None
+    ) -> Any:
         masks = {name: additive_mask(mask, x.dtype) for name, mask in masks.items()}
         caches = []
         for position, layer in enumerate(self.layers):
@@ -137,24 +157,29 @@ class _Stack(Layer):
 
 
 class TransformerEncoder(_Stack):
-    def __init__(self, encoder_layer: Layer, num_layers: int, norm: Any = None) -> None:
+    def __init__(self, encoder_layer: Layer, num_layers: int, norm: Layer | None = None) -> None:
         super().__init__()
         self._repeat(encoder_layer, num_layers, norm)
 
-    def forward(self, src: Variable, src_mask: Any = None, cache: Any = None) -> Any:
+    def forward(self, src: Variable, src_mask: Variable | None = None, cache: Sequence[_Cache] | None = None) -> Any:
         return self._run(src, cache, src_mask=src_mask)
 
-    def gen_cache(self, src: Variable) -> list[Any]:
+    def gen_cache(self, src: Variable) -> list[_Cache]:
         return [layer.gen_cache(src) for layer in self.layers]
 
 
 class TransformerDecoder(_Stack):
-    def __init__(self, decoder_layer: Layer, num_layers: int, norm: Any = None) -> None:
+    def __init__(self, decoder_layer: Layer, num_layers: int, norm: Layer | None = None) -> None:
         super().__init__()
         self._repeat(decoder_layer, num_layers, norm)
 
     def forward(
-        self, tgt: Variable, memory: Variable, tgt_mask: Any = None, memory_mask: Any = None, cache: Any = None
+        self,
+        tgt: Variable,
+        memory: Variable,
+        tgt_mask: Variable | None = None,
+        memory_mask: Variable | None = None,
+        cache: Sequence[_DecoderCache] | None = None,
     ) -> Any:
         return self._run(tgt, cache, memory, tgt_mask=tgt_mask, memory_mask=memory_mask)
 
@@ -163,8 +188,12 @@ class TransformerDecoder(_Stack):
         return list(zip(*caches)) if do_zip else caches
 
 
-def _for_both_stacks(attr: Any) -> tuple[Any, Any]:
-    """A list is for everything; or attention and the rest; or self-attention, cross-attention and the rest."""
+def _encoder_and_decoder_attrs(attr: PartAttrs) -> tuple[PartAttrs, PartAttrs]:
+    """Splits a Transformer's attributes between its encoder and decoder layers.
+
+    A list of one covers everything. Two cover attention and the feed-forward network. Three cover self-attention,
+    cross-attention and the feed-forward network.
+    """
     if not isinstance(attr, (list, tuple)):
         return attr, attr
     if len(attr) not in (1, 2, 3):
@@ -185,14 +214,14 @@ class Transformer(Layer):
         attn_dropout: float | None = None,
         act_dropout: float | None = None,
         normalize_before: bool = False,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
-        custom_encoder: Any = None,
-        custom_decoder: Any = None,
+        weight_attr: PartAttrs = None,
+        bias_attr: PartAttrs = None,
+        custom_encoder: Layer | None = None,
+        custom_decoder: Layer | None = None,
     ) -> None:
         super().__init__()
         options = d_model, nhead, dim_feedforward, dropout, activation, attn_dropout, act_dropout, normalize_before
-        encoding, decoding = zip(_for_both_stacks(weight_attr), _for_both_stacks(bias_attr))
+        encoding, decoding = zip(_encoder_and_decoder_attrs(weight_attr), _encoder_and_decoder_attrs(bias_attr))
         if custom_encoder is None:
             encoder = TransformerEncoderLayer(*options, *encoding)
             custom_encoder = TransformerEncoder(encoder, num_encoder_layers, LayerNorm(d_model))
@@ -202,7 +231,12 @@ class Transformer(Layer):
         self.encoder, self.decoder, self.d_model, self.nhead = custom_encoder, custom_decoder, d_model, nhead
 
     def forward(
-        self, src: Variable, tgt: Variable, src_mask: Any = None, tgt_mask: Any = None, memory_mask: Any = None
+        self,
+        src: Variable,
+        tgt: Variable,
+        src_mask: Variable | None = None,
+        tgt_mask: Variable | None = None,
+        memory_mask: Variable | None = None,
     ) -> Variable:
         memory = self.encoder(src, src_mask=additive_mask(src_mask, src.dtype))
         return self.decoder(

@@ -9,8 +9,10 @@ from oarlock.frontend.layers.common import channels_of, choice
 from oarlock.frontend.layers.dense import look_up_attrs
 from oarlock.frontend.layers.feature_maps import deformable_conv
 from oarlock.frontend.mode import require_static
+from oarlock.frontend.parameters.attr import ParamAttrLike
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.frontend.parameters.initializers import Constant
+from oarlock.ir.aliases import DTypeLike, IntOrInts
 from oarlock.ir.variable import Variable
 
 __all__ = ["cond", "deform_conv2d", "fc", "prelu", "sparse_embedding"]
@@ -20,24 +22,24 @@ def fc(
     x: Variable | Sequence[Variable],
     size: int,
     num_flatten_dims: int = 1,
-    weight_attr: Any = None,
-    bias_attr: Any = None,
+    weight_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
     activation: str | None = None,
     name: str | None = None,
 ) -> Variable:
-    """activation(x @ w + b), summed over several inputs. The axes from `num_flatten_dims` on become one."""
+    """Computes activation(x @ w + b), summed over several inputs. The axes from `num_flatten_dims` on are flattened."""
     require_static("static.nn.fc")
     return layers.fc(x, size, num_flatten_dims, weight_attr, bias_attr, act=activation, name=name)
 
 
 def cond(
     pred: Variable,
-    true_fn: Callable[[], Any] | None = None,
-    false_fn: Callable[[], Any] | None = None,
+    true_fn: Callable[[], object] | None = None,
+    false_fn: Callable[[], object] | None = None,
     name: str | None = None,
     return_names: Sequence[str] | None = None,
 ) -> Any:
-    """What one of two functions returns. `return_names` only labels Paddle's error messages."""
+    """Runs `true_fn` or `false_fn`, as `pred` decides. `return_names` only labels Paddle's error messages."""
     return layers.cond(pred, true_fn, false_fn, name)
 
 
@@ -46,15 +48,15 @@ def deform_conv2d(
     offset: Variable,
     mask: Variable | None,
     num_filters: int,
-    filter_size: Any,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
+    filter_size: IntOrInts,
+    stride: IntOrInts = 1,
+    padding: IntOrInts = 0,
+    dilation: IntOrInts = 1,
     groups: int = 1,
     deformable_groups: int = 1,
     im2col_step: int = 1,
-    weight_attr: Any = None,
-    bias_attr: Any = None,
+    weight_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
     name: str | None = None,
 ) -> Variable:
     """A convolution whose samples are moved by `offset`, and weighted by `mask` if there is one."""
@@ -64,7 +66,7 @@ def deform_conv2d(
 
 
 def prelu(
-    x: Variable, mode: str, param_attr: Any = None, data_format: str = "NCHW", name: str | None = None
+    x: Variable, mode: str, param_attr: ParamAttrLike = None, data_format: str = "NCHW", name: str | None = None
 ) -> Variable:
     """A leaky ReLU that learns its slope: one for `all`, for each `channel` or for each `element` of a sample."""
     if (
@@ -83,10 +85,10 @@ def sparse_embedding(
     size: Sequence[int],
     padding_idx: int | None = None,
     is_test: bool = False,
-    entry: Any = None,
+    entry: object = None,
     table_class: str = "MemorySparseTable",
-    param_attr: Any = None,
-    dtype: Any = "float32",
+    param_attr: ParamAttrLike = None,
+    dtype: DTypeLike = "float32",
     slot: int | None = None,
 ) -> Variable:
     """An embedding with sparse gradients. Ids of shape [..., 1] give [..., size[1]].

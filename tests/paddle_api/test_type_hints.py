@@ -1,0 +1,46 @@
+"""What a type checker, and so an editor, makes of programs written for Paddle 2."""
+
+import subprocess
+import sys
+
+import pytest
+
+from oarlock.paddle import _files, framework, io, tensor
+
+CONFIG = """[mypy]
+follow_imports = silent
+[mypy-torch.*,scipy.*,onnx.*,oarlock.kernels.*,oarlock.ops.*,oarlock.transforms.*]
+follow_imports = skip
+follow_imports_for_stubs = True
+"""
+PROGRAM = """
+from oarlock import paddle
+
+class Activation(paddle.nn.ReLU): ...
+dropout: paddle.nn.Dropout = paddle.nn.Dropout(0.1)
+paddle.nn.Linear(3, 4, bias_attr=False)
+paddle.nn.Conv2D(3, 4, (3, 3), padding="SAME", weight_attr=paddle.ParamAttr(name="w"))
+x = paddle.sum(paddle.to_tensor([[1.0]]), axis=[0], dtype=paddle.float64)
+paddle.nn.functional.relu(paddle.where(x > 0, x, 0.0)).numpy()
+paddle.io.DataLoader(paddle.io.TensorDataset([[1, 2]]), batch_size=2)
+paddle.static.data("x", [None, 3], "float32")
+paddle.nn.Linear("3", 4)  # wrong
+paddle.nn.Conv2D(3, 4, kernel_size=1.5)  # wrong
+paddle.nn.Linaer(3, 4)  # wrong
+paddle.sum(x, axis="rows")  # wrong
+paddle.exp([1.0])  # wrong
+paddle.argmax(x, dim=0)  # wrong
+paddle.nn.functional.relu(x, inplace=True)  # wrong
+paddle.save({}, 3)  # wrong
+"""
+
+
+def test_mypy_finds_the_lazy_names_and_rejects_wrong_arguments(tmp_path):
+    pytest.importorskip("mypy")
+    names = [*framework.__all__, *tensor.__all__, *_files.__all__, *(f"io.{name}" for name in io.__all__)]
+    lines = [*PROGRAM.splitlines(), *(f"paddle.{name}" for name in names)]
+    (tmp_path / "mypy.ini").write_text(CONFIG)
+    (tmp_path / "program.py").write_text("\n".join(lines))
+    done = subprocess.run([sys.executable, "-m", "mypy", "program.py"], cwd=tmp_path, capture_output=True, text=True)
+    rejected = {lines[int(line.split(":")[1]) - 1] for line in done.stdout.splitlines() if ": error:" in line}
+    assert rejected == {line for line in lines if line.endswith("# wrong")}, done.stdout + done.stderr
