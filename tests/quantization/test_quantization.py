@@ -277,6 +277,22 @@ def test_training_learns_the_model_that_convert_gives(exe, mode):
         prepare(late, training=True)
 
 
+@pytest.mark.parametrize("release", ["1.8", "2.4"])
+def test_batch_norms_are_folded_when_shared_or_in_a_row(release):
+    settings.configure(release=release)
+    dygraph = fluid.dygraph
+    with dygraph.guard():
+        linear = dygraph.Linear if release == "1.8" else paddle.nn.Linear
+        shared, other = dygraph.BatchNorm(4), dygraph.BatchNorm(4)
+        model = dygraph.Sequential(linear(3, 4), shared, other, linear(4, 4), shared)
+        x = dygraph.to_variable(rand(6, 3))
+        model(x * 3 + 1)  # which moves the statistics
+        folded = fuse(model, inputs=[x])
+        model.eval()
+        assert "batch_norm" not in [op.type for op in folded.program.global_block().ops]
+        np.testing.assert_allclose(folded([x])[0], model(x).numpy(), atol=1e-5)
+
+
 @pytest.mark.parametrize("training", [False, True])
 @pytest.mark.parametrize("release", ["1.8", "2.4"])
 def test_the_steps_on_a_layer(release, training, tmp_path):

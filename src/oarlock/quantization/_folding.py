@@ -67,7 +67,7 @@ def _fuse(graph: Graph, kept: Collection[str]) -> None:
     for node in graph.nodes:
         if node.type == "batch_norm" and node.result and node.result.name in kept:
             graph.fetches.append(node.input("X"))
-        elif node.type == "assign" and node.result and node.result.name in graph.state:  # as a traced layer has
+        elif node.type == "assign":  # a traced layer hands on its running statistics through these
             node.definition = dataclasses.replace(node.definition, identities=lambda _: {"Out": "X"})
     canonicalize(graph)
     drop_identities(graph)

@@ -6,6 +6,7 @@ tensor's values, loops, random numbers, taped gradients and the optimizer.
 
 import types
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -13,7 +14,6 @@ import torch
 from oarlock.errors import warn
 from oarlock.ir.schema import OpDef
 from oarlock.kernels import autograd
-from oarlock.runtime.backends import Function
 
 
 def _is_dense(definition: OpDef) -> bool:
@@ -25,7 +25,7 @@ def _is_dense(definition: OpDef) -> bool:
     return _is_dense(definition.forward) if definition.forward else definition.precision in ("low", "widest")
 
 
-def compile_with_inductor(function: Any) -> Function:
+def compile_with_inductor(function: Any) -> Callable[..., list[Any]]:
     if function.has_effects:  # a run that fails is repeated below, and would print or call Python twice
         return function
     hidden = {id(each.kernel) for each in function.definitions if not _is_dense(each)}
@@ -36,7 +36,7 @@ def compile_with_inductor(function: Any) -> Function:
     copy = types.FunctionType(function.__code__.replace(), namespace, argdefs=function.__defaults__)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # inductor imports parts of torch that are deprecated
-        compiled: Function | None = torch.compile(copy)
+        compiled: Callable[..., list[Any]] | None = torch.compile(copy)
     count = function.__code__.co_argcount - 1
 
     def run(*arguments: Any) -> list[object]:

@@ -5,7 +5,7 @@ value or a node, and a name that appears twice must be the same one both times.
 """
 
 import copy
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from types import EllipsisType
 from typing import NamedTuple, TypeAlias
 
@@ -42,6 +42,7 @@ class Op:
         self.attrs = {name: tuple(each) if isinstance(each, Set) else (each,) for name, each in attrs.items()}
         self.name: str | None = None
         self.is_shared = False
+        self._operands: dict[OpDef, list[tuple[str, Pattern | list[Pattern] | None]]] = {}
 
     def named(self, name: str) -> "Op":
         """Binds the node to a name."""
@@ -58,8 +59,15 @@ class Op:
     def commuted(self) -> "Either":
         """Matches its two operands in either order."""
         swapped = copy.copy(self)
-        swapped.in_order = self.in_order[::-1]
+        swapped.in_order, swapped._operands = self.in_order[::-1], {}
         return Either(self, swapped)
+
+    def operands(self, definition: OpDef) -> list[tuple[str, "Pattern | list[Pattern] | None"]]:
+        """What it asks of each of this operator's input slots."""
+        if definition not in self._operands:
+            pairs = [*zip((slot.name for slot in definition.inputs), self.in_order), *self.by_slot.items()]
+            self._operands[definition] = [(slot, each) for slot, each in pairs if not isinstance(each, EllipsisType)]
+        return self._operands[definition]
 
     def admits(self, definition: OpDef) -> bool:
         if definition.on_rows is definition:  # the form for SelectedRows, which shares its type with the dense one
@@ -114,7 +122,7 @@ class Matcher(NamedTuple):
         if match is None:
             return ()
         found = [match if pattern.is_shared else Match(match.names, (*match.nodes, node))]
-        for slot, operand in _operands(pattern, definition):
+        for slot, operand in pattern.operands(definition):
             values = node.inputs.get(slot, ())
             expected = [] if operand is None else operand if isinstance(operand, list) else [operand]
             if len(values) != len(expected):
@@ -133,8 +141,3 @@ class Matcher(NamedTuple):
             return ()
         match = so_far.binding(pattern.name, value)
         return [match] if match else ()
-
-
-def _operands(pattern: Op, definition: OpDef) -> Iterator[tuple[str, "Pattern | list[Pattern] | None"]]:
-    in_order = zip((slot.name for slot in definition.inputs), pattern.in_order)
-    return ((slot, each) for slot, each in (*in_order, *pattern.by_slot.items()) if not isinstance(each, EllipsisType))
