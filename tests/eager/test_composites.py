@@ -81,6 +81,21 @@ def test_both_apis_run_them(as_2_4):
     assert types == ["linear"] * 2 + ["conv_bias"] * 2 + ["attention"] * 2
 
 
+@pytest.mark.parametrize("activation", ["ReLU", "Sigmoid", "Tanh"])
+@pytest.mark.parametrize("watcher", [None, "hook", "forward"])
+def test_sequential_fuses_an_activation_unless_something_watches(as_2_4, activation, watcher):
+    first, second, seen = paddle.nn.Linear(3, 4), getattr(paddle.nn, activation)(), []
+    model, x = paddle.nn.Sequential(first, second), D.to_variable(rand(9, 3))
+    expected = second(first(x)).numpy()
+    if watcher == "hook":
+        first.register_forward_post_hook(lambda *given: seen.append(given[2]))
+    elif watcher:
+        second.forward = lambda y: seen.append(y) or type(second).forward(second, y)
+    out = model(x)
+    np.testing.assert_allclose(out.numpy(), expected, 1e-6)
+    assert (out.origin.plan.definition.type, len(seen)) == ((activation.lower(), 1) if watcher else ("linear", 0))
+
+
 def test_errors_name_paddles_operators():
     with pytest.raises(errors.ArgumentError, match="mul: each row of X has 2 values, but Y expects 3"):
         D.Linear(3, 5)(tensor([1, 2]))

@@ -1,13 +1,38 @@
 """Layers that hold others, or parameters, by position."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from oarlock import settings
 from oarlock.errors import ArgumentTypeError
 from oarlock.frontend.dygraph.layer import Layer
+from oarlock.ir.dispatch import current_builder, interceptors
 
 __all__ = ["LayerList", "ParameterList", "Sequential"]
+
+
+# The built-in layers that Sequential may run in pairs, each with the `forward` that it was defined with.
+_TAKE_ACTIVATION: dict[type, object] = {}
+_ACTIVATIONS: dict[type, tuple[object, str]] = {}
+
+
+def allow_fusion(kind: type[Layer], activations: Mapping[str, type[Layer]]) -> None:
+    """Lets Sequential run a layer and the activation after it as one operator, by `kind._forward_with(x, name)`."""
+    _TAKE_ACTIVATION[kind] = kind.forward
+    _ACTIVATIONS.update({each: (each.forward, name) for name, each in activations.items()})
+
+
+def _fused_activation(layer: Layer, following: Layer) -> str | None:
+    """The activation's name, unless a hook, a replaced `forward` or a program must see the result between them."""
+    if type(following) not in _ACTIVATIONS or interceptors or not current_builder().is_eager:
+        return None
+    forward, name = _ACTIVATIONS[type(following)]
+    return name if _only_runs(layer, _TAKE_ACTIVATION[type(layer)]) and _only_runs(following, forward) else None
+
+
+def _only_runs(layer: Layer, forward: object) -> bool:
+    has_hooks = layer._forward_pre_hooks or layer._forward_post_hooks
+    return layer._built and not has_hooks and getattr(layer.forward, "__func__", None) is forward
 
 
 def _key(members: dict[str, Any], index: Any) -> str:
@@ -44,8 +69,13 @@ class Sequential(Layer):
         return iter(self._sub_layers.values())
 
     def forward(self, input: Any) -> Any:
-        for layer in self._sub_layers.values():
-            input = layer(input)
+        layers, at = list(self._sub_layers.values()), 0
+        while at < len(layers):
+            layer, at = layers[at], at + 1
+            if type(layer) in _TAKE_ACTIVATION and at < len(layers) and (act := _fused_activation(layer, layers[at])):
+                input, at = layer._forward_with(input, act), at + 1
+            else:
+                input = layer(input)
         return input
 
 

@@ -2,6 +2,8 @@
 
 from typing import TypeVar
 
+from oarlock.eager import composites
+from oarlock.frontend.dygraph.containers import allow_fusion
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.parameters.attr import ParamAttrLike
 from oarlock.ir.aliases import IntOrInts
@@ -12,6 +14,7 @@ from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn._steps import Name, unary
 from oarlock.paddle.nn.functional.common import padding_row
 from oarlock.paddle.nn.layer._functional import Functional
+from oarlock.paddle.nn.layer.activation import ReLU, Sigmoid, Tanh
 
 __all__ = [
     "AlphaDropout", "Bilinear", "CosineSimilarity", "Dropout", "Dropout2D", "Dropout3D", "Embedding", "Flatten",
@@ -67,8 +70,14 @@ class Linear(Layer):
     def forward(self, input: Variable) -> Variable:
         return F.linear(input, self.weight, self.bias, self.name)
 
+    def _forward_with(self, input: Variable, act: str) -> Variable:
+        return composites.linear(input, self.weight, self.bias, "linear", act)
+
     def extra_repr(self) -> str:
         return "in_features={}, out_features={}, dtype={}".format(*self.weight.shape, dtype_name(self.weight.dtype))
+
+
+allow_fusion(Linear, {"relu": ReLU, "sigmoid": Sigmoid, "tanh": Tanh})
 
 
 class Bilinear(Layer):
