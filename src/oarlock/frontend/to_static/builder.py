@@ -4,9 +4,9 @@ import contextlib
 import re
 import sys
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from types import CellType
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from oarlock.ir.schema import OpDef
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Parameter, Variable
 
+if TYPE_CHECKING:
+    from oarlock.frontend.to_static.templates import Conflict
+
 ADVICE = "docs/translating.md says what can be translated."
 _OF_PARAMETERS = ("trainable", "optimize_attr", "regularizer", "gradient_clip_attr", "do_model_average")
 
@@ -30,7 +33,7 @@ class Polymorphic(Variable):
     """Its dtype or rank differs by path, so it can only be passed on."""
 
 
-def require_monomorphic(values: Any) -> None:
+def require_monomorphic(values: object) -> None:
     if any(isinstance(each, Polymorphic) for each in flatten(values)):
         raise translation_error("a tensor decides the dtype or rank of this value, so it can only be returned")
 
@@ -44,20 +47,20 @@ class Translation(ProgramBuilder):
         self.depth = 0  # of the bodies being built
         self.reads_sizes = False  # whether the code has seen a size that is now a constant of the program
         self.checks = CellType(0)  # holds a zero that can be computed only if every assertion is true
-        self.conflicts: dict[int, tuple[CellType, str, Any]] = {}  # the variables left empty, with name and cause
-        self.optional: set[tuple[int, str]] = set()  # the attributes that some paths lack, by the id of their dict
+        self.conflicts: dict[int, tuple[CellType, str, Conflict]] = {}  # the variables left unbound, by id
+        self.optional: set[tuple[int, Hashable]] = set()  # the attributes that some paths lack, by the id of their dict
         self.failure: Exception | None = None  # kept, since the code may catch it and go on
 
     def build(
         self,
         definition: OpDef,
-        inputs: Mapping[str, Any],
+        inputs: Mapping[str, object],
         attrs: Mapping[str, Any],
-        out: Mapping[str, Any] | None,
+        out: Mapping[str, object] | None,
         key: str | None,
         layer: str | None,
         beside: Variable | None,
-    ) -> list[Any]:
+    ) -> list[Variable | list[Variable]]:
         inputs, attrs, out = self.lift(dict(inputs)), self.lift(dict(attrs)), self.lift(dict(out or {}))
         if definition.type not in ("assign", "select_input"):
             require_monomorphic([inputs, attrs])
@@ -70,7 +73,7 @@ class Translation(ProgramBuilder):
             attrs["axis"] = -1  # an unknown first size must not change how arithmetic lines up axes
         return super().build(definition, inputs, attrs, out, key, layer, beside)
 
-    def lift(self, value: Any) -> Any:
+    def lift(self, value: object) -> Any:
         """The value, with a variable in place of each eager tensor."""
         if isinstance(value, VarBase):
             if id(value) not in self.lifted:
@@ -84,7 +87,7 @@ class Translation(ProgramBuilder):
         require_internal(f"Python needs the truth of '{variable.name}' here")
 
 
-def _as(value: Any, dtype: VarType) -> Any:
+def _as(value: object, dtype: VarType) -> Any:
     if isinstance(value, list):
         return [_as(each, dtype) for each in value]
     return cast(value, dtype) if isinstance(value, Variable) and value.dtype != dtype else value
@@ -138,21 +141,28 @@ def constant(array: np.ndarray) -> Variable:
     return made
 
 
-def current() -> Any:
+def current() -> Translation | None:
     """The translation under way, or None."""
     builder = current_builder()
     return builder if isinstance(builder, Translation) else None
 
 
-def is_symbolic(value: Any) -> bool:
+def active() -> Translation:
+    """The translation under way, for code that runs only during one."""
+    translation = current()
+    assert translation is not None
+    return translation
+
+
+def is_symbolic(value: object) -> TypeGuard[Variable]:
     """Whether only a run will know the value."""
     return isinstance(value, Variable) and current() is not None
 
 
 def translation_error(cause: str, *details: str, site: Site | None = None) -> UnsupportedError:
     error = UnsupportedError(f"cannot translate: {cause}", *details, ADVICE, site=site)
-    if current() is not None:
-        current().failure = error
+    if (translation := current()) is not None:
+        translation.failure = error
     return error
 
 

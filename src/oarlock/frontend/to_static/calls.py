@@ -17,7 +17,7 @@ from oarlock.frontend.layers.shapes import stack
 from oarlock.frontend.layers.tensors import concat
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.frontend.to_static import runtime, sequences
-from oarlock.frontend.to_static.builder import constant, current, is_symbolic, translation_error
+from oarlock.frontend.to_static.builder import active, constant, current, is_symbolic, translation_error
 from oarlock.frontend.to_static.lists import TensorList, TrackedList
 from oarlock.frontend.to_static.scalars import SymbolicArray, SymbolicNumber, number_of, plain, truth
 from oarlock.frontend.to_static.source import cells_of, converted, is_user_module, rebuilt
@@ -32,7 +32,7 @@ NO_SOURCE = "is missing, or has changed since it was imported"
 _TAKE_ARRAYS = (array_length, array_read, concat, stack, tensor_array_to_tensor)
 
 
-def convert_call(func: Any) -> Any:
+def convert_call(func: Callable[..., Any]) -> Callable[..., Any]:
     """The function as translated code must call it. Outside a translation, that is the function itself."""
     if current() is None:
         return func
@@ -44,7 +44,7 @@ def convert_call(func: Any) -> Any:
         return functools.partial(_call_layer, func)
     if isinstance(func, MethodType):
         if func.__func__ in (LayerHelper.append_op, Block.append_op):
-            return lambda *args, **kwargs: func(*current().lift(args), **current().lift(kwargs))
+            return lambda *args, **kwargs: func(*active().lift(args), **active().lift(kwargs))
         return functools.partial(convert_call(func.__func__), func.__self__)
     if isinstance(func, FunctionType):
         return _function(func)
@@ -56,7 +56,7 @@ def convert_call(func: Any) -> Any:
     return MethodType(_function(method), func) if isinstance(method, FunctionType) else func
 
 
-def _function(function: FunctionType) -> Callable[..., Any]:
+def _function(function: FunctionType) -> Callable[..., object]:
     if is_user_module(function.__globals__):
         return converted(function, _RUNTIME) or functools.partial(_call_without_source, function)
     # A library's decorator, such as `no_grad`, keeps the user's function in its closure.
@@ -68,23 +68,23 @@ def _function(function: FunctionType) -> Callable[..., Any]:
     return function
 
 
-def _constructed(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _constructed(kind: Any, /, *args: object, **kwargs: object) -> object:
     made = object.__new__(kind)
     is_generated = kind.__init__.__code__.co_filename == "<string>"  # as a dataclass's is
     (kind.__init__ if is_generated else _function(kind.__init__))(made, *args, **kwargs)
     return made
 
 
-def _call_without_source(function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
+def _call_without_source(function: FunctionType, /, *args: object, **kwargs: object) -> object:
     """Code that is not rewritten would take -1 for a size."""
     if any(isinstance(each, Variable) and -1 in each.spec.shape for each in (*args, *kwargs.values())):
         raise translation_error(f"the source of {function.__name__} {NO_SOURCE}")
-    current().reads_sizes = True
+    active().reads_sizes = True
     return function(*args, **kwargs)
 
 
-def _call_layer_function(function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
-    def argument(value: Any) -> Any:
+def _call_layer_function(function: FunctionType, /, *args: object, **kwargs: object) -> object:
+    def argument(value: object) -> object:
         if isinstance(value, FunctionType):
             return _function(value)
         return value.packed() if isinstance(value, TensorList) and function in _TAKE_ARRAYS else value
@@ -111,8 +111,8 @@ def _forwards_converted(root: Layer) -> Iterator[None]:
             own.update({handle: given[handle] for handle in own.keys() & given.keys()})
 
 
-def _call_layer(layer: Layer, /, *args: Any, **kwargs: Any) -> Any:
-    if current().depth and not layer._built and is_user_module(type(layer)._build_once.__globals__):
+def _call_layer(layer: Layer, /, *args: object, **kwargs: object) -> object:
+    if active().depth and not layer._built and is_user_module(type(layer)._build_once.__globals__):
         raise translation_error(
             f"a tensor decides when {type(layer).__name__} is built", "Call it once in dygraph mode first."
         )
@@ -120,28 +120,28 @@ def _call_layer(layer: Layer, /, *args: Any, **kwargs: Any) -> Any:
         return _function(type(layer).__call__)(layer, *args, **kwargs)  # type: ignore[arg-type]
 
 
-def _to_variable(value: Any, *_: Any, **__: Any) -> Any:
+def _to_variable(value: object, *_: object, **__: object) -> Variable:
     if isinstance(value, Variable):
         return plain(value) if isinstance(value, SymbolicNumber) else value
     return constant(np.array(value))
 
 
-def _conversion(kind: type, dtype: VarType) -> Callable[..., Any]:
+def _conversion(kind: type, dtype: VarType) -> Callable[..., object]:
     return lambda *args, **kwargs: number_of(args[0], dtype) if args and is_symbolic(args[0]) else kind(*args, **kwargs)
 
 
-def _extreme(builtin: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
-    def better(best: Any, other: Any) -> Any:
+def _extreme(builtin: Callable[..., object], beats: Callable[[Any, Any], object]) -> Callable[..., object]:
+    def better(best: object, other: object) -> object:
         return runtime.if_(truth(beats(other, best)), lambda: other, lambda: best)
 
-    def function(*args: Any, **options: Any) -> Any:
+    def function(*args: object, **options: object) -> object:
         is_dynamic = len(args) > 1 and not options and any(map(is_symbolic, args))
         return functools.reduce(better, args) if is_dynamic else builtin(*args, **options)
 
     return function
 
 
-def _type(*args: Any) -> Any:
+def _type(*args: Any) -> type:
     """The type that the value has when the code runs eagerly."""
     if len(args) != 1:
         return type(*args)
@@ -153,27 +153,27 @@ def _type(*args: Any) -> Any:
     )
 
 
-def _isinstance(value: Any, kinds: Any) -> bool:
+def _isinstance(value: object, kinds: type | tuple[type, ...]) -> bool:
     return issubclass(_type(value), kinds) if isinstance(value, Variable) else isinstance(value, kinds)
 
 
-def _attribute_test(builtin: Callable[..., Any]) -> Callable[..., Any]:
-    def function(owner: Any, name: str, *default: Any) -> Any:
+def _attribute_test(builtin: Callable[..., object]) -> Callable[..., object]:
+    def function(owner: object, name: str, *default: object) -> object:
         places = id(owner), id(getattr(owner, "__dict__", None))
-        if (builtin is hasattr or default) and any((place, name) in current().optional for place in places):
+        if (builtin is hasattr or default) and any((place, name) in active().optional for place in places):
             raise translation_error(f"a tensor decides whether the attribute '{name}' exists")
         return builtin(owner, name, *default)
 
     return function
 
 
-def _next(*args: Any) -> Any:
-    if current().depth:
+def _next(*args: Any) -> object:
+    if active().depth:
         raise translation_error("a tensor decides how far this iterator goes")
     return next(*args)
 
 
-_REPLACED: dict[Any, Callable[..., Any]] = {
+_REPLACED: dict[object, Callable[..., object]] = {
     base.to_variable: _to_variable,
     bool: lambda value=False: truth(value),
     enumerate: sequences.enumerate_,

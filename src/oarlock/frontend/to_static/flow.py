@@ -1,32 +1,41 @@
 """Builds the branches and loops that a tensor decides."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
 from oarlock.errors import OarlockError
 from oarlock.frontend.layers.bodies import append_with_body, static_block
 from oarlock.frontend.layers.branches import select_input
 from oarlock.frontend.layers.tensors import assign, cast
-from oarlock.frontend.to_static.builder import current, last_site, program_savepoint, translation_error
+from oarlock.frontend.to_static.builder import active, last_site, program_savepoint, translation_error
 from oarlock.frontend.to_static.lists import TrackedList
-from oarlock.frontend.to_static.scalars import as_number, not_
+from oarlock.frontend.to_static.scalars import Truth, as_number, not_
 from oarlock.frontend.to_static.state import Attributes, Cell, Container, Contents, Snapshot
-from oarlock.frontend.to_static.templates import MISSING, Conflict, instantiate, is_same, leaves, merge_values, store
+from oarlock.frontend.to_static.templates import (
+    MISSING,
+    Conflict,
+    Placeholder,
+    instantiate,
+    is_same,
+    leaves,
+    merge_values,
+    store,
+)
 from oarlock.ir.block import Block
 from oarlock.ir.nesting import building_in, new_body
 from oarlock.ir.variable import Variable
 
-Body = Callable[[], Any]
+Body = Callable[[], object]
+Condition = Callable[[], Truth]
 Changes = Mapping[Container, Contents]
-Slot = tuple[Container, Any]
+Slot = tuple[Container, Hashable]
 
 _MOST_TRIALS = 50
 
 
 @contextlib.contextmanager
 def _body() -> Iterator[Block]:
-    translation = current()
+    translation = active()
     translation.depth += 1
     try:
         with building_in(new_body(static_block())) as body:
@@ -56,7 +65,7 @@ def _resized(outcomes: Sequence[Changes], before: Changes) -> list[Container]:
     return found
 
 
-def _element_templates(changes: Changes, templates: dict[Container, list[Any]]) -> None:
+def _element_templates(changes: Changes, templates: dict[Container, list[object]]) -> None:
     for container in changes:
         if isinstance(container.target, TrackedList):
             templates.setdefault(container, []).append(container.target.element_template())
@@ -71,21 +80,21 @@ def _slots(outcomes: Sequence[Changes], before: Changes) -> list[Slot]:
     return list(dict.fromkeys((container, key) for container, sides in keys.items() for side in sides for key in side))
 
 
-def _at(values: Changes, slot: Slot) -> Any:
+def _at(values: Changes, slot: Slot) -> object:
     return values[slot[0]].get(slot[1], MISSING)
 
 
-def _join(slot: Slot, a: Any, b: Any, outcomes: Sequence[Changes]) -> Any:
+def _join(slot: Slot, a: object, b: object, outcomes: Sequence[Changes]) -> object:
     container, key = slot
     if (a is MISSING or b is MISSING) and isinstance(container, Attributes):
-        current().optional.add((id(container.target), key))
+        active().optional.add((id(container.target), key))
     template = merge_values(a, b, {id(each.target) for changes in outcomes for each in changes})
     if isinstance(template, Conflict) and not isinstance(container, Cell):
         raise template.error(container.name_of(key))
     return template
 
 
-def _write(templates: Mapping[Slot, Any], variables: Sequence[Variable], base: Changes) -> None:
+def _write(templates: Mapping[Slot, object], variables: Sequence[Variable], base: Changes) -> None:
     contents, remaining = {container: dict(base[container]) for container, _ in templates}, iter(variables)
     for (container, key), template in templates.items():
         contents[container][key] = instantiate(template, remaining)
@@ -93,15 +102,15 @@ def _write(templates: Mapping[Slot, Any], variables: Sequence[Variable], base: C
         container.write(each)
 
 
-def _parts(templates: Mapping[Slot, Any], values: Changes) -> list[Any]:
+def _parts(templates: Mapping[Slot, object], values: Changes) -> list[tuple[Placeholder, object]]:
     return [part for slot, template in templates.items() for part in leaves(template, _at(values, slot))]
 
 
-def branch(holds: Variable, then: Body, otherwise: Body) -> Any:
+def branch(holds: Variable, then: Body, otherwise: Body) -> object:
     """Runs both, each from the same state, and leaves variables that have the values of the one that is chosen."""
-    state, rewind = Snapshot(then, otherwise, current().checks), program_savepoint()
+    state, rewind = Snapshot(then, otherwise, active().checks), program_savepoint()
     bodies, results, outcomes = [], [], []
-    elements: dict[Container, list[Any]] = {}
+    elements: dict[Container, list[object]] = {}
     # Taken first, because a body may overwrite the condition.
     conditions, mask = (assign(holds), not_(holds)), cast(holds, "int32")
     for function in (then, otherwise):
@@ -136,13 +145,13 @@ def branch(holds: Variable, then: Body, otherwise: Body) -> Any:
     return value
 
 
-def loop(going: Any, step: Body, *reached: Any) -> None:
+def loop(going: bool | Variable, step: Condition, *reached: object) -> None:
     """Repeats `step`, which says whether to go on and changes only what is `reached` from these.
 
     The body is built again until the forms of the values that it starts with fit those that it ends with.
     """
-    state = Snapshot(*reached, current().checks)
-    templates: dict[Slot, Any] = {}
+    state = Snapshot(*reached, active().checks)
+    templates: dict[Slot, object] = {}
     for _ in range(_MOST_TRIALS):
         rewind, lists_before = program_savepoint(), state.element_templates()
         parts = _parts(templates, state.before)
@@ -150,7 +159,7 @@ def loop(going: Any, step: Body, *reached: Any) -> None:
         store(parts, carried)
         _write(templates, carried, state.before)
         condition = assign(as_number(going))
-        elements: dict[Container, list[Any]] = {}
+        elements: dict[Container, list[object]] = {}
         with _body() as body:
             again, changes = step(), state.changes()
             _element_templates(changes, elements)
@@ -169,9 +178,9 @@ def loop(going: Any, step: Body, *reached: Any) -> None:
             and lists_before == state.element_templates()
         ):
             with building_in(body):
-                again = assign(as_number(again))
+                next_condition = assign(as_number(again))
                 store(_parts(templates, after), carried)
-                assign(again, condition)
+                assign(next_condition, condition)
             append_with_body("while", {"Condition": condition}, {"is_test": False}, body)
             return _write(templates, carried, state.before)
         templates = new

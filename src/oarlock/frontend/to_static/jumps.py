@@ -1,13 +1,14 @@
 """Replaces `break`, `continue` and `return` with flags, since nothing can jump out of a program's block."""
 
 import ast
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from oarlock.frontend.to_static.syntax import FUNCTIONS, RUNTIME, contains, from_template, in_scope
 
 RESULT, _RETURNED = f"{RUNTIME}_result", f"{RUNTIME}_returned"
 _LOOPS = (ast.For, ast.While)
+_TRIES: tuple[type[ast.Try], ...] = (ast.Try, getattr(ast, "TryStar", ast.Try))  # the second is new in Python 3.11
 
 
 class _Loop(NamedTuple):
@@ -22,7 +23,7 @@ class Jumps:
         self._serial = serial
         self.stops: dict[ast.AST, str] = {}
 
-    def removed(self, body: list[Any]) -> list[Any]:
+    def removed(self, body: list[ast.stmt]) -> list[ast.stmt]:
         if not contains(body[:-1] if isinstance(body[-1], ast.Return) else body, ast.Return):
             *rest, last = body
             return [*self._block(rest, ()), last] if isinstance(last, ast.Return) else self._block(body, ())
@@ -30,8 +31,8 @@ class Jumps:
         start, end = from_template(f"{_RETURNED} = False", body[0]), from_template(f"return {RESULT}", body[-1])
         return [*start, *self._block([*body, *ending], ()), *end]
 
-    def _block(self, statements: list[Any], loops: Sequence[_Loop]) -> list[Any]:
-        done: list[Any] = []
+    def _block(self, statements: list[ast.stmt], loops: Sequence[_Loop]) -> list[ast.stmt]:
+        done: list[ast.stmt] = []
         for position, statement in enumerate(statements):
             if isinstance(statement, (ast.Return, ast.Break, ast.Continue)):
                 return done + _flagged(statement, loops)
@@ -41,7 +42,7 @@ class Jumps:
                 return done + _unless(_skip(loops), self._block(statements[position + 1 :], loops))
         return done
 
-    def _statement(self, node: Any, loops: Sequence[_Loop]) -> list[Any]:
+    def _statement(self, node: ast.stmt, loops: Sequence[_Loop]) -> list[ast.stmt]:
         if isinstance(node, _LOOPS):
             return self._loop(node, loops)
         if not isinstance(node, (*FUNCTIONS, ast.ClassDef)):
@@ -49,11 +50,11 @@ class Jumps:
                 for field in ("body", "orelse", "finalbody"):
                     if hasattr(part, field):
                         setattr(part, field, self._block(getattr(part, field), loops))
-            if hasattr(node, "handlers") and _sets(node.body, _skip(loops)):
+            if isinstance(node, _TRIES) and _sets(node.body, _skip(loops)):
                 node.orelse = _unless(_skip(loops), node.orelse)
         return [node]
 
-    def _loop(self, node: Any, loops: Sequence[_Loop]) -> list[Any]:
+    def _loop(self, node: ast.For | ast.While, loops: Sequence[_Loop]) -> list[ast.stmt]:
         number = next(self._serial)
         own = _Loop(f"{RUNTIME}_skip_{number}", f"{RUNTIME}_stop_{number}")
         node.body, after, node.orelse = self._block(node.body, [*loops, own]), self._block(node.orelse, loops), []
@@ -65,7 +66,7 @@ class Jumps:
         return [*from_template(f"{own.stop} = False", node), node, *_unless(own.stop, after)]
 
 
-def can_remove(body: list[Any]) -> bool:
+def can_remove(body: list[ast.stmt]) -> bool:
     """A generator's statements must stay in one function, and a jump in `finally` also drops an exception."""
     finals = [getattr(node, "finalbody", []) for node in in_scope(body)]
     awkward = any(contains(each, ast.Return) or _jumps(each, ast.Break, ast.Continue) for each in finals)
@@ -76,7 +77,7 @@ def _skip(loops: Sequence[_Loop]) -> str:
     return loops[-1].skip if loops else _RETURNED
 
 
-def _flagged(jump: Any, loops: Sequence[_Loop]) -> list[Any]:
+def _flagged(jump: ast.Return | ast.Break | ast.Continue, loops: Sequence[_Loop]) -> list[ast.stmt]:
     if isinstance(jump, ast.Return):
         flags = " = ".join([_RETURNED, *(flag for loop in loops for flag in loop)])
         return from_template(f"{RESULT} = VALUE; {flags} = True", jump, VALUE=jump.value or _none(jump))
@@ -87,17 +88,17 @@ def _none(at: ast.AST) -> ast.AST:
     return ast.copy_location(ast.Constant(None), at)
 
 
-def _unless(flag: str, rest: list[Any]) -> list[Any]:
+def _unless(flag: str, rest: list[ast.stmt]) -> list[ast.stmt]:
     """Each side sets the flag to what it is there, which makes it a Python value again."""
     template = f"if {flag}:\n {flag} = True\nelse:\n {flag} = False\n REST"
     return rest and from_template(template, rest[0], REST=rest)
 
 
-def _sets(nodes: list[Any], flag: str) -> bool:
+def _sets(nodes: list[ast.stmt], flag: str) -> bool:
     return any(isinstance(node, ast.Name) and node.id == flag for node in in_scope(nodes))
 
 
-def _jumps(nodes: Any, *kinds: type) -> bool:
+def _jumps(nodes: Iterable[ast.AST], *kinds: type) -> bool:
     """Whether they have a jump that belongs to a loop around them."""
     return any(
         isinstance(node, kinds)
@@ -106,7 +107,7 @@ def _jumps(nodes: Any, *kinds: type) -> bool:
     )
 
 
-def _can_end(statements: list[Any]) -> bool:
+def _can_end(statements: list[ast.stmt]) -> bool:
     """Whether control may reach their end."""
     match statements[-1:]:
         case [ast.Return() | ast.Raise()]:

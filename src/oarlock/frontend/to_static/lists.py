@@ -2,14 +2,16 @@
 
 import functools
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NoReturn
+
+from typing_extensions import Self
 
 from oarlock.frontend.layers.arrays import array_read, array_write, create_array
 from oarlock.frontend.layers.loops import while_loop
 from oarlock.frontend.layers.tensors import cast
 from oarlock.frontend.to_static.builder import Polymorphic, is_symbolic, translation_error
-from oarlock.frontend.to_static.scalars import as_number, as_variable, number_of, retyped
-from oarlock.frontend.to_static.templates import MISSING, Conflict, Placeholder, merge_values
+from oarlock.frontend.to_static.scalars import Int, SymbolicNumber, as_number, as_variable, number_of, retyped
+from oarlock.frontend.to_static.templates import MISSING, Placeholder, merge_values
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 
@@ -18,16 +20,16 @@ class TrackedList(list):
     def __getitem__(self, index: Any) -> Any:
         return TrackedList(self).to_tensor_list()[index] if is_symbolic(index) else super().__getitem__(index)
 
-    def __setitem__(self, index: Any, value: Any) -> None:
+    def __setitem__(self, index: Any, value: object) -> None:
         if is_symbolic(index):
             self.to_tensor_list(_template_of([value]))[index] = value
         else:
             super().__setitem__(index, value)
 
-    def element_template(self) -> Any:
+    def element_template(self) -> object:
         return _template_of(self)
 
-    def to_tensor_list(self, *expected: Any) -> "TensorList":
+    def to_tensor_list(self, *expected: object) -> "TensorList":
         """`expected` are the forms of what will be put in it."""
         items, template = self[:], _template_of([*self, *expected])
         if not isinstance(template, Placeholder) or template.kind is Polymorphic:
@@ -46,7 +48,7 @@ class TrackedList(list):
         return grown
 
 
-def _template_of(items: Iterable[Any]) -> Any:
+def _template_of(items: Iterable[Any]) -> object:
     """Even a number that is always the same needs a variable here."""
     templates = [as_number(each) if isinstance(each, (int, float)) else each for each in items if each is not MISSING]
     carried = [
@@ -55,7 +57,7 @@ def _template_of(items: Iterable[Any]) -> Any:
     return functools.reduce(merge_values, (merge_values(each, MISSING) for each in carried), MISSING)
 
 
-def _refused(self: Any, *_: Any, **__: Any) -> Any:
+def _refused(self: object, *_: object, **__: object) -> NoReturn:
     raise translation_error(
         "a tensor decides the length of this list",
         "It can be indexed, appended to, popped, looped over with `for`, and given to len, concat or stack.",
@@ -70,10 +72,10 @@ class TensorList(TrackedList):
     has_shrunk: bool  # then the array may be longer than the list
 
     @property
-    def length(self) -> Any:
+    def length(self) -> Int:
         return list.__getitem__(self, 0)
 
-    def element_template(self) -> Any:
+    def element_template(self) -> object:
         return self.template
 
     def _position(self, index: Any) -> Variable:
@@ -85,9 +87,9 @@ class TensorList(TrackedList):
         # -1 makes the operator fail, where the array may still have an element that the list has lost.
         return cast((position + 1) * (position < self.length) - 1, VarType.INT64)
 
-    def _write(self, position: Variable, value: Any) -> None:
+    def _write(self, position: Variable, value: object) -> None:
         template = merge_values(self.template, _template_of([value]))
-        if isinstance(template, Conflict) or (template.dtype, template.kind) != (
+        if not isinstance(template, Placeholder) or (template.dtype, template.kind) != (
             self.template.dtype,
             self.template.kind,
         ):
@@ -100,18 +102,18 @@ class TensorList(TrackedList):
     def __getitem__(self, index: Any) -> Any:
         return self.template.applied_to(array_read(self.array, self._position(index)))
 
-    def __setitem__(self, index: Any, value: Any) -> None:
+    def __setitem__(self, index: Any, value: object) -> None:
         self._write(self._position(index), value)
 
-    def append(self, value: Any) -> None:
+    def append(self, value: object) -> None:
         self._write(as_variable(self.length, VarType.INT64), value)
         list.__setitem__(self, 0, self.length + 1)
 
-    def extend(self, values: Iterable[Any]) -> None:
+    def extend(self, values: Iterable[object]) -> None:
         for value in values:
             self.append(value)
 
-    def __iadd__(self, values: Iterable[Any]) -> Any:  # type: ignore[misc]
+    def __iadd__(self, values: Iterable[object]) -> Self:  # type: ignore[misc]
         self.extend(values)
         return self
 
@@ -130,8 +132,8 @@ class TensorList(TrackedList):
         self._copy(array := create_array(self.template.dtype), as_number(0), self.length, offset=0)
         return array
 
-    def _copy(self, target: Variable, start: Any, end: Any, offset: int) -> None:
-        def step(i: Any) -> Any:
+    def _copy(self, target: Variable, start: SymbolicNumber, end: Int, offset: int) -> None:
+        def step(i: Variable) -> Variable:
             array_write(self.template.applied_to(array_read(self.array, i + offset)), i, target)
             return i + 1
 

@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,9 +32,9 @@ class Feed(NamedTuple):
 
 
 class Call(NamedTuple):
-    function: Callable[..., Any]
-    args: Sequence[Any]
-    kwargs: Mapping[str, Any]
+    function: Callable[..., object]
+    args: Sequence[object]
+    kwargs: Mapping[str, object]
 
 
 class ConcreteProgram(NamedTuple):
@@ -45,7 +45,7 @@ class ConcreteProgram(NamedTuple):
     parameters: list[Variable]  # the variables that stand for eager tensors
 
 
-def map_tensors(function: Callable[[Any], Any], nest: Any) -> Any:
+def map_tensors(function: Callable[[object], object], nest: Any) -> Any:
     """Visits a dict's values in the order of its sorted keys, which is that of a program's inputs and outputs."""
     if isinstance(nest, dict):
         values = {key: map_tensors(function, nest[key]) for key in _sorted_keys(nest)}
@@ -62,17 +62,17 @@ def map_tensors(function: Callable[[Any], Any], nest: Any) -> Any:
     return function(nest)
 
 
-def _sorted_keys(nest: Mapping[Any, Any]) -> list[Any]:
+def _sorted_keys(nest: Mapping[Any, object]) -> list[Hashable]:
     try:
         return sorted(nest)
     except TypeError:
         return list(nest)
 
 
-def leaves(nest: Any) -> list[Any]:
-    found: list[Any] = []
+def leaves(nest: object) -> list[Any]:
+    found: list[object] = []
 
-    def note(leaf: Any) -> Any:
+    def note(leaf: object) -> object:
         found.append(leaf)
         return leaf
 
@@ -80,10 +80,10 @@ def leaves(nest: Any) -> list[Any]:
     return found
 
 
-def described(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+def described(function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]) -> Call:
     """The call without the values of its tensors."""
 
-    def feed(value: Any) -> Any:
+    def feed(value: object) -> object:
         if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
             return Feed(None, Spec(value.shape or (1,), as_dtype(value.dtype)), True)
         if isinstance(value, Variable) and not value.persistable:
@@ -96,11 +96,13 @@ def described(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping
     return Call(function, *map_tensors(feed, (tuple(args), dict(kwargs))))
 
 
-def results_of(translation: Translation, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+def results_of(
+    translation: Translation, function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
+) -> object:
     """What the function returns, as variables that cannot be computed without its assertions."""
     returned, checks = convert_call(function)(*args, **kwargs), translation.checks.cell_contents
 
-    def finished(value: Any) -> Any:
+    def finished(value: object) -> object:
         value = value.packed() if isinstance(value, TensorList) else value
         if not isinstance(value, Variable):
             return value
@@ -125,7 +127,7 @@ def translate(call: Call, any_batch: bool) -> ConcreteProgram:
     main.random_seed, startup.random_seed = default_main_program().random_seed, default_startup_program().random_seed
     inputs: list[Variable] = []
 
-    def declared(feed: Any) -> Any:
+    def declared(feed: object) -> object:
         if not isinstance(feed, Feed):
             return feed
         (shape, dtype, _, lod_level), block = feed.spec, main.global_block()

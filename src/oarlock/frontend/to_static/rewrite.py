@@ -7,6 +7,7 @@ from typing import Any
 from oarlock.frontend.to_static.jumps import Jumps, can_remove
 from oarlock.frontend.to_static.syntax import (
     RUNTIME,
+    FunctionNode,
     bound_names,
     contains,
     expression,
@@ -18,7 +19,7 @@ from oarlock.frontend.to_static.syntax import (
 _FRAME_READERS = ("super", "locals", "vars", "globals", "eval", "exec", "dir")
 
 
-def rewritten(function: Any, in_class: bool = False) -> Any:
+def rewritten(function: FunctionNode, in_class: bool = False) -> FunctionNode:
     """Changes a def or a lambda in place."""
     positional = [*function.args.posonlyargs, *function.args.args]
     rewriter = _Expressions(positional[0].arg if in_class and positional else None)
@@ -35,49 +36,54 @@ class _Expressions(ast.NodeTransformer):
     def __init__(self, instance: str | None) -> None:
         self.instance = instance  # what a bare `super()` stands on
 
-    def block(self, statements: list[Any]) -> list[Any]:
+    def block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
         visited = map(self.visit, statements)
         return [each for found in visited for each in (found if isinstance(found, list) else [found])]
 
-    def test(self, node: Any) -> Any:
+    def test(self, node: ast.expr) -> ast.expr:
         """An expression of which only the truth matters."""
         if isinstance(node, ast.BoolOp) and _can_defer(node.values[1:]):
             return _connected(node, list(map(self.test, node.values)))
         return expression(f"{RUNTIME}.truth(X)", node, X=self.visit(node))
 
-    def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         return rewritten(node)
 
-    def visit_ClassDef(self, node: ast.AST) -> Any:
+    def visit_ClassDef(self, node: ast.AST) -> ast.AST:
         return node  # its methods are rewritten when they are called
 
     visit_AsyncFunctionDef = visit_MatchValue = visit_ClassDef
 
-    def visit_BoolOp(self, node: ast.BoolOp) -> Any:
-        return _connected(node, self.block(node.values)) if _can_defer(node.values[1:]) else self.generic_visit(node)
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
+        return (
+            _connected(node, list(map(self.visit, node.values)))
+            if _can_defer(node.values[1:])
+            else self.generic_visit(node)
+        )
 
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         if isinstance(node.op, ast.Not):
             return expression(f"{RUNTIME}.not_(X)", node, X=self.test(node.operand))
         return self.generic_visit(node)
 
-    def visit_IfExp(self, node: ast.IfExp) -> Any:
+    def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
         if not _can_defer([node.body, node.orelse]):
             return self.generic_visit(node)
         parts = {"TEST": self.test(node.test), "A": self.visit(node.body), "B": self.visit(node.orelse)}
         return expression(f"{RUNTIME}.if_(TEST, lambda: A, lambda: B)", node, **parts)
 
-    def visit_Compare(self, node: ast.Compare) -> Any:
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
         if len(node.ops) == 1 or not _can_defer(node.comparators[1:]):
             return self.generic_visit(node)
         left, middle = f"{RUNTIME}_left", f"{RUNTIME}_middle"
         first, rest = (expression(f"{name} < {middle}", node) for name in (left, middle))
+        assert isinstance(first, ast.Compare) and isinstance(rest, ast.Compare)
         first.ops, rest.ops, rest.comparators = node.ops[:1], node.ops[1:], node.comparators[1:]
         parts = {"A": self.visit(node.left), "B": self.visit(node.comparators[0]), "REST": self.visit(rest)}
         template = f"(lambda {left}, {middle}: {RUNTIME}.and_(FIRST, lambda: REST))(A, B)"
         return expression(template, node, FIRST=first, **parts)
 
-    def visit_Call(self, node: ast.Call) -> Any:
+    def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
         name = getattr(node.func, "id", None)
         if name == "super" and not node.args and self.instance:
@@ -86,29 +92,29 @@ class _Expressions(ast.NodeTransformer):
             node.func = expression(f"{RUNTIME}.call(X)", node.func, X=node.func)
         return node
 
-    def visit_Attribute(self, node: ast.Attribute) -> Any:
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         self.generic_visit(node)
         if node.attr in ("shape", "numpy", "detach") and isinstance(node.ctx, ast.Load):
             return expression(f"{RUNTIME}.{node.attr}_of(X)", node, X=node.value)
         return node
 
-    def visit_List(self, node: Any) -> Any:
+    def visit_List(self, node: ast.List | ast.ListComp) -> ast.AST:
         self.generic_visit(node)
         is_target = isinstance(node, ast.List) and not isinstance(node.ctx, ast.Load)
         return node if is_target else expression(f"{RUNTIME}.listed(X)", node, X=node)
 
     visit_ListComp = visit_List
 
-    def visit_Assert(self, node: ast.Assert) -> Any:
+    def visit_Assert(self, node: ast.Assert) -> ast.AST:
         node.test = expression(f"{RUNTIME}.holds(X)", node, X=self.test(node.test))
         return node
 
 
-def _can_defer(nodes: list[Any]) -> bool:
+def _can_defer(nodes: list[ast.expr]) -> bool:
     return not contains(nodes, ast.NamedExpr, ast.Yield, ast.YieldFrom)
 
 
-def _connected(node: ast.BoolOp, values: list[Any]) -> Any:
+def _connected(node: ast.BoolOp, values: list[ast.expr]) -> ast.expr:
     if len(values) == 1:
         return values[0]
     name = "and_" if isinstance(node.op, ast.And) else "or_"
@@ -135,40 +141,44 @@ class _Statements(_Expressions):
     def visit(self, node: ast.AST) -> Any:
         return node if node in self._head else super().visit(node)
 
-    def visit_Global(self, node: ast.AST) -> Any:
+    def visit_Global(self, node: ast.stmt) -> list[ast.stmt]:
         return from_template("pass", node)
 
     visit_Nonlocal = visit_Global
 
-    def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> list[ast.stmt]:
         if node.value is None:
             return from_template("pass", node)
         return from_template("TARGET = X", node, TARGET=self.visit(node.target), X=self.visit(node.value))
 
-    def _function(self, role: str, at: ast.AST, names: set[str], body: list[Any], parameter: str = "") -> Any:
+    def _function(
+        self, role: str, at: ast.stmt, names: set[str], body: list[ast.stmt], parameter: str = ""
+    ) -> ast.FunctionDef:
         groups = {"global": names & self._globals, "nonlocal": names - self._globals}
         lines = [f" {keyword} {', '.join(sorted(group))}" for keyword, group in groups.items() if group]
         template = "\n".join([f"def {RUNTIME}_{role}_{next(self._serial)}({parameter}):", *lines, " BODY"])
-        return from_template(template, at, BODY=body or from_template("pass", at))[0]
+        (function,) = from_template(template, at, BODY=body or from_template("pass", at))
+        assert isinstance(function, ast.FunctionDef)
+        return function
 
-    def _body(self, role: str, at: ast.AST, body: list[Any], parameter: str = "") -> Any:
+    def _body(self, role: str, at: ast.stmt, body: list[ast.stmt], parameter: str = "") -> ast.FunctionDef:
         return self._function(role, at, bound_names(body), self.block(body), parameter)
 
     def _stop(self, loop: ast.AST) -> str:
         return f", lambda: {self._jumps.stops[loop]}" if loop in self._jumps.stops else ""
 
-    def visit_If(self, node: ast.If) -> Any:
+    def visit_If(self, node: ast.If) -> list[ast.stmt]:
         then, otherwise = self._body("then", node, node.body), self._body("else", node, node.orelse)
         template = f"{RUNTIME}.if_(TEST, {then.name}, {otherwise.name})"
         return [then, otherwise, *from_template(template, node, TEST=self.test(node.test))]
 
-    def visit_While(self, node: ast.While) -> Any:
+    def visit_While(self, node: ast.While) -> list[ast.stmt]:
         names = bound_names([node.test])
         test = self._function("test", node, names, from_template("return X", node, X=self.test(node.test)))
         body = self._body("body", node, node.body)
         return [test, body, *from_template(f"{RUNTIME}.while_({test.name}, {body.name}{self._stop(node)})", node)]
 
-    def visit_For(self, node: ast.For) -> Any:
+    def visit_For(self, node: ast.For) -> list[ast.stmt]:
         taking = from_template(f"TARGET = {RUNTIME}_item", node, TARGET=node.target)
         body = self._body("body", node, taking + node.body, f"{RUNTIME}_item")
         return [

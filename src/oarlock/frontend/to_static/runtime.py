@@ -7,10 +7,10 @@ from typing import Any
 
 from oarlock.frontend.layers.branches import select_input
 from oarlock.frontend.layers.tensors import assign, cast
-from oarlock.frontend.to_static.builder import current, is_symbolic, program_savepoint, translation_error
-from oarlock.frontend.to_static.flow import Body, branch, loop
+from oarlock.frontend.to_static.builder import active, current, is_symbolic, program_savepoint, translation_error
+from oarlock.frontend.to_static.flow import Body, Condition, branch, loop
 from oarlock.frontend.to_static.lists import TrackedList
-from oarlock.frontend.to_static.scalars import SymbolicArray, as_variable, not_, retyped, truth
+from oarlock.frontend.to_static.scalars import SymbolicArray, Truth, as_number, as_variable, not_, retyped, truth
 from oarlock.frontend.to_static.sequences import SymbolicSequence, as_sequence, has_symbolic_length, shape_of
 from oarlock.frontend.to_static.state import Snapshot
 from oarlock.ir.types import VarType
@@ -23,17 +23,17 @@ __all__ = [
 _MOST_UNROLLED = 1000
 
 
-def if_(test: Any, then: Body, otherwise: Body) -> Any:
+def if_(test: Truth, then: Body, otherwise: Body) -> Any:
     if is_symbolic(test):
         return branch(test, then, otherwise)
     return then() if test else otherwise()
 
 
-def and_(first: Any, second: Body) -> Any:
+def and_(first: object, second: Body) -> Any:
     return if_(truth(first), second, lambda: first)
 
 
-def or_(first: Any, second: Body) -> Any:
+def or_(first: object, second: Body) -> Any:
     return if_(truth(first), lambda: first, second)
 
 
@@ -45,8 +45,8 @@ def _nothing() -> None:
     return None
 
 
-def while_(test: Body, body: Body, stopped: Body = _never) -> None:
-    def step() -> Any:
+def while_(test: Condition, body: Body, stopped: Body = _never) -> None:
+    def step() -> Truth:
         body()
         return and_(not_(stopped()), test)
 
@@ -57,13 +57,13 @@ def while_(test: Body, body: Body, stopped: Body = _never) -> None:
         loop(going, step, test, body)
 
 
-def _by_position(steps: SymbolicSequence, start: int, body: Callable[[Any], None], stopped: Body) -> None:
+def _by_position(steps: SymbolicSequence, start: int, body: Callable[[object], None], stopped: Body) -> None:
     position = CellType(start)
 
-    def goes_on() -> Any:
+    def goes_on() -> Truth:
         return and_(not_(stopped()), lambda: truth(position.cell_contents < steps.count))
 
-    def step() -> Any:
+    def step() -> Truth:
         body(steps.item(position.cell_contents))
         position.cell_contents += 1
         return goes_on()
@@ -71,7 +71,7 @@ def _by_position(steps: SymbolicSequence, start: int, body: Callable[[Any], None
     loop(goes_on(), step, body, position)
 
 
-def for_(iterable: Iterable[Any], body: Callable[[Any], None], stopped: Body = _never) -> None:
+def for_(iterable: Iterable[object], body: Callable[[object], None], stopped: Body = _never) -> None:
     if has_symbolic_length(iterable):
         return _by_position(as_sequence(iterable), 0, body, stopped)
     guarded = 0
@@ -82,7 +82,7 @@ def for_(iterable: Iterable[Any], body: Callable[[Any], None], stopped: Body = _
                 break
             if guarded > _MOST_UNROLLED and not isinstance(iterable, Sized):
                 raise translation_error("only a tensor ends this loop over an iterator", "Use `while` or `range`.")
-            branch(not_(stopped()), functools.partial(body, item), _nothing)
+            if_(not_(stopped()), functools.partial(body, item), _nothing)
         else:
             body(item)
         if stopped() is True:
@@ -90,9 +90,9 @@ def for_(iterable: Iterable[Any], body: Callable[[Any], None], stopped: Body = _
     return None
 
 
-def _try_as_loop(items: range, start: int, body: Callable[[Any], None], stopped: Body) -> bool:
+def _try_as_loop(items: range, start: int, body: Callable[[object], None], stopped: Body) -> bool:
     """Makes one loop of the remaining rounds, unless the body needs its counter as a Python number."""
-    translation = current()
+    translation = active()
     state, rewind, failure = Snapshot(body, translation.checks), program_savepoint(), translation.failure
     try:
         _by_position(as_sequence(items), start, body, stopped)
@@ -104,24 +104,24 @@ def _try_as_loop(items: range, start: int, body: Callable[[Any], None], stopped:
     return True
 
 
-def holds(test: Any) -> bool:
+def holds(test: Truth) -> Truth:
     """Paddle 1.8 has no operator that asserts, but a choice that is out of range fails as well."""
     if not is_symbolic(test):
         return test
-    checks = current().checks
+    checks = active().checks
     checks.cell_contents = retyped(
-        select_input([as_variable(checks.cell_contents, VarType.INT64)], cast(not_(test), "int32"))
+        select_input([as_variable(checks.cell_contents, VarType.INT64)], cast(as_number(not_(test)), "int32"))
     )
     return True
 
 
-def listed(items: list[Any]) -> list[Any]:
+def listed(items: list[object]) -> list[object]:
     return items if current() is None else TrackedList(items)
 
 
-def numpy_of(x: Any) -> Any:
+def numpy_of(x: Any) -> object:
     return (lambda: retyped(assign(x), SymbolicArray)) if is_symbolic(x) else x.numpy
 
 
-def detach_of(x: Any) -> Any:
+def detach_of(x: Any) -> object:
     return (lambda: retyped(assign(x), Variable)) if is_symbolic(x) else x.detach

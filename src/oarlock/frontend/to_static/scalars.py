@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from oarlock.ir.variable import Variable
 HOST_VALUES = (numbers.Real, np.bool_, np.ndarray)
 
 
-def _arithmetic(op_type: str, reflected: bool = False) -> Callable[["SymbolicNumber", Any], Any]:
-    def method(self: "SymbolicNumber", other: Any) -> Any:
+def _arithmetic(op_type: str, reflected: bool = False) -> Callable[["SymbolicNumber", object], Any]:
+    def method(self: "SymbolicNumber", other: object) -> Any:
         if isinstance(other, Variable) and not isinstance(other, SymbolicNumber):
             is_fractional = self.dtype in FLOATING and other.dtype not in FLOATING
             tensor = other._promoted_for(0.5 if is_fractional else 1, op_type == "elementwise_div" and reflected)
@@ -43,10 +43,10 @@ class SymbolicNumber(Variable):
     __lt__, __le__ = _arithmetic("less_than"), _arithmetic("less_equal")
     __gt__, __ge__ = _arithmetic("greater_than"), _arithmetic("greater_equal")
 
-    def __neg__(self) -> Any:
+    def __neg__(self) -> "SymbolicNumber":
         return self * -1
 
-    def __abs__(self) -> Any:
+    def __abs__(self) -> "SymbolicNumber":
         return _combined("elementwise_max", self, -self)
 
     def __hash__(self) -> int:
@@ -56,21 +56,25 @@ class SymbolicNumber(Variable):
     def __index__(self) -> int:
         raise translation_error("Python needs a number here, which only a run will know")
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+    def __array__(self, dtype: object = None, copy: bool | None = None) -> NoReturn:
         raise translation_error("NumPy needs a value here, which only a run will know")
 
 
 class SymbolicArray(SymbolicNumber):
     """What `numpy()` gives, and the elements of that."""
 
-    def __getitem__(self, item: Any) -> Any:
+    def __getitem__(self, item: object) -> "SymbolicArray":
         return retyped(super().__getitem__(item), SymbolicArray)
 
-    def astype(self, dtype: Any) -> Any:
+    def astype(self, dtype: Any) -> "SymbolicArray":
         return retyped(cast(self, np.dtype(dtype)), SymbolicArray)
 
     def item(self) -> SymbolicNumber:  # type: ignore[override]
         return number_of(self, python_dtype(self.dtype))
+
+
+Int: TypeAlias = int | SymbolicNumber
+Truth: TypeAlias = bool | SymbolicNumber
 
 
 def retyped(fresh: Variable, kind: type = SymbolicNumber) -> Any:
@@ -86,11 +90,11 @@ def python_dtype(dtype: VarType) -> VarType:
     return dtype if dtype == VarType.BOOL else VarType.FP64 if dtype in FLOATING else VarType.INT64
 
 
-def dtype_of(value: Any) -> VarType:
+def dtype_of(value: object) -> VarType:
     return value.dtype if isinstance(value, Variable) else as_dtype(np.asarray(value).dtype)
 
 
-def is_numpy(value: Any) -> bool:
+def is_numpy(value: object) -> bool:
     return isinstance(value, (SymbolicArray, np.generic, np.ndarray))
 
 
@@ -102,7 +106,7 @@ def as_variable(value: Any, dtype: VarType) -> Variable:
     return fill_constant([1], dtype, float(value) if dtype in FLOATING else int(value))
 
 
-def as_number(value: Any) -> SymbolicNumber:
+def as_number(value: object) -> SymbolicNumber:
     return value if isinstance(value, SymbolicNumber) else retyped(as_variable(value, dtype_of(value)))
 
 
@@ -112,7 +116,7 @@ def number_of(x: Variable, dtype: VarType) -> SymbolicNumber:
     return retyped(cast(x, dtype))
 
 
-def common_dtype(x: Any, y: Any) -> VarType:
+def common_dtype(x: object, y: object) -> VarType:
     """As in NumPy 2, where a Python number does not widen an array."""
     pair = [np.dtype(dtype_name(dtype_of(each))) for each in (x, y)]
     mixed = is_numpy(x) != is_numpy(y)
@@ -121,7 +125,7 @@ def common_dtype(x: Any, y: Any) -> VarType:
     )
 
 
-def _combined(op_type: str, x: Any, y: Any) -> Any:
+def _combined(op_type: str, x: object, y: object) -> SymbolicNumber:
     dtype = common_dtype(x, y)
     is_root = op_type == "elementwise_pow" and isinstance(y, int) and y < 0
     if dtype not in FLOATING and (op_type == "elementwise_div" or is_root):
@@ -145,7 +149,7 @@ def _applied(op_type: str, x: Variable, y: Variable) -> Variable:
     return apply("div" if x.dtype in FLOATING else "floordiv", apply("sub", x, remainder), y)
 
 
-def truth(value: Any) -> Any:
+def truth(value: Any) -> Truth:
     """A bool, or a Number that stands for one."""
     if not is_symbolic(value):
         return value.length > 0 if hasattr(type(value), "packed") else bool(value)
@@ -156,6 +160,6 @@ def truth(value: Any) -> Any:
     return dialect().tensors_are_true or number_of(value if value.dtype == VarType.BOOL else value != 0, VarType.BOOL)
 
 
-def not_(value: Any) -> Any:
+def not_(value: object) -> Truth:
     holds = truth(value)
     return retyped(call("logical_not", {"X": holds})) if is_symbolic(holds) else not holds

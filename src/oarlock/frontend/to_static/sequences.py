@@ -1,44 +1,45 @@
 """Lengths and shapes that only a run will know, and the sequences that have such a length."""
 
 import functools
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NoReturn
 
 from oarlock.eager.tensor import VarBase
 from oarlock.frontend.layers.arrays import array_length, array_read, is_array
 from oarlock.frontend.layers.shapes import shape
-from oarlock.frontend.to_static.builder import current, is_symbolic, require_monomorphic, translation_error
+from oarlock.frontend.to_static.builder import active, is_symbolic, require_monomorphic, translation_error
 from oarlock.frontend.to_static.lists import TensorList, TrackedList
-from oarlock.frontend.to_static.scalars import as_variable, number_of, retyped
+from oarlock.frontend.to_static.scalars import Int, as_variable, number_of, retyped
 from oarlock.ir.types import VarType
+from oarlock.ir.variable import Variable
 
 
 class SymbolicSequence:
     """A sequence that a loop must read by position."""
 
-    def __init__(self, count: Any, item: Callable[[Any], Any]) -> None:
+    def __init__(self, count: Int, item: Callable[[Int], object]) -> None:
         self.count, self.item = count, item
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> NoReturn:
         raise translation_error(
             "a tensor decides the length of this sequence, so only a `for` statement can go over it"
         )
 
 
-def _size(x: Any, axis: int) -> Any:
+def _size(x: Variable, axis: int) -> Int:
     require_monomorphic(x)
     size = x.spec.shape[axis]
     return size if size >= 0 else number_of(shape(x)[axis], VarType.INT64)
 
 
-def shape_of(x: Any) -> Any:
+def shape_of(x: Any) -> object:
     if not is_symbolic(x):
         return x.shape
-    current().reads_sizes |= not isinstance(x, VarBase)
+    active().reads_sizes |= not isinstance(x, VarBase)
     return TrackedList(_size(x, axis) for axis in range(len(x.spec.shape)))
 
 
-def length(x: Any) -> Any:
+def length(x: Any) -> Int:
     if isinstance(x, (TensorList, SymbolicSequence)):
         return x.count if isinstance(x, SymbolicSequence) else x.length
     if is_symbolic(x):
@@ -46,7 +47,7 @@ def length(x: Any) -> Any:
     return len(x)
 
 
-def has_symbolic_length(x: Any) -> bool:
+def has_symbolic_length(x: object) -> bool:
     return isinstance(x, (TensorList, SymbolicSequence)) or (is_symbolic(x) and (is_array(x) or x.spec.shape[0] < 0))
 
 
@@ -61,7 +62,7 @@ def as_sequence(x: Any) -> SymbolicSequence:
     return SymbolicSequence(length(indexed), indexed.__getitem__)
 
 
-def range_(*bounds: Any) -> Any:
+def range_(*bounds: Any) -> range | SymbolicSequence:
     if not any(map(is_symbolic, bounds)):
         return range(*bounds)
     bounds = tuple(number_of(each, VarType.INT64) if is_symbolic(each) else each for each in bounds)
@@ -73,21 +74,21 @@ def range_(*bounds: Any) -> Any:
     return SymbolicSequence(count * (count > 0), item)
 
 
-def enumerate_(iterable: Any, start: Any = 0) -> Any:
+def enumerate_(iterable: Iterable[object], start: int = 0) -> Iterable[object]:
     if not has_symbolic_length(iterable):
         return enumerate(iterable, start)
     steps = as_sequence(iterable)
     return SymbolicSequence(steps.count, lambda i: (i + start, steps.item(i)))
 
 
-def reversed_(sequence: Any) -> Any:
+def reversed_(sequence: Any) -> Iterable[object]:
     if not has_symbolic_length(sequence):
         return reversed([*sequence] if is_symbolic(sequence) else sequence)
     steps = as_sequence(sequence)
     return SymbolicSequence(steps.count, lambda i: steps.item(steps.count - 1 - i))
 
 
-def zip_(*iterables: Any, **options: Any) -> Any:
+def zip_(*iterables: Iterable[object], **options: bool) -> Iterable[object]:
     if options or not any(map(has_symbolic_length, iterables)):
         return zip(*iterables, **options)
     columns = list(map(as_sequence, iterables))

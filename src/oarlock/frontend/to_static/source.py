@@ -8,12 +8,12 @@ import linecache
 import sys
 import warnings
 from collections.abc import Iterator
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from oarlock.errors import is_internal
 from oarlock.frontend.to_static.rewrite import rewritten
-from oarlock.frontend.to_static.syntax import RUNTIME, from_template, parameters
+from oarlock.frontend.to_static.syntax import RUNTIME, FunctionNode, from_template, parameters
 
 
 def is_user_module(namespace: dict[str, Any]) -> bool:
@@ -24,7 +24,7 @@ def is_user_module(namespace: dict[str, Any]) -> bool:
     return "-packages" not in file or any(map(_is_oarlocks, list(namespace.values())))
 
 
-def _is_oarlocks(value: Any) -> bool:
+def _is_oarlocks(value: object) -> bool:
     if isinstance(value, ModuleType):
         return value.__name__.startswith("oarlock")
     return isinstance(value, (type, FunctionType)) and str(value.__module__).startswith("oarlock")
@@ -44,10 +44,10 @@ def _compiled(tree: ast.Module, file: str) -> CodeType:
 
 
 @functools.lru_cache(maxsize=32)
-def _parsed(source: str, file: str) -> list[tuple[Any, str | None, CodeType]]:
+def _parsed(source: str, file: str) -> list[tuple[FunctionNode, str | None, CodeType]]:
     """Each function of a file, with the class that it is in and what it compiles to."""
 
-    def functions(node: ast.AST, owner: str | None) -> Iterator[tuple[Any, str | None]]:
+    def functions(node: ast.AST, owner: str | None) -> Iterator[tuple[FunctionNode, str | None]]:
         for child in ast.iter_child_nodes(node):
             if isinstance(child, (ast.FunctionDef, ast.Lambda)):
                 yield child, owner
@@ -71,7 +71,7 @@ def _parsed(source: str, file: str) -> list[tuple[Any, str | None, CodeType]]:
     ]
 
 
-def _fingerprint(code: CodeType) -> list[Any]:
+def _fingerprint(code: CodeType) -> list[object]:
     """What an edit changes, without what the compiler chooses by the surroundings."""
     steps = (step for each in nested_codes(code) for step in dis.get_instructions(each))
     kept = ("BINARY", "INPLACE", "COMPARE", "UNARY", "CONTAINS", "IS_", "LOAD", "STORE", "POP_JUMP", "JUMP_IF")
@@ -82,7 +82,7 @@ def _fingerprint(code: CodeType) -> list[Any]:
     ]
 
 
-def _exact_bytecode(code: CodeType) -> list[Any]:
+def _exact_bytecode(code: CodeType) -> list[object]:
     """All that tells apart the lambdas of one line."""
     return [
         (
@@ -94,7 +94,7 @@ def _exact_bytecode(code: CodeType) -> list[Any]:
     ]
 
 
-def rewritten_tree(function: FunctionType) -> tuple[Any, str | None] | None:
+def rewritten_tree(function: FunctionType) -> tuple[FunctionNode, str | None] | None:
     """The function's new definition and its class. None if its source is missing, or has changed since it was run."""
     code = function.__code__
     functions = _parsed("".join(linecache.getlines(code.co_filename, function.__globals__)), code.co_filename)
@@ -112,7 +112,7 @@ def rewritten_tree(function: FunctionType) -> tuple[Any, str | None] | None:
     return rewritten(node, "__class__" in code.co_freevars), owner
 
 
-def _place(node: Any) -> tuple[str, int]:
+def _place(node: FunctionNode) -> tuple[str, int]:
     return getattr(node, "name", "<lambda>"), min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
 
 
@@ -128,12 +128,13 @@ def _rewritten_code(function: FunctionType) -> CodeType | None:
     for each in parameters(node):
         each.annotation = None
     if isinstance(node, ast.Lambda):
-        node = ast.copy_location(ast.Expr(node), node)
+        statement: ast.stmt = ast.copy_location(ast.Expr(node), node)
     else:
+        statement = node
         node.name, node.returns = f"{RUNTIME}_function", None  # its own name must mean what it did
     # The def makes the free variables free again, and the class mangles private names as before.
     template = f"def outer({', '.join([RUNTIME, *old.co_freevars])}):\n FUNCTION"
-    body = from_template(template, node, FUNCTION=node)
+    body = from_template(template, node, FUNCTION=statement)
     if owner:
         body = from_template(f"class {owner}:\n BODY", node, BODY=body)
     codes = nested_codes(_compiled(ast.Module(body, []), old.co_filename))
@@ -141,7 +142,7 @@ def _rewritten_code(function: FunctionType) -> CodeType | None:
     return code.replace(co_name=old.co_name)
 
 
-def converted(function: FunctionType, runtime: Any) -> FunctionType | None:
+def converted(function: FunctionType, runtime: SimpleNamespace) -> FunctionType | None:
     """It shares the function's globals, closure and defaults."""
     old = function.__code__
     if RUNTIME in old.co_freevars or id(old) in _made:

@@ -6,19 +6,19 @@ A holder is a variable, a list, a dict or an object. Each value that it holds ha
 import collections
 import functools
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from oarlock.frontend.dygraph.layer import Layer
-from oarlock.frontend.to_static.builder import current
+from oarlock.frontend.to_static.builder import active, current
 from oarlock.frontend.to_static.lists import TensorList, TrackedList
 from oarlock.frontend.to_static.source import cells_of, is_user_module, nested_codes
-from oarlock.frontend.to_static.templates import MISSING, Conflict
+from oarlock.frontend.to_static.templates import MISSING, Conflict, Placeholder
 
-Contents = dict[Any, Any]
+Contents = dict[Any, object]
 
 _LARGEST_WATCHED_ARRAY = 2**20  # bytes
 _SET_ONCE = ("_built", "_awaited")
@@ -39,7 +39,7 @@ class Container:
     def write(self, contents: Contents) -> None:
         return None
 
-    def name_of(self, key: Any) -> str:
+    def name_of(self, key: Hashable) -> str:
         return f"{self.name}[{key!r}]"
 
 
@@ -60,12 +60,12 @@ class Cell(Container):
         if isinstance(value, Conflict):
             _conflicts()[id(self.target)] = self.target, self.name, value
 
-    def name_of(self, key: Any) -> str:
+    def name_of(self, key: Hashable) -> str:
         return self.name
 
 
-def _conflicts() -> dict[int, Any]:
-    return {} if current() is None else current().conflicts
+def _conflicts() -> dict[int, tuple[CellType, str, Conflict]]:
+    return {} if current() is None else active().conflicts
 
 
 class Items(Container):
@@ -100,8 +100,8 @@ class Attributes(Entries):
     def write(self, contents: Contents) -> None:
         super().write({key: value for key, value in contents.items() if value is not MISSING})
 
-    def name_of(self, key: Any) -> str:
-        return f"{self.name}.{key}" if self.name else key
+    def name_of(self, key: Hashable) -> str:
+        return f"{self.name}.{key}" if self.name else str(key)
 
 
 class Globals(Attributes):
@@ -139,9 +139,9 @@ class Fields(Attributes):
 class Snapshot:
     """With `first_calls`, it also holds what layers set up when they are first called."""
 
-    def __init__(self, *roots: Any, first_calls: bool = False) -> None:
+    def __init__(self, *roots: object, first_calls: bool = False) -> None:
         self.before: dict[Container, Contents] = {}
-        seen, pending = {}, collections.deque[tuple[Any, str]]((root, "") for root in roots)
+        seen, pending = {}, collections.deque[tuple[object, str]]((root, "") for root in roots)
         while pending:
             value, name = pending.popleft()
             if isinstance(value, (str, int, float)) or id(value) in seen:
@@ -168,7 +168,7 @@ class Snapshot:
         for container in self.changes():
             container.write(self.before[container])
 
-    def element_templates(self) -> list[Any]:
+    def element_templates(self) -> list[tuple[Placeholder, bool]]:
         lists = (container.target for container in self.before)
         return [(each.template, each.has_shrunk) for each in lists if isinstance(each, TensorList)]
 
@@ -182,7 +182,7 @@ def _is_user_class(kind: type) -> bool:
     return kind is not TrackedList and (module is None or is_user_module(vars(module)))
 
 
-def _containers(value: Any, name: str, first_calls: bool) -> Iterator[Container]:
+def _containers(value: object, name: str, first_calls: bool) -> Iterator[Container]:
     if isinstance(value, CellType):
         yield Cell(value, name)
     elif isinstance(value, list):
@@ -203,7 +203,7 @@ def _containers(value: Any, name: str, first_calls: bool) -> Iterator[Container]
         yield Attributes(vars(value), name) if hasattr(value, "__dict__") else Fields(value, name)
 
 
-def _references(value: Any, name: str) -> Iterable[tuple[Any, str]]:
+def _references(value: object, name: str) -> Iterable[tuple[object, str]]:
     """What a value leads to, other than what it holds."""
     if isinstance(value, FunctionType):
         wrapped = [(getattr(value, "__wrapped__", None), name)]

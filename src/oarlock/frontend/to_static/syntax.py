@@ -2,11 +2,12 @@
 
 import ast
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TypeAlias
 
 RUNTIME = "_jit"  # how rewritten code refers to `runtime`. Each name that is added to the code starts with it
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+FunctionNode: TypeAlias = ast.FunctionDef | ast.Lambda
 _SCOPES = (*FUNCTIONS, ast.ClassDef, ast.Lambda)
 
 
@@ -25,7 +26,7 @@ def contains(nodes: Iterable[ast.AST], *kinds: type) -> bool:
 
 
 def bound_names(nodes: Iterable[ast.AST]) -> set[str]:
-    names: set[Any] = set()
+    names: set[str | None] = set()
     for node in in_scope(nodes):
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
             names.add(node.id)
@@ -35,22 +36,22 @@ def bound_names(nodes: Iterable[ast.AST]) -> set[str]:
             names.add(node.name)
         elif isinstance(node, ast.MatchMapping):
             names.add(node.rest)
-    return names - {None}
+    return {name for name in names if name is not None}
 
 
-def parameters(function: ast.FunctionDef | ast.Lambda) -> list[ast.arg]:
+def parameters(function: FunctionNode) -> list[ast.arg]:
     given = function.args
     return [*given.posonlyargs, *given.args, *given.kwonlyargs, *filter(None, (given.vararg, given.kwarg))]
 
 
-def from_template(template: str, at: Any, **parts: Any) -> list[Any]:
+def from_template(template: str, at: ast.stmt | ast.expr, **parts: ast.AST | list[ast.stmt]) -> list[ast.stmt]:
     """The template's statements, placed where `at` is. A part, or a list of them, replaces the name that it has."""
 
     class Fill(ast.NodeTransformer):
-        def visit_Name(self, node: ast.Name) -> Any:
+        def visit_Name(self, node: ast.Name) -> ast.AST | list[ast.stmt]:
             return parts.get(node.id, node)
 
-        def visit_Expr(self, node: ast.Expr) -> Any:
+        def visit_Expr(self, node: ast.Expr) -> ast.AST | list[ast.stmt]:
             return self.visit(node.value) if isinstance(node.value, ast.Name) else self.generic_visit(node)
 
     tree = ast.parse(template)
@@ -61,5 +62,7 @@ def from_template(template: str, at: Any, **parts: Any) -> list[Any]:
     return Fill().visit(tree).body
 
 
-def expression(template: str, at: ast.AST, **parts: Any) -> Any:
-    return from_template(template, at, **parts)[0].value
+def expression(template: str, at: ast.stmt | ast.expr, **parts: ast.AST) -> ast.expr:
+    (statement,) = from_template(template, at, **parts)
+    assert isinstance(statement, ast.Expr)
+    return statement.value

@@ -1,7 +1,7 @@
 """What the values of one Python variable have in common on all paths, and the program's variables that carry them."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +24,7 @@ from oarlock.ir.defaults import default_main_program
 from oarlock.ir.types import FLOATING, Shape, Spec, VarType
 from oarlock.ir.variable import Variable
 
-MISSING: Any = object()
+MISSING = object()
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Placeholder:
         if self.kind is Polymorphic:
             return value
         made = as_variable(value, self.dtype)
-        if _placeholder(value).kind is SymbolicNumber and any(size > 1 for size in self.shape):
+        if (own := _placeholder(value)) and own.kind is SymbolicNumber and any(size > 1 for size in self.shape):
             return zeros([abs(size) for size in self.shape], self.dtype) + made
         return made
 
@@ -74,7 +74,7 @@ class Conflict:
         return translation_error(f"a tensor decides whether {subject} is {self.cause}", *details, site=self.site)
 
 
-def _placeholder(value: Any) -> Any:
+def _placeholder(value: object) -> Placeholder | None:
     if isinstance(value, Variable) and value.type == VarType.LOD_TENSOR:
         kind = type(value) if isinstance(value, (SymbolicNumber, Polymorphic)) else Variable
         return Placeholder(kind, value.dtype, value.spec.shape, value.lod_level)
@@ -85,21 +85,21 @@ def _placeholder(value: Any) -> Any:
     return value if isinstance(value, Placeholder) else None
 
 
-def _keys(value: Any) -> list[Any] | None:
+def _keys(value: object) -> list[Hashable] | None:
     """None for what is not a plain container."""
     if hasattr(type(value), "packed") or not isinstance(value, (list, tuple, dict)):
         return None
     return list(value if isinstance(value, dict) else range(len(value)))
 
 
-def _like(container: Any, items: list[Any]) -> Any:
+def _like(container: Any, items: list[object]) -> object:
     if isinstance(container, dict):
         (duplicate := container.copy()).update(zip(container, items))
         return duplicate
     return type(container)(*items) if hasattr(container, "_fields") else type(container)(items)
 
 
-def _match(a: Any, b: Any) -> list[Any] | None:
+def _match(a: object, b: object) -> list[Hashable] | None:
     """The keys of two containers that have one structure."""
     keys = _keys(a)
     return keys if keys == _keys(b) and isinstance(a, dict) == isinstance(b, dict) else None
@@ -115,7 +115,7 @@ def is_same(a: Any, b: Any) -> bool:
     )
 
 
-def merge_values(a: Any, b: Any, changed: Collection[int] = ()) -> Any:
+def merge_values(a: Any, b: Any, changed: Collection[int] = ()) -> object:
     """The value if both have it, or else a form with `Carried` leaves. `changed` has ids of changed containers."""
     if conflicts := [each for each in (a, b) if isinstance(each, Conflict)]:
         return conflicts[0]
@@ -139,7 +139,7 @@ def merge_values(a: Any, b: Any, changed: Collection[int] = ()) -> Any:
     )
 
 
-def _container_or_conflict(container: Any, templates: list[Any]) -> Any:
+def _container_or_conflict(container: object, templates: list[object]) -> object:
     return next((each for each in templates if isinstance(each, Conflict)), None) or _like(container, templates)
 
 
@@ -162,11 +162,11 @@ def _common_placeholder(a: Placeholder | None, b: Placeholder | None) -> Placeho
     return Placeholder(a.kind, a.dtype, shape, max(a.lod_level, b.lod_level))
 
 
-def _example(template: Placeholder) -> Any:
+def _example(template: Placeholder) -> float:
     return False if template.dtype == VarType.BOOL else 0.0 if template.dtype in FLOATING else 0
 
 
-def _described(value: Any) -> str:
+def _described(value: object) -> str:
     if (keys := _keys(value)) is not None:
         return f"a {'dict' if isinstance(value, dict) else 'sequence'} of {len(keys)}"
     if value is None or isinstance(value, str):
@@ -174,7 +174,7 @@ def _described(value: Any) -> str:
     return str(_placeholder(value) or f"one {type(value).__name__}")
 
 
-def leaves(template: Any, value: Any) -> Iterator[tuple[Placeholder, Any]]:
+def leaves(template: Any, value: Any) -> Iterator[tuple[Placeholder, object]]:
     """Each carried part of a form, with that part of the value."""
     if isinstance(template, Placeholder):
         yield template, value
@@ -191,11 +191,11 @@ def instantiate(template: Any, variables: Iterator[Variable]) -> Any:
     return _like(template, [instantiate(template[key], variables) for key in _keys(template) or ()])
 
 
-def store(parts: list[tuple[Placeholder, Any]], targets: list[Variable]) -> None:
+def store(parts: list[tuple[Placeholder, object]], targets: list[Variable]) -> None:
     """Copies all values at once, so that one target can be the source of another."""
     overwritten = set(map(id, targets))
     sources = [
-        (template, assign(value) if id(value) in overwritten else value, target)
+        (template, assign(value) if isinstance(value, Variable) and id(value) in overwritten else value, target)
         for (template, value), target in zip(parts, targets)
         if value is not target
     ]

@@ -1,7 +1,9 @@
 """`TracedLayer`."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
 
 from oarlock.eager.capture.to_program import record_program
 from oarlock.eager.tensor import VarBase
@@ -12,8 +14,11 @@ from oarlock.frontend.layers.nests import flatten
 from oarlock.frontend.mode import dygraph_guard, dygraph_tracer
 from oarlock.frontend.places import default_place
 from oarlock.frontend.saving.inference_model import save_inference_model
+from oarlock.ir.aliases import PathLike
 from oarlock.ir.program import Program
 from oarlock.runtime.scope import Scope, scope_guard
+
+_Result = TypeVar("_Result")
 
 
 class TracedLayer:
@@ -22,14 +27,20 @@ class TracedLayer:
     As in Paddle, Python's own choices are fixed as they were in that call.
     """
 
-    def __init__(self, program: Program, parameters: Any, feed_names: Sequence[str], fetch_names: Sequence[str]):
+    def __init__(
+        self,
+        program: Program,
+        parameters: dict[str, VarBase] | Iterable[VarBase],
+        feed_names: Sequence[str],
+        fetch_names: Sequence[str],
+    ):
         self._program, self._feed_names, self._fetch_names = program, list(feed_names), list(fetch_names)
         self._held = parameters if isinstance(parameters, dict) else {each.name: each for each in parameters}
         self._exe = Executor(getattr(dygraph_tracer(), "_expected_place", None) or default_place())
         self._scope = Scope()
 
     @staticmethod
-    def trace(layer: Any, inputs: Any) -> tuple[Any, "TracedLayer"]:
+    def trace(layer: Callable[..., _Result], inputs: object) -> tuple[_Result, "TracedLayer"]:
         """What the layer returns for the inputs, and its trace. The feeds are the tensors among those."""
         current_tracer("TracedLayer.trace")
         if not callable(layer):
@@ -42,7 +53,7 @@ class TracedLayer:
     def program(self) -> Program:
         return self._program
 
-    def set_strategy(self, build_strategy: Any = None, exec_strategy: Any = None) -> None:
+    def set_strategy(self, build_strategy: object = None, exec_strategy: object = None) -> None:
         """No strategy changes the results of a forward pass on one place."""
 
     def _current_scope(self) -> Scope:
@@ -50,7 +61,7 @@ class TracedLayer:
             self._scope.var(name).store(tensor.values(), tensor.lod)
         return self._scope
 
-    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+    def __call__(self, inputs: Sequence[VarBase | np.ndarray]) -> list[Any]:
         """An array for each output."""
         if not isinstance(inputs, (list, tuple)) or len(inputs) != len(self._feed_names):
             raise ArgumentError(f"the traced layer takes a list of {len(self._feed_names)} inputs")
@@ -61,7 +72,9 @@ class TracedLayer:
             tensor.replace(scope.var(name).value, is_own=True)  # batch norm may have moved its statistics
         return results
 
-    def save_inference_model(self, dirname: Any, feed: Any = None, fetch: Any = None) -> None:
+    def save_inference_model(
+        self, dirname: PathLike, feed: Sequence[int] | None = None, fetch: Sequence[int] | None = None
+    ) -> None:
         """`feed` and `fetch` choose inputs and outputs by position; by default all are saved."""
         feeds, fetches = _chosen("feed", self._feed_names, feed), _chosen("fetch", self._fetch_names, fetch)
         with dygraph_guard(None), scope_guard(self._current_scope()):
@@ -69,7 +82,7 @@ class TracedLayer:
             save_inference_model(dirname, feeds, targets, self._exe, self._program)
 
 
-def _tensors(nest: Any) -> list[VarBase]:
+def _tensors(nest: object) -> list[VarBase]:
     return [each for each in flatten(nest) if isinstance(each, VarBase)]
 
 

@@ -20,20 +20,20 @@ from oarlock.frontend.to_static.builder import current, translating, translation
 from oarlock.frontend.to_static.calls import NO_SOURCE, convert_call
 from oarlock.frontend.to_static.programs import Call, ConcreteProgram, described, program_of, results_of
 from oarlock.frontend.to_static.source import rewritten_tree
+from oarlock.ir.aliases import PathLike
 from oarlock.ir.defaults import STATIC
 from oarlock.ir.dispatch import current_builder, using_builder
+from oarlock.ir.variable import Variable
 from oarlock.runtime.scope import Scope, scope_guard
 
 __all__ = ["ProgramTranslator", "convert_function_with_cache"]
 
-Function = Callable[..., Any]
 
-
-def convert_function_with_cache(dygraph_func: Function) -> Function:
+def convert_function_with_cache(dygraph_func: Callable[..., object]) -> Callable[..., Any]:
     """A function that appends to the current program. In dygraph mode it is the function that was given."""
 
     @functools.wraps(dygraph_func, updated=())
-    def static(*args: Any, **kwargs: Any) -> Any:
+    def static(*args: object, **kwargs: object) -> object:
         if current() is not None or current_builder().is_eager:
             return convert_call(dygraph_func)(*args, **kwargs)
         with translating() as translation:
@@ -46,11 +46,11 @@ class ProgramCache:
     """Remembers the last function to be used for the first time, with its latest arguments."""
 
     def __init__(self) -> None:
-        self._seen: weakref.WeakKeyDictionary[Any, set[Any]] = weakref.WeakKeyDictionary()
-        self._key: Any = None
+        self._seen: weakref.WeakKeyDictionary[object, set[tuple[int, int]]] = weakref.WeakKeyDictionary()
+        self._key: tuple[int, int] | None = None
         self.call: Call | None = None
 
-    def note(self, function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+    def note(self, function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]) -> None:
         plain = getattr(function, "__func__", function)
         owner = plain if (layer := _layer_of(function, args)) is None else layer
         seen, key = self._seen.setdefault(owner, set()), (id(owner), id(plain))
@@ -67,7 +67,7 @@ class ProgramCache:
 class ProgramTranslator:
     """There is only one: each call of the class gives the same object."""
 
-    _instance: Any = None
+    _instance: "ProgramTranslator | None" = None
     enable_declarative: bool
     _cache: ProgramCache
     _is_running = False
@@ -90,7 +90,7 @@ class ProgramTranslator:
         """With False, each method that takes a function leaves it as it is."""
         self.enable_declarative = enable_declarative
 
-    def get_output(self, dygraph_func: Function, /, *args: Any, **kwargs: Any) -> Any:
+    def get_output(self, dygraph_func: Callable[..., object], /, *args: object, **kwargs: object) -> Any:
         """What the function gives eagerly, with arrays as tensors. It runs as captured graphs where it can."""
         _require_function(dygraph_func)
         if not self.enable_declarative:
@@ -109,11 +109,11 @@ class ProgramTranslator:
         finally:
             self._is_running = False
 
-    def get_func(self, dygraph_func: Function) -> Function:
+    def get_func(self, dygraph_func: Callable[..., object]) -> Callable[..., Any]:
         _require_function(dygraph_func)
         return convert_function_with_cache(dygraph_func) if self.enable_declarative else dygraph_func
 
-    def get_program(self, dygraph_func: Function, /, *args: Any, **kwargs: Any) -> Any:
+    def get_program(self, dygraph_func: Callable[..., object], /, *args: object, **kwargs: object) -> Any:
         """The main program, the startup one, the inputs and the outputs. The startup program sets the weights."""
         _require_function(dygraph_func)
         if not self.enable_declarative:
@@ -121,7 +121,7 @@ class ProgramTranslator:
         self._cache.note(dygraph_func, args, kwargs)
         return program_of(described(dygraph_func, args, kwargs))[:4]
 
-    def get_code(self, dygraph_func: Function) -> str:
+    def get_code(self, dygraph_func: Callable[..., object]) -> str:
         _require_function(dygraph_func)
         function = inspect.unwrap(getattr(dygraph_func, "__func__", dygraph_func))
         if not inspect.isfunction(function) or (found := rewritten_tree(function)) is None:
@@ -129,7 +129,7 @@ class ProgramTranslator:
         return ast.unparse(found[0]) + "\n"
 
     def save_inference_model(
-        self, dirname: Any, feed: Sequence[int] | None = None, fetch: Sequence[int] | None = None
+        self, dirname: PathLike, feed: Sequence[int] | None = None, fetch: Sequence[int] | None = None
     ) -> None:
         """Saves the last function to be translated. `feed` and `fetch` pick among its tensors, by position."""
         main, startup, inputs, outputs, weights = self._cache.last()
@@ -145,26 +145,26 @@ class ProgramTranslator:
         return self._cache
 
 
-def _layer_of(function: Function, args: Sequence[Any]) -> Layer | None:
+def _layer_of(function: Callable[..., object], args: Sequence[object]) -> Layer | None:
     return next((each for each in (getattr(function, "__self__", None), *args[:1]) if isinstance(each, Layer)), None)
 
 
 @functools.lru_cache(maxsize=64)
-def _compiled(function: Function, layer: Layer | None) -> Function:
+def _compiled(function: Callable[..., object], layer: Layer | None) -> Callable[..., object]:
     """One for each layer, so that instances of a class do not use up one another's captures."""
     return compile(function)
 
 
-def _require_function(given: Any) -> None:
+def _require_function(given: object) -> None:
     if not callable(given):
         raise ArgumentTypeError(f"ProgramTranslator takes a function, but got {type(given).__name__}")
 
 
-def _as_tensor(value: Any) -> Any:
+def _as_tensor(value: object) -> object:
     return to_variable(value) if isinstance(value, np.ndarray) else value
 
 
-def _picked(argument: str, variables: list[Any], positions: Sequence[int] | None) -> list[Any]:
+def _picked(argument: str, variables: list[Variable], positions: Sequence[int] | None) -> list[Variable]:
     if not all(isinstance(each, int) and -len(variables) <= each < len(variables) for each in positions or ()):
         raise ArgumentError(f"{argument} takes positions among {len(variables)} tensors, but got {positions!r}")
     return [variables[each] for each in positions] if positions else variables
