@@ -9,13 +9,37 @@ from oarlock.ir.protobuf import message_classes
 
 
 class ParameterConfig(Protocol):
-    """The members of the generated class that archives use."""
+    """The members of the generated class that oarlock uses. The two protocols below are of the same kind."""
 
     name: str
     size: int
     dims: Sequence[int]
+    momentum: float
+    initial_mean: float
+    initial_std: float
+    initial_strategy: int
+    decay_rate: float
+    decay_rate_l1: float
+    is_static: bool
+    sparse_update: bool
+
+    def HasField(self, field_name: str) -> bool: ...
 
     def SerializeToString(self) -> bytes: ...
+
+
+class LayerConfig(Protocol):
+    name: str
+    type: str
+    size: int
+    active_type: str
+
+
+class ModelConfig(Protocol):
+    layers: Sequence[LayerConfig]
+    parameters: Sequence[ParameterConfig]
+    input_layer_names: Sequence[str]
+    output_layer_names: Sequence[str]
 
 
 _MESSAGES = {

@@ -3,20 +3,22 @@
 import functools
 import itertools
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 __all__ = ["wrap_name_default"]
 
-Function = Callable[..., Any]
+_Result = TypeVar("_Result")
 
 
-def wrap_name_default(name_prefix: str | None = None, name_param: str = "name") -> Callable[[Function], Function]:
+def wrap_name_default(
+    name_prefix: str | None = None, name_param: str = "name"
+) -> Callable[[Callable[..., _Result]], Callable[..., _Result]]:
     """A call that gives no name gets `__prefix_N__`. The counter is this decorator's own, apart from any layer's."""
     counter = itertools.count()
 
-    def decorate(function: Function) -> Function:
+    def decorate(function: Callable[..., _Result]) -> Callable[..., _Result]:
         @functools.wraps(function)
-        def named(*args: Any, **kwargs: Any) -> Any:
+        def named(*args: object, **kwargs: object) -> _Result:
             if kwargs.get(name_param) is None:
                 kwargs[name_param] = f"__{function.__name__ if name_prefix is None else name_prefix}_{next(counter)}__"
             return function(*args, **kwargs)

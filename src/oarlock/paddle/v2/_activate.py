@@ -1,14 +1,12 @@
 """v2's activations as operators."""
 
-from typing import Any
-
 from oarlock.errors import UnsupportedError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._layer_value import LayerValue
 
 # For each name: the operator, its attributes, and the bounds of its input.
-_ELEMENTWISE: dict[str, tuple[str, dict[str, Any], tuple[float, float] | None]] = {
+_ELEMENTWISE: dict[str, tuple[str, dict[str, float], tuple[float, float] | None]] = {
     **{name: (name, {}, None) for name in ("abs", "log", "reciprocal", "relu", "softsign", "sqrt", "square", "tanh")},
     "brelu": ("brelu", {"t_min": 0.0, "t_max": 24.0}, None),
     "exponential": ("exp", {}, None),

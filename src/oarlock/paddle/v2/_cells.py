@@ -1,9 +1,8 @@
 """What LSTMs and GRUs share, whether they take whole sequences or one step."""
 
-from typing import Any
-
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._aliases import Activation
 from oarlock.paddle.v2._layer import LayerOutput, as_layer
 from oarlock.paddle.v2._layer_value import reshaped
 from oarlock.paddle.v2._lowering import variable_of
@@ -13,7 +12,7 @@ from oarlock.paddle.v2.activation import Base
 CELL_ACTIVATIONS = ("identity", "sigmoid", "tanh", "relu")  # gru_unit takes their positions
 
 
-def cell_activation(argument: str, act: Any, default: str) -> str:
+def cell_activation(argument: str, act: Activation | None, default: str) -> str:
     if act is None:
         return default
     if not isinstance(act, Base):

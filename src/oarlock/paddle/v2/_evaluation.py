@@ -1,17 +1,18 @@
 """What an evaluator is to the trainer."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._graph import graph
-from oarlock.paddle.v2._layer import LayerOutput, as_layers
+from oarlock.paddle.v2._layer import LayerOutput, Layers, as_layers
+from oarlock.runtime.lod_tensor import LoDTensor
 
 
 class Metric(Protocol):
     """Gathers one evaluator's results over a batch or a pass."""
 
-    def add(self, *measured: Any) -> None:
+    def add(self, *measured: LoDTensor) -> None:
         """Takes a LoDTensor for each Variable that was measured."""
 
     def metrics(self, name: str) -> dict[str, float]: ...
@@ -27,7 +28,7 @@ class Evaluator(NamedTuple):
 
 def add_evaluator(
     name: str,
-    inputs: Any,
+    inputs: Layers,
     measure: Callable[..., Sequence[Variable]],
     metric: Callable[[], Metric],
     prints: bool = False,
@@ -42,13 +43,13 @@ class MetricSet:
     A batch that is given at once is counted only if it is asked for, and is not printed, since its pass has done that.
     """
 
-    def __init__(self, evaluators: Sequence[Evaluator], batch: Sequence[Sequence[Any]] = ()) -> None:
+    def __init__(self, evaluators: Sequence[Evaluator], batch: Sequence[Sequence[LoDTensor]] = ()) -> None:
         self._metrics = [
             (at, each.name, each.metric()) for at, each in enumerate(evaluators) if not (batch and each.prints)
         ]
         self._batch = batch
 
-    def add(self, measured: Sequence[Sequence[Any]]) -> None:
+    def add(self, measured: Sequence[Sequence[LoDTensor]]) -> None:
         for position, _, metric in self._metrics:
             metric.add(*measured[position])
 

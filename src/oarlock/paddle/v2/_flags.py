@@ -1,7 +1,6 @@
 """The flags that `init` takes."""
 
 import os
-from typing import Any
 
 from oarlock.frontend.places import CPUPlace, CUDAPlace, device_of
 
@@ -9,7 +8,7 @@ _PREFIX = "PADDLE_INIT_"
 _flags: dict[str, str] = {}
 
 
-def init(**kwargs: Any) -> None:
+def init(**kwargs: object) -> None:
     """Takes any flags, here or as `PADDLE_INIT_<FLAG>` in the environment.
 
     Differs: `use_gpu`, `gpu_id`, `seed` and `beam_size` are read. The others, `trainer_count` among them, choose

@@ -3,10 +3,12 @@
 import contextlib
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.paddle.v2.attr import Initializer
+from oarlock.storage.v2_messages import ParameterConfig
 
 if TYPE_CHECKING:
     from oarlock.paddle.v2._evaluation import Evaluator
@@ -16,8 +18,8 @@ if TYPE_CHECKING:
 class Graph:
     def __init__(self) -> None:
         self.layers: dict[str, LayerOutput] = {}  # by full name, oldest first
-        self.parameters: dict[str, Any] = {}  # ParameterConfig messages, oldest first
-        self.initializers: dict[str, Callable[[str], Any]] = {}
+        self.parameters: dict[str, ParameterConfig] = {}  # oldest first
+        self.initializers: dict[str, Initializer] = {}
         self.evaluators: list[Evaluator] = []
         self.defaults: dict[str, float] = {}  # the latest optimizer's, for every parameter
         self.groups: list[str] = []  # the full names of the groups being built, outermost first

@@ -15,7 +15,7 @@ from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._activate import activated
 from oarlock.paddle.v2._evaluation import Evaluator
 from oarlock.paddle.v2._graph import graph
-from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layer, as_layers
+from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, Layers, as_layer, as_layers
 from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import LayerValues, current, variable_of
 from oarlock.paddle.v2.topology import with_printers
@@ -127,7 +127,10 @@ def _in_order(layers: Iterable[LayerOutput]) -> list[LayerOutput]:
 
 
 def make_group(
-    name: str, step: Callable[[Group], Any], run: Callable[[Group, LayerValues], LayerValues], generates: bool = False
+    name: str,
+    step: Callable[[Group], Layers],
+    run: Callable[[Group, LayerValues], LayerValues],
+    generates: bool = False,
 ) -> Any:
     """`step` makes the layers. `run` lowers them, from the outer layers' LayerValues to those of the results."""
     with _rolling_back_on_error():

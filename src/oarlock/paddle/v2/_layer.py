@@ -1,15 +1,18 @@
 """A node of the graph, and the draft from which each layer function makes one."""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from typing_extensions import TypeIs
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError, user_site
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2 import activation as activations
+from oarlock.paddle.v2._aliases import Activation, BiasAttr, ParamAttrs
 from oarlock.paddle.v2._graph import graph
 from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._weight import ZEROS, Weight, declare
-from oarlock.paddle.v2.attr import ExtraLayerAttribute, ParameterAttribute
+from oarlock.paddle.v2.attr import ExtraLayerAttribute, ParamAttr, ParameterAttribute
 from oarlock.paddle.v2.data_type import InputType, whole_number
 
 DROPOUT = frozenset({"drop_rate"})
@@ -65,18 +68,36 @@ class LayerOutput:
     def __repr__(self) -> str:
         return f"<{self.layer_type} layer '{self.full_name}' of size {self.size}>"
 
+    if TYPE_CHECKING:  # `op` defines these, because they need the layer functions
+
+        def __neg__(self) -> "LayerOutput": ...
+        def __add__(self, other: "LayerOutput | float") -> "LayerOutput": ...
+        def __sub__(self, other: "LayerOutput | float") -> "LayerOutput": ...
+        def __mul__(self, other: "LayerOutput | float") -> "LayerOutput": ...
+        def __radd__(self, other: float) -> "LayerOutput": ...
+        def __rsub__(self, other: float) -> "LayerOutput": ...
+        def __rmul__(self, other: float) -> "LayerOutput": ...
+
     def set_input(self, input: "LayerOutput") -> None:
         raise ArgumentError(f"set_input is for a memory, but this is {self}")
 
 
-def as_layer(given: Any) -> LayerOutput:
+Layers: TypeAlias = LayerOutput | Sequence[LayerOutput]
+
+
+def is_list(given: object) -> TypeIs[Sequence[object]]:
+    """Whether it is a list or a tuple, which are the only sequences that v2 takes for several arguments."""
+    return isinstance(given, (list, tuple))
+
+
+def as_layer(given: object) -> LayerOutput:
     if not isinstance(given, LayerOutput):
         raise ArgumentTypeError(f"expected a layer, but got {type(given).__name__}")
     return given
 
 
-def as_layers(given: Any) -> list[LayerOutput]:
-    return list(map(as_layer, given if isinstance(given, (list, tuple)) else [given]))
+def as_layers(given: object) -> list[LayerOutput]:
+    return list(map(as_layer, given if is_list(given) else [given]))
 
 
 class LayerBuilder:
@@ -89,9 +110,9 @@ class LayerBuilder:
         self,
         kind: str,
         name: str,
-        parents: Any,
+        parents: Layers | None,
         size: int,
-        act: Any = None,
+        act: Activation | None = None,
         layer_attr: ExtraLayerAttribute | None = None,
         allows: Collection[str] = (),
         node: Callable[..., LayerOutput] = LayerOutput,
@@ -114,13 +135,15 @@ class LayerBuilder:
         if layer.options.get("drop_rate") and layer.activation.name == "softmax":
             raise ArgumentError(f"'{name}' cannot have both Softmax and dropout")
 
-    def weight(self, position: int, attr: Any, dims: Sequence[int], shape: Sequence[int] | None = None) -> Weight:
+    def weight(
+        self, position: int, attr: ParamAttr | None, dims: Sequence[int], shape: Sequence[int] | None = None
+    ) -> Weight:
         """The parameter of the input at that position. Give `shape` if it is not `dims`, which may then be empty."""
         attr = ParameterAttribute() if attr is None else attr
         self.layer.weights[position] = self._declare(f"w{position}", attr, dims, shape or dims)
         return self.layer.weights[position]
 
-    def bias(self, attr: Any, *, on: bool, dims: Sequence[int] | None = None, added: bool = True) -> Weight | None:
+    def bias(self, attr: BiasAttr, *, on: bool, dims: Sequence[int] | None = None, added: bool = True) -> Weight | None:
         """Declares the bias, a flat parameter. `on` says whether the layer has one when `attr` is None.
 
         Unless `added` is false, lowering adds it to the layer's result: per channel, if it is narrower than the result.
@@ -134,7 +157,7 @@ class LayerBuilder:
         self.layer.adds_bias = added
         return self.layer.bias
 
-    def _declare(self, suffix: str, attr: Any, dims: Sequence[int], shape: Sequence[int]) -> Weight:
+    def _declare(self, suffix: str, attr: ParamAttr, dims: Sequence[int], shape: Sequence[int]) -> Weight:
         known = {each.name: each.config for each in self.layer.weights.values()}
         return declare(f"_{self.layer.full_name}.{suffix}", attr, dims, shape, known)
 
@@ -158,8 +181,8 @@ def weights_of(layer: LayerOutput) -> list[Weight]:
     return [*layer.weights.values(), *([layer.bias] if layer.bias else [])]
 
 
-def attr_per_input(inputs: Sequence[LayerOutput], param_attr: Any) -> list[Any]:
-    if not isinstance(param_attr, (list, tuple)):
+def attr_per_input(inputs: Sequence[LayerOutput], param_attr: ParamAttrs) -> list[ParamAttr | None]:
+    if not is_list(param_attr):
         if len(inputs) > 1 and "parameter_name" in getattr(param_attr, "attr", ()):
             raise ArgumentError("several inputs cannot have one named param_attr; give a list with one for each")
         return [param_attr] * len(inputs)

@@ -1,7 +1,7 @@
 """A topology's programs, and running them."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -61,7 +61,7 @@ class GradientMachine:
     def __init__(self, topology: "Topology", store: ParameterStore, evaluates: bool = True) -> None:
         self.topology, self.store, self.device = topology, store, _flags.device()
         self.evaluators = topology.evaluators if evaluates else []
-        self._built: dict[Any, BuiltProgram] = {}
+        self._built: dict[Hashable, BuiltProgram] = {}
         self._watched: tuple[str, ...] = ()
         self._last: tuple[Feeds, bool, dict[str, dict[str, LoDTensor]]] | None = None
 

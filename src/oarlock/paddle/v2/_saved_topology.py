@@ -1,10 +1,10 @@
 """The file that `Topology.serialize_for_inference` writes: a pickle of plain values, with a Program in it."""
 
 import base64
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from oarlock.errors import FormatError, UnsupportedError
-from oarlock.paddle.v2._files import read_from, write_to
+from oarlock.paddle.v2._files import FileLike, read_from, write_to
 from oarlock.paddle.v2._lowering import Lowering
 from oarlock.paddle.v2._machine import BuiltProgram, fields_of
 from oarlock.paddle.v2.data_type import InputType
@@ -24,7 +24,7 @@ class Saved(NamedTuple):
     data_types: list[tuple[str, InputType]]
 
 
-def save(topology: "Topology", stream: Any) -> None:
+def save(topology: "Topology", stream: FileLike) -> None:
     lowering = Lowering(topology.shapes, training=False)
     with lowering.building():
         values = lowering.lower(topology.ordered)
@@ -38,7 +38,7 @@ def save(topology: "Topology", stream: Any) -> None:
     write_to(stream, lambda file: write_value(file, content))
 
 
-def load(stream: Any) -> Saved:
+def load(stream: FileLike) -> Saved:
     data, where = read_from(stream, lambda file, name: (file.read(), name))
     if b"protobin" in data[:64] or b"paddle.trainer.PyDataProvider2" in data:
         raise UnsupportedError(

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.paddle.v2._graph import graph
-from oarlock.paddle.v2.attr import NORMAL, HookAttr, ParameterAttribute
-from oarlock.storage.v2_messages import v2_messages
+from oarlock.paddle.v2.attr import NORMAL, HookAttr, Initializer, ParameterAttribute
+from oarlock.storage.v2_messages import ParameterConfig, v2_messages
 
 ZEROS = ParameterAttribute(initial_mean=0.0, initial_std=0.0)
 
@@ -15,9 +15,9 @@ ZEROS = ParameterAttribute(initial_mean=0.0, initial_std=0.0)
 class Weight(NamedTuple):
     """`config` is what an archive records. `shape` is how operators see the same numbers, which `dims` often is not."""
 
-    config: Any
+    config: ParameterConfig
     shape: tuple[int, ...]
-    initializer: Any
+    initializer: Initializer | None
 
     @property
     def name(self) -> str:
@@ -25,7 +25,11 @@ class Weight(NamedTuple):
 
 
 def declare(
-    default_name: str, attr: Any, dims: Sequence[int], shape: Sequence[int], known: Mapping[str, Any]
+    default_name: str,
+    attr: ParameterAttribute,
+    dims: Sequence[int],
+    shape: Sequence[int],
+    known: Mapping[str, ParameterConfig],
 ) -> Weight:
     """A parameter's first use fixes its options. `known` are those that the same layer has just declared."""
     if not isinstance(attr, ParameterAttribute):
@@ -42,7 +46,7 @@ def declare(
     return Weight(first, shape, None)
 
 
-def _config(name: str, size: int, dims: Sequence[int], options: dict[str, Any]) -> Any:
+def _config(name: str, size: int, dims: Sequence[int], options: dict[str, Any]) -> ParameterConfig:
     hooks = options.pop("update_hooks", [])
     start = {"initial_mean": 0.0, "initial_std": 0.01, "initial_strategy": NORMAL, "initial_smart": False}
     fields = start | options

@@ -16,26 +16,116 @@ class Base:
         return self.name
 
 
-def _activation(class_name: str, name: str, in_cells: bool = False) -> type:
-    def __init__(self: Base) -> None:
-        Base.__init__(self, name, in_cells)
+class Abs(Base):
+    """|x|."""
 
-    return type(class_name, (Base,), {"__init__": __init__, "__module__": __name__})
+    def __init__(self) -> None:
+        super().__init__("abs", False)
 
 
-Abs = _activation("Abs", "abs")
-BRelu = _activation("BRelu", "brelu")
-Exp = _activation("Exp", "exponential")
-Identity = Linear = _activation("Identity", "")
-Log = _activation("Log", "log")
-Reciprocal = _activation("Reciprocal", "reciprocal")
-Relu = _activation("Relu", "relu", in_cells=True)
-SequenceSoftmax = _activation("SequenceSoftmax", "sequence_softmax")
-Sigmoid = _activation("Sigmoid", "sigmoid", in_cells=True)
-Softmax = _activation("Softmax", "softmax")
-SoftRelu = _activation("SoftRelu", "softrelu")
-SoftSign = _activation("SoftSign", "softsign")
-Sqrt = _activation("Sqrt", "sqrt")
-Square = _activation("Square", "square")
-STanh = _activation("STanh", "stanh")
-Tanh = _activation("Tanh", "tanh", in_cells=True)
+class BRelu(Base):
+    """x, clipped to [0, 24]."""
+
+    def __init__(self) -> None:
+        super().__init__("brelu", False)
+
+
+class Exp(Base):
+    """exp(x)."""
+
+    def __init__(self) -> None:
+        super().__init__("exponential", False)
+
+
+class Identity(Base):
+    """x, unchanged."""
+
+    def __init__(self) -> None:
+        super().__init__("", False)
+
+
+class Log(Base):
+    """log(x)."""
+
+    def __init__(self) -> None:
+        super().__init__("log", False)
+
+
+class Reciprocal(Base):
+    """1 / x."""
+
+    def __init__(self) -> None:
+        super().__init__("reciprocal", False)
+
+
+class Relu(Base):
+    """max(x, 0)."""
+
+    def __init__(self) -> None:
+        super().__init__("relu", True)
+
+
+class SequenceSoftmax(Base):
+    """Softmax over the steps of each sequence, for a layer of size 1."""
+
+    def __init__(self) -> None:
+        super().__init__("sequence_softmax", False)
+
+
+class Sigmoid(Base):
+    """1 / (1 + exp(-x)), with x clamped to [-40, 13]."""
+
+    def __init__(self) -> None:
+        super().__init__("sigmoid", True)
+
+
+class Softmax(Base):
+    """Softmax over each row."""
+
+    def __init__(self) -> None:
+        super().__init__("softmax", False)
+
+
+class SoftRelu(Base):
+    """log(1 + exp(x)), with x clamped to [-40, 40]."""
+
+    def __init__(self) -> None:
+        super().__init__("softrelu", False)
+
+
+class SoftSign(Base):
+    """x / (1 + |x|)."""
+
+    def __init__(self) -> None:
+        super().__init__("softsign", False)
+
+
+class Sqrt(Base):
+    """sqrt(x)."""
+
+    def __init__(self) -> None:
+        super().__init__("sqrt", False)
+
+
+class Square(Base):
+    """x * x."""
+
+    def __init__(self) -> None:
+        super().__init__("square", False)
+
+
+class STanh(Base):
+    """1.7159 * tanh(2x / 3)."""
+
+    def __init__(self) -> None:
+        super().__init__("stanh", False)
+
+
+class Tanh(Base):
+    """tanh(x)."""
+
+    def __init__(self) -> None:
+        super().__init__("tanh", True)
+
+
+Linear = Identity

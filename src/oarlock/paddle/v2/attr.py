@@ -1,16 +1,19 @@
 """Options for a parameter, and for a layer's output."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from oarlock.errors import ArgumentError
 
 __all__ = ["Extra", "ExtraAttr", "ExtraLayerAttribute", "Hook", "HookAttr", "Param", "ParamAttr", "ParameterAttribute"]
 
 NORMAL, UNIFORM = 0, 1
+Initializer: TypeAlias = Callable[[str], np.ndarray]  # given a parameter's name, returns its first value
 
 
-def _given(**options: Any) -> dict[str, Any]:
+def _given(**options: object) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
@@ -43,7 +46,7 @@ class ParameterAttribute:
         gradient_clipping_threshold: float | None = None,
         sparse_update: bool = False,
         update_hooks: HookAttr | Sequence[HookAttr] | None = None,
-        initializer: Callable[[str], Any] | None = None,
+        initializer: Initializer | None = None,
     ) -> None:
         self.attr = _given(
             parameter_name=name,
@@ -65,7 +68,9 @@ class ParameterAttribute:
         self.attr.setdefault("parameter_name", name)
 
 
-def _distribution(mean: float | None, std: float | None, low: float | None, high: float | None) -> dict[str, Any]:
+def _distribution(
+    mean: float | None, std: float | None, low: float | None, high: float | None
+) -> dict[str, float | None]:
     if mean is not None or std is not None:
         return {"initial_mean": mean, "initial_std": std, "initial_strategy": NORMAL}
     if low is None and high is None:
@@ -89,5 +94,7 @@ class ExtraLayerAttribute:
 
 
 Hook = HookAttr
-Param = ParamAttr = ParameterAttribute
-Extra = ExtraAttr = ExtraLayerAttribute
+Param = ParameterAttribute
+ParamAttr = ParameterAttribute
+Extra = ExtraLayerAttribute
+ExtraAttr = ExtraLayerAttribute

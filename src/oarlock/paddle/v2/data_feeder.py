@@ -16,6 +16,7 @@ __all__ = ["DataFeeder"]
 
 VALUES = "@values"  # after a sparse layer's name, the feed with its numbers; the name alone has their columns
 
+Sample = Sequence[object] | np.ndarray  # an item for each column
 Feeding = Mapping[str, int] | Sequence[str] | None
 
 
@@ -38,7 +39,7 @@ class DataFeeder:
     def __len__(self) -> int:
         return len(self.types)
 
-    def convert(self, dat: Sequence[Any], argument: None = None) -> dict[str, LoDTensor]:
+    def convert(self, dat: Sequence[Sample], argument: None = None) -> dict[str, LoDTensor]:
         if not len(dat):
             raise FeedError("the batch has no samples")
         feeds: dict[str, LoDTensor] = {}
@@ -54,7 +55,7 @@ class DataFeeder:
     __call__ = convert
 
 
-def _feed_error(name: str, kind: InputType, column: int, samples: Sequence[Any], error: Exception) -> FeedError:
+def _feed_error(name: str, kind: InputType, column: int, samples: Sequence[Sample], error: Exception) -> FeedError:
     """Looks at the samples one by one, which a good batch never pays for."""
     for position, sample in enumerate(samples):
         try:
@@ -101,7 +102,7 @@ def _joined(lists: Sequence[Any]) -> Any:
     return list(itertools.chain.from_iterable(lists))
 
 
-def _dense(items: Any, kind: InputType) -> np.ndarray:
+def _dense(items: Sequence[object], kind: InputType) -> np.ndarray:
     """A sample with two or three axes is an image, whose height and width need not be those declared."""
     array = np.array(items, np.float32)
     if array.ndim > 2 and not kind.seq_type:
@@ -111,7 +112,7 @@ def _dense(items: Any, kind: InputType) -> np.ndarray:
     return array.reshape(-1, kind.dim)
 
 
-def _ids(items: Any, lowest: int, end: int) -> np.ndarray:
+def _ids(items: Sequence[object] | np.ndarray, lowest: int, end: int) -> np.ndarray:
     array = np.asarray(items)
     if array.size != len(items) or array.dtype.kind not in "biuf":
         raise ValueError("expected an integer")

@@ -1,12 +1,13 @@
 """What the trainer tells an event handler."""
 
-from typing import Any
+from oarlock.paddle.v2._evaluation import MetricSet
+from oarlock.paddle.v2._machine import GradientMachine
 
 __all__ = ["BeginIteration", "BeginPass", "EndForwardBackward", "EndIteration", "EndPass", "TestResult"]
 
 
 class WithMetric:
-    def __init__(self, evaluator: Any) -> None:
+    def __init__(self, evaluator: MetricSet) -> None:
         self._evaluator = evaluator
 
     @property
@@ -15,7 +16,7 @@ class WithMetric:
 
 
 class TestResult(WithMetric):
-    def __init__(self, evaluator: Any, cost: float) -> None:
+    def __init__(self, evaluator: MetricSet, cost: float) -> None:
         super().__init__(evaluator)
         self.cost = cost
 
@@ -26,7 +27,7 @@ class BeginPass:
 
 
 class EndPass(WithMetric):
-    def __init__(self, pass_id: int, evaluator: Any, gm: Any) -> None:
+    def __init__(self, pass_id: int, evaluator: MetricSet, gm: GradientMachine) -> None:
         super().__init__(evaluator)
         self.pass_id, self.gm = pass_id, gm
 
@@ -39,7 +40,7 @@ class BeginIteration:
 class EndForwardBackward:
     """Before the update."""
 
-    def __init__(self, pass_id: int, batch_id: int, gm: Any) -> None:
+    def __init__(self, pass_id: int, batch_id: int, gm: GradientMachine) -> None:
         self.pass_id, self.batch_id, self.gm = pass_id, batch_id, gm
 
 
@@ -50,6 +51,9 @@ class EndIteration(WithMetric):
     dropout masks; in `EndPass`, or once the handler has used the parameters, it does so with the updated ones.
     """
 
-    def __init__(self, pass_id: int, batch_id: int, cost: float, evaluator: Any, gm: Any) -> None:
+    def __init__(self, pass_id: int, batch_id: int, cost: float, evaluator: MetricSet, gm: GradientMachine) -> None:
         super().__init__(evaluator)
         self.pass_id, self.batch_id, self.cost, self.gm = pass_id, batch_id, cost, gm
+
+
+Event = BeginPass | BeginIteration | EndForwardBackward | EndIteration | EndPass

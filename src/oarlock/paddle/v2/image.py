@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.frontend import image_codec
+from oarlock.ir.aliases import ArrayLike, PathLike
 from oarlock.paddle.dataset import image as _image
 from oarlock.paddle.dataset.image import __all__ as __all__
 from oarlock.paddle.dataset.image import (
@@ -25,12 +26,22 @@ def resize_short(im: np.ndarray, size: int) -> np.ndarray:
 
 
 def simple_transform(
-    im: np.ndarray, resize_size: int, crop_size: int, is_train: bool, is_color: bool = True, mean: Any = None
+    im: np.ndarray,
+    resize_size: int,
+    crop_size: int,
+    is_train: bool,
+    is_color: bool = True,
+    mean: ArrayLike | None = None,
 ) -> np.ndarray:
     return _image.cropped_for_network(resize_short(im, resize_size), crop_size, is_train, is_color, mean)
 
 
 def load_and_transform(
-    filename: Any, resize_size: int, crop_size: int, is_train: bool, is_color: bool = True, mean: Any = None
+    filename: PathLike,
+    resize_size: int,
+    crop_size: int,
+    is_train: bool,
+    is_color: bool = True,
+    mean: ArrayLike | None = None,
 ) -> np.ndarray:
     return simple_transform(load_image(filename, is_color), resize_size, crop_size, is_train, is_color, mean)

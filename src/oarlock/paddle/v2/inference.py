@@ -1,7 +1,7 @@
 """Running a trained network, and saving it as an ordinary inference model."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,15 @@ from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError
 from oarlock.frontend.execution.executor import Executor
 from oarlock.frontend.places import CPUPlace
 from oarlock.frontend.saving import inference_model
+from oarlock.ir.aliases import PathLike
 from oarlock.paddle.v2 import _flags, _saved_topology
+from oarlock.paddle.v2._files import FileLike
+from oarlock.paddle.v2._layer import Layers
 from oarlock.paddle.v2._machine import FIELDS, Feeds, GradientMachine, Results, as_arrays
 from oarlock.paddle.v2._parameter_store import ParameterStore
-from oarlock.paddle.v2.data_feeder import DataFeeder, Feeding
+from oarlock.paddle.v2.data_feeder import DataFeeder, Feeding, Sample
 from oarlock.paddle.v2.parameters import Parameters
-from oarlock.paddle.v2.topology import Layers, Topology
+from oarlock.paddle.v2.topology import Topology
 from oarlock.runtime.lod_tensor import borrowing
 from oarlock.runtime.scope import scope_guard
 from oarlock.storage.program_file import is_weight
@@ -30,7 +33,9 @@ class Inference:
     Raises: For a `fileobj` that v2 itself wrote. One from oarlock's `serialize_for_inference` works.
     """
 
-    def __init__(self, parameters: Parameters, output_layer: Layers | None = None, fileobj: Any = None) -> None:
+    def __init__(
+        self, parameters: Parameters, output_layer: Layers | None = None, fileobj: FileLike | None = None
+    ) -> None:
         self._machine: GradientMachine | None = None
         if output_layer is not None:
             self._machine = _machine_for(output_layer, parameters)
@@ -49,12 +54,14 @@ class Inference:
         flat = {name: borrowing(each.reshape(len(each), -1), ()) for name, each in images.items()}
         return self._saved.run({**feeds, **flat}, self._store.scope, _flags.device())
 
-    def iter_infer(self, input: Sequence[Any], feeding: Feeding = None) -> Iterator[list[dict[str, Any]]]:
+    def iter_infer(
+        self, input: Iterable[Sample], feeding: Feeding = None
+    ) -> Iterator[list[dict[str, np.ndarray | None]]]:
         """All of `input` is one batch."""
         if len(samples := list(input)):
             yield list(map(as_arrays, self._run(DataFeeder(self._data_types, feeding).convert(samples)).outputs))
 
-    def iter_infer_field(self, field: str | Sequence[str], **kwargs: Any) -> Iterator[list[Any]]:
+    def iter_infer_field(self, field: str | Sequence[str], **kwargs: Any) -> Iterator[list[np.ndarray | None]]:
         fields = [field] if isinstance(field, str) else field
         if not set(fields) <= set(FIELDS):
             raise ArgumentError(f"field must be 'value', 'id', 'prob' or a list of those, but got {field!r}")
@@ -62,7 +69,7 @@ class Inference:
             yield from ([output[each] for each in fields] for output in outputs)
 
     def infer(
-        self, input: Sequence[Any], field: str | Sequence[str] = "value", flatten_result: bool = True, **kwargs: Any
+        self, input: Iterable[Sample], field: str | Sequence[str] = "value", flatten_result: bool = True, **kwargs: Any
     ) -> Any:
         """With `flatten_result`, the results of several output layers are joined along the first axis."""
         by_field = list(map(list, zip(*self.iter_infer_field(field, input=input, **kwargs))))
@@ -70,7 +77,7 @@ class Inference:
         return results[0] if len(results) == 1 else results
 
 
-def _joined(arrays: list[Any], field: Any) -> np.ndarray:
+def _joined(arrays: list[Any], field: str | Sequence[str]) -> np.ndarray:
     if any(each is None for each in arrays):
         raise ArgumentError(f"an output layer lacks the field {field!r}; one that gives ids needs field='id'")
     if len({each.shape[1:] for each in arrays}) > 1:
@@ -81,7 +88,7 @@ def _joined(arrays: list[Any], field: Any) -> np.ndarray:
 def infer(
     output_layer: Layers,
     parameters: Parameters,
-    input: Sequence[Any],
+    input: Iterable[Sample],
     feeding: Feeding = None,
     field: str | Sequence[str] = "value",
 ) -> Any:
@@ -89,7 +96,7 @@ def infer(
 
 
 def save_inference_model(
-    dirname: Any, output_layer: Layers, parameters: Parameters, params_filename: str | None = None
+    dirname: PathLike, output_layer: Layers, parameters: Parameters, params_filename: str | None = None
 ) -> list[str]:
     """Saves what `fluid.io.load_inference_model` and the predictor open, and returns the names of its feeds.
 

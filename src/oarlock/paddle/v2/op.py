@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from numbers import Real
-from typing import Any
+
+from typing_extensions import TypeIs
 
 from oarlock.errors import ArgumentTypeError, warn
 from oarlock.paddle.v2 import activation, layer
@@ -32,13 +33,13 @@ square = _function(activation.Square)
 tanh = _function(activation.Tanh)
 
 
-def _is_number(other: Any, sign: str) -> bool:
+def _is_number(other: LayerOutput | float, sign: str) -> TypeIs[float | int]:
     if not isinstance(other, (Real, LayerOutput)):
         raise ArgumentTypeError(f"{sign} takes a layer with a number or a layer, but got {type(other).__name__}")
     return isinstance(other, Real)
 
 
-def _add(x: LayerOutput, other: Any) -> LayerOutput:
+def _add(x: LayerOutput, other: LayerOutput | float) -> LayerOutput:
     if _is_number(other, "+"):
         return layer.slope_intercept(x, intercept=other)
     if x.size != other.size:
@@ -53,7 +54,7 @@ def _negate(x: LayerOutput) -> LayerOutput:
     return layer.slope_intercept(x, slope=-1.0)
 
 
-def _subtract(x: LayerOutput, other: Any) -> LayerOutput:
+def _subtract(x: LayerOutput, other: LayerOutput | float) -> LayerOutput:
     if not _is_number(other, "-"):
         return _add(x, _negate(other))
     if other:  # saved weights were trained with this bug
@@ -61,12 +62,12 @@ def _subtract(x: LayerOutput, other: Any) -> LayerOutput:
     return _add(x, other)
 
 
-def _subtract_from(x: LayerOutput, other: Any) -> LayerOutput:
+def _subtract_from(x: LayerOutput, other: LayerOutput | float) -> LayerOutput:
     _is_number(other, "-")
     return _add(_negate(x), other)
 
 
-def _multiply(x: LayerOutput, other: Any) -> LayerOutput:
+def _multiply(x: LayerOutput, other: LayerOutput | float) -> LayerOutput:
     if _is_number(other, "*"):
         return layer.slope_intercept(x, slope=other)
     if 1 not in (x.size, other.size):

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
+
+from typing_extensions import Unpack
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.paddle.v2._graph import graph
@@ -24,6 +26,22 @@ class ModelAverage(NamedTuple):
     average_window: float
     max_average_window: int | None = None
     do_average_in_cpu: bool = False
+
+
+class OptimizerOptions(TypedDict, total=False):
+    """The keyword arguments that every optimizer takes. `Optimizer` has their defaults."""
+
+    learning_rate: float
+    learning_rate_decay_a: float
+    learning_rate_decay_b: float
+    learning_rate_schedule: str
+    learning_rate_args: str
+    regularization: L2Regularization | Sequence[L2Regularization] | None
+    model_average: ModelAverage | None
+    gradient_clipping_threshold: float | None
+    batch_size: int | None
+    is_async: bool
+    async_lagged_grad_discard_ratio: float
 
 
 class Optimizer:
@@ -48,7 +66,7 @@ class Optimizer:
         async_lagged_grad_discard_ratio: float = 1.5,
     ) -> None:
         """The last three matter only to a parameter server."""
-        decays: Any = [regularization] if isinstance(regularization, L2Regularization) else regularization or []
+        decays = [regularization] if isinstance(regularization, L2Regularization) else regularization or []
         if not (isinstance(decays, (list, tuple)) and all(isinstance(each, L2Regularization) for each in decays)):
             raise ArgumentTypeError(f"regularization must be an L2Regularization, but got {regularization!r}")
         if not isinstance(model_average, (ModelAverage, type(None))):
@@ -66,7 +84,7 @@ class Optimizer:
 class Momentum(Optimizer):
     """With `sparse`, rows that a batch lacks keep moving, as they would without `sparse_update`."""
 
-    def __init__(self, momentum: float | None = None, sparse: bool = False, **kwargs: Any) -> None:
+    def __init__(self, momentum: float | None = None, sparse: bool = False, **kwargs: Unpack[OptimizerOptions]) -> None:
         super().__init__(Rule("momentum"), **kwargs)
         self.keeps_all_rows = bool(sparse and momentum)
         if momentum is not None:
@@ -76,36 +94,38 @@ class Momentum(Optimizer):
 class Adam(Optimizer):
     """Differs: L2 counts, as part of the gradient. v2 dropped it."""
 
-    def __init__(self, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-8, **kwargs: Any) -> None:
+    def __init__(
+        self, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-8, **kwargs: Unpack[OptimizerOptions]
+    ) -> None:
         super().__init__(Rule("adam", epsilon=epsilon, beta1=beta1, beta2=beta2), **kwargs)
 
 
 class Adamax(Optimizer):
     """Differs: L2 and the schedule count. A weight whose gradient has always been 0 stays as it is, not NaN."""
 
-    def __init__(self, beta1: float = 0.9, beta2: float = 0.999, **kwargs: Any) -> None:
+    def __init__(self, beta1: float = 0.9, beta2: float = 0.999, **kwargs: Unpack[OptimizerOptions]) -> None:
         super().__init__(Rule("adamax", beta1=beta1, beta2=beta2), **kwargs)
 
 
 class AdaGrad(Optimizer):
     """Differs: The schedule counts. v2 kept the first rate."""
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, **kwargs: Unpack[OptimizerOptions]) -> None:
         super().__init__(Rule("adagrad", epsilon=1e-6), **kwargs)
 
 
 class DecayedAdaGrad(Optimizer):
-    def __init__(self, rho: float = 0.95, epsilon: float = 1e-6, **kwargs: Any) -> None:
+    def __init__(self, rho: float = 0.95, epsilon: float = 1e-6, **kwargs: Unpack[OptimizerOptions]) -> None:
         super().__init__(Rule("decayed_adagrad", rho, epsilon), **kwargs)
 
 
 class AdaDelta(Optimizer):
-    def __init__(self, rho: float = 0.95, epsilon: float = 1e-6, **kwargs: Any) -> None:
+    def __init__(self, rho: float = 0.95, epsilon: float = 1e-6, **kwargs: Unpack[OptimizerOptions]) -> None:
         super().__init__(Rule("adadelta", rho, epsilon), **kwargs)
 
 
 class RMSProp(Optimizer):
-    def __init__(self, rho: float = 0.95, epsilon: float = 1e-6, **kwargs: Any) -> None:
+    def __init__(self, rho: float = 0.95, epsilon: float = 1e-6, **kwargs: Unpack[OptimizerOptions]) -> None:
         super().__init__(Rule("rmsprop", rho, epsilon), **kwargs)
 
 

@@ -2,19 +2,22 @@
 
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, RunError
 from oarlock.interrupts import Hold, uninterrupted
 from oarlock.paddle.v2 import _flags
-from oarlock.paddle.v2._files import read_from, write_to
+from oarlock.paddle.v2._files import FileLike, read_from, write_to
 from oarlock.paddle.v2._graph import graph
+from oarlock.paddle.v2._layer import Layers
+from oarlock.paddle.v2._machine import GradientMachine
 from oarlock.paddle.v2._parameter_store import ParameterStore
 from oarlock.paddle.v2.attr import UNIFORM
-from oarlock.paddle.v2.topology import Layers, Topology
+from oarlock.paddle.v2.topology import Topology
+from oarlock.runtime.lod_tensor import LoDTensor
 from oarlock.storage import v2_archive
+from oarlock.storage.v2_messages import ModelConfig, ParameterConfig
 from oarlock.storage.weights import no_match, some
 
 __all__ = ["Parameters", "create"]
@@ -29,21 +32,21 @@ class Parameters:
     """
 
     def __init__(self) -> None:
-        self._configs: dict[str, Any] = {}
+        self._configs: dict[str, ParameterConfig] = {}
         self._values: dict[str, np.ndarray] = {}  # those that no trainer has
         self._store = ParameterStore()
-        self._gradients: Mapping[str, Sequence[Any]] = {}  # of the last batch
+        self._gradients: Mapping[str, Sequence[LoDTensor]] = {}  # of the last batch
 
     @property
-    def __param_conf__(self) -> dict[str, Any]:
+    def __param_conf__(self) -> dict[str, ParameterConfig]:
         return self._configs
 
-    def __append_config__(self, param_conf: Any) -> None:
+    def __append_config__(self, param_conf: ParameterConfig) -> None:
         if param_conf.name in self._configs:
             raise ArgumentError(f"there is already a parameter '{param_conf.name}'")
         self._configs[param_conf.name] = param_conf
 
-    def update_param_conf(self, model_config: Any) -> None:
+    def update_param_conf(self, model_config: ModelConfig) -> None:
         self._require_fit({each.name: each.size for each in model_config.parameters})
         for config in model_config.parameters:
             self._configs[config.name] = config
@@ -56,7 +59,7 @@ class Parameters:
                 given = f"{list(self.get_shape(name))}, or {self._configs[name].size:,} values"
                 raise MismatchError(f"the parameter '{name}' is {given}, but the network needs {size:,}")
 
-    def append_gradient_machine(self, gradient_machine: Any) -> None:
+    def append_gradient_machine(self, gradient_machine: GradientMachine) -> None:
         """From now on the machine's values are these."""
         self.update_param_conf(gradient_machine.topology.proto())
         gradient_machine.store = self._store
@@ -125,32 +128,32 @@ class Parameters:
             whole[tuple(rows)] = values
         return whole.reshape(-1)
 
-    def serialize(self, name: str, f: Any) -> None:
+    def serialize(self, name: str, f: FileLike) -> None:
         write_to(f, lambda file: v2_archive.write_values(file, self[name]))
 
-    def deserialize(self, name: str, f: Any) -> None:
+    def deserialize(self, name: str, f: FileLike) -> None:
         count = int(np.prod(self.get_shape(name)))
         values = read_from(f, lambda file, where: v2_archive.read_values(bytearray(file.read()), name, count, where))
         self._keep(name, values)
 
-    def to_tar(self, f: Any) -> None:
+    def to_tar(self, f: FileLike) -> None:
         self._archive(f, self.get)
 
     @uninterrupted
-    def _archive(self, f: Any, values_of: Callable[[str], np.ndarray]) -> None:
+    def _archive(self, f: FileLike, values_of: Callable[[str], np.ndarray]) -> None:
         if not self._configs:
             raise ArgumentError("there is nothing to save: these Parameters hold none")
         write_to(f, lambda file: v2_archive.write_archive(file, list(self._configs.values()), values_of))
 
     @staticmethod
-    def from_tar(f: Any) -> "Parameters":
+    def from_tar(f: FileLike) -> "Parameters":
         found = Parameters()
         for config, values in read_from(f, v2_archive.read_archive):
             found.__append_config__(config)
             found._keep(config.name, values)
         return found
 
-    def init_from_tar(self, f: Any, exclude_params: Sequence[str] = ()) -> None:
+    def init_from_tar(self, f: FileLike, exclude_params: Sequence[str] = ()) -> None:
         """Takes those that both have. It changes nothing unless all of them fit."""
         saved = Parameters.from_tar(f)
         shared = [name for name in saved if name in self and name not in exclude_params]
@@ -165,7 +168,7 @@ class Parameters:
                 self._keep(name, saved[name])
 
 
-def _initial(config: Any) -> np.ndarray:
+def _initial(config: ParameterConfig) -> np.ndarray:
     """Each name has a stream of its own, so a value does not depend on when it is drawn. Seed 0 is a random one."""
     seed = _flags.number("seed", 1)
     generator = np.random.default_rng([abs(seed), zlib.crc32(config.name.encode())] if seed else None)

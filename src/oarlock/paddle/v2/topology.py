@@ -2,17 +2,16 @@
 
 import copy
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
 from oarlock.paddle.v2 import _saved_topology
+from oarlock.paddle.v2._files import FileLike
 from oarlock.paddle.v2._graph import graph
-from oarlock.paddle.v2._layer import LayerOutput, as_layers, weights_of
+from oarlock.paddle.v2._layer import LayerOutput, Layers, as_layers, weights_of
 from oarlock.paddle.v2.data_type import InputType
-from oarlock.storage.v2_messages import v2_messages
+from oarlock.storage.v2_messages import LayerConfig, ModelConfig, v2_messages
 
 __all__ = ["Topology"]
 
-Layers = LayerOutput | Sequence[LayerOutput]
 
 _LINKS = ("agent", "gather_agent", "recurrent_layer_group", "scatter_agent")  # v2 lists no inputs for these
 
@@ -28,7 +27,7 @@ class Topology:
         self.shapes: dict[str, tuple[int, ...]] = {}
         for each in weights:
             self.shapes.setdefault(each.name, each.shape)
-        self._model = v2_messages().ModelConfig(
+        self._model: ModelConfig = v2_messages().ModelConfig(
             type="nn",
             layers=map(_config, _with_inner(self.ordered)),
             parameters=[copy.copy(each) for name, each in graph().parameters.items() if name in self.shapes],
@@ -36,7 +35,7 @@ class Topology:
             output_layer_names=[each.full_name for each in self.outputs],
         )
 
-    def proto(self) -> Any:
+    def proto(self) -> ModelConfig:
         """Differs: A layer has its name, type, size, activation, inputs and parameters, and no other setting."""
         return self._model
 
@@ -53,7 +52,7 @@ class Topology:
     def get_layer(self, name: str) -> LayerOutput | None:
         return graph().layers.get(name)
 
-    def get_layer_proto(self, name: str) -> Any:
+    def get_layer_proto(self, name: str) -> LayerConfig | None:
         return next((each for each in self._model.layers if each.name == name), None)
 
     def data_layers(self) -> dict[str, LayerOutput]:
@@ -62,7 +61,7 @@ class Topology:
     def data_type(self) -> list[tuple[str, InputType]]:
         return [(each.name, each.data_type) for each in self.ordered if each.data_type]
 
-    def serialize_for_inference(self, stream: Any) -> None:
+    def serialize_for_inference(self, stream: FileLike) -> None:
         """Differs: The file holds a Program, so oarlock's `Inference` reads it and v2's does not."""
         _saved_topology.save(self, stream)
 
@@ -90,7 +89,7 @@ def _with_inner(layers: Sequence[LayerOutput]) -> list[LayerOutput]:
     return sorted(found, key=lambda each: each.serial)
 
 
-def _config(layer: LayerOutput) -> Any:
+def _config(layer: LayerOutput) -> LayerConfig:
     if layer.layer_type in _LINKS:
         return v2_messages().LayerConfig(name=layer.full_name, type=layer.layer_type, size=layer.size, active_type="")
     config = v2_messages().LayerConfig(

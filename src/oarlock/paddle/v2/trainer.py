@@ -1,26 +1,27 @@
 """The training loop."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, FeedError, UnsupportedError, warn
+from oarlock.ir.aliases import Reader
 from oarlock.paddle.v2 import event
 from oarlock.paddle.v2._evaluation import MetricSet
+from oarlock.paddle.v2._files import FileLike
+from oarlock.paddle.v2._layer import Layers
 from oarlock.paddle.v2._machine import GradientMachine, Results
 from oarlock.paddle.v2._parameter_store import ParameterStore
-from oarlock.paddle.v2.data_feeder import DataFeeder, Feeding
+from oarlock.paddle.v2.data_feeder import DataFeeder, Feeding, Sample
 from oarlock.paddle.v2.optimizer import AverageWindows, Optimizer
 from oarlock.paddle.v2.parameters import Parameters
-from oarlock.paddle.v2.topology import Layers, Topology
+from oarlock.paddle.v2.topology import Topology
 from oarlock.runtime.lod_tensor import LoDTensor
-from oarlock.runtime.v2_updates import Updater
+from oarlock.runtime.v2_updates import Buffers, Updater
+from oarlock.storage.v2_messages import ModelConfig, ParameterConfig
 
 __all__ = ["SGD"]
-
-Reader = Callable[[], Iterable[Sequence[Any]]]
 
 
 class SGD:
@@ -51,18 +52,18 @@ class SGD:
         self.__parameters__, self._optimizer = parameters, update_equation
         self.__gradient_machine__ = self._machine = GradientMachine(topology, ParameterStore())
         parameters.append_gradient_machine(self._machine)
-        self._buffers: dict[str, Any] = {}
+        self._buffers: dict[str, Buffers] = {}
         self._updater: Updater | None = None
         self._windows: AverageWindows | None = None
 
-    def get_topology_proto(self) -> Any:
+    def get_topology_proto(self) -> ModelConfig:
         return self.__topology__.proto()
 
     def train(
         self,
-        reader: Reader,
+        reader: Reader[Sequence[Sample]],
         num_passes: int = 1,
-        event_handler: Callable[[Any], None] | None = None,
+        event_handler: Callable[[event.Event], object] | None = None,
         feeding: Feeding = None,
     ) -> None:
         """Another call starts the counts of steps, samples and passes again, but keeps the optimizer's moments."""
@@ -101,7 +102,7 @@ class SGD:
         if self._windows and self._windows.closes_after_step():
             self._updater.close_window()
 
-    def test(self, reader: Reader, feeding: Feeding = None) -> event.TestResult:
+    def test(self, reader: Reader[Sequence[Sample]], feeding: Feeding = None) -> event.TestResult:
         feeder, metrics, total, samples = self._feeder(reader, feeding), MetricSet(self._machine.evaluators), 0.0, 0
         for batch in reader():
             results = self._machine.run(feeder.convert(batch), training=False)
@@ -111,12 +112,12 @@ class SGD:
             raise FeedError("the reader gave no samples to test with")
         return event.TestResult(metrics, total / samples)
 
-    def _feeder(self, reader: Reader, feeding: Feeding) -> DataFeeder:
+    def _feeder(self, reader: Reader[Sequence[Sample]], feeding: Feeding) -> DataFeeder:
         if not callable(reader):
             raise ArgumentTypeError(f"reader must be a function that gives batches, but got {type(reader).__name__}")
         return DataFeeder(self.__topology__.data_type(), feeding)
 
-    def save_parameter_to_tar(self, f: Any) -> None:
+    def save_parameter_to_tar(self, f: FileLike) -> None:
         """With a `model_average`, it saves that. It takes a path too, and then replaces the file in one step."""
         self._machine.store.flush()
         if self._updater:
@@ -134,7 +135,7 @@ def _total(results: Results) -> float:
     return float(sum(np.array(each["value"]).sum(dtype=np.float64) for each in results.outputs if "value" in each))
 
 
-def _require_trainable(config: Any, method: str) -> None:
+def _require_trainable(config: ParameterConfig, method: str) -> None:
     if config.sparse_update and method in ("adam", "adamax", "adadelta"):
         raise ArgumentError(f"'{config.name}' has sparse_update, which {method} cannot do")
     if config.momentum and (config.decay_rate_l1 or (config.sparse_update and config.decay_rate)):

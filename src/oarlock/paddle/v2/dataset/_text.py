@@ -6,7 +6,7 @@ from typing import Any
 from oarlock.paddle.dataset.imikolov import UNKNOWN
 
 
-def as_text(word: Any) -> str:
+def as_text(word: str | bytes) -> str:
     return word if isinstance(word, str) else word.decode("utf-8", "surrogateescape")
 
 

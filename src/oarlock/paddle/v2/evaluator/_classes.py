@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from oarlock.paddle.v2._layer import LayerOutput, as_layer
 from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2.data_type import DataType, whole_number
 from oarlock.paddle.v2.evaluator._rows import Mean, columns_of, with_weight
+from oarlock.runtime.lod_tensor import LoDTensor
 
 __all__ = ["classification_error", "precision_recall"]
 
@@ -30,7 +31,9 @@ def measure_classes(x: LayerValue, y: LayerValue, *weights: LayerValue) -> list[
     return [x.rows, targets, *(each.rows for each in weights)]
 
 
-def errors_in_rows(input: Any, label: Any, top_k: Any, threshold: Any) -> Callable[..., np.ndarray]:
+def errors_in_rows(
+    input: LayerOutput, label: LayerOutput, top_k: int | None, threshold: float | None
+) -> Callable[..., np.ndarray]:
     """The function takes the first two things that `measure_classes` gives."""
     best = 1 if top_k is None else whole_number("top_k", top_k)
     if not 1 <= best <= as_layer(input).size:
@@ -84,7 +87,7 @@ class _Confusion:
         self._classes, self._positive, self._many_labels = classes, positive, many_labels
         self._counts = np.zeros((3, classes))  # right, predicted and true
 
-    def add(self, *measured: Any) -> None:
+    def add(self, *measured: LoDTensor) -> None:
         scores, labels, weights = columns_of(measured, 2)
         if self._many_labels:
             predicted, true = scores >= 0.5, labels > 0

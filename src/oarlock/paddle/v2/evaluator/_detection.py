@@ -1,7 +1,6 @@
 """The mean average precision of a detector."""
 
 from collections import Counter, defaultdict
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,8 @@ from oarlock.errors import ArgumentError
 from oarlock.kernels.detection.boxes import average_precision, outcomes_of
 from oarlock.paddle.v2._evaluation import add_evaluator
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import LayerOutput, as_layer, as_layers
+from oarlock.paddle.v2._layer import LayerOutput, Layers, as_layer, as_layers
+from oarlock.runtime.lod_tensor import LoDTensor
 
 __all__ = ["detection_map"]
 
@@ -21,7 +21,8 @@ class _Precision:
         self._counts: Counter[int] = Counter()
         self._outcomes: defaultdict[int, list[np.ndarray]] = defaultdict(list)
 
-    def add(self, detections: Any, labels: Any) -> None:
+    def add(self, *measured: LoDTensor) -> None:
+        detections, labels = measured
         found = np.array(detections).reshape(-1, 7)
         for image, truth in enumerate(np.split(np.array(labels), labels.lod()[-1][1:-1])):
             rows, classes = found[found[:, 0] == image, 1:], truth[:, 0].astype(int)
@@ -44,7 +45,7 @@ class _Precision:
 
 
 def detection_map(
-    input: Any,
+    input: Layers,
     label: LayerOutput,
     overlap_threshold: float = 0.5,
     background_id: int = 0,

@@ -2,8 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -12,11 +11,12 @@ from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._arguments import one_column, positive
 from oarlock.paddle.v2._evaluation import add_evaluator
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import LayerOutput, as_layers
+from oarlock.paddle.v2._layer import LayerOutput, Layers, as_layers
 from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import current
 from oarlock.paddle.v2.evaluator._classes import errors_in_rows, measure_classes
 from oarlock.paddle.v2.evaluator._rows import columns_of, sequences_in
+from oarlock.runtime.lod_tensor import LoDTensor
 
 __all__ = ["classification_error_printer", "gradient_printer", "maxframe_printer", "maxid_printer", "value_printer"]
 
@@ -27,7 +27,7 @@ class _Printer:
     def __init__(self, subject: str, sections: Callable[..., Sections]) -> None:
         self._subject, self._sections = subject, sections
 
-    def add(self, *measured: Any) -> None:
+    def add(self, *measured: LoDTensor) -> None:
         for title, lines in self._sections(*measured):
             print(f"{self._subject} {title}:", *lines, sep="\n", file=sys.stderr)
 
@@ -49,11 +49,11 @@ def _print_each(
         add_evaluator(name, inputs, functools.partial(measure_one, position), metric, prints=True)
 
 
-def _matrix(rows: Any) -> list[str]:
+def _matrix(rows: Iterable[np.ndarray]) -> list[str]:
     return [" ".join(format(each, "g" if row.dtype.kind == "f" else "d") for each in row.flat) for row in rows]
 
 
-def _offsets(measured: Any) -> Sections:
+def _offsets(measured: LoDTensor) -> Sections:
     """v2 counts both levels in rows."""
     levels = list(map(np.array, measured.lod()))
     if len(levels) == 2:
@@ -66,18 +66,18 @@ def _largest(row: np.ndarray, count: int) -> str:
     return "".join(f"{at} : {row[at]:g}, " for at in np.argsort(-row, kind="stable")[:count])
 
 
-def _count(num_results: Any) -> int:
+def _count(num_results: int | None) -> int:
     return 1 if num_results is None else positive("num_results", num_results)
 
 
-def value_printer(input: Any, name: str | None = None) -> None:
+def value_printer(input: Layers, name: str | None = None) -> None:
     """Shows the numbers, the ids and the sequences' offsets of a layer, or of each of several."""
 
     def measure(x: LayerValue) -> list[Variable]:
         held = [*([x.rows] if x.value is not None or x.sparse else []), *([] if x.ids is None else [x.ids])]
         return [x.with_lod(held[0]), *held[1:]] if x.level else held
 
-    def sections(*measured: Any) -> Sections:
+    def sections(*measured: LoDTensor) -> Sections:
         for each in map(np.array, measured):
             yield ("value", _matrix(each)) if each.dtype.kind == "f" else ("ids", _matrix([each]))
         yield from _offsets(measured[0])
@@ -85,7 +85,7 @@ def value_printer(input: Any, name: str | None = None) -> None:
     _print_each(name_for(name, "value_printer_evaluator"), as_layers(input), measure, sections)
 
 
-def gradient_printer(input: Any, name: str | None = None) -> None:
+def gradient_printer(input: Layers, name: str | None = None) -> None:
     """In training, shows the gradient of each layer that has one. As in v2, it has passed through the activation.
 
     Raises: For a layer inside a recurrent group.
@@ -100,30 +100,30 @@ def gradient_printer(input: Any, name: str | None = None) -> None:
         found = current().gradients.get(current().shown.get(x.origin, ""))
         return [] if found is None else [found]
 
-    def sections(*measured: Any) -> Sections:
+    def sections(*measured: LoDTensor) -> Sections:
         return (("gradient", _matrix(np.array(each))) for each in measured)
 
     _print_each(name_for(name, "gradient_printer_evaluator"), inputs, measure, sections)
 
 
-def maxid_printer(input: Any, num_results: int | None = None, name: str | None = None) -> None:
+def maxid_printer(input: Layers, num_results: int | None = None, name: str | None = None) -> None:
     """Shows the columns of each row's largest values, with the values."""
     inputs, count = as_layers(input), _count(num_results)
     if narrow := [each for each in inputs if each.size < count]:
         raise ArgumentError(f"num_results is {count}, but '{narrow[0].name}' has size {narrow[0].size}")
 
-    def sections(measured: Any) -> Sections:
+    def sections(measured: LoDTensor) -> Sections:
         yield "largest columns", [_largest(row, count) for row in np.array(measured)]
 
     _print_each(name_for(name, "maxid_printer_evaluator"), inputs, lambda x: [x.rows], sections)
 
 
-def maxframe_printer(input: Any, num_results: int | None = None, name: str | None = None) -> None:
+def maxframe_printer(input: Layers, num_results: int | None = None, name: str | None = None) -> None:
     """Shows the steps of each sequence's largest values, with the values."""
     inputs = [one_column("input", each) for each in as_layers(input)]
     count = _count(num_results)
 
-    def sections(measured: Any) -> Sections:
+    def sections(measured: LoDTensor) -> Sections:
         steps = [each.ravel() for each in sequences_in(measured)]
         yield "largest frames", [f"{_largest(each, count)}total {len(each)} frames" for each in steps]
 
@@ -142,7 +142,7 @@ def classification_error_printer(
     def measure(x: LayerValue, y: LayerValue) -> list[Variable]:
         return [x.sequences if x.level else x.rows, measure_classes(x, y)[1]]
 
-    def sections(*measured: Any) -> Sections:
+    def sections(*measured: LoDTensor) -> Sections:
         yield "classification error", _matrix(errors(*columns_of(measured, 2)[:2]).astype(float)[:, None])
         yield from _offsets(measured[0])
 

@@ -1,7 +1,5 @@
 """Metrics of how the last column orders the rows."""
 
-from typing import Any
-
 import numpy as np
 
 from oarlock.errors import RunError
@@ -12,6 +10,7 @@ from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import LayerOutput
 from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2.evaluator._rows import columns_of, with_weight
+from oarlock.runtime.lod_tensor import LoDTensor
 
 __all__ = ["auc", "pnpair"]
 
@@ -25,7 +24,7 @@ class _Curve:
     def __init__(self) -> None:
         self._parts = [np.zeros((3, 0))]  # each column is a bin, its negative weight and its positive weight
 
-    def add(self, *measured: Any) -> None:
+    def add(self, *measured: LoDTensor) -> None:
         scores, labels, weights = columns_of(measured, 2)
         scores, positive = scores[:, -1], labels.ravel().astype(np.int64) != 0
         if (outside := scores[~((scores >= 0) & (scores <= 1))]).size:
@@ -60,7 +59,7 @@ class _Pairs:
     def __init__(self) -> None:
         self._parts = [np.zeros((4, 0))]
 
-    def add(self, *measured: Any) -> None:
+    def add(self, *measured: LoDTensor) -> None:
         scores, labels, queries, weights = columns_of(measured, 3)
         self._parts.append(np.array([scores[:, -1], labels.ravel(), queries.ravel(), weights]))
 

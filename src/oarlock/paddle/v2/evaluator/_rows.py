@@ -1,7 +1,6 @@
 """What the evaluators of weighted rows share."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -12,11 +11,12 @@ from oarlock.paddle.v2._evaluation import add_evaluator
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import LayerOutput, as_layers
 from oarlock.paddle.v2._layer_value import LayerValue
+from oarlock.runtime.lod_tensor import LoDTensor
 
 __all__ = ["column_sum", "sum"]
 
 
-def with_weight(inputs: list[Any], weight: Any) -> list[LayerOutput]:
+def with_weight(inputs: list[LayerOutput], weight: LayerOutput | None) -> list[LayerOutput]:
     return as_layers(inputs if weight is None else [*inputs, one_column("weight", weight)])
 
 
@@ -24,7 +24,7 @@ def numbers_or_ids(x: LayerValue) -> Variable:
     return x.labels if x.value is None and not x.sparse else x.rows
 
 
-def columns_of(measured: Sequence[Any], count: int) -> list[np.ndarray]:
+def columns_of(measured: Sequence[LoDTensor], count: int) -> list[np.ndarray]:
     """The `count` inputs as arrays, and then a flat weight for each row, which is 1 if none was measured."""
     arrays = list(map(np.array, measured))
     if len(set(heights := list(map(len, arrays)))) > 1:
@@ -38,7 +38,7 @@ class Mean:
     def __init__(self, of_rows: Callable[..., np.ndarray], count: int) -> None:
         self._of_rows, self._count, self._total, self._weight = of_rows, count, 0.0, 0.0
 
-    def add(self, *measured: Any) -> None:
+    def add(self, *measured: LoDTensor) -> None:
         *inputs, weights = columns_of(measured, self._count)
         self._total += weights @ self._of_rows(*inputs)
         self._weight += weights.sum()
@@ -47,7 +47,7 @@ class Mean:
         return {name: self._total / self._weight if self._weight else 0.0}
 
 
-def sequences_in(measured: Any) -> list[np.ndarray]:
+def sequences_in(measured: LoDTensor) -> list[np.ndarray]:
     """The innermost ones."""
     return np.split(np.array(measured), measured.lod()[-1][1:-1])
 

@@ -1,7 +1,6 @@
 """Metrics of labelled sequences: the chunks that tags mark out, and a CTC model's edit distance."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from oarlock.paddle.v2._layer import LayerOutput
 from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2.data_type import whole_number
 from oarlock.paddle.v2.evaluator._rows import sequences_in
+from oarlock.runtime.lod_tensor import LoDTensor
 
 __all__ = ["chunk", "ctc_error"]
 
@@ -25,7 +25,7 @@ class _Chunks:
     def __init__(self) -> None:
         self._counts = np.zeros(3, np.int64)
 
-    def add(self, *measured: Any) -> None:
+    def add(self, *measured: LoDTensor) -> None:
         self._counts += np.concatenate(list(map(np.array, measured)))
 
     def metrics(self, name: str) -> dict[str, float]:
@@ -98,7 +98,7 @@ class _Edits:
     def __init__(self) -> None:
         self._totals, self._count = np.zeros(len(_KEYS)), 0
 
-    def add(self, *measured: Any) -> None:
+    def add(self, *measured: LoDTensor) -> None:
         inputs, labels = map(sequences_in, measured)
         if len(inputs) != len(labels):
             raise RunError(f"ctc_error's input has {len(inputs)} sequences, but its label has {len(labels)}")

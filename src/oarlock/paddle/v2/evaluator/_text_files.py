@@ -6,23 +6,25 @@ import itertools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from oarlock.errors import ArgumentTypeError, RunError, StorageError
+from oarlock.ir.aliases import PathLike
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._evaluation import add_evaluator
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import LayerOutput
 from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2.evaluator._rows import sequences_in
+from oarlock.runtime.lod_tensor import LoDTensor
 
 __all__ = ["seqtext_printer"]
 
 
 @contextlib.contextmanager
-def _explaining_errors(verb: str, path: Any) -> Iterator[None]:
+def _explaining_errors(verb: str, path: PathLike | None) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -30,7 +32,7 @@ def _explaining_errors(verb: str, path: Any) -> Iterator[None]:
 
 
 class _Vocabulary(NamedTuple):
-    dict_file: Any
+    dict_file: PathLike | None
     words: Sequence[bytes]
     gap: bytes
 
@@ -51,14 +53,14 @@ class _Vocabulary(NamedTuple):
 
 
 class _TextFile:
-    def __init__(self, path: Any, dict_file: Any, gap: bytes, has_ids: bool) -> None:
+    def __init__(self, path: PathLike, dict_file: PathLike | None, gap: bytes, has_ids: bool) -> None:
         with _explaining_errors("read", dict_file):
             self._vocabulary = _Vocabulary(
                 dict_file, Path(dict_file).read_bytes().splitlines() if dict_file else (), gap
             )
         self._path, self._has_ids, self._mode = path, has_ids, "wb"
 
-    def add(self, *measured: Any) -> None:
+    def add(self, *measured: LoDTensor) -> None:
         texts = self._texts(*measured[self._has_ids :])
         numbers = np.array(measured[0]).ravel() if self._has_ids else range(len(texts))
         if len(numbers) != len(texts):
@@ -67,7 +69,7 @@ class _TextFile:
             file.writelines(b"%d%s\n" % each for each in zip(numbers, texts))
         self._mode = "ab"
 
-    def _texts(self, tokens: Any, scores: Any = None) -> list[bytes]:
+    def _texts(self, tokens: LoDTensor, scores: LoDTensor | None = None) -> list[bytes]:
         if scores is not None:
             return list(map(self._vocabulary.of_beam, sequences_in(tokens), np.array(scores)))
         texts, (*outer, _) = list(map(self._vocabulary.of, sequences_in(tokens))), tokens.lod()
@@ -81,9 +83,9 @@ class _TextFile:
 
 def seqtext_printer(
     input: LayerOutput,
-    result_file: str,
+    result_file: PathLike,
     id_input: LayerOutput | None = None,
-    dict_file: str | None = None,
+    dict_file: PathLike | None = None,
     delimited: bool | None = None,
     name: str | None = None,
 ) -> None:
@@ -104,5 +106,5 @@ def seqtext_printer(
 
     gap, has_ids = b" " if delimited is None or delimited else b"", id_input is not None
     metric = functools.partial(_TextFile, result_file, dict_file, gap, has_ids)
-    inputs = [id_input, input] if has_ids else [input]
+    inputs = [input] if id_input is None else [id_input, input]
     add_evaluator(name_for(name, "seqtext_printer_evaluator"), inputs, measure, metric, prints=True)

@@ -2,11 +2,13 @@
 
 import copy
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from oarlock.errors import ArgumentError
+from oarlock.ir.aliases import IntOrInts
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._aliases import Activation, BiasAttr
 from oarlock.paddle.v2._arguments import positive
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import DROPOUT, LayerBuilder, LayerOutput, as_layer
@@ -14,7 +16,7 @@ from oarlock.paddle.v2._layer_value import LayerValue, reshaped
 from oarlock.paddle.v2._lowering import variable_of
 from oarlock.paddle.v2._weight import Weight
 from oarlock.paddle.v2.activation import Relu
-from oarlock.paddle.v2.attr import Param
+from oarlock.paddle.v2.attr import ExtraAttr, Param, ParamAttr
 from oarlock.paddle.v2.layer._image_geometry import ImageShape, by_axis, image_shape_of, window_counts
 from oarlock.paddle.v2.layer._mixed import Term, TermForward
 
@@ -48,14 +50,14 @@ class _Convolution(NamedTuple):
         whole, split = (self.source.channels, self.filters) if self.trans else (self.filters, self.source.channels)
         return [int(whole), int(split // self.groups), *self.window]
 
-    def with_default_std(self, attr: Any) -> Any:
+    def with_default_std(self, attr: ParamAttr | None) -> ParamAttr:
         attr = Param() if attr is None else attr
         if isinstance(attr, Param) and attr.attr.get("initial_smart"):
             attr, deviation = copy.copy(attr), math.sqrt(2 / (self.window[-1] ** 2 * self.source.channels))
             attr.attr = attr.attr | Param(initial_mean=0.0, initial_std=deviation).attr | {"initial_smart": False}
         return attr
 
-    def weight(self, builder: LayerBuilder, position: int, attr: Any) -> Weight:
+    def weight(self, builder: LayerBuilder, position: int, attr: ParamAttr | None) -> Weight:
         return builder.weight(position, self.with_default_std(attr), [], self.filter_shape)
 
     def __call__(self, image: Variable, filters: Variable) -> Variable:
@@ -67,10 +69,18 @@ class _Convolution(NamedTuple):
         return call(op_type, {"Input": image, "Filter": filters}, attrs | {"groups": int(self.groups)})
 
     def layer(
-        self, kind: str, name: str, input: LayerOutput, act: Any, param: Any, bias: Any, shared: bool, layer_attr: Any
+        self,
+        kind: str,
+        name: str,
+        input: LayerOutput,
+        act: Activation | None,
+        param: ParamAttr | None,
+        bias: BiasAttr,
+        shared: bool,
+        layer_attr: ExtraAttr | None,
     ) -> LayerOutput:
         result = self.result()
-        builder = result.builder(kind, name, input, act or Relu(), layer_attr, DROPOUT)
+        builder = result.builder(kind, name, input, layer_attr, act=act or Relu(), allows=DROPOUT)
         weight = self.weight(builder, 0, param)
         builder.bias(bias, on=True, dims=[result.channels if shared else result.size, 1])
         return builder.finish(lambda x: self(self.source.of(x), variable_of(weight)))
@@ -78,19 +88,19 @@ class _Convolution(NamedTuple):
 
 def img_conv(
     input: LayerOutput,
-    filter_size: Any,
+    filter_size: IntOrInts,
     num_filters: int,
     name: str | None = None,
     num_channels: int | None = None,
-    act: Any = None,
+    act: Activation | None = None,
     groups: int = 1,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
-    bias_attr: Any = None,
-    param_attr: Any = None,
+    stride: IntOrInts = 1,
+    padding: IntOrInts = 0,
+    dilation: IntOrInts = 1,
+    bias_attr: BiasAttr = None,
+    param_attr: ParamAttr | None = None,
     shared_biases: bool = True,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
     filter_size_y: int | None = None,
     stride_y: int | None = None,
     padding_y: int | None = None,
@@ -112,18 +122,18 @@ def img_conv(
 
 def img_conv3d(
     input: LayerOutput,
-    filter_size: Any,
+    filter_size: IntOrInts,
     num_filters: int,
     name: str | None = None,
     num_channels: int | None = None,
-    act: Any = None,
+    act: Activation | None = None,
     groups: int = 1,
-    stride: Any = 1,
-    padding: Any = 0,
-    bias_attr: Any = None,
-    param_attr: Any = None,
+    stride: IntOrInts = 1,
+    padding: IntOrInts = 0,
+    bias_attr: BiasAttr = None,
+    param_attr: ParamAttr | None = None,
     shared_biases: bool = True,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
     trans: bool = False,
     layer_type: str | None = None,
 ) -> LayerOutput:
@@ -143,16 +153,16 @@ def img_conv3d(
 
 def conv_projection(
     input: LayerOutput,
-    filter_size: Any,
+    filter_size: IntOrInts,
     num_filters: int,
     num_channels: int | None = None,
-    stride: Any = 1,
-    padding: Any = 0,
+    stride: IntOrInts = 1,
+    padding: IntOrInts = 0,
     filter_size_y: int | None = None,
     stride_y: int | None = None,
     padding_y: int | None = None,
     groups: int = 1,
-    param_attr: Any = None,
+    param_attr: ParamAttr | None = None,
     trans: bool = False,
 ) -> Term:
     window, strides = by_axis("filter_size", filter_size, filter_size_y), by_axis("stride", stride, stride_y)

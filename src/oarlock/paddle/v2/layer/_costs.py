@@ -1,16 +1,17 @@
 """The costs of a classifier."""
 
 from collections.abc import Callable
-from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir.aliases import OneOrMany
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._arguments import one_column, real
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import Cost, LayerBuilder, LayerOutput, as_layer
+from oarlock.paddle.v2._layer import Cost, LayerBuilder, LayerOutput, as_layer, is_list
 from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import current, total
+from oarlock.paddle.v2.attr import ExtraAttr
 from oarlock.paddle.v2.evaluator import auc, classification_error, precision_recall
 
 __all__ = [
@@ -23,11 +24,11 @@ __all__ = [
 def row_cost(
     kind: str,
     name: str,
-    inputs: list[Any],
+    inputs: list[LayerOutput],
     forward: Callable[..., Variable],
-    layer_attr: Any,
+    layer_attr: ExtraAttr | None,
     coeff: float = 1.0,
-    weight: Any = None,
+    weight: LayerOutput | None = None,
 ) -> LayerOutput:
     def with_weight(*values: LayerValue) -> Variable:
         return weighted(forward(*values[: len(inputs)]), *values[len(inputs) :])
@@ -61,13 +62,13 @@ def classification_cost(
     label: LayerOutput,
     weight: LayerOutput | None = None,
     name: str | None = None,
-    evaluator: Any = classification_error,
-    layer_attr: Any = None,
+    evaluator: OneOrMany[Callable[..., None]] = classification_error,
+    layer_attr: ExtraAttr | None = None,
     coeff: float = 1.0,
 ) -> LayerOutput:
     if getattr(as_layer(input).activation, "name", "") != "softmax":
         raise ArgumentError(f"classification_cost needs an input with Softmax, but '{input.name}' has none")
-    evaluators = evaluator if isinstance(evaluator, (list, tuple)) else [evaluator]
+    evaluators = evaluator if is_list(evaluator) else [evaluator]
     if not all(each in (auc, classification_error, precision_recall) for each in evaluators):
         raise ArgumentTypeError(f"evaluator must be classification_error, auc or precision_recall, not {evaluator!r}")
     cost = row_cost(_CROSS_ENTROPY, name_for(name, "cost"), [input, label], _cross_entropy, layer_attr, coeff, weight)
@@ -82,7 +83,7 @@ def cross_entropy_cost(
     name: str | None = None,
     coeff: float = 1.0,
     weight: LayerOutput | None = None,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """-log p[label], of probabilities."""
     name = name_for(name, "cross_entropy")
@@ -95,7 +96,7 @@ def cross_entropy_with_selfnorm_cost(
     name: str | None = None,
     coeff: float = 1.0,
     softmax_selfnorm_alpha: float = 0.1,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """-log(p[label] / Z) + alpha * log(Z)^2, of positive scores whose sum is Z."""
     alpha = real("softmax_selfnorm_alpha", softmax_selfnorm_alpha)
@@ -111,7 +112,11 @@ def cross_entropy_with_selfnorm_cost(
 
 
 def multi_binary_label_cross_entropy_cost(
-    input: LayerOutput, label: LayerOutput, name: str | None = None, coeff: float = 1.0, layer_attr: Any = None
+    input: LayerOutput,
+    label: LayerOutput,
+    name: str | None = None,
+    coeff: float = 1.0,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """Each column is the probability of its own class. A label is an id, lists classes, or is above 0.5 at them."""
 
@@ -133,7 +138,11 @@ def multi_binary_label_cross_entropy_cost(
 
 
 def huber_classification_cost(
-    input: LayerOutput, label: LayerOutput, name: str | None = None, coeff: float = 1.0, layer_attr: Any = None
+    input: LayerOutput,
+    label: LayerOutput,
+    name: str | None = None,
+    coeff: float = 1.0,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """With m = input * (2 * label - 1), it is -4m below -1, then (1 - m)^2, and 0 from 1."""
 
@@ -148,7 +157,7 @@ def _scaled(x: Variable, factor: float) -> Variable:
     return call("scale", {"X": x}, {"scale": factor})
 
 
-def _require_comparable(name: str, input: Any, label: Any) -> None:
+def _require_comparable(name: str, input: LayerOutput, label: LayerOutput) -> None:
     """Where v2 built the layer regardless and refused only to run it, this is left to the forward function."""
     if as_layer(input).size != as_layer(label).size:
         raise ArgumentError(f"'{name}' compares {input.size} numbers with a label of {label.size}")
@@ -168,7 +177,7 @@ def square_error_cost(
     weight: LayerOutput | None = None,
     name: str | None = None,
     coeff: float = 1.0,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     name = name_for(name, "square_error_cost")
 
@@ -183,7 +192,11 @@ mse_cost = regression_cost = square_error_cost
 
 
 def smooth_l1_cost(
-    input: LayerOutput, label: LayerOutput, name: str | None = None, coeff: float = 1.0, layer_attr: Any = None
+    input: LayerOutput,
+    label: LayerOutput,
+    name: str | None = None,
+    coeff: float = 1.0,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     def forward(x: LayerValue, y: LayerValue) -> Variable:
         return call("smooth_l1_loss", {"X": x.rows, "Y": _target(y)})[1]
@@ -199,7 +212,7 @@ def huber_regression_cost(
     name: str | None = None,
     delta: float = 1.0,
     coeff: float = 1.0,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     if real("delta", delta) <= 0:
         raise ArgumentError(f"delta must be positive, but got {delta}")
@@ -212,5 +225,5 @@ def huber_regression_cost(
     return row_cost("huber_regression", name, [input, label], forward, layer_attr, coeff)
 
 
-def sum_cost(input: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+def sum_cost(input: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None) -> LayerOutput:
     return row_cost("sum_cost", name_for(name, "sum_cost"), [input], lambda x: row_sums(x.rows), layer_attr)

@@ -1,7 +1,5 @@
 """The layer that is fed."""
 
-from typing import Any
-
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
@@ -9,6 +7,7 @@ from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput
 from oarlock.paddle.v2._layer_value import LayerValue, Sparse, reshaped, summed_by_row
 from oarlock.paddle.v2._lowering import current
+from oarlock.paddle.v2.attr import ExtraAttr
 from oarlock.paddle.v2.data_feeder import VALUES
 from oarlock.paddle.v2.data_type import DataType, InputType
 
@@ -22,7 +21,7 @@ def data(
     depth: int | None = None,
     height: int | None = None,
     width: int | None = None,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     if not isinstance(type, InputType):
         raise ArgumentTypeError(f"type must be such as paddle.data_type.dense_vector(3), but got {type!r}")

@@ -1,17 +1,17 @@
 """Layers that multiply by a matrix of weights."""
 
-from typing import Any
-
 from oarlock.errors import ArgumentError, UnsupportedError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._activate import activated
+from oarlock.paddle.v2._aliases import Activation, BiasAttr, ParamAttrs
 from oarlock.paddle.v2._arguments import positive
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import (
     DROPOUT_AND_CLIPPING,
     LayerBuilder,
     LayerOutput,
+    Layers,
     as_layer,
     as_layers,
     attr_per_input,
@@ -20,7 +20,7 @@ from oarlock.paddle.v2._layer_value import LayerValue, reshaped, summed_by_row
 from oarlock.paddle.v2._lowering import current, total, variable_of
 from oarlock.paddle.v2._weight import Weight
 from oarlock.paddle.v2.activation import Linear, Sigmoid, Tanh
-from oarlock.paddle.v2.attr import Param
+from oarlock.paddle.v2.attr import ExtraAttr, Param, ParamAttr
 from oarlock.paddle.v2.layer._mixed import mixed
 from oarlock.paddle.v2.layer._projections import dotmul_operator
 from oarlock.paddle.v2.layer._rowwise import binary, row_sums, scaled, squared, times_transposed
@@ -29,13 +29,13 @@ __all__ = ["factorization_machine", "fc", "gated_unit", "selective_fc", "tensor"
 
 
 def fc(
-    input: Any,
+    input: Layers,
     size: int,
-    act: Any = None,
+    act: Activation | None = None,
     name: str | None = None,
-    param_attr: Any = None,
-    bias_attr: Any = None,
-    layer_attr: Any = None,
+    param_attr: ParamAttrs = None,
+    bias_attr: BiasAttr = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     inputs = as_layers(input)
     builder = LayerBuilder(
@@ -55,11 +55,11 @@ def tensor(
     a: LayerOutput,
     b: LayerOutput,
     size: int,
-    act: Any = None,
+    act: Activation | None = None,
     name: str | None = None,
-    param_attr: Any = None,
-    bias_attr: Any = None,
-    layer_attr: Any = None,
+    param_attr: ParamAttr | None = None,
+    bias_attr: BiasAttr = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """Column k is a W[k] bᵀ. The weight's dims have `size` last, but its memory has it first."""
     builder = LayerBuilder(
@@ -77,15 +77,15 @@ def tensor(
 def gated_unit(
     input: LayerOutput,
     size: int,
-    act: Any = None,
+    act: Activation | None = None,
     name: str | None = None,
-    gate_attr: Any = None,
-    gate_param_attr: Any = None,
-    gate_bias_attr: Any = True,
-    inproj_attr: Any = None,
-    inproj_param_attr: Any = None,
-    inproj_bias_attr: Any = True,
-    layer_attr: Any = None,
+    gate_attr: ExtraAttr | None = None,
+    gate_param_attr: ParamAttr | None = None,
+    gate_bias_attr: BiasAttr = True,
+    inproj_attr: ExtraAttr | None = None,
+    inproj_param_attr: ParamAttr | None = None,
+    inproj_bias_attr: BiasAttr = True,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     name, input = name_for(name, "gated_unit_layer"), as_layer(input)
     values = fc(input, size, act or Linear(), f"{name}_input_proj", inproj_param_attr, inproj_bias_attr, inproj_attr)
@@ -96,10 +96,10 @@ def gated_unit(
 def factorization_machine(
     input: LayerOutput,
     factor_size: int,
-    act: Any = None,
+    act: Activation | None = None,
     name: str | None = None,
-    param_attr: Any = None,
-    layer_attr: Any = None,
+    param_attr: ParamAttr | None = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """The sum, over pairs of columns i < j, of x[i] x[j] V[i]·V[j]."""
     name = name_for(name, "factorization_machine")
@@ -119,17 +119,17 @@ def factorization_machine(
 
 
 def selective_fc(
-    input: Any,
+    input: Layers,
     size: int,
     select: LayerOutput | None = None,
-    act: Any = None,
+    act: Activation | None = None,
     name: str | None = None,
     pass_generation: bool = False,
     has_selected_colums: bool = True,
     mul_ratio: float = 0.02,
-    param_attr: Any = None,
-    bias_attr: Any = None,
-    layer_attr: Any = None,
+    param_attr: ParamAttrs = None,
+    bias_attr: BiasAttr = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """A row has just the columns that the sparse `select` lists, in that order, so all rows must list equally many.
 

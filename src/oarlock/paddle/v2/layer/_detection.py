@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from oarlock.errors import ArgumentError, UnsupportedError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._arguments import positive, real
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import Cost, LayerBuilder, LayerOutput, as_layer, as_layers
+from oarlock.paddle.v2._layer import Cost, LayerBuilder, LayerOutput, Layers, as_layer, as_layers
 from oarlock.paddle.v2._layer_value import LayerValue, reshaped
 from oarlock.paddle.v2.data_type import whole_number
 from oarlock.paddle.v2.layer._image_geometry import declared_image_shape, image_shape_of
@@ -17,7 +16,7 @@ from oarlock.paddle.v2.layer._image_geometry import declared_image_shape, image_
 __all__ = ["detection_output", "multibox_loss", "priorbox"]
 
 
-def _reals(what: str, given: Any) -> list[float]:
+def _reals(what: str, given: Sequence[float]) -> list[float]:
     if not isinstance(given, (list, tuple)):
         raise ArgumentError(f"{what} must be a list, but got {given!r}")
     numbers = [real(what, each) for each in given]
@@ -67,7 +66,7 @@ def priorbox(
 class _Heads:
     """The maps that predict each prior's shift, and those that predict its scores."""
 
-    def __init__(self, input_loc: Any, input_conf: Any, num_classes: int, background_id: int) -> None:
+    def __init__(self, input_loc: Layers, input_conf: Layers, num_classes: int, background_id: int) -> None:
         shifts, scores = as_layers(input_loc), as_layers(input_conf)
         if not shifts or len(shifts) != len(scores):
             raise ArgumentError(f"input_loc has {len(shifts)} layers, and input_conf {len(scores)}; they must pair up")
@@ -91,8 +90,8 @@ def _by_pixel(layer: LayerOutput, x: LayerValue) -> Variable:
 
 
 def multibox_loss(
-    input_loc: Any,
-    input_conf: Any,
+    input_loc: Layers,
+    input_conf: Layers,
     priorbox: LayerOutput,
     label: LayerOutput,
     num_classes: int,
@@ -127,8 +126,8 @@ def multibox_loss(
 
 
 def detection_output(
-    input_loc: Any,
-    input_conf: Any,
+    input_loc: Layers,
+    input_conf: Layers,
     priorbox: LayerOutput,
     num_classes: int,
     nms_threshold: float = 0.45,

@@ -1,16 +1,15 @@
 """Layers whose result is as wide as their input, and comes from the same row."""
 
-from typing import Any
-
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._aliases import BiasAttr
 from oarlock.paddle.v2._arguments import common_size, one_column, positive, real
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layer, as_layers
+from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, Layers, as_layer, as_layers
 from oarlock.paddle.v2._layer_value import LayerValue, reshaped
 from oarlock.paddle.v2._lowering import current, total, variable_of
-from oarlock.paddle.v2.attr import Param
+from oarlock.paddle.v2.attr import ExtraAttr, Param, ParamAttr
 from oarlock.paddle.v2.layer._rowwise import binary, row_sums, scaled
 
 __all__ = [
@@ -26,31 +25,43 @@ __all__ = [
 ]
 
 
-def _weighted(kind: str, name: str | None, inputs: list[Any], weight: Any, layer_attr: Any) -> LayerBuilder:
+def _weighted(
+    kind: str, name: str | None, inputs: list[LayerOutput], weight: LayerOutput, layer_attr: ExtraAttr | None
+) -> LayerBuilder:
     name = name_for(name, f"{kind}_layer")
     parents = [one_column(f"the weight of '{name}'", weight), *inputs]
     return LayerBuilder(kind, name, parents, common_size(name, inputs), layer_attr=layer_attr)
 
 
-def scaling(input: LayerOutput, weight: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+def scaling(
+    input: LayerOutput, weight: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None
+) -> LayerOutput:
     builder = _weighted("scaling", name, [input], weight, layer_attr)
     return builder.finish(lambda w, x: binary("mul", x.rows, w.rows))
 
 
 def slope_intercept(
-    input: LayerOutput, name: str | None = None, slope: float = 1.0, intercept: float = 0.0, layer_attr: Any = None
+    input: LayerOutput,
+    name: str | None = None,
+    slope: float = 1.0,
+    intercept: float = 0.0,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     name, slope, intercept = name_for(name, "slope_intercept_layer"), real("slope", slope), real("intercept", intercept)
     builder = LayerBuilder("slope_intercept", name, input, as_layer(input).size, layer_attr=layer_attr)
     return builder.finish(lambda x: scaled(x.numbers, slope, intercept))
 
 
-def power(input: LayerOutput, weight: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+def power(
+    input: LayerOutput, weight: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None
+) -> LayerOutput:
     builder = _weighted("power", name, [input], weight, layer_attr)
     return builder.finish(lambda w, x: binary("pow", x.rows, w.rows))
 
 
-def interpolation(input: Any, weight: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+def interpolation(
+    input: Layers, weight: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None
+) -> LayerOutput:
     """weight * input[0] + (1 - weight) * input[1]."""
     if len(inputs := as_layers(input)) != 2:
         raise ArgumentError(f"interpolation needs a list of two inputs, but got {len(inputs)}")
@@ -69,20 +80,20 @@ def clip(input: LayerOutput, min: float, max: float, name: str | None = None) ->
     return builder.finish(lambda x: call("v2_clip" if current().training else "clip", {"X": x.numbers}, bounds))
 
 
-def sum_to_one_norm(input: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+def sum_to_one_norm(input: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None) -> LayerOutput:
     name = name_for(name, "sum_to_one_norm_layer")
     builder = LayerBuilder("sum_to_one_norm", name, input, as_layer(input).size, layer_attr=layer_attr)
     return builder.finish(lambda x: binary("div", x.rows, row_sums(x.rows)))
 
 
-def row_l2_norm(input: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+def row_l2_norm(input: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None) -> LayerOutput:
     name = name_for(name, "row_l2_norm_layer")
     builder = LayerBuilder("row_l2_norm", name, input, as_layer(input).size, layer_attr=layer_attr)
     return builder.finish(lambda x: call("norm", {"X": x.rows}, {"axis": 1, "epsilon": 0.0})[0])
 
 
 def scale_shift(
-    input: LayerOutput, name: str | None = None, param_attr: Any = None, bias_attr: Any = None
+    input: LayerOutput, name: str | None = None, param_attr: ParamAttr | None = None, bias_attr: BiasAttr = None
 ) -> LayerOutput:
     builder = LayerBuilder("scale_shift", name_for(name, "scale_shift"), input, as_layer(input).size)
     scale, shift = (
@@ -103,8 +114,8 @@ def prelu(
     partial_sum: int = 1,
     channel_shared: bool | None = None,
     num_channels: int | None = None,
-    param_attr: Any = None,
-    layer_attr: Any = None,
+    param_attr: ParamAttr | None = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """Each run of `partial_sum` columns shares a slope. `channel_shared` sets that to an image, or to one channel."""
     builder = LayerBuilder("prelu", name_for(name, "prelu_layer"), input, as_layer(input).size, layer_attr=layer_attr)

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir.aliases import OneOrMany
 from oarlock.ir.dispatch import call
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._group import Group, make_group
 from oarlock.paddle.v2._group_search import BeamSearch
-from oarlock.paddle.v2._layer import LayerOutput, as_layers
+from oarlock.paddle.v2._layer import LayerOutput, Layers, as_layers
 from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2.attr import ParamAttr
 from oarlock.paddle.v2.data_type import whole_number
@@ -49,7 +50,7 @@ class GeneratedInput(BaseGeneratedInput):
             raise ArgumentError(f"bos_id is {self.bos_id}, but there are only {token.size} tokens")
         return embedding(token, self.embedding_size, param_attr=ParamAttr(name=self.embedding_name))
 
-    def after_real_step(self, input: Any) -> list[LayerOutput]:
+    def after_real_step(self, input: Layers) -> list[LayerOutput]:
         probabilities, *others = as_layers(input)
         if probabilities.size != self.size:
             cause = f"the step's first output must have a probability for each of {self.size} tokens"
@@ -58,8 +59,8 @@ class GeneratedInput(BaseGeneratedInput):
 
 
 def beam_search(
-    step: Callable[..., Any],
-    input: Any,
+    step: Callable[..., Layers],
+    input: OneOrMany[StaticInput | BaseGeneratedInput],
     bos_id: int,
     eos_id: int,
     beam_size: int,
@@ -103,7 +104,7 @@ def beam_search(
     return make_group(name_for(name, "beam_search"), make_layers, search.run, generates=True)
 
 
-def _at_least(lowest: int, argument: str, value: Any) -> int:
+def _at_least(lowest: int, argument: str, value: object) -> int:
     if (number := whole_number(argument, value)) < lowest:
         raise ArgumentError(f"{argument} must be at least {lowest}, but got {number}")
     return number

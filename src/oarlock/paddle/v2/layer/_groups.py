@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir.aliases import OneOrMany
+from oarlock.paddle.v2._aliases import Activation, BiasAttr
 from oarlock.paddle.v2._graph import graph, name_for
 from oarlock.paddle.v2._group import Group, Memory, make_group, supplied_by_loop
 from oarlock.paddle.v2._group_loop import run_steps
-from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layer
+from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, Layers, as_layer
 from oarlock.paddle.v2.data_type import whole_number
 
 __all__ = ["StaticInput", "SubsequenceInput", "memory", "recurrent_group"]
@@ -32,8 +34,8 @@ def memory(
     memory_name: str | None = None,
     is_seq: bool = False,
     boot_layer: LayerOutput | None = None,
-    boot_bias: Any = None,
-    boot_bias_active_type: Any = None,
+    boot_bias: BiasAttr = None,
+    boot_bias_active_type: Activation | None = None,
     boot_with_const_id: int | None = None,
 ) -> LayerOutput:
     """What the layer called `name` gave at the step before. It is a sequence if `boot_layer` is one."""
@@ -57,7 +59,11 @@ def memory(
 
 
 def recurrent_group(
-    step: Callable[..., Any], input: Any, reverse: bool = False, name: str | None = None, targetInlink: Any = None
+    step: Callable[..., Layers],
+    input: OneOrMany[LayerOutput | StaticInput | int],
+    reverse: bool = False,
+    name: str | None = None,
+    targetInlink: LayerOutput | None = None,
 ) -> Any:
     """Calls `step` once, to make the layers that run for each row of a sequence or each sub-sequence of a nested one.
 
@@ -71,7 +77,7 @@ def recurrent_group(
     if not any(isinstance(each, (LayerOutput, StaticInput)) for each in inputs):
         raise ArgumentTypeError(f"input must have a layer to step along, but got {input!r}")
 
-    def make_layers(group: Group) -> Any:
+    def make_layers(group: Group) -> Layers:
         group.reverse = reverse
         for each in dict.fromkeys(each for each in inputs if isinstance(each, LayerOutput)):
             group.link(each, "scatter_agent", each.name)
@@ -80,7 +86,7 @@ def recurrent_group(
     return make_group(name_for(name, "recurrent_group"), make_layers, run_steps)
 
 
-def step_inputs(step: Any, input: Any) -> list[Any]:
+def step_inputs(step: object, input: object) -> list[object]:
     if not callable(step):
         raise ArgumentTypeError(f"step must be a function, but got {type(step).__name__}")
     return list(input) if isinstance(input, (list, tuple)) else [input]

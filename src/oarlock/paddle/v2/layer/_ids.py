@@ -1,7 +1,5 @@
 """Layers that give ids, or choose by them."""
 
-from typing import Any
-
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.ir.types import VarType
@@ -9,14 +7,15 @@ from oarlock.ir.variable import Variable
 from oarlock.paddle.v2 import _flags
 from oarlock.paddle.v2._arguments import common_size
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layer, as_layers
+from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, Layers, as_layer, as_layers
 from oarlock.paddle.v2._layer_value import LayerValue, reshaped
+from oarlock.paddle.v2.attr import ExtraAttr
 from oarlock.paddle.v2.data_type import whole_number
 
 __all__ = ["eos", "max_id", "multiplex", "sampling_id"]
 
 
-def max_id(input: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+def max_id(input: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None) -> LayerOutput:
     """The columns of each row's largest values in `id`, and the values in `prob`. `init(beam_size=)` says how many."""
 
     def forward(x: LayerValue) -> LayerValue:
@@ -31,14 +30,14 @@ def max_id(input: LayerOutput, name: str | None = None, layer_attr: Any = None) 
     return LayerBuilder("maxid", name, input, as_layer(input).size, layer_attr=layer_attr).finish(forward)
 
 
-def sampling_id(input: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+def sampling_id(input: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None) -> LayerOutput:
     """Draws a column from each row of probabilities."""
     name = name_for(name, "sampling_id_layer")
     builder = LayerBuilder("sampling_id", name, input, as_layer(input).size, layer_attr=layer_attr)
     return builder.finish(lambda x: reshaped(call("sampling_id", {"X": x.rows}), -1, 1))
 
 
-def eos(input: LayerOutput, eos_id: int, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+def eos(input: LayerOutput, eos_id: int, name: str | None = None, layer_attr: ExtraAttr | None = None) -> LayerOutput:
     """The id 1 where the input is `eos_id`, and 0 elsewhere."""
     end = {"shape": [1], "dtype": VarType.INT64, "value": float(whole_number("eos_id", eos_id))}
 
@@ -51,7 +50,7 @@ def eos(input: LayerOutput, eos_id: int, name: str | None = None, layer_attr: An
     )
 
 
-def multiplex(input: Any, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+def multiplex(input: Layers, name: str | None = None, layer_attr: ExtraAttr | None = None) -> LayerOutput:
     """The first input holds ids, which say for each row which of the others it comes from."""
     name, inputs = name_for(name, "multiplex_layer"), as_layers(input)
     if len(inputs) < 3:

@@ -1,14 +1,17 @@
 """How a layer reads its input as an image, and the geometry of windows on one."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from oarlock.errors import ArgumentError
+from oarlock.ir.aliases import IntOrInts
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._aliases import Activation
 from oarlock.paddle.v2._arguments import positive
-from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layer
+from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, Layers, as_layer
 from oarlock.paddle.v2._layer_value import LayerValue
+from oarlock.paddle.v2.attr import ExtraAttr
 from oarlock.paddle.v2.data_type import whole_number
 
 
@@ -25,11 +28,23 @@ class ImageShape(NamedTuple):
     def of(self, x: LayerValue) -> Variable:
         return x.image(self.channels, *self.extent)
 
-    def builder(self, kind: str, name: str, parents: Any, *options: Any, sets_num_filters: bool = True) -> LayerBuilder:
+    def builder(
+        self,
+        kind: str,
+        name: str,
+        parents: Layers,
+        layer_attr: ExtraAttr | None = None,
+        *,
+        act: Activation | None = None,
+        allows: Collection[str] = (),
+        sets_num_filters: bool = True,
+    ) -> LayerBuilder:
         """Of a layer whose output has this shape. Some of v2's layers do not tell the next their channels."""
         *depth, height, width = self.extent
         channels = self.channels if sets_num_filters else None
-        return LayerBuilder(kind, name, parents, self.size, *options).as_image(channels, height, width, *depth)
+        return LayerBuilder(kind, name, parents, self.size, act, layer_attr, allows).as_image(
+            channels, height, width, *depth
+        )
 
 
 def channels_of(input: LayerOutput, num_channels: int | None = None) -> int:
@@ -61,7 +76,7 @@ def declared_image_shape(input: LayerOutput) -> ImageShape:
     return image_shape_of(input, input.size // (input.height * input.width))
 
 
-def by_axis(what: str, x: Any, *others: int | None, least: int = 1) -> list[int]:
+def by_axis(what: str, x: IntOrInts, *others: int | None, least: int = 1) -> list[int]:
     """v2 gives x, y and z, in a list or one by one, and x stands for any left out. The result is in memory order."""
     given = [x, *(x if each is None else each for each in others)]
     if isinstance(x, (list, tuple)):

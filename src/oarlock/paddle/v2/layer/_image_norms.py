@@ -1,18 +1,18 @@
 """Normalization of an image's channels."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._aliases import Activation, BiasAttr
 from oarlock.paddle.v2._arguments import positive, real
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, LayerBuilder, LayerOutput, as_layer
 from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import current, variable_of
 from oarlock.paddle.v2.activation import Relu
-from oarlock.paddle.v2.attr import Param, ParameterAttribute
+from oarlock.paddle.v2.attr import ExtraAttr, Param, ParamAttr, ParameterAttribute
 from oarlock.paddle.v2.layer._image_geometry import channels_of, image_shape_of
 
 __all__ = ["batch_norm", "cross_channel_norm", "img_cmrnorm"]
@@ -26,13 +26,13 @@ def _statistic(name: str | None) -> ParameterAttribute:
 
 def batch_norm(
     input: LayerOutput,
-    act: Any = None,
+    act: Activation | None = None,
     name: str | None = None,
     img3D: bool = False,
     num_channels: int | None = None,
-    bias_attr: Any = None,
-    param_attr: Any = None,
-    layer_attr: Any = None,
+    bias_attr: BiasAttr = None,
+    param_attr: ParamAttr | None = None,
+    layer_attr: ExtraAttr | None = None,
     batch_norm_type: str | None = None,
     epsilon: float = 1e-5,
     moving_average_fraction: float = 0.9,
@@ -81,16 +81,16 @@ def img_cmrnorm(
     power: float = 0.75,
     name: str | None = None,
     num_channels: int | None = None,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     image_shape, size = image_shape_of(input, num_channels), positive("size", size)
     attrs = {"n": size, "k": 1.0, "alpha": real("scale", scale) / size, "beta": real("power", power)}
-    builder = image_shape.builder("norm", name_for(name, "crmnorm"), input, None, layer_attr)
+    builder = image_shape.builder("norm", name_for(name, "crmnorm"), input, layer_attr)
     builder.layer.img_norm_type = "cmrnorm-projection"
     return builder.finish(lambda x: call("lrn", {"X": image_shape.of(x)}, attrs)[1])
 
 
-def cross_channel_norm(input: LayerOutput, name: str | None = None, param_attr: Any = None) -> LayerOutput:
+def cross_channel_norm(input: LayerOutput, name: str | None = None, param_attr: ParamAttr | None = None) -> LayerOutput:
     image_shape = image_shape_of(input)
     builder = image_shape.builder("norm", name_for(name, "cross_channel_norm"), input)
     scale = builder.weight(0, param_attr, [image_shape.channels, 1], [image_shape.channels])

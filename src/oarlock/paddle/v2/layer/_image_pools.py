@@ -2,9 +2,9 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 from oarlock.errors import ArgumentError
+from oarlock.ir.aliases import IntOrInts
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2 import pooling
@@ -12,6 +12,7 @@ from oarlock.paddle.v2._arguments import positive, real
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import LayerOutput, as_layer, as_layers
 from oarlock.paddle.v2._layer_value import LayerValue
+from oarlock.paddle.v2.attr import ExtraAttr
 from oarlock.paddle.v2.layer._image_geometry import (
     ImageShape,
     by_axis,
@@ -19,11 +20,12 @@ from oarlock.paddle.v2.layer._image_geometry import (
     image_shape_of,
     window_counts,
 )
+from oarlock.paddle.v2.pooling import BasePool
 
 __all__ = ["img_pool", "img_pool3d", "maxout", "roi_pool", "spp", "upsample"]
 
 
-def _reduction(pool_type: Any) -> str:
+def _reduction(pool_type: BasePool | None) -> str:
     if pool_type is None or isinstance(pool_type, (pooling.Max, pooling.CudnnMax, pooling.MaxWithMask)):
         return "max"
     if type(pool_type) in (pooling.Avg, pooling.CudnnAvg, pooling.CudnnAvgInclPad):
@@ -44,16 +46,16 @@ def _pool(
     input: LayerOutput,
     source: ImageShape,
     geometry: tuple[list[int], list[int], list[int]],
-    pool_type: Any,
+    pool_type: BasePool | None,
     ceil_mode: bool,
     exclusive: bool,
-    layer_attr: Any,
+    layer_attr: ExtraAttr | None,
 ) -> LayerOutput:
     windows = dict(zip(("ksize", "strides", "paddings"), geometry))
     exclusive = exclusive and not isinstance(pool_type, pooling.CudnnAvgInclPad)
     attrs = windows | {"pooling_type": _reduction(pool_type), "ceil_mode": True, "exclusive": exclusive}
     result = ImageShape(source.channels, window_counts(source, *geometry, round_up=ceil_mode))
-    builder = result.builder(kind, name, input, None, layer_attr)
+    builder = result.builder(kind, name, input, layer_attr)
 
     def forward(x: LayerValue) -> LayerValue:
         image = source.of(x)
@@ -73,10 +75,10 @@ def img_pool(
     pool_size: int,
     name: str | None = None,
     num_channels: int | None = None,
-    pool_type: Any = None,
+    pool_type: BasePool | None = None,
     stride: int = 1,
     padding: int = 0,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
     pool_size_y: int | None = None,
     stride_y: int | None = None,
     padding_y: int | None = None,
@@ -95,13 +97,13 @@ def img_pool(
 
 def img_pool3d(
     input: LayerOutput,
-    pool_size: Any,
+    pool_size: IntOrInts,
     name: str | None = None,
     num_channels: int | None = None,
-    pool_type: Any = None,
-    stride: Any = 1,
-    padding: Any = 0,
-    layer_attr: Any = None,
+    pool_type: BasePool | None = None,
+    stride: IntOrInts = 1,
+    padding: IntOrInts = 0,
+    layer_attr: ExtraAttr | None = None,
     pool_size_y: int | None = None,
     stride_y: int | None = None,
     padding_y: int | None = None,
@@ -130,7 +132,7 @@ def upsample(
     upsample_size_y: int | None = None,
     pad_out_x: bool = False,
     pad_out_y: bool = False,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """Puts each pixel of the first input where the second, a pool with MaxWithMask, found its maximum.
 
@@ -155,17 +157,21 @@ def upsample(
         return call("unpool", {"X": source.of(x), "Indices": pool.extras["mask"].numbers}, {"output_size": extent})
 
     result, name = ImageShape(source.channels, extent), name_for(name, "upsample")
-    return result.builder("upsample", name, inputs, None, layer_attr, sets_num_filters=False).finish(forward)
+    return result.builder("upsample", name, inputs, layer_attr, sets_num_filters=False).finish(forward)
 
 
 def maxout(
-    input: LayerOutput, groups: int, num_channels: int | None = None, name: str | None = None, layer_attr: Any = None
+    input: LayerOutput,
+    groups: int,
+    num_channels: int | None = None,
+    name: str | None = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     source, groups = image_shape_of(input, num_channels), positive("groups", groups)
     if source.channels % groups:
         raise ArgumentError(f"{source.channels} channels cannot be split into runs of {groups}")
     result, name = ImageShape(source.channels // groups, source.extent), name_for(name, "maxout_layer")
-    builder = result.builder("maxout", name, input, None, layer_attr, sets_num_filters=False)
+    builder = result.builder("maxout", name, input, layer_attr, sets_num_filters=False)
     return builder.finish(lambda x: call("maxout", {"X": source.of(x)}, {"groups": groups}))
 
 
@@ -173,9 +179,9 @@ def spp(
     input: LayerOutput,
     name: str | None = None,
     num_channels: int | None = None,
-    pool_type: Any = None,
+    pool_type: BasePool | None = None,
     pyramid_height: int | None = None,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     source, levels = image_shape_of(input, num_channels), positive("pyramid_height", pyramid_height)
     if isinstance(pool_type, pooling.CudnnAvgInclPad):
@@ -191,7 +197,7 @@ def spp(
         return call("spp", {"X": image}, {"pyramid_height": levels, "pooling_type": reduction})
 
     result = ImageShape(source.channels, [1, (4**levels - 1) // 3])
-    return result.builder("spp", name_for(name, "spp"), input, None, layer_attr).finish(forward)
+    return result.builder("spp", name_for(name, "spp"), input, layer_attr).finish(forward)
 
 
 def roi_pool(

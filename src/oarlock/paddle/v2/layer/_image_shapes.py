@@ -2,22 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._aliases import Activation
 from oarlock.paddle.v2._arguments import positive, real
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layer, as_layers
+from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, Layers, as_layer, as_layers
 from oarlock.paddle.v2._layer_value import LayerValue, reshaped
+from oarlock.paddle.v2.attr import ExtraAttr
 from oarlock.paddle.v2.data_type import whole_number
 from oarlock.paddle.v2.layer._image_geometry import ImageShape, by_axis, declared_image_shape, image_shape_of
 
 __all__ = ["bilinear_interp", "block_expand", "crop", "pad", "rotate", "scale_sub_region", "switch_order"]
 
 
-def _margins(what: str, given: Any) -> list[int]:
+def _margins(what: str, given: Sequence[int] | None) -> list[int]:
     if given is not None and (not isinstance(given, (list, tuple)) or len(given) != 2 or min(given) < 0):
         raise ArgumentError(f"{what} must be the amounts before and after, but got {given!r}")
     return [whole_number(what, each) for each in given or (0, 0)]
@@ -29,7 +30,7 @@ def pad(
     pad_h: Sequence[int] | None = None,
     pad_w: Sequence[int] | None = None,
     name: str | None = None,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     source, margins = (
         image_shape_of(input),
@@ -37,7 +38,7 @@ def pad(
     )
     channels, *extent = (size + sum(each) for size, each in zip([source.channels, *source.extent], margins))
     attrs = {"paddings": [0, 0, *(amount for each in margins for amount in each)]}
-    builder = ImageShape(channels, extent).builder("pad", name_for(name, "pad"), input, None, layer_attr)
+    builder = ImageShape(channels, extent).builder("pad", name_for(name, "pad"), input, layer_attr)
     return builder.finish(lambda x: call("pad", {"X": source.of(x)}, attrs))
 
 
@@ -52,12 +53,12 @@ def _sizes_of(image: Variable) -> list[int | Variable]:
 
 
 def crop(
-    input: Any,
+    input: Layers,
     offset: Sequence[int],
     axis: int = 2,
     shape: Sequence[int] | None = None,
     name: str | None = None,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """From `axis` on, cuts the first input to the sizes of the second, or else to `shape`, which is [N, C, H, W].
 
@@ -86,7 +87,7 @@ def crop(
         return call("crop_tensor", {"X": source.of(x)}, attrs)
 
     result, name = ImageShape(sizes[0], sizes[1:]), name_for(name, "crop_layer")
-    return result.builder("crop", name, inputs, None, layer_attr, sets_num_filters=False).finish(forward)
+    return result.builder("crop", name, inputs, layer_attr, sets_num_filters=False).finish(forward)
 
 
 def bilinear_interp(
@@ -94,7 +95,7 @@ def bilinear_interp(
     out_size_x: int | None = None,
     out_size_y: int | None = None,
     name: str | None = None,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     source, height, width = (
         image_shape_of(input),
@@ -105,7 +106,7 @@ def bilinear_interp(
         ImageShape(source.channels, [height, width]),
         {"out_h": height, "out_w": width, "align_corners": True},
     )
-    builder = result.builder("bilinear_interp", name_for(name, "bilinear_interp_layer"), input, None, layer_attr)
+    builder = result.builder("bilinear_interp", name_for(name, "bilinear_interp_layer"), input, layer_attr)
     return builder.finish(lambda x: call("bilinear_interp", {"X": source.of(x)}, attrs))
 
 
@@ -119,7 +120,7 @@ def block_expand(
     padding_y: int = 0,
     num_channels: int | None = None,
     name: str | None = None,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """Each image becomes the sequence of its blocks. Their count is rounded up, and zeros fill the last ones.
 
@@ -139,7 +140,9 @@ def block_expand(
     return LayerBuilder("blockexpand", name, input, size, layer_attr=layer_attr).finish(forward)
 
 
-def rotate(input: LayerOutput, height: int, width: int, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+def rotate(
+    input: LayerOutput, height: int, width: int, name: str | None = None, layer_attr: ExtraAttr | None = None
+) -> LayerOutput:
     """A quarter turn clockwise. As in v2, the result still declares the input's height and width."""
     height, width = positive("height", height), positive("width", width)
     channels, left = divmod(as_layer(input).size, height * width)
@@ -151,15 +154,15 @@ def rotate(input: LayerOutput, height: int, width: int, name: str | None = None,
         return reshaped(call("transpose2", {"X": flipped}, {"axis": [0, 1, 3, 2]}), 0, input.size)
 
     result, name = ImageShape(channels, [height, width]), name_for(name, "rotate_layer")
-    return result.builder("rotate", name, input, None, layer_attr, sets_num_filters=False).finish(forward)
+    return result.builder("rotate", name, input, layer_attr, sets_num_filters=False).finish(forward)
 
 
 def switch_order(
     input: LayerOutput,
     name: str | None = None,
     reshape_axis: int | None = None,
-    act: Any = None,
-    layer_attr: Any = None,
+    act: Activation | None = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """Reorders the batch to [N, H, W, C]. The axes before `reshape_axis` make the rows. A depth joins the height."""
     if reshape_axis not in (1, 2, 3):

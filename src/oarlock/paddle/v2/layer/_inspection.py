@@ -1,14 +1,13 @@
 """Looking at a network: finding its layers, printing them, and the names of their kinds."""
 
-from typing import Any
-
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._graph import graph, name_for
-from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layers
+from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, Layers, as_layers
 from oarlock.paddle.v2._layer_value import LayerValue
-from oarlock.paddle.v2.topology import Layers, Topology
+from oarlock.paddle.v2.topology import Topology
+from oarlock.storage.v2_messages import ModelConfig
 
 __all__ = ["LayerType", "get_layer", "parse_network", "print", "printer"]
 
@@ -17,11 +16,11 @@ def get_layer(name: str) -> LayerOutput | None:
     return graph().layers.get(name)
 
 
-def parse_network(output_layers: Layers, extra_layers: Layers | None = None) -> Any:
+def parse_network(output_layers: Layers, extra_layers: Layers | None = None) -> ModelConfig:
     return Topology(output_layers, extra_layers).proto()
 
 
-def printer(input: Any, format: str | None = None, name: str | None = None) -> None:
+def printer(input: Layers, format: str | None = None, name: str | None = None) -> None:
     """It joins every network that has all its inputs, and writes each in place of a `%s`, to standard error."""
     inputs = as_layers(input)
     text = "\n".join(f"layer={each.full_name} %s" for each in inputs) if format is None else format

@@ -4,13 +4,16 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir.aliases import OneOrMany
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._aliases import Activation, BiasAttr
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, LayerBuilder, LayerOutput, as_layer
 from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import total, variable_of
 from oarlock.paddle.v2._weight import Weight
+from oarlock.paddle.v2.attr import ExtraAttr, ParamAttr
 from oarlock.paddle.v2.data_type import whole_number
 from oarlock.paddle.v2.layer._rowwise import columns
 
@@ -30,11 +33,11 @@ class Term(NamedTuple):
     filters: int = 0  # of a convolution, whose layer has one bias for each
 
 
-def as_terms(given: Any) -> list[Term]:
+def as_terms(given: object) -> list[Term]:
     terms = list(given) if isinstance(given, (list, tuple)) and not isinstance(given, Term) else [given]
     if others := [each for each in terms if not isinstance(each, Term)]:
         raise ArgumentTypeError(f"expected a projection or an operator, but got {others[0]!r}")
-    return terms
+    return [each for each in terms if isinstance(each, Term)]
 
 
 def as_value(part: Variable | LayerValue) -> LayerValue:
@@ -47,7 +50,7 @@ def added(parts: Sequence[LayerValue]) -> Variable:
     return total([each.numbers if alike else each.rows for each in parts])
 
 
-def declare_bias(builder: LayerBuilder, attr: Any, terms: Sequence[Term]) -> None:
+def declare_bias(builder: LayerBuilder, attr: BiasAttr, terms: Sequence[Term]) -> None:
     """After a convolution it counts the filters of all the terms, even of those that are added to each other."""
     count = sum(each.filters for each in terms) if terms[0].filters else builder.layer.size
     if builder.bias(attr, on=False, dims=[1, count]) and builder.layer.size % count:
@@ -59,12 +62,14 @@ def declare_bias(builder: LayerBuilder, attr: Any, terms: Sequence[Term]) -> Non
 class Mixed(LayerOutput):
     """In a `with` block, `+=` gives it terms. It is finished when the block ends."""
 
-    def __init__(self, name: str, size: int, act: Any, bias_attr: Any, layer_attr: Any) -> None:
+    def __init__(
+        self, name: str, size: int, act: Activation | None, bias_attr: BiasAttr, layer_attr: ExtraAttr | None
+    ) -> None:
         super().__init__(name, "mixed", None, act, size=size or 0)
         self._terms: list[Term] = []
         self._bias_attr, self._layer_attr = bias_attr, layer_attr
 
-    def __iadd__(self, other: Any) -> "Mixed":
+    def __iadd__(self, other: OneOrMany[Term] | LayerOutput | float) -> "Mixed":
         if self.forward is not None:
             if not isinstance(other, (Term, list, tuple)):
                 return NotImplemented  # which leaves it to `+`
@@ -104,11 +109,11 @@ class Mixed(LayerOutput):
 
 def mixed(
     size: int = 0,
-    input: Any = None,
+    input: OneOrMany[Term] | None = None,
     name: str | None = None,
-    act: Any = None,
-    bias_attr: Any = False,
-    layer_attr: Any = None,
+    act: Activation | None = None,
+    bias_attr: BiasAttr = False,
+    layer_attr: ExtraAttr | None = None,
 ) -> Mixed:
     layer = Mixed(name_for(name, "mixed"), size, act, bias_attr, layer_attr)
     if input is not None:
@@ -118,12 +123,16 @@ def mixed(
 
 
 def embedding(
-    input: LayerOutput, size: int, name: str | None = None, param_attr: Any = None, layer_attr: Any = None
+    input: LayerOutput,
+    size: int,
+    name: str | None = None,
+    param_attr: ParamAttr | None = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     return mixed(size, table_projection(input, size, param_attr), name_for(name, "embedding"), layer_attr=layer_attr)
 
 
-def full_matrix_projection(input: LayerOutput, size: int = 0, param_attr: Any = None) -> Term:
+def full_matrix_projection(input: LayerOutput, size: int = 0, param_attr: ParamAttr | None = None) -> Term:
     def bind(builder: LayerBuilder, position: int, size: int) -> TermForward:
         weight = builder.weight(position, param_attr, [input.size, size])
         return lambda x: x.matmul(variable_of(weight), weight.config.sparse_update)
@@ -131,7 +140,7 @@ def full_matrix_projection(input: LayerOutput, size: int = 0, param_attr: Any = 
     return Term([as_layer(input)], whole_number("size", size), bind)
 
 
-def table_projection(input: LayerOutput, size: int = 0, param_attr: Any = None) -> Term:
+def table_projection(input: LayerOutput, size: int = 0, param_attr: ParamAttr | None = None) -> Term:
     def bind(builder: LayerBuilder, position: int, size: int) -> TermForward:
         weight = builder.weight(position, param_attr, [input.size, size])
         return lambda x: looked_up(weight, x.labels)

@@ -1,7 +1,5 @@
 """Layers that combine a row of one input with a row of another, and have no parameters."""
 
-from typing import Any
-
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
@@ -9,12 +7,15 @@ from oarlock.paddle.v2._arguments import common_size, positive, real
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layer
 from oarlock.paddle.v2._layer_value import LayerValue, reshaped
+from oarlock.paddle.v2.attr import ExtraAttr
 from oarlock.paddle.v2.layer._rowwise import binary, columns, row_sums, scaled, squared
 
 __all__ = ["conv_shift", "convex_comb", "cos_sim", "dot_prod", "l2_distance", "linear_comb", "out_prod"]
 
 
-def dot_prod(input1: LayerOutput, input2: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+def dot_prod(
+    input1: LayerOutput, input2: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None
+) -> LayerOutput:
     name = name_for(name, "dot_prod_layer")
     common_size(name, [input1, input2])
     builder = LayerBuilder("dot_prod", name, [input1, input2], 1, layer_attr=layer_attr)
@@ -22,7 +23,12 @@ def dot_prod(input1: LayerOutput, input2: LayerOutput, name: str | None = None, 
 
 
 def cos_sim(
-    a: LayerOutput, b: LayerOutput, scale: float = 1, size: int = 1, name: str | None = None, layer_attr: Any = None
+    a: LayerOutput,
+    b: LayerOutput,
+    scale: float = 1,
+    size: int = 1,
+    name: str | None = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """A row of `b` is `size` vectors, and each is compared with the row of `a`."""
     name, scale, size = name_for(name, "cos_sim"), real("scale", scale), positive("size", size)
@@ -39,21 +45,29 @@ def cos_sim(
     return LayerBuilder("cos" if size == 1 else "cos_vm", name, [a, b], size, layer_attr=layer_attr).finish(forward)
 
 
-def l2_distance(x: LayerOutput, y: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+def l2_distance(
+    x: LayerOutput, y: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None
+) -> LayerOutput:
     name = name_for(name, "l2_distance_layer")
     common_size(name, [x, y])
     builder = LayerBuilder("l2_distance", name, [x, y], 1, layer_attr=layer_attr)
     return builder.finish(lambda a, b: call("sqrt", {"X": row_sums(squared(binary("sub", a.rows, b.rows)))}))
 
 
-def out_prod(input1: LayerOutput, input2: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+def out_prod(
+    input1: LayerOutput, input2: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None
+) -> LayerOutput:
     name, size = name_for(name, "out_prod_layer"), as_layer(input1).size * as_layer(input2).size
     builder = LayerBuilder("out_prod", name, [input1, input2], size, layer_attr=layer_attr)
     return builder.finish(lambda x, y: _matrix_products(x, y, input1.size, 1, input2.size))
 
 
 def linear_comb(
-    weights: LayerOutput, vectors: LayerOutput, size: int | None = None, name: str | None = None, layer_attr: Any = None
+    weights: LayerOutput,
+    vectors: LayerOutput,
+    size: int | None = None,
+    name: str | None = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """A row of `vectors` is one vector for each weight."""
     name = name_for(name, "linear_comb_layer")
@@ -74,7 +88,9 @@ def _matrix_products(x: LayerValue, y: LayerValue, height: int, inner: int, widt
     return reshaped(products, 0, height * width)
 
 
-def conv_shift(a: LayerOutput, b: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+def conv_shift(
+    a: LayerOutput, b: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None
+) -> LayerOutput:
     """Correlates each row of `a`, as a ring, with that row of `b`."""
     name = name_for(name, "conv_shift_layer")
     if as_layer(b).size % 2 == 0:

@@ -2,16 +2,16 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._arguments import common_size, positive, real
-from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layer
+from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layer, as_layers
 from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import variable_of
 from oarlock.paddle.v2._weight import ZEROS
+from oarlock.paddle.v2.attr import ParamAttr
 from oarlock.paddle.v2.data_type import whole_number
 from oarlock.paddle.v2.layer._mixed import Term, TermForward
 from oarlock.paddle.v2.layer._rowwise import binary, columns, joined, scaled, times_transposed
@@ -22,7 +22,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def trans_full_matrix_projection(input: LayerOutput, size: int = 0, param_attr: Any = None) -> Term:
+def trans_full_matrix_projection(input: LayerOutput, size: int = 0, param_attr: ParamAttr | None = None) -> Term:
     def bind(builder: LayerBuilder, position: int, size: int) -> TermForward:
         weight = builder.weight(position, param_attr, [size, input.size])
         return lambda x: times_transposed(x.rows, variable_of(weight))
@@ -30,15 +30,15 @@ def trans_full_matrix_projection(input: LayerOutput, size: int = 0, param_attr: 
     return Term([as_layer(input)], whole_number("size", size), bind)
 
 
-def dotmul_projection(input: LayerOutput, param_attr: Any = None) -> Term:
+def dotmul_projection(input: LayerOutput, param_attr: ParamAttr | None = None) -> Term:
     return _multiplied(input, as_layer(input).size, param_attr)
 
 
-def scaling_projection(input: LayerOutput, param_attr: Any = None) -> Term:
+def scaling_projection(input: LayerOutput, param_attr: ParamAttr | None = None) -> Term:
     return _multiplied(as_layer(input), 1, param_attr)
 
 
-def _multiplied(input: LayerOutput, factors: int, param_attr: Any) -> Term:
+def _multiplied(input: LayerOutput, factors: int, param_attr: ParamAttr | None) -> Term:
     def bind(builder: LayerBuilder, position: int, size: int) -> TermForward:
         weight = builder.weight(position, param_attr, [1, factors], [factors])
         return lambda x: binary("mul", x.rows, variable_of(weight))
@@ -65,7 +65,9 @@ def slice_projection(input: LayerOutput, slices: Sequence[Sequence[int]]) -> Ter
     return Term([input], pixels * sum(end - start for start, end in ranges), lambda *_: forward)
 
 
-def dotmul_operator(a: Any = None, b: Any = None, scale: float = 1, **kwargs: Any) -> Term:
+def dotmul_operator(
+    a: LayerOutput | None = None, b: LayerOutput | None = None, scale: float = 1, **kwargs: LayerOutput
+) -> Term:
     """`x` and `y` are older names for `a` and `b`."""
     inputs, scale = [kwargs.pop("x", a), kwargs.pop("y", b)], real("scale", scale)
     if kwargs:
@@ -74,7 +76,8 @@ def dotmul_operator(a: Any = None, b: Any = None, scale: float = 1, **kwargs: An
     def forward(x: LayerValue, y: LayerValue) -> Variable:
         return scaled(binary("mul", x.rows, y.rows), scale)
 
-    return Term(inputs, common_size("dotmul_operator", inputs), lambda *_: forward)
+    layers = as_layers(inputs)
+    return Term(layers, common_size("dotmul_operator", layers), lambda *_: forward)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,8 +85,8 @@ class _Windows(LayerValue):
     """Their product with a matrix is a sequence_conv, so they are computed only if something else reads them."""
 
     windows: Variable | None = None  # no longer `value` after a bias, an activation or dropout
-    inputs: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    attrs: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    inputs: Mapping[str, object] = dataclasses.field(default_factory=dict)
+    attrs: Mapping[str, object] = dataclasses.field(default_factory=dict)
 
     def matmul(self, matrix: Variable, sparse_gradient: bool = False) -> Variable:
         if self.value is not self.windows:
@@ -92,7 +95,7 @@ class _Windows(LayerValue):
 
 
 def context_projection(
-    input: LayerOutput, context_len: int, context_start: int | None = None, padding_attr: Any = None
+    input: LayerOutput, context_len: int, context_start: int | None = None, padding_attr: ParamAttr | bool | None = None
 ) -> Term:
     """The rows beyond a sequence's ends are learned, unless `padding_attr` is False. Windows span sub-sequences."""
     length = positive("context_len", context_len)
@@ -100,7 +103,7 @@ def context_projection(
     beyond = 0 if padding_attr is False else max(0, -start) + max(0, start + length - 1)
 
     def bind(builder: LayerBuilder, position: int, size: int) -> TermForward:
-        attr = ZEROS if padding_attr is None or padding_attr is True else padding_attr
+        attr = ZEROS if padding_attr is None or isinstance(padding_attr, bool) else padding_attr
         padding = builder.weight(position, attr, [beyond, input.size]) if beyond else None
 
         def forward(x: LayerValue) -> LayerValue:

@@ -1,16 +1,16 @@
 """The costs of learning to rank and learning to search."""
 
-from typing import Any
-
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir.aliases import OneOrMany
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._activate import clamped
 from oarlock.paddle.v2._arguments import one_column, positive
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import Cost, LayerBuilder, LayerOutput, as_layers
+from oarlock.paddle.v2._layer import Cost, LayerBuilder, LayerOutput, as_layers, is_list
 from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import current
+from oarlock.paddle.v2.attr import ExtraAttr
 from oarlock.paddle.v2.data_type import whole_number
 from oarlock.paddle.v2.layer._costs import as_numbers, row_cost
 
@@ -24,7 +24,7 @@ def rank_cost(
     weight: LayerOutput | None = None,
     name: str | None = None,
     coeff: float = 1.0,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """The label, an id or a number, is the probability that `left` ranks higher.
 
@@ -46,7 +46,7 @@ def lambda_cost(
     name: str | None = None,
     NDCG_num: int = 5,
     max_sort_size: int = -1,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """Each row holds its list's NDCG, so training makes this cost rise.
 
@@ -75,12 +75,12 @@ class BeamInput:
             raise ArgumentError(f"candidate_scores must have size 1, but has {candidate_scores.size}")
 
 
-def cross_entropy_over_beam(input: Any, name: str | None = None) -> LayerOutput:
+def cross_entropy_over_beam(input: OneOrMany[BeamInput], name: str | None = None) -> LayerOutput:
     """A path's score is the sum over its stages. The softmax is over the paths of the stage that loses the gold one.
 
     Differs: Where a stage kept too few candidates and left -1, v2 matched later paths with the wrong earlier ones.
     """
-    stages = list(input) if isinstance(input, (list, tuple)) else [input]
+    stages = list(input) if is_list(input) else [input]
     if not stages or not all(isinstance(each, BeamInput) for each in stages):
         raise ArgumentTypeError(f"input must be a BeamInput or a list of them, but got {input!r}")
     parents = [layer for each in stages for layer in (each.candidate_scores, each.selected_candidates, each.gold)]

@@ -1,12 +1,12 @@
 """Layers that run along whole sequences. They take no notice of where a sub-sequence ends."""
 
-from typing import Any
-
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.loops import DynamicRNN
+from oarlock.ir.aliases import Attrs
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._activate import activated
+from oarlock.paddle.v2._aliases import Activation, BiasAttr
 from oarlock.paddle.v2._cells import as_row, cell_activation, cell_size
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import DROPOUT, LayerBuilder, LayerOutput, as_layer
@@ -14,6 +14,7 @@ from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import current, total, variable_of
 from oarlock.paddle.v2._weight import Weight
 from oarlock.paddle.v2.activation import Tanh
+from oarlock.paddle.v2.attr import ExtraAttr, ParamAttr
 from oarlock.paddle.v2.data_type import whole_number
 
 __all__ = ["grumemory", "lstmemory", "recurrent", "row_conv"]
@@ -24,12 +25,12 @@ def lstmemory(
     name: str | None = None,
     size: int | None = None,
     reverse: bool = False,
-    act: Any = None,
-    gate_act: Any = None,
-    state_act: Any = None,
-    bias_attr: Any = None,
-    param_attr: Any = None,
-    layer_attr: Any = None,
+    act: Activation | None = None,
+    gate_act: Activation | None = None,
+    state_act: Activation | None = None,
+    bias_attr: BiasAttr = None,
+    param_attr: ParamAttr | None = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """The input is the candidate and the input, forget and output gates. The bias ends with three peepholes."""
     size = cell_size(input, 4, size)
@@ -50,11 +51,11 @@ def grumemory(
     size: int | None = None,
     name: str | None = None,
     reverse: bool = False,
-    act: Any = None,
-    gate_act: Any = None,
-    bias_attr: Any = None,
-    param_attr: Any = None,
-    layer_attr: Any = None,
+    act: Activation | None = None,
+    gate_act: Activation | None = None,
+    bias_attr: BiasAttr = None,
+    param_attr: ParamAttr | None = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """The input is the update gate, the reset gate and the candidate."""
     size = cell_size(input, 3, size)
@@ -68,7 +69,13 @@ def grumemory(
 
 
 def _builder(
-    kind: str, name: str, input: LayerOutput, size: int, act: Any, reverse: bool, layer_attr: Any
+    kind: str,
+    name: str,
+    input: LayerOutput,
+    size: int,
+    act: Activation | None,
+    reverse: bool,
+    layer_attr: ExtraAttr | None,
 ) -> LayerBuilder:
     builder = LayerBuilder(kind, name, input, size, act or Tanh(), layer_attr)
     builder.layer.reverse, builder.layer.applies_activation = reverse, True
@@ -76,7 +83,7 @@ def _builder(
 
 
 def _gated(
-    builder: LayerBuilder, op_type: str, attrs: dict[str, Any], weight: Weight, bias_attr: Any, parts: int
+    builder: LayerBuilder, op_type: str, attrs: Attrs, weight: Weight, bias_attr: BiasAttr, parts: int
 ) -> LayerOutput:
     bias = builder.bias(bias_attr, on=True, dims=[1, parts * builder.layer.size], added=False)
     if bias is None:
@@ -95,12 +102,12 @@ def _along(x: LayerValue, result: Variable) -> LayerValue:
 
 def recurrent(
     input: LayerOutput,
-    act: Any = None,
-    bias_attr: Any = None,
-    param_attr: Any = None,
+    act: Activation | None = None,
+    bias_attr: BiasAttr = None,
+    param_attr: ParamAttr | None = None,
     name: str | None = None,
     reverse: bool = False,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """h[t] = act(x[t] + b + h[t - 1] W).
 
@@ -132,10 +139,10 @@ def recurrent(
 def row_conv(
     input: LayerOutput,
     context_len: int,
-    act: Any = None,
+    act: Activation | None = None,
     name: str | None = None,
-    param_attr: Any = None,
-    layer_attr: Any = None,
+    param_attr: ParamAttr | None = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """y[t] = the sum of w[j] * x[t + j], for j below `context_len`."""
     size, context_len = as_layer(input).size, whole_number("context_len", context_len)

@@ -2,7 +2,6 @@
 
 import reprlib
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -11,12 +10,14 @@ from oarlock.frontend.layers.sampled_losses import alias_tables
 from oarlock.frontend.layers.tensors import assign
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._aliases import BiasAttr, ParamAttrs
 from oarlock.paddle.v2._arguments import one_column, positive
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import Cost, LayerBuilder, LayerOutput, as_layer, as_layers
+from oarlock.paddle.v2._layer import Cost, LayerBuilder, LayerOutput, Layers, as_layer, as_layers, is_list
 from oarlock.paddle.v2._layer_value import LayerValue, reshaped
 from oarlock.paddle.v2._lowering import variable_of
 from oarlock.paddle.v2.activation import Sigmoid
+from oarlock.paddle.v2.attr import ExtraAttr
 from oarlock.paddle.v2.layer._costs import weighted
 from oarlock.paddle.v2.layer._rowwise import joined
 
@@ -24,10 +25,10 @@ __all__ = ["hsigmoid", "nce"]
 
 
 def _scorer(
-    builder: LayerBuilder, inputs: list[LayerOutput], rows: int, param_attr: Any, bias_attr: Any
+    builder: LayerBuilder, inputs: list[LayerOutput], rows: int, param_attr: ParamAttrs, bias_attr: BiasAttr
 ) -> Callable[[Sequence[LayerValue]], tuple[Variable, Variable, Variable | None]]:
     """Declares the parameters. The function gives the inputs side by side, the weights likewise, and the bias."""
-    attrs = param_attr if isinstance(param_attr, (list, tuple)) else [param_attr] * len(inputs)
+    attrs = param_attr if is_list(param_attr) else [param_attr] * len(inputs)
     if len(attrs) != len(inputs):
         raise ArgumentError(f"there are {len(inputs)} inputs, but param_attr is a list of {len(attrs)}")
     weights = [builder.weight(at, attr, [rows, each.size]) for at, (each, attr) in enumerate(zip(inputs, attrs))]
@@ -46,13 +47,13 @@ def _is_sparse(builder: LayerBuilder) -> bool:
 
 
 def hsigmoid(
-    input: Any,
+    input: Layers,
     label: LayerOutput,
     num_classes: int | None = None,
     name: str | None = None,
-    bias_attr: Any = None,
-    param_attr: Any = None,
-    layer_attr: Any = None,
+    bias_attr: BiasAttr = None,
+    param_attr: ParamAttrs = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """The classes are the leaves of a balanced tree, and the cost is that of the turns on the way to the label."""
     inputs, name = as_layers(input), name_for(name, "hsigmoid")
@@ -71,16 +72,16 @@ def hsigmoid(
 
 
 def nce(
-    input: Any,
+    input: Layers,
     label: LayerOutput,
     num_classes: int | None = None,
-    param_attr: Any = None,
+    param_attr: ParamAttrs = None,
     weight: LayerOutput | None = None,
     num_neg_samples: int = 10,
     neg_distribution: Sequence[float] | None = None,
     name: str | None = None,
-    bias_attr: Any = None,
-    layer_attr: Any = None,
+    bias_attr: BiasAttr = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """The cost of telling the label, an id or a sparse set, from classes that are drawn at every run, in tests too.
 
@@ -110,7 +111,7 @@ def nce(
     return builder.finish(forward, Cost())
 
 
-def _distribution(given: Any, classes: int) -> np.ndarray:
+def _distribution(given: Sequence[float], classes: int) -> np.ndarray:
     chances = np.asarray(given)
     if chances.shape != (classes,) or chances.dtype.kind not in "iuf":
         raise ArgumentError(f"neg_distribution must list {classes} numbers, but got {reprlib.repr(given)}")

@@ -4,8 +4,6 @@ A CRF's parameter has rows that score the first tag, the last tag, and then each
 is too short for its label costs 0 and has no gradient.
 """
 
-from typing import Any
-
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.paddle.v2._arguments import common_size, one_column, real
@@ -14,6 +12,7 @@ from oarlock.paddle.v2._layer import Cost, LayerBuilder, LayerOutput, as_layer
 from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import variable_of
 from oarlock.paddle.v2._weight import Weight
+from oarlock.paddle.v2.attr import ExtraAttr, ParamAttr
 from oarlock.paddle.v2.data_type import whole_number
 from oarlock.paddle.v2.layer._costs import as_numbers, weighted
 
@@ -21,7 +20,12 @@ __all__ = ["crf", "crf_decoding", "ctc", "warp_ctc"]
 
 
 def _crf_builder(
-    kind: str, name: str, parents: list[Any], size: Any, param_attr: Any, attr: Any
+    kind: str,
+    name: str,
+    parents: list[LayerOutput | None],
+    size: int | None,
+    param_attr: ParamAttr | None,
+    attr: ExtraAttr | None,
 ) -> tuple[LayerBuilder, Weight]:
     tags = as_layer(parents[0]).size
     if size not in (None, tags):
@@ -36,10 +40,10 @@ def crf(
     label: LayerOutput,
     size: int | None = None,
     weight: LayerOutput | None = None,
-    param_attr: Any = None,
+    param_attr: ParamAttr | None = None,
     name: str | None = None,
     coeff: float = 1.0,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """The negative log-likelihood of each sequence. `weight` has a row for each sequence too."""
     name = name_for(name, "crf_layer")
@@ -59,9 +63,9 @@ def crf_decoding(
     input: LayerOutput,
     size: int,
     label: LayerOutput | None = None,
-    param_attr: Any = None,
+    param_attr: ParamAttr | None = None,
     name: str | None = None,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """The likeliest tags in `id`. With a label, `value` is 1 where they are wrong."""
     name = name_for(name, "crf_decoding_layer")
@@ -75,7 +79,9 @@ def crf_decoding(
     return builder.finish(forward)
 
 
-def _ctc_builder(kind: str, name: str | None, input: Any, label: Any, size: Any, layer_attr: Any) -> LayerBuilder:
+def _ctc_builder(
+    kind: str, name: str | None, input: LayerOutput, label: LayerOutput, size: int | None, layer_attr: ExtraAttr | None
+) -> LayerBuilder:
     classes = as_layer(label).size + 1
     if size not in (None, classes):
         raise ArgumentError(f"size must be {classes}, for the label's classes and the blank, but got {size}")
@@ -88,7 +94,7 @@ def ctc(
     size: int | None = None,
     name: str | None = None,
     norm_by_times: bool = False,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """Takes probabilities, with the blank last. `norm_by_times` divides only the gradient by the count of steps.
 
@@ -109,7 +115,7 @@ def warp_ctc(
     name: str | None = None,
     blank: int = 0,
     norm_by_times: bool = False,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """Takes logits.
 

@@ -1,17 +1,17 @@
 """Layers that make one row of a sequence, and `expand`, which does the reverse."""
 
-from typing import Any
-
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.dispatch import call
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._aliases import BiasAttr
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layer
 from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import current
+from oarlock.paddle.v2.attr import ExtraAttr
 from oarlock.paddle.v2.data_type import whole_number
-from oarlock.paddle.v2.pooling import Avg, Max
+from oarlock.paddle.v2.pooling import Avg, BasePool, Max
 
 __all__ = ["AggregateLevel", "ExpandLevel", "expand", "first_seq", "last_seq", "pooling"]
 
@@ -42,12 +42,12 @@ def require_level(x: LayerValue, *levels: int) -> LayerValue:
 
 def pooling(
     input: LayerOutput,
-    pooling_type: Any = None,
+    pooling_type: BasePool | None = None,
     name: str | None = None,
-    bias_attr: Any = None,
+    bias_attr: BiasAttr = None,
     agg_level: str = AggregateLevel.TO_NO_SEQUENCE,
     stride: int = -1,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """Differs: An empty sequence gives zeros, where v2's Max read the next sequence's first row."""
     pool = Max() if pooling_type is None else pooling_type
@@ -67,7 +67,7 @@ def last_seq(
     name: str | None = None,
     agg_level: str = AggregateLevel.TO_NO_SEQUENCE,
     stride: int = -1,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     builder = LayerBuilder("seqlastins", name_for(name, "last_seq"), input, as_layer(input).size, layer_attr=layer_attr)
     return _pooled(builder, "LAST", agg_level, stride)
@@ -78,7 +78,7 @@ def first_seq(
     name: str | None = None,
     agg_level: str = AggregateLevel.TO_NO_SEQUENCE,
     stride: int = -1,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """The windows of a `stride` line up with the end of the sequence, so the short one comes first."""
     builder = LayerBuilder(
@@ -116,9 +116,9 @@ def expand(
     input: LayerOutput,
     expand_as: LayerOutput,
     name: str | None = None,
-    bias_attr: Any = False,
+    bias_attr: BiasAttr = False,
     expand_level: str = ExpandLevel.FROM_NO_SEQUENCE,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     name, inner = name_for(name, "expand_layer"), is_inner("expand_level", expand_level)
     builder = LayerBuilder("expand", name, [input, expand_as], as_layer(input).size, layer_attr=layer_attr)

@@ -1,13 +1,13 @@
 """Layers that choose, join or re-cut the steps of sequences."""
 
-from typing import Any
-
 from oarlock.errors import ArgumentError, warn
 from oarlock.ir.dispatch import call
+from oarlock.paddle.v2._aliases import Activation, BiasAttr
 from oarlock.paddle.v2._arguments import common_size, one_column, positive
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, LayerBuilder, LayerOutput, as_layer
 from oarlock.paddle.v2._layer_value import LayerValue
+from oarlock.paddle.v2.attr import ExtraAttr
 from oarlock.paddle.v2.layer._sequence_pools import require_level
 
 __all__ = ["kmax_seq_score", "seq_concat", "seq_reshape", "seq_slice", "sub_nested_seq", "sub_seq"]
@@ -16,10 +16,10 @@ __all__ = ["kmax_seq_score", "seq_concat", "seq_reshape", "seq_slice", "sub_nest
 def seq_concat(
     a: LayerOutput,
     b: LayerOutput,
-    act: Any = None,
+    act: Activation | None = None,
     name: str | None = None,
-    layer_attr: Any = None,
-    bias_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
+    bias_attr: BiasAttr = None,
 ) -> LayerOutput:
     def forward(x: LayerValue, y: LayerValue) -> LayerValue:
         return LayerValue.of_sequences(call("sequence_concat", {"X": [x.whole_sequences, y.whole_sequences]}), 1)
@@ -33,10 +33,10 @@ def seq_concat(
 def seq_reshape(
     input: LayerOutput,
     reshape_size: int,
-    act: Any = None,
+    act: Activation | None = None,
     name: str | None = None,
-    layer_attr: Any = None,
-    bias_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
+    bias_attr: BiasAttr = None,
 ) -> LayerOutput:
     """A row that is in no sequence counts as a sequence of one.
 
@@ -59,8 +59,8 @@ def sub_seq(
     input: LayerOutput,
     offsets: LayerOutput,
     sizes: LayerOutput,
-    act: Any = None,
-    bias_attr: Any = None,
+    act: Activation | None = None,
+    bias_attr: BiasAttr = None,
     name: str | None = None,
 ) -> LayerOutput:
     """`offsets` and `sizes` hold an id for each sequence."""

@@ -1,16 +1,17 @@
 """Layers that join their inputs, or arrange the same numbers in other rows and columns."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir.aliases import OneOrMany
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.v2._aliases import Activation, BiasAttr
 from oarlock.paddle.v2._arguments import common_size, positive
 from oarlock.paddle.v2._graph import name_for
-from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, LayerBuilder, LayerOutput, as_layer, as_layers
+from oarlock.paddle.v2._layer import DROPOUT_AND_CLIPPING, LayerBuilder, LayerOutput, Layers, as_layer, as_layers
 from oarlock.paddle.v2._layer_value import LayerValue, reshaped
-from oarlock.paddle.v2.attr import Extra
+from oarlock.paddle.v2.attr import Extra, ExtraAttr
 from oarlock.paddle.v2.layer._mixed import Term, added, as_terms, as_value, declare_bias
 from oarlock.paddle.v2.layer._rowwise import joined
 
@@ -21,9 +22,9 @@ def repeat(
     input: LayerOutput,
     num_repeats: int,
     as_row_vector: bool = True,
-    act: Any = None,
+    act: Activation | None = None,
     name: str | None = None,
-    layer_attr: Any = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """Repeats the whole row, or else each of its elements in turn."""
     name, times = name_for(name, "repeat_layer"), positive("num_repeats", num_repeats)
@@ -47,14 +48,18 @@ def resize(input: LayerOutput, size: int, name: str | None = None) -> LayerOutpu
     return builder.finish(lambda x: LayerValue(reshaped(x.rows, -1, builder.layer.size)))
 
 
-def trans(input: LayerOutput, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+def trans(input: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None) -> LayerOutput:
     """Transposes the whole batch, so a row is as wide as the batch is long, whatever `.size` says."""
     builder = LayerBuilder("trans", name_for(name, "trans_layer"), input, as_layer(input).size, layer_attr=layer_attr)
     return builder.finish(lambda x: LayerValue(call("transpose2", {"X": x.rows}, {"axis": [1, 0]})))
 
 
 def addto(
-    input: Any, act: Any = None, name: str | None = None, bias_attr: Any = None, layer_attr: Any = None
+    input: Layers,
+    act: Activation | None = None,
+    name: str | None = None,
+    bias_attr: BiasAttr = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     inputs, name = as_layers(input), name_for(name, "addto")
     builder = LayerBuilder("addto", name, inputs, common_size(name, inputs), act, layer_attr, DROPOUT_AND_CLIPPING)
@@ -70,7 +75,11 @@ def dropout(input: LayerOutput, dropout_rate: float, name: str | None = None) ->
 
 
 def concat(
-    input: Any, act: Any = None, name: str | None = None, layer_attr: Any = None, bias_attr: Any = None
+    input: Layers | OneOrMany[Term],
+    act: Activation | None = None,
+    name: str | None = None,
+    layer_attr: ExtraAttr | None = None,
+    bias_attr: BiasAttr = None,
 ) -> LayerOutput:
     name = name_for(name, "concat")
     if isinstance(input, Term) or (isinstance(input, (list, tuple)) and any(isinstance(each, Term) for each in input)):
@@ -96,7 +105,9 @@ def _comparable(layers: list[LayerOutput], values: Sequence[LayerValue]) -> Sequ
     return [LayerValue(each.rows) for each in values]
 
 
-def _concat_projections(terms: list[Term], act: Any, name: str, layer_attr: Any, bias_attr: Any) -> LayerOutput:
+def _concat_projections(
+    terms: list[Term], act: Activation | None, name: str, layer_attr: ExtraAttr | None, bias_attr: BiasAttr
+) -> LayerOutput:
     if any(len(each.inputs) > 1 for each in terms):
         raise ArgumentTypeError(f"'{name}' can join projections, but not operators")
     if not all(each.size for each in terms):

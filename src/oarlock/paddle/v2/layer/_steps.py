@@ -1,12 +1,12 @@
 """One step of an LSTM or a GRU, for a recurrent group."""
 
 import dataclasses
-from typing import Any
 
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
 from oarlock.paddle.v2._activate import activated
+from oarlock.paddle.v2._aliases import Activation, BiasAttr
 from oarlock.paddle.v2._cells import CELL_ACTIVATIONS, as_row, cell_activation, cell_size
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._group_loop import Cell
@@ -14,6 +14,7 @@ from oarlock.paddle.v2._layer import LayerBuilder, LayerOutput, as_layer
 from oarlock.paddle.v2._layer_value import LayerValue
 from oarlock.paddle.v2._lowering import current, total, variable_of
 from oarlock.paddle.v2.activation import Sigmoid, Tanh
+from oarlock.paddle.v2.attr import ExtraAttr, ParamAttr
 from oarlock.paddle.v2.layer._mixed import full_matrix_projection, identity_projection, mixed
 from oarlock.paddle.v2.layer._projections import dotmul_operator
 
@@ -34,12 +35,12 @@ def lstm_step(
     input: LayerOutput,
     state: LayerOutput,
     size: int | None = None,
-    act: Any = None,
+    act: Activation | None = None,
     name: str | None = None,
-    gate_act: Any = None,
-    state_act: Any = None,
-    bias_attr: Any = None,
-    layer_attr: Any = None,
+    gate_act: Activation | None = None,
+    state_act: Activation | None = None,
+    bias_attr: BiasAttr = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """The input is the candidate and the three gates, already summed. The bias is the three peepholes."""
     size = _state_size(input, 4, state, size)
@@ -71,12 +72,12 @@ def gru_step(
     input: LayerOutput,
     output_mem: LayerOutput,
     size: int | None = None,
-    act: Any = None,
+    act: Activation | None = None,
     name: str | None = None,
-    gate_act: Any = None,
-    bias_attr: Any = None,
-    param_attr: Any = None,
-    layer_attr: Any = None,
+    gate_act: Activation | None = None,
+    bias_attr: BiasAttr = None,
+    param_attr: ParamAttr | None = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """Its input and its parameters are those of `grumemory`."""
     size = _state_size(input, 3, output_mem, size)
@@ -108,18 +109,18 @@ def gru_step_naive(
     output_mem: LayerOutput,
     size: int | None = None,
     name: str | None = None,
-    act: Any = None,
-    gate_act: Any = None,
-    bias_attr: Any = None,
-    param_attr: Any = None,
-    layer_attr: Any = None,
+    act: Activation | None = None,
+    gate_act: Activation | None = None,
+    bias_attr: BiasAttr = None,
+    param_attr: ParamAttr | None = None,
+    layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """A GRU step made of `mixed` layers, so it has a matrix and a bias for each gate and for the candidate."""
     size, name = _state_size(input, 3, output_mem, size), name_for(name, "gru_step_naive")
     if "parameter_name" in getattr(bias_attr, "attr", ()):
         raise ArgumentError("bias_attr cannot have a name, because the gates and the candidate would share it")
 
-    def part(suffix: str, at: int, state: LayerOutput, act: Any) -> LayerOutput:
+    def part(suffix: str, at: int, state: LayerOutput, act: Activation | None) -> LayerOutput:
         terms = [identity_projection(input, at * size), full_matrix_projection(state, param_attr=param_attr)]
         return mixed(size, terms, f"{name}_{suffix}", act, True if bias_attr is None else bias_attr, layer_attr)
 
@@ -132,7 +133,9 @@ def gru_step_naive(
     return mixed(input=[identity_projection(output_mem), *changes], name=name)
 
 
-def get_output(input: LayerOutput, arg_name: str, name: str | None = None, layer_attr: Any = None) -> LayerOutput:
+def get_output(
+    input: LayerOutput, arg_name: str, name: str | None = None, layer_attr: ExtraAttr | None = None
+) -> LayerOutput:
     if arg_name not in as_layer(input).outputs:
         raise ArgumentError(f"'{input.name}' has no output called {arg_name!r}, only {', '.join(input.outputs)}")
     builder = LayerBuilder("get_output", name_for(name, "get_output_layer"), input, input.size, layer_attr=layer_attr)

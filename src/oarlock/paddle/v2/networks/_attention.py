@@ -1,12 +1,12 @@
 """Sums of a sequence, weighted by how well each step suits a state."""
 
-from typing import Any
-
 from oarlock.errors import ArgumentError
 from oarlock.paddle.v2 import layer
+from oarlock.paddle.v2._aliases import Activation
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import LayerOutput, as_layer
 from oarlock.paddle.v2.activation import SequenceSoftmax, Tanh
+from oarlock.paddle.v2.attr import ParamAttr
 from oarlock.paddle.v2.pooling import Sum
 
 __all__ = ["dot_product_attention", "multi_head_attention", "simple_attention"]
@@ -19,11 +19,13 @@ def _require_one_size(a: LayerOutput, b: LayerOutput) -> None:
         raise ArgumentError(f"'{a.name}' and '{b.name}' must have one size, but have {a.size} and {b.size}")
 
 
-def _added(a: LayerOutput, b: LayerOutput, name: str, act: Any = None) -> LayerOutput:
+def _added(a: LayerOutput, b: LayerOutput, name: str, act: Activation | None = None) -> LayerOutput:
     return layer.mixed(input=[layer.identity_projection(a), layer.identity_projection(b)], name=name, act=act or Tanh())
 
 
-def _attended(matches: LayerOutput, values: LayerOutput, param_attr: Any, name: str, suffix: str = "") -> LayerOutput:
+def _attended(
+    matches: LayerOutput, values: LayerOutput, param_attr: ParamAttr | None, name: str, suffix: str = ""
+) -> LayerOutput:
     weights = layer.fc(matches, 1, SequenceSoftmax(), f"{name}_softmax{suffix}", param_attr, bias_attr=False)
     scaled = layer.scaling(input=values, weight=weights, name=f"{name}_scaling{suffix}")
     return layer.pooling(scaled, pooling_type=Sum(), name=f"{name}_pooling{suffix}")
@@ -33,9 +35,9 @@ def simple_attention(
     encoded_sequence: LayerOutput,
     encoded_proj: LayerOutput,
     decoder_state: LayerOutput,
-    transform_param_attr: Any = None,
-    softmax_param_attr: Any = None,
-    weight_act: Any = None,
+    transform_param_attr: ParamAttr | None = None,
+    softmax_param_attr: ParamAttr | None = None,
+    weight_act: Activation | None = None,
     name: str | None = None,
 ) -> LayerOutput:
     """The weights are the softmax of weight_act(decoder_state W + encoded_proj) v."""
@@ -53,7 +55,7 @@ def dot_product_attention(
     encoded_sequence: LayerOutput,
     attended_sequence: LayerOutput,
     transformed_state: LayerOutput,
-    softmax_param_attr: Any = None,
+    softmax_param_attr: ParamAttr | None = None,
     name: str | None = None,
 ) -> LayerOutput:
     """The weights are the softmax of the dot products, times one number that is learned."""
@@ -72,7 +74,7 @@ def multi_head_attention(
     value_proj_size: int,
     head_num: int,
     attention_type: str,
-    softmax_param_attr: Any = None,
+    softmax_param_attr: ParamAttr | None = None,
     name: str | None = None,
 ) -> LayerOutput:
     """The query has one row for each sample. The heads' results come side by side."""

@@ -1,14 +1,18 @@
 """Stacks of convolutions and pools."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.ir.aliases import FloatOrFloats, IntOrInts, OneOrMany
 from oarlock.paddle.v2 import layer
+from oarlock.paddle.v2._aliases import Activation, BiasAttr
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import LayerOutput
 from oarlock.paddle.v2.activation import Linear, Relu, Softmax
-from oarlock.paddle.v2.attr import Extra
+from oarlock.paddle.v2.attr import Extra, ExtraAttr, ParamAttr
+from oarlock.paddle.v2.pooling import BasePool
 
 __all__ = [
     "img_conv_bn_pool", "img_conv_group", "img_separable_conv", "sequence_conv_pool", "simple_img_conv_pool",
@@ -18,23 +22,23 @@ __all__ = [
 
 def simple_img_conv_pool(
     input: LayerOutput,
-    filter_size: Any,
+    filter_size: IntOrInts,
     num_filters: int,
     pool_size: int,
     name: str | None = None,
-    pool_type: Any = None,
-    act: Any = None,
+    pool_type: BasePool | None = None,
+    act: Activation | None = None,
     groups: int = 1,
-    conv_stride: Any = 1,
-    conv_padding: Any = 0,
-    bias_attr: Any = None,
+    conv_stride: IntOrInts = 1,
+    conv_padding: IntOrInts = 0,
+    bias_attr: BiasAttr = None,
     num_channel: int | None = None,
-    param_attr: Any = None,
+    param_attr: ParamAttr | None = None,
     shared_bias: bool = True,
-    conv_layer_attr: Any = None,
+    conv_layer_attr: ExtraAttr | None = None,
     pool_stride: int = 1,
     pool_padding: int = 0,
-    pool_layer_attr: Any = None,
+    pool_layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     name = name_for(name, "conv_pool")
     conv = layer.img_conv(
@@ -49,26 +53,26 @@ def simple_img_conv_pool(
 
 def img_conv_bn_pool(
     input: LayerOutput,
-    filter_size: Any,
+    filter_size: IntOrInts,
     num_filters: int,
     pool_size: int,
     name: str | None = None,
-    pool_type: Any = None,
-    act: Any = None,
+    pool_type: BasePool | None = None,
+    act: Activation | None = None,
     groups: int = 1,
-    conv_stride: Any = 1,
-    conv_padding: Any = 0,
-    conv_bias_attr: Any = None,
+    conv_stride: IntOrInts = 1,
+    conv_padding: IntOrInts = 0,
+    conv_bias_attr: BiasAttr = None,
     num_channel: int | None = None,
-    conv_param_attr: Any = None,
+    conv_param_attr: ParamAttr | None = None,
     shared_bias: bool = True,
-    conv_layer_attr: Any = None,
-    bn_param_attr: Any = None,
-    bn_bias_attr: Any = None,
-    bn_layer_attr: Any = None,
+    conv_layer_attr: ExtraAttr | None = None,
+    bn_param_attr: ParamAttr | None = None,
+    bn_bias_attr: BiasAttr = None,
+    bn_layer_attr: ExtraAttr | None = None,
     pool_stride: int = 1,
     pool_padding: int = 0,
-    pool_layer_attr: Any = None,
+    pool_layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     name = name_for(name, "conv_bn_pool")
     conv = layer.img_conv(
@@ -97,14 +101,14 @@ def img_conv_group(
     conv_num_filter: Sequence[int],
     pool_size: int,
     num_channels: int | None = None,
-    conv_padding: Any = 1,
-    conv_filter_size: Any = 3,
-    conv_act: Any = None,
-    conv_with_batchnorm: Any = False,
-    conv_batchnorm_drop_rate: Any = 0,
+    conv_padding: OneOrMany[IntOrInts] = 1,
+    conv_filter_size: OneOrMany[IntOrInts] = 3,
+    conv_act: OneOrMany[Activation | None] = None,
+    conv_with_batchnorm: OneOrMany[bool] = False,
+    conv_batchnorm_drop_rate: FloatOrFloats = 0,
     pool_stride: int = 1,
-    pool_type: Any = None,
-    param_attr: Any = None,
+    pool_type: BasePool | None = None,
+    param_attr: ParamAttr | None = None,
 ) -> LayerOutput:
     if not isinstance(conv_num_filter, (list, tuple)):
         raise ArgumentTypeError(f"conv_num_filter must be a list, but got {conv_num_filter!r}")
@@ -150,25 +154,24 @@ def img_separable_conv(
     input: LayerOutput,
     num_channels: int,
     num_out_channels: int,
-    filter_size: Any,
-    stride: Any = 1,
-    padding: Any = 0,
+    filter_size: IntOrInts,
+    stride: IntOrInts = 1,
+    padding: IntOrInts = 0,
     depth_multiplier: int = 1,
-    act: Any = None,
-    bias_attr: Any = None,
-    param_attr: Any = None,
+    act: Activation | None = None,
+    bias_attr: BiasAttr = None,
+    param_attr: ParamAttr | None = None,
     shared_bias: bool = True,
     layer_type: str = "exconv",
     name: str | None = None,
 ) -> LayerOutput:
     name, filters = name_for(name, "separable_conv"), num_channels * depth_multiplier
-    both: dict[str, Any] = {"bias_attr": bias_attr, "param_attr": param_attr, "shared_biases": shared_bias}
-    depthwise = layer.img_conv(
+    conv = functools.partial(layer.img_conv, bias_attr=bias_attr, param_attr=param_attr, shared_biases=shared_bias)
+    depthwise = conv(
         *(input, filter_size, filters, f"{name}_depthwise_conv", num_channels, Linear(), num_channels, stride, padding),
         layer_type=layer_type,
-        **both,
     )
-    return layer.img_conv(depthwise, 1, num_out_channels, f"{name}_pointwise_conv", act=act, **both)
+    return conv(depthwise, 1, num_out_channels, f"{name}_pointwise_conv", act=act)
 
 
 def sequence_conv_pool(
@@ -177,17 +180,17 @@ def sequence_conv_pool(
     hidden_size: int,
     name: str | None = None,
     context_start: int | None = None,
-    pool_type: Any = None,
+    pool_type: BasePool | None = None,
     context_proj_layer_name: str | None = None,
-    context_proj_param_attr: Any = False,
+    context_proj_param_attr: ParamAttr | bool | None = False,
     fc_layer_name: str | None = None,
-    fc_param_attr: Any = None,
-    fc_bias_attr: Any = None,
-    fc_act: Any = None,
-    pool_bias_attr: Any = None,
-    fc_attr: Any = None,
-    context_attr: Any = None,
-    pool_attr: Any = None,
+    fc_param_attr: ParamAttr | None = None,
+    fc_bias_attr: BiasAttr = None,
+    fc_act: Activation | None = None,
+    pool_bias_attr: BiasAttr = None,
+    fc_attr: ExtraAttr | None = None,
+    context_attr: ExtraAttr | None = None,
+    pool_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     name = name_for(name, "sequence_conv_pooling")
     context = layer.context_projection(input, context_len, context_start, context_proj_param_attr)

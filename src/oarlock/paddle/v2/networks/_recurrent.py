@@ -1,11 +1,11 @@
 """LSTMs and GRUs, with the layers that feed them."""
 
-from typing import Any
-
 from oarlock.paddle.v2 import layer
+from oarlock.paddle.v2._aliases import Activation, BiasAttr
 from oarlock.paddle.v2._cells import cell_size
 from oarlock.paddle.v2._graph import name_for
 from oarlock.paddle.v2._layer import LayerOutput
+from oarlock.paddle.v2.attr import ExtraAttr, ParamAttr
 
 __all__ = [
     "bidirectional_gru", "bidirectional_lstm", "gru_group", "gru_unit", "lstmemory_group", "lstmemory_unit",
@@ -14,7 +14,12 @@ __all__ = [
 
 
 def _projected(
-    input: LayerOutput, size: int, name: str, param_attr: Any, bias_attr: Any, layer_attr: Any
+    input: LayerOutput,
+    size: int,
+    name: str,
+    param_attr: ParamAttr | None,
+    bias_attr: BiasAttr,
+    layer_attr: ExtraAttr | None,
 ) -> LayerOutput:
     return layer.mixed(size, layer.full_matrix_projection(input, size, param_attr), name, None, bias_attr, layer_attr)
 
@@ -24,20 +29,19 @@ def simple_lstm(
     size: int,
     name: str | None = None,
     reverse: bool = False,
-    mat_param_attr: Any = None,
-    bias_param_attr: Any = None,
-    inner_param_attr: Any = None,
-    act: Any = None,
-    gate_act: Any = None,
-    state_act: Any = None,
-    mixed_layer_attr: Any = None,
-    lstm_cell_attr: Any = None,
+    mat_param_attr: ParamAttr | None = None,
+    bias_param_attr: BiasAttr = None,
+    inner_param_attr: ParamAttr | None = None,
+    act: Activation | None = None,
+    gate_act: Activation | None = None,
+    state_act: Activation | None = None,
+    mixed_layer_attr: ExtraAttr | None = None,
+    lstm_cell_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     name = name_for(name, "lstm")
     gates = _projected(input, 4 * size, f"lstm_transform_{name}", mat_param_attr, False, mixed_layer_attr)
-    parameters = {"bias_attr": bias_param_attr, "param_attr": inner_param_attr}
     return layer.lstmemory(
-        gates, name, size, reverse, act, gate_act, state_act, **parameters, layer_attr=lstm_cell_attr
+        gates, name, size, reverse, act, gate_act, state_act, bias_param_attr, inner_param_attr, lstm_cell_attr
     )
 
 
@@ -46,14 +50,14 @@ def lstmemory_unit(
     out_memory: LayerOutput | None = None,
     name: str | None = None,
     size: int | None = None,
-    param_attr: Any = None,
-    act: Any = None,
-    gate_act: Any = None,
-    state_act: Any = None,
-    input_proj_bias_attr: Any = None,
-    input_proj_layer_attr: Any = None,
-    lstm_bias_attr: Any = None,
-    lstm_layer_attr: Any = None,
+    param_attr: ParamAttr | None = None,
+    act: Activation | None = None,
+    gate_act: Activation | None = None,
+    state_act: Activation | None = None,
+    input_proj_bias_attr: BiasAttr = None,
+    input_proj_layer_attr: ExtraAttr | None = None,
+    lstm_bias_attr: BiasAttr = None,
+    lstm_layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """One step, with its memories."""
     name, size = name_for(name, "lstm_unit"), cell_size(input, 4, size)
@@ -71,14 +75,14 @@ def lstmemory_group(
     name: str | None = None,
     out_memory: LayerOutput | None = None,
     reverse: bool = False,
-    param_attr: Any = None,
-    act: Any = None,
-    gate_act: Any = None,
-    state_act: Any = None,
-    input_proj_bias_attr: Any = None,
-    input_proj_layer_attr: Any = None,
-    lstm_bias_attr: Any = None,
-    lstm_layer_attr: Any = None,
+    param_attr: ParamAttr | None = None,
+    act: Activation | None = None,
+    gate_act: Activation | None = None,
+    state_act: Activation | None = None,
+    input_proj_bias_attr: BiasAttr = None,
+    input_proj_layer_attr: ExtraAttr | None = None,
+    lstm_bias_attr: BiasAttr = None,
+    lstm_layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     name = name_for(name, "lstm_group")
 
@@ -94,18 +98,27 @@ def gru_unit(
     memory_boot: LayerOutput | None = None,
     size: int | None = None,
     name: str | None = None,
-    gru_bias_attr: Any = None,
-    gru_param_attr: Any = None,
-    act: Any = None,
-    gate_act: Any = None,
-    gru_layer_attr: Any = None,
+    gru_bias_attr: BiasAttr = None,
+    gru_param_attr: ParamAttr | None = None,
+    act: Activation | None = None,
+    gate_act: Activation | None = None,
+    gru_layer_attr: ExtraAttr | None = None,
     naive: bool = False,
 ) -> LayerOutput:
     """One step, with its memory."""
     name, size = name_for(name, "gru_unit"), cell_size(input, 3, size)
     previous, step = layer.memory(name, size, boot_layer=memory_boot), layer.gru_step_naive if naive else layer.gru_step
-    attrs = {"bias_attr": gru_bias_attr, "param_attr": gru_param_attr, "layer_attr": gru_layer_attr}
-    return step(input, previous, size, name=name, act=act, gate_act=gate_act, **attrs)
+    return step(
+        input,
+        previous,
+        size,
+        name=name,
+        act=act,
+        gate_act=gate_act,
+        bias_attr=gru_bias_attr,
+        param_attr=gru_param_attr,
+        layer_attr=gru_layer_attr,
+    )
 
 
 def gru_group(
@@ -114,11 +127,11 @@ def gru_group(
     size: int | None = None,
     name: str | None = None,
     reverse: bool = False,
-    gru_bias_attr: Any = None,
-    gru_param_attr: Any = None,
-    act: Any = None,
-    gate_act: Any = None,
-    gru_layer_attr: Any = None,
+    gru_bias_attr: BiasAttr = None,
+    gru_param_attr: ParamAttr | None = None,
+    act: Activation | None = None,
+    gate_act: Activation | None = None,
+    gru_layer_attr: ExtraAttr | None = None,
     naive: bool = False,
 ) -> LayerOutput:
     name = name_for(name, "gru_group")
@@ -134,14 +147,14 @@ def simple_gru(
     size: int,
     name: str | None = None,
     reverse: bool = False,
-    mixed_param_attr: Any = None,
-    mixed_bias_param_attr: Any = None,
-    mixed_layer_attr: Any = None,
-    gru_bias_attr: Any = None,
-    gru_param_attr: Any = None,
-    act: Any = None,
-    gate_act: Any = None,
-    gru_layer_attr: Any = None,
+    mixed_param_attr: ParamAttr | None = None,
+    mixed_bias_param_attr: BiasAttr = None,
+    mixed_layer_attr: ExtraAttr | None = None,
+    gru_bias_attr: BiasAttr = None,
+    gru_param_attr: ParamAttr | None = None,
+    act: Activation | None = None,
+    gate_act: Activation | None = None,
+    gru_layer_attr: ExtraAttr | None = None,
     naive: bool = False,
 ) -> LayerOutput:
     name = name_for(name, "simple_gru")
@@ -156,14 +169,14 @@ def simple_gru2(
     size: int,
     name: str | None = None,
     reverse: bool = False,
-    mixed_param_attr: Any = None,
-    mixed_bias_attr: Any = None,
-    gru_param_attr: Any = None,
-    gru_bias_attr: Any = None,
-    act: Any = None,
-    gate_act: Any = None,
-    mixed_layer_attr: Any = None,
-    gru_cell_attr: Any = None,
+    mixed_param_attr: ParamAttr | None = None,
+    mixed_bias_attr: BiasAttr = None,
+    gru_param_attr: ParamAttr | None = None,
+    gru_bias_attr: BiasAttr = None,
+    act: Activation | None = None,
+    gate_act: Activation | None = None,
+    mixed_layer_attr: ExtraAttr | None = None,
+    gru_cell_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
     """As `simple_gru`, but with `grumemory`, so its parameters have other names."""
     name = name_for(name, "simple_gru2")
@@ -176,26 +189,26 @@ def bidirectional_lstm(
     size: int,
     name: str | None = None,
     return_seq: bool = False,
-    fwd_mat_param_attr: Any = None,
-    fwd_bias_param_attr: Any = None,
-    fwd_inner_param_attr: Any = None,
-    fwd_act: Any = None,
-    fwd_gate_act: Any = None,
-    fwd_state_act: Any = None,
-    fwd_mixed_layer_attr: Any = None,
-    fwd_lstm_cell_attr: Any = None,
-    bwd_mat_param_attr: Any = None,
-    bwd_bias_param_attr: Any = None,
-    bwd_inner_param_attr: Any = None,
-    bwd_act: Any = None,
-    bwd_gate_act: Any = None,
-    bwd_state_act: Any = None,
-    bwd_mixed_layer_attr: Any = None,
-    bwd_lstm_cell_attr: Any = None,
-    last_seq_attr: Any = None,
-    first_seq_attr: Any = None,
-    concat_attr: Any = None,
-    concat_act: Any = None,
+    fwd_mat_param_attr: ParamAttr | None = None,
+    fwd_bias_param_attr: BiasAttr = None,
+    fwd_inner_param_attr: ParamAttr | None = None,
+    fwd_act: Activation | None = None,
+    fwd_gate_act: Activation | None = None,
+    fwd_state_act: Activation | None = None,
+    fwd_mixed_layer_attr: ExtraAttr | None = None,
+    fwd_lstm_cell_attr: ExtraAttr | None = None,
+    bwd_mat_param_attr: ParamAttr | None = None,
+    bwd_bias_param_attr: BiasAttr = None,
+    bwd_inner_param_attr: ParamAttr | None = None,
+    bwd_act: Activation | None = None,
+    bwd_gate_act: Activation | None = None,
+    bwd_state_act: Activation | None = None,
+    bwd_mixed_layer_attr: ExtraAttr | None = None,
+    bwd_lstm_cell_attr: ExtraAttr | None = None,
+    last_seq_attr: ExtraAttr | None = None,
+    first_seq_attr: ExtraAttr | None = None,
+    concat_attr: ExtraAttr | None = None,
+    concat_act: Activation | None = None,
 ) -> LayerOutput:
     name = name_for(name, "bidirectional_lstm")
     forward = simple_lstm(
@@ -234,26 +247,26 @@ def bidirectional_gru(
     size: int,
     name: str | None = None,
     return_seq: bool = False,
-    fwd_mixed_param_attr: Any = None,
-    fwd_mixed_bias_attr: Any = None,
-    fwd_gru_param_attr: Any = None,
-    fwd_gru_bias_attr: Any = None,
-    fwd_act: Any = None,
-    fwd_gate_act: Any = None,
-    fwd_mixed_layer_attr: Any = None,
-    fwd_gru_cell_attr: Any = None,
-    bwd_mixed_param_attr: Any = None,
-    bwd_mixed_bias_attr: Any = None,
-    bwd_gru_param_attr: Any = None,
-    bwd_gru_bias_attr: Any = None,
-    bwd_act: Any = None,
-    bwd_gate_act: Any = None,
-    bwd_mixed_layer_attr: Any = None,
-    bwd_gru_cell_attr: Any = None,
-    last_seq_attr: Any = None,
-    first_seq_attr: Any = None,
-    concat_attr: Any = None,
-    concat_act: Any = None,
+    fwd_mixed_param_attr: ParamAttr | None = None,
+    fwd_mixed_bias_attr: BiasAttr = None,
+    fwd_gru_param_attr: ParamAttr | None = None,
+    fwd_gru_bias_attr: BiasAttr = None,
+    fwd_act: Activation | None = None,
+    fwd_gate_act: Activation | None = None,
+    fwd_mixed_layer_attr: ExtraAttr | None = None,
+    fwd_gru_cell_attr: ExtraAttr | None = None,
+    bwd_mixed_param_attr: ParamAttr | None = None,
+    bwd_mixed_bias_attr: BiasAttr = None,
+    bwd_gru_param_attr: ParamAttr | None = None,
+    bwd_gru_bias_attr: BiasAttr = None,
+    bwd_act: Activation | None = None,
+    bwd_gate_act: Activation | None = None,
+    bwd_mixed_layer_attr: ExtraAttr | None = None,
+    bwd_gru_cell_attr: ExtraAttr | None = None,
+    last_seq_attr: ExtraAttr | None = None,
+    first_seq_attr: ExtraAttr | None = None,
+    concat_attr: ExtraAttr | None = None,
+    concat_act: Activation | None = None,
 ) -> LayerOutput:
     name = name_for(name, "bidirectional_gru")
     forward = simple_gru2(
@@ -287,9 +300,17 @@ def bidirectional_gru(
     return _joined(name, forward, backward, return_seq, last_seq_attr, first_seq_attr, concat_attr, concat_act)
 
 
-def _joined(name: str, forward: LayerOutput, backward: LayerOutput, every_step: bool, *options: Any) -> LayerOutput:
+def _joined(
+    name: str,
+    forward: LayerOutput,
+    backward: LayerOutput,
+    every_step: bool,
+    last_attr: ExtraAttr | None,
+    first_attr: ExtraAttr | None,
+    layer_attr: ExtraAttr | None,
+    act: Activation | None,
+) -> LayerOutput:
     """All their steps, or the one where each ends."""
-    last_attr, first_attr, layer_attr, act = options
     if not every_step:
         forward = layer.last_seq(forward, name=f"{name}_fw_last", layer_attr=last_attr)
         backward = layer.first_seq(backward, name=f"{name}_bw_last", layer_attr=first_attr)

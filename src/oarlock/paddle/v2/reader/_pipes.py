@@ -3,7 +3,7 @@
 import gzip
 import io
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from oarlock.errors import ArgumentError, RunError
@@ -37,7 +37,7 @@ class PipeReader:
 
 def pipe_reader(
     left_cmd: str,
-    parser: Callable[[Any], Any],
+    parser: Callable[[Any], Iterable[object]],
     bufsize: int = 8192,
     file_type: str = "plain",
     cut_lines: bool = True,
