@@ -210,7 +210,7 @@ def test_a_compiled_function_is_checked_too(watch):
     with dygraph.guard():
         for _ in range(3):
             assert root(dygraph.to_variable(np.full(1, 4, "float32"))).numpy() == 2
-        assert root._cache.replays
+        assert root._cache.hits
         with pytest.raises(NotFiniteError, match="sqrt made a NaN"):
             root(dygraph.to_variable(np.full(1, -4, "float32")))
 
