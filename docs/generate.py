@@ -144,6 +144,20 @@ def surface_lines():
     return {*surface.lines_of(names), *modules, *methods, *surface.command_lines()}
 
 
+# Only an eager tensor has these, but a function's signature cannot say in which mode it will be called.
+EAGER_MEMBERS = """\
+    @property
+    def grad(self) -> Variable | None: ...
+    def backward(
+        self, backward_strategy: object = None, retain_graph: bool = False, grad_tensor: object = None
+    ) -> None: ...
+    def clear_gradient(self, set_to_zero: bool = True) -> None: ...
+    def __float__(self) -> float: ...
+    def __int__(self) -> int: ...
+    def __len__(self) -> int: ...
+"""
+
+
 def method_types():
     """The stub from which editors and type checkers learn the methods of a tensor."""
     names = sorted(name for name in surface.tensor_methods() if not name.startswith("_"))
@@ -157,7 +171,8 @@ def method_types():
     homes = {name: home for home in sorted(lists, key=lambda each: -len(lists[each])) for name in lists[home]}
     imports = [f"from {package} import {home} as {home}_" for home in sorted({homes[name] for name in names})]
     members = [f"    {name} = {homes[name]}_.{name}" for name in names]
-    return "\n".join(["# Written by `make docs`.", *imports, "", "class TensorMethods:", *members, ""])
+    heading = ["# Written by `make docs`.", "from oarlock.ir.variable import Variable", *imports]
+    return "\n".join([*heading, "", "class TensorMethods:", *members, EAGER_MEMBERS])
 
 
 def main(check):

@@ -24,6 +24,9 @@ x = paddle.sum(paddle.to_tensor([[1.0]]), axis=[0], dtype=paddle.float64)
 paddle.nn.functional.relu(paddle.where(x > 0, x, 0.0)).numpy()
 paddle.io.DataLoader(paddle.io.TensorDataset([[1, 2]]), batch_size=2)
 paddle.static.data("x", [None, 3], "float32")
+loss: paddle.Tensor = paddle.nn.functional.mse_loss(x, x).mean()
+loss.backward()
+print(float(loss), len(x), x.grad)
 paddle.nn.Linear("3", 4)  # wrong
 paddle.nn.Conv2D(3, 4, kernel_size=1.5)  # wrong
 paddle.nn.Linaer(3, 4)  # wrong

@@ -2,8 +2,8 @@
 
 import builtins
 import contextlib
+from typing import TYPE_CHECKING
 
-from oarlock.eager.tensor import VarBase as Tensor
 from oarlock.frontend.default_dtype import get_default_dtype, set_default_dtype
 from oarlock.frontend.dygraph import parallel
 from oarlock.frontend.dygraph.base import grad, no_grad
@@ -24,6 +24,11 @@ from oarlock.paddle.device import (
     is_compiled_with_rocm,
     is_compiled_with_xpu,
 )
+
+if TYPE_CHECKING:  # the functions are declared to return a Variable, which must fit a user's `x: paddle.Tensor`
+    from oarlock.ir.variable import Variable as Tensor
+else:
+    from oarlock.eager.tensor import VarBase as Tensor
 
 __all__ = [
     "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "DataParallel", "ParamAttr", "Tensor", "bfloat16", "bool",

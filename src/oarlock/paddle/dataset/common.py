@@ -28,7 +28,7 @@ def md5file(fname: PathLike) -> str:
 
 
 def download(url: str, module_name: str, md5sum: str, save_name: str | None = None) -> str:
-    """The path of a file in the cache, downloaded first unless it is there with this checksum."""
+    """Returns the path of a file in the cache, after downloading it unless it is there with this checksum."""
     if not (isinstance(md5sum, str) and re.fullmatch("[0-9a-fA-F]{32}", md5sum)):
         raise ArgumentError(f"md5sum should be the file's MD5 checksum, 32 hexadecimal digits, but is {md5sum!r}")
     path = as_path(DATA_HOME) / module_name / (url.rpartition("/")[2] if save_name is None else save_name)

@@ -29,7 +29,7 @@ _Sample = tuple[Sequence[int | None], ...]
 
 
 def load_dict(filename: PathLike) -> dict[str, int]:
-    """A word's id is its line's number, from 0."""
+    """Reads a vocabulary, in which a word's id is its line number, from 0."""
     words = [line.strip() for line in text_lines(filename)]
     if words[-1:] == [""]:  # kept, since the size of a trained embedding may count it
         warn(f"{filename} ends with a blank line, which counts as a word, as it did in Paddle")
@@ -37,7 +37,7 @@ def load_dict(filename: PathLike) -> dict[str, int]:
 
 
 def load_label_dict(filename: PathLike) -> dict[str, int]:
-    """B and I for each role, then O. Paddle takes the roles in the order of a set, which changes from run to run."""
+    """Numbers the labels: B and I for each role, then O. The roles are sorted; Paddle's order changes between runs."""
     roles = sorted({line[2:] for line in map(str.strip, text_lines(filename)) if line.startswith(("B-", "I-"))})
     if not roles:
         raise FormatError(f"{filename} has no line that starts with B- or I-")

@@ -43,7 +43,7 @@ def reader_creator(
     use_xmap: bool = True,
     cycle: bool = False,
 ) -> Reader[object]:
-    """`mapper` gets each JPEG file's bytes and its label, in the archive's order."""
+    """Returns a reader that calls `mapper` on each JPEG file's bytes and label, in the archive's order."""
     from loky import cpu_count
     from scipy.io import loadmat
 

@@ -33,7 +33,7 @@ def tokenize(pattern: re.Pattern[str]) -> Iterator[list[bytes]]:
 
 
 def build_dict(pattern: re.Pattern[str], cutoff: int) -> dict[Word, int]:
-    """The keys are bytes, except for "<unk>"."""
+    """Builds the vocabulary. Its keys are bytes, except for "<unk>"."""
     return ranked(Counter(itertools.chain.from_iterable(tokenize(pattern))), cutoff)
 
 
@@ -44,7 +44,7 @@ def word_dict() -> dict[Word, int]:
 def reader_creator(
     pos_pattern: re.Pattern[str], neg_pattern: re.Pattern[str], word_idx: Mapping[Word, int]
 ) -> Reader[tuple[list[int], int]]:
-    """All the positive reviews come first."""
+    """Returns a reader of reviews, with all the positive ones first."""
     unknown = itertools.repeat(word_idx[UNKNOWN])
     samples = [
         (list(map(word_idx.get, words, unknown)), label)

@@ -37,7 +37,7 @@ def word_count(f: Iterable[Word], word_freq: dict[Word, int] | None = None) -> d
 
 
 def build_dict(min_word_freq: int = 50) -> dict[Word, int]:
-    """The keys are bytes, except for the three marks. The corpus's own b"<unk>" is an ordinary word."""
+    """Builds the vocabulary. Keys are bytes, except "<s>", "<e>" and "<unk>"; the corpus's b"<unk>" is a plain word."""
     return ranked(word_count(_lines(_TRAIN, _VALID)), min_word_freq)
 
 
@@ -66,7 +66,7 @@ def reader_creator(filename: str, word_idx: Mapping[Word, int], n: int, data_typ
 
 
 def train(word_idx: Mapping[Word, int], n: int, data_type: int = DataType.NGRAM) -> Reader[_Sample]:
-    """With DataType.SEQ, a positive `n` leaves out the sentences that are longer than that with their mark."""
+    """Returns a reader. With DataType.SEQ, a positive `n` drops sentences of over `n` tokens, counting "<s>"."""
     return reader_creator(_TRAIN, word_idx, n, data_type)
 
 

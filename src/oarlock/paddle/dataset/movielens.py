@@ -75,7 +75,7 @@ def _records(lines: Iterable[bytes]) -> Iterator[list[str]]:
 
 
 def _numbered(names: Iterable[str]) -> dict[str, int]:
-    """Paddle numbers them in the order of a set, which changes from run to run."""
+    """Numbers the names in sorted order. Paddle's order changes between runs."""
     return {name: index for index, name in enumerate(sorted(set(names)))}
 
 
@@ -93,7 +93,7 @@ def _load_once() -> None:
 
 
 def train(*, rand_seed: int | None = 0, test_ratio: float = 0.1, is_test: bool = False) -> Reader[_Sample]:
-    """Each rating goes to the test set with probability `test_ratio`."""
+    """Returns a reader of the training ratings. Each rating goes to the test set with probability `test_ratio`."""
 
     def reader() -> Iterator[_Sample]:
         users = {index: user.value() for index, user in user_info().items()}

@@ -64,7 +64,7 @@ def _read_table(path: PathLike, width: int) -> np.ndarray:
 
 
 def load_data(filename: PathLike, feature_num: int = 14, ratio: float = 0.8) -> None:
-    """Makes this file the data set. Each feature becomes (x - mean) / (max - min), and the first rows train."""
+    """Loads this file as the data set. Features become (x - mean) / (max - min); the first rows are for training."""
     global UCI_TRAIN_DATA, UCI_TEST_DATA
     table = _read_table(filename, feature_num)
     features = table[:, :-1]

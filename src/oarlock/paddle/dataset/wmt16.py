@@ -37,7 +37,7 @@ def _capped(size: int, column: int) -> int:
 
 
 def _vocabulary(column: int, size: int, read_corpus: Callable[[], bytes]) -> list[str]:
-    """The three marks, then the commonest words. A cached list is preferred, as a model may be trained on it."""
+    """Lists "<s>", "<e>", "<unk>" and the commonest words. A cached list wins, as a model may be trained on it."""
     path = as_path(common.DATA_HOME) / "wmt16" / f"{_LANGUAGES[column]}_{size}.dict"
     with contextlib.suppress(FileNotFoundError, FormatError):
         words = [line.strip(string.whitespace) for line in text_lines(path)]
@@ -85,7 +85,7 @@ train, test, validation = (functools.partial(_part, name) for name in ("train", 
 
 
 def get_dict(lang: str, dict_size: int, reverse: bool = False) -> dict[str, int] | dict[int, str]:
-    """With `reverse` it maps ids to words."""
+    """Returns a language's vocabulary, from words to ids, or with `reverse` from ids to words."""
     column = _column(lang)
     words = _vocabulary(column, _capped(dict_size, column), lambda: tar_files(_archive(), "wmt16/train")[0])
     return dict(enumerate(words)) if reverse else _ids(words)
