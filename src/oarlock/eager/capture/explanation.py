@@ -15,7 +15,7 @@ from oarlock.ir.program import Program
 from oarlock.runtime.backends import find_backend
 
 _MOST_SHOWN = 40
-_OWN_ATTRIBUTES = r"\.(__\w+|_awaited|_forward_\w+_hooks|_parameters|_scoped|_sub_layers)$|^(kw)?args$"
+_OWN_ATTRIBUTES = r"\.(__\w+|_pending_load|_forward_\w+_hooks|_parameters|_scoped|_sub_layers)$|^(kw)?args$"
 
 
 @dataclass(frozen=True)

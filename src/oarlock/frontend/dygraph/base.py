@@ -3,8 +3,8 @@
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from typing import Any, ParamSpec, Protocol, TypeVar, overload
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from oarlock.frontend.dygraph.complex_variable import ComplexVariable
 from oarlock.frontend.mode import current_tracer, dygraph_guard, dygraph_tracer
 from oarlock.frontend.mode import in_dygraph_mode as enabled
 from oarlock.frontend.places import Place, default_place, device_of
+from oarlock.ir.aliases import ArrayLike, DTypeLike, OneOrMany
 from oarlock.ir.block import Block
 from oarlock.ir.defaults import default_main_program, program_guard
 from oarlock.ir.dialect import dialect
@@ -31,17 +32,27 @@ __all__ = [
     "enabled", "grad", "guard", "no_grad", "not_support", "to_variable",
 ]  # fmt: skip
 
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+
+class SupportsDLPack(Protocol):
+    """Another library's tensor, such as PyTorch's."""
+
+    @property
+    def __dlpack__(self) -> Callable[..., object]: ...
+
 
 class BackwardStrategy:
-    """Changes nothing: the terms of a gradient are always added in one order, the latest first."""
+    """Accepted and ignored: the terms of a gradient are always added in one order, the latest first."""
 
     sort_sum_gradient = False
 
 
 class Tracer(tracer.Tracer):
-    """What `guard` makes to run operators."""
+    """Runs operators eagerly. `guard` creates one."""
 
-    def __init__(self, block: Any = None, place: Place | None = None) -> None:
+    def __init__(self, block: Block | None = None, place: Place | None = None) -> None:
         self._expected_place = default_place() if place is None else place
         super().__init__(device_of(self._expected_place))
 
@@ -69,7 +80,7 @@ class Tracer(tracer.Tracer):
 
 @contextlib.contextmanager
 def guard(place: Place | None = None) -> Iterator[None]:
-    """Inside the block operators run at once, and names are counted afresh."""
+    """Enters dygraph mode for the block: operators run at once, and generated names start from 0 again."""
     own = Tracer(place=place)
     watch.interrupt("enters dygraph.guard")
     with program_guard(own.program, Program()), unique_name.guard(), using_builder(own):
@@ -81,7 +92,7 @@ _is_enabled = False
 
 
 def enable_dygraph(place: Place | None = None) -> None:
-    """As `guard`, until `disable_dygraph`."""
+    """Enters dygraph mode until `disable_dygraph` is called."""
     global _is_enabled
     if not _is_enabled:
         _enabled.enter_context(guard(place))
@@ -120,7 +131,7 @@ def _stopping_new_variables() -> Iterator[None]:
 
 
 class _NoGrad:
-    """A context that can be entered again, and a decorator."""
+    """A reentrant context manager that turns gradients off, and can also decorate a function."""
 
     def __init__(self) -> None:
         self._entered: list[contextlib.AbstractContextManager[None]] = []
@@ -132,15 +143,15 @@ class _NoGrad:
     def __exit__(self, *_: object) -> None:
         self._entered.pop().__exit__(None, None, None)
 
-    def __call__(self, func: Callable[..., Any]) -> Callable[..., Any]:
+    def __call__(self, func: Callable[_P, Any]) -> Callable[_P, Any]:
         @functools.wraps(func)
-        def function(*args: Any, **kwargs: Any) -> Any:
+        def function(*args: _P.args, **kwargs: _P.kwargs) -> object:
             with _NoGrad():
                 return func(*args, **kwargs)
 
         @functools.wraps(func)
-        def generator(*args: Any, **kwargs: Any) -> Any:
-            """The caller's code between two items keeps its gradients."""
+        def generator(*args: _P.args, **kwargs: _P.kwargs) -> Generator[object, object, object]:
+            """Turns gradients off only while the generator runs, not in the caller's code between two items."""
             inner = func(*args, **kwargs)
             resume, given = inner.send, None
             while True:
@@ -157,7 +168,11 @@ class _NoGrad:
         return generator if inspect.isgeneratorfunction(func) else function
 
 
-def no_grad(func: Callable[..., Any] | None = None) -> Any:
+@overload
+def no_grad(func: None = None) -> _NoGrad: ...
+@overload
+def no_grad(func: Callable[_P, _R]) -> Callable[_P, _R]: ...
+def no_grad(func: Callable[_P, _R] | None = None) -> _NoGrad | Callable[_P, _R]:
     """A decorator or a context that records no gradients. In 1.x `layers.dropout` is then as in testing.
 
     Differs: in a program it stops the gradients of what is computed inside, where Paddle ignores it.
@@ -165,15 +180,15 @@ def no_grad(func: Callable[..., Any] | None = None) -> Any:
     return _NoGrad() if func is None else _NoGrad()(func)
 
 
-def switch_to_static_graph(func: Callable[..., Any]) -> Callable[..., Any]:
+def switch_to_static_graph(func: Callable[_P, _R]) -> Callable[_P, _R]:
     return dygraph_guard(None)(func)  # type: ignore[operator]
 
 
-def not_support(func: Callable[..., Any]) -> Callable[..., Any]:
-    """Makes the function raise in dygraph mode."""
+def not_support(func: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Decorates a function so that it raises in dygraph mode."""
 
     @functools.wraps(func)
-    def static_only(*args: Any, **kwargs: Any) -> Any:
+    def static_only(*args: _P.args, **kwargs: _P.kwargs) -> _R:
         if enabled():
             raise DygraphModeError(f"{func.__name__} does not work in dygraph mode")
         return func(*args, **kwargs)
@@ -181,17 +196,24 @@ def not_support(func: Callable[..., Any]) -> Callable[..., Any]:
     return static_only
 
 
-def to_variable(value: Any, name: Any = None, zero_copy: Any = None, block: Any = None, dtype: Any = None) -> Any:
-    """An array as a tensor with no gradient. From 1.8 on it shares the array's memory, unless `zero_copy` is False.
+def to_variable(
+    value: ArrayLike | LoDTensor | Variable | ComplexVariable | SupportsDLPack,
+    name: str | None = None,
+    zero_copy: bool | None = None,
+    block: Block | DTypeLike | None = None,
+    dtype: DTypeLike | None = None,
+) -> VarBase | Any:
+    """Converts an array to a tensor with no gradient.
 
-    In 2.x `dtype` comes fourth.
+    From 1.8 on, the tensor shares the array's memory unless `zero_copy` is False. In 2.x, `dtype` is the fourth
+    argument.
     """
     if isinstance(value, (Variable, ComplexVariable)):
         return value
     own = current_tracer("to_variable")
     if isinstance(zero_copy, str) or not isinstance(name, str | None):  # before 1.7: value, block, name
         name, zero_copy = zero_copy, None
-    tensor: Any
+    tensor: VarBase | ComplexVariable
     if isinstance(value, np.ndarray) and value.dtype.kind == "c" and not dialect().has_tensor_methods:
         tensor = ComplexVariable(own.tensor(value.real), own.tensor(value.imag))
     elif isinstance(value, np.ndarray):
@@ -217,17 +239,17 @@ def to_variable(value: Any, name: Any = None, zero_copy: Any = None, block: Any 
 
 
 def grad(
-    outputs: Any,
-    inputs: Any,
-    grad_outputs: Any = None,
+    outputs: OneOrMany[Variable],
+    inputs: OneOrMany[Variable],
+    grad_outputs: VarBase | Sequence[VarBase | None] | None = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
     only_inputs: bool = True,
     allow_unused: bool = False,
-    no_grad_vars: Any = None,
+    no_grad_vars: Variable | Collection[Variable] | None = None,
     backward_strategy: BackwardStrategy | None = None,
 ) -> list[VarBase | None]:
-    """The gradient of the outputs' sum for each input. With `create_graph`, the results can be differentiated."""
+    """Returns the gradient of the outputs' sum for each input. With `create_graph`, they can be differentiated."""
     own, ends, sources = current_tracer("grad"), _tensors("outputs", outputs), _tensors("inputs", inputs)
     seeds = [grad_outputs] if isinstance(grad_outputs, VarBase) else list(grad_outputs or [None] * len(ends))
     if not only_inputs:
@@ -245,8 +267,9 @@ def grad(
     return found
 
 
-def _tensors(argument: str, given: Any) -> list[VarBase]:
-    listed = list(given) if isinstance(given, (list, tuple, set)) else [given]
-    if not all(isinstance(each, VarBase) for each in listed):
+def _tensors(argument: str, given: object) -> list[VarBase]:
+    items = given if isinstance(given, (list, tuple, set)) else [given]
+    tensors = [each for each in items if isinstance(each, VarBase)]
+    if len(tensors) < len(items):
         raise ArgumentTypeError(f"{argument} must be a tensor or a list of them, but got {type(given).__name__}")
-    return listed
+    return tensors

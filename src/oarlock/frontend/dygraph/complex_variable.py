@@ -1,17 +1,18 @@
-"""What `to_variable` makes of a complex array."""
+"""The complex tensor of 1.8, which `to_variable` makes from a complex array."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from oarlock.errors import ArgumentError
 from oarlock.ir.types import VarType
+from oarlock.ir.variable import Variable
 
 
 class ComplexVariable:
     """Two real tensors. Operators take `real` and `imag`, not the pair."""
 
-    def __init__(self, real: Any, imag: Any) -> None:
+    def __init__(self, real: Variable, imag: Variable) -> None:
         if real.spec[:2] != imag.spec[:2]:
             raise ArgumentError(f"the two parts of a complex tensor must be alike, but are {real.spec} and {imag.spec}")
         self.real, self.imag = real, imag
@@ -21,15 +22,15 @@ class ComplexVariable:
         return "complex64" if self.real.dtype in (VarType.FP16, VarType.FP32) else "complex128"
 
     @property
-    def shape(self) -> Any:
+    def shape(self) -> Sequence[int]:
         return self.real.shape
 
     @property
-    def name(self) -> Any:
+    def name(self) -> dict[str, str]:
         return {"real": self.real.name, "imag": self.imag.name}
 
     @name.setter
-    def name(self, name: Any) -> None:
+    def name(self, name: str | tuple[str, str]) -> None:
         self.real.name, self.imag.name = (f"{name}.real", f"{name}.imag") if isinstance(name, str) else name
 
     def numpy(self) -> np.ndarray:

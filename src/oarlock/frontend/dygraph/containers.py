@@ -1,12 +1,14 @@
-"""Layers that hold others, or parameters, by position."""
+"""Containers of layers and of parameters."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, overload
 
 from oarlock import settings
+from oarlock.eager.tensor import ParamBase
 from oarlock.errors import ArgumentTypeError
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.ir.dispatch import current_builder, interceptors
+from oarlock.ir.variable import Parameter
 
 __all__ = ["LayerList", "ParameterList", "Sequential"]
 
@@ -35,31 +37,34 @@ def _only_runs(layer: Layer, forward: object) -> bool:
     return layer._built and not has_hooks and getattr(layer.forward, "__func__", None) is forward
 
 
-def _key(members: dict[str, Any], index: Any) -> str:
-    """A name, or else a position."""
+def _key(members: Mapping[str, object], index: int | str) -> str:
+    """Returns the key for an index, which is taken as a name if there is one, and otherwise as a position."""
     return str(index) if isinstance(index, str) or str(index) in members else list(members)[index]
 
 
 class Sequential(Layer):
     """Calls layers one after another. Takes layers, or pairs of a name and a layer."""
 
-    def __init__(self, *layers: Any) -> None:
+    def __init__(self, *layers: Layer | tuple[str, Layer]) -> None:
         super().__init__()
         for position, each in enumerate(layers):
-            is_pair = isinstance(each, (tuple, list)) and len(each) == 2 and isinstance(each[0], str)
-            self.add_sublayer(*(each if is_pair else (str(position), each)))
+            match each:
+                case (str(name), layer):
+                    self.add_sublayer(name, layer)
+                case _:
+                    self.add_sublayer(str(position), each)
 
-    def __getitem__(self, name: Any) -> Layer:
+    def __getitem__(self, name: int | str | slice) -> Layer:
         if isinstance(name, slice):
             return type(self)(*list(self)[name])
         if not isinstance(name, str) and settings.current().release.newer_layers:  # 1.8 takes 1 for the name '1'
             return list(self)[name]
         return self._sub_layers[_key(self._sub_layers, name)]
 
-    def __setitem__(self, name: Any, layer: Layer) -> None:
+    def __setitem__(self, name: int | str, layer: Layer) -> None:
         self.add_sublayer(_key(self._sub_layers, name) if isinstance(name, int) and name < 0 else str(name), layer)
 
-    def __delitem__(self, name: Any) -> None:
+    def __delitem__(self, name: int | str) -> None:
         del self._sub_layers[_key(self._sub_layers, name)]
 
     def __len__(self) -> int:
@@ -80,40 +85,48 @@ class Sequential(Layer):
 
 
 class ParameterList(Layer):
-    def __init__(self, parameters: Iterable[Any] | None = None) -> None:
+    """A list of parameters, which are registered with the layer that holds it."""
+
+    def __init__(self, parameters: Iterable[Parameter] | None = None) -> None:
         super().__init__()
         for parameter in () if parameters is None else parameters:
             self.append(parameter)
 
-    def __getitem__(self, idx: int) -> Any:
+    def __getitem__(self, idx: int) -> ParamBase:
         return self._parameters[_key(self._parameters, idx)]
 
-    def __setitem__(self, idx: int, param: Any) -> None:
+    def __setitem__(self, idx: int, param: Parameter) -> None:
         self.add_parameter(str(idx) if idx >= 0 else _key(self._parameters, idx), param)
 
     def __len__(self) -> int:
         return len(self._parameters)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[ParamBase]:
         return iter(self._parameters.values())
 
-    def append(self, parameter: Any) -> "ParameterList":
+    def append(self, parameter: Parameter) -> "ParameterList":
         self.add_parameter(str(len(self)), parameter)
         return self
 
 
 class LayerList(Layer):
+    """A list of layers, which are registered with the layer that holds it."""
+
     def __init__(self, sublayers: Iterable[Layer] | None = None) -> None:
         super().__init__()
         self.extend(() if sublayers is None else sublayers)
 
-    def __getitem__(self, idx: Any) -> Any:
+    @overload
+    def __getitem__(self, idx: int) -> Layer: ...
+    @overload
+    def __getitem__(self, idx: slice) -> "LayerList": ...
+    def __getitem__(self, idx: int | slice) -> Layer:
         return type(self)(list(self)[idx]) if isinstance(idx, slice) else self._sub_layers[_key(self._sub_layers, idx)]
 
     def __setitem__(self, idx: int, sublayer: Layer) -> None:
         self.add_sublayer(str(idx) if idx >= 0 else _key(self._sub_layers, idx), sublayer)
 
-    def __delitem__(self, idx: Any) -> None:
+    def __delitem__(self, idx: int | slice) -> None:
         layers = list(self)
         del layers[idx]
         self._renumber(layers)

@@ -2,34 +2,39 @@
 
 import functools
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar, cast
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, TypeVar, cast, overload
 
 from oarlock import settings
+from oarlock.eager.tensor import ParamBase, VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError, warn
 from oarlock.frontend import unique_name
 from oarlock.frontend.argument_order import F
 from oarlock.frontend.default_dtype import get_default_dtype
 from oarlock.frontend.dygraph import naming
-from oarlock.frontend.dygraph.loading import Saved, listed
+from oarlock.frontend.dygraph.loading import StateLoader, quoted_names
 from oarlock.frontend.dygraph.members import Members
 from oarlock.frontend.mode import dygraph_tracer
-from oarlock.frontend.parameters.attr import ParamAttr
+from oarlock.frontend.parameters.attr import ParamAttr, ParamAttrLike
+from oarlock.frontend.parameters.initializers import Initializer
 from oarlock.frontend.parameters.object_helper import LayerObjectHelper
+from oarlock.ir.aliases import DTypeLike
 from oarlock.ir.types import VarType, dtype_name
 from oarlock.ir.variable import Parameter, Variable
 
 __all__ = ["Layer"]
 
-Hook = Callable[..., Any]
+Hook = Callable[..., object]
+_L = TypeVar("_L", bound="Layer | None")
+_P = TypeVar("_P", bound=Parameter | None)
 
 
-def _in_2x(*order: str) -> Callable[[F], F]:
-    """As 2.x, a method's positional arguments are those named here."""
+def _positional_order_in_2x(*order: str) -> Callable[[F], F]:
+    """When emulating 2.x, binds a method's positional arguments to the parameters in `order`."""
 
     def decorate(method: F) -> F:
         @functools.wraps(method)
-        def reordered(self: "Layer", *args: Any, **kwargs: Any) -> Any:
+        def reordered(self: "Layer", *args: object, **kwargs: object) -> object:
             if settings.current().release.newer_layers and len(args) <= len(order):
                 return method(self, **dict(zip(order, args)), **kwargs)
             return method(self, *args, **kwargs)
@@ -39,18 +44,21 @@ def _in_2x(*order: str) -> Callable[[F], F]:
     return decorate
 
 
-def _lenient_in_2x(method: F) -> F:
-    """As 2.x, the method is another name for `set_state_dict`."""
+def _set_state_dict_in_2x(method: F) -> F:
+    """When emulating 2.x, calls `set_state_dict` in place of the method."""
 
     @functools.wraps(method)
-    def load(self: "Layer", *args: Any, **kwargs: Any) -> Any:
+    def load(self: "Layer", *args: object, **kwargs: object) -> object:
         is_newer = settings.current().release.newer_layers and {"stat_dict", "include_sublayers"}.isdisjoint(kwargs)
-        return (Members.set_state_dict if is_newer else method)(self, *args, **kwargs)
+        chosen: Callable[..., object] = Members.set_state_dict if is_newer else method
+        return chosen(self, *args, **kwargs)
 
     return cast(F, load)
 
 
 class HookRemoveHelper:
+    """The handle of a registered hook."""
+
     def __init__(self, hooks: dict["HookRemoveHelper", Hook], hook: Hook) -> None:
         self._hooks = hooks
         hooks[self] = hook
@@ -60,27 +68,32 @@ class HookRemoveHelper:
 
 
 class Layer(Members):
-    """Subclasses define `forward`. Parameters and layers that they assign to attributes become their own."""
+    """The base class of dygraph models.
 
-    _older_names: ClassVar[Mapping[str, str]] = {}  # of a built-in layer's parameters
+    A subclass defines `forward`. Parameters and layers that are assigned to its attributes are registered
+    automatically.
+    """
+
+    _older_names: ClassVar[Mapping[str, str]] = {}  # the names that earlier releases gave a built-in layer's parameters
     _is_built_in = False
 
-    def __init__(self, name_scope: str | None = None, dtype: Any = VarType.FP32) -> None:
-        self._start(name_scope, dtype, name_scope is not None and naming.is_scoped())
+    def __init__(self, name_scope: str | None = None, dtype: DTypeLike = VarType.FP32) -> None:
+        self._initialize(name_scope, dtype, name_scope is not None and naming.is_scoped())
 
-    def _start(self, name_scope: str | None, dtype: Any, scoped: bool) -> None:
-        self._parameters: dict[str, Any] = OrderedDict()
-        self._sub_layers: dict[str, Any] = OrderedDict()
+    def _initialize(self, name_scope: str | None, dtype: DTypeLike, scoped: bool) -> None:
+        """Sets up the layer. `scoped` selects the behaviour from before 1.7, when layers took a `name_scope`."""
+        self._parameters = OrderedDict()
+        self._sub_layers = OrderedDict()
         self._buffer_is_saved = {}
         self._forward_pre_hooks: dict[HookRemoveHelper, Hook] = {}
         self._forward_post_hooks: dict[HookRemoveHelper, Hook] = {}
-        self._awaited: tuple[Saved, str] | None = None  # values for the parameters that the first call makes
+        self._pending_load: tuple[StateLoader, str] | None = None  # for parameters that the first call creates
         if isinstance(dtype, VarType) and settings.current().release.newer_layers:
             dtype = dtype_name(dtype)
         self._dtype, self._built, self.training = dtype, False, True
-        self._take_name(naming.name_for(self, name_scope, scoped), scoped)
+        self._set_name(naming.name_for(self, name_scope, scoped), scoped)
 
-    def _take_name(self, name: str, scoped: bool) -> None:
+    def _set_name(self, name: str, scoped: bool) -> None:
         self._full_name, self._scoped, self._helper = name, scoped, LayerObjectHelper(name)
 
     def full_name(self) -> str:
@@ -89,13 +102,13 @@ class Layer(Members):
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         raise UnsupportedError(f"{type(self).__name__} must define forward")
 
-    def backward(self, *inputs: Any) -> None:
+    def backward(self, *inputs: object) -> None:
         raise ArgumentError("a layer has no backward; call it on the loss")
 
     def _build_once(self, *args: Any, **kwargs: Any) -> None:
-        """Gets the first call's arguments, to make the parameters whose sizes depend on them."""
+        """Called with the first call's arguments, to create the parameters whose sizes depend on them."""
 
-    def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
+    def __call__(self, *inputs: object, **kwargs: object) -> Any:
         if self._built and not (self._forward_pre_hooks or self._forward_post_hooks):
             return self.forward(*inputs, **kwargs)
         for hook in list(self._forward_pre_hooks.values()):
@@ -107,28 +120,29 @@ class Layer(Members):
             if after_build := vars(self).pop("_after_build", None):
                 after_build()
         outputs = self.forward(*inputs, **kwargs)
-        if self._awaited:
-            (saved, prefix), self._awaited = self._awaited, None
+        if self._pending_load:
+            (loader, prefix), self._pending_load = self._pending_load, None
             if not prefix:
-                saved.require_used(self)
+                loader.require_used(self)
         for hook in list(self._forward_post_hooks.values()):
             if (replaced := hook(self, inputs, outputs)) is not None:
                 outputs = replaced
         return outputs
 
     def register_forward_pre_hook(self, hook: Hook) -> HookRemoveHelper:
-        """`hook(layer, inputs)` runs before `forward`, and may return other inputs."""
+        """Registers `hook(layer, inputs)` to run before `forward`. It may return replacement inputs."""
         return HookRemoveHelper(self._forward_pre_hooks, hook)
 
     def register_forward_post_hook(self, hook: Hook) -> HookRemoveHelper:
-        """`hook(layer, inputs, outputs)` runs after `forward`, and may return other outputs."""
+        """Registers `hook(layer, inputs, outputs)` to run after `forward`. It may return replacement outputs."""
         return HookRemoveHelper(self._forward_post_hooks, hook)
 
     def train(self) -> None:
+        """Switches the layer and its sublayers to training mode."""
         self._switch_mode(True)
 
     def eval(self) -> None:
-        """In 1.x this also stops the gradients of every layer, until any layer's `train`."""
+        """Switches to evaluation mode. In 1.x this also turns gradients off for all layers, until one calls `train`."""
         self._switch_mode(False)
 
     def _switch_mode(self, training: bool) -> None:
@@ -146,8 +160,31 @@ class Layer(Members):
             else:
                 layer.train() if training else layer.eval()
 
-    def create_parameter(self, *args: Any, **kwargs: Any) -> Any:
-        """Takes `shape, attr, dtype, is_bias, default_initializer`. Before 1.7 `attr` came first."""
+    @overload
+    def create_parameter(
+        self,
+        shape: Sequence[int],
+        attr: ParamAttrLike = None,
+        dtype: DTypeLike | None = None,
+        is_bias: bool = False,
+        default_initializer: Initializer | None = None,
+    ) -> ParamBase: ...
+
+    @overload
+    def create_parameter(
+        self,
+        attr: ParamAttrLike,
+        shape: Sequence[int],
+        dtype: DTypeLike | None = None,
+        is_bias: bool = False,
+        default_initializer: Initializer | None = None,
+    ) -> ParamBase: ...
+
+    def create_parameter(self, *args: Any, **kwargs: Any) -> Parameter:
+        """Creates a parameter, or returns None if `attr` is False.
+
+        It takes `shape, attr, dtype, is_bias, default_initializer`, or with `attr` first, as before 1.7.
+        """
         if args and not _is_shape(args[0]) and (len(args) > 1 or "shape" in kwargs):
             attr, *rest = args
             args, kwargs = ((rest[0], attr, *rest[1:]), kwargs) if rest else ((), {"attr": attr, **kwargs})
@@ -155,39 +192,43 @@ class Layer(Members):
 
     def _create_parameter(
         self,
-        shape: Any,
-        attr: Any = None,
-        dtype: Any = None,
+        shape: Sequence[int],
+        attr: ParamAttrLike = None,
+        dtype: DTypeLike | None = None,
         is_bias: bool = False,
-        default_initializer: Any = None,
-    ) -> Any:
+        default_initializer: Initializer | None = None,
+    ) -> Parameter:
         if not _is_shape(shape):
             raise ArgumentTypeError(
                 f"{self._full_name}: a parameter's shape must be a list of sizes, but got {shape!r}"
             )
         attr = ParamAttr._to_attr(None if attr == "" else attr)
         if self._scoped and isinstance(attr, ParamAttr) and attr.name:
-            # In place, as Paddle did: an attr that is used again gathers prefixes, and checkpoints have those names.
+            # Paddle changed the attr in place, so a reused one gains a prefix each time. Checkpoints have those names.
             attr.name = f"{self._full_name}.{attr.name}"
         dtype = get_default_dtype() if dtype is None else dtype
         return self._helper.create_parameter(attr, shape, dtype, is_bias, default_initializer)
 
     def create_variable(
-        self, name: str | None = None, persistable: Any = None, dtype: Any = None, type: VarType = VarType.LOD_TENSOR
+        self,
+        name: str | None = None,
+        persistable: bool | None = None,
+        dtype: DTypeLike | None = None,
+        type: VarType = VarType.LOD_TENSOR,
     ) -> Variable:
         name = f"{self._full_name}.{name}" if name else unique_name.generate(f"{self._full_name}._generated_var")
         return self._helper.create_variable(name=name, persistable=persistable, dtype=dtype, type=type)
 
-    def add_parameter(self, name: str, parameter: Any) -> Any:
+    def add_parameter(self, name: str, parameter: _P) -> _P:
         if not isinstance(parameter, Parameter | None):
             raise ArgumentTypeError(f"'{name}' must be a parameter or None, but got {type(parameter).__name__}")
-        if self._awaited and parameter is not None:
-            saved, prefix = self._awaited
-            saved.load({prefix + name: parameter}, is_whole=False)
+        if self._pending_load and parameter is not None:
+            loader, prefix = self._pending_load
+            loader.load({prefix + name: parameter}, is_whole=False)
         self._parameters[name] = parameter
         return parameter
 
-    def add_sublayer(self, name: str, sublayer: Any) -> Any:
+    def add_sublayer(self, name: str, sublayer: _L) -> _L:
         if not isinstance(sublayer, Layer | None):
             raise ArgumentTypeError(f"'{name}' must be a Layer or None, but got {type(sublayer).__name__}")
         self._sub_layers[name] = sublayer
@@ -202,8 +243,8 @@ class Layer(Members):
                 return own["_parameters"][name]
             if name in self._older_names:
                 return getattr(self, self._older_names[name])
-        elif name in ("_built", "_parameters", "_sub_layers", "_helper", "_full_name", "_scoped", "_awaited"):
-            raise AttributeError(self._unstarted())
+        elif name in ("_built", "_parameters", "_sub_layers", "_helper", "_full_name", "_scoped", "_pending_load"):
+            raise AttributeError(self._missing_init_message())
         return object.__getattribute__(self, name)  # raises, with the cause if a property failed
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -215,9 +256,13 @@ class Layer(Members):
                 return
         if isinstance(value, (Parameter, Layer)):
             if "_sub_layers" not in own:
-                raise ArgumentError(self._unstarted())
-            (self.add_sublayer if isinstance(value, Layer) else self.add_parameter)(name, value)
-            (parameters if isinstance(value, Layer) else layers).pop(name, None)
+                raise ArgumentError(self._missing_init_message())
+            if isinstance(value, Layer):
+                self.add_sublayer(name, value)
+                parameters.pop(name, None)
+            else:
+                self.add_parameter(name, value)
+                layers.pop(name, None)
             own.pop(name, None)
         elif (name in parameters or name in layers) and (value is None or not self._scoped):
             (self.add_parameter if name in parameters else self.add_sublayer)(name, value)
@@ -235,24 +280,28 @@ class Layer(Members):
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *filter(str.isidentifier, map(str, [*self._parameters, *self._sub_layers]))]
 
-    def _unstarted(self) -> str:
+    def _missing_init_message(self) -> str:
         return f"{type(self).__name__}.__init__ must call super().__init__() first"
 
     def _children(self) -> Iterator[tuple[str, "Layer"]]:
         return ((name, layer) for name, layer in self._sub_layers.items() if layer is not None)
 
-    def _own_parameters(self) -> Iterator[tuple[str, Any]]:
+    def _own_parameters(self) -> Iterator[tuple[str, ParamBase]]:
         return ((name, parameter) for name, parameter in self._parameters.items() if parameter is not None)
 
     def _walk(self, prefix: str = "", deep: bool = True) -> Iterator[tuple[str, "Layer"]]:
-        """Itself and its descendants, by every path, each with the prefix of its parameters' keys."""
+        """Yields this layer and its descendants, each with its prefix in the state dict. A shared layer is repeated."""
         yield prefix, self
         for name, layer in self._children() if deep else ():
             yield from layer._walk(f"{prefix}{name}.")
 
-    @_in_2x("prefix", "include_self", "layers_set")
+    @_positional_order_in_2x("prefix", "include_self", "layers_set")
     def named_sublayers(
-        self, prefix: str = "", include_sublayers: bool = True, include_self: bool = False, layers_set: Any = None
+        self,
+        prefix: str = "",
+        include_sublayers: bool = True,
+        include_self: bool = False,
+        layers_set: set["Layer"] | None = None,
     ) -> Iterator[tuple[str, "Layer"]]:
         seen = set() if layers_set is None else layers_set
         for path, layer in self._walk(prefix and f"{prefix}.", include_sublayers):
@@ -260,24 +309,24 @@ class Layer(Members):
                 seen.add(layer)
                 yield path[:-1], layer
 
-    def named_parameters(self, prefix: str = "", include_sublayers: bool = True) -> Iterator[tuple[str, Any]]:
+    def named_parameters(self, prefix: str = "", include_sublayers: bool = True) -> Iterator[tuple[str, ParamBase]]:
         seen = set()
         for path, parameter in self._by_path(prefix and f"{prefix}.", include_sublayers):
             if id(parameter) not in seen:
                 seen.add(id(parameter))
                 yield path, parameter
 
-    def _by_path(self, prefix: str, deep: bool) -> Iterator[tuple[str, Any]]:
+    def _by_path(self, prefix: str, deep: bool) -> Iterator[tuple[str, ParamBase]]:
         for path, layer in self._walk(prefix, deep):
             for name, parameter in layer._own_parameters():
                 yield path + name, parameter
 
-    def parameters(self, include_sublayers: bool = True) -> list[Any]:
-        """Before 1.7, one that is shared is listed each time."""
+    def parameters(self, include_sublayers: bool = True) -> list[ParamBase]:
+        """Returns the parameters. Before 1.7, a shared one is listed once for each layer that has it."""
         found = (self._by_path if self._scoped else self.named_parameters)("", include_sublayers)
         return [parameter for _, parameter in found]
 
-    @_in_2x("include_self")
+    @_positional_order_in_2x("include_self")
     def sublayers(self, include_sublayers: bool = True, include_self: bool = False) -> list["Layer"]:
         if not self._scoped:
             found = self.named_sublayers(include_sublayers=include_sublayers, include_self=include_self)
@@ -295,12 +344,12 @@ class Layer(Members):
 
     def state_dict(
         self,
-        destination: Any = None,
+        destination: dict[str, VarBase] | None = None,
         include_sublayers: bool = True,
         structured_name_prefix: str = "",
         use_hook: bool = True,
-    ) -> dict[str, Any]:
-        """The parameters by their paths, such as `fc.weight`; before 1.7, by their names."""
+    ) -> dict[str, VarBase]:
+        """Returns the parameters and buffers by attribute path, such as `fc.weight`, or before 1.7 by name."""
         state = OrderedDict() if destination is None else destination
         for name, parameter in self._own_parameters():
             state[parameter.name if self._scoped else structured_name_prefix + name] = parameter
@@ -310,31 +359,40 @@ class Layer(Members):
             state.update(layer.state_dict(state, True, *prefix))
         return state
 
-    @_lenient_in_2x
-    def set_dict(self, stat_dict: Any, include_sublayers: bool = True, use_structured_name: bool = True) -> None:
-        """Takes either kind of key. Parameters that the first call is still to make get their values then."""
-        self._load(Saved(stat_dict, use_structured_name and not self._scoped, False, set()), include_sublayers)
+    @_set_state_dict_in_2x
+    def set_dict(
+        self, stat_dict: Mapping[str, object], include_sublayers: bool = True, use_structured_name: bool = True
+    ) -> None:
+        """Loads a state dict, whose keys are attribute paths or parameter names.
 
-    @_lenient_in_2x
-    def load_dict(self, stat_dict: Any, include_sublayers: bool = True, use_structured_name: bool = True) -> None:
-        """As `set_dict`, but a layer of 1.5's style only warns of parameters that the dict lacks."""
-        self._load(Saved(stat_dict, use_structured_name and not self._scoped, self._scoped, set()), include_sublayers)
+        Parameters that the first call has yet to create get their values when it does.
+        """
+        self._load(StateLoader(stat_dict, use_structured_name and not self._scoped, False, set()), include_sublayers)
 
-    def _load(self, saved: Saved, include_sublayers: bool) -> None:
-        if not isinstance(saved.values, Mapping):
-            advice = ["load_dygraph returns two dicts; pass the first."] if isinstance(saved.values, tuple) else []
-            raise ArgumentTypeError(f"expected a state dict, but got {type(saved.values).__name__}", *advice)
+    @_set_state_dict_in_2x
+    def load_dict(
+        self, stat_dict: Mapping[str, object], include_sublayers: bool = True, use_structured_name: bool = True
+    ) -> None:
+        """Like `set_dict`, but a layer with a `name_scope` only warns about missing parameters, as in 1.5."""
+        self._load(
+            StateLoader(stat_dict, use_structured_name and not self._scoped, self._scoped, set()), include_sublayers
+        )
+
+    def _load(self, loader: StateLoader, include_sublayers: bool) -> None:
+        if not isinstance(loader.values, Mapping):
+            advice = ["load_dygraph returns two dicts; pass the first."] if isinstance(loader.values, tuple) else []
+            raise ArgumentTypeError(f"expected a state dict, but got {type(loader.values).__name__}", *advice)
         deep = include_sublayers or not self._scoped  # 1.8 loads the sublayers whatever it is told
         buffers = {path + name: each for path, layer in self._walk("", deep) for name, each in layer._own_buffers(True)}
-        saved.load(dict(self._by_path("", deep)) | buffers, is_whole=True)
+        loader.load(dict(self._by_path("", deep)) | buffers, is_whole=True)
         waiting = [(prefix, layer) for prefix, layer in self._walk("", deep) if layer._may_make_parameters()]
-        later = saved._replace(values=dict(saved.values))
+        later = loader._replace(values=dict(loader.values))
         for prefix, layer in waiting:
-            layer._awaited = later, prefix
+            layer._pending_load = later, prefix
         if not waiting:
-            saved.require_used(self)
-        if not (waiting or self._scoped) and (unused := [key for key in saved.values if key not in saved.used]):
-            warn(f"{self._full_name} has no parameter for {listed(unused)}")
+            loader.require_used(self)
+        if not (waiting or self._scoped) and (unused := [key for key in loader.values if key not in loader.used]):
+            warn(f"{self._full_name} has no parameter for {quoted_names(unused)}")
 
     def _may_make_parameters(self) -> bool:
         builds = type(self)._build_once is not Layer._build_once and not self._is_built_in

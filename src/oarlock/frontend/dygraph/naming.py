@@ -1,7 +1,6 @@
-"""Layers' names: `net/MyNet_0` before 1.7, and `net_0` since. Old checkpoints go by them."""
+"""Names layers: `net/MyNet_0` before 1.7, and `net_0` since. Old checkpoints are keyed by these names."""
 
 import re
-from typing import Any
 
 from oarlock import settings
 from oarlock.errors import ArgumentTypeError
@@ -16,7 +15,7 @@ def snake_case(kind: str) -> str:
     return re.sub("(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", kind).lower()
 
 
-def name_for(layer: object, name_scope: Any, scoped: bool) -> str:
+def name_for(layer: object, name_scope: str | None, scoped: bool) -> str:
     kind = type(layer).__name__
     if name_scope is None:
         return unique_name.generate(snake_case(kind))

@@ -9,15 +9,20 @@ from oarlock import settings
 from oarlock.distributed import group as process_group
 from oarlock.distributed import job
 from oarlock.eager import tape, workers
+from oarlock.eager.tensor import ParamBase, VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.mode import current_tracer
+from oarlock.ir.variable import Variable
 
 __all__ = ["DataParallel", "ParallelEnv", "prepare_context"]
 
 
 class ParallelEnv:
-    """What a launcher has told this process through the environment. As in Paddle, `local_rank` is the job's rank."""
+    """The job's size, this process's rank and the endpoints, as a launcher set them in the environment.
+
+    As in Paddle, `local_rank` is the rank in the whole job.
+    """
 
     def __init__(self) -> None:
         own = job.current()
@@ -37,8 +42,8 @@ class ParallelStrategy:
         self.trainer_endpoints: list[str] = []
 
 
-def prepare_context(strategy: Any = None) -> Any:
-    """Meets the other workers. Returns the strategy, which by default is the environment's."""
+def prepare_context(strategy: ParallelStrategy | None = None) -> ParallelStrategy:
+    """Connects to the other workers. Returns the strategy, which by default is read from the environment."""
     if strategy is None:
         strategy, env = ParallelStrategy(), ParallelEnv()
         vars(strategy).update({name: getattr(env, name) for name in vars(strategy)})
@@ -52,7 +57,9 @@ def prepare_context(strategy: Any = None) -> Any:
 
 
 class DataParallel(Layer):
-    """Wraps a model, which starts from the weights of rank 0. Its state dict is the model's own.
+    """Wraps a model for data-parallel training.
+
+    Every worker starts from the weights of rank 0. The state dict is that of the wrapped model.
 
     Differs: A parameter that only some workers use is always allowed, and the buffer sizes change nothing.
 
@@ -64,11 +71,11 @@ class DataParallel(Layer):
     def __init__(
         self,
         layers: Layer,
-        strategy: Any = None,
+        strategy: ParallelStrategy | None = None,
         comm_buffer_size: int = 25,
         last_comm_buffer_size: int = 1,
         find_unused_parameters: bool = False,
-        group: Any = None,
+        group: object = None,
     ) -> None:
         if not isinstance(layers, Layer):
             raise ArgumentTypeError(f"DataParallel takes a Layer, but got {type(layers).__name__}")
@@ -89,13 +96,13 @@ class DataParallel(Layer):
             if self._is_automatic:
                 tape.listeners[self] = DataParallel._after_backward
 
-    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+    def forward(self, *inputs: object, **kwargs: object) -> Any:
         if self._syncs != self._wants_sync:
             self._syncs = self._wants_sync
         return self._layers(*inputs, **kwargs)
 
-    def scale_loss(self, loss: Any) -> Any:
-        """The loss divided by the number of workers. In 2.x it is the loss itself."""
+    def scale_loss(self, loss: Variable) -> Variable:
+        """Divides the loss by the number of workers. In 2.x it returns the loss unchanged."""
         return loss if self._count == 1 or self._is_automatic else loss / self._count
 
     def apply_collective_grads(self) -> None:
@@ -105,14 +112,14 @@ class DataParallel(Layer):
 
     @contextlib.contextmanager
     def no_sync(self) -> Iterator[None]:
-        """The gradients of calls inside the block stay on each worker until the next backward pass outside it."""
+        """Keeps gradients on each worker, for the calls inside the block, until the next backward pass outside it."""
         before, self._wants_sync = self._wants_sync, False
         try:
             yield
         finally:
             self._wants_sync = before
 
-    def _trained(self) -> list[Any]:
+    def _trained(self) -> list[ParamBase]:
         return [each for _, each in self._layers.named_parameters() if each.trainable]
 
     def _after_backward(self, reached: Collection[tape.Track]) -> None:
@@ -129,7 +136,7 @@ class DataParallel(Layer):
             workers.share_values(list(new.values()))
             self._shared.update(new)
 
-    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, VarBase]:
         return self._layers.state_dict(*args, **kwargs)
 
     def set_dict(self, *args: Any, **kwargs: Any) -> None:

@@ -1,12 +1,14 @@
 """Activations and other functions of each element."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Protocol
 
 from oarlock.errors import warn
 from oarlock.frontend.layers.common import apply, choice, named
+from oarlock.frontend.parameters.attr import ParamAttrLike
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.frontend.parameters.initializers import Constant
+from oarlock.ir.aliases import DTypeLike
 from oarlock.ir.variable import Variable
 
 __all__ = [
@@ -18,46 +20,55 @@ __all__ = [
 
 
 def round(x: Variable, name: str | None = None) -> Variable:
-    """Differs: Every half goes away from zero. Paddle takes some to the even number, depending on their position."""
+    """Rounds to the nearest integer.
+
+    Differs: Every half goes away from zero. Paddle takes some to the even number, depending on their position.
+    """
     return apply("round", {"X": x}, name=name)
 
 
-def _plain(op_type: str) -> Callable[..., Variable]:
+class _Unary(Protocol):
+    def __call__(self, x: Variable, name: str | None = None) -> Variable: ...
+
+
+def _unary(op_type: str) -> _Unary:
     def function(x: Variable, name: str | None = None) -> Variable:
         return apply(op_type, {"X": x}, name=name)
 
     return named(op_type, function)
 
 
-abs = _plain("abs")
-acos = _plain("acos")
-asin = _plain("asin")
-atan = _plain("atan")
-ceil = _plain("ceil")
-cos = _plain("cos")
-erf = _plain("erf")
-exp = _plain("exp")
-floor = _plain("floor")
-log = _plain("log")
-logsigmoid = _plain("logsigmoid")
-reciprocal = _plain("reciprocal")
-relu = _plain("relu")
-rsqrt = _plain("rsqrt")
-sigmoid = _plain("sigmoid")
-sin = _plain("sin")
-softplus = _plain("softplus")
-softsign = _plain("softsign")
-sqrt = _plain("sqrt")
-square = _plain("square")
-tanh = _plain("tanh")
-tanh_shrink = _plain("tanh_shrink")
+abs = _unary("abs")
+acos = _unary("acos")
+asin = _unary("asin")
+atan = _unary("atan")
+ceil = _unary("ceil")
+cos = _unary("cos")
+erf = _unary("erf")
+exp = _unary("exp")
+floor = _unary("floor")
+log = _unary("log")
+logsigmoid = _unary("logsigmoid")
+reciprocal = _unary("reciprocal")
+relu = _unary("relu")
+rsqrt = _unary("rsqrt")
+sigmoid = _unary("sigmoid")
+sin = _unary("sin")
+softplus = _unary("softplus")
+softsign = _unary("softsign")
+sqrt = _unary("sqrt")
+square = _unary("square")
+tanh = _unary("tanh")
+tanh_shrink = _unary("tanh_shrink")
 
 
 def softmax(input: Variable, use_cudnn: bool = False, name: str | None = None, axis: int = -1) -> Variable:
     return apply("softmax", {"X": input}, {"axis": axis}, name)
 
 
-def log_softmax(input: Variable, axis: int | None = None, dtype: Any = None, name: str | None = None) -> Variable:
+def log_softmax(
+    input: Variable, axis: int | None = None, dtype: DTypeLike | None = None, name: str | None = None
+) -> Variable:
     helper = LayerHelper("log_softmax", name=name)
     x = input if dtype is None else input.astype(dtype)
     return helper.call("log", {"X": helper.call("softmax", {"X": x}, {"axis": axis})})
@@ -80,7 +91,10 @@ def brelu(x: Variable, t_min: float = 0.0, t_max: float = 24.0, name: str | None
 
 
 def soft_relu(x: Variable, threshold: float = 40.0, name: str | None = None) -> Variable:
-    """Differs: The gradient is the true one beyond the threshold."""
+    """Returns log(1 + exp(x)), with x clipped to ±threshold.
+
+    Differs: The gradient is the true one beyond the threshold.
+    """
     return apply("soft_relu", {"X": x}, {"threshold": threshold}, name)
 
 
@@ -101,7 +115,7 @@ def stanh(x: Variable, scale_a: float = 0.67, scale_b: float = 1.7159, name: str
 
 
 def swish(x: Variable, beta: float = 1.0, name: str | None = None) -> Variable:
-    """x * sigmoid(x). Paddle's layer never passed `beta` on, and weights trained with it depend on that.
+    """Returns x * sigmoid(x). Paddle's layer ignores `beta`, and weights trained with it depend on that.
 
     Differs: It warns that, as in Paddle, `beta` is ignored.
     """
@@ -111,7 +125,10 @@ def swish(x: Variable, beta: float = 1.0, name: str | None = None) -> Variable:
 
 
 def mish(x: Variable, threshold: float = 20, name: str | None = None) -> Variable:
-    """Differs: The gradient is the true one beyond the threshold."""
+    """Returns x * tanh(softplus(x)).
+
+    Differs: The gradient is the true one beyond the threshold.
+    """
     return apply("mish", {"X": x}, {"threshold": threshold or -1}, name)
 
 
@@ -122,7 +139,10 @@ def hard_sigmoid(x: Variable, slope: float = 0.2, offset: float = 0.5, name: str
 def hard_swish(
     x: Variable, threshold: float = 6.0, scale: float = 6.0, offset: float = 3.0, name: str | None = None
 ) -> Variable:
-    """Differs: The gradient is the true one when `threshold` differs from `scale`."""
+    """Returns x * min(max(x + offset, 0), threshold) / scale.
+
+    Differs: The gradient is the true one when `threshold` differs from `scale`.
+    """
     return apply("hard_swish", {"X": x}, {"threshold": threshold, "scale": scale, "offset": offset}, name)
 
 
@@ -143,8 +163,8 @@ def slope_shape(mode: str, sample: Sequence[int]) -> list[int]:
     return shapes[choice("mode", mode, *shapes)]
 
 
-def prelu(x: Variable, mode: str, param_attr: Any = None, name: str | None = None) -> Variable:
-    """A leaky ReLU that learns its slope: one for `all`, for each `channel` or for each `element` of a sample."""
+def prelu(x: Variable, mode: str, param_attr: ParamAttrLike = None, name: str | None = None) -> Variable:
+    """A leaky ReLU with a learned slope: one for `all`, for each `channel`, or for each `element` of a sample."""
     helper = LayerHelper("prelu", x=x, name=name)
     shape = slope_shape(mode, helper.input("x").shape[1:])
     alpha = helper.create_parameter(param_attr, shape, x.dtype, default_initializer=Constant(0.25))

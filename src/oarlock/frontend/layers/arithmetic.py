@@ -1,8 +1,8 @@
 """Arithmetic, reductions and ranking."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence, Sized
+from typing import Protocol
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from oarlock.frontend.layers import activations
 from oarlock.frontend.layers.common import apply, named
 from oarlock.frontend.layers.tensors import assign
 from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.ir.aliases import Attrs, IntOrInts, NumberOrTensor
 from oarlock.ir.arithmetic import loses_digits
 from oarlock.ir.types import INEXACT
 from oarlock.ir.variable import Variable
@@ -24,9 +25,18 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _elementwise(op_type: str) -> Callable[..., Variable]:
+class _Elementwise(Protocol):
+    def __call__(
+        self, x: Variable, y: Variable, axis: int = -1, act: str | None = None, name: str | None = None
+    ) -> Variable: ...
+
+
+def _elementwise(op_type: str) -> _Elementwise:
     def function(x: Variable, y: Variable, axis: int = -1, act: str | None = None, name: str | None = None) -> Variable:
-        """The operand with fewer axes lines up at `axis` of the other, by default at its end."""
+        """Combines x and y element by element.
+
+        The one with fewer axes is broadcast, with its axes lined up from `axis` of the other or else with the last.
+        """
         return apply(op_type, {"X": x, "Y": y}, {"axis": axis}, name, act=act)
 
     return named(op_type, function)
@@ -43,10 +53,18 @@ elementwise_mod = _elementwise("elementwise_mod")
 elementwise_floordiv = _elementwise("elementwise_floordiv")
 
 
-def _reduction(op_type: str) -> Callable[..., Variable]:
-    def function(input: Variable, dim: Any = None, keep_dim: bool = False, name: str | None = None) -> Variable:
+class _Reduction(Protocol):
+    def __call__(
+        self, input: Variable, dim: IntOrInts | None = None, keep_dim: bool = False, name: str | None = None
+    ) -> Variable: ...
+
+
+def _reduction(op_type: str) -> _Reduction:
+    def function(
+        input: Variable, dim: IntOrInts | None = None, keep_dim: bool = False, name: str | None = None
+    ) -> Variable:
         """Reduces one axis, several, or by default all."""
-        axes = [] if dim is None else list(dim) if hasattr(dim, "__len__") else [dim]
+        axes = [] if dim is None else list(dim) if isinstance(dim, Sized) else [dim]
         return apply(op_type, {"X": input}, {"dim": axes or [0], "keep_dim": keep_dim, "reduce_all": not axes}, name)
 
     return named(op_type, function)
@@ -62,6 +80,7 @@ reduce_any = _reduction("reduce_any")
 
 
 def mean(x: Variable, name: str | None = None) -> Variable:
+    """Returns the mean of all elements."""
     return apply("mean", {"X": x}, name=name)
 
 
@@ -84,6 +103,7 @@ def scale(
     act: str | None = None,
     name: str | None = None,
 ) -> Variable:
+    """Returns act(scale * x + bias), or without `bias_after_scale` act(scale * (x + bias))."""
     if isinstance(x, Variable) and x.dtype in INEXACT and loses_digits(x.dtype, scale, bias):
         x, scale, bias = x * scale + bias if bias_after_scale else (x + bias) * scale, 1.0, 0.0
     return apply("scale", {"X": x}, {"scale": scale, "bias": bias, "bias_after_scale": bias_after_scale}, name, act=act)
@@ -93,25 +113,28 @@ def sign(x: Variable | np.ndarray) -> Variable:
     return apply("sign", {"X": assign(x) if isinstance(x, np.ndarray) else x})
 
 
-def _named_exactly(op_type: str, x: Variable, attrs: dict[str, Any], name: str | None) -> Variable:
+def _named_exactly(op_type: str, x: Variable, attrs: Attrs, name: str | None) -> Variable:
+    """Applies an operator whose output is called `name` itself, with no suffix."""
     helper = LayerHelper(op_type, name=name)
     return helper.call(op_type, {"X": x}, attrs, Out=None if name is None else helper.create_variable(name=name))
 
 
 def clip(x: Variable, min: float, max: float, name: str | None = None) -> Variable:
+    """Limits each element to [min, max]."""
     if min > max:
         raise ArgumentError(f"clip: min must not be above max, but got min={min} and max={max}")
     return _named_exactly("clip", x, {"min": min, "max": max}, name)
 
 
 def clip_by_norm(x: Variable, max_norm: float, name: str | None = None) -> Variable:
+    """Scales x down, if need be, so that its L2 norm is at most `max_norm`."""
     if max_norm <= 0:
         raise ArgumentError(f"clip_by_norm: max_norm must be positive, but got {max_norm}")
     return _named_exactly("clip_by_norm", x, {"max_norm": max_norm}, name)
 
 
 def topk(input: Variable, k: int | Variable, name: str | None = None) -> tuple[Variable, Variable]:
-    """The k largest values along the last axis, and their positions.
+    """Returns the k largest values along the last axis, and their indices.
 
     Differs: With `k` above 1, equal values may come in another order. The values pass a gradient.
     """
@@ -130,13 +153,21 @@ def get_tensor_from_selected_rows(x: Variable, name: str | None = None) -> Varia
 
 
 def increment(x: Variable, value: float = 1.0, in_place: bool = True) -> Variable:
+    """Adds `value` to a tensor of one element."""
     return apply("increment", {"X": x}, {"step": value}, Out=x if in_place else None)
 
 
 def clamp(
-    input: Variable, min: Any = None, max: Any = None, output: Variable | None = None, name: str | None = None
+    input: Variable,
+    min: NumberOrTensor | None = None,
+    max: NumberOrTensor | None = None,
+    output: Variable | None = None,
+    name: str | None = None,
 ) -> Variable:
-    """Differs: No `min` means no lower bound. Paddle 1.8 took 0."""
+    """Limits each element to [min, max].
+
+    Differs: No `min` means no lower bound. Paddle 1.8 took 0.
+    """
     bounds = {"min": -math.inf if min is None else min, "max": math.inf if max is None else max}
     return apply("clip", {"X": input}, bounds, name, layer="clamp", Out=output)
 
@@ -149,7 +180,7 @@ def addcmul(
     out: Variable | None = None,
     name: str | None = None,
 ) -> Variable:
-    """input + value * tensor1 * tensor2."""
+    """Returns input + value * tensor1 * tensor2."""
     term = apply("elementwise_mul", {"X": tensor1, "Y": tensor2}) * value
     return apply("elementwise_add", {"X": input, "Y": term}, name=name, Out=out)
 
@@ -162,7 +193,7 @@ def allclose(
     equal_nan: bool = False,
     name: str | None = None,
 ) -> Variable:
-    """Whether |input - other| <= atol + rtol * |other| everywhere."""
+    """Returns whether |input - other| <= atol + rtol * |other| for every element."""
     return apply(
         "allclose", {"Input": input, "Other": other}, {"rtol": rtol, "atol": atol, "equal_nan": equal_nan}, name
     )
@@ -177,7 +208,11 @@ def log1p(x: Variable, out: Variable | None = None, name: str | None = None) -> 
 
 
 def logsumexp(
-    x: Variable, dim: Any = None, keepdim: bool = False, out: Variable | None = None, name: str | None = None
+    x: Variable,
+    dim: IntOrInts | None = None,
+    keepdim: bool = False,
+    out: Variable | None = None,
+    name: str | None = None,
 ) -> Variable:
     total = reduce_sum(activations.exp(x), dim, keepdim)
     return apply("log", {"X": total}, name=name, Out=out)

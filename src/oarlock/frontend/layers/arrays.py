@@ -1,10 +1,11 @@
 """Tensor arrays, and the rank tables that move sequences in and out of them."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend.layers.common import apply
 from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.ir.aliases import DTypeLike
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
@@ -12,25 +13,28 @@ from oarlock.ir.variable import Variable
 __all__ = ["array_length", "array_read", "array_write", "create_array", "is_empty", "reorder_lod_tensor_by_rank"]
 
 
-def is_array(x: Any) -> bool:
+TensorArray: TypeAlias = Variable | list[Variable]  # a Python list in dygraph mode
+
+
+def is_array(x: object) -> bool:
     return getattr(x, "type", None) == VarType.LOD_TENSOR_ARRAY
 
 
-def _new_array(helper: LayerHelper, dtype: Any) -> Variable:
+def _new_array(helper: LayerHelper, dtype: DTypeLike | None) -> Variable:
     return helper.create_variable(name=f"{helper.name}.out", type=VarType.LOD_TENSOR_ARRAY, dtype=dtype)
 
 
-def create_array(dtype: Any) -> Any:
-    """It is empty at the start of each run. In dygraph mode an array is a Python list."""
+def create_array(dtype: DTypeLike) -> Any:
+    """Creates a tensor array, which is empty at the start of each run. In dygraph mode it is a Python list."""
     return [] if current_builder().is_eager else _new_array(LayerHelper("array"), dtype)
 
 
-def array_write(x: Variable, i: Variable, array: Any = None) -> Any:
-    """Puts x at index i of the array, or of a new one, which grows as needed."""
+def array_write(x: Variable, i: Variable, array: TensorArray | None = None) -> Any:
+    """Stores x at index i of the array, which grows as needed, and returns the array. Without one, it creates one."""
     if current_builder().is_eager:
-        array = [] if array is None else array
-        array[_position(i, len(array) + 1) : int(i.numpy()) + 1] = [x]
-        return array
+        items: Any = [] if array is None else array
+        items[_position(i, len(items) + 1) : int(i.numpy()) + 1] = [x]
+        return items
     helper = LayerHelper("array_write", input=x)
     if array is not None and not is_array(array):
         raise ArgumentTypeError(f"array_write needs an array from create_array, but got {array!r}")
@@ -43,22 +47,22 @@ def _position(i: Variable, count: int) -> int:
     return index
 
 
-def array_read(array: Any, i: Variable) -> Variable:
+def array_read(array: TensorArray, i: Variable) -> Variable:
     if isinstance(array, list):
         return array[_position(i, len(array))]
     return apply("read_from_array", {"X": array, "I": i}, layer="array_read")
 
 
-def array_length(array: Any) -> Any:
+def array_length(array: TensorArray) -> Variable | Any:
     if isinstance(array, list):
         return len(array)
     return apply("lod_array_length", {"X": array}, layer="array_length")
 
 
 def tensor_array_to_tensor(
-    input: Any, axis: int = 1, name: str | None = None, use_stack: bool = False
+    input: TensorArray, axis: int = 1, name: str | None = None, use_stack: bool = False
 ) -> tuple[Variable, Variable]:
-    """The elements joined or stacked along the axis, and the size of each along it."""
+    """Concatenates or stacks an array's elements. Returns the result, and each element's size along the axis."""
     if isinstance(input, list) and current_builder().is_eager:
         sizes = [each.shape[axis] if axis < len(each.shape) else 1 for each in input]
         constant = {"shape": [len(sizes)], "dtype": VarType.INT64, "int64_values": sizes}
@@ -73,7 +77,7 @@ def is_empty(x: Variable, cond: Variable | None = None) -> Variable:
 
 
 def lod_rank_table(x: Variable, level: int = 0) -> Variable:
-    """The sequences at that level of x's LoD, longest first."""
+    """Returns a rank table: the sequences at that level of x's LoD, sorted from longest to shortest."""
     return apply("lod_rank_table", {"X": x}, {"level": level})
 
 
@@ -82,6 +86,7 @@ def max_sequence_len(rank_table: Variable) -> Variable:
 
 
 def lod_tensor_to_array(x: Variable, table: Variable) -> Variable:
+    """Splits sequences into an array with one element for each time step, in the rank table's order."""
     return apply("lod_tensor_to_array", {"X": x, "RankTable": table})
 
 
@@ -90,9 +95,10 @@ def array_to_lod_tensor(x: Variable, table: Variable) -> Variable:
 
 
 def shrink_memory(x: Variable, i: Variable, table: Variable) -> Variable:
+    """Keeps the rows of x whose sequences are still running at step i."""
     return apply("shrink_rnn_memory", {"X": x, "I": i, "RankTable": table}, layer="shrink_memory")
 
 
 def reorder_lod_tensor_by_rank(x: Variable, rank_table: Variable) -> Variable:
-    """The outermost sequences of x, or its rows, in the table's order."""
+    """Reorders the outermost sequences of x, or its rows, as the rank table orders its sequences."""
     return apply("reorder_lod_tensor_by_rank", {"X": x, "RankTable": rank_table})

@@ -1,4 +1,4 @@
-"""What the layers with a body share."""
+"""Shared code for control-flow layers, whose bodies are nested blocks."""
 
 import contextlib
 import math
@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.ir.aliases import Attrs
 from oarlock.ir.block import Block
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dispatch import current_builder
@@ -23,40 +24,40 @@ def static_block() -> Block:
 
 
 def step_scopes(block: Block) -> Variable:
-    """Paddle's executor keeps a body's variables in this."""
+    """Creates the variable in which Paddle's executor keeps a body's scopes. Saved programs must have it."""
     return block.create_var(type=VarType.STEP_SCOPES)
 
 
 @contextlib.contextmanager
-def body_of(op_type: str, inputs: Mapping[str, Any], attrs: Mapping[str, Any]) -> Iterator[Block]:
-    """The layers inside become the body of a loop or a branch, which is appended when they end."""
+def body_of(op_type: str, inputs: Mapping[str, object], attrs: Attrs) -> Iterator[Block]:
+    """Collects the layers called inside into a new block, then appends the loop or branch operator that runs it."""
     with building_in(new_body(static_block())) as body:
         yield body
     append_with_body(op_type, inputs, attrs, body)
 
 
-def append_with_body(op_type: str, inputs: Mapping[str, Any], attrs: Mapping[str, Any], body: Block) -> None:
+def append_with_body(op_type: str, inputs: Mapping[str, object], attrs: Attrs, body: Block) -> None:
     outer = static_block()
     reads, writes, scopes = _SLOTS[op_type]
     outputs = {writes: written_outside(body), scopes: step_scopes(outer)}
     outer.append_op(op_type, {**inputs, reads: read_outside(body)}, outputs, {**attrs, "sub_block": body})
 
 
-def one_boolean(layer: str, condition: Any) -> Variable:
+def one_boolean(layer: str, condition: Variable) -> Variable:
     is_variable = isinstance(condition, Variable)
     if not is_variable or condition.dtype != VarType.BOOL or abs(math.prod(condition.shape)) != 1:
         raise ArgumentTypeError(f"{layer} needs a condition that is one Boolean, but got {condition!r}")
     return condition
 
 
-def require_callable(layer: str, **functions: Any) -> None:
+def require_callable(layer: str, **functions: object) -> None:
     for name, function in functions.items():
         if not callable(function):
             raise ArgumentTypeError(f"{layer}: {name} must be a function, but got {type(function).__name__}")
 
 
-class Stepped:
-    """A layer whose methods are called inside its `with` block, and whose result is taken after it."""
+class ControlFlowLayer:
+    """The base of layers that are defined inside a `with` block and then called for their outputs."""
 
     _outer: Block | None = None
     _outputs: list[Variable] | None = None
@@ -69,8 +70,8 @@ class Stepped:
         finally:
             self._outer = None
 
-    def _around(self, method: str) -> contextlib.AbstractContextManager[Block]:
-        """Makes layers go before the body."""
+    def _in_outer_block(self, method: str) -> contextlib.AbstractContextManager[Block]:
+        """Adds the layers called inside to the enclosing block, ahead of the body."""
         return building_in(self._require_open(method))
 
     def _require_open(self, method: str) -> Block:
@@ -78,7 +79,7 @@ class Stepped:
             raise ArgumentError(f"{type(self).__name__}.{method} can be called only inside its with block")
         return self._outer
 
-    def __call__(self, *_: Any, **__: Any) -> Any:
+    def __call__(self, *_: object, **__: object) -> Any:
         if self._outputs is None:
             raise ArgumentError(f"a {type(self).__name__} has a result only after its with block")
         if not self._outputs:

@@ -3,7 +3,7 @@
 import copy
 import numbers
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from oarlock.errors import ArgumentError, warn
 from oarlock.frontend.layers import shapes, tensors
@@ -13,47 +13,57 @@ from oarlock.frontend.layers.creation import sequence_mask
 from oarlock.frontend.layers.dense import matmul
 from oarlock.frontend.layers.loops import StaticRNN
 from oarlock.frontend.layers.nests import assert_same_structure, flatten, map_structure, pack_sequence_as
-from oarlock.frontend.parameters.attr import ParamAttr
+from oarlock.frontend.parameters.attr import ParamAttr, ParamAttrLike
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir import unique_name
+from oarlock.ir.aliases import DTypeLike, Nested
 from oarlock.ir.variable import Variable
 
 __all__ = ["GRUCell", "LSTMCell", "RNNCell", "rnn"]
 
+Shapes: TypeAlias = Nested[Sequence[int]]
 Activation = Callable[[Variable], Variable]
 Weights = tuple[Variable, Variable | None]  # a matrix and its bias
 
 
 class RNNCell:
-    """A subclass defines `call(inputs, states)`, which returns the outputs and the new states, and `state_shape`."""
+    """The base class of recurrent cells.
+
+    A subclass defines `state_shape` and `call(inputs, states)`, which returns the outputs and the new states.
+    """
 
     def call(self, inputs: Any, states: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define call")
 
-    def __call__(self, inputs: Any, states: Any, **kwargs: Any) -> Any:
+    def __call__(self, inputs: Nested[Variable], states: Nested[Variable], **kwargs: object) -> Any:
         return self.call(inputs, states, **kwargs)
 
     @property
-    def state_shape(self) -> Any:
+    def state_shape(self) -> Shapes:
         raise NotImplementedError(f"{type(self).__name__} must define state_shape, or be given its initial states")
 
     @property
-    def state_dtype(self) -> Any:
+    def state_dtype(self) -> Nested[DTypeLike]:
         raise NotImplementedError(f"{type(self).__name__} must define state_dtype")
 
     def get_initial_states(
-        self, batch_ref: Any, shape: Any = None, dtype: Any = "float32", init_value: float = 0, batch_dim_idx: int = 0
+        self,
+        batch_ref: Nested[Variable],
+        shape: Shapes | None = None,
+        dtype: Nested[DTypeLike] | None = "float32",
+        init_value: float = 0,
+        batch_dim_idx: int = 0,
     ) -> Any:
-        """Constants in the structure of `shape`, by default `state_shape`, with the batch size of `batch_ref`."""
+        """Creates constant states with the batch size of `batch_ref`, nested like `shape` or else `state_shape`."""
         shapes, dtypes = _as_leaves(self.state_shape if shape is None else shape), flatten(dtype or self._dtypes())
 
-        def constant(sizes: _Shape, own_dtype: Any) -> Variable:
+        def constant(sizes: _Shape, own_dtype: DTypeLike) -> Variable:
             reference = flatten(batch_ref)[0]
             return tensors.fill_constant_batch_size_like(reference, sizes.batched, own_dtype, init_value, batch_dim_idx)
 
         return map_structure(constant, shapes, dtypes * len(flatten(shapes)) if len(dtypes) == 1 else dtypes)
 
-    def _dtypes(self) -> Any:
+    def _dtypes(self) -> Nested[DTypeLike]:
         try:
             return self.state_dtype
         except NotImplementedError:
@@ -65,8 +75,8 @@ class _Shape:
         self.batched = list(sizes) if list(sizes[:1]) == [-1] else [-1, *sizes]
 
 
-def _as_leaves(shapes: Any) -> Any:
-    """The nest with each list of integers made one leaf."""
+def _as_leaves(shapes: Any) -> object:
+    """Wraps each list of integers in a nest in a `_Shape`, so that `flatten` treats it as one leaf."""
     if isinstance(shapes, dict):
         return {key: _as_leaves(value) for key, value in shapes.items()}
     if all(isinstance(size, numbers.Integral) for size in shapes):
@@ -76,9 +86,16 @@ def _as_leaves(shapes: Any) -> Any:
 
 
 class _GatedCell(RNNCell):
-    """Its parameters are made at its first call, when the width of the input is known."""
+    """The base of GRUCell and LSTMCell. The first call creates the parameters, since it gives the input's width."""
 
-    def __init__(self, hidden_size: int, attrs: Sequence[Any], acts: Sequence[Any], dtype: Any, name: str) -> None:
+    def __init__(
+        self,
+        hidden_size: int,
+        attrs: Sequence[ParamAttrLike],
+        acts: Sequence[Activation | None],
+        dtype: DTypeLike,
+        name: str,
+    ) -> None:
         self.hidden_size, self._attrs, self._dtype = hidden_size, attrs, dtype
         self._gate, self._activation = acts[0] or sigmoid, acts[1] or tanh
         self._helper = LayerHelper("cell", name=unique_name.generate(name))
@@ -94,7 +111,7 @@ class _GatedCell(RNNCell):
 
 
 def weight_shape(inputs: Variable, hidden_size: int, count: int) -> list[int]:
-    """Of a weight that maps the inputs and a state to `count` states."""
+    """Returns the shape of a weight that maps [inputs, hidden] to `count` vectors of `hidden_size`."""
     if inputs.shape[-1] < 0:
         raise ArgumentError(f"a cell needs to know the width of its input, but '{inputs.name}' is {inputs.spec}")
     return [inputs.shape[-1] + hidden_size, count * hidden_size]
@@ -116,29 +133,33 @@ def gru_step(
 def lstm_step(
     inputs: Variable, hidden: Variable, cell: Variable, weights: Weights, forget_bias: float
 ) -> tuple[Variable, Variable]:
-    admit, candidate, forget, show = shapes.split(_project(inputs, hidden, weights), 4, 1)
-    cell = cell * sigmoid(forget + forget_bias) + sigmoid(admit) * tanh(candidate)
-    return tanh(cell) * sigmoid(show), cell
+    input_gate, candidate, forget_gate, output_gate = shapes.split(_project(inputs, hidden, weights), 4, 1)
+    cell = cell * sigmoid(forget_gate + forget_bias) + sigmoid(input_gate) * tanh(candidate)
+    return tanh(cell) * sigmoid(output_gate), cell
 
 
-def suffixed(given: Any, suffix: str) -> Any:
+def suffixed(given: ParamAttrLike, suffix: str) -> ParamAttrLike:
+    """Returns a copy of a ParamAttr with `suffix` added to its name, if it has one."""
     attr = copy.copy(ParamAttr._to_attr(given))
-    if getattr(attr, "name", None):
+    if isinstance(attr, ParamAttr) and attr.name:
         attr.name += suffix
     return attr
 
 
 class GRUCell(_GatedCell):
-    """r, u = gate([x, h] @ w0 + b0); the new h is u * h + (1 - u) * activation([x, r * h] @ w1 + b1)."""
+    """A gated recurrent unit.
+
+    r, u = gate([x, h] @ w0 + b0); the new h is u * h + (1 - u) * activation([x, r * h] @ w1 + b1).
+    """
 
     def __init__(
         self,
         hidden_size: int,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         gate_activation: Activation | None = None,
         activation: Activation | None = None,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
         name: str = "GRUCell",
     ) -> None:
         attrs, acts = (param_attr, bias_attr), (gate_activation, activation)
@@ -155,7 +176,9 @@ class GRUCell(_GatedCell):
 
 
 class LSTMCell(_GatedCell):
-    """Its states are [h, c], and its weight's columns are the input gate, the candidate, and the forget and output.
+    """A long short-term memory cell, whose states are [h, c].
+
+    The weight's columns are, in order, the input gate, the candidate, the forget gate and the output gate.
 
     Differs: It warns that, as in Paddle, its two activations are ignored.
     """
@@ -163,12 +186,12 @@ class LSTMCell(_GatedCell):
     def __init__(
         self,
         hidden_size: int,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         gate_activation: Activation | None = None,
         activation: Activation | None = None,
         forget_bias: float = 1.0,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
         name: str = "LSTMCell",
     ) -> None:
         if gate_activation not in (None, sigmoid) or activation not in (None, tanh):
@@ -176,7 +199,7 @@ class LSTMCell(_GatedCell):
         super().__init__(hidden_size, (param_attr, bias_attr), (None, None), dtype, f"{name}/BasicLSTMUnit")
         self._forget_bias = forget_bias
 
-    def call(self, inputs: Variable, states: Any) -> tuple[Variable, list[Variable]]:  # type: ignore[override]
+    def call(self, inputs: Variable, states: Sequence[Variable]) -> tuple[Variable, list[Variable]]:  # type: ignore[override]
         hidden, cell = states
         hidden, cell = lstm_step(inputs, hidden, cell, self._weights_for(inputs, 4), self._forget_bias)
         return hidden, [hidden, cell]
@@ -191,20 +214,23 @@ def swap_batch_and_time(x: Variable) -> Variable:
 
 
 def blend(chosen: Variable, other: Variable, mask: Variable) -> Variable:
-    """`chosen` where the mask, which covers the leading axes, is 1, and `other` where it is 0."""
+    """Takes `chosen` where the mask is 1 and `other` where it is 0. The mask covers the leading axes."""
     return elementwise_mul(chosen, mask, axis=0) + elementwise_mul(other, 1 - mask, axis=0)
 
 
 def rnn(
     cell: RNNCell,
-    inputs: Any,
-    initial_states: Any = None,
+    inputs: Nested[Variable],
+    initial_states: Nested[Variable] | None = None,
     sequence_length: Variable | None = None,
     time_major: bool = False,
     is_reverse: bool = False,
-    **kwargs: Any,
+    **kwargs: object,
 ) -> tuple[Any, Any]:
-    """The cell's outputs at every step, and its last states. Past a sequence's length its states stay as they are."""
+    """Runs a cell along padded sequences. Returns the outputs of every step, and the final states.
+
+    The states of a sequence stop changing after its `sequence_length`.
+    """
 
     def in_step_order(x: Variable) -> Variable:
         return tensors.reverse(x, [0]) if is_reverse else x
@@ -225,8 +251,8 @@ def rnn(
         outputs, new_states = cell.call(step_inputs, map_structure(lambda x: x, states), **kwargs)
         assert_same_structure(states, new_states, check_types=False)
         if sequence_length is not None:
-            going = loop.step_input(mask)
-            new_states = map_structure(lambda new, old: blend(new, old, going), new_states, states)
+            step_mask = loop.step_input(mask)
+            new_states = map_structure(lambda new, old: blend(new, old, step_mask), new_states, states)
         map_structure(loop.update_memory, states, new_states)
         loop.output(*flatten(outputs), *flatten(new_states))
     stacked, count = flatten(loop()), len(flatten(outputs))

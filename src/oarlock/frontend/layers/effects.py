@@ -1,18 +1,21 @@
-"""Layers that reach outside the program. They run whether or not anything reads their results."""
+"""Layers with side effects. They run even if nothing reads their results."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.bodies import require_callable
 from oarlock.frontend.layers.common import apply, choice
 from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.ir.aliases import OneOrMany
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.variable import Variable
 from oarlock.ops.control.effects import FUNCTIONS
 from oarlock.runtime.python_functions import PythonFunction
 
 __all__ = ["Print", "py_func"]
+
+_Outputs = TypeVar("_Outputs", bound=OneOrMany[Variable] | None)
 
 
 def Print(
@@ -27,7 +30,9 @@ def Print(
     print_phase: str = "both",
     print_tensor_layout: bool = True,
 ) -> Variable:
-    """Prints the first `summarize` elements, or all for -1. A gradient is printed if it passes through the result.
+    """Prints a tensor when the program runs, and returns a copy of it.
+
+    It prints the first `summarize` elements, or all for -1. The gradient of the returned copy is printed too.
 
     Differs: `first_n` counts over all the runs with the same feeds and fetches. Paddle starts again at each run,
     unless `use_program_cache` is on.
@@ -47,15 +52,18 @@ def Print(
 
 
 def py_func(
-    func: Callable[..., Any],
-    x: Any,
-    out: Any,
-    backward_func: Callable[..., Any] | None = None,
-    skip_vars_in_backward_input: Any = None,
-) -> Any:
-    """Calls `func` with a LoDTensor for each of `x`. Its results go into `out`, which you declare with their shapes.
+    func: Callable[..., object],
+    x: OneOrMany[Variable] | None,
+    out: _Outputs,
+    backward_func: Callable[..., object] | None = None,
+    skip_vars_in_backward_input: OneOrMany[Variable] | None = None,
+) -> _Outputs:
+    """Calls a Python function when the program runs.
 
-    `backward_func` gets `x` and `out`, less those skipped, and then the gradients of `out`. It returns a gradient or
+    `func` gets a LoDTensor for each of `x`. Its results are stored in `out`, variables that you have declared with
+    their shapes.
+
+    `backward_func` gets `x` and `out`, except those skipped, and then the gradients of `out`. It returns a gradient or
     None for each of `x`. Without it, `out` stops gradients.
 
     Differs: an output that nothing differentiates has a gradient of zeros, never None. A gradient comes without LoD.
@@ -69,8 +77,8 @@ def py_func(
     if shapeless := [each.name for each in outputs if not (each.shape or current_builder().is_eager)]:
         raise ArgumentError(f"py_func cannot work out the shape of '{shapeless[0]}'; give one when you create it")
     names = [each.name for each in (*inputs, *outputs)]
-    if strangers := [each.name for each in skipped if each.name not in names]:
-        raise ArgumentError(f"py_func cannot skip '{strangers[0]}', which is in neither x nor out")
+    if unknown := [each.name for each in skipped if each.name not in names]:
+        raise ArgumentError(f"py_func cannot skip '{unknown[0]}', which is in neither x nor out")
 
     attrs = {
         "forward_callable_id": PythonFunction(func).id,

@@ -1,6 +1,6 @@
 """Comparisons and Boolean operators."""
 
-from collections.abc import Callable
+from typing import Protocol
 
 from oarlock.frontend.layers.common import apply, named
 from oarlock.ir.variable import Variable
@@ -11,14 +11,22 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _comparison(op_type: str) -> Callable[..., Variable]:
+class _Comparison(Protocol):
+    def __call__(self, x: Variable, y: Variable, cond: Variable | None = None) -> Variable: ...
+
+
+class _Connective(Protocol):
+    def __call__(self, x: Variable, y: Variable, out: Variable | None = None, name: str | None = None) -> Variable: ...
+
+
+def _comparison(op_type: str) -> _Comparison:
     def function(x: Variable, y: Variable, cond: Variable | None = None) -> Variable:
         return apply(op_type, {"X": x, "Y": y}, Out=cond)
 
     return named(op_type, function)
 
 
-def _connective(op_type: str) -> Callable[..., Variable]:
+def _connective(op_type: str) -> _Connective:
     def function(x: Variable, y: Variable, out: Variable | None = None, name: str | None = None) -> Variable:
         return apply(op_type, {"X": x, "Y": y}, name=name, Out=out)
 

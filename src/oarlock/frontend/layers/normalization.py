@@ -1,19 +1,19 @@
 """Normalization layers."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from oarlock.errors import ArgumentError, UnsupportedError
 from oarlock.frontend.argument_order import older_order
-from oarlock.frontend.layers.common import Create, apply, channel_count, choice, without_gradient
-from oarlock.frontend.parameters.attr import ParamAttr
+from oarlock.frontend.layers.common import apply, channel_count, choice, without_gradient
+from oarlock.frontend.parameters.attr import ParamAttr, ParamAttrLike
 from oarlock.frontend.parameters.helper import LayerHelper
-from oarlock.frontend.parameters.helper_base import LayerHelperBase
+from oarlock.frontend.parameters.helper_base import CreateParameter, LayerHelperBase
 from oarlock.frontend.parameters.initializers import Constant, Normal
+from oarlock.ir.aliases import Attrs, DTypeLike
 from oarlock.ir.dialect import dialect
 from oarlock.ir.dispatch import call, current_builder
-from oarlock.ir.variable import Variable
+from oarlock.ir.variable import Parameter, Variable
 
 __all__ = [
     "affine_channel", "batch_norm", "data_norm", "group_norm", "inplace_abn", "instance_norm", "l2_normalize",
@@ -21,31 +21,37 @@ __all__ = [
 ]  # fmt: skip
 
 
-def scale_and_bias(create: Create, size: int, dtype: Any, scale_attr: Any, bias_attr: Any) -> tuple[Any, Any]:
+def scale_and_bias(
+    create: CreateParameter, size: int, dtype: DTypeLike, scale_attr: ParamAttrLike, bias_attr: ParamAttrLike
+) -> tuple[Parameter, Parameter]:
     return create(scale_attr, [size], dtype, False, Constant(1.0)), create(bias_attr, [size], dtype, True)
 
 
-def running_statistics(create: Create, size: int, dtype: Any, names: tuple[Any, Any], averaged: bool) -> list[Any]:
-    """The mean and the variance."""
+def running_statistics(
+    create: CreateParameter, size: int, dtype: DTypeLike, names: tuple[str | None, str | None], averaged: bool
+) -> list[Variable]:
+    """Creates the running mean and variance."""
     starts = zip(names, (Constant(0.0), Constant(1.0)))
     attrs = [ParamAttr(name, start, trainable=False, do_model_average=averaged) for name, start in starts]
     return [without_gradient(create(attr, [size], dtype)) for attr in attrs]
 
 
-def check_batch_norm(param_attr: Any, bias_attr: Any, fuse_with_relu: bool) -> None:
+def check_batch_norm(param_attr: ParamAttrLike, bias_attr: ParamAttrLike, fuse_with_relu: bool) -> None:
     if param_attr is False or bias_attr is False:
         raise ArgumentError("batch_norm always has a scale and a bias; freeze them with ParamAttr(trainable=False)")
     if fuse_with_relu:
         raise UnsupportedError("batch_norm does not support fuse_with_relu; use act='relu'")
 
 
-def normalize_batch(helper: LayerHelperBase, inputs: dict[str, Any], attrs: dict[str, Any], in_place: bool) -> Variable:
-    """Also moves the running statistics."""
+def normalize_batch(helper: LayerHelperBase, inputs: Mapping[str, object], attrs: Attrs, in_place: bool) -> Variable:
+    """Applies the operator `batch_norm`, which updates the running statistics in place."""
     written = {"MeanOut": inputs["Mean"], "VarianceOut": inputs["Variance"], "Y": inputs["X"] if in_place else None}
     return helper.call("batch_norm", inputs, attrs, **written)[-1]
 
 
-def _affine_inputs(helper: LayerHelper, size: int, scale_attr: Any, bias_attr: Any) -> dict[str, Any]:
+def _affine_inputs(
+    helper: LayerHelper, size: int, scale_attr: ParamAttrLike, bias_attr: ParamAttrLike
+) -> dict[str, Variable]:
     x = helper.input()
     scale, bias = scale_and_bias(helper.create_parameter, size, x.dtype, scale_attr, bias_attr)
     return {"X": x, "Scale": scale, "Bias": bias}
@@ -60,8 +66,8 @@ def batch_norm(
     is_test: bool = False,
     momentum: float | Variable = 0.9,
     epsilon: float = 1e-5,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
     data_layout: str = "NCHW",
     in_place: bool = False,
     name: str | None = None,
@@ -101,8 +107,8 @@ def layer_norm(
     shift: bool = True,
     begin_norm_axis: int = 1,
     epsilon: float = 1e-5,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
     act: str | None = None,
     name: str | None = None,
 ) -> Variable:
@@ -118,13 +124,15 @@ def group_norm(
     input: Variable,
     groups: int,
     epsilon: float = 1e-5,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
     act: str | None = None,
     data_layout: str = "NCHW",
     name: str | None = None,
 ) -> Variable:
-    """Normalizes each sample's groups of channels. As in Paddle, it has a scale or bias only if given their attrs.
+    """Normalizes each sample's groups of channels.
+
+    As in Paddle, it has a scale only if `param_attr` is given, and a bias only if `bias_attr` is.
 
     Differs: With no scale the gradient is the true one, which Paddle's is not.
     """
@@ -136,7 +144,11 @@ def group_norm(
 
 
 def instance_norm(
-    input: Variable, epsilon: float = 1e-5, param_attr: Any = None, bias_attr: Any = None, name: str | None = None
+    input: Variable,
+    epsilon: float = 1e-5,
+    param_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
+    name: str | None = None,
 ) -> Variable:
     """Normalizes each channel of each sample."""
     helper = LayerHelper("instance_norm", input=input, name=name)
@@ -145,7 +157,7 @@ def instance_norm(
 
 
 def l2_normalize(x: Variable, axis: int | None, epsilon: float = 1e-12, name: str | None = None) -> Variable:
-    """x / sqrt(sum(x²) + epsilon) along the axis."""
+    """Returns x / sqrt(sum(x²) + epsilon), with the sum taken along the axis."""
     axis = 0 if len(getattr(x, "shape", ())) == 1 else 1 if axis is None else axis
     return apply("norm", {"X": x}, {"axis": axis, "epsilon": epsilon}, name, layer="l2_normalize")[0]
 
@@ -159,25 +171,27 @@ def lrn(
     name: str | None = None,
     data_format: str = "NCHW",
 ) -> Variable:
-    """x / (k + alpha * the sum of x² over n neighbouring channels) ^ beta."""
+    """Local response normalization: x / (k + alpha * the sum of x² over n neighbouring channels) ^ beta."""
     choice("data_format", data_format, "NCHW", "NHWC")
-    return apply("lrn", {"X": input}, {"n": n, "k": k, "alpha": alpha, "beta": beta, "data_format": data_format}, name)[
-        1
-    ]
+    attrs = {"n": n, "k": k, "alpha": alpha, "beta": beta, "data_format": data_format}
+    return apply("lrn", {"X": input}, attrs, name)[1]
 
 
 def spectral_norm(
     weight: Variable, dim: int = 0, power_iters: int = 1, eps: float = 1e-12, name: str | None = None
 ) -> Variable:
-    """The weight over its largest singular value, as a matrix with a row for each index of axis `dim`."""
+    """Divides a weight by its largest singular value, viewing it as a matrix whose rows are axis `dim`."""
     helper = LayerHelper("spectral_norm", name=name)
     weight = helper.one_variable(weight, "weight")
-    u, v = singular_guesses(helper.create_parameter, weight.shape, dim, weight.dtype)
+    u, v = power_iteration_vectors(helper.create_parameter, weight.shape, dim, weight.dtype)
     attrs = {"dim": dim, "power_iters": power_iters, "eps": eps}
     return call("spectral_norm", {"Weight": weight, "U": u, "V": v}, attrs, key="_generated_var")
 
 
-def singular_guesses(create: Create, shape: Sequence[int], dim: int, dtype: Any) -> list[Any]:
+def power_iteration_vectors(
+    create: CreateParameter, shape: Sequence[int], dim: int, dtype: DTypeLike
+) -> list[Variable]:
+    """Creates the random vectors u and v from which power iteration starts."""
     if dim not in (0, 1) or len(shape) < 2 or min(shape) <= 0:
         raise ArgumentError(
             f"spectral_norm needs dim 0 or 1 and two or more known sizes, but got {dim} and {list(shape)}"
@@ -194,7 +208,7 @@ def affine_channel(
     name: str | None = None,
     act: str | None = None,
 ) -> Variable:
-    """x * scale + bias, with a scale and a bias for each channel."""
+    """Returns x * scale + bias, with a scale and a bias for each channel."""
     attrs = {"data_layout": choice("data_layout", data_layout, "NCHW", "NHWC", "AnyLayout")}
     return apply("affine_channel", {"X": x, "Scale": scale, "Bias": bias}, attrs, name, act=act)
 
@@ -205,8 +219,8 @@ def inplace_abn(
     is_test: bool = False,
     momentum: float | Variable = 0.9,
     epsilon: float = 1e-5,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
     data_layout: str = "NCHW",
     name: str | None = None,
     moving_mean_name: str | None = None,
@@ -215,7 +229,7 @@ def inplace_abn(
     use_global_stats: bool = False,
     act_alpha: float = 1.0,
 ) -> Variable:
-    """Batch normalization and an activation, written over `input`.
+    """Applies batch normalization and an activation, and writes the result over `input`.
 
     Differs: It saves no memory, because the input is kept for the gradient.
     """
@@ -242,7 +256,7 @@ def data_norm(
     input: Variable,
     act: str | None = None,
     epsilon: float = 1e-5,
-    param_attr: Any = None,
+    param_attr: Mapping[str, float] | ParamAttrLike = None,
     data_layout: str = "NCHW",
     in_place: bool = False,
     name: str | None = None,
@@ -254,7 +268,9 @@ def data_norm(
     summary_decay_rate: float = 0.9999999,
     enable_scale_and_shift: bool = False,
 ) -> Variable:
-    """Normalizes columns by a count, a sum and a sum of squares, whose first values `param_attr` may give as a dict.
+    """Normalizes each column by a running count, sum and sum of squares.
+
+    `param_attr` may be a dict of their initial values.
 
     Differs: `minimize` adds each batch's summaries to the three totals, which decay by `summary_decay_rate`. On a CPU
     Paddle needed a parameter server for that, and otherwise subtracted them as gradients. Workers always share them.

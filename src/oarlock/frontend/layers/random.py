@@ -1,16 +1,16 @@
-"""Random layers. With a seed of its own, each gives the same numbers at every run."""
+"""Random layers. One that is given a seed draws the same numbers at every run."""
 
 from collections.abc import Sequence
-from typing import Any
 from weakref import WeakKeyDictionary
 
 from oarlock import settings
 from oarlock.errors import ArgumentError
 from oarlock.frontend import unique_name
-from oarlock.frontend.layers.common import apply, choice, placed, without_gradient
+from oarlock.frontend.layers.common import apply, choice, with_creation_options, without_gradient
 from oarlock.frontend.layers.tensors import fill_constant
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.frontend.parameters.initializers import Constant
+from oarlock.ir.aliases import DTypeLike, IntOrTensor, ShapeOrTensor
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.program import Program
@@ -34,7 +34,9 @@ def dropout(
     name: str | None = None,
     dropout_implementation: str = "downgrade_in_infer",
 ) -> Variable:
-    """Zeroes elements in training. The rest are scaled down in testing, or with `upscale_in_train` up in training.
+    """Zeroes each element with probability `dropout_prob` during training.
+
+    By default the output is scaled down at test time. With "upscale_in_train" it is scaled up in training instead.
 
     Differs: A program's `random_seed` makes the series of masks repeat. In Paddle it fixed one mask for every step.
     """
@@ -52,7 +54,7 @@ def seed_masks(seed: int) -> None:
         seed_generators(seed)
 
 
-def dropout_attrs(probability: float, is_test: bool, seed: int | None, implementation: str) -> dict[str, Any]:
+def dropout_attrs(probability: float, is_test: bool, seed: int | None, implementation: str) -> dict[str, object]:
     if not seed and (shared := default_main_program().random_seed):
         seed = None
         if not is_test:
@@ -66,11 +68,17 @@ def dropout_attrs(probability: float, is_test: bool, seed: int | None, implement
     }
 
 
-def uniform_random(shape: Any, dtype: Any = "float32", min: float = -1.0, max: float = 1.0, seed: int = 0) -> Variable:
+def uniform_random(
+    shape: ShapeOrTensor, dtype: DTypeLike = "float32", min: float = -1.0, max: float = 1.0, seed: int = 0
+) -> Variable:
+    """Draws uniformly from [min, max)."""
     return apply("uniform_random", {}, {"shape": shape, "dtype": as_dtype(dtype), "min": min, "max": max, "seed": seed})
 
 
-def gaussian_random(shape: Any, mean: float = 0.0, std: float = 1.0, seed: int = 0, dtype: Any = "float32") -> Variable:
+def gaussian_random(
+    shape: ShapeOrTensor, mean: float = 0.0, std: float = 1.0, seed: int = 0, dtype: DTypeLike = "float32"
+) -> Variable:
+    """Draws from a normal distribution."""
     attrs = {"shape": shape, "dtype": as_dtype(dtype), "mean": mean, "std": std, "seed": seed}
     return apply("gaussian_random", {}, attrs)
 
@@ -78,7 +86,7 @@ def gaussian_random(shape: Any, mean: float = 0.0, std: float = 1.0, seed: int =
 def uniform_random_batch_size_like(
     input: Variable,
     shape: Sequence[int],
-    dtype: Any = "float32",
+    dtype: DTypeLike = "float32",
     input_dim_idx: int = 0,
     output_dim_idx: int = 0,
     min: float = -1.0,
@@ -97,13 +105,15 @@ def gaussian_random_batch_size_like(
     mean: float = 0.0,
     std: float = 1.0,
     seed: int = 0,
-    dtype: Any = "float32",
+    dtype: DTypeLike = "float32",
 ) -> Variable:
     attrs = {"shape": shape, "dtype": as_dtype(dtype), "input_dim_idx": input_dim_idx, "output_dim_idx": output_dim_idx}
     return apply("gaussian_random_batch_size_like", {"Input": input}, {**attrs, "mean": mean, "std": std, "seed": seed})
 
 
-def sampling_id(x: Variable, min: float = 0.0, max: float = 1.0, seed: int = 0, dtype: Any = "float32") -> Variable:
+def sampling_id(
+    x: Variable, min: float = 0.0, max: float = 1.0, seed: int = 0, dtype: DTypeLike = "float32"
+) -> Variable:
     """Draws a class from each row of probabilities.
 
     Differs: Any `dtype` but the default counts. That one gives int64, as all did in Paddle, and programs index with it.
@@ -115,60 +125,63 @@ def sampling_id(x: Variable, min: float = 0.0, max: float = 1.0, seed: int = 0, 
 def randint(
     low: int,
     high: int | None = None,
-    shape: Any = None,
+    shape: ShapeOrTensor | None = None,
     out: Variable | None = None,
-    dtype: Any = None,
+    dtype: DTypeLike | None = None,
     device: str | None = None,
     stop_gradient: bool = False,
     seed: int = 0,
     name: str | None = None,
 ) -> Variable:
-    """From `low` up to but not including `high`, or with no `high` from 0 up to `low`."""
+    """Draws integers from [low, high), or with no `high` from [0, low)."""
     low, high = (0, low) if high is None else (low, high)
     if low >= high:
         raise ArgumentError(f"randint needs low to be below high, but got {low} and {high}")
     attrs = {"low": low, "high": high, "shape": [1] if shape is None else shape, "seed": seed}
     attrs["dtype"] = as_dtype("int64" if dtype is None else dtype)
-    return placed(apply("randint", {}, attrs, name, Out=out), device, stop_gradient)
+    return with_creation_options(apply("randint", {}, attrs, name, Out=out), device, stop_gradient)
 
 
 def randperm(
     n: int,
     out: Variable | None = None,
-    dtype: Any = "int64",
+    dtype: DTypeLike = "int64",
     device: str | None = None,
     stop_gradient: bool = True,
     seed: int = 0,
 ) -> Variable:
-    """The integers below `n` in a random order.
+    """Returns a random permutation of the integers below `n`.
 
     Differs: a seed gives the same order at every run, but not the one that Paddle gives.
     """
     if n < 1:
         raise ArgumentError(f"randperm needs a positive n, but got {n}")
-    made = apply("randperm", {}, {"n": n, "dtype": as_dtype(dtype), "seed": seed}, Out=out)
-    return placed(made, device, stop_gradient)
+    result = apply("randperm", {}, {"n": n, "dtype": as_dtype(dtype), "seed": seed}, Out=out)
+    return with_creation_options(result, device, stop_gradient)
 
 
 def randn(
     shape: Sequence[int],
     out: Variable | None = None,
-    dtype: Any = None,
+    dtype: DTypeLike | None = None,
     device: str | None = None,
     stop_gradient: bool = True,
     name: str | None = None,
 ) -> Variable:
-    """Differs: It draws afresh at every run. Paddle 1.8 fixed a seed when the layer was made."""
+    """Draws from the standard normal distribution.
+
+    Differs: It draws afresh at every run. Paddle 1.8 fixed a seed when the layer was made.
+    """
     if device is not None:
         choice("device", device, "cpu", "gpu")
     attrs = {"shape": shape, "dtype": as_dtype(dtype or "float32")}
-    made = apply("gaussian_random", {}, attrs, name, layer="randn", Out=out)
-    made.stop_gradient = stop_gradient
-    return made
+    result = apply("gaussian_random", {}, attrs, name, layer="randn", Out=out)
+    result.stop_gradient = stop_gradient
+    return result
 
 
-def running_seed(helper: LayerHelper, start: Any) -> tuple[Variable, dict[str, Any]]:
-    """The variable in which an operator leaves the seed for its next run, and the attribute that goes with it."""
+def seed_variable(helper: LayerHelper, start: IntOrTensor) -> tuple[Variable, dict[str, int]]:
+    """Returns the variable in which an operator keeps its seed between runs, and the attribute for the first seed."""
     if isinstance(start, Variable):
         return start, {}
     if current_builder().is_eager:

@@ -1,14 +1,14 @@
 """One step of an LSTM or a GRU, for loops that a program writes itself."""
 
-from typing import Any
-
 from oarlock.errors import warn
-from oarlock.frontend.layers.common import Create, channel_count, choice
+from oarlock.frontend.layers.common import channel_count, choice
 from oarlock.frontend.layers.dense import fc
 from oarlock.frontend.layers.tensors import concat
+from oarlock.frontend.parameters.attr import ParamAttrLike
 from oarlock.frontend.parameters.helper import LayerHelper
-from oarlock.frontend.parameters.helper_base import LayerHelperBase
-from oarlock.ir.variable import Variable
+from oarlock.frontend.parameters.helper_base import CreateParameter, LayerHelperBase
+from oarlock.ir.aliases import Attrs, DTypeLike
+from oarlock.ir.variable import Parameter, Variable
 
 __all__ = ["gru_unit", "lstm_unit"]
 
@@ -20,11 +20,14 @@ def lstm_unit(
     hidden_t_prev: Variable,
     cell_t_prev: Variable,
     forget_bias: float = 0.0,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
     name: str | None = None,
 ) -> tuple[Variable, Variable]:
-    """The next hidden state and cell. fc([x, hidden]) gives the input, forget and output gates, then the candidate."""
+    """Computes one LSTM step, and returns the next hidden state and cell.
+
+    fc([x, hidden]) gives, in order, the input, forget and output gates and the candidate.
+    """
     helper = LayerHelper("lstm_unit", input=cell_t_prev, name=name)
     size = channel_count(helper, "NC", 2)
     gates = fc(concat([x_t, hidden_t_prev], 1), 4 * size, param_attr=param_attr, bias_attr=bias_attr)
@@ -36,13 +39,15 @@ def gru_unit(
     input: Variable,
     hidden: Variable,
     size: int,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
     activation: str = "tanh",
     gate_activation: str = "sigmoid",
     origin_mode: bool = False,
 ) -> tuple[Variable, Variable, Variable]:
-    """The next state, reset * hidden, and the gates [update, reset, candidate]. The input is `size` wide, 3 states.
+    """Computes one GRU step. `size` is the input's width, three times the hidden size.
+
+    Returns the next state, reset * hidden, and the gates [update, reset, candidate].
 
     The next state is (1 - update) * hidden + update * candidate; `origin_mode` swaps the two weights.
 
@@ -61,13 +66,15 @@ def gru_activations(activation: str, gate_activation: str) -> dict[str, int]:
     return {argument: _ACTIVATIONS.index(choice(argument, value, *_ACTIVATIONS)) for argument, value in given.items()}
 
 
-def gru_weights(create: Create, size: int, dtype: Any, param_attr: Any, bias_attr: Any) -> tuple[Any, Any]:
+def gru_weights(
+    create: CreateParameter, size: int, dtype: DTypeLike, param_attr: ParamAttrLike, bias_attr: ParamAttrLike
+) -> tuple[Parameter, Parameter]:
     width = size // 3
     return create(param_attr, [width, 3 * width], dtype), create(bias_attr, [1, 3 * width], dtype, True)
 
 
 def gru_step(
-    helper: LayerHelperBase, x: Variable, hidden: Variable, weights: tuple[Any, Any], attrs: dict[str, Any]
+    helper: LayerHelperBase, x: Variable, hidden: Variable, weights: tuple[Variable, Variable | None], attrs: Attrs
 ) -> tuple[Variable, Variable, Variable]:
     inputs = {"Input": x, "HiddenPrev": hidden, "Weight": weights[0], "Bias": weights[1]}
     gates, reset_hidden, updated = helper.call("gru_unit", inputs, attrs)

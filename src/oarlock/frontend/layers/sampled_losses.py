@@ -1,17 +1,18 @@
 """Losses that avoid a softmax over every class."""
 
 from collections import deque
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from oarlock.errors import ArgumentError
-from oarlock.frontend.layers.common import Create, choice, without_gradient
+from oarlock.frontend.layers.common import choice, without_gradient
+from oarlock.frontend.parameters.attr import ParamAttrLike
 from oarlock.frontend.parameters.helper import LayerHelper
-from oarlock.frontend.parameters.helper_base import LayerHelperBase
+from oarlock.frontend.parameters.helper_base import CreateParameter, LayerHelperBase
 from oarlock.frontend.parameters.initializers import NumpyArrayInitializer
-from oarlock.ir.variable import Variable
+from oarlock.ir.aliases import DTypeLike
+from oarlock.ir.variable import Parameter, Variable
 
 __all__ = ["hsigmoid", "nce"]
 
@@ -23,8 +24,8 @@ def nce(
     label: Variable,
     num_total_classes: int,
     sample_weight: Variable | None = None,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
     num_neg_samples: int | None = None,
     name: str | None = None,
     sampler: str = "uniform",
@@ -32,7 +33,9 @@ def nce(
     seed: int = 0,
     is_sparse: bool = False,
 ) -> Variable:
-    """The noise-contrastive loss of each row, over `num_neg_samples + 1`. A seed draws the same classes every run.
+    """Returns each row's noise-contrastive estimation loss, divided by `num_neg_samples + 1`.
+
+    With a seed, every run samples the same classes.
 
     Differs: Classes that are left over in `custom_dist`'s alias table stand for themselves, not for class 0.
     `log_uniform` draws the last class too.
@@ -45,7 +48,7 @@ def nce(
     return nce_cost(helper, inputs | as_constants(helper.create_parameter, tables), attrs)
 
 
-def nce_attrs(classes: int, negatives: int | None, sampler: str, seed: int, is_sparse: bool) -> dict[str, Any]:
+def nce_attrs(classes: int, negatives: int | None, sampler: str, seed: int, is_sparse: bool) -> dict[str, int]:
     return {
         "num_total_classes": classes,
         "num_neg_samples": 10 if negatives is None else int(negatives),
@@ -55,11 +58,11 @@ def nce_attrs(classes: int, negatives: int | None, sampler: str, seed: int, is_s
     }
 
 
-def nce_cost(helper: LayerHelperBase, inputs: dict[str, Any], attrs: dict[str, Any]) -> Variable:
+def nce_cost(helper: LayerHelperBase, inputs: Mapping[str, object], attrs: Mapping[str, int]) -> Variable:
     return helper.call("nce", inputs, attrs)[0] / (attrs["num_neg_samples"] + 1)
 
 
-def as_constants(create: Create, tables: dict[str, np.ndarray]) -> dict[str, Variable]:
+def as_constants(create: CreateParameter, tables: dict[str, np.ndarray]) -> dict[str, Variable]:
     return {
         slot: without_gradient(create(None, table.shape, table.dtype, False, NumpyArrayInitializer(table)))
         for slot, table in tables.items()
@@ -70,15 +73,15 @@ def hsigmoid(
     input: Variable,
     label: Variable,
     num_classes: int,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
     name: str | None = None,
     path_table: Variable | None = None,
     path_code: Variable | None = None,
     is_custom: bool = False,
     is_sparse: bool = False,
 ) -> Variable:
-    """For each row, the sum of the sigmoid losses on its label's path through a binary tree.
+    """Returns each row's hierarchical sigmoid loss: the sum over its label's path through a binary tree.
 
     A custom tree has `num_classes` inner nodes. `path_table` lists those on each path, padded with -1, and `path_code`
     the turn at each. As in Paddle, only a custom tree has a sparse gradient.
@@ -101,23 +104,29 @@ def _weights(helper: LayerHelper, rows: int) -> tuple[Variable, Variable | None]
     return class_weights(helper.create_parameter, [rows, x.shape[1]], x.dtype, helper.param_attr, helper.bias_attr)
 
 
-def class_weights(create: Create, shape: list[int], dtype: Any, param_attr: Any, bias_attr: Any) -> tuple[Any, Any]:
+def class_weights(
+    create: CreateParameter, shape: list[int], dtype: DTypeLike, param_attr: ParamAttrLike, bias_attr: ParamAttrLike
+) -> tuple[Parameter, Parameter]:
     return create(param_attr, shape, dtype), create(bias_attr, [shape[0], 1], dtype, True)
 
 
 def alias_tables(distribution: Sequence[float] | None, total: int) -> dict[str, np.ndarray]:
-    """Walker's tables: each class with less than an even share is topped up from one with more."""
-    chances = np.asarray(() if distribution is None else distribution)
-    if chances.shape != (total,) or not (chances >= 0).all():
+    """Builds the tables of Walker's alias method, which samples from a discrete distribution in constant time."""
+    probabilities = np.asarray(() if distribution is None else distribution)
+    if probabilities.shape != (total,) or not (probabilities >= 0).all():
         raise ArgumentError(f"custom_dist must list a probability for each of the {total} classes")
-    shares = (chances.astype("float64") * total).tolist()
-    aliases, keeping = np.full(total, -1, "int32"), np.ones(total, "float32")
-    rich = deque(each for each in range(total) if shares[each] > 1)
-    poor = deque(each for each in range(total) if shares[each] < 1)
-    while rich and poor:
-        giver, taker = rich.popleft(), poor.popleft()
-        aliases[taker], keeping[taker] = giver, shares[taker]
-        shares[giver] = shares[giver] + shares[taker] - 1
-        if shares[giver] != 1:
-            (rich if shares[giver] > 1 else poor).append(giver)
-    return {"CustomDistProbs": chances.astype("float32"), "CustomDistAlias": aliases, "CustomDistAliasProbs": keeping}
+    shares = (probabilities.astype("float64") * total).tolist()
+    aliases, thresholds = np.full(total, -1, "int32"), np.ones(total, "float32")
+    large = deque(each for each in range(total) if shares[each] > 1)
+    small = deque(each for each in range(total) if shares[each] < 1)
+    while large and small:
+        donor, filled = large.popleft(), small.popleft()
+        aliases[filled], thresholds[filled] = donor, shares[filled]
+        shares[donor] = shares[donor] + shares[filled] - 1
+        if shares[donor] != 1:
+            (large if shares[donor] > 1 else small).append(donor)
+    return {
+        "CustomDistProbs": probabilities.astype("float32"),
+        "CustomDistAlias": aliases,
+        "CustomDistAliasProbs": thresholds,
+    }

@@ -1,16 +1,16 @@
 """Layers that create, convert, join or inspect tensors."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
 from oarlock.errors import ArgumentTypeError
 from oarlock.frontend.layers.arrays import is_array, tensor_array_to_tensor
 from oarlock.frontend.layers.common import apply, without_gradient
-from oarlock.frontend.parameters.attr import ParamAttr
+from oarlock.frontend.parameters.attr import ParamAttr, ParamAttrLike
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.frontend.parameters.initializers import Constant, Initializer, constant_values
+from oarlock.ir.aliases import Attrs, DTypeLike, Number, NumberOrTensor, ShapeOrTensor
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.types import INEXACT, as_dtype
 from oarlock.ir.variable import Parameter, Variable, as_shape
@@ -22,19 +22,21 @@ __all__ = [
 ]  # fmt: skip
 
 
-def create_tensor(dtype: Any, name: str | None = None, persistable: bool = False) -> Variable:
+def create_tensor(dtype: DTypeLike, name: str | None = None, persistable: bool = False) -> Variable:
+    """Declares a variable with no value, for a later operator to write."""
     helper = LayerHelper("create_tensor", name=name)
     return helper.create_variable(name=helper.name, dtype=dtype, persistable=persistable)
 
 
 def create_parameter(
     shape: Sequence[int],
-    dtype: Any,
+    dtype: DTypeLike,
     name: str | None = None,
-    attr: Any = None,
+    attr: ParamAttrLike = None,
     is_bias: bool = False,
     default_initializer: Initializer | None = None,
 ) -> Parameter:
+    """Creates a trainable parameter."""
     helper = LayerHelper("create_parameter", name=name)
     return helper.create_parameter(
         ParamAttr(name) if attr is None else attr, shape, dtype, is_bias, default_initializer
@@ -44,23 +46,25 @@ def create_parameter(
 def create_global_var(
     shape: Sequence[int],
     value: float,
-    dtype: Any,
+    dtype: DTypeLike,
     persistable: bool = False,
     force_cpu: bool = False,
     name: str | None = None,
 ) -> Variable:
-    """A variable that the startup program fills with `value`."""
+    """Creates a variable that the startup program fills with `value`."""
     helper = LayerHelper("global_var", name=name)
     variable = helper.create_global_variable(persistable, name=name, shape=shape, dtype=dtype, stop_gradient=True)
     helper.set_variable_initializer(variable, Constant(value))
     return variable
 
 
-def cast(x: Variable, dtype: Any) -> Variable:
+def cast(x: Variable, dtype: DTypeLike) -> Variable:
+    """Converts x to `dtype`."""
     return apply("cast", {"X": x}, {"in_dtype": as_dtype(getattr(x, "dtype", dtype)), "out_dtype": as_dtype(dtype)})
 
 
 def concat(input: Sequence[Variable], axis: int | Variable = 0, name: str | None = None) -> Variable:
+    """Joins tensors along an existing axis."""
     helper = LayerHelper("concat", input=input, name=name)
     helper.input_dtype()
     if any(map(is_array, helper.multiple_input())):
@@ -69,6 +73,7 @@ def concat(input: Sequence[Variable], axis: int | Variable = 0, name: str | None
 
 
 def sums(input: Sequence[Variable], out: Variable | None = None) -> Variable:
+    """Adds tensors of the same shape."""
     return apply("sum", {"X": input}, Out=out)
 
 
@@ -86,15 +91,17 @@ def assign(input: Variable | np.ndarray, output: Variable | None = None) -> Vari
     return apply("assign_value", {}, attrs, layer="assign", Out=output)
 
 
-def _constant(value: Any, dtype: Any) -> dict[str, Any]:
+def _constant(value: Number, dtype: DTypeLike) -> dict[str, object]:
     text = str(float(value) if as_dtype(dtype) in INEXACT else int(value))
     return {"dtype": as_dtype(dtype), "value": value, "str_value": text}
 
 
 def fill_constant(
-    shape: Any, dtype: Any, value: float | Variable, force_cpu: bool = False, out: Variable | None = None
+    shape: ShapeOrTensor, dtype: DTypeLike, value: NumberOrTensor, force_cpu: bool = False, out: Variable | None = None
 ) -> Variable:
+    """Creates a tensor filled with `value`."""
     dtype = dtype if out is None else out.dtype
+    attrs: Attrs
     if isinstance(value, Variable):
         inputs, attrs = {"ValueTensor": value}, {"dtype": as_dtype(dtype)}
     else:
@@ -105,13 +112,13 @@ def fill_constant(
 def fill_constant_batch_size_like(
     input: Variable,
     shape: Sequence[int],
-    dtype: Any,
+    dtype: DTypeLike,
     value: float,
     input_dim_idx: int = 0,
     output_dim_idx: int = 0,
     force_cpu: bool = False,
 ) -> Variable:
-    """A constant whose axis `output_dim_idx` is as long as the input's axis `input_dim_idx`."""
+    """Creates a constant tensor whose axis `output_dim_idx` has the size of the input's axis `input_dim_idx`."""
     attrs = {
         "shape": shape,
         "input_dim_idx": input_dim_idx,
@@ -121,11 +128,11 @@ def fill_constant_batch_size_like(
     return without_gradient(apply("fill_constant_batch_size_like", {"Input": input}, attrs))
 
 
-def ones(shape: Any, dtype: Any, force_cpu: bool = False) -> Variable:
+def ones(shape: ShapeOrTensor, dtype: DTypeLike, force_cpu: bool = False) -> Variable:
     return fill_constant(shape, dtype, 1.0)
 
 
-def zeros(shape: Any, dtype: Any, force_cpu: bool = False) -> Variable:
+def zeros(shape: ShapeOrTensor, dtype: DTypeLike, force_cpu: bool = False) -> Variable:
     return fill_constant(shape, dtype, 0.0)
 
 
@@ -137,8 +144,10 @@ def zeros_like(x: Variable, out: Variable | None = None) -> Variable:
     return without_gradient(apply("fill_zeros_like", {"X": x}, layer="zeros_like", Out=out))
 
 
-def range(start: Any, end: Any, step: Any, dtype: Any) -> Variable:
-    def as_tensor(bound: Any) -> Variable:
+def range(start: NumberOrTensor, end: NumberOrTensor, step: NumberOrTensor, dtype: DTypeLike) -> Variable:
+    """Returns the numbers from `start` up to but not including `end`, `step` apart."""
+
+    def as_tensor(bound: NumberOrTensor) -> Variable:
         if not isinstance(bound, Variable):
             return fill_constant([1], dtype, bound)
         return bound if bound.dtype == as_dtype(dtype) else cast(bound, dtype)
@@ -159,9 +168,9 @@ def argmin(x: Variable, axis: int = 0) -> Variable:
 
 
 def argsort(
-    input: Variable, axis: int = -1, descending: Any = False, name: str | None = None
+    input: Variable, axis: int = -1, descending: bool = False, name: str | None = None
 ) -> tuple[Variable, Variable]:
-    """The sorted values, and where they came from.
+    """Sorts along an axis. Returns the sorted values and their original indices.
 
     Differs: The values pass a gradient.
     """
@@ -171,25 +180,28 @@ def argsort(
 
 
 def has_inf(x: Variable) -> Variable:
+    """Returns whether any element is infinite."""
     return apply("isinf", {"X": x})
 
 
 def has_nan(x: Variable) -> Variable:
+    """Returns whether any element is NaN."""
     return apply("isnan", {"X": x})
 
 
 def isfinite(x: Variable) -> Variable:
-    """Whether every element is finite."""
+    """Returns whether every element is finite."""
     return apply("isfinite", {"X": x})
 
 
-def declare_feed(name: str, shape: Iterable[int | None], **fields: Any) -> Variable:
+def declare_feed(name: str, shape: Iterable[int | None], **fields: object) -> Variable:
     if not isinstance(name, str):
         raise ArgumentTypeError(f"a feed's name must be a string, but got {name!r}")
     return default_main_program().global_block().create_var(name=name, shape=as_shape(shape), is_data=True, **fields)
 
 
 def running_total(helper: LayerHelper, shape: list[int], dtype: str) -> Variable:
+    """Creates a persistable accumulator that starts at zero."""
     total = helper.create_global_variable(persistable=True, dtype=dtype, shape=shape, stop_gradient=True)
     helper.set_variable_initializer(total, Constant(0.0))
     return total

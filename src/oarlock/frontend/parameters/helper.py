@@ -1,18 +1,21 @@
-"""A layer function's helper. Users' own layers use it too."""
+"""`LayerHelper`, which layer functions use to create their parameters and operators, and users' own layers too."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from oarlock.errors import ArgumentTypeError
 from oarlock.frontend import unique_name
-from oarlock.frontend.parameters.attr import ParamAttr
+from oarlock.frontend.parameters.attr import ParamAttr, ParamAttrLike
 from oarlock.frontend.parameters.helper_base import LayerHelperBase
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 
 
 class LayerHelper(LayerHelperBase):
-    """Takes the layer's arguments by keyword: `name`, `input`, `param_attr`, `bias_attr` and `act` are understood."""
+    """Builds one call of a layer function.
+
+    It takes the layer's arguments by keyword, and understands `name`, `input`, `param_attr`, `bias_attr` and `act`.
+    """
 
     def __init__(self, layer_type: str, **kwargs: Any) -> None:
         super().__init__(unique_name.generate(layer_type) if kwargs.get("name") is None else kwargs["name"], layer_type)
@@ -30,17 +33,17 @@ class LayerHelper(LayerHelperBase):
         return self.common_dtype(self.multiple_input(input_param_name))
 
     @property
-    def param_attr(self) -> Any:
+    def param_attr(self) -> ParamAttrLike:
         return ParamAttr._to_attr(self.kwargs.get("param_attr"))
 
     @property
-    def bias_attr(self) -> Any:
+    def bias_attr(self) -> ParamAttrLike:
         return ParamAttr._to_attr(self.kwargs.get("bias_attr"))
 
-    def multiple_param_attr(self, length: int) -> list[Any]:
+    def multiple_param_attr(self, length: int) -> list[ParamAttrLike]:
         return self.attr_for_each(length, self.param_attr)
 
-    def iter_inputs_and_params(self, input_param_name: str = "input") -> Iterator[tuple[Variable, Any]]:
+    def iter_inputs_and_params(self, input_param_name: str = "input") -> Iterator[tuple[Variable, ParamAttrLike]]:
         inputs = self.multiple_input(input_param_name)
         return zip(inputs, self.multiple_param_attr(len(inputs)))
 

@@ -6,7 +6,6 @@ A seed of 0 stands for that program's `random_seed`, and if that is 0 too, for f
 import contextlib
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -18,24 +17,28 @@ from oarlock.ir.variable import Variable
 
 
 class Initializer:
+    """The base class of initializers. Calling one adds an operator that fills `var` to `block`."""
+
     def __call__(self, var: Variable, block: Block) -> Operator:
         raise NotImplementedError(f"{type(self).__name__} must define __call__")
 
     def _compute_fans(self, var: Variable) -> tuple[int, int]:
-        """A matrix is [in, out], but a filter is [out, in, ...]."""
+        """Returns (fan_in, fan_out). A matrix is laid out as [in, out], and a filter as [out, in, ...]."""
         if len(var.shape) <= 2:
             return (var.shape[0], var.shape[-1]) if var.shape else (1, 1)
         window = math.prod(var.shape[2:])
         return var.shape[1] * window, var.shape[0] * window
 
 
-def _fill(var: Variable, block: Block, op_type: str, **attrs: Any) -> Operator:
+def _fill(var: Variable, block: Block, op_type: str, **attrs: object) -> Operator:
     if attrs.get("seed") == 0:
         attrs["seed"] = block.program.random_seed
     return block._prepend_op(op_type, {}, {"Out": var}, {"shape": var.shape, "dtype": var.dtype, **attrs})
 
 
 class ConstantInitializer(Initializer):
+    """Fills a parameter with `value`."""
+
     def __init__(self, value: float = 0.0, force_cpu: bool = False) -> None:
         self._value = value
 
@@ -44,7 +47,10 @@ class ConstantInitializer(Initializer):
 
 
 class UniformInitializer(Initializer):
-    """With `diag_num`, that many elements, `diag_step + 1` apart, are then set to `diag_val`."""
+    """Draws uniformly from [low, high).
+
+    With `diag_num`, that many elements, `diag_step + 1` apart, are then set to `diag_val`.
+    """
 
     def __init__(
         self,
@@ -65,6 +71,8 @@ class UniformInitializer(Initializer):
 
 
 class NormalInitializer(Initializer):
+    """Draws from a normal distribution with mean `loc` and standard deviation `scale`."""
+
     _op_type = "gaussian_random"
 
     def __init__(self, loc: float = 0.0, scale: float = 1.0, seed: int = 0) -> None:
@@ -75,7 +83,7 @@ class NormalInitializer(Initializer):
 
 
 class TruncatedNormalInitializer(NormalInitializer):
-    """Normal values within two deviations of the mean."""
+    """Draws from a normal distribution, cut off two standard deviations from the mean."""
 
     _op_type = "truncated_gaussian_random"
 
@@ -86,7 +94,7 @@ def _with_variance(variance: float, uniform: bool, seed: int) -> Initializer:
 
 
 class XavierInitializer(Initializer):
-    """Variance 2 / (fan_in + fan_out). The default for weights."""
+    """Glorot initialization, with variance 2 / (fan_in + fan_out). The default for weights."""
 
     def __init__(
         self, uniform: bool = True, fan_in: int | None = None, fan_out: int | None = None, seed: int = 0
@@ -100,7 +108,7 @@ class XavierInitializer(Initializer):
 
 
 class MSRAInitializer(Initializer):
-    """Variance 2 / fan_in."""
+    """He (Kaiming) initialization, with variance 2 / fan_in."""
 
     def __init__(self, uniform: bool = True, fan_in: int | None = None, seed: int = 0) -> None:
         self._uniform, self._fan_in, self._seed = uniform, fan_in, seed
@@ -111,7 +119,10 @@ class MSRAInitializer(Initializer):
 
 
 class NumpyArrayInitializer(Initializer):
-    """Raises: For a float64 parameter, as Paddle does; use `get_tensor().set`."""
+    """Fills a parameter from an array.
+
+    Raises: For a float64 parameter, as Paddle does; use `get_tensor().set`.
+    """
 
     def __init__(self, value: np.ndarray) -> None:
         if not isinstance(value, np.ndarray):
@@ -126,8 +137,8 @@ class NumpyArrayInitializer(Initializer):
         return _fill(var, block, "assign_value", shape=shape, **constant_values(self._value, var.dtype))
 
 
-def constant_values(array: np.ndarray, dtype: VarType) -> dict[str, Any]:
-    """The attribute under which `assign_value` holds an array."""
+def constant_values(array: np.ndarray, dtype: VarType) -> dict[str, np.ndarray]:
+    """Returns the attribute in which the operator `assign_value` stores this array."""
     names = {
         VarType.BOOL: "bool",
         VarType.INT32: "int32",
@@ -141,7 +152,10 @@ def constant_values(array: np.ndarray, dtype: VarType) -> dict[str, Any]:
 
 
 class BilinearInitializer(Initializer):
-    """Filters that make a transposed convolution upsample. The row of a weight is fractional, as on Python 3."""
+    """Fills the filters of a transposed convolution so that it upsamples bilinearly.
+
+    A weight's row is found by true division, and so is fractional, as when Paddle runs on Python 3.
+    """
 
     def __call__(self, var: Variable, block: Block) -> Operator:
         if len(var.shape) != 4 or var.shape[2] != var.shape[3]:
@@ -157,7 +171,7 @@ global_initializers: dict[bool, Initializer | None] = {}  # by whether the param
 
 
 def set_global_initializer(weight_init: Initializer | None, bias_init: Initializer | None = None) -> None:
-    """These take the place of the layers' own defaults, though not of a ParamAttr's initializer."""
+    """Sets the initializers that replace every layer's defaults. A ParamAttr's own initializer still wins."""
     if not all(isinstance(each, Initializer | None) for each in (weight_init, bias_init)):
         raise ArgumentTypeError(f"expected initializers or None, but got {weight_init!r} and {bias_init!r}")
     global_initializers.update({False: weight_init, True: bias_init})

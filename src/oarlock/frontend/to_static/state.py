@@ -21,7 +21,7 @@ from oarlock.frontend.to_static.templates import MISSING, Conflict, Placeholder
 Contents = dict[Any, object]
 
 _LARGEST_WATCHED_ARRAY = 2**20  # bytes
-_SET_ONCE = ("_built", "_awaited")
+_SET_ONCE = ("_built", "_pending_load")
 
 
 class Container:

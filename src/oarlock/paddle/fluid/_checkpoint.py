@@ -5,12 +5,12 @@ import re
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from oarlock.errors import ArgumentError, warn
 from oarlock.frontend.execution.executor import Executor
 from oarlock.frontend.saving.variables import as_program, chosen_to_save, load_vars, weight_writers
 from oarlock.interrupts import uninterrupted
+from oarlock.ir.aliases import PathLike
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.storage import checkpoints, folder
@@ -27,7 +27,7 @@ def _is_checkpointed(variable: Variable) -> bool:
     return is_weight(variable) and "@GRAD" not in variable.name
 
 
-def _text(value: Any) -> folder.Writer:
+def _text(value: object) -> folder.Writer:
     return lambda file: file.write(str(value).encode())
 
 
@@ -37,19 +37,19 @@ def _model_writers(program: Program | None) -> dict[str, folder.Writer]:
     return {**writers, folder.SUCCESS: _text(time.ctime())}
 
 
-def _root(checkpoint_dir: Any) -> Path:
+def _root(checkpoint_dir: PathLike) -> Path:
     if checkpoint_dir is None:
         raise ArgumentError("checkpoint_dir must not be None")
     return folder.as_path(checkpoint_dir)
 
 
-def save_persist_vars_without_grad(executor: Executor, dirname: Any, program: Program) -> None:
+def save_persist_vars_without_grad(executor: Executor, dirname: PathLike, program: Program) -> None:
     """Writes `dirname/__model__/`."""
     folder.save_files(folder.as_path(dirname) / checkpoints.MODEL, _model_writers(program))
 
 
 def load_persist_vars_without_grad(
-    executor: Executor, dirname: Any, program: Program, has_model_dir: bool = False
+    executor: Executor, dirname: PathLike, program: Program, has_model_dir: bool = False
 ) -> None:
     """Reads `dirname/__model__/` if `has_model_dir` is set, and otherwise `dirname` itself."""
     where = folder.as_path(dirname) / (checkpoints.MODEL if has_model_dir else "")
@@ -62,21 +62,24 @@ def load_persist_vars_without_grad(
         warn(f"{where} has no file for {some(lost)}, which kept its value")
 
 
-def get_latest_checkpoint_serial(checkpoint_dir: Any) -> int:
-    """The highest serial whose model is complete, or -1."""
+def get_latest_checkpoint_serial(checkpoint_dir: PathLike) -> int:
+    """Returns the highest serial number whose model is complete, or -1."""
     return max(checkpoints.complete_serials(folder.as_path(checkpoint_dir)), default=-1) if checkpoint_dir else -1
 
 
 @uninterrupted
 def save_checkpoint(
     executor: Executor,
-    checkpoint_dir: Any,
+    checkpoint_dir: PathLike,
     trainer_id: int,
-    trainer_args: Mapping[str, Any] | None = None,
+    trainer_args: Mapping[str, object] | None = None,
     main_program: Program | None = None,
     max_num_checkpoints: int = 3,
 ) -> None:
-    """Writes the next serial: a file for each of `trainer_args` and, for trainer 0, the model. Deletes old ones."""
+    """Writes the next numbered checkpoint, and deletes old ones.
+
+    It holds a file for each of `trainer_args` and, for trainer 0, the model.
+    """
     root = _root(checkpoint_dir)
     notes = {
         **{str(key): _text(value) for key, value in (trainer_args or {}).items()},
@@ -91,7 +94,7 @@ def save_checkpoint(
     checkpoints.keep_latest(root, max_num_checkpoints)
 
 
-def load_checkpoint(executor: Executor, checkpoint_dir: Any, serial: int, main_program: Program) -> None:
+def load_checkpoint(executor: Executor, checkpoint_dir: PathLike, serial: int, main_program: Program) -> None:
     root = _root(checkpoint_dir)
     if serial is None or serial < 0:
         raise ArgumentError(
@@ -103,8 +106,8 @@ def load_checkpoint(executor: Executor, checkpoint_dir: Any, serial: int, main_p
     load_persist_vars_without_grad(executor, root / checkpoints.name_of(serial), main_program, has_model_dir=True)
 
 
-def clean_checkpoint(checkpoint_dir: Any, delete_dir: bool = False) -> None:
-    """Deletes every serial, and with `delete_dir` the folder too if nothing else is in it."""
+def clean_checkpoint(checkpoint_dir: PathLike, delete_dir: bool = False) -> None:
+    """Deletes every checkpoint, and with `delete_dir` the folder too if nothing else is in it."""
     root = _root(checkpoint_dir)
     for serial in checkpoints.serials(root):
         checkpoints.delete(root, serial)

@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TypeAlias
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from oarlock.runtime import probes
 
+FlagValue: TypeAlias = bool | int | float | str
 
-def _each(default: Any, names: str) -> dict[str, Any]:
+
+def _each(default: FlagValue, names: str) -> dict[str, FlagValue]:
     return dict.fromkeys(names.split(), default)
 
 
-_DEFAULTS: dict[str, Any] = {
+_DEFAULTS: dict[str, FlagValue] = {
     "allocator_strategy": "auto_growth",
     **_each(
         False,
@@ -40,13 +42,13 @@ _DEFAULTS: dict[str, Any] = {
 }
 
 
-def _default(flag: Any) -> Any:
+def _default(flag: str) -> FlagValue:
     if not (isinstance(flag, str) and flag.startswith("FLAGS_") and flag.removeprefix("FLAGS_") in _DEFAULTS):
         raise ArgumentError(f"there is no flag {flag!r}")
     return _DEFAULTS[flag.removeprefix("FLAGS_")]
 
 
-def _parsed(flag: str, text: str) -> Any:
+def _parsed(flag: str, text: str) -> FlagValue:
     kind = type(_default(flag))
     try:
         return {"1": True, "true": True, "0": False, "false": False}[text.lower()] if kind is bool else kind(text)
@@ -54,15 +56,15 @@ def _parsed(flag: str, text: str) -> Any:
         raise ArgumentError(f"{flag} must be a {kind.__name__}, but is {text!r}") from None
 
 
-def get_flags(flags: str | Sequence[str]) -> dict[str, Any]:
-    """A flag that has not been set comes from the environment variable of its name."""
+def get_flags(flags: str | Sequence[str]) -> dict[str, FlagValue]:
+    """Returns the values of flags. One that has not been set is read from the environment variable of its name."""
     if not isinstance(flags, (str, list, tuple)):
         raise ArgumentTypeError(f"get_flags takes a name or a list of names, but got {type(flags).__name__}")
     defaults = {flag: _default(flag) for flag in ([flags] if isinstance(flags, str) else flags)}
     return {flag: _parsed(flag, os.environ.get(flag) or str(default)) for flag, default in defaults.items()}
 
 
-def set_flags(flags: Mapping[str, Any]) -> None:
+def set_flags(flags: Mapping[str, FlagValue]) -> None:
     """Sets flags for this process and those that it starts.
 
     Differs: only `FLAGS_check_nan_inf`, `FLAGS_selected_gpus` and `FLAGS_tracer_profile_fname` have an effect. The
@@ -73,7 +75,7 @@ def set_flags(flags: Mapping[str, Any]) -> None:
     values = {flag: _parsed(flag, str(value)) for flag, value in flags.items()}
     os.environ.update({flag: str(value) for flag, value in values.items()})
     if "FLAGS_check_nan_inf" in values:
-        probes.switch(probes.require_finite, values["FLAGS_check_nan_inf"])
+        probes.switch(probes.require_finite, bool(values["FLAGS_check_nan_inf"]))
 
 
 def load_op_library(lib_filename: str) -> None:

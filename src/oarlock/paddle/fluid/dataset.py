@@ -120,7 +120,7 @@ class QueueDataset(DatasetBase):
     def local_shuffle(self) -> None:
         raise UnsupportedError("a QueueDataset cannot be shuffled, as in Paddle", "Use an InMemoryDataset.")
 
-    def global_shuffle(self, fleet: Any = None) -> None:
+    def global_shuffle(self, fleet: object = None) -> None:
         self.local_shuffle()
 
 
@@ -197,7 +197,7 @@ class InMemoryDataset(DatasetBase):
     def local_shuffle(self) -> None:
         random.shuffle(self._held())
 
-    def global_shuffle(self, fleet: Any = None, thread_num: int = 12) -> None:
+    def global_shuffle(self, fleet: object = None, thread_num: int = 12) -> None:
         _require_local(fleet)
         if self.merge_by_lineid:
             raise UnsupportedError("oarlock's datasets cannot merge samples by their ids")
@@ -206,7 +206,7 @@ class InMemoryDataset(DatasetBase):
     def release_memory(self) -> None:
         self._loaded = None
 
-    def get_memory_data_size(self, fleet: Any = None) -> int:
+    def get_memory_data_size(self, fleet: object = None) -> int:
         _require_local(fleet)
         return len(self._loaded or ())
 
@@ -229,7 +229,7 @@ def _without_zeros(records: Iterable[Record], slots: Sequence[Slot]) -> list[Rec
     return [list(map(kept, record, slots)) for record in records]
 
 
-def _require_local(fleet: Any) -> None:
+def _require_local(fleet: object) -> None:
     if fleet is not None:
         refuse_parameter_servers("shuffling or counting a dataset across a fleet")
 

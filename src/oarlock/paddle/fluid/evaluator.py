@@ -1,7 +1,6 @@
 """The older metrics, whose sums the program keeps in the scope. Call `reset` before the first run."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,20 +8,21 @@ from oarlock.errors import ArgumentError
 from oarlock.frontend.execution.executor import Executor
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir import unique_name
+from oarlock.ir.aliases import DTypeLike, Number
 from oarlock.ir.defaults import program_guard
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers, metrics
-from oarlock.paddle.fluid.average import quantity
+from oarlock.paddle.fluid.average import checked_quantity
 from oarlock.paddle.fluid.metrics import DetectionMAP
 
 __all__ = ["ChunkEvaluator", "DetectionMAP", "EditDistance"]
 
 
 class Evaluator:
-    """`metrics` are the variables to fetch for one batch, and `states` the sums over all."""
+    """The base class of evaluators. `metrics` are the variables to fetch for one batch, and `states` the sums."""
 
-    def __init__(self, name: str, **kwargs: Any) -> None:
+    def __init__(self, name: str, **kwargs: object) -> None:
         self.states: list[Variable] = []
         self.metrics: list[Variable] = []
         self.helper = LayerHelper(name, **kwargs)
@@ -36,10 +36,10 @@ class Evaluator:
                 layers.fill_constant(state.shape, state.dtype, 0, out=state)
         executor.run(program)
 
-    def eval(self, executor: Executor, eval_program: Program | None = None) -> Any:
+    def eval(self, executor: Executor, eval_program: Program | None = None) -> tuple[np.ndarray, ...]:
         raise NotImplementedError(f"{type(self).__name__} must define eval")
 
-    def _create_state(self, suffix: str, dtype: Any, shape: Sequence[int]) -> Variable:
+    def _create_state(self, suffix: str, dtype: DTypeLike, shape: Sequence[int]) -> Variable:
         name = f"{unique_name.generate(self.helper.name)}_{suffix}"
         self.states.append(self.helper.create_variable(name=name, persistable=True, dtype=dtype, shape=shape))
         return self.states[-1]
@@ -86,7 +86,7 @@ class EditDistance(Evaluator):
     """The mean normalized distance, and the share of sequences with any error."""
 
     def __init__(
-        self, input: Variable, label: Variable, ignored_tokens: Sequence[int] | None = None, **kwargs: Any
+        self, input: Variable, label: Variable, ignored_tokens: Sequence[int] | None = None, **kwargs: object
     ) -> None:
         super().__init__("edit_distance", **kwargs)
         self.total_distance = self._create_state("total_distance", "float32", [1])
@@ -104,5 +104,5 @@ class EditDistance(Evaluator):
             return _as_fetched(total / count), _as_fetched(wrong / count)
 
 
-def _as_fetched(number: Any) -> np.ndarray:
-    return quantity("the result", np.array(number, "float32").reshape(1))
+def _as_fetched(number: Number | np.ndarray) -> np.ndarray:
+    return checked_quantity("the result", np.array(number, "float32").reshape(1))

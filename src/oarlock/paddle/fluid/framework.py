@@ -1,12 +1,11 @@
 """Programs and their parts, under the names that `paddle.fluid.framework` gave them."""
 
 import re
-from typing import Any
 
 from oarlock import settings
 from oarlock.errors import ArgumentError, UnsupportedError
 from oarlock.frontend.mode import dygraph_guard, dygraph_tracer, in_dygraph_mode
-from oarlock.frontend.places import cpu_places, cuda_pinned_places, cuda_places, device_guard
+from oarlock.frontend.places import Place, cpu_places, cuda_pinned_places, cuda_places, device_guard
 from oarlock.ir.block import Block
 from oarlock.ir.defaults import (
     default_main_program,
@@ -52,15 +51,18 @@ __all__ = [
 _dygraph_tracer, _dygraph_guard = dygraph_tracer, dygraph_guard
 
 
-def _current_expected_place() -> Any:
+def _current_expected_place() -> Place | None:
     """The place of dygraph mode, or None outside it."""
     return getattr(dygraph_tracer(), "_expected_place", None)
 
 
 class IrGraph:
-    """Raises: always, because oarlock has no graph for Paddle's passes to edit. Libraries import it at their top."""
+    """Exists so that libraries can import it.
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    Raises: always, because oarlock has no graph for Paddle's passes to edit.
+    """
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
         raise UnsupportedError(
             "oarlock has no IrGraph", "Edit the Program itself, or use oarlock.quantization for int8."
         )

@@ -16,7 +16,7 @@ from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.ops.loss.metrics import CURVES, area_under
 from oarlock.paddle.fluid import layers
-from oarlock.paddle.fluid.average import quantity
+from oarlock.paddle.fluid.average import Quantity, checked_quantity
 from oarlock.paddle.fluid.layers.detection import detection_map
 
 __all__ = [
@@ -26,38 +26,38 @@ __all__ = [
 
 
 class MetricBase:
-    """The attributes that do not start with `_` are the states."""
+    """The base class of metrics. Every attribute that does not start with `_` is a state, which `reset` clears."""
 
-    def __init__(self, name: Any = None) -> None:
+    def __init__(self, name: str | None = None) -> None:
         self._name = type(self).__name__ if name is None else str(name)
 
     def __str__(self) -> str:
         return self._name
 
-    def _states(self) -> dict[str, Any]:
+    def _states(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def reset(self) -> None:
         """Makes each numeric state zero, and any other None."""
         vars(self).update({name: _zero(value) for name, value in self._states().items()})
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, object]:
         return {"name": self._name, "states": copy.deepcopy(self._states())}
 
     def update(self, *args: Any, **kwargs: Any) -> None:
         raise NotImplementedError(f"{type(self).__name__} must define update")
 
-    def eval(self) -> Any:
+    def eval(self) -> object:
         raise NotImplementedError(f"{type(self).__name__} must define eval")
 
 
 class CompositeMetric(MetricBase):
     """Several metrics of the same predictions.
 
-    Differs: `reset` reaches them all.
+    Differs: `reset` also resets each of them.
     """
 
-    def __init__(self, name: Any = None) -> None:
+    def __init__(self, name: str | None = None) -> None:
         super().__init__(name)
         self._metrics: list[MetricBase] = []
 
@@ -71,18 +71,18 @@ class CompositeMetric(MetricBase):
         for metric in self._metrics:
             metric.reset()
 
-    def update(self, preds: Any, labels: Any) -> None:
+    def update(self, preds: np.ndarray, labels: np.ndarray) -> None:
         for metric in self._metrics:
             metric.update(preds, labels)
 
-    def eval(self) -> list[Any]:
+    def eval(self) -> list[object]:
         return [metric.eval() for metric in self._metrics]
 
 
 class Precision(MetricBase):
-    """Of the predictions that round to 1, the share whose label is 1."""
+    """The fraction of the predictions that round to 1 whose label is 1."""
 
-    def __init__(self, name: Any = None) -> None:
+    def __init__(self, name: str | None = None) -> None:
         super().__init__(name)
         self.tp = self.fp = 0
 
@@ -96,9 +96,9 @@ class Precision(MetricBase):
 
 
 class Recall(MetricBase):
-    """Of the labels that are 1, the share whose prediction rounds to 1."""
+    """The fraction of the labels that are 1 whose prediction rounds to 1."""
 
-    def __init__(self, name: Any = None) -> None:
+    def __init__(self, name: str | None = None) -> None:
         super().__init__(name)
         self.tp = self.fn = 0
 
@@ -114,17 +114,17 @@ class Recall(MetricBase):
 class Accuracy(MetricBase):
     """The mean of the batches' accuracies, weighted by their sizes."""
 
-    def __init__(self, name: Any = None) -> None:
+    def __init__(self, name: str | None = None) -> None:
         super().__init__(name)
         self.value = self.weight = 0.0
 
-    def update(self, value: Any, weight: Any) -> None:
-        value, weight = quantity("value", value), quantity("weight", weight, single=True)
-        if weight < 0:
-            raise ArgumentError(f"weight must not be negative, but got {weight}")
-        self.value, self.weight = self.value + value * weight, self.weight + weight
+    def update(self, value: Quantity, weight: Quantity) -> None:
+        mean, size = checked_quantity("value", value), checked_quantity("weight", weight, single=True)
+        if size < 0:
+            raise ArgumentError(f"weight must not be negative, but got {size}")
+        self.value, self.weight = self.value + mean * size, self.weight + size
 
-    def eval(self) -> Any:
+    def eval(self) -> Quantity:
         if not self.weight:
             raise ArgumentError(f"{self} has no data; call update first")
         return self.value / self.weight
@@ -133,18 +133,18 @@ class Accuracy(MetricBase):
 class ChunkEvaluator(MetricBase):
     """Precision, recall and F1 from the counts that `layers.chunk_eval` gives."""
 
-    def __init__(self, name: Any = None) -> None:
+    def __init__(self, name: str | None = None) -> None:
         super().__init__(name)
         self.num_infer_chunks = self.num_label_chunks = self.num_correct_chunks = 0
 
-    def update(self, num_infer_chunks: Any, num_label_chunks: Any, num_correct_chunks: Any) -> None:
-        inferred = quantity("num_infer_chunks", num_infer_chunks, single=True)
-        labelled = quantity("num_label_chunks", num_label_chunks, single=True)
-        self.num_correct_chunks += quantity("num_correct_chunks", num_correct_chunks, single=True)
+    def update(self, num_infer_chunks: Quantity, num_label_chunks: Quantity, num_correct_chunks: Quantity) -> None:
+        inferred = checked_quantity("num_infer_chunks", num_infer_chunks, single=True)
+        labelled = checked_quantity("num_label_chunks", num_label_chunks, single=True)
+        self.num_correct_chunks += checked_quantity("num_correct_chunks", num_correct_chunks, single=True)
         self.num_infer_chunks += inferred
         self.num_label_chunks += labelled
 
-    def eval(self) -> tuple[Any, Any, Any]:
+    def eval(self) -> tuple[float, float, float]:
         correct = float(self.num_correct_chunks)
         precision, recall = (
             correct / total if total else 0 for total in (self.num_infer_chunks, self.num_label_chunks)
@@ -155,17 +155,17 @@ class ChunkEvaluator(MetricBase):
 class EditDistance(MetricBase):
     """The mean of what `layers.edit_distance` gives, and the share of sequences with any error."""
 
-    def __init__(self, name: Any = None) -> None:
+    def __init__(self, name: str | None = None) -> None:
         super().__init__(name)
         self.total_distance, self.seq_num, self.instance_error = 0.0, 0, 0
 
-    def update(self, distances: np.ndarray, seq_num: Any) -> None:
-        distances, seq_num = _array("distances", distances), quantity("seq_num", seq_num, single=True)
+    def update(self, distances: np.ndarray, seq_num: Quantity) -> None:
+        distances, count = _array("distances", distances), checked_quantity("seq_num", seq_num, single=True)
         self.total_distance += float(distances.sum())
-        self.seq_num += seq_num
-        self.instance_error += seq_num - np.count_nonzero(distances == 0)
+        self.seq_num += count
+        self.instance_error += count - np.count_nonzero(distances == 0)
 
-    def eval(self) -> tuple[Any, Any]:
+    def eval(self) -> tuple[float, float]:
         if not self.seq_num:
             raise ArgumentError(f"{self} has no data; call update first")
         return self.total_distance / self.seq_num, self.instance_error / self.seq_num
@@ -174,10 +174,10 @@ class EditDistance(MetricBase):
 class Auc(MetricBase):
     """The area under the ROC or PR curve of the second column of the predictions.
 
-    Differs: `reset` forgets the counts, and `curve="PR"` counts. Paddle ignored both.
+    Differs: `reset` forgets the counts, and `curve="PR"` takes effect. Paddle ignored both.
     """
 
-    def __init__(self, name: Any = None, curve: str = "ROC", num_thresholds: int = 4095) -> None:
+    def __init__(self, name: str | None = None, curve: str = "ROC", num_thresholds: int = 4095) -> None:
         super().__init__(name)
         self._curve, self._num_thresholds = choice("curve", curve, *CURVES), num_thresholds
         self._stat_pos, self._stat_neg = np.zeros((2, num_thresholds + 1))
@@ -197,20 +197,20 @@ class Auc(MetricBase):
         np.add.at(self._stat_neg, buckets[~true].astype(int), 1)
 
     @staticmethod
-    def trapezoid_area(x1: Any, x2: Any, y1: Any, y2: Any) -> Any:
+    def trapezoid_area(x1: float, x2: float, y1: float, y2: float) -> float:
         return abs(x2 - x1) * (y1 + y2) / 2
 
     def eval(self) -> float:
         return float(area_under(self._curve, self._stat_pos, self._stat_neg))
 
 
-def _zero(value: Any) -> Any:
+def _zero(value: object) -> object:
     if isinstance(value, (int, float)):
         return 0.0 if isinstance(value, float) else 0
     return np.zeros_like(value) if isinstance(value, (np.ndarray, np.generic)) else None
 
 
-def _array(name: str, value: Any) -> np.ndarray:
+def _array(name: str, value: object) -> np.ndarray:
     if not isinstance(value, (np.ndarray, np.generic)):
         raise ArgumentError(f"{name} must be a NumPy array, but got {type(value).__name__}")
     return np.asarray(value)
@@ -224,7 +224,7 @@ def _positives(preds: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 class DetectionMAP:
-    """`get_map_var` gives the variables to fetch: the score of this batch, and of all since `reset`.
+    """Mean average precision. `get_map_var` gives the variables to fetch: this batch's, and that since `reset`.
 
     Differs: A `background_label` other than 0 is left out, which Paddle ignored. Class 0 counts if it has true boxes.
     """

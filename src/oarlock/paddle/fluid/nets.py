@@ -5,6 +5,8 @@ from typing import Any
 
 from oarlock.eager import composites
 from oarlock.errors import ArgumentError
+from oarlock.frontend.parameters.attr import ParamAttrLike
+from oarlock.ir.aliases import FloatOrFloats, IntOrInts, OneOrMany, PaddingLike
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
 
@@ -12,18 +14,18 @@ from oarlock.paddle.fluid import layers
 def simple_img_conv_pool(
     input: Variable,
     num_filters: int,
-    filter_size: Any,
-    pool_size: Any,
-    pool_stride: Any,
-    pool_padding: Any = 0,
+    filter_size: IntOrInts,
+    pool_size: IntOrInts,
+    pool_stride: IntOrInts,
+    pool_padding: PaddingLike = 0,
     pool_type: str = "max",
     global_pooling: bool = False,
-    conv_stride: Any = 1,
-    conv_padding: Any = 0,
-    conv_dilation: Any = 1,
+    conv_stride: IntOrInts = 1,
+    conv_padding: PaddingLike = 0,
+    conv_dilation: IntOrInts = 1,
     conv_groups: int = 1,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
     act: str | None = None,
     use_cudnn: bool = True,
 ) -> Variable:
@@ -36,14 +38,14 @@ def simple_img_conv_pool(
 def img_conv_group(
     input: Variable,
     conv_num_filter: Sequence[int],
-    pool_size: Any,
-    conv_padding: Any = 1,
-    conv_filter_size: Any = 3,
+    pool_size: IntOrInts,
+    conv_padding: OneOrMany[PaddingLike] = 1,
+    conv_filter_size: OneOrMany[IntOrInts] = 3,
     conv_act: str | None = None,
-    param_attr: Any = None,
-    conv_with_batchnorm: Any = False,
-    conv_batchnorm_drop_rate: Any = 0.0,
-    pool_stride: Any = 1,
+    param_attr: OneOrMany[ParamAttrLike] | None = None,
+    conv_with_batchnorm: OneOrMany[bool] = False,
+    conv_batchnorm_drop_rate: FloatOrFloats = 0.0,
+    pool_stride: IntOrInts = 1,
     pool_type: str = "max",
     use_cudnn: bool = True,
 ) -> Variable:
@@ -72,10 +74,10 @@ def sequence_conv_pool(
     input: Variable,
     num_filters: int,
     filter_size: int,
-    param_attr: Any = None,
+    param_attr: ParamAttrLike = None,
     act: str | None = "sigmoid",
     pool_type: str = "max",
-    bias_attr: Any = None,
+    bias_attr: ParamAttrLike = None,
 ) -> Variable:
     """A convolution along each sequence, then pooling to one row for each."""
     features = layers.sequence_conv(
@@ -85,7 +87,7 @@ def sequence_conv_pool(
 
 
 def glu(input: Variable, dim: int = -1) -> Variable:
-    """a * sigmoid(b), for the two halves a and b of the input along `dim`."""
+    """A gated linear unit: a * sigmoid(b), for the two halves a and b of the input along `dim`."""
     values, gates = layers.split(input, 2, dim)
     return layers.elementwise_mul(values, layers.sigmoid(gates))
 
@@ -93,7 +95,10 @@ def glu(input: Variable, dim: int = -1) -> Variable:
 def scaled_dot_product_attention(
     queries: Variable, keys: Variable, values: Variable, num_heads: int = 1, dropout_rate: float = 0.0
 ) -> Variable:
-    """softmax(q kᵀ / sqrt(d)) v on [batch, length, width] inputs. With several heads, each input is projected first."""
+    """Returns softmax(q kᵀ / sqrt(d)) v, for inputs of shape [batch, length, width].
+
+    With several heads, each input is first projected by a fully connected layer.
+    """
     inputs = [queries, keys, values]
     if any(len(x.shape) != 3 or x.shape[2] % num_heads for x in inputs):
         shapes = ", ".join(str(list(x.shape)) for x in inputs)

@@ -1,14 +1,18 @@
-"""`ParallelExecutor`, the older spelling of an Executor with a data-parallel CompiledProgram."""
+"""`ParallelExecutor`, the older API for an Executor with a data-parallel CompiledProgram."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentTypeError
 from oarlock.frontend.execution.compiled_program import BuildStrategy, CompiledProgram, ExecutionStrategy
 from oarlock.frontend.execution.executor import Executor
 from oarlock.frontend.places import as_places, cpu_places, cuda_places
+from oarlock.ir.aliases import OneOrMany
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.program import Program
+from oarlock.ir.variable import Variable
+from oarlock.runtime.parallel import Feed
 from oarlock.runtime.scope import Scope, global_scope
 
 __all__ = ["ParallelExecutor"]
@@ -43,7 +47,13 @@ class ParallelExecutor:
     def device_count(self) -> int:
         return len(self._places)
 
-    def run(self, fetch_list: Any, feed: Any = None, feed_dict: Any = None, return_numpy: bool = True) -> list[Any]:
+    def run(
+        self,
+        fetch_list: OneOrMany[Variable | str] | None,
+        feed: Feed | Sequence[Feed] | None = None,
+        feed_dict: Feed | Sequence[Feed] | None = None,
+        return_numpy: bool = True,
+    ) -> list[Any]:
         feed = feed_dict if feed is None else feed
         return self._executor.run(
             self._compiled_program, feed, fetch_list, scope=self._scope, return_numpy=return_numpy

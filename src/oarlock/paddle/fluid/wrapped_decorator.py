@@ -3,11 +3,10 @@
 import functools
 from collections.abc import Callable
 from contextlib import contextmanager as signature_safe_contextmanager
-from typing import Any
 
 __all__ = ["signature_safe_contextmanager", "wrap_decorator"]
 
-Function = Callable[..., Any]
+Function = Callable[..., object]
 
 
 def wrap_decorator(decorator_func: Callable[[Function], Function]) -> Callable[[Function], Function]:

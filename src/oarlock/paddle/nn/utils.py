@@ -9,7 +9,7 @@ from oarlock.errors import ArgumentError
 from oarlock.frontend.dygraph.base import current_tracer, to_variable
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.layers.tensors import concat
-from oarlock.ir.variable import Variable
+from oarlock.ir.variable import Parameter, Variable
 from oarlock.paddle.nn._steps import binary, matmul, reduce_sum, reshape, transpose, unary
 from oarlock.paddle.nn.initializer import Assign
 from oarlock.paddle.nn.layer.common import Linear
@@ -18,7 +18,7 @@ from oarlock.paddle.nn.layer.conv import _Transposed
 __all__ = ["parameters_to_vector", "remove_weight_norm", "spectral_norm", "vector_to_parameters", "weight_norm"]
 
 
-def _pop_parameter(layer: Layer, name: str, purpose: str) -> Variable:
+def _pop_parameter(layer: Layer, name: str, purpose: str) -> Parameter:
     current_tracer(purpose)
     if layer._parameters.get(name) is None:
         raise ArgumentError(f"{purpose}: {type(layer).__name__} has no parameter '{name}'")

@@ -1,28 +1,33 @@
-"""What the built-in layers share: a constructor that also takes the form from before 1.7."""
+"""The base of fluid's built-in layers, whose constructors have two forms.
+
+Before 1.7 a constructor took a `name_scope` first and no input sizes, and the first call created the parameters. That
+is called the scoped form here.
+"""
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, cast
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend.argument_order import F
 from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.parameters.attr import ParamAttrLike
 
 
 class BuiltIn(Layer):
-    """In the scoped form the input's sizes are not arguments, and `_build` gets the first call's inputs."""
+    """A built-in layer. In the scoped form, `_build` gets the first call's inputs and creates the parameters."""
 
     _is_built_in = True
 
-    def _build_once(self, *inputs: Any, **kwargs: Any) -> None:
+    def _build_once(self, *inputs: object, **kwargs: object) -> None:
         if self._scoped:
             self._build(*inputs, **kwargs)
 
     def _build(self, *inputs: Any, **kwargs: Any) -> None:
         pass
 
-    def _keep_attrs(self, param_attr: Any, bias_attr: Any, act: str | None = None) -> None:
+    def _keep_attrs(self, param_attr: ParamAttrLike, bias_attr: ParamAttrLike, act: str | None = None) -> None:
         self._param_attr, self._bias_attr, self._act = param_attr, bias_attr, act
 
     def _require_weight(self) -> None:
@@ -30,7 +35,7 @@ class BuiltIn(Layer):
             raise ArgumentError(f"{type(self).__name__} always has a weight, so param_attr cannot be False")
 
 
-def _starts_with_scope(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+def _starts_with_scope(args: tuple[object, ...], kwargs: Mapping[str, object]) -> bool:
     return bool(args) and isinstance(args[0], str)
 
 
@@ -39,12 +44,13 @@ def constructor(
     unknown: str = "",
     *,
     current_form: bool = True,
-    is_scoped: Callable[[tuple[Any, ...], dict[str, Any]], bool] = _starts_with_scope,
+    is_scoped: Callable[[tuple[object, ...], Mapping[str, object]], bool] = _starts_with_scope,
     name: str | None = None,
 ) -> Callable[[F], F]:
-    """Starts the Layer before its `__init__` runs.
+    """Decorates an `__init__` so that it also accepts the scoped form, and initializes the Layer before it runs.
 
-    `scoped_form` lists the parameters after `name_scope`, and `unknown` those that `__init__` then gets as None.
+    `scoped_form` lists the scoped form's parameters after `name_scope`. `unknown` lists those that it lacks, which
+    `__init__` then gets as None.
     """
     older = ["name_scope", *(scoped_form or "").split()]
 
@@ -67,21 +73,21 @@ def constructor(
                 dtype = signature.bind(self, *args, **kwargs).arguments.get("dtype", "float32")
             except TypeError as error:
                 raise ArgumentTypeError(f"{kind}: {error}") from None
-            self._start(scope, dtype, scoped)
+            self._initialize(scope, dtype, scoped)
             init(self, *args, **kwargs)
 
         if scoped_form is not None:
-            vars(either)["__signature__"] = _with_older(signature, older, current_form)
+            vars(either)["__signature__"] = _merged_signature(signature, older, current_form)
         return cast(F, either)
 
     return decorate
 
 
-def _with_older(signature: inspect.Signature, older: list[str], current_form: bool) -> inspect.Signature:
-    """What `help` shows: the newest form, and as keywords whatever only the older one has."""
+def _merged_signature(signature: inspect.Signature, older: list[str], current_form: bool) -> inspect.Signature:
+    """Returns the signature that `help` shows: the newest form, plus the scoped form's other parameters as keywords."""
     first, *others = signature.parameters.values()
     if not current_form:
         return signature.replace(parameters=[first, first.replace(name="name_scope"), *others])
-    lacking = [name for name in older if name not in signature.parameters]
-    keywords = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in lacking]
+    only_older = [name for name in older if name not in signature.parameters]
+    keywords = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in only_older]
     return signature.replace(parameters=[first, *others, *keywords])

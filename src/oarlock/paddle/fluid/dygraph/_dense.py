@@ -1,11 +1,13 @@
 """Fully connected layers and embeddings."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from oarlock.eager import composites
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.dense import feature_count, look_up_attrs
+from oarlock.frontend.parameters.attr import ParamAttrLike
+from oarlock.ir.aliases import DTypeLike, OneOrMany
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.dygraph._built_in import BuiltIn, constructor
 
@@ -13,17 +15,17 @@ __all__ = ["FC", "Embedding", "Linear"]
 
 
 class Linear(BuiltIn):
-    """act(x @ weight + bias), over the last axis."""
+    """A fully connected layer over the last axis: act(x @ weight + bias)."""
 
     @constructor(None)
     def __init__(
         self,
         input_dim: int,
         output_dim: int,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         act: str | None = None,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
     ) -> None:
         self._keep_attrs(param_attr, bias_attr, act)
         self._require_weight()
@@ -35,7 +37,7 @@ class Linear(BuiltIn):
 
 
 class FC(BuiltIn):
-    """`layers.fc` as 1.5 and 1.6 had it: one weight for each input."""
+    """The fully connected layer of 1.5 and 1.6, with one weight for each input. See `layers.fc`."""
 
     _older_names: ClassVar = {"_w": "weight", "_w0": "weight", "_b": "bias"}
 
@@ -44,17 +46,17 @@ class FC(BuiltIn):
         self,
         size: int,
         num_flatten_dims: int = 1,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: ParamAttrLike = None,  # a ParamAttrLike, or a list with one for each input
+        bias_attr: ParamAttrLike = None,
         act: str | None = None,
         is_test: bool = False,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
     ) -> None:
         self._size, self._num_flatten_dims = size, num_flatten_dims
         self._keep_attrs(param_attr, bias_attr, act)
         self._require_weight()
 
-    def _build(self, input: Any) -> None:
+    def _build(self, input: OneOrMany[Variable]) -> None:
         pairs = list(self._helper.iter_inputs_and_params(input, self._param_attr))
         self._weights = [f"_w{position}" if position else "weight" for position in range(len(pairs))]
         for name, (x, attr) in zip(self._weights, pairs):
@@ -62,7 +64,7 @@ class FC(BuiltIn):
             self.add_parameter(name, self.create_parameter(shape, attr, self._dtype))
         self.bias = self.create_parameter([self._size], self._bias_attr, self._dtype, is_bias=True)
 
-    def forward(self, input: Any) -> Variable:
+    def forward(self, input: OneOrMany[Variable]) -> Variable:
         helper, axis, inputs = (
             self._helper,
             self._num_flatten_dims,
@@ -79,7 +81,10 @@ class FC(BuiltIn):
 
 
 class Embedding(BuiltIn):
-    """Ids of shape [...] give [..., size[1]]. In the scoped form they end in an axis of 1, which is dropped."""
+    """Looks up ids in a trainable table: shape [...] gives [..., size[1]].
+
+    With a `name_scope`, as before 1.7, the ids end in an axis of size 1, which is dropped.
+    """
 
     _older_names: ClassVar = {"_w": "weight"}
 
@@ -90,8 +95,8 @@ class Embedding(BuiltIn):
         is_sparse: bool = False,
         is_distributed: bool = False,
         padding_idx: int | None = None,
-        param_attr: Any = None,
-        dtype: Any = "float32",
+        param_attr: ParamAttrLike = None,
+        dtype: DTypeLike = "float32",
     ) -> None:
         self._size, self._param_attr = size, param_attr
         self._require_weight()

@@ -23,17 +23,21 @@ class _Loss(BuiltIn):
 
 
 class MSELoss(_Loss):
+    """The squared error, (input - label)²."""
+
     def forward(self, input: Variable, label: Variable) -> Variable:
         return self._reduced(layers.square(layers.elementwise_sub(input, label)))
 
 
 class L1Loss(_Loss):
+    """The absolute error, |input - label|."""
+
     def forward(self, input: Variable, label: Variable) -> Variable:
         return self._reduced(layers.elementwise_sub(input, label, act="abs"))
 
 
 class BCELoss(_Loss):
-    """-weight * (label * log(input) + (1 - label) * log(1 - input))."""
+    """Binary cross entropy: -weight * (label * log(input) + (1 - label) * log(1 - input))."""
 
     @constructor(None)
     def __init__(self, weight: Variable | None = None, reduction: str = "mean") -> None:
@@ -46,7 +50,10 @@ class BCELoss(_Loss):
 
 
 class NLLLoss(_Loss):
-    """-weight[label] * input[label], for log-probabilities along axis 1. The mean divides by those weights' sum."""
+    """Negative log likelihood: -weight[label] * input[label], for log-probabilities along axis 1.
+
+    The mean divides by the sum of those weights.
+    """
 
     @constructor(None)
     def __init__(self, weight: Variable | None = None, reduction: str = "mean", ignore_index: int = -100) -> None:

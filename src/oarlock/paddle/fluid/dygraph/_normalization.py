@@ -2,13 +2,16 @@
 
 import math
 import numbers
-from typing import Any, ClassVar
+from collections.abc import Iterable
+from typing import ClassVar
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import channels_of, choice
 from oarlock.frontend.layers.dense import feature_count
 from oarlock.frontend.layers.normalization import check_batch_norm, normalize_batch, running_statistics, scale_and_bias
 from oarlock.frontend.layers.random import dropout_attrs
+from oarlock.frontend.parameters.attr import ParamAttrLike
+from oarlock.ir.aliases import DTypeLike, IntOrInts
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import VarType, as_dtype
 from oarlock.ir.variable import Variable
@@ -18,17 +21,18 @@ __all__ = ["BatchNorm", "Dropout", "GroupNorm", "InstanceNorm", "LayerNorm"]
 
 
 class _Affine(BuiltIn):
-    def _make_parameters(self, size: int, dtype: Any) -> None:
+    def _make_parameters(self, size: int, dtype: DTypeLike) -> None:
         self.weight, self.bias = scale_and_bias(self.create_parameter, size, dtype, self._param_attr, self._bias_attr)
 
-    def _inputs(self, x: Variable) -> dict[str, Any]:
+    def _inputs(self, x: Variable) -> dict[str, Variable]:
         return {"X": x, "Scale": self.weight, "Bias": self.bias}
 
 
 class BatchNorm(_Affine):
-    """As `layers.batch_norm`. It uses the running statistics after `eval`, unless it has `trainable_statistics`.
+    """Batch normalization. After `eval` it uses the running statistics, unless `trainable_statistics` is set.
 
-    In dygraph mode, as in Paddle, only the scoped form heeds `is_test`, `no_grad` or another layer's `eval`.
+    As in Paddle, `is_test`, `no_grad` and another layer's `eval` affect it in dygraph mode only if it was made with a
+    `name_scope`.
     """
 
     _older_names: ClassVar = {"_scale": "weight", "_bias": "bias"}
@@ -44,9 +48,9 @@ class BatchNorm(_Affine):
         is_test: bool = False,
         momentum: float = 0.9,
         epsilon: float = 1e-5,
-        param_attr: Any = None,
-        bias_attr: Any = None,
-        dtype: Any = "float32",
+        param_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+        dtype: DTypeLike = "float32",
         data_layout: str = "NCHW",
         in_place: bool = False,
         moving_mean_name: str | None = None,
@@ -89,21 +93,21 @@ class BatchNorm(_Affine):
 
 
 class LayerNorm(_Affine):
-    """Normalizes over the last axes, of `normalized_shape`; in the scoped form, over those from `begin_norm_axis`."""
+    """Normalizes over the last axes, of `normalized_shape`; with a `name_scope`, over those from `begin_norm_axis`."""
 
     _older_names: ClassVar = {"_scale_w": "weight", "_bias_w": "bias"}
 
     @constructor("scale shift begin_norm_axis epsilon param_attr bias_attr act", "normalized_shape")
     def __init__(
         self,
-        normalized_shape: Any,
+        normalized_shape: IntOrInts,
         scale: bool = True,
         shift: bool = True,
         epsilon: float = 1e-5,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         act: str | None = None,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
         *,
         begin_norm_axis: int | None = None,
     ) -> None:
@@ -112,11 +116,11 @@ class LayerNorm(_Affine):
         if not self._scoped:
             if begin_norm_axis is not None:
                 raise ArgumentError("LayerNorm takes normalized_shape, or a name_scope and begin_norm_axis")
-            is_size = isinstance(normalized_shape, numbers.Integral)
-            self._normalized_shape = (normalized_shape,) if is_size else tuple(normalized_shape)
+            sizes = normalized_shape if isinstance(normalized_shape, Iterable) else [normalized_shape]
+            self._normalized_shape = tuple(sizes)
             self._make_parameters(math.prod(self._normalized_shape), dtype)
 
-    def _build(self, input: Any) -> None:
+    def _build(self, input: Variable) -> None:
         x = self._helper.one_variable(input)
         self._make_parameters(feature_count(x, self._begin_norm_axis, "LayerNorm"), x.dtype)
 
@@ -134,7 +138,7 @@ class LayerNorm(_Affine):
 
 
 class GroupNorm(_Affine):
-    """As `layers.group_norm`: it has a weight or a bias only if given their attrs."""
+    """Group normalization. It has a weight only if `param_attr` is given, and a bias only if `bias_attr` is."""
 
     _older_names = BatchNorm._older_names
 
@@ -144,20 +148,20 @@ class GroupNorm(_Affine):
         channels: int,
         groups: int,
         epsilon: float = 1e-5,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         act: str | None = None,
         data_layout: str = "NCHW",
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
     ) -> None:
         self._keep_attrs(param_attr or False, bias_attr or False, act)
         self._attrs = {"epsilon": epsilon, "groups": groups, "data_layout": choice("data_layout", data_layout, "NCHW")}
         if not self._scoped:
             self._make_parameters(channels, dtype)
 
-    def _build(self, input: Any) -> None:
+    def _build(self, input: Variable) -> None:
         x = self._helper.one_variable(input)
-        self._parameters["bias"] = None  # which came first in this form
+        self._parameters["bias"] = None  # the scoped form lists the bias before the weight
         self._make_parameters(channels_of(x, "GroupNorm", "NCHW", 2, 3, 4, 5), x.dtype)
 
     def forward(self, input: Variable) -> Variable:
@@ -165,16 +169,16 @@ class GroupNorm(_Affine):
 
 
 class InstanceNorm(BuiltIn):
-    """As `layers.instance_norm`."""
+    """Normalizes each channel of each sample. See `layers.instance_norm`."""
 
     @constructor(None)
     def __init__(
         self,
         num_channels: int,
         epsilon: float = 1e-5,
-        param_attr: Any = None,
-        bias_attr: Any = None,
-        dtype: Any = "float32",
+        param_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+        dtype: DTypeLike = "float32",
     ) -> None:
         self._epsilon = epsilon
         self.scale, self.bias = scale_and_bias(self.create_parameter, num_channels, dtype, param_attr, bias_attr)
@@ -185,7 +189,7 @@ class InstanceNorm(BuiltIn):
 
 
 class Dropout(BuiltIn):
-    """As `layers.dropout`. In dygraph mode it heeds only its own `train` and `eval`, as in Paddle."""
+    """A dropout layer. In dygraph mode only its own `train` and `eval` switch it on and off, as in Paddle."""
 
     @constructor(None)
     def __init__(

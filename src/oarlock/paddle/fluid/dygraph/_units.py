@@ -1,7 +1,7 @@
 """The built-in layers that are each one operator with weights of its own."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, cast
 
 from oarlock.errors import ArgumentError, warn
@@ -10,8 +10,10 @@ from oarlock.frontend.layers import recurrent_steps, sampled_losses
 from oarlock.frontend.layers.activations import slope_shape
 from oarlock.frontend.layers.common import channels_of, choice
 from oarlock.frontend.layers.dense import bilinear_weights
-from oarlock.frontend.layers.normalization import singular_guesses
+from oarlock.frontend.layers.normalization import power_iteration_vectors
+from oarlock.frontend.parameters.attr import ParamAttrLike
 from oarlock.frontend.parameters.initializers import Constant
+from oarlock.ir.aliases import DTypeLike
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.dygraph._built_in import BuiltIn, constructor
 
@@ -19,7 +21,7 @@ __all__ = ["NCE", "BilinearTensorProduct", "GRUUnit", "PRelu", "SpectralNorm", "
 
 
 class GRUUnit(BuiltIn):
-    """As `layers.gru_unit`, but it heeds the activations and, as in Paddle, not `origin_mode`."""
+    """One GRU step. Unlike `layers.gru_unit`, it uses its activations and, as in Paddle, ignores `origin_mode`."""
 
     _older_names: ClassVar = {"_weight": "weight", "_bias": "bias"}
 
@@ -27,12 +29,12 @@ class GRUUnit(BuiltIn):
     def __init__(
         self,
         size: int,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         activation: str = "tanh",
         gate_activation: str = "sigmoid",
         origin_mode: bool = False,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
     ) -> None:
         if origin_mode:
             warn("as in Paddle, GRUUnit computes what origin_mode=False does")
@@ -44,10 +46,10 @@ class GRUUnit(BuiltIn):
 
 
 def _also_without_sample_weight(init: F) -> F:
-    """1.5 lacked the third argument."""
+    """Also accepts 1.5's positional order, which had no `sample_weight` in third place."""
 
     @functools.wraps(init)
-    def either(self: Any, *args: Any, **kwargs: Any) -> None:
+    def either(self: BuiltIn, *args: object, **kwargs: object) -> None:
         scope, _, third, _, fifth = (*args, *[None] * 5)[:5]
         if isinstance(scope, str) and (not isinstance(third, Variable | None) or type(fifth) is int):
             args = (*args[:2], None, *args[2:])
@@ -57,7 +59,7 @@ def _also_without_sample_weight(init: F) -> F:
 
 
 class NCE(BuiltIn):
-    """As `layers.nce`, but with a bias only if `bias_attr` is given."""
+    """The noise-contrastive estimation loss of `layers.nce`. It has a bias only if `bias_attr` is given."""
 
     _older_names: ClassVar = {"_w": "weight", "_b": "bias"}
 
@@ -70,14 +72,14 @@ class NCE(BuiltIn):
         num_total_classes: int,
         dim: int,
         sample_weight: Variable | None = None,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         num_neg_samples: int | None = None,
         sampler: str = "uniform",
         custom_dist: Sequence[float] | None = None,
         seed: int = 0,
         is_sparse: bool = False,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
     ) -> None:
         self._sample_weight = sample_weight
         self._keep_attrs(param_attr, bias_attr or False)
@@ -87,11 +89,11 @@ class NCE(BuiltIn):
         if not self._scoped:
             self._make_parameters(dim, dtype)
 
-    def _build(self, input: Any, label: Any, sample_weight: Any = None) -> None:
+    def _build(self, input: Variable, label: Variable, sample_weight: Variable | None = None) -> None:
         x = self._helper.one_variable(input)
         self._make_parameters(channels_of(x, "NCE", "NC", 2), x.dtype)
 
-    def _make_parameters(self, dim: int, dtype: Any) -> None:
+    def _make_parameters(self, dim: int, dtype: DTypeLike) -> None:
         shape, attrs = [self._attrs["num_total_classes"], dim], (self._param_attr, self._bias_attr)
         self.weight, self.bias = sampled_losses.class_weights(self.create_parameter, shape, dtype, *attrs)
 
@@ -106,12 +108,12 @@ class NCE(BuiltIn):
         return sampled_losses.nce_cost(self._helper, inputs | self._tables, self._attrs)
 
 
-def _has_scope_and_mode(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+def _has_scope_and_mode(args: tuple[object, ...], kwargs: Mapping[str, object]) -> bool:
     return bool(args) and ("mode" in kwargs or (len(args) > 1 and isinstance(args[1], str)))
 
 
 class PRelu(BuiltIn):
-    """As `layers.prelu`, but the slopes start at 1. In the scoped form, `element` gives each sample its own."""
+    """A leaky ReLU with learned slopes, which start at 1. With a `name_scope`, `element` mode has slopes per sample."""
 
     _older_names: ClassVar = {"_alpha": "weight"}
 
@@ -121,8 +123,8 @@ class PRelu(BuiltIn):
         mode: str,
         channel: int | None = None,
         input_shape: Sequence[int] | None = None,
-        param_attr: Any = None,
-        dtype: Any = "float32",
+        param_attr: ParamAttrLike = None,
+        dtype: DTypeLike = "float32",
     ) -> None:
         self._mode, self._param_attr = choice("mode", mode, "all", "channel", "element"), param_attr
         if not self._scoped:
@@ -131,12 +133,12 @@ class PRelu(BuiltIn):
                 raise ArgumentError(f"PRelu needs {'channel' if mode == 'channel' else 'input_shape'} in {mode!r} mode")
             self._make_parameters(slope_shape(mode, sample), dtype)
 
-    def _build(self, input: Any) -> None:
+    def _build(self, input: Variable) -> None:
         x = self._helper.one_variable(input)
         shape = list(x.spec.shape)
         self._make_parameters(shape if self._mode == "element" else slope_shape(self._mode, shape[1:]), x.dtype)
 
-    def _make_parameters(self, shape: list[int], dtype: Any) -> None:
+    def _make_parameters(self, shape: list[int], dtype: DTypeLike) -> None:
         self.weight = self.create_parameter(shape, self._param_attr, dtype, default_initializer=Constant(1.0))
 
     def forward(self, input: Variable) -> Variable:
@@ -151,7 +153,7 @@ class _NamesItsOutput(BuiltIn):
 
 
 class BilinearTensorProduct(_NamesItsOutput):
-    """As `layers.bilinear_tensor_product`."""
+    """A bilinear layer: out[n, k] = act(x[n] @ weight[k] @ y[n] + bias[k])."""
 
     _older_names: ClassVar = {"_w": "weight", "_bias_param": "bias"}
 
@@ -163,9 +165,9 @@ class BilinearTensorProduct(_NamesItsOutput):
         output_dim: int,
         name: str | None = None,
         act: str | None = None,
-        param_attr: Any = None,
-        bias_attr: Any = None,
-        dtype: Any = "float32",
+        param_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+        dtype: DTypeLike = "float32",
         *,
         size: int | None = None,
     ) -> None:
@@ -176,11 +178,11 @@ class BilinearTensorProduct(_NamesItsOutput):
         if not self._scoped:
             self._make_parameters([input1_dim, input2_dim], dtype)
 
-    def _build(self, x: Any, y: Any) -> None:
+    def _build(self, x: Variable, y: Variable) -> None:
         inputs = self._helper.variables([x, y])
         self._make_parameters([channels_of(each, "BilinearTensorProduct", "NC", 2) for each in inputs], inputs[0].dtype)
 
-    def _make_parameters(self, widths: list[int], dtype: Any) -> None:
+    def _make_parameters(self, widths: list[int], dtype: DTypeLike) -> None:
         shape, attrs = [self._output_dim, *widths], (self._param_attr, self._bias_attr)
         self.weight, self.bias = bilinear_weights(self.create_parameter, shape, dtype, *attrs)
 
@@ -190,7 +192,7 @@ class BilinearTensorProduct(_NamesItsOutput):
 
 
 class SpectralNorm(BuiltIn):
-    """As `layers.spectral_norm`."""
+    """Divides a weight by its largest singular value. See `layers.spectral_norm`."""
 
     _older_names: ClassVar = {"u": "weight_u", "v": "weight_v"}
 
@@ -201,7 +203,7 @@ class SpectralNorm(BuiltIn):
         dim: int = 0,
         power_iters: int = 1,
         eps: float = 1e-12,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
         *,
         name: str | None = None,
     ) -> None:
@@ -209,11 +211,13 @@ class SpectralNorm(BuiltIn):
         if not self._scoped:
             self._make_parameters(weight_shape, dtype)
 
-    def _build(self, weight: Any) -> None:
+    def _build(self, weight: Variable) -> None:
         self._make_parameters(*self._helper.one_variable(weight, "weight").spec[:2])
 
-    def _make_parameters(self, shape: Sequence[int], dtype: Any) -> None:
-        self.weight_u, self.weight_v = singular_guesses(self.create_parameter, shape, int(self._attrs["dim"]), dtype)
+    def _make_parameters(self, shape: Sequence[int], dtype: DTypeLike) -> None:
+        self.weight_u, self.weight_v = power_iteration_vectors(
+            self.create_parameter, shape, int(self._attrs["dim"]), dtype
+        )
 
     def forward(self, weight: Variable) -> Variable:
         return self._helper.call(
@@ -222,7 +226,7 @@ class SpectralNorm(BuiltIn):
 
 
 class TreeConv(_NamesItsOutput):
-    """As `layers.tree_conv`. As in Paddle it has a bias only if given `bias_attr`, and adds it along the nodes."""
+    """A tree-based convolution. As in Paddle, it has a bias only with `bias_attr`, and adds it along the nodes."""
 
     _older_names: ClassVar = {"W": "weight", "_bias_param": "bias"}
 
@@ -234,21 +238,21 @@ class TreeConv(_NamesItsOutput):
         num_filters: int = 1,
         max_depth: int = 2,
         act: str | None = "tanh",
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         name: str | None = None,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
     ) -> None:
         self._keep_attrs(param_attr, bias_attr or False, act)
         self._output_size, self._num_filters, self._max_depth, self._name = output_size, num_filters, max_depth, name
         if not self._scoped:
             self._make_parameters(feature_size, dtype)
 
-    def _build(self, nodes_vector: Any, edge_set: Any) -> None:
+    def _build(self, nodes_vector: Variable, edge_set: Variable) -> None:
         nodes = self._helper.one_variable(nodes_vector, "nodes_vector")
         self._make_parameters(channels_of(nodes, "TreeConv", "NLC", 3), nodes.dtype)
 
-    def _make_parameters(self, features: int, dtype: Any) -> None:
+    def _make_parameters(self, features: int, dtype: DTypeLike) -> None:
         self.bias = self.create_parameter([self._num_filters], self._bias_attr, dtype, is_bias=True)
         self.weight = self.create_parameter(
             [features, 3, self._output_size, self._num_filters], self._param_attr, dtype

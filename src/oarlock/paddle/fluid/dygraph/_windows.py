@@ -6,6 +6,8 @@ from oarlock.eager import composites
 from oarlock.frontend.layers import convolution
 from oarlock.frontend.layers.common import channels_of, per_axis, positive_per_axis
 from oarlock.frontend.layers.pooling import pool_attrs
+from oarlock.frontend.parameters.attr import ParamAttrLike
+from oarlock.ir.aliases import DTypeLike, IntOrInts, PaddingLike
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.dygraph._built_in import BuiltIn, constructor
 
@@ -14,23 +16,23 @@ __all__ = ["Conv2D", "Conv2DTranspose", "Conv3D", "Conv3DTranspose", "Pool2D"]
 _COMMON = "dilation groups param_attr bias_attr use_cudnn act"
 
 
-class _Filtering(BuiltIn):
+class _ConvBase(BuiltIn):
     _older_names: ClassVar = {"_filter_param": "weight", "_img_filter": "weight", "_bias_param": "bias"}
     _rank: ClassVar[int]
     _choose_type = staticmethod(convolution.conv_type)
     _create_filters = staticmethod(convolution.conv_filters)
 
-    def _set_up(self, channels: int, filters: int, window: Any, attrs: dict[str, Any], use_cudnn: bool) -> None:
+    def _set_up(self, channels: int, filters: int, window: IntOrInts, attrs: dict[str, Any], use_cudnn: bool) -> None:
         self._require_weight()
         self._num_filters, self._filter_size, self._attrs, self._use_cudnn = filters, window, attrs, use_cudnn
         if not self._scoped:
             self._make_parameters(channels)
 
-    def _build(self, input: Any) -> None:
+    def _build(self, input: Variable) -> None:
         x = self._helper.one_variable(input)
         channels = channels_of(x, type(self).__name__, "NCHW", self._rank + 2)
         if self._filter_size is None and "output_size" in self._attrs:
-            self._filter_size = convolution.fitting_window(x, self._attrs)
+            self._filter_size = convolution.infer_filter_size(x, self._attrs)
         self._dtype = x.dtype
         self._make_parameters(channels)
 
@@ -47,22 +49,22 @@ class _Filtering(BuiltIn):
         return composites.conv_bias(self._op_type, input, self.weight, self.bias, self._attrs, key, self._act)
 
 
-class _Convolution(_Filtering):
+class _Convolution(_ConvBase):
     @constructor(f"num_filters filter_size stride padding {_COMMON} dtype", "num_channels")
     def __init__(
         self,
         num_channels: int,
         num_filters: int,
-        filter_size: Any,
-        stride: Any = 1,
-        padding: Any = 0,
-        dilation: Any = 1,
+        filter_size: IntOrInts,
+        stride: IntOrInts = 1,
+        padding: PaddingLike = 0,
+        dilation: IntOrInts = 1,
         groups: int | None = None,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         use_cudnn: bool = True,
         act: str | None = None,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
     ) -> None:
         self._keep_attrs(param_attr, bias_attr, act)
         attrs = convolution.conv_attrs(self._rank, stride, padding, dilation, groups, _layout(self._rank))
@@ -70,12 +72,14 @@ class _Convolution(_Filtering):
 
 
 class Conv2D(_Convolution):
-    """act(conv(x, weight) + bias), as `layers.conv2d`."""
+    """A 2-D convolution layer: act(conv(x, weight) + bias). See `layers.conv2d`."""
 
     _rank = 2
 
 
 class Conv3D(_Convolution):
+    """A 3-D convolution layer. See `layers.conv3d`."""
+
     _rank = 3
 
 
@@ -83,18 +87,25 @@ def _layout(rank: int) -> str:
     return "NCHW" if rank == 2 else "NCDHW"
 
 
-class _Transposed(_Filtering):
+class _Transposed(_ConvBase):
     _choose_type = staticmethod(convolution.transposed_type)
     _create_filters = staticmethod(convolution.transposed_filters)
 
-    def _transposed_attrs(self, output_size: Any, *geometry: Any) -> dict[str, Any]:
-        attrs = convolution.conv_attrs(self._rank, *geometry, _layout(self._rank))  # type: ignore[call-arg]
+    def _transposed_attrs(
+        self,
+        output_size: IntOrInts | None,
+        stride: IntOrInts,
+        padding: PaddingLike,
+        dilation: IntOrInts,
+        groups: int | None,
+    ) -> dict[str, object]:
+        attrs = convolution.conv_attrs(self._rank, stride, padding, dilation, groups, _layout(self._rank))
         sizes = [] if output_size is None else per_axis("output_size", output_size, self._rank)
         return {**attrs, "output_size": sizes, "data_format": "NCHW"}
 
 
 class Conv2DTranspose(_Transposed):
-    """As `layers.conv2d_transpose`. In the scoped form, `output_size` can stand in for `filter_size`."""
+    """A 2-D transposed convolution layer. With a `name_scope`, `output_size` can be given instead of `filter_size`."""
 
     _rank = 2
 
@@ -103,17 +114,17 @@ class Conv2DTranspose(_Transposed):
         self,
         num_channels: int,
         num_filters: int,
-        filter_size: Any,
-        output_size: Any = None,
-        padding: Any = 0,
-        stride: Any = 1,
-        dilation: Any = 1,
+        filter_size: IntOrInts,
+        output_size: IntOrInts | None = None,
+        padding: PaddingLike = 0,
+        stride: IntOrInts = 1,
+        dilation: IntOrInts = 1,
         groups: int | None = None,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         use_cudnn: bool = True,
         act: str | None = None,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
     ) -> None:
         self._keep_attrs(param_attr, bias_attr, act)
         attrs = self._transposed_attrs(output_size, stride, padding, dilation, groups)
@@ -121,7 +132,10 @@ class Conv2DTranspose(_Transposed):
 
 
 class Conv3DTranspose(_Transposed):
-    """As in Paddle, the bias is added only if `bias_attr` is given, though 1.8 makes one anyway."""
+    """A 3-D transposed convolution layer.
+
+    As in Paddle, the bias is added only if `bias_attr` is given, though 1.8 creates one anyway.
+    """
 
     _rank = 3
 
@@ -130,18 +144,18 @@ class Conv3DTranspose(_Transposed):
         self,
         num_channels: int,
         num_filters: int,
-        filter_size: Any,
-        padding: Any = 0,
-        stride: Any = 1,
-        dilation: Any = 1,
+        filter_size: IntOrInts,
+        padding: PaddingLike = 0,
+        stride: IntOrInts = 1,
+        dilation: IntOrInts = 1,
         groups: int | None = None,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
         use_cudnn: bool = True,
         act: str | None = None,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
         *,
-        output_size: Any = None,
+        output_size: IntOrInts | None = None,
         name: str | None = None,
     ) -> None:
         self._keep_attrs(param_attr, bias_attr or False if self._scoped else bias_attr, act)
@@ -154,21 +168,21 @@ class Conv3DTranspose(_Transposed):
 
 
 class Pool2D(BuiltIn):
-    """As `layers.pool2d`."""
+    """A 2-D max or average pooling layer. See `layers.pool2d`."""
 
     @constructor("pool_size pool_type pool_stride pool_padding global_pooling use_cudnn ceil_mode exclusive dtype")
     def __init__(
         self,
-        pool_size: Any = -1,
+        pool_size: IntOrInts = -1,
         pool_type: str = "max",
-        pool_stride: Any = 1,
-        pool_padding: Any = 0,
+        pool_stride: IntOrInts = 1,
+        pool_padding: PaddingLike = 0,
         global_pooling: bool = False,
         use_cudnn: bool = True,
         ceil_mode: bool = False,
         exclusive: bool = True,
         *,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
     ) -> None:
         attrs = pool_attrs(2, pool_size, pool_type, pool_stride, pool_padding, global_pooling, "NCHW")
         self._attrs = {**attrs, "ceil_mode": ceil_mode, "exclusive": exclusive}

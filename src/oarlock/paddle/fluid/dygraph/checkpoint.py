@@ -8,6 +8,7 @@ from typing import Any
 from oarlock import settings
 from oarlock.eager.tensor import ParamBase, VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, MissingFileError
+from oarlock.ir.aliases import PathLike
 from oarlock.paddle.fluid.dygraph._persistables import load_persistables, save_persistables, saved_array
 from oarlock.storage import folder, pickle_writer, state_file, tensor_file
 from oarlock.storage.source import opened
@@ -16,8 +17,8 @@ from oarlock.storage.state_file import NAME_TABLE
 __all__ = ["load_dygraph", "load_persistables", "save_dygraph", "save_persistables"]
 
 
-def save_dygraph(state_dict: Mapping[str, Any], model_path: Any) -> None:
-    """Writes `.pdparams` if the dict holds a parameter, and otherwise `.pdopt`."""
+def save_dygraph(state_dict: Mapping[str, object], model_path: PathLike) -> None:
+    """Saves a state dict, as `.pdparams` if it holds a parameter and otherwise as `.pdopt`."""
     prefix = folder.as_prefix(model_path)
     if not isinstance(state_dict, Mapping):
         raise ArgumentTypeError(f"save_dygraph takes a state dict, but got {type(state_dict).__name__}")
@@ -37,8 +38,10 @@ def save_dygraph(state_dict: Mapping[str, Any], model_path: Any) -> None:
     folder.save_files(prefix.parent, {prefix.name + suffix: write})
 
 
-def load_dygraph(model_path: Any, keep_name_table: bool = False) -> tuple[dict[str, Any] | None, dict[str, Any] | None]:
-    """The weights and the optimizer's state, as dicts of arrays. Either is None if its file is absent."""
+def load_dygraph(
+    model_path: PathLike, keep_name_table: bool = False
+) -> tuple[dict[str, Any] | None, dict[str, Any] | None]:
+    """Loads the weights and the optimizer's state, as dicts of arrays. Either is None if its file is absent."""
     prefix = folder.pickles_prefix(folder.as_path(model_path))
 
     def read(path: Path) -> dict[str, Any] | None:

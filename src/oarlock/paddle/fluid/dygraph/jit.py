@@ -2,29 +2,32 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import ParamSpec, TypeVar
 
 from oarlock.frontend.to_static.traced_layer import TracedLayer
 from oarlock.frontend.to_static.translator import ProgramTranslator
 
 __all__ = ["TracedLayer", "declarative", "dygraph_to_static_func"]
 
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
-def declarative(func: Callable[..., Any]) -> Callable[..., Any]:
-    """Gives what the function gives eagerly, and lets `ProgramTranslator` save it."""
+
+def declarative(func: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Marks a function so that `ProgramTranslator` can save it as a program. A call gives the eager result."""
 
     @functools.wraps(func)
-    def declared(*args: Any, **kwargs: Any) -> Any:
+    def declared(*args: _P.args, **kwargs: _P.kwargs) -> _R:
         return ProgramTranslator().get_output(func, *args, **kwargs)
 
     return declared
 
 
-def dygraph_to_static_func(func: Callable[..., Any]) -> Callable[..., Any]:
-    """Outside dygraph mode, the function appends its translation to the current program."""
+def dygraph_to_static_func(func: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Decorates a function so that, outside dygraph mode, it appends its translation to the current program."""
 
     @functools.wraps(func)
-    def translated(*args: Any, **kwargs: Any) -> Any:
+    def translated(*args: _P.args, **kwargs: _P.kwargs) -> _R:
         return ProgramTranslator().get_func(func)(*args, **kwargs)
 
     return translated

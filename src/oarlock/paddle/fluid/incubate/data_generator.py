@@ -3,29 +3,34 @@
 import itertools
 import numbers
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
 
 from oarlock.errors import ArgumentError, UnsupportedError
 
 __all__ = ["DataGenerator", "MultiSlotDataGenerator", "MultiSlotStringDataGenerator"]
 
-Samples = Callable[[], Iterable[Any]]
+Sample: TypeAlias = Iterable[tuple[str, Sequence[float | str]]]  # each slot's name and values
+Samples: TypeAlias = Callable[[], Iterable[Sample]]
 
 
 class DataGenerator:
-    """A subclass defines `generate_sample(line)`: a generator function of samples, each [(slot, values), ...]."""
+    """The base class of data generators.
+
+    A subclass defines `generate_sample(line)`, which returns a generator function of samples. A sample is [(slot,
+    values), ...].
+    """
 
     batch_size_ = 32
 
     def set_batch(self, batch_size: int) -> None:
-        """How many samples `generate_batch` is given at a time."""
+        """Sets how many samples `generate_batch` is given at a time."""
         self.batch_size_ = batch_size
 
     def generate_sample(self, line: str | None) -> Samples:
         raise UnsupportedError(f"{type(self).__name__} must define generate_sample")
 
-    def generate_batch(self, samples: list[Any]) -> Samples:
+    def generate_batch(self, samples: list[Sample]) -> Samples:
         return lambda: samples
 
     def run_from_stdin(self) -> None:
@@ -39,23 +44,23 @@ class DataGenerator:
         while batch := list(itertools.islice(samples, self.batch_size_)):
             sys.stdout.writelines(map(self._gen_str, self.generate_batch(batch)()))
 
-    def _gen_str(self, line: Any) -> str:
+    def _gen_str(self, line: Sample) -> str:
         raise UnsupportedError("derive from MultiSlotDataGenerator or MultiSlotStringDataGenerator")
 
 
 class MultiSlotStringDataGenerator(DataGenerator):
-    """Its values are already text."""
+    """Writes samples whose values are already strings."""
 
-    def _gen_str(self, line: Any) -> str:
+    def _gen_str(self, line: Sample) -> str:
         return " ".join(str(word) for _, values in _slots(line) for word in (len(values), *values)) + "\n"
 
 
 class MultiSlotDataGenerator(MultiSlotStringDataGenerator):
-    """Its values are numbers, and every sample has the same slots."""
+    """Writes samples whose values are numbers. Every sample must have the same slots."""
 
     _slot_names: list[str] | None = None
 
-    def _gen_str(self, line: Any) -> str:
+    def _gen_str(self, line: Sample) -> str:
         slots = _slots(line)
         names = [name for name, _ in slots]
         self._slot_names = self._slot_names or names
@@ -67,8 +72,8 @@ class MultiSlotDataGenerator(MultiSlotStringDataGenerator):
         return super()._gen_str(slots)
 
 
-def _slots(sample: Any) -> list[tuple[str, Any]]:
-    """Python 2's `zip` gave a list, so an iterator is one too."""
+def _slots(sample: Sample) -> list[tuple[str, Sequence[float | str]]]:
+    """Checks a sample and returns it as a list. An iterator is accepted, since Python 2's `zip` returned a list."""
     slots: list[Any] = list(sample) if isinstance(sample, (list, tuple, Iterator)) else [None]
     if not all(isinstance(each, (list, tuple)) and len(each) == 2 and hasattr(each[1], "__len__") for each in slots):
         raise ArgumentError(f"a sample must be a list of (slot, list of values), but got {sample!r}")

@@ -11,7 +11,7 @@ __all__ = ["box_clip", "box_coder", "box_decoder_and_assign", "iou_similarity", 
 
 @older_order("box_normalized", "name", unless=lambda given: not isinstance(given["box_normalized"], str | None))
 def iou_similarity(x: Variable, y: Variable, box_normalized: bool = True, name: str | None = None) -> Variable:
-    """Intersection over union of each box of `x` with each of `y`."""
+    """Returns the intersection over union of each box of `x` with each box of `y`."""
     return apply("iou_similarity", {"X": x, "Y": y}, {"box_normalized": box_normalized}, name)
 
 
@@ -24,7 +24,10 @@ def box_coder(
     name: str | None = None,
     axis: int = 0,
 ) -> Variable:
-    """Boxes [n, 4] as shifts and growths [n, priors, 4] of the priors or, with "decode_center_size", the reverse."""
+    """Encodes boxes [n, 4] as centre offsets and log size ratios to each prior, [n, priors, 4].
+
+    With "decode_center_size" it does the reverse.
+    """
     listed = isinstance(prior_box_var, (list, tuple))
     inputs = {"PriorBox": prior_box, "PriorBoxVar": None if listed else prior_box_var, "TargetBox": target_box}
     attrs = {"code_type": code_type, "box_normalized": box_normalized, "axis": axis}
@@ -39,16 +42,16 @@ def box_decoder_and_assign(
     box_clip: float,
     name: str | None = None,
 ) -> tuple[Variable, Variable]:
-    """The decoded box of every class, and that of the best class other than the background."""
+    """Decodes a box for every class, and also returns that of the best class other than the background."""
     inputs = {"PriorBox": prior_box, "PriorBoxVar": prior_box_var, "TargetBox": target_box, "BoxScore": box_score}
     return apply("box_decoder_and_assign", inputs, {"box_clip": box_clip}, name)
 
 
 def box_clip(input: Variable, im_info: Variable, name: str | None = None) -> Variable:
-    """Keeps boxes inside their images. `im_info` has each one's height, width and scale, which is undone."""
+    """Clips boxes to their original images. A row of `im_info` is a resized image's height, width and scale."""
     return apply("box_clip", {"Input": input, "ImInfo": im_info}, name=name)
 
 
 def polygon_box_transform(input: Variable, name: str | None = None) -> Variable:
-    """4 * column - input in the even channels, and 4 * row - input in the odd ones."""
+    """Converts offsets to coordinates: 4 * column - input in even channels, and 4 * row - input in odd ones."""
     return apply("polygon_box_transform", {"Input": input}, name=name)

@@ -1,8 +1,8 @@
-"""Generating a sequence one step at a time, each step's choice being the next one's input."""
+"""Decoding: generating a sequence step by step, with each step's output as the next step's input."""
 
 import contextlib
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from oarlock.frontend.layers import tensors
 from oarlock.frontend.layers.arrays import array_write, create_array
@@ -10,6 +10,7 @@ from oarlock.frontend.layers.cells import RNNCell, blend, swap_batch_and_time
 from oarlock.frontend.layers.common import without_gradient
 from oarlock.frontend.layers.loops import While, assign_all
 from oarlock.frontend.layers.nests import map_structure
+from oarlock.ir.aliases import Nested
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.nesting import building_in
 from oarlock.ir.variable import Variable
@@ -20,62 +21,66 @@ __all__ = [
     "dynamic_decode",
 ]  # fmt: skip
 
+_Tensors: TypeAlias = Nested[Variable]
+
 
 class Decoder:
-    """What `dynamic_decode` runs."""
+    """The interface that `dynamic_decode` runs."""
 
-    def initialize(self, inits: Any) -> tuple[Any, Any, Variable]:
-        """The first inputs and states, and which sequences have already finished."""
+    def initialize(self, inits: Any) -> tuple[_Tensors, _Tensors, Variable]:
+        """Returns the first inputs and states, and which sequences have already finished."""
         raise NotImplementedError(f"{type(self).__name__} must define initialize")
 
-    def step(self, time: Variable, inputs: Any, states: Any, **kwargs: Any) -> tuple[Any, Any, Any, Variable]:
-        """The outputs, the next states and inputs, and which sequences have finished."""
+    def step(
+        self, time: Variable, inputs: _Tensors, states: Any, **kwargs: object
+    ) -> tuple[_Tensors, _Tensors, _Tensors, Variable]:
+        """Returns the outputs, the next states and inputs, and which sequences have finished."""
         raise NotImplementedError(f"{type(self).__name__} must define step")
 
-    def finalize(self, outputs: Any, final_states: Any, sequence_lengths: Variable) -> tuple[Any, Any]:
-        """A subclass may rework the stacked outputs and the last states."""
+    def finalize(self, outputs: Any, final_states: _Tensors, sequence_lengths: Variable) -> tuple[_Tensors, _Tensors]:
+        """Postprocesses the stacked outputs and the final states. A subclass need not define it."""
         raise NotImplementedError
 
 
 def dynamic_decode(
     decoder: Decoder,
-    inits: Any = None,
+    inits: _Tensors | None = None,
     max_step_num: int | None = None,
     output_time_major: bool = False,
     impute_finished: bool = False,
     is_test: bool = False,
     return_length: bool = False,
-    **kwargs: Any,
+    **kwargs: object,
 ) -> tuple[Any, ...]:
-    """Steps until every sequence has finished, or for `max_step_num` + 1 steps. Returns the outputs and the states.
+    """Runs a decoder until every sequence has finished, or for `max_step_num` + 1 steps.
 
-    With `impute_finished`, a sequence that has finished keeps its states, unless the decoder has `tracks_own_finished`.
+    Returns the outputs and the final states. With `impute_finished`, a finished sequence keeps its states, unless the
+    decoder has `tracks_own_finished`.
 
     Differs: A beam search follows each hypothesis to its end, as in Paddle 2. In 1.8 a place in the beam that had once
     held a finished one stayed finished.
     """
     inputs, states, finished = map_structure(tensors.assign, tuple(decoder.initialize(inits)))
     time, lengths = tensors.zeros([1], "int64"), tensors.zeros_like(tensors.cast(finished, "int64"))
-    going, outer = nn.logical_not(nn.reduce_all(finished)), default_main_program().current_block()
-    with While(going, is_test).block():
-        outputs, next_states, next_inputs, ending = decoder.step(
-            time, *map_structure(_itself, (inputs, states)), **kwargs
-        )
-        longer = lengths + tensors.cast(nn.logical_not(finished), "int64")
+    running, outer = nn.logical_not(nn.reduce_all(finished)), default_main_program().current_block()
+    with While(running, is_test).block():
+        step_inputs, step_states = map_structure(_identity, (inputs, states))  # copies the nests, not the tensors
+        outputs, next_states, next_inputs, next_finished = decoder.step(time, step_inputs, step_states, **kwargs)
+        next_lengths = lengths + tensors.cast(nn.logical_not(finished), "int64")
         if getattr(decoder, "tracks_own_finished", False):
-            longer = getattr(next_states, "lengths", longer)
+            next_lengths = getattr(next_states, "lengths", next_lengths)
         else:
-            ending = nn.logical_or(ending, finished)
+            next_finished = nn.logical_or(next_finished, finished)
             if impute_finished:
-                next_states = map_structure(lambda old, new: _kept_if(finished, old, new), states, next_states)
+                next_states = map_structure(lambda old, new: _keep_finished(finished, old, new), states, next_states)
         with building_in(outer):
             histories = map_structure(lambda x: create_array(x.dtype), outputs)
         map_structure(lambda x, history: array_write(x, time, history), outputs, histories)
-        assign_all([next_inputs, next_states, ending, longer], [inputs, states, finished, lengths])
+        assign_all([next_inputs, next_states, next_finished, next_lengths], [inputs, states, finished, lengths])
         nn.increment(time)
-        nn.logical_not(nn.reduce_all(finished), going)
+        nn.logical_not(nn.reduce_all(finished), running)
         if max_step_num is not None:
-            nn.logical_and(going, nn.less_equal(time, tensors.fill_constant([1], "int64", max_step_num)), going)
+            nn.logical_and(running, nn.less_equal(time, tensors.fill_constant([1], "int64", max_step_num)), running)
 
     outputs = map_structure(lambda history: tensors.tensor_array_to_tensor(history, 0, use_stack=True)[0], histories)
     with contextlib.suppress(NotImplementedError):
@@ -84,44 +89,48 @@ def dynamic_decode(
     return (outputs, states, lengths) if return_length else (outputs, states)
 
 
-def _itself(x: Variable) -> Variable:
+def _identity(x: Variable) -> Variable:
     return x
 
 
-def _kept_if(finished: Variable, old: Variable, new: Variable) -> Variable:
+def _keep_finished(finished: Variable, old: Variable, new: Variable) -> Variable:
     if old.dtype == finished.dtype:
-        return tensors.cast(_kept_if(finished, tensors.cast(old, "int32"), tensors.cast(new, "int32")), "bool")
+        return tensors.cast(_keep_finished(finished, tensors.cast(old, "int32"), tensors.cast(new, "int32")), "bool")
     return blend(old, new, without_gradient(tensors.cast(finished, old.dtype)))
 
 
 class DecodeHelper:
     """Tells a BasicDecoder how to choose a token, and what to feed the cell next."""
 
-    def initialize(self) -> tuple[Any, Variable]:
-        """The first inputs, and which sequences have already finished."""
+    def initialize(self) -> tuple[_Tensors, Variable]:
+        """Returns the first inputs, and which sequences have already finished."""
         raise NotImplementedError(f"{type(self).__name__} must define initialize")
 
-    def sample(self, time: Variable, outputs: Variable, states: Any) -> Variable:
+    def sample(self, time: Variable, outputs: Variable, states: _Tensors) -> Variable:
         return tensors.argmax(outputs, axis=-1)
 
-    def next_inputs(self, time: Variable, outputs: Any, states: Any, sample_ids: Variable) -> tuple[Variable, Any, Any]:
-        """Which sequences have finished, and the next inputs and states."""
+    def next_inputs(
+        self, time: Variable, outputs: _Tensors, states: _Tensors, sample_ids: Variable
+    ) -> tuple[Variable, _Tensors, _Tensors]:
+        """Returns which sequences have finished, and the next inputs and states."""
         raise NotImplementedError(f"{type(self).__name__} must define next_inputs")
 
 
 class TrainingHelper(DecodeHelper):
-    """Feeds the given inputs, whatever was chosen."""
+    """Feeds the given inputs at every step, whatever the decoder chose (teacher forcing)."""
 
-    def __init__(self, inputs: Any, sequence_length: Variable, time_major: bool = False) -> None:
+    def __init__(self, inputs: _Tensors, sequence_length: Variable, time_major: bool = False) -> None:
         self.inputs, self.sequence_length, self.time_major = inputs, sequence_length, time_major
         by_step = inputs if time_major else map_structure(swap_batch_and_time, inputs)
         # The last step also asks for a next input.
         self._steps = map_structure(lambda x: nn.pad(x, [0, 1] + [0, 0] * (len(x.shape) - 1)), by_step)
 
-    def initialize(self) -> tuple[Any, Variable]:
+    def initialize(self) -> tuple[_Tensors, Variable]:
         return map_structure(lambda x: x[0], self._steps), self.sequence_length == 0
 
-    def next_inputs(self, time: Variable, outputs: Any, states: Any, sample_ids: Variable) -> tuple[Variable, Any, Any]:
+    def next_inputs(
+        self, time: Variable, outputs: _Tensors, states: _Tensors, sample_ids: Variable
+    ) -> tuple[Variable, _Tensors, _Tensors]:
         following = tensors.cast(time, "int32") + 1
         return self.sequence_length <= following, map_structure(lambda x: x[following], self._steps), states
 
@@ -129,15 +138,17 @@ class TrainingHelper(DecodeHelper):
 class GreedyEmbeddingHelper(DecodeHelper):
     """Feeds the embedding of the likeliest token."""
 
-    def __init__(self, embedding_fn: Callable[[Variable], Any], start_tokens: Variable, end_token: int) -> None:
+    def __init__(self, embedding_fn: Callable[[Variable], _Tensors], start_tokens: Variable, end_token: int) -> None:
         self.embedding_fn, self.start_tokens = embedding_fn, start_tokens
         self.end_token = tensors.fill_constant([1], "int64", end_token)
 
-    def initialize(self) -> tuple[Any, Variable]:
+    def initialize(self) -> tuple[_Tensors, Variable]:
         finished = tensors.fill_constant_batch_size_like(self.start_tokens, [-1], "bool", False)
         return self.embedding_fn(self.start_tokens), finished
 
-    def next_inputs(self, time: Variable, outputs: Any, states: Any, sample_ids: Variable) -> tuple[Variable, Any, Any]:
+    def next_inputs(
+        self, time: Variable, outputs: _Tensors, states: _Tensors, sample_ids: Variable
+    ) -> tuple[Variable, _Tensors, _Tensors]:
         return nn.equal(sample_ids, self.end_token), self.embedding_fn(sample_ids), states
 
 
@@ -146,7 +157,7 @@ class SampleEmbeddingHelper(GreedyEmbeddingHelper):
 
     def __init__(
         self,
-        embedding_fn: Callable[[Variable], Any],
+        embedding_fn: Callable[[Variable], _Tensors],
         start_tokens: Variable,
         end_token: int,
         softmax_temperature: float | None = None,
@@ -155,26 +166,30 @@ class SampleEmbeddingHelper(GreedyEmbeddingHelper):
         super().__init__(embedding_fn, start_tokens, end_token)
         self.softmax_temperature, self.seed = softmax_temperature, seed
 
-    def sample(self, time: Variable, outputs: Variable, states: Any) -> Variable:
+    def sample(self, time: Variable, outputs: Variable, states: _Tensors) -> Variable:
         logits = outputs if self.softmax_temperature is None else outputs / self.softmax_temperature
         return nn.sampling_id(nn.softmax(logits), seed=self.seed or 0)
 
 
 class BasicDecoder(Decoder):
-    """Runs a cell, then `output_fn`, and leaves the choices to a helper."""
+    """A decoder that runs a cell and then `output_fn`. Its helper chooses the token and the next input."""
 
     class OutputWrapper(NamedTuple):
-        cell_outputs: Any
+        cell_outputs: Variable
         sample_ids: Variable
 
-    def __init__(self, cell: RNNCell, helper: DecodeHelper, output_fn: Callable[[Any], Any] | None = None) -> None:
+    def __init__(
+        self, cell: RNNCell, helper: DecodeHelper, output_fn: Callable[[Variable], Variable] | None = None
+    ) -> None:
         self.cell, self.helper, self.output_fn = cell, helper, output_fn
 
-    def initialize(self, initial_cell_states: Any) -> tuple[Any, Any, Variable]:
+    def initialize(self, initial_cell_states: _Tensors) -> tuple[_Tensors, _Tensors, Variable]:
         inputs, finished = self.helper.initialize()
         return inputs, initial_cell_states, finished
 
-    def step(self, time: Variable, inputs: Any, states: Any, **kwargs: Any) -> tuple[Any, Any, Any, Variable]:
+    def step(
+        self, time: Variable, inputs: _Tensors, states: _Tensors, **kwargs: object
+    ) -> tuple[_Tensors, _Tensors, _Tensors, Variable]:
         outputs, states = self.cell(inputs, states, **kwargs)
         outputs = outputs if self.output_fn is None else self.output_fn(outputs)
         chosen = without_gradient(self.helper.sample(time=time, outputs=outputs, states=states))

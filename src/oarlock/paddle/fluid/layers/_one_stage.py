@@ -23,10 +23,12 @@ def yolo_box(
     iou_aware: bool = False,
     iou_aware_factor: float = 0.5,
 ) -> tuple[Variable, Variable]:
-    """Boxes [images, n, 4] in pixels and scores [images, n, classes], both 0 where the confidence is too low.
+    """Decodes YOLOv3's output into boxes [images, n, 4], in pixels, and scores [images, n, classes].
 
-    Differs: 1.x takes a grid to be as wide as it is high, and so does this layer as those releases. In a model that
-    Paddle saved, the true width is used, as in 2.x.
+    Both are 0 where the confidence is below `conf_thresh`.
+
+    Differs: Paddle 1.x assumes a square grid, and so does this layer when emulating 1.x. A model that Paddle saved
+    uses the true width, as in 2.x.
     """
     attrs = {
         "anchors": anchors,
@@ -55,7 +57,9 @@ def yolov3_loss(
     name: str | None = None,
     scale_x_y: float = 1.0,
 ) -> Variable:
-    """Each image's loss. `gt_box` holds centres and sizes as fractions of the image, padded with boxes of no size.
+    """Returns YOLOv3's loss for each image.
+
+    `gt_box` holds centres and sizes as fractions of the image, padded with boxes of size 0.
 
     Differs: Each of the boxes that share a cell and an anchor gives its gradient. Paddle kept only the last.
 
@@ -76,7 +80,7 @@ def yolov3_loss(
 def sigmoid_focal_loss(
     x: Variable, label: Variable, fg_num: Variable, gamma: float = 2.0, alpha: float = 0.25
 ) -> Variable:
-    """-a (1 - p)^gamma log(p) / fg_num, where p is the probability given to the right answer for each class.
+    """Returns the focal loss of each class: -a (1 - p)^gamma log(p) / fg_num, for the correct answer's probability p.
 
     Labels count from 1, with 0 for the background and -1 to ignore. `a` is alpha for the label, and else 1 - alpha.
     """

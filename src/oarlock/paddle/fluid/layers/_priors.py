@@ -1,12 +1,12 @@
-"""The boxes that a detector starts from."""
+"""Prior boxes and anchors: the fixed boxes that a detector refines."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, per_axis
+from oarlock.ir.aliases import FloatOrFloats
 from oarlock.ir.variable import Variable
 
 __all__ = ["anchor_generator", "density_prior_box", "prior_box"]
@@ -14,11 +14,11 @@ __all__ = ["anchor_generator", "density_prior_box", "prior_box"]
 _VARIANCE = (0.1, 0.1, 0.2, 0.2)
 
 
-def _floats(given: Any) -> list[float]:
+def _floats(given: FloatOrFloats) -> list[float]:
     return np.ravel(given).astype(float).tolist()
 
 
-def _grid_attrs(variance: Sequence[float], clip: bool, steps: Sequence[float], offset: float) -> dict[str, Any]:
+def _grid_attrs(variance: Sequence[float], clip: bool, steps: Sequence[float], offset: float) -> dict[str, object]:
     step_w, step_h = _floats(per_axis("steps", steps, 2))
     return {"variances": _floats(variance), "clip": clip, "step_w": step_w, "step_h": step_h, "offset": offset}
 
@@ -26,9 +26,9 @@ def _grid_attrs(variance: Sequence[float], clip: bool, steps: Sequence[float], o
 def prior_box(
     input: Variable,
     image: Variable,
-    min_sizes: Any,
-    max_sizes: Any = None,
-    aspect_ratios: Any = (1.0,),
+    min_sizes: FloatOrFloats,
+    max_sizes: FloatOrFloats | None = None,
+    aspect_ratios: FloatOrFloats = (1.0,),
     variance: Sequence[float] = _VARIANCE,
     flip: bool = False,
     clip: bool = False,
@@ -37,7 +37,7 @@ def prior_box(
     name: str | None = None,
     min_max_aspect_ratios_order: bool = False,
 ) -> tuple[Variable, Variable]:
-    """SSD's boxes for each cell of `input`, and their variances: both [rows, columns, boxes, 4]."""
+    """Generates SSD's prior boxes for each cell of `input`, and their variances: both [rows, columns, boxes, 4]."""
     larger = _floats([] if max_sizes is None else max_sizes)
     attrs = {
         **_grid_attrs(variance, clip, steps, offset),
@@ -54,8 +54,8 @@ def density_prior_box(
     input: Variable,
     image: Variable,
     densities: Sequence[int] | None = None,
-    fixed_sizes: Any = None,
-    fixed_ratios: Any = None,
+    fixed_sizes: FloatOrFloats | None = None,
+    fixed_ratios: FloatOrFloats | None = None,
     variance: Sequence[float] = _VARIANCE,
     clip: bool = False,
     steps: Sequence[float] = (0.0, 0.0),
@@ -63,7 +63,7 @@ def density_prior_box(
     flatten_to_2d: bool = False,
     name: str | None = None,
 ) -> tuple[Variable, Variable]:
-    """As `prior_box`, with density² boxes of each size and ratio spread over the cell."""
+    """Like `prior_box`, but spreads density² boxes of each size and ratio over each cell."""
     if densities is None or fixed_sizes is None or fixed_ratios is None:
         raise ArgumentError("density_prior_box needs densities, fixed_sizes and fixed_ratios")
     attrs = {
@@ -78,14 +78,17 @@ def density_prior_box(
 
 def anchor_generator(
     input: Variable,
-    anchor_sizes: Any = None,
-    aspect_ratios: Any = None,
+    anchor_sizes: FloatOrFloats | None = None,
+    aspect_ratios: FloatOrFloats | None = None,
     variance: Sequence[float] = _VARIANCE,
     stride: Sequence[float] | None = None,
     offset: float = 0.5,
     name: str | None = None,
 ) -> tuple[Variable, Variable]:
-    """Faster R-CNN's boxes for each cell of `input`, in pixels, and their variances: both [rows, columns, boxes, 4]."""
+    """Generates Faster R-CNN's anchors for each cell of `input`, in pixels.
+
+    Returns the anchors and their variances, both [rows, columns, boxes, 4].
+    """
     if anchor_sizes is None or aspect_ratios is None or stride is None:
         raise ArgumentError("anchor_generator needs anchor_sizes, aspect_ratios and stride")
     lists = {"anchor_sizes": anchor_sizes, "aspect_ratios": aspect_ratios, "variances": variance, "stride": stride}

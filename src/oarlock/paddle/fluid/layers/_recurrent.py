@@ -1,11 +1,13 @@
-"""LSTM and GRU layers. The `dynamic_` ones take input that an `fc` has projected to one row of gates per token."""
+"""LSTM and GRU layers. The `dynamic_` ones expect an `fc` before them, which projects each token to its gates."""
 
 import math
-from typing import Any
 
 from oarlock.errors import ArgumentError, warn
 from oarlock.frontend.layers.random import seed_masks
+from oarlock.frontend.parameters.attr import ParamAttrLike
 from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.frontend.parameters.initializers import Initializer
+from oarlock.ir.aliases import DTypeLike
 from oarlock.ir.variable import Variable
 from oarlock.ops.nn.rnn import weight_shapes
 
@@ -17,17 +19,20 @@ def dynamic_lstm(
     size: int,
     h_0: Variable | None = None,
     c_0: Variable | None = None,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
     use_peepholes: bool = True,
     is_reverse: bool = False,
     gate_activation: str = "sigmoid",
     cell_activation: str = "tanh",
     candidate_activation: str = "tanh",
-    dtype: Any = "float32",
+    dtype: DTypeLike = "float32",
     name: str | None = None,
 ) -> tuple[Variable, Variable]:
-    """[tokens, size] gives the hidden states and the cells, each [tokens, size / 4]."""
+    """Runs an LSTM along LoD sequences of shape [tokens, size].
+
+    Returns the hidden states and the cells, each [tokens, size / 4].
+    """
     helper, width = LayerHelper("lstm", name=name), size // 4
     weight = helper.create_parameter(param_attr, [width, 4 * width], dtype)
     bias = _lstm_bias(helper, bias_attr, width, use_peepholes, dtype)
@@ -45,22 +50,22 @@ def dynamic_lstmp(
     input: Variable,
     size: int,
     proj_size: int,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
     use_peepholes: bool = True,
     is_reverse: bool = False,
     gate_activation: str = "sigmoid",
     cell_activation: str = "tanh",
     candidate_activation: str = "tanh",
     proj_activation: str = "tanh",
-    dtype: Any = "float32",
+    dtype: DTypeLike = "float32",
     name: str | None = None,
     h_0: Variable | None = None,
     c_0: Variable | None = None,
     cell_clip: float | None = None,
     proj_clip: float | None = None,
 ) -> tuple[Variable, Variable]:
-    """An LSTM whose hidden state is projected to `proj_size` before it recurs. Gives the projections and the cells.
+    """Runs an LSTM whose hidden state is projected to `proj_size`. Returns the projections and the cells.
 
     Differs: It warns that, as in Paddle, the projection gets `cell_activation` unless `proj_activation` is "identity".
     """
@@ -88,7 +93,7 @@ def dynamic_lstmp(
     return helper.call("lstmp", inputs, attrs)[:2]
 
 
-def _lstm_bias(helper: LayerHelper, attr: Any, width: int, use_peepholes: bool, dtype: Any) -> Variable:
+def _lstm_bias(helper: LayerHelper, attr: ParamAttrLike, width: int, use_peepholes: bool, dtype: DTypeLike) -> Variable:
     if attr is False:
         raise ArgumentError(f"dynamic_{helper.layer_type} needs a bias, so bias_attr cannot be False")
     return helper.create_parameter(attr, [1, (7 if use_peepholes else 4) * width], dtype, is_bias=True)
@@ -97,18 +102,22 @@ def _lstm_bias(helper: LayerHelper, attr: Any, width: int, use_peepholes: bool, 
 def dynamic_gru(
     input: Variable,
     size: int,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: ParamAttrLike = None,
+    bias_attr: ParamAttrLike = None,
     is_reverse: bool = False,
     gate_activation: str = "sigmoid",
     candidate_activation: str = "tanh",
     h_0: Variable | None = None,
     origin_mode: bool = False,
 ) -> Variable:
-    """[tokens, 3 * size] gives [tokens, size]: h = (1 - u) h + u c, or in `origin_mode` h = u h + (1 - u) c."""
+    """Runs a GRU along LoD sequences: [tokens, 3 * size] gives [tokens, size].
+
+    For the update gate u and the candidate c, h = (1 - u) h + u c, or in `origin_mode` h = u h + (1 - u) c.
+    """
     helper = LayerHelper("gru", input=input)
-    weight = helper.create_parameter(param_attr, [size, 3 * size], helper.input_dtype())
-    bias = helper.create_parameter(bias_attr, [1, 3 * size], helper.input_dtype(), is_bias=True)
+    dtype = helper.input().dtype
+    weight = helper.create_parameter(param_attr, [size, 3 * size], dtype)
+    bias = helper.create_parameter(bias_attr, [1, 3 * size], dtype, is_bias=True)
     attrs = {
         "is_reverse": is_reverse,
         "gate_activation": gate_activation,
@@ -129,10 +138,10 @@ def lstm(
     is_bidirec: bool = False,
     is_test: bool = False,
     name: str | None = None,
-    default_initializer: Any = None,
+    default_initializer: Initializer | None = None,
     seed: int = -1,
 ) -> tuple[Variable, Variable, Variable]:
-    """Stacked LSTM layers over [steps, batch, width]: the outputs, and the last hidden states and cells.
+    """Runs stacked LSTMs on [steps, batch, width]. Returns the outputs, and the final hidden states and cells.
 
     Differs: it also runs on a CPU, and for more than `max_len` steps. Paddle runs it only through cuDNN, so it is
     tested against the LSTM equations and not against Paddle.

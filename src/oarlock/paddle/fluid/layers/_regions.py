@@ -1,4 +1,4 @@
-"""Anchors' and regions' training targets, proposals and feature pyramids. Sampled rows come with a LoD."""
+"""Layers of two-stage detectors: training targets, region proposals and feature pyramids. Sampled rows have a LoD."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,7 +21,9 @@ __all__ = [
 ]
 
 
-def _with_predictions(deltas: Variable, logits: Variable, classes: int, assigned: Any) -> tuple[Variable, ...]:
+def _with_predictions(
+    deltas: Variable, logits: Variable, classes: int, assigned: Sequence[Variable]
+) -> tuple[Variable, ...]:
     located, scored, *targets = assigned
     logits, deltas = reshape(logits, [-1, classes]), reshape(deltas, [-1, 4])
     return gather(logits, scored), gather(deltas, located), *targets
@@ -42,7 +44,10 @@ def rpn_target_assign(
     rpn_negative_overlap: float = 0.3,
     use_random: bool = True,
 ) -> tuple[Variable, ...]:
-    """The logits and deltas of a sample of anchors, their labels, their target deltas and those deltas' weights."""
+    """Samples anchors to train a region proposal network.
+
+    Returns their logits, deltas, labels, target deltas and the weights of those deltas.
+    """
     inputs = {"Anchor": anchor_box, "GtBoxes": gt_boxes, "IsCrowd": is_crowd, "ImInfo": im_info}
     attrs = {
         "rpn_batch_size_per_im": rpn_batch_size_per_im,
@@ -68,7 +73,7 @@ def retinanet_target_assign(
     positive_overlap: float = 0.5,
     negative_overlap: float = 0.4,
 ) -> tuple[Variable, ...]:
-    """As `rpn_target_assign`, with classes and no sampling. Last comes each image's foreground count, plus 1."""
+    """Like `rpn_target_assign`, with classes and no sampling. Also returns each image's foreground count plus 1."""
     inputs = {"Anchor": anchor_box, "GtBoxes": gt_boxes, "GtLabels": gt_labels, "IsCrowd": is_crowd, "ImInfo": im_info}
     attrs = {"positive_overlap": positive_overlap, "negative_overlap": negative_overlap}
     return _with_predictions(bbox_pred, cls_logits, num_classes, apply("retinanet_target_assign", inputs, attrs))
@@ -89,9 +94,9 @@ def generate_proposals(
     name: str | None = None,
     return_rois_num: bool = False,
 ) -> tuple[Variable, ...]:
-    """The best anchors, moved, clipped and suppressed, and their scores.
+    """Decodes and clips the best anchors, applies non-maximum suppression, and returns the regions and scores.
 
-    `return_rois_num` adds the offset at which each image's regions end or, as 2.4, their number.
+    `return_rois_num` adds the offset at which each image's regions end or, when emulating 2.4, their number.
     """
     inputs = {"Scores": scores, "BboxDeltas": bbox_deltas, "Anchors": anchors, "Variances": variances}
     attrs = {
@@ -127,7 +132,10 @@ def generate_proposal_labels(
     max_overlap: Variable | None = None,
     return_max_overlap: bool = False,
 ) -> tuple[Variable, ...]:
-    """A sample of the regions and true boxes, their classes, their target deltas and two copies of the weights."""
+    """Samples from the proposals and the true boxes, to train the second stage.
+
+    Returns the regions, their classes, their target deltas, and two copies of the deltas' weights.
+    """
     inputs = {
         "RpnRois": rpn_rois,
         "GtClasses": gt_classes,
@@ -162,7 +170,7 @@ def generate_mask_labels(
     num_classes: int,
     resolution: int,
 ) -> tuple[Variable, ...]:
-    """The foreground regions, their places among their image's, and their masks [n, classes * resolution²].
+    """Returns the foreground regions, their indices within their images, and their masks [n, classes * resolution²].
 
     `gt_segms` holds points, with a LoD of images, objects and polygons.
     """
@@ -187,10 +195,12 @@ def distribute_fpn_proposals(
     name: str | None = None,
     rois_num: Variable | None = None,
 ) -> tuple[Any, ...]:
-    """The regions of each level, and the index that gathers their concatenation back into order.
+    """Assigns regions to pyramid levels.
+
+    Returns the regions of each level, and the index that restores the order of their concatenation.
 
     A region's level is floor(refer_level + log2(sqrt(area) / refer_scale)). Given `rois_num` in place of a LoD, it also
-    returns each level's.
+    returns each level's counts.
     """
     attrs = {"min_level": min_level, "max_level": max_level, "refer_level": refer_level, "refer_scale": refer_scale}
     attrs["pixel_offset"] = not settings.current().release.regions_between_pixels
@@ -207,8 +217,8 @@ def collect_fpn_proposals(
     post_nms_top_n: int,
     name: str | None = None,
     rois_num_per_level: Sequence[Variable] | None = None,
-) -> Any:
-    """The best regions of all levels and images, and with `rois_num_per_level` how many each image has.
+) -> Variable | Any:
+    """Keeps the best regions over all levels and images. With `rois_num_per_level`, also returns each image's count.
 
     Differs: an image that is left without regions keeps an empty sequence, which Paddle drops from the LoD.
     """

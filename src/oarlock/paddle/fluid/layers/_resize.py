@@ -1,15 +1,15 @@
 """Resizing and cropping images and volumes."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from oarlock.errors import ArgumentError
-from oarlock.frontend.layers.common import apply, choice, named, per_axis
-from oarlock.frontend.layers.random import running_seed
+from oarlock.frontend.layers.common import apply, choice, per_axis
+from oarlock.frontend.layers.random import seed_variable
 from oarlock.frontend.layers.tensors import fill_constant
 from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.ir.aliases import IntOrTensor, ShapeOrTensor
 from oarlock.ir.variable import Variable
 
 __all__ = [
@@ -20,8 +20,8 @@ __all__ = [
 
 def image_resize(
     input: Variable,
-    out_shape: Any = None,
-    scale: Any = None,
+    out_shape: ShapeOrTensor | None = None,
+    scale: float | Variable | None = None,
     name: str | None = None,
     resample: str = "BILINEAR",
     actual_shape: Variable | None = None,
@@ -29,15 +29,15 @@ def image_resize(
     align_mode: int = 1,
     data_format: str = "NCHW",
 ) -> Variable:
-    """To `out_shape`, or else by `scale`. Either may be a tensor."""
+    """Resizes images or volumes to `out_shape`, or else by `scale`. Either may be a tensor."""
     method = choice("resample", resample, "BILINEAR", "TRILINEAR", "NEAREST", "BICUBIC").lower()
     rank = 3 if method == "trilinear" else 2
     choice("data_format", data_format, *(("NCHW", "NHWC") if rank == 2 else ("NCDHW", "NDHWC")))
     if align_mode not in (0, 1):
         raise ArgumentError(f"align_mode must be 0 or 1, but got {align_mode!r}")
     helper = LayerHelper(f"{method}_interp", name=name)
-    inputs: dict[str, Any] = {"X": input, "OutSize": actual_shape}
-    attrs: dict[str, Any] = {"interp_method": method, "align_corners": align_corners, "align_mode": align_mode}
+    inputs: dict[str, object] = {"X": input, "OutSize": actual_shape}
+    attrs: dict[str, object] = {"interp_method": method, "align_corners": align_corners, "align_mode": align_mode}
     attrs["data_layout"] = data_format.replace("D", "")
     if isinstance(out_shape, Variable):
         inputs["OutSize"] = out_shape if actual_shape is None else actual_shape
@@ -63,30 +63,40 @@ def image_resize(
 interpolate = image_resize
 
 
-def _linear(method: str, default_format: str) -> Callable[..., Variable]:
-    def resize(
-        input: Variable,
-        out_shape: Any = None,
-        scale: Any = None,
-        name: str | None = None,
-        actual_shape: Variable | None = None,
-        align_corners: bool = True,
-        align_mode: int = 1,
-        data_format: str = default_format,
-    ) -> Variable:
-        return image_resize(input, out_shape, scale, name, method, actual_shape, align_corners, align_mode, data_format)
-
-    return named(f"resize_{method.lower()}", resize)
+def resize_bilinear(
+    input: Variable,
+    out_shape: ShapeOrTensor | None = None,
+    scale: float | Variable | None = None,
+    name: str | None = None,
+    actual_shape: Variable | None = None,
+    align_corners: bool = True,
+    align_mode: int = 1,
+    data_format: str = "NCHW",
+) -> Variable:
+    """Resizes images by bilinear interpolation. See `image_resize`."""
+    return image_resize(input, out_shape, scale, name, "BILINEAR", actual_shape, align_corners, align_mode, data_format)
 
 
-resize_bilinear = _linear("BILINEAR", "NCHW")
-resize_trilinear = _linear("TRILINEAR", "NCDHW")
+def resize_trilinear(
+    input: Variable,
+    out_shape: ShapeOrTensor | None = None,
+    scale: float | Variable | None = None,
+    name: str | None = None,
+    actual_shape: Variable | None = None,
+    align_corners: bool = True,
+    align_mode: int = 1,
+    data_format: str = "NCDHW",
+) -> Variable:
+    """Resizes volumes by trilinear interpolation. See `image_resize`."""
+    return image_resize(
+        input, out_shape, scale, name, "TRILINEAR", actual_shape, align_corners, align_mode, data_format
+    )
 
 
 def resize_nearest(
     input: Variable,
-    out_shape: Any = None,
-    scale: Any = None,
+    out_shape: ShapeOrTensor | None = None,
+    scale: float | Variable | None = None,
     name: str | None = None,
     actual_shape: Variable | None = None,
     align_corners: bool = True,
@@ -96,33 +106,40 @@ def resize_nearest(
 
 
 def image_resize_short(input: Variable, out_short_len: int, resample: str = "BILINEAR") -> Variable:
-    """Keeps the proportions, and gives the shorter side this length."""
+    """Resizes images so that the shorter side is `out_short_len`, keeping the aspect ratio."""
     sizes = input.spec.shape[2:]
     if len(sizes) != 2 or min(sizes) <= 0:
         raise ArgumentError(f"image_resize_short needs images of a known size, but '{input.name}' is {input.spec}")
     return image_resize(input, [int(size * (out_short_len / min(sizes)) + 0.5) for size in sizes], resample=resample)
 
 
-def _corner(x: Variable, offsets: Any) -> Any:
+def _offsets_or_zeros(x: Variable, offsets: ShapeOrTensor | None) -> ShapeOrTensor:
     return [0] * len(getattr(x, "shape", ())) if offsets is None else offsets
 
 
-def crop(x: Variable, shape: Any = None, offsets: Any = None, name: str | None = None) -> Variable:
-    """If `shape` is a tensor, the result has that tensor's shape."""
-    model, sizes = (shape, None) if isinstance(shape, Variable) else (None, shape)
-    return apply("crop", {"X": x, "Y": model}, {"shape": sizes, "offsets": _corner(x, offsets)}, name)
+def crop(
+    x: Variable, shape: ShapeOrTensor | None = None, offsets: ShapeOrTensor | None = None, name: str | None = None
+) -> Variable:
+    """Crops x to `shape`, starting at `offsets`. If `shape` is a tensor, its shape is used and not its values."""
+    like, sizes = (shape, None) if isinstance(shape, Variable) else (None, shape)
+    return apply("crop", {"X": x, "Y": like}, {"shape": sizes, "offsets": _offsets_or_zeros(x, offsets)}, name)
 
 
-def crop_tensor(x: Variable, shape: Any = None, offsets: Any = None, name: str | None = None) -> Variable:
-    """`shape` and `offsets` may be tensors of integers, or lists that hold some. A size of -1 takes the rest."""
-    return apply("crop_tensor", {"X": x}, {"shape": shape, "offsets": _corner(x, offsets)}, name)
+def crop_tensor(
+    x: Variable, shape: ShapeOrTensor | None = None, offsets: ShapeOrTensor | None = None, name: str | None = None
+) -> Variable:
+    """Crops x to `shape`, starting at `offsets`. A size of -1 takes the rest of the axis.
+
+    Both may be integer tensors, or lists that hold some.
+    """
+    return apply("crop_tensor", {"X": x}, {"shape": shape, "offsets": _offsets_or_zeros(x, offsets)}, name)
 
 
-def random_crop(x: Variable, shape: Any, seed: Any = None) -> Variable:
-    """Crops the last axes to `shape`, at another place for each sample and each run.
+def random_crop(x: Variable, shape: Sequence[int], seed: IntOrTensor | None = None) -> Variable:
+    """Crops the last axes to `shape`, at a random position for each sample and each run.
 
     Differs: The startup program must have run, because it sets the seed.
     """
     helper = LayerHelper("random_crop")
-    seed, attrs = running_seed(helper, np.random.randint(-65536, 65536) if seed is None else seed)
+    seed, attrs = seed_variable(helper, np.random.randint(-65536, 65536) if seed is None else seed)
     return helper.call("random_crop", {"X": x, "Seed": seed}, {"shape": shape, **attrs}, SeedOut=seed)[0]

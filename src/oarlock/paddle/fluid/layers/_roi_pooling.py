@@ -1,15 +1,14 @@
-"""Pooling regions of interest. Unless a tensor of counts or offsets is given, the regions' LoD tells their images."""
-
-from typing import Any
+"""Pools regions of interest. The regions' LoD says which image each is in, unless counts or offsets are given."""
 
 from oarlock.frontend.argument_order import older_order
 from oarlock.frontend.layers.common import apply, channels_of, positive_per_axis
+from oarlock.ir.aliases import IntOrInts
 from oarlock.ir.variable import Variable
 
 __all__ = ["deformable_roi_pooling", "prroi_pool", "psroi_pool", "roi_align", "roi_pool"]
 
 
-def _bins(height: int, width: int, spatial_scale: float) -> dict[str, Any]:
+def _bins(height: int, width: int, spatial_scale: float) -> dict[str, float]:
     return {"pooled_height": height, "pooled_width": width, "spatial_scale": spatial_scale}
 
 
@@ -23,7 +22,7 @@ def roi_pool(
     rois_num: Variable | None = None,
     name: str | None = None,
 ) -> Variable:
-    """The largest value in each bin."""
+    """Divides each region into bins, and takes the maximum of each."""
     inputs = {"X": input, "ROIs": rois, "RoisLod": rois_lod, "RoisNum": rois_num}
     return apply("roi_pool", inputs, _bins(pooled_height, pooled_width, spatial_scale), name)[0]
 
@@ -39,7 +38,10 @@ def roi_align(
     rois_lod: Variable | None = None,
     rois_num: Variable | None = None,
 ) -> Variable:
-    """The mean of interpolated samples in each bin: `sampling_ratio` along each side, or about one for each pixel."""
+    """Averages bilinear samples in each bin of each region.
+
+    There are `sampling_ratio` samples along each side of a bin, or by default about one for each pixel.
+    """
     attrs = {**_bins(pooled_height, pooled_width, spatial_scale), "sampling_ratio": sampling_ratio}
     return apply("roi_align", {"X": input, "ROIs": rois, "RoisLod": rois_lod, "RoisNum": rois_num}, attrs, name)
 
@@ -53,7 +55,7 @@ def psroi_pool(
     pooled_width: int,
     name: str | None = None,
 ) -> Variable:
-    """The mean of each bin, in channels of that bin's own."""
+    """Position-sensitive pooling: averages each bin of each region over that bin's own group of channels."""
     attrs = {**_bins(pooled_height, pooled_width, spatial_scale), "output_channels": output_channels}
     return apply("psroi_pool", {"X": input, "ROIs": rois}, attrs, name)
 
@@ -68,7 +70,7 @@ def prroi_pool(
     batch_roi_nums: Variable | None = None,
     name: str | None = None,
 ) -> Variable:
-    """The exact mean of the interpolated image over each bin. The regions get gradients too."""
+    """Precise pooling: the exact mean of the interpolated image over each bin. The regions get gradients too."""
     inputs = {"X": input, "ROIs": rois, "BatchRoINums": batch_roi_nums}
     return apply("prroi_pool", inputs, _bins(pooled_height, pooled_width, spatial_scale), name)
 
@@ -79,16 +81,16 @@ def deformable_roi_pooling(
     trans: Variable,
     no_trans: bool = False,
     spatial_scale: float = 1.0,
-    group_size: Any = (1, 1),
+    group_size: IntOrInts = (1, 1),
     pooled_height: int = 1,
     pooled_width: int = 1,
-    part_size: Any = None,
+    part_size: IntOrInts | None = None,
     sample_per_part: int = 1,
     trans_std: float = 0.1,
     position_sensitive: bool = False,
     name: str | None = None,
 ) -> Variable:
-    """The mean of samples in each bin, which `trans` moves."""
+    """Averages samples in each bin of each region, after moving the bins by `trans`."""
     channels, bins = channels_of(input, "deformable_roi_pooling", "NCHW", 4), [pooled_height, pooled_width]
     attrs = {
         **_bins(pooled_height, pooled_width, spatial_scale),

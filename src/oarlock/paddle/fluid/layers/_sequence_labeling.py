@@ -8,6 +8,7 @@ from oarlock.frontend.argument_order import older_order
 from oarlock.frontend.layers.arithmetic import topk
 from oarlock.frontend.layers.common import apply
 from oarlock.frontend.layers.shapes import squeeze
+from oarlock.frontend.parameters.attr import ParamAttrLike
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir.variable import Variable
 
@@ -15,9 +16,9 @@ __all__ = ["chunk_eval", "crf_decoding", "ctc_greedy_decoder", "edit_distance", 
 
 
 def linear_chain_crf(
-    input: Variable, label: Variable, param_attr: Any = None, length: Variable | None = None
+    input: Variable, label: Variable, param_attr: ParamAttrLike = None, length: Variable | None = None
 ) -> Variable:
-    """-log p(label | input) for each sequence, as [sequences, 1].
+    """Returns a conditional random field's loss, -log p(label | input), for each sequence, as [sequences, 1].
 
     `input` scores each tag at each step. The parameter is [2 + tags, tags]: the scores of starting with each tag, of
     ending with it, and of moving from the row's tag to the column's.
@@ -32,9 +33,12 @@ def linear_chain_crf(
 
 
 def crf_decoding(
-    input: Variable, param_attr: Any, label: Variable | None = None, length: Variable | None = None
+    input: Variable, param_attr: ParamAttrLike, label: Variable | None = None, length: Variable | None = None
 ) -> Variable:
-    """The likeliest tags under the transitions that `param_attr` names or, with `label`, 1 where they equal it."""
+    """Finds the likeliest tags (Viterbi), with the transitions that `param_attr` names.
+
+    With `label`, it returns 1 where the tag equals the label, and 0 elsewhere.
+    """
     helper = LayerHelper("crf_decoding", param_attr=param_attr)
     name = getattr(helper.param_attr, "name", None)
     if name is None:
@@ -51,7 +55,7 @@ def chunk_eval(
     excluded_chunk_types: Sequence[int] | None = None,
     seq_length: Variable | None = None,
 ) -> tuple[Variable, ...]:
-    """Precision, recall and F1, then the numbers of inferred, labelled and correct chunks.
+    """Returns the chunks' precision, recall and F1, then the numbers of inferred, labelled and correct chunks.
 
     A tag is `type * roles + role`, with the roles B I ("IOB"), I E ("IOE"), B I E S ("IOBES") or just one ("plain").
     The tag `num_chunk_types * roles` is outside any chunk.
@@ -74,7 +78,7 @@ def warpctc(
     label_length: Variable | None = None,
     use_cudnn: bool = False,
 ) -> Variable:
-    """-log p(label | softmax(input)) for each sequence, or 0 if the label is too long for it.
+    """Returns the CTC loss, -log p(label | softmax(input)), for each sequence, or 0 if its label is too long.
 
     Padded, `input` is [steps, sequences, classes] and `label` is [sequences, tokens] or one column of all the
     tokens. `norm_by_times` divides the gradient, but not the loss, by the number of steps.
@@ -92,8 +96,8 @@ def ctc_greedy_decoder(
     input_length: Variable | None = None,
     padding_value: int = 0,
     name: str | None = None,
-) -> Any:
-    """The best class of each step, less repeats and then blanks. If that leaves nothing at all, [[-1]].
+) -> Variable | Any:
+    """Takes each step's best class, merges repeats and removes blanks. If nothing at all is left, returns [[-1]].
 
     Padded, `input` is [sequences, steps, classes], and the result is (tokens, lengths).
     """
@@ -112,7 +116,9 @@ def edit_distance(
     input_length: Variable | None = None,
     label_length: Variable | None = None,
 ) -> tuple[Variable, Variable]:
-    """Each pair's Levenshtein distance, over the label's length if `normalized`, and the number of pairs.
+    """Returns each pair's Levenshtein distance, and the number of pairs.
+
+    With `normalized`, a distance is divided by the label's length.
 
     Differs: Its result is declared as float32, which it is.
     """

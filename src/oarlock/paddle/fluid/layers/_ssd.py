@@ -10,6 +10,7 @@ from oarlock.frontend.layers.convolution import conv2d
 from oarlock.frontend.layers.shapes import flatten, reshape, shape, slice, transpose
 from oarlock.frontend.layers.tensors import cast, concat
 from oarlock.frontend.parameters.helper import LayerHelper
+from oarlock.ir.aliases import FloatOrFloats, IntOrInts, PaddingLike
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layers._boxes import box_coder, iou_similarity
 from oarlock.paddle.fluid.layers._priors import prior_box
@@ -18,8 +19,13 @@ from oarlock.paddle.fluid.layers.loss import smooth_l1, softmax_with_cross_entro
 __all__ = ["bipartite_match", "multi_box_head", "ssd_loss", "target_assign"]
 
 
-def _spread_sizes(base_size: float, min_ratio: int | None, max_ratio: int | None, count: int) -> tuple[Any, Any]:
-    """The first map has 10% to 20% of the base size, and the others share the range of percentages."""
+def _default_sizes(
+    base_size: float, min_ratio: int | None, max_ratio: int | None, count: int
+) -> tuple[list[float], list[float]]:
+    """Returns each feature map's min and max prior size, as percentages of `base_size`.
+
+    The first map takes 10% to 20%, and the others divide `min_ratio` to `max_ratio` evenly.
+    """
     if count <= 2 or min_ratio is None or max_ratio is None or max_ratio - min_ratio < count - 2:
         raise ArgumentError(
             "multi_box_head needs min_sizes and max_sizes or, for three inputs or more, a min_ratio below max_ratio"
@@ -34,25 +40,28 @@ def multi_box_head(
     image: Variable,
     base_size: float,
     num_classes: int,
-    aspect_ratios: Any,
+    aspect_ratios: Sequence[FloatOrFloats],
     min_ratio: int | None = None,
     max_ratio: int | None = None,
-    min_sizes: Any = None,
-    max_sizes: Any = None,
-    steps: Any = None,
-    step_w: Any = None,
-    step_h: Any = None,
+    min_sizes: Sequence[FloatOrFloats] | None = None,
+    max_sizes: Sequence[FloatOrFloats] | None = None,
+    steps: Sequence[float] | None = None,
+    step_w: Sequence[float] | None = None,
+    step_h: Sequence[float] | None = None,
     offset: float = 0.5,
     variance: Sequence[float] = (0.1, 0.1, 0.2, 0.2),
     flip: bool = True,
     clip: bool = False,
-    kernel_size: Any = 1,
-    pad: Any = 0,
-    stride: Any = 1,
+    kernel_size: IntOrInts = 1,
+    pad: PaddingLike = 0,
+    stride: IntOrInts = 1,
     name: str | None = None,
     min_max_aspect_ratios_order: bool = False,
 ) -> tuple[Variable, ...]:
-    """Deltas [images, priors, 4], logits [images, priors, classes], and the priors and their variances [priors, 4].
+    """Builds SSD's prediction head on several feature maps.
+
+    Returns the box deltas [images, priors, 4], the logits [images, priors, classes], and the priors and their variances
+    [priors, 4].
 
     As in Paddle, for a single input the first two have one row for each image and the others keep their grid.
     """
@@ -60,10 +69,10 @@ def multi_box_head(
         raise ArgumentError("multi_box_head: inputs must be a list of feature maps")
     count = len(inputs)
     if min_sizes is None and max_sizes is None:
-        min_sizes, max_sizes = _spread_sizes(base_size, min_ratio, max_ratio, count)
+        min_sizes, max_sizes = _default_sizes(base_size, min_ratio, max_ratio, count)
     if steps is not None:
         step_w = step_h = steps
-    per_map = {
+    per_map: dict[str, Any] = {
         "min_sizes": min_sizes,
         "max_sizes": max_sizes,
         "aspect_ratios": [[]] * count if aspect_ratios is None else aspect_ratios,
@@ -94,9 +103,10 @@ def multi_box_head(
 def bipartite_match(
     dist_matrix: Variable, match_type: str | None = None, dist_threshold: float | None = None, name: str | None = None
 ) -> tuple[Variable, Variable]:
-    """For each sequence, each column's row or -1, and their similarity. The most similar are paired first.
+    """Greedily matches columns to rows in each sequence, the most similar pair first.
 
-    With "per_prediction", a column that is left over takes its best row if that reaches `dist_threshold`.
+    Returns each column's row, or -1, and their similarity. With "per_prediction", a column that is left over takes its
+    best row if that reaches `dist_threshold`.
     """
     attrs = {"match_type": match_type, "dist_threshold": dist_threshold}
     return apply("bipartite_match", {"DistMat": dist_matrix}, attrs, name)
@@ -109,7 +119,10 @@ def target_assign(
     mismatch_value: int | None = None,
     name: str | None = None,
 ) -> tuple[Variable, Variable]:
-    """Each prior's matched row of `input` or else `mismatch_value`, and weights of 1 for matches and negatives."""
+    """Gives each prior its matched row of `input`, or else `mismatch_value`.
+
+    Also returns weights, which are 1 for matches and for `negative_indices`.
+    """
     inputs = {"X": input, "MatchIndices": matched_indices, "NegIndices": negative_indices}
     return apply("target_assign", inputs, {"mismatch_value": mismatch_value}, name)
 
@@ -132,7 +145,9 @@ def ssd_loss(
     normalize: bool = True,
     sample_size: int | None = None,
 ) -> Variable:
-    """[images, 1]: smooth L1 on the matched priors, plus cross-entropy on those and the hardest of the others.
+    """Returns SSD's loss for each image, as [images, 1].
+
+    It is smooth L1 on the matched priors, plus cross entropy on those and on the hardest negatives.
 
     `normalize` divides by the number of matches in the whole batch.
     """

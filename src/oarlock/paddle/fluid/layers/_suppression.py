@@ -1,4 +1,4 @@
-"""From scored boxes to detections: rows of class, score and coordinates, with a sequence for each image."""
+"""Non-maximum suppression. A detection is a row of class, score and coordinates, and each image's are a sequence."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,11 +12,19 @@ from oarlock.paddle.fluid.layers._boxes import box_coder
 
 __all__ = ["detection_output", "locality_aware_nms", "matrix_nms", "multiclass_nms", "retinanet_detection_output"]
 
-_GREEDY = ("score_threshold", "nms_top_k", "keep_top_k", "nms_threshold", "normalized", "nms_eta", "background_label")
+_NMS_ATTRS = (
+    "score_threshold",
+    "nms_top_k",
+    "keep_top_k",
+    "nms_threshold",
+    "normalized",
+    "nms_eta",
+    "background_label",
+)
 
 
-def _greedy(*values: Any) -> dict[str, Any]:
-    return dict(zip(_GREEDY, values))
+def _nms_attrs(*values: float) -> dict[str, float]:
+    return dict(zip(_NMS_ATTRS, values))
 
 
 def multiclass_nms(
@@ -31,12 +39,12 @@ def multiclass_nms(
     background_label: int = 0,
     name: str | None = None,
 ) -> Variable:
-    """In each class, drops the boxes that overlap a better one. If the whole batch has none left, gives [[-1]].
+    """Drops each box that overlaps a better one of its class. If none is left in the whole batch, returns [[-1]].
 
     `bboxes` is [images, n, 4] with `scores` [images, classes, n], or [n, classes, 4] with [n, classes] and a LoD.
     In the first form, boxes of 8, 16, 24 or 32 numbers are polygons.
     """
-    attrs = _greedy(score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label)
+    attrs = _nms_attrs(score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label)
     return apply("multiclass_nms", {"BBoxes": bboxes, "Scores": scores}, attrs, name)
 
 
@@ -52,9 +60,9 @@ def multiclass_nms2(
     background_label: int = 0,
     return_index: bool = False,
     name: str | None = None,
-) -> Any:
-    """As `multiclass_nms`, but it can also give each detection's place among the boxes, and may give no rows."""
-    attrs = _greedy(score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label)
+) -> Variable | Any:
+    """Like `multiclass_nms`, but it can also return each detection's index among the boxes, and may give no rows."""
+    attrs = _nms_attrs(score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label)
     results = apply("multiclass_nms2", {"BBoxes": bboxes, "Scores": scores}, attrs, name)
     return results if return_index else results[0]
 
@@ -71,8 +79,11 @@ def locality_aware_nms(
     background_label: int = -1,
     name: str | None = None,
 ) -> Variable:
-    """As `multiclass_nms`, after averaging each run of overlapping boxes by their scores, which add up."""
-    attrs = _greedy(score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label)
+    """Like `multiclass_nms`, but first merges consecutive overlapping boxes.
+
+    A merged box is their average weighted by score, and its score is the sum of theirs.
+    """
+    attrs = _nms_attrs(score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label)
     return apply("locality_aware_nms", {"BBoxes": bboxes, "Scores": scores}, attrs, name)
 
 
@@ -89,10 +100,10 @@ def matrix_nms(
     normalized: bool = True,
     return_index: bool = False,
     name: str | None = None,
-) -> Any:
+) -> Variable | Any:
     """Lowers the score of a box that overlaps a better one, and keeps those still above `post_threshold`."""
     attrs = {
-        **_greedy(score_threshold, nms_top_k, keep_top_k),
+        **_nms_attrs(score_threshold, nms_top_k, keep_top_k),
         "post_threshold": post_threshold,
         "use_gaussian": use_gaussian,
         "gaussian_sigma": gaussian_sigma,
@@ -115,14 +126,14 @@ def detection_output(
     score_threshold: float = 0.01,
     nms_eta: float = 1.0,
     return_index: bool = False,
-) -> Any:
-    """SSD's detections from its deltas and logits.
+) -> Variable | Any:
+    """Decodes SSD's deltas and logits into detections.
 
-    Differs: `background_label` and `nms_eta` count, which Paddle ignored.
+    Differs: `background_label` and `nms_eta` take effect, although Paddle ignored them.
     """
     boxes = box_coder(prior_box, prior_box_var, loc, "decode_center_size")
     inputs = {"BBoxes": boxes, "Scores": without_gradient(transpose(softmax(scores), [0, 2, 1]))}
-    attrs = _greedy(score_threshold, nms_top_k, keep_top_k, nms_threshold, True, nms_eta, background_label)
+    attrs = _nms_attrs(score_threshold, nms_top_k, keep_top_k, nms_threshold, True, nms_eta, background_label)
     found = apply("multiclass_nms2" if return_index else "multiclass_nms", inputs, attrs, layer="detection_output")
     return _with_index(*found) if return_index else found
 
@@ -138,12 +149,12 @@ def retinanet_detection_output(
     nms_threshold: float = 0.3,
     nms_eta: float = 1.0,
 ) -> Variable:
-    """Detections from each level's deltas, probabilities and anchors.
+    """Decodes RetinaNet's deltas, probabilities and anchors, one of each for each level, into detections.
 
-    Differs: `nms_eta` counts, which Paddle ignored.
+    Differs: `nms_eta` takes effect, although Paddle ignored it.
     """
     inputs = {"BBoxes": bboxes, "Scores": scores, "Anchors": anchors, "ImInfo": im_info}
-    attrs = _greedy(score_threshold, nms_top_k, keep_top_k, nms_threshold) | {"nms_eta": nms_eta}
+    attrs = _nms_attrs(score_threshold, nms_top_k, keep_top_k, nms_threshold) | {"nms_eta": nms_eta}
     return apply("retinanet_detection_output", inputs, attrs)
 
 

@@ -9,8 +9,10 @@ from oarlock.frontend.layers.common import apply, channels_of, without_gradient
 from oarlock.frontend.layers.dense import matmul, one_hot
 from oarlock.frontend.layers.shapes import reshape
 from oarlock.frontend.layers.tensors import cast, zeros_like
+from oarlock.frontend.parameters.attr import ParamAttrLike
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.frontend.parameters.initializers import Constant
+from oarlock.ir.aliases import DTypeLike
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.variable import Variable
 
@@ -23,7 +25,10 @@ __all__ = [
 
 
 def cross_entropy(input: Variable, label: Variable, soft_label: bool = False, ignore_index: int = -100) -> Variable:
-    """-log(input[label]) for probabilities along the last axis, or with `soft_label` -sum(label * log(input))."""
+    """The cross entropy of probabilities along the last axis: -log(input[label]).
+
+    With `soft_label` it is -sum(label * log(input)).
+    """
     inputs = {"X": input, "Label": label}
     if soft_label:
         return apply("cross_entropy", inputs, {"soft_label": True, "ignore_index": ignore_index})
@@ -38,11 +43,11 @@ def softmax_with_cross_entropy(
     numeric_stable_mode: bool = True,
     return_softmax: bool = False,
     axis: int = -1,
-) -> Any:
-    """The loss, or (loss, softmax).
+) -> Variable | Any:
+    """The cross entropy of softmax(logits). With `return_softmax`, returns the loss and the softmax.
 
-    Differs: Rows with `ignore_index` get no gradient. One flows back through the softmax, and is the true one for
-    soft labels that do not add up to 1.
+    Differs: Rows with `ignore_index` get no gradient. A gradient flows back through the returned softmax, and the
+    gradient is the true one for soft labels that do not add up to 1.
     """
     attrs = {"soft_label": soft_label, "ignore_index": ignore_index, "axis": axis}
     softmax, loss = apply("softmax_with_cross_entropy", {"Logits": logits, "Label": label}, attrs)
@@ -52,12 +57,13 @@ def softmax_with_cross_entropy(
 def sigmoid_cross_entropy_with_logits(
     x: Variable, label: Variable, ignore_index: int = -100, name: str | None = None, normalize: bool = False
 ) -> Variable:
-    """`normalize` divides by the number of labels that are not ignored."""
+    """The binary cross entropy of sigmoid(x). `normalize` divides by the number of labels that are not ignored."""
     attrs = {"ignore_index": ignore_index, "normalize": normalize}
     return apply("sigmoid_cross_entropy_with_logits", {"X": x, "Label": label}, attrs, name)
 
 
 def square_error_cost(input: Variable, label: Variable) -> Variable:
+    """The squared error, (input - label)²."""
     helper = LayerHelper("square_error_cost")
     return helper.call("square", {"X": helper.call("elementwise_sub", {"X": input, "Y": label})})
 
@@ -73,7 +79,7 @@ def smooth_l1(
     outside_weight: Variable | None = None,
     sigma: float | None = None,
 ) -> Variable:
-    """Quadratic below 1 / sigma² and linear above it, summed over each sample."""
+    """The smooth L1 loss of each sample: quadratic in differences below 1 / sigma², and linear above."""
     inputs = {"X": x, "Y": y, "InsideWeight": inside_weight, "OutsideWeight": outside_weight}
     return apply("smooth_l1_loss", inputs, {"sigma": sigma})[1]
 
@@ -87,7 +93,7 @@ def log_loss(input: Variable, label: Variable, epsilon: float = 1e-4, name: str 
 
 
 def kldiv_loss(x: Variable, target: Variable, reduction: str = "mean", name: str | None = None) -> Variable:
-    """target * (log(target) - x), where x holds log-probabilities."""
+    """The Kullback-Leibler divergence, target * (log(target) - x), where x holds log-probabilities."""
     return apply("kldiv_loss", {"X": x, "Target": target}, {"reduction": reduction}, name)
 
 
@@ -98,12 +104,12 @@ def rank_loss(label: Variable, left: Variable, right: Variable, name: str | None
 def margin_rank_loss(
     label: Variable, left: Variable, right: Variable, margin: float = 0.1, name: str | None = None
 ) -> Variable:
-    """max(0, margin - label * (left - right))."""
+    """The ranking loss max(0, margin - label * (left - right))."""
     return apply("margin_rank_loss", {"Label": label, "X1": left, "X2": right}, {"margin": margin}, name)[0]
 
 
 def dice_loss(input: Variable, label: Variable, epsilon: float = 1e-5, name: str | None = None) -> Variable:
-    """The mean over samples of 1 - 2 * overlap / (the sum of both + epsilon)."""
+    """The Dice loss: the mean over samples of 1 - 2 * overlap / (sum(input) + sum(one-hot label) + epsilon)."""
     truth, within = one_hot(label, input.shape[-1]), list(range(1, len(input.shape)))
     overlap = reduce_sum(input * truth, within)
     both = reduce_sum(input, within) + reduce_sum(truth, within)
@@ -114,10 +120,10 @@ def label_smooth(
     label: Variable,
     prior_dist: Variable | None = None,
     epsilon: float = 0.1,
-    dtype: Any = "float32",
+    dtype: DTypeLike = "float32",
     name: str | None = None,
 ) -> Variable:
-    """(1 - epsilon) * label + epsilon * prior_dist, which by default is uniform.
+    """Smooths labels: (1 - epsilon) * label + epsilon * prior_dist, which by default is uniform.
 
     Differs: It declares the dtype of its input. Paddle declares `dtype`, yet computes in the input's. It also
     stops the gradient of `label`, for all its uses.
@@ -129,7 +135,7 @@ def label_smooth(
 
 
 def bpr_loss(input: Variable, label: Variable, name: str | None = None) -> Variable:
-    """The mean over the other classes of -log sigmoid(the label's score - theirs)."""
+    """The Bayesian personalized ranking loss: the mean over other classes of -log sigmoid(label's score - theirs)."""
     return apply("bpr_loss", {"X": input, "Label": label}, name=name)
 
 
@@ -138,7 +144,7 @@ def teacher_student_sigmoid_loss(
 ) -> Variable:
     """The sigmoid loss of a click, plus that of a teacher's score. Outside the bounds the gradient is 0.
 
-    A label is the click (0 or 1) plus the teacher's score, or the click less 2 if there is no teacher.
+    A label is the click (0 or 1) plus the teacher's score, or the click minus 2 if there is no teacher.
     """
     attrs = {"soft_max_up_bound": soft_max_up_bound, "soft_max_lower_bound": soft_max_lower_bound}
     return apply("teacher_student_sigmoid_loss", {"X": input, "Label": label}, attrs)
@@ -149,7 +155,7 @@ def center_loss(
     label: Variable,
     num_classes: int,
     alpha: float | Variable,
-    param_attr: Any,
+    param_attr: ParamAttrLike,
     update_center: bool = True,
 ) -> Variable:
     """Half the squared distance of each row from its class's center. Each run moves the centers at the rate `alpha`."""
@@ -167,13 +173,16 @@ def center_loss(
 
 
 def npair_loss(anchor: Variable, positive: Variable, labels: Variable, l2_reg: float = 0.002) -> Variable:
-    """The cross-entropy of each anchor's products with all the positives, among which those of its label are right."""
+    """The N-pair loss: the cross entropy of each anchor's dot products with all the positives, plus an L2 penalty.
+
+    The positives with the anchor's label are the correct ones.
+    """
     # As in Paddle, a program's `labels` itself becomes a column, and so may be fed as one.
     column = reshape(labels, [labels.shape[0], 1], inplace=not current_builder().is_eager)
-    gaps = elementwise_sub(column, reshape(column, [1, -1]))
-    alike = cast(apply("equal", {"X": gaps, "Y": zeros_like(gaps)}), anchor.dtype)
-    shares = without_gradient(alike / reduce_sum(alike, 1, keep_dim=True))
-    losses = softmax_with_cross_entropy(matmul(anchor, positive, transpose_y=True), shares, soft_label=True)
+    differences = elementwise_sub(column, reshape(column, [1, -1]))
+    same_label = cast(apply("equal", {"X": differences, "Y": zeros_like(differences)}), anchor.dtype)
+    targets = without_gradient(same_label / reduce_sum(same_label, 1, keep_dim=True))
+    losses = softmax_with_cross_entropy(matmul(anchor, positive, transpose_y=True), targets, soft_label=True)
     lengths = reduce_mean(reduce_sum(square(anchor) + square(positive), 1))
     return reduce_mean(losses) + lengths * (l2_reg / 4)
 
@@ -189,16 +198,17 @@ def sampled_softmax_with_cross_entropy(
     customized_probabilities: Variable | None = None,
     seed: int = 0,
 ) -> Variable:
-    """A softmax loss over the labels and `num_samples` different classes, which are drawn by Zipf's law.
+    """A softmax loss over the labels and `num_samples` distinct classes, drawn from a log-uniform distribution.
 
     Differs: with `num_true` above 1 it gives the mean over the labels, where Paddle fails.
     """
     helper = LayerHelper("sample_logits")
     if not helper.one_variable(label, "label").spec.admits((-1, num_true)):
         raise ArgumentError(f"num_true is {num_true}, so label must be [rows, {num_true}], but it is {label.spec}")
-    inputs, out = {"Logits": logits, "Labels": label}, {}
+    inputs: dict[str, Variable | None] = {"Logits": logits, "Labels": label}
+    out = {}
     if use_customized_samples:
-        inputs |= {"CustomizedSamples": customized_samples, "CustomizedProbabilities": customized_probabilities}  # type: ignore[dict-item]
+        inputs |= {"CustomizedSamples": customized_samples, "CustomizedProbabilities": customized_probabilities}
         # Paddle runs a saved program only if these are outputs too.
         out = {"Samples": customized_samples, "Probabilities": customized_probabilities}
     attrs = {
@@ -207,7 +217,7 @@ def sampled_softmax_with_cross_entropy(
         "remove_accidental_hits": remove_accidental_hits,
         "seed": seed,
     }
-    _, _, sampled, places, *_ = helper.call("sample_logits", inputs, attrs, **out)
+    _, _, sampled, sampled_labels, *_ = helper.call("sample_logits", inputs, attrs, **out)
     width = num_true + num_samples
-    each = reshape(one_hot(reshape(places, [-1, 1]), width), [-1, num_true, width])
+    each = reshape(one_hot(reshape(sampled_labels, [-1, 1]), width), [-1, num_true, width])
     return softmax_with_cross_entropy(sampled, without_gradient(cast(reduce_mean(each, 1), logits.dtype)), True)

@@ -16,7 +16,10 @@ __all__ = ["accuracy", "auc"]
 def accuracy(
     input: Variable, label: Variable, k: int = 1, correct: Variable | None = None, total: Variable | None = None
 ) -> Variable:
-    """The share of rows whose label is among their k highest scores. `correct` and `total` receive the counts."""
+    """Returns the fraction of rows whose label is among their k highest scores.
+
+    `correct` and `total` receive the counts.
+    """
     values, indices = topk(input, k)
     return apply("accuracy", {"Out": values, "Indices": indices, "Label": label}, Correct=correct, Total=total)[0]
 
@@ -30,12 +33,12 @@ def auc(
     slide_steps: int = 1,
     ins_tag_weight: Variable | None = None,
 ) -> tuple[Variable, Variable, list[Variable]]:
-    """The area under the ROC or PR curve for all batches so far, and for the last `slide_steps` of them (all, if 0).
+    """Returns the area under the ROC or PR curve over all batches, and over the last `slide_steps` (all, if 0).
 
-    The third result is the statistics: the recent positives and negatives, then all of each. Zero them to start again.
-    There are two classes and the last column is the score, so `topk` has nothing to choose.
+    The third result is the statistics: the recent positives and negatives, then the overall ones. Zero them to start
+    again. There are two classes and the last column is the score, so `topk` is not used.
 
-    Differs: `curve="PR"` and `ins_tag_weight` count. Paddle always took the ROC curve of every row.
+    Differs: `curve="PR"` and `ins_tag_weight` take effect. Paddle always took the ROC curve of every row.
     """
     helper, width = LayerHelper("auc"), num_thresholds + 1
     overall, recent = (helper.create_variable_for_type_inference("float64", stop_gradient=True) for _ in range(2))
@@ -61,7 +64,9 @@ def detection_map(
     out_states: Sequence[Variable] | None = None,
     ap_version: str = "integral",
 ) -> Variable:
-    """The mean over the classes that have true boxes, less `background_label` unless that is 0.
+    """Returns the mean average precision over the classes that have true boxes.
+
+    `background_label` is left out, unless it is 0.
 
     A row of `label` is a class, optionally whether the box is difficult, and the box in fractions of the image.
     """

@@ -1,15 +1,16 @@
-"""Layers on sequences: tensors whose LoD divides their rows. Unless a layer says otherwise, it takes the innermost."""
+"""Layers on sequences: tensors whose LoD groups their rows. Unless stated, they use the innermost level."""
 
 import numbers
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend.argument_order import older_order
 from oarlock.frontend.layers.common import apply, channel_count, per_axis, positive_per_axis
 from oarlock.frontend.layers.creation import sequence_mask
+from oarlock.frontend.parameters.attr import ParamAttrLike
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.ir import schema
+from oarlock.ir.aliases import IntOrInts
 from oarlock.ir.variable import Variable
 
 __all__ = [
@@ -21,14 +22,14 @@ __all__ = [
 
 
 def lod_reset(x: Variable, y: Variable | None = None, target_lod: Iterable[int] | None = None) -> Variable:
-    """x with the LoD of y. If y has none, its values are offsets, as are those of `target_lod`."""
+    """Returns x with the LoD of y. If y has no LoD, its values are taken as offsets, as are those of `target_lod`."""
     if y is None and target_lod is None:
         raise ArgumentError("lod_reset needs y or target_lod")
     return apply("lod_reset", {"X": x, "Y": y}, {"target_lod": target_lod if y is None else None})
 
 
 def lod_append(x: Variable, level: Variable | Iterable[int]) -> Variable:
-    """x with one more level of offsets, below those that it has.
+    """Returns x with another level of offsets added below its own.
 
     Raises: If the LoD would be inconsistent.
     """
@@ -39,7 +40,7 @@ def lod_append(x: Variable, level: Variable | Iterable[int]) -> Variable:
 
 
 def sequence_reshape(input: Variable, new_dim: int) -> Variable:
-    """Lays each sequence's values out in rows of `new_dim`."""
+    """Reshapes each sequence into rows of width `new_dim`."""
     return apply("sequence_reshape", {"X": input}, {"new_dim": new_dim})
 
 
@@ -61,7 +62,7 @@ def sequence_concat(input: Sequence[Variable], name: str | None = None) -> Varia
 
 
 def sequence_slice(input: Variable, offset: Variable, length: Variable, name: str | None = None) -> Variable:
-    """From sequence i, `length[i]` rows that begin at `offset[i]`."""
+    """Takes `length[i]` rows of sequence i, starting at `offset[i]`."""
     return apply("sequence_slice", {"X": input, "Offset": offset, "Length": length}, name=name)
 
 
@@ -72,12 +73,15 @@ def sequence_reverse(x: Variable, name: str | None = None) -> Variable:
 def sequence_pad(
     x: Variable, pad_value: Variable, maxlen: int | None = None, name: str | None = None
 ) -> tuple[Variable, Variable]:
-    """A batch of shape [sequences, maxlen, ...] and the lengths. `pad_value` is one number or one row."""
+    """Pads sequences into a batch [sequences, maxlen, ...], and also returns their lengths.
+
+    `pad_value` is one number or one row.
+    """
     return apply("sequence_pad", {"X": x, "PadValue": pad_value}, {"padded_length": maxlen}, name)
 
 
 def sequence_unpad(x: Variable, length: Variable, name: str | None = None) -> Variable:
-    """The sequences x[i, :length[i]]."""
+    """Converts a padded batch to the sequences x[i, :length[i]]."""
     return apply("sequence_unpad", {"X": x, "Length": length}, name=name)
 
 
@@ -92,12 +96,12 @@ def sequence_scatter(input: Variable, index: Variable, updates: Variable, name: 
 
 
 def sequence_enumerate(input: Variable, win_size: int, pad_value: int = 0, name: str | None = None) -> Variable:
-    """For each id, the `win_size` ids that begin with it, with `pad_value` after the end of its sequence."""
+    """Returns the window of `win_size` ids that starts at each id, with `pad_value` past the sequence's end."""
     return apply("sequence_enumerate", {"X": input}, {"win_size": win_size, "pad_value": pad_value}, name)
 
 
-def _has_padding_start(given: dict[str, Any]) -> bool:
-    """Before 1.6 `bias_attr` stood in its place, and so `act` in that of `param_attr`."""
+def _has_padding_start(given: Mapping[str, object]) -> bool:
+    """Whether the positional arguments include `padding_start`. Before 1.6, those after it came one place earlier."""
     start, weight = given["padding_start"], given.get("param_attr")
     if start is None:
         return not (isinstance(weight, str) and schema.find(weight))
@@ -110,14 +114,16 @@ def sequence_conv(
     num_filters: int,
     filter_size: int = 3,
     filter_stride: int = 1,
-    padding: Any = True,
+    padding: bool = True,
     padding_start: int | None = None,
-    bias_attr: Any = None,
-    param_attr: Any = None,
+    bias_attr: ParamAttrLike = None,
+    param_attr: ParamAttrLike = None,
     act: str | None = None,
     name: str | None = None,
 ) -> Variable:
-    """For each row t, act(w @ rows[t + padding_start:][:filter_size] + b), with zeros outside its sequence.
+    """A 1-D convolution along each sequence.
+
+    Row t is act(w @ rows[t + padding_start:][:filter_size] + b), with zeros outside its sequence.
 
     The window is centred by default. As in Paddle, sequences keep their lengths whatever `padding` says.
 
@@ -134,8 +140,13 @@ def sequence_conv(
     return helper.append_activation(helper.append_bias_op(features))
 
 
-def row_conv(input: Variable, future_context_size: int, param_attr: Any = None, act: str | None = None) -> Variable:
-    """out[t] = the sum of w[k] * x[t + k] for k up to `future_context_size`, on sequences or [batch, steps, width]."""
+def row_conv(
+    input: Variable, future_context_size: int, param_attr: ParamAttrLike = None, act: str | None = None
+) -> Variable:
+    """A lookahead convolution: out[t] is the sum of w[k] * x[t + k], for k up to `future_context_size`.
+
+    The input is LoD sequences or a batch [batch, steps, width].
+    """
     helper = LayerHelper("row_conv", input=input, act=act)
     width = channel_count(helper, "NLC", 2, 3)
     weight = helper.create_parameter(param_attr, [future_context_size + 1, width], input.dtype)
@@ -144,14 +155,14 @@ def row_conv(input: Variable, future_context_size: int, param_attr: Any = None, 
 
 def im2sequence(
     input: Variable,
-    filter_size: Any = 1,
-    stride: Any = 1,
-    padding: Any = 0,
+    filter_size: IntOrInts = 1,
+    stride: IntOrInts = 1,
+    padding: IntOrInts = 0,
     input_image_size: Variable | None = None,
-    out_stride: Any = 1,
+    out_stride: IntOrInts = 1,
     name: str | None = None,
 ) -> Variable:
-    """Each image becomes a sequence with a row for each patch. `padding` may be [top, left, bottom, right].
+    """Converts each image to a sequence with one row for each patch. `padding` may be [top, left, bottom, right].
 
     In a batch of padded images, `input_image_size` divided by `out_stride` is each one's own height and width.
     """
@@ -166,12 +177,14 @@ def im2sequence(
 
 
 def add_position_encoding(input: Variable, alpha: float, beta: float, name: str | None = None) -> Variable:
-    """alpha * input + beta * the sinusoids of each step, for [batch, steps, size] or for sequences."""
+    """Returns alpha * input + beta * the sinusoidal position encoding, for [batch, steps, size] or sequences."""
     return apply("add_position_encoding", {"X": input}, {"alpha": alpha, "beta": beta}, name)
 
 
 def sequence_pool(input: Variable, pool_type: str, is_test: bool = False, pad_value: float = 0.0) -> Variable:
-    """The "average", "sum", "sqrt" (sum / √length), "max", "first" or "last" of each innermost sequence.
+    """Pools each innermost sequence to one row.
+
+    `pool_type` is "average", "sum", "sqrt" (sum / √length), "max", "first" or "last".
 
     An empty sequence gives `pad_value`. The result keeps the outer levels of the LoD.
 

@@ -1,7 +1,5 @@
 """The messages with which programs read a saved model or a tensor's header themselves."""
 
-from typing import Any
-
 from oarlock.ir.attributes import AttrType as _AttrType
 from oarlock.ir.messages import messages as _messages
 from oarlock.ir.types import VarType as _VarType
@@ -10,7 +8,7 @@ ProgramDesc, BlockDesc, OpDesc = _messages().ProgramDesc, _messages().BlockDesc,
 VarDesc, VarType, Version = _messages().VarDesc, _messages().VarType, _messages().Version
 
 
-def _nest(owner: Any, **members: Any) -> None:
+def _nest(owner: type, **members: object) -> None:
     for name, member in members.items():
         setattr(owner, name, member)
 

@@ -1,6 +1,7 @@
 """The rewriting of a program for several trainers."""
 
-from typing import Any, NoReturn
+from collections.abc import Sequence
+from typing import NoReturn
 
 from oarlock.distributed import job
 from oarlock.errors import ArgumentError, ArgumentTypeError, RunError, UnsupportedError
@@ -14,7 +15,7 @@ class DistributeTranspilerConfig:
     slice_var_up = wait_port = sync_mode = True
     enable_dc_asgd = print_log = runtime_split_send_recv = half_async = completely_not_async = False
     geo_sgd_mode = use_hierarchical_allreduce = False
-    split_method: Any = None
+    split_method: type | None = None
     collective_mode: str | None = None
     mode = "pserver"
     min_block_size = 8192
@@ -24,7 +25,9 @@ class DistributeTranspilerConfig:
 
 
 class DistributeTranspiler:
-    """In `nccl2` mode, run the program compiled, with `num_trainers`. In `collective` mode any executor will do.
+    """Rewrites a program for several trainers.
+
+    In `nccl2` mode, run the result as a CompiledProgram with `num_trainers`. In `collective` mode any executor will do.
 
     Raises: In parameter-server mode, which is the default, and for `local_sgd`.
     """
@@ -38,7 +41,7 @@ class DistributeTranspiler:
         trainer_id: int,
         program: Program | None = None,
         pservers: str = "127.0.0.1:6174",
-        trainers: Any = 1,
+        trainers: int | str | Sequence[str] = 1,
         sync_mode: bool = True,
         startup_program: Program | None = None,
         current_endpoint: str = "127.0.0.1:6174",
@@ -68,7 +71,7 @@ class DistributeTranspiler:
             raise RunError("call transpile before get_trainer_program")
         return self.origin_program
 
-    def get_pserver_program(self, *args: Any, **kwargs: Any) -> NoReturn:
+    def get_pserver_program(self, *args: object, **kwargs: object) -> NoReturn:
         refuse_parameter_servers("a server's program")
 
     get_pserver_programs = get_startup_program = get_pserver_program

@@ -2,7 +2,8 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import Any
+
+from oarlock.ir.variable import Variable
 
 
 class PSDispatcher:
@@ -15,7 +16,7 @@ class PSDispatcher:
 
 
 class RoundRobin(PSDispatcher):
-    def dispatch(self, varlist: Sequence[Any]) -> list[str]:
+    def dispatch(self, varlist: Sequence[Variable]) -> list[str]:
         start, self._step = self._step, self._step + len(varlist)
         return [self.eps[at % len(self.eps)] for at in range(start, self._step)]
 
@@ -23,6 +24,6 @@ class RoundRobin(PSDispatcher):
 class HashName(PSDispatcher):
     """Differs: its hash is the same in every process, which Python's is not."""
 
-    def dispatch(self, varlist: Sequence[Any]) -> list[str]:
+    def dispatch(self, varlist: Sequence[Variable]) -> list[str]:
         names = [each.name() if callable(each.name) else each.name for each in varlist]
         return [self.eps[zlib.crc32(name.encode()) % len(self.eps)] for name in names]

@@ -58,7 +58,7 @@ def interpolate(
         inputs["OutSize"] = cast(size, "int32")
     elif isinstance(scale_factor, Variable):
         inputs["Scale"] = scale_factor
-    elif size is None:
+    elif scale_factor is not None:
         attrs["scale"] = list(map(float, positive_per_axis("scale_factor", scale_factor, spatial)))
     else:
         sizes = per_axis("size", size, spatial)

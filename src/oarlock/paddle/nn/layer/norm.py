@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sized
 
+from oarlock.eager.tensor import ParamBase
 from oarlock.errors import ArgumentError
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.layers.common import without_gradient
@@ -24,7 +25,7 @@ __all__ = [
 class LocalResponseNorm(Functional, function=F.local_response_norm): ...
 
 
-def _scale_and_shift(layer: Layer, size: int, weight_attr: ParamAttrLike, bias_attr: ParamAttrLike) -> list[Variable]:
+def _scale_and_shift(layer: Layer, size: int, weight_attr: ParamAttrLike, bias_attr: ParamAttrLike) -> list[ParamBase]:
     """Creates a norm's weight and bias. An attribute of False still creates the parameter, but frozen."""
     made = []
     for attr, is_bias in ((weight_attr, False), (bias_attr, True)):

@@ -6,8 +6,10 @@ from typing import Any
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import without_gradient
+from oarlock.frontend.parameters.attr import ParamAttrLike
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.frontend.parameters.initializers import Constant
+from oarlock.ir.aliases import DTypeLike
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid import layers
@@ -15,8 +17,13 @@ from oarlock.paddle.fluid import layers
 __all__ = ["tdm_child", "tdm_sampler"]
 
 
-def tdm_child(x: Variable, node_nums: int, child_nums: int, param_attr: Any = None, dtype: Any = "int32") -> Any:
-    """Each node's children, and 1 for each that is an item. A row of the tree is item, depth, parent, children."""
+def tdm_child(
+    x: Variable, node_nums: int, child_nums: int, param_attr: ParamAttrLike = None, dtype: DTypeLike = "int32"
+) -> tuple[Variable, Variable]:
+    """Returns each node's children, and a mask that is 1 where a child is an item.
+
+    A row of the tree's table is the item id, the depth, the parent and the children.
+    """
     helper = LayerHelper("tdm_child")
     tree = helper.create_parameter(param_attr, [node_nums, 3 + child_nums], dtype, default_initializer=Constant(0))
     without_gradient(tree)
@@ -28,15 +35,17 @@ def tdm_sampler(
     neg_samples_num_list: Sequence[int],
     layer_node_num_list: Sequence[int],
     leaf_node_num: int,
-    tree_travel_attr: Any = None,
-    tree_layer_attr: Any = None,
+    tree_travel_attr: ParamAttrLike = None,
+    tree_layer_attr: ParamAttrLike = None,
     output_positive: bool = True,
     output_list: bool = True,
     seed: int = 0,
-    tree_dtype: Any = "int32",
-    dtype: Any = "int32",
-) -> Any:
-    """Nodes to train on at each level, their labels, and a mask. With `output_list` each is a list, by level.
+    tree_dtype: DTypeLike = "int32",
+    dtype: DTypeLike = "int32",
+) -> tuple[Any, ...]:
+    """Samples training nodes at each level of the tree.
+
+    Returns the nodes, their labels and a mask. With `output_list`, each is a list with one entry for each level.
 
     Differs: A seed makes the draws repeat, but they are not Paddle's.
     """

@@ -5,11 +5,11 @@ import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from oarlock.errors import FormatError, MissingFileError, UnsupportedError
 from oarlock.frontend.saving.variables import as_program, by_name, chosen_to_save, weight_writers
 from oarlock.interrupts import uninterrupted
+from oarlock.ir.aliases import PathLike
 from oarlock.ir.program import Program
 from oarlock.runtime.scope import global_scope
 from oarlock.runtime.weights import install
@@ -23,7 +23,7 @@ _PREFIX, _WEIGHTS, _STATUS = "__paddle_fleet_checkpoint__", "_paddle_fleet_param
 
 @dataclass(init=False)
 class TrainStatus:
-    """The last epoch that is complete."""
+    """Records the last completed epoch."""
 
     _epoch_no: int
 
@@ -34,7 +34,7 @@ class TrainStatus:
         return self._epoch_no + 1
 
 
-def local_root(path: Any, fs: Any) -> Path:
+def local_root(path: PathLike, fs: object) -> Path:
     if fs is not None and type(fs).__name__ != "LocalFS":
         raise UnsupportedError(f"checkpoints go to a mounted folder only, not through {type(fs).__name__}")
     return folder.as_path(path)
@@ -62,7 +62,7 @@ def load(root: Path, program: Program | None, required: bool) -> TrainStatus | N
     variables = by_name(filter(is_weight, as_program(program).list_vars()))
 
     def read(locate: folder.Snapshot) -> tuple[TrainStatus, dict[str, Stored]]:
-        latest = f"{_PREFIX}.{_serials(root)[-1]}"  # again, if a save has come between
+        latest = f"{_PREFIX}.{_serials(root)[-1]}"  # listed again, in case another process has saved since
         try:
             status = TrainStatus(int(json.loads(locate(f"{latest}/{_STATUS}").read_bytes())["epoch_no"]))
         except (OSError, ValueError, KeyError, TypeError):

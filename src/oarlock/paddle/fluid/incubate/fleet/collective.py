@@ -1,12 +1,19 @@
-"""The fleet whose trainers exchange gradients."""
+"""Fleet's collective mode, in which the trainers exchange gradients directly."""
 
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from oarlock.frontend.execution.compiled_program import BuildStrategy, CompiledProgram, ExecutionStrategy
+from oarlock.frontend.execution.executor import Executor
 from oarlock.frontend.fleet.base import DistributedOptimizer, Fleet
+from oarlock.frontend.optim.clipping import Pairs
 from oarlock.frontend.optim.recompute import RecomputeOptimizer
+from oarlock.ir.aliases import PathLike
 from oarlock.ir.defaults import default_startup_program
+from oarlock.ir.operator import Operator
+from oarlock.ir.program import Program
+from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.incubate.fleet import _check_points
 from oarlock.paddle.fluid.incubate.fleet._check_points import TrainStatus
 from oarlock.paddle.fluid.transpiler import DistributeTranspiler, DistributeTranspilerConfig
@@ -28,9 +35,13 @@ class DistributedStrategy(BuildStrategy):
 
 class CollectiveOptimizer(DistributedOptimizer):
     def minimize(
-        self, loss: Any, startup_program: Any = None, parameter_list: Any = None, no_grad_set: Any = None
-    ) -> Any:
-        """Afterwards, run `fleet.main_program`."""
+        self,
+        loss: Variable,
+        startup_program: Program | None = None,
+        parameter_list: Sequence[Variable | str] | None = None,
+        no_grad_set: Collection[Variable | str] | None = None,
+    ) -> tuple[list[Operator], Pairs]:
+        """Adds the backward pass, the gradient exchange and the update. Afterwards, run `fleet.main_program`."""
         strategy, own, main = self._strategy, self._fleet._job(), loss.block.program
         for name in ("use_local_sgd", "use_dist_fc"):
             if getattr(strategy, name):
@@ -40,6 +51,7 @@ class CollectiveOptimizer(DistributedOptimizer):
         result = self._optimizer.minimize(loss, startup, parameter_list, no_grad_set)
         origin, config = main.clone(), DistributeTranspilerConfig()
         config.mode, config.collective_mode = strategy.mode, strategy.collective_mode
+        program: Program | CompiledProgram
         if strategy.mode == "nccl2":
             strategy.num_trainers, strategy.trainer_id = own.size, own.rank
             program = CompiledProgram(main).with_data_parallel(loss.name, strategy, strategy.exec_strategy)
@@ -64,8 +76,8 @@ class CollectiveOptimizer(DistributedOptimizer):
 
 
 class Collective(Fleet):
-    main_program: Any = None
-    startup_program: Any = None
+    main_program: Program | CompiledProgram | None = None
+    startup_program: Program | None = None
 
     def distributed_optimizer(self, optimizer: Any, strategy: DistributedStrategy | None = None) -> CollectiveOptimizer:
         if not isinstance(strategy, DistributedStrategy | None):
@@ -74,15 +86,15 @@ class Collective(Fleet):
 
     def save_check_point(
         self,
-        executor: Any,
-        path: Any,
+        executor: Executor,
+        path: PathLike,
         train_status: TrainStatus,
-        main_program: Any = None,
-        fs: Any = None,
+        main_program: Program | None = None,
+        fs: object = None,
         local_cache_path: str = ".cache",
         remain_all_checkpoint: bool = True,
     ) -> None:
-        """Writes the next checkpoint, which appears whole or not at all."""
+        """Writes the next checkpoint atomically."""
         if not isinstance(train_status, TrainStatus):
             raise ArgumentTypeError(f"train_status must be a TrainStatus, but got {train_status!r}")
         _check_points.save(_check_points.local_root(path, fs), main_program or self._origin_program, train_status)
@@ -91,11 +103,11 @@ class Collective(Fleet):
 
     def load_check_point(
         self,
-        executor: Any,
-        path: Any,
+        executor: Executor,
+        path: PathLike,
         trainer_id: int,
-        main_program: Any = None,
-        fs: Any = None,
+        main_program: Program | None = None,
+        fs: object = None,
         local_cache_path: str = ".cache",
         ignore_empty: bool = True,
     ) -> TrainStatus | None:
@@ -103,7 +115,7 @@ class Collective(Fleet):
         program = main_program or self._origin_program
         return _check_points.load(_check_points.local_root(path, fs), program, not ignore_empty)
 
-    def clean_redundant_check_points(self, root_path: Any, fs: Any = None, checkpoint_num: int = 1) -> None:
+    def clean_redundant_check_points(self, root_path: PathLike, fs: object = None, checkpoint_num: int = 1) -> None:
         _check_points.keep_latest(_check_points.local_root(root_path, fs), checkpoint_num)
 
 
