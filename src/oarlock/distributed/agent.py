@@ -30,7 +30,7 @@ def say(message: str) -> None:
 
 
 class Logs(DefaultLogsSpecs):
-    """Output reaches the terminal through files. Those in `kept` have the names that Paddle gave them."""
+    """The workers' log files, through which their output reaches the terminal. Those in `kept` have Paddle's names."""
 
     def __init__(self, scratch: str, kept: str | None) -> None:
         super().__init__(scratch, tee=Std.ALL)
@@ -58,7 +58,7 @@ class Agent(LocalElasticAgent):
         self._lock = threading.RLock()  # over the workers, and never held while waiting for the store
 
     def run_job(self) -> str | None:
-        """What went wrong, if anything did."""
+        """Runs the workers to their end, and returns a description of the failure if there was one."""
         result = self.run()
         if not result.is_failed():
             return None
@@ -75,7 +75,7 @@ class Agent(LocalElasticAgent):
         return problem
 
     def stop_for_good(self, death_sig: signal.Signals) -> None:
-        """Keeps the lock, so that the agent's thread can start nothing more."""
+        """Stops the workers. It keeps the lock, so that the agent's thread cannot restart them."""
         self._lock.acquire()
         self._shutdown(death_sig)
 
@@ -129,7 +129,7 @@ class Agent(LocalElasticAgent):
 
 
 def _blame(failures: Mapping[int, ProcessFailure]) -> tuple[bool, str]:
-    """The likeliest cause, and whether it too only followed from another worker's end."""
+    """Finds the worker that most likely caused a failure, and whether it only failed because another one had."""
 
     def described(rank: int, failure: ProcessFailure) -> tuple[int, float, str]:
         if isinstance(failure.message, dict):

@@ -1,4 +1,4 @@
-"""Exchanges among a job's workers. Each returns new values, and every worker must make the same calls in order."""
+"""Collective operations. Each returns new tensors, and every worker must make the same calls in the same order."""
 
 import zlib
 from collections.abc import Iterable, Sequence
@@ -54,7 +54,7 @@ def barrier() -> None:
 
 
 def sum_rows(x: SelectedRows) -> SelectedRows:
-    """Only the rows that some worker has cross the network, each worker's padded to the longest list."""
+    """All-reduces a sparse gradient. Only its rows are sent, each worker's padded to the longest list."""
     x = x.merged()
     counts = [int(each) for each in all_gather(torch.tensor([len(x.rows)], device="cpu"))]
 
@@ -66,7 +66,7 @@ def sum_rows(x: SelectedRows) -> SelectedRows:
 
 
 class Transfer(NamedTuple):
-    """A sum that is under way. It keeps the layouts of its terms, so that their memory can go."""
+    """An asynchronous all-reduce. It keeps the layouts of its inputs, so that the inputs can be freed."""
 
     flat: Tensor
     layouts: list[tuple[torch.Size, bool]]
@@ -74,7 +74,7 @@ class Transfer(NamedTuple):
 
 
 def start_sum(xs: Sequence[Tensor]) -> Transfer:
-    """One message for tensors of one dtype."""
+    """Starts an all-reduce of tensors of one dtype, as a single message."""
     flat, work = torch.cat([x.reshape(-1) for x in xs]), None
     if group.size() > 1:
         with group.exchanging():
@@ -96,7 +96,10 @@ def finish_sum(transfer: Transfer, divisor: int = 1) -> list[Tensor]:
 
 
 def sum_gradients(weights: Sequence[Tensor], gradients: Sequence[Any], divisor: int = 1) -> list[Any]:
-    """Each may be dense, sparse or None, and not the same on every worker. It stays None only if it is on all."""
+    """All-reduces gradients.
+
+    Each may be dense, sparse or None, differently on each worker. A result is None only if it was None on all.
+    """
     own = [_ABSENT if each is None else _SPARSE if isinstance(each, SelectedRows) else _DENSE for each in gradients]
     kinds = all_reduce(torch.tensor(own, dtype=torch.int32, device="cpu"), "max").tolist()
     sums: list[Any] = [None] * len(kinds)
@@ -127,7 +130,7 @@ def _buckets(weights: Sequence[Tensor], positions: Iterable[int]) -> list[list[i
 
 
 def from_first_worker(weights: Sequence[Tensor]) -> list[Tensor]:
-    """Rank 0's weights, once it is certain that they fit. Gloo would abort on a message of the wrong size."""
+    """Broadcasts rank 0's weights. It checks their shapes first, because Gloo aborts on a message of the wrong size."""
     outline = zlib.crc32(repr([(tuple(each.shape), each.dtype) for each in weights]).encode())
     outlines = [int(each) for each in all_gather(torch.tensor([outline], device="cpu"))]
     if odd := [rank for rank, each in enumerate(outlines) if each != outlines[0]]:

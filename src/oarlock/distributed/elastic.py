@@ -1,4 +1,4 @@
-"""How the machines of a job agree on their ranks. Torch's own rendezvous would unpickle what it finds in the store."""
+"""The elastic rendezvous, which gives a job's machines their ranks. Torch's own would unpickle data from the store."""
 
 import json
 import time
@@ -17,7 +17,10 @@ _PAUSE, _LONGEST_SILENCE = 0.1, 3  # seconds
 
 
 class Rendezvous(RendezvousHandler):
-    """Each start of the workers is a round. The machine that keeps the store ranks those that came by their names."""
+    """A rendezvous with one round for each start of the workers.
+
+    The machine that hosts the store ranks the others by name.
+    """
 
     def __init__(self, store: "distributed.TCPStore", is_host: bool, name: str, size: int, seconds: float) -> None:
         self._store, self._is_host, self._name, self._size, self._seconds = store, is_host, name, size, seconds
@@ -44,7 +47,7 @@ class Rendezvous(RendezvousHandler):
         return RendezvousInfo(store, members.index(arrival), self._size, address)
 
     def _rank(self, store: "distributed.Store", heard: dict[int, tuple[int, float]]) -> None:
-        """A machine that has fallen silent does not count, so its launcher may be started again."""
+        """Assigns the ranks. A machine with no recent heartbeat is left out, so that its launcher can be restarted."""
         now = time.monotonic()
         for arrival in range(store.add("arrivals", 0)):
             if (beats := store.add(f"beats/{arrival}", 0)) > heard.get(arrival, (0, 0))[0]:
@@ -56,7 +59,7 @@ class Rendezvous(RendezvousHandler):
         return distributed.PrefixStore(f"oarlock/rendezvous/{number}", self._store)
 
     def num_nodes_waiting(self) -> int:
-        """The machines that want the workers started again."""
+        """The number of machines that are waiting for a restart of the workers."""
         return self._of_round(self._round + 1).add("arrivals", 0)
 
     def get_backend(self) -> str:

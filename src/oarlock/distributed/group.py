@@ -18,7 +18,7 @@ LAUNCH_ADVICE = "Start the script with `oarlock launch --nproc N`."
 
 
 def size() -> int:
-    """How many workers there are. If several, they have met by the time that this returns."""
+    """The number of workers. If there are several, this first joins the process group."""
     own = job.current()
     if own.size > 1 and not distributed.is_initialized():
         _join(own)
@@ -81,7 +81,7 @@ def _launchers_store(own: job.Job) -> tuple["distributed.Store", str]:
 
 
 def _first_trainers_store(own: job.Job) -> tuple["distributed.Store", str]:
-    """For workers that were started by hand."""
+    """The store that trainer 0 hosts, for workers that were started without a launcher."""
     host, port = rendezvous.split_endpoint(own.endpoints[0])
     store = (rendezvous.reach_store if own.rank else rendezvous.host_store)(host, port, _seconds())
     return store, rendezvous.address_towards(host)

@@ -1,4 +1,4 @@
-"""This process's part in a job of several, as a launcher's variables tell it. No torch."""
+"""This process's rank and the job's size, from the launcher's environment variables. It does not import torch."""
 
 import os
 from collections.abc import Sequence
@@ -33,12 +33,12 @@ def number(name: str, default: int) -> int:
 
 
 def is_launched() -> bool:
-    """By `oarlock launch` or by torchrun, either of which has a store where the workers meet."""
+    """Whether `oarlock launch` or torchrun started this process. Either hosts a store for the rendezvous."""
     return "TORCHELASTIC_RUN_ID" in os.environ and "RANK" in os.environ
 
 
 def declare(rank: int, endpoints: Sequence[str]) -> None:
-    """Takes a script's own word for its part. A launcher's must agree with it."""
+    """Sets the rank and endpoints that a script gives. Under a launcher they must agree with the launcher's."""
     if not 0 <= rank < max(len(endpoints), 1):
         raise ArgumentError(f"the trainer's id is {rank}, but there are {len(endpoints)} endpoints")
     if not is_launched():

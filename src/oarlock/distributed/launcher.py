@@ -26,7 +26,10 @@ from oarlock.errors import ArgumentError, OarlockError, RunError
 
 @dataclass
 class Launch:
-    """`arguments` are those of `oarlock run`. The other fields are explained by `oarlock launch --help`."""
+    """The options of a launch.
+
+    `arguments` are those of `oarlock run`, and `oarlock launch --help` explains the rest.
+    """
 
     arguments: Sequence[str]
     nproc: int
@@ -53,7 +56,7 @@ class Launch:
 
 
 def launch(options: Launch) -> NoReturn:
-    """Ends the process with the job's status.
+    """Runs the job, and exits with its status.
 
     A call to the store can block for good when a link is cut, and no signal interrupts it. So the agent has a thread
     of its own, which this one abandons once the workers are gone.
@@ -150,7 +153,7 @@ class _Machine:
         return Agent(spec, Logs(self.scratch, options.log_dir), endpoints)
 
     def _try_hosting(self, host: str, port: int) -> Any:
-        """The machine that has the address keeps the store."""
+        """Hosts the rendezvous store if this machine has its address."""
         try:
             return rendezvous.host_store(host, port, self.options.timeout)
         except OSError as error:

@@ -1,4 +1,4 @@
-"""Where a job's processes find each other: torch's key-value store, on one address only."""
+"""The TCP key-value store through which a job's processes find each other, and the addresses that they use."""
 
 import ipaddress
 import socket
@@ -17,7 +17,7 @@ def split_endpoint(endpoint: str) -> tuple[str, int]:
 
 
 def host_store(host: str, port: int, seconds: float) -> "distributed.TCPStore":
-    """Left to itself, the store would listen on every interface. Port 0 takes any that is free."""
+    """Starts the store on one address; by default it would listen on every interface. Port 0 picks a free port."""
     listener = socket.create_server((host, port))
     host, port = listener.getsockname()
     limit = timedelta(seconds=seconds)

@@ -1,4 +1,4 @@
-"""Which kernels this processor and this build of torch get, in words."""
+"""Describes which kernels are in use on this processor and this build of torch, for `show_config`."""
 
 import torch
 

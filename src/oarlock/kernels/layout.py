@@ -5,7 +5,7 @@ from torch import Tensor
 
 
 def channels_last(x: Tensor) -> Tensor:
-    """Images or filters with their channels next to each other. Anything else is returned as it is."""
+    """Converts images or filters to the channels-last layout. Any other tensor is returned as it is."""
     if x.dim() != 4:
         return x
     # With one channel both layouts count as contiguous, but ATen picks its kernel by the strides.
@@ -17,7 +17,7 @@ def channels_last(x: Tensor) -> Tensor:
 
 
 def has_channels_last(x: Tensor) -> bool:
-    """Whether it is images, or a matrix, that the native kernels can read as it lies."""
+    """Whether it is channels-last images or a row-major matrix, which the native kernels read without a copy."""
     return x.numel() > 0 and (x.is_contiguous() if x.dim() == 2 else x.is_contiguous(memory_format=torch.channels_last))
 
 
@@ -33,7 +33,7 @@ def laid_out_like(model: Tensor, x: Tensor) -> Tensor:
 
 
 def packed(x: Tensor) -> Tensor:
-    """`x` with no gaps or repeats in its memory."""
+    """`x` with dense, non-overlapping memory, copied if need be."""
     return x if x.is_contiguous() or x.is_contiguous(memory_format=torch.channels_last) else x.contiguous()
 
 

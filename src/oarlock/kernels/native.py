@@ -1,4 +1,4 @@
-"""The C++ kernels in `native/`, for the best instruction set that the processor has. Each has a twin in ATen."""
+"""Loads the C++ kernels in `native/` for the processor's best instruction set. Each has a fallback in ATen."""
 
 import contextlib
 import functools
@@ -17,7 +17,7 @@ _is_tracing = torch.compiler.is_dynamo_compiling
 
 @functools.cache
 def instruction_sets() -> tuple[str, ...]:
-    """Those that can run here, the best last. There is none if oarlock was installed with no compiler."""
+    """The instruction sets that can run here, the best last. Empty if oarlock was installed without a compiler."""
     try:
         return tuple(_load("baseline").instruction_sets())
     except ImportError as error:
@@ -31,7 +31,7 @@ def instruction_sets() -> tuple[str, ...]:
 
 @contextlib.contextmanager
 def using(instruction_set: str | None) -> Iterator[None]:
-    """Inside the block, all threads use this instruction set, or the twins for None."""
+    """Makes all threads use this instruction set inside the block. None selects the ATen fallbacks."""
     if instruction_set is not None and instruction_set not in instruction_sets():
         raise ValueError(f"{instruction_set} cannot run here")
     _chosen.append(None if instruction_set is None else _load(instruction_set))
@@ -61,12 +61,12 @@ def can_use_kernel(*tensors: Tensor | None) -> bool:
 
 
 def has(kernel: str) -> bool:
-    """Some kernels exist only for some instruction sets."""
+    """Whether the current instruction set has this kernel."""
     return hasattr(_module(), kernel)
 
 
 def has_wide_vectors() -> bool:
-    """Without them, or without threads, its products are no match for those of ATen's libraries."""
+    """Whether the native products can beat ATen's libraries, which takes wide vectors and threads."""
     return bool(_chosen) or _multiplies_well()
 
 
@@ -76,7 +76,7 @@ def _multiplies_well() -> bool:
 
 
 def call(kernel: str, *arguments: Any) -> Any:
-    """Adds the thread count as the last argument."""
+    """Calls a native kernel, with the thread count as its last argument."""
     return getattr(_chosen[-1] if _chosen else _best(), kernel)(*arguments, torch.get_num_threads())
 
 

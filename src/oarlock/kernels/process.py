@@ -1,4 +1,4 @@
-"""What the process needs before it runs programs."""
+"""One-time setup of the process before it runs programs."""
 
 import ctypes
 import functools

@@ -10,7 +10,7 @@ from oarlock.kernels import native
 
 
 class SelectedRows(NamedTuple):
-    """A row may be listed more than once, and then its values add up."""
+    """A sparse matrix, as row numbers and their values. The values of a repeated row add up."""
 
     rows: Tensor
     values: Tensor
@@ -21,7 +21,7 @@ class SelectedRows(NamedTuple):
         return (self.height, *self.values.shape[1:])
 
     def merged(self) -> "SelectedRows":
-        """Each row once, in rising order."""
+        """The same matrix with each row listed once, in ascending order."""
         if self.suits_native():
             rows, values = self.rows.new_empty(self.rows.shape), self.values.new_empty(self.values.shape)
             count = native.call("merge_rows", self.rows, self.values, self.height, rows, values)
@@ -40,14 +40,14 @@ class SelectedRows(NamedTuple):
         return self.add_to(self.values.new_zeros(self.shape))
 
     def add_to(self, target: Tensor, factor: float = 1) -> Tensor:
-        """In place."""
+        """Adds a multiple of it to a dense matrix, in place."""
         if not self.suits_native(target):
             return target.index_add_(0, self.rows, self.values, alpha=factor)
         native.call("add_rows", target, self.rows, self.values, factor)
         return target
 
     def suits_native(self, *matrices: Tensor) -> bool:
-        """With matrices of its own shape, which a kernel may change in place."""
+        """Whether a native kernel can take it together with these dense matrices, and change them in place."""
         if not (native.can_use_kernel(self.values, *matrices) and self.values.dim() == 2 and self.values.numel()):
             return False
         return self.rows.dtype is torch.int64 and all(x.shape == self.shape and x.is_contiguous() for x in matrices)
@@ -58,7 +58,7 @@ def dense(value: Tensor | SelectedRows) -> Tensor:
 
 
 def summed(terms: Sequence[Tensor | SelectedRows]) -> Tensor | SelectedRows:
-    """A new value, which is sparse if every term is."""
+    """The sum of the terms as a new value, which is sparse if they all are."""
     sparse = [term for term in terms if isinstance(term, SelectedRows)]
     others = [term for term in terms if isinstance(term, Tensor)]
     if not others:
@@ -73,7 +73,10 @@ def summed(terms: Sequence[Tensor | SelectedRows]) -> Tensor | SelectedRows:
 
 
 def native_look_up(table: Tensor, ids: Tensor, shape: Sequence[int]) -> Tensor | None:
-    """A row for each id, under this shape. None if that is no job for the native kernel, or an id is out of range."""
+    """Looks up a row for each id, and gives the result this shape.
+
+    None if the native kernel does not apply, or an id is out of range.
+    """
     if not (native.can_use_kernel(table) and ids.dtype is torch.int64 and table.dim() == 2 and table.is_contiguous()):
         return None
     out = table.new_empty(*shape, table.shape[1])
@@ -90,6 +93,6 @@ def native_adam_rows(
     floor: float,
     lazy: bool,
 ) -> None:
-    """As `adam_update`, with no dense gradient, for tensors that `grad.suits_native`."""
+    """`adam_update` for a sparse gradient. The tensors must pass `grad.suits_native`."""
     rows, values, _ = grad.merged()
     native.call("adam_rows", param, rows, values, mean, square, rate, *betas, floor, lazy)

@@ -33,7 +33,10 @@ def spec_of(tensor: Tensor) -> Spec:
 
 
 def scalar(number: float, like: Tensor) -> Tensor | float:
-    """A number to combine with `like`. Torch takes longer to wrap a Python one than to run a small operator."""
+    """A number as a cached 0-D tensor to combine with `like`.
+
+    Torch takes longer to wrap a Python number than to run a small operator.
+    """
     return _scalar(number, like.device) if like.dtype is torch.float32 else number
 
 

@@ -47,7 +47,7 @@ def _summed_axes(result: Shape, shape: Shape, axis: int, is_y: bool) -> tuple[Sh
 
 
 def broadcast_shapes(a: Sequence[int], b: Sequence[int]) -> Shape | None:
-    """NumPy's rule with unknown sizes, or None if the shapes do not fit."""
+    """Broadcasts two shapes by NumPy's rule, allowing unknown sizes. None if they do not fit."""
     rank = max(len(a), len(b))
     pairs = list(zip((1,) * (rank - len(a)) + tuple(a), (1,) * (rank - len(b)) + tuple(b)))
     if any(p != q and p not in (1, -1) and q not in (1, -1) for p, q in pairs):

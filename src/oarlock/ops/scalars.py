@@ -14,7 +14,7 @@ from oarlock.ir.types import Spec
 
 
 def add_legacy_scalars(definition: OpDef) -> None:
-    """A kernel that takes `zero_dim` itself is left as it is, and so is its shape rule."""
+    """Wraps an operator's kernel and shape rule, unless the kernel takes `zero_dim` itself."""
     definition.own_attrs = (*definition.own_attrs, ZERO_DIM)
     if ZERO_DIM not in definition.attrs:
         assert definition.shape_rule is not None
@@ -23,7 +23,9 @@ def add_legacy_scalars(definition: OpDef) -> None:
 
 
 def _wrapped_kernel(definition: OpDef) -> Kernel:
-    """The wrapper spells out its parameters, because passing on `**attrs` would cost several times as much."""
+    """Generates the kernel's wrapper with explicit parameters, because forwarding `**attrs` costs several times as
+    much.
+    """
     kernel, slots = definition.kernel, definition.outputs
     spec = inspect.getfullargspec(kernel)
     results = [f"out{at}" for at in range(len(slots))]

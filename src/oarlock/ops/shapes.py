@@ -21,7 +21,7 @@ def product(sizes: Iterable[int]) -> int:
 
 
 def known(sizes: Iterable[int | None]) -> Shape:
-    """Sizes from an attribute, in which None stands for one that a tensor will give."""
+    """Converts an attribute's sizes to a shape. None, for a size that a tensor will give, becomes -1."""
     return tuple(-1 if size is None else size for size in sizes)
 
 

@@ -139,7 +139,7 @@ def _backpropagate(tape: Tape, gradients: Sequence[Any], nested: bool) -> Any:
 
 
 def _materialized(x: Tensor) -> Tensor:
-    """Torch conjugates and negates lazily, by a flag that NumPy and the native kernels cannot read."""
+    """Applies torch's lazy conjugation and negation flags, which NumPy and the native kernels cannot read."""
     return x.resolve_conj().resolve_neg() if x.is_conj() or x.is_neg() else x
 
 

@@ -8,7 +8,7 @@ Padding = list[tuple[int, int]]  # before and after, for each spatial axis
 
 
 def split_shape(x: Spec, data_format: str) -> tuple[int, int, Shape]:
-    """Batch, channels and spatial sizes."""
+    """Splits a shape into its batch, channel and spatial sizes."""
     if data_format[-1] == "C":
         return x.shape[0], x.shape[-1], x.shape[1:-1]
     return x.shape[0], x.shape[1], x.shape[2:]

@@ -17,7 +17,10 @@ class Element(NamedTuple):
 
 
 class TensorArray:
-    """The first `length` items of a list that it shares with the arrays that it grew from or into."""
+    """An immutable list of tensors.
+
+    It is the first `length` items of a list that its earlier and later versions share.
+    """
 
     __slots__ = ("_items", "length")
 
@@ -51,7 +54,9 @@ class TensorArray:
 
 
 class ArrayGradient:
-    """The gradients of some elements, linked from the highest index down, which is the order that loops use."""
+    """A tensor array's gradient: a linked list of element gradients from the highest index down, the order of a
+    backward loop.
+    """
 
     __slots__ = ("gradient", "index", "rest")
 
@@ -68,7 +73,7 @@ class ArrayGradient:
         return functools.reduce(lambda rest, index: ArrayGradient(index, higher[index], rest), sorted(higher), self)
 
     def cut(self, index: int) -> tuple[dict[int, Tensor], "ArrayGradient"]:
-        """The gradients from that index up, and those below it."""
+        """Splits it into the gradients at `index` and above, and those below."""
         higher, link = {}, self
         while link.index >= index:
             higher[link.index], link = link.gradient, link.rest
@@ -86,7 +91,7 @@ ZERO_GRADIENT = ArrayGradient(-1, None, None)
 
 
 def zero_gradient(value: Any) -> Any:
-    """For a tensor, an array, or the None of a variable that no branch has written."""
+    """The zero gradient of a tensor, of an array, or of None, which stands for a variable that no branch wrote."""
     return torch.zeros_like(value) if isinstance(value, Tensor) else value and ZERO_GRADIENT
 
 

@@ -1,4 +1,4 @@
-"""Adding up, over the steps of a loop, the gradient of something that every step reads."""
+"""Accumulates, over a loop's steps, the gradient of a value that every step reads."""
 
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ _ENOUGH_ROWS = 512  # a product is efficient from here on, and waiting longer wo
 
 
 class Factors(NamedTuple):
-    """Stands for x.T @ d_out."""
+    """The product x.T @ d_out, not yet computed, so that the products of many steps can be done as one."""
 
     x: Tensor
     d_out: Tensor

@@ -11,7 +11,7 @@ from oarlock.kernels.detection import polygons
 
 
 def best_first(scores: np.ndarray, above: float | None = None, limit: int = -1) -> np.ndarray:
-    """The positions of the highest scores, the earlier of two equal ones first. A negative limit is none."""
+    """The indices of the scores in descending order, ties in their original order. A negative limit means no limit."""
     chosen = np.arange(len(scores)) if above is None else np.flatnonzero(scores > above)
     if 0 < limit < len(chosen) // 2:
         costs = -scores[chosen]
@@ -24,7 +24,7 @@ def sizes(boxes: np.ndarray, pixel: int = 1) -> np.ndarray:
 
 
 def areas(boxes: np.ndarray, pixel: int) -> np.ndarray:
-    """A box that is inside out has none."""
+    """The area of each box, or 0 if its corners are reversed."""
     width, height = boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1]
     return (width + pixel) * (height + pixel) * ((width >= 0) & (height >= 0))
 
@@ -35,7 +35,7 @@ def _shared_sides(a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
 
 
 def overlaps(a: np.ndarray, b: np.ndarray, pixel: int) -> np.ndarray:
-    """[a, b]: intersection over union as suppression measures it. Rows of more than four numbers are polygons."""
+    """The IoU matrix of `a` and `b`, as NMS computes it. Rows of more than four numbers are polygons."""
     if a.shape[1] > 4:
         return polygons.overlaps(a, b)
     width, height = _shared_sides(a, b)
@@ -47,7 +47,7 @@ def overlaps(a: np.ndarray, b: np.ndarray, pixel: int) -> np.ndarray:
 
 
 def pixel_overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """As training targets measure it: boxes less than a pixel apart still overlap."""
+    """The IoU matrix as training targets compute it, in which boxes less than a pixel apart still overlap."""
     width, height = (np.maximum(side + 1, 0) for side in _shared_sides(a, b))
     shared = width * height
     union = sizes(a).prod(1)[:, None] + sizes(b).prod(1) - shared
@@ -55,7 +55,7 @@ def pixel_overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def deltas_between(start: np.ndarray, goal: np.ndarray) -> np.ndarray:
-    """The shift of the centre, in widths and heights, and the logarithm of the growth."""
+    """Encodes boxes as regression targets: the centre's shift in widths and heights, and the log of the size ratio."""
     size, goal_size = sizes(start), sizes(goal)
     shift = (goal[:, :2] + goal_size / 2) - (start[:, :2] + size / 2)
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -63,7 +63,7 @@ def deltas_between(start: np.ndarray, goal: np.ndarray) -> np.ndarray:
 
 
 def moved(boxes: np.ndarray, deltas: np.ndarray, pixel: int = 1, most_growth: float = np.inf) -> np.ndarray:
-    """The inverse of `deltas_between`."""
+    """Applies regression deltas to boxes: the inverse of `deltas_between`."""
     size = sizes(boxes, pixel)
     centre = deltas[:, :2] * size + (boxes[:, :2] + size / 2)
     half = np.exp(np.minimum(deltas[:, 2:], most_growth)) * size / 2
@@ -78,7 +78,7 @@ _BLOCK = 128
 
 
 def survivors(boxes: np.ndarray, threshold: float, eta: float, pixel: int, limit: int = -1) -> np.ndarray:
-    """Greedy suppression of boxes that come best first: the positions of those that overlap no earlier survivor.
+    """Greedy NMS of boxes that are sorted by score. Returns the indices of those that are kept.
 
     Each survivor multiplies a threshold above 0.5 by `eta`. Overlaps are computed for a block of boxes at a time, and
     only with survivors, so the loop does little for each box and stops soon after `limit`.
@@ -102,7 +102,10 @@ def survivors(boxes: np.ndarray, threshold: float, eta: float, pixel: int, limit
 
 
 def outcomes_of(found: np.ndarray, truth: np.ndarray, counted: np.ndarray, threshold: float) -> np.ndarray:
-    """Rows of score, and 1 for the first detection of a true box or else 0. Those of uncounted boxes are left out."""
+    """Matches detections to ground truth.
+
+    Each row is a score, and 1 for a true positive or else 0. Detections of ignored boxes are left out.
+    """
     if not len(truth):
         return np.column_stack([found[:, 1], np.zeros_like(found[:, 1])])
     found = found[best_first(found[:, 1])]

@@ -13,7 +13,7 @@ from oarlock.kernels.tensors import to_numpy
 
 
 def split(x: Tensor, lod: LoD, noun: str, images: int | None = None) -> list[np.ndarray]:
-    """The rows of each image."""
+    """Splits a tensor's rows into one array for each image."""
     require_lod(x, lod, noun)
     if images is not None and len(lod[-1]) - 1 != images:
         raise ValueError(f"the batch has {images} images, but the LoD of {noun} has {len(lod[-1]) - 1}")
@@ -21,7 +21,7 @@ def split(x: Tensor, lod: LoD, noun: str, images: int | None = None) -> list[np.
 
 
 def counted(counts: Tensor | None, lod: LoD) -> LoD:
-    """Later releases give the number of rows of each image in place of a LoD."""
+    """The rows of each image from a tensor of counts, which later releases give in place of a LoD."""
     return lod if counts is None else (offsets_of(to_numpy(counts)),)
 
 

@@ -45,7 +45,7 @@ def paired_overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """[a, b]: the same for every pair."""
+    """The IoU matrix of the polygons in `a` and `b`."""
     near, result = np.ones((len(a), len(b)), bool), np.zeros((len(a), len(b)), a.dtype)
     for axis in (0, 1):
         p, q = a[:, axis::2], b[:, axis::2]
@@ -56,7 +56,7 @@ def overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def covered(points: np.ndarray, size: int) -> np.ndarray:
-    """[size, size]: the pixels inside a polygon, rounded as in COCO's masks."""
+    """Rasterizes a polygon to a [size, size] mask, with COCO's rounding."""
     starts = (points.astype(float) * _FINE + 0.5).astype(np.int64)
     ends = np.roll(starts, -1, 0)
     spans = np.abs(ends - starts)

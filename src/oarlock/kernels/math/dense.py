@@ -1,4 +1,4 @@
-"""The small steps around a product. On a small matrix a call to ATen costs more than its arithmetic."""
+"""Bias, activation and softmax kernels. On a small matrix, a call to ATen costs more than its arithmetic."""
 
 import math
 
@@ -19,7 +19,7 @@ def is_small(x: Tensor, *others: Tensor) -> bool:
 
 
 def activation_grad(out: Tensor, d_out: Tensor, activation: str, axis: int) -> tuple[Tensor, Tensor] | None:
-    """The gradient before the activation, and its sum over all other axes. None if no native kernel serves."""
+    """The gradients of an activation's input and of the bias before it. None if there is no native kernel for them."""
     if not native.can_use_kernel(out, d_out) or out.shape != d_out.shape or not out.numel():
         return None
     if axis == out.dim() - 1 and out.is_contiguous():
@@ -35,7 +35,7 @@ def activation_grad(out: Tensor, d_out: Tensor, activation: str, axis: int) -> t
 
 
 def tanh(x: Tensor) -> Tensor:
-    """ATen's comes from MKL, which is several times slower than the native one on an AMD processor.
+    """tanh on the native kernel. ATen's comes from MKL, and is several times slower on an AMD processor.
 
     The native module has it only as the activation of a product, so x is multiplied by one.
     """
@@ -47,7 +47,7 @@ def tanh(x: Tensor) -> Tensor:
 
 
 def softmax(x: Tensor, axis: int, lowest: float) -> Tensor:
-    """No logit counts as further than `lowest` below the largest."""
+    """Softmax, with each logit clamped to at most `lowest` below the largest."""
     if _is_along_rows(x, axis):
         out = x.new_empty(x.shape)
         native.call("softmax", _rows(x), lowest, _rows(out))
@@ -80,7 +80,10 @@ def _takes_labels(x: Tensor, label: Tensor, axis: int, *others: Tensor) -> bool:
 
 
 def softmax_loss(logits: Tensor, label: Tensor, axis: int, ignored: int, lowest: float) -> tuple[Tensor, Tensor] | None:
-    """The softmax and the loss. None if this is no job for the native kernel, or a label is ignored or wrong."""
+    """Softmax and cross-entropy in one native call.
+
+    None if the kernel does not apply, or a label is ignored or invalid.
+    """
     if _takes_labels(logits, label, axis):
         softmax, loss = logits.new_empty(logits.shape), logits.new_empty(label.shape)
         if native.call("softmax_loss", logits, label, ignored, lowest, softmax, loss):

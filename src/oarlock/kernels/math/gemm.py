@@ -60,7 +60,10 @@ def gemm(a: Tensor, b: Tensor, bias: Tensor | None = None, epilogue: str = "none
 
 
 def split_epilogue(epilogue: str) -> tuple[str, Callable[[Tensor], Tensor]]:
-    """What oneDNN may apply itself, and what must follow it. Its ReLU would turn NaN into 0."""
+    """Splits an activation into the part that oneDNN fuses and the part applied afterwards.
+
+    Its ReLU turns NaN into 0.
+    """
     return ("none", torch.relu_) if epilogue == "relu" else (epilogue, EPILOGUES["none"])
 
 
@@ -94,7 +97,7 @@ def _suits_native(a: Tensor, b: Tensor, bias: Tensor | None) -> bool:
 
 
 def _row_major(a: Tensor) -> Tensor:
-    """Shuffling the channels of one pixel is a transposition, and runs ATen's only vectorised one."""
+    """A row-major copy of a matrix. It goes through `channel_shuffle`, which runs ATen's only vectorised transpose."""
     if a.is_contiguous() or not a.t().is_contiguous():
         return a.contiguous()
     count = a.numel()
@@ -113,7 +116,7 @@ def _suits_onednn(a: Tensor, b: Tensor, bias: Tensor | None) -> bool:
 
 @functools.cache
 def _repays_a_copy() -> bool:
-    """With only AVX2 the two libraries are close, and MKL reads a transposed matrix where it is."""
+    """Whether oneDNN is worth copying a transposed matrix for. With only AVX2 it is not, since MKL needs no copy."""
     return torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 

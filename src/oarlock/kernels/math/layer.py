@@ -9,7 +9,7 @@ from oarlock.kernels.math.gemm import is_native_size
 
 
 def _sizes(x: Tensor, weight: Tensor, other: Tensor, epilogue: str) -> tuple[int, int, int] | None:
-    """The rows, the depth and the width, if this is a job for the native kernel."""
+    """The rows, depth and width of the layer, or None if the native kernel does not apply."""
     if len(shape := x.shape) != 2 or epilogue == "sigmoid" or not native.can_use_kernel(x, weight, other):
         return None
     (rows, depth), width = shape, (matrix := weight.shape)[-1]
@@ -24,7 +24,7 @@ def _sizes(x: Tensor, weight: Tensor, other: Tensor, epilogue: str) -> tuple[int
 
 
 def native_layer(x: Tensor, weight: Tensor, bias: Tensor | None, epilogue: str) -> Tensor | None:
-    """epilogue(x @ weight + bias), or None if that is no job for the native kernel."""
+    """epilogue(x @ weight + bias), or None if the native kernel does not apply."""
     if bias is None or not (sizes := _sizes(x, weight, bias, epilogue)) or bias.shape != sizes[2:]:
         return None
     native.call("layer", x, weight, bias, epilogue, out := x.new_empty(sizes[0], sizes[2]))
@@ -34,7 +34,7 @@ def native_layer(x: Tensor, weight: Tensor, bias: Tensor | None, epilogue: str) 
 def native_layer_grad(
     x: Tensor, weight: Tensor, out: Tensor, d_out: Tensor, epilogue: str, wanted: Sequence[bool]
 ) -> tuple[Tensor | None, ...] | None:
-    """The gradients of x, the weight and the bias, or None likewise."""
+    """The gradients of x, the weight and the bias, or None if the native kernel does not apply."""
     if type(d_out) is not Tensor or out.requires_grad or not (sizes := _sizes(x, weight, d_out, epilogue)):
         return None
     rows, depth, width = sizes

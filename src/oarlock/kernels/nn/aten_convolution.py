@@ -27,7 +27,7 @@ def convolution(
     output_padding: Ints,
     groups: int,
 ) -> Tensor:
-    """`torch.convolution`. On the tape, its gradients are safe too."""
+    """`torch.convolution`, avoiding oneDNN's faults. So do its gradients on torch's tape."""
     others = dilations, transposed, output_padding, groups
     if not x.dim() == weight.dim() == len(strides) + 2 == len(padding) + 2 == len(dilations) + 2:
         return torch.convolution(x, weight, bias, strides, padding, *others)  # which explains the mistake
@@ -67,24 +67,30 @@ def convolution_backward(
 
 
 def misreads_one_channel(weight: Tensor, width: int, strides: Ints, padding: Ints, dilations: Ints) -> bool:
-    """With AVX-512 and channels last, strided filters on one channel fail in 3-D, or for a result one pixel wide."""
+    """Whether oneDNN's AVX-512, channels-last kernel is wrong: for strided filters on one channel, in 3-D or with a
+    result one pixel wide.
+    """
     if weight.shape[1] > 1 or strides[-1] == 1:
         return False
     return len(strides) == 3 or width + 2 * padding[-1] - dilations[-1] * (weight.shape[-1] - 1) <= strides[-1]
 
 
 def _overruns(weight: Tensor, strides: Ints) -> bool:
-    """The gradient of strided 1x1 filters on a few channels overruns its buffer, if the channels come last."""
+    """Whether oneDNN would overrun its buffer: in the gradient of strided 1x1 filters on a few channels, channels last."""
     return max(strides) > 1 and max(weight.shape[2:]) == 1 and min(weight.shape[:2]) < _WIDEST_BLOCK
 
 
 def _misread_depth_padding(strides: Ints, padding: Ints) -> int:
-    """The gradient of 3-D filters that stride over a shallow volume's padding is wrong, unless that is real zeros."""
+    """The depth padding to apply explicitly. oneDNN's gradient is wrong for 3-D filters that stride over a shallow
+    volume's padding.
+    """
     return padding[0] if len(padding) == 3 and strides[0] > 1 else 0
 
 
 def _in_safe_precision(function: Any, x: Tensor, width: int, strides: Ints, dilations: Ints, is_gradient: bool) -> Any:
-    """In 16 bits it fails on maps narrower than the stride, on many 3-D shapes, and in dilated filters' gradients."""
+    """Falls back to float32 where oneDNN's 16-bit kernels fail: on maps narrower than the stride, on many 3-D shapes,
+    and in the gradients of dilated filters.
+    """
     if x.itemsize != 2 or not x.is_cpu:
         return function
     is_faulty = x.dim() == 5 or width < strides[-1] or (is_gradient and max(dilations) > 1)

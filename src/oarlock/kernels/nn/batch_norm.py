@@ -40,7 +40,10 @@ def channel_moments(x: Tensor) -> tuple[Tensor, Tensor]:
 def normalize(
     x: Tensor, per_channel: Sequence[Tensor], epsilon: float, residual: Tensor | None, relu: bool
 ) -> tuple[Tensor, Tensor]:
-    """The result and 1 / std, from the scale, bias, mean and variance. A residual has the shape of x."""
+    """Normalizes x with the given scale, bias, mean and variance.
+
+    Returns the result and 1 / std. A residual has the shape of x.
+    """
     scale, bias, mean, variance = per_channel
     if native.can_use_kernel(x, residual, *per_channel) and has_channels_last(x):
         y, inverse_std = torch.empty_like(x), x.new_empty(x.shape[1])
@@ -62,7 +65,7 @@ def normalization_gradients(
     wanted: Sequence[bool],
     rectified: Tensor | None = None,
 ) -> Sequence[Tensor | None]:
-    """For x, the scale and the bias, when the statistics were those of x itself. `d_y` has the strides of x.
+    """The gradients of x, the scale and the bias in training. `d_y` has the strides of x.
 
     Given `rectified`, the result of a ReLU after the normalization, `d_y` is the gradient of that.
     """
@@ -107,7 +110,7 @@ def _copies_for(x: Tensor) -> int:
 
 @functools.lru_cache(maxsize=256)
 def _copies(pixels: int, channels: int) -> int:
-    """How many pixels to put side by side. A short chain is accurate as it is."""
+    """How many pixels to sum side by side, to limit rounding error. A short sum needs none."""
     wanted = max(_NARROWEST_ROW // channels, pixels // _LONGEST_CHAIN)
     most = min(wanted, _WIDEST_ROW // channels, pixels // _SHORTEST_CHAIN)
     return next((count for count in range(most, 1, -1) if pixels % count == 0), 1)

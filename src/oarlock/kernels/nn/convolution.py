@@ -52,7 +52,7 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry,
 def convolution_gradients(
     d_out: Tensor, x: Tensor, weight: Tensor, geometry: Geometry, wanted: Sequence[bool]
 ) -> Sequence[Tensor | None]:
-    """For x and the filters."""
+    """The gradients of x and the filters."""
     method, shape = _method(x, weight, d_out, geometry)
     if method is None or d_out.shape != shape:
         padding, strides, dilations, groups = geometry
@@ -72,7 +72,7 @@ def convolution_gradients(
 
 
 def _method(x: Tensor, weight: Tensor, other: Tensor | None, geometry: Geometry) -> tuple[str | None, tuple[int, ...]]:
-    """The native kernel to use, and the output's shape. ATen explains a mistake, so anything doubtful goes there."""
+    """Picks a native kernel, and gives the output's shape. Doubtful inputs go to ATen, whose errors explain them."""
     padding, strides, dilations, groups = geometry
     if not (
         groups == 1

@@ -1,4 +1,4 @@
-"""Max pooling over evenly padded windows, and where each maximum was."""
+"""Max pooling with symmetric padding, which also gives the index of each maximum."""
 
 from collections.abc import Sequence
 

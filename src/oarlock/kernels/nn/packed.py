@@ -19,7 +19,7 @@ _FEWEST_PIXELS = 48  # for each thread
 
 
 class PackedFilter:
-    """Packs itself at its first use, because the best layout depends on the size of the images."""
+    """A filter that is packed at its first use, because the best layout depends on the size of the images."""
 
     def __init__(self, weight: Tensor) -> None:
         self.weight = channels_last(weight)
@@ -68,7 +68,7 @@ class PackedFilter:
 def _suits_winograd(
     x: Tensor, weight: Tensor, shape: tuple[int, ...], residual: Tensor | None, geometry: Geometry
 ) -> bool:
-    """Its filters are 16/9 as large, and with few pixels the time goes into reading them."""
+    """Whether Winograd's method is faster. Its filters are 16/9 as large, which dominates on small images."""
     padding, strides, dilations, groups = geometry
     if not (groups == max(dilations) == 1 and min(padding) >= 0 and winograd.fits(weight.shape, strides, padding)):
         return False
@@ -82,7 +82,7 @@ def _suits_winograd(
 
 
 def _fits(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry) -> bool:
-    """ATen explains a mistake, so anything doubtful goes there."""
+    """Whether the inputs are certainly valid. Doubtful ones go to ATen, whose errors explain them."""
     if not (x.is_cpu and x.dtype is weight.dtype is torch.float32 and x.dim() == weight.dim() == 4):
         return False
     if bias is not None and (bias.dtype is not x.dtype or bias.shape != weight.shape[:1] or not bias.is_contiguous()):

@@ -1,4 +1,4 @@
-"""Weighted sums of pixels. Images become a table with a row of channels for each pixel, and a sum is a bag of rows."""
+"""Weighted sums of pixels, computed by `embedding_bag`. Images become a table with a row of channels for each pixel."""
 
 from typing import NamedTuple
 
@@ -20,12 +20,14 @@ class Bags(NamedTuple):
 
 
 def table_of(x: Tensor, groups: int = 1) -> Tensor:
-    """Rows in the order of image, group of channels, y and x."""
+    """Images as a table of pixels, with rows ordered by image, channel group, y and x."""
     return x.unflatten(1, (groups, -1)).permute(0, 1, 3, 4, 2).flatten(0, 3).contiguous()
 
 
 def separable(down: np.ndarray, across: np.ndarray, planes: np.ndarray, like: Tensor) -> Bags:
-    """A bag for each [box, i, j], in which the pixel (y, x) of its plane weighs down[box, i, y] * across[box, j, x]."""
+    """A weighted sum for each [box, i, j], in which the pixel (y, x) has the weight down[box, i, y] * across[box, j,
+    x].
+    """
     shape = (len(down), down.shape[1], across.shape[1])
 
     def entries(weights: np.ndarray, other_axis: int) -> tuple[np.ndarray, ...]:
@@ -46,7 +48,10 @@ def separable(down: np.ndarray, across: np.ndarray, planes: np.ndarray, like: Te
 
 
 def bilinear(y: Tensor, x: Tensor, planes: Tensor, height: int, width: int, weight: Tensor, summed: int = 1) -> Bags:
-    """A bag of four pixels for each point, or for each `summed` points in a row. Those outside the plane are 0."""
+    """Bilinear samples at points, with each `summed` consecutive points added up.
+
+    Pixels outside the image count as 0.
+    """
 
     def neighbours(at: Tensor, size: int) -> tuple[Tensor, Tensor]:
         low = at.detach().floor()

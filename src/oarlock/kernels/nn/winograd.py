@@ -17,7 +17,7 @@ def fits(filters: Sequence[int], strides: Sequence[int], padding: Sequence[int])
 
 
 def transformed(weight: Tensor, backward: bool = False) -> Tensor:
-    """The filters as the current instruction set reads them. `backward` ones convolve the output's gradient."""
+    """Transforms the filters for the current instruction set. With `backward`, they convolve the output's gradient."""
     width, depth = reversed(weight.shape[:2]) if backward else weight.shape[:2]
     points = weight.new_empty(_POINTS, depth * (width + -width % _WIDEST_STRIP) + _CACHE_LINE)
     native.call("winograd_filters", channels_last(weight), backward, points)

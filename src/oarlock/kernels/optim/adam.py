@@ -16,7 +16,7 @@ _PLAIN: dict[str, Any] = {"weight_decay": 0.0, "amsgrad": False, "maximize": Fal
 def native_adam_step(
     columns: Sequence[list[Tensor]], beta1: float, beta2: float, epsilon: float, corrects_epsilon: bool
 ) -> bool:
-    """The whole step, or nothing if it is no job for the native kernel, which checks dtypes, shapes and strides.
+    """Runs the whole step on the native kernel, or does nothing if the dtypes, shapes or strides do not suit it.
 
     The columns are those of `adam_update`, then the rates and the powers of each beta.
     """
@@ -26,7 +26,7 @@ def native_adam_step(
 
 
 def adam_update(tensors: Sequence[list[Tensor]], rate: float, beta1: float, beta2: float, epsilon: float) -> None:
-    """Takes parameters, gradients, means and squares that match in strides.
+    """Updates parameters and both moments in place. They and the gradients must have matching strides.
 
     Moves the moments, then `param -= rate * mean / (sqrt(square) + epsilon)`.
     """
@@ -47,7 +47,7 @@ def adam_update(tensors: Sequence[list[Tensor]], rate: float, beta1: float, beta
 
 
 def _in_memory_order(tensor: Tensor) -> Tensor:
-    """The fused kernel would copy a channels-last filter there and back."""
+    """Views tensors in memory order, or the fused kernel would copy a channels-last filter and copy it back."""
     return tensor if tensor.is_contiguous() else tensor.as_strided((tensor.numel(),), (1,))
 
 

@@ -31,7 +31,7 @@ _MOST_CACHED_WEIGHTS = 1 << 18
 
 
 class Grid(NamedTuple):
-    """A byte b, from 0 to `highest`, stands for (b - zero) * limit / top."""
+    """An activation's quantization parameters. A byte b, from 0 to `highest`, stands for (b - zero) * limit / top."""
 
     limit: float
     top: int
@@ -56,10 +56,10 @@ class Grid(NamedTuple):
 
 
 class Weights:
-    """A layer's levels, with the step and the bias of each output channel. It packs itself at its first use."""
+    """A layer's int8 weights, with each output channel's scale and bias. They are packed at their first use."""
 
     def __init__(self, levels: Tensor, steps: Tensor, bias: Tensor | None) -> None:
-        """The output channels come first."""
+        """The first axis of the weights is the output channel."""
         self.levels = levels.to(torch.int8) if levels.to(torch.int8).eq(levels).all() else levels
         self.steps, self.bias = steps.expand(len(levels)).contiguous(), None if bias is None else bias.contiguous()
         self._peak = max(-int(levels.min()), int(levels.max())) if self.levels.dtype is torch.int8 else LARGEST_SUM
@@ -77,7 +77,7 @@ class Weights:
 
     @functools.cached_property
     def _halved(self) -> "Weights":
-        """For the input twice over: each weight as two halves, which have 7 bits."""
+        """Splits each weight into two 7-bit halves, to be multiplied with two copies of the input."""
         half = self.levels >> 1
         return Weights(torch.cat([half, self.levels - half], 1), self.steps, self.bias)
 
@@ -182,7 +182,7 @@ def _natively(
     relu: bool,
     out_grid: Grid | None,
 ) -> Tensor:
-    """The images have their channels last."""
+    """Runs the native kernel, on channels-last images."""
     out = x.new_empty(shape, dtype=torch.uint8 if out_grid else torch.float32)
     added = (residual, residual_grid.step, residual_grid.zero) if residual_grid else (None, 0.0, 0)
     result = (out, out_grid.step, out_grid.zero, out_grid.top, None) if out_grid else (None, 1.0, 0, 0, out)
@@ -207,7 +207,7 @@ def _finished(out: Tensor, epilogue: str, grid: Grid | None) -> Tensor:
 
 
 def max_pool(x: Tensor, size: Sequence[int], strides: Sequence[int], counts: Sequence[int]) -> Tensor:
-    """Of padded images, one axis after the other. ATen's own refuses bytes that are channels-last."""
+    """Max pooling of padded uint8 images, one axis at a time. ATen's own refuses channels-last bytes."""
     for axis, (extent, stride, count) in enumerate(zip(size, strides, counts), 2):
         windows = x.unfold(axis, extent, stride).narrow(axis, 0, count)
         x = functools.reduce(torch.maximum, windows.unbind(-1))
@@ -216,7 +216,7 @@ def max_pool(x: Tensor, size: Sequence[int], strides: Sequence[int], counts: Seq
 
 @functools.cache
 def _onednn() -> Any:
-    """oneDNN's operators, if they work in this build of torch, and are exact for the largest pairs that they get."""
+    """oneDNN's int8 operators, if they work in this build of torch and do not saturate on the largest inputs."""
     try:
         library, window = torch.ops.onednn, ([1, 1], [0, 0], [1, 1], 1)
         x = channels_last(torch.full((1, 4, 1, 1), 255, dtype=torch.uint8, device="cpu"))

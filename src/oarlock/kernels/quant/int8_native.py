@@ -15,7 +15,10 @@ _MOST_SMALL_STEPS = 1024  # unless the layer is so small that calling it costs m
 
 
 class Panels(NamedTuple):
-    """The kernel's arguments. A panel is 16 output channels, and a step their weights for 8 bytes of the input."""
+    """Packed weights, as the kernel takes them.
+
+    A panel is 16 output channels, and a step their weights for 8 input bytes.
+    """
 
     weights: np.ndarray
     places: np.ndarray
@@ -34,7 +37,10 @@ def _has_wider_instructions() -> bool:
 
 
 def pack(levels: np.ndarray, steps: np.ndarray, bias: np.ndarray | None, highest: int) -> Panels | None:
-    """`levels` is [filters, height, width, channels], and any two of them times `highest` must fit in 16 bits."""
+    """Packs weights of shape [filters, height, width, channels].
+
+    The sum of any two, times `highest`, must fit in 16 bits.
+    """
     count, height = levels.shape[:2]
     rows = levels.reshape(count, height, -1)
     rows = np.pad(rows, [(0, -count % _CHANNELS), (0, 0), (0, -rows.shape[2] % _DEPTH)])

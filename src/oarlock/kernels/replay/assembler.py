@@ -58,12 +58,18 @@ class Assembly(NamedTuple):
 
 
 def runner() -> Callable[[bytes, list[np.ndarray], int], bool] | None:
-    """Takes code, its buffers and the thread count, and says whether every expectation held."""
+    """The native interpreter.
+
+    It takes the code, its buffers and the thread count, and returns whether every guard held.
+    """
     return getattr(native._module(), "replay", None)
 
 
 class Assembler:
-    """Buffer 0 holds constants and what is computed; `bind` adds the others. Everything is held as floats."""
+    """Builds a replay's instructions.
+
+    Buffer 0 holds constants and temporaries, and `bind` adds the others. All hold floats.
+    """
 
     def __init__(self) -> None:
         self.cost = 0.0  # roughly in nanoseconds
@@ -73,7 +79,7 @@ class Assembler:
         self._buffers, self._scratch_size, self._has_changed_a_buffer = 1, 0, False
 
     def bind(self, tensor: Tensor, is_writable: bool) -> Tensor:
-        """Makes a contiguous tensor with memory of its own the next buffer."""
+        """Adds a contiguous tensor that owns its memory as the next buffer."""
         self._places[_address(tensor)] = _Place(self._buffers, 0, is_writable, tensor)
         self._buffers += 1
         return tensor
@@ -82,7 +88,7 @@ class Assembler:
         return Assembly(np.array(self._words, np.int64).tobytes(), self._scratch_size, self._constants)
 
     def compute(self, op: Op, *inputs: Tensor | float, out: Tensor | None = None) -> Tensor:
-        """Broadcasts all the operands together, `out` too."""
+        """Adds an element-wise instruction. The operands and `out` are broadcast together."""
         given = [
             each if isinstance(each, Tensor) else torch.tensor(each, dtype=torch.float32, device="cpu")
             for each in inputs
@@ -98,7 +104,10 @@ class Assembler:
         return out
 
     def product(self, a: Tensor, b: Tensor, out: Tensor) -> None:
-        """On the native kernel and its threads, so it adds nothing to the cost. `out` is contiguous."""
+        """Adds a matrix product into a contiguous `out`.
+
+        It runs on the native kernel, so it adds nothing to the cost.
+        """
         (height, depth), width = a.shape, b.shape[1]
         axes = [
             _Axis(height, [width, a.stride(0), 0, 0]),
@@ -108,14 +117,17 @@ class Assembler:
         self._write(Op.PRODUCT, axes, [out, a, b, b])
 
     def adam(self, rows: Sequence[Sequence[Tensor]], settings: Sequence[float]) -> None:
-        """A row has an operator's inputs, all contiguous. The settings are the native kernel's."""
+        """Adds an Adam step.
+
+        Each row has one operator's inputs, all contiguous, and the settings are the native kernel's.
+        """
         shared, unit = torch.tensor(settings, dtype=torch.float32, device="cpu"), [_Axis(1, [0] * 4)] * (_AXES - 1)
         for param, grad, rate, mean, square, power1, power2 in rows:
             self._write(Op.ADAM, [*unit, _Axis(param.numel(), [1] * 4)], [param, grad, mean, square])
             self._write(Op.ADAM_NUMBERS, [*unit, _Axis(len(shared), [0, 0, 0, 1])], [power1, rate, power2, shared])
 
     def reduce(self, op: Op, start: float, *inputs: Tensor, out: Tensor) -> Tensor:
-        """Over the axes in which `out` has size 1."""
+        """Adds a reduction over the axes in which `out` has size 1."""
         return self.compute(op, self.compute(Op.COPY, start, out=out), *inputs, out=out)
 
     def expect(self, op: Op, a: Tensor | float, b: Tensor | float) -> None:
@@ -135,7 +147,10 @@ class Assembler:
             self._words += [axis.strides[at] for axis in axes]
 
     def _place(self, tensor: Tensor, is_read: bool) -> _Place:
-        """Memory that is read before anything has written it is a constant."""
+        """Finds a tensor's buffer and offset.
+
+        Memory that is read before any instruction has written it becomes a constant.
+        """
         size = tensor.untyped_storage().nbytes() // tensor.element_size()
         if tensor.dtype not in _DTYPES or not tensor.numel() or size > MOST_ELEMENTS:
             raise Unsuitable(f"it has {size} numbers of {tensor.dtype}")
@@ -155,7 +170,7 @@ def _address(tensor: Tensor) -> int:
 
 
 def _loops(shape: Sequence[int], operands: Sequence[Tensor]) -> list[_Axis]:
-    """The axes, merged where memory allows, with the quickest one innermost."""
+    """The loops over some tensors: axes merged where their strides allow, with the smallest stride innermost."""
     axes: list[_Axis] = []
     for size, *strides in zip(shape, *(each.stride() for each in operands)):
         if axes and axes[-1].strides == [size * stride for stride in strides]:

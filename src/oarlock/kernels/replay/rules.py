@@ -32,7 +32,7 @@ def _filling(value: float) -> Callable[..., None]:
 
 
 def _reducing(op: Op, start: float) -> Callable[..., Tensor]:
-    """The result shows the other arguments, `keepdim` and `dtype`."""
+    """Makes the rule for a reduction. `keepdim` and `dtype` are read off the result."""
 
     def rule(self: "Rules", out: Tensor, x: Tensor, axes: Sequence[int] | None = None, *_: Any, **__: Any) -> Tensor:
         gone = {axis % x.dim() for axis in axes} if axes else range(x.dim())
@@ -47,7 +47,7 @@ def _positions(x: Tensor, axis: int) -> Tensor:
 
 
 class Rules:
-    """A method has its operator's name without the outer underscores, and takes the result and then the arguments.
+    """A method for each ATen operator, named without its outer underscores. It takes the result, then the arguments.
 
     The operator may work in place, so a rule writes `out` only after it has read what `out` may be.
     """
@@ -165,7 +165,7 @@ class Rules:
         self._expect(Op.EXPECT_AT_MOST, most, high)
 
     def max(self, out: Sequence[Tensor], x: Tensor, axis: int, _keepdim: bool = False) -> None:
-        """The first of equal values wins."""
+        """The maxima along an axis and their indices. The first of equal values wins."""
         peaks, count = self.amax(out[0], x, [axis]), x.shape[axis]
         self._expect_within(peaks, -math.inf, math.inf)
         marks = self._do(Op.IF_EQUAL, x, peaks, _positions(x, axis) - count)

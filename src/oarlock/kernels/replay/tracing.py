@@ -35,7 +35,7 @@ def unwatched() -> Iterator[None]:
 
 
 class _Number:
-    """What `item` gives in a trace. It can only be compared, and a replay stops if that comes out otherwise."""
+    """The result of `item` in a trace. It can only be compared, and the comparison becomes a guard of the replay."""
 
     def __init__(self, assembler: Assembler, tensor: Tensor) -> None:
         self._assembler = assembler
@@ -70,7 +70,7 @@ class _Number:
 
 
 class _Reads(TorchFunctionMode):
-    """Catches the ways in which Python can look at values, which ATen's dispatcher does not hear of."""
+    """Intercepts Python's reads of tensor values, which do not pass through ATen's dispatcher."""
 
     def __init__(self, assembler: Assembler) -> None:
         self._assembler = assembler
@@ -113,7 +113,10 @@ class _Calls(TorchDispatchMode):
 
 
 def _viewed(result: Any, source: Tensor) -> Any:
-    """In torch's inference mode, a `reshape` or a `to` arrives whole, and its copy would pass for a constant."""
+    """Records the copy in a `reshape` or `to`.
+
+    In inference mode these are not decomposed, so it would pass for a constant.
+    """
     with unwatched():
         if isinstance(result, Tensor) and result.untyped_storage().data_ptr() != source.untyped_storage().data_ptr():
             raise Unsuitable("a view is a copy")

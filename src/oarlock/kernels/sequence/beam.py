@@ -6,7 +6,10 @@ import numpy as np
 
 
 class Paths(NamedTuple):
-    """For each sample, the best first. Proposals are numbered through all steps, and a path is known by its last."""
+    """Each sample's hypotheses, best first.
+
+    Candidates are numbered across all steps, and a path is known by its last one.
+    """
 
     scores: np.ndarray
     ends: np.ndarray
@@ -24,7 +27,7 @@ class Paths(NamedTuple):
 
 
 class Step(NamedTuple):
-    """A row for each path that was live, and a column for each of its proposals."""
+    """One step's candidates: a row for each live path, and a column for each of its continuations."""
 
     before: np.ndarray  # the path's last proposal, or -1
     tokens: np.ndarray
@@ -32,7 +35,7 @@ class Step(NamedTuple):
 
 
 class Results(NamedTuple):
-    """A row for each result, sample by sample. The tokens are those where `present` is true."""
+    """The finished hypotheses, a row for each, sample by sample. The tokens are those where `present` is true."""
 
     scores: np.ndarray  # [samples, results]
     present: np.ndarray

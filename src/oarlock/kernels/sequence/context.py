@@ -52,7 +52,7 @@ class Context:
         ]
 
     def windows(self, x: Tensor, padding: Tensor | float = 0) -> Iterator[Tensor]:
-        """From [rows, width], blocks of [BLOCK_ROWS, length * width]. There is at least one."""
+        """Gathers the windows of a [rows, width] matrix, in one or more blocks of [BLOCK_ROWS, length * width]."""
         width = x.shape[1]
         extended = torch.constant_pad_nd(x, (0, 0, self.before, self.after + 1))[self._skipped :]
         overlapping = extended.reshape(-1).unfold(0, self.length * width, width)

@@ -1,4 +1,4 @@
-"""Linear-chain conditional random fields over ragged rows: the native kernels and their twins in ATen.
+"""Linear-chain conditional random fields over ragged rows: the native kernels and their ATen fallbacks.
 
 `transition` is [2 + tags, tags]: the scores of starting with a tag, of ending with it, and of each move between two.
 Sums over paths are products of exponentials, rescaled at each step. The twins use doubles, and take
@@ -14,7 +14,7 @@ from oarlock.kernels.sequence.ragged import Sequences, Steps
 
 
 def cost(emission: Tensor, transition: Tensor, label: Tensor, sequences: Sequences) -> Tensor:
-    """For each sequence, -log of its labels' probability."""
+    """The negative log-likelihood of each sequence's labels."""
     if native.can_run(emission, transition):
         out = emission.new_empty(sequences.count, 1)
         if native.call("crf_cost", emission, transition, sequences.offsets, label, out):
@@ -31,7 +31,7 @@ def cost(emission: Tensor, transition: Tensor, label: Tensor, sequences: Sequenc
 def gradients(
     emission: Tensor, transition: Tensor, label: Tensor, sequences: Sequences, d_cost: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """How often the model expects each tag and move, less how often the labels have it."""
+    """The gradients of the cost: the expected count of each tag and transition, minus its count in the labels."""
     if native.can_run(emission, transition, d_cost):
         results = emission.new_empty(emission.shape), transition.new_empty(transition.shape)
         if native.call("crf_gradients", emission, transition, sequences.offsets, label, d_cost, *results):
@@ -60,7 +60,7 @@ def forward_shares(emission: Tensor, transition: Tensor, sequences: Sequences) -
 
 
 def best_path(emission: Tensor, transition: Tensor, sequences: Sequences) -> Tensor:
-    """A column of tags, by Viterbi's algorithm. Of equal scores the lowest tag wins, and NaN never does."""
+    """Viterbi decoding, to a column of tags. Of equal scores the lowest tag wins, and NaN never does."""
     if native.can_run(emission, transition):
         tags = np.empty((sequences.rows, 1), np.int64)
         native.call("crf_best_path", emission, transition, sequences.offsets, tags)
@@ -82,7 +82,7 @@ def best_path(emission: Tensor, transition: Tensor, sequences: Sequences) -> Ten
 
 
 def _relative(emission: Tensor, transition: Tensor) -> tuple[Tensor, list[Tensor]]:
-    """Every path loses the same amount, so no probability changes and no exponential overflows."""
+    """Subtracts the same amount from every path's score, which changes no probability and keeps exponentials finite."""
     emission, transition = emission.double(), transition.double()
     parts = [part - part.detach().max() for part in (transition[0], transition[1], transition[2:])]
     return emission - emission.detach().amax(1, keepdim=True), parts
@@ -103,7 +103,7 @@ def _shares(exps: Tensor, start: Tensor, moves: Tensor, sequences: Sequences) ->
 
 
 def _sweep(exps: Tensor, start: Tensor, moves: Tensor, steps: Steps) -> Tensor:
-    """For each row, the weight that arrives at each tag from the row before, once that has been scaled to sum to 1."""
+    """The forward or backward recursion, with each row's weights rescaled to sum to 1."""
     if not steps.sizes:
         return exps
     rows = exps[steps.rows].split(steps.sizes)

@@ -1,4 +1,4 @@
-"""Connectionist temporal classification over ragged rows: the native kernel and its twin in ATen.
+"""Connectionist temporal classification over ragged rows: the native kernel and its ATen fallback.
 
 A label of n tokens has 2n + 1 states: its tokens, with a blank on each side of each. A state has one cell for each
 step of its sequence, so the states are themselves a ragged batch, and nothing is padded.
@@ -68,7 +68,10 @@ class _Lattice:
         return gradient.view(self.log_softmax.shape).masked_fill(self.impossible[self.sequences.owners, None], 0)
 
     def _sweep(self, steps: Steps, side: int, distances: np.ndarray, skips: np.ndarray) -> Tensor:
-        """For each cell, the log-probability that arrives from the same state and from the two to one side of it."""
+        """The forward or backward recursion.
+
+        Each state sums the log-probabilities of itself and of its two neighbours on one side.
+        """
         if not steps.sizes:
             return self.scores
         # The states of a sequence stay side by side in the order of the steps.

@@ -6,7 +6,10 @@ from oarlock.kernels.sequence.ragged import Sequences, inverse, ranges
 
 
 def distances(tokens: np.ndarray, sequences: Sequences, targets: np.ndarray, references: Sequences) -> np.ndarray:
-    """The latest row of every pair's table lies in one array, longest sequence first, so one step advances them all."""
+    """The edit distance of each pair.
+
+    The current rows of all their tables share one array, longest first, so one step advances them all.
+    """
     order = np.argsort(-sequences.lengths, kind="stable")
     widths = references.lengths[order] + 1
     ends, columns = widths.cumsum(), ranges(np.zeros_like(widths), widths)

@@ -7,7 +7,7 @@ from oarlock.kernels.sequence.ragged import Sequences, from_offsets, offsets_of,
 
 
 def unpad(x: Tensor, lod: LoD, length: Tensor | None, noun: str) -> tuple[Tensor, Sequences]:
-    """The rows of either form, and how they divide into sequences."""
+    """The rows of a padded or LoD batch, and the sequences that they form."""
     if length is None:
         return x, sequences_of(x, lod, noun)
     if length.is_floating_point():

@@ -40,12 +40,12 @@ class Sequences:
 
     @functools.cached_property
     def owners(self) -> Tensor:
-        """For each row, its sequence."""
+        """The index of each row's sequence."""
         return self.tensor(self._owners())
 
     @functools.cached_property
     def positions(self) -> Tensor:
-        """For each row, how many come before it in its sequence."""
+        """Each row's position in its sequence."""
         return self.tensor(self._positions())
 
     @functools.cached_property
@@ -87,12 +87,15 @@ def require_lod(x: Tensor, lod: LoD, noun: str = "the input") -> None:
 
 
 def own_lod(x: Tensor, lod: LoD) -> LoD:
-    """Dense operators hand a LoD on unseen. One that has changed the number of rows has ended it."""
+    """The LoD if it still fits the rows of x, or else none.
+
+    Dense operators pass a LoD on even if they change the row count.
+    """
     return lod if lod and lod[-1][-1] == x.shape[0] else ()
 
 
 def shown_lod(x: Tensor, lod: LoD) -> LoD:
-    """As `own_lod`, for the user. Sequences that are all empty may come with one row, as they do from ctc_align."""
+    """`own_lod` for a fetch. It also keeps a LoD of empty sequences that comes with one row, as ctc_align's does."""
     return lod if lod and len(x) in (lod[-1][-1], lod[-1][-1] or 1) else ()
 
 
@@ -129,7 +132,7 @@ def joined(lods: list[LoD]) -> LoD:
 
 
 def one_each(values: Tensor, count: int, noun: str) -> np.ndarray:
-    """An input that holds an integer for each of `count` sequences, on the host."""
+    """Reads an input that has one integer for each of `count` sequences into a NumPy array."""
     if values.is_floating_point():
         raise ValueError(f"{noun} must hold integers")
     if values.numel() != count:

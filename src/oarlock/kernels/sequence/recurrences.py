@@ -1,4 +1,7 @@
-"""LSTM and GRU on the native module. The forward passes fall back to their twins, and so to the tape for gradients."""
+"""LSTM and GRU on the native module.
+
+The forward passes can fall back to ATen, and the gradients then use torch's tape.
+"""
 
 from collections.abc import Sequence
 

@@ -26,7 +26,10 @@ ACTIVATIONS: dict[str, Activation] = {
 
 
 class Lstm(NamedTuple):
-    """The gates are in the order candidate, input, forget, output. Peepholes follow their biases in one row."""
+    """An LSTM's settings.
+
+    The gates are in the order candidate, input, forget, output, and peepholes follow the biases in one row.
+    """
 
     reverse: bool
     gate: str
@@ -35,7 +38,10 @@ class Lstm(NamedTuple):
 
 
 class Gru(NamedTuple):
-    """The gates are in the order update, reset, candidate. The weight's memory holds [n, 2n] and then [n, n]."""
+    """A GRU's settings.
+
+    The gates are in the order update, reset, candidate. The weight's memory holds [n, 2n], then [n, n].
+    """
 
     reverse: bool
     gate: str
@@ -55,7 +61,7 @@ def lstm(
     project: Activation = ACTIVATIONS["identity"],
     cell_clip: float = 0.0,
 ) -> tuple[Tensor, Tensor, Tensor | None]:
-    """The hidden states, the cells and the activated gates, with their rows where x has them."""
+    """Runs an LSTM. Returns the hidden states, the cells and the activated gates, in the row order of x."""
     width, steps = weight.shape[1] // 4, steps_of(sequences, form.reverse)
     gate, squash, propose = (ACTIVATIONS[name] for name in (form.gate, form.cell, form.candidate))
     peepholes = bias[0, 4 * width :].view(-1, width).unbind()
@@ -80,7 +86,7 @@ def lstm(
 def gru(
     x: Tensor, h0: Tensor | None, weight: Tensor, bias: Tensor | None, sequences: Sequences, form: Gru, with_gates: bool
 ) -> tuple[Tensor, Tensor | None]:
-    """The hidden states and the activated gates, with their rows where x has them."""
+    """Runs a GRU. Returns the hidden states and the activated gates, in the row order of x."""
     width, steps = len(weight), steps_of(sequences, form.reverse)
     gate, propose = ACTIVATIONS[form.gate], ACTIVATIONS[form.candidate]
     gate_weight, candidate_weight = (part.view(width, -1) for part in weight.reshape(-1).split(2 * width * width))

@@ -27,7 +27,7 @@ class Uniform(NamedTuple):
 
 
 class LogUniform(NamedTuple):
-    """Zipf's law."""
+    """Samples classes by Zipf's law."""
 
     total: int
 
@@ -45,7 +45,7 @@ class LogUniform(NamedTuple):
 
 
 class Aliased(NamedTuple):
-    """Any distribution, by Walker's method: a uniform class is either kept or replaced by its alias."""
+    """Samples from a given distribution, by Walker's alias method."""
 
     probabilities: Tensor
     aliases: Tensor

@@ -49,7 +49,10 @@ def normal(seed: int, count: int, dtype: type[np.floating]) -> np.ndarray:
 
 
 def offsets(seed: int, count: int, choices: np.ndarray) -> tuple[np.ndarray, int]:
-    """`count` rows of integers below `choices`, and the engine's next output. C++ would redraw a rare few."""
+    """`count` rows of integers below `choices`, and the engine's next output.
+
+    C++ would reject and redraw a very few.
+    """
     outputs = _engine(seed % 2**64 % _MODULUS, count * len(choices) + 1)
     rows = outputs[:-1].reshape(count, len(choices)) // ((_MODULUS - 2) // choices)
     return np.minimum(rows, choices - 1), int(outputs[-1]) + 1
@@ -66,7 +69,7 @@ def permutation(seed: int, count: int) -> tuple[np.ndarray, int]:
 
 
 def integers(seed: int, count: int, total: int) -> np.ndarray:
-    """Integers below `total`, which is less than 2**31. An output beyond the last whole bucket is passed over."""
+    """Uniform integers below `total`, which is less than 2**31, by rejection sampling as in C++."""
     width, size = (_MODULUS - 2) // total, count
     while True:
         buckets = _engine(seed, size) // width
@@ -99,7 +102,7 @@ def wide_twister(seed: int, count: int) -> np.ndarray:
 
 
 def classes(seed: int, count: int, total: int) -> np.ndarray:
-    """Integers below `total`. The engine's last few values, which C++ would reject, are too rare ever to come."""
+    """Uniform integers below `total`. It skips C++'s rejection step, which is too rare to matter."""
     return (wide_twister(seed, count) // np.uint64((2**64 - 1) // total)).astype(np.int64)
 
 
@@ -108,7 +111,7 @@ def fractions(seed: int, count: int) -> np.ndarray:
 
 
 def classes_and_fractions(seed: int, count: int, total: int) -> tuple[np.ndarray, np.ndarray]:
-    """An integer below `total` and then a fraction, again and again. They take one output and two of `mt19937`."""
+    """Pairs of an integer below `total` and a fraction, which take one and two outputs of `mt19937`."""
     width, spare = (2**32 - 1) // total, 16
     while True:
         outputs = twister(seed, 3 * count + spare)

@@ -16,7 +16,7 @@ def _mixed(lane: np.ndarray, state: np.ndarray | np.uint64 = np.uint64(0)) -> np
 
 
 def xxh64(words: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    """[rows, seeds], for rows of at least one 32-bit word."""
+    """The hash of each row with each seed, as [rows, seeds]. A row has at least one 32-bit word."""
     columns = words.astype(np.uint64).T[:, :, None]
     lanes = columns[:-1:2] | columns[1::2] << 32
     striped = len(lanes) // 4 * 4

@@ -71,7 +71,7 @@ def _joined_shape(array: Spec, *, axis: int, use_stack: bool) -> tuple[Spec, Spe
 
 @op("tensor_array_to_tensor: X -> Out OutIndex~", _joined_shape)
 def tensor_array_to_tensor(array: TensorArray, *, axis: int = 0, use_stack: bool = False) -> tuple[Tensor, Tensor]:
-    """Also gives each element's size along the axis."""
+    """Concatenates or stacks an array's elements. Also gives each element's size along the axis."""
     require(array.length > 0, "the array is empty")
     tensors = [element.tensor for element in array]
     out = (torch.stack if use_stack else torch.cat)(tensors, axis)
@@ -87,7 +87,7 @@ def tensor_array_to_tensor_grad(out_index: Tensor, d_out: Tensor, *, axis: int, 
 
 @op("sum_gradients: X* -> Out", None, view=True)
 def sum_gradients(terms: list[Any]) -> Any:
-    """Differentiation appends this where a value may be an array, or may not exist."""
+    """Adds up gradients that may be those of tensor arrays, or may be absent."""
     return total_gradient(terms)
 
 

@@ -1,4 +1,4 @@
-"""Exchanges among the workers of a job. Every ring is the whole job, so `ring_id` chooses nothing."""
+"""Collective operators. Every ring is the whole job, so `ring_id` has no effect."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -87,7 +87,7 @@ def c_reducescatter_grad(d_out: Tensor, *, nranks: int = 1) -> Tensor:
 
 @op("c_sync_calc_stream c_sync_comm_stream: X -> Out", same, lod="X", view=True)
 def c_sync_stream(x: Tensor) -> Tensor:
-    """An exchange is complete before anything reads its result, so there is nothing to wait for."""
+    """Does nothing, since a collective finishes before anything reads its result."""
     return x
 
 

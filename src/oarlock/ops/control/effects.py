@@ -78,7 +78,7 @@ def show(
     is_forward: bool = True,
     as_list: bool = False,
 ) -> Tensor:
-    """Paddle's own gradient of this is the same operator, without `is_forward`."""
+    """Prints a tensor. Paddle's gradient of it is the same operator, without `is_forward`."""
     phase = "FORWARD" if is_forward else "BACKWARD"
     instance.counts[phase] += 1
     if print_phase in (phase, "BOTH") and not 0 < first_n < instance.counts[phase]:
@@ -143,7 +143,9 @@ def py_func_grad(
     backward_callable_id: int,
     backward_skip_vars: Strings,
 ) -> Any:
-    """The function gets the inputs and outputs that are not skipped, and then the outputs' gradients."""
+    """Calls the user's backward function, with the inputs and outputs that are not skipped and then the outputs'
+    gradients.
+    """
     if backward_callable_id < 0:
         return list(map(torch.zeros_like, xs))
     forward = zip([*instance.names["X"], *instance.names["Out"]], [*xs, *out], [*lods, *out_lod])

@@ -1,4 +1,4 @@
-"""Operators with a body, which they receive compiled and run step by step.
+"""Loops and branches. Each receives its body compiled, and runs it step by step.
 
 A body takes what is new at each step, what it carries from step to step, and what it only reads. It returns what it
 emits at that step and what it carries on. Each of these groups is its tensors followed by their LoD.
@@ -30,7 +30,10 @@ Steps = list[Generator[Values, Values, Values]]
 
 
 def _with_body(op_type: str, inputs: str, outputs: str, binding: Callable[[Operator], Binding]) -> Callable[[K], K]:
-    """`Out` is what the body writes outside itself, and `Body.reads` the rest of what it reads there."""
+    """Defines an operator with a body.
+
+    `Out` is the outer variables that the body writes, and `Body.reads` the others that it reads.
+    """
     signature = f"{op_type}: {inputs} Out.before*? Out.before.lod* Body.reads*? Body.reads.lod* -> {outputs}"
     return op(f"{signature} Out* Out.lod* _Steps", None, view=True, random=True, binding=binding)
 
@@ -113,7 +116,7 @@ def recurrent(
     reverse: bool = False,
     body: Body,
 ) -> tuple[list[Tensor], Values, Values, Steps]:
-    """A step for each slice of the inputs along their first axis."""
+    """StaticRNN's loop, with a step for each slice of the inputs along their first axis."""
     lengths = sorted({len(each) for each in inputs})
     require(len(lengths) == 1 and lengths[0] > 0, f"the step inputs need one length above 0, but have {lengths}")
     steps: Steps = []
@@ -142,7 +145,9 @@ def _or_zero(gradient: Any, value: Any, kind: int) -> Any:
 def _unwind(
     steps: Steps, d_emitted: Sequence[Sequence[Any]], d_carried: Values, first: Values, reads: Values, kinds: Ints
 ) -> tuple[list[Values], Values, Values]:
-    """The gradients of each step's own arguments, of what the `first` was handed, and of what all of them read.
+    """Runs the steps' gradients in reverse.
+
+    Returns those of each step's inputs, of the `first` carried values, and of the outer values.
 
     `kinds` has the VarType of the gradient of each of the body's arguments, or -1 for none.
     """
@@ -199,7 +204,7 @@ def recurrent_grad(
 
 @op("gradient_or_zero: Gradient X~ -> Out", lambda given, x: x, grad=False, view=True)
 def gradient_or_zero(given: Any, x: Any) -> Any:
-    """Differentiation appends this for each gradient that a body is sent."""
+    """The given gradient, or zeros if there is none. It guards each gradient that enters a body."""
     return zero_gradient(x) if given is None else given
 
 

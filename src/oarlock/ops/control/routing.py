@@ -16,7 +16,7 @@ from oarlock.ops.shapes import require
 
 
 class RankTable(NamedTuple):
-    """The sequences at one level of a LoD, which loops take longest first."""
+    """The sequences at one level of a LoD, sorted by descending length."""
 
     sequences: ragged.Sequences  # on the host
     outer: LoD  # the levels above
@@ -27,7 +27,7 @@ class RankTable(NamedTuple):
 
 
 class _Moved(NamedTuple):
-    """How the rows of a tensor match those of an array's elements, put one after another."""
+    """The mapping between a tensor's rows and the rows of an array's concatenated elements."""
 
     rows: Tensor
     sizes: list[int]
@@ -38,14 +38,14 @@ def _any_rows(x: Spec, lod_level: int) -> Spec:
 
 
 def _take(x: Tensor, lod: LoD, chosen: np.ndarray) -> tuple[Tensor, LoD, Tensor]:
-    """Some outermost sequences, their LoD and their rows."""
+    """Selects outermost sequences, and returns their LoD and their row numbers."""
     rows, lod = ragged.select(lod, chosen)
     index = torch.from_numpy(rows).to(x.device)
     return x.index_select(0, index), lod, index
 
 
 def _between(x: Tensor, lod: LoD, start: int, stop: int) -> Element:
-    """A run of outermost sequences."""
+    """Selects a contiguous range of outermost sequences."""
     levels = []
     for level in lod:
         levels.append(tuple(offset - level[start] for offset in level[start : stop + 1]))
@@ -71,7 +71,7 @@ def max_sequence_len(table: RankTable, *, device: torch.device) -> Tensor:
 
 @op("lod_tensor_to_array: X X.lod RankTable~ -> Out _Moved", lambda x, _: array_of(_any_rows(x, x.lod_level - 1)))
 def lod_tensor_to_array(x: Tensor, lod: LoD, table: RankTable) -> tuple[TensorArray, _Moved]:
-    """Element t holds item t of each sequence that has one."""
+    """Splits sequences into time steps. Element t holds item t of each sequence that has one."""
     ragged.require_lod(x, lod)
     level, ranked = len(table.outer), table.sequences
     own = ragged.from_offsets(lod[level], ranked.device) if level < len(lod) else None
@@ -116,7 +116,7 @@ def array_to_lod_tensor_grad(moved: _Moved, d_out: Tensor) -> ArrayGradient:
 
 @op("shrink_rnn_memory: X X.lod I~ RankTable~ -> Out Out.lod", lambda x, *_: _any_rows(x, x.lod_level), view=True)
 def shrink_rnn_memory(x: Tensor, lod: LoD, i: Tensor, table: RankTable) -> Element:
-    """Drops what belongs to the sequences that have ended."""
+    """Drops the state rows of the sequences that have ended."""
     lod, lasting = ragged.own_lod(x, lod), table.lasting(as_index(i))
     if (count := _count(x, lod)) < lasting:
         raise ValueError(f"the memory has {count} entries for {lasting} sequences")
@@ -143,7 +143,7 @@ def _flags(mask: Tensor, count: int) -> np.ndarray:
 
 
 def _split_shape(x: Spec, _: Spec, *, level: int) -> tuple[Spec, Spec]:
-    """Paddle declares each part with the rows of the whole."""
+    """As in Paddle, each part is declared with the input's shape."""
     return (x.with_lod(max(x.lod_level - level, 0)),) * 2
 
 

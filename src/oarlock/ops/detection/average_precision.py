@@ -50,7 +50,10 @@ def detection_map(
     evaluate_difficult: bool = True,
     ap_type: str = "integral",
 ) -> tuple[Any, ...]:
-    """The states are each class's number of true boxes, and its outcomes. The misses only mirror the hits."""
+    """Mean average precision.
+
+    Its states are each class's count of ground-truth boxes, and its true and false positives.
+    """
     counts: Counter[int] = Counter()
     outcomes: defaultdict[int, list[np.ndarray]] = defaultdict(lambda: [_NO_OUTCOMES])
     if has_state is not None and earlier_counts is not None and earlier_hits is not None and has_state.any():

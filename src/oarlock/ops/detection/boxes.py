@@ -81,7 +81,7 @@ def box_coder(
     axis: int = 0,
     variance: Floats = (),
 ) -> tuple[Tensor, LoD]:
-    """Encodes every target against every prior. In decoding, the priors are repeated along `axis`."""
+    """Encodes each target box against each prior, or decodes deltas with the priors repeated along `axis`."""
     pixel, rank = int(not box_normalized), 2 if code_type == _ENCODE else 3
     require(priors.shape[1:] == (4,), "PriorBox must have 2 axes, the last of size 4")
     require(target.shape[rank - 1 :] == (4,), f"for {code_type}, TargetBox must have {rank} axes, the last of size 4")
@@ -111,7 +111,7 @@ def _assign_shape(priors: Spec, _: Spec | None, deltas: Spec, scores: Spec, **__
 def box_decoder_and_assign(
     priors: Tensor, lod: LoD, variances: Tensor | None, deltas: Tensor, scores: Tensor, *, box_clip: float = 4.135
 ) -> tuple[Tensor, Tensor, LoD]:
-    """The box of every class, and that of the best class other than 0."""
+    """Decodes the box of every class, and picks that of the best class other than 0."""
     deltas = deltas.unflatten(1, (-1, 4)) * (1 if variances is None else variances.flatten()[:4])
     deltas = torch.cat([deltas[..., :2], deltas[..., 2:].clamp(max=box_clip)], 2)
     boxes = _decoded(priors.unsqueeze(1), deltas, 1)
@@ -129,7 +129,7 @@ def _clip_shape(boxes: Spec, info: Spec) -> Spec:
 
 @op("box_clip: Input Input.lod ImInfo~ -> Output", _clip_shape, lod="Input")
 def box_clip(boxes: Tensor, lod: LoD, info: Tensor) -> Tensor:
-    """Into each image as it was before scaling. Without a LoD, the first axis is the batch."""
+    """Clips boxes to each image's size before scaling. Without a LoD, the first axis is the batch."""
     limits = ((info[:, :2] / info[:, 2:] + 0.5).floor() - 1).flip(1)
     if lod or len(boxes) != len(info):
         require_lod(boxes, lod)
@@ -147,6 +147,6 @@ def _geometry_shape(x: Spec) -> Spec:
 
 @op("polygon_box_transform: Input -> Output", _geometry_shape)
 def polygon_box_transform(x: Tensor) -> Tensor:
-    """EAST's offsets, from each cell of a map at a quarter of the image's size, as coordinates."""
+    """Converts EAST's offsets, on a map of a quarter of the image's size, to coordinates."""
     places = (4 * torch.arange(x.shape[axis], dtype=x.dtype, device=x.device) for axis in (3, 2))
     return torch.stack(torch.meshgrid(*places, indexing="xy")).repeat(x.shape[1] // 2, 1, 1) - x

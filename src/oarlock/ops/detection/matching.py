@@ -1,4 +1,4 @@
-"""SSD's training targets: which true box each prior answers for, and which of the others count as background."""
+"""SSD's training targets: matching priors to ground-truth boxes, and mining negatives."""
 
 from typing import Any
 
@@ -26,7 +26,10 @@ def _match_shape(similarity: Spec, *, match_type: str, **_: Any) -> tuple[Spec, 
 
 
 def _matched(similarity: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs rows and columns off, the most similar first. A column left over takes its best row, if that is enough."""
+    """Greedy bipartite matching, the most similar pair first.
+
+    An unmatched column then takes its best row, if that passes the threshold.
+    """
     rows, values = np.full(similarity.shape[1], -1), np.zeros(similarity.shape[1], similarity.dtype)
     if not similarity.size:
         return rows, values
@@ -60,7 +63,7 @@ def _assign_shape(x: Spec, matches: Spec, _: Spec | None, **__: Any) -> tuple[Sp
 def target_assign(
     x: Tensor, lod: LoD, matches: Tensor, negatives: Tensor | None, negative_lod: LoD, *, mismatch_value: int = 0
 ) -> tuple[Tensor, Tensor]:
-    """Each prior gets its match's row of X. Those with a match, and the negatives, have weight 1."""
+    """Gives each prior the row of X that it matched. Matched priors and negatives have weight 1."""
     require_lod(x, lod, "X")
     require(len(lod[-1]) - 1 == len(matches), f"X has {len(lod[-1]) - 1} images, but MatchIndices has {len(matches)}")
     offsets = per_image.sent(lod[-1], x, torch.int64).unsqueeze(1)
@@ -106,7 +109,10 @@ def mine_hard_examples(
     sample_size: int = 0,
     mining_type: str = "max_negative",
 ) -> tuple[Any, ...]:
-    """The unmatched priors with the highest loss. With "hard_example" matched ones compete too, or lose their match."""
+    """Selects the unmatched priors with the highest loss.
+
+    With "hard_example", matched priors compete too, and lose their match if not selected.
+    """
     require(class_loss.shape == matches.shape, "ClsLoss must have the shape of MatchIndices")
     everything, updated, negatives = mining_type == "hard_example", to_numpy(matches), []
     losses = to_numpy(class_loss + box_loss if everything and box_loss is not None else class_loss)

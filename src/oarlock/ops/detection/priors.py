@@ -1,4 +1,4 @@
-"""The boxes that a detector starts from: a few around each cell of a feature map."""
+"""Prior boxes and anchors: a few default boxes around each cell of a feature map."""
 
 import itertools
 import math
@@ -32,7 +32,7 @@ def _steps(features: Tensor, image: Tensor, step_w: float, step_h: float) -> tup
 
 
 def _in_pixels(features: Tensor, boxes: Sequence[Box], steps: Sequence[float], offset: float) -> Tensor:
-    """[rows, columns, boxes, 4], each as left, top, right and bottom."""
+    """The boxes in pixels, as [rows, columns, boxes, 4]: left, top, right and bottom."""
     counts = (torch.arange(features.shape[axis], dtype=features.dtype, device=features.device) for axis in (3, 2))
     cells = (torch.stack(torch.meshgrid(*counts, indexing="xy"), 2) + offset) * features.new_tensor(steps)
     shifts, sizes = features.new_tensor(boxes).chunk(2, 1)
@@ -41,7 +41,7 @@ def _in_pixels(features: Tensor, boxes: Sequence[Box], steps: Sequence[float], o
 
 
 def _tiled(features: Tensor, image: Tensor, boxes: Sequence[Box], steps: Sequence[float], offset: float) -> Tensor:
-    """As fractions of the image."""
+    """The boxes of every cell, as fractions of the image."""
     return _in_pixels(features, boxes, steps, offset) / features.new_tensor([image.shape[3], image.shape[2]] * 2)
 
 
@@ -130,7 +130,7 @@ def density_prior_box(
     step_h: float = 0.0,
     offset: float = 0.5,
 ) -> tuple[Tensor, Tensor]:
-    """Each size is repeated on a square grid within the cell. Even without `clip`, no box reaches out of the image."""
+    """Prior boxes of each size on a square grid within each cell. They stay inside the image even without `clip`."""
     steps, boxes = _steps(features, image, step_w, step_h), []
     cell = int(sum(steps) / 2)
     for (size, density), ratio in itertools.product(zip(fixed_sizes, densities, strict=True), fixed_ratios):
@@ -159,7 +159,7 @@ def anchor_generator(
     stride: Floats = (16.0, 16.0),
     offset: float = 0.5,
 ) -> tuple[Tensor, Tensor]:
-    """In pixels. A cell is reshaped to each ratio of height to width, rounded, and then scaled to each size."""
+    """Anchors in pixels. A cell is reshaped to each aspect ratio, rounded, and then scaled to each size."""
     (step_w, step_h), boxes = stride, []
     for ratio, size in itertools.product(aspect_ratios, anchor_sizes):
         width = math.floor(math.sqrt(step_w * step_h / ratio) + 0.5)

@@ -27,7 +27,7 @@ def _proposals_shape(scores: Spec, deltas: Spec, *_: Any, **__: Any) -> tuple[Sp
 
 
 def _large_enough(boxes: np.ndarray, info: np.ndarray, min_size: float, pixel: int) -> np.ndarray:
-    """With a scale in `info`, sizes are measured in the image as it was before scaling."""
+    """Which boxes reach the minimum size. With a scale in `info`, sizes are measured before scaling."""
     size = sizes(boxes, 0) / (info[2] if len(info) > 2 else 1) + pixel
     inside = boxes[:, :2] + sizes(boxes) / 2 <= info[1::-1] if pixel else True
     return ((size >= max(min_size, 1)) & inside).all(1)
@@ -62,7 +62,7 @@ def _proposed(
 
 
 def _filled(found: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """From 2.0 on, an image that is left without regions gets one of zeros."""
+    """Gives an image that has no regions one region of zeros, as Paddle does from 2.0 on."""
     return found if len(found[0]) else (np.zeros((1, 4)), np.zeros((1, 1)))
 
 
@@ -130,7 +130,7 @@ def distribute_fpn_proposals(
     refer_scale: int = 224,
     pixel_offset: bool = True,
 ) -> tuple[Any, ...]:
-    """A region goes up a level each time that its side doubles."""
+    """Assigns regions to the pyramid's levels: one level higher for each doubling of a region's side."""
     require(regions.shape[1:] == (4,), "FpnRois must have 2 axes, the last of size 4")
     images = per_image.split(regions, per_image.counted(counts, lod), "FpnRois")
     sides = (np.sqrt(areas(boxes, int(pixel_offset))) for boxes in images)

@@ -17,7 +17,7 @@ from oarlock.ops.shapes import agree, require, require_rank
 def images_of(
     x: Tensor, rois: Tensor, lod: LoD, counts: Tensor | None = None, ends: Tensor | None = None
 ) -> np.ndarray:
-    """For each region, its image. That is told by the regions' LoD, or by a tensor of lengths or of offsets."""
+    """The image index of each region, from the regions' LoD or from a tensor of lengths or offsets."""
     if counts is not None:
         lengths = one_each(counts, len(x), "the count of regions")
     elif ends is not None:
@@ -39,12 +39,12 @@ def pooled_shape(x: Spec, rois: Spec, *_: Any, pooled_height: int, pooled_width:
 
 
 def rounded(values: Tensor) -> Tensor:
-    """Halves go away from zero."""
+    """Rounds halves away from zero."""
     return (values + values.sign() / 2).trunc()
 
 
 def _axes(boxes: Tensor, x: Tensor, *bins: int) -> list[tuple[np.ndarray, np.ndarray, int, int]]:
-    """Down and then across: where the boxes start and end, as columns, and the numbers of bins and of pixels."""
+    """For the y and then the x axis: the boxes' starts and ends as columns, and the numbers of bins and of pixels."""
     require(bool(boxes.isfinite().all()), "the regions hold NaN or infinity")
     left, top, right, bottom = boxes.detach().cpu().numpy().T[..., None]
     return [(top, bottom, bins[0], x.shape[2]), (left, right, bins[1], x.shape[3])]
@@ -95,7 +95,10 @@ def roi_pool(
 
 
 def _sampled(start: np.ndarray, extent: np.ndarray, bins: int, size: int, ratio: int) -> np.ndarray:
-    """Each pixel's share in the mean of a bin's evenly spaced samples. One more than a pixel outside counts as 0."""
+    """Each pixel's weight in the mean of a bin's evenly spaced samples.
+
+    A sample over a pixel outside the image counts as 0.
+    """
     step = (extent / bins)[..., None]
     counts = np.full_like(step, ratio) if ratio > 0 else np.ceil(step)
     each = np.arange(counts.max(initial=0), dtype=step.dtype)
@@ -152,7 +155,7 @@ def psroi_pool(
     pooled_height: int = 1,
     pooled_width: int = 1,
 ) -> Tensor:
-    """The mean of each bin, in a channel of that bin's own."""
+    """Position-sensitive pooling: the mean of each bin, taken from that bin's own channel."""
     boxes, cells = (rounded(rois) + rois.new_tensor([0, 0, 1, 1])) * spatial_scale, pooled_height * pooled_width
     masks = (
         _covered(np.arange(bins + 1, dtype=start.dtype) * (np.maximum(end - start, 0.1) / bins) + start, size)
@@ -165,7 +168,7 @@ def psroi_pool(
 
 
 def _integrated(start: Tensor, end: Tensor, bins: int, size: int) -> Tensor:
-    """Each pixel's share in the exact mean, over a bin, of the line through the pixels."""
+    """Each pixel's weight in the exact mean, over a bin, of the linearly interpolated image."""
     step = ((end - start).clamp(min=0) / bins)[:, None, None]
     edges = start[:, None, None] + torch.arange(bins + 1, device=start.device)[:, None] * step
     distance = (edges - torch.arange(size, device=start.device)).clamp(-1, 1)

@@ -1,4 +1,4 @@
-"""From scored boxes to detections, which are rows of class, score and coordinates with a sequence for each image."""
+"""Non-maximum suppression. A detection is a row of class, score and coordinates, and each image's form a sequence."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -85,7 +85,10 @@ def _batch(boxes: Tensor, scores: Tensor) -> Iterator[tuple[np.ndarray, np.ndarr
 
 
 def _multiclass(boxes: Tensor, lod: LoD, scores: Tensor, greedy: Greedy, background: int) -> list[Found]:
-    """Scores of [boxes, classes] go with a box for each class, and a LoD."""
+    """Runs NMS for each class of each image.
+
+    Scores of shape [boxes, classes] come with a box for each class, and a LoD.
+    """
     own_boxes, count, images, start = scores.ndim == 2, scores.shape[1], [], 0
     batch: Iterable[tuple[np.ndarray, np.ndarray]]
     if own_boxes:
@@ -107,7 +110,7 @@ def _multiclass(boxes: Tensor, lod: LoD, scores: Tensor, greedy: Greedy, backgro
 
 
 def _define_multiclass(signature: str, shape: Any, outputs: Any) -> None:
-    """The three generations differ in their outputs."""
+    """Defines one of the three versions of `multiclass_nms`, which differ in their outputs."""
 
     @op(signature, shape, grad=False)
     def multiclass_nms(
@@ -146,7 +149,10 @@ _define_multiclass(
 
 
 def _merge_neighbours(boxes: np.ndarray, scores: np.ndarray, threshold: float, pixel: int) -> np.ndarray:
-    """Averages each run of overlapping boxes into its first, which gets the sum of their scores. Gives those."""
+    """Averages each run of overlapping boxes into its first box, which gets the sum of their scores.
+
+    Returns those first boxes.
+    """
     firsts, at = [0][: len(boxes)], 1
     while at < len(boxes):
         # Supposes that the next few all join the run, and then finds the first that does not.
@@ -178,7 +184,10 @@ def locality_aware_nms(
     keep_top_k: int = -1,
     normalized: bool = True,
 ) -> tuple[Tensor, LoD]:
-    """The classes share their boxes, so each sees what the others have merged."""
+    """EAST's NMS, which first merges neighbouring boxes.
+
+    The classes share their boxes, so each sees the merges of earlier ones.
+    """
     greedy, images = Greedy(score_threshold, nms_top_k, nms_threshold, nms_eta, keep_top_k, int(not normalized)), []
     for shared, image_scores in _batch(boxes, scores):
         classes = []
@@ -194,7 +203,7 @@ def locality_aware_nms(
 
 
 def _decay(boxes: np.ndarray, pixel: int, sigma: float | None) -> np.ndarray:
-    """How far better boxes lower each one's score, allowing for how far they are suppressed themselves."""
+    """Matrix NMS's decay of each score by the better boxes, allowing for how much those are suppressed themselves."""
     overlap = np.triu(overlaps(boxes, boxes, pixel), 1)
     own = np.fmax.reduce(overlap, 0, initial=0)[:, None]
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -261,7 +270,10 @@ def retinanet_detection_output(
     nms_eta: float = 1.0,
     keep_top_k: int = 100,
 ) -> tuple[Tensor, LoD]:
-    """`nms_top_k` applies to each level, and `score_threshold` to all but the last. Classes count from 1."""
+    """Decodes and suppresses RetinaNet's boxes.
+
+    `nms_top_k` applies to each level, and `score_threshold` to all but the last. Classes count from 1.
+    """
     require(len(info) == len(scores[0]), f"Scores has {len(scores[0])} images, but ImInfo has {len(info)}")
     levels = [tuple(map(to_numpy, level)) for level in zip(deltas, scores, anchors)]
     greedy, images = Greedy(None, -1, nms_threshold, nms_eta, keep_top_k, 1), []

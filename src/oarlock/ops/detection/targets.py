@@ -46,7 +46,10 @@ class Quota(NamedTuple):
 def _assigned(
     anchors: np.ndarray, truth: np.ndarray, classes: np.ndarray, positive: float, negative: float, quota: Quota | None
 ) -> Targets:
-    """An anchor is foreground if it overlaps enough or is a true box's best, unless it is then drawn as background."""
+    """Labels the anchors.
+
+    One is foreground if it overlaps enough or is a true box's best match, unless it is then sampled as background.
+    """
     overlap = pixel_overlaps(truth, anchors)
     best = overlap.max(0, initial=0)
     favourite = (overlap.max(1, initial=0, keepdims=True) - overlap < TIE).any(0)
@@ -133,7 +136,7 @@ def retinanet_target_assign(
     positive_overlap: float = 0.5,
     negative_overlap: float = 0.4,
 ) -> list[Any]:
-    """The number of foreground anchors has 1 added, so that a loss can be divided by it."""
+    """RetinaNet's anchor targets. The foreground count has 1 added, so that a loss can be divided by it."""
     every, images = to_numpy(anchors), []
     for image, (truth, classes, _) in enumerate(_truths(boxes, lod, crowds, labels, info)):
         found, start = _assigned(every, truth, classes, positive_overlap, negative_overlap, None), image * len(every)
@@ -161,7 +164,10 @@ def _labels_shape(
 def _candidates(
     regions: np.ndarray, truth: np.ndarray, scale: float, cascade: bool, overlap: np.ndarray | None
 ) -> np.ndarray:
-    """The true boxes and then the regions, unscaled. In a cascade, an earlier stage has put the true boxes in."""
+    """The ground-truth boxes followed by the regions, unscaled.
+
+    In a cascade, an earlier stage has already added the former.
+    """
     if cascade and overlap is None:
         return np.concatenate([regions[: len(truth)], regions[len(truth) :] / scale])
     regions = regions / scale
@@ -199,7 +205,10 @@ def generate_proposal_labels(
     is_cascade_rcnn: bool = False,
     is_cls_agnostic: bool = False,
 ) -> list[Any]:
-    """Foreground comes first. Its deltas are in the four columns of its class, or of class 1 if agnostic."""
+    """Samples regions for the second stage, foreground first.
+
+    A region's deltas are in the four columns of its class, or of class 1 if agnostic.
+    """
     if not is_cls_agnostic:
         check_ids(classes, class_nums, "class")
     given = {"GtBoxes": boxes, "GtClasses": classes.flatten(), "IsCrowd": crowds.flatten()}
@@ -245,7 +254,7 @@ def _masks_shape(
 
 
 def _masks(regions: np.ndarray, objects: list[list[np.ndarray]], resolution: int) -> np.ndarray:
-    """For each region, the part inside it of the object whose bounds overlap it most."""
+    """Each region's mask: the crop of the object whose bounding box overlaps the region most."""
     require(bool(objects), "an image has foreground regions, but no object that is not a crowd")
     bounds = np.array([[*points.min(0), *points.max(0)] for points in map(np.concatenate, objects)])
     masks = np.zeros((len(regions), resolution, resolution), bool)
@@ -275,7 +284,10 @@ def generate_mask_labels(
     num_classes: int = 0,
     resolution: int = 0,
 ) -> list[Any]:
-    """A mask is -1 for every class but its own. An image without foreground gets one that is -1 throughout."""
+    """Mask R-CNN's mask targets.
+
+    A mask is -1 for every class but its own. An image without foreground gets one that is -1 throughout.
+    """
     require(len(point_lod) == 3, "the LoD of GtSegms must have three levels: images, objects and polygons")
     require(len(point_lod[1]) - 1 == len(classes), "GtSegms must have an object for each of GtClasses")
     check_ids(labels, num_classes, "label")

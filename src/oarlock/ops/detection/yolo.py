@@ -23,7 +23,7 @@ def _require_head(x: Spec, anchors: Ints, used: int, class_num: int, extra: int 
 
 
 def _by_cell(x: Tensor, anchors: int) -> Tensor:
-    """[images, anchors, rows, columns, channels]"""
+    """Views the head's output as [images, anchors, rows, columns, channels]."""
     return x.unflatten(1, (anchors, -1)).permute(0, 1, 3, 4, 2)
 
 
@@ -125,7 +125,7 @@ def yolov3_loss(
     use_label_smooth: bool = True,
     scale_x_y: float = 1.0,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """True boxes are centres and sizes, as fractions of the image."""
+    """YOLOv3's loss. Ground-truth boxes are centres and sizes, as fractions of the image."""
     require(x.shape[2] == x.shape[3], "the grid of X must be square")
     require(len(boxes) == len(x), f"X has {len(x)} images, but GTBox has {len(boxes)}")
     cells, shapes = _by_cell(x, len(anchor_mask)), x.new_tensor(anchors).view(-1, 2)

@@ -1,4 +1,4 @@
-"""The operators with which a pass works on each distinct id once, and repeats the results."""
+"""Operators that let a pass compute once for each distinct id, and then repeat the results."""
 
 import math
 from typing import NamedTuple
@@ -21,7 +21,10 @@ class Places(NamedTuple):
 
 @fused("distinct_ids: X -> Out _Places", view=True)
 def distinct_ids(ids: Tensor, *, leading: int = 1) -> tuple[Tensor, Places | None]:
-    """With no places, the ids are as they were."""
+    """The distinct ids, and each id's place among them.
+
+    If that would save too little, the ids unchanged and no places.
+    """
     shape, count = ids.shape[:leading], ids.numel()
     if count < _FEWEST_IDS or len(shape) < leading or math.prod(shape) != count or not ids.is_cpu:
         return ids, None

@@ -117,7 +117,7 @@ def softmax_with_cross_entropy(
     axis: int = -1,
     use_softmax: bool = True,
 ) -> tuple[Tensor, Tensor]:
-    """Without `use_softmax`, the logits are probabilities already."""
+    """Softmax, and its cross-entropy with the labels. Without `use_softmax`, the input is probabilities already."""
     if use_softmax and not soft_label and (both := softmax_loss(logits, label, axis, ignore_index, LOWEST_LOGIT)):
         return both
     log_softmax = torch.log_softmax(logits, axis) if use_softmax else logits.log()
@@ -134,7 +134,10 @@ def softmax_with_cross_entropy(
 
 
 def _unfloored_loss(log_softmax: Tensor, label: Tensor, axis: int, ignore_index: int) -> Tensor | None:
-    """The usual case, in which `gather` checks the labels. None if any is wrong or ignored, or the floor may matter."""
+    """The fast path, in which `gather` checks the labels.
+
+    None if a label is invalid or ignored, or a logit may need clamping.
+    """
     expected = list(log_softmax.shape)
     count, expected[axis] = expected[axis], 1
     if 0 <= ignore_index < count or list(label.shape) != expected or not label.is_cpu:
@@ -178,7 +181,11 @@ def softmax_with_cross_entropy_grad(
 
 @op("sigmoid_cross_entropy_with_logits: X Label~ -> Out", alike, lod="X")
 def sigmoid_cross_entropy(x: Tensor, label: Tensor, *, normalize: bool = False, ignore_index: int = -100) -> Tensor:
-    """A label is ignored by its whole part, and `normalize` counts all that differ from the index."""
+    """Binary cross-entropy of logits.
+
+    A label is ignored if its integer part is `ignore_index`; `normalize` divides by the count of labels that differ
+    from that.
+    """
     loss = functional.binary_cross_entropy_with_logits(x, label, reduction="none").where(
         label.trunc() != ignore_index, 0
     )
@@ -261,7 +268,7 @@ def _shape(x: Spec, label: Spec, foreground: Spec, **_: Any) -> Spec:
 def sigmoid_focal_loss(
     x: Tensor, label: Tensor, foreground: Tensor, *, gamma: float = 2.0, alpha: float = 0.25
 ) -> Tensor:
-    """Labels count the columns from 1. The background is 0, and -1 is ignored."""
+    """RetinaNet's focal loss. Labels count the columns from 1. The background is 0, and -1 is ignored."""
     positive = label == torch.arange(1, x.shape[1] + 1, device=x.device)
     margin = torch.where(positive, x, -x)
     weight = torch.where(positive, x.new_tensor(alpha), x.new_tensor(1 - alpha)) * (label != -1)

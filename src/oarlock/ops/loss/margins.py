@@ -19,7 +19,7 @@ def _column_shape(x: Spec, label: Spec, **_: Any) -> Spec:
 
 
 def _margins(x: Tensor, label: Tensor) -> Tensor:
-    """Positive where a score agrees with its label of 0 or 1."""
+    """The signed margins, which are positive where a score agrees with its label of 0 or 1."""
     require(x.shape == label.shape, "there must be one label for each score")
     return x * (2 * label - 1)
 
@@ -68,7 +68,7 @@ def teacher_student_loss(
 def teacher_student_loss_grad(
     x: Tensor, label: Tensor, d_y: Tensor, *, soft_max_up_bound: float, soft_max_lower_bound: float
 ) -> Tensor:
-    """The bounds act on the gradient alone."""
+    """The bounds apply to the gradient only, not to the loss."""
     count, total = _targets(x, label)
     return (count * x.sigmoid() - total) * d_y * ((x > soft_max_lower_bound) & (x < soft_max_up_bound))
 

@@ -20,7 +20,7 @@ CURVES = ("ROC", "PR")
 
 
 def area_under(curve: str, pos: Any, neg: Any) -> Any:
-    """By trapezoids, from the counts at rising scores: float arrays or tensors. Precision starts at 1."""
+    """The area under a curve by the trapezoidal rule, from histograms over ascending scores. Precision starts at 1."""
     hits, alarms = pos.sum() - pos.cumsum(0), neg.sum() - neg.cumsum(0)  # above each bin
     if curve == "ROC":
         return (neg * (hits + pos / 2)).sum() / (pos.sum() * neg.sum()).clip(min=1)
@@ -41,7 +41,7 @@ def _auc_shape(predict: Spec, label: Spec, pos: Spec, neg: Spec, _: Any, **attrs
 
 
 def _counted(state: Tensor, batch: Tensor, steps: int) -> tuple[Tensor, Tensor]:
-    """The state after a batch, and the histogram that the area is taken from."""
+    """Adds a batch to the state. Returns the new state, and the histogram from which the area is computed."""
     flat, width = state.flatten().clone(), len(batch)
     if steps == 0:
         flat[:width] += batch
@@ -75,7 +75,10 @@ def auc(
     num_thresholds: int = 4095,
     slide_steps: int = 1,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The last column is the score. A row is left out if its label is negative, or its or the batch's weight is 0."""
+    """Streaming AUC of the last column's scores.
+
+    A row is left out if its label is negative, or its or the batch's weight is 0.
+    """
     scores, labels = predict[:, -1], label.reshape(len(predict))
     require(bool(((scores >= 0) & (scores <= 1)).all()), "each score must be a probability, from 0 to 1")
     bins = (scores * num_thresholds).long()
@@ -124,7 +127,10 @@ def mean_iou(
     *,
     num_classes: int = 1,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Over the classes that occur. A mistake counts against both of its classes. The lists are added to the results."""
+    """Mean IoU over the classes that occur.
+
+    A mistake counts against both of its classes. The listed inputs are added to the results.
+    """
     pairs = torch.stack([predictions.flatten(), labels.flatten()])
     require(bool(((pairs >= 0) & (pairs < num_classes)).all()), f"classes must be from 0 to {num_classes - 1}")
     right = pairs[0] == pairs[1]
@@ -134,7 +140,10 @@ def mean_iou(
 
 
 class Scheme(NamedTuple):
-    """A tag is `chunk type * roles + role`. The tag after all of those is outside any chunk."""
+    """A tagging scheme, such as IOB.
+
+    A tag is `chunk type * roles + role`, and the next number means outside any chunk.
+    """
 
     roles: int
     opening: tuple[int, ...]

@@ -41,7 +41,7 @@ def _center_shape(x: Spec, label: Spec, centers: Spec, rate: Spec, **_: Any) -> 
 def center_loss(
     x: Tensor, label: Tensor, centers: Tensor, rate: Tensor, *, cluster_num: int = 0, need_update: bool = True
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """A center moves by the rate times the sum of its gaps, over one more than their number."""
+    """Center loss, and the updated centers. A center moves by rate * the sum of its differences / (1 + their count)."""
     check_ids(label, len(centers), "label")
     classes = label.reshape(len(x)).long()
     gaps = x - centers[classes]

@@ -109,7 +109,7 @@ def nce(
     is_sparse: bool = False,
     custom_neg_classes: Ints = (),
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Paddle's form weighs the sigmoid of a logit, not its exponential, against the noise."""
+    """Noise-contrastive estimation. Paddle's form compares the noise with a logit's sigmoid, not its exponential."""
     require(len(label) == len(x), f"the input has {len(x)} rows, but label has {len(label)}")
     check_ids(label, num_total_classes, "label")
     noise = _sampler(sampler, num_total_classes, probabilities, aliases, keeping)
@@ -201,7 +201,7 @@ def hierarchical_sigmoid(
     num_classes: int = 2,
     is_sparse: bool = False,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """As in Paddle, each place by which a path is shorter than the longest adds log 2."""
+    """Hierarchical softmax. As in Paddle, a path that is n nodes shorter than the longest adds n log 2."""
     nodes, turns, used = _paths(x, weight, label, table, code, num_classes)
     logits = _logits(x, weight, bias, nodes).clamp(-_LARGEST_LOGIT, _LARGEST_LOGIT) * used
     softplus = -functional.logsigmoid(-logits)
@@ -222,7 +222,7 @@ def hierarchical_sigmoid_grad(
     is_sparse: bool,
     wanted: Sequence[bool],
 ) -> Gradients:
-    """The gradient passes through the clipping."""
+    """The gradient ignores the clipping of the logits."""
     nodes, turns, used = _paths(x, weight, label, table, code, num_classes)
     d_logits = (_logits(x, weight, bias, nodes).sigmoid() - turns.to(x.dtype)) * used * d_out
     return _pull_back(x, weight, bias, nodes, d_logits, is_sparse, wanted, used if is_sparse else None)
@@ -244,7 +244,7 @@ def _shape(
 
 
 def _draw_distinct(sampler: LogUniform, count: int, seed: int, device: torch.device) -> tuple[Tensor, int]:
-    """The first `count` different classes that it draws, and how many draws that takes."""
+    """Draws until it has `count` different classes. Returns them and the number of draws."""
     drawn = sampler.draw(2 * count, seed, device)
     while len(firsts := np.sort(np.unique(to_numpy(drawn), return_index=True)[1])) < count:
         # A seed starts its draws again.
@@ -274,7 +274,10 @@ def sample_logits(
     remove_accidental_hits: bool = True,
     seed: int = 0,
 ) -> tuple[Tensor, ...]:
-    """Each logit is less the log of its chance to be drawn. The last two outputs are there only for their shapes."""
+    """The logits of the true and sampled classes, minus the log of their sampling probabilities.
+
+    The last two outputs only carry shapes.
+    """
     classes, true = logits.shape[1], labels.shape[1]
     if not use_customized_samples:
         require(0 < num_samples <= classes, f"num_samples must be from 1 to {classes}, but is {num_samples}")

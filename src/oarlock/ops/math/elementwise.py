@@ -81,7 +81,7 @@ def divide(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
 
 @binary("floordiv", grad=False)
 def floor_divide(x: Tensor, y: Tensor, *, axis: int = -1, rounds_down: bool = False) -> Tensor:
-    """Before 2.6 it rounds towards zero, despite its name."""
+    """Integer division. Before 2.6 it rounds towards zero, despite its name."""
     return torch.div(*align(x, y, axis), rounding_mode="floor" if rounds_down else "trunc")
 
 
@@ -89,7 +89,7 @@ def floor_divide(x: Tensor, y: Tensor, *, axis: int = -1, rounds_down: bool = Fa
 def modulo(
     x: Tensor, y: Tensor, *, axis: int = -1, integers_follow_divisor: bool = False, floats_follow_divisor: bool = True
 ) -> Tensor:
-    """The result has the sign of the divisor or of the dividend, by release."""
+    """The remainder. It has the sign of the divisor or of the dividend, depending on the release."""
     follows_divisor = floats_follow_divisor if x.is_floating_point() else integers_follow_divisor
     return (torch.remainder if follows_divisor else torch.fmod)(*align(x, y, axis))
 
@@ -110,7 +110,7 @@ def minimum(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
 
 
 def _route(x_won: Tensor, x: Tensor, y: Tensor, d_out: Tensor, axis: int) -> Gradients:
-    """A tie gives the whole gradient to y."""
+    """Sends each gradient to the operand that was selected. A tie selects y."""
     d_x, d_y = torch.where(x_won, d_out, 0), torch.where(x_won, 0, d_out)
     return unbroadcast(d_x, x.shape, axis, is_y=False), unbroadcast(d_y, y.shape, axis, is_y=True)
 
@@ -232,7 +232,7 @@ def clip_rows_by_norm(x: SelectedRows, **attrs: Any) -> SelectedRows:
     precision="any",
 )
 def cast(x: Tensor, *, in_dtype: int = VarType.FP32, out_dtype: int = VarType.FP32) -> Tensor:
-    """From complex to real it keeps the real part."""
+    """Converts the dtype. From complex to real it keeps the real part."""
     if x.is_complex() and out_dtype not in COMPLEX and out_dtype != VarType.BOOL:
         x = x.real.clone()
     return x.to(torch_dtype(out_dtype))
@@ -251,7 +251,7 @@ def assign(x: Tensor) -> Tensor:
 
 @op("share_data: X -> Out~", same, lod="X", view=True, grad=False)
 def share_data(x: Tensor) -> Tensor:
-    """How 2.x writes `detach`."""
+    """x without a gradient, which is how 2.x writes `detach`."""
     return x
 
 
@@ -262,7 +262,7 @@ def assign_grad(d_out: Tensor) -> Tensor:
 
 @fused("copy: X -> Out")
 def copy(x: Any) -> Any:
-    """Also takes what only might be a view of a tensor: LoD, or a variable that no branch has written."""
+    """Copies a tensor. Any other value, such as a LoD or the None of an unwritten variable, is returned as it is."""
     return x.clone() if hasattr(x, "clone") else x
 
 

@@ -61,7 +61,7 @@ def _dot_shape(x: Spec, y: Spec, *, zero_dim: bool) -> Spec:
 
 @op("dot: X Y -> Out", _dot_shape, scalars=True)
 def dot(x: Tensor, y: Tensor, *, zero_dim: bool = False) -> Tensor:
-    """Before 2.5 the last axis stays, with size 1, for rows too."""
+    """The dot product of vectors, or of each pair of rows. Before 2.5 the last axis stays, with size 1."""
     require(x.shape == y.shape and x.dim() <= 2, "the shapes must be the same")
     return (x * y).sum(-1, keepdim=not zero_dim, dtype=x.dtype)
 

@@ -50,7 +50,7 @@ _register_check("isfinite", lambda x: x.isfinite().all())
 
 @op("equal: X Y -> Out~", _boolean_shape, lod="X", grad=False)
 def equal(x: Tensor, y: Tensor, *, axis: int = -1, infinities_equal: bool = False) -> Tensor:
-    """Paddle calls floats equal when they are within 1e-8. Before 2.0 an infinity is therefore not equal to itself."""
+    """Equality, to within 1e-8 for floats as in Paddle. Before 2.0 an infinity is therefore not equal to itself."""
     x, y = align(x, y, axis)
     if not x.is_floating_point():
         return x == y
@@ -108,7 +108,7 @@ def isclose(
     atol: str = "1e-8",
     equal_nan: bool = False,
 ) -> Tensor:
-    """The tolerances are text, which keeps their digits."""
+    """Element-wise closeness. The tolerances are strings, to keep their digits."""
     bounds = float(rtol if relative is None else relative), float(atol if absolute is None else absolute)
     return torch.isclose(x, y, *bounds, equal_nan)
 
@@ -136,6 +136,6 @@ def allclose(
     atol: float = 1e-8,
     equal_nan: bool = False,
 ) -> Tensor:
-    """In a model that 2.x saved, the tolerances are text."""
+    """Whether all elements are close. In a model that 2.x saved, the tolerances are strings."""
     bounds = float(rtol if relative is None else relative), float(atol if absolute is None else absolute)
     return torch.isclose(x, y, *bounds, equal_nan).all()

@@ -133,7 +133,7 @@ def matmul_grad(
 
 
 def _transposes(x_rank: int, y_rank: int, trans_x: bool, trans_y: bool) -> dict[str, Any]:
-    """`matmul_v2` is `matmul`, except that it never transposes a vector."""
+    """`matmul`'s attributes for a `matmul_v2`, which never transposes a vector."""
     return {"transpose_X": trans_x and x_rank > 1, "transpose_Y": trans_y and y_rank > 1, "alpha": 1.0}
 
 

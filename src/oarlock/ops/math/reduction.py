@@ -106,7 +106,7 @@ def extreme_grad(x: Tensor, out: Tensor, d_out: Tensor, *, dim: Ints, reduce_all
 
 @op("mean: X -> Out", lambda x, *, zero_dim: x.reshaped(*[1] * (not zero_dim)), scalars=True)
 def mean(x: Tensor, *, zero_dim: bool = False) -> Tensor:
-    """Nearly every loss ends here, so it makes its result in the right shape and saves the reshape."""
+    """The mean of all elements. It ends nearly every loss, so it applies `zero_dim` itself, to save a reshape."""
     shape = () if zero_dim else 1
     if native.can_use_kernel(x) and x.numel() <= _FEW:
         native.call("mean", x, out := x.new_empty(shape))
@@ -155,7 +155,7 @@ def p_norm(
     keepdim: bool = False,
     asvector: bool = False,
 ) -> Tensor:
-    """`epsilon` keeps Paddle's gradient finite at zero, where this one is 0 too."""
+    """The p-norm. `epsilon` only keeps Paddle's gradient finite at zero, where this one is 0 too."""
     return torch.linalg.vector_norm(x, porder, reduced_axes(x.dim(), [axis], asvector), keepdim)
 
 
@@ -180,5 +180,5 @@ def l1_norm(x: Tensor) -> Tensor:
 
 @op("squared_l2_norm: X -> Out", lambda x: x.reshaped(1))
 def squared_l2_norm(x: Tensor) -> Tensor:
-    """Its result has shape [1] in every release."""
+    """The sum of squares, which has shape [1] in every release."""
     return x.square().sum().view(1)

@@ -163,7 +163,7 @@ def thresholded_relu(x: Tensor, *, threshold: float = 1.0) -> Tensor:
 
 @unary("pow", tensor_attrs={"factor": TensorAttr("FactorTensor")})
 def power(x: Tensor, *, factor: float = 1.0) -> Tensor:
-    """Paddle gives the factor the dtype of x."""
+    """x ** factor. As in Paddle, the factor is converted to the dtype of x."""
     return x.pow(factor if x.is_floating_point() else float(int(factor))).to(x.dtype)
 
 

@@ -56,7 +56,10 @@ def batch_norm(
     normalizes_one: bool = False,
     wanted: Sequence[bool],
 ) -> tuple[Tensor | None, ...]:
-    """The running variance is the biased one, and SavedVariance holds 1 / sqrt(variance + epsilon)."""
+    """Batch normalization.
+
+    The running variance is the biased one, and SavedVariance holds 1 / sqrt(variance + epsilon).
+    """
     settings = momentum, epsilon, is_test or use_global_stats, data_layout, normalizes_one, wanted
     return _normalized(x, scale, bias, mean, variance, None, False, *settings)
 
@@ -262,7 +265,7 @@ def _data_norm_shape(x: Spec, size: Spec, *others: Spec | None, slot_dim: int, *
 
 
 def _shown(x: Tensor, slot_dim: int) -> Tensor:
-    """1 for each value, except in the slots whose first value, the count of showings, is 0."""
+    """A mask that is 0 in each slot whose first value, the show count, is 0."""
     if slot_dim <= 0:
         return torch.ones_like(x)
     return (x[:, ::slot_dim].abs() >= 1e-7).repeat_interleave(slot_dim, 1).to(x.dtype)
@@ -307,7 +310,10 @@ def data_norm_grad(
     slot_dim: int,
     enable_scale_and_shift: bool,
 ) -> Gradients:
-    """In place of their gradients the three summaries get the batch's own, for the optimizer to add up."""
+    """The gradient of x.
+
+    The three summaries get the batch's statistics in place of gradients, for the optimizer to accumulate.
+    """
     shown, centred = _shown(x, slot_dim), x - means
     size, total, squares = shown.sum(0), (x * shown).sum(0), (centred.square() * shown).sum(0)
     divisor = size.clamp(min=1) if slot_dim > 0 else 1

@@ -26,7 +26,7 @@ _UNFUSED = {"fuse_relu_before_depthwise_conv": False, "fuse_activation": "", "fu
 def padding_and_dilations(
     sizes: Sequence[int], window: Sequence[int], strides: Ints, paddings: Ints, dilations: Ints, algorithm: str
 ) -> tuple[Padding, Sequence[int]]:
-    """The padding and the dilations. SAME padding turns dilation off, as in Paddle."""
+    """Resolves the padding and the dilations. SAME padding turns dilation off, as in Paddle."""
     padding = resolve_padding(sizes, window, strides, paddings, algorithm)
     return padding, [1] * len(sizes) if algorithm == "SAME" else dilations
 
@@ -58,7 +58,10 @@ def _conv_shape(
 def even_padding(
     x: Tensor, weight: Tensor, strides: Ints, paddings: Ints, dilations: Ints, algorithm: str, data_format: str
 ) -> tuple[Tensor, Sequence[int], Sequence[int], Padding | None]:
-    """ATen's input, padding and dilations, and the uneven padding that had to be applied beforehand."""
+    """Applies any asymmetric padding to x.
+
+    Returns ATen's input, padding and dilations, and the padding that was applied.
+    """
     x = channels_first_view(x, data_format)
     if algorithm == "EXPLICIT" and len(paddings) == len(strides):
         return x, paddings, dilations, None
@@ -225,7 +228,10 @@ def _shape(nodes: Spec, edges: Spec, filters: Spec, *, max_depth: int, **_: Any)
 
 
 def _family(edges: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The nodes in use, counted through all the trees; each node's parent or -1; and its place among its siblings."""
+    """Parses the edges.
+
+    Returns the nodes in use, numbered across all trees, each one's parent or -1, and its position among its siblings.
+    """
     real = (edges != 0).all(2)
     counts = real.sum(1) + 1
     trees, rows = np.logical_and.accumulate(real, 1).nonzero()
@@ -245,7 +251,7 @@ def _family(edges: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.nd
 
 
 def _gathered(values: Tensor, edges: Tensor, max_depth: int) -> Tensor:
-    """[trees, nodes, n] gives [trees * nodes, n * 3]: three mixes of the nearby descendants."""
+    """Three weighted sums of each node's near descendants: [trees, nodes, n] gives [trees * nodes, n * 3]."""
     require(len(edges) == len(values) and not edges.is_floating_point(), "EdgeSet must have integers for each tree")
     members, parents, places = _family(edges.cpu().numpy(), values.shape[1])
     rows, roots = values.flatten(0, 1), members
@@ -264,6 +270,9 @@ def _gathered(values: Tensor, edges: Tensor, max_depth: int) -> Tensor:
 
 @op("tree_conv: NodesVector EdgeSet~ Filter -> Out", _shape)
 def tree_conv(nodes: Tensor, edges: Tensor, filters: Tensor, *, max_depth: int = 2) -> Tensor:
-    """Each node sums those less than `max_depth` below it, through a mix of a left, a right and a top filter."""
+    """Tree-based convolution.
+
+    Each node sums its descendants less than `max_depth` below, with a mix of a left, a right and a top filter.
+    """
     patches = _gathered(nodes, edges, max_depth)
     return gemm(patches, filters.flatten(2).flatten(0, 1)).view(*nodes.shape[:2], *filters.shape[2:])

@@ -49,7 +49,10 @@ def deformable_conv(
     groups: int = 1,
     deformable_groups: int = 1,
 ) -> Tensor:
-    """The offset's channels are a (y, x) pair for each deformable group and each place in the filter."""
+    """Deformable convolution.
+
+    The offset's channels are a (y, x) pair for each deformable group and each place in the filter.
+    """
     (batch, channels, height, width), window = x.shape, filters.shape[2:]
     sizes = _output_sizes(x.shape, filters.shape, strides, paddings, dilations)
     needed = [batch, 2 * deformable_groups * math.prod(window), *sizes]

@@ -23,7 +23,7 @@ def _conv_shift_shape(x: Spec, y: Spec) -> Spec:
 
 @op("conv_shift: X Y -> Out", _conv_shift_shape, lod="X")
 def conv_shift(x: Tensor, y: Tensor) -> Tensor:
-    """Correlates each row of x, as a ring, with the same row of y."""
+    """Circular correlation of each row of x with the same row of y."""
     half = y.shape[1] // 2
     ring = torch.cat([x[:, x.shape[1] - half :], x, x[:, :half]], 1)
     return (ring.unfold(1, y.shape[1], 1) * y[:, None]).sum(2)

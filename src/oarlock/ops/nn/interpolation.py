@@ -28,7 +28,7 @@ def _scaled(sizes: Sequence[int], factors: Sequence[float]) -> list[int]:
 
 
 def cubic_weight(gap: Any, is_near: bool) -> Any:
-    """For a gap of up to 1, or from 1 to 2. The export to ONNX calls it with symbolic tensors."""
+    """The bicubic kernel, for a distance up to 1 if `is_near`, or else from 1 to 2. The ONNX export calls it too."""
     if is_near:
         return ((_CUBIC + 2) * gap - _CUBIC - 3) * (gap * gap) + 1
     return (((gap - 5) * gap + 8) * gap - 4) * _CUBIC
@@ -131,7 +131,7 @@ interpolate.derive_gradient = taped_gradient
 
 
 def _register(op_type: str, method: str, rank: int | None = None) -> None:
-    """An operator of 1.x has a rank, and one number for its scale."""
+    """Defines an interpolation operator. Those of 1.x have a fixed rank, and a single scale."""
 
     def differences(attrs: Attributes) -> Attributes:
         scale = (attrs["scale"],) if rank else attrs["scale"]

@@ -161,7 +161,10 @@ def _shape(weight: Spec, u: Spec, v: Spec, *, dim: int, power_iters: int, **_: A
 def spectral_norm(
     weight: Tensor, u: Tensor, v: Tensor, *, dim: int = 0, power_iters: int = 1, eps: float = 1e-12
 ) -> Tensor:
-    """U and V are never updated: every run starts from the guess that the saved weights were trained with."""
+    """Divides a weight by its largest singular value.
+
+    U and V are never updated, so every run starts from the same estimate, as in training.
+    """
     matrix, u, v = weight.movedim(dim, 0).flatten(1), u.reshape(-1), v.reshape(-1)
     for _ in range(power_iters):
         v = u @ matrix

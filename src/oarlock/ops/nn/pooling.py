@@ -23,7 +23,10 @@ from oarlock.ops.windows import join_shape, resolve_padding, split_shape, torch_
 
 
 class Windows(NamedTuple):
-    """Windows as ATen can take them: it pads evenly and by half a window at most, so more is done beforehand."""
+    """Pooling windows in ATen's terms.
+
+    ATen pads symmetrically and by half a window at most, so other padding is applied first.
+    """
 
     size: Sequence[int]
     strides: Sequence[int]
@@ -85,7 +88,10 @@ def _max_pool(x: Tensor, windows: Windows) -> tuple[Tensor, Tensor]:
 
 
 def _average_pool(x: Tensor, windows: Windows, exclusive: bool, counts_overhang: bool) -> Tensor:
-    """With `ceil_mode` the last windows overhang the padding, which 1.x counts as padding too."""
+    """Average pooling.
+
+    With `ceil_mode` the last windows overhang the padding, and 1.x counts the overhang as padding.
+    """
     if windows.cover(x):
         return x.mean(tuple(range(2, x.dim())), keepdim=True)
     pool: Any = functional.avg_pool2d if x.dim() == 4 else functional.avg_pool3d

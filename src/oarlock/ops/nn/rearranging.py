@@ -69,7 +69,7 @@ def _temporal_shift_shape(x: Spec, *, seg_num: int, shift_ratio: float, **_: Any
 
 @op("temporal_shift: X -> Out", _temporal_shift_shape, lod="X", precision="widest")
 def temporal_shift(x: Tensor, *, seg_num: int = 1, shift_ratio: float = 0.25, data_format: str = "NCHW") -> Tensor:
-    """A share of the channels comes from the frame before, and the next share from the frame after."""
+    """Shifts a fraction of the channels one frame forward in time, and the next fraction one frame back."""
     clips = channels_first_view(x, data_format).unflatten(0, (-1, seg_num))
     ends = [int(np.float32(shares * clips.shape[2]) * np.float32(shift_ratio)) for shares in (1, 2)]
     late, early, rest = clips.tensor_split(ends, 2)

@@ -65,7 +65,10 @@ def tdm_sampler(
     seed: int = 0,
     dtype: int = VarType.INT32,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """For each level, the node on the leaf's path and then distinct others. All is 0 where the path has ended."""
+    """Samples, at each level, the node on the leaf's path and distinct negatives.
+
+    Outputs are 0 where the path has ended.
+    """
     check_ids(x, len(paths), "leaf")
     generator = torch.Generator(x.device).manual_seed(seed) if seed else None
     levels = [nodes.reshape(-1)[start:end] for start, end in itertools.pairwise(layer_offset_lod)]
@@ -83,7 +86,7 @@ def tdm_sampler(
 
 
 def _draw_others(level: Tensor, positive: Tensor, count: int, generator: torch.Generator | None) -> Tensor:
-    """Draws again only the repeats, since a level may have millions of nodes and few are wanted."""
+    """Draws distinct negatives by redrawing the repeats, since a level may have millions of nodes and few are wanted."""
     require(count < len(level.unique()), f"a level needs over {count} distinct nodes; has the tree been loaded?")
     drawn = positive.repeat(1, count + 1)
     while True:
@@ -150,7 +153,7 @@ def cvm(x: Tensor, lod: LoD, counts: Tensor, *, use_cvm: bool = True) -> Tensor:
 
 @gradient("cvm")
 def cvm_grad(lod: LoD, counts: Tensor, d_y: Tensor, *, use_cvm: bool) -> Tensor:
-    """In place of a gradient the first two columns get the counts, for an embedding to add up."""
+    """The first two columns get the show and click counts in place of a gradient, for an embedding to accumulate."""
     sequences = ragged.from_offsets(lod[0], d_y.device) if ragged.own_lod(d_y, lod) else None
     needed = sequences.count if sequences else len(d_y)
     require(len(counts) >= needed, f"cvm needs a row for each of {needed} instances, but has {len(counts)}")

@@ -35,7 +35,7 @@ def _rnn_shape(
 
 
 def _whole(mode: str, x: Tensor, state: list[Tensor], weights: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
-    """One layer in one direction, in ATen's fused kernel."""
+    """Runs one layer in one direction with ATen's fused kernel."""
     start = [each[None] for each in state]
     kernel, is_taped = getattr(torch, mode.lower()), torch.is_grad_enabled()
     out, *last = kernel(x, start if mode == "LSTM" else start[0], weights, True, 1, 0.0, is_taped, False, False)
@@ -45,7 +45,7 @@ def _whole(mode: str, x: Tensor, state: list[Tensor], weights: Sequence[Tensor])
 def _stepwise(
     mode: str, x: Tensor, state: list[Tensor], weights: Sequence[Tensor], going: Tensor
 ) -> tuple[Tensor, list[Tensor]]:
-    """Outside a sequence the state stays as it is, and the output is zero."""
+    """Runs one layer in one direction step by step. Past a sequence's end the state is kept, and the output is zero."""
     cell, outputs = getattr(torch, f"{mode.lower()}_cell"), []
     for row, is_inside in zip(x, going):
         new = cell(row, state, *weights) if mode == "LSTM" else [cell(row, state[0], *weights)]
@@ -55,7 +55,7 @@ def _stepwise(
 
 
 def _require_weights(weights: Sequence[Tensor], count: int, directions: int, rows: int, hidden_size: int) -> None:
-    """ATen's fused kernel does not check them, and would write beyond its buffers."""
+    """Checks the weights' shapes. ATen's fused kernel does not, and would overrun its buffers."""
     widths = [weights[0].shape[1]] * directions + [hidden_size * directions] * (count - directions)
     expected = [(rows, each) for width in widths for each in (width, hidden_size)] + [(rows,)] * 2 * count
     for weight, shape in zip(weights, expected):
@@ -81,7 +81,10 @@ def rnn(
     dropout_prob: float = 0.0,
     is_test: bool = False,
 ) -> tuple[Tensor, Tensor, Tensor, list[Tensor]]:
-    """The list holds the input's and the state's weights for each layer and direction, and then the biases likewise."""
+    """2.x's recurrent network.
+
+    The weights are the input and hidden matrices of each layer and direction, then the biases in that order.
+    """
     require(is_test or num_layers == 1 or not dropout_prob, "training with dropout between its layers is not supported")
     directions = 1 + is_bidirec
     count = num_layers * directions
@@ -119,7 +122,10 @@ Results = tuple[Tensor, Tensor, Tensor]
 
 
 def weight_shapes(width: int, hidden: int, layers: int, ways: int) -> list[tuple[int, ...]]:
-    """Two matrices for each layer and direction, then two biases for each. Rows are the gates i, f, g and o."""
+    """The shapes in cuDNN's weight vector: two matrices for each layer and direction, then two biases for each.
+
+    Rows are the gates i, f, g and o.
+    """
     widths = [ways * hidden if layer else width for layer in range(layers) for _ in range(ways)]
     matrices: list[tuple[int, ...]] = [(4 * hidden, columns) for each in widths for columns in (each, hidden)]
     return matrices + [(4 * hidden,)] * len(matrices)
@@ -168,7 +174,10 @@ def cudnn_lstm(
     is_test: bool = False,
     seed: int = -1,
 ) -> tuple[Any, ...]:
-    """Dropout falls between the layers. The layer gives `seed` to the generator, so that masks differ between steps."""
+    """Stacked LSTM layers with dropout between them.
+
+    The layer function seeds the generator with `seed`, so that masks differ between steps.
+    """
     require(x.dim() == 3, "Input must be [steps, batch, width]")
     state = (num_layers * (ways := 1 + is_bidirec), x.shape[1], hidden_size)
     require(

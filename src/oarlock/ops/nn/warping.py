@@ -38,7 +38,7 @@ def _sampled_shape(x: Spec, grid: Spec, **_: Any) -> Spec:
 
 
 def _pixel_centres(grid: Tensor, sizes: Tensor, align_corners: bool, reflect: bool) -> Tensor:
-    """The nearest ones, as a grid whose corners are not aligned. ATen would round halves to even."""
+    """The grid of the nearest pixel centres, with corners not aligned. ATen would round halves to even."""
     span, margin = (sizes - 1, 0.0) if align_corners else (sizes, 0.5)
     at = (grid + 1) * (span / 2)
     if reflect:
@@ -62,7 +62,7 @@ def grid_sampler(
 
 
 def _projections(corners: Tensor, height: int, width: int) -> Tensor:
-    """Matrices from an output's pixels to each quadrilateral, which keeps its proportions if the width allows."""
+    """The homographies from output pixels to each quadrilateral, which keeps its aspect ratio if the width allows."""
     sides = (corners - corners.roll(-1, 1)).norm(dim=2)
     rows = max(height - 1, 1)
     columns = rounded((sides[:, 0] + sides[:, 2]) * rows / (sides[:, 1] + sides[:, 3])).nan_to_num(1)
@@ -81,7 +81,7 @@ def _projections(corners: Tensor, height: int, width: int) -> Tensor:
 
 
 def _within(x: Tensor, y: Tensor, corners: Tensor) -> Tensor:
-    """Whether each point is on an edge of its quadrilateral, or has an odd number of them to its right."""
+    """Whether each point is in its quadrilateral: on an edge, or with an odd number of edges to its right."""
     (x0, y0), (x1, y1) = (each[:, None].unbind(-1) for each in (corners, corners.roll(-1, 1)))
     x, y = x[..., None], y[..., None]
 
@@ -120,7 +120,10 @@ def roi_perspective_transform(
     transformed_height: int = 1,
     transformed_width: int = 1,
 ) -> tuple[Any, ...]:
-    """The last two outputs are workspace for Paddle's GPU kernel, and are left empty."""
+    """Warps each quadrilateral to a rectangle.
+
+    The last two outputs are workspace for Paddle's GPU kernel, and are left empty.
+    """
     count, (channels, height, width), sizes = len(rois), x.shape[1:], (transformed_height, transformed_width)
     corners = (rois * spatial_scale).view(count, 4, 2)
     matrices = _projections(corners, *sizes)

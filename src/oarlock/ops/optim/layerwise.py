@@ -28,7 +28,10 @@ def lamb(
     corrects_bias: bool = False,
     always_adapt: bool = True,
 ) -> tuple[Tensors, ...]:
-    """1.x does not correct the moments' bias. Unless `always_adapt`, only a weight that decays has a trust ratio."""
+    """LAMB's update.
+
+    1.x does not correct the moments' bias. Unless `always_adapt`, only a weight that decays has a trust ratio.
+    """
     params, grads, means, squares = conform(params, grads, means, squares)
     for param, grad, mean, square, rate, power1, power2 in zip(
         params, grads, means, squares, numbers_of(rates), powers1, powers2
@@ -63,7 +66,7 @@ def lars_momentum(
     epsilon: float = 0.0,
     scales_without_decay: bool = True,
 ) -> tuple[Tensors, Tensors]:
-    """The last attribute is oarlock's: with no weight decay, 2.x is plain momentum."""
+    """LARS's update. The last attribute selects the release: with no weight decay, 2.x applies plain momentum."""
     params, grads, velocities = conform(params, grads, velocities)
     if isinstance(lars_weight_decay, tuple):  # 2.x saves a list, with a number for each parameter of the operator
         (lars_weight_decay,) = lars_weight_decay

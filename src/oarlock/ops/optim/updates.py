@@ -100,7 +100,7 @@ def sgd_rows(param: Tensor, grad: SelectedRows, rate: Tensor) -> Tensor:
 
 
 def with_decay(grad: Tensor, param: Tensor, regularization_method: str, regularization_coeff: float) -> Tensor:
-    """2.x puts Momentum's L2 decay inside the operator."""
+    """The gradient plus Momentum's L2 decay, which 2.x puts inside the operator."""
     return grad.add(param, alpha=regularization_coeff) if regularization_method == "l2_decay" else grad
 
 
@@ -163,7 +163,7 @@ def adam(
     epsilon_after_correction: bool = False,
     sparse_correction_leads: bool = True,
 ) -> tuple[Tensors, ...]:
-    """The last two attributes are oarlock's, and select another release's arithmetic; the defaults are 1.8's."""
+    """Adam's update. The last two attributes select the release's arithmetic, and their defaults are 1.8's."""
     settings = beta1, beta2, epsilon, epsilon_after_correction
     is_done = native_adam_step((params, grads, means, squares, rates, powers1, powers2), *settings)
     if not is_done:
@@ -187,7 +187,10 @@ def adam(
 def adam_rows(
     param: Tensor, grad: SelectedRows, rate: Tensor, mean: Tensor, square: Tensor, *powers: Tensor, **attrs: Any
 ) -> Tensors:
-    """Without `lazy_mode` every row's moments decay. From 1.8 on, the bias correction is that of the next step."""
+    """Adam's update for a sparse gradient.
+
+    Without `lazy_mode` every row's moments decay. From 1.8 on, the bias correction is that of the next step.
+    """
     betas = attrs["beta1"], attrs["beta2"]
     used = [[power * (beta if attrs["sparse_correction_leads"] else 1)] for power, beta in zip(powers, betas)]
     if grad.suits_native(param, mean, square):
@@ -240,7 +243,7 @@ def adadelta(
     rho: float = 0.95,
     epsilon: float = 1e-6,
 ) -> tuple[Tensors, ...]:
-    """Programs of Paddle before 2.5 give no rate."""
+    """Adadelta's update. Programs from before 2.5 give no learning rate."""
     params, grads, squares, moves = conform(params, grads, squares, moves)
     factors = numbers_of(rates) if rates else itertools.repeat(1.0)
     for param, grad, square, move, rate in zip(params, grads, squares, moves, factors):
@@ -323,7 +326,7 @@ def adamw_rows(
 
 
 def _decay(params: Tensors, rates: Tensors, ratio: float, coefficient: float) -> Tensors:
-    """Shrinks the parameters, and gives their rates times the ratio."""
+    """Applies AdamW's decay to the parameters, and returns their learning rates times the ratio."""
     rates = rates if ratio == 1 else [rate * ratio for rate in rates]
     for param, rate in zip(params, rates) if coefficient else ():
         param.mul_(1 - rate.item() * coefficient)

@@ -1,4 +1,4 @@
-"""Operators that round floats to the levels of an integer, and find the scale as they go. `quantize.py` has the terms.
+"""Fake quantization: rounds floats to integer levels, and tracks the scale. `quantize.py` defines the terms.
 
 A `fake_quantize` operator gives the levels and a `fake_dequantize` one undoes that. Those that do both are for
 training, and hand their gradient on unchanged.
@@ -34,7 +34,7 @@ def _channel_shape(x: Spec, *, quant_axis: int, **_: Any) -> tuple[Spec, Spec]:
 
 
 def _averaged(x: Tensor, total: Tensor | None, count: Tensor | None, rate: float) -> tuple[Tensor, Tensor, Tensor]:
-    """The scale, and the decayed count and total whose ratio it is."""
+    """Updates the moving average of the scale. Returns it, and the decayed count and total whose ratio it is."""
     if total is None or count is None:
         raise ValueError("InAccum and InState are needed unless is_test is set")
     total, count = rate * total + abs_max(x), rate * count + 1
@@ -116,7 +116,10 @@ def fake_quantize_range_abs_max(
     round_type: int = TIES_AWAY,
     is_test: bool = False,
 ) -> Outputs:
-    """The scale is the largest of the last `window_size` steps, and is looked for again only when that one leaves."""
+    """Quantizes with the largest scale of the last `window_size` steps.
+
+    It searches the window only when the largest leaves it.
+    """
     if is_test:
         return levels(x, along(scale, x, -1), bit_length, round_type), *_copies(scale, window)
     if step is None:
@@ -167,7 +170,10 @@ def fake_dequantize_max_abs(x: Tensor, scale: Tensor, *, max_range: float = 127.
 def fake_channel_wise_dequantize_max_abs(
     x: Tensor, scales: list[Tensor], *, quant_bits: Ints = (8,), quant_axis: int = 0, x_num_col_dims: int = 1
 ) -> Tensor:
-    """With one list of scales `x` is a weight. With two it is a layer's result, and the second is its input's scale."""
+    """Dequantizes by channel.
+
+    With one list of scales `x` is a weight. With two it is a layer's result, and the second is its input's scale.
+    """
     require(len(scales) <= min(2, len(quant_bits)), "expected one or two Scales, and quant_bits for each")
     if len(scales) == 1:
         return x * along(scales[0], x, quant_axis) / top_level(quant_bits[0])

@@ -1,4 +1,7 @@
-"""Operators that the int8 passes make. Between them an activation is unsigned bytes, with a grid beside it."""
+"""Operators that the int8 passes create.
+
+Activations pass between them as uint8, with a `Grid` of quantization parameters.
+"""
 
 import math
 
@@ -59,7 +62,7 @@ def int8_dynamic_linear(
     range_axis: int = 1,
     epilogue: str = "none",
 ) -> Tensor:
-    """Each entry along the axes before `range_axis` is divided by its own limit, and its results multiplied by that.
+    """A linear layer with dynamic quantization. Each entry along the axes before `range_axis` has its own scale.
 
     A limit that is not finite makes those results NaN, so its levels may as well be zeros.
     """
@@ -130,7 +133,7 @@ def int8_lookup(
     padding_idx: Long = -1,
     negative_is_zero: bool = False,
 ) -> Tensor:
-    """Only the rows that are asked for become floats."""
+    """Looks up rows of an int8 table, and dequantizes only those."""
     rows, scales = (
         lookup.kernel(each, ids, ends_in_one=ends_in_one, padding_idx=padding_idx, negative_is_zero=negative_is_zero)
         for each in (table, scale.reshape(len(table), 1))

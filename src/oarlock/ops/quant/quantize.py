@@ -38,14 +38,17 @@ def top_level(bits: int) -> int:
 
 
 def along(scale: Tensor, x: Tensor, axis: int) -> Tensor:
-    """The scales in a shape that multiplies `x`."""
+    """Reshapes the scales to broadcast against `x`."""
     count = 1 if axis < 0 else x.shape[axis]
     require(scale.numel() == count, f"expected {count} scales, but got {scale.numel()}")
     return scale.reshape(()) if axis < 0 else scale.reshape(-1, *[1] * (x.dim() - 1 - axis))
 
 
 def levels(x: Tensor, scale: Tensor, bits: int, round_type: int) -> Tensor:
-    """Rounding to even has one more level below zero than above it; rounding away from zero has not."""
+    """Quantizes to integer levels.
+
+    Rounding to even has one more level below zero than above it; rounding away from zero does not.
+    """
     require(round_type in (TIES_TO_EVEN, TIES_AWAY), f"round_type must be 0 or 1, but got {round_type}")
     top = top_level(bits)
     factor = top * torch.where(scale <= 1e-30, scale + 1e-6, scale).reciprocal()

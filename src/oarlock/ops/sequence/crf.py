@@ -52,7 +52,7 @@ def linear_chain_crf(
     *,
     wanted: Sequence[bool],
 ) -> tuple[Tensor | None, Tensor | None, Tensor | None, Tensor]:
-    """Despite its name, `LogLikelihood` is the negative one."""
+    """The CRF's cost. Despite its name, `LogLikelihood` is the negative log-likelihood."""
     rows, label, sequences = _labelled(emission, lod, label, label_lod, length)
     alpha = crf.forward_shares(rows, transition, sequences) if wanted[0] else None
     return (

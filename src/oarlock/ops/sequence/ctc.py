@@ -86,7 +86,7 @@ def warpctc(
     norm_applies_to_padded: bool = True,
     wanted: Sequence[bool],
 ) -> tuple[Tensor, Tensor | None, tuple[Tensor | None, Sequences]]:
-    """Padded logits are [steps, sequences, classes]. The normalisation changes only the gradient."""
+    """The CTC loss. Padded logits are [steps, sequences, classes]. The normalisation changes only the gradient."""
     loss, rows, sequences = _losses(logits, lod, label, label_lod, length, label_length, blank, any(wanted[1:]))
     steps = sequences.longest if length is None else len(logits)
     return loss, _time_major(rows, sequences, steps) if wanted[1] else None, (rows, sequences)

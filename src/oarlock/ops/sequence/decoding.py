@@ -44,7 +44,10 @@ def beam_search(
     end_id: int = 0,
     is_accumulated: bool = True,
 ) -> tuple[Tensor, LoD, Tensor, LoD, Tensor]:
-    """Each row is a prefix. The LoD of the results gives each source's prefixes, then each prefix's continuations."""
+    """One step of beam search.
+
+    Each row is a prefix. The LoD of the results gives each source's prefixes, then each prefix's continuations.
+    """
     ragged.require_lod(scores, lod, "scores")
     require(0 <= level < len(lod), f"there is no level {level} in a LoD of {len(lod)}")
     require(pre_ids.numel() == pre_scores.numel() == len(scores), "each row of scores needs one id and one score")

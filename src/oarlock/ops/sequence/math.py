@@ -57,7 +57,7 @@ def _encoded_shape(x: Spec, **_: Any) -> Spec:
 
 @op("add_position_encoding: X X.lod -> Out", _encoded_shape, lod="X")
 def add_position_encoding(x: Tensor, lod: LoD, *, alpha: float = 1.0, beta: float = 1.0) -> Tensor:
-    """The first half of the features get sines, and the second half cosines."""
+    """Adds a sinusoidal position encoding: sines to the first half of the features, and cosines to the second."""
     steps = ragged.sequences_of(x, lod).positions if x.dim() == 2 else torch.arange(x.shape[1], device=x.device)
     half = x.shape[-1] // 2
     powers = torch.linspace(0 if half > 1 else 1, 1, half, dtype=torch.float64, device=x.device)

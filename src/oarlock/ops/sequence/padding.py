@@ -1,4 +1,4 @@
-"""Between sequences and padded batches of shape [sequences, steps, ...]."""
+"""Converts between sequences and padded batches of shape [sequences, steps, ...]."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -28,7 +28,7 @@ def sequence_mask(x: Tensor, *, maxlen: int = -1, out_dtype: int = VarType.INT64
 
 
 def _places(lengths: np.ndarray, steps: int, device: torch.device) -> Tensor:
-    """Where the rows of the sequences are in a padded batch whose first two axes are made one."""
+    """The index of each row of the sequences in a padded batch whose first two axes are flattened."""
     return torch.from_numpy(ragged.ranges(np.arange(len(lengths)) * steps, lengths)).to(device)
 
 

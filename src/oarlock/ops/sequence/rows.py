@@ -127,7 +127,7 @@ def _checked(offsets: Offsets, rows: int) -> Offsets:
 def lod_reset(
     x: Tensor, x_lod: LoD, y: Tensor | None, y_lod: LoD, *, target_lod: Ints = (), append: bool = False
 ) -> tuple[Tensor, LoD]:
-    """Takes Y's whole LoD. Failing that, Y's values or `target_lod` are the offsets of one level."""
+    """Gives X the LoD of Y. If Y has none, its values or else `target_lod` are the offsets of one level."""
     if y is not None and own_lod(y, y_lod):
         require(len(y) == len(x), f"X has {len(x)} rows, but Y's LoD ends at {len(y)}")
         return x, y_lod

@@ -106,7 +106,7 @@ def _row_conv_shape(x: Spec, filter: Spec) -> Spec:
 
 
 def _look_ahead(batch: Tensor, filter: Tensor) -> Tensor:
-    """On [sequences, steps, width], with zeros after the last step."""
+    """Row convolution of [sequences, steps, width], with zeros after the last step."""
     # As channels-last images one pixel wide, the rows need no transposing. The extra step admits an empty batch.
     images = torch.constant_pad_nd(batch, (0, 0, 0, len(filter))).unsqueeze(2).permute(0, 3, 1, 2)
     filtered = torch.conv2d(images, filter.t()[:, None, :, None].contiguous(), groups=filter.shape[1])

@@ -33,7 +33,7 @@ def with_batch(shape: Ints, x: Tensor, input_dim_idx: int, output_dim_idx: int, 
 
 
 def _full(shape: Sequence[int], value: float, text: str, dtype: int, device: torch.device) -> Tensor:
-    """`text`, where a program has it, holds the value with all its digits."""
+    """A filled tensor. `text`, where a program has it, is the value with all its digits."""
     number: float = float(text) if text else value
     if dtype not in INEXACT:
         number = int(text) if text.lstrip("-").isdigit() else int(number)
@@ -77,7 +77,7 @@ def fill_constant_batch_size_like(
     input_dim_idx: int = 0,
     output_dim_idx: int = 0,
 ) -> Tensor:
-    """For an input with LoD, the batch size is its number of sequences."""
+    """A filled tensor with the input's batch size. For an input with LoD, the batch size is its number of sequences."""
     return _full(with_batch(shape, x, input_dim_idx, output_dim_idx, lod), value, str_value, dtype, x.device)
 
 

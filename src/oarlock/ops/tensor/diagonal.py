@@ -28,7 +28,10 @@ def _trace_shape(x: Spec, *, dim1: int, dim2: int, axis1: int, axis2: int, **_: 
 
 @op("trace: Input -> Out", _trace_shape, scalars=True)
 def trace(x: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1, axis1: int = 0, axis2: int = 0) -> Tensor:
-    """2.x says `axis` for `dim`. The earlier of the two gives the rows whichever is named first."""
+    """The sum of a diagonal.
+
+    2.x calls the attributes `axis`, and 1.x `dim`. The lower axis gives the rows, in either order.
+    """
     axes = _two_axes(dim1, dim2, x.dim()) if axis1 == axis2 else _two_axes(axis1, axis2, x.dim())
     return x.diagonal(offset, *axes).sum(-1, dtype=x.dtype)
 

@@ -35,7 +35,7 @@ def _gather_shape(x: Spec, index: Spec, *, axis: int | None, **_: Any) -> Spec:
 
 @op("gather: X Index~ -> Out", _gather_shape, tensor_attrs={"axis": TensorAttr("Axis")})
 def gather(x: Tensor, index: Tensor, *, axis: int = 0) -> Tensor:
-    """A 0-D index drops the axis."""
+    """Selects slices along an axis. A 0-D index drops the axis."""
     out = x.index_select(axis, _rows(index, x.shape[axis]))
     return out if index.ndim else out.squeeze(axis)
 
@@ -51,7 +51,7 @@ def _gather_nd_shape(x: Spec, index: Spec) -> Spec:
 
 
 def flat_positions(x: Tensor, index: Tensor) -> Tensor:
-    """One number for each set of coordinates along the leading axes of x."""
+    """Converts coordinates along the leading axes of x to flat indices."""
     flat = index.new_zeros(index.shape[:-1], dtype=torch.long)
     for coordinates, size in zip(index.unbind(-1), x.shape):
         check_ids(coordinates, size, "index")
@@ -68,7 +68,7 @@ def gather_nd(x: Tensor, index: Tensor) -> Tensor:
 
 @op("scatter: X Ids~ Updates -> Out", same)
 def scatter(x: Tensor, ids: Tensor, updates: Tensor, *, overwrite: bool = True) -> Tensor:
-    """A row that is named several times gets the last of its updates, or without `overwrite` their sum."""
+    """Replaces rows. A repeated row gets the last of its updates, or without `overwrite` their sum."""
     rows, updates = _rows(ids, len(x)), updates if ids.ndim else updates.unsqueeze(0)
     if overwrite:
         order = torch.arange(len(rows), device=rows.device)

@@ -65,7 +65,7 @@ def hash_rows(x: Tensor, *, num_hash: int = 1, mod_by: Long = 100000) -> Tensor:
 
 
 def _distinct(x: Tensor, axis: int | None, is_sorted: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The distinct values, which of them each element is, where each first comes, and how often."""
+    """The unique values, the inverse indices, the index of each one's first occurrence, and the counts."""
     values, which, counts = torch.unique(x if axis is not None else x.reshape(-1), True, True, True, axis)
     places = torch.arange(len(which), device=x.device)
     first = torch.full_like(counts, len(which)).scatter_reduce(0, which, places, "amin")
@@ -91,7 +91,7 @@ def _unique_shape(x: Spec, *, dtype: int, axis: Ints, is_sorted: bool, **_: Any)
 
 @op("unique: X -> Out~ Index~ Indices~ Counts~", _unique_shape, grad=False)
 def unique(x: Tensor, *, dtype: int = VarType.INT32, axis: Ints = (), is_sorted: bool = False) -> tuple[Tensor, ...]:
-    """In order of first appearance, unless `is_sorted`, which only 2.x has."""
+    """The unique values in order of first occurrence, or ascending with 2.x's `is_sorted`."""
     values, *indices = _distinct(x, axis[0] if axis and is_sorted else None, is_sorted)
     return values, *(each.to(torch_dtype(dtype)) for each in indices)
 

@@ -50,7 +50,7 @@ def _concat_shape(xs: list[Spec], *, axis: int | None) -> Spec:
     selects=True,
 )
 def concat(xs: list[Tensor], lods: list[LoD], *, axis: int = 0) -> tuple[Tensor, LoD]:
-    """Along the rows it joins the sequences too."""
+    """Concatenates tensors. Along axis 0 it concatenates their LoDs too."""
     stacks_sequences = lods[0] and axis % xs[0].dim() == 0
     return torch.cat(xs, axis), joined(list(map(own_lod, xs, lods))) if stacks_sequences else lods[0]
 

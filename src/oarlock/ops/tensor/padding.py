@@ -28,7 +28,7 @@ def _shape(x: Spec, *, paddings: Ints, data_format: str, **_: Any) -> Spec:
 def pad3d(
     x: Tensor, *, paddings: Ints = (), mode: str = "constant", value: float = 0.0, data_format: str = "NCDHW"
 ) -> Tensor:
-    """The amounts come in pairs, for the width first."""
+    """Pads a volume. The amounts come in pairs, the width's first."""
     padded = functional.pad(channels_first_view(x, data_format), paddings, mode, value if mode == "constant" else None)
     return restore_view(padded, data_format)
 

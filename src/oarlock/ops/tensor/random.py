@@ -182,7 +182,7 @@ def dropout_grad(factors: Tensor | float, d_out: Tensor) -> Tensor:
 
 
 def _generator(seed: int, device: torch.device) -> torch.Generator | None:
-    """A seed makes the numbers repeat, though they are not Paddle's."""
+    """A generator for a seed, or None for 0. Its numbers are repeatable, but are not Paddle's."""
     return torch.Generator(device).manual_seed(seed) if seed else None
 
 
@@ -230,7 +230,10 @@ def _shuffled_shape(x: Spec, seed: Spec | None, **_: int) -> tuple[Spec, Spec, S
 
 @op("shuffle_batch: X Seed?~ -> Out ShuffleIdx~ SeedOut~", _shuffled_shape, precision="widest")
 def shuffle_batch(x: Tensor, seed: Tensor | None, *, startup_seed: int = 0) -> tuple[Tensor, Tensor, Tensor]:
-    """A row is the last axis. Also gives where each row went, and the seed for the next run."""
+    """Shuffles the rows, which lie along the last axis.
+
+    Also returns where each row went, and the seed for the next run.
+    """
     count = math.prod(x.shape[:-1])
     places, following = seeded.permutation(startup_seed if seed is None else int(seed), count)
     out = x.reshape(count, x.shape[-1])[torch.as_tensor(np.argsort(places), device=x.device)]

@@ -20,7 +20,7 @@ def _padded(sizes: Sequence[int], rank: int) -> Shape:
 
 
 def _expanded(old: Sequence[int], wanted: Sizes) -> Shape:
-    """-1 keeps a size."""
+    """The shape after `expand`, in which -1 keeps a size."""
     problem = f"shape {list(old)} cannot be expanded to {list(known(wanted))}"
     require(len(old) <= len(wanted) and -1 not in wanted[: len(wanted) - len(old)], problem)
     pairs = list(zip(_padded(old, len(wanted)), wanted))

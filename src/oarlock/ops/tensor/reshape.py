@@ -22,7 +22,7 @@ Sizes = Sequence[int | None]  # an attribute as a shape rule sees it
 
 
 def _resolve(old: Sequence[int], wanted: Sizes) -> Shape:
-    """0 copies the old size of that axis, and one -1 takes what is left."""
+    """The shape after a reshape, in which 0 copies the old size of that axis and one -1 takes the rest."""
     problem = f"shape {list(old)} cannot become {list(known(wanted))}"
     require(list(wanted).count(-1) <= 1 and 0 not in wanted[len(old) :], problem)
     sizes = known(old[axis] if size == 0 else size for axis, size in enumerate(wanted))
@@ -182,7 +182,7 @@ def size_of(x: Tensor) -> Tensor:
 
 @op("roll: X -> Out", same, lod="X", tensor_attrs={"shifts": TensorAttr("ShiftsTensor")})
 def roll(x: Tensor, *, shifts: Longs = (), dims: Longs = (), axis: Longs = ()) -> Tensor:
-    """2.x says `axis` for `dims`. With neither, the tensor rolls as if it were flat."""
+    """Rolls along `dims`, which 2.x calls `axis`. With neither, it rolls the flattened tensor."""
     require(len(shifts) == max(len(axis or dims), 1), "there must be a shift for each axis")
     return x.roll(list(shifts), list(axis or dims))
 
@@ -195,5 +195,5 @@ def _flip_shape(x: Spec, *, dims: Ints, axis: Ints) -> Spec:
 
 @op("flip: X -> Out", _flip_shape, lod="X")
 def flip(x: Tensor, *, dims: Ints = (), axis: Ints = ()) -> Tensor:
-    """2.x renamed `dims`."""
+    """Reverses along `dims`, which 2.x calls `axis`."""
     return x.flip([*dims, *axis])

@@ -36,7 +36,7 @@ def positions(
     end_stops_at_zero: bool = False,
     steps_from_end: bool = False,
 ) -> range:
-    """Python's slice, except for how the releases go backwards.
+    """The indices of a slice. They are Python's, except for each release's handling of negative strides.
 
     An end of -1 may stand for None. 2.x takes an end before the first element for 0, and so leaves that element out.
     1.x counts its strides up from the end, and then reverses what it has picked.
@@ -93,7 +93,10 @@ def slice_axes(x: Tensor, *, axes: Ints = (), starts: Ints = (), ends: Ints = ()
 
 
 def _single_ends(axes: Ints, starts: Ints, ends: Ints, decrease_axis: Ints, shape: Size) -> Ints:
-    """`x[i]` ends at i + 1, which is 0 for an index of -1 that was known only at run time."""
+    """Checks the integer indices and corrects their ends.
+
+    `x[i]` ends at i + 1, which is 0 for a run-time index of -1.
+    """
     for axis, start in zip(axes, starts):
         if axis in decrease_axis and not -shape[axis] <= start < shape[axis]:
             raise ValueError(f"index {start} is out of range for axis {axis}, which has size {shape[axis]}")
@@ -181,7 +184,7 @@ _BOX_TENSORS = {name: TensorAttr(name.title(), f"{name.title()}Tensor") for name
 
 @op("crop_tensor: X -> Out", _crop_tensor_shape, view=True, precision="widest", tensor_attrs=_BOX_TENSORS)
 def crop_tensor(x: Tensor, *, shape: Ints = (), offsets: Ints = ()) -> Tensor:
-    """A size of -1 takes the rest of its axis."""
+    """Crops a box. A size of -1 takes the rest of its axis."""
     return _cut(x, shape, offsets)
 
 

@@ -24,7 +24,7 @@ def _tensor(array: np.ndarray, device: torch.device) -> Tensor:
 
 @op("v2_beam_start: X~ -> Beam~ Samples~", lambda x, **_: (_BEAM, _POSITIONS), grad=False)
 def beam_start(x: Tensor, *, beam_size: int = 1) -> tuple[Beam, Tensor]:
-    """X has a row for each sample."""
+    """Starts a search for each row of X."""
     return Beam.starting(len(x), beam_size), torch.arange(len(x), device=x.device)
 
 
@@ -34,7 +34,7 @@ def _step_shape(*_: Spec | None, **__: Any) -> tuple[Spec, ...]:
 
 @op("v2_beam_step: Beam~ Ids~ Prob?~ -> BeamOut~ Samples~ Parents~ Tokens~ Going~", _step_shape, grad=False)
 def beam_step(beam: Beam, ids: Tensor, prob: Tensor | None, *, eos_id: int = 0, max_length: int = 1) -> tuple[Any, ...]:
-    """Gives, for each path that stays live, its sample, the row that it continues and its new token."""
+    """Advances the search. Returns each live path's sample, the row that it continues and its new token."""
     tokens, paths = ids.cpu().numpy(), beam.live.exist.sum()
     require(len(ids) == paths, f"the step must give one row for each of the {paths} paths, but gave {len(ids)}")
     scores = np.zeros(tokens.shape, np.float32) if prob is None else prob.float().log().cpu().numpy()
@@ -77,13 +77,13 @@ def _taken(x: Tensor, lod: LoD, chosen: np.ndarray) -> tuple[Tensor, LoD]:
 
 @op("v2_beam_take: X~ X.lod Index~ -> Out~ Out.lod", lambda x, _: _any_rows(x), grad=False)
 def beam_take(x: Tensor, lod: LoD, index: Tensor) -> tuple[Tensor, LoD]:
-    """Some outermost sequences of X, or some rows if it has none."""
+    """Selects outermost sequences of X, or rows if it has no LoD."""
     return _taken(x, lod, index.cpu().numpy())
 
 
 @op("v2_beam_trace: X~ Beam~ -> Out~ Out.lod", lambda x, _, **__: _any_rows(element_of(x), 1), grad=False)
 def beam_trace(array: TensorArray, beam: Beam, *, count: int = 1) -> tuple[Tensor, LoD]:
-    """X has what each step gave for its paths. For each result, this is the sequence that went with its tokens."""
+    """For each result, the sequence of the values in X that its path produced at each step."""
     found, lod = beam.results(count), ragged.joined([ragged.own_lod(*each) for each in array])
     out, lod = _taken(torch.cat([each.tensor for each in array]), lod, found.rows[found.present])
     return out, (ragged.offsets_of(found.present.sum(1)), *lod)
@@ -103,7 +103,9 @@ def _picked(scores: Tensor, choices: ragged.Sequences, among: np.ndarray, positi
 def cross_entropy_over_beam(
     scores: list[Tensor], lods: list[LoD], selected: list[Tensor], gold: list[Tensor]
 ) -> Tensor:
-    """Each stage has a sequence of scores, and a row of selected positions, for each path of the stage before.
+    """The cross-entropy of the correct path among a beam's paths.
+
+    Each stage has a sequence of scores, and a row of selected positions, for each path of the stage before.
 
     The softmax is over a sample's paths at the stage that loses the gold one, and that one; or else at the last stage.
     """

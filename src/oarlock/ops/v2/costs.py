@@ -27,7 +27,7 @@ def _column(x: Spec, *_: Any, **__: Any) -> Spec:
 
 
 def _alignable(sequences: Sequences, label: np.ndarray, labels: Sequences) -> Tensor:
-    """A blank must come between equal tokens, and takes a step."""
+    """Whether each label fits its sequence. Equal neighbouring tokens need a step for a blank between them."""
     repeats = (label == np.roll(label, 1)) & (to_numpy(labels.positions) > 0)
     blanks = np.bincount(to_numpy(labels.owners)[repeats], minlength=labels.count)
     return sequences.tensor(labels.lengths + blanks <= sequences.lengths)[:, None]
@@ -37,7 +37,10 @@ def _alignable(sequences: Sequences, label: np.ndarray, labels: Sequences) -> Te
 def ctc_of_probabilities(
     x: Tensor, lod: LoD, label: Tensor, label_lod: LoD, *, norm_by_times: bool = False, wanted: Sequence[bool]
 ) -> tuple[Tensor, Tensor | None]:
-    """The blank is last. Unlike warpctc it leaves the rows unnormalised, so the kernel's softmax is undone."""
+    """The CTC loss of probabilities, with the blank last.
+
+    Unlike warpctc it does not normalise rows, so it undoes the kernel's softmax.
+    """
     sequences, labels, blank = sequences_of(x, lod), sequences_of(label, label_lod, "the label"), x.shape[1] - 1
     counts = sequences.count, labels.count
     require(counts[0] == counts[1], f"the input has {counts[0]} sequences, but the label has {counts[1]}")
@@ -67,7 +70,7 @@ def ctc_of_probabilities_grad(lod: LoD, slopes: Tensor, d_loss: Tensor, *, norm_
     random=True,
 )
 def draw_classes(x: Tensor, chances: Tensor, *, count: int = 1) -> Tensor:
-    """`count` for each row, which may repeat."""
+    """Draws `count` classes for each row, with replacement."""
     return torch.multinomial(chances, len(x) * count, replacement=True).view(len(x), count)
 
 
@@ -90,7 +93,7 @@ def nce_of_sets(
 
 
 def _best_first(x: Tensor, lists: Sequences) -> Tensor:
-    """The rows of each list. Equal ones keep their order."""
+    """Sorts the rows of each list by descending score. Ties keep their order."""
     order = x.reshape(-1).argsort(descending=True, stable=True)
     return order[lists.owners[order].argsort(stable=True)]
 
@@ -106,7 +109,7 @@ def _dcg(ranked_scores: Tensor, lists: Sequences, ranks: int) -> Tensor:
 
 @op("v2_lambda_rank: X X.lod Score~ -> Out", same, lod="X")
 def lambda_rank(x: Tensor, lod: LoD, score: Tensor, *, ranks: int = 5, sorted_ranks: int = -1) -> Tensor:
-    """Each row holds its list's NDCG."""
+    """LambdaRank's cost. Each row holds its list's NDCG."""
     lists, score = sequences_of(x, lod), score.reshape(-1)
     require(len(score) == len(x), f"the input has {len(x)} rows, but score has {len(score)}")
     if (shortest := lists.lengths.min()) < ranks:

@@ -1,4 +1,4 @@
-"""For the places where v2's gradient is not the derivative of its value. Only training programs have these."""
+"""Operators for where v2's gradient is not the derivative of its value. Only training programs have them."""
 
 from torch import Tensor
 
@@ -10,7 +10,7 @@ from oarlock.ops.shapes import same
 
 @op("v2_adjust_gradient: X -> Out", same, lod="X", layout="keeps", view=True)
 def adjust_gradient(x: Tensor, *, scale: float = 1.0, limit: float = 0.0) -> Tensor:
-    """The gradient is scaled, and then held within a `limit` that is not 0."""
+    """The identity, whose gradient is scaled and then clipped to `limit`, unless that is 0."""
     return x
 
 
@@ -22,7 +22,7 @@ def adjust_gradient_grad(d_out: Tensor, *, scale: float, limit: float) -> Tensor
 
 @op("v2_clamp: X -> Out", same, lod="X", layout="keeps")
 def clamp(x: Tensor, *, min: float = 0.0, max: float = 0.0) -> Tensor:
-    """The gradient passes as if nothing were clamped."""
+    """Clamps values, and passes the gradient straight through."""
     return x.clamp(min, max)
 
 
@@ -33,7 +33,7 @@ def clamp_grad(d_out: Tensor) -> Tensor:
 
 @op("v2_clip: X -> Out", same, lod="X", layout="keeps")
 def clip(x: Tensor, *, min: float = 0.0, max: float = 0.0) -> Tensor:
-    """The gradient passes at the bounds, where that of `clip` does not."""
+    """Clips values. Unlike with fluid's `clip`, the gradient passes at the bounds."""
     return x.clamp(min, max)
 
 
@@ -48,7 +48,7 @@ def _rows_shape(x: Spec) -> tuple[Spec, Spec]:
 
 @op("v2_seen_rows: X -> Rows~ Values~", _rows_shape, grad=False)
 def seen_rows(x: Tensor) -> tuple[Tensor, Tensor]:
-    """The rows of a gradient that a sparse update steps."""
+    """The rows of a gradient that a sparse update changes."""
     rows = x.flatten(1).any(1).nonzero().reshape(-1)
     return rows, x[rows]
 

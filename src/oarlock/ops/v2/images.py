@@ -36,7 +36,7 @@ def _each_shape(x: Spec, filters: Spec, *, strides: Ints, paddings: Ints, trans:
 def convolve_each(
     x: Tensor, filters: Tensor, *, strides: Ints = (1, 1), paddings: Ints = (0, 0), trans: bool = False
 ) -> Tensor:
-    """Each image has its own filters, so the batch is one image with a group for each."""
+    """Convolves each image with its own filters, as one grouped convolution over the batch."""
     require(len(x) == len(filters), f"there are {len(x)} images, but filters for {len(filters)}")
     image, weight = x.flatten(0, 1)[None], filters.flatten(0, 1)
     out = convolution(image, weight, None, strides, paddings, (1, 1), trans, (0, 0), len(x))
@@ -49,7 +49,7 @@ def _regions_shape(x: Spec, regions: Spec, *, height: int, width: int, **_: Any)
 
 @op("v2_roi_pool: X Regions~ -> Out", _regions_shape)
 def pool_regions(x: Tensor, regions: Tensor, *, scale: float = 1.0, height: int = 1, width: int = 1) -> Tensor:
-    """A region starts with the number of its image, and they come in any order."""
+    """ROI pooling. Each region starts with its image's index, and they may come in any order."""
     images, order = regions[:, 0].long().sort()
     require(bool(((images >= 0) & (images < len(x))).all()), f"a region's image must be from 0 to {len(x) - 1}")
     attrs: dict[str, Any] = {"spatial_scale": scale, "pooled_height": height, "pooled_width": width}
@@ -63,7 +63,7 @@ def pool_regions(x: Tensor, regions: Tensor, *, scale: float = 1.0, height: int 
 def max_places(
     x: Tensor, pooled: Tensor, *, ksize: Ints = (1, 1), strides: Ints = (1, 1), paddings: Ints = (0, 0)
 ) -> Tensor:
-    """Where in its channel each of a pool's maxima was."""
+    """The index of each of a max pool's maxima within its channel."""
     top, left = paddings
     padded = functional.pad(x, (left, left + strides[1], top, top + strides[0]), value=-torch.inf)
     places = functional.max_pool2d(padded, [*ksize], [*strides], return_indices=True)[1]
@@ -74,7 +74,7 @@ def max_places(
 
 @op("v2_scale_box: X Box~ -> Out", same)
 def scale_box(x: Tensor, box: Tensor, *, scale: float = 1.0) -> Tensor:
-    """A box is its first and last channel, row and column, counted from 1."""
+    """Scales the values in a box, given as its first and last channel, row and column, counted from 1."""
     require(len(x) == len(box), f"there are {len(x)} images, but indices for {len(box)}")
     first, last = box.unflatten(1, (3, 2)).unbind(2)
     fits = (first >= 1) & (last <= box.new_tensor(x.shape[1:]))
@@ -93,7 +93,7 @@ def _encoded(boxes: Tensor, priors: Tensor) -> Tensor:
 
 
 def _matches(truths: list[np.ndarray], priors: Tensor, lod: LoD, threshold: float) -> tuple[Tensor, Tensor]:
-    """For each image and prior: which of the image's true boxes it answers for or else -1, and its best overlap."""
+    """For each image and prior, the index of the matched ground-truth box or -1, and the best overlap."""
     corners = to_numpy(priors[:, :4])
     similar = [np.nan_to_num(overlaps(each[:, 1:5], corners, 0)) for each in truths]
     joined = torch.from_numpy(np.concatenate(similar))
@@ -114,7 +114,7 @@ def multibox_loss(
     neg_overlap: float = 0.5,
     background: int = 0,
 ) -> Tensor:
-    """The batch's loss fills every row, and the rows share one gradient of it."""
+    """SSD's loss. Every row holds the batch's loss, and the rows share one gradient of it."""
     count, classes = len(priors), scores.shape[2]
     fits = shifts.shape[1] == scores.shape[1] == count
     require(fits, f"there are {count} priors, but {shifts.shape[1]} locations and {scores.shape[1]} sets of scores")
@@ -138,6 +138,6 @@ def multibox_loss(
 
 @op("v2_list_detections: X~ X.lod -> Out~", lambda x: x.reshaped(-1, 7).with_lod(0), grad=False)
 def list_detections(x: Tensor, lod: LoD) -> Tensor:
-    """Puts the number of its image before each, and clips its box."""
+    """Prefixes each detection with its image's index, and clips its box."""
     images = per_image.sent(np.arange(len(lod[-1]) - 1).repeat(np.diff(lod[-1]))[:, None], x)
     return torch.cat([images, x[:, :2], x[:, 2:].clamp(0, 1)], 1)

@@ -1,4 +1,4 @@
-"""Printing layers as v2 does."""
+"""v2's printer layer."""
 
 import sys
 from collections.abc import Iterable
@@ -25,7 +25,7 @@ def _described(x: Tensor, lod: LoD) -> str:
 
 @op("v2_print: X*~ X.lod* -> Out~", lambda xs, **_: xs[0].reshaped(0), grad=False, effect=True)
 def show(xs: list[Tensor], lods: list[LoD], *, format: str = "", levels: Ints = ()) -> Tensor:
-    """Each input takes the place of a `%s`, for as long as there are any. Out is empty."""
+    """Prints the format with an input in place of each `%s`. Out is empty."""
     first, *rest = format.split("%s", len(xs))
     shown = (_described(x, lod[:level]) + after for x, lod, level, after in zip(xs, lods, levels, rest))
     print(first, *shown, sep="", file=sys.stderr, flush=True)

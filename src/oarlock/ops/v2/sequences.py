@@ -39,7 +39,10 @@ gradient("v2_sequence_windows", "v2_rows_as_sequences", view=True)(lod_reset_gra
 
 @op("v2_entries_as_rows: X Columns~ Columns.lod -> Out", lambda x, _: x.reshaped(-1, -1).with_lod(0), view=True)
 def entries_as_rows(x: Tensor, columns: Tensor, lod: LoD) -> Tensor:
-    """X has a value for each entry of a sparse matrix, whose rows have equally many."""
+    """Reshapes X, which has a value for each entry of a sparse matrix, to that matrix's rows.
+
+    They have equally many entries.
+    """
     rows = sequences_of(columns, lod)
     fewest = rows.lengths.min(initial=rows.longest)
     require(0 < fewest == rows.longest, f"rows must select equally many columns, but select {fewest} to {rows.longest}")
@@ -54,7 +57,7 @@ def _context_shape(x: Spec, padding: Spec | None, *, contextLength: int, **_: An
 def context_windows(
     x: Tensor, lod: LoD, padding: Tensor | None, *, contextLength: int = 1, contextStart: int = 0
 ) -> Tensor:
-    """What sequence_conv multiplies by its filter."""
+    """The window of rows around each row, which is what sequence_conv multiplies by its filter."""
     context = context_of(sequences_of(x, lod), contextStart, contextLength)
     return torch.cat(list(context.windows(x, 0 if padding is None else padding)))
 
@@ -84,7 +87,7 @@ def _before_the_end(*choices: np.ndarray) -> np.ndarray:
 
 @op("v2_sequence_slices: X X.lod Starts?~ Ends?~ -> Out Out.lod _Rows", _some_rows)
 def sequence_slices(x: Tensor, lod: LoD, starts: Tensor | None, ends: Tensor | None) -> tuple[Tensor, LoD, Tensor]:
-    """Each choice cuts a new sequence out of an innermost one. Ends are inclusive."""
+    """Cuts a new sequence out of an innermost one for each pair of indices. Ends are inclusive."""
     sequences = sequences_of(x, lod)
     count, lengths = sequences.count, sequences.lengths[:, None]
     firsts, lasts = np.broadcast_arrays(
@@ -141,7 +144,7 @@ def whole_sequences(x: Tensor, lod: LoD) -> tuple[Tensor, LoD]:
 
 @op("v2_require_steps: X X.lod Y~ Y.lod -> Out", same, lod="X", view=True)
 def require_steps(x: Tensor, lod: LoD, y: Tensor, y_lod: LoD) -> Tensor:
-    """Each sample must have as many steps in X as in Y."""
+    """Checks that each sample has as many steps in X as in Y."""
     if lod[0] != y_lod[0]:
         pairs = itertools.zip_longest(np.diff(y_lod[0]), np.diff(lod[0]))
         sample, (first, own) = next((at, pair) for at, pair in enumerate(pairs) if pair[0] != pair[1])
