@@ -79,7 +79,7 @@ class Agent(LocalElasticAgent):
         self._lock.acquire()
         self._shutdown(death_sig)
 
-    def _start_workers(self, worker_group: WorkerGroup) -> dict[int, Any]:
+    def _start_workers(self, worker_group: WorkerGroup) -> dict[int, object]:
         store: Any = worker_group.store
         store.set(f"oarlock/endpoints/{worker_group.group_rank}", ",".join(self._endpoints))
         machines = range(worker_group.group_world_size or 1)

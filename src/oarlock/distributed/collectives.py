@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, distributed
@@ -15,6 +15,7 @@ from oarlock.kernels.rows import SelectedRows, dense
 FIRST_BUCKET_BYTES, BUCKET_BYTES = 1 << 20, 25 << 20
 _REDUCTIONS = {"sum": "SUM", "prod": "PRODUCT", "max": "MAX", "min": "MIN"}
 _ABSENT, _SPARSE, _DENSE = range(3)
+Gradient = Tensor | SelectedRows | None
 
 
 def _own_copy(x: Tensor) -> Tensor:
@@ -70,7 +71,7 @@ class Transfer(NamedTuple):
 
     flat: Tensor
     layouts: list[tuple[torch.Size, bool]]
-    work: Any
+    work: "distributed.Work | None"
 
 
 def start_sum(xs: Sequence[Tensor]) -> Transfer:
@@ -95,22 +96,23 @@ def finish_sum(transfer: Transfer, divisor: int = 1) -> list[Tensor]:
     ]
 
 
-def sum_gradients(weights: Sequence[Tensor], gradients: Sequence[Any], divisor: int = 1) -> list[Any]:
+def sum_gradients(weights: Sequence[Tensor], gradients: Sequence[Gradient], divisor: int = 1) -> list[Gradient]:
     """All-reduces gradients.
 
     Each may be dense, sparse or None, differently on each worker. A result is None only if it was None on all.
     """
     own = [_ABSENT if each is None else _SPARSE if isinstance(each, SelectedRows) else _DENSE for each in gradients]
     kinds = all_reduce(torch.tensor(own, dtype=torch.int32, device="cpu"), "max").tolist()
-    sums: list[Any] = [None] * len(kinds)
+    sums: list[Gradient] = [None] * len(kinds)
     started = []
     for bucket in _buckets(weights, (at for at, kind in enumerate(kinds) if kind == _DENSE)):
-        terms = [torch.zeros_like(weights[at]) if gradients[at] is None else dense(gradients[at]) for at in bucket]
+        terms = [torch.zeros_like(weights[at]) if (each := gradients[at]) is None else dense(each) for at in bucket]
         started.append((bucket, start_sum(terms)))
     for at in (at for at, kind in enumerate(kinds) if kind == _SPARSE):
         weight = weights[at]
         nothing = SelectedRows(weight.new_zeros(0, dtype=torch.int64), weight[:0], len(weight))
-        sums[at] = sum_rows(gradients[at] or nothing).map(lambda values: values / divisor)
+        rows = gradients[at]
+        sums[at] = sum_rows(rows if isinstance(rows, SelectedRows) else nothing).map(lambda values: values / divisor)
     for bucket, transfer in started:
         for at, total in zip(bucket, finish_sum(transfer, divisor)):
             sums[at] = total

@@ -14,6 +14,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
+from torch.distributed import TCPStore
 from torch.distributed.elastic.agent.server.api import WorkerSpec
 from torch.distributed.elastic.rendezvous import RendezvousTimeoutError
 
@@ -152,7 +153,7 @@ class _Machine:
         endpoints = [f"{address}:{options.first_port + each}" for each in range(options.nproc)]
         return Agent(spec, Logs(self.scratch, options.log_dir), endpoints)
 
-    def _try_hosting(self, host: str, port: int) -> Any:
+    def _try_hosting(self, host: str, port: int) -> TCPStore | None:
         """Hosts the rendezvous store if this machine has its address."""
         try:
             return rendezvous.host_store(host, port, self.options.timeout)

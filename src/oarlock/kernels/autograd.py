@@ -6,7 +6,7 @@ them too, but the tensors that it makes can never be taped or updated afterwards
 
 import contextlib
 from collections.abc import Callable, Iterator
-from typing import Any
+from contextlib import AbstractContextManager
 
 import torch
 
@@ -20,7 +20,7 @@ def _probe() -> tuple[Guard, Guard]:
         with skip():
             autograd_keys = excluded() - usual
 
-        def restore() -> Any:
+        def restore() -> AbstractContextManager[object]:
             # The other keys stay as they are now: one of them shows the calls to the trace of a replay.
             return torch._C._ForceDispatchKeyGuard(included(), excluded() - autograd_keys)
 

@@ -75,7 +75,7 @@ def _multiplies_well() -> bool:
     return len(instruction_sets()) > 1 and _load("baseline").is_threaded
 
 
-def call(kernel: str, *arguments: Any) -> Any:
+def call(kernel: str, *arguments: object) -> Any:
     """Calls a native kernel, with the thread count as its last argument."""
     return getattr(_chosen[-1] if _chosen else _best(), kernel)(*arguments, torch.get_num_threads())
 

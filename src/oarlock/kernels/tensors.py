@@ -1,13 +1,15 @@
 """Dense tensors: their dtypes, and the way to and from NumPy."""
 
 import functools
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from oarlock.ir.types import DTYPE_NAMES, Spec, VarType
+
+T = TypeVar("T")
 
 _TORCH_DTYPES: dict[int, torch.dtype] = {dtype: getattr(torch, name) for dtype, name in DTYPE_NAMES.items()}
 _VAR_TYPES = {torch_dtype: VarType(dtype) for dtype, torch_dtype in _TORCH_DTYPES.items()}
@@ -22,10 +24,11 @@ def var_type(dtype: torch.dtype) -> VarType:
     return _VAR_TYPES[dtype]
 
 
-def unshared(value: Any, owner: Tensor) -> Any:
+def unshared(value: T, owner: Tensor) -> T | Tensor:
     """The value, or a copy of it if it is a tensor in the owner's memory."""
-    shares = isinstance(value, Tensor) and value.untyped_storage().data_ptr() == owner.untyped_storage().data_ptr()
-    return value.clone() if shares else value
+    if isinstance(value, Tensor) and value.untyped_storage().data_ptr() == owner.untyped_storage().data_ptr():
+        return value.clone()
+    return value
 
 
 def spec_of(tensor: Tensor) -> Spec:

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 from torch import Tensor
 
@@ -55,7 +54,7 @@ def broadcast_shapes(a: Sequence[int], b: Sequence[int]) -> Shape | None:
     return tuple(q if p == 1 or (p == -1 and q != 1) else p for p, q in pairs)
 
 
-def broadcast(x: Spec, y: Spec, *, axis: int = -1, **_: Any) -> Spec:
+def broadcast(x: Spec, y: Spec, *, axis: int = -1, **_: object) -> Spec:
     shape = broadcast_shapes(
         aligned_shape(x.shape, y.rank, axis, is_y=False), aligned_shape(y.shape, x.rank, axis, is_y=True)
     )

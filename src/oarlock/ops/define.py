@@ -16,7 +16,7 @@ import dataclasses
 import functools
 import inspect
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Protocol, TypeVar
 
 from torch import Tensor
@@ -24,11 +24,13 @@ from typing_extensions import Unpack
 
 from oarlock.ir import attributes, schema
 from oarlock.ir.schema import LOD, Attr, Attributes, Canonical, Kernel, OpDef, Slot, Traits
+from oarlock.ir.types import LoD
 from oarlock.ops import tape
 from oarlock.ops.scalars import add_legacy_scalars
 
 K = TypeVar("K", bound=Kernel)
 T = TypeVar("T")
+KernelResults = Sequence[Tensor | Sequence[Tensor] | LoD | None]  # a value for each output of a kernel that has many
 
 _CONTEXT = frozenset({"body", "device", "wanted"})
 _SHAPE = ".shape"

@@ -36,13 +36,13 @@ def _wrapped_kernel(definition: OpDef) -> Kernel:
         for name, slot in zip(results, slots)
     ]
     source = f"""
-def wrapper({", ".join([*spec.args, "*", *spec.kwonlyargs])}, {ZERO_DIM}=False):
+def wrapper({", ".join([*spec.args, "*", *spec.kwonlyargs])}, {ZERO_DIM}):
     result = {", ".join(results)} = kernel({", ".join([*spec.args, *(f"{name}={name}" for name in spec.kwonlyargs)])})
     return result if {ZERO_DIM} else ({", ".join(widened)})
 """
     namespace: dict[str, Any] = {"kernel": kernel, "__name__": __name__}
     exec(compile(source, f"<oarlock {definition.type}>", "exec"), namespace)
-    namespace["wrapper"].__kwdefaults__ |= spec.kwonlydefaults or {}
+    namespace["wrapper"].__kwdefaults__ = {**(spec.kwonlydefaults or {}), ZERO_DIM: False}
     return functools.wraps(kernel)(namespace["wrapper"])
 
 

@@ -1,17 +1,16 @@
 """Shape rules and helpers that families share. Sizes are -1 where unknown."""
 
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
 
 from oarlock.ir.types import Shape, Spec, VarType
 
 
-def same(x: Spec, *_: Any, **__: Any) -> Spec:
+def same(x: Spec, *_: object, **__: object) -> Spec:
     return x
 
 
-def with_dtype(dtype: VarType) -> Any:
+def with_dtype(dtype: VarType) -> Callable[..., Spec]:
     return lambda x, *_, **__: Spec(x.shape, dtype)
 
 
@@ -57,7 +56,7 @@ def require_alike(x: Spec, *others: Spec) -> None:
         require(x.admits(other.shape), f"shapes {list(x.shape)} and {list(other.shape)} must be the same")
 
 
-def alike(x: Spec, *others: Spec | None, **_: Any) -> Spec:
+def alike(x: Spec, *others: Spec | None, **_: object) -> Spec:
     """The rule for operators whose inputs and output all have one shape."""
     require_alike(x, *filter(None, others))
     return x

@@ -7,7 +7,7 @@ differentiated in turn. The tuned path saves the second run by splitting it into
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -20,8 +20,8 @@ TAPE = "Tape"
 
 
 class Tape(NamedTuple):
-    leaves: list[Any]  # for each differentiable input: a tensor, a list of them, or None
-    outputs: list[Any]  # likewise for each differentiable output
+    leaves: list[object]  # for each differentiable input: a tensor, a list of them, or None
+    outputs: list[object]  # likewise for each differentiable output
 
 
 def gradient_def(
@@ -48,7 +48,7 @@ def taped_gradient(forward: OpDef) -> OpDef:
         raise TypeError(f"{forward.type} is random, so running it again cannot give its gradient")
     count = len(forward.inputs)
 
-    def kernel(*arguments: Any, wanted: Sequence[bool], **keywords: Any) -> Any:
+    def kernel(*arguments: object, wanted: Sequence[bool], **keywords: object) -> object:
         inputs, gradients = arguments[:count], arguments[count:]
         if "wanted" in forward.context:
             given = iter(gradients)
@@ -71,7 +71,7 @@ def taped_gradient(forward: OpDef) -> OpDef:
 def recording(forward: OpDef, wanted: tuple[bool, ...]) -> OpDef:
     """The operator with one more output: the tape that gives the gradients of the wanted inputs."""
 
-    def kernel(*inputs: Any, **keywords: Any) -> tuple[Any, ...]:
+    def kernel(*inputs: object, **keywords: object) -> tuple[object, ...]:
         outputs, tape = _record(forward, inputs, wanted, keywords)
         pairs = zip(forward.outputs, outputs)
         return (*(output if slot.lod_of else _each(Tensor.detach, output) for slot, output in pairs), tape)
@@ -86,7 +86,7 @@ def from_tape(gradient: OpDef) -> OpDef:
     assert gradient.forward is not None
     count = len(gradient.forward.inputs)
 
-    def kernel(tape: Tape, *arguments: Any) -> Any:
+    def kernel(tape: Tape, *arguments: object) -> object:
         return _backpropagate(tape, arguments[count:], nested=False)
 
     inputs = (Slot(TAPE, differentiable=False), *gradient.inputs)
@@ -98,12 +98,12 @@ def pull_back(function: Callable[[Tensor], Tensor], x: Tensor, d_out: Tensor) ->
     with taped():
         leaf = _leaf(x)
         tape = Tape([leaf], [function(leaf)])
-    return _backpropagate(tape, [d_out], nested=x.requires_grad or d_out.requires_grad)
+    return cast(Tensor, _backpropagate(tape, [d_out], nested=x.requires_grad or d_out.requires_grad))
 
 
 def _record(
-    forward: OpDef, inputs: Sequence[Any], wanted: Sequence[bool], keywords: Mapping[str, Any]
-) -> tuple[Sequence[Any], Tape]:
+    forward: OpDef, inputs: Sequence[object], wanted: Sequence[bool], keywords: Mapping[str, object]
+) -> tuple[Sequence[object], Tape]:
     arguments, leaves = list(inputs), []
     positions = [position for position, slot in enumerate(forward.inputs) if slot.differentiable]
     with taped():
@@ -116,7 +116,7 @@ def _record(
     return outputs, Tape(leaves, [output for output, slot in zip(outputs, forward.outputs) if slot.differentiable])
 
 
-def _backpropagate(tape: Tape, gradients: Sequence[Any], nested: bool) -> Any:
+def _backpropagate(tape: Tape, gradients: Sequence[object], nested: bool) -> object:
     pairs = [
         (output, gradient)
         for outputs, given in zip(tape.outputs, gradients, strict=True)
@@ -150,13 +150,13 @@ def _leaf(x: Tensor) -> Tensor:
     return x.view_as(x) if x.requires_grad else x.detach().requires_grad_()
 
 
-def _each(function: Callable[[Tensor], Tensor], value: Any) -> Any:
+def _each(function: Callable[[Tensor], Tensor], value: object) -> object:
     if isinstance(value, Tensor):
         return function(value)
     return [_each(function, item) for item in value] if isinstance(value, (list, tuple)) else value
 
 
-def _tensors(values: Sequence[Any]) -> Iterator[Tensor]:
+def _tensors(values: Sequence[object]) -> Iterator[Tensor]:
     for value in values:
         if isinstance(value, Tensor):
             yield value

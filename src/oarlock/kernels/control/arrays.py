@@ -88,14 +88,15 @@ class ArrayGradient:
 
 
 ZERO_GRADIENT = ArrayGradient(-1, None, None)
+Gradient = Tensor | SelectedRows | ArrayGradient | None  # None where no branch has written the variable
 
 
-def zero_gradient(value: Any) -> Any:
+def zero_gradient(value: object) -> Gradient:
     """The zero gradient of a tensor, of an array, or of None, which stands for a variable that no branch wrote."""
-    return torch.zeros_like(value) if isinstance(value, Tensor) else value and ZERO_GRADIENT
+    return torch.zeros_like(value) if isinstance(value, Tensor) else None if value is None else ZERO_GRADIENT
 
 
-def total_gradient(terms: Sequence[Any]) -> Any:
+def total_gradient(terms: Sequence[Any]) -> Gradient:
     """The sum of gradients of any one value."""
     terms = [term for term in terms if term is not None]
     if len(terms) < 2:

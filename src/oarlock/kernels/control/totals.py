@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from oarlock.kernels.control.arrays import total_gradient
+from oarlock.kernels.control.arrays import Gradient, total_gradient
 from oarlock.kernels.math.gemm import gemm
 
 _ENOUGH_ROWS = 512  # a product is efficient from here on, and waiting longer would only hold memory
@@ -38,7 +38,7 @@ class Total:
         elif term is not None:
             self._terms.append(term)
 
-    def result(self) -> Any:
+    def result(self) -> Gradient:
         if self._factors:
             self._multiply()
         return total_gradient([self._dense, *self._terms])

@@ -3,8 +3,6 @@
 `pixel` is 1 where the coordinates number pixels, so that a box includes its right and bottom edges, and else 0.
 """
 
-from typing import Any
-
 import numpy as np
 
 from oarlock.kernels.detection import polygons
@@ -70,7 +68,7 @@ def moved(boxes: np.ndarray, deltas: np.ndarray, pixel: int = 1, most_growth: fl
     return np.hstack([centre - half, centre + half - pixel])
 
 
-def clipped(boxes: np.ndarray, right: Any, bottom: Any) -> np.ndarray:
+def clipped(boxes: np.ndarray, right: float, bottom: float) -> np.ndarray:
     return np.maximum(np.minimum(boxes, np.array([right, bottom] * 2, boxes.dtype)), 0)
 
 

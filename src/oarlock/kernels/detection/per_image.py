@@ -1,10 +1,10 @@
 """For kernels that work through a batch on the host, an image at a time."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from oarlock.ir.types import LoD
@@ -25,7 +25,7 @@ def counted(counts: Tensor | None, lod: LoD) -> LoD:
     return lod if counts is None else (offsets_of(to_numpy(counts)),)
 
 
-def sent(values: Any, like: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+def sent(values: ArrayLike, like: Tensor, dtype: torch.dtype | None = None) -> Tensor:
     return torch.tensor(np.ascontiguousarray(values), dtype=dtype or like.dtype, device=like.device)
 
 

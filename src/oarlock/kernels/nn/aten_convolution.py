@@ -1,8 +1,8 @@
 """ATen's convolution and its gradients, kept away from the shapes on which oneDNN is wrong or crashes."""
 
 import functools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -13,6 +13,8 @@ from oarlock.kernels.low_precision import is_emulated, widened
 Ints = Sequence[int]
 
 _WIDEST_BLOCK = 16  # of channels, in oneDNN
+T = TypeVar("T")
+
 _backward = torch.ops.aten.convolution_backward.default
 
 
@@ -76,7 +78,7 @@ def misreads_one_channel(weight: Tensor, width: int, strides: Ints, padding: Int
 
 
 def _overruns(weight: Tensor, strides: Ints) -> bool:
-    """Whether oneDNN would overrun its buffer: in the gradient of strided 1x1 filters on a few channels, channels last."""
+    """Whether oneDNN overruns its buffer: in the channels-last gradient of strided 1x1 filters on a few channels."""
     return max(strides) > 1 and max(weight.shape[2:]) == 1 and min(weight.shape[:2]) < _WIDEST_BLOCK
 
 
@@ -87,7 +89,9 @@ def _misread_depth_padding(strides: Ints, padding: Ints) -> int:
     return padding[0] if len(padding) == 3 and strides[0] > 1 else 0
 
 
-def _in_safe_precision(function: Any, x: Tensor, width: int, strides: Ints, dilations: Ints, is_gradient: bool) -> Any:
+def _in_safe_precision(
+    function: Callable[..., T], x: Tensor, width: int, strides: Ints, dilations: Ints, is_gradient: bool
+) -> Callable[..., T]:
     """Falls back to float32 where oneDNN's 16-bit kernels fail: on maps narrower than the stride, on many 3-D shapes,
     and in the gradients of dilated filters.
     """

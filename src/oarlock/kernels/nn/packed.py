@@ -3,7 +3,7 @@ the residual and the activation fused.
 """
 
 import functools
-from typing import Any
+from types import ModuleType
 
 import torch
 from torch import Tensor
@@ -91,7 +91,7 @@ def _fits(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry) ->
 
 
 @functools.cache
-def _onednn() -> Any:
+def _onednn() -> ModuleType | None:
     """oneDNN's operators, if they work in this build of torch."""
     try:
         library, geometry = torch.ops.mkldnn, ([0, 0], [1, 1], [1, 1], 1)

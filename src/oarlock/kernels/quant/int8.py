@@ -10,7 +10,8 @@ No byte stands for NaN. The levels of an activation that holds one stay float32,
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -215,7 +216,7 @@ def max_pool(x: Tensor, size: Sequence[int], strides: Sequence[int], counts: Seq
 
 
 @functools.cache
-def _onednn() -> Any:
+def _onednn() -> ModuleType | None:
     """oneDNN's int8 operators, if they work in this build of torch and do not saturate on the largest inputs."""
     try:
         library, window = torch.ops.onednn, ([1, 1], [0, 0], [1, 1], 1)

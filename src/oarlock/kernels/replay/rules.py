@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -25,7 +24,7 @@ def _plain(op: Op, *constants: float) -> Callable[..., None]:
 
 
 def _filling(value: float) -> Callable[..., None]:
-    def rule(self: "Rules", out: Tensor, *_: Any, **__: Any) -> None:
+    def rule(self: "Rules", out: Tensor, *_: object, **__: object) -> None:
         self._do(Op.COPY, value, out=out)
 
     return rule
@@ -34,7 +33,9 @@ def _filling(value: float) -> Callable[..., None]:
 def _reducing(op: Op, start: float) -> Callable[..., Tensor]:
     """Makes the rule for a reduction. `keepdim` and `dtype` are read off the result."""
 
-    def rule(self: "Rules", out: Tensor, x: Tensor, axes: Sequence[int] | None = None, *_: Any, **__: Any) -> Tensor:
+    def rule(
+        self: "Rules", out: Tensor, x: Tensor, axes: Sequence[int] | None = None, *_: object, **__: object
+    ) -> Tensor:
         gone = {axis % x.dim() for axis in axes} if axes else range(x.dim())
         kept = out.view([1 if axis in gone else size for axis, size in enumerate(x.shape)])
         return self._reduce(op, start, x, out=kept)
@@ -65,12 +66,12 @@ class Rules:
     ones = ones_like = new_ones = _filling(1)
     sum, amax, amin = _reducing(Op.ADD, 0), _reducing(Op.MAXIMUM, -math.inf), _reducing(Op.MINIMUM, math.inf)
 
-    def clone(self, out: Tensor, x: Tensor, **_: Any) -> None:
+    def clone(self, out: Tensor, x: Tensor, **_: object) -> None:
         self._do(Op.COPY, x, out=out)
 
     to_copy = clone
 
-    def full(self, out: Tensor, _shape: Any, value: float, **_: Any) -> None:
+    def full(self, out: Tensor, _shape: object, value: float, **_: object) -> None:
         self._do(Op.COPY, value, out=out)
 
     full_like = full
@@ -109,7 +110,7 @@ class Rules:
     def threshold_backward(self, out: Tensor, d_y: Tensor, x: Tensor, threshold: float) -> None:
         self._do(Op.ZERO_UP_TO, x, threshold, d_y, out=out)
 
-    def mean(self, out: Tensor, x: Tensor, *axes_and_keepdim: Any, **_: Any) -> None:
+    def mean(self, out: Tensor, x: Tensor, *axes_and_keepdim: object, **_: object) -> None:
         self.sum(out, x, *axes_and_keepdim)
         self._do(Op.DIVIDE, out, x.numel() // out.numel(), out=out)
 

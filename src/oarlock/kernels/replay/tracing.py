@@ -75,7 +75,9 @@ class _Reads(TorchFunctionMode):
     def __init__(self, assembler: Assembler) -> None:
         self._assembler = assembler
 
-    def __torch_function__(self, function: Any, _types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        self, function: Any, _types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> object:
         if function in _READERS:
             raise Unsuitable("it reads a tensor")
         if getattr(function, "__self__", None) is Tensor.is_cpu:
@@ -94,7 +96,9 @@ class _Calls(TorchDispatchMode):
     def _should_skip_dynamo(cls) -> bool:
         return False  # which would take a second to import
 
-    def __torch_dispatch__(self, function: Any, _types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+    def __torch_dispatch__(
+        self, function: Any, _types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> object:
         name, kwargs = function.overloadpacket.__name__.strip("_"), kwargs or {}
         if function.is_view or name == "unsafe_view":
             return _viewed(function(*args, **kwargs), args[0])
@@ -112,7 +116,7 @@ class _Calls(TorchDispatchMode):
         return result
 
 
-def _viewed(result: Any, source: Tensor) -> Any:
+def _viewed(result: object, source: Tensor) -> object:
     """Records the copy in a `reshape` or `to`.
 
     In inference mode these are not decomposed, so it would pass for a constant.

@@ -1,7 +1,7 @@
 """Linear-chain conditional random fields over ragged rows: the native kernels and their ATen fallbacks.
 
 `transition` is [2 + tags, tags]: the scores of starting with a tag, of ending with it, and of each move between two.
-Sums over paths are products of exponentials, rescaled at each step. The twins use doubles, and take
+Sums over paths are products of exponentials, rescaled at each step. The fallbacks use doubles, and take
 over when the transitions are too far apart for floats.
 """
 

@@ -1,22 +1,21 @@
 """Reading, writing and joining tensor arrays."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from oarlock.ir.types import LoD, Spec, VarType
-from oarlock.kernels.control.arrays import ZERO_GRADIENT, ArrayGradient, Element, TensorArray, total_gradient
+from oarlock.kernels.control.arrays import ZERO_GRADIENT, ArrayGradient, Element, Gradient, TensorArray, total_gradient
 from oarlock.ops.define import gradient, on_rows, op
 from oarlock.ops.shapes import normal_axis, replaced, require
 
 
-def array_of(x: Spec, *_: Any) -> Spec:
+def array_of(x: Spec, *_: object) -> Spec:
     return x._replace(kind=VarType.LOD_TENSOR_ARRAY)
 
 
-def element_of(array: Spec, *_: Any) -> Spec:
+def element_of(array: Spec, *_: object) -> Spec:
     require(array.kind == VarType.LOD_TENSOR_ARRAY, "expected a tensor array")
     return array._replace(kind=VarType.LOD_TENSOR)
 
@@ -37,7 +36,7 @@ def write_to_array(x: Tensor, lod: LoD, i: Tensor, array: TensorArray) -> Tensor
 
 
 @gradient("write_to_array", view=True, last=True)
-def write_to_array_grad(i: Tensor, out: TensorArray, d_out: ArrayGradient) -> tuple[Any, ArrayGradient]:
+def write_to_array_grad(i: Tensor, out: TensorArray, d_out: ArrayGradient) -> tuple[Tensor, ArrayGradient]:
     index = as_index(i)
     if d_out.index == index:
         return d_out.gradient, d_out.rest
@@ -86,7 +85,7 @@ def tensor_array_to_tensor_grad(out_index: Tensor, d_out: Tensor, *, axis: int, 
 
 
 @op("sum_gradients: X* -> Out", None, view=True)
-def sum_gradients(terms: list[Any]) -> Any:
+def sum_gradients(terms: list[Gradient]) -> Gradient:
     """Adds up gradients that may be those of tensor arrays, or may be absent."""
     return total_gradient(terms)
 

@@ -1,7 +1,6 @@
 """Collective operators. Every ring is the whole job, so `ring_id` has no effect."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -23,7 +22,7 @@ def c_allreduce_sum(x: Tensor, _: Instance) -> Tensor:
 
 
 @on_rows("c_allreduce_sum")
-def c_allreduce_rows(x: Any, _: Instance) -> Any:
+def c_allreduce_rows(x: Tensor | SelectedRows, _: Instance) -> Tensor | SelectedRows:
     return collectives.sum_rows(x) if isinstance(x, SelectedRows) else collectives.all_reduce(x)
 
 
@@ -52,23 +51,23 @@ def _require_whole_job(nranks: int) -> None:
         raise ArgumentError(f"nranks must be the number of workers, {count}, but got {nranks}")
 
 
-def _gathered(x: Spec, *, nranks: int, **_: Any) -> Spec:
+def _gathered(x: Spec, *, nranks: int, **_: object) -> Spec:
     return x.reshaped(*replaced(x.shape, 0, x.shape[0] * nranks if x.shape[0] >= 0 else -1))
 
 
 @op(f"c_allgather: {_SLOTS}", _gathered, effect=True)
-def c_allgather(x: Tensor, _: Any, *, nranks: int = 1) -> Tensor:
+def c_allgather(x: Tensor, _: object, *, nranks: int = 1) -> Tensor:
     _require_whole_job(nranks)
     return torch.cat(collectives.all_gather(x))
 
 
-def _scattered(x: Spec, *, nranks: int, **_: Any) -> Spec:
+def _scattered(x: Spec, *, nranks: int, **_: object) -> Spec:
     require(nranks > 0 and (x.shape[0] < 0 or x.shape[0] % nranks == 0), f"{nranks} workers must divide the rows of X")
     return x.reshaped(*replaced(x.shape, 0, x.shape[0] // nranks if x.shape[0] >= 0 else -1))
 
 
 @op(f"c_reducescatter: {_SLOTS}", _scattered, effect=True)
-def c_reducescatter(x: Tensor, _: Any, *, nranks: int = 1) -> Tensor:
+def c_reducescatter(x: Tensor, _: object, *, nranks: int = 1) -> Tensor:
     _require_whole_job(nranks)
     if len(x) % nranks:
         raise ArgumentError(f"c_reducescatter: {nranks} workers must divide the {len(x)} rows of X")

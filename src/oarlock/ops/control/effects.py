@@ -1,7 +1,7 @@
 """Operators with side effects: `print`, and `py_func`, which calls the function at an index of `FUNCTIONS`."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any
 
 import torch
@@ -27,7 +27,7 @@ _TYPE_NAMES = {
 
 
 def _tabbed(x: Tensor, name: str, lod: LoD, numbers: list[str], message: str, shown: set[str]) -> list[str]:
-    def each(items: Any) -> str:
+    def each(items: Iterable[object]) -> str:
         return "".join(f"{item}," for item in items)
 
     place = "CPUPlace" if x.is_cpu else f"CUDAPlace({x.device.index})"
@@ -142,7 +142,7 @@ def py_func_grad(
     *,
     backward_callable_id: int,
     backward_skip_vars: Strings,
-) -> Any:
+) -> list[Tensor]:
     """Calls the user's backward function, with the inputs and outputs that are not skipped and then the outputs'
     gradients.
     """

@@ -17,7 +17,7 @@ from oarlock.ir.attributes import Ints
 from oarlock.ir.operator import Operator
 from oarlock.ir.schema import Binding
 from oarlock.ir.types import LoD, Spec, VarType
-from oarlock.kernels.control.arrays import zero_gradient
+from oarlock.kernels.control.arrays import Gradient, zero_gradient
 from oarlock.kernels.control.totals import Total
 from oarlock.kernels.rows import SelectedRows
 from oarlock.ops.control.arrays import as_index
@@ -134,7 +134,7 @@ def recurrent(
     return outputs, written[len(states) :], lods[len(states) :], steps
 
 
-def _or_zero(gradient: Any, value: Any, kind: int) -> Any:
+def _or_zero(gradient: Gradient, value: Tensor, kind: int) -> Gradient:
     if gradient is not None or kind < 0:
         return gradient
     if kind == VarType.SELECTED_ROWS:
@@ -143,7 +143,7 @@ def _or_zero(gradient: Any, value: Any, kind: int) -> Any:
 
 
 def _unwind(
-    steps: Steps, d_emitted: Sequence[Sequence[Any]], d_carried: Values, first: Values, reads: Values, kinds: Ints
+    steps: Steps, d_emitted: Sequence[Sequence[Gradient]], d_carried: Values, first: Values, reads: Values, kinds: Ints
 ) -> tuple[list[Values], Values, Values]:
     """Runs the steps' gradients in reverse.
 
@@ -167,12 +167,16 @@ def _unwind(
 
 
 @gradient("while", view=True, last=True)
-def loop_grad(steps: Steps, before: Values, reads: Values | None, d_out: Values, *, kinds: Ints = ()) -> Any:
+def loop_grad(
+    steps: Steps, before: Values, reads: Values | None, d_out: Values, *, kinds: Ints = ()
+) -> tuple[Values, Values]:
     return _unwind(steps, [[None]] * len(steps), d_out, before, reads or [], kinds)[1:]
 
 
 @gradient("conditional_block", view=True, last=True)
-def conditional_grad(steps: Steps, before: Values, reads: Values | None, d_out: Values, *, kinds: Ints = ()) -> Any:
+def conditional_grad(
+    steps: Steps, before: Values, reads: Values | None, d_out: Values, *, kinds: Ints = ()
+) -> tuple[Values, Values]:
     return _unwind(steps, [[]], d_out, before, reads or [], kinds)[1:]
 
 
@@ -203,19 +207,19 @@ def recurrent_grad(
 
 
 @op("gradient_or_zero: Gradient X~ -> Out", lambda given, x: x, grad=False, view=True)
-def gradient_or_zero(given: Any, x: Any) -> Any:
+def gradient_or_zero(given: Gradient, x: object) -> Gradient:
     """The given gradient, or zeros if there is none. It guards each gradient that enters a body."""
     return zero_gradient(x) if given is None else given
 
 
 @op("select_input: X* X.lod* Mask~ -> Out Out.lod", lambda xs, mask: xs[0], view=True)
-def select_input(xs: Values, lods: list[LoD], mask: Tensor) -> tuple[Any, LoD]:
+def select_input(xs: Values, lods: list[LoD], mask: Tensor) -> tuple[object, LoD]:
     require(0 <= (chosen := as_index(mask)) < len(xs), f"the mask must be from 0 to {len(xs) - 1}")
     return xs[chosen], lods[chosen]
 
 
 @gradient("select_input", view=True, last=True)
-def select_input_grad(xs: Values, mask: Tensor, d_out: Any) -> Values:
+def select_input_grad(xs: Values, mask: Tensor, d_out: Gradient) -> Values:
     chosen = as_index(mask)
     return [d_out if position == chosen else zero_gradient(x) for position, x in enumerate(xs)]
 

@@ -1,7 +1,7 @@
 """Sending the sequences of a batch to the steps of a loop or to two branches, and collecting them again."""
 
 import itertools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from oarlock.ir.types import LoD, Spec, VarType
 from oarlock.kernels.control.arrays import ZERO_GRADIENT, ArrayGradient, Element, TensorArray
 from oarlock.kernels.sequence import ragged
 from oarlock.ops.control.arrays import array_of, as_index, element_of, one_count
-from oarlock.ops.define import gradient, op
+from oarlock.ops.define import KernelResults, gradient, op
 from oarlock.ops.shapes import require
 
 
@@ -148,7 +148,7 @@ def _split_shape(x: Spec, _: Spec, *, level: int) -> tuple[Spec, Spec]:
 
 
 @op("split_lod_tensor: X X.lod Mask~ -> OutTrue OutTrue.lod OutFalse OutFalse.lod", _split_shape)
-def split_lod_tensor(x: Tensor, lod: LoD, mask: Tensor, *, level: int = 0) -> tuple[Any, ...]:
+def split_lod_tensor(x: Tensor, lod: LoD, mask: Tensor, *, level: int = 0) -> KernelResults:
     lod = ragged.own_lod(x, lod)[level:]
     flags = _flags(mask, _count(x, lod))
     return *_take(x, lod, np.flatnonzero(flags))[:2], *_take(x, lod, np.flatnonzero(~flags))[:2]

@@ -1,7 +1,6 @@
 """Scores detections against the true boxes, as PASCAL VOC does."""
 
 from collections import Counter, defaultdict
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,13 +10,13 @@ from oarlock.ir.types import LoD, Spec, VarType
 from oarlock.kernels.detection import per_image
 from oarlock.kernels.detection.boxes import average_precision, outcomes_of
 from oarlock.kernels.tensors import to_numpy
-from oarlock.ops.define import op
+from oarlock.ops.define import KernelResults, op
 from oarlock.ops.shapes import require
 
 _NO_OUTCOMES = np.empty((0, 2), np.float32)
 
 
-def _shape(found: Spec, truth: Spec, *_: Any, class_num: int, ap_type: str, **__: Any) -> tuple[Spec, ...]:
+def _shape(found: Spec, truth: Spec, *_: object, class_num: int, ap_type: str, **__: object) -> tuple[Spec, ...]:
     require(found.admits((-1, 6)), "detections must be rows of class, score and four coordinates")
     fits = truth.admits((-1, 5)) or truth.admits((-1, 6))
     require(fits, "labels must be rows of class, optionally difficulty, and four coordinates")
@@ -49,7 +48,7 @@ def detection_map(
     overlap_threshold: float = 0.5,
     evaluate_difficult: bool = True,
     ap_type: str = "integral",
-) -> tuple[Any, ...]:
+) -> KernelResults:
     """Mean average precision.
 
     Its states are each class's count of ground-truth boxes, and its true and false positives.

@@ -1,7 +1,5 @@
 """Arithmetic on boxes, which are rows of left, top, right and bottom."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -36,7 +34,7 @@ def _decoded(priors: Tensor, deltas: Tensor, pixel: int) -> Tensor:
     return torch.cat([centres - halves, centres + halves - pixel], -1)
 
 
-def _similarity_shape(x: Spec, y: Spec, **_: Any) -> Spec:
+def _similarity_shape(x: Spec, y: Spec, **_: object) -> Spec:
     require_boxes(x, "X", 2)
     require_boxes(y, "Y", 2)
     return x.reshaped(x.shape[0], y.shape[0])
@@ -55,7 +53,7 @@ def iou_similarity(x: Tensor, y: Tensor, *, box_normalized: bool = True) -> Tens
 
 
 def _coder_shape(
-    priors: Spec, variances: Spec | None, target: Spec, *, code_type: str, axis: int, variance: Floats, **_: Any
+    priors: Spec, variances: Spec | None, target: Spec, *, code_type: str, axis: int, variance: Floats, **_: object
 ) -> Spec:
     require(code_type in (_ENCODE, _DECODE), f"code_type must be {_ENCODE!r} or {_DECODE!r}, but got {code_type!r}")
     require(axis in (0, 1), f"axis must be 0 or 1, but got {axis}")
@@ -95,7 +93,7 @@ def box_coder(
     return _decoded(priors.unsqueeze(axis), target * scales.unsqueeze(axis), pixel), prior_lod if axis else lod
 
 
-def _assign_shape(priors: Spec, _: Spec | None, deltas: Spec, scores: Spec, **__: Any) -> tuple[Spec, Spec]:
+def _assign_shape(priors: Spec, _: Spec | None, deltas: Spec, scores: Spec, **__: object) -> tuple[Spec, Spec]:
     require_boxes(priors, "PriorBox", 2)
     require_rank(deltas, 2)
     require_rank(scores, 2)

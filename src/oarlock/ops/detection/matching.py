@@ -11,13 +11,13 @@ from oarlock.kernels.detection import per_image
 from oarlock.kernels.detection.boxes import best_first
 from oarlock.kernels.sequence.ragged import require_lod
 from oarlock.kernels.tensors import check_ids, to_numpy
-from oarlock.ops.define import op
+from oarlock.ops.define import KernelResults, op
 from oarlock.ops.shapes import require, require_alike, require_rank
 
 _LEAST = 1e-6  # a similarity below this matches nothing
 
 
-def _match_shape(similarity: Spec, *, match_type: str, **_: Any) -> tuple[Spec, Spec]:
+def _match_shape(similarity: Spec, *, match_type: str, **_: object) -> tuple[Spec, Spec]:
     require_rank(similarity, 2)
     known = match_type in ("bipartite", "per_prediction")
     require(known, f"match_type must be 'bipartite' or 'per_prediction', but got {match_type!r}")
@@ -54,7 +54,7 @@ def bipartite_match(
     return per_image.sent(rows, similarity, torch.int32), per_image.sent(values, similarity)
 
 
-def _assign_shape(x: Spec, matches: Spec, _: Spec | None, **__: Any) -> tuple[Spec, Spec]:
+def _assign_shape(x: Spec, matches: Spec, _: Spec | None, **__: object) -> tuple[Spec, Spec]:
     require(x.rank == 3 and matches.rank == 2, "X must have 3 axes, and MatchIndices 2")
     return x.reshaped(*matches.shape, x.shape[2]), Spec((*matches.shape, 1), VarType.FP32)
 
@@ -108,7 +108,7 @@ def mine_hard_examples(
     neg_dist_threshold: float = 0.5,
     sample_size: int = 0,
     mining_type: str = "max_negative",
-) -> tuple[Any, ...]:
+) -> KernelResults:
     """Selects the unmatched priors with the highest loss.
 
     With "hard_example", matched priors compete too, and lose their match if not selected.

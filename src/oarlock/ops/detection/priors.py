@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -75,7 +74,7 @@ def _prior_shape(
     aspect_ratios: Floats,
     flip: bool,
     variances: Floats,
-    **_: Any,
+    **_: object,
 ) -> tuple[Spec, Spec]:
     return _specs(features, image, len(_plain_boxes(min_sizes, max_sizes, aspect_ratios, flip, False)), variances)
 
@@ -109,7 +108,7 @@ def _density_shape(
     fixed_ratios: Floats,
     variances: Floats,
     flatten_to_2d: bool,
-    **_: Any,
+    **_: object,
 ) -> tuple[Spec, Spec]:
     require(len(densities) == len(fixed_sizes), "there must be a density for each of fixed_sizes")
     return _specs(features, image, len(fixed_ratios) * sum(each**2 for each in densities), variances, flatten_to_2d)
@@ -142,7 +141,7 @@ def density_prior_box(
 
 
 def _anchor_shape(
-    features: Spec, *, anchor_sizes: Floats, aspect_ratios: Floats, variances: Floats, stride: Floats, **_: Any
+    features: Spec, *, anchor_sizes: Floats, aspect_ratios: Floats, variances: Floats, stride: Floats, **_: object
 ) -> tuple[Spec, Spec]:
     require(len(stride) == 2, "stride must be a width and a height")
     require(min((*anchor_sizes, *aspect_ratios, *stride)) > 0, "sizes, aspect ratios and strides must be positive")

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +12,7 @@ from oarlock.kernels.detection import per_image
 from oarlock.kernels.detection.boxes import areas, best_first, clipped, moved, sizes, survivors
 from oarlock.kernels.sequence.ragged import inverse
 from oarlock.kernels.tensors import to_numpy
-from oarlock.ops.define import op
+from oarlock.ops.define import KernelResults, op
 from oarlock.ops.detection.boxes import require_boxes
 from oarlock.ops.shapes import require
 
@@ -21,7 +20,7 @@ _MOST_GROWTH = math.log(1000 / 16)
 _COUNTS = Spec((-1,), VarType.INT32)
 
 
-def _proposals_shape(scores: Spec, deltas: Spec, *_: Any, **__: Any) -> tuple[Spec, ...]:
+def _proposals_shape(scores: Spec, deltas: Spec, *_: object, **__: object) -> tuple[Spec, ...]:
     require(scores.rank == deltas.rank == 4, "Scores and BboxDeltas must have 4 axes")
     return deltas.reshaped(-1, 4).with_lod(1), scores.reshaped(-1, 1).with_lod(1)
 
@@ -80,7 +79,7 @@ def generate_proposals(
     min_size: float = 0.1,
     eta: float = 1.0,
     fills_empty_image: bool = False,
-) -> tuple[Any, ...]:
+) -> KernelResults:
     found = _proposed(inputs, 3, pre_nms_topN, post_nms_topN, nms_thresh, min_size, eta, 1)
     regions, scores = zip(*(map(_filled, found) if fills_empty_image else found))
     counts = per_image.counts_of(regions, inputs[0])
@@ -107,7 +106,9 @@ def generate_proposals_v2(
     return per_image.joined(regions, like)[0], per_image.joined(scores, like)[0], per_image.counts_of(regions, like)
 
 
-def _distribute_shape(regions: Spec, _: Spec | None, *, min_level: int, max_level: int, **__: Any) -> tuple[Any, ...]:
+def _distribute_shape(
+    regions: Spec, _: Spec | None, *, min_level: int, max_level: int, **__: object
+) -> tuple[list[Spec], Spec, list[Spec]]:
     require(min_level <= max_level, f"min_level is {min_level}, which is above max_level, {max_level}")
     levels = max_level - min_level + 1
     return [regions.reshaped(-1, 4).with_lod(1)] * levels, Spec((-1, 1), VarType.INT32), [_COUNTS] * levels
@@ -129,7 +130,7 @@ def distribute_fpn_proposals(
     refer_level: int = 4,
     refer_scale: int = 224,
     pixel_offset: bool = True,
-) -> tuple[Any, ...]:
+) -> KernelResults:
     """Assigns regions to the pyramid's levels: one level higher for each doubling of a region's side."""
     require(regions.shape[1:] == (4,), "FpnRois must have 2 axes, the last of size 4")
     images = per_image.split(regions, per_image.counted(counts, lod), "FpnRois")
@@ -141,7 +142,7 @@ def distribute_fpn_proposals(
     return outs, lods, restore, [per_image.counts_of(part, regions) for part in parts]
 
 
-def _collect_shape(regions: list[Spec], scores: list[Spec], _: Any, *, post_nms_topN: int) -> tuple[Spec, Spec]:
+def _collect_shape(regions: list[Spec], scores: list[Spec], _: object, *, post_nms_topN: int) -> tuple[Spec, Spec]:
     require(len(regions) == len(scores), "there must be scores for each level of regions")
     require(post_nms_topN >= 0, f"post_nms_top_n must not be negative, but is {post_nms_topN}")
     for level in regions:
@@ -157,7 +158,7 @@ def _collect_shape(regions: list[Spec], scores: list[Spec], _: Any, *, post_nms_
 )
 def collect_fpn_proposals(
     regions: list[Tensor], scores: list[Tensor], lods: list[LoD], counts: list[Tensor], *, post_nms_topN: int = 100
-) -> tuple[Any, ...]:
+) -> KernelResults:
     """The best regions of the whole batch, image by image."""
     owners, images = [], None
     for at, (level, values) in enumerate(zip(regions, scores)):

@@ -31,7 +31,7 @@ def images_of(
     return np.arange(len(x)).repeat(lengths)
 
 
-def pooled_shape(x: Spec, rois: Spec, *_: Any, pooled_height: int, pooled_width: int, **__: Any) -> Spec:
+def pooled_shape(x: Spec, rois: Spec, *_: object, pooled_height: int, pooled_width: int, **__: object) -> Spec:
     require_rank(x, 4)
     require(rois.rank == 2 and agree(rois.shape[1], 4), f"regions need the shape [n, 4], but have {list(rois.shape)}")
     require(min(pooled_height, pooled_width) > 0, "pooled_height and pooled_width must be positive")
@@ -50,7 +50,7 @@ def _axes(boxes: Tensor, x: Tensor, *bins: int) -> list[tuple[np.ndarray, np.nda
     return [(top, bottom, bins[0], x.shape[2]), (left, right, bins[1], x.shape[3])]
 
 
-def _covered(edges: np.ndarray, size: int, shift: Any = 0) -> np.ndarray:
+def _covered(edges: np.ndarray, size: int, shift: np.ndarray | int = 0) -> np.ndarray:
     """Whether each bin touches each pixel."""
     places = np.arange(size)
     return (places >= (np.floor(edges[:, :-1]) + shift)[..., None]) & (

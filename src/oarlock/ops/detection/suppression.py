@@ -1,6 +1,6 @@
 """Non-maximum suppression. A detection is a row of class, score and coordinates, and each image's form a sequence."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from oarlock.kernels.detection import per_image
 from oarlock.kernels.detection.boxes import best_first, clipped, moved, overlaps, survivors
 from oarlock.kernels.detection.polygons import paired_overlaps
 from oarlock.kernels.tensors import to_numpy
-from oarlock.ops.define import op
+from oarlock.ops.define import KernelResults, op
 from oarlock.ops.detection.boxes import require_boxes, require_image_info
 from oarlock.ops.shapes import agree, require
 
@@ -61,19 +61,19 @@ def _never_empty(out: Tensor, lod: LoD) -> tuple[Tensor, LoD]:
     return (out, lod) if len(out) else (out.new_full((1, 1), -1), ((0, 1),))
 
 
-def _detections_shape(boxes: Spec, scores: Spec, *_: Any, **__: Any) -> Spec:
+def _detections_shape(boxes: Spec, scores: Spec, *_: object, **__: object) -> Spec:
     require(boxes.rank == 3 and scores.rank in (2, 3), "BBoxes must have 3 axes, and Scores 2 or 3")
     # The number of rows is unknown, but Paddle declares that of the boxes.
     rows, width = boxes.shape[1] if scores.rank == 3 else -1, boxes.shape[2]
     return scores.reshaped(rows, width + 2 if width > 0 else -1).with_lod(1)
 
 
-def _indexed_shape(*inputs: Any, **_: Any) -> tuple[Spec, Spec]:
+def _indexed_shape(*inputs: Any, **_: object) -> tuple[Spec, Spec]:
     out = _detections_shape(*inputs)
     return out, Spec((out.shape[0], 1), VarType.INT32, lod_level=1)
 
 
-def _counted_shape(*inputs: Any, **_: Any) -> tuple[Spec, ...]:
+def _counted_shape(*inputs: Any, **_: object) -> tuple[Spec, ...]:
     return *_indexed_shape(*inputs), Spec((-1,), VarType.INT32)
 
 
@@ -109,7 +109,7 @@ def _multiclass(boxes: Tensor, lod: LoD, scores: Tensor, greedy: Greedy, backgro
     return images
 
 
-def _define_multiclass(signature: str, shape: Any, outputs: Any) -> None:
+def _define_multiclass(signature: str, shape: Callable[..., object], outputs: Callable[..., object]) -> None:
     """Defines one of the three versions of `multiclass_nms`, which differ in their outputs."""
 
     @op(signature, shape, grad=False)
@@ -125,7 +125,7 @@ def _define_multiclass(signature: str, shape: Any, outputs: Any) -> None:
         nms_eta: float = 1.0,
         keep_top_k: int = -1,
         normalized: bool = True,
-    ) -> Any:
+    ) -> object:
         greedy = Greedy(score_threshold, nms_top_k, nms_threshold, nms_eta, keep_top_k, int(not normalized))
         lod = per_image.counted(next(iter(counts), None), lod)
         return outputs(*_indexed(_multiclass(boxes, lod, scores, greedy, background_label), scores))
@@ -211,7 +211,7 @@ def _decay(boxes: np.ndarray, pixel: int, sigma: float | None) -> np.ndarray:
     return np.fmin.reduce(decay, 0, initial=1, where=~np.tri(len(boxes), dtype=bool))
 
 
-def _matrix_shape(boxes: Spec, scores: Spec, **_: Any) -> tuple[Spec, ...]:
+def _matrix_shape(boxes: Spec, scores: Spec, **_: object) -> tuple[Spec, ...]:
     """Paddle checks the rank of the scores only when it runs."""
     return _counted_shape(boxes, scores.reshaped(-1, -1, -1))
 
@@ -229,7 +229,7 @@ def matrix_nms(
     normalized: bool = True,
     use_gaussian: bool = False,
     gaussian_sigma: float = 2.0,
-) -> tuple[Any, ...]:
+) -> KernelResults:
     require(boxes.shape[2] == 4, "a box must have 4 coordinates")
     images = []
     for image, (shared, image_scores) in enumerate(_batch(boxes, scores)):
@@ -246,7 +246,7 @@ def matrix_nms(
     return out, lod, index, lod, counts
 
 
-def _retinanet_shape(deltas: list[Spec], scores: list[Spec], anchors: list[Spec], info: Spec, **_: Any) -> Spec:
+def _retinanet_shape(deltas: list[Spec], scores: list[Spec], anchors: list[Spec], info: Spec, **_: object) -> Spec:
     require(len(deltas) == len(scores) == len(anchors), "BBoxes, Scores and Anchors must have as many levels")
     require_image_info(info)
     for level_deltas, level_scores, level_anchors in zip(deltas, scores, anchors):

@@ -13,7 +13,7 @@ from oarlock.ir.types import LoD, Spec, VarType
 from oarlock.kernels.detection import per_image, polygons
 from oarlock.kernels.detection.boxes import deltas_between, pixel_overlaps, sizes
 from oarlock.kernels.tensors import check_ids, to_numpy
-from oarlock.ops.define import op
+from oarlock.ops.define import KernelResults, op
 from oarlock.ops.detection.boxes import require_boxes, require_image_info
 from oarlock.ops.shapes import require
 
@@ -78,12 +78,12 @@ def _truths(boxes: Tensor, lod: LoD, crowds: Tensor, labels: Tensor, info: Tenso
         yield truth[single] * image[2], classes.ravel()[single], image[:2]
 
 
-def _outputs(images: list[Targets], anchors: Tensor) -> list[Any]:
+def _outputs(images: list[Targets], anchors: Tensor) -> KernelResults:
     dtypes = (torch.int32, torch.int32, torch.int32, None, None)
     return [each for parts, dtype in zip(zip(*images), dtypes) for each in per_image.joined(parts, anchors, dtype)]
 
 
-def _shape(anchors: Spec, boxes: Spec, *others: Spec, **_: Any) -> list[Spec]:
+def _shape(anchors: Spec, boxes: Spec, *others: Spec, **_: object) -> list[Spec]:
     require_boxes(anchors, "Anchor", 2)
     require_boxes(boxes, "GtBoxes", 2)
     require_image_info(others[-1])
@@ -105,7 +105,7 @@ def rpn_target_assign(
     rpn_negative_overlap: float = 0.3,
     rpn_fg_fraction: float = 0.25,
     use_random: bool = True,
-) -> list[Any]:
+) -> KernelResults:
     every, margin, quota, images = to_numpy(anchors), rpn_straddle_thresh, None, []
     if rpn_fg_fraction > 0 and rpn_batch_size_per_im > 0:
         quota = Quota(int(np.float32(rpn_fg_fraction * rpn_batch_size_per_im)), rpn_batch_size_per_im, use_random)
@@ -135,7 +135,7 @@ def retinanet_target_assign(
     *,
     positive_overlap: float = 0.5,
     negative_overlap: float = 0.4,
-) -> list[Any]:
+) -> KernelResults:
     """RetinaNet's anchor targets. The foreground count has 1 added, so that a loss can be divided by it."""
     every, images = to_numpy(anchors), []
     for image, (truth, classes, _) in enumerate(_truths(boxes, lod, crowds, labels, info)):
@@ -150,7 +150,7 @@ def _with_lods(*slots: str) -> str:
 
 
 def _labels_shape(
-    regions: Spec, _: Spec, __: Spec, boxes: Spec, info: Spec, *___: Any, class_nums: int, **attrs: Any
+    regions: Spec, _: Spec, __: Spec, boxes: Spec, info: Spec, *___: object, class_nums: int, **attrs: Any
 ) -> tuple[Spec, ...]:
     require_boxes(regions, "RpnRois", 2)
     require_boxes(boxes, "GtBoxes", 2)
@@ -204,7 +204,7 @@ def generate_proposal_labels(
     use_random: bool = True,
     is_cascade_rcnn: bool = False,
     is_cls_agnostic: bool = False,
-) -> list[Any]:
+) -> KernelResults:
     """Samples regions for the second stage, foreground first.
 
     A region's deltas are in the four columns of its class, or of class 1 if agnostic.
@@ -283,7 +283,7 @@ def generate_mask_labels(
     *,
     num_classes: int = 0,
     resolution: int = 0,
-) -> list[Any]:
+) -> KernelResults:
     """Mask R-CNN's mask targets.
 
     A mask is -1 for every class but its own. An image without foreground gets one that is -1 throughout.

@@ -1,7 +1,5 @@
 """YOLOv3's head. For each anchor, its channels are x, y, width, height, objectness and then the classes."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
@@ -35,7 +33,9 @@ def _predicted(cells: Tensor, anchors: Tensor, grid: Tensor, downsample: int, st
     return centres, cells[..., 2:4].exp() * anchors[:, None, None] / (grid * downsample)
 
 
-def _box_shape(x: Spec, sizes: Spec, *, anchors: Ints, class_num: int, iou_aware: bool, **_: Any) -> tuple[Spec, Spec]:
+def _box_shape(
+    x: Spec, sizes: Spec, *, anchors: Ints, class_num: int, iou_aware: bool, **_: object
+) -> tuple[Spec, Spec]:
     _require_head(x, anchors, len(anchors) // 2, class_num, iou_aware)
     require(sizes.admits((x.shape[0], 2)), "ImgSize must hold a height and a width for each image")
     count = product((len(anchors) // 2, *x.shape[2:]))
@@ -81,7 +81,7 @@ def _loss_shape(
     anchors: Ints,
     anchor_mask: Ints,
     class_num: int,
-    **_: Any,
+    **_: object,
 ) -> tuple[Spec, ...]:
     _require_head(x, anchors, len(anchor_mask), class_num)
     require(all(0 <= each < len(anchors) // 2 for each in anchor_mask), "anchor_mask names an anchor that is not there")

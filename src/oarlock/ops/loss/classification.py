@@ -22,7 +22,7 @@ _LARGEST_LOSS = 1e20  # Paddle's stand-in for the infinite loss of a probability
 Classes = tuple[Tensor, Tensor | None]
 
 
-def _per_row_shape(x: Spec, label: Spec, *, soft_label: bool = False, axis: int = -1, **_: Any) -> Spec:
+def _per_row_shape(x: Spec, label: Spec, *, soft_label: bool = False, axis: int = -1, **_: object) -> Spec:
     loss = x.reshaped(*replaced(x.shape, axis, 1))
     if soft_label:
         require_alike(x, label)
@@ -65,7 +65,7 @@ def cross_entropy(x: Tensor, label: Tensor, *, soft_label: bool = False, ignore_
     return cross_entropy2(x, label, ignore_index=ignore_index)[0]
 
 
-def _cross_entropy2_shape(x: Spec, label: Spec, **_: Any) -> tuple[Spec, Spec]:
+def _cross_entropy2_shape(x: Spec, label: Spec, **_: object) -> tuple[Spec, Spec]:
     return _per_row_shape(x, label), x.reshaped(*x.shape[:-1], 1)
 
 
@@ -231,7 +231,7 @@ def bce_loss_grad(x: Tensor, label: Tensor, d_out: Tensor) -> Tensor:
     return d_out * (x - label) / (x * (1 - x)).clamp(min=1e-12)
 
 
-def _nll_shape(x: Spec, label: Spec, weight: Spec | None, *, reduction: str, **_: Any) -> tuple[Spec, Spec]:
+def _nll_shape(x: Spec, label: Spec, weight: Spec | None, *, reduction: str, **_: object) -> tuple[Spec, Spec]:
     require(reduction in ("none", "mean", "sum"), "reduction must be none, mean or sum")
     require(x.rank > 1, "X needs an axis of classes after the first")
     each = x.reshaped(*replaced(x.shape, 1))
@@ -257,7 +257,7 @@ def nll_loss(
     return losses.sum() / (torch.where(total == 0, 1, total) if reduction == "mean" else 1), total
 
 
-def _shape(x: Spec, label: Spec, foreground: Spec, **_: Any) -> Spec:
+def _shape(x: Spec, label: Spec, foreground: Spec, **_: object) -> Spec:
     require_rank(x, 2)
     require(label.admits((x.shape[0], 1)), "Label must be one column, with a row for each of X")
     require(product(foreground.shape) in (1, -1), "FgNum must be one number")

@@ -1,7 +1,5 @@
 """Margin and ranking losses."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -12,7 +10,7 @@ from oarlock.ops.define import gradient, op
 from oarlock.ops.shapes import alike, replaced, require, require_alike
 
 
-def _column_shape(x: Spec, label: Spec, **_: Any) -> Spec:
+def _column_shape(x: Spec, label: Spec, **_: object) -> Spec:
     require(x.admits((-1, 1)), f"expected scores of shape [rows, 1], but got {list(x.shape)}")
     require_alike(x, label)
     return x

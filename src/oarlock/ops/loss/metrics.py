@@ -29,7 +29,7 @@ def area_under(curve: str, pos: Any, neg: Any) -> Any:
     return (pos * (before + after) / 2).sum() / pos.sum().clip(min=1)
 
 
-def _auc_shape(predict: Spec, label: Spec, pos: Spec, neg: Spec, _: Any, **attrs: Any) -> tuple[Spec, Spec, Spec]:
+def _auc_shape(predict: Spec, label: Spec, pos: Spec, neg: Spec, _: object, **attrs: Any) -> tuple[Spec, Spec, Spec]:
     require_rank(predict, 2)
     require(predict.shape[1] <= 2, f"auc is for two classes, but each row has {predict.shape[1]} scores")
     rows, labels = predict.shape[0], product(label.shape)
@@ -92,7 +92,7 @@ def auc(
     return area_under(curve, pos.double(), neg.double()), stat_pos, stat_neg
 
 
-def _accuracy_shape(_: Any, indices: Spec, label: Spec) -> tuple[Spec, Spec, Spec]:
+def _accuracy_shape(_: object, indices: Spec, label: Spec) -> tuple[Spec, Spec, Spec]:
     rows, labels = product(indices.shape[:-1]), product(label.shape)
     require(agree(rows, labels), f"there are {rows} predictions, but {labels} labels")
     return Spec((), VarType.FP32), Spec((), VarType.INT32), Spec((), VarType.INT32)
@@ -106,7 +106,7 @@ def accuracy(_: Tensor | None, indices: Tensor, label: Tensor) -> tuple[Tensor, 
     return correct.float() / max(total, 1), correct, torch.full_like(correct, total)
 
 
-def _iou_shape(predictions: Spec, labels: Spec, *_: Any, num_classes: int) -> tuple[Spec, Spec, Spec]:
+def _iou_shape(predictions: Spec, labels: Spec, *_: object, num_classes: int) -> tuple[Spec, Spec, Spec]:
     sizes = product(predictions.shape), product(labels.shape)
     require(agree(*sizes), f"there are {sizes[0]} predictions, but {sizes[1]} labels")
     counts = Spec((num_classes,), VarType.INT32)
@@ -158,7 +158,7 @@ _SCHEMES = {
 }
 
 
-def _shape(*_: Any, chunk_scheme: str, **__: Any) -> list[Spec]:
+def _shape(*_: object, chunk_scheme: str, **__: object) -> list[Spec]:
     require(chunk_scheme in _SCHEMES, f"chunk_scheme must be one of {', '.join(_SCHEMES)}, but got {chunk_scheme!r}")
     return [Spec((1,), VarType.FP32)] * 3 + [Spec((1,), VarType.INT64)] * 3
 

@@ -1,7 +1,5 @@
 """Losses on the distance between a prediction and its target."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -25,7 +23,7 @@ def squared_l2_distance(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     return gaps, gaps.square().sum(1, keepdim=True)
 
 
-def _center_shape(x: Spec, label: Spec, centers: Spec, rate: Spec, **_: Any) -> tuple[Spec, Spec, Spec]:
+def _center_shape(x: Spec, label: Spec, centers: Spec, rate: Spec, **_: object) -> tuple[Spec, Spec, Spec]:
     require_rank(x, 2)
     require(centers.admits((-1, x.shape[1])), f"the input has {x.shape[1]} features, but the centers are {centers}")
     require(agree(x.shape[0], product(label.shape)), "there must be one label for each row")
@@ -51,7 +49,7 @@ def center_loss(
     return gaps, gaps.square().sum(1, keepdim=True) / 2, centers
 
 
-def _smooth_l1_shape(x: Spec, *others: Spec | None, **_: Any) -> tuple[Spec, Spec]:
+def _smooth_l1_shape(x: Spec, *others: Spec | None, **_: object) -> tuple[Spec, Spec]:
     return alike(x, *others), x.reshaped(x.shape[0], 1)
 
 

@@ -69,7 +69,7 @@ def _nce_shape(
     num_total_classes: int,
     num_neg_samples: int,
     sampler: int,
-    **__: Any,
+    **__: object,
 ) -> tuple[Spec, Spec, Spec]:
     _check(x, weight, label=label, sample_weight=sample_weight)
     require(agree(weight.shape[0], num_total_classes), f"{num_total_classes} classes do not fit the weights {weight}")
@@ -155,7 +155,15 @@ def nce_grad(
 
 
 def _tree_shape(
-    x: Spec, weight: Spec, label: Spec, table: Spec | None, code: Spec | None, _: Any, *, num_classes: int, **__: Any
+    x: Spec,
+    weight: Spec,
+    label: Spec,
+    table: Spec | None,
+    code: Spec | None,
+    _: object,
+    *,
+    num_classes: int,
+    **__: object,
 ) -> tuple[Spec, Spec, Spec]:
     _check(x, weight, label=label, path_table=table, path_code=code)
     if table:
@@ -232,7 +240,7 @@ _HUGE = 1e20  # Paddle's stand-in for infinity
 
 
 def _shape(
-    logits: Spec, labels: Spec, *custom: Spec | None, num_samples: int, use_customized_samples: bool, **_: Any
+    logits: Spec, labels: Spec, *custom: Spec | None, num_samples: int, use_customized_samples: bool, **_: object
 ) -> tuple[Spec, ...]:
     require_rank(logits, 2)
     require(labels.rank == 2 and agree(logits.shape[0], labels.shape[0]), "expected a row of labels for each of logits")

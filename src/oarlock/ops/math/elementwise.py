@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import torch
 from torch import Size, Tensor
@@ -63,7 +62,7 @@ def multiply_grad(x: Tensor, y: Tensor, d_out: Tensor, *, axis: int, wanted: Seq
 
 
 @on_rows("elementwise_mul")
-def multiply_rows(x: Any, y: Any, *, axis: int) -> Any:
+def multiply_rows(x: Tensor | SelectedRows, y: Tensor | SelectedRows, *, axis: int) -> Tensor | SelectedRows:
     if not isinstance(x, SelectedRows):
         return multiply(x, dense(y), axis=axis)
     factor = dense(y)
@@ -152,9 +151,9 @@ def affine_grad(d_out: Tensor, *, scale: float) -> Tensor:
 
 
 @on_rows("scale")
-def affine_rows(x: SelectedRows, **attrs: Any) -> SelectedRows:
-    rows = x.merged() if attrs["bias"] else x  # or a repeated row would get the bias twice
-    return rows.map(lambda values: affine(values, **attrs))
+def affine_rows(x: SelectedRows, *, scale: float, bias: float, bias_after_scale: bool) -> SelectedRows:
+    rows = x.merged() if bias else x  # or a repeated row would get the bias twice
+    return rows.map(lambda values: affine(values, scale=scale, bias=bias, bias_after_scale=bias_after_scale))
 
 
 @op("increment: X -> Out", same, lod="X")
@@ -183,7 +182,7 @@ def add_all_grad(xs_shape: list[Size], d_out: Tensor) -> list[Tensor]:
 
 
 @on_rows("sum")
-def add_all_rows(xs: list[Any]) -> Any:
+def add_all_rows(xs: list[Tensor | SelectedRows]) -> Tensor | SelectedRows:
     sparse = [x for x in xs if isinstance(x, SelectedRows)]
     joined = SelectedRows(torch.cat([x.rows for x in sparse]), torch.cat([x.values for x in sparse]), sparse[0].height)
     others = [x for x in xs if not isinstance(x, SelectedRows)]
@@ -210,7 +209,7 @@ def clip(x: Tensor, *, min: float = 0.0, max: float = 0.0) -> Tensor:
 
 
 @on_rows("clip")
-def clip_rows(x: SelectedRows, **attrs: Any) -> SelectedRows:
+def clip_rows(x: SelectedRows, **attrs: float) -> SelectedRows:
     return x.merged().map(lambda values: clip(values, **attrs))
 
 
@@ -220,7 +219,7 @@ def clip_by_norm(x: Tensor, *, max_norm: float = 1.0) -> Tensor:
 
 
 @on_rows("clip_by_norm")
-def clip_rows_by_norm(x: SelectedRows, **attrs: Any) -> SelectedRows:
+def clip_rows_by_norm(x: SelectedRows, **attrs: float) -> SelectedRows:
     return x.merged().map(lambda values: clip_by_norm(values, **attrs))
 
 
@@ -261,7 +260,7 @@ def assign_grad(d_out: Tensor) -> Tensor:
 
 
 @fused("copy: X -> Out")
-def copy(x: Any) -> Any:
+def copy(x: object) -> object:
     """Copies a tensor. Any other value, such as a LoD or the None of an unwritten variable, is returned as it is."""
     return x.clone() if hasattr(x, "clone") else x
 

@@ -1,7 +1,6 @@
 """Linear algebra: inverses, factorizations, linear systems, and products of vectors."""
 
 import itertools
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,7 +11,7 @@ from oarlock.ops.define import op
 from oarlock.ops.shapes import agree, alike, product, require, require_rank
 
 
-def _square(x: Spec, **_: Any) -> Spec:
+def _square(x: Spec, **_: object) -> Spec:
     require(x.rank >= 2 and agree(*x.shape[-2:]), f"expected square matrices, but got shape {list(x.shape)}")
     return x.reshaped(*x.shape)
 
@@ -72,7 +71,7 @@ def cross(x: Tensor, y: Tensor, *, dim: int = _FIRST_OF_THREE) -> Tensor:
     return torch.linalg.cross(x, y, dim=x.shape.index(3) if dim == _FIRST_OF_THREE else dim)
 
 
-def _dist_shape(x: Spec, y: Spec, **_: Any) -> Spec:
+def _dist_shape(x: Spec, y: Spec, **_: object) -> Spec:
     require(broadcast_shapes(x.shape, y.shape) is not None, "the shapes do not broadcast")
     return x.reshaped()
 

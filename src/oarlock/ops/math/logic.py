@@ -1,7 +1,6 @@
 """Comparisons, Boolean and bitwise operators, and tests for NaN and infinity."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,7 +11,7 @@ from oarlock.ops.define import op
 from oarlock.ops.shapes import require_alike, same, with_dtype
 
 
-def _boolean_shape(x: Spec, y: Spec, **attrs: Any) -> Spec:
+def _boolean_shape(x: Spec, y: Spec, **attrs: int) -> Spec:
     return Spec(broadcast(x, y, **attrs).shape, VarType.BOOL)
 
 
@@ -120,7 +119,7 @@ def equal_all(x: Tensor, y: Tensor) -> Tensor:
     return ((x - y).abs() < 1e-8 if x.is_floating_point() else x == y).all()
 
 
-def _verdict_shape(x: Spec, y: Spec, *_: Any, **__: Any) -> Spec:
+def _verdict_shape(x: Spec, y: Spec, *_: object, **__: object) -> Spec:
     require_alike(x, y)
     return Spec((), VarType.BOOL)
 

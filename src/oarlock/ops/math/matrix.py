@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -71,10 +71,10 @@ def add_products(terms: list[Factors]) -> Tensor:
     total = Total()
     for term in terms:
         total.add(term)
-    return total.result()
+    return cast(Tensor, total.result())
 
 
-def _matmul_shape(x: Spec, y: Spec, *, transpose_X: bool, transpose_Y: bool, **_: Any) -> Spec:
+def _matmul_shape(x: Spec, y: Spec, *, transpose_X: bool, transpose_Y: bool, **_: object) -> Spec:
     *x_batch, rows, x_depth = x.shape if x.rank > 1 else (1, *x.shape)
     *y_batch, y_depth, columns = y.shape if y.rank > 1 else (*y.shape, 1)
     rows, x_depth = (x_depth, rows) if transpose_X else (rows, x_depth)

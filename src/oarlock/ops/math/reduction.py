@@ -141,7 +141,7 @@ register_reduction("reduce_amin", torch.amin)
 register_reduction("frobenius_norm", lambda x, axes, keep: torch.linalg.vector_norm(x, 2, axes, keep))
 
 
-def _norm_shape(x: Spec, *, axis: int, keepdim: bool, asvector: bool, **_: Any) -> Spec:
+def _norm_shape(x: Spec, *, axis: int, keepdim: bool, asvector: bool, **_: object) -> Spec:
     return reduced_shape(x, dim=[axis], keep_dim=keepdim, reduce_all=asvector)
 
 

@@ -22,7 +22,7 @@ Gradients = Sequence[Tensor | None]
 _UNCHANGED_STATISTICS = {"MeanOut": "Mean", "VarianceOut": "Variance"}
 
 
-def _batch_norm_shape(x: Spec, scale: Spec, *others: Spec, data_layout: str, **_: Any) -> tuple[Spec, ...]:
+def _batch_norm_shape(x: Spec, scale: Spec, *others: Spec, data_layout: str, **_: object) -> tuple[Spec, ...]:
     require_rank(x, 2, 3, 4, 5)
     require_channels(split_shape(x, data_layout)[1], scale, *others)
     return scale, scale, scale, scale, x
@@ -257,7 +257,7 @@ def activated_batch_norm_grad(
     return batch_norm_grad(x, scale, *statistics, d_y, epsilon=epsilon, wanted=wanted, **attrs)
 
 
-def _data_norm_shape(x: Spec, size: Spec, *others: Spec | None, slot_dim: int, **_: Any) -> tuple[Spec, Spec, Spec]:
+def _data_norm_shape(x: Spec, size: Spec, *others: Spec | None, slot_dim: int, **_: object) -> tuple[Spec, Spec, Spec]:
     require_rank(x, 2)
     _require_vectors(x.shape[1], size, *others)
     require(slot_dim <= 0 or size.shape[0] % slot_dim == 0, f"{size.shape[0]} columns make no slots of {slot_dim}")

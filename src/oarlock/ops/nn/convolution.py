@@ -1,7 +1,6 @@
 """Convolutions in two and three dimensions, their transposes, and convolution over trees."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -34,14 +33,14 @@ def padding_and_dilations(
 def _conv_shape(
     x: Spec,
     weight: Spec,
-    *_: Any,
+    *_: object,
     strides: Ints,
     paddings: Ints,
     dilations: Ints,
     groups: int,
     padding_algorithm: str,
     data_format: str,
-    **__: Any,
+    **__: object,
 ) -> Spec:
     require_rank(x, weight.rank)
     batch, channels, sizes = split_shape(x, data_format)
@@ -218,7 +217,7 @@ _register_transposed(
 _register_transposed("conv3d_transpose", 3)
 
 
-def _shape(nodes: Spec, edges: Spec, filters: Spec, *, max_depth: int, **_: Any) -> Spec:
+def _shape(nodes: Spec, edges: Spec, filters: Spec, *, max_depth: int, **_: object) -> Spec:
     require(nodes.rank == 3, "NodesVector must be [trees, nodes, features]")
     require(edges.admits((nodes.shape[0], -1, 2)), "EdgeSet must be [trees, edges, 2]")
     fits = filters.rank == 4 and filters.shape[1] == 3 and agree(filters.shape[0], nodes.shape[2])

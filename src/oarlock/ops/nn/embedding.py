@@ -1,7 +1,6 @@
 """Looking up rows by id, and the sparse gradients that it gives."""
 
 import functools
-from typing import Any
 
 import torch
 from torch import Size, Tensor
@@ -65,7 +64,7 @@ def _register(suffix: str, ends_in_one: bool) -> None:
             table, ids, ends_in_one=ends_in_one, padding_idx=padding_idx, negative_is_zero=negative_is_zero
         )
 
-    def one_hot_shape(ids: Spec, *, depth: int | None, dtype: int, **_: Any) -> Spec:
+    def one_hot_shape(ids: Spec, *, depth: int | None, dtype: int, **_: object) -> Spec:
         return Spec(known((*_id_shape(ids.shape, ends_in_one), depth)), as_dtype(dtype))
 
     depth_tensor = {"depth": TensorAttr("depth_tensor")}

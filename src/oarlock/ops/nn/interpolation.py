@@ -58,16 +58,16 @@ def _resampled(x: Tensor, axis: int, method: str, at: np.ndarray) -> Tensor:
 
 def _shape(
     x: Spec,
-    whole: Any,
-    each: Any,
-    factors: Any,
+    whole: object,
+    each: object,
+    factors: object,
     *,
     out_d: int,
     out_h: int,
     out_w: int,
     scale: Floats,
     data_layout: str,
-    **_: Any,
+    **_: object,
 ) -> Spec:
     require_rank(x, 3, 4, 5)
     batch, channels, sizes = split_shape(x, data_layout)

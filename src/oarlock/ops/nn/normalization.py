@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -24,7 +23,7 @@ def require_channels(channels: int, *parameters: Spec | None) -> None:
         require(agree(channels, expected), f"the input has {channels} channels, but the parameters have {expected}")
 
 
-def _layer_norm_shape(x: Spec, *parameters: Spec | None, begin_norm_axis: int, **_: Any) -> tuple[Spec, Spec, Spec]:
+def _layer_norm_shape(x: Spec, *parameters: Spec | None, begin_norm_axis: int, **_: object) -> tuple[Spec, Spec, Spec]:
     axis = normal_axis(begin_norm_axis, x.rank)
     require_channels(product(x.shape[axis:]), *parameters)
     statistic = x.reshaped(product(x.shape[:axis]))
@@ -74,7 +73,9 @@ def layer_norm_grad(
     return d_x.view(x.shape) if wanted[0] else None, d_scale, d_bias
 
 
-def _group_norm_shape(x: Spec, *parameters: Spec | None, groups: int, data_layout: str, **_: Any) -> tuple[Spec, ...]:
+def _group_norm_shape(
+    x: Spec, *parameters: Spec | None, groups: int, data_layout: str, **_: object
+) -> tuple[Spec, ...]:
     batch, channels, _sizes = split_shape(x, data_layout)
     require_channels(channels, *parameters)
     require(
@@ -107,7 +108,7 @@ def group_norm(
     return mean, inverse_std.pow(-2) - epsilon, restore_view(y, data_layout)
 
 
-def _instance_norm_shape(x: Spec, *parameters: Spec | None, **_: Any) -> tuple[Spec, Spec, Spec]:
+def _instance_norm_shape(x: Spec, *parameters: Spec | None, **_: object) -> tuple[Spec, Spec, Spec]:
     require_rank(x, 2, 3, 4, 5)
     require_channels(x.shape[1], *parameters)
     statistic = x.reshaped(product(x.shape[:2]))
@@ -147,7 +148,7 @@ def local_response_norm(
     return restore_view(base, data_format), restore_view(x * base.pow(-beta), data_format)
 
 
-def _shape(weight: Spec, u: Spec, v: Spec, *, dim: int, power_iters: int, **_: Any) -> Spec:
+def _shape(weight: Spec, u: Spec, v: Spec, *, dim: int, power_iters: int, **_: object) -> Spec:
     require_rank(weight, 2, 3, 4, 5)
     require(dim in (0, 1), f"dim must be 0 or 1, but is {dim}")
     require(power_iters >= 0, f"power_iters must not be negative, but is {power_iters}")

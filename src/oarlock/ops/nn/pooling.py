@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -68,7 +68,7 @@ def _pool_shape(
     padding_algorithm: str = "EXPLICIT",
     ceil_mode: bool = False,
     data_format: str = "NCHW",
-    **_: Any,
+    **_: object,
 ) -> Spec:
     require_rank(x, len(ksize) + 2)
     batch, channels, sizes = split_shape(x, data_format)
@@ -94,7 +94,7 @@ def _average_pool(x: Tensor, windows: Windows, exclusive: bool, counts_overhang:
     """
     if windows.cover(x):
         return x.mean(tuple(range(2, x.dim())), keepdim=True)
-    pool: Any = functional.avg_pool2d if x.dim() == 4 else functional.avg_pool3d
+    pool: Callable[..., Tensor] = functional.avg_pool2d if x.dim() == 4 else functional.avg_pool3d
     out = pool(_padded(x, windows, 0), windows.size, windows.strides, windows.even, count_include_pad=not exclusive)
     if not windows.beforehand or (not exclusive and (counts_overhang or windows.asked == windows.beforehand)):
         return out

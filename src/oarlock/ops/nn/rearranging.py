@@ -1,7 +1,6 @@
 """Moving values between the channels, the pixels and the frames of images."""
 
 import math
-from typing import Any
 
 import numpy as np
 import torch
@@ -60,7 +59,7 @@ def space_to_depth(x: Tensor, *, blocksize: Long = 2) -> Tensor:
     return spread.reshape(batch, channels * blocksize**2, height // blocksize, width // blocksize)
 
 
-def _temporal_shift_shape(x: Spec, *, seg_num: int, shift_ratio: float, **_: Any) -> Spec:
+def _temporal_shift_shape(x: Spec, *, seg_num: int, shift_ratio: float, **_: object) -> Spec:
     require_rank(x, 4)
     require(0 <= shift_ratio <= 0.5, f"shift_ratio must be between 0 and 0.5, but is {shift_ratio:g}")
     _divided(x.shape[0], seg_num, "frames")

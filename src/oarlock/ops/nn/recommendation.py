@@ -4,7 +4,6 @@ In a retrieval tree, node 0 pads the paths and the lists of children.
 """
 
 import itertools
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +13,7 @@ from oarlock.ir.attributes import Ints, Long
 from oarlock.ir.types import FLOATING, LoD, Spec, VarType, as_dtype
 from oarlock.kernels.sequence import ragged
 from oarlock.kernels.tensors import check_ids, to_numpy, torch_dtype
-from oarlock.ops.define import gradient, op
+from oarlock.ops.define import KernelResults, gradient, op
 from oarlock.ops.shapes import agree, product, require, require_rank
 
 _ITEM, _FIRST_CHILD = 0, 3  # columns of TreeInfo; a node's depth and its parent lie between them
@@ -45,7 +44,7 @@ def tdm_child(x: Tensor, tree: Tensor, *, child_nums: int = 1, dtype: int = VarT
 
 
 def _samples_shape(
-    x: Spec, paths: Spec, nodes: Spec, *, neg_samples_num_list: Ints, output_positive: bool, dtype: int, **_: Any
+    x: Spec, paths: Spec, nodes: Spec, *, neg_samples_num_list: Ints, output_positive: bool, dtype: int, **_: object
 ) -> tuple[Spec, Spec, Spec]:
     _require_integers(x, dtype)
     width = sum(count + output_positive for count in neg_samples_num_list)
@@ -86,7 +85,7 @@ def tdm_sampler(
 
 
 def _draw_others(level: Tensor, positive: Tensor, count: int, generator: torch.Generator | None) -> Tensor:
-    """Draws distinct negatives by redrawing the repeats, since a level may have millions of nodes and few are wanted."""
+    """Draws distinct negatives by redrawing the repeats, since a level may have millions of nodes."""
     require(count < len(level.unique()), f"a level needs over {count} distinct nodes; has the tree been loaded?")
     drawn = positive.repeat(1, count + 1)
     while True:
@@ -98,7 +97,7 @@ def _draw_others(level: Tensor, positive: Tensor, count: int, generator: torch.G
         drawn[repeats] = level[places].to(drawn.dtype)
 
 
-def _filtered_shape(x: Spec, tags: Spec, wanted: Spec, **_: Any) -> tuple[Spec, Spec, Spec]:
+def _filtered_shape(x: Spec, tags: Spec, wanted: Spec, **_: object) -> tuple[Spec, Spec, Spec]:
     require_rank(x, 2)
     return x.reshaped(-1, x.shape[1]), Spec((-1, 1), VarType.FP32), Spec((-1, 2), VarType.INT64)
 
@@ -117,7 +116,7 @@ def filter_by_instag(
     *,
     is_lod: bool = True,
     out_val_if_empty: Long = 0,
-) -> tuple[Any, ...]:
+) -> KernelResults:
     """The instances with a wanted tag. IndexMap gives each one's new first row, its old one and its length."""
     each_row = tuple(range(len(x) + 1))
     instances = ragged.from_offsets(lod[0] if is_lod and lod else each_row, x.device)

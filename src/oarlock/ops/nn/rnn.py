@@ -10,7 +10,7 @@ from torch import Tensor
 from oarlock.ir.schema import Weights
 from oarlock.ir.types import Spec, VarType
 from oarlock.kernels import autograd
-from oarlock.ops.define import gradient, op
+from oarlock.ops.define import KernelResults, gradient, op
 from oarlock.ops.shapes import agree, require, require_rank
 
 _MODES = ("LSTM", "GRU", "RNN_TANH", "RNN_RELU")
@@ -20,12 +20,12 @@ def _rnn_shape(
     x: Spec,
     states: Sequence[Spec],
     weights: Sequence[Spec],
-    *_: Any,
+    *_: object,
     mode: str,
     hidden_size: int,
     is_bidirec: bool,
-    **__: Any,
-) -> tuple[Any, ...]:
+    **__: object,
+) -> tuple[Spec, Spec, Spec, list[Spec]]:
     require(mode in _MODES, f"mode must be one of {', '.join(_MODES)}, but is {mode!r}")
     require_rank(x, 3)
     expected = weights[0].shape[1]
@@ -132,8 +132,8 @@ def weight_shapes(width: int, hidden: int, layers: int, ways: int) -> list[tuple
 
 
 def _cudnn_lstm_shape(
-    x: Any, h: Any, c: Any, weight: Any, *, hidden_size: int, num_layers: int, is_bidirec: bool, **attrs: Any
-) -> Any:
+    x: Spec, h: Spec, c: Spec, weight: Spec, *, hidden_size: int, num_layers: int, is_bidirec: bool, **attrs: Any
+) -> tuple[Spec, ...]:
     require_rank(x, 3)
     require(0 <= attrs["dropout_prob"] < 1, f"dropout_prob must be from 0 to below 1, but is {attrs['dropout_prob']:g}")
     ways = 1 + is_bidirec
@@ -173,7 +173,7 @@ def cudnn_lstm(
     dropout_prob: float = 0.0,
     is_test: bool = False,
     seed: int = -1,
-) -> tuple[Any, ...]:
+) -> KernelResults:
     """Stacked LSTM layers with dropout between them.
 
     The layer function seeds the generator with `seed`, so that masks differ between steps.

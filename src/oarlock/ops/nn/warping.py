@@ -1,7 +1,6 @@
 """Sampling images at points that a grid or a projection gives."""
 
 import math
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,14 +10,14 @@ from oarlock.ir.attributes import Ints
 from oarlock.ir.schema import TensorAttr
 from oarlock.ir.types import LoD, Spec, VarType
 from oarlock.kernels.nn import pixels
-from oarlock.ops.define import op
+from oarlock.ops.define import KernelResults, op
 from oarlock.ops.detection.roi_pooling import images_of, rounded
 from oarlock.ops.shapes import agree, require, require_rank
 
 _SLACK = 1e-4  # a point this near an edge is on it
 
 
-def _grid_shape(theta: Spec, *, output_shape: Ints, **_: Any) -> Spec:
+def _grid_shape(theta: Spec, *, output_shape: Ints, **_: object) -> Spec:
     rank = len(output_shape) - 2
     fits = rank in (2, 3) and theta.admits((-1, rank, rank + 1))
     require(fits, f"theta of shape {list(theta.shape)} cannot make a grid for an output with {rank + 2} axes")
@@ -30,7 +29,7 @@ def affine_grid(theta: Tensor, *, output_shape: Ints = (), align_corners: bool =
     return functional.affine_grid(theta, [len(theta), 1, *output_shape[2:]], align_corners)
 
 
-def _sampled_shape(x: Spec, grid: Spec, **_: Any) -> Spec:
+def _sampled_shape(x: Spec, grid: Spec, **_: object) -> Spec:
     require_rank(x, 4, 5)
     needed = [x.shape[0], *[-1] * (x.rank - 2), x.rank - 2]
     require(grid.admits(tuple(needed)), f"the grid needs the shape {needed}, but has {list(grid.shape)}")
@@ -96,7 +95,7 @@ def _within(x: Tensor, y: Tensor, corners: Tensor) -> Tensor:
 
 
 def _warped_shape(
-    x: Spec, rois: Spec, *, transformed_height: int, transformed_width: int, **_: Any
+    x: Spec, rois: Spec, *, transformed_height: int, transformed_width: int, **_: object
 ) -> tuple[Spec, ...]:
     require_rank(x, 4)
     require(rois.rank == 2 and agree(rois.shape[1], 8), f"regions need the shape [n, 8], but have {list(rois.shape)}")
@@ -119,7 +118,7 @@ def roi_perspective_transform(
     spatial_scale: float = 1.0,
     transformed_height: int = 1,
     transformed_width: int = 1,
-) -> tuple[Any, ...]:
+) -> KernelResults:
     """Warps each quadrilateral to a rectangle.
 
     The last two outputs are workspace for Paddle's GPU kernel, and are left empty.

@@ -35,10 +35,10 @@ def update(signature: str, **traits: Unpack[Traits]) -> Callable[[K], K]:
         single = describe(signature, kernel, **traits)
         positions = [[slot.name for slot in single.inputs].index(old) for old in single.updates.values()]
 
-        def shape_rule(*inputs: Spec, **_: Any) -> Any:
+        def shape_rule(*inputs: Spec, **_: object) -> Any:
             return [inputs[position] for position in positions] if len(positions) > 1 else inputs[0]
 
-        def on_one(*inputs: Tensor | None, **attrs: Any) -> Any:
+        def on_one(*inputs: Tensor | None, **attrs: object) -> object:
             results = kernel(*(None if each is None else [each] for each in inputs), **attrs)
             return results[0] if len(single.outputs) == 1 else [each[0] for each in results]
 
@@ -82,7 +82,7 @@ def conform(params: Tensors, *others: Tensors) -> tuple[Tensors, ...]:
     return params, *(list(map(laid_out_like, params, tensors)) for tensors in others)
 
 
-def _forms(tensors: Tensors) -> list[tuple[Any, ...]]:
+def _forms(tensors: Tensors) -> list[tuple[tuple[int, ...], int, torch.dtype]]:
     return list(zip(map(Tensor.stride, tensors), map(Tensor.numel, tensors), map(_dtype, tensors)))
 
 

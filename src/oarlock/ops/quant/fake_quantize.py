@@ -4,14 +4,11 @@ A `fake_quantize` operator gives the levels and a `fake_dequantize` one undoes t
 training, and hand their gradient on unchanged.
 """
 
-from collections.abc import Mapping
-from typing import Any
-
 import torch
 from torch import Tensor
 
 from oarlock.ir.attributes import Ints
-from oarlock.ir.schema import Traits
+from oarlock.ir.schema import Attributes, Kernel, Traits
 from oarlock.ir.types import Spec
 from oarlock.ops.define import gradient, op
 from oarlock.ops.quant.quantize import TIES_AWAY, along, levels, top_level
@@ -24,11 +21,11 @@ def abs_max(x: Tensor) -> Tensor:
     return x.abs().max().reshape(1) if x.numel() else x.new_zeros(1)
 
 
-def _with_scales(count: int) -> Any:
+def _with_scales(count: int) -> Kernel:
     return lambda x, *_, **__: (x, *[x.reshaped(1)] * count)
 
 
-def _channel_shape(x: Spec, *, quant_axis: int, **_: Any) -> tuple[Spec, Spec]:
+def _channel_shape(x: Spec, *, quant_axis: int, **_: object) -> tuple[Spec, Spec]:
     require(quant_axis in (0, 1), f"quant_axis must be 0 or 1, but got {quant_axis}")
     return x, x.reshaped(x.shape[quant_axis])
 
@@ -45,7 +42,7 @@ def _copies(*tensors: Tensor | None) -> Outputs:
     return tuple(None if each is None else each.clone() for each in tensors)
 
 
-def _unchanged_in_test(attrs: Mapping[str, Any]) -> dict[str, str]:
+def _unchanged_in_test(attrs: Attributes) -> dict[str, str]:
     return {"OutScale": "InScale"} if attrs["is_test"] else {}
 
 
@@ -94,7 +91,7 @@ _register("quantize", restores=False)
 _register("quantize_dequantize", restores=True)
 
 
-def _range_shape(x: Spec, *_: Any, window_size: int, **__: Any) -> tuple[Spec, ...]:
+def _range_shape(x: Spec, *_: object, window_size: int, **__: object) -> tuple[Spec, ...]:
     return x, x.reshaped(1), x.reshaped(window_size)
 
 

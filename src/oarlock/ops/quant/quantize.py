@@ -17,8 +17,6 @@ dynamic     fake_channel_wise_quantize_dequantize_abs_max(x), with 8 bits and qu
             shape(x) after. The input of an LSTM or GRU comes from such a product; its state stays float.
 """
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -58,7 +56,7 @@ def levels(x: Tensor, scale: Tensor, bits: int, round_type: int) -> Tensor:
     return exact.trunc().add_(exact.frac().mul_(2).trunc_())
 
 
-def _shape(x: Spec, scale: Spec, _: Spec, *, quant_axis: int, bit_length: int, **__: Any) -> Spec:
+def _shape(x: Spec, scale: Spec, _: Spec, *, quant_axis: int, bit_length: int, **__: object) -> Spec:
     top_level(bit_length)
     require(quant_axis < x.rank, f"quant_axis {quant_axis} is out of range for {x.rank} axes")
     return Spec(x.shape, scale.dtype)

@@ -34,7 +34,7 @@ def _require_both(length: Spec | None, label_length: Spec | None) -> None:
 
 
 def _loss_shape(
-    logits: Spec, _: Spec, length: Spec | None, label_length: Spec | None, *, blank: int, **__: Any
+    logits: Spec, _: Spec, length: Spec | None, label_length: Spec | None, *, blank: int, **__: object
 ) -> tuple[Spec, Spec]:
     _require_both(length, label_length)
     require(logits.dtype in FLOATING, "the logits must be floating-point")
@@ -116,7 +116,7 @@ def warpctc_grad(
     return rows.view(logits.shape) if length is None else _time_major(rows, sequences, len(logits))
 
 
-def _align_shape(x: Spec, length: Spec | None, **_: Any) -> tuple[Spec, Spec]:
+def _align_shape(x: Spec, length: Spec | None, **_: object) -> tuple[Spec, Spec]:
     if length is None:
         return x.reshaped(-1, 1).with_lod(1), x.reshaped(-1, 1)
     return x, x.reshaped(x.shape[0], 1)
@@ -139,7 +139,9 @@ def ctc_align(
     return tokens[:, None] if len(tokens) else x.new_full((1, 1), -1), (tuple(offsets.tolist()),), lengths
 
 
-def _distance_shape(_: Spec, __: Spec, length: Spec | None, label_length: Spec | None, **___: Any) -> tuple[Spec, Spec]:
+def _distance_shape(
+    _: Spec, __: Spec, length: Spec | None, label_length: Spec | None, **___: object
+) -> tuple[Spec, Spec]:
     _require_both(length, label_length)
     return Spec((-1, 1), VarType.FP32), Spec((1,), VarType.INT64)
 

@@ -1,7 +1,5 @@
 """Pooling, softmax and other arithmetic within each sequence."""
 
-from typing import Any
-
 import torch
 from torch import Size, Tensor
 
@@ -15,7 +13,7 @@ from oarlock.ops.shapes import agree, product, require, require_rank, same
 _POOL_TYPES = (*segments.POWERS, "MAX", "FIRST", "LAST")
 
 
-def _pool_shape(x: Spec, *, pooltype: str, **_: Any) -> tuple[Spec, Spec]:
+def _pool_shape(x: Spec, *, pooltype: str, **_: object) -> tuple[Spec, Spec]:
     require(pooltype in _POOL_TYPES, f"the pool type must be one of {', '.join(_POOL_TYPES)}, but got {pooltype!r}")
     out = x.reshaped(-1, *x.shape[1:])
     return out.with_lod(max(x.lod_level - 1, 0)), Spec(out.shape, VarType.INT32)
@@ -49,7 +47,7 @@ def sequence_pool_grad(x_shape: Size, x_lod: LoD, max_index: Tensor, d_out: Tens
     return segments.total_grad(d_out, sequences, segments.POWERS[pooltype]).view(x_shape)
 
 
-def _encoded_shape(x: Spec, **_: Any) -> Spec:
+def _encoded_shape(x: Spec, **_: object) -> Spec:
     require_rank(x, 2, 3)
     require(x.shape[-1] < 0 or x.shape[-1] % 2 == 0, f"the last axis must have an even size, but has {x.shape[-1]}")
     return x

@@ -1,7 +1,6 @@
 """Converts between sequences and padded batches of shape [sequences, steps, ...]."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -66,7 +65,7 @@ def sequence_pad_grad(
     return rows.index_select(0, places), padding.sum(0).view(pad_value_shape)
 
 
-def _unpad_shape(x: Spec, *_: Any) -> Spec:
+def _unpad_shape(x: Spec, *_: object) -> Spec:
     require(x.rank >= 2, f"X needs an axis of sequences and one of steps, but has {x.rank}")
     return x.reshaped(-1, *x.shape[2:] or (1,)).with_lod(1)
 

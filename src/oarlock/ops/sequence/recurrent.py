@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from oarlock.ir.schema import Weights, lookup
+from oarlock.ir.schema import Attributes, Weights, lookup
 from oarlock.ir.types import LoD, Spec
 from oarlock.kernels import native
 from oarlock.kernels.math.gemm import gemm
@@ -20,6 +20,7 @@ from oarlock.ops.define import gradient, op
 from oarlock.ops.shapes import product, require, require_rank
 from oarlock.ops.tape import taped_gradient
 
+Shaped = Spec | Tensor  # the shapes are checked as the program is built, and again as it runs
 Outputs = tuple[Tensor | None, ...]
 
 
@@ -30,13 +31,15 @@ def _require_shapes(**expected: tuple[Spec | Tensor | None, tuple[int, ...]]) ->
             require(fits, f"{slot} must have shape {list(shape)}, but has {list(given.shape)}")
 
 
-def _require_activations(attrs: dict[str, Any]) -> None:
+def _require_activations(attrs: Attributes) -> None:
     for name, value in attrs.items():
         if name.endswith("activation"):
             require(value in ACTIVATIONS, f"{name} must be one of {', '.join(ACTIVATIONS)}, but got {value!r}")
 
 
-def _require_lstm_shapes(x: Any, h0: Any, c0: Any, weight: Any, bias: Any, peepholes: bool, count: int = -1) -> None:
+def _require_lstm_shapes(
+    x: Shaped, h0: Shaped | None, c0: Shaped | None, weight: Shaped, bias: Shaped, peepholes: bool, count: int = -1
+) -> None:
     outputs, width = weight.shape[0], weight.shape[1] // 4
     _require_shapes(
         Input=(x, (x.shape[0], 4 * width)),
@@ -175,7 +178,7 @@ def lstmp(
     return out, cell, gates, squashed, gates.chunk(4, 1)[3] * squashed
 
 
-def _require_gru_shapes(x: Any, h0: Any, weight: Any, bias: Any, count: int = -1) -> None:
+def _require_gru_shapes(x: Shaped, h0: Shaped | None, weight: Shaped, bias: Shaped | None, count: int = -1) -> None:
     width = weight.shape[0]
     _require_shapes(
         Input=(x, (x.shape[0], 3 * width)),
@@ -263,7 +266,7 @@ def _require_gates(gates: Spec, state: Spec, count: int) -> None:
     require(fits, f"the input must have the rows of the previous state, and be {count} times as wide")
 
 
-def _lstm_unit_shape(x: Spec, cell: Spec, **_: Any) -> tuple[Spec, Spec]:
+def _lstm_unit_shape(x: Spec, cell: Spec, **_: object) -> tuple[Spec, Spec]:
     _require_gates(x, cell, 4)
     return cell, cell
 
@@ -277,7 +280,7 @@ def lstm_unit(x: Tensor, previous: Tensor, *, forget_bias: float = 0.0) -> tuple
 
 
 def _gru_unit_shape(
-    x: Spec, hidden: Spec, weight: Spec, bias: Spec | None, *, activation: int, gate_activation: int, **_: Any
+    x: Spec, hidden: Spec, weight: Spec, bias: Spec | None, *, activation: int, gate_activation: int, **_: object
 ) -> tuple[Spec, Spec, Spec]:
     _require_gates(x, hidden, 3)
     size = weight.shape[0]

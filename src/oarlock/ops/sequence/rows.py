@@ -1,7 +1,6 @@
 """Operators that repeat, join, cut, reorder or regroup the rows of sequences."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,7 +14,7 @@ from oarlock.ops.define import gradient, op
 from oarlock.ops.shapes import require, require_alike, require_rank, same
 
 
-def _other_rows(x: Spec, *_: Any, **__: Any) -> Spec:
+def _other_rows(x: Spec, *_: object, **__: object) -> Spec:
     return x.reshaped(-1, *x.shape[1:]).with_lod(x.lod_level)
 
 
@@ -110,7 +109,7 @@ def sequence_erase(x: Tensor, lod: LoD, *, tokens: Ints = ()) -> tuple[Tensor, L
     return x.index_select(0, sequences.tensor(kept)), (*lod[:-1], tuple(kept.searchsorted(sequences.offsets).tolist()))
 
 
-def _reset_shape(x: Spec, y: Spec | None, *, append: bool, **_: Any) -> Spec:
+def _reset_shape(x: Spec, y: Spec | None, *, append: bool, **_: object) -> Spec:
     if y is not None and y.lod_level:
         return x.with_lod(y.lod_level)
     return x.with_lod(x.lod_level + 1 if append else 1)

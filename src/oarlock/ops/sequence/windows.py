@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -19,7 +18,7 @@ from oarlock.ops.shapes import agree, product, require, require_rank
 
 
 def _conv_shape(
-    x: Spec, padding: Spec | None, filter: Spec, *, contextLength: int, contextStride: int, **_: Any
+    x: Spec, padding: Spec | None, filter: Spec, *, contextLength: int, contextStride: int, **_: object
 ) -> Spec:
     require_rank(x, 2)
     require(contextStride == 1, f"the stride must be 1, but is {contextStride}")
@@ -88,7 +87,7 @@ def sequence_conv_grad(
     return d_x if wanted[0] else None, d_padding if wanted[1] else None, d_filter
 
 
-def _enumerate_shape(x: Spec, *, win_size: int, **_: Any) -> Spec:
+def _enumerate_shape(x: Spec, *, win_size: int, **_: object) -> Spec:
     require(win_size > 0, f"win_size must be positive, but is {win_size}")
     return x.reshaped(x.shape[0], win_size)
 

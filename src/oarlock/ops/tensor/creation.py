@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -19,11 +18,11 @@ from oarlock.ops.shapes import known, replaced, require, same
 SHAPE_TENSORS = {"shape": TensorAttr("ShapeTensor", "ShapeTensorList")}
 
 
-def stated_shape(*, shape: Sequence[int | None], dtype: int, **_: Any) -> Spec:
+def stated_shape(*, shape: Sequence[int | None], dtype: int, **_: object) -> Spec:
     return Spec(known(shape), as_dtype(dtype))
 
 
-def batch_like_shape(x: Spec, *, shape: Ints, dtype: int, input_dim_idx: int, output_dim_idx: int, **_: Any) -> Spec:
+def batch_like_shape(x: Spec, *, shape: Ints, dtype: int, input_dim_idx: int, output_dim_idx: int, **_: object) -> Spec:
     return Spec(replaced(shape, output_dim_idx, x.shape[input_dim_idx]), as_dtype(dtype))
 
 
@@ -86,7 +85,7 @@ def fill_zeros_like(x: Tensor) -> Tensor:
     return torch.zeros_like(x)
 
 
-def _any_like_shape(x: Spec, *, dtype: int, **_: Any) -> Spec:
+def _any_like_shape(x: Spec, *, dtype: int, **_: object) -> Spec:
     return x if dtype < 0 else Spec(x.shape, as_dtype(dtype))
 
 

@@ -1,7 +1,5 @@
 """Diagonals and triangles of matrices."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -21,7 +19,7 @@ def _two_axes(dim1: int, dim2: int, rank: int) -> list[int]:
     return axes
 
 
-def _trace_shape(x: Spec, *, dim1: int, dim2: int, axis1: int, axis2: int, **_: Any) -> Spec:
+def _trace_shape(x: Spec, *, dim1: int, dim2: int, axis1: int, axis2: int, **_: object) -> Spec:
     axes = _two_axes(dim1, dim2, x.rank) if axis1 == axis2 else _two_axes(axis1, axis2, x.rank)
     return x.reshaped(*[size for axis, size in enumerate(x.shape) if axis not in axes])
 
@@ -61,7 +59,7 @@ def diagonal(x: Tensor, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> T
     return x.diagonal(offset, axis1, axis2).clone(memory_format=torch.contiguous_format)
 
 
-def _diag_v2_shape(x: Spec, *, offset: int, **_: Any) -> Spec:
+def _diag_v2_shape(x: Spec, *, offset: int, **_: object) -> Spec:
     require_rank(x, 1, 2)
     if x.rank == 2:
         return _diagonal_shape(x, offset=offset, axis1=0, axis2=1)

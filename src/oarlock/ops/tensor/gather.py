@@ -1,7 +1,6 @@
 """Reading and writing the elements that indices or a mask select."""
 
 import functools
-from typing import Any
 
 import torch
 from torch import Size, Tensor
@@ -25,7 +24,7 @@ def _rows(index: Tensor, count: int) -> Tensor:
     return index.reshape(index.shape[:1] or 1).long()
 
 
-def _gather_shape(x: Spec, index: Spec, *, axis: int | None, **_: Any) -> Spec:
+def _gather_shape(x: Spec, index: Spec, *, axis: int | None, **_: object) -> Spec:
     is_list = index.rank <= 1 or (index.rank == 2 and agree(index.shape[1], 1))
     require(is_list, f"the index must have shape [n] or [n, 1], but has {list(index.shape)}")
     return x.reshaped(

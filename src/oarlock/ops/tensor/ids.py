@@ -1,7 +1,5 @@
 """Choosing rows by id, and turning ids into other ids."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -29,7 +27,7 @@ def multiplex(ids: Tensor, xs: list[Tensor]) -> Tensor:
     return torch.stack(xs)[ids.reshape(-1).long(), torch.arange(len(ids), device=ids.device)]
 
 
-def _shard_shape(x: Spec, *, nshards: int, shard_id: int, **_: Any) -> Spec:
+def _shard_shape(x: Spec, *, nshards: int, shard_id: int, **_: object) -> Spec:
     require(x.rank > 1 and agree(x.shape[-1], 1), f"the ids need a last axis of size 1, but have {list(x.shape)}")
     require(0 <= shard_id < nshards, f"shard_id must be from 0 to {nshards - 1}, but is {shard_id}")
     return x
@@ -80,7 +78,7 @@ def _counted_shape(x: Spec, *, dtype: int) -> tuple[Spec, Spec, Spec]:
     return _unique_shape(x, dtype=dtype, axis=(), is_sorted=False)[:3]
 
 
-def _unique_shape(x: Spec, *, dtype: int, axis: Ints, is_sorted: bool, **_: Any) -> tuple[Spec, Spec, Spec, Spec]:
+def _unique_shape(x: Spec, *, dtype: int, axis: Ints, is_sorted: bool, **_: object) -> tuple[Spec, Spec, Spec, Spec]:
     require(dtype in (VarType.INT32, VarType.INT64), "the dtype of the indices must be int32 or int64")
     require(is_sorted or x.rank == 1, f"expected an input with 1 axis, but it has {x.rank}")
     shape, each = list(x.shape) if axis and is_sorted else [product(x.shape)], Spec((-1,), as_dtype(dtype))

@@ -1,7 +1,6 @@
 """Padding a tensor's borders."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from torch import Tensor
 from torch.nn import functional
@@ -16,7 +15,7 @@ from oarlock.ops.tensor.slicing import Bounds
 from oarlock.ops.windows import join_shape, split_shape, torch_padding
 
 
-def _shape(x: Spec, *, paddings: Ints, data_format: str, **_: Any) -> Spec:
+def _shape(x: Spec, *, paddings: Ints, data_format: str, **_: object) -> Spec:
     require_rank(x, 5)
     batch, channels, sizes = split_shape(x, data_format)
     is_known = paddings is not None and len(paddings) == 6 and None not in paddings
@@ -50,7 +49,7 @@ def pad(x: Tensor, *, paddings: Ints = (), pad_value: float = 0.0) -> Tensor:
     return functional.pad(x, _torch_order(paddings), value=pad_value)
 
 
-def _pad2d_shape(x: Spec, *, paddings: Bounds, mode: str, data_format: str, **_: Any) -> Spec:
+def _pad2d_shape(x: Spec, *, paddings: Bounds, mode: str, data_format: str, **_: object) -> Spec:
     require_rank(x, 4)
     require(mode in ("constant", "reflect", "edge"), f"mode must be constant, reflect or edge, but is {mode!r}")
     batch, channels, sizes = split_shape(x, data_format)
@@ -74,7 +73,7 @@ def pad2d(
     return restore_view(functional.pad(x, amounts, "replicate" if mode == "edge" else mode), data_format)
 
 
-def _padded_shape(x: Spec, y: Spec, **_: Any) -> Spec:
+def _padded_shape(x: Spec, y: Spec, **_: object) -> Spec:
     fits = x.rank == y.rank and all(goal >= size or goal < 0 for goal, size in zip(x.shape, y.shape))
     require(fits, f"cannot pad {list(y.shape)} to {list(x.shape)}")
     return y.reshaped(*x.shape)

@@ -2,14 +2,14 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from oarlock.ir.attributes import Ints, Longs
+from oarlock.ir.schema import Attributes
 from oarlock.ir.types import Spec, VarType, as_dtype
 from oarlock.kernels.nn.dropout import drop
 from oarlock.kernels.tensor import seeded
@@ -22,7 +22,12 @@ _TWO_DEVIATIONS = math.erf(2 / math.sqrt(2))
 
 
 def _draw(
-    fresh: Callable[..., Tensor], fixed: Callable[..., np.ndarray], shape: Ints, dtype: int, seed: int, device: Any
+    fresh: Callable[..., Tensor],
+    fixed: Callable[..., np.ndarray],
+    shape: Ints,
+    dtype: int,
+    seed: int,
+    device: torch.device,
 ) -> Tensor:
     shape = tuple(shape)
     if not seed:
@@ -122,7 +127,7 @@ def gaussian_random_batch_size_like(
     return gaussian_random(shape=shape, dtype=dtype, mean=mean, std=std, seed=seed, device=x.device)
 
 
-def _dropout_shape(x: Spec, *, dropout_prob: float, dropout_implementation: str, **_: Any) -> tuple[Spec, Spec]:
+def _dropout_shape(x: Spec, *, dropout_prob: float, dropout_implementation: str, **_: object) -> tuple[Spec, Spec]:
     require(0 <= dropout_prob <= 1, f"dropout_prob must be from 0 to 1, but is {dropout_prob:g}")
     require(
         dropout_implementation in ("downgrade_in_infer", "upscale_in_train"),
@@ -136,7 +141,7 @@ def _fixed_mask(seed: int, count: int, probability: float) -> Tensor:
     return torch.from_numpy(seeded.uniform(seed, count, np.float32) >= np.float32(probability))
 
 
-def _dropout_identities(attrs: Mapping[str, Any]) -> dict[str, str]:
+def _dropout_identities(attrs: Attributes) -> dict[str, str]:
     passes_all = attrs["is_test"] and attrs["dropout_implementation"] == "upscale_in_train"
     return {"Out": "X"} if passes_all or not attrs["dropout_prob"] else {}
 

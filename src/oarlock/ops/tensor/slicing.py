@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -146,7 +145,7 @@ def strided_slice(
     return x.reshape(_without(x.shape, decrease_axis))
 
 
-def _require_sizes(rank: int, shape: Sequence[Any], offsets: Sequence[Any]) -> None:
+def _require_sizes(rank: int, shape: Bounds, offsets: Bounds) -> None:
     require(len(shape) == rank, f"the shape needs {rank} sizes, but has {len(shape)}")
     require(len(offsets) in (0, rank), f"there must be {rank} offsets, but there are {len(offsets)}")
 
@@ -161,7 +160,7 @@ def _cut(x: Tensor, shape: Ints, offsets: Ints) -> Tensor:
     return x
 
 
-def _crop_shape(x: Spec, model: Spec | None, *, shape: Ints, **_: Any) -> Spec:
+def _crop_shape(x: Spec, model: Spec | None, *, shape: Ints, **_: object) -> Spec:
     shape = shape if model is None else model.shape
     _require_sizes(x.rank, shape, ())
     return x.reshaped(*shape)
@@ -172,7 +171,7 @@ def crop(x: Tensor, model: Tensor | None, *, shape: Ints = (), offsets: Ints = (
     return _cut(x, shape if model is None else model.shape, offsets)
 
 
-def _crop_tensor_shape(x: Spec, *, shape: Sequence[Any], offsets: Sequence[Any]) -> Spec:
+def _crop_tensor_shape(x: Spec, *, shape: Bounds, offsets: Bounds) -> Spec:
     _require_sizes(x.rank, shape, ())
     starts = known(offsets) if len(offsets) == x.rank else [-1 if offsets else 0] * x.rank
     rests = [whole - start if min(whole, start) >= 0 else -1 for whole, start in zip(x.shape, starts)]
@@ -188,7 +187,7 @@ def crop_tensor(x: Tensor, *, shape: Ints = (), offsets: Ints = ()) -> Tensor:
     return _cut(x, shape, offsets)
 
 
-def _random_shape(x: Spec, seed: Spec | None, *, shape: Ints, **_: Any) -> tuple[Spec, Spec]:
+def _random_shape(x: Spec, seed: Spec | None, *, shape: Ints, **_: object) -> tuple[Spec, Spec]:
     fits = 0 < len(shape) <= x.rank and all(
         whole < 0 or size <= whole for whole, size in zip(x.shape[::-1], shape[::-1])
     )

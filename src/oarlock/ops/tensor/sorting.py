@@ -1,7 +1,6 @@
 """Sorting, searching, and the largest and smallest elements."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -93,7 +92,7 @@ def kthvalue(x: Tensor, *, k: int = 1, axis: int = -1, keepdim: bool = False) ->
     return values, indices
 
 
-def _positions_shape(_: Spec, values: Spec, *, out_int32: bool, **__: Any) -> Spec:
+def _positions_shape(_: Spec, values: Spec, *, out_int32: bool, **__: object) -> Spec:
     return Spec(values.shape, VarType.INT32 if out_int32 else VarType.INT64)
 
 

@@ -1,7 +1,5 @@
 """v2's beam search, and the cost of a search in several stages. `Beam` is the search's state, not a tensor."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -28,12 +26,14 @@ def beam_start(x: Tensor, *, beam_size: int = 1) -> tuple[Beam, Tensor]:
     return Beam.starting(len(x), beam_size), torch.arange(len(x), device=x.device)
 
 
-def _step_shape(*_: Spec | None, **__: Any) -> tuple[Spec, ...]:
+def _step_shape(*_: Spec | None, **__: object) -> tuple[Spec, ...]:
     return _BEAM, _POSITIONS, _POSITIONS, _IDS, Spec((1,), VarType.BOOL)
 
 
 @op("v2_beam_step: Beam~ Ids~ Prob?~ -> BeamOut~ Samples~ Parents~ Tokens~ Going~", _step_shape, grad=False)
-def beam_step(beam: Beam, ids: Tensor, prob: Tensor | None, *, eos_id: int = 0, max_length: int = 1) -> tuple[Any, ...]:
+def beam_step(
+    beam: Beam, ids: Tensor, prob: Tensor | None, *, eos_id: int = 0, max_length: int = 1
+) -> tuple[Beam | Tensor, ...]:
     """Advances the search. Returns each live path's sample, the row that it continues and its new token."""
     tokens, paths = ids.cpu().numpy(), beam.live.exist.sum()
     require(len(ids) == paths, f"the step must give one row for each of the {paths} paths, but gave {len(ids)}")
@@ -89,7 +89,7 @@ def beam_trace(array: TensorArray, beam: Beam, *, count: int = 1) -> tuple[Tenso
     return out, (ragged.offsets_of(found.present.sum(1)), *lod)
 
 
-def _cost_shape(scores: list[Spec], *_: Any) -> Spec:
+def _cost_shape(scores: list[Spec], *_: object) -> Spec:
     return Spec((-1, 1), scores[0].dtype)
 
 

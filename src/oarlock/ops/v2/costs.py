@@ -1,7 +1,6 @@
 """The parts of v2's costs that fluid has no operator for."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -22,7 +21,7 @@ def weigh(x: Tensor, weight: Tensor) -> Tensor:
     return x * weight
 
 
-def _column(x: Spec, *_: Any, **__: Any) -> Spec:
+def _column(x: Spec, *_: object, **__: object) -> Spec:
     return Spec((-1, 1), x.dtype)
 
 

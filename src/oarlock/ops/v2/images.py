@@ -43,7 +43,7 @@ def convolve_each(
     return out[0].unflatten(0, (len(x), -1))
 
 
-def _regions_shape(x: Spec, regions: Spec, *, height: int, width: int, **_: Any) -> Spec:
+def _regions_shape(x: Spec, regions: Spec, *, height: int, width: int, **_: object) -> Spec:
     return x.reshaped(regions.shape[0], x.shape[1], height, width)
 
 

@@ -4,7 +4,6 @@ A selection is a row of indices, stored as floats, that ends at its first -1.
 """
 
 import itertools
-from typing import Any
 
 import numpy as np
 import torch
@@ -49,7 +48,7 @@ def entries_as_rows(x: Tensor, columns: Tensor, lod: LoD) -> Tensor:
     return x.reshape(rows.count, rows.longest)
 
 
-def _context_shape(x: Spec, padding: Spec | None, *, contextLength: int, **_: Any) -> Spec:
+def _context_shape(x: Spec, padding: Spec | None, *, contextLength: int, **_: object) -> Spec:
     return x.reshaped(x.shape[0], product((contextLength, x.shape[1])))
 
 
@@ -72,7 +71,7 @@ def context_windows_grad(
     )
 
 
-def _some_rows(x: Spec, *_: Any) -> Spec:
+def _some_rows(x: Spec, *_: object) -> Spec:
     return x.reshaped(-1, *x.shape[1:]).with_lod(x.lod_level)
 
 
