@@ -30,7 +30,7 @@ _OF_PARAMETERS = ("trainable", "optimize_attr", "regularizer", "gradient_clip_at
 
 
 class Polymorphic(Variable):
-    """Its dtype or rank differs by path, so it can only be passed on."""
+    """A variable whose dtype or rank depends on the path taken. It can be returned, but not computed with."""
 
 
 def require_monomorphic(values: object) -> None:
@@ -39,17 +39,17 @@ def require_monomorphic(values: object) -> None:
 
 
 class Translation(ProgramBuilder):
-    """Appends calls to the program, in which each eager tensor becomes a persistable variable."""
+    """Appends operators to the program, turning each eager tensor that they read into a persistable variable."""
 
     def __init__(self, training: bool, broadcasts_eagerly: bool) -> None:
         self.training, self._broadcasts_eagerly = training, broadcasts_eagerly
         self.lifted: dict[int, tuple[VarBase, Variable]] = {}
-        self.depth = 0  # of the bodies being built
+        self.depth = 0  # how many branch or loop bodies are being built, one inside another
         self.reads_sizes = False  # whether the code has seen a size that is now a constant of the program
         self.checks = CellType(0)  # holds a zero that can be computed only if every assertion is true
         self.conflicts: dict[int, tuple[CellType, str, Conflict]] = {}  # the variables left unbound, by id
         self.optional: set[tuple[int, Hashable]] = set()  # the attributes that some paths lack, by the id of their dict
-        self.failure: Exception | None = None  # kept, since the code may catch it and go on
+        self.failure: Exception | None = None  # raised at the end, even if the user's code caught it
 
     def build(
         self,
@@ -74,7 +74,7 @@ class Translation(ProgramBuilder):
         return super().build(definition, inputs, attrs, out, key, layer, beside)
 
     def lift(self, value: object) -> Any:
-        """The value, with a variable in place of each eager tensor."""
+        """Replaces each eager tensor in a nested value with its persistable variable."""
         if isinstance(value, VarBase):
             if id(value) not in self.lifted:
                 self.lifted[id(value)] = value, _persistable(value)
@@ -116,13 +116,13 @@ def _persistable(tensor: VarBase) -> Variable:
 
 
 def own_name(tensor: Variable) -> str | None:
-    """None for a name that the program may generate too."""
+    """Returns the tensor's name, or None if it is a `tmp_N` that could clash with one that the program generates."""
     name = tensor._name if isinstance(tensor, VarBase) else tensor.name
     return None if name is None or re.fullmatch(r"tmp_\d+", name) else name
 
 
 def constant(array: np.ndarray) -> Variable:
-    """A program holds only arrays of float32, int32 and int64, so the others are made from those."""
+    """Embeds an array in the program. Attributes hold only float32, int32 and int64, so other dtypes are cast."""
     if array.dtype == np.float64:
         with np.errstate(all="ignore"):
             parts, rest = [], array
@@ -155,11 +155,12 @@ def active() -> Translation:
 
 
 def is_symbolic(value: object) -> TypeGuard[Variable]:
-    """Whether only a run will know the value."""
+    """Whether the value is a tensor in a translation, so that its contents are known only at run time."""
     return isinstance(value, Variable) and current() is not None
 
 
 def translation_error(cause: str, *details: str, site: Site | None = None) -> UnsupportedError:
+    """Makes the error for untranslatable code, and records it in case the user's code catches it."""
     error = UnsupportedError(f"cannot translate: {cause}", *details, ADVICE, site=site)
     if (translation := current()) is not None:
         translation.failure = error
@@ -167,7 +168,10 @@ def translation_error(cause: str, *details: str, site: Site | None = None) -> Un
 
 
 def require_internal(cause: str) -> None:
-    """Refuses a special method that the user's code has called. oarlock's own asks about the object, not the value."""
+    """Raises if the user's code invoked the current special method, such as `__bool__` or `__hash__`.
+
+    oarlock's own calls are allowed, because they ask about the Variable object and not about its value.
+    """
     frame: Any = sys._getframe(1)
     while not frame.f_code.co_name.startswith("__"):
         frame = frame.f_back
@@ -176,6 +180,7 @@ def require_internal(cause: str) -> None:
 
 
 def last_site(error: BaseException) -> Site | None:
+    """Returns the innermost line of the user's code in the error's traceback."""
     site, trace = None, error.__traceback__
     while trace is not None:
         file = trace.tb_frame.f_code.co_filename
@@ -202,7 +207,7 @@ def translating(training: bool = True, broadcasts_eagerly: bool = False) -> Iter
 
 
 def program_savepoint() -> Callable[[], None]:
-    """Gives a function that takes back the operators, bodies and generated names that are made from now on."""
+    """Returns a function that removes the operators, blocks and generated names that are added after this call."""
     program, block = default_main_program(), default_main_program().current_block()
     unique_name.switch(generator := unique_name.switch())
     ids = getattr(generator, "ids", {})

@@ -1,4 +1,4 @@
-"""Decides what translated code calls in place of each function."""
+"""Converts the callees of translated code: user functions are rewritten, and some builtins are replaced."""
 
 import contextlib
 import functools
@@ -33,7 +33,7 @@ _TAKE_ARRAYS = (array_length, array_read, concat, stack, tensor_array_to_tensor)
 
 
 def convert_call(func: Callable[..., Any]) -> Callable[..., Any]:
-    """The function as translated code must call it. Outside a translation, that is the function itself."""
+    """Returns the version of `func` that translated code should call. Outside a translation, that is `func` itself."""
     if current() is None:
         return func
     if (own := _REPLACEMENTS.get(id(func))) is not None:
@@ -76,7 +76,7 @@ def _constructed(kind: Any, /, *args: object, **kwargs: object) -> object:
 
 
 def _call_without_source(function: FunctionType, /, *args: object, **kwargs: object) -> object:
-    """Code that is not rewritten would take -1 for a size."""
+    """Calls a function that cannot be rewritten. Unknown sizes are refused, because it would read them as -1."""
     if any(isinstance(each, Variable) and -1 in each.spec.shape for each in (*args, *kwargs.values())):
         raise translation_error(f"the source of {function.__name__} {NO_SOURCE}")
     active().reads_sizes = True
@@ -95,7 +95,7 @@ def _call_layer_function(function: FunctionType, /, *args: object, **kwargs: obj
 
 @contextlib.contextmanager
 def _forwards_converted(root: Layer) -> Iterator[None]:
-    """A container's own code calls its sublayers, so each is given its converted `forward` and hooks meanwhile."""
+    """Temporarily converts the `forward` and hooks of all sublayers, for library code that calls them directly."""
     members = [each for each in dict.fromkeys([root, *root.sublayers()]) if "forward" not in vars(each)]
     hooks = [(own, dict(own)) for each in members for own in (each._forward_pre_hooks, each._forward_post_hooks)]
     for layer in members:

@@ -1,4 +1,4 @@
-"""Builds the branches and loops that a tensor decides."""
+"""Builds conditional blocks and while loops from Python bodies whose condition is a tensor."""
 
 import contextlib
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -107,7 +107,7 @@ def _parts(templates: Mapping[Slot, object], values: Changes) -> list[tuple[Plac
 
 
 def branch(holds: Variable, then: Body, otherwise: Body) -> object:
-    """Runs both, each from the same state, and leaves variables that have the values of the one that is chosen."""
+    """Builds both arms from the same Python state, then rebinds what they changed to the values of the arm taken."""
     state, rewind = Snapshot(then, otherwise, active().checks), program_savepoint()
     bodies, results, outcomes = [], [], []
     elements: dict[Container, list[object]] = {}
@@ -146,9 +146,10 @@ def branch(holds: Variable, then: Body, otherwise: Body) -> object:
 
 
 def loop(going: bool | Variable, step: Condition, *reached: object) -> None:
-    """Repeats `step`, which says whether to go on and changes only what is `reached` from these.
+    """Builds a while loop. `step` runs one iteration and returns the next condition.
 
-    The body is built again until the forms of the values that it starts with fit those that it ends with.
+    It may change only the Python values that are reachable from `reached`. The body is rebuilt until the templates of
+    the loop-carried values are the same at its start and its end.
     """
     state = Snapshot(*reached, active().checks)
     templates: dict[Slot, object] = {}

@@ -12,12 +12,12 @@ _TRIES: tuple[type[ast.Try], ...] = (ast.Try, getattr(ast, "TryStar", ast.Try)) 
 
 
 class _Loop(NamedTuple):
-    skip: str  # the rest of this round
+    skip: str  # the flag that skips the rest of this iteration
     stop: str
 
 
 class Jumps:
-    """`stops` gives the flag that ends each loop that has one."""
+    """Removes the jumps from one function. Afterwards `stops` maps each loop that can end early to its flag."""
 
     def __init__(self, serial: Iterator[int]) -> None:
         self._serial = serial
@@ -67,7 +67,10 @@ class Jumps:
 
 
 def can_remove(body: list[ast.stmt]) -> bool:
-    """A generator's statements must stay in one function, and a jump in `finally` also drops an exception."""
+    """Whether the jumps can become flags. They cannot in a generator, or if one leaves a `finally` block.
+
+    A generator's statements must stay in one function, and a jump out of `finally` also discards the exception.
+    """
     finals = [getattr(node, "finalbody", []) for node in in_scope(body)]
     awkward = any(contains(each, ast.Return) or _jumps(each, ast.Break, ast.Continue) for each in finals)
     return not (awkward or contains(body, ast.Yield, ast.YieldFrom))
@@ -89,7 +92,7 @@ def _none(at: ast.AST) -> ast.AST:
 
 
 def _unless(flag: str, rest: list[ast.stmt]) -> list[ast.stmt]:
-    """Each side sets the flag to what it is there, which makes it a Python value again."""
+    """Wraps `rest` in `if not flag`. Both arms assign the flag its known value, so that it is a Python bool there."""
     template = f"if {flag}:\n {flag} = True\nelse:\n {flag} = False\n REST"
     return rest and from_template(template, rest[0], REST=rest)
 
@@ -99,7 +102,7 @@ def _sets(nodes: list[ast.stmt], flag: str) -> bool:
 
 
 def _jumps(nodes: Iterable[ast.AST], *kinds: type) -> bool:
-    """Whether they have a jump that belongs to a loop around them."""
+    """Whether the nodes contain a `break` or `continue`, of these kinds, that belongs to an enclosing loop."""
     return any(
         isinstance(node, kinds)
         or _jumps(node.orelse if isinstance(node, _LOOPS) else ast.iter_child_nodes(node), *kinds)
@@ -108,7 +111,7 @@ def _jumps(nodes: Iterable[ast.AST], *kinds: type) -> bool:
 
 
 def _can_end(statements: list[ast.stmt]) -> bool:
-    """Whether control may reach their end."""
+    """Whether control may fall off the end of the statements."""
     match statements[-1:]:
         case [ast.Return() | ast.Raise()]:
             return False

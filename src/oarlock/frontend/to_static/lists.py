@@ -17,6 +17,8 @@ from oarlock.ir.variable import Variable
 
 
 class TrackedList(list):
+    """A list that translated code has made, which can turn into a `TensorList` in place."""
+
     def __getitem__(self, index: Any) -> Any:
         return TrackedList(self).to_tensor_list()[index] if is_symbolic(index) else super().__getitem__(index)
 
@@ -30,7 +32,7 @@ class TrackedList(list):
         return _template_of(self)
 
     def to_tensor_list(self, *expected: object) -> "TensorList":
-        """`expected` are the forms of what will be put in it."""
+        """Turns this list into a TensorList, in place. `expected` are templates of the items to be added later."""
         items, template = self[:], _template_of([*self, *expected])
         if not isinstance(template, Placeholder) or template.kind is Polymorphic:
             raise translation_error(
@@ -49,7 +51,7 @@ class TrackedList(list):
 
 
 def _template_of(items: Iterable[Any]) -> object:
-    """Even a number that is always the same needs a variable here."""
+    """Returns the template that covers all the items. Constant numbers count too, since the array must hold them."""
     templates = [as_number(each) if isinstance(each, (int, float)) else each for each in items if each is not MISSING]
     carried = [
         Placeholder(Variable, x.dtype, x.spec.shape) if getattr(x, "persistable", False) else x for x in templates
@@ -65,7 +67,10 @@ def _refused(self: object, *_: object, **__: object) -> NoReturn:
 
 
 class TensorList(TrackedList):
-    """As a Python list it holds only its length, which bodies then carry as they would any item."""
+    """A list whose items are in a tensor array.
+
+    The underlying Python list has one item, the length, so that branches and loops merge it like any other value.
+    """
 
     template: Placeholder
     array: Variable
@@ -126,7 +131,7 @@ class TensorList(TrackedList):
         return taken
 
     def packed(self) -> Variable:
-        """A tensor array of just its elements."""
+        """Returns a tensor array with exactly the list's items, without any that were popped."""
         if not self.has_shrunk:
             return self.array
         self._copy(array := create_array(self.template.dtype), as_number(0), self.length, offset=0)

@@ -24,7 +24,7 @@ from oarlock.ir.variable import Variable
 
 
 class Feed(NamedTuple):
-    """Stands for a tensor or an array in a call that is remembered."""
+    """The description of a tensor or array argument, which replaces it in a recorded `Call`."""
 
     name: str | None
     spec: Spec
@@ -46,7 +46,7 @@ class ConcreteProgram(NamedTuple):
 
 
 def map_tensors(function: Callable[[object], object], nest: Any) -> Any:
-    """Visits a dict's values in the order of its sorted keys, which is that of a program's inputs and outputs."""
+    """Maps a function over a nest's leaves. Dicts go by sorted key, the order of a program's inputs and outputs."""
     if isinstance(nest, dict):
         values = {key: map_tensors(function, nest[key]) for key in _sorted_keys(nest)}
         if type(nest) is not dict and all(value is nest[key] for key, value in values.items()):
@@ -81,7 +81,7 @@ def leaves(nest: object) -> list[Any]:
 
 
 def described(function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]) -> Call:
-    """The call without the values of its tensors."""
+    """Records a call, with a `Feed` in place of each tensor or array argument."""
 
     def feed(value: object) -> object:
         if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
@@ -99,7 +99,7 @@ def described(function: Callable[..., object], args: Sequence[object], kwargs: M
 def results_of(
     translation: Translation, function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
 ) -> object:
-    """What the function returns, as variables that cannot be computed without its assertions."""
+    """Translates a call and returns its results, made to depend on its assertions so that pruning keeps those."""
     returned, checks = convert_call(function)(*args, **kwargs), translation.checks.cell_contents
 
     def finished(value: object) -> object:
@@ -114,7 +114,7 @@ def results_of(
 
 
 def program_of(call: Call) -> ConcreteProgram:
-    """It takes any batch size, unless the code can only be translated for this one."""
+    """Translates the call for any batch size, or for its own batch size if that fails."""
     try:
         return translate(call, any_batch=True)
     except (OarlockError, TypeError, ValueError):

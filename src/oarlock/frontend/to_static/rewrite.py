@@ -1,4 +1,4 @@
-"""Rewrites a function so that its decisions, calls and shapes go through `runtime`."""
+"""Rewrites a function's syntax tree so that its control flow, calls and shape reads go through `runtime`."""
 
 import ast
 import itertools
@@ -20,7 +20,7 @@ _FRAME_READERS = ("super", "locals", "vars", "globals", "eval", "exec", "dir")
 
 
 def rewritten(function: FunctionNode, in_class: bool = False) -> FunctionNode:
-    """Changes a def or a lambda in place."""
+    """Rewrites a def or a lambda in place, and returns it."""
     positional = [*function.args.posonlyargs, *function.args.args]
     rewriter = _Expressions(positional[0].arg if in_class and positional else None)
     if isinstance(function, ast.Lambda):
@@ -34,14 +34,14 @@ def rewritten(function: FunctionNode, in_class: bool = False) -> FunctionNode:
 
 class _Expressions(ast.NodeTransformer):
     def __init__(self, instance: str | None) -> None:
-        self.instance = instance  # what a bare `super()` stands on
+        self.instance = instance  # the name of `self`, for a `super()` with no arguments
 
     def block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
         visited = map(self.visit, statements)
         return [each for found in visited for each in (found if isinstance(found, list) else [found])]
 
     def test(self, node: ast.expr) -> ast.expr:
-        """An expression of which only the truth matters."""
+        """Rewrites an expression that is used only as a condition."""
         if isinstance(node, ast.BoolOp) and _can_defer(node.values[1:]):
             return _connected(node, list(map(self.test, node.values)))
         return expression(f"{RUNTIME}.truth(X)", node, X=self.visit(node))
@@ -122,7 +122,7 @@ def _connected(node: ast.BoolOp, values: list[ast.expr]) -> ast.expr:
 
 
 class _Statements(_Expressions):
-    """Each body becomes a function that shares the variables of the one around it."""
+    """Also rewrites `if`, `while` and `for`. Each body becomes a nested function that uses `nonlocal` variables."""
 
     def __init__(self, instance: str | None, function: ast.FunctionDef) -> None:
         super().__init__(instance)

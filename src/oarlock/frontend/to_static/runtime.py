@@ -1,4 +1,4 @@
-"""What rewritten code calls. Where no tensor decides, each of these does what Python would."""
+"""The functions that rewritten code calls. Each behaves like plain Python unless its condition is symbolic."""
 
 import functools
 from collections.abc import Callable, Iterable, Sized
@@ -91,7 +91,7 @@ def for_(iterable: Iterable[object], body: Callable[[object], None], stopped: Bo
 
 
 def _try_as_loop(items: range, start: int, body: Callable[[object], None], stopped: Body) -> bool:
-    """Makes one loop of the remaining rounds, unless the body needs its counter as a Python number."""
+    """Tries to build the remaining iterations as one loop. It fails if the body needs its counter as a Python int."""
     translation = active()
     state, rewind, failure = Snapshot(body, translation.checks), program_savepoint(), translation.failure
     try:
@@ -105,7 +105,7 @@ def _try_as_loop(items: range, start: int, body: Callable[[object], None], stopp
 
 
 def holds(test: Truth) -> Truth:
-    """Paddle 1.8 has no operator that asserts, but a choice that is out of range fails as well."""
+    """Implements `assert`. Paddle 1.8 has no assert operator, so a false test makes a select_input go out of range."""
     if not is_symbolic(test):
         return test
     checks = active().checks

@@ -1,4 +1,4 @@
-"""Python's numbers and NumPy's arrays, where only a run will know their values. They keep their own arithmetic."""
+"""Symbolic stand-ins for Python numbers and NumPy arrays, which follow Python's and NumPy's rules of arithmetic."""
 
 import numbers
 from collections.abc import Callable
@@ -30,7 +30,7 @@ def _arithmetic(op_type: str, reflected: bool = False) -> Callable[["SymbolicNum
 
 
 class SymbolicNumber(Variable):
-    """An int, a float or a bool. Combined with a tensor, it takes the tensor's dtype."""
+    """An int, float or bool that is known only at run time. Combined with a tensor, it takes the tensor's dtype."""
 
     __add__, __radd__ = _arithmetic("elementwise_add"), _arithmetic("elementwise_add", True)
     __sub__, __rsub__ = _arithmetic("elementwise_sub"), _arithmetic("elementwise_sub", True)
@@ -61,7 +61,7 @@ class SymbolicNumber(Variable):
 
 
 class SymbolicArray(SymbolicNumber):
-    """What `numpy()` gives, and the elements of that."""
+    """The result of `numpy()` on a symbolic tensor, or an element of that result."""
 
     def __getitem__(self, item: object) -> "SymbolicArray":
         return retyped(super().__getitem__(item), SymbolicArray)
@@ -78,6 +78,7 @@ Truth: TypeAlias = bool | SymbolicNumber
 
 
 def retyped(fresh: Variable, kind: type = SymbolicNumber) -> Any:
+    """Changes the class of a newly made Variable, in place, and stops its gradient."""
     fresh.__class__, fresh.stop_gradient = kind, True
     return fresh
 
@@ -117,7 +118,7 @@ def number_of(x: Variable, dtype: VarType) -> SymbolicNumber:
 
 
 def common_dtype(x: object, y: object) -> VarType:
-    """As in NumPy 2, where a Python number does not widen an array."""
+    """Returns the dtype of a result by NumPy 2's rules, in which a Python number does not widen an array."""
     pair = [np.dtype(dtype_name(dtype_of(each))) for each in (x, y)]
     mixed = is_numpy(x) != is_numpy(y)
     return as_dtype(
@@ -136,7 +137,7 @@ def _combined(op_type: str, x: object, y: object) -> SymbolicNumber:
 
 
 def _applied(op_type: str, x: Variable, y: Variable) -> Variable:
-    """Paddle's operators round a quotient towards zero, and Python's downwards."""
+    """Applies a binary operator. `//` and `%` are corrected, as Paddle rounds towards zero and Python downwards."""
 
     def apply(name: str, left: Variable, right: Variable) -> Variable:
         return call(f"elementwise_{name}", {"X": left, "Y": right})
@@ -150,7 +151,7 @@ def _applied(op_type: str, x: Variable, y: Variable) -> Variable:
 
 
 def truth(value: Any) -> Truth:
-    """A bool, or a Number that stands for one."""
+    """Returns the value's truth: a bool, or a SymbolicNumber if it is known only at run time."""
     if not is_symbolic(value):
         return value.length > 0 if hasattr(type(value), "packed") else bool(value)
     if type(value) is SymbolicNumber and value.dtype == VarType.BOOL:

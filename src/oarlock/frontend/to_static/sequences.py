@@ -1,4 +1,4 @@
-"""Lengths and shapes that only a run will know, and the sequences that have such a length."""
+"""`len`, `shape`, `range`, `enumerate`, `zip` and `reversed` for lengths that are known only at run time."""
 
 import functools
 from collections.abc import Callable, Iterable
@@ -15,7 +15,7 @@ from oarlock.ir.variable import Variable
 
 
 class SymbolicSequence:
-    """A sequence that a loop must read by position."""
+    """A sequence given by its length and an indexing function, so that a while loop can go over it."""
 
     def __init__(self, count: Int, item: Callable[[Int], object]) -> None:
         self.count, self.item = count, item

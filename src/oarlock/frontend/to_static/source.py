@@ -17,7 +17,7 @@ from oarlock.frontend.to_static.syntax import RUNTIME, FunctionNode, from_templa
 
 
 def is_user_module(namespace: dict[str, Any]) -> bool:
-    """Whether a module is part of the program. An installed one is, if it uses Paddle."""
+    """Whether a module's code should be translated. An installed package counts only if it uses Paddle."""
     file, package = namespace.get("__file__") or "", str(namespace.get("__name__")).partition(".")[0]
     if is_internal(file) or (package in sys.stdlib_module_names and (not file or file.startswith(sys.base_prefix))):
         return False
@@ -72,7 +72,7 @@ def _parsed(source: str, file: str) -> list[tuple[FunctionNode, str | None, Code
 
 
 def _fingerprint(code: CodeType) -> list[object]:
-    """What an edit changes, without what the compiler chooses by the surroundings."""
+    """Summarizes bytecode, to detect an edited source. It omits the details that depend on the enclosing code."""
     steps = (step for each in nested_codes(code) for step in dis.get_instructions(each))
     kept = ("BINARY", "INPLACE", "COMPARE", "UNARY", "CONTAINS", "IS_", "LOAD", "STORE", "POP_JUMP", "JUMP_IF")
     return [
@@ -83,7 +83,7 @@ def _fingerprint(code: CodeType) -> list[object]:
 
 
 def _exact_bytecode(code: CodeType) -> list[object]:
-    """All that tells apart the lambdas of one line."""
+    """Describes bytecode in enough detail to tell apart the lambdas on one line."""
     return [
         (
             (each.co_varnames, each.co_argcount, each.co_flags),
@@ -95,7 +95,7 @@ def _exact_bytecode(code: CodeType) -> list[object]:
 
 
 def rewritten_tree(function: FunctionType) -> tuple[FunctionNode, str | None] | None:
-    """The function's new definition and its class. None if its source is missing, or has changed since it was run."""
+    """Returns the rewritten syntax tree and the name of its class, or None if the source is missing or was edited."""
     code = function.__code__
     functions = _parsed("".join(linecache.getlines(code.co_filename, function.__globals__)), code.co_filename)
     found = [each for each in functions if _place(each[0]) == (code.co_name, code.co_firstlineno)]
@@ -143,7 +143,7 @@ def _rewritten_code(function: FunctionType) -> CodeType | None:
 
 
 def converted(function: FunctionType, runtime: SimpleNamespace) -> FunctionType | None:
-    """It shares the function's globals, closure and defaults."""
+    """Returns the rewritten function, sharing the original's globals, closure and defaults. None without source."""
     old = function.__code__
     if RUNTIME in old.co_freevars or id(old) in _made:
         return function

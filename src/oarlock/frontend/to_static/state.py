@@ -1,6 +1,6 @@
-"""A record of the Python values that some code can reach, to find what a body changes and to take that back.
+"""Snapshots the Python values that some code can reach, to find what a body changes and to undo it.
 
-A holder is a variable, a list, a dict or an object. Each value that it holds has a key.
+A container is a closure variable, a list, a dict or an object, seen as a mapping from keys to values.
 """
 
 import collections
@@ -25,7 +25,7 @@ _SET_ONCE = ("_built", "_pending_load")
 
 
 class Container:
-    """By itself, one whose changes can be seen but neither translated nor taken back."""
+    """The base class. Used directly, for a set, deque or array, it detects a change but cannot merge or undo it."""
 
     def __init__(self, target: Any, name: str) -> None:
         self.target, self.name = target, name
@@ -44,7 +44,7 @@ class Container:
 
 
 class Cell(Container):
-    """A conflict leaves it empty, which is an error only if the code reads it."""
+    """A closure variable. A Conflict leaves it unbound, which is an error only if the code then reads it."""
 
     def read(self) -> Contents:
         try:
@@ -95,7 +95,7 @@ class Entries(Container):
 
 
 class Attributes(Entries):
-    """Unlike the entries of a dict, one may exist on some paths only."""
+    """An object's attributes. Unlike a dict's key, an attribute may exist on some paths only."""
 
     def write(self, contents: Contents) -> None:
         super().write({key: value for key, value in contents.items() if value is not MISSING})
@@ -105,21 +105,24 @@ class Attributes(Entries):
 
 
 class Globals(Attributes):
-    """Its values are followed only where some function names them. Warnings and imports add to it unasked."""
+    """A module's globals, without dunder names and modules, which warnings and imports add as a side effect.
+
+    A snapshot descends into a global only if some function names it.
+    """
 
     def read(self) -> Contents:
         return {key: value for key, value in self.target.items() if key[:2] != "__" and type(value) is not ModuleType}
 
 
 class LayerAttributes(Attributes):
-    """Without those that a first call sets, which do not depend on the path that makes it."""
+    """A layer's attributes, without those that its first call sets, which are the same on every path."""
 
     def read(self) -> Contents:
         return {key: value for key, value in self.target.items() if key not in _SET_ONCE}
 
 
 class Fields(Attributes):
-    """Of a class, or of an object with slots."""
+    """The attributes of a class, or of an object with `__slots__`."""
 
     def read(self) -> Contents:
         if isinstance(self.target, type):
@@ -137,7 +140,10 @@ class Fields(Attributes):
 
 
 class Snapshot:
-    """With `first_calls`, it also holds what layers set up when they are first called."""
+    """The contents of every container reachable from `roots`.
+
+    With `first_calls`, it includes the attributes that layers set on their first call.
+    """
 
     def __init__(self, *roots: object, first_calls: bool = False) -> None:
         self.before: dict[Container, Contents] = {}
@@ -158,7 +164,7 @@ class Snapshot:
                         pending += [(each, container.name_of(key)) for key, each in self.before[container].items()]
 
     def changes(self) -> dict[Container, Contents]:
-        """What each holder that has changed now holds."""
+        """Returns the present contents of each container that has changed."""
         now = {container: container.read() for container in self.before}
         return {
             container: contents for container, contents in now.items() if _differs(contents, self.before[container])
@@ -204,7 +210,7 @@ def _containers(value: object, name: str, first_calls: bool) -> Iterator[Contain
 
 
 def _references(value: object, name: str) -> Iterable[tuple[object, str]]:
-    """What a value leads to, other than what it holds."""
+    """Returns the objects that a value refers to other than as a container, such as a function's closure."""
     if isinstance(value, FunctionType):
         wrapped = [(getattr(value, "__wrapped__", None), name)]
         if not is_user_module(value.__globals__):

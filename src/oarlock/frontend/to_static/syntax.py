@@ -45,7 +45,7 @@ def parameters(function: FunctionNode) -> list[ast.arg]:
 
 
 def from_template(template: str, at: ast.stmt | ast.expr, **parts: ast.AST | list[ast.stmt]) -> list[ast.stmt]:
-    """The template's statements, placed where `at` is. A part, or a list of them, replaces the name that it has."""
+    """Parses the template into statements, at the source position of `at`. Each of `parts` replaces the name it has."""
 
     class Fill(ast.NodeTransformer):
         def visit_Name(self, node: ast.Name) -> ast.AST | list[ast.stmt]:

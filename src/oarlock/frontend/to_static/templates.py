@@ -1,4 +1,8 @@
-"""What the values of one Python variable have in common on all paths, and the program's variables that carry them."""
+"""Merges the values that a Python variable has on different paths.
+
+The result is a template: the same nesting of lists, tuples and dicts, with a `Placeholder` wherever the paths differ.
+Each placeholder becomes a variable of the program, like a phi node in SSA.
+"""
 
 import math
 from collections.abc import Collection, Hashable, Iterator
@@ -29,7 +33,7 @@ MISSING = object()
 
 @dataclass(frozen=True)
 class Placeholder:
-    """A value that differs by path, so that the program must hold it."""
+    """The type of a value that differs between paths, and so needs a variable in the program."""
 
     kind: type
     dtype: VarType
@@ -37,6 +41,7 @@ class Placeholder:
     lod_level: int = 0
 
     def applied_to(self, variable: Variable) -> Variable:
+        """Gives the variable this class, dtype, shape and LoD level, in place."""
         variable.shape, variable.dtype, variable.lod_level = self.shape, self.dtype, self.lod_level
         variable.__class__, variable.stop_gradient = self.kind, issubclass(self.kind, SymbolicNumber)
         return variable
@@ -45,7 +50,7 @@ class Placeholder:
         return self.applied_to(default_main_program().current_block().create_var())
 
     def fitted(self, value: Any) -> Variable:
-        """A number that stands where other paths have a tensor fills that tensor's shape."""
+        """Converts one path's value to this type. A number is broadcast to the shape of the other paths' tensor."""
         if value is MISSING:  # Paddle cannot copy a variable that has no value
             return as_variable(math.nan if self.dtype in FLOATING else 0, self.dtype)
         if self.kind is Polymorphic:
@@ -61,7 +66,7 @@ class Placeholder:
 
 @dataclass(frozen=True)
 class Conflict:
-    """Values that no one variable can hold."""
+    """The result of merging values that no single variable can hold, such as a tensor and None."""
 
     cause: str
     site: Site | None
@@ -86,7 +91,7 @@ def _placeholder(value: object) -> Placeholder | None:
 
 
 def _keys(value: object) -> list[Hashable] | None:
-    """None for what is not a plain container."""
+    """Returns the keys or indices of a list, tuple or dict, and None for anything else."""
     if hasattr(type(value), "packed") or not isinstance(value, (list, tuple, dict)):
         return None
     return list(value if isinstance(value, dict) else range(len(value)))
@@ -100,7 +105,7 @@ def _like(container: Any, items: list[object]) -> object:
 
 
 def _match(a: object, b: object) -> list[Hashable] | None:
-    """The keys of two containers that have one structure."""
+    """Returns the keys of two containers if they have the same ones, and otherwise None."""
     keys = _keys(a)
     return keys if keys == _keys(b) and isinstance(a, dict) == isinstance(b, dict) else None
 
@@ -116,7 +121,10 @@ def is_same(a: Any, b: Any) -> bool:
 
 
 def merge_values(a: Any, b: Any, changed: Collection[int] = ()) -> object:
-    """The value if both have it, or else a form with `Carried` leaves. `changed` has ids of changed containers."""
+    """Returns the template that covers both values, or a Conflict.
+
+    `changed` holds the ids of the containers that were modified in place.
+    """
     if conflicts := [each for each in (a, b) if isinstance(each, Conflict)]:
         return conflicts[0]
     if a is b:
@@ -175,7 +183,7 @@ def _described(value: object) -> str:
 
 
 def leaves(template: Any, value: Any) -> Iterator[tuple[Placeholder, object]]:
-    """Each carried part of a form, with that part of the value."""
+    """Yields each placeholder in the template, with the matching part of the value."""
     if isinstance(template, Placeholder):
         yield template, value
     for key in _keys(template) or ():
@@ -183,7 +191,7 @@ def leaves(template: Any, value: Any) -> Iterator[tuple[Placeholder, object]]:
 
 
 def instantiate(template: Any, variables: Iterator[Variable]) -> Any:
-    """The form with the next of these in place of each carried part."""
+    """Fills the template's placeholders, in order, from `variables`."""
     if isinstance(template, Placeholder):
         return next(variables)
     if not any(leaves(template, MISSING)):
@@ -192,7 +200,7 @@ def instantiate(template: Any, variables: Iterator[Variable]) -> Any:
 
 
 def store(parts: list[tuple[Placeholder, object]], targets: list[Variable]) -> None:
-    """Copies all values at once, so that one target can be the source of another."""
+    """Assigns the values to the targets in parallel, so that one target can be the source of another."""
     overwritten = set(map(id, targets))
     sources = [
         (template, assign(value) if isinstance(value, Variable) and id(value) in overwritten else value, target)

@@ -1,4 +1,4 @@
-"""`TracedLayer`."""
+"""`TracedLayer`, which records one call of a layer as a static program."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
@@ -16,6 +16,7 @@ from oarlock.frontend.places import default_place
 from oarlock.frontend.saving.inference_model import save_inference_model
 from oarlock.ir.aliases import PathLike
 from oarlock.ir.program import Program
+from oarlock.ir.variable import Variable
 from oarlock.runtime.scope import Scope, scope_guard
 
 _Result = TypeVar("_Result")
@@ -41,7 +42,7 @@ class TracedLayer:
 
     @staticmethod
     def trace(layer: Callable[..., _Result], inputs: object) -> tuple[_Result, "TracedLayer"]:
-        """What the layer returns for the inputs, and its trace. The feeds are the tensors among those."""
+        """Calls the layer, and returns its result and a TracedLayer whose feeds are the tensors in `inputs`."""
         current_tracer("TracedLayer.trace")
         if not callable(layer):
             raise ArgumentTypeError(f"trace takes a Layer, but got {type(layer).__name__}")
@@ -54,15 +55,15 @@ class TracedLayer:
         return self._program
 
     def set_strategy(self, build_strategy: object = None, exec_strategy: object = None) -> None:
-        """No strategy changes the results of a forward pass on one place."""
+        """Does nothing, because no strategy changes the results of a forward pass on one device."""
 
     def _current_scope(self) -> Scope:
         for name, tensor in self._held.items():
             self._scope.var(name).store(tensor.values(), tensor.lod)
         return self._scope
 
-    def __call__(self, inputs: Sequence[VarBase | np.ndarray]) -> list[Any]:
-        """An array for each output."""
+    def __call__(self, inputs: Sequence[Variable | np.ndarray]) -> list[Any]:
+        """Runs the program, and returns an array for each output."""
         if not isinstance(inputs, (list, tuple)) or len(inputs) != len(self._feed_names):
             raise ArgumentError(f"the traced layer takes a list of {len(self._feed_names)} inputs")
         feeds = [each.value().get_tensor() if isinstance(each, VarBase) else each for each in inputs]

@@ -30,7 +30,7 @@ __all__ = ["ProgramTranslator", "convert_function_with_cache"]
 
 
 def convert_function_with_cache(dygraph_func: Callable[..., object]) -> Callable[..., Any]:
-    """A function that appends to the current program. In dygraph mode it is the function that was given."""
+    """Wraps a dygraph function so that it appends to the current program. In dygraph mode it runs unchanged."""
 
     @functools.wraps(dygraph_func, updated=())
     def static(*args: object, **kwargs: object) -> object:
@@ -43,7 +43,10 @@ def convert_function_with_cache(dygraph_func: Callable[..., object]) -> Callable
 
 
 class ProgramCache:
-    """Remembers the last function to be used for the first time, with its latest arguments."""
+    """Remembers the call that `save_inference_model` saves: the newest function, with its latest arguments.
+
+    Calling an older function again does not make it the newest.
+    """
 
     def __init__(self) -> None:
         self._seen: weakref.WeakKeyDictionary[object, set[tuple[int, int]]] = weakref.WeakKeyDictionary()
@@ -65,7 +68,7 @@ class ProgramCache:
 
 
 class ProgramTranslator:
-    """There is only one: each call of the class gives the same object."""
+    """Converts dygraph functions to programs. It is a singleton: each call of the class gives the same object."""
 
     _instance: "ProgramTranslator | None" = None
     enable_declarative: bool
@@ -87,11 +90,11 @@ class ProgramTranslator:
         cls().enable_declarative, cls()._cache = True, ProgramCache()
 
     def enable(self, enable_declarative: bool) -> None:
-        """With False, each method that takes a function leaves it as it is."""
+        """Turns translation on or off. When it is off, methods run or return the function unchanged."""
         self.enable_declarative = enable_declarative
 
     def get_output(self, dygraph_func: Callable[..., object], /, *args: object, **kwargs: object) -> Any:
-        """What the function gives eagerly, with arrays as tensors. It runs as captured graphs where it can."""
+        """Calls the function eagerly, through `oarlock.compile`, with array arguments converted to tensors."""
         _require_function(dygraph_func)
         if not self.enable_declarative:
             return dygraph_func(*args, **kwargs)
@@ -151,7 +154,7 @@ def _layer_of(function: Callable[..., object], args: Sequence[object]) -> Layer 
 
 @functools.lru_cache(maxsize=64)
 def _compiled(function: Callable[..., object], layer: Layer | None) -> Callable[..., object]:
-    """One for each layer, so that instances of a class do not use up one another's captures."""
+    """Compiles the function once for each layer, so that instances of a class do not share a limit on captures."""
     return compile(function)
 
 

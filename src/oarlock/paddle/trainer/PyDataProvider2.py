@@ -1,4 +1,4 @@
-"""The data types, under their older address."""
+"""v2's data types, under their older module name."""
 
 from oarlock.paddle.trainer_config_helpers import settings as provider
 from oarlock.paddle.v2 import data_type

@@ -1,4 +1,4 @@
-"""Only the naming rule works. The other names are those that a configuration file starts with, and they refuse."""
+"""What configuration files of `paddle train` import first. These names raise; only `default_decorators` works."""
 
 from typing import NoReturn
 

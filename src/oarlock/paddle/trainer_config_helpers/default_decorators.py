@@ -13,7 +13,7 @@ _Result = TypeVar("_Result")
 def wrap_name_default(
     name_prefix: str | None = None, name_param: str = "name"
 ) -> Callable[[Callable[..., _Result]], Callable[..., _Result]]:
-    """A call that gives no name gets `__prefix_N__`. The counter is this decorator's own, apart from any layer's."""
+    """Makes a decorator that passes `__prefix_N__` as the name when a call gives none. Each has its own counter."""
     counter = itertools.count()
 
     def decorate(function: Callable[..., _Result]) -> Callable[..., _Result]:

@@ -17,11 +17,12 @@ _ELEMENTWISE: dict[str, tuple[str, dict[str, float], tuple[float, float] | None]
 
 
 def clamped(x: Variable, low: float, high: float, training: bool) -> Variable:
-    """v2 clamps to keep a result finite, and differentiates as if it had not."""
+    """Clamps x to keep a result finite. As in v2, the gradient passes through as if nothing had been clamped."""
     return call("v2_clamp" if training else "clip", {"X": x}, {"min": low, "max": high})
 
 
 def activated(name: str, x: LayerValue, training: bool) -> Variable:
+    """Appends the operators for the activation of that name."""
     if name == "softmax":
         return call("softmax", {"X": x.rows})
     if name == "sequence_softmax":

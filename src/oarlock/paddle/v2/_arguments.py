@@ -16,6 +16,7 @@ def common_size(name: str, inputs: Sequence[LayerOutput]) -> int:
 
 
 def one_column(what: str, given: LayerOutput) -> LayerOutput:
+    """Returns the layer, after checking that its size is 1."""
     if as_layer(given).size != 1:
         raise ArgumentError(f"{what} must have size 1, but '{given.name}' has {given.size}")
     return given

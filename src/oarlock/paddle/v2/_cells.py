@@ -23,7 +23,7 @@ def cell_activation(argument: str, act: Activation | None, default: str) -> str:
 
 
 def cell_size(input: LayerOutput, parts: int, size: int | None) -> int:
-    """The input holds the gates and the candidate side by side."""
+    """Returns the state size of a cell whose input is `parts` blocks side by side: its gates and its candidate."""
     found, left = divmod(as_layer(input).size, parts)
     if left or size not in (None, found):
         needed = f"a multiple of {parts}" if size is None else f"{parts} times {size}"

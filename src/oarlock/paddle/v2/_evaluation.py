@@ -1,4 +1,4 @@
-"""What an evaluator is to the trainer."""
+"""How evaluators are registered, and how the trainer accumulates their metrics."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
@@ -10,15 +10,17 @@ from oarlock.runtime.lod_tensor import LoDTensor
 
 
 class Metric(Protocol):
-    """Gathers one evaluator's results over a batch or a pass."""
+    """Accumulates one evaluator's result over a batch or a pass."""
 
     def add(self, *measured: LoDTensor) -> None:
-        """Takes a LoDTensor for each Variable that was measured."""
+        """Adds a batch: one LoDTensor for each Variable that the evaluator's `measure` returned."""
 
     def metrics(self, name: str) -> dict[str, float]: ...
 
 
 class Evaluator(NamedTuple):
+    """A registered evaluator. `measure` appends operators to the program, and a `metric` reduces their results."""
+
     name: str
     inputs: list[LayerOutput]
     measure: Callable[..., Sequence[Variable]]  # called with a LayerValue for each input
@@ -33,14 +35,15 @@ def add_evaluator(
     metric: Callable[[], Metric],
     prints: bool = False,
 ) -> None:
-    """It will run in every network that has all its inputs."""
+    """Registers an evaluator, which then runs in every network that contains all its inputs."""
     graph().evaluators.append(Evaluator(graph().full_name(name), as_layers(inputs), measure, metric, prints))
 
 
 class MetricSet:
-    """A tally for each of a network's evaluators.
+    """The metrics of all of a network's evaluators.
 
-    A batch that is given at once is counted only if it is asked for, and is not printed, since its pass has done that.
+    Given a `batch`, it covers that batch alone and computes nothing until `metrics` is called. It then leaves out the
+    printers, because the pass's own set has already printed the batch.
     """
 
     def __init__(self, evaluators: Sequence[Evaluator], batch: Sequence[Sequence[LoDTensor]] = ()) -> None:
@@ -54,7 +57,7 @@ class MetricSet:
             metric.add(*measured[position])
 
     def metrics(self) -> dict[str, float]:
-        """Of evaluators with the same name, the first shows."""
+        """Returns the values by name. If two evaluators share a name, the first wins."""
         if self._batch:
             self.add(self._batch)
         self._batch = ()

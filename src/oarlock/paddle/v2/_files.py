@@ -1,4 +1,4 @@
-"""The files that programs hand to v2, which they opened as Python 2 let them: often in text mode."""
+"""Reads and writes paths or open files. Python 2 programs often open binary files in text mode, so both work."""
 
 import io
 import os
@@ -30,14 +30,14 @@ def _name(file: object) -> str:
 
 
 def read_from(given: FileLike, read: Callable[[IO[bytes], str], _Result]) -> _Result:
-    """`read` takes a binary file, and what to call it."""
+    """Calls `read` with a binary file, and with a name for it to use in error messages."""
     if _is_path(given):
         return read_file(as_path(given), lambda source: read(source.file, source.name))
     return read(_binary(given, "read"), _name(given))
 
 
 def write_to(given: FileLike, write: Writer) -> None:
-    """A path is replaced in one step. An open file has already lost what it held."""
+    """Calls `write` with a binary file. A path is replaced atomically; an open file cannot be."""
     if _is_path(given):
         save_file(as_path(given), write)
         return

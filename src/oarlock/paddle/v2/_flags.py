@@ -9,7 +9,7 @@ _flags: dict[str, str] = {}
 
 
 def init(**kwargs: object) -> None:
-    """Takes any flags, here or as `PADDLE_INIT_<FLAG>` in the environment.
+    """Sets v2's global flags. Any name is accepted, here or as `PADDLE_INIT_<FLAG>` in the environment.
 
     Differs: `use_gpu`, `gpu_id`, `seed` and `beam_size` are read. The others, `trainer_count` among them, choose
     threads, logs and servers, and change no result.

@@ -1,4 +1,4 @@
-"""The process's one graph of layers, and its counters. Saved weights are found by name, so names follow v2's."""
+"""The global graph of layers. Generated names match v2's, because saved weights are looked up by name."""
 
 import contextlib
 import itertools
@@ -21,7 +21,7 @@ class Graph:
         self.parameters: dict[str, ParameterConfig] = {}  # oldest first
         self.initializers: dict[str, Initializer] = {}
         self.evaluators: list[Evaluator] = []
-        self.defaults: dict[str, float] = {}  # the latest optimizer's, for every parameter
+        self.defaults: dict[str, float] = {}  # the parameter options that the latest optimizer set
         self.groups: list[str] = []  # the full names of the groups being built, outermost first
         self.serial = itertools.count()
         self._counts: Counter[str] = Counter()

@@ -1,6 +1,7 @@
-"""The layers of a step, and those that link them to the graph around it.
+"""Builds a recurrent group: the layers of one step, and their links to the graph around it.
 
-As in v2, a group is a layer with no value. Agents stand for outer layers inside it, and for its results outside it.
+As in v2, the group is itself a layer, with no value. An "agent" is v2's word for a proxy layer. Inside the group one
+stands for each outer layer that the step reads, and outside it one stands for each result.
 """
 
 import contextlib
@@ -22,12 +23,12 @@ from oarlock.paddle.v2.topology import with_printers
 
 
 def supplied_by_loop() -> NoReturn:
-    """The forward function of a layer that the loop supplies."""
+    """The forward function of a memory or an agent. The loop supplies their values, so reaching this is an error."""
     raise ArgumentError("it exists only inside its group; return from the step what is needed outside")
 
 
 class Memory(LayerOutput):
-    """What `source` gave at the step before."""
+    """A layer whose value is the output of `source` at the previous step."""
 
     source_name: str | None = None
     source: LayerOutput
@@ -50,7 +51,7 @@ class Memory(LayerOutput):
         self.source = source
 
     def first(self, outer: LayerValues, samples: Variable) -> LayerValue:
-        """What it starts from, as one Variable. `samples` has a row for each."""
+        """Returns the initial value, as a single Variable. `samples` has one row for each sample in the batch."""
         if self.boot is not None:
             boot = outer[self.boot]
             start = _one_variable(boot, boot.value is None and boot.ids is not None)
@@ -69,7 +70,7 @@ class Memory(LayerOutput):
         return start
 
     def following(self, values: LayerValues) -> LayerValue:
-        """What the next step gets, as one Variable."""
+        """Returns the memory's value for the next step, as a single Variable."""
         own, source = values[self], values[self.source]
         if own.level != source.level:
             kinds = "one row", "a sequence", "a nested sequence"
@@ -89,7 +90,7 @@ def _filled(samples: Variable, width: int, dtype: VarType, value: float) -> Vari
 
 
 class Gather(LayerOutput):
-    """All the steps of `source`. It also brings out the layers that evaluators watch, as its extras."""
+    """A group's output: the values of `source` at all steps. Its extras hold the `watched` layers, for evaluators."""
 
     source: LayerOutput
     watched: Sequence[LayerOutput] = ()
@@ -100,19 +101,22 @@ class Gather(LayerOutput):
 
 
 class Group(LayerOutput):
+    """The layer that stands for a whole recurrent group."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.scattered: dict[LayerOutput, LayerOutput] = {}  # for each agent of a stepped input, that input
-        self.static: dict[LayerOutput, LayerOutput] = {}  # likewise for what every step sees whole
+        self.scattered: dict[LayerOutput, LayerOutput] = {}  # agent -> the outer layer that is read step by step
+        self.static: dict[LayerOutput, LayerOutput] = {}  # agent -> the outer layer that every step sees whole
         self.gathers: list[Gather] = []
 
     def link(self, outer: LayerOutput, kind: str, name: str) -> LayerOutput:
+        """Makes the agent through which the step reads an outer layer."""
         agent = _shaped_like(LayerBuilder(kind, name, None, outer.size), outer).finish(supplied_by_loop)
         (self.scattered if kind == "scatter_agent" else self.static)[agent] = outer
         return agent
 
     def planned(self) -> tuple[list[LayerOutput], list[LayerOutput]]:
-        """The layers of the step that are needed, and the results among them."""
+        """Returns the layers of the step that the current program needs, and those among them that are outputs."""
         gathers = [each for each in self.gathers if each in current().planned]
         results = (layer for each in gathers for layer in (each.source, *each.watched))
         return _in_order(layer for each in gathers for layer in each.inner), _in_order(results)
@@ -132,7 +136,11 @@ def make_group(
     run: Callable[[Group, LayerValues], LayerValues],
     generates: bool = False,
 ) -> Any:
-    """`step` makes the layers. `run` lowers them, from the outer layers' LayerValues to those of the results."""
+    """Builds a group and returns its output layers: one, or a list if the step returns several.
+
+    `step` is called now, to make the layers. `run` is called at lowering, and maps the values of the outer layers to
+    those of the results.
+    """
     with _rolling_back_on_error():
         builder = LayerBuilder("recurrent_layer_group", name, None, 1, node=Group)
         group, first_evaluator = builder.layer, len(graph().evaluators)
@@ -164,7 +172,7 @@ def make_group(
 
 @contextlib.contextmanager
 def _rolling_back_on_error() -> Iterator[None]:
-    """A step that fails leaves no names behind, so it can be mended and tried again."""
+    """Unregisters the layers and parameters of a step that raises, so that it can be fixed and run again."""
     known = graph()
     before = dict(known.layers), dict(known.parameters), dict(known.initializers), list(known.evaluators)
     try:
@@ -175,7 +183,7 @@ def _rolling_back_on_error() -> Iterator[None]:
 
 
 def _connect(group: Group) -> Callable[[LayerOutput], LayerOutput]:
-    """Makes the step's layers read agents in place of outer layers, and gives that mapping."""
+    """Replaces the outer layers that the step reads with agents. Returns the function that does so for one layer."""
     agents = {outer: agent for agent, outer in (group.static | group.scattered).items()}
 
     def inside(layer: LayerOutput) -> LayerOutput:
@@ -212,7 +220,7 @@ def _gather(group: Group, source: LayerOutput) -> Gather:
 
 
 def _outer_evaluator(group: Group, evaluator: Evaluator, inputs: list[LayerOutput]) -> Evaluator:
-    """An evaluator of the step's layers measures all their steps, beside an output that needs them."""
+    """Moves an evaluator out of the step. It measures all steps at once, through an output that needs its inputs."""
     gather = next((each for each in group.gathers if set(inputs) <= set(each.inner)), None)
     if gather is None:
         return evaluator

@@ -1,7 +1,7 @@
 """Lowers a recurrent group to a loop.
 
-A layer that treats rows alike runs once for all steps, before the loop if it reads no memory, and after it if no memory
-needs it. That makes one large product of many small ones.
+Row-wise layers are hoisted out of the loop and run once for all steps: before it if they read no memory, and after it
+if no memory depends on them. That turns many small matrix products into one large one.
 """
 
 import dataclasses
@@ -29,7 +29,7 @@ _ROW_BY_ROW = ("addto", "concat", "concat2", "fc", "mixed")
 
 
 class Cell(LayerOutput):
-    """A step that reads an input and its own memory, and has an operator for whole sequences."""
+    """A step layer that reads an input and its own memory, so that one operator can replace its whole loop."""
 
     along: Callable[[Variable, Variable, bool], Variable]  # given the sequences, the first states and `reverse`
 
@@ -50,19 +50,18 @@ class _Loop:
         first = self.given[sequences[0]]
         assert first.lod is not None
         self.step_lod, self.samples = first.lod, one_row_each(first)
-        self.whole = {
-            agent: self._with_same_lengths(self.given[agent]) for agent in sequences
-        }  # what has all its steps
+        self.whole = {agent: self._with_same_lengths(self.given[agent]) for agent in sequences}  # values at all steps
         self.loop = DynamicRNN()
 
     def _with_same_lengths(self, x: LayerValue) -> LayerValue:
+        """Adds a run-time check that x has as many steps in each sample as the first sequence input."""
         if x.lod is self.step_lod:
             return x
         return map_value(x, lambda part: call("v2_require_steps", {"X": part, "Y": self.step_lod}))
 
     def run(self) -> LayerValues:
         late = []
-        # A cost scales the gradient of later layers and a printer shows each step, so beside one all keep their order.
+        # Hoist nothing past a cost, which scales later layers' gradients, or a printer, which shows each step.
         if not any(each.cost or each.layer_type == "print" for each in self.layers):
             self._run_early()
             late = self._late()
@@ -77,6 +76,7 @@ class _Loop:
         return layer in self.whole and self.whole[layer].level == 1
 
     def _run_early(self) -> None:
+        """Lowers, before the loop, the row-wise layers and cells whose inputs are known for all steps."""
         for layer in list(self.layers):
             if layer.layer_type in _ROW_BY_ROW and all(map(self._has_rows, layer.parents)):
                 self._run_at_once(layer)
@@ -84,7 +84,7 @@ class _Loop:
                 self._run_cell(layer, *layer.parents)
 
     def _run_at_once(self, layer: LayerOutput) -> None:
-        """It is shown no LoD, as it would have none in a step."""
+        """Lowers a row-wise layer for all steps at once. Its inputs have no LoD, just as they would inside a step."""
         rows = {each: dataclasses.replace(self.whole[each], lod=None, level=0) for each in layer.parents}
         result = current().lower([layer], rows)[layer]
         self.whole[layer] = dataclasses.replace(result, lod=self.whole[layer.parents[0]].lod, level=1)
@@ -101,6 +101,7 @@ class _Loop:
         return [each for each in self.layers if layer in ([each.source] if isinstance(each, Memory) else each.parents)]
 
     def _late(self) -> list[LayerOutput]:
+        """Returns the row-wise layers that can run after the loop, because nothing inside it reads them."""
         late: list[LayerOutput] = []
         for layer in reversed(self.layers):
             if layer.layer_type in _ROW_BY_ROW and layer not in self.whole and set(self._readers(layer)) <= set(late):
@@ -108,13 +109,13 @@ class _Loop:
         return late
 
     def _run_loop(self, late: list[LayerOutput], waiting: list[LayerOutput]) -> list[LayerOutput]:
-        """Gathers the steps of the `waiting` layers. Gives those of the `late` ones that are still to run."""
+        """Builds the loop and collects all steps of the `waiting` layers. Returns the `late` layers still to lower."""
         lowering, loop = current(), self.loop
         first_loss, losses = len(lowering.losses), arrays.create_array(lowering.dtype)
         with loop.block():
             loop.step_input(self.step_lod)
             values = self._in_step((each for each in self.layers if each not in self.whole and each not in late), {})
-            # A step that hands them sequences is left whole.
+            # The late layers must stay in the loop if they read a sequence at each step.
             if any((self.whole[p].level > 1 if p in self.whole else values[p].level) for p in _read_by(late)):
                 values = self._in_step(late, values)
                 late, waiting = [], [each for each in self.results if each not in self.whole]
@@ -136,11 +137,11 @@ class _Loop:
         return late
 
     def _in_order(self, x: LayerValue) -> LayerValue:
-        """v2 does not reverse the order of sub-sequences."""
+        """Reverses the steps if the group runs backwards. As in v2, a nested sequence keeps its order."""
         return reversed_steps(x) if self.reverse and x.level == 1 else x
 
     def _in_step(self, layers: Iterable[LayerOutput], values: LayerValues) -> LayerValues:
-        """Lowers them in the body, after bringing in what they read from outside it."""
+        """Lowers the layers inside the loop's body, first bringing in the outer values that they read."""
         layers, values = list(layers), dict(values)
         for layer in dict.fromkeys([*layers, *_read_by(layers)]):
             if layer not in values and (layer in self.whole or layer in self.given or isinstance(layer, Memory)):

@@ -1,4 +1,4 @@
-"""Lowers a group that generates to a loop whose batch is the live paths of all samples."""
+"""Lowers `beam_search` to a loop. Its batch holds the unfinished hypotheses of all samples."""
 
 import contextlib
 import dataclasses
@@ -63,7 +63,10 @@ class BeamSearch(NamedTuple):
     def _advance(
         self, proposed: LayerValue, beam: Variable, samples: Variable, going: Variable
     ) -> tuple[Variable, Variable]:
-        """A greedy search compares no paths, so it needs no probabilities."""
+        """Extends the beam by one token, and returns each hypothesis's parent and new token.
+
+        With a beam of 1 there are no hypotheses to compare, so probabilities are not needed.
+        """
         if self.beam_size > 1 and proposed.prob is None:
             raise ArgumentError(f"'{proposed.origin}' gives no probabilities as max_id does, so beam_size must be 1")
         inputs = {"Beam": beam, "Ids": proposed.labels, "Prob": proposed.prob if self.beam_size > 1 else None}
@@ -74,7 +77,7 @@ class BeamSearch(NamedTuple):
         return call("v2_beam_step", inputs, attrs, out=out)[2:4]
 
     def _found(self, beam: Variable, group: Group) -> LayerValue:
-        """The scores have rows of their own, so a group around this one cannot gather them."""
+        """Returns the best sequences. Inside another group it omits the scores, whose rows do not match the tokens'."""
         ids, scores, token_scores = call("v2_beam_results", {"Beam": beam}, {"count": self.results})
         tokens = LayerValue.of_sequences(ids, 1)
         return (
@@ -87,7 +90,7 @@ def _taken(parts: list[Variable], index: Variable) -> Iterator[Variable]:
 
 
 def _record_steps(x: Variable, outer: Block) -> Variable:
-    """An array in the outer block, to which each step adds its x."""
+    """Appends x, at each step, to a new tensor array in the outer block, and returns that array."""
     with building_in(outer):
         array = arrays.create_array(x.dtype)
     return arrays.array_write(x, arrays.array_length(array), array)
@@ -95,7 +98,7 @@ def _record_steps(x: Variable, outer: Block) -> Variable:
 
 @contextlib.contextmanager
 def _predicting() -> Iterator[None]:
-    """A search never trains, even in a network that does."""
+    """Lowers in inference mode, which a search uses even inside a network that is being trained."""
     lowering = current()
     training, lowering.training = lowering.training, False
     try:

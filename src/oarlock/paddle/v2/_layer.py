@@ -1,4 +1,4 @@
-"""A node of the graph, and the draft from which each layer function makes one."""
+"""`LayerOutput`, a node of the layer graph, and `LayerBuilder`, with which each layer function makes one."""
 
 from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -18,12 +18,13 @@ from oarlock.paddle.v2.data_type import InputType, whole_number
 DROPOUT = frozenset({"drop_rate"})
 DROPOUT_AND_CLIPPING = frozenset({"drop_rate", "error_clipping_threshold"})
 
-# Called with a LayerValue for each parent. A Variable that it returns has the sequences of the first parent with any.
+# Appends a layer's operators, given a LayerValue for each parent. If it returns a bare Variable, that gets the LoD
+# of the first parent that has one.
 Forward = Callable[..., LayerValue | Variable]
 
 
 class Cost(NamedTuple):
-    """How a cost layer starts the gradient."""
+    """Marks a layer as a cost, from which backpropagation starts."""
 
     coeff: float = 1.0  # scales its own gradient alone
 
@@ -35,8 +36,8 @@ class LayerOutput:
     data_type: InputType | None = None
     cost: Cost | None = None
     bias: Weight | None = None
-    adds_bias = False  # false if the forward function sees to it
-    applies_activation = False  # true if the forward function does, as a recurrence's must
+    adds_bias = False  # false if the forward function adds the bias itself
+    applies_activation = False  # true if the forward function applies it itself, as in an RNN
     shows_gradient = False  # true if a gradient_printer watches it
     recorded_size: int | None = None  # what the ModelConfig has, where that is not `size`
     height = width = 0
@@ -101,9 +102,9 @@ def as_layers(given: object) -> list[LayerOutput]:
 
 
 class LayerBuilder:
-    """A layer being described. It joins the graph, with its parameters, only when `computed_by` finishes it.
+    """Validates a new layer and declares its parameters. Nothing is added to the graph until `finish` is called.
 
-    `kind` is its type in v2's ModelConfig, and `allows` the options that its `layer_attr` may have.
+    `kind` is the layer's type in v2's ModelConfig, and `allows` lists the options that its `layer_attr` may have.
     """
 
     def __init__(
@@ -138,7 +139,10 @@ class LayerBuilder:
     def weight(
         self, position: int, attr: ParamAttr | None, dims: Sequence[int], shape: Sequence[int] | None = None
     ) -> Weight:
-        """The parameter of the input at that position. Give `shape` if it is not `dims`, which may then be empty."""
+        """Declares the weight for the input at `position`.
+
+        `dims` is the shape that archives record. Give `shape` if operators need another one; `dims` may then be empty.
+        """
         attr = ParameterAttribute() if attr is None else attr
         self.layer.weights[position] = self._declare(f"w{position}", attr, dims, shape or dims)
         return self.layer.weights[position]
@@ -167,6 +171,7 @@ class LayerBuilder:
         return self
 
     def finish(self, forward: Forward, cost: Cost | None = None) -> LayerOutput:
+        """Sets the layer's forward function, adds the layer and its parameters to the graph, and returns it."""
         layer = self.layer
         layer.forward, layer.cost = forward, cost
         for each in weights_of(layer):

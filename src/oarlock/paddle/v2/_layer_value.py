@@ -1,4 +1,4 @@
-"""What a layer hands on while the graph is lowered: Variables, in whichever form the next layer wants them."""
+"""`LayerValue`: a layer's output during lowering, converted on demand to the form that the next layer needs."""
 
 import dataclasses
 import math
@@ -13,7 +13,7 @@ from oarlock.ir.variable import Variable
 
 
 class Sparse(NamedTuple):
-    """The entries of a sparse matrix. Their LoD has one more level than its rows have, which divides them into rows."""
+    """The non-zero entries of a sparse matrix. The last level of their LoD groups them into rows."""
 
     columns: Variable
     values: Variable | None  # None if all are 1
@@ -28,17 +28,18 @@ class Sparse(NamedTuple):
         return call("scale", {"X": floats}, {"scale": 0.0, "bias": 1.0})
 
     def weighted_rows(self, matrix: Variable, sparse_gradient: bool) -> Variable:
-        """Each entry times the row of the matrix that its column names."""
+        """Looks up the matrix's row for each entry's column, and multiplies it by the entry's value."""
         picked = call("lookup_table", {"W": matrix, "Ids": self.columns}, {"is_sparse": sparse_gradient})
         return picked if self.values is None else call("elementwise_mul", {"X": picked, "Y": self.values})
 
 
 @dataclasses.dataclass(frozen=True)
 class LayerValue:
-    """Rows of numbers in `value`, a column of `ids`, or both.
+    """The Variables that hold one layer's output: rows of floats in `value`, a column of `ids`, or both.
 
-    An image keeps its axes in `value` until a layer asks for `rows`, so that it can stay channels-last. The LoD is
-    that of `lod`, which has as many rows, so a layer that treats rows alike need not use operators that pass LoD on.
+    An image stays unflattened in `value` until a layer asks for `rows`, so that it can remain channels-last. The LoD is
+    kept apart, on the Variable `lod`, which has the same number of rows. A row-wise layer can therefore use operators
+    that drop the LoD.
     """
 
     value: Variable | None = None
@@ -52,16 +53,17 @@ class LayerValue:
 
     @classmethod
     def of_sequences(cls, variable: Variable, level: int) -> "LayerValue":
-        """For a result that has an LoD of its own, or with level 0 has none."""
+        """Wraps a Variable that carries its own LoD of `level` levels, or none if that is 0."""
         return cls(lod=variable if level else None, level=level).with_data(variable)
 
     def with_data(self, variable: Variable) -> "LayerValue":
-        """Other numbers or ids, in the same sequences."""
+        """Returns a value with this one's LoD, and with `variable` as its floats or ids."""
         is_ids = variable.dtype == VarType.INT64
         return LayerValue(None if is_ids else variable, variable if is_ids else None, lod=self.lod, level=self.level)
 
     @cached_property
     def rows(self) -> Variable:
+        """The floats as a dense [rows, size] matrix."""
         if self.sparse:
             return _densified(self.sparse)
         if self.value is None:
@@ -73,7 +75,7 @@ class LayerValue:
 
     @property
     def numbers(self) -> Variable:
-        """In whichever shape they have, for a function of each element."""
+        """The floats in their present shape, flat or image, for an elementwise function."""
         return self.rows if self.value is None else self.value
 
     @property
@@ -84,12 +86,15 @@ class LayerValue:
 
     @cached_property
     def multi_hot(self) -> Variable:
-        """Sparse rows as dense ones that count how often each column is listed, whatever its value."""
+        """The sparse rows as dense counts of how often each column occurs. The entries' values are ignored."""
         assert self.sparse
         return _densified(self.sparse._replace(values=None))
 
     def image(self, channels: int, *extent: int) -> Variable:
-        """An image that already has these channels keeps its own extent, which may be known only at run time."""
+        """Returns the floats as [N, channels, *extent].
+
+        A value that is already an image with these channels keeps its own extent, which may be known only at run time.
+        """
         if self.value is not None and len(self.value.shape) == len(extent) + 2 and self.value.shape[1] == channels:
             return self.value
         return reshaped(self.rows, 0, channels, *extent)
@@ -141,7 +146,7 @@ def _densified(sparse: Sparse) -> Variable:
 
 
 def flatten_value(x: LayerValue) -> list[Variable]:
-    """Each has its own LoD."""
+    """Lists the Variables in x and in its extras, each with its LoD attached."""
     if x.sparse:
         own = [each for each in (x.sparse.columns, x.sparse.values) if each is not None]
     else:
@@ -150,7 +155,7 @@ def flatten_value(x: LayerValue) -> list[Variable]:
 
 
 def unflatten_value(x: LayerValue, parts: Iterator[Variable], deeper: int = 0) -> LayerValue:
-    """A LayerValue like x, from as many `parts` as x has. Their LoD has `deeper` more levels."""
+    """The inverse of `flatten_value`: builds a value like x from `parts`, whose LoD has `deeper` more levels."""
     level, value, ids, sparse = x.level + deeper, None, None, None
     if x.sparse:
         sparse = x.sparse._replace(columns=next(parts), values=None if x.sparse.values is None else next(parts))
@@ -163,6 +168,7 @@ def unflatten_value(x: LayerValue, parts: Iterator[Variable], deeper: int = 0) -
 
 
 def map_value(x: LayerValue, move: Callable[[Variable], Variable], deeper: int = 0) -> LayerValue:
+    """Applies a function to each Variable in x."""
     return unflatten_value(x, map(move, flatten_value(x)), deeper)
 
 
@@ -171,7 +177,7 @@ def reversed_steps(x: LayerValue) -> LayerValue:
 
 
 def one_row_each(x: LayerValue) -> Variable:
-    """Anything that has a row for each sample."""
+    """Returns a Variable with one row for each sample, for operators that only need the batch size."""
     rows = flatten_value(x)[0]
     for _ in range(x.level + bool(x.sparse)):
         rows = call("sequence_pool", {"X": rows}, {"pooltype": "FIRST"})[0]

@@ -33,7 +33,11 @@ def variable_of(weight: Weight) -> Variable:
 
 
 class Lowering:
-    """`shapes` are those that the parameters are stored in. `images` gives the channels of data fed as images."""
+    """The state of one Program that is being built from layers.
+
+    `shapes` gives the shape in which each parameter is stored. `images` gives the number of channels of each data layer
+    that is fed with image axes.
+    """
 
     def __init__(
         self,
@@ -81,7 +85,7 @@ class Lowering:
 
     @contextlib.contextmanager
     def _explaining_errors(self, layer: LayerOutput) -> Iterator[None]:
-        """Errors, now or at run time, name the line that made the layer."""
+        """Makes errors, whether raised now or at run time, point to the user's line that made the layer."""
         ops = self.program.current_block().ops
         first = len(ops)
         try:
@@ -111,7 +115,7 @@ class Lowering:
         return result
 
     def _finished(self, layer: LayerOutput, result: LayerValue) -> LayerValue:
-        """The bias, the activation, dropout, and the clipping of the gradient."""
+        """Applies the layer's bias, activation, dropout and gradient clipping to its forward function's result."""
 
         def becomes(op_type: str, inputs: Mapping[str, Variable], **attrs: object) -> LayerValue:
             made = call(op_type, inputs, attrs)

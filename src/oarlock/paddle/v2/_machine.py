@@ -1,4 +1,4 @@
-"""A topology's programs, and running them."""
+"""Builds and runs the Programs of a topology."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -48,7 +48,7 @@ class BuiltProgram(NamedTuple):
 
 
 class Results(NamedTuple):
-    """As in `Built`, but the values. They may share memory with the feeds and the parameters."""
+    """The values fetched from a `BuiltProgram`. They may share memory with the feeds and the parameters."""
 
     outputs: list[dict[str, LoDTensor]]
     measured: list[list[LoDTensor]]
@@ -56,7 +56,7 @@ class Results(NamedTuple):
 
 
 class GradientMachine:
-    """The `gm` of an event."""
+    """Runs a topology, with one Program for training and one for testing. An event's `gm` is one of these."""
 
     def __init__(self, topology: "Topology", store: ParameterStore, evaluates: bool = True) -> None:
         self.topology, self.store, self.device = topology, store, _flags.device()
@@ -66,7 +66,7 @@ class GradientMachine:
         self._last: tuple[Feeds, bool, dict[str, dict[str, LoDTensor]]] | None = None
 
     def run(self, feeds: Feeds, training: bool) -> Results:
-        """In training it gives the gradients too."""
+        """Runs one batch. In training, the results include the gradients."""
         return self._run(feeds, training, self.store.scope)
 
     def _run(self, feeds: Feeds, training: bool, scope: Scope) -> Results:
@@ -76,7 +76,11 @@ class GradientMachine:
         return results._replace(outputs=results.outputs[:count])
 
     def getLayerOutputs(self, layerNames: str | Sequence[str]) -> dict[str, dict[str, np.ndarray | None]]:
-        """Keeping every layer's output would undo fusion, so a layer is kept only from the first request on."""
+        """Returns the named layers' outputs for the last batch.
+
+        Fetching every layer would prevent fusion, so a layer is fetched only once it has been asked for. The first
+        request runs the batch again.
+        """
         names = [layerNames] if isinstance(layerNames, str) else layerNames
         if self._last is None:
             raise RunError("no batch has run yet")
@@ -121,7 +125,7 @@ def fields_of(output: LayerValue) -> dict[str, str]:
 
 
 def as_arrays(fields: Mapping[str, LoDTensor]) -> dict[str, np.ndarray | None]:
-    """v2's ids are a flat int32 array."""
+    """Converts one layer's fetched fields to NumPy. As in v2, ids become a flat int32 array."""
     found = {field: as_array(each.cell) for field, each in fields.items()}
     if "id" in found:
         found["id"] = np.asarray(found["id"], np.int32).reshape(-1)

@@ -1,4 +1,4 @@
-"""The values of parameters, once something is to run with them."""
+"""Holds the values of parameters while a trainer or an `Inference` uses them."""
 
 from collections.abc import Callable, Mapping
 
@@ -9,7 +9,7 @@ from oarlock.runtime.scope import Scope
 
 
 class ParameterStore:
-    """Each is kept in the shape that its first use gave it."""
+    """A scope of parameter values. Each is stored in the shape that its first user asked for."""
 
     def __init__(self) -> None:
         self.shapes: dict[str, tuple[int, ...]] = {}
@@ -17,11 +17,12 @@ class ParameterStore:
         self._pending: Callable[[], None] | None = None
 
     def defer(self, change: Callable[[], None]) -> None:
-        """The change is made when the values are next used. Until then `unchanged` has the old ones."""
+        """Schedules a change for the next time that the values are used. Until then, `unchanged` has the old ones."""
         self.flush()
         self._pending = change
 
     def flush(self) -> None:
+        """Applies the deferred change, if there is one."""
         if self._pending:
             self._change()
 

@@ -13,7 +13,11 @@ ZEROS = ParameterAttribute(initial_mean=0.0, initial_std=0.0)
 
 
 class Weight(NamedTuple):
-    """`config` is what an archive records. `shape` is how operators see the same numbers, which `dims` often is not."""
+    """A parameter as one layer uses it.
+
+    `config` is what an archive records. `shape` is the shape that operators see, which often differs from
+    `config.dims`.
+    """
 
     config: ParameterConfig
     shape: tuple[int, ...]
@@ -31,7 +35,10 @@ def declare(
     shape: Sequence[int],
     known: Mapping[str, ParameterConfig],
 ) -> Weight:
-    """A parameter's first use fixes its options. `known` are those that the same layer has just declared."""
+    """Declares a parameter, or checks that a shared one fits. The first declaration decides its options.
+
+    `known` holds the parameters that the same layer has declared so far, which are not in the graph yet.
+    """
     if not isinstance(attr, ParameterAttribute):
         raise ArgumentTypeError(f"expected a paddle.attr.Param for {default_name}, but got {attr!r}")
     options, shape, size = dict(attr.attr), tuple(shape), math.prod(shape)

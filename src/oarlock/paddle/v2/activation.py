@@ -7,7 +7,7 @@ __all__ = [
 
 
 class Base:
-    """`support_hppl` says whether an LSTM or a GRU can use it."""
+    """The base class of activations. `support_hppl` says whether an LSTM or a GRU can use this one."""
 
     def __init__(self, name: str, support_hppl: bool) -> None:
         self.name, self.support_hppl = name, support_hppl

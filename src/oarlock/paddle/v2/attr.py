@@ -18,7 +18,7 @@ def _given(**options: object) -> dict[str, Any]:
 
 
 class HookAttr:
-    """The one type is "pruning", which zeroes the smallest `sparsity_ratio` of a parameter when training starts."""
+    """A hook on a parameter. The only type, "pruning", zeroes its smallest `sparsity_ratio` when training starts."""
 
     def __init__(self, type: str, sparsity_ratio: float | None = None) -> None:
         if type != "pruning":
@@ -29,7 +29,7 @@ class HookAttr:
 
 
 class ParameterAttribute:
-    """`attr` holds the options under the names that an archive has for them."""
+    """A parameter's name, initial distribution and training options. `attr` holds them under an archive's names."""
 
     def __init__(
         self,
@@ -81,7 +81,10 @@ def _distribution(
 
 
 class ExtraLayerAttribute:
-    """Differs: `device` changes nothing, because all layers run on one."""
+    """Dropout and gradient clipping for a layer's output.
+
+    Differs: `device` changes nothing, because all layers run on one.
+    """
 
     def __init__(
         self, error_clipping_threshold: float | None = None, drop_rate: float | None = None, device: int | None = None

@@ -14,14 +14,16 @@ from oarlock.runtime.lod_tensor import LoDTensor, borrowing
 
 __all__ = ["DataFeeder"]
 
-VALUES = "@values"  # after a sparse layer's name, the feed with its numbers; the name alone has their columns
+VALUES = "@values"  # a sparse layer is fed its columns as NAME, and its values as NAME@values
 
 Sample = Sequence[object] | np.ndarray  # an item for each column
 Feeding = Mapping[str, int] | Sequence[str] | None
 
 
 class DataFeeder:
-    """`feeding` says which column of a sample goes to each data layer. By default they go in order.
+    """Converts a list of samples to the feeds of the data layers.
+
+    `feeding` says which column of a sample goes to each data layer. By default they go in order.
 
     Differs: `convert` gives a dict of LoDTensors, which `fluid.Executor.run` takes.
     """
@@ -56,7 +58,7 @@ class DataFeeder:
 
 
 def _feed_error(name: str, kind: InputType, column: int, samples: Sequence[Sample], error: Exception) -> FeedError:
-    """Looks at the samples one by one, which a good batch never pays for."""
+    """Finds the sample that caused `error` by converting them one at a time, and returns an error that names it."""
     for position, sample in enumerate(samples):
         try:
             item = sample[column]
@@ -103,7 +105,7 @@ def _joined(lists: Sequence[Any]) -> Any:
 
 
 def _dense(items: Sequence[object], kind: InputType) -> np.ndarray:
-    """A sample with two or three axes is an image, whose height and width need not be those declared."""
+    """Stacks dense samples. One with two or three axes is an image, and may differ from the declared size."""
     array = np.array(items, np.float32)
     if array.ndim > 2 and not kind.seq_type:
         return array.reshape(len(array), -1, *array.shape[-2:])

@@ -22,7 +22,7 @@ class DataType:
 
 
 class InputType:
-    """`seq_type` is the number of levels of sequence."""
+    """The type of a data layer. `seq_type` is 0 for single values, 1 for sequences and 2 for nested sequences."""
 
     __slots__ = ("dim", "seq_type", "type")
 
@@ -37,7 +37,7 @@ class InputType:
 
 
 def whole_number(what: str, value: object) -> int:
-    """Takes 4.0 too, which is what `/` gives where Python 2 gave 4."""
+    """Converts to an int. It accepts 4.0, because `/` gives that where Python 2 gave 4."""
     try:
         return int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)  # type: ignore[arg-type]
     except TypeError:
@@ -45,20 +45,22 @@ def whole_number(what: str, value: object) -> int:
 
 
 def dense_vector(dim: int, seq_type: int = 0) -> InputType:
+    """A sample is `dim` floats."""
     return InputType(dim, seq_type, DataType.Dense)
 
 
 def sparse_binary_vector(dim: int, seq_type: int = 0) -> InputType:
-    """A list of the columns that hold 1."""
+    """A sample is a list of the columns that hold 1."""
     return InputType(dim, seq_type, DataType.SparseNonValue)
 
 
 def sparse_float_vector(dim: int, seq_type: int = 0) -> InputType:
-    """A list of (column, value)."""
+    """A sample is a list of (column, value) pairs."""
     return InputType(dim, seq_type, DataType.SparseValue)
 
 
 def integer_value(value_range: int, seq_type: int = 0) -> InputType:
+    """A sample is an id below `value_range`."""
     return InputType(value_range, seq_type, DataType.Index)
 
 

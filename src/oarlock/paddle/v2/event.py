@@ -38,14 +38,14 @@ class BeginIteration:
 
 
 class EndForwardBackward:
-    """Before the update."""
+    """Sent after a batch's backward pass and before its update."""
 
     def __init__(self, pass_id: int, batch_id: int, gm: GradientMachine) -> None:
         self.pass_id, self.batch_id, self.gm = pass_id, batch_id, gm
 
 
 class EndIteration(WithMetric):
-    """After the update, with the cost from before it, divided by the number of samples.
+    """Sent after a batch's update. `cost` is the mean over its samples, computed before the update.
 
     Differs: The first time that `gm.getLayerOutputs` is asked for a layer, it runs the last batch again, with new
     dropout masks; in `EndPass`, or once the handler has used the parameters, it does so with the updated ones.

@@ -1,4 +1,4 @@
-"""Preparing images: fluid's functions, but for how they are resized."""
+"""Image preprocessing. It is `paddle.dataset.image`, except for how images are resized."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ from oarlock.paddle.dataset.image import (
 
 
 def resize_short(im: np.ndarray, size: int) -> np.ndarray:
-    """Scales the shorter side to `size`. As in v2, whose models were trained so, the height and width then swap."""
+    """Scales the shorter side to `size`. The height and width then swap: v2 did so, and its models expect it."""
     height, width = (size * side // min(im.shape[:2]) for side in im.shape[:2])
     return image_codec.resize(im, width, height)
 

@@ -28,7 +28,7 @@ __all__ = ["Inference", "infer", "save_inference_model"]
 
 
 class Inference:
-    """It takes a copy of the parameters.
+    """Runs a trained network, on its own copy of the parameters.
 
     Raises: For a `fileobj` that v2 itself wrote. One from oarlock's `serialize_for_inference` works.
     """
@@ -57,7 +57,7 @@ class Inference:
     def iter_infer(
         self, input: Iterable[Sample], feeding: Feeding = None
     ) -> Iterator[list[dict[str, np.ndarray | None]]]:
-        """All of `input` is one batch."""
+        """Runs all of `input` as one batch, and yields the fields of each output layer."""
         if len(samples := list(input)):
             yield list(map(as_arrays, self._run(DataFeeder(self._data_types, feeding).convert(samples)).outputs))
 
@@ -71,7 +71,7 @@ class Inference:
     def infer(
         self, input: Iterable[Sample], field: str | Sequence[str] = "value", flatten_result: bool = True, **kwargs: Any
     ) -> Any:
-        """With `flatten_result`, the results of several output layers are joined along the first axis."""
+        """Returns the requested fields. With `flatten_result`, several layers' results are joined along axis 0."""
         by_field = list(map(list, zip(*self.iter_infer_field(field, input=input, **kwargs))))
         results = [_joined(each, field) for each in by_field] if flatten_result else by_field
         return results[0] if len(results) == 1 else results
@@ -92,6 +92,7 @@ def infer(
     feeding: Feeding = None,
     field: str | Sequence[str] = "value",
 ) -> Any:
+    """Runs the network on a list of samples. Returns an array, or a list of them if `field` is a list."""
     return Inference(parameters, output_layer).infer(input, field, feeding=feeding)
 
 

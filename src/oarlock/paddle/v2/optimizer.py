@@ -1,4 +1,4 @@
-"""The update rules. The gradient that they get is summed over the batch, never averaged."""
+"""Optimizers, learning-rate schedules and model averaging. Gradients are summed over the batch, not averaged."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ class L2Regularization(NamedTuple):
 
 
 class ModelAverage(NamedTuple):
-    """The average shows only in `trainer.save_parameter_to_tar`."""
+    """Keeps a running average of the parameters, which only `trainer.save_parameter_to_tar` uses."""
 
     average_window: float
     max_average_window: int | None = None
@@ -45,7 +45,7 @@ class OptimizerOptions(TypedDict, total=False):
 
 
 class Optimizer:
-    """Its momentum, L2 rate and clipping threshold are the `defaults` of the parameters that have none of their own."""
+    """The base class. Its momentum, L2 rate and clipping threshold apply to parameters that set none themselves."""
 
     keeps_all_rows = False
 
@@ -65,7 +65,7 @@ class Optimizer:
         is_async: bool = False,
         async_lagged_grad_discard_ratio: float = 1.5,
     ) -> None:
-        """The last three matter only to a parameter server."""
+        """The last three arguments are for a parameter server, so they have no effect."""
         decays = [regularization] if isinstance(regularization, L2Regularization) else regularization or []
         if not (isinstance(decays, (list, tuple)) and all(isinstance(each, L2Regularization) for each in decays)):
             raise ArgumentTypeError(f"regularization must be an L2Regularization, but got {regularization!r}")
@@ -82,7 +82,7 @@ class Optimizer:
 
 
 class Momentum(Optimizer):
-    """With `sparse`, rows that a batch lacks keep moving, as they would without `sparse_update`."""
+    """SGD with momentum. With `sparse`, rows absent from a batch keep moving, as they do without `sparse_update`."""
 
     def __init__(self, momentum: float | None = None, sparse: bool = False, **kwargs: Unpack[OptimizerOptions]) -> None:
         super().__init__(Rule("momentum"), **kwargs)
@@ -92,7 +92,10 @@ class Momentum(Optimizer):
 
 
 class Adam(Optimizer):
-    """Differs: L2 counts, as part of the gradient. v2 dropped it."""
+    """The Adam optimizer.
+
+    Differs: L2 counts, as part of the gradient. v2 dropped it.
+    """
 
     def __init__(
         self, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-8, **kwargs: Unpack[OptimizerOptions]
@@ -101,20 +104,28 @@ class Adam(Optimizer):
 
 
 class Adamax(Optimizer):
-    """Differs: L2 and the schedule count. A weight whose gradient has always been 0 stays as it is, not NaN."""
+    """Adam with the infinity norm in place of the second moment.
+
+    Differs: L2 and the schedule count. A weight whose gradient has always been 0 stays as it is, not NaN.
+    """
 
     def __init__(self, beta1: float = 0.9, beta2: float = 0.999, **kwargs: Unpack[OptimizerOptions]) -> None:
         super().__init__(Rule("adamax", beta1=beta1, beta2=beta2), **kwargs)
 
 
 class AdaGrad(Optimizer):
-    """Differs: The schedule counts. v2 kept the first rate."""
+    """Divides each gradient by the root of the sum of its squares so far.
+
+    Differs: The schedule counts. v2 kept the first rate.
+    """
 
     def __init__(self, **kwargs: Unpack[OptimizerOptions]) -> None:
         super().__init__(Rule("adagrad", epsilon=1e-6), **kwargs)
 
 
 class DecayedAdaGrad(Optimizer):
+    """AdaGrad whose sum of squares decays by `rho` at each step."""
+
     def __init__(self, rho: float = 0.95, epsilon: float = 1e-6, **kwargs: Unpack[OptimizerOptions]) -> None:
         super().__init__(Rule("decayed_adagrad", rho, epsilon), **kwargs)
 
@@ -133,7 +144,7 @@ _SHORTEST_AT_FIRST = 10000
 
 
 class AverageWindows:
-    """The average covers the current window and the one before it."""
+    """Decides when a model average starts a new window. The average covers the current window and the last one."""
 
     def __init__(self, options: ModelAverage) -> None:
         self._share, self._is_bounded = options.average_window, options.max_average_window is not None
@@ -162,6 +173,7 @@ Schedule = Callable[[int, int], float]
 
 
 def schedule(name: str, rate: float, a: float, b: float, steps: str) -> Schedule:
+    """Returns the learning rate as a function of the number of samples seen and of the pass number."""
     if name in ("manual", "pass_manual"):
         factor = _stepped(steps)
         return lambda samples, passes: rate * factor(samples if name == "manual" else passes)

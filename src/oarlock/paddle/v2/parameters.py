@@ -24,11 +24,11 @@ __all__ = ["Parameters", "create"]
 
 
 class Parameters:
-    """A value has the shape of its dims until a trainer has it, and is flat from then on.
+    """Maps parameter names to NumPy arrays. An array has the shape of its `dims`, but is flat once a trainer uses it.
 
-    Differs: One that was never set has its initial value, where v2 gave whatever was in memory. Trainers that are
-    given the same Parameters share them; in v2 only the first one's could be read or saved. Each method that takes
-    a file also takes a path.
+    Differs: One that was never set has its initial value, where v2 gave whatever was in memory. Trainers that are given
+    the same Parameters share them; in v2 only the first one's could be read or saved. Each method that takes a file
+    also takes a path.
     """
 
     def __init__(self) -> None:
@@ -60,7 +60,7 @@ class Parameters:
                 raise MismatchError(f"the parameter '{name}' is {given}, but the network needs {size:,}")
 
     def append_gradient_machine(self, gradient_machine: GradientMachine) -> None:
-        """From now on the machine's values are these."""
+        """Makes the machine share these values, so that its updates show here."""
         self.update_param_conf(gradient_machine.topology.proto())
         gradient_machine.store = self._store
         self._store.add(gradient_machine.topology.shapes, self.get)
@@ -118,7 +118,7 @@ class Parameters:
         self[parameter_name] = value
 
     def get_grad(self, key: str) -> np.ndarray:
-        """That of the last batch, flat."""
+        """Returns the parameter's gradient for the last batch, as a flat array."""
         self.get_shape(key)
         if key not in self._store.shapes:
             raise RunError(f"'{key}' has no gradient, because no trainer has it")
@@ -154,7 +154,7 @@ class Parameters:
         return found
 
     def init_from_tar(self, f: FileLike, exclude_params: Sequence[str] = ()) -> None:
-        """Takes those that both have. It changes nothing unless all of them fit."""
+        """Loads the parameters that both the archive and this object have. If one does not fit, nothing changes."""
         saved = Parameters.from_tar(f)
         shared = [name for name in saved if name in self and name not in exclude_params]
         for name in shared:
@@ -169,7 +169,10 @@ class Parameters:
 
 
 def _initial(config: ParameterConfig) -> np.ndarray:
-    """Each name has a stream of its own, so a value does not depend on when it is drawn. Seed 0 is a random one."""
+    """Draws a parameter's initial value.
+
+    The generator is seeded by the name too, so the order of drawing does not matter. Seed 0 means a random seed.
+    """
     seed = _flags.number("seed", 1)
     generator = np.random.default_rng([abs(seed), zlib.crc32(config.name.encode())] if seed else None)
     if config.initial_strategy == UNIFORM:
@@ -180,6 +183,7 @@ def _initial(config: ParameterConfig) -> np.ndarray:
 
 
 def create(layers: Layers) -> Parameters:
+    """Makes the parameters that these output layers need."""
     made = Parameters()
     made.update_param_conf(Topology(layers).proto())
     for name in made:

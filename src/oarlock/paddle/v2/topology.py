@@ -17,6 +17,8 @@ _LINKS = ("agent", "gather_agent", "recurrent_layer_group", "scatter_agent")  # 
 
 
 class Topology:
+    """A network: the given output layers and everything that they depend on."""
+
     def __init__(self, layers: Layers, extra_layers: Layers | None = None) -> None:
         self.outputs = as_layers(layers)
         self.layers = [*self.outputs, *([] if extra_layers is None else as_layers(extra_layers))]
@@ -36,7 +38,10 @@ class Topology:
         )
 
     def proto(self) -> ModelConfig:
-        """Differs: A layer has its name, type, size, activation, inputs and parameters, and no other setting."""
+        """Returns the network's ModelConfig.
+
+        Differs: A layer has its name, type, size, activation, inputs and parameters, and no other setting.
+        """
         return self._model
 
     def update_from_default(self, defaults: Mapping[str, float] | None = None) -> None:
@@ -62,7 +67,10 @@ class Topology:
         return [(each.name, each.data_type) for each in self.ordered if each.data_type]
 
     def serialize_for_inference(self, stream: FileLike) -> None:
-        """Differs: The file holds a Program, so oarlock's `Inference` reads it and v2's does not."""
+        """Saves the network, without its parameters, for `Inference(fileobj=...)`.
+
+        Differs: The file holds a Program, so oarlock's `Inference` reads it and v2's does not.
+        """
         _saved_topology.save(self, stream)
 
 
@@ -77,7 +85,7 @@ def ancestors(layers: Sequence[LayerOutput]) -> list[LayerOutput]:
 
 
 def with_printers(layers: Collection[LayerOutput]) -> list[LayerOutput]:
-    """Nothing reads a printer, so it comes with its inputs. All are put in order."""
+    """Adds the print layers whose inputs are all among these, and sorts the result, oldest first."""
     printers = [each for each in graph().layers.values() if each.layer_type == "print"]
     return sorted(
         {*layers, *(each for each in printers if set(each.parents) <= set(layers))}, key=lambda each: each.serial

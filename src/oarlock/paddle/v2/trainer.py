@@ -25,7 +25,10 @@ __all__ = ["SGD"]
 
 
 class SGD:
-    """Raises: Without `is_local`, because there is no parameter server."""
+    """Trains a network with the optimizer `update_equation`.
+
+    Raises: Without `is_local`, because there is no parameter server.
+    """
 
     def __init__(
         self,
@@ -66,7 +69,10 @@ class SGD:
         event_handler: Callable[[event.Event], object] | None = None,
         feeding: Feeding = None,
     ) -> None:
-        """Another call starts the counts of steps, samples and passes again, but keeps the optimizer's moments."""
+        """Runs `num_passes` passes over the reader's batches.
+
+        A second call restarts the counts of steps, samples and passes, but keeps the optimizer's moments.
+        """
         handle = event_handler or (lambda _: None)
         if not callable(handle):
             raise ArgumentTypeError(f"event_handler must be a function, but got {event_handler!r}")
@@ -103,6 +109,7 @@ class SGD:
             self._updater.close_window()
 
     def test(self, reader: Reader[Sequence[Sample]], feeding: Feeding = None) -> event.TestResult:
+        """Returns the mean cost and the metrics over the reader's batches, without training."""
         feeder, metrics, total, samples = self._feeder(reader, feeding), MetricSet(self._machine.evaluators), 0.0, 0
         for batch in reader():
             results = self._machine.run(feeder.convert(batch), training=False)
@@ -118,7 +125,7 @@ class SGD:
         return DataFeeder(self.__topology__.data_type(), feeding)
 
     def save_parameter_to_tar(self, f: FileLike) -> None:
-        """With a `model_average`, it saves that. It takes a path too, and then replaces the file in one step."""
+        """Saves the parameters, or their average if there is a `model_average`. A path is replaced atomically."""
         self._machine.store.flush()
         if self._updater:
             self._updater.catch_up()

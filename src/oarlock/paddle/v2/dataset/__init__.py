@@ -1,4 +1,4 @@
-"""The modules of `paddle.dataset` themselves, apart from the two whose words are bytes there."""
+"""Re-exports `paddle.dataset`. `imdb` and `imikolov` are wrapped, so that their words are text and not bytes."""
 
 import sys
 

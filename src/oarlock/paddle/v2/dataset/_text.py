@@ -11,7 +11,7 @@ def as_text(word: str | bytes) -> str:
 
 
 def with_text_keys(ranked: Mapping[Any, int]) -> dict[str, int]:
-    """A corpus's own "<unk>" is then the mark, which comes last."""
+    """Decodes and renumbers a vocabulary. A literal "<unk>" in the corpus merges with the unknown word, the last id."""
     words = [word for word in map(as_text, ranked) if word != UNKNOWN]
     return {word: index for index, word in enumerate([*words, UNKNOWN])}
 

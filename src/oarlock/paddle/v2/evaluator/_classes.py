@@ -34,7 +34,7 @@ def measure_classes(x: LayerValue, y: LayerValue, *weights: LayerValue) -> list[
 def errors_in_rows(
     input: LayerOutput, label: LayerOutput, top_k: int | None, threshold: float | None
 ) -> Callable[..., np.ndarray]:
-    """The function takes the first two things that `measure_classes` gives."""
+    """Returns a function from scores and labels, as `measure_classes` gives them, to each row's error."""
     best = 1 if top_k is None else whole_number("top_k", top_k)
     if not 1 <= best <= as_layer(input).size:
         raise ArgumentError(f"top_k must be from 1 to the size {input.size}, but got {top_k}")
@@ -60,7 +60,9 @@ def classification_error(
     top_k: int | None = None,
     threshold: float | None = None,
 ) -> None:
-    """The mean error of a row. For an id, it is 1 unless that is among the `top_k` columns, even if there is only one.
+    """Reports the mean error rate. A row with an id label is wrong unless the id is among its `top_k` columns.
+
+    That holds for an input with a single column too.
 
     For other labels each column is compared with `threshold`. A row's error is then the share of wrong columns if the
     label is sparse, and their count if it is dense.
@@ -110,7 +112,7 @@ class _Confusion:
 
 
 def _scores(counts: np.ndarray) -> _Scores:
-    """The mean over the columns. Of no cases, all are right."""
+    """Averages precision and recall over the columns of `counts`. A ratio of 0 / 0 counts as 1."""
     right, cases = counts[0], counts[1:]
     return _Scores(*np.divide(right, cases, out=np.ones_like(cases), where=cases > 0).mean(1))
 
@@ -122,7 +124,9 @@ def precision_recall(
     weight: LayerOutput | None = None,
     name: str | None = None,
 ) -> None:
-    """The label is an id, or a sparse set whose classes count as predicted from 0.5. `recal` is v2's spelling.
+    """Reports precision, recall and F1. The key `recal` is v2's spelling.
+
+    The label is an id or a sparse set of classes. With a set, a class counts as predicted if its score is at least 0.5.
 
     Differs: Without `positive_label`, `precision`, `recal` and `F1-score` are the macro averages; v2 left them unset.
     """

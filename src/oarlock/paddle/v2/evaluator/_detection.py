@@ -53,7 +53,7 @@ def detection_map(
     ap_type: str = "11point",
     name: str | None = None,
 ) -> None:
-    """A percentage.
+    """Reports the mean average precision, as a percentage.
 
     Differs: A class that is never detected scores 0, and a `background_id` other than 0 is left out. v2 left out the
     former and not the latter.

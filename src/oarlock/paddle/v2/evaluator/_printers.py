@@ -54,7 +54,7 @@ def _matrix(rows: Iterable[np.ndarray]) -> list[str]:
 
 
 def _offsets(measured: LoDTensor) -> Sections:
-    """v2 counts both levels in rows."""
+    """Formats the sequence offsets. As in v2, both levels are counted in rows."""
     levels = list(map(np.array, measured.lod()))
     if len(levels) == 2:
         levels[0] = levels[1][levels[0]]

@@ -1,4 +1,4 @@
-"""Metrics of how the last column orders the rows."""
+"""Ranking metrics. A row's score is its last column."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _BATCHES_KEPT = 4096
 
 
 class _Curve:
-    """Only the bins in use are kept, since most of v2's are empty in a pass and nearly all in a batch."""
+    """A histogram of scores for the ROC curve. It has v2's 2^24 bins, but stores only those in use."""
 
     def __init__(self) -> None:
         self._parts = [np.zeros((3, 0))]  # each column is a bin, its negative weight and its positive weight
@@ -45,7 +45,7 @@ class _Curve:
 
 
 def auc(input: LayerOutput, label: LayerOutput, name: str | None = None, weight: LayerOutput | None = None) -> None:
-    """The area under the ROC curve. Any label but 0 is positive, and with only one kind the area is 0."""
+    """Reports the area under the ROC curve. Any label but 0 is positive. If all labels are alike, the area is 0."""
 
     def measure(x: LayerValue, y: LayerValue, *weights: LayerValue) -> list[Variable]:
         if y.ids is None:
@@ -84,7 +84,10 @@ def pnpair(
     weight: LayerOutput | None = None,
     name: str | None = None,
 ) -> None:
-    """Of the pairs in a query, across batches, those in the labels' order over those against it, or else over 1."""
+    """Reports the ratio of correctly to wrongly ordered pairs within each query, across batches.
+
+    If no pair is wrong, it reports the number of correct ones.
+    """
 
     def measure(x: LayerValue, y: LayerValue, query: LayerValue, *weights: LayerValue) -> list[Variable]:
         return [x.rows, y.labels, query.labels, *(each.rows for each in weights)]

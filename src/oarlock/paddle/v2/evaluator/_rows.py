@@ -1,4 +1,4 @@
-"""What the evaluators of weighted rows share."""
+"""Weighted means over rows: the `sum` and `column_sum` evaluators, and helpers that the others share."""
 
 from collections.abc import Callable, Sequence
 
@@ -33,7 +33,7 @@ def columns_of(measured: Sequence[LoDTensor], count: int) -> list[np.ndarray]:
 
 
 class Mean:
-    """Of a number for each row, which is a function of `count` inputs."""
+    """The weighted mean of `of_rows`, a function that maps `count` input arrays to one number for each row."""
 
     def __init__(self, of_rows: Callable[..., np.ndarray], count: int) -> None:
         self._of_rows, self._count, self._total, self._weight = of_rows, count, 0.0, 0.0
@@ -48,7 +48,7 @@ class Mean:
 
 
 def sequences_in(measured: LoDTensor) -> list[np.ndarray]:
-    """The innermost ones."""
+    """Splits a LoDTensor into its innermost sequences."""
     return np.split(np.array(measured), measured.lod()[-1][1:-1])
 
 
@@ -57,7 +57,7 @@ def _row_sums(x: np.ndarray) -> np.ndarray:
 
 
 def sum(input: LayerOutput, name: str | None = None, weight: LayerOutput | None = None) -> None:
-    """The total of the numbers, or else of the ids, over the count of rows or their weight."""
+    """Reports the sum of a layer's floats, or else of its ids, divided by the number of rows or their total weight."""
 
     def measure(x: LayerValue, *weights: LayerValue) -> list[Variable]:
         return [numbers_or_ids(x), *(each.rows for each in weights)]
@@ -66,7 +66,7 @@ def sum(input: LayerOutput, name: str | None = None, weight: LayerOutput | None 
 
 
 def column_sum(input: LayerOutput, name: str | None = None, weight: LayerOutput | None = None) -> None:
-    """The mean of the last column.
+    """Reports the mean of the last column.
 
     Differs: v2 only logged this, and had 0 in `metrics`.
     """

@@ -45,7 +45,11 @@ def chunk(
     name: str | None = None,
     excluded_chunk_types: Sequence[int] | None = None,
 ) -> None:
-    """A tag is its chunk's type times the scheme's count of roles, plus its role. The next id is outside any chunk."""
+    """Reports the precision, recall and F1 of the chunks that tags mark, as in named-entity recognition.
+
+    A tag is chunk_type * n + role, where the scheme has n roles (2 for IOB). The id after the last tag means outside
+    any chunk.
+    """
     if chunk_scheme not in _SCHEMES:
         raise ArgumentError(f"chunk_scheme must be one of {', '.join(_SCHEMES)}, but got {chunk_scheme!r}")
     attrs = {
@@ -69,7 +73,10 @@ def _transcript(scores: np.ndarray) -> np.ndarray:
 
 
 def _distances(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Between all prefixes. Less its column, a run of insertions is a running minimum."""
+    """Returns the edit distances between all prefixes of the two sequences.
+
+    Each entry is computed minus its column index, which turns a run of insertions into a running minimum.
+    """
     table = np.zeros((len(true) + 1, len(predicted) + 1), np.int32)
     for above, row, matches in zip(table, table[1:], true[:, None] == predicted):
         row[:] = above + 1
@@ -79,7 +86,10 @@ def _distances(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
 
 
 def _edits(true: np.ndarray, predicted: np.ndarray) -> tuple[int, int, int]:
-    """Deletions, insertions and substitutions. From the end, v2 prefers to step in both, and then to delete."""
+    """Counts deletions, insertions and substitutions.
+
+    It traces back from the end and breaks ties as v2 does: a diagonal step first, then a deletion.
+    """
     table, row, column = _distances(true, predicted), len(true), len(predicted)
     deleted = inserted = 0
     while row and column:
@@ -112,7 +122,9 @@ class _Edits:
 
 
 def ctc_error(input: LayerOutput, label: LayerOutput, name: str | None = None) -> None:
-    """The blank is the last column. Each sequence's edits are divided by the longer of its transcript and its label.
+    """Reports the edit distance between the greedy CTC decoding and the label, divided by the longer one's length.
+
+    The blank is the last column.
 
     Differs: Where both are empty there is no error; v2 gave NaN.
     """

@@ -42,7 +42,7 @@ class _Vocabulary(NamedTuple):
         return b"\t" + b"".join(self.gap + (self.words[each] if self.words else b"%d" % each) for each in ids.flat)
 
     def of_beam(self, ids: np.ndarray, scores: np.ndarray) -> bytes:
-        """Each result is its length, its tokens and -1."""
+        """Formats one sample's beam. In `ids`, each result is its length, its tokens and -1."""
         lines = [b"\n"]
         for rank, score in enumerate(scores):
             if ids.size:
@@ -89,9 +89,10 @@ def seqtext_printer(
     delimited: bool | None = None,
     name: str | None = None,
 ) -> None:
-    """Each sample is its id or its place in the batch, a tab and its words. A beam has a scored line for each result.
+    """Writes sequences of ids to `result_file`, as words if there is a `dict_file`.
 
-    It runs only in a network that has `id_input` too, so give that in `extra_layers`.
+    A line is the sample's id, or its position in the batch, then a tab and its words. A beam has a line with a score
+    for each result. The evaluator runs only in a network that contains `id_input` too, so pass that in `extra_layers`.
 
     Differs: Each pass starts the file again, as each test does.
     """

@@ -61,7 +61,7 @@ class _Convolution(NamedTuple):
         return builder.weight(position, self.with_default_std(attr), [], self.filter_shape)
 
     def __call__(self, image: Variable, filters: Variable) -> Variable:
-        if self.trans and len(self.window) == 3:  # these alone are stored with the input's channels last
+        if self.trans and len(self.window) == 3:  # only these filters are stored input-channels-last
             by_group = reshaped(filters, self.groups, -1, self.source.channels // self.groups)
             filters = reshaped(call("transpose2", {"X": by_group}, {"axis": [0, 2, 1]}), *self.filter_shape)
         op_type = f"conv{len(self.window)}d" + "_transpose" * bool(self.trans)
@@ -108,7 +108,10 @@ def img_conv(
     trans: bool = False,
     layer_type: str | None = None,
 ) -> LayerOutput:
-    """Pairs are (width, height). `layer_type` chose among kernels that compute the same."""
+    """A 2-D convolution, or a transposed one with `trans`. The default activation is Relu.
+
+    Pairs are (width, height). `layer_type` does not change the result; in v2 it chose a kernel.
+    """
     kinds = ("exconvt", "cudnn_convt") if trans else ("exconv", "cudnn_conv")
     if layer_type and layer_type not in kinds:
         raise ArgumentError(f"with trans={trans}, layer_type must be one of {kinds}, but got {layer_type!r}")
@@ -137,7 +140,7 @@ def img_conv3d(
     trans: bool = False,
     layer_type: str | None = None,
 ) -> LayerOutput:
-    """Lists are (width, height, depth).
+    """A 3-D convolution, or a transposed one with `trans`. Lists are (width, height, depth).
 
     Differs: With `trans` the weight has a column for each input channel. v2 sized it by the filters instead, which
     worked only if there were as many of each.
@@ -165,6 +168,7 @@ def conv_projection(
     param_attr: ParamAttr | None = None,
     trans: bool = False,
 ) -> Term:
+    """A 2-D convolution as a term of `mixed` or `concat`."""
     window, strides = by_axis("filter_size", filter_size, filter_size_y), by_axis("stride", stride, stride_y)
     source, paddings = image_shape_of(input, num_channels), by_axis("padding", padding, padding_y, least=0)
     conv = _Convolution(source, num_filters, window, strides, paddings, [1, 1], groups, trans)
@@ -190,7 +194,7 @@ def conv_operator(
     padding_y: int | None = None,
     trans: bool = False,
 ) -> Term:
-    """Each image is convolved with its own row of `filter`."""
+    """A term of `mixed` that convolves each image with its own filters, taken from the same row of `filter`."""
     window, strides = by_axis("filter_size", filter_size, filter_size_y), by_axis("stride", stride, stride_y)
     source, paddings = image_shape_of(img, num_channels), by_axis("padding", padding, padding_y, least=0)
     conv = _Convolution(source, num_filters, window, strides, paddings, [1, 1], 1, trans)

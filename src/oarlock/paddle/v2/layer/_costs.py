@@ -1,4 +1,4 @@
-"""The costs of a classifier."""
+"""Classification and regression costs. A regression cost sums over columns, and sends no gradient to its label."""
 
 from collections.abc import Callable
 
@@ -30,6 +30,8 @@ def row_cost(
     coeff: float = 1.0,
     weight: LayerOutput | None = None,
 ) -> LayerOutput:
+    """Makes a cost layer from a function that gives each row's cost, optionally scaled by the layer `weight`."""
+
     def with_weight(*values: LayerValue) -> Variable:
         return weighted(forward(*values[: len(inputs)]), *values[len(inputs) :])
 
@@ -66,6 +68,7 @@ def classification_cost(
     layer_attr: ExtraAttr | None = None,
     coeff: float = 1.0,
 ) -> LayerOutput:
+    """The cross-entropy of a Softmax layer against integer labels. It also adds `evaluator` to the network."""
     if getattr(as_layer(input).activation, "name", "") != "softmax":
         raise ArgumentError(f"classification_cost needs an input with Softmax, but '{input.name}' has none")
     evaluators = evaluator if is_list(evaluator) else [evaluator]
@@ -85,7 +88,7 @@ def cross_entropy_cost(
     weight: LayerOutput | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """-log p[label], of probabilities."""
+    """The cross-entropy -log p[label], where the input holds probabilities."""
     name = name_for(name, "cross_entropy")
     return row_cost(_CROSS_ENTROPY, name, [input, label], _cross_entropy, layer_attr, coeff, weight)
 
@@ -98,7 +101,7 @@ def cross_entropy_with_selfnorm_cost(
     softmax_selfnorm_alpha: float = 0.1,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """-log(p[label] / Z) + alpha * log(Z)^2, of positive scores whose sum is Z."""
+    """Self-normalizing cross-entropy: -log(p[label] / Z) + alpha * log(Z)^2, where Z sums the positive scores p."""
     alpha = real("softmax_selfnorm_alpha", softmax_selfnorm_alpha)
 
     def forward(x: LayerValue, y: LayerValue) -> Variable:
@@ -118,7 +121,10 @@ def multi_binary_label_cross_entropy_cost(
     coeff: float = 1.0,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """Each column is the probability of its own class. A label is an id, lists classes, or is above 0.5 at them."""
+    """Binary cross-entropy summed over classes, where each input column is one class's probability.
+
+    The label is an id, a sparse list of classes, or a dense row that is above 0.5 for the true classes.
+    """
 
     def forward(x: LayerValue, y: LayerValue) -> Variable:
         if y.ids is not None:
@@ -144,7 +150,7 @@ def huber_classification_cost(
     coeff: float = 1.0,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """With m = input * (2 * label - 1), it is -4m below -1, then (1 - m)^2, and 0 from 1."""
+    """The modified Huber loss. With m = input * (2 * label - 1): -4m below -1, (1 - m)^2 up to 1, and then 0."""
 
     def forward(x: LayerValue, y: LayerValue) -> Variable:
         return call("modified_huber_loss", {"X": x.rows, "Y": as_numbers(y.labels)})[1]
@@ -158,7 +164,7 @@ def _scaled(x: Variable, factor: float) -> Variable:
 
 
 def _require_comparable(name: str, input: LayerOutput, label: LayerOutput) -> None:
-    """Where v2 built the layer regardless and refused only to run it, this is left to the forward function."""
+    """Checks that the sizes match. Costs that v2 checked only at run time call this from their forward function."""
     if as_layer(input).size != as_layer(label).size:
         raise ArgumentError(f"'{name}' compares {input.size} numbers with a label of {label.size}")
 
@@ -179,6 +185,7 @@ def square_error_cost(
     coeff: float = 1.0,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """The sum of squared differences."""
     name = name_for(name, "square_error_cost")
 
     def forward(x: LayerValue, y: LayerValue) -> Variable:
@@ -198,6 +205,8 @@ def smooth_l1_cost(
     coeff: float = 1.0,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """The smooth L1 loss: d^2 / 2 where the difference d is within 1 of zero, and |d| - 1/2 elsewhere."""
+
     def forward(x: LayerValue, y: LayerValue) -> Variable:
         return call("smooth_l1_loss", {"X": x.rows, "Y": _target(y)})[1]
 
@@ -214,6 +223,7 @@ def huber_regression_cost(
     coeff: float = 1.0,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """The Huber loss: quadratic for differences up to `delta`, and linear beyond."""
     if real("delta", delta) <= 0:
         raise ArgumentError(f"delta must be positive, but got {delta}")
     name = name_for(name, "huber_regression_cost")
@@ -226,4 +236,5 @@ def huber_regression_cost(
 
 
 def sum_cost(input: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None) -> LayerOutput:
+    """Uses the sum of each input row as a cost."""
     return row_cost("sum_cost", name_for(name, "sum_cost"), [input], lambda x: row_sums(x.rows), layer_attr)

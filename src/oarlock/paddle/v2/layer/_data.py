@@ -1,4 +1,4 @@
-"""The layer that is fed."""
+"""The data layer, through which samples enter a network."""
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.types import VarType
@@ -23,6 +23,7 @@ def data(
     width: int | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """Declares an input of the network. Give `height` and `width` if it is an image."""
     if not isinstance(type, InputType):
         raise ArgumentTypeError(f"type must be such as paddle.data_type.dense_vector(3), but got {type!r}")
     builder = LayerBuilder("data", name_for(name, "data"), None, type.dim, layer_attr=layer_attr)

@@ -37,6 +37,7 @@ def fc(
     bias_attr: BiasAttr = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """A fully connected layer: act(b + the sum of x W over its inputs). The default activation is Tanh."""
     inputs = as_layers(input)
     builder = LayerBuilder(
         "fc", name_for(name, "fc_layer"), inputs, size, act or Tanh(), layer_attr, DROPOUT_AND_CLIPPING
@@ -61,7 +62,7 @@ def tensor(
     bias_attr: BiasAttr = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """Column k is a W[k] bᵀ. The weight's dims have `size` last, but its memory has it first."""
+    """A bilinear layer: column k is a W[k] bᵀ. The weight's `dims` list `size` last, but its memory has it first."""
     builder = LayerBuilder(
         "tensor", name_for(name, "tensor_layer"), [a, b], size, act, layer_attr, DROPOUT_AND_CLIPPING
     )
@@ -87,6 +88,7 @@ def gated_unit(
     inproj_bias_attr: BiasAttr = True,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """A gated linear unit: act(x W + b) * sigmoid(x V + c)."""
     name, input = name_for(name, "gated_unit_layer"), as_layer(input)
     values = fc(input, size, act or Linear(), f"{name}_input_proj", inproj_param_attr, inproj_bias_attr, inproj_attr)
     gate = fc(input, size, Sigmoid(), f"{name}_gate", gate_param_attr, gate_bias_attr, gate_attr)
@@ -101,7 +103,7 @@ def factorization_machine(
     param_attr: ParamAttr | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """The sum, over pairs of columns i < j, of x[i] x[j] V[i]·V[j]."""
+    """The second-order term of a factorization machine: the sum over columns i < j of x[i] x[j] V[i]·V[j]."""
     name = name_for(name, "factorization_machine")
     builder = LayerBuilder("factorization_machine", name, as_layer(input), 1, act, layer_attr)
     weight = builder.weight(0, param_attr, [input.size, positive("factor_size", factor_size)])
@@ -131,7 +133,9 @@ def selective_fc(
     bias_attr: BiasAttr = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """A row has just the columns that the sparse `select` lists, in that order, so all rows must list equally many.
+    """A fully connected layer that computes only the columns that the sparse layer `select` lists.
+
+    An output row has those columns in that order, so every row must list equally many.
 
     With `pass_generation`, outside training, it has all `size` columns, with zeros at the others, and the activation
     sees the whole batch as one row. Without `has_selected_colums` every column is computed, and `select` is one more

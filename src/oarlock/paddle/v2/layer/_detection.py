@@ -34,7 +34,7 @@ def priorbox(
     max_size: Sequence[float] = (),
     name: str | None = None,
 ) -> LayerOutput:
-    """One row for the whole batch, with four corners and four variances for each prior.
+    """Generates the prior boxes of an SSD: one row for the whole batch, with 4 corners and 4 variances for each box.
 
     Differs: The order is 0.11's: the small square, the large one, then each ratio and its inverse. Later builds put the
     large square last.
@@ -64,7 +64,7 @@ def priorbox(
 
 
 class _Heads:
-    """The maps that predict each prior's shift, and those that predict its scores."""
+    """The detector's output layers: those that predict each prior's offsets, and those that predict its scores."""
 
     def __init__(self, input_loc: Layers, input_conf: Layers, num_classes: int, background_id: int) -> None:
         shifts, scores = as_layers(input_loc), as_layers(input_conf)
@@ -76,7 +76,7 @@ class _Heads:
             raise ArgumentError(f"background_id must be from 0 to {self._classes - 1}, but got {background_id}")
 
     def __call__(self, values: Sequence[LayerValue]) -> tuple[Variable, Variable]:
-        """Both as [images, priors, numbers]."""
+        """Returns the offsets as [images, priors, 4] and the scores as [images, priors, classes]."""
         rows, half = list(map(_by_pixel, self.layers, values)), len(values) // 2
         shifts, scores = (call("concat", {"X": each}, {"axis": 1}) for each in (rows[:half], rows[half:]))
         return reshaped(shifts, 0, -1, 4), reshaped(scores, 0, -1, self._classes)
@@ -101,7 +101,7 @@ def multibox_loss(
     background_id: int = 0,
     name: str | None = None,
 ) -> LayerOutput:
-    """A label is a sequence of class, four corners and difficulty.
+    """The training loss of an SSD. A label is a sequence of boxes, each a class, 4 corners and a difficulty flag.
 
     Differs: A fraction in `neg_pos_ratio` counts. v2 rounded it down.
     """
@@ -137,7 +137,7 @@ def detection_output(
     background_id: int = 0,
     name: str | None = None,
 ) -> LayerOutput:
-    """A row for each detection in the batch: image, class, score and four corners."""
+    """Decodes boxes and applies non-maximum suppression. Each row is a detection: image, class, score, 4 corners."""
     heads = _Heads(input_loc, input_conf, num_classes, background_id)
     attrs = {
         "nms_threshold": real("nms_threshold", nms_threshold),

@@ -1,4 +1,4 @@
-"""Layers whose result is as wide as their input, and comes from the same row."""
+"""Layers that transform each row on its own and keep its size."""
 
 from oarlock.errors import ArgumentError
 from oarlock.ir.dispatch import call
@@ -36,6 +36,7 @@ def _weighted(
 def scaling(
     input: LayerOutput, weight: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None
 ) -> LayerOutput:
+    """Multiplies each row by the number in the same row of `weight`."""
     builder = _weighted("scaling", name, [input], weight, layer_attr)
     return builder.finish(lambda w, x: binary("mul", x.rows, w.rows))
 
@@ -47,6 +48,7 @@ def slope_intercept(
     intercept: float = 0.0,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """Computes slope * x + intercept."""
     name, slope, intercept = name_for(name, "slope_intercept_layer"), real("slope", slope), real("intercept", intercept)
     builder = LayerBuilder("slope_intercept", name, input, as_layer(input).size, layer_attr=layer_attr)
     return builder.finish(lambda x: scaled(x.numbers, slope, intercept))
@@ -55,6 +57,7 @@ def slope_intercept(
 def power(
     input: LayerOutput, weight: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None
 ) -> LayerOutput:
+    """Raises each row to the power in the same row of `weight`."""
     builder = _weighted("power", name, [input], weight, layer_attr)
     return builder.finish(lambda w, x: binary("pow", x.rows, w.rows))
 
@@ -62,7 +65,7 @@ def power(
 def interpolation(
     input: Layers, weight: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None
 ) -> LayerOutput:
-    """weight * input[0] + (1 - weight) * input[1]."""
+    """Interpolates between two inputs: weight * input[0] + (1 - weight) * input[1]."""
     if len(inputs := as_layers(input)) != 2:
         raise ArgumentError(f"interpolation needs a list of two inputs, but got {len(inputs)}")
 
@@ -73,6 +76,7 @@ def interpolation(
 
 
 def clip(input: LayerOutput, min: float, max: float, name: str | None = None) -> LayerOutput:
+    """Clips each element to [min, max]."""
     bounds = {"min": real("min", min), "max": real("max", max)}
     if not min < max:
         raise ArgumentError(f"min must be below max, but they are {min} and {max}")
@@ -81,12 +85,14 @@ def clip(input: LayerOutput, min: float, max: float, name: str | None = None) ->
 
 
 def sum_to_one_norm(input: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None) -> LayerOutput:
+    """Divides each row by its sum."""
     name = name_for(name, "sum_to_one_norm_layer")
     builder = LayerBuilder("sum_to_one_norm", name, input, as_layer(input).size, layer_attr=layer_attr)
     return builder.finish(lambda x: binary("div", x.rows, row_sums(x.rows)))
 
 
 def row_l2_norm(input: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None) -> LayerOutput:
+    """Divides each row by its L2 norm."""
     name = name_for(name, "row_l2_norm_layer")
     builder = LayerBuilder("row_l2_norm", name, input, as_layer(input).size, layer_attr=layer_attr)
     return builder.finish(lambda x: call("norm", {"X": x.rows}, {"axis": 1, "epsilon": 0.0})[0])
@@ -95,6 +101,7 @@ def row_l2_norm(input: LayerOutput, name: str | None = None, layer_attr: ExtraAt
 def scale_shift(
     input: LayerOutput, name: str | None = None, param_attr: ParamAttr | None = None, bias_attr: BiasAttr = None
 ) -> LayerOutput:
+    """Computes w * x + b, with learned scalars w and b."""
     builder = LayerBuilder("scale_shift", name_for(name, "scale_shift"), input, as_layer(input).size)
     scale, shift = (
         builder.weight(0, param_attr, [1, 1], [1]),
@@ -117,7 +124,10 @@ def prelu(
     param_attr: ParamAttr | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """Each run of `partial_sum` columns shares a slope. `channel_shared` sets that to an image, or to one channel."""
+    """A ReLU with learned negative slopes, each shared by `partial_sum` consecutive columns.
+
+    `channel_shared` overrides that: True gives one slope in all, and False one for each channel.
+    """
     builder = LayerBuilder("prelu", name_for(name, "prelu_layer"), input, as_layer(input).size, layer_attr=layer_attr)
     channels = input.num_filters if num_channels is None else positive("num_channels", num_channels)
     run = positive("partial_sum", partial_sum)

@@ -1,4 +1,4 @@
-"""Generating sequences, with a step that reads the token that it last chose."""
+"""Sequence generation by beam search."""
 
 from collections.abc import Callable
 from typing import Any
@@ -23,7 +23,7 @@ _PREDICTION = "__beam_search_predict__"
 
 
 class BaseGeneratedInput:
-    """Says what a step reads, and how its result becomes tokens. `beam_search` sets the two ids."""
+    """The base class for the input that feeds back the previous token. `beam_search` sets `bos_id` and `eos_id`."""
 
     def __init__(self) -> None:
         self.bos_id: int | None = None
@@ -33,12 +33,12 @@ class BaseGeneratedInput:
         raise NotImplementedError(f"{type(self).__name__} must define before_real_step")
 
     def after_real_step(self, *args: Any) -> list[LayerOutput]:
-        """The first layer that it gives holds the tokens."""
+        """Turns the step's outputs into a list of layers, the first of which holds the chosen tokens."""
         raise NotImplementedError(f"{type(self).__name__} must define after_real_step")
 
 
 class GeneratedInput(BaseGeneratedInput):
-    """The embedding of the previous token, which is one of `size`."""
+    """Gives the step the embedding of the previous token. `size` is the size of the vocabulary."""
 
     def __init__(self, size: int, embedding_name: str, embedding_size: int) -> None:
         super().__init__()
@@ -68,9 +68,10 @@ def beam_search(
     name: str | None = None,
     num_results_per_sample: int | None = None,
 ) -> Any:
-    """The likeliest sequences by the sum of log p. With one result for each sample, `id` holds just the tokens.
+    """Generates the sequences with the highest total log-probability, by running `step` token by token.
 
-    With more, each result in `id` is its length, its tokens and -1; `prob` has their scores, and `value` each token's.
+    With one result for each sample, the field `id` holds just the tokens. With more, each result in `id` is its length,
+    its tokens and -1; `prob` has each result's score, and `value` each token's.
 
     Differs: `prob` is -inf where a sample has too few results, which v2 left unset. Inside a recurrent_group it gives
     only `id`. The step's other outputs have a sequence for each result.

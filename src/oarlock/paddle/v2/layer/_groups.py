@@ -1,4 +1,4 @@
-"""Running a step of any layers along sequences."""
+"""`recurrent_group`, which runs a user-defined step along sequences, and its inputs and memories."""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +16,7 @@ __all__ = ["StaticInput", "SubsequenceInput", "memory", "recurrent_group"]
 
 
 class StaticInput:
-    """Every step sees the sample's whole value, whether that is a sequence or not."""
+    """Marks an input that every step sees whole, even if it is a sequence."""
 
     def __init__(self, input: LayerOutput, is_seq: bool = False, size: int | None = None) -> None:
         self.input = as_layer(input)
@@ -25,6 +25,7 @@ class StaticInput:
 
 
 def SubsequenceInput(input: LayerOutput) -> LayerOutput:
+    """Returns its input. A group steps through a nested sequence without being told."""
     return input
 
 
@@ -38,7 +39,7 @@ def memory(
     boot_bias_active_type: Activation | None = None,
     boot_with_const_id: int | None = None,
 ) -> LayerOutput:
-    """What the layer called `name` gave at the step before. It is a sequence if `boot_layer` is one."""
+    """Returns the previous step's output of the layer called `name`. It is a sequence if `boot_layer` is one."""
     if not graph().groups:
         raise ArgumentError("a memory can be made only in the step of a recurrent_group or a beam_search")
     if sum(each is not None for each in (boot_layer, boot_bias, boot_with_const_id)) > 1:
@@ -65,7 +66,9 @@ def recurrent_group(
     name: str | None = None,
     targetInlink: LayerOutput | None = None,
 ) -> Any:
-    """Calls `step` once, to make the layers that run for each row of a sequence or each sub-sequence of a nested one.
+    """Runs the layers that `step` makes for each row of a sequence, or for each sub-sequence of a nested one.
+
+    `step` itself is called only once.
 
     An input that is neither a layer nor a StaticInput, such as a size, goes to the step as it is.
 

@@ -16,7 +16,10 @@ __all__ = ["eos", "max_id", "multiplex", "sampling_id"]
 
 
 def max_id(input: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None) -> LayerOutput:
-    """The columns of each row's largest values in `id`, and the values in `prob`. `init(beam_size=)` says how many."""
+    """Finds each row's largest values: their columns in `id`, the values in `prob`.
+
+    `init(beam_size=)` says how many.
+    """
 
     def forward(x: LayerValue) -> LayerValue:
         count = _flags.number("beam_size", 1)
@@ -38,7 +41,7 @@ def sampling_id(input: LayerOutput, name: str | None = None, layer_attr: ExtraAt
 
 
 def eos(input: LayerOutput, eos_id: int, name: str | None = None, layer_attr: ExtraAttr | None = None) -> LayerOutput:
-    """The id 1 where the input is `eos_id`, and 0 elsewhere."""
+    """Marks the end of a sequence: the id 1 where the input is `eos_id`, and 0 elsewhere."""
     end = {"shape": [1], "dtype": VarType.INT64, "value": float(whole_number("eos_id", eos_id))}
 
     def forward(x: LayerValue) -> Variable:
@@ -51,7 +54,7 @@ def eos(input: LayerOutput, eos_id: int, name: str | None = None, layer_attr: Ex
 
 
 def multiplex(input: Layers, name: str | None = None, layer_attr: ExtraAttr | None = None) -> LayerOutput:
-    """The first input holds ids, which say for each row which of the others it comes from."""
+    """Takes each row from one of several layers. The first input holds ids that choose among the others."""
     name, inputs = name_for(name, "multiplex_layer"), as_layers(input)
     if len(inputs) < 3:
         raise ArgumentError(f"'{name}' needs a list of ids and at least two layers, but got {len(inputs)} inputs")

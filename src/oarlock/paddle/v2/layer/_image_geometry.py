@@ -16,7 +16,7 @@ from oarlock.paddle.v2.data_type import whole_number
 
 
 class ImageShape(NamedTuple):
-    """The declared shape of an image. One that is fed with its own height and width keeps those instead."""
+    """The declared shape of an image. An array that is fed with its own height and width overrides it."""
 
     channels: int
     extent: Sequence[int]  # height and width, after the depth if it has one
@@ -39,7 +39,7 @@ class ImageShape(NamedTuple):
         allows: Collection[str] = (),
         sets_num_filters: bool = True,
     ) -> LayerBuilder:
-        """Of a layer whose output has this shape. Some of v2's layers do not tell the next their channels."""
+        """Starts a layer whose output has this shape. As in v2, some layers leave their `num_filters` unset."""
         *depth, height, width = self.extent
         channels = self.channels if sets_num_filters else None
         return LayerBuilder(kind, name, parents, self.size, act, layer_attr, allows).as_image(
@@ -55,7 +55,7 @@ def channels_of(input: LayerOutput, num_channels: int | None = None) -> int:
 
 
 def image_shape_of(input: LayerOutput, num_channels: int | None = None, rank: int = 2) -> ImageShape:
-    """An image that declares no height and width is taken to be about square."""
+    """Returns a layer's shape as an image. Without a declared height and width, it is assumed to be about square."""
     channels = channels_of(input, num_channels)
     pixels = input.size // channels
     width = input.width or max(math.isqrt(pixels), 1)
@@ -70,14 +70,17 @@ def image_shape_of(input: LayerOutput, num_channels: int | None = None, rank: in
 
 
 def declared_image_shape(input: LayerOutput) -> ImageShape:
-    """For the layers that take no num_channels, and work it out from the height and width."""
+    """Returns a layer's shape as an image, deriving the channels from its declared height and width."""
     if not as_layer(input).height:
         raise ArgumentError(f"'{input.name}' has no height and width; give them to the data layer")
     return image_shape_of(input, input.size // (input.height * input.width))
 
 
 def by_axis(what: str, x: IntOrInts, *others: int | None, least: int = 1) -> list[int]:
-    """v2 gives x, y and z, in a list or one by one, and x stands for any left out. The result is in memory order."""
+    """Converts sizes from v2's order (x, y, z) to memory order (z, y, x).
+
+    They come as a list in `x`, or one by one, in which case any that is None defaults to x.
+    """
     given = [x, *(x if each is None else each for each in others)]
     if isinstance(x, (list, tuple)):
         if len(x) != len(given) or any(each is not None for each in others):

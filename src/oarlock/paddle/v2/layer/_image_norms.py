@@ -39,9 +39,10 @@ def batch_norm(
     use_global_stats: bool | None = None,
     mean_var_names: Sequence[str] | None = None,
 ) -> LayerOutput:
-    """Training always uses the batch's statistics. Testing does too, and records them, if `use_global_stats` is False.
+    """Batch normalization. The default activation is Relu.
 
-    Without a count of channels, each column is a channel.
+    Training always uses the batch's statistics. If `use_global_stats` is False, testing does too, and updates the
+    moving averages. If the number of channels is unknown, each column is a channel.
     """
     if batch_norm_type not in (None, "batch_norm", "cudnn_batch_norm", "mkldnn_batch_norm"):
         raise ArgumentError(f"there is no batch_norm_type called {batch_norm_type!r}")
@@ -83,6 +84,7 @@ def img_cmrnorm(
     num_channels: int | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """Local response normalization across `size` neighbouring channels."""
     image_shape, size = image_shape_of(input, num_channels), positive("size", size)
     attrs = {"n": size, "k": 1.0, "alpha": real("scale", scale) / size, "beta": real("power", power)}
     builder = image_shape.builder("norm", name_for(name, "crmnorm"), input, layer_attr)
@@ -91,6 +93,7 @@ def img_cmrnorm(
 
 
 def cross_channel_norm(input: LayerOutput, name: str | None = None, param_attr: ParamAttr | None = None) -> LayerOutput:
+    """Divides each pixel by its L2 norm across channels, and multiplies each channel by a learned scale."""
     image_shape = image_shape_of(input)
     builder = image_shape.builder("norm", name_for(name, "cross_channel_norm"), input)
     scale = builder.weight(0, param_attr, [image_shape.channels, 1], [image_shape.channels])

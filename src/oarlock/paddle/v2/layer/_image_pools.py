@@ -34,7 +34,7 @@ def _reduction(pool_type: BasePool | None) -> str:
 
 
 def _require_pixels(image: Variable, pooled: Sequence[int], *geometry: Sequence[int]) -> None:
-    """Rounding up, or much padding, can leave a window outside the image, where it has no mean."""
+    """Rejects a window that lies wholly outside the image, where a mean is undefined. Rounding up can cause one."""
     for size, count, k, stride, padding in zip(image.shape[2:], pooled, *geometry):
         if size > 0 and (padding >= k or (count - 1) * stride - padding >= size):
             raise ArgumentError(f"a window of {k} with stride {stride} and padding {padding} misses all {size} pixels")
@@ -85,7 +85,9 @@ def img_pool(
     ceil_mode: bool = True,
     exclude_mode: bool | None = None,
 ) -> LayerOutput:
-    """As in v2, the count of windows is rounded up, and `ceil_mode` changes only the size that is declared.
+    """Max or average pooling over 2-D windows.
+
+    As in v2, the number of windows is always rounded up: `ceil_mode` changes only the declared size.
 
     Differs: Of equal maxima in a window, one gets the gradient. In v2 each got all of it.
     """
@@ -112,7 +114,7 @@ def img_pool3d(
     padding_z: int | None = None,
     ceil_mode: bool = True,
 ) -> LayerOutput:
-    """Lists are (width, height, depth).
+    """Max or average pooling over 3-D windows. Lists are (width, height, depth).
 
     Differs: The `_y` and `_z` arguments count, and so does each item of `padding`. v2 lost them by mistake.
     """
@@ -134,7 +136,7 @@ def upsample(
     pad_out_y: bool = False,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """Puts each pixel of the first input where the second, a pool with MaxWithMask, found its maximum.
+    """Max unpooling: puts each pixel of the first input where the second, a MaxWithMask pool, found its maximum.
 
     Differs: `scale_y` and `upsample_size_y` count, and `pad_out_x` and `pad_out_y` also shrink the declared size. v2
     lost them by mistake.
@@ -167,6 +169,7 @@ def maxout(
     name: str | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """Takes the maximum over each run of `groups` consecutive channels."""
     source, groups = image_shape_of(input, num_channels), positive("groups", groups)
     if source.channels % groups:
         raise ArgumentError(f"{source.channels} channels cannot be split into runs of {groups}")
@@ -183,6 +186,7 @@ def spp(
     pyramid_height: int | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """Spatial pyramid pooling, with 1, 4, 16 and so on bins at its `pyramid_height` levels."""
     source, levels = image_shape_of(input, num_channels), positive("pyramid_height", pyramid_height)
     if isinstance(pool_type, pooling.CudnnAvgInclPad):
         raise ArgumentError("spp cannot count padding in a mean; use paddle.pooling.Avg()")
@@ -209,7 +213,7 @@ def roi_pool(
     num_channels: int | None = None,
     name: str | None = None,
 ) -> LayerOutput:
-    """A row of `rois` is the number of an image in the batch, then left, top, right and bottom.
+    """Max-pools each region to a fixed size. A row of `rois` is an image's index, then left, top, right and bottom.
 
     Differs: The result keeps the sequences of `rois`, and a channel's first pixel gets its gradient, which v2 dropped.
     """

@@ -32,6 +32,7 @@ def pad(
     name: str | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """Pads an image with zeros. Each of `pad_c`, `pad_h` and `pad_w` is (before, after)."""
     source, margins = (
         image_shape_of(input),
         [_margins("pad_c", pad_c), _margins("pad_h", pad_h), _margins("pad_w", pad_w)],
@@ -60,7 +61,7 @@ def crop(
     name: str | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """From `axis` on, cuts the first input to the sizes of the second, or else to `shape`, which is [N, C, H, W].
+    """Crops the first input, from `axis` on, to the sizes of the second, or else to `shape`, which is [N, C, H, W].
 
     Differs: The declared size is always that of the result. v2 declared the second input's, whatever its channels.
     """
@@ -97,6 +98,7 @@ def bilinear_interp(
     name: str | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """Resizes an image by bilinear interpolation, with the corners aligned."""
     source, height, width = (
         image_shape_of(input),
         positive("out_size_y", out_size_y),
@@ -122,7 +124,7 @@ def block_expand(
     name: str | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """Each image becomes the sequence of its blocks. Their count is rounded up, and zeros fill the last ones.
+    """Turns each image into the sequence of its blocks (im2col). Their number is rounded up, with zeros as filling.
 
     Raises: An image whose size is known only at run time must not be smaller than a block by a stride or more.
     """
@@ -143,7 +145,7 @@ def block_expand(
 def rotate(
     input: LayerOutput, height: int, width: int, name: str | None = None, layer_attr: ExtraAttr | None = None
 ) -> LayerOutput:
-    """A quarter turn clockwise. As in v2, the result still declares the input's height and width."""
+    """Rotates each image a quarter turn clockwise. As in v2, the result still declares the input's height and width."""
     height, width = positive("height", height), positive("width", width)
     channels, left = divmod(as_layer(input).size, height * width)
     if left:
@@ -164,7 +166,10 @@ def switch_order(
     act: Activation | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """Reorders the batch to [N, H, W, C]. The axes before `reshape_axis` make the rows. A depth joins the height."""
+    """Transposes the batch to [N, H, W, C], and flattens the axes before `reshape_axis` into rows.
+
+    A 3-D image's depth is merged into its height.
+    """
     if reshape_axis not in (1, 2, 3):
         raise ArgumentError(f"reshape_axis must be 1, 2 or 3, but got {reshape_axis!r}")
     channels, (height, width) = declared_image_shape(input)
@@ -180,7 +185,10 @@ def switch_order(
 
 
 def scale_sub_region(input: LayerOutput, indices: LayerOutput, value: float, name: str | None = None) -> LayerOutput:
-    """A row of `indices` is the first and last channel, row and column of the region, counted from 1."""
+    """Multiplies a box of each image by `value`.
+
+    A row of `indices` is the box's first and last channel, row and column, counted from 1.
+    """
     image_shape, attrs = declared_image_shape(input), {"scale": real("value", value)}
     if as_layer(indices).size != 6:
         raise ArgumentError(f"indices must have size 6, but '{indices.name}' has {indices.size}")

@@ -13,15 +13,17 @@ __all__ = ["LayerType", "get_layer", "parse_network", "print", "printer"]
 
 
 def get_layer(name: str) -> LayerOutput | None:
+    """Returns the layer with that name, or None."""
     return graph().layers.get(name)
 
 
 def parse_network(output_layers: Layers, extra_layers: Layers | None = None) -> ModelConfig:
+    """Returns the ModelConfig of the network that these layers need."""
     return Topology(output_layers, extra_layers).proto()
 
 
 def printer(input: Layers, format: str | None = None, name: str | None = None) -> None:
-    """It joins every network that has all its inputs, and writes each in place of a `%s`, to standard error."""
+    """Prints its inputs to standard error, one for each `%s` in `format`, in every network that contains them all."""
     inputs = as_layers(input)
     text = "\n".join(f"layer={each.full_name} %s" for each in inputs) if format is None else format
     if not inputs or not isinstance(text, str):
@@ -72,7 +74,7 @@ _TYPES = {
 
 
 class LayerType:
-    """Has a constant for each, such as `FC_LAYER`."""
+    """The names of v2's layer types, as constants such as `FC_LAYER`."""
 
     @staticmethod
     def is_layer_type(type_name: str) -> bool:

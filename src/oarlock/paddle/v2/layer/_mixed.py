@@ -23,14 +23,13 @@ TermForward = Callable[..., Variable | LayerValue]  # called with a LayerValue f
 
 
 class Term(NamedTuple):
-    """A projection, which has one input, or an operator, which has two."""
+    """One summand of `mixed`: a projection, which has one input, or an operator, which has two."""
 
     inputs: list[LayerOutput]
     size: int  # 0 if it takes the size of the layer that it is in
-    bind: Callable[
-        [LayerBuilder, int, int], TermForward
-    ]  # given that layer, its position and its size, declares its weight
-    filters: int = 0  # of a convolution, whose layer has one bias for each
+    # Given the layer's builder, the term's position and its size, declares the weight and returns the forward function.
+    bind: Callable[[LayerBuilder, int, int], TermForward]
+    filters: int = 0  # for a convolution, the number of filters, each of which has one bias
 
 
 def as_terms(given: object) -> list[Term]:
@@ -45,13 +44,13 @@ def as_value(part: Variable | LayerValue) -> LayerValue:
 
 
 def added(parts: Sequence[LayerValue]) -> Variable:
-    """Images of one shape stay images."""
+    """Sums the values. Images of one shape keep their axes; otherwise all are flattened to rows."""
     alike = len({each.numbers.shape[1:] for each in parts}) == 1
     return total([each.numbers if alike else each.rows for each in parts])
 
 
 def declare_bias(builder: LayerBuilder, attr: BiasAttr, terms: Sequence[Term]) -> None:
-    """After a convolution it counts the filters of all the terms, even of those that are added to each other."""
+    """Declares the bias. After convolutions it has an element for each filter of each term, even if they are summed."""
     count = sum(each.filters for each in terms) if terms[0].filters else builder.layer.size
     if builder.bias(attr, on=False, dims=[1, count]) and builder.layer.size % count:
         raise ArgumentError(
@@ -60,7 +59,7 @@ def declare_bias(builder: LayerBuilder, attr: BiasAttr, terms: Sequence[Term]) -
 
 
 class Mixed(LayerOutput):
-    """In a `with` block, `+=` gives it terms. It is finished when the block ends."""
+    """The layer that `mixed` returns. In a `with` block `+=` adds terms, and the end of the block finishes it."""
 
     def __init__(
         self, name: str, size: int, act: Activation | None, bias_attr: BiasAttr, layer_attr: ExtraAttr | None
@@ -115,6 +114,7 @@ def mixed(
     bias_attr: BiasAttr = False,
     layer_attr: ExtraAttr | None = None,
 ) -> Mixed:
+    """Sums projections and operators. Pass them as `input`, or add them with `+=` in a `with` block."""
     layer = Mixed(name_for(name, "mixed"), size, act, bias_attr, layer_attr)
     if input is not None:
         with layer:
@@ -129,10 +129,13 @@ def embedding(
     param_attr: ParamAttr | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """Looks up each id in a learned table with `size` columns."""
     return mixed(size, table_projection(input, size, param_attr), name_for(name, "embedding"), layer_attr=layer_attr)
 
 
 def full_matrix_projection(input: LayerOutput, size: int = 0, param_attr: ParamAttr | None = None) -> Term:
+    """A term of `mixed` that computes x W."""
+
     def bind(builder: LayerBuilder, position: int, size: int) -> TermForward:
         weight = builder.weight(position, param_attr, [input.size, size])
         return lambda x: x.matmul(variable_of(weight), weight.config.sparse_update)
@@ -141,6 +144,8 @@ def full_matrix_projection(input: LayerOutput, size: int = 0, param_attr: ParamA
 
 
 def table_projection(input: LayerOutput, size: int = 0, param_attr: ParamAttr | None = None) -> Term:
+    """A term of `mixed` that looks up each id in a learned table."""
+
     def bind(builder: LayerBuilder, position: int, size: int) -> TermForward:
         weight = builder.weight(position, param_attr, [input.size, size])
         return lambda x: looked_up(weight, x.labels)
@@ -154,7 +159,10 @@ def looked_up(table: Weight, ids: Variable) -> Variable:
 
 
 def identity_projection(input: LayerOutput, offset: int | None = None, size: int | None = None) -> Term:
-    """With an offset it is as wide as the layer that it is in, whatever `size` is."""
+    """A term of `mixed` that passes its input on, or with `offset` only the columns from there.
+
+    In that case it is as wide as the `mixed` layer, whatever `size` is.
+    """
 
     def bind(builder: LayerBuilder, position: int, size: int) -> TermForward:
         if offset is None:

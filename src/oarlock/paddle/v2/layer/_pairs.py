@@ -16,6 +16,7 @@ __all__ = ["conv_shift", "convex_comb", "cos_sim", "dot_prod", "l2_distance", "l
 def dot_prod(
     input1: LayerOutput, input2: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None
 ) -> LayerOutput:
+    """The dot product of each pair of rows."""
     name = name_for(name, "dot_prod_layer")
     common_size(name, [input1, input2])
     builder = LayerBuilder("dot_prod", name, [input1, input2], 1, layer_attr=layer_attr)
@@ -30,7 +31,7 @@ def cos_sim(
     name: str | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """A row of `b` is `size` vectors, and each is compared with the row of `a`."""
+    """Cosine similarity times `scale`. A row of `b` holds `size` vectors, and each is compared with the row of `a`."""
     name, scale, size = name_for(name, "cos_sim"), real("scale", scale), positive("size", size)
     if as_layer(b).size != size * as_layer(a).size:
         raise ArgumentError(f"'{name}' needs b to be {size} times as wide as a, but they are {b.size} and {a.size}")
@@ -48,6 +49,7 @@ def cos_sim(
 def l2_distance(
     x: LayerOutput, y: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None
 ) -> LayerOutput:
+    """The Euclidean distance between each pair of rows."""
     name = name_for(name, "l2_distance_layer")
     common_size(name, [x, y])
     builder = LayerBuilder("l2_distance", name, [x, y], 1, layer_attr=layer_attr)
@@ -57,6 +59,7 @@ def l2_distance(
 def out_prod(
     input1: LayerOutput, input2: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None
 ) -> LayerOutput:
+    """The outer product of each pair of rows, flattened."""
     name, size = name_for(name, "out_prod_layer"), as_layer(input1).size * as_layer(input2).size
     builder = LayerBuilder("out_prod", name, [input1, input2], size, layer_attr=layer_attr)
     return builder.finish(lambda x, y: _matrix_products(x, y, input1.size, 1, input2.size))
@@ -69,7 +72,7 @@ def linear_comb(
     name: str | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """A row of `vectors` is one vector for each weight."""
+    """A weighted sum of vectors. A row of `vectors` holds one vector for each column of `weights`."""
     name = name_for(name, "linear_comb_layer")
     width, left = divmod(as_layer(vectors).size, as_layer(weights).size)
     if left or size not in (None, width):
@@ -91,7 +94,7 @@ def _matrix_products(x: LayerValue, y: LayerValue, height: int, inner: int, widt
 def conv_shift(
     a: LayerOutput, b: LayerOutput, name: str | None = None, layer_attr: ExtraAttr | None = None
 ) -> LayerOutput:
-    """Correlates each row of `a`, as a ring, with that row of `b`."""
+    """The circular correlation of each row of `a` with the same row of `b`, whose size must be odd."""
     name = name_for(name, "conv_shift_layer")
     if as_layer(b).size % 2 == 0:
         raise ArgumentError(f"'{name}' needs b to have an odd size, but it has {b.size}")

@@ -23,6 +23,8 @@ __all__ = [
 
 
 def trans_full_matrix_projection(input: LayerOutput, size: int = 0, param_attr: ParamAttr | None = None) -> Term:
+    """A term of `mixed` that computes x Wᵀ."""
+
     def bind(builder: LayerBuilder, position: int, size: int) -> TermForward:
         weight = builder.weight(position, param_attr, [size, input.size])
         return lambda x: times_transposed(x.rows, variable_of(weight))
@@ -31,10 +33,12 @@ def trans_full_matrix_projection(input: LayerOutput, size: int = 0, param_attr: 
 
 
 def dotmul_projection(input: LayerOutput, param_attr: ParamAttr | None = None) -> Term:
+    """A term of `mixed` that multiplies each column by its own learned weight."""
     return _multiplied(input, as_layer(input).size, param_attr)
 
 
 def scaling_projection(input: LayerOutput, param_attr: ParamAttr | None = None) -> Term:
+    """A term of `mixed` that multiplies its input by one learned scalar."""
     return _multiplied(as_layer(input), 1, param_attr)
 
 
@@ -47,7 +51,7 @@ def _multiplied(input: LayerOutput, factors: int, param_attr: ParamAttr | None) 
 
 
 def slice_projection(input: LayerOutput, slices: Sequence[Sequence[int]]) -> Term:
-    """Each slice is a half-open range of channels."""
+    """A term of `mixed` that keeps some channels. Each slice is a half-open range (start, end)."""
     if not (channels := as_layer(input).num_filters):
         raise ArgumentError(f"slices count channels, but '{input.name}' has none, as an img_conv has")
     if not all(isinstance(each, (list, tuple)) and len(each) == 2 for each in slices):
@@ -68,7 +72,7 @@ def slice_projection(input: LayerOutput, slices: Sequence[Sequence[int]]) -> Ter
 def dotmul_operator(
     a: LayerOutput | None = None, b: LayerOutput | None = None, scale: float = 1, **kwargs: LayerOutput
 ) -> Term:
-    """`x` and `y` are older names for `a` and `b`."""
+    """A term of `mixed` that computes scale * a * b, elementwise. `x` and `y` are older names for `a` and `b`."""
     inputs, scale = [kwargs.pop("x", a), kwargs.pop("y", b)], real("scale", scale)
     if kwargs:
         raise ArgumentTypeError(f"dotmul_operator has no argument called {min(kwargs)!r}")
@@ -82,7 +86,7 @@ def dotmul_operator(
 
 @dataclasses.dataclass(frozen=True)
 class _Windows(LayerValue):
-    """Their product with a matrix is a sequence_conv, so they are computed only if something else reads them."""
+    """Context windows whose `matmul` is one sequence_conv. They are materialized only if another layer reads them."""
 
     windows: Variable | None = None  # no longer `value` after a bias, an activation or dropout
     inputs: Mapping[str, object] = dataclasses.field(default_factory=dict)
@@ -97,7 +101,11 @@ class _Windows(LayerValue):
 def context_projection(
     input: LayerOutput, context_len: int, context_start: int | None = None, padding_attr: ParamAttr | bool | None = None
 ) -> Term:
-    """The rows beyond a sequence's ends are learned, unless `padding_attr` is False. Windows span sub-sequences."""
+    """A term of `mixed` that concatenates, for each step, the `context_len` rows from `context_start` on.
+
+    Rows beyond a sequence's ends are learned, or zeros if `padding_attr` is False. Windows cross the boundaries of
+    sub-sequences.
+    """
     length = positive("context_len", context_len)
     start = -(length // 2) if context_start is None else whole_number("context_start", context_start)
     beyond = 0 if padding_attr is False else max(0, -start) + max(0, start + length - 1)

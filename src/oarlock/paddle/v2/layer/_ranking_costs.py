@@ -26,7 +26,7 @@ def rank_cost(
     coeff: float = 1.0,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """The label, an id or a number, is the probability that `left` ranks higher.
+    """RankNet's pairwise cost. The label, an id or a float, is the probability that `left` ranks higher.
 
     Differs: `coeff` counts, which v2 dropped.
     """
@@ -48,7 +48,7 @@ def lambda_cost(
     max_sort_size: int = -1,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """Each row holds its list's NDCG, so training makes this cost rise.
+    """LambdaRank's listwise cost. Each output row holds its list's NDCG, so training makes this "cost" rise.
 
     Differs: Items with equal scores rank in their given order, which v2 left to its sort.
     """
@@ -65,7 +65,7 @@ def lambda_cost(
 
 
 class BeamInput:
-    """One stage of a search: its scores, the positions that were kept of them, and the right position."""
+    """One stage of a beam search: the candidates' scores, the positions that were kept, and the correct position."""
 
     def __init__(self, candidate_scores: LayerOutput, selected_candidates: LayerOutput, gold: LayerOutput) -> None:
         self.candidate_scores, self.selected_candidates, self.gold = as_layers(
@@ -76,7 +76,10 @@ class BeamInput:
 
 
 def cross_entropy_over_beam(input: OneOrMany[BeamInput], name: str | None = None) -> LayerOutput:
-    """A path's score is the sum over its stages. The softmax is over the paths of the stage that loses the gold one.
+    """The cross-entropy of the correct path among those that a beam search kept.
+
+    A path's score is the sum over its stages. The softmax is taken at the stage where the correct path falls off the
+    beam.
 
     Differs: Where a stage kept too few candidates and left -1, v2 matched later paths with the wrong earlier ones.
     """

@@ -1,4 +1,4 @@
-"""Layers that run along whole sequences. They take no notice of where a sub-sequence ends."""
+"""Layers that run along whole sequences, ignoring the boundaries of sub-sequences."""
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.loops import DynamicRNN
@@ -32,7 +32,11 @@ def lstmemory(
     param_attr: ParamAttr | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """The input is the candidate and the input, forget and output gates. The bias ends with three peepholes."""
+    """An LSTM with peepholes, whose input is already projected to 4 * size columns.
+
+    Their order is the candidate, then the input, forget and output gates. The bias ends with the three peephole
+    weights.
+    """
     size = cell_size(input, 4, size)
     attrs = {
         "is_reverse": bool(reverse),
@@ -57,7 +61,7 @@ def grumemory(
     param_attr: ParamAttr | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """The input is the update gate, the reset gate and the candidate."""
+    """A GRU, whose input is already projected to 3 * size columns: update gate, reset gate and candidate."""
     size = cell_size(input, 3, size)
     attrs = {
         "is_reverse": bool(reverse),
@@ -109,7 +113,7 @@ def recurrent(
     reverse: bool = False,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """h[t] = act(x[t] + b + h[t - 1] W).
+    """A simple recurrent layer: h[t] = act(x[t] + b + h[t - 1] W).
 
     Raises: For a batch in which every sequence is empty.
     """
@@ -144,7 +148,7 @@ def row_conv(
     param_attr: ParamAttr | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """y[t] = the sum of w[j] * x[t + j], for j below `context_len`."""
+    """A lookahead convolution: y[t] is the sum of w[j] * x[t + j], for j below `context_len`."""
     size, context_len = as_layer(input).size, whole_number("context_len", context_len)
     if context_len <= 0:
         raise ArgumentError(f"context_len must be positive, but got {context_len}")

@@ -1,4 +1,4 @@
-"""Short names for the operators that forward functions use most."""
+"""Short names for the operators that layers use most."""
 
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable

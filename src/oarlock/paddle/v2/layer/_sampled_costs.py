@@ -27,7 +27,7 @@ __all__ = ["hsigmoid", "nce"]
 def _scorer(
     builder: LayerBuilder, inputs: list[LayerOutput], rows: int, param_attr: ParamAttrs, bias_attr: BiasAttr
 ) -> Callable[[Sequence[LayerValue]], tuple[Variable, Variable, Variable | None]]:
-    """Declares the parameters. The function gives the inputs side by side, the weights likewise, and the bias."""
+    """Declares the weights and the bias. The returned function gives the joined inputs, joined weights and bias."""
     attrs = param_attr if is_list(param_attr) else [param_attr] * len(inputs)
     if len(attrs) != len(inputs):
         raise ArgumentError(f"there are {len(inputs)} inputs, but param_attr is a list of {len(attrs)}")
@@ -42,7 +42,7 @@ def _scorer(
 
 
 def _is_sparse(builder: LayerBuilder) -> bool:
-    """Weights that are joined need a dense gradient."""
+    """Whether the gradient can be sparse, which needs a single weight: concatenating several makes it dense."""
     return [each.config.sparse_update for each in builder.layer.weights.values()] == [True]
 
 
@@ -55,7 +55,7 @@ def hsigmoid(
     param_attr: ParamAttrs = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """The classes are the leaves of a balanced tree, and the cost is that of the turns on the way to the label."""
+    """Hierarchical sigmoid cost: the logistic losses along the path to the label, in a balanced tree of the classes."""
     inputs, name = as_layers(input), name_for(name, "hsigmoid")
     classes = as_layer(label).size if num_classes is None else positive("num_classes", num_classes)
     if classes <= 2:
@@ -83,7 +83,9 @@ def nce(
     bias_attr: BiasAttr = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """The cost of telling the label, an id or a sparse set, from classes that are drawn at every run, in tests too.
+    """Noise-contrastive estimation: the cost of telling the label from randomly drawn classes.
+
+    The label is an id or a sparse set of ids. New classes are drawn at every run, in testing too.
 
     Differs: The draws are not v2's, and the logits are not clamped to [-40, 13].
     """

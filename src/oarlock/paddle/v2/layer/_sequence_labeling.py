@@ -45,7 +45,7 @@ def crf(
     coeff: float = 1.0,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """The negative log-likelihood of each sequence. `weight` has a row for each sequence too."""
+    """The cost of a linear-chain CRF: each sequence's negative log-likelihood. `weight` has a row for each sequence."""
     name = name_for(name, "crf_layer")
     common_size(name, [input, label])
     if weight is not None:
@@ -67,7 +67,7 @@ def crf_decoding(
     name: str | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """The likeliest tags in `id`. With a label, `value` is 1 where they are wrong."""
+    """Viterbi decoding: the likeliest tags, in `id`. With a label, `value` is 1 where they are wrong."""
     name = name_for(name, "crf_decoding_layer")
     builder, transitions = _crf_builder("crf_decoding", name, [input, label], size, param_attr, layer_attr)
 
@@ -96,7 +96,7 @@ def ctc(
     norm_by_times: bool = False,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """Takes probabilities, with the blank last. `norm_by_times` divides only the gradient by the count of steps.
+    """The CTC cost of probabilities, with the blank last. `norm_by_times` divides only the gradient by the length.
 
     Differs: v2's cost stopped at 87.3, where a probability leaves the range of float32. This one has no such limit.
     """
@@ -117,7 +117,7 @@ def warp_ctc(
     norm_by_times: bool = False,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """Takes logits.
+    """The CTC cost of logits, with the blank in column `blank`.
 
     Differs: Its gradient is added to those that other layers send to its input. In v2 it replaced some.
     """

@@ -49,7 +49,10 @@ def pooling(
     stride: int = -1,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """Differs: An empty sequence gives zeros, where v2's Max read the next sequence's first row."""
+    """Reduces each sequence to one row, by default its maximum. `agg_level` or `stride` pools parts of it instead.
+
+    Differs: An empty sequence gives zeros, where v2's Max read the next sequence's first row.
+    """
     pool = Max() if pooling_type is None else pooling_type
     how = "MAX" if isinstance(pool, Max) else _STRATEGIES.get(pool.strategy) if isinstance(pool, Avg) else None
     if how is None:
@@ -69,6 +72,7 @@ def last_seq(
     stride: int = -1,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """Takes the last step of each sequence, of each sub-sequence, or of each window of `stride` steps."""
     builder = LayerBuilder("seqlastins", name_for(name, "last_seq"), input, as_layer(input).size, layer_attr=layer_attr)
     return _pooled(builder, "LAST", agg_level, stride)
 
@@ -80,7 +84,10 @@ def first_seq(
     stride: int = -1,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """The windows of a `stride` line up with the end of the sequence, so the short one comes first."""
+    """Takes the first step of each sequence, of each sub-sequence, or of each window of `stride` steps.
+
+    Windows are aligned with the end of the sequence, so a shorter one comes first.
+    """
     builder = LayerBuilder(
         "seqlastins", name_for(name, "first_seq"), input, as_layer(input).size, layer_attr=layer_attr
     )
@@ -120,6 +127,7 @@ def expand(
     expand_level: str = ExpandLevel.FROM_NO_SEQUENCE,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """Repeats each row of `input` for every step of the matching sequence in `expand_as`."""
     name, inner = name_for(name, "expand_layer"), is_inner("expand_level", expand_level)
     builder = LayerBuilder("expand", name, [input, expand_as], as_layer(input).size, layer_attr=layer_attr)
     builder.bias(bias_attr, on=False)

@@ -21,6 +21,8 @@ def seq_concat(
     layer_attr: ExtraAttr | None = None,
     bias_attr: BiasAttr = None,
 ) -> LayerOutput:
+    """Appends each sequence of `b` to the matching sequence of `a`."""
+
     def forward(x: LayerValue, y: LayerValue) -> LayerValue:
         return LayerValue.of_sequences(call("sequence_concat", {"X": [x.whole_sequences, y.whole_sequences]}), 1)
 
@@ -38,7 +40,7 @@ def seq_reshape(
     layer_attr: ExtraAttr | None = None,
     bias_attr: BiasAttr = None,
 ) -> LayerOutput:
-    """A row that is in no sequence counts as a sequence of one.
+    """Re-cuts each sequence into rows of `reshape_size`. A row that is in no sequence counts as a sequence of one.
 
     Differs: It warns that, as in v2, `act` is ignored.
     """
@@ -63,7 +65,7 @@ def sub_seq(
     bias_attr: BiasAttr = None,
     name: str | None = None,
 ) -> LayerOutput:
-    """`offsets` and `sizes` hold an id for each sequence."""
+    """Takes one slice of each sequence. `offsets` and `sizes` each hold an integer for every sequence."""
 
     def forward(x: LayerValue, offset: LayerValue, length: LayerValue) -> LayerValue:
         inputs = {"X": x.whole_sequences, "Offset": offset.labels, "Length": length.labels}
@@ -77,7 +79,9 @@ def sub_seq(
 def seq_slice(
     input: LayerOutput, starts: LayerOutput | None, ends: LayerOutput | None, name: str | None = None
 ) -> LayerOutput:
-    """`starts` and `ends` have a row for each innermost sequence. Each column, up to a -1, cuts one slice from it.
+    """Cuts several slices from each innermost sequence.
+
+    `starts` and `ends` have a row for each innermost sequence. Each column, up to a -1, cuts one slice from it.
 
     An end is the slice's last step. Each slice becomes an innermost sequence of the result.
 
@@ -97,7 +101,7 @@ def seq_slice(
 
 
 def sub_nested_seq(input: LayerOutput, selected_indices: LayerOutput, name: str | None = None) -> LayerOutput:
-    """A row of `selected_indices` lists, up to a -1, the sub-sequences to keep of that sample."""
+    """Selects sub-sequences. A row of `selected_indices` lists those to keep of one sample, ended by -1."""
 
     def forward(x: LayerValue, chosen: LayerValue) -> LayerValue:
         inputs = {"X": require_level(x, 2).sequences, "Chosen": chosen.rows}
@@ -108,7 +112,7 @@ def sub_nested_seq(input: LayerOutput, selected_indices: LayerOutput, name: str 
 
 
 def kmax_seq_score(input: LayerOutput, name: str | None = None, beam_size: int = 1) -> LayerOutput:
-    """For each innermost sequence, a row with the steps of its `beam_size` best scores, filled up with -1."""
+    """Gives the positions of the `beam_size` best scores in each innermost sequence, as a row padded with -1."""
     name, attrs = name_for(name, "kmax_seq_score_layer"), {"k": positive("beam_size", beam_size)}
     builder = LayerBuilder("kmax_seq_score", name, one_column(f"the input of '{name}'", input), 1)
     return builder.finish(lambda x: LayerValue(call("v2_best_steps", {"X": x.sequences}, attrs)))

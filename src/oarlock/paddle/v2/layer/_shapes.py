@@ -26,7 +26,7 @@ def repeat(
     name: str | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """Repeats the whole row, or else each of its elements in turn."""
+    """Repeats each row `num_repeats` times, as a whole, or element by element if `as_row_vector` is false."""
     name, times = name_for(name, "repeat_layer"), positive("num_repeats", num_repeats)
     size = as_layer(input).size * times
 
@@ -61,6 +61,7 @@ def addto(
     bias_attr: BiasAttr = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """Adds its inputs, elementwise."""
     inputs, name = as_layers(input), name_for(name, "addto")
     builder = LayerBuilder("addto", name, inputs, common_size(name, inputs), act, layer_attr, DROPOUT_AND_CLIPPING)
     channels = next((each.num_filters for each in inputs[::-1] if each.num_filters is not None), None)
@@ -71,6 +72,7 @@ def addto(
 
 
 def dropout(input: LayerOutput, dropout_rate: float, name: str | None = None) -> LayerOutput:
+    """Zeroes elements at random in training, and scales by 1 - dropout_rate in testing."""
     return addto(input, name=name_for(name, "dropout"), layer_attr=Extra(drop_rate=dropout_rate))
 
 
@@ -81,6 +83,7 @@ def concat(
     layer_attr: ExtraAttr | None = None,
     bias_attr: BiasAttr = None,
 ) -> LayerOutput:
+    """Concatenates the columns of layers, or of projections."""
     name = name_for(name, "concat")
     if isinstance(input, Term) or (isinstance(input, (list, tuple)) and any(isinstance(each, Term) for each in input)):
         return _concat_projections(as_terms(input), act, name, layer_attr, bias_attr)
@@ -98,7 +101,7 @@ def concat(
 
 
 def _comparable(layers: list[LayerOutput], values: Sequence[LayerValue]) -> Sequence[LayerValue]:
-    """An extent that is known only at run time is taken to be another's if their layers declare the same one."""
+    """Flattens images whose run-time sizes might differ. Sizes that are declared equal are trusted to be so."""
     declared = layers[0].height and len({(each.height, each.width, each.depth) for each in layers}) == 1
     if declared or len(values) == 1 or all(min(each.numbers.shape[1:]) >= 0 for each in values):
         return values
@@ -122,6 +125,6 @@ def _concat_projections(
 
 
 def _side_by_side(parts: Sequence[LayerValue]) -> Variable:
-    """Images of one extent stay images."""
+    """Concatenates the values. Images of one extent are joined by channel; otherwise all are flattened to rows."""
     alike = len({each.numbers.shape[2:] for each in parts}) == 1
     return joined([each.numbers if alike else each.rows for each in parts])

@@ -42,7 +42,10 @@ def lstm_step(
     bias_attr: BiasAttr = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """The input is the candidate and the three gates, already summed. The bias is the three peepholes."""
+    """One LSTM step. The input is the summed candidate and three gates, and the bias is the three peepholes.
+
+    `get_output(layer, "state")` gives the new cell state.
+    """
     size = _state_size(input, 4, state, size)
     gate, squash = cell_activation("gate_act", gate_act, "sigmoid"), cell_activation("state_act", state_act, "tanh")
     propose = cell_activation("act", act, "tanh")
@@ -79,7 +82,7 @@ def gru_step(
     param_attr: ParamAttr | None = None,
     layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """Its input and its parameters are those of `grumemory`."""
+    """One GRU step, with the same input and parameters as `grumemory`."""
     size = _state_size(input, 3, output_mem, size)
     activations = {
         "activation": cell_activation("act", act, "tanh"),
@@ -136,6 +139,7 @@ def gru_step_naive(
 def get_output(
     input: LayerOutput, arg_name: str, name: str | None = None, layer_attr: ExtraAttr | None = None
 ) -> LayerOutput:
+    """Selects one of a layer's outputs by name, such as the "state" of an `lstm_step`."""
     if arg_name not in as_layer(input).outputs:
         raise ArgumentError(f"'{input.name}' has no output called {arg_name!r}, only {', '.join(input.outputs)}")
     builder = LayerBuilder("get_output", name_for(name, "get_output_layer"), input, input.size, layer_attr=layer_attr)

@@ -1,4 +1,4 @@
-"""Sums of a sequence, weighted by how well each step suits a state."""
+"""Attention: the sum of a sequence's steps, weighted by how well each matches a state."""
 
 from oarlock.errors import ArgumentError
 from oarlock.paddle.v2 import layer
@@ -40,7 +40,7 @@ def simple_attention(
     weight_act: Activation | None = None,
     name: str | None = None,
 ) -> LayerOutput:
-    """The weights are the softmax of weight_act(decoder_state W + encoded_proj) v."""
+    """Additive attention. The weights are the softmax of weight_act(decoder_state W + encoded_proj) v."""
     _require_one_size(encoded_proj, decoder_state)
     name, size = name_for(name, "simple_attention"), encoded_proj.size
     query = layer.mixed(
@@ -58,7 +58,7 @@ def dot_product_attention(
     softmax_param_attr: ParamAttr | None = None,
     name: str | None = None,
 ) -> LayerOutput:
-    """The weights are the softmax of the dot products, times one number that is learned."""
+    """Dot-product attention. The weights are the softmax of the dot products times one learned scalar."""
     _require_one_size(encoded_sequence, transformed_state)
     name = name_for(name, "dot_product_attention")
     query = layer.expand(transformed_state, encoded_sequence, name=f"{name}_expand")
@@ -77,7 +77,7 @@ def multi_head_attention(
     softmax_param_attr: ParamAttr | None = None,
     name: str | None = None,
 ) -> LayerOutput:
-    """The query has one row for each sample. The heads' results come side by side."""
+    """Attention with `head_num` heads, whose results are concatenated. `query` has one row for each sample."""
     if attention_type not in (_DOT_PRODUCT, _ADDITIVE):
         raise ArgumentError(f"attention_type must be {_DOT_PRODUCT!r} or {_ADDITIVE!r}, but got {attention_type!r}")
     name = name_for(name, "multi_head_attention")

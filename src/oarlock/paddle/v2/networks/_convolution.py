@@ -1,4 +1,4 @@
-"""Stacks of convolutions and pools."""
+"""Stacks of convolution and pooling, over images and over sequences."""
 
 import functools
 from collections.abc import Sequence
@@ -40,6 +40,7 @@ def simple_img_conv_pool(
     pool_padding: int = 0,
     pool_layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """A convolution followed by pooling."""
     name = name_for(name, "conv_pool")
     conv = layer.img_conv(
         *(input, filter_size, num_filters, f"{name}_conv", num_channel, act, groups, conv_stride, conv_padding),
@@ -74,6 +75,7 @@ def img_conv_bn_pool(
     pool_padding: int = 0,
     pool_layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """A convolution, batch normalization and pooling."""
     name = name_for(name, "conv_bn_pool")
     conv = layer.img_conv(
         *(input, filter_size, num_filters, f"{name}_conv", num_channel, Linear(), groups, conv_stride, conv_padding),
@@ -110,6 +112,7 @@ def img_conv_group(
     pool_type: BasePool | None = None,
     param_attr: ParamAttr | None = None,
 ) -> LayerOutput:
+    """Several convolutions, each optionally with batch normalization and dropout, followed by one pooling."""
     if not isinstance(conv_num_filter, (list, tuple)):
         raise ArgumentTypeError(f"conv_num_filter must be a list, but got {conv_num_filter!r}")
     given = {
@@ -130,6 +133,7 @@ def img_conv_group(
 
 
 def small_vgg(input_image: LayerOutput, num_channels: int, num_classes: int) -> LayerOutput:
+    """A VGG classifier with ten convolutions and batch normalization."""
     x = input_image
     for filters, rates in (64, [0.3, 0]), (128, [0.4, 0]), (256, [0.4, 0.4, 0]), (512, [0.4, 0.4, 0]):
         channels, stack = num_channels if x is input_image else None, [filters] * len(rates)
@@ -142,6 +146,7 @@ def small_vgg(input_image: LayerOutput, num_channels: int, num_classes: int) -> 
 
 
 def vgg_16_network(input_image: LayerOutput, num_channels: int, num_classes: int = 1000) -> LayerOutput:
+    """The VGG-16 classifier."""
     x = input_image
     for stack in [64] * 2, [128] * 2, [256] * 3, [512] * 3, [512] * 3:
         x = img_conv_group(x, stack, 2, num_channels if x is input_image else None, pool_stride=2)
@@ -165,6 +170,7 @@ def img_separable_conv(
     layer_type: str = "exconv",
     name: str | None = None,
 ) -> LayerOutput:
+    """A depthwise convolution followed by a 1 x 1 convolution."""
     name, filters = name_for(name, "separable_conv"), num_channels * depth_multiplier
     conv = functools.partial(layer.img_conv, bias_attr=bias_attr, param_attr=param_attr, shared_biases=shared_bias)
     depthwise = conv(
@@ -192,6 +198,7 @@ def sequence_conv_pool(
     context_attr: ExtraAttr | None = None,
     pool_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """A convolution over windows of `context_len` steps, followed by pooling over the sequence."""
     name = name_for(name, "sequence_conv_pooling")
     context = layer.context_projection(input, context_len, context_start, context_proj_param_attr)
     windows = layer.mixed(input=context, name=context_proj_layer_name or f"{name}_conv_proj", layer_attr=context_attr)

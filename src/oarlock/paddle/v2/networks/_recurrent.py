@@ -38,6 +38,7 @@ def simple_lstm(
     mixed_layer_attr: ExtraAttr | None = None,
     lstm_cell_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """A linear projection followed by `lstmemory`."""
     name = name_for(name, "lstm")
     gates = _projected(input, 4 * size, f"lstm_transform_{name}", mat_param_attr, False, mixed_layer_attr)
     return layer.lstmemory(
@@ -59,7 +60,7 @@ def lstmemory_unit(
     lstm_bias_attr: BiasAttr = None,
     lstm_layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """One step, with its memories."""
+    """One LSTM step with its memories, for use inside a `recurrent_group`."""
     name, size = name_for(name, "lstm_unit"), cell_size(input, 4, size)
     previous, state = out_memory or layer.memory(name, size), layer.memory(f"{name}_state", size)
     terms = [layer.identity_projection(input), layer.full_matrix_projection(previous, param_attr=param_attr)]
@@ -84,6 +85,7 @@ def lstmemory_group(
     lstm_bias_attr: BiasAttr = None,
     lstm_layer_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
+    """An LSTM built as a `recurrent_group` of `lstmemory_unit`."""
     name = name_for(name, "lstm_group")
 
     def step(x: LayerOutput) -> LayerOutput:
@@ -105,7 +107,7 @@ def gru_unit(
     gru_layer_attr: ExtraAttr | None = None,
     naive: bool = False,
 ) -> LayerOutput:
-    """One step, with its memory."""
+    """One GRU step with its memory, for use inside a `recurrent_group`."""
     name, size = name_for(name, "gru_unit"), cell_size(input, 3, size)
     previous, step = layer.memory(name, size, boot_layer=memory_boot), layer.gru_step_naive if naive else layer.gru_step
     return step(
@@ -134,6 +136,7 @@ def gru_group(
     gru_layer_attr: ExtraAttr | None = None,
     naive: bool = False,
 ) -> LayerOutput:
+    """A GRU built as a `recurrent_group` of `gru_unit`."""
     name = name_for(name, "gru_group")
 
     def step(x: LayerOutput) -> LayerOutput:
@@ -157,6 +160,7 @@ def simple_gru(
     gru_layer_attr: ExtraAttr | None = None,
     naive: bool = False,
 ) -> LayerOutput:
+    """A linear projection followed by `gru_group`."""
     name = name_for(name, "simple_gru")
     gates = _projected(input, 3 * size, f"{name}_transform", mixed_param_attr, mixed_bias_param_attr, mixed_layer_attr)
     return gru_group(
@@ -178,7 +182,7 @@ def simple_gru2(
     mixed_layer_attr: ExtraAttr | None = None,
     gru_cell_attr: ExtraAttr | None = None,
 ) -> LayerOutput:
-    """As `simple_gru`, but with `grumemory`, so its parameters have other names."""
+    """A linear projection followed by `grumemory`. It is `simple_gru` with other parameter names."""
     name = name_for(name, "simple_gru2")
     gates = _projected(input, 3 * size, f"{name}_transform", mixed_param_attr, mixed_bias_attr, mixed_layer_attr)
     return layer.grumemory(gates, size, name, reverse, act, gate_act, gru_bias_attr, gru_param_attr, gru_cell_attr)
@@ -210,6 +214,7 @@ def bidirectional_lstm(
     concat_attr: ExtraAttr | None = None,
     concat_act: Activation | None = None,
 ) -> LayerOutput:
+    """Concatenates a forward and a backward LSTM: all steps with `return_seq`, or else their final outputs."""
     name = name_for(name, "bidirectional_lstm")
     forward = simple_lstm(
         input,
@@ -268,6 +273,7 @@ def bidirectional_gru(
     concat_attr: ExtraAttr | None = None,
     concat_act: Activation | None = None,
 ) -> LayerOutput:
+    """Concatenates a forward and a backward GRU: all steps with `return_seq`, or else their final outputs."""
     name = name_for(name, "bidirectional_gru")
     forward = simple_gru2(
         input,
@@ -310,7 +316,7 @@ def _joined(
     layer_attr: ExtraAttr | None,
     act: Activation | None,
 ) -> LayerOutput:
-    """All their steps, or the one where each ends."""
+    """Concatenates the two directions: at every step, or only the step at which each direction ends."""
     if not every_step:
         forward = layer.last_seq(forward, name=f"{name}_fw_last", layer_attr=last_attr)
         backward = layer.first_seq(backward, name=f"{name}_bw_last", layer_attr=first_attr)

@@ -11,7 +11,7 @@ from oarlock.ir.aliases import Reader
 
 
 class PipeReader:
-    """The command is split at spaces, and no shell sees it.
+    """Reads a command's output. The command is split at spaces and run without a shell.
 
     Differs: It raises if the command fails, and gives a last line that has no line break.
     """
@@ -43,7 +43,10 @@ def pipe_reader(
     cut_lines: bool = True,
     line_break: str = "\n",
 ) -> Reader[object]:
-    """`parser` gives the samples in a list of lines, or without `cut_lines` in a piece of text."""
+    """Makes a reader from a command's output.
+
+    `parser` yields the samples in a list of lines, or in a chunk of text if `cut_lines` is false.
+    """
     pipe = PipeReader(left_cmd, bufsize, file_type)
     return lambda: (
         each for text in pipe.get_line(cut_lines, line_break) for each in parser([text] if cut_lines else text)

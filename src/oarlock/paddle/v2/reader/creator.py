@@ -12,12 +12,12 @@ __all__ = ["cloud_reader", "np_array", "recordio", "text_file"]
 
 
 def np_array(x: np.ndarray) -> Reader[object]:
-    """Its rows."""
+    """Makes a reader of the array's rows."""
     return lambda: iter(x if x.ndim else [x])
 
 
 def text_file(path: PathLike) -> Reader[str]:
-    """Its lines, without their newlines."""
+    """Makes a reader of the file's lines, without their newlines."""
 
     def lines() -> Iterator[str]:
         with open(path, encoding="utf-8", errors="surrogateescape", newline="\n") as file:
