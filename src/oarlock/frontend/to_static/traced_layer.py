@@ -70,7 +70,8 @@ class TracedLayer:
         scope = self._current_scope()
         results = self._exe.run(self._program, dict(zip(self._feed_names, feeds)), self._fetch_names, scope=scope)
         for name, tensor in self._held.items():
-            tensor.replace(scope.var(name).value, is_own=True)  # batch norm may have moved its statistics
+            if (value := scope.var(name).value) is not None:
+                tensor.replace(value, is_own=True)  # batch norm may have moved its statistics
         return results
 
     def save_inference_model(
