@@ -1,4 +1,4 @@
-"""What a type checker, and so an editor, makes of programs written for Paddle 2."""
+"""What a type checker, and so an editor, makes of programs written for Paddle 2 and for paddle.v2."""
 
 import subprocess
 import sys
@@ -35,6 +35,15 @@ paddle.exp([1.0])  # wrong
 paddle.argmax(x, dim=0)  # wrong
 paddle.nn.functional.relu(x, inplace=True)  # wrong
 paddle.save({}, 3)  # wrong
+
+from oarlock.paddle import v2
+
+row = v2.layer.data("row", v2.data_type.dense_vector(3))
+v2.layer.fc([2 * row + 1], 1, act=v2.activation.Relu(), param_attr=[v2.attr.Param()], bias_attr=False)
+v2.optimizer.Adam(learning_rate=0.1)
+v2.layer.fc(row, 1, act="relu")  # wrong
+v2.layer.fc(row, 1, act=v2.activation.Relu)  # wrong
+v2.optimizer.Adam(learning_rat=0.1)  # wrong
 """
 
 
