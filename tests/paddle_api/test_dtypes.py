@@ -80,3 +80,21 @@ def test_a_state_file_keeps_a_complex_tensor(tmp_path):
         loaded = paddle.load(str(tmp_path / "state.pdparams"))["z"]
         np.testing.assert_array_equal(loaded.numpy(), FEED["z"], strict=True)
         assert "j" in str(loaded) and loaded[0, 0].item() == FEED["z"][0, 0]
+
+
+FORMULAS = {
+    "pow": (lambda z: paddle.pow(z, 0.5), lambda z: z**0.5),
+    "std": (paddle.std, lambda z: z.std(ddof=1)),
+    "norm": (lambda z: paddle.norm(z, 3, 1), lambda z: np.linalg.norm(z, 3, 1)),
+    "deg2rad": (paddle.deg2rad, lambda z: z * np.pi / 180),
+    "full": (lambda z: paddle.full([2, 2], 1 - 2j, "complex64"), lambda z: np.full_like(z, 1 - 2j)),
+    "full_like": (lambda z: paddle.full_like(z, 2j), lambda z: np.full_like(z, 2j)),
+}
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+def test_a_function_of_complex_numbers_agrees_with_numpy(name, exe):
+    ours, theirs = FORMULAS[name]
+    out, expected = ours(declared()[0]), np.atleast_1d(theirs(FEED["z"]))
+    np.testing.assert_allclose(exe.run(feed=FEED, fetch_list=[out])[0], expected, 1e-5, strict=True)
+    assert dtype_name(out.dtype) == expected.dtype.name

@@ -14,6 +14,7 @@ from oarlock.ir.types import Shape, Spec, VarType, as_dtype
 from oarlock.kernels import native
 from oarlock.kernels.tensors import is_inexact, scalar, torch_dtype
 from oarlock.ops.define import gradient, op
+from oarlock.ops.math.complex import real_shape
 from oarlock.ops.shapes import normal_axis, product, same
 
 _FEW = 4096  # up to so many numbers, ATen's three calls for a mean cost more than a plain loop
@@ -142,7 +143,7 @@ register_reduction("frobenius_norm", lambda x, axes, keep: torch.linalg.vector_n
 
 
 def _norm_shape(x: Spec, *, axis: int, keepdim: bool, asvector: bool, **_: object) -> Spec:
-    return reduced_shape(x, dim=[axis], keep_dim=keepdim, reduce_all=asvector)
+    return reduced_shape(real_shape(x), dim=[axis], keep_dim=keepdim, reduce_all=asvector)
 
 
 @op("p_norm: X -> Out", _norm_shape, scalars=True)

@@ -164,7 +164,7 @@ def thresholded_relu(x: Tensor, *, threshold: float = 1.0) -> Tensor:
 @unary("pow", tensor_attrs={"factor": TensorAttr("FactorTensor")})
 def power(x: Tensor, *, factor: float = 1.0) -> Tensor:
     """x ** factor. As in Paddle, the factor is converted to the dtype of x."""
-    return x.pow(factor if x.is_floating_point() else float(int(factor))).to(x.dtype)
+    return x.pow(factor if x.is_floating_point() or x.is_complex() else float(int(factor))).to(x.dtype)
 
 
 @op("prelu: X Alpha -> Out", same, lod="X", layout="keeps", precision="widest")

@@ -12,7 +12,7 @@ from oarlock.frontend.layers.arithmetic import scale
 from oarlock.frontend.layers.common import apply
 from oarlock.ir.aliases import NumberOrTensor
 from oarlock.ir.arithmetic import loses_digits
-from oarlock.ir.types import FLOATING, VarType
+from oarlock.ir.types import FLOATING, INEXACT, VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle._arguments import Name, checked, in_place, tensor_of
 from oarlock.paddle.tensor._table import maximum, minimum, subtract
@@ -63,11 +63,11 @@ def lerp(x: Variable, y: Variable, weight: NumberOrTensor, name: Name = None) ->
 
 
 def deg2rad(x: Variable, name: Name = None) -> Variable:
-    return scale(x if x.dtype in FLOATING else x.astype("float32"), math.pi / 180, name=name)
+    return scale(x if x.dtype in INEXACT else x.astype("float32"), math.pi / 180, name=name)
 
 
 def rad2deg(x: Variable, name: Name = None) -> Variable:
-    return scale(x if x.dtype in FLOATING else x.astype("float32"), 180 / math.pi, name=name)
+    return scale(x if x.dtype in INEXACT else x.astype("float32"), 180 / math.pi, name=name)
 
 
 def increment(x: Variable, value: float = 1.0, name: Name = None) -> Variable:

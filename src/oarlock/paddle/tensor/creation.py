@@ -1,5 +1,6 @@
 """Tensors made from values."""
 
+import builtins
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from oarlock.frontend.places import Place, place_named
 from oarlock.ir.aliases import ArrayLike, DTypeLike, IntOrTensor, NumberOrTensor, ShapeOrTensor
 from oarlock.ir.arithmetic import loses_digits
 from oarlock.ir.dispatch import current_builder
-from oarlock.ir.types import VarType, as_dtype, complex_of, dtype_name
+from oarlock.ir.types import COMPLEX, VarType, as_dtype, complex_of, dtype_name
 from oarlock.ir.variable import Variable
 from oarlock.paddle._arguments import Name, cast_if_needed, checked, dtype_or_default, tensor_of
 from oarlock.runtime.lod_tensor import LoDTensor
@@ -96,10 +97,20 @@ def clone(x: Variable, name: Name = None) -> Variable:
     return layers.assign(checked(x, "clone"))
 
 
+def _is_complex(value: object, dtype: DTypeLike | None) -> bool:
+    """Whether a fill value is complex, and so cannot be an operator's attribute."""
+    is_complex = isinstance(value, (builtins.complex, np.complexfloating))
+    if is_complex and (dtype is None or as_dtype(dtype) not in COMPLEX):
+        raise ArgumentTypeError(f"a tensor filled with {value} needs the dtype complex64 or complex128")
+    return is_complex
+
+
 def full(
     shape: ShapeOrTensor, fill_value: NumberOrTensor, dtype: DTypeLike | None = None, name: Name = None
 ) -> Variable:
     """Returns a tensor filled with one value. As in Paddle, the dtype is float32 unless it is given."""
+    if _is_complex(fill_value, dtype):
+        return without_gradient(zeros(shape, dtype) + fill_value)
     return layers.fill_constant(shape, "float32" if dtype is None else dtype, fill_value)
 
 
@@ -117,6 +128,8 @@ def empty(shape: ShapeOrTensor, dtype: DTypeLike | None = None, name: Name = Non
 
 def full_like(x: Variable, fill_value: float, dtype: DTypeLike | None = None, name: Name = None) -> Variable:
     kind = checked(x, "full_like").dtype if dtype is None else as_dtype(dtype)
+    if _is_complex(fill_value, kind):
+        return without_gradient(zeros_like(x, kind) + fill_value)
     attrs = {"value": float(fill_value), "dtype": kind}
     if loses_digits(kind, fill_value):
         return without_gradient(zeros_like(x, kind) + layers.fill_constant([1], kind, fill_value))

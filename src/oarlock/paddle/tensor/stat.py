@@ -3,7 +3,7 @@
 from oarlock.errors import ArgumentTypeError
 from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply
-from oarlock.ir.types import INEXACT, VarType
+from oarlock.ir.types import COMPLEX, INEXACT, VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle._arguments import (
     Axes,
@@ -37,7 +37,8 @@ def numel(x: Variable, name: Name = None) -> Variable:
 
 
 def var(x: Variable, axis: Axes = None, unbiased: bool = True, keepdim: bool = False, name: Name = None) -> Variable:
-    squares = _reductions.sum(layers.square(x - mean(x, axis, keepdim=True)), axis, keepdim=keepdim)
+    gaps = x - mean(x, axis, keepdim=True)
+    squares = _reductions.sum(layers.square(layers.abs(gaps) if x.dtype in COMPLEX else gaps), axis, keepdim=keepdim)
     count = numel(x) // numel(squares)
     return squares / (maximum(count - 1, tensor_of(1, "int64")) if unbiased else count)
 
