@@ -36,13 +36,13 @@ def test_the_passes_are_listed_in_order():
 
 
 def test_the_worked_examples(exe, monkeypatch):
-    from oarlock.frontend.layers import activations
     from oarlock.ops.nn import activation
+    from oarlock.paddle.tensor import _table
     from oarlock.transforms import fuse
 
     monkeypatch.setattr(schema, "REGISTRY", dict(schema.REGISTRY))
     examples = (DOCS / "architecture.md").read_text().partition("## Adding an operator")[2]
-    names = {**vars(activations), **vars(fuse), **vars(activation)}
+    names = {**vars(_table), **vars(fuse), **vars(activation)}
     for code in re.findall(r"```python\n(.*?)```", examples, re.DOTALL):
         exec(code, names)
     monkeypatch.setattr(fuse, "RULES", [*fuse.RULES, names["merge_scales"]])
