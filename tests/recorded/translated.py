@@ -50,7 +50,7 @@ def branches(x, n):
 
 @sample
 def one_sided_branch(x, n):
-    if L.mean(x):
+    if L.relu(L.mean(x)):  # a number, but no negative one: Paddle takes those for false, and oarlock for true
         x = x * x
     return x + 1
 
