@@ -258,6 +258,20 @@ def where(condition: Wire, x: Operand, y: Operand) -> Wire:
     return emit("Where", condition, x, y)
 
 
+def clipped(x: Wire, low: Operand, high: Operand) -> Wire:
+    return emit("Clip", x, low, high)
+
+
+def truncated(x: Wire) -> Wire:
+    return emit("Sign", x) * emit("Floor", emit("Abs", x))
+
+
+def rounded(x: Wire) -> Wire:
+    """Halves go away from zero, whereas ONNX's own operator takes them to even."""
+    whole = truncated(x)
+    return whole + truncated((x - whole) * 2)
+
+
 def vector(sizes: Sequence[Size]) -> Wire:
     parts = [size.cast(np.int64) if isinstance(size, Wire) else constant([size], np.int64) for size in sizes]
     return concat(parts) if parts else constant([], np.int64)

@@ -5,9 +5,8 @@ import operator
 from collections.abc import Callable, Sequence
 
 from oarlock.export.define import numpy_dtype, rule
-from oarlock.export.rules.nn.activation import clipped, truncated
 from oarlock.export.rules.quant.quantize import fits_integer_kernel
-from oarlock.export.wires import Operand, Wire, emit, where
+from oarlock.export.wires import Operand, Wire, clipped, emit, truncated, where
 
 
 def aligned(x: Wire, y: Wire, axis: int) -> tuple[Wire, Wire]:

@@ -5,27 +5,13 @@ from collections.abc import Callable
 from functools import partial
 
 from oarlock.export.define import RANDOM, accepts_zero_dim, need, rule
-from oarlock.export.wires import Operand, Wire, emit, where
+from oarlock.export.wires import Operand, Wire, clipped, emit, rounded, truncated, where
 from oarlock.ops.nn.activation import LOWEST_LOGIT
 
 _NAMESAKES = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor Reciprocal Relu Sigmoid Sign Sin
 Sinh Softsign Sqrt Tan Tanh"""
 _KEEPING_SMALL = "Add Clip Div Gather GatherElements Max Mul Reshape Slice Squeeze Transpose Unsqueeze"
 sigmoid, tanh, exp, log, sqrt = (partial(emit, name) for name in ("Sigmoid", "Tanh", "Exp", "Log", "Sqrt"))
-
-
-def clipped(x: Wire, low: Operand, high: Operand) -> Wire:
-    return emit("Clip", x, low, high)
-
-
-def truncated(x: Wire) -> Wire:
-    return emit("Sign", x) * emit("Floor", emit("Abs", x))
-
-
-def rounded(x: Wire) -> Wire:
-    """Halves go away from zero, whereas ONNX's own operator takes them to even."""
-    whole = truncated(x)
-    return whole + truncated((x - whole) * 2)
 
 
 _FORMULAS: dict[str, Callable[[Wire], Wire]] = {

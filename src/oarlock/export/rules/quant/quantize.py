@@ -8,8 +8,7 @@ import numpy as np
 from onnx import helper
 
 from oarlock.export.define import need, rule
-from oarlock.export.rules.nn.activation import rounded
-from oarlock.export.wires import Stored, Wire, constant, emit, emit_many, full, where
+from oarlock.export.wires import Stored, Wire, constant, emit, emit_many, full, rounded, where
 from oarlock.ops.quant.quantize import TIES_TO_EVEN, top_level
 
 Outputs = tuple[Wire | None, ...]

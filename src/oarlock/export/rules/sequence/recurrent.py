@@ -11,8 +11,8 @@ import numpy as np
 
 from oarlock.export.define import RANDOM, fixed, need, rule
 from oarlock.export.ragged import Lod, Sequences
-from oarlock.export.rules.nn.activation import clipped, sigmoid, tanh
-from oarlock.export.wires import Wire, concat, constant, emit, emit_many, full, scan, where
+from oarlock.export.rules.nn.activation import sigmoid, tanh
+from oarlock.export.wires import Wire, clipped, concat, constant, emit, emit_many, full, scan, where
 
 Outputs = tuple[Wire | None, ...]
 
