@@ -151,7 +151,7 @@ class VarBase(Variable):
     __index__ = __int__
 
     def __bool__(self) -> bool:
-        return dialect().tensors_are_true or self._number() != 0
+        return dialect().tensors_are_true or self._number() > 0
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -151,7 +151,7 @@ def copied_on_request():
 
 @scenario(releases=OLD)
 def truth():
-    yield [bool(tensor(value)) for value in (0, 2)], tensor(1, 2) < tensor(2, 2)
+    yield [bool(tensor(value)) for value in (0, -1, 2)], tensor(1, 2) < tensor(2, 2)
 
 
 @scenario(releases=["1.8"])

@@ -158,7 +158,7 @@ def truth(value: Any) -> Truth:
         return value
     if isinstance(value, SymbolicNumber):
         return number_of(value != 0, VarType.BOOL)
-    return dialect().tensors_are_true or number_of(value if value.dtype == VarType.BOOL else value != 0, VarType.BOOL)
+    return dialect().tensors_are_true or number_of(value if value.dtype == VarType.BOOL else value > 0, VarType.BOOL)
 
 
 def not_(value: object) -> Truth:
