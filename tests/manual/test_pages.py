@@ -42,10 +42,12 @@ def test_the_worked_examples(exe, monkeypatch):
 
     monkeypatch.setattr(schema, "REGISTRY", dict(schema.REGISTRY))
     examples = (DOCS / "architecture.md").read_text().partition("## Adding an operator")[2]
-    names = {**vars(_table), **vars(fuse), **vars(activation)}
-    for code in re.findall(r"```python\n(.*?)```", examples, re.DOTALL):
-        exec(code, names)
-    monkeypatch.setattr(fuse, "RULES", [*fuse.RULES, names["merge_scales"]])
+    kernel, gradient, row, fusion = re.findall(r"```python\n(.*?)```", examples, re.DOTALL)
+    # Each runs with the names of the one file that it belongs in.
+    exec(kernel + gradient, dict(vars(activation)))
+    exec(row, names := dict(vars(_table)))
+    exec(fusion, rules := dict(vars(fuse)))
+    monkeypatch.setattr(fuse, "RULES", [*fuse.RULES, rules["merge_scales"]])
 
     x = fluid.layers.data("x", [1], stop_gradient=False)
     out = names["cube"](x * 2 * 3)
