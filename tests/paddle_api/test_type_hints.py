@@ -1,4 +1,4 @@
-"""What a type checker, and so an editor, makes of programs written for Paddle 2 and for paddle.v2."""
+"""What a type checker, and so an editor, makes of programs written for Paddle 2, fluid and paddle.v2."""
 
 import subprocess
 import sys
@@ -44,6 +44,26 @@ v2.optimizer.Adam(learning_rate=0.1)
 v2.layer.fc(row, 1, act="relu")  # wrong
 v2.layer.fc(row, 1, act=v2.activation.Relu)  # wrong
 v2.optimizer.Adam(learning_rat=0.1)  # wrong
+
+from oarlock.paddle import fluid
+
+image = fluid.data("image", [None, 1, 28, 28])
+maps = fluid.layers.pool2d(fluid.layers.conv2d(image, 8, 3, padding="SAME", bias_attr=False), [2, 2])
+logits = fluid.layers.fc([maps], 10, param_attr=fluid.initializer.Xavier(), bias_attr="b")
+error = fluid.layers.softmax_with_cross_entropy(logits, fluid.layers.data("label", [1], dtype="int64"))
+fluid.optimizer.Adam(0.01).minimize(fluid.layers.reduce_mean(fluid.layers.relu(error) * 2, dim=[0]))
+fluid.Executor(fluid.CPUPlace()).run(fluid.default_startup_program())
+net = fluid.dygraph.Sequential(fluid.dygraph.Conv2D(1, 8, 3), ("out", fluid.dygraph.Linear(3, 4, act="relu")))
+net(fluid.dygraph.to_variable([1.0])).backward()
+fluid.save_dygraph(net.state_dict(), "net")
+net.parameters()[0].gradient()
+fluid.layers.fc(image, "10")  # wrong
+fluid.layers.fc(image, 10, param_attr=0.5)  # wrong
+fluid.layers.conv2d(image, 8, "3")  # wrong
+fluid.layers.pool2d(image, size=2)  # wrong
+fluid.layers.reduce_sum(image, keepdim=True)  # wrong
+fluid.layers.relu([1.0])  # wrong
+fluid.dygraph.Linear("3", 4)  # wrong
 """
 
 

@@ -79,7 +79,7 @@ def batch_norm(
 ) -> Variable:
     """Normalizes each channel over the batch, or by its running statistics with `is_test` or `use_global_stats`.
 
-    Differs: A Variable as the momentum counts. Paddle 1.8 used 0.9 in its place.
+    Differs: A Variable given as the momentum takes effect. Paddle 1.8 used 0.9 in its place.
 
     Raises: With `fuse_with_relu`; use `act="relu"`.
     """

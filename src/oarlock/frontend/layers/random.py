@@ -116,7 +116,8 @@ def sampling_id(
 ) -> Variable:
     """Draws a class from each row of probabilities.
 
-    Differs: Any `dtype` but the default counts. That one gives int64, as all did in Paddle, and programs index with it.
+    Differs: The result has the given `dtype`, where Paddle always gave int64. The default, float32, still gives int64,
+    because programs index with the result.
     """
     drawn = apply("sampling_id", {"X": x}, {"min": min, "max": max, "seed": seed})
     return drawn if as_dtype(dtype) in (VarType.FP32, VarType.INT64) else without_gradient(drawn.astype(dtype))

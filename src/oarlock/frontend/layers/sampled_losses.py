@@ -37,7 +37,7 @@ def nce(
 
     With a seed, every run samples the same classes.
 
-    Differs: Classes that are left over in `custom_dist`'s alias table stand for themselves, not for class 0.
+    Differs: A class that gets no alias in `custom_dist`'s alias table is sampled as itself, not as class 0.
     `log_uniform` draws the last class too.
     """
     helper = LayerHelper("nce", input=input, param_attr=param_attr, bias_attr=bias_attr, name=name)

@@ -1,3 +1,3 @@
-"""The compiled module behind `core`. Editors complete imports to it, so programs name it too."""
+"""The name of Paddle's compiled module behind `core`. Editors auto-import from it, so some programs use it."""
 
 from oarlock.paddle.fluid.core import *

@@ -22,7 +22,7 @@ _DEFAULT_BATCH = 32
 
 
 class DatasetBase:
-    """Each file goes through the pipe command, which must write one line for each sample."""
+    """The base class of datasets. Each file is piped through a command, which must write one line per sample."""
 
     _feed_name: str
     fea_eval = False
@@ -60,10 +60,10 @@ class DatasetBase:
             self.proto_desc.multi_slot_desc.slots.add(name=each.name, type=_TYPES[each.dtype], is_used=True, **dense)
 
     def set_hdfs_config(self, fs_name: str, fs_ugi: str) -> None:
-        """Local files need none of this, and any other raises when it is read."""
+        """Has no effect: local files do not need it, and reading any other file raises."""
 
     def set_download_cmd(self, download_cmd: str) -> None:
-        """Local files need none of this, and any other raises when it is read."""
+        """Has no effect: local files do not need it, and reading any other file raises."""
 
     def set_rank_offset(self, rank_offset: str) -> None:
         self.proto_desc.rank_offset = rank_offset
@@ -92,7 +92,7 @@ class DatasetBase:
         return [Slot(each.name, each.type == "float", tuple(each.shape) if each.is_dense else None) for each in slots]
 
     def _read(self) -> Iterator[Record]:
-        """The settings are taken and checked at once, and the files are read on demand."""
+        """Checks and captures the settings now, and reads the files lazily."""
         files, command, slots, labels = self.filelist, self.proto_desc.pipe_command, self._slots(), len(self._labels)
         if not files:
             warn("the dataset has no files; name them with set_filelist")
@@ -125,7 +125,9 @@ class QueueDataset(DatasetBase):
 
 
 class InMemoryDataset(DatasetBase):
-    """Reads its files once. As in Paddle, it drops the zeros of a sequence, and an emptied sequence is one zero.
+    """Reads its files into memory once.
+
+    As in Paddle, zeros are dropped from a sequence, and a sequence that is then empty becomes one zero.
 
     Differs: the files must be local, a pipe command that fails is an error, and shuffles follow Python's `random.seed`.
 
@@ -152,15 +154,15 @@ class InMemoryDataset(DatasetBase):
         self.fleet_send_sleep_seconds = fleet_send_sleep_seconds
 
     def set_parse_ins_id(self, parse_ins_id: bool) -> None:
-        """Whether each line starts with `1 ID`."""
+        """Sets whether each line starts with an instance id, written `1 ID`."""
         (self._labels.add if parse_ins_id else self._labels.discard)("id")
 
     def set_parse_content(self, parse_content: bool) -> None:
-        """Whether `1 TEXT` comes before the slots."""
+        """Sets whether a content field, written `1 TEXT`, comes before the slots."""
         (self._labels.add if parse_content else self._labels.discard)("content")
 
     def set_parse_logkey(self, parse_logkey: bool) -> None:
-        """Whether `1 KEY` comes before the slots."""
+        """Sets whether a log key, written `1 KEY`, comes before the slots."""
         (self._labels.add if parse_logkey else self._labels.discard)("key")
 
     def set_merge_by_lineid(self, merge_size: int = 2) -> None:

@@ -15,7 +15,7 @@ __all__ = ["run_check"]
 
 
 def run_check() -> None:
-    """Takes one step on a line whose answer is known, and leaves the caller's programs and scope alone."""
+    """Checks the installation with one training step of a linear model. The caller's programs and scope are kept."""
     main, startup, scope, executor = Program(), Program(), Scope(), Executor()
     with dygraph_guard(None), program_guard(main, startup), unique_name.guard():
         loss = layers.mean(layers.square(layers.fc(layers.data("x", [1]), 1, param_attr=Constant(1.0))))

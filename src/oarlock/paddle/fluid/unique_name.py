@@ -7,5 +7,5 @@ from oarlock.frontend.unique_name import __all__ as __all__
 
 
 def dygraph_parameter_name_checker(name: str) -> bool:
-    """Whether a parameter has had this name, in the current guard."""
+    """Returns whether a parameter has already used this name in the current guard."""
     return _names.dygraph_parameter_name_checker(name)

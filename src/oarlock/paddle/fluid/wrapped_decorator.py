@@ -10,7 +10,7 @@ Function = Callable[..., object]
 
 
 def wrap_decorator(decorator_func: Callable[[Function], Function]) -> Callable[[Function], Function]:
-    """As in Paddle, the decorator is applied anew at each call."""
+    """Makes a decorator keep its function's signature. As in Paddle, it is applied again at each call."""
 
     def decorate(function: Function) -> Function:
         return functools.wraps(function)(lambda *args, **kwargs: decorator_func(function)(*args, **kwargs))

@@ -10,7 +10,9 @@ __all__ = ["memory_usage"]
 
 
 def memory_usage(program: Program, batch_size: int) -> tuple[float, float, str]:
-    """Two bounds and their unit: 5% and 10% above the size of all that the operators write.
+    """Estimates a program's memory use. Returns a lower bound, an upper bound and their unit.
+
+    The bounds are 5% and 10% above the total size of the operators' outputs.
 
     Differs: oarlock's gradient operators write fewer temporaries than Paddle's, so the figure for a training program
     can be lower. A run needs less still, because it frees each value after its last use.

@@ -1,4 +1,4 @@
-"""A layer object's `_helper`. Unlike a layer function's, it is given the arguments at each use."""
+"""`LayerObjectHelper`, the `_helper` of a dygraph layer."""
 
 # ruff: noqa: F401
 

@@ -1,4 +1,4 @@
-"""A profile of everything that the thread runs, kernels included, which `python -m pstats` reads."""
+"""Profiles everything that the thread runs, kernels included, into a file that `python -m pstats` reads."""
 
 import cProfile
 import marshal
@@ -12,7 +12,7 @@ _running: list[cProfile.Profile] = []
 
 
 def start_gperf_profiler() -> None:
-    """Does nothing if a profile is already being taken."""
+    """Starts profiling, unless it has already started."""
     if not _running:
         profile = cProfile.Profile()
         profile.enable()
@@ -20,7 +20,7 @@ def start_gperf_profiler() -> None:
 
 
 def stop_gperf_profiler() -> None:
-    """Writes the file that the environment names in `FLAGS_tracer_profile_fname`, by default `xxgperf`."""
+    """Stops profiling and writes the file that `FLAGS_tracer_profile_fname` names, by default `xxgperf`."""
     if _running:
         (profile := _running[0]).create_stats()
         path = folder.as_path(os.environ.get("FLAGS_tracer_profile_fname") or "xxgperf")  # noqa: SIM112

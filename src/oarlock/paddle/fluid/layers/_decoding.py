@@ -57,8 +57,8 @@ def dynamic_decode(
     Returns the outputs and the final states. With `impute_finished`, a finished sequence keeps its states, unless the
     decoder has `tracks_own_finished`.
 
-    Differs: A beam search follows each hypothesis to its end, as in Paddle 2. In 1.8 a place in the beam that had once
-    held a finished one stayed finished.
+    Differs: A beam search follows each hypothesis to its end, as in Paddle 2. In 1.8 a slot in the beam stayed
+    finished once it had held a finished hypothesis.
     """
     inputs, states, finished = map_structure(tensors.assign, tuple(decoder.initialize(inits)))
     time, lengths = tensors.zeros([1], "int64"), tensors.zeros_like(tensors.cast(finished, "int64"))

@@ -51,7 +51,7 @@ def filter_by_instag(
 
     If there is none, it gives one row of `out_val_if_empty` with the weight 0.
 
-    Differs: the weights are declared as the float32 that they are. Paddle declares them float64. Every tag counts,
+    Differs: the weights are declared as float32, their real type. Paddle declares them float64. Every tag is read,
     where Paddle read only as many as there are rows.
     """
     inputs = {"Ins": ins, "Ins_tag": ins_tag, "Filter_tag": filter_tag}

@@ -120,7 +120,7 @@ def edit_distance(
 
     With `normalized`, a distance is divided by the label's length.
 
-    Differs: Its result is declared as float32, which it is.
+    Differs: Its result is declared as float32, its real type.
     """
     helper = LayerHelper("edit_distance")
     if ignored_tokens is not None and len(ignored_tokens):

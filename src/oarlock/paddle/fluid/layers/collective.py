@@ -1,4 +1,4 @@
-"""Exchanges among the workers of a job. With one worker, each result is its input."""
+"""Collective communication among the workers of a job. With one worker, each returns its input."""
 
 from oarlock.errors import ArgumentTypeError
 from oarlock.frontend.layers.common import without_gradient

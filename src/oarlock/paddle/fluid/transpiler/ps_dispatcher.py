@@ -22,7 +22,10 @@ class RoundRobin(PSDispatcher):
 
 
 class HashName(PSDispatcher):
-    """Differs: its hash is the same in every process, which Python's is not."""
+    """Assigns each variable to a server by a hash of its name.
+
+    Differs: its hash is the same in every process, which Python's is not.
+    """
 
     def dispatch(self, varlist: Sequence[Variable]) -> list[str]:
         names = [each.name() if callable(each.name) else each.name for each in varlist]

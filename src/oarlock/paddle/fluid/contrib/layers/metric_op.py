@@ -10,11 +10,15 @@ __all__ = ["ctr_metric_bundle"]
 
 
 def ctr_metric_bundle(input: Variable, label: Variable) -> tuple[Variable, ...]:
-    """The sums over all runs of the squared error, the absolute error, the input, its sigmoid, the label, and 1."""
+    """Accumulates click-through metrics over all runs.
+
+    Returns the sums of the squared error, the absolute error, the input, its sigmoid and the label, and the count of
+    rows.
+    """
     if input.shape != label.shape:
         raise ArgumentError(f"ctr_metric_bundle needs one shape, but got {list(input.shape)} and {list(label.shape)}")
     helper = LayerHelper("ctr_metric_bundle")
-    # Saved models know the totals by names that count in this order.
+    # The totals' generated names depend on this order, and saved models use those names.
     totals = [helper.create_global_variable(persistable=True, dtype="float32", shape=[1]) for _ in range(6)]
     absolute, squared, *others = totals
     error, ones = input - label, layers.fill_constant_batch_size_like(label, [-1, 1], "float32", 1.0)

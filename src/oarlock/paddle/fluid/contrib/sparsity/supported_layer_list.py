@@ -1,4 +1,4 @@
-"""Which parameters are pruned, and by which function. As in Paddle, their names decide."""
+"""Which parameters are pruned, and by which function. As in Paddle, this is decided by their names."""
 
 # ruff: noqa: F401
 

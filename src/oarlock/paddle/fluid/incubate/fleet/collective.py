@@ -22,7 +22,10 @@ __all__ = ["DistributedStrategy", "TrainStatus", "fleet"]
 
 
 class DistributedStrategy(BuildStrategy):
-    """Raises: With `use_local_sgd`, `use_dist_fc` or `sync_batch_norm`."""
+    """The options of collective training.
+
+    Raises: With `use_local_sgd`, `use_dist_fc` or `sync_batch_norm`.
+    """
 
     use_local_sgd = use_dist_fc = forward_recompute = use_amp = False
     dist_fc_config = collective_mode = None
