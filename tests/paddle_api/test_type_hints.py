@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from oarlock.paddle import _files, framework, io, tensor
+from oarlock.paddle import _files, fluid, framework, io, tensor
 
 CONFIG = """[mypy]
 follow_imports = silent
@@ -70,6 +70,8 @@ fluid.dygraph.Linear("3", 4)  # wrong
 def test_mypy_finds_the_lazy_names_and_rejects_wrong_arguments(tmp_path):
     pytest.importorskip("mypy")
     names = [*framework.__all__, *tensor.__all__, *_files.__all__, *(f"io.{name}" for name in io.__all__)]
+    for module in ("layers", "dygraph"):
+        names += [f"fluid.{module}.{name}" for name, each in vars(getattr(fluid, module)).items() if callable(each)]
     lines = [*PROGRAM.splitlines(), *(f"paddle.{name}" for name in names)]
     (tmp_path / "mypy.ini").write_text(CONFIG)
     (tmp_path / "program.py").write_text("\n".join(lines))

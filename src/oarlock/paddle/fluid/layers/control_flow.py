@@ -1,6 +1,7 @@
 """Comparisons, Boolean layers and counters, with the arrays, branches and loops that Paddle kept beside them."""
 
-from oarlock.frontend.layers import arrays, branches, logic, loops
+# ruff: noqa: F405
+
 from oarlock.frontend.layers.arithmetic import increment
 from oarlock.frontend.layers.arrays import *
 from oarlock.frontend.layers.arrays import (  # noqa: F401
@@ -19,11 +20,13 @@ from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.frontend.parameters.initializers import Constant
 from oarlock.ir.variable import Variable
 
-__all__ = ["Print", "autoincreased_step_counter", "increment"]
-__all__ += arrays.__all__
-__all__ += logic.__all__
-__all__ += branches.__all__
-__all__ += loops.__all__
+# Written out, because mypy cannot follow a sum of other modules' lists.
+__all__ = [
+    "DynamicRNN", "IfElse", "Print", "StaticRNN", "Switch", "While", "array_length", "array_read", "array_write",
+    "autoincreased_step_counter", "case", "cond", "create_array", "equal", "greater_equal", "greater_than", "increment",
+    "is_empty", "less_equal", "less_than", "logical_and", "logical_not", "logical_or", "logical_xor", "not_equal",
+    "reorder_lod_tensor_by_rank", "switch_case", "while_loop",
+]  # fmt: skip
 
 
 def autoincreased_step_counter(counter_name: str | None = None, begin: int = 1, step: int = 1) -> Variable:

@@ -1,6 +1,7 @@
 """Layers for object detection."""
 
-from oarlock.paddle.fluid.layers import _boxes, _one_stage, _priors, _regions, _ssd, _suppression
+# ruff: noqa: F405
+
 from oarlock.paddle.fluid.layers._boxes import *
 from oarlock.paddle.fluid.layers._one_stage import *
 from oarlock.paddle.fluid.layers._priors import *
@@ -10,10 +11,12 @@ from oarlock.paddle.fluid.layers._suppression import *
 from oarlock.paddle.fluid.layers._suppression import multiclass_nms2 as multiclass_nms2
 from oarlock.paddle.fluid.layers.metric_op import detection_map as detection_map
 
-__all__ = []
-__all__ += _boxes.__all__
-__all__ += _one_stage.__all__
-__all__ += _priors.__all__
-__all__ += _regions.__all__
-__all__ += _ssd.__all__
-__all__ += _suppression.__all__
+# Written out, because mypy cannot follow a sum of other modules' lists.
+__all__ = [
+    "anchor_generator", "bipartite_match", "box_clip", "box_coder", "box_decoder_and_assign", "collect_fpn_proposals",
+    "density_prior_box", "detection_output", "distribute_fpn_proposals", "generate_mask_labels",
+    "generate_proposal_labels", "generate_proposals", "iou_similarity", "locality_aware_nms", "matrix_nms",
+    "multi_box_head", "multiclass_nms", "polygon_box_transform", "prior_box", "retinanet_detection_output",
+    "retinanet_target_assign", "rpn_target_assign", "sigmoid_focal_loss", "ssd_loss", "target_assign", "yolo_box",
+    "yolov3_loss",
+]  # fmt: skip
