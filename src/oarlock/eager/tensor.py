@@ -331,7 +331,8 @@ class ParamBase(VarBase, Parameter):
     @property
     def trainable(self) -> bool:
         """In 2.x it is the opposite of `stop_gradient`, whichever is set."""
-        return not self.track.stop if dialect().has_tensor_methods else self._trainable
+        learns = not self.track.stop
+        return learns if learns is self._trainable or dialect().has_tensor_methods else self._trainable
 
     @trainable.setter
     def trainable(self, value: bool) -> None:

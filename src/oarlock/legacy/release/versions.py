@@ -6,9 +6,6 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.version import Version
-
 from oarlock.legacy.release.names import ALL, Releases
 
 _PUBLISHED = ("1.0.2", "1.5.2", "1.6.3", "1.7.2", "1.8.5", "2.0.2", "2.2.2", "2.4.2", "2.6.2", "3.0.0")
@@ -28,6 +25,9 @@ _INCLUSION = re.compile(r"\s*(?:-r|--requirement|-c|--constraint)[\s=]*(\S+)")
 
 def releases_within(bounds: str) -> Releases:
     """The emulated releases that satisfy bounds such as `>=1.7,<2`. All, if the bounds are invalid or fit none."""
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+    from packaging.version import Version
+
     try:
         allowed = SpecifierSet(bounds)
     except InvalidSpecifier:
