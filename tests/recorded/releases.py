@@ -54,6 +54,12 @@ def backwards(start, end, stride, since="1.6"):
     return Case("strided_slice", {"Input": wave(2, 5)}, attrs, since=since)
 
 
+def assignment(x, dtype, *values):
+    """`x[:, 1:3] = values`, which 2.6 saves as numbers that carry their own type."""
+    attrs = {"axes": [1], "starts": [1], "ends": [3], "steps": [1], "shape": [2], "dtype": dtype}
+    return Case("set_value", {"Input": x}, dict(attrs, values=list(values)), since="2.6")
+
+
 def overhanging(rank):
     attrs = {"ksize": [3] * rank, "strides": [2] * rank, "paddings": [1] * rank}
     attrs.update(pooling_type="avg", ceil_mode=True, exclusive=False)
@@ -95,6 +101,7 @@ PREDICTING = {
     "pool2d": overhanging(2),
     "pool3d": overhanging(3),
     "count": Case("reduce_sum", {"X": wave(2, 3) > 0}, {"dim": [1]}, since="2.4"),
+    "int32_sum": Case("reduce_sum", {"X": np.array([[5, -7], [1, 2]], "int32")}, {"dim": [1]}),
     "integer_pow": Case("pow", {"X": SIGNED["X"]}, {"factor": 2.5}, since="1.8"),
     "flat_argmax": Case("arg_max", {"X": wave(2, 3)}, FLAT, since="2.4"),
     "flat_argmin": Case("arg_min", {"X": wave(2, 3)}, FLAT, since="2.4"),
@@ -115,6 +122,15 @@ DETECTING = {
         {"X": wave(1, 6, 2, 3), "ImgSize": np.array([[16, 24]], "int32")},
         {"anchors": [4, 6], "class_num": 1, "conf_thresh": 0.1, "downsample_ratio": 8},
         "Boxes Scores",
+    ),
+    "set_floats": assignment(wave(2, 3), 5, 0.1, -2.5),
+    "set_integers": assignment(np.zeros((2, 3), "int64"), 3, 2**40 + 1, -3),
+    "set_booleans": assignment(wave(2, 3) > 0, 0, True, False),
+    "set_backwards": Case(
+        "set_value",
+        {"Input": wave(5), "ValueTensor": floats(7)},
+        {"axes": [0], "starts": [3], "ends": [-1], "steps": [-1]},
+        since="2.4",
     ),
     "label_smooth": Case("label_smooth", {"X": wave(2, 3, 4)}, {"epsilon": 0.3}),
     "shard_index": Case(

@@ -26,6 +26,9 @@ class AttrType(enum.IntEnum):
     VAR = 13
     VARS = 14
     FLOAT64 = 15
+    # Numbers that carry their own type, from 2.5 on. They become one of the types above as a file is read.
+    SCALAR = 16
+    SCALARS = 17
 
 
 # A kernel's annotations give its attributes their types. Paddle refuses a file that has the wrong width.

@@ -1,10 +1,11 @@
 """Parses ProgramDesc bytes into a program. Operators that oarlock lacks are kept, and fail only when run."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oarlock.errors import ArgumentTypeError, FormatError
+from oarlock.errors import ArgumentTypeError, FormatError, UnsupportedError
 from oarlock.ir import attributes, schema
 from oarlock.ir.attributes import AttrType
 from oarlock.ir.block import Block
@@ -90,7 +91,10 @@ def _fill_block(block: Block, message: Any) -> None:
         op = Operator(block, _text(each.type), _names(each.inputs), _names(each.outputs))
         for attr in each.attrs:
             name, kind = _text(attr.name), AttrType(attr.type)
-            op.attr_types[name], op.attrs[name] = kind, _attr_value(block, attr, kind)
+            if kind in (AttrType.SCALAR, AttrType.SCALARS):
+                _set_scalars(op, name, [attr.scalar] if kind == AttrType.SCALAR else attr.scalars, kind)
+            else:
+                op.attr_types[name], op.attrs[name] = kind, _attr_value(block, attr, kind)
         block.ops.append(op)
         for name in op.output_arg_names:
             if (written := block._find_var_recursive(name)) is not None:
@@ -129,6 +133,21 @@ def _attr_value(block: Block, message: Any, kind: AttrType) -> object:
             if not block.idx < index < block.program.num_blocks:
                 raise ValueError(f"an operator in block {block.idx} has block {index} as its body")
     return value
+
+
+def _set_scalars(op: Operator, name: str, scalars: Sequence[Any], kind: AttrType) -> None:
+    """Stores numbers that carry their own type as the integers or doubles that earlier releases would have saved."""
+    if any(each.HasField("c") for each in scalars):
+        raise UnsupportedError(f"{op.type} has a complex number in its attribute {name}, which oarlock cannot read")
+    values = [each.r if each.HasField("r") else each.i or int(each.b) for each in scalars]
+    is_real = any(isinstance(each, float) for each in values)
+    if kind == AttrType.SCALAR:
+        op.attr_types[name], op.attrs[name] = AttrType.FLOAT64 if is_real else AttrType.LONG, values[0]
+        return
+    if (op.type, name) == ("set_value", "values"):
+        name = "fp64_values" if is_real else "int64_values"
+    op.attr_types[name] = AttrType.FLOAT64S if is_real else AttrType.LONGS
+    op.attrs[name] = attributes.convert(values, op.attr_types[name])
 
 
 def _names(slots: Any) -> Names:

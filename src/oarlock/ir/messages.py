@@ -25,6 +25,7 @@ _MESSAGES = {
         (6, "stop_gradient", "bool"),
     ],
     "Slot": [(1, "parameter", "string!"), (2, "arguments", "string*")],
+    "Scalar": [(1, "type", "int32!"), (2, "b", "bool"), (3, "i", "int64"), (4, "r", "double"), (5, "c", "bytes")],
     "Attr": [
         (1, "name", "string!"),
         (2, "type", "AttrType!"),
@@ -44,6 +45,8 @@ _MESSAGES = {
         (17, "var_name", "string"),
         (18, "vars_name", "string*"),
         (19, "float64", "double"),
+        (20, "scalar", "Scalar"),
+        (21, "scalars", "Scalar*"),
     ],
     "OpDesc": [(1, "inputs", "Slot*"), (2, "outputs", "Slot*"), (3, "type", "string!"), (4, "attrs", "Attr*")],
     "BlockDesc": [

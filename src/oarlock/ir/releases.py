@@ -35,6 +35,8 @@ _DIFFERENCES: list[tuple[str, str, tuple[int, ...]]] = [
     ("mish",                 "has_lower_threshold",       (True,  True,  False, False, True)),
     ("pool2d pool3d",        "counts_overhang",           (True,  True,  False, False, True)),
     ("print",                "as_list",                   (False, False, True,  True,  False)),
+    ("reduce_sum",           "widens_int32",              (False, False, True,  True,  False)),
+    ("set_value",            "minus_one_is_open",         (True,  True,  True,  True,  False)),
     ("shard_index",          "rounds_size_up",            (False, True,  True,  True,  True)),
     ("strided_slice",        "minus_one_is_open",         (True,  True,  True,  True,  False)),
     ("strided_slice",        "end_stops_at_zero",         (False, False, True,  True,  False)),

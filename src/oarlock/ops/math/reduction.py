@@ -67,8 +67,8 @@ register_reduction("reduce_all", torch.all, grad=False)
 register_reduction("reduce_any", torch.any, grad=False)
 
 
-def _sum_shape(x: Spec, *, in_dtype: int, out_dtype: int, **attrs: Any) -> Spec:
-    own = VarType.INT64 if x.dtype == VarType.BOOL else x.dtype
+def _sum_shape(x: Spec, *, in_dtype: int, out_dtype: int, widens_int32: bool, **attrs: Any) -> Spec:
+    own = VarType.INT64 if x.dtype == VarType.BOOL or (widens_int32 and x.dtype == VarType.INT32) else x.dtype
     return reduced_shape(x._replace(dtype=own if out_dtype < 0 else as_dtype(out_dtype)), **attrs)
 
 
@@ -81,8 +81,10 @@ def sum_along(
     reduce_all: bool = False,
     in_dtype: int = -1,
     out_dtype: int = -1,
+    widens_int32: bool = False,
 ) -> Tensor:
-    dtype = torch_dtype(out_dtype) if out_dtype >= 0 else torch.int64 if x.dtype is torch.bool else x.dtype
+    widens = x.dtype is torch.bool or (widens_int32 and x.dtype is torch.int32)
+    dtype = torch_dtype(out_dtype) if out_dtype >= 0 else torch.int64 if widens else x.dtype
     return x.sum(reduced_axes(x.dim(), dim, reduce_all), keep_dim, dtype=dtype)
 
 

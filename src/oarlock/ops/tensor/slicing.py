@@ -238,6 +238,7 @@ def set_value(
     fp16_values: Floats = (),
     fp32_values: Floats = (),
     fp64_values: Doubles = (),
+    minus_one_is_open: bool = False,
 ) -> Tensor:
     """`x[starts:ends:steps] = value`. The value broadcasts to the part without its `decrease_axes`."""
     if value is None:
@@ -250,7 +251,7 @@ def set_value(
         if axis in decrease_axes:
             require(-size <= start < size, f"index {start} is out of range for axis {axis}, which has size {size}")
             end = start + 1 or size
-        chosen = range(size)[start:end:step]
+        chosen = positions(size, start, end, step, minus_one_is_open=minus_one_is_open)
         if step < 0:
             chosen, backwards = chosen[::-1], [*backwards, axis]
         where[axis] = slice(chosen.start, chosen.stop, chosen.step) if chosen else slice(0)

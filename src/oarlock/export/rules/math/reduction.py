@@ -32,8 +32,9 @@ for _name, _kind in _KINDS.items():
 
 
 @rule("reduce_sum", ignores="in_dtype")
-def sum_along(x: Wire, *, dim: Ints, keep_dim: bool, reduce_all: bool, out_dtype: int) -> Wire:
-    x = x.cast(numpy_dtype(out_dtype) if out_dtype >= 0 else "int64" if x.dtype == bool else x.dtype)
+def sum_along(x: Wire, *, dim: Ints, keep_dim: bool, reduce_all: bool, out_dtype: int, widens_int32: bool) -> Wire:
+    widens = x.dtype == bool or (widens_int32 and x.dtype == np.int32)
+    x = x.cast(numpy_dtype(out_dtype) if out_dtype >= 0 else "int64" if widens else x.dtype)
     return _reduce("Sum", x, dim=dim, keep_dim=keep_dim, reduce_all=reduce_all)
 
 
