@@ -1,5 +1,6 @@
 """Complex numbers, type promotion and float64's digits in programs and files. `recorded.eager.dtypes` has dygraph."""
 
+import contextlib
 import json
 
 import numpy as np
@@ -98,3 +99,14 @@ def test_a_function_of_complex_numbers_agrees_with_numpy(name, exe):
     out, expected = ours(declared()[0]), np.atleast_1d(theirs(FEED["z"]))
     np.testing.assert_allclose(exe.run(feed=FEED, fetch_list=[out])[0], expected, 1e-5, strict=True)
     assert dtype_name(out.dtype) == expected.dtype.name
+
+
+@pytest.mark.parametrize("eagerly", [False, True])
+def test_a_mask_and_an_integer_give_integers(eagerly, exe):
+    array = np.array([True, False, True])
+    with fluid.dygraph.guard() if eagerly else contextlib.nullcontext():
+        mask = paddle.to_tensor(array) if eagerly else paddle.static.data("mask", [3], "bool")
+        results = [mask * -100, mask + 1, 1 - mask, sum([mask, mask])]
+        found = [each.numpy() for each in results] if eagerly else exe.run(feed={"mask": array}, fetch_list=results)
+    assert [each.tolist() for each in found] == [[-100, 0, -100], [2, 1, 2], [0, 1, 0], [2, 0, 2]]
+    assert {dtype_name(each.dtype) for each in results} == {"int64"}

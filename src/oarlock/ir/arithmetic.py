@@ -100,6 +100,8 @@ class Arithmetic:
                 f"'{self.name}' holds integers, so it cannot be combined with a fraction",
                 "Use astype('float32') first.",
             )
+        if self.dtype == VarType.BOOL:  # `scale` keeps the dtype, which would make `mask * -100` the mask again
+            return self.astype(VarType.INT64)._affine(scale, bias)
         if loses_digits(self.dtype, scale, bias):
             scaled = self if scale == 1 else self._combine("elementwise_mul", scale)
             return scaled._combine("elementwise_add", bias) if bias else cast("Variable", scaled)
