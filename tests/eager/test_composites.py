@@ -69,6 +69,13 @@ def test_attention(mask, used):
     assert_fused_like_expanded("attention", attend, rand(2, 3, 5, 4), rand(2, 3, 6, 4), rand(2, 3, 6, 2), *mask)
 
 
+def test_a_loss_on_the_attention_weights_gives_the_values_no_gradient(as_2_4):
+    layer = paddle.nn.MultiHeadAttention(4, 2, need_weights=True)
+    layer(D.to_variable(rand(2, 3, 4)))[1].square().sum().backward()
+    assert layer.q_proj.weight.grad is not None
+    assert layer.v_proj.weight.grad is None
+
+
 def test_both_apis_run_them(as_2_4):
     nn, rows, images = paddle.nn, D.to_variable(rand(2, 3, 4)), D.to_variable(rand(1, 2, 3, 3))
     results = [

@@ -125,18 +125,22 @@ def attention_grad(
     v: Tensor,
     mask_shape: Size | None,
     weights: Tensor,
-    d_out: Tensor,
+    d_out: Tensor | None,
     d_weights: Tensor | None,
     *,
     scale: float,
     mask_axis: int,
     wanted: Sequence[bool],
 ) -> Gradients:
-    through_values, d_v = matrix.matmul_grad(
-        weights, v, d_out, transpose_X=False, transpose_Y=False, alpha=1.0, wanted=(True, wanted[2])
-    )
-    assert through_values is not None
-    d_weights = through_values if d_weights is None else through_values + d_weights
+    d_v = None  # not zeros if only the weights were used, or an optimizer would decay the values' parameters
+    if d_out is not None:
+        through_values, d_v = matrix.matmul_grad(
+            weights, v, d_out, transpose_X=False, transpose_Y=False, alpha=1.0, wanted=(True, wanted[2])
+        )
+        assert through_values is not None
+        d_weights = through_values if d_weights is None else through_values + d_weights
+    if d_weights is None:
+        return None, None, None, None
     d_scores = activation.softmax_grad(weights, d_weights, axis=-1)
     d_mask = None
     if mask_shape is not None:  # either may have been broadcast
