@@ -229,6 +229,17 @@ def test_a_number_keeps_its_value(release, eager_mode):
     assert [int(each) for each in (count + large, large - count, count * large)] == [4 + large, large - 4, 4 * large]
 
 
+def test_in_1_8_grad_is_an_attribute_like_any_other(eager_mode):
+    settings.configure(release="1.8")
+    x = tensor(3)
+    (x * x).backward()
+    assert not hasattr(x, "grad")
+    for note in (np.zeros(2), tensor(5)):
+        x.grad = note
+        assert x.grad is note
+        assert x.gradient() == [6]
+
+
 def test_integers_meet_fractions_as_floats(as_2_4, eager_mode):
     counts = paddle.to_tensor([4, 9])
     assert counts.pow(0.5).tolist() == [2, 3]

@@ -253,11 +253,19 @@ class VarBase(Variable):
 
     @property
     def grad(self) -> "VarBase | None":
-        return self._grad_ivar()
+        """The gradient in 2.x. In 1.x it is an ordinary attribute, which a program may set for its own use."""
+        if dialect().has_tensor_methods:
+            return self._grad_ivar()
+        if "grad" not in vars(self):
+            raise AttributeError("tensors have no 'grad' before Paddle 2; call gradient()")
+        return vars(self)["grad"]
 
     @grad.setter
     def grad(self, value: "VarBase | None") -> None:
         watch.interrupt("sets a gradient")
+        if not dialect().has_tensor_methods:
+            vars(self)["grad"] = value
+            return
         gradient = None if value is None else self._as_gradient(value)
         if views := self.track.views():
             views.release_gradient()

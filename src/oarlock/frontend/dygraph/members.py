@@ -105,7 +105,7 @@ class Members:
             if tensor.dtype in FLOATING and tensor.dtype != as_dtype(dtype):
                 tensor.replace(tensor.detach().astype(dtype).values(), is_own=True)
                 has_gradient = tensor.track.gradient is not None and tensor.track.gradient is not ZERO
-                if has_gradient and (gradient := tensor.grad) is not None:
+                if has_gradient and (gradient := tensor._grad_ivar()) is not None:
                     tensor.track.gradient = VarBase(gradient.values()).astype(dtype).values()
         for _, layer in self._walk():
             layer._dtype = dtype_name(dtype)
