@@ -174,6 +174,10 @@ def test_a_harmless_attribute_is_accepted(exe, tmp_path):
     np.testing.assert_allclose(by_executor(tmp_path, {"x": x})[0], x * weight, 1e-6)
 
 
+def test_a_mask_that_is_scaled_keeps_the_factor(eager_mode):
+    assert L.scale(fluid.dygraph.to_variable(np.array([True, False])), -3).numpy().tolist() == [-3, 0]
+
+
 def test_call_refuses_a_misspelt_attribute():
     with pytest.raises(ArgumentError, match="reduce_sum has no attribute 'keepdim'"):
         call("reduce_sum", {"X": fluid.data("x", [2])}, {"keepdim": False})

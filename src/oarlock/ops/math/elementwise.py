@@ -136,8 +136,8 @@ def minimum_grad(x: Tensor, y: Tensor, d_out: Tensor, *, axis: int) -> Gradients
 def affine(x: Tensor, *, scale: float = 1.0, bias: float = 0.0, bias_after_scale: bool = True) -> Tensor:
     if not (x.is_floating_point() or x.is_complex()):
         scale, bias = int(scale), int(bias)
-    if x.dtype is torch.bool:  # 1.x scales every target of a model by 1
-        return affine(x.long(), scale=scale, bias=bias, bias_after_scale=bias_after_scale).bool()
+    if x.dtype is torch.bool and (scale, bias) == (1, 0):  # 1.x scales every target of a model by 1
+        return x.clone()
     if bias == 0:
         return x * scalar(scale, x)
     if scale == 1:
