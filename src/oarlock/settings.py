@@ -82,6 +82,7 @@ RELEASES = {
         lookahead_starts_late=True,
     ),
 }
+RELEASES["2.6"] = RELEASES["2.4"]._replace(version="2.6.2", dialect=RELEASES["2.4"].dialect._replace(release="2.6"))
 DEVICES = ("cpu", "cuda")
 
 
@@ -133,7 +134,7 @@ def configure(
 ) -> None:
     """Changes the settings that are given, for this process and those that it starts.
 
-    release   the Paddle release to behave as: "1.6", "1.8" or "2.4"
+    release   the Paddle release to behave as: "1.6", "1.8", "2.4" or "2.6"
     device    "cpu" or "cuda": run there whichever place the program names
     optimize  False runs each operator as written, which is slower and is the reference for the tuned path
     backend   one of `list_backends()`, for the programs and compiled functions that name none

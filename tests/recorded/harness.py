@@ -13,8 +13,8 @@ try:
     from oarlock.paddle import fluid
 except ImportError:
     import paddle
-    from paddle import fluid
 
+    fluid = importlib.import_module("paddle.base" if hasattr(paddle, "base") else "paddle.fluid")
     getattr(paddle, "enable_static", lambda: None)()
 
 HERE = Path(__file__).parent

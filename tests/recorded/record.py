@@ -1,6 +1,6 @@
 """Records what a real Paddle release gives for its samples.
 
-Run it from the `tests` folder, with the Python of each of 1.6.1, 1.8.5 and 2.4.2 in turn:
+Run it from the `tests` folder, with the Python of each of 1.6.1, 1.8.5, 2.4.2 and 2.6.2 in turn:
 
     python -m recorded.record [family ...]
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from oarlock import events
+from oarlock.ir.releases import ZERO_DIM_RELEASES
 
 
 class Dialect(NamedTuple):
@@ -18,6 +19,11 @@ class Dialect(NamedTuple):
     stops_at_spent_graph: bool = False  # instead of raising, where an earlier backward pass has been
     tensors_are_true: bool = False
     eval_sets_is_test: bool = False  # on every operator
+
+    @property
+    def has_zero_dim(self) -> bool:
+        """Whether a scalar has shape [], as from 2.5 on, instead of [1]."""
+        return self.release in ZERO_DIM_RELEASES
 
 
 _DEFAULT = Dialect()

@@ -19,7 +19,7 @@ class _Watched(ModuleType):
     """The type of the module `paddle`. It reports each name that is used, from which the release is inferred."""
 
     def __getattribute__(self, name: str) -> object:
-        if settings.current().release_name == "2.4":
+        if settings.current().release_name in ("2.4", "2.6"):
             self.__class__ = ModuleType  # type: ignore[assignment]  # it has every name, so a look-up can be quick
         elif name != "fluid" and not name.startswith("__"):
             for note_use in events.name_used:

@@ -1,4 +1,4 @@
-"""Scenarios in dygraph mode. To record them, from the `tests` folder with each of 1.6.1, 1.8.5 and 2.4.2:
+"""Scenarios in dygraph mode. To record them, from the `tests` folder with each of 1.6.1, 1.8.5, 2.4.2 and 2.6.2:
 
 python -m recorded.record_eager [family ...]
 """
@@ -6,12 +6,13 @@ python -m recorded.record_eager [family ...]
 import functools
 import importlib
 import warnings
+from pathlib import Path
 
 import numpy as np
 
 from recorded.harness import fluid
 
-FAMILIES = ("core", "layers", "training", "tensor_functions", "training_2x", "methods", "views", "dtypes")
+FAMILIES = sorted(path.stem for path in Path(__file__).parent.glob("[!_]*.py"))
 ALL, OLD, NEW = ("1.6", "1.8", "2.4"), ("1.6", "1.8"), ("1.8", "2.4")
 D, L = fluid.dygraph, fluid.layers
 
@@ -39,7 +40,7 @@ def release_of(name):
 
 
 def is_release(release):
-    return importlib.import_module(fluid.__name__.replace("fluid", "version")).full_version.startswith(release)
+    return importlib.import_module(fluid.__name__.rpartition(".")[0] + ".version").full_version.startswith(release)
 
 
 def observe(scenario):

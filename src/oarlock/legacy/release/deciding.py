@@ -43,7 +43,7 @@ def note_use(name: str, asking: FrameType) -> None:
     is_probe = (site.line, name) in clues.probes or site.line in clues.computed_probes or _is_literal_probe(frame, name)
     if not settings.current().release_name:
         _settle(_from_sources() if is_probe else Choice(max(releases), f"{site} uses {name}"))
-    is_lacking = releases == names.NEWEST and settings.current().release_name not in releases
+    is_lacking = releases == names.NEWEST and settings.current().release_name in names.FIRST_GENERATION
     if is_probe and is_lacking and not clues.imports_oarlock_directly():
         kind = UnsupportedNameError if frame is asking else UnsupportedModuleError
         raise kind(f"Paddle {settings.current().release.version} has no {name}")
