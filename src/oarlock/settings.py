@@ -82,7 +82,9 @@ RELEASES = {
         lookahead_starts_late=True,
     ),
 }
-RELEASES["2.6"] = RELEASES["2.4"]._replace(version="2.6.2", dialect=RELEASES["2.4"].dialect._replace(release="2.6"))
+RELEASES["2.6"] = RELEASES["2.4"]._replace(
+    version="2.6.2", dialect=RELEASES["2.4"].dialect._replace(release="2.6", infers_dtypes=True)
+)
 DEVICES = ("cpu", "cuda")
 
 

@@ -78,6 +78,10 @@ class Arithmetic:
     def _rows_unknown(self) -> bool:
         return self.shape[:1] == (-1,)
 
+    @property
+    def _scalar_shape(self) -> Shape:
+        return () if dialect().has_zero_dim else (1,)
+
     def _call(self, op_type: str, inputs: dict[str, object], **attrs: object) -> "Variable":
         return call(op_type, inputs, attrs, key="tmp", beside=self)
 
@@ -118,14 +122,16 @@ class Arithmetic:
             attrs.update(shape=shape, input_dim_idx=batch, output_dim_idx=batch)
             constant = self._call("fill_constant_batch_size_like", {"Input": self}, str_value=exact, **attrs)
         else:
-            constant = self._call("fill_constant", {}, shape=self.shape if full_size else [1], str_value=exact, **attrs)
+            constant = self._call(
+                "fill_constant", {}, shape=self.shape if full_size else self._scalar_shape, str_value=exact, **attrs
+            )
         constant.stop_gradient = True
         return constant
 
     def _complex_constant(self, value: complex) -> "Arithmetic":
         """An operator's attributes are real, so it is made of two constants."""
         real, imag = (
-            self._call("fill_constant", {}, shape=[1], dtype=REAL_PART[self.dtype], value=part, str_value=repr(part))
+            self._call("fill_constant", {}, shape=[], dtype=REAL_PART[self.dtype], value=part, str_value=repr(part))
             for part in (value.real, value.imag)
         )
         constant = self._call("complex", {"X": real, "Y": imag})

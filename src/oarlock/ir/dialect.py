@@ -18,6 +18,7 @@ class Dialect(NamedTuple):
     missing_gradient_raises: bool = False
     stops_at_spent_graph: bool = False  # instead of raising, where an earlier backward pass has been
     tensors_are_true: bool = False
+    infers_dtypes: bool = False  # `ones` and its kin follow the default dtype, and `arange` its arguments
     eval_sets_is_test: bool = False  # on every operator
 
     @property

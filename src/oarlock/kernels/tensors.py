@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from oarlock.ir.dialect import dialect
 from oarlock.ir.types import DTYPE_NAMES, Spec, VarType
 
 T = TypeVar("T")
@@ -55,10 +56,10 @@ def borrow(array: np.ndarray) -> Tensor:
         if native not in _NUMPY_DTYPES:
             raise TypeError(f"a tensor cannot hold {array.dtype.name} values")
         array = array.astype(native)
-    if not array.ndim:
+    if not (array.ndim or dialect().has_zero_dim):
         array = array.reshape(1)
     # NumPy calls an axis of size 1 contiguous whatever its stride, but torch refuses a negative one.
-    if not array.flags.carray or min(array.strides) < 0:
+    if not array.flags.carray or min(array.strides, default=0) < 0:
         array = np.array(array, order="C")
     return torch.from_numpy(array)
 

@@ -12,6 +12,7 @@ from oarlock.frontend import layers
 from oarlock.frontend.default_dtype import get_default_dtype
 from oarlock.frontend.layers.common import apply, named
 from oarlock.ir.aliases import DTypeLike, IntOrTensor, NumberOrTensor
+from oarlock.ir.dialect import dialect
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.types import COMPLEX, FLOATING, VarType, as_dtype, complex_of, dtype_name
 from oarlock.ir.variable import Variable
@@ -73,8 +74,16 @@ def cast_if_needed(x: Variable, dtype: DTypeLike | None) -> Variable:
     return x if dtype is None or x.dtype == as_dtype(dtype) else layers.cast(x, dtype)
 
 
+def scalar_shape() -> list[int]:
+    return [] if dialect().has_zero_dim else [1]
+
+
 def tensor_of(value: NumberOrTensor, dtype: DTypeLike) -> Variable:
-    return cast_if_needed(value, dtype) if isinstance(value, Variable) else layers.fill_constant([1], dtype, value)
+    return (
+        cast_if_needed(value, dtype)
+        if isinstance(value, Variable)
+        else layers.fill_constant(scalar_shape(), dtype, value)
+    )
 
 
 def broadcast_together(*tensors: Variable) -> list[Variable]:

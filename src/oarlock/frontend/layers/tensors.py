@@ -87,7 +87,7 @@ def assign(input: Variable | np.ndarray, output: Variable | None = None) -> Vari
     if not isinstance(input, np.ndarray):
         raise ArgumentTypeError(f"assign takes a Variable or an array, but got {type(input).__name__}")
     dtype = as_dtype(input.dtype)
-    attrs = {"shape": input.shape or [1], "dtype": dtype, **constant_values(input, dtype)}
+    attrs = {"shape": input.shape, "dtype": dtype, **constant_values(input, dtype)}
     return apply("assign_value", {}, attrs, layer="assign", Out=output)
 
 

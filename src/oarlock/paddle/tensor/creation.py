@@ -1,6 +1,7 @@
 """Tensors made from values."""
 
 import builtins
+import numbers
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,12 @@ from oarlock.frontend.layers.common import apply, without_gradient
 from oarlock.frontend.places import Place, place_named
 from oarlock.ir.aliases import ArrayLike, DTypeLike, IntOrTensor, NumberOrTensor, ShapeOrTensor
 from oarlock.ir.arithmetic import loses_digits
+from oarlock.ir.dialect import dialect
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import COMPLEX, VarType, as_dtype, complex_of, dtype_name
 from oarlock.ir.variable import Variable
 from oarlock.paddle._arguments import Name, cast_if_needed, checked, dtype_or_default, tensor_of
+from oarlock.paddle.tensor.attribute import is_integer
 from oarlock.runtime.lod_tensor import LoDTensor
 
 __all__ = [
@@ -52,7 +55,7 @@ def to_tensor(
 
 def _array(data: object, dtype: DTypeLike | None = None) -> np.ndarray:
     try:
-        array = np.array(data, order="C", ndmin=1)
+        array = np.array(data, order="C", ndmin=0 if dialect().has_zero_dim else 1)
     except ValueError:
         raise ArgumentError("a tensor needs rows of one size; pad them first") from None
     if array.dtype.kind not in "biufc":
@@ -87,7 +90,7 @@ def assign(x: ArrayLike | Variable | LoDTensor, output: Variable | None = None) 
     if isinstance(x, (list, tuple)) and x and all(isinstance(each, Variable) for each in x):
         x = layers.stack(x)
     elif not isinstance(x, Variable):
-        array = np.array(x, ndmin=1)
+        array = np.array(x, ndmin=int(isinstance(x, numbers.Number)))
         made = _constant(_array(array, "float32" if array.dtype == np.float64 else None))
         return made if output is None else layers.assign(made, output)
     return layers.assign(x, output)
@@ -105,13 +108,18 @@ def _is_complex(value: object, dtype: DTypeLike | None) -> bool:
     return is_complex
 
 
+def _float_unless(dtype: DTypeLike | None) -> VarType:
+    """The given dtype, or else the default one, which 2.4 takes to be float32 here."""
+    return VarType.FP32 if dtype is None and not dialect().infers_dtypes else dtype_or_default(dtype)
+
+
 def full(
     shape: ShapeOrTensor, fill_value: NumberOrTensor, dtype: DTypeLike | None = None, name: Name = None
 ) -> Variable:
-    """Returns a tensor filled with one value. As in Paddle, the dtype is float32 unless it is given."""
+    """Returns a tensor filled with one value."""
     if _is_complex(fill_value, dtype):
         return without_gradient(zeros(shape, dtype) + fill_value)
-    return layers.fill_constant(shape, "float32" if dtype is None else dtype, fill_value)
+    return layers.fill_constant(shape, _float_unless(dtype), fill_value)
 
 
 def ones(shape: ShapeOrTensor, dtype: DTypeLike | None = None, name: Name = None) -> Variable:
@@ -155,10 +163,15 @@ def arange(
     dtype: DTypeLike | None = None,
     name: Name = None,
 ) -> Variable:
-    """Returns evenly spaced values. As in Paddle, the dtype is int64 unless it is given, even for fractions."""
+    """Returns evenly spaced values. Unless a dtype is given, 2.4 makes integers even of fractions."""
     bounds = (0, start, step) if end is None else (start, end, step)
     integers = [bound for bound in bounds if isinstance(bound, int)]
-    out = layers.range(bounds[0], bounds[1], step, "int64" if dtype is None else dtype)
+    if dtype is None:
+        are_whole = (
+            is_integer(each) if isinstance(each, Variable) else isinstance(each, numbers.Integral) for each in bounds
+        )
+        dtype = dtype_or_default(None) if dialect().infers_dtypes and not all(are_whole) else VarType.INT64
+    out = layers.range(bounds[0], bounds[1], step, dtype)
     if not current_builder().is_eager and len(integers) == 3 and step:
         out.shape = (len(range(*integers)),)
     return out
@@ -167,7 +180,7 @@ def arange(
 def linspace(
     start: NumberOrTensor, stop: NumberOrTensor, num: IntOrTensor, dtype: DTypeLike | None = None, name: Name = None
 ) -> Variable:
-    dtype = as_dtype("float32" if dtype is None else dtype)
+    dtype = _float_unless(dtype)
     inputs = {"Start": tensor_of(start, dtype), "Stop": tensor_of(stop, dtype), "Num": tensor_of(num, "int32")}
     out = apply("linspace", inputs, {"dtype": dtype}, name)
     if not current_builder().is_eager and isinstance(num, int):
@@ -184,14 +197,14 @@ def logspace(
     name: Name = None,
 ) -> Variable:
     powers = layers.elementwise_pow(tensor_of(base, "float64"), linspace(start, stop, num, "float64"))
-    return cast_if_needed(powers, "float32" if dtype is None else dtype)
+    return cast_if_needed(powers, _float_unless(dtype))
 
 
 def eye(
     num_rows: IntOrTensor, num_columns: IntOrTensor | None = None, dtype: DTypeLike | None = None, name: Name = None
 ) -> Variable:
     columns = num_rows if num_columns is None else num_columns
-    attrs = {"num_rows": num_rows, "num_columns": columns, "dtype": as_dtype("float32" if dtype is None else dtype)}
+    attrs = {"num_rows": num_rows, "num_columns": columns, "dtype": _float_unless(dtype)}
     return without_gradient(apply("eye", {}, attrs, name))
 
 
