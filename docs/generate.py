@@ -33,6 +33,8 @@ PACKAGES = {
     "static": "nn amp sparsity",
     "nn": "functional initializer utils",
     "optimizer": "lr",
+    "vision": "ops",
+    "text": "",
     "v2": (
         "layer networks op activation pooling attr data_type evaluator optimizer parameters trainer event inference "
         "topology data_feeder reader reader.creator image plot"

@@ -32,6 +32,7 @@ CASES = [
 UNCAPTURED = {
     "runs print",
     "runs py_func",
+    "runs read_file",
     "runs save",
     "runs save_combine",
     "gives a warning",

@@ -101,7 +101,8 @@ def test_the_cases_cover_the_table():
     from oarlock.ir.releases import DIFFERING_TYPES
 
     covered = {case.type for cases in releases.GROUPS.values() for case in cases.values()}
-    assert DIFFERING_TYPES - covered == {"print"}  # whose text test_effects.py compares
+    # test_effects.py compares the text of one, and the recorded samples the LoD of the other.
+    assert DIFFERING_TYPES - covered == {"matrix_nms", "print"}
 
 
 @each_release

@@ -32,6 +32,7 @@ _DIFFERENCES: list[tuple[str, str, tuple[int, ...]]] = [
     ("lamb",                 "corrects_bias",             (False, False, True,  True,  False)),
     ("lars_momentum",        "scales_without_decay",      (True,  True,  False, False, True)),
     ("leaky_relu",           "zero_is_positive",          (False, False, True,  True,  False)),
+    ("matrix_nms",           "gives_lod",                 (True,  True,  False, False, True)),
     ("mish",                 "has_lower_threshold",       (True,  True,  False, False, True)),
     ("pool2d pool3d",        "counts_overhang",           (True,  True,  False, False, True)),
     ("print",                "as_list",                   (False, False, True,  True,  False)),

@@ -31,6 +31,8 @@ if _typing.TYPE_CHECKING:  # what a program gets lazily, spelled out for editors
         regularizer,
         static,
         tensor,
+        text,
+        vision,
     )
     from oarlock.paddle._files import *
     from oarlock.paddle.framework import *

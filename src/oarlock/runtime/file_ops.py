@@ -5,13 +5,14 @@ import math
 from collections.abc import Sequence
 from typing import BinaryIO
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from oarlock.errors import MismatchError, RunError, StorageError
 from oarlock.ir.attributes import Long, Longs
 from oarlock.ir.schema import Instance
-from oarlock.ir.types import LoD
+from oarlock.ir.types import LoD, Spec, VarType
 from oarlock.kernels.sequence.ragged import shown_lod
 from oarlock.ops.define import op
 from oarlock.runtime.lod_tensor import Cell
@@ -63,6 +64,12 @@ def load_combine(
     instance: Instance, *, file_path: str = "", load_as_fp16: bool = False, device: torch.device
 ) -> tuple[list[Tensor], list[LoD]]:
     return _read(file_path, len(instance.names["Out"]), load_as_fp16, device)
+
+
+@op("read_file: Op.instance~ -> Out~", lambda **_: Spec((-1,), VarType.UINT8), grad=False, effect=True)
+def read_file(_: Instance, *, filename: str = "", device: torch.device) -> Tensor:
+    content = folder.read_file(folder.as_path(filename), lambda source: source.read(source.remaining))
+    return torch.tensor(np.frombuffer(content, np.uint8), device=device)
 
 
 @op("save_combine: X* X.lod* Op.instance~ -> Y?~", None, grad=False, effect=True, fixed_attrs={"save_to_memory": False})

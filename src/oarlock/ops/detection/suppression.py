@@ -9,7 +9,7 @@ from torch import Tensor
 
 from oarlock.ir.types import LoD, Spec, VarType
 from oarlock.kernels.detection import per_image
-from oarlock.kernels.detection.boxes import best_first, clipped, moved, overlaps, survivors
+from oarlock.kernels.detection.boxes import areas, best_first, clipped, moved, overlaps, survivors
 from oarlock.kernels.detection.polygons import paired_overlaps
 from oarlock.kernels.tensors import to_numpy
 from oarlock.ops.define import KernelResults, op
@@ -148,6 +148,21 @@ _define_multiclass(
 )
 
 
+def _kept_shape(boxes: Spec, **_: object) -> Spec:
+    require_boxes(boxes, "Boxes", 2)
+    return Spec((-1,), VarType.INT64)
+
+
+@op("nms: Boxes~ -> KeepBoxesIdxs~", _kept_shape, grad=False)
+def nms(boxes: Tensor, *, iou_threshold: float = 1.0) -> Tensor:
+    """The indices of the boxes that overlap no earlier kept one. A box without area overlaps none."""
+    rows = to_numpy(boxes)
+    kept = areas(rows, 0) == 0
+    others = np.flatnonzero(~kept)
+    kept[others[survivors(rows[others], iou_threshold, 1, 0)]] = True
+    return per_image.sent(np.flatnonzero(kept), boxes, torch.int64)
+
+
 def _merge_neighbours(boxes: np.ndarray, scores: np.ndarray, threshold: float, pixel: int) -> np.ndarray:
     """Averages each run of overlapping boxes into its first box, which gets the sum of their scores.
 
@@ -229,6 +244,7 @@ def matrix_nms(
     normalized: bool = True,
     use_gaussian: bool = False,
     gaussian_sigma: float = 2.0,
+    gives_lod: bool = True,
 ) -> KernelResults:
     require(boxes.shape[2] == 4, "a box must have 4 coordinates")
     images = []
@@ -243,6 +259,7 @@ def matrix_nms(
                 classes.append((_rows(label, lowered[kept], shared[order[kept]]), image * len(shared) + order[kept]))
         images.append(_best(classes, 4, keep_top_k))
     out, lod, index, counts = _indexed(images, scores)
+    lod = lod if gives_lod else ()
     return out, lod, index, lod, counts
 
 

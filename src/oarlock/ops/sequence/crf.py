@@ -97,3 +97,35 @@ def crf_decoding(
     if label is not None:
         path = torch.eq(path, labels_for(emission, lod, label, label_lod, length)[0][:, None]).long()
     return path if length is None else repad(path[:, 0], sequences, emission.shape[1])
+
+
+def _viterbi_shape(emission: Spec, transition: Spec, length: Spec, **_: object) -> tuple[Spec, Spec]:
+    require_rank(emission, 3)
+    batch, _steps, tags = emission.shape
+    require(transition.admits((tags, tags)), f"{tags} tags need transitions of shape {[tags, tags]}")
+    require(length.admits((batch,)), f"there must be one length for each sequence, but got {list(length.shape)}")
+    return emission.reshaped(batch), Spec((batch, -1), VarType.INT64)
+
+
+@op("viterbi_decode: Input~ Transition~ Length~ -> Scores~ Path~", _viterbi_shape, grad=False)
+def viterbi_decode(
+    emission: Tensor, transition: Tensor, length: Tensor, *, include_bos_eos_tag: bool = True
+) -> tuple[Tensor, Tensor]:
+    """The best path's score, and its tags padded with 0 to the longest sequence."""
+    steps = int(length.max()) if len(length) else 0
+    require(steps <= emission.shape[1], f"a length is {steps}, but the input has {emission.shape[1]} steps")
+    running = torch.arange(steps, device=length.device)[:, None] < length
+    best, origins = emission[:, 0] + transition[-1] if include_bos_eos_tag else emission[:, 0], []
+    for step in range(1, steps):
+        reached, origin = (best[:, :, None] + transition).max(1)
+        best = torch.where(running[step, :, None], reached + emission[:, step], best)
+        origins.append(origin)
+    if include_bos_eos_tag:
+        best = best + transition[-2] * (length > 0)[:, None]
+    scores, tag = best.max(1)
+    path = tag.new_empty(len(length), steps)
+    for step in reversed(range(steps)):
+        path[:, step] = tag * running[step]
+        if step:
+            tag = torch.where(running[step], origins[step - 1].gather(1, tag[:, None])[:, 0], tag)
+    return scores, path

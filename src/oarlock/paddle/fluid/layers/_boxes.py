@@ -1,9 +1,8 @@
 """Arithmetic on boxes, which are rows of left, top, right and bottom. None of it has a gradient."""
 
-from collections.abc import Sequence
-
 from oarlock.frontend.argument_order import older_order
 from oarlock.frontend.layers.common import apply
+from oarlock.frontend.layers.detection import box_coder
 from oarlock.ir.variable import Variable
 
 __all__ = ["box_clip", "box_coder", "box_decoder_and_assign", "iou_similarity", "polygon_box_transform"]
@@ -13,25 +12,6 @@ __all__ = ["box_clip", "box_coder", "box_decoder_and_assign", "iou_similarity", 
 def iou_similarity(x: Variable, y: Variable, box_normalized: bool = True, name: str | None = None) -> Variable:
     """Returns the intersection over union of each box of `x` with each box of `y`."""
     return apply("iou_similarity", {"X": x, "Y": y}, {"box_normalized": box_normalized}, name)
-
-
-def box_coder(
-    prior_box: Variable,
-    prior_box_var: Variable | Sequence[float] | None,
-    target_box: Variable,
-    code_type: str = "encode_center_size",
-    box_normalized: bool = True,
-    name: str | None = None,
-    axis: int = 0,
-) -> Variable:
-    """Encodes boxes [n, 4] as centre offsets and log size ratios to each prior, [n, priors, 4].
-
-    With "decode_center_size" it does the reverse.
-    """
-    listed = isinstance(prior_box_var, (list, tuple))
-    inputs = {"PriorBox": prior_box, "PriorBoxVar": None if listed else prior_box_var, "TargetBox": target_box}
-    attrs = {"code_type": code_type, "box_normalized": box_normalized, "axis": axis}
-    return apply("box_coder", inputs, {**attrs, "variance": prior_box_var if listed else None}, name)
 
 
 def box_decoder_and_assign(

@@ -1,0 +1,3 @@
+"""`paddle.text`: data sets of text, and Viterbi decoding."""
+
+from oarlock.paddle.text.viterbi_decode import ViterbiDecoder, viterbi_decode
