@@ -1,13 +1,18 @@
 """Whether layers run at once (dygraph mode) or build a program, and turning gradient recording off."""
 
 import contextlib
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
 
 from oarlock.errors import DygraphModeError
 from oarlock.ir.defaults import STATIC
 from oarlock.ir.dispatch import Builder, current_builder, using_builder
 
 __all__ = ["in_dygraph_mode"]
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 
 def current_tracer(user: str) -> Any:
@@ -19,6 +24,25 @@ def current_tracer(user: str) -> Any:
 def require_static(user: str) -> None:
     if current_builder().is_eager:
         raise DygraphModeError(f"{user} works only in static mode", "Call paddle.enable_static() before it.")
+
+
+def _checked(check: Callable[[str], object], func: Callable[_P, _R]) -> Callable[_P, _R]:
+    @functools.wraps(func)
+    def checked(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        check(func.__name__)
+        return func(*args, **kwargs)
+
+    return checked
+
+
+def dygraph_only(func: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Decorates a function so that it raises in static mode."""
+    return _checked(current_tracer, func)
+
+
+def static_only(func: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Decorates a function so that it raises in dygraph mode."""
+    return _checked(require_static, func)
 
 
 class Untraced:

@@ -112,6 +112,11 @@ def chosen_place() -> Place:
     return _chosen or default_place()
 
 
+def expected_place() -> Place:
+    """Where new tensors go."""
+    return getattr(current_builder(), "_expected_place", None) or chosen_place()
+
+
 def place_named(device: str | Place) -> Place:
     if not isinstance(device, str):
         device_of(device)
@@ -131,5 +136,5 @@ def set_device(device: str) -> Place:
 
 
 def get_device() -> str:
-    place = getattr(current_builder(), "_expected_place", None) or chosen_place()
+    place = expected_place()
     return f"gpu:{place.device_id}" if isinstance(place, CUDAPlace) else "cpu"

@@ -26,6 +26,10 @@ def generate(key: str) -> str:
     return _generator(key)
 
 
+def current() -> Generator:
+    return _generator
+
+
 def switch(new_generator: Generator | None = None) -> Generator:
     """Starts counting afresh, or with the given generator, and returns the one that was in use."""
     global _generator

@@ -54,7 +54,7 @@ def enable_static() -> None:
     fluid.dygraph.base.disable_dygraph()
 
 
-def disable_static(place: "fluid.CPUPlace | fluid.CUDAPlace | None" = None) -> None:
+def disable_static(place: "fluid.CPUPlace | fluid.CUDAPlace | str | None" = None) -> None:
     """Enters dygraph mode."""
     fluid.dygraph.base.enable_dygraph(place or _places.chosen_place())
 
@@ -72,7 +72,12 @@ def _tensor_class() -> type:
     return _VarBase
 
 
-_COMPUTED = {"__version__": lambda: _settings.current().release.version, "Tensor": _tensor_class}
+_COMPUTED = {
+    "__version__": lambda: _settings.current().release.version,
+    "_C_ops": lambda: _missing.load("_C_ops"),
+    "_legacy_C_ops": lambda: _missing.load("_legacy_C_ops"),
+    "Tensor": _tensor_class,
+}
 # The modules whose `__all__` is offered here too. Each is imported when those before it lack a name.
 _SPREAD = (
     "framework",

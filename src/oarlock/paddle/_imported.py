@@ -5,12 +5,12 @@ Programs rely on these all the same, as in `fluid.io.Parameter` and `fluid.layer
 
 # By module: the modules that it took names from, each with those names. "" is `fluid` itself.
 _TAKEN = {
-    "": {"incubate": "data_generator fleet"},
+    "": {"framework": "_non_static_mode", "incubate": "data_generator fleet"},
     "backward": {"": "framework unique_name"},
     "clip": {"": "framework"},
     "compiler": {"": "framework"},
-    "dygraph": {"": "framework"},
-    "dygraph.base": {"": "framework", "wrapped_decorator": "wrap_decorator"},
+    "dygraph": {"": "core framework"},
+    "dygraph.base": {"": "core framework", "wrapped_decorator": "wrap_decorator"},
     "dygraph.layers": {"": "framework"},
     "dygraph.nn": {
         "": "ParamAttr Variable in_dygraph_mode unique_name",
@@ -22,7 +22,7 @@ _TAKEN = {
     "dygraph.parallel": {"": "framework", "dygraph": "layers no_grad to_variable", "layers": "collective"},
     "executor": {"": "compiler"},
     "framework": {
-        "": "ComplexVariable get_flags load_op_library set_flags",
+        "": "ComplexVariable core get_flags load_op_library set_flags",
         "wrapped_decorator": "wrap_decorator",
     },
     "initializer": {"": "framework unique_name"},
@@ -32,7 +32,7 @@ _TAKEN = {
         "dataloader.dataset": "Dataset",
         "framework": "Parameter",
     },
-    "layers": {"": "Variable unique_name", "layer_helper": "LayerHelper"},
+    "layers": {"": "Variable core in_dygraph_mode unique_name", "layer_helper": "LayerHelper"},
     "layers.control_flow": {
         "": "Program unique_name",
         "layers": "assign cast fill_constant",
@@ -82,5 +82,9 @@ HOMES = {
     (_in_fluid(module), name): _in_fluid(home)
     for module, taken in _TAKEN.items()
     for home, names in taken.items()
+    for name in names.split()
+} | {
+    ("framework", name): home
+    for home, names in {"_files": "load save", "fluid": "get_flags set_flags"}.items()
     for name in names.split()
 }

@@ -16,7 +16,7 @@ from oarlock.frontend import unique_name
 from oarlock.frontend.dygraph.complex_variable import ComplexVariable
 from oarlock.frontend.mode import current_tracer, dygraph_guard, dygraph_tracer
 from oarlock.frontend.mode import in_dygraph_mode as enabled
-from oarlock.frontend.places import Place, default_place, device_of
+from oarlock.frontend.places import Place, default_place, device_of, place_named
 from oarlock.ir.aliases import ArrayLike, DTypeLike, OneOrMany
 from oarlock.ir.block import Block
 from oarlock.ir.defaults import default_main_program, program_guard
@@ -52,8 +52,8 @@ class BackwardStrategy:
 class Tracer(tracer.Tracer):
     """Runs operators eagerly. `guard` creates one."""
 
-    def __init__(self, block: Block | None = None, place: Place | None = None) -> None:
-        self._expected_place = default_place() if place is None else place
+    def __init__(self, block: Block | None = None, place: Place | str | None = None) -> None:
+        self._expected_place = default_place() if place is None else place_named(place)
         super().__init__(device_of(self._expected_place))
 
     def move_to(self, place: Place) -> None:
@@ -67,6 +67,8 @@ class Tracer(tracer.Tracer):
     def _train_mode(self, training: bool) -> None:
         self.training = training
 
+    _has_grad = _train_mode
+
     def train_mode(self) -> None:
         self.training = True
 
@@ -79,7 +81,7 @@ class Tracer(tracer.Tracer):
 
 
 @contextlib.contextmanager
-def guard(place: Place | None = None) -> Iterator[None]:
+def guard(place: Place | str | None = None) -> Iterator[None]:
     """Enters dygraph mode for the block: operators run at once, and generated names start from 0 again."""
     own = Tracer(place=place)
     watch.interrupt("enters dygraph.guard")
@@ -91,7 +93,7 @@ _enabled = contextlib.ExitStack()
 _is_enabled = False
 
 
-def enable_dygraph(place: Place | None = None) -> None:
+def enable_dygraph(place: Place | str | None = None) -> None:
     """Enters dygraph mode until `disable_dygraph` is called."""
     global _is_enabled
     if not _is_enabled:

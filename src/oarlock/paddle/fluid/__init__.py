@@ -15,6 +15,7 @@ from oarlock.paddle.fluid import (
     dataset,
     dygraph,
     dygraph_grad_clip,
+    dygraph_utils,
     evaluator,
     executor,
     framework,

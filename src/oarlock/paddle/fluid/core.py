@@ -8,6 +8,7 @@ from oarlock.frontend.inference.config import AnalysisConfig, NativeConfig
 from oarlock.frontend.inference.predictor import Predictor, ZeroCopyTensor, create_paddle_predictor
 from oarlock.frontend.inference.tensors import PaddleBuf, PaddleDType, PaddleTensor
 from oarlock.frontend.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, get_cuda_device_count, is_compiled_with_cuda
+from oarlock.frontend.raw_operators import LegacyOperators
 from oarlock.ir.attributes import AttrType
 from oarlock.ir.desc import VarDesc
 from oarlock.ir.schema import GRAD
@@ -47,10 +48,20 @@ __all__ = [
 
 EnforceNotMet = OarlockError
 Tensor = LoDTensor
+ops = LegacyOperators()
+eager = SimpleNamespace(Tensor=VarBase, ops=ops)
 AnalysisPredictor = NativePaddlePredictor = PaddlePredictor = Predictor
 op_proto_and_checker_maker = SimpleNamespace(
     OpRole=OpRole, kOpRoleAttrName=lambda: "op_role", kOpRoleVarAttrName=lambda: "op_role_var"
 )
+
+
+def _absent() -> bool:
+    return False
+
+
+is_compiled_with_cinn = is_compiled_with_ipu = is_compiled_with_mkldnn = is_compiled_with_mlu = _absent
+is_compiled_with_npu = is_compiled_with_rocm = is_compiled_with_xpu = _absent
 
 
 def grad_var_suffix() -> str:

@@ -1,11 +1,22 @@
 """Programs and their parts, under the names that `paddle.fluid.framework` gave them."""
 
 import re
+from collections.abc import Iterable
 
 from oarlock import settings
+from oarlock.eager.tensor import ParamBase, VarBase
 from oarlock.errors import ArgumentError, UnsupportedError
-from oarlock.frontend.mode import dygraph_guard, dygraph_tracer, in_dygraph_mode
-from oarlock.frontend.places import Place, cpu_places, cuda_pinned_places, cuda_places, device_guard
+from oarlock.frontend.mode import dygraph_guard, dygraph_only, dygraph_tracer, in_dygraph_mode, static_only
+from oarlock.frontend.places import (
+    Place,
+    cpu_places,
+    cuda_pinned_places,
+    cuda_places,
+    device_guard,
+    expected_place,
+    place_named,
+)
+from oarlock.ir.aliases import DTypeLike, ShapeLike
 from oarlock.ir.block import Block
 from oarlock.ir.defaults import (
     default_main_program,
@@ -18,6 +29,7 @@ from oarlock.ir.name_scope import name_scope
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.schema import GRAD
+from oarlock.ir.types import VarType
 from oarlock.ir.types import as_dtype as convert_np_dtype_to_dtype_
 from oarlock.ir.variable import Parameter, Variable
 from oarlock.paddle.fluid import unique_name
@@ -36,12 +48,14 @@ __all__ = [
     "default_main_program",
     "default_startup_program",
     "device_guard",
+    "dygraph_only",
     "grad_var_name",
     "in_dygraph_mode",
     "is_compiled_with_cuda",
     "name_scope",
     "program_guard",
     "require_version",
+    "static_only",
     "switch_main_program",
     "switch_startup_program",
     "unique_name",
@@ -49,11 +63,47 @@ __all__ = [
 
 
 _dygraph_tracer, _dygraph_guard = dygraph_tracer, dygraph_guard
+_non_static_mode = in_dynamic_mode = in_dygraph_mode
+_current_expected_place = _current_expected_place_ = expected_place
+dygraph_not_support = static_only
+EagerParamBase = ParamBase
 
 
-def _current_expected_place() -> Place | None:
-    """The place of dygraph mode, or None outside it."""
-    return getattr(dygraph_tracer(), "_expected_place", None)
+def _in_legacy_dygraph() -> bool:
+    """Paddle 2.3 to 2.5 have two engines for dygraph mode. oarlock's stands for the newer one."""
+    return False
+
+
+def _in_eager_without_dygraph_check() -> bool:
+    return True
+
+
+def _get_paddle_place(place: Place | str | None) -> Place | None:
+    return None if place is None else place_named(place)
+
+
+def _get_paddle_place_list(places: Iterable[Place | str]) -> list[Place]:
+    return list(map(place_named, places))
+
+
+def _varbase_creator(
+    type: VarType = VarType.LOD_TENSOR,
+    name: str | None = None,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike | None = None,
+    persistable: bool | None = None,
+    **kwargs: object,
+) -> VarBase | Variable:
+    """A tensor with no values yet, for an operator to write."""
+    block = default_main_program().current_block()
+    return block.create_var(type=type, name=name, shape=shape, dtype=dtype, persistable=persistable)
+
+
+_create_tensor = _varbase_creator
+
+
+def disable_signal_handler() -> None:
+    """Does nothing: oarlock installs no handlers for crashes, which are what this removes in Paddle."""
 
 
 class IrGraph:

@@ -24,6 +24,31 @@ from oarlock.paddle.device import (
     is_compiled_with_rocm,
     is_compiled_with_xpu,
 )
+from oarlock.paddle.fluid import core
+from oarlock.paddle.fluid.core import VarBase
+from oarlock.paddle.fluid.dygraph.base import disable_dygraph as enable_static
+from oarlock.paddle.fluid.dygraph.base import enable_dygraph as disable_static
+from oarlock.paddle.fluid.framework import (
+    Block,
+    Parameter,
+    Program,
+    _create_tensor,
+    _current_expected_place,
+    _current_expected_place_,
+    _dygraph_tracer,
+    _get_paddle_place,
+    _in_legacy_dygraph,
+    _non_static_mode,
+    _varbase_creator,
+    convert_np_dtype_to_dtype_,
+    disable_signal_handler,
+    dygraph_not_support,
+    dygraph_only,
+    in_dygraph_mode,
+    switch_main_program,
+    switch_startup_program,
+)
+from oarlock.paddle.fluid.layer_helper import LayerHelper
 
 if TYPE_CHECKING:  # the functions are declared to return a Variable, which must fit a user's `x: paddle.Tensor`
     from oarlock.ir.variable import Variable as Tensor
@@ -33,7 +58,8 @@ else:
 __all__ = [
     "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "DataParallel", "ParamAttr", "Tensor", "bfloat16", "bool",
     "complex64", "complex128",
-    "create_parameter", "dtype", "float16", "float32", "float64", "get_cudnn_version", "get_default_dtype",
+    "create_parameter", "disable_signal_handler",
+    "dtype", "float16", "float32", "float64", "get_cudnn_version", "get_default_dtype",
     "get_device", "grad", "in_dynamic_mode", "int8", "int16", "int32", "int64", "is_compiled_with_cinn",
     "is_compiled_with_cuda", "is_compiled_with_ipu", "is_compiled_with_mlu", "is_compiled_with_npu",
     "is_compiled_with_rocm", "is_compiled_with_xpu", "is_grad_enabled", "no_grad", "seed", "set_default_dtype",
