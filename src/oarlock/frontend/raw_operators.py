@@ -30,9 +30,7 @@ class Signature(NamedTuple):
 
     def apply(self, definition: OpDef, values: Sequence[object], attrs: Mapping[str, object], in_place: bool) -> object:
         if len(values) > len(self.arguments):
-            raise ArgumentTypeError(
-                f"{definition.type} takes {', '.join(self.arguments)}, but got {len(values)}"
-            )
+            raise ArgumentTypeError(f"{definition.type} takes {', '.join(self.arguments)}, but got {len(values)}")
         inputs, out, attrs = {}, {}, dict(attrs)
         slots = {*(slot.name for slot in definition.inputs), *definition.attr_slots}
         outputs = _output_names(definition)
@@ -117,7 +115,7 @@ def _output_names(definition: OpDef) -> list[str]:
     return [slot.name for slot in definition.outputs if not slot.private]
 
 
-def registered_signature(definition: OpDef) -> Signature:
+def _registered_signature(definition: OpDef) -> Signature:
     """The operator's inputs, and after them any outputs that the caller has made."""
     inputs, outputs = [slot.name for slot in definition.listed_inputs], _output_names(definition)
     return Signature([*inputs, *definition.attr_slots, *outputs], outputs + ["XShape"] * definition.xshape)
@@ -133,7 +131,7 @@ def legacy_function(name: str) -> Callable[..., object]:
     op_type = name.removesuffix("_")
     if op_type in _NOT_OFFERED or (definition := schema.REGISTRY.get(op_type)) is None:
         raise missing_operator(name)
-    signatures = _SIGNATURES.get(op_type) or [registered_signature(definition)]
+    signatures = _SIGNATURES.get(op_type) or [_registered_signature(definition)]
 
     def function(*arguments: object) -> object:
         count = next((at for at, each in enumerate(arguments) if isinstance(each, str)), len(arguments))

@@ -18,6 +18,17 @@ if TYPE_CHECKING:
     from importlib.abc import Loader
 
 
+def _import_pillow_modules(package: ModuleType) -> None:
+    """Importing Paddle 2 loaded these, so programs use `PIL.Image` after `import PIL` alone."""
+
+    def submodule(name: str) -> ModuleType:
+        if name not in ("Image", "ImageEnhance", "ImageOps"):
+            raise AttributeError(f"module 'PIL' has no attribute {name!r}")
+        return importlib.import_module(f"PIL.{name}")
+
+    vars(package).setdefault("__getattr__", submodule)
+
+
 def _patch_pillow(image: ModuleType) -> None:
     restore(image, ANTIALIAS=image.LANCZOS, LINEAR=image.BILINEAR, CUBIC=image.BICUBIC)
 
@@ -74,6 +85,7 @@ _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     "inspect": _patch_inspect,
     "numpy": patch_numpy,
     "oarlock.runtime.fetches": patch_fetches,
+    "PIL": _import_pillow_modules,
     "PIL.Image": _patch_pillow,
     "PIL.ImageDraw": _patch_drawing,
     "PIL.ImageFont": _patch_fonts,

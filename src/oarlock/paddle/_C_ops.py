@@ -8,7 +8,7 @@ import functools
 from collections.abc import Callable
 
 from oarlock.errors import ArgumentTypeError
-from oarlock.frontend.raw_operators import Signature, legacy_function, missing_operator, registered_signature
+from oarlock.frontend.raw_operators import Signature, legacy_function, missing_operator
 from oarlock.ir import schema
 from oarlock.ir.known_attributes import is_known
 from oarlock.paddle import tensor
@@ -58,14 +58,14 @@ _SIGNATURES = {
         "hard_swish": "X threshold scale offset",
         "instance_norm": "X Scale Bias epsilon -> Y",
         "kldiv_loss": "X Target reduction",
-        "layer_norm": "X Scale Bias epsilon begin_norm_axis _ -> Y Mean Variance | X Scale Bias epsilon begin_norm_axis "
-        "-> Y",
+        "layer_norm": "X Scale Bias epsilon begin_norm_axis _ -> Y Mean Variance | "
+        "X Scale Bias epsilon begin_norm_axis -> Y",
         "matrix_nms": "BBoxes Scores score_threshold nms_top_k keep_top_k post_threshold use_gaussian gaussian_sigma "
         "background_label normalized -> Out Index RoisNum",
         "mean_all": "mean: X",
         "mish": "X threshold",
-        "multiclass_nms3": "BBoxes Scores RoisNum score_threshold nms_top_k keep_top_k nms_threshold normalized nms_eta "
-        "background_label -> Out Index NmsRoisNum",
+        "multiclass_nms3": "BBoxes Scores RoisNum score_threshold nms_top_k keep_top_k nms_threshold normalized "
+        "nms_eta background_label -> Out Index NmsRoisNum",
         "p_norm": "X porder axis epsilon keepdim asvector",
         "pad": "X paddings pad_value",
         "pad3d": "X paddings mode value data_format",
@@ -74,7 +74,8 @@ _SIGNATURES = {
         "relu6": "X threshold | X",
         "roi_align": f"{_REGIONS} sampling_ratio aligned",
         "roi_pool": _REGIONS,
-        "sigmoid_cross_entropy_with_logits": "X Label normalize ignore_index | X Label PosWeight normalize ignore_index",
+        "sigmoid_cross_entropy_with_logits": "X Label normalize ignore_index | "
+        "X Label PosWeight normalize ignore_index",
         "slice": "Input axes starts ends _ decrease_axis",
         "swish": "X beta | X",
         "top_k topk": "top_k_v2: X k axis largest sorted -> Out Indices",
@@ -91,11 +92,12 @@ _PUBLIC = {
     for module, names in {
         tensor: "add add_n all amax amin any assign cast cholesky clip concat cross cumprod diag diagonal dist divide "
         "expand flatten flip floor_divide gather index_select isfinite isinf isnan kthvalue lerp logit matmul "
-        "matrix_power max maximum mean min minimum multiply nonzero numel pow remainder reshape roll scale scatter split "
-        "squeeze stack strided_slice subtract sum take_along_axis tile trace transpose tril triu unbind unsqueeze "
-        "unstack",
-        functional: "celu elu gelu grid_sample hardshrink hardswish label_smooth leaky_relu linear log_loss log_softmax "
-        "maxout one_hot pixel_shuffle selu softmax softplus softshrink temporal_shift thresholded_relu unfold",
+        "matrix_power max maximum mean min minimum multiply nonzero numel pow remainder reshape roll scale scatter "
+        "split squeeze stack strided_slice subtract sum take_along_axis tile trace transpose tril triu unbind "
+        "unsqueeze unstack",
+        functional: "celu elu gelu grid_sample hardshrink hardswish label_smooth leaky_relu linear log_loss "
+        "log_softmax maxout one_hot pixel_shuffle selu softmax softplus softshrink temporal_shift thresholded_relu "
+        "unfold",
     }.items()
     for name in names.split()
 }
@@ -121,11 +123,7 @@ def _positional(name: str) -> Callable[..., object] | None:
     if plain in _PUBLIC:
         return getattr(_PUBLIC[plain], name, None)
     definition = schema.REGISTRY.get(plain)
-    if (
-        definition
-        and definition.attrs.keys() <= {schema.ZERO_DIM}
-        and len(registered_signature(definition).results) == 1
-    ):
+    if definition and definition.attrs.keys() <= {schema.ZERO_DIM} and len(definition.outputs) == 1:
         return legacy_function(name)  # with no attributes, the conventions agree
     return None
 
