@@ -32,6 +32,7 @@ class Release(NamedTuple):
     starts_eager: bool = False  # after `import paddle`
     eval_stops_gradients: bool = True
     newer_layers: bool = False  # 2.x's arguments to the methods of Layer, and its indexing of Sequential
+    newer_jit: bool = False  # `declarative` is `to_static`, and a TracedLayer is saved under a prefix
     averages_in_backward: bool = False  # under DataParallel, so that scale_loss and apply_collective_grads do nothing
     scoped_names: bool = False  # layers are called `net/MyNet_0`, and state dicts go by the parameters' names
     regions_between_pixels: bool = False  # proposals have no pixel added to their sizes, and counts for a LoD
@@ -79,6 +80,7 @@ RELEASES = {
         merges_branch_shapes=True,
         eval_stops_gradients=False,
         newer_layers=True,
+        newer_jit=True,
         lookahead_starts_late=True,
     ),
 }

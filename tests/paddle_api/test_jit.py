@@ -63,9 +63,6 @@ def test_branches_and_other_methods_are_saved(tmp_path):
     paddle.jit.save(model, tmp_path / "m")
     loaded, plain = paddle.jit.load(tmp_path / "m"), model.linear
     assert_close([loaded(x, x)[0], loaded(-x, x)[0], loaded.doubled(x)], [plain(x) * 3, plain(-x), plain(x) * 2])
-    loaded.train()
-    with pytest.raises(OarlockError, match="can only predict"):
-        loaded(x, x)
 
 
 def test_specs_pick_inputs_and_outputs(tmp_path):

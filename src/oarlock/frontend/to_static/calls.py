@@ -3,22 +3,20 @@
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Iterator
-from types import CellType, FunctionType, MethodType, SimpleNamespace
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any, TypeVar, overload
 
 import numpy as np
 
 from oarlock.eager.tensor import VarBase
 from oarlock.frontend.dygraph import base
 from oarlock.frontend.dygraph.layer import Layer
-from oarlock.frontend.layers.arrays import array_length, array_read, tensor_array_to_tensor
-from oarlock.frontend.layers.shapes import stack
-from oarlock.frontend.layers.tensors import concat
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.frontend.to_static import runtime, sequences
 from oarlock.frontend.to_static.builder import active, constant, current, is_symbolic, translation_error
 from oarlock.frontend.to_static.lists import TensorList, TrackedList
+from oarlock.frontend.to_static.logs import log_call
 from oarlock.frontend.to_static.scalars import SymbolicArray, SymbolicNumber, number_of, plain, truth
 from oarlock.frontend.to_static.source import cells_of, converted, is_user_module, rebuilt
 from oarlock.frontend.to_static.state import Cell
@@ -29,7 +27,11 @@ from oarlock.ir.variable import Variable
 __all__ = ["convert_call"]
 
 NO_SOURCE = "is missing, or has changed since it was imported"
-_TAKE_ARRAYS = (array_length, array_read, concat, stack, tensor_array_to_tensor)
+_TAKE_ARRAYS = ("array_length", "array_read", "concat", "stack", "tensor_array_to_tensor")
+_LEFT_OUT = "_not_to_static"
+
+_F = TypeVar("_F", bound=Callable[..., object])
+_ignored_modules: set[str] = set()
 
 
 def convert_call(func: Callable[..., Any]) -> Callable[..., Any]:
@@ -56,14 +58,39 @@ def convert_call(func: Callable[..., Any]) -> Callable[..., Any]:
     return MethodType(_function(method), func) if isinstance(method, FunctionType) else func
 
 
+@overload
+def not_to_static(func: _F) -> _F: ...
+@overload
+def not_to_static(func: None = None) -> Callable[[_F], _F]: ...
+def not_to_static(func: object = None) -> object:
+    """Makes translated code call the function as it is written, so that it sees -1 for an unknown size."""
+    if func is None:
+        return not_to_static
+    setattr(getattr(func, "__func__", func), _LEFT_OUT, True)
+    return func
+
+
+def ignore_module(modules: Iterable[ModuleType]) -> None:
+    """Applies `not_to_static` to every function of these modules."""
+    _ignored_modules.update(each.__name__ for each in modules)
+
+
+def _is_left_out(function: FunctionType) -> bool:
+    return hasattr(function, _LEFT_OUT) or function.__module__ in _ignored_modules
+
+
 def _function(function: FunctionType) -> Callable[..., object]:
     if is_user_module(function.__globals__):
+        if _is_left_out(function):
+            log_call(function, "runs as it is written")
+            return function
+        log_call(function, "is translated")
         return converted(function, _RUNTIME) or functools.partial(_call_without_source, function)
     # A library's decorator, such as `no_grad`, keeps the user's function in its closure.
     if isinstance(inner := getattr(function, "__wrapped__", None), FunctionType):
         names = [name for name, cell in cells_of(function).items() if Cell(cell, name).read()[None] is inner]
         function = rebuilt(function, function.__code__, {name: CellType(_function(inner)) for name in names})
-    if str(function.__globals__.get("__name__")).startswith(("oarlock.frontend.layers", "oarlock.paddle.fluid.layers")):
+    if str(function.__globals__.get("__name__")).startswith(("oarlock.frontend.layers", "oarlock.paddle")):
         return functools.partial(_call_layer_function, function)
     return function
 
@@ -87,7 +114,7 @@ def _call_layer_function(function: FunctionType, /, *args: object, **kwargs: obj
     def argument(value: object) -> object:
         if isinstance(value, FunctionType):
             return _function(value)
-        return value.packed() if isinstance(value, TensorList) and function in _TAKE_ARRAYS else value
+        return value.packed() if isinstance(value, TensorList) and function.__name__ in _TAKE_ARRAYS else value
 
     result = function(*map(argument, args), **{name: argument(value) for name, value in kwargs.items()})
     return TrackedList(result) if type(result) is list else result

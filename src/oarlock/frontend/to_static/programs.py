@@ -11,9 +11,10 @@ from oarlock.errors import OarlockError
 from oarlock.frontend.layers.arrays import is_array
 from oarlock.frontend.layers.branches import select_input
 from oarlock.frontend.layers.tensors import cast
-from oarlock.frontend.to_static.builder import Translation, own_name, translating
+from oarlock.frontend.to_static.builder import Translation, own_name, translating, translation_error
 from oarlock.frontend.to_static.calls import convert_call
 from oarlock.frontend.to_static.lists import TensorList, TrackedList
+from oarlock.frontend.to_static.scalars import scalar_shape
 from oarlock.frontend.to_static.state import Snapshot
 from oarlock.ir import unique_name
 from oarlock.ir.defaults import default_main_program, default_startup_program, program_guard
@@ -85,7 +86,7 @@ def described(function: Callable[..., object], args: Sequence[object], kwargs: M
 
     def feed(value: object) -> object:
         if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
-            return Feed(None, Spec(value.shape or (1,), as_dtype(value.dtype)), True)
+            return Feed(None, Spec(value.shape or scalar_shape(), as_dtype(value.dtype)), True)
         if isinstance(value, Variable) and not value.persistable:
             return Feed(own_name(value), value.spec, value.stop_gradient)
         return value
@@ -122,6 +123,14 @@ def program_of(call: Call) -> ConcreteProgram:
     return translate(call, any_batch=False)
 
 
+def require_savable(program: ConcreteProgram) -> ConcreteProgram:
+    if fresh := {each.name for each in program.main_program.all_parameters()} - {
+        each.name for each in program.parameters
+    }:
+        raise translation_error(f"the function creates '{min(fresh)}' at each call", "Create layers in `__init__`.")
+    return program
+
+
 def translate(call: Call, any_batch: bool) -> ConcreteProgram:
     main, startup, training = Program(), Program(), current_builder().training
     main.random_seed, startup.random_seed = default_main_program().random_seed, default_startup_program().random_seed
@@ -134,7 +143,7 @@ def translate(call: Call, any_batch: bool) -> ConcreteProgram:
         name = feed.name
         while name is None or block.has_var(name):
             name = unique_name.generate("feed")
-        shape = (-1, *shape[1:]) if any_batch and shape != (1,) else shape
+        shape = (-1, *shape[1:]) if any_batch and shape not in ((), (1,)) else shape
         fields = {"shape": shape, "dtype": dtype, "lod_level": lod_level, "stop_gradient": feed.stop_gradient}
         inputs.append(block.create_var(name=name, is_data=True, **fields))
         return inputs[-1]

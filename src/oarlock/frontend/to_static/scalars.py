@@ -10,7 +10,7 @@ from oarlock.frontend.layers.tensors import assign, cast, fill_constant
 from oarlock.frontend.to_static.builder import constant, is_symbolic, require_internal, translation_error
 from oarlock.ir.dialect import dialect
 from oarlock.ir.dispatch import call
-from oarlock.ir.types import FLOATING, VarType, as_dtype, dtype_name
+from oarlock.ir.types import FLOATING, Shape, VarType, as_dtype, dtype_name
 from oarlock.ir.variable import Variable
 
 HOST_VALUES = (numbers.Real, np.bool_, np.ndarray)
@@ -81,6 +81,10 @@ def retyped(fresh: Variable, kind: type = SymbolicNumber) -> Any:
     """Changes the class of a newly made Variable, in place, and stops its gradient."""
     fresh.__class__, fresh.stop_gradient = kind, True
     return fresh
+
+
+def scalar_shape() -> Shape:
+    return () if dialect().has_zero_dim else (1,)
 
 
 def plain(value: SymbolicNumber) -> Variable:

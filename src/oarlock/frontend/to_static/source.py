@@ -12,6 +12,7 @@ from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from oarlock.errors import is_internal
+from oarlock.frontend.to_static.logs import log_rewritten
 from oarlock.frontend.to_static.rewrite import rewritten
 from oarlock.frontend.to_static.syntax import RUNTIME, FunctionNode, from_template, parameters
 
@@ -124,6 +125,7 @@ def _rewritten_code(function: FunctionType) -> CodeType | None:
     if (found := rewritten_tree(function)) is None:
         return None
     (node, owner), old = found, function.__code__
+    log_rewritten(function.__qualname__, node)
     node.args.defaults, node.args.kw_defaults = [], [None] * len(node.args.kwonlyargs)
     for each in parameters(node):
         each.annotation = None

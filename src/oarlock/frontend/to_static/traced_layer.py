@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from oarlock import settings
 from oarlock.eager.capture.to_program import record_program
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError
@@ -18,6 +19,7 @@ from oarlock.ir.aliases import PathLike
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.runtime.scope import Scope, scope_guard
+from oarlock.storage import folder
 
 _Result = TypeVar("_Result")
 
@@ -75,13 +77,31 @@ class TracedLayer:
         return results
 
     def save_inference_model(
-        self, dirname: PathLike, feed: Sequence[int] | None = None, fetch: Sequence[int] | None = None
+        self,
+        dirname: PathLike | None = None,
+        feed: Sequence[int] | None = None,
+        fetch: Sequence[int] | None = None,
+        *,
+        path: PathLike | None = None,
+        clip_extra: bool = True,
     ) -> None:
-        """`feed` and `fetch` choose inputs and outputs by position; by default all are saved."""
+        """Saves the program in a folder or, as 2.x, as `PATH.pdmodel` and `PATH.pdiparams`.
+
+        `feed` and `fetch` choose inputs and outputs by position; by default all are saved.
+        """
+        if (where := dirname if path is None else path) is None:
+            raise ArgumentTypeError("save_inference_model needs a path")
+        files = {}
+        if path is not None or settings.current().release.newer_jit:
+            prefix = folder.as_prefix(where)
+            where, files = (
+                prefix.parent,
+                {"model_filename": f"{prefix.name}.pdmodel", "params_filename": f"{prefix.name}.pdiparams"},
+            )
         feeds, fetches = _chosen("feed", self._feed_names, feed), _chosen("fetch", self._fetch_names, fetch)
         with dygraph_guard(None), scope_guard(self._current_scope()):
             targets = list(map(self._program.global_block().var, fetches))
-            save_inference_model(dirname, feeds, targets, self._exe, self._program)
+            save_inference_model(where, feeds, targets, self._exe, self._program, **files)
 
 
 def _tensors(nest: object) -> list[VarBase]:

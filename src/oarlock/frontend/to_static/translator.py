@@ -18,7 +18,14 @@ from oarlock.frontend.places import CPUPlace
 from oarlock.frontend.saving.inference_model import save_inference_model
 from oarlock.frontend.to_static.builder import current, translating, translation_error
 from oarlock.frontend.to_static.calls import NO_SOURCE, convert_call
-from oarlock.frontend.to_static.programs import Call, ConcreteProgram, described, program_of, results_of
+from oarlock.frontend.to_static.programs import (
+    Call,
+    ConcreteProgram,
+    described,
+    program_of,
+    require_savable,
+    results_of,
+)
 from oarlock.frontend.to_static.source import rewritten_tree
 from oarlock.ir.aliases import PathLike
 from oarlock.ir.defaults import STATIC
@@ -89,9 +96,14 @@ class ProgramTranslator:
     def reset(cls) -> None:
         cls().enable_declarative, cls()._cache = True, ProgramCache()
 
-    def enable(self, enable_declarative: bool) -> None:
+    def enable(self, enable_declarative: bool = True, *, enable_to_static: bool | None = None) -> None:
         """Turns translation on or off. When it is off, methods run or return the function unchanged."""
-        self.enable_declarative = enable_declarative
+        self.enable_declarative = enable_declarative if enable_to_static is None else enable_to_static
+
+    @property
+    def enable_to_static(self) -> bool:
+        """2.x's name for `enable_declarative`."""
+        return self.enable_declarative
 
     def get_output(self, dygraph_func: Callable[..., object], /, *args: object, **kwargs: object) -> Any:
         """Calls the function eagerly, through `oarlock.compile`, with array arguments converted to tensors."""
@@ -135,9 +147,7 @@ class ProgramTranslator:
         self, dirname: PathLike, feed: Sequence[int] | None = None, fetch: Sequence[int] | None = None
     ) -> None:
         """Saves the last function to be translated. `feed` and `fetch` pick among its tensors, by position."""
-        main, startup, inputs, outputs, weights = self._cache.last()
-        if fresh := {each.name for each in main.all_parameters()} - {each.name for each in weights}:
-            raise translation_error(f"the function creates '{min(fresh)}' at each call", "Create layers in `__init__`.")
+        main, startup, inputs, outputs, _ = require_savable(self._cache.last())
         names = [each.name for each in _picked("feed", inputs, feed)]
         with using_builder(STATIC), scope_guard(Scope()):
             executor = Executor(CPUPlace())
@@ -146,6 +156,11 @@ class ProgramTranslator:
 
     def get_program_cache(self) -> ProgramCache:
         return self._cache
+
+
+def enable_to_static(enable_to_static_bool: bool) -> None:
+    """Turns every `to_static` function on or off. When off, each is the plain function."""
+    ProgramTranslator().enable(enable_to_static_bool)
 
 
 def _layer_of(function: Callable[..., object], args: Sequence[object]) -> Layer | None:

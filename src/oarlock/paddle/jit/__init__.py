@@ -1,8 +1,9 @@
 """`paddle.jit`: dygraph code as programs, and those programs in files."""
 
-from oarlock.frontend.to_static.traced_layer import TracedLayer
-from oarlock.frontend.to_static.translator import ProgramTranslator
+from oarlock.frontend.to_static.logs import set_code_level, set_verbosity
+from oarlock.frontend.to_static.static_function import StaticFunction
+from oarlock.frontend.to_static.translator import ProgramTranslator, enable_to_static
 from oarlock.paddle.fluid.dygraph import dygraph_to_static
-from oarlock.paddle.jit._saving import save
-from oarlock.paddle.jit._static_function import StaticFunction, not_to_static, to_static
-from oarlock.paddle.jit._translated_layer import TranslatedLayer, load
+from oarlock.paddle.jit import api, dy2static, translated_layer
+from oarlock.paddle.jit.api import *
+from oarlock.paddle.jit.translated_layer import TranslatedLayer

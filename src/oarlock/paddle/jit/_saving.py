@@ -1,32 +1,33 @@
 """`jit.save`: for each function, `.pdmodel`, `.pdiparams`, and in `.pdiparams.info` which weights can be trained."""
 
 import functools
-import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, BinaryIO
 
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.dygraph.parallel import DataParallel
 from oarlock.frontend.execution.executor import Executor
-from oarlock.frontend.layers.nests import flatten
 from oarlock.frontend.places import CPUPlace
 from oarlock.frontend.saving.variables import weight_writers
-from oarlock.frontend.to_static.builder import translation_error
-from oarlock.frontend.to_static.programs import translate
+from oarlock.frontend.to_static.programs import require_savable, translate
+from oarlock.frontend.to_static.static_function import StaticFunction, static_methods, tensor_specs
 from oarlock.ir import schema
 from oarlock.ir.aliases import PathLike
 from oarlock.ir.defaults import STATIC
 from oarlock.ir.dispatch import using_builder
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Parameter, Variable
-from oarlock.paddle.jit._static_function import StaticFunction, checked_spec
-from oarlock.paddle.static import InputSpec
 from oarlock.paddle.static.io import MODEL, WEIGHTS, normalize_program
 from oarlock.runtime.scope import Scope, scope_guard
 from oarlock.storage import folder, pickle_writer
 from oarlock.storage.program_file import is_weight
 
 INFO = WEIGHTS + ".info"
+_OPTIONS = {
+    "clip_extra", "combine_params", "input_names_after_prune", "output_spec", "skip_forward", "skip_prune_program",
+    "with_hook",
+}  # fmt: skip
 
 
 def save(
@@ -36,12 +37,15 @@ def save(
 
     A layer's hooks are part of its `forward`, with or without `with_hook`.
 
+    Differs: `skip_prune_program` still leaves out the operators that no output needs.
+
     Raises: for `combine_params`.
     """
-    if unknown := sorted(set(configs) - {"output_spec", "clip_extra", "skip_forward", "combine_params", "with_hook"}):
+    if unknown := sorted(set(configs) - _OPTIONS):
         raise ArgumentError(f"jit.save has no option {unknown[0]}")
     if configs.get("combine_params"):
         raise UnsupportedError("jit.save does not support combine_params")
+    layer = layer._layers if isinstance(layer, DataParallel) else layer
     prefix, functions = folder.as_prefix(path), _functions(layer)
     keys = {id(tensor): key for key, tensor in layer.state_dict().items()} if isinstance(layer, Layer) else {}
     writers: dict[str, folder.Writer] = {}
@@ -49,7 +53,7 @@ def save(
     for name, function in functions.items():
         if name == "forward" and configs.get("skip_forward"):
             continue
-        chosen = (checked_spec(input_spec), configs.get("output_spec"), layer) if name == "forward" else ()
+        chosen = (input_spec, layer, configs) if name == "forward" else ()
         program, startup, weights = _inference_program(function, *chosen)
         stem, serialized = prefix.name + f".{name}" * (name != "forward"), program.desc.serialize_to_string()
         with using_builder(STATIC), scope_guard(Scope()):
@@ -73,46 +77,42 @@ def _write(data: bytes, file: BinaryIO) -> None:
 def _functions(saved: object) -> dict[str, StaticFunction]:
     if not callable(saved):
         raise ArgumentTypeError(f"jit.save takes a Layer or a function, but got {type(saved).__name__}")
-    main: Callable[..., object] = saved
-    names = []
-    if isinstance(saved, Layer):
-        main = saved.forward
-        names = [name for name in dir(saved) if isinstance(inspect.getattr_static(saved, name, None), StaticFunction)]
+    main, methods = (saved.forward, static_methods(saved)) if isinstance(saved, Layer) else (saved, {})
     forward = main if isinstance(main, StaticFunction) else StaticFunction(main)
-    return {"forward": forward} | {name: getattr(saved, name) for name in names}
+    return {"forward": forward} | {name: each for name, each in methods.items() if not each.is_property}
 
 
 def _inference_program(
     function: StaticFunction,
     input_spec: Sequence[object] | None = None,
-    output_spec: Sequence[Variable] | None = None,
     layer: object = None,
+    options: Mapping[str, Any] = {},
 ) -> tuple[Program, Program, list[Variable]]:
-    """Translates the function, and returns its inference program, its startup program and its weights.
-
-    An `input_spec` with fewer entries than the function has inputs selects a subset of them.
-    """
-    known = function._input_spec or (function._last_call and function._last_call.args) or ()
-    is_subset = input_spec is not None and len(input_spec) < len(known)
-    call = function._call_for(None if is_subset else input_spec)
+    """Translates the function, and returns its inference program, its startup program and its weights."""
+    call = function.call_for(input_spec)
     if isinstance(layer, Layer) and (layer._forward_pre_hooks or layer._forward_post_hooks):
         call = call._replace(function=layer)
-    main, startup, inputs, outputs, weights = translate(call, any_batch=False)
-    if created := {each.name for each in main.all_parameters()} - {each.name for each in weights}:
-        raise translation_error(f"the function creates '{min(created)}' at each call", "Create layers in `__init__`.")
-    if is_subset:
-        by_name = {each.name: each for each in inputs}
-        wanted = [each for each in flatten(input_spec) if isinstance(each, InputSpec | Variable)]
-        inputs = [by_name.get(each.name or "", fallback) for each, fallback in zip(wanted, inputs)]
-    if output_spec is not None:
-        positions = {id(ref()): position for position, ref in enumerate(function._last_outputs)}
-        if not all(id(each) in positions for each in output_spec):
-            raise ArgumentError("output_spec takes tensors that the last call of the `to_static` function returned")
-        outputs = [outputs[positions[id(each)]] for each in output_spec]
+    main, startup, inputs, outputs, weights = require_savable(translate(call, any_batch=False))
+    if (names := options.get("input_names_after_prune")) is not None:
+        inputs = [each for each in inputs if each.name in names]
+    elif input_spec is not None and len(wanted := tensor_specs(input_spec)) < len(inputs):
+        inputs = [_input_named(each.name, inputs) for each in wanted]
+    if (output_spec := options.get("output_spec")) is not None:
+        outputs = [outputs[function.output_position(each)] for each in output_spec]
     with using_builder(STATIC):
         program = normalize_program(main, inputs, outputs)
     add_backend_attrs(program)
     return program, startup, weights
+
+
+def _input_named(name: str | None, inputs: Sequence[Variable]) -> Variable:
+    by_name = {each.name: each for each in inputs}
+    if name not in by_name:
+        raise ArgumentError(
+            f"input_spec has fewer tensors than the function, so each must name one of {', '.join(by_name)}; "
+            f"but one is called {name!r}"
+        )
+    return by_name[name]
 
 
 def _weight_info(weight: Variable, keys: dict[int, str]) -> dict[str, object]:

@@ -14,13 +14,13 @@ from oarlock.frontend.dygraph.base import current_tracer, to_variable
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.mode import dygraph_guard
 from oarlock.frontend.saving.inference_model import open_model
+from oarlock.frontend.to_static.scalars import scalar_shape
 from oarlock.frontend.to_static.traced_layer import TracedLayer
-from oarlock.ir import schema
 from oarlock.ir.aliases import PathLike
-from oarlock.ir.dispatch import call, current_builder
-from oarlock.ir.operator import Operator
+from oarlock.ir.dispatch import current_builder
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
+from oarlock.paddle.jit._loaded_programs import Interpreter, append_copy, can_interpret
 from oarlock.paddle.jit._saving import INFO
 from oarlock.paddle.static.io import MODEL, WEIGHTS
 from oarlock.runtime.scope import Scope
@@ -33,7 +33,7 @@ from oarlock.storage.source import opened
 class TranslatedLayer(Layer):
     """Runs the operators of a saved program as dygraph code, so it can be trained further, or saved again.
 
-    Raises: if a program with a loop or a branch is called after `train()`, or saved again. It can only predict.
+    Raises: after `train()`, for a program with 1.x's `DynamicRNN` or `IfElse`. That can only predict.
     """
 
     def __init__(self, programs: dict[str, Program], persistable_vars: dict[str, VarBase]) -> None:
@@ -61,56 +61,23 @@ class TranslatedLayer(Layer):
         if len(inputs) != len(feeds):
             raise ArgumentError(f"the model takes {len(feeds)} inputs ({', '.join(feeds)}), but got {len(inputs)}")
         tensors = [to_variable(each) if isinstance(each, np.ndarray) else each for each in inputs]
-        if len(program.blocks) > 1:
-            outputs = self._predict(method, feeds, fetches, tensors)
+        values = {**self._weights, **dict(zip(feeds, tensors))}
+        if len(program.blocks) > 1 and not current_builder().is_eager:
+            outputs = append_copy(program, values, self.training)
+        elif can_interpret(program):
+            outputs = Interpreter(program, values, self._weights, self.training).run()
         else:
-            values: dict[str, Variable] = {**self._weights, **dict(zip(feeds, tensors))}
-            for name, variable in program.global_block().vars.items() if program.has_scalars else ():
-                if name in values and variable.is_zero_dim:
-                    values[name] = _zero_dim(values[name])
-            for op in program.global_block().ops:
-                if op.type not in ("feed", "fetch"):
-                    self._apply_operator(op, values)
-            outputs = [values[name] for name in fetches]
+            outputs = self._predict(method, feeds, fetches, tensors)
         return outputs[0] if len(outputs) == 1 else outputs
 
-    def _apply_operator(self, op: Operator, values: dict[str, Variable]) -> None:
-        definition = schema.lookup(op.type)
-        lists = {slot.name for slot in definition.inputs if slot.many} | {
-            each.each for each in definition.tensor_attrs.values()
-        }
-        inputs = {
-            slot: [values[name] for name in names] if slot in lists else values[names[0]]
-            for slot, names in op.inputs.items()
-            if names
-        }
-        attrs = {name: value for name, value in op.attrs.items() if name in definition.attrs}
-        if "is_test" in definition.attrs:
-            attrs["is_test"] = not self.training
-        written = {
-            slot: self._weights[names[0]] for slot, names in op.outputs.items() if names and names[0] in self._weights
-        }
-        results = call(op.type, inputs, attrs, out=written)
-        slots = [slot for slot in definition.outputs if not slot.private]
-        for slot, result in zip(slots, results if len(slots) > 1 else [results]):
-            values.update(zip(op.outputs.get(slot.name, ()), result if slot.many else [result]))
-        for name in op.output_arg_names:
-            if name not in self._weights and values.get(name) is not None and op.block.var(name).stop_gradient:
-                values[name].stop_gradient = True
-
     def _predict(self, method: str, feeds: list[str], fetches: list[str], inputs: Sequence[Variable]) -> list[Variable]:
-        if self.training or not current_builder().is_eager:
-            raise UnsupportedError("a loaded model with a loop or a branch can only predict, after `eval()`")
+        if self.training:
+            raise UnsupportedError("a loaded model that loops or branches over a LoD can only predict, after `eval()`")
         if method not in self._predictors:
             self._predictors[method] = TracedLayer(self._programs[method], self._weights, feeds, fetches)
         with dygraph_guard(None):
             arrays = self._predictors[method](inputs)
-        return [to_variable(array) if array.ndim else _zero_dim(to_variable(array)) for array in arrays]
-
-
-def _zero_dim(tensor: Variable) -> Variable:
-    """Reshapes a scalar from [1], the emulated releases' shape, to the 0-D tensor that models of 2.5 and later use."""
-    return call("reshape2", {"X": tensor}, {"shape": ()})
+        return list(map(to_variable, arrays))
 
 
 def load(path: PathLike, **configs: str | None) -> TranslatedLayer:
@@ -134,14 +101,15 @@ def load(path: PathLike, **configs: str | None) -> TranslatedLayer:
     statistics = {
         name
         for each in programs.values()
-        for op in each.global_block().ops
+        for block in each.blocks
+        for op in block.ops
         if op.type == "batch_norm"
         for name in (*op.input("Mean"), *op.input("Variance"))
     }
     tensors: dict[str, VarBase] = {}
     for name in variables:
         values = VarBase(scope.var(name).value).values().to(tracer.device)
-        values = values.reshape(values.shape or 1)
+        values = values.reshape(values.shape or scalar_shape())
         fields = info.get(name) or {
             "trainable": True,
             "stop_gradient": name in statistics or not values.is_floating_point(),
