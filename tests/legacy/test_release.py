@@ -6,7 +6,9 @@ import textwrap
 import pytest
 from click.testing import CliRunner
 
+from oarlock import paddle
 from oarlock.cli import commands
+from oarlock.legacy.alias import PaddleFinder
 from oarlock.legacy.release.choice import ProgramAnalysis
 
 RUN = ("-m", "oarlock", "run")
@@ -50,6 +52,15 @@ def release_of(analysis):
         ("from paddle import *\nto_tensor(1)", "2.4"),
         ("import importlib\nimportlib.import_module('paddle.nn')", "2.4"),
         ("import paddle.distributed as dist\ndist.init_parallel_env()", "2.4"),
+        ("import paddle.nn\nfrom paddle.base import core", "2.6"),
+        ("import paddle\nclass Net(paddle.nn.Layer):\n def forward(self, x): paddle.nan_to_num(x)\nNet()", "2.6"),
+        ("import paddle.nn.functional as F\nif args.fast: F.scaled_dot_product_attention(q, k, v)", "2.6"),
+        (FLUID + "paddle.optimizer.LBFGS()\nfluid.core.CPUPlace()", "2.6"),
+        ("import paddle.nn\ntry:\n from paddle import base\nexcept ImportError:\n from paddle import fluid", "2.4"),
+        ("import paddle\npaddle.framework.to_variable(x)", "2.4"),
+        ("import paddle\npaddle.utils.require_version('2.5.0')", "2.6"),
+        ("import paddle\nif ported: paddle.nn.AdaptiveAvgPool2d(1)", "2.4"),
+        ("import paddle.nn\ndef unused(x): paddle.cdist(x, x)", "2.4"),
         (FLUID + "import paddle.nn", "2.4"),
         (FLUID + "paddle.mean(x)", "2.4"),
         (FLUID + "getattr(paddle, 'nn')", "2.4"),
@@ -149,6 +160,10 @@ def test_an_installed_module_does_not_tell(read, tmp_path, monkeypatch):
         ("requirements.txt", "paddlepaddle>=2.0.*", "2.4"),
         ("requirements.txt", "paddlepaddle~=1.6.0", "1.6"),
         ("requirements.txt", "paddlepaddle==2.*", "2.4"),
+        ("requirements.txt", "paddlepaddle==2.5.0rc1", "2.6"),
+        ("requirements.txt", "paddlepaddle>=2.4.2", "2.4"),
+        ("requirements.txt", "paddlepaddle>=2.5", "2.6"),
+        ("requirements.txt", "paddlepaddle==3.0.0", "2.6"),
         ("requirements.txt", "paddlepaddle==0.0.0", None),
         ("requirements.txt", "paddlepaddle\npaddleslim==2.0\ntb-paddlepaddle==2.0\n# paddlepaddle==2.4", None),
         ("requirements.txt", "https://host/paddlepaddle_gpu-2.3.2.post112-cp37-cp37m-linux_x86_64.whl", "2.4"),
@@ -220,12 +235,36 @@ def test_probes_get_the_answers_of_1_8(shell):
     assert done.stdout == "False None True\nno disable_static\nno nn\n1.8.5 False\n", done.stderr
 
 
+@pytest.mark.parametrize(("release", "shown"), [("2.4", "False\nno base\n"), ("2.6", "True\n")])
+def test_probes_for_base_get_the_answers_of_the_release(shell, release, shown):
+    source = """
+        import paddle
+        print(hasattr(paddle, "base"))
+        try:
+            from paddle.base.framework import Program
+        except ImportError:
+            print("no base")
+        import paddle.base.core as core
+        assert core is paddle.fluid.core and paddle.base.Program is paddle.static.Program
+    """
+    done = shell(*RUN, "--as", release, "train.py", files={"train.py": source})
+    assert (done.stdout, done.stderr) == (shown, "")
+
+
+def test_a_name_of_paddle_3_says_so():
+    with pytest.raises(AttributeError, match=r"only Paddle 3 has paddle\.cartesian_prod"):
+        paddle.cartesian_prod  # noqa: B018
+    with pytest.raises(ImportError, match=r"only Paddle 3 has paddle\.nn\.attention\.flex"):
+        PaddleFinder(None).find_spec("paddle.nn.attention.flex")
+
+
 @pytest.mark.parametrize(
     ("source", "shown", "reason"),
     [
         ("import paddle\npaddle.to_tensor(1.0)\n", "2.4.2 True", "3 uses paddle.to_tensor"),
         ("import paddle\nassert paddle.__version__ == '2.4.2'\npaddle.seed(1)\n", "2.4.2 True", "4 uses paddle.seed"),
         ("from oarlock.paddle.nn import Linear\nLinear(1, 1)\nimport paddle\n", "2.4.2 True", "2 uses paddle.nn"),
+        ("import paddle\npaddle.to_tensor(1.0)\npaddle.base\n", "2.6.2 True", "4 uses paddle.base"),
         (FLUID + PROBE, "1.8.5 False", "5 calls paddle.enable_static only where it exists"),
         (FLUID + "fluid.layers.ones([1], 'int64')\npaddle.enable_static()\n", "1.8.5 False", "4 uses paddle.fluid"),
         (
@@ -234,7 +273,7 @@ def test_probes_get_the_answers_of_1_8(shell):
             "4 uses paddle.fluid.FC",
         ),
     ],
-    ids=["name", "version", "unhooked", "probe", "operator", "layer"],
+    ids=["name", "version", "unhooked", "later name", "probe", "operator", "layer"],
 )
 def test_with_install_the_first_telling_use_decides(shell, source, shown, reason):
     done = shell("train.py", files={"train.py": f"import oarlock; oarlock.install()\n{source}{SHOW}"})

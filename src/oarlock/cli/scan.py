@@ -103,7 +103,8 @@ def _script(entry: ScriptEntry) -> list[str]:
     reasons = "; ".join(f"{each['flag']} for {_place(each)}" for each in entry["flags"])
     first, *others = entry["blocked_by"] or [""]
     needs = f"it may stop at {first}" + f" and {_count(len(others), 'other name')}" * bool(others)
-    release = f"as {_GENERATIONS.get(entry['generation'], 'Paddle 2.4')}, because {entry['reason']}"
+    generation = entry["generation"]
+    release = f"as {_GENERATIONS.get(generation, f'Paddle {generation}')}, because {entry['reason']}"
     return [entry["command"], *[release] * bool(entry["reason"]), *[reasons] * bool(reasons), *[needs] * bool(first)]
 
 

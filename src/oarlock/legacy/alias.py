@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec
@@ -10,13 +11,19 @@ from types import ModuleType
 from typing import TYPE_CHECKING, NoReturn
 
 from oarlock import events, settings
-from oarlock.errors import UNSUPPORTED_ADVICE, RunError, UnsupportedModuleError
+from oarlock.errors import RunError, UnsupportedModuleError
+from oarlock.ir.release_names import explain_missing
 
 if TYPE_CHECKING:
     from importlib.metadata import Distribution
 
 _PREFIX = "oarlock."
 _STARTUP = os.path.join(os.path.dirname(__file__), "startup")
+
+
+def real_name(name: str) -> str:
+    """The module of oarlock that a Paddle module is an alias of. 2.6 renamed `fluid` to `base`."""
+    return _PREFIX + re.sub(r"^paddle\.base\b", "paddle.fluid", name)
 
 
 def _exists(name: str) -> bool:
@@ -35,13 +42,13 @@ class PaddleFinder:
     ) -> ModuleSpec | None:
         if name.partition(".")[0] != "paddle":
             return None
-        if name != "paddle" and not _exists(_PREFIX + name):
-            error = UnsupportedModuleError(f"oarlock has no {name}", UNSUPPORTED_ADVICE)
+        if name != "paddle" and not _exists(real_name(name)):
+            error = UnsupportedModuleError(*explain_missing(name))
             error.name = name
             raise error
         if name.endswith(".__main__") and (real := importlib.util.find_spec(_PREFIX + name)):
             return importlib.util.spec_from_file_location(name, real.origin)  # `python -m` wants its code
-        return ModuleSpec(name, self, origin=_PREFIX + name, is_package=True)  # type: ignore[arg-type]
+        return ModuleSpec(name, self, origin=real_name(name), is_package=True)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
@@ -54,13 +61,13 @@ class PaddleFinder:
         if inner := placeholder.__name__.partition(".")[2]:
             for note_use in events.name_used:
                 note_use(inner, sys._getframe())
-            importlib.import_module(_PREFIX + placeholder.__name__)
+            importlib.import_module(real_name(placeholder.__name__))
             for listener in events.module_imported:
                 listener()
         for name, module in list(sys.modules.items()):
             if name.startswith(_PREFIX + "paddle.") and name.removeprefix(_PREFIX) not in sys.modules:
                 sys.modules[name.removeprefix(_PREFIX)] = module
-        sys.modules[placeholder.__name__] = sys.modules[_PREFIX + placeholder.__name__]
+        sys.modules[placeholder.__name__] = sys.modules[real_name(placeholder.__name__)]
 
     def find_distributions(self, context: object = None) -> Iterator["Distribution"]:
         """Answers `importlib.metadata.version("paddlepaddle")`."""

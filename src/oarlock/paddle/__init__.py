@@ -47,6 +47,7 @@ if _typing.TYPE_CHECKING:  # what a program gets lazily, spelled out for editors
     from oarlock.paddle.tensor.stat import *
 
     __version__: str
+    base = fluid
 
 
 def enable_static() -> None:
@@ -77,6 +78,7 @@ _COMPUTED = {
     "_C_ops": lambda: _missing.load("_C_ops"),
     "_legacy_C_ops": lambda: _missing.load("_legacy_C_ops"),
     "Tensor": _tensor_class,
+    "base": lambda: fluid,  # its name from 2.6 on
 }
 # The modules whose `__all__` is offered here too. Each is imported when those before it lack a name.
 _SPREAD = (

@@ -9,7 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 
 from oarlock import events, settings
-from oarlock.errors import UNSUPPORTED_ADVICE, UnsupportedNameError
+from oarlock.errors import UnsupportedNameError
+from oarlock.ir import release_names
 from oarlock.paddle._imported import HOMES
 
 _ROOT = "oarlock.paddle"
@@ -19,9 +20,9 @@ class _Watched(ModuleType):
     """The type of the module `paddle`. It reports each name that is used, from which the release is inferred."""
 
     def __getattribute__(self, name: str) -> object:
-        if settings.current().release_name in ("2.4", "2.6"):
-            self.__class__ = ModuleType  # type: ignore[assignment]  # it has every name, so a look-up can be quick
-        elif name != "fluid" and not name.startswith("__"):
+        if settings.current().release_name in release_names.SECOND_GENERATION:
+            self.__class__ = ModuleType  # type: ignore[assignment]  # so that a look-up is quick
+        if name != "fluid" and not name.startswith("__"):
             for note_use in events.name_used:
                 note_use(name, sys._getframe(1))
         return ModuleType.__getattribute__(self, name)
@@ -64,6 +65,8 @@ def _explain_in_loaded_modules() -> None:
 def _get_at_top(computed: Mapping[str, Callable[[], object]], spread: Sequence[str], name: str) -> object:
     top = sys.modules[_ROOT]
     if name in computed:
+        for note_use in events.name_used if name == "base" else ():  # by which programs tell 2.6 from 2.4
+            note_use(name, sys._getframe(1))
         return computed[name]()
     if not name.startswith("_") and not _has_submodule(top, name):
         for module in map(load, spread):
@@ -84,5 +87,5 @@ def _get(module: ModuleType, name: str) -> object:
     if home := HOMES.get((module.__name__.removeprefix(f"{_ROOT}."), name)):
         return getattr(load(home), name)
     close = difflib.get_close_matches(name, vars(module), n=1, cutoff=0.85) if not name.startswith("__") else []
-    advice = f"Did you mean '{close[0]}'? {UNSUPPORTED_ADVICE}" if close else UNSUPPORTED_ADVICE
-    raise UnsupportedNameError(f"oarlock has no {module.__name__.removeprefix('oarlock.')}.{name}", advice)
+    wanted = f"{module.__name__.removeprefix('oarlock.')}.{name}"
+    raise UnsupportedNameError(*release_names.explain_missing(wanted, f"Did you mean '{close[0]}'?" if close else ""))

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oarlock.errors import Site
+from oarlock.ir import release_names as names
+from oarlock.ir.release_names import Releases
 from oarlock.legacy.python2.choice import is_python3_only
-from oarlock.legacy.release import names
 from oarlock.legacy.release.clues import CONDITION, PROBE, Clue, Context
-from oarlock.legacy.release.names import Releases
 from oarlock.legacy.release.program import Module, modules_of, project_folders, read_file
 from oarlock.legacy.release.versions import requirements_in
 
-_PREFERRED = ("1.8", "2.4", "1.6")
+_PREFERRED = ("1.8", "2.4", "2.6", "1.6")
 _BUILDS_STATICALLY = re.compile(r"paddle\.fluid\.(data|layers\.(io\.)?(data|py_reader))$")
 _LEAVES_DYGRAPH = re.compile(r"\.(enable_static|disable_dygraph)$")
 
@@ -86,7 +86,10 @@ class ProgramAnalysis:
         switches = [use for use in self._uses if _LEAVES_DYGRAPH.search(use[2].name) and use[0] != Weight.UNUSED]
         uses_fluid = False
         for weight, site, clue in self._uses:
-            if clue.releases != names.ALL:
+            # 2.6's names work as 2.4 too, so only a line that is likely to run is worth the change to 0-D tensors.
+            if weight >= Weight.UNUSED and clue.releases == names.NEWEST:
+                yield Evidence(weight, names.SECOND_GENERATION, site, f"uses {clue.name}")
+            elif clue.releases != names.ALL:
                 yield Evidence(weight, clue.releases, site, f"uses {clue.name}")
             if weight < Weight.FLUID and clue.name.startswith("paddle.fluid"):
                 uses_fluid = True

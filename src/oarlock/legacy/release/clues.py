@@ -10,8 +10,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from oarlock.legacy.release import names
-from oarlock.legacy.release.names import Releases
+from oarlock.ir import release_names as names
+from oarlock.ir.release_names import Releases
 from oarlock.legacy.release.versions import releases_within
 from oarlock.legacy.uses import MISSING_NAME_ERRORS, Function, Scope, Uses
 

@@ -12,8 +12,8 @@ from types import FrameType
 from oarlock import events, settings
 from oarlock.distributed import job
 from oarlock.errors import Site, UnsupportedModuleError, UnsupportedNameError, is_internal
+from oarlock.ir import release_names as names
 from oarlock.legacy.python2.choice import is_local, say
-from oarlock.legacy.release import names
 from oarlock.legacy.release.choice import Choice, ProgramAnalysis
 from oarlock.legacy.release.clues import Clues
 from oarlock.legacy.release.program import clues_in, read_file
@@ -37,13 +37,14 @@ def note_use(name: str, asking: FrameType) -> None:
     while frame.f_back and _IMPORTING.search(frame.f_code.co_filename):
         frame = frame.f_back
     site = Site(frame.f_code.co_filename, frame.f_lineno)
-    if (releases != names.NEWEST and name != "paddle.v2") or is_internal(site.file):
+    is_2x = releases <= names.SECOND_GENERATION
+    if not (is_2x or name == "paddle.v2") or is_internal(site.file):
         return
     clues = _clues_in_file(site.file)
     is_probe = (site.line, name) in clues.probes or site.line in clues.computed_probes or _is_literal_probe(frame, name)
     if not settings.current().release_name:
-        _settle(_from_sources() if is_probe else Choice(max(releases), f"{site} uses {name}"))
-    is_lacking = releases == names.NEWEST and settings.current().release_name in names.FIRST_GENERATION
+        _settle(_from_sources() if is_probe else _from_use(releases, f"{site} uses {name}"))
+    is_lacking = is_2x and settings.current().release_name not in releases
     if is_probe and is_lacking and not clues.imports_oarlock_directly():
         kind = UnsupportedNameError if frame is asking else UnsupportedModuleError
         raise kind(f"Paddle {settings.current().release.version} has no {name}")
@@ -79,21 +80,30 @@ def _stack() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
+def _running_program() -> ProgramAnalysis:
+    """The evidence in the sources of the code on the stack."""
+    files = [frame.f_code.co_filename for frame in _stack()] + [getattr(sys.modules["__main__"], "__file__", "")]
+    files += [file for file in sys.argv[:1] if file.endswith(".py")]  # which a profiler or debugger is about to run
+    sources = {file: _source_of(file) for file in files if file and not is_internal(file)}
+    starts = {_path(file): text for file, text in sources.items() if text and (is_local(file) or b"paddle" in text)}
+    return ProgramAnalysis(starts, Path(os.path.realpath(sys.path[0])))
+
+
+def _from_use(releases: names.Releases, reason: str) -> Choice:
+    """The oldest of the releases that have a name, unless the running sources need a later one."""
+    choice = _running_program().choice(releases) if len(releases) > 1 else None
+    return choice if choice and choice.release != min(releases) else Choice(min(releases), reason)
+
+
 def _from_sources() -> Choice:
-    """Chooses a release from the sources of the code on the stack."""
     frames = list(_stack())
     own = next((at for at, frame in enumerate(frames) if not is_internal(frame.f_code.co_filename)), 0)
     called = frames[own - 1].f_code
     # Fluid is at work in static mode or inside a guard, and the mode cannot change under it.
     is_fluid = any(folder in called.co_filename for folder in _FLUID) and called.co_name != "require_version"
-    files = [frame.f_code.co_filename for frame in frames[own:]] + [getattr(sys.modules["__main__"], "__file__", "")]
-    files += [file for file in sys.argv[:1] if file.endswith(".py")]  # which a profiler or debugger is about to run
-    sources = {file: _source_of(file) for file in files if file and not is_internal(file)}
-    starts = {_path(file): text for file, text in sources.items() if text and (is_local(file) or b"paddle" in text)}
-    analysis = ProgramAnalysis(starts, Path(os.path.realpath(sys.path[0])))
     site = Site(frames[own].f_code.co_filename, frames[own].f_lineno)
     default = Choice("1.8", f"{site} uses paddle.fluid" if is_fluid else f"nothing up to {site} asks for another")
-    return analysis.choice(names.FIRST_GENERATION if is_fluid else names.ALL) or default
+    return _running_program().choice(names.FIRST_GENERATION if is_fluid else names.ALL) or default
 
 
 def _path(filename: str) -> Path:

@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from oarlock.legacy.release.names import ALL, Releases
+from oarlock.ir.release_names import ALL, Releases
+from oarlock.ir.releases import nearest_release
 
-_PUBLISHED = ("1.0.2", "1.5.2", "1.6.3", "1.7.2", "1.8.5", "2.0.2", "2.2.2", "2.4.2", "2.6.2", "3.0.0")
+_PUBLISHED = ("1.0.2", "1.5.2", "1.6.3", "1.7.2", "1.8.5", "2.0.2", "2.2.2", "2.4.2", "2.5.2", "2.6.2", "3.0.0")
 _FILES = re.compile(
     r"(.*requirements?.*\.(txt|in)|environment.*\.ya?ml|Pipfile|pyproject\.toml|setup\.(py|cfg))", re.IGNORECASE
 )
@@ -33,9 +34,9 @@ def releases_within(bounds: str) -> Releases:
     except InvalidSpecifier:
         return ALL
     named = [each.version.removesuffix(".*") for each in allowed]
-    found = [Version(each).release for each in allowed.filter([*_PUBLISHED, *named], prereleases=True)]
-    found = list(filter(any, found))  # 0.0.0 is a build from source
-    return frozenset("1.6" if each < (1, 7) else "1.8" if each < (2,) else "2.4" for each in found) or ALL
+    found = [Version(each) for each in allowed.filter([*_PUBLISHED, *named], prereleases=True)]
+    found = [each for each in found if any(each.release)]  # 0.0.0 is a build from source
+    return frozenset(nearest_release(1_000_000 * each.major + 1_000 * each.minor) for each in found) or ALL
 
 
 def requirements_in(folder: Path, read: Callable[[Path], bytes]) -> Iterator[tuple[Path, int, str, Releases]]:

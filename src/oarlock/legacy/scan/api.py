@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from oarlock.legacy.alias import real_name
 from oarlock.legacy.notes import Note, notes_of
 
 KINDS = ("missing", "raises", "may raise", "differs")
@@ -71,6 +72,6 @@ def _is_namespace(value: object) -> bool:
 
 def _module(name: str) -> object:
     try:
-        return _ABSENT if name.endswith("__main__") else importlib.import_module(f"oarlock.{name}")
+        return _ABSENT if name.endswith("__main__") else importlib.import_module(real_name(name))
     except ImportError:
         return _ABSENT
