@@ -1,15 +1,20 @@
 """Downloads, from a server that each test starts on loopback."""
 
 import hashlib
+import io
 import os
 import socket
+import tarfile
 import threading
+import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from oarlock.errors import ArgumentError
-from oarlock.paddle.dataset import _download, common, uci_housing
+from oarlock.errors import ArgumentError, FormatError
+from oarlock.frontend.downloads import transfer
+from oarlock.paddle.dataset import common, uci_housing
+from oarlock.paddle.utils import download
 
 CONTENT = bytes(range(250)) * 1200
 MD5 = hashlib.md5(CONTENT).hexdigest()
@@ -18,11 +23,13 @@ MD5 = hashlib.md5(CONTENT).hexdigest()
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         answer = self.server.answers.pop(0)
+        content = answer if isinstance(answer, bytes) else CONTENT
+        answer = "whole" if isinstance(answer, bytes) else answer
         self.send_response(404 if answer == "missing" else 200)
         if "unsized" not in answer:
-            self.send_header("Content-Length", str(len(CONTENT)))
+            self.send_header("Content-Length", str(len(content)))
         self.end_headers()
-        bodies = {"whole": CONTENT, "unsized": CONTENT, "corrupt": CONTENT[::-1], "missing": b"", "cut early": b"1"}
+        bodies = {"whole": content, "unsized": CONTENT, "corrupt": CONTENT[::-1], "missing": b"", "cut early": b"1"}
         self.wfile.write(bodies.get(answer, CONTENT[:100_000]))
         if answer == "stalled":
             self.rfile.read()  # until the client gives up
@@ -97,7 +104,7 @@ def test_a_good_copy_on_the_third_try_replaces_a_bad_one(server, target):
 )
 def test_a_failure_leaves_the_cache_as_it_was(server, target, monkeypatch, own_file, answer, tries, cause):
     if answer == "stalled":
-        monkeypatch.setattr(_download, "_TIMEOUTS", (5, 0.5))
+        monkeypatch.setattr(transfer, "_TIMEOUTS", (5, 0.5))
     if own_file:
         put(target, b"mine")
     server.answers = [answer] * tries
@@ -112,7 +119,7 @@ def test_an_interrupt_leaves_nothing(server, target, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_download._Bar, "update", interrupt)
+    monkeypatch.setattr(transfer._Bar, "update", interrupt)
     server.answers = ["cut"]
     with pytest.raises(KeyboardInterrupt):
         common.download(server.url, "set", MD5)
@@ -149,3 +156,42 @@ def test_a_file_under_v2s_name_is_found(tmp_path, monkeypatch):
     (tmp_path / "set" / "a.txt").write_text("words")
     checksum = common.md5file(tmp_path / "set" / "a.txt")
     assert common.download("nothing://set%2Fa.txt", "set", checksum) == str(tmp_path / "set" / "a.txt")
+
+
+def archive(kind, *names):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") if kind == "zip" else tarfile.open(fileobj=buffer, mode="w:gz") as opened:
+        for name in names:
+            opened.writestr(name, "") if kind == "zip" else opened.addfile(tarfile.TarInfo(name))
+    return buffer.getvalue()
+
+
+def test_weights_are_fetched_once_with_or_without_a_checksum(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(download, "WEIGHTS_HOME", str(tmp_path / "weights"))
+    server.answers += ["corrupt", "whole", b"newer"]
+    path = tmp_path / "weights" / "a%2Fb.bin"
+    for md5, content in [(None, CONTENT[::-1]), (None, CONTENT[::-1]), (MD5.upper(), CONTENT), (MD5, CONTENT)]:
+        assert download.get_weights_path_from_url(server.url, md5) == str(path)
+        assert path.read_bytes() == content
+    download.get_path_from_url(server.url, path.parent, check_exist=False)
+    assert (path.read_bytes(), os.listdir(path.parent)) == (b"newer", [path.name])
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar"])
+@pytest.mark.parametrize(
+    ("names", "root", "inside"),
+    [(["one.txt"], "one.txt", ""), (["v1.0/a", "v1.0/sub/b"], "v1.0", "sub/b"), (["a", "b"], "a%2Fb", "b")],
+)
+def test_an_archive_is_unpacked(server, tmp_path, kind, names, root, inside):
+    server.answers.append(archive(kind, *names))
+    for _ in range(2):
+        assert download.get_path_from_url(server.url, tmp_path) == str(tmp_path / root)
+    assert (tmp_path / root / inside).is_file()
+    assert {*os.listdir(tmp_path)} == {root, "a%2Fb.bin"}
+
+
+def test_an_archive_cannot_write_outside_its_folder(server, tmp_path):
+    server.answers.append(archive("tar", "a", "../../b"))
+    with pytest.raises(FormatError, match="cannot unpack"):
+        download.get_path_from_url(server.url, tmp_path)
+    assert os.listdir(tmp_path) == ["a%2Fb.bin"]

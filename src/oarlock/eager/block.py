@@ -23,6 +23,8 @@ _T = TypeVar("_T", bound=VarBase)
 
 
 class EagerBlock(Block):
+    defers_initializers = False  # inside LazyGuard
+
     def __init__(self, program: Program, tracer: "Tracer") -> None:
         super().__init__(program, 0)
         self._tracer = tracer
@@ -47,7 +49,10 @@ class EagerBlock(Block):
         fields.setdefault("optimize_attr", {"learning_rate": 1.0})
         is_stopped = bool(fields.pop("stop_gradient", False))
         with watch.paused():
-            parameter = self._filled(ParamBase(stop_gradient=False), initializer, fields)
+            parameter = self._filled(ParamBase(stop_gradient=False), None, fields)
+            parameter._init_func = initializer
+            if not self.defers_initializers:
+                parameter.initialize()
         parameter.track.stop |= is_stopped
         self._tracer.remember(parameter)
         return parameter

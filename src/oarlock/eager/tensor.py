@@ -3,7 +3,7 @@
 import copy
 import itertools
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -335,6 +335,14 @@ class ParamBase(VarBase, Parameter):
     mutable = persistable = _trainable = need_clip = True
     regularizer = gradient_clip_attr = do_model_average = None
     is_distributed = False
+    _init_func: "Callable[[VarBase, Block], object] | None" = None
+
+    def initialize(self) -> None:
+        """Gives a parameter that was made inside `LazyGuard` its first values."""
+        if initializer := vars(self).pop("_init_func", None):
+            is_stopped = self.track.stop
+            initializer(self, current_builder().program.global_block())
+            self.track.stop = is_stopped
 
     @property
     def trainable(self) -> bool:

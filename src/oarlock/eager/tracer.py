@@ -77,7 +77,8 @@ class Tracer:
     def imported(self, other: object) -> VarBase:
         """Shares the memory of another library's tensor, through DLPack."""
         watch.interrupt("reads another library's tensor")
-        return VarBase(torch.atleast_1d(torch.from_dlpack(other)).to(self.device))
+        shared = torch.from_dlpack(other).to(self.device)
+        return VarBase(shared if dialect().has_zero_dim else torch.atleast_1d(shared))
 
     def trace_op(self, type: str, inputs: Inputs, outputs: Inputs, attrs: Attrs, stop_gradient: bool = False) -> None:
         """Runs an operator as `append_op` spells it."""

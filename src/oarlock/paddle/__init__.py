@@ -30,11 +30,13 @@ if _typing.TYPE_CHECKING:  # what a program gets lazily, spelled out for editors
         optimizer,
         regularizer,
         static,
+        sysconfig,
         tensor,
         text,
         vision,
     )
     from oarlock.paddle._files import *
+    from oarlock.paddle._process import *
     from oarlock.paddle.framework import *
     from oarlock.paddle.tensor.attribute import *
     from oarlock.paddle.tensor.creation import *
@@ -85,6 +87,7 @@ _SPREAD = (
     "framework",
     "tensor",
     "_files",
+    "_process",
 )
 _missing.explain_missing_names(computed=_COMPUTED, spread=_SPREAD)
 _job.set_paddle_variables()

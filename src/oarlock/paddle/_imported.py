@@ -88,3 +88,4 @@ HOMES = {
     for home, names in {"_files": "load save", "fluid": "get_flags set_flags"}.items()
     for name in names.split()
 }
+HOMES["device", "framework"] = "fluid"

@@ -8,6 +8,7 @@ import numpy as np
 
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.frontend.mode import dygraph_tracer
 
 
 def default_collate_fn(batch: Sequence[Any]) -> Any:
@@ -19,17 +20,26 @@ def default_collate_fn(batch: Sequence[Any]) -> Any:
         return list(batch)
     if isinstance(first, Mapping):
         return {key: default_collate_fn([sample[key] for sample in batch]) for key in first}
-    if isinstance(first, (list, tuple)):
+    if isinstance(first, Sequence):
         if any(len(sample) != len(first) for sample in batch):
             raise ArgumentError("the samples of a batch must have the same number of fields")
         return list(map(default_collate_fn, zip(*batch)))
-    if not isinstance(first, (np.ndarray, np.generic, numbers.Real, VarBase)):
+    if not isinstance(first, (np.ndarray, np.generic, numbers.Number, VarBase)):
         raise ArgumentTypeError(
             f"a sample holds arrays, numbers, strings, lists and dicts, but got {type(first).__name__}"
         )
     if len(shapes := {tuple(np.shape(each)) for each in batch}) > 1:
         raise ArgumentError(f"a field has the shapes {sorted(shapes)} within one batch", "Pad them in a collate_fn.")
-    return np.stack(list(map(np.asarray, batch)))
+    stacked = np.stack(list(map(np.asarray, batch)))
+    tracer = dygraph_tracer()
+    return tracer.tensor(stacked) if tracer and isinstance(first, VarBase) else stacked
+
+
+def default_convert_fn(batch: object) -> object:
+    """Stands in for collation where a sample is a whole batch. It only turns tuples into lists."""
+    if isinstance(batch, Mapping):
+        return {key: default_convert_fn(item) for key, item in batch.items()}
+    return list(map(default_convert_fn, batch)) if isinstance(batch, (list, tuple)) else batch
 
 
 def stack_fields(batch: Sequence[object]) -> list[np.ndarray]:

@@ -1,6 +1,8 @@
 """Datasets, and ways of combining and dividing them."""
 
-from collections.abc import Iterator, Sequence, Sized
+import bisect
+import itertools
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -9,7 +11,10 @@ from oarlock.eager.tracer import Tracer
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.ir.dispatch import call, using_builder
 
-__all__ = ["ChainDataset", "ComposeDataset", "Dataset", "IterableDataset", "Subset", "TensorDataset", "random_split"]
+__all__ = [
+    "ChainDataset", "ComposeDataset", "ConcatDataset", "Dataset", "IterableDataset", "Subset", "TensorDataset",
+    "random_split",
+]  # fmt: skip
 
 
 _Sample = TypeVar("_Sample", covariant=True)
@@ -77,6 +82,24 @@ class ComposeDataset(Dataset):
         return len(self.datasets[0])
 
 
+class ConcatDataset(Dataset):
+    """Joins datasets end to end."""
+
+    def __init__(self, datasets: Iterable[Indexable[object]]) -> None:
+        self.datasets = list(datasets)
+        if not self.datasets or any(isinstance(each, IterableDataset) for each in self.datasets):
+            raise ArgumentError("ConcatDataset takes one or more datasets that are read by index")
+        self.cumulative_sizes = list(itertools.accumulate(map(len, self.datasets)))
+
+    def __getitem__(self, idx: int) -> object:
+        position = range(len(self))[idx]
+        part = bisect.bisect_right(self.cumulative_sizes, position)
+        return self.datasets[part][position - (self.cumulative_sizes[part - 1] if part else 0)]
+
+    def __len__(self) -> int:
+        return self.cumulative_sizes[-1]
+
+
 class ChainDataset(IterableDataset):
     """Yields the samples of several iterable datasets, one dataset after another."""
 
@@ -101,6 +124,12 @@ class Subset(Dataset):
         return len(self.indices)
 
 
+def permutation(size: int) -> np.ndarray:
+    """Draws as `paddle.randperm` does, in either mode."""
+    with using_builder(Tracer()):
+        return call("randperm", {}, {"n": size}).numpy()
+
+
 def random_split(
     dataset: Indexable[object],
     lengths: Sequence[int],
@@ -113,8 +142,7 @@ def random_split(
     if sum(lengths) != len(dataset):
         raise ArgumentError(f"the lengths add up to {sum(lengths)}, but the dataset has {len(dataset)} samples")
     if generator is None:
-        with using_builder(Tracer()):
-            order = call("randperm", {}, {"n": len(dataset)}).numpy()
+        order = permutation(len(dataset))
     elif isinstance(generator, (np.random.Generator, np.random.RandomState)):
         order = generator.permutation(len(dataset))
     else:

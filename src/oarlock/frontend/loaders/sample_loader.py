@@ -8,18 +8,23 @@ from typing import Any
 import numpy as np
 
 from oarlock.eager import watch
-from oarlock.errors import ArgumentError, ArgumentTypeError, FeedError
+from oarlock.errors import ArgumentError, ArgumentTypeError, FeedError, warn
 from oarlock.frontend.loaders import collate
 from oarlock.frontend.loaders.datasets import IterableDataset
 from oarlock.frontend.loaders.samplers import BatchSampler, SizedIterable, batches_of, checked_size
-from oarlock.frontend.loaders.workers import End, get_worker_info, in_workers
+from oarlock.frontend.loaders.workers import End, can_fork, get_worker_info, in_workers
 from oarlock.frontend.mode import dygraph_tracer
 from oarlock.frontend.places import CPUPlace, Places, as_places
 from oarlock.frontend.readers.prefetch import call_user_code
+from oarlock.ir.dialect import dialect
 from oarlock.ir.variable import Variable
 from oarlock.runtime.lod_tensor import LoDTensor
 
 _epoch_numbers = itertools.count()
+
+
+class NoLengthError(ArgumentTypeError, ValueError):
+    """`list` expects a TypeError from `len`, and Paddle's users a ValueError."""
 
 
 class SampleLoader:
@@ -64,6 +69,9 @@ class SampleLoader:
             raise ArgumentError("an IterableDataset has its own order, so it takes neither shuffle nor batch_sampler")
         if num_workers < 0 or timeout < 0:
             raise ArgumentError("num_workers and timeout must not be negative")
+        if num_workers and not can_fork():
+            warn("num_workers needs fork, which this system lacks, so the batches are made in this process")
+            num_workers = 0
         self.batch_size = None if batch_size is None else checked_size(batch_size)
         if batch_sampler is None and batch_size is not None and not self._is_iterable:
             batch_sampler = BatchSampler(dataset, None, shuffle, batch_size, drop_last)
@@ -79,13 +87,13 @@ class SampleLoader:
 
     def __len__(self) -> int:
         if self._is_iterable:
-            raise ArgumentTypeError("a loader of an IterableDataset has no length")
+            raise NoLengthError("a loader of an IterableDataset has no length")
         return len(self.dataset if self.batch_sampler is None else self.batch_sampler)
 
-    def __call__(self) -> "_Epoch":
+    def __call__(self) -> "Epoch":
         return iter(self)
 
-    def __iter__(self) -> "_Epoch":
+    def __iter__(self) -> "Epoch":
         tasks: Iterator[object]
         if self._is_iterable:
             tasks = itertools.repeat(next(_epoch_numbers))
@@ -96,12 +104,13 @@ class SampleLoader:
             batches = in_workers(fetch, tasks, self)
         else:
             batches = itertools.takewhile(lambda batch: batch is not End, map(fetch, tasks))
-        return _Epoch(self, batches)
+        return Epoch(self, batches)
 
     def _deliver(self, batches: list[object]) -> object:
         if self._tracer:
             watch.interrupt("reads a loader")
-            return collate.map_arrays(batches[0], lambda array: self._tracer.tensor(np.atleast_1d(array)))
+            shaped = np.asarray if dialect().has_zero_dim else np.atleast_1d
+            return collate.map_arrays(batches[0], lambda array: self._tracer.tensor(shaped(array)))
         batches = [collate.map_arrays(batch, _lod_tensor) for batch in batches]
         if self.return_list:
             return batches[0] if self._keeps_structure and len(self.places) == 1 else batches
@@ -147,11 +156,14 @@ class _Fetcher:
         return collate.map_arrays(samples if loader._keeps_structure else list(map(np.asarray, samples)), np.asarray)
 
 
-class _Epoch:
+class Epoch:
+    """One pass over a loader."""
+
     def __init__(self, loader: SampleLoader, batches: Iterator[object]) -> None:
         self._loader, self._steps = loader, batches_of(batches, 1 if loader._tracer else len(loader.places), True)
+        self._dataset, self._batch_sampler = loader.dataset, loader.batch_sampler  # PaddleNLP reads these
 
-    def __iter__(self) -> "_Epoch":
+    def __iter__(self) -> "Epoch":
         return self
 
     def __len__(self) -> int:

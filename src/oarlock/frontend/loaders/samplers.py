@@ -1,18 +1,20 @@
 """The order in which samples are read. Shuffling draws from NumPy's global generator, as in Paddle."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from oarlock.distributed import job
 from oarlock.errors import ArgumentError
+from oarlock.frontend.loaders.datasets import permutation
 from oarlock.ir.aliases import ArrayLike
 from oarlock.ir.variable import Variable
 
 __all__ = [
-    "BatchSampler", "DistributedBatchSampler", "RandomSampler", "Sampler", "SequenceSampler", "WeightedRandomSampler",
+    "BatchSampler", "DistributedBatchSampler", "RandomSampler", "Sampler", "SequenceSampler", "SubsetRandomSampler",
+    "WeightedRandomSampler",
 ]  # fmt: skip
 
 
@@ -91,6 +93,21 @@ class RandomSampler(Sampler):
         return self.num_samples
 
 
+class SubsetRandomSampler(Sampler):
+    """Yields the given indices in an order that is drawn as by `paddle.randperm`."""
+
+    def __init__(self, indices: Sequence[int]) -> None:
+        if not len(indices):
+            raise ArgumentError("SubsetRandomSampler needs one or more indices")
+        self.indices = indices
+
+    def __iter__(self) -> Iterator[int]:
+        return (self.indices[at] for at in permutation(len(self)).tolist())
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+
 class WeightedRandomSampler(Sampler):
     """Draws indices with probabilities in proportion to `weights`."""
 
@@ -152,6 +169,7 @@ class DistributedBatchSampler(BatchSampler):
             raise ArgumentError(f"rank {self.local_rank} is not one of {self.nranks} replicas")
         self.dataset, self.shuffle, self.epoch = dataset, shuffle, 0
         self.num_samples = -(-len(dataset) // self.nranks)
+        self.total_size = self.num_samples * self.nranks
 
     def set_epoch(self, epoch: int) -> None:
         """Sets the seed of the next shuffle."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from oarlock.errors import RunError, UnsupportedError
+from oarlock.errors import RunError
 from oarlock.kernels.process import seed_generators
 from oarlock.runtime.children import ForkContext
 
@@ -55,9 +55,11 @@ def _run_task(task: object) -> object:
     return _work(task)
 
 
+def can_fork() -> bool:
+    return "fork" in multiprocessing.get_all_start_methods()
+
+
 def _new_pools(work: Callable[[object], object], loader: _Loader) -> list[futures.Executor]:
-    if "fork" not in multiprocessing.get_all_start_methods():
-        raise UnsupportedError("num_workers needs fork, which this system lacks")
     count, base = loader.num_workers, np.random.randint(2**31)
     infos = [WorkerInfo(number, count, loader.dataset, base + number) for number in range(count)]
     return [futures.ProcessPoolExecutor(1, ForkContext(), _init_worker, (info, work)) for info in infos]

@@ -5,11 +5,10 @@ import re
 import sys
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.downloads.transfer import md5_of, retrieve
 from oarlock.ir.aliases import PathLike
-from oarlock.paddle.dataset._download import retrieve
 from oarlock.paddle.dataset._shards import cluster_files_reader, split
 from oarlock.storage.folder import as_path
-from oarlock.storage.source import opened
 
 __all__ = ["DATA_HOME", "cluster_files_reader", "download", "md5file", "split"]
 
@@ -21,10 +20,7 @@ def must_mkdirs(path: PathLike) -> None:
 
 
 def md5file(fname: PathLike) -> str:
-    import pooch
-
-    with opened(as_path(fname)) as source:  # for its errors, which say what is wrong with the path
-        return pooch.file_hash(source.name, "md5")
+    return md5_of(as_path(fname))
 
 
 def download(url: str, module_name: str, md5sum: str, save_name: str | None = None) -> str:

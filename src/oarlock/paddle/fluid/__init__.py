@@ -2,6 +2,7 @@
 
 from oarlock.frontend.dygraph.complex_variable import ComplexVariable
 from oarlock.frontend.execution.executor import memory_optimize, release_memory
+from oarlock.frontend.flags import get_flags, load_op_library, set_flags
 from oarlock.paddle.fluid import (
     average,
     backward,
@@ -41,7 +42,6 @@ from oarlock.paddle.fluid import (
     unique_name,
     wrapped_decorator,
 )
-from oarlock.paddle.fluid._flags import get_flags, load_op_library, set_flags
 from oarlock.paddle.fluid.backward import gradients
 from oarlock.paddle.fluid.compiler import BuildStrategy, CompiledProgram, ExecutionStrategy
 from oarlock.paddle.fluid.core import CPUPlace, CUDAPinnedPlace, CUDAPlace, LoDTensor, LoDTensorArray, Scope, Tensor

@@ -2,4 +2,4 @@
 
 # ruff: noqa: F401
 
-from oarlock.frontend.loaders.collate import default_collate_fn
+from oarlock.frontend.loaders.collate import default_collate_fn, default_convert_fn

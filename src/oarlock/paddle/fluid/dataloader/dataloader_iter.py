@@ -1,3 +1,5 @@
-"""The type of what `iter(loader)` gives."""
+"""One pass over a DataLoader."""
 
-from oarlock.frontend.loaders.sample_loader import _Epoch as _DataLoaderIterBase  # noqa: F401
+# ruff: noqa: F401
+
+from oarlock.frontend.loaders.sample_loader import Epoch as _DataLoaderIterBase

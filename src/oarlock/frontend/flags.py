@@ -7,6 +7,8 @@ from typing import TypeAlias
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from oarlock.runtime import probes
 
+__all__ = ["get_flags", "set_flags"]
+
 FlagValue: TypeAlias = bool | int | float | str
 
 
@@ -39,6 +41,36 @@ _DEFAULTS: dict[str, FlagValue] = {
     "initial_cpu_memory_in_mb": 500,
     **_each("", "pe_profile_fname print_sub_graph_dir selected_gpus"),
     "tracer_profile_fname": "xxgperf",
+    # From 2.x on.
+    **_each(
+        False,
+        "allreduce_record_one_event cache_inference_while_scope check_kernel_launch einsum_opt enable_async_trace "
+        "enable_gpu_memory_usage_log enable_pir_api enable_pir_in_executor enable_record_memory "
+        "enable_unused_var_check log_memory_stats nccl_blocking_wait new_executor_sequential_run "
+        "new_executor_serial_run new_executor_static_build new_executor_use_cuda_graph new_executor_use_inplace "
+        "npu_storage_format prim_enabled print_ir run_kp_kernel set_to_1d sync_after_alloc trt_ibuilder_cache "
+        "use_auto_growth_pinned_allocator use_cuda_managed_memory use_fast_math use_shm_cache "
+        "use_virtual_memory_auto_growth",
+    ),
+    **_each(
+        True,
+        "convert_all_blocks enable_api_kernel_fallback enable_gpu_memory_usage_log_mb enable_pir_with_pt_in_dy2st "
+        "gemm_use_half_precision_compute_type new_executor_use_local_scope use_stream_safe_cuda_allocator "
+        "use_stride_kernel",
+    ),
+    **_each(
+        0,
+        "auto_growth_chunk_size_in_mb check_nan_inf_level cublaslt_exhaustive_search_times dist_threadpool_size "
+        "dygraph_debug embedding_deterministic low_precision_op_list",
+    ),
+    **_each(-1, "alloc_fill_value cudnn_exhaustive_search_times"),
+    **_each("", "static_executor_perfstat_filepath tracer_mkldnn_ops_off tracer_mkldnn_ops_on"),
+    "get_host_by_name_time": 120,
+    "gpu_allocator_retry_time": 10000,
+    "host_trace_level": 1,
+    "jit_engine_type": "Predictor",
+    "local_exe_sub_scope_limit": 256.0,
+    "search_cache_max_number": 1000000,
 }
 
 

@@ -44,4 +44,6 @@ class DataLoader(data_loader.DataLoader):
             timeout=timeout,
             worker_init_fn=worker_init_fn,
         )
+        self.use_buffer_reader, self.use_shared_memory = use_buffer_reader, use_shared_memory and num_workers > 0
+        self.auto_collate_batch = batch_size is not None
         self.prefetch_factor, self.persistent_workers = max(prefetch_factor, 1), persistent_workers

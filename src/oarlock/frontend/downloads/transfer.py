@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from oarlock.errors import StorageError
+from oarlock.storage.source import opened
 
 _ATTEMPTS = 3
 _FAILURES = (OSError, ValueError)  # pooch raises ValueError for a wrong checksum
@@ -16,7 +17,14 @@ class DownloadError(StorageError, RuntimeError):
     """A file is not in the cache and could not be fetched."""
 
 
-def retrieve(url: str, path: Path, md5: str, found_md5: str | None) -> None:
+def md5_of(path: Path) -> str:
+    import pooch
+
+    with opened(path) as source:  # for its errors, which say what is wrong with the path
+        return pooch.file_hash(source.name, "md5")
+
+
+def retrieve(url: str, path: Path, md5: str | None, found_md5: str | None = None) -> None:
     """Downloads `url` to `path`. A file already there, with checksum `found_md5`, stays until a good copy arrives."""
     import tenacity
 
@@ -35,7 +43,7 @@ def retrieve(url: str, path: Path, md5: str, found_md5: str | None) -> None:
         bar.close()
 
 
-def _attempt(url: str, path: Path, md5: str, bar: "_Bar") -> None:
+def _attempt(url: str, path: Path, md5: str | None, bar: "_Bar") -> None:
     import pooch
 
     bar.total = None
@@ -49,7 +57,8 @@ def _attempt(url: str, path: Path, md5: str, bar: "_Bar") -> None:
                 url, file, registry
             )
 
-    pooch.retrieve(url, f"md5:{md5}", path.name, path.parent, downloader=downloader)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pooch.core.stream_download(url, path, md5 and f"md5:{md5}", downloader)
 
 
 def _cause(error: Exception, bar: "_Bar") -> str:
