@@ -9,9 +9,11 @@ Field = tuple[int, str, str]
 
 
 def message_classes(schema: Mapping[str, Sequence[Field]], enums: Mapping[str, type[enum.Enum]]) -> SimpleNamespace:
-    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+    from google.protobuf import descriptor_pb2, message_factory
 
-    file = descriptor_pb2.FileDescriptorProto(name="oarlock.proto", package="oarlock", syntax="proto2")
+    # Protobuf 3.20, which PaddleNLP and other toolkits pin, keeps all schemas in one pool. So each has its own package.
+    package = f"oarlock.{next(iter(schema)).lower()}"
+    file = descriptor_pb2.FileDescriptorProto(name=f"{package}.proto", package=package, syntax="proto2")
     for name, members in enums.items():
         # Two enumerations may have a member of the same name, so each needs a scope of its own.
         values = file.message_type.add(name=f"{name}Scope").enum_type.add(name=name).value
@@ -27,15 +29,13 @@ def message_classes(schema: Mapping[str, Sequence[Field]], enums: Mapping[str, t
             field = message.field.add(name=name, number=number, label=labels.get(marked[-1], kinds.LABEL_OPTIONAL))
             kind = marked.rstrip("!*")
             if kind in enums:
-                field.type, field.type_name = kinds.TYPE_ENUM, f".oarlock.{kind}Scope.{kind}"
+                field.type, field.type_name = kinds.TYPE_ENUM, f".{package}.{kind}Scope.{kind}"
             elif kind in schema:
-                field.type, field.type_name = kinds.TYPE_MESSAGE, f".oarlock.{kind}"
+                field.type, field.type_name = kinds.TYPE_MESSAGE, f".{package}.{kind}"
             else:
                 field.type = getattr(kinds, f"TYPE_{kind.upper()}")
             if default:
                 field.default_value = default
 
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    found = {name: pool.FindMessageTypeByName(f"oarlock.{name}") for name in schema}
-    return SimpleNamespace(**{name: message_factory.GetMessageClass(each) for name, each in found.items()})
+    classes = message_factory.GetMessages([file])
+    return SimpleNamespace(**{name: classes[f"{package}.{name}"] for name in schema})
