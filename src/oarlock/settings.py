@@ -33,6 +33,9 @@ class Release(NamedTuple):
     eval_stops_gradients: bool = True
     newer_layers: bool = False  # 2.x's arguments to the methods of Layer, and its indexing of Sequential
     newer_jit: bool = False  # `declarative` is `to_static`, and a TracedLayer is saved under a prefix
+    batch_norm_omits_parameters: bool = False  # whose attribute is False, instead of freezing them
+    loading_lists_keys: bool = False  # `set_state_dict` returns the missing and the unexpected ones
+    mean_skips_ignored: bool = False  # in `cross_entropy`, for a negative `ignore_index` too
     averages_in_backward: bool = False  # under DataParallel, so that scale_loss and apply_collective_grads do nothing
     scoped_names: bool = False  # layers are called `net/MyNet_0`, and state dicts go by the parameters' names
     regions_between_pixels: bool = False  # proposals have no pixel added to their sizes, and counts for a LoD
@@ -85,7 +88,11 @@ RELEASES = {
     ),
 }
 RELEASES["2.6"] = RELEASES["2.4"]._replace(
-    version="2.6.2", dialect=RELEASES["2.4"].dialect._replace(release="2.6", infers_dtypes=True)
+    version="2.6.2",
+    batch_norm_omits_parameters=True,
+    loading_lists_keys=True,
+    mean_skips_ignored=True,
+    dialect=RELEASES["2.4"].dialect._replace(release="2.6", infers_dtypes=True),
 )
 DEVICES = ("cpu", "cuda")
 

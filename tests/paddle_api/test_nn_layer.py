@@ -129,7 +129,7 @@ def test_a_captured_layer_sees_a_changed_option():
     layer, x = nn.LeakyReLU(0.5), tensor(np.float32([-2]))
     compiled = oarlock.compile(lambda x: layer(x))
     assert [float(compiled(x)) for _ in range(3)] == [-1] * 3
-    layer.negative_slope = 0.25
+    layer._negative_slope = 0.25
     assert float(compiled(x)) == -0.5
 
 

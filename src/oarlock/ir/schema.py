@@ -84,6 +84,7 @@ class Canonical(NamedTuple):
 
     definition: "OpDef"
     attrs: Callable[[Attributes], Attributes] | None = None  # those that differ, given the spelling's
+    unless: Callable[[Attributes], bool] | None = None  # where it does more than the other
 
 
 class Traits(TypedDict, total=False):
@@ -181,9 +182,9 @@ class OpDef:
     def canonical_form(self, given: Attributes) -> "tuple[OpDef, dict[str, Any]]":
         """The operator that passes see in its place, which may be itself, with all of that one's attributes."""
         attrs = self.kernel_attrs(given)
-        if self.canonical is None:
+        if self.canonical is None or (self.canonical.unless and self.canonical.unless(attrs)):
             return self, attrs
-        definition, changed = self.canonical
+        definition, changed, _ = self.canonical
         return definition, definition.kernel_attrs({**attrs, **changed(attrs)} if changed else attrs)
 
     @cached_property

@@ -89,3 +89,4 @@ HOMES = {
     for name in names.split()
 }
 HOMES["device", "framework"] = "fluid"
+HOMES["fluid.dygraph.nn", "Flatten"] = "nn"

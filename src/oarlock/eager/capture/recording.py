@@ -156,7 +156,7 @@ class Recording:
 
     def operator(self, plan: CallPlan, inputs: Inputs, attrs: Attrs, results: Sequence[Operand]) -> None:
         definition = plan.definition
-        if definition.effect:
+        if definition.effect and definition.canonical_form(attrs)[0].effect:
             self.interrupt(f"runs {definition.type}")
         if not self._is_on():
             return

@@ -59,7 +59,7 @@ def _set_state_dict_in_2x(method: F) -> F:
 class HookRemoveHelper:
     """The handle of a registered hook."""
 
-    def __init__(self, hooks: dict["HookRemoveHelper", Hook], hook: Hook) -> None:
+    def __init__(self, hooks: dict["HookRemoveHelper", Any], hook: Hook) -> None:
         self._hooks = hooks
         hooks[self] = hook
 
@@ -87,6 +87,7 @@ class Layer(Members):
         self._buffer_is_saved = {}
         self._forward_pre_hooks: dict[HookRemoveHelper, Hook] = {}
         self._forward_post_hooks: dict[HookRemoveHelper, Hook] = {}
+        self._state_dict_hooks = {}
         self._pending_load: tuple[StateLoader, str] | None = None  # for parameters that the first call creates
         if isinstance(dtype, VarType) and settings.current().release.newer_layers:
             dtype = dtype_name(dtype)
@@ -136,6 +137,10 @@ class Layer(Members):
     def register_forward_post_hook(self, hook: Hook) -> HookRemoveHelper:
         """Registers `hook(layer, inputs, outputs)` to run after `forward`. It may return replacement outputs."""
         return HookRemoveHelper(self._forward_post_hooks, hook)
+
+    def register_state_dict_hook(self, hook: Hook) -> HookRemoveHelper:
+        """Registers `hook(state_dict)` to run at the end of `state_dict`. It may return a replacement."""
+        return HookRemoveHelper(self._state_dict_hooks, hook)
 
     def train(self) -> None:
         """Switches the layer and its sublayers to training mode."""
@@ -218,6 +223,11 @@ class Layer(Members):
     ) -> Variable:
         name = f"{self._full_name}.{name}" if name else unique_name.generate(f"{self._full_name}._generated_var")
         return self._helper.create_variable(name=name, persistable=persistable, dtype=dtype, type=type)
+
+    def create_tensor(
+        self, name: str | None = None, persistable: bool | None = None, dtype: DTypeLike | None = None
+    ) -> Variable:
+        return self.create_variable(name, persistable, dtype)
 
     def add_parameter(self, name: str, parameter: _P) -> _P:
         if not isinstance(parameter, Parameter | None):
@@ -350,6 +360,8 @@ class Layer(Members):
         use_hook: bool = True,
     ) -> dict[str, VarBase]:
         """Returns the parameters and buffers by attribute path, such as `fc.weight`, or before 1.7 by name."""
+        if settings.current().release.newer_layers:  # which never calls a sublayer's own `state_dict`
+            return self._state_dict_impl(destination, include_sublayers, structured_name_prefix, False, use_hook)
         state = OrderedDict() if destination is None else destination
         for name, parameter in self._own_parameters():
             state[parameter.name if self._scoped else structured_name_prefix + name] = parameter

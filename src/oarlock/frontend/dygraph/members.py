@@ -1,11 +1,12 @@
 """What 2.x added to `Layer`: buffers, iteration over children, and `set_state_dict`."""
 
-import textwrap
-from collections.abc import Callable, Iterator, Mapping
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from oarlock import settings
 from oarlock.eager.tape import ZERO
 from oarlock.eager.tensor import ParamBase, VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, MismatchError, UnsupportedError, warn
@@ -25,6 +26,34 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 _M = TypeVar("_M", bound="Members")
+State = dict[str, VarBase]
+Kinds = type | Sequence[type]
+
+
+class Buffers(MutableMapping[str, Variable | None]):
+    """A layer's buffers by name. They are kept among its attributes, where they are quicker to find."""
+
+    def __init__(self, layer: "Members") -> None:
+        self._layer = layer
+
+    def __iter__(self) -> Iterator[str]:
+        registered, attributes = self._layer._buffer_is_saved, vars(self._layer)
+        return iter([name for name, each in attributes.items() if name in registered or isinstance(each, VarBase)])
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __getitem__(self, name: str) -> Variable | None:
+        if name not in list(iter(self)):
+            raise KeyError(name)
+        return vars(self._layer)[name]
+
+    def __setitem__(self, name: str, tensor: Variable | None) -> None:
+        self._layer.register_buffer(name, tensor, self._layer._buffer_is_saved.get(name, name not in self))
+
+    def __delitem__(self, name: str) -> None:
+        del vars(self._layer)[name]
+        self._layer._buffer_is_saved.pop(name, None)
 
 
 class Members:
@@ -36,9 +65,10 @@ class Members:
     _buffer_is_saved: dict[str, bool]
     _sub_layers: dict[str, Any]
     _parameters: dict[str, Any]
+    _state_dict_hooks: dict[Any, Callable[[State], State | None]]
+    _own_parameters: Callable[..., Iterator[tuple[str, ParamBase]]]
     _walk: Callable[..., Iterator[tuple[str, "Layer"]]]
     _children: Callable[..., Iterator[tuple[str, "Layer"]]]
-    parameters: Callable[..., list[ParamBase]]
     state_dict: Callable[..., dict[str, VarBase]]
 
     def register_buffer(self, name: str, tensor: Variable | None, persistable: bool = True) -> None:
@@ -61,17 +91,44 @@ class Members:
     def buffers(self, include_sublayers: bool = True) -> list[VarBase]:
         return [buffer for _, buffer in self.named_buffers("", include_sublayers)]
 
+    @property
+    def _buffers(self) -> Buffers:
+        return Buffers(self)
+
+    @property
+    def _non_persistable_buffer_names_set(self) -> set[str]:
+        return {name for name in self._buffers if not self._buffer_is_saved.get(name)}
+
+    def _state_dict_impl(
+        self,
+        destination: State | None = None,
+        include_sublayers: bool = True,
+        structured_name_prefix: str = "",
+        include_non_persistable_buffer: bool = False,
+        use_hook: bool = True,
+    ) -> State:
+        state = OrderedDict() if destination is None else destination
+        own = *self._own_parameters(), *self._own_buffers(saved_only=not include_non_persistable_buffer)
+        state.update((structured_name_prefix + name, tensor) for name, tensor in own)
+        for name, layer in self._children() if include_sublayers else ():
+            prefix = f"{structured_name_prefix}{name}."
+            if (
+                found := layer._state_dict_impl(state, True, prefix, include_non_persistable_buffer, use_hook)
+            ) is not state:
+                state.update(found)
+        for hook in self._state_dict_hooks.values() if use_hook else ():
+            state = state if (replaced := hook(state)) is None else replaced
+        return state
+
     def to_static_state_dict(
         self,
-        destination: dict[str, VarBase] | None = None,
+        destination: State | None = None,
         include_sublayers: bool = True,
         structured_name_prefix: str = "",
         use_hook: bool = True,
-    ) -> dict[str, VarBase]:
+    ) -> State:
         """Returns the state dict together with the buffers that are not persistable."""
-        state = self.state_dict(destination, include_sublayers, structured_name_prefix)
-        state.update(self.named_buffers(structured_name_prefix.removesuffix("."), include_sublayers))
-        return state
+        return self._state_dict_impl(destination, include_sublayers, structured_name_prefix, True, use_hook)
 
     def named_children(self) -> Iterator[tuple[str, "Layer"]]:
         return _without_repeats(self._children())
@@ -99,27 +156,55 @@ class Members:
                 raise UnsupportedError(
                     f"a layer cannot move from {current} to {device}", "Call paddle.set_device first."
                 )
+        return self if dtype is None else self._convert(dtype, ())
+
+    def astype(self: _M, dtype: DTypeLike | None = None) -> _M:
+        """Converts the parameters and buffers.
+
+        Differs: Buffers of integers and booleans are left as they are, where Paddle converts them too.
+        """
         if dtype is None:
-            return self
-        for tensor in [*self.parameters(), *self.buffers()]:
-            if tensor.dtype in FLOATING and tensor.dtype != as_dtype(dtype):
-                tensor.replace(tensor.detach().astype(dtype).values(), is_own=True)
-                has_gradient = tensor.track.gradient is not None and tensor.track.gradient is not ZERO
-                if has_gradient and (gradient := tensor._grad_ivar()) is not None:
-                    tensor.track.gradient = VarBase(gradient.values()).astype(dtype).values()
+            raise ArgumentError("astype needs a dtype")
+        return self._convert(dtype, ())
+
+    def float(self: _M, excluded_layers: Kinds | None = None) -> _M:
+        return self._convert("float32", excluded_layers or ())
+
+    def float16(self: _M, excluded_layers: Kinds | None = None) -> _M:
+        """Converts to float16, by default all but the batch norms.
+
+        Differs: It converts on a CPU too, as does `bfloat16`. Paddle warns there, and changes nothing.
+        """
+        return self._convert("float16", excluded_layers)
+
+    def bfloat16(self: _M, excluded_layers: Kinds | None = None) -> _M:
+        return self._convert("bfloat16", excluded_layers)
+
+    def _convert(self: _M, dtype: DTypeLike, excluded: Kinds | None) -> _M:
+        """`excluded` holds classes of layers, and None stands for those with running statistics."""
+        kinds = [excluded] if isinstance(excluded, type) else excluded
         for _, layer in self._walk():
+            if "_variance" in layer._parameters if kinds is None else type(layer) in kinds:
+                continue
             layer._dtype = dtype_name(dtype)
+            for _, tensor in (*layer._own_parameters(), *layer._own_buffers()):
+                if tensor.dtype in FLOATING and tensor.dtype != as_dtype(dtype):
+                    _convert_tensor(tensor, dtype)
         return self
 
     @uninterrupted
-    def set_state_dict(self, state_dict: Mapping[str, object], use_structured_name: bool = True) -> None:
+    def set_state_dict(
+        self, state_dict: Mapping[str, object], use_structured_name: bool = True
+    ) -> tuple[list[str], list[str]] | None:
         """Loads a state dict. A value that is missing or has another shape is skipped with a warning.
 
-        If no value at all can be loaded, that is an error.
+        If no value at all can be loaded, that is an error. From 2.5 on it returns the missing and the unexpected keys.
         """
         if not isinstance(state_dict, Mapping):
             raise ArgumentTypeError(f"expected a state dict, but got {type(state_dict).__name__}")
-        saved, own = StateLoader(state_dict, use_structured_name, True, set()), self.state_dict()
+        has_hooks = any(layer._state_dict_hooks for _, layer in self._walk())
+        own = self.state_dict(use_hook=False) if has_hooks else self.state_dict()  # a subclass's may take no argument
+        saved = StateLoader(state_dict, use_structured_name, True, set())
         keys = {path: saved.key_of(path, tensor) for path, tensor in own.items()}
         found = {
             path: as_saved(np.array(state_dict[key]), own[path].dtype) for path, key in keys.items() if key is not None
@@ -148,17 +233,31 @@ class Members:
                 own[path].set_value(value)
             else:
                 global_scope().var(own[path].name).get_tensor().set(value, default_place())
+        if not settings.current().release.loading_lists_keys:
+            return None
+        used = {keys[path] for path in fitting}
+        return [path for path in own if path not in fitting], [key for key in state_dict if key not in used]
 
     def extra_repr(self) -> str:
         """Returns the text that `repr` shows between the brackets, before the sublayers."""
         return ""
 
     def __repr__(self) -> str:
-        children = [f"({name}): {layer!r}" for name, layer in vars(self).get("_sub_layers", {}).items()]
-        if not children:
-            return f"{type(self).__name__}({self.extra_repr()})"
-        lines = textwrap.indent("\n".join(filter(None, [self.extra_repr(), *children])), "  ")
-        return f"{type(self).__name__}(\n{lines}\n)"
+        extra = self.extra_repr()
+        children = "\n".join(f"({name}): {layer!r}" for name, layer in vars(self).get("_sub_layers", {}).items())
+        inside = (_block(extra) if "\n" in extra else extra) + (children and _block(children))
+        return f"{type(self).__name__}({inside})"
+
+
+def _block(lines: str) -> str:
+    return "\n  " + lines.replace("\n", "\n  ") + "\n"
+
+
+def _convert_tensor(tensor: VarBase, dtype: DTypeLike) -> None:
+    tensor.replace(tensor.detach().astype(dtype).values(), is_own=True)
+    has_gradient = tensor.track.gradient is not None and tensor.track.gradient is not ZERO
+    if has_gradient and (gradient := tensor._grad_ivar()) is not None:
+        tensor.track.gradient = VarBase(gradient.values()).astype(dtype).values()
 
 
 def _without_repeats(pairs: Iterator[tuple[str, _T]]) -> Iterator[tuple[str, _T]]:

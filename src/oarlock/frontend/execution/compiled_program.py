@@ -104,8 +104,8 @@ class CompiledProgram:
         if self._exec_strategy.num_iteration_per_run != 1:
             raise UnsupportedError("num_iteration_per_run supports only 1")
         types = {op.type for op in self._program.global_block().ops}
-        syncs = "sync_batch_norm_grad" in types or (build.sync_batch_norm and "batch_norm_grad" in types)
-        if syncs and len(places) * build.num_trainers > 1:
+        is_asked = build.sync_batch_norm and "batch_norm_grad" in types
+        if (is_asked and len(places) * build.num_trainers > 1) or ("sync_batch_norm_grad" in types and len(places) > 1):
             raise UnsupportedError("sync_batch_norm is not supported; on one place it makes no difference")
         if len(places) == 1:
             return

@@ -53,11 +53,17 @@ def unfold(
     name: str | None = None,
 ) -> Variable:
     """Copies each sliding window into a column (im2col). Four paddings are the top, left, bottom and right."""
+    return apply("unfold", {"X": x}, unfold_attrs(kernel_sizes, strides, paddings, dilations), name)
+
+
+def unfold_attrs(
+    kernel_sizes: IntOrInts, strides: IntOrInts, paddings: IntOrInts, dilations: IntOrInts
+) -> dict[str, object]:
     if not (isinstance(paddings, (list, tuple)) and len(paddings) == 4):
         paddings = per_axis("paddings", paddings, 2) * 2
     given = {"kernel_sizes": kernel_sizes, "strides": strides, "dilations": dilations}
     attrs = {argument: positive_per_axis(argument, value, 2) for argument, value in given.items()}
-    return apply("unfold", {"X": x}, {**attrs, "paddings": paddings}, name)
+    return {**attrs, "paddings": paddings}
 
 
 def fsp_matrix(x: Variable, y: Variable) -> Variable:

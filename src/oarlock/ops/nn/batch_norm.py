@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from oarlock.ir.schema import TensorAttr, lookup
+from oarlock.ir.schema import TensorAttr, Traits, lookup
 from oarlock.ir.types import Spec
 from oarlock.kernels.layout import channels_first_view, laid_out_like, packed, restore_view
 from oarlock.kernels.nn.batch_norm import channel_moments, normalization_gradients, normalize
@@ -28,9 +28,8 @@ def _batch_norm_shape(x: Spec, scale: Spec, *others: Spec, data_layout: str, **_
     return scale, scale, scale, scale, x
 
 
-@op(
-    "batch_norm sync_batch_norm: X Scale Bias Mean~ Variance~ -> MeanOut~ VarianceOut~ SavedMean~ SavedVariance~ Y",
-    _batch_norm_shape,
+SLOTS = "X Scale Bias Mean~ Variance~ -> MeanOut~ VarianceOut~ SavedMean~ SavedVariance~ Y"
+TRAITS = Traits(
     lod="X",
     layout="keeps",
     precision="widest",
@@ -41,6 +40,9 @@ def _batch_norm_shape(x: Spec, scale: Spec, *others: Spec, data_layout: str, **_
     own_attrs=("normalizes_one",),
     bounded=True,
 )
+
+
+@op(f"batch_norm: {SLOTS}", _batch_norm_shape, **TRAITS)
 def batch_norm(
     x: Tensor,
     scale: Tensor,
@@ -132,7 +134,7 @@ def batch_norm_activated(
     return _normalized(x, scale, bias, mean, variance, residual, relu, *settings)
 
 
-@gradient("batch_norm", "sync_batch_norm")
+@gradient("batch_norm")
 def batch_norm_grad(
     x: Tensor,
     scale: Tensor,
@@ -201,7 +203,7 @@ def affine_channel(x: Tensor, scale: Tensor, bias: Tensor, *, data_layout: str =
 
 
 @op(
-    "inplace_abn: X Scale Bias Mean~ Variance~ -> MeanOut~ VarianceOut~ SavedMean~ SavedVariance~ Y",
+    f"inplace_abn: {SLOTS}",
     lookup("batch_norm").shape_rule,
     lod="X",
     tensor_attrs={"momentum": TensorAttr("MomentumTensor")},

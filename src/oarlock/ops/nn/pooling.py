@@ -236,13 +236,13 @@ def spatial_pyramid_pool(x: Tensor, *, pyramid_height: int = 1, pooling_type: st
 
 def _unpooled_sizes(sizes: Ints, ksize: Ints, strides: Ints, paddings: Ints, output_size: Ints) -> Ints:
     if any(output_size):
-        return output_size[-2:]
+        return output_size[-len(sizes) :]
     axes = zip(sizes, ksize, strides, paddings, strict=True)
     return [(size - 1) * stride - 2 * pad + k if size > 0 else -1 for size, k, stride, pad in axes]
 
 
 def _unpool_shape(x: Spec, indices: Spec, **attrs: Any) -> Spec:
-    require_rank(x, 4)
+    require_rank(x, len(attrs["ksize"]) + 2)
     require_alike(x, indices)
     return x.reshaped(*x.shape[:2], *_unpooled_sizes(x.shape[2:], **attrs))
 
@@ -265,3 +265,21 @@ def unpool(
     sizes = _unpooled_sizes(x.shape[2:], ksize, strides, paddings, output_size)
     out = x.new_zeros(*x.shape[:2], math.prod(sizes))
     return out.scatter(2, indices.flatten(2).long(), x.flatten(2)).unflatten(2, sizes)
+
+
+@op(
+    "unpool3d: X Indices~ -> Out",
+    _unpool_shape,
+    precision="widest",
+    fixed_attrs={"unpooling_type": "max", "data_format": "NCDHW"},
+)
+def unpool3d(
+    x: Tensor,
+    indices: Tensor,
+    *,
+    ksize: Ints = (1, 1, 1),
+    strides: Ints = (1, 1, 1),
+    paddings: Ints = (0, 0, 0),
+    output_size: Ints = (0, 0, 0),
+) -> Tensor:
+    return unpool(x, indices, ksize=ksize, strides=strides, paddings=paddings, output_size=output_size)

@@ -32,6 +32,29 @@ def pixel_shuffle(x: Tensor, *, upscale_factor: int = 1, data_format: str = "NCH
     return restore_view(functional.pixel_shuffle(channels_first_view(x, data_format), upscale_factor), data_format)
 
 
+def _pixel_unshuffle_shape(x: Spec, *, downscale_factor: int, data_format: str) -> Spec:
+    require_rank(x, 4)
+    batch, channels, sizes = split_shape(x, data_format)
+    sizes = [_divided(size, downscale_factor, "pixels") for size in sizes]
+    return x.reshaped(*join_shape(batch, product([channels, downscale_factor**2]), sizes, data_format))
+
+
+@op("pixel_unshuffle: X -> Out", _pixel_unshuffle_shape, view=True, precision="widest")
+def pixel_unshuffle(x: Tensor, *, downscale_factor: int = 1, data_format: str = "NCHW") -> Tensor:
+    return restore_view(functional.pixel_unshuffle(channels_first_view(x, data_format), downscale_factor), data_format)
+
+
+def _channel_shuffle_shape(x: Spec, *, groups: int, data_format: str) -> Spec:
+    require_rank(x, 4)
+    _divided(split_shape(x, data_format)[1], groups, "channels")
+    return x
+
+
+@op("channel_shuffle: X -> Out", _channel_shuffle_shape, view=True, precision="widest")
+def channel_shuffle(x: Tensor, *, groups: int = 1, data_format: str = "NCHW") -> Tensor:
+    return restore_view(shuffle_channel(channels_first_view(x, data_format), group=groups), data_format)
+
+
 def _shuffle_channel_shape(x: Spec, *, group: int) -> Spec:
     require_rank(x, 4)
     _divided(x.shape[1], group, "channels")
@@ -97,3 +120,27 @@ def unfold(
     return functional.unfold(
         functional.pad(x, (left, right, top, bottom)), tuple(kernel_sizes), tuple(dilations), 0, tuple(strides)
     )
+
+
+def _fold_shape(x: Spec, *, output_sizes: Ints, kernel_sizes: Ints, **windows: Ints) -> Spec:
+    require_rank(x, 3)
+    image = x.reshaped(x.shape[0], _divided(x.shape[1], math.prod(kernel_sizes), "rows"), *output_sizes)
+    count = _unfold_shape(image, kernel_sizes=kernel_sizes, **windows).shape[2]
+    require(x.shape[2] in (count, -1), f"an image of {list(output_sizes)} has {count} windows, not {x.shape[2]}")
+    return image
+
+
+@op("fold: X -> Y", _fold_shape, precision="widest")
+def fold(
+    x: Tensor,
+    *,
+    output_sizes: Ints = (1, 1),
+    kernel_sizes: Ints = (1, 1),
+    strides: Ints = (1, 1),
+    paddings: Ints = (0, 0, 0, 0),
+    dilations: Ints = (1, 1),
+) -> Tensor:
+    (top, left, bottom, right), (height, width) = paddings, output_sizes
+    padded = top + height + bottom, left + width + right
+    image = functional.fold(x, padded, tuple(kernel_sizes), tuple(dilations), 0, tuple(strides))
+    return image[..., top : top + height, left : left + width].contiguous()

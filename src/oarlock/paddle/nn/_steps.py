@@ -34,6 +34,11 @@ def output_prefix(layer: str, name: Name = None) -> str:
     return f"{name or (layer if current_builder().is_eager else unique_name.generate(layer))}.tmp"
 
 
+def name_repr(name: Name) -> str:
+    """Returns the end of a layer's `extra_repr`."""
+    return f", name={name}" if name else ""
+
+
 def unary(op_type: str, x: Variable, name: Name = None, **attrs: object) -> Variable:
     return apply(op_type, {"X": x}, attrs, name)
 

@@ -33,6 +33,13 @@ def tree_conv(other, *args, grad=False, **options):
     return Sample(build, rand(2, 6, 3), ints(TREE, other, dtype="int32"), grad=grad, smooth=True)
 
 
+def unpooled_volume(x):
+    window = {"ksize": [2, 2, 2], "strides": [2, 2, 2], "paddings": [0, 0, 0]}
+    out, mask = fed_operator("max_pool3d_with_index", "X", "Out Mask", 2, **window)(x)
+    mask.stop_gradient = True
+    return fed_operator("unpool3d", "X Indices", unpooling_type="max", output_size=[2, 3, 4], **window)(out, mask)
+
+
 def unpooled(x):
     window = {"ksize": [2, 2], "strides": [2, 2], "paddings": [1, 0]}
     out, mask = fed_operator("max_pool2d_with_index", "X", "Out Mask", 2, **window)(x)
@@ -92,6 +99,7 @@ SAMPLES = {
     "tree_conv padded": tree_conv(PADDED, 1, max_depth=3, act=None, bias_attr=False),
     "spp": Sample(fed_operator("spp", "X", pyramid_height=2, pooling_type="max"), rand(1, 2, 3, 5)),
     "spp by means": Sample(fed_operator("spp", "X", pyramid_height=3, pooling_type="avg"), rand(1, 1, 4, 7)),
+    "unpool3d": Sample(unpooled_volume, rand(1, 1, 2, 3, 4), release="2.4"),
     "unpool": Sample(unpooled, rand(1, 2, 4, 4)),
 }
 for kind in ("max", "avg"):

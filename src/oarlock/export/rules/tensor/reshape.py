@@ -160,3 +160,16 @@ def pixel_shuffle(x: Wire, *, upscale_factor: int, data_format: str) -> Wire:
 @rule("shuffle_channel")
 def shuffle_channel(x: Wire, *, group: int) -> Wire:
     return x.take(np.arange(fixed(x, 1, "it")).reshape(group, -1).T.ravel(), 1)
+
+
+@rule("channel_shuffle")
+def channel_shuffle(x: Wire, *, groups: int, data_format: str) -> Wire:
+    return restored(shuffle_channel(channels_first(x, data_format), group=groups), data_format)
+
+
+@rule("pixel_unshuffle")
+def pixel_unshuffle(x: Wire, *, downscale_factor: int, data_format: str) -> Wire:
+    """ONNX puts the position in a block before the channel, and Paddle after it."""
+    x = channels_first(x, data_format)
+    order = np.arange(fixed(x, 1, "it") * downscale_factor**2).reshape(downscale_factor**2, -1).T.ravel()
+    return restored(emit("SpaceToDepth", x, blocksize=downscale_factor).take(order, 1), data_format)

@@ -36,6 +36,7 @@ class BatchNorm(_Affine):
     """
 
     _older_names: ClassVar = {"_scale": "weight", "_bias": "bias"}
+    _fuse_with_relu = False
 
     @constructor(
         "num_channels act is_test momentum epsilon param_attr bias_attr dtype data_layout in_place moving_mean_name "

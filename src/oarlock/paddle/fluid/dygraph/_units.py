@@ -207,7 +207,7 @@ class SpectralNorm(BuiltIn):
         *,
         name: str | None = None,
     ) -> None:
-        self._attrs = {"dim": dim, "power_iters": power_iters, "eps": eps}
+        self._weight_shape, self._dim, self._power_iters, self._eps = weight_shape, dim, power_iters, eps
         if not self._scoped:
             self._make_parameters(weight_shape, dtype)
 
@@ -215,14 +215,11 @@ class SpectralNorm(BuiltIn):
         self._make_parameters(*self._helper.one_variable(weight, "weight").spec[:2])
 
     def _make_parameters(self, shape: Sequence[int], dtype: DTypeLike) -> None:
-        self.weight_u, self.weight_v = power_iteration_vectors(
-            self.create_parameter, shape, int(self._attrs["dim"]), dtype
-        )
+        self.weight_u, self.weight_v = power_iteration_vectors(self.create_parameter, shape, self._dim, dtype)
 
     def forward(self, weight: Variable) -> Variable:
-        return self._helper.call(
-            "spectral_norm", {"Weight": weight, "U": self.weight_u, "V": self.weight_v}, self._attrs
-        )
+        attrs = {"dim": self._dim, "power_iters": self._power_iters, "eps": self._eps}
+        return self._helper.call("spectral_norm", {"Weight": weight, "U": self.weight_u, "V": self.weight_v}, attrs)
 
 
 class TreeConv(_NamesItsOutput):

@@ -12,6 +12,7 @@ from oarlock.frontend.layers.loops import While, assign_all
 from oarlock.frontend.layers.nests import map_structure
 from oarlock.ir.aliases import Nested
 from oarlock.ir.defaults import default_main_program
+from oarlock.ir.dispatch import current_builder
 from oarlock.ir.nesting import building_in
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layers import nn
@@ -24,8 +25,22 @@ __all__ = [
 _Tensors: TypeAlias = Nested[Variable]
 
 
+class _Progress(NamedTuple):
+    """What one step of decoding hands to the next."""
+
+    inputs: _Tensors
+    states: _Tensors
+    finished: Variable
+    lengths: Variable
+
+
+_Advance: TypeAlias = Callable[[Variable, _Progress], tuple[_Tensors, _Progress]]
+
+
 class Decoder:
     """The interface that `dynamic_decode` runs."""
+
+    tracks_own_finished = False
 
     def initialize(self, inits: Any) -> tuple[_Tensors, _Tensors, Variable]:
         """Returns the first inputs and states, and which sequences have already finished."""
@@ -60,33 +75,54 @@ def dynamic_decode(
     Differs: A beam search follows each hypothesis to its end, as in Paddle 2. In 1.8 a slot in the beam stayed
     finished once it had held a finished hypothesis.
     """
-    inputs, states, finished = map_structure(tensors.assign, tuple(decoder.initialize(inits)))
-    time, lengths = tensors.zeros([1], "int64"), tensors.zeros_like(tensors.cast(finished, "int64"))
-    running, outer = nn.logical_not(nn.reduce_all(finished)), default_main_program().current_block()
-    with While(running, is_test).block():
-        step_inputs, step_states = map_structure(_identity, (inputs, states))  # copies the nests, not the tensors
-        outputs, next_states, next_inputs, next_finished = decoder.step(time, step_inputs, step_states, **kwargs)
-        next_lengths = lengths + tensors.cast(nn.logical_not(finished), "int64")
-        if getattr(decoder, "tracks_own_finished", False):
-            next_lengths = getattr(next_states, "lengths", next_lengths)
-        else:
-            next_finished = nn.logical_or(next_finished, finished)
-            if impute_finished:
-                next_states = map_structure(lambda old, new: _keep_finished(finished, old, new), states, next_states)
-        with building_in(outer):
-            histories = map_structure(lambda x: create_array(x.dtype), outputs)
-        map_structure(lambda x, history: array_write(x, time, history), outputs, histories)
-        assign_all([next_inputs, next_states, next_finished, next_lengths], [inputs, states, finished, lengths])
-        nn.increment(time)
-        nn.logical_not(nn.reduce_all(finished), running)
-        if max_step_num is not None:
-            nn.logical_and(running, nn.less_equal(time, tensors.fill_constant([1], "int64", max_step_num)), running)
 
-    outputs = map_structure(lambda history: tensors.tensor_array_to_tensor(history, 0, use_stack=True)[0], histories)
+    def advance(time: Variable, now: _Progress) -> tuple[_Tensors, _Progress]:
+        inputs, states = map_structure(_identity, (now.inputs, now.states))  # copies the nests, not the tensors
+        outputs, states, inputs, finished = decoder.step(time, inputs, states, **kwargs)
+        lengths = now.lengths + tensors.cast(nn.logical_not(now.finished), "int64")
+        if getattr(decoder, "tracks_own_finished", False):
+            return outputs, _Progress(inputs, states, finished, getattr(states, "lengths", lengths))
+        finished = nn.logical_or(finished, now.finished)
+        if impute_finished:
+            states = map_structure(lambda old, new: _keep_finished(now.finished, old, new), now.states, states)
+        return outputs, _Progress(inputs, states, finished, lengths)
+
+    inputs, states, finished = map_structure(tensors.assign, tuple(decoder.initialize(inits)))
+    time = tensors.zeros([1], "int64")
+    start = _Progress(inputs, states, finished, tensors.zeros_like(tensors.cast(finished, "int64")))
+    if current_builder().is_eager:
+        outputs, (_, states, _, lengths) = _run_eagerly(advance, time, start, max_step_num)
+    else:
+        outputs, (_, states, _, lengths) = _build_loop(advance, time, start, max_step_num, is_test)
     with contextlib.suppress(NotImplementedError):
         outputs, states = decoder.finalize(outputs, states, lengths)
     outputs = outputs if output_time_major else map_structure(swap_batch_and_time, outputs)
     return (outputs, states, lengths) if return_length else (outputs, states)
+
+
+def _run_eagerly(advance: _Advance, time: Variable, now: _Progress, last: int | None) -> tuple[_Tensors, _Progress]:
+    history: list[_Tensors] = []
+    while not history or not (now.finished.numpy().all() or (last is not None and len(history) > last)):
+        outputs, now = advance(time + len(history), now)
+        history.append(outputs)
+    return map_structure(lambda *steps: nn.stack(list(steps)), *history), now
+
+
+def _build_loop(
+    advance: _Advance, time: Variable, now: _Progress, last: int | None, is_test: bool
+) -> tuple[_Tensors, _Progress]:
+    running, outer = nn.logical_not(nn.reduce_all(now.finished)), default_main_program().current_block()
+    with While(running, is_test).block():
+        outputs, following = advance(time, now)
+        with building_in(outer):
+            histories = map_structure(lambda x: create_array(x.dtype), outputs)
+        map_structure(lambda x, history: array_write(x, time, history), outputs, histories)
+        assign_all(list(following), list(now))
+        nn.increment(time)
+        nn.logical_not(nn.reduce_all(now.finished), running)
+        if last is not None:
+            nn.logical_and(running, nn.less_equal(time, tensors.fill_constant([1], "int64", last)), running)
+    return map_structure(lambda history: tensors.tensor_array_to_tensor(history, 0, use_stack=True)[0], histories), now
 
 
 def _identity(x: Variable) -> Variable:

@@ -1,11 +1,12 @@
-"""Products, look-ups, padding and distances."""
+"""Products, padding, and windows as columns."""
 
 from collections.abc import Sequence
 
 from oarlock.eager import composites
 from oarlock.errors import ArgumentError
-from oarlock.frontend.layers.common import apply, choice, without_gradient
-from oarlock.ir.aliases import IntOrTensor
+from oarlock.frontend.layers.common import apply, choice, per_axis
+from oarlock.frontend.layers.feature_maps import unfold, unfold_attrs
+from oarlock.ir.aliases import IntOrInts
 from oarlock.ir.arithmetic import loses_digits
 from oarlock.ir.dispatch import call
 from oarlock.ir.types import INEXACT
@@ -16,7 +17,6 @@ from oarlock.paddle.nn._steps import (
     binary,
     clamp_min,
     output_prefix,
-    p_norm,
     rank,
     reduce_sum,
     require_rank,
@@ -24,10 +24,12 @@ from oarlock.paddle.nn._steps import (
     unary,
     unsqueeze,
 )
+from oarlock.paddle.nn.functional._dropout import alpha_dropout, dropout, dropout2d, dropout3d
+from oarlock.paddle.nn.functional._resize import interpolate, upsample
 
 __all__ = [
-    "bilinear", "cosine_similarity", "embedding", "label_smooth", "linear", "one_hot", "pad", "pairwise_distance",
-    "zeropad2d",
+    "alpha_dropout", "bilinear", "cosine_similarity", "dropout", "dropout2d", "dropout3d", "fold", "interpolate",
+    "label_smooth", "linear", "pad", "unfold", "upsample", "zeropad2d",
 ]  # fmt: skip
 
 
@@ -38,24 +40,6 @@ def linear(x: Variable, weight: Variable, bias: Variable | None = None, name: Na
 
 def bilinear(x1: Variable, x2: Variable, weight: Variable, bias: Variable | None = None, name: Name = None) -> Variable:
     return apply("bilinear_tensor_product", {"X": x1, "Y": x2, "Weight": weight, "Bias": bias}, {}, name)
-
-
-def padding_row(padding_idx: int | None, rows: int) -> int:
-    if padding_idx is not None and not -rows <= padding_idx < rows:
-        raise ArgumentError(f"padding_idx must be from {-rows} to {rows - 1}, but got {padding_idx}")
-    return -1 if padding_idx is None else padding_idx % rows
-
-
-def embedding(
-    x: Variable, weight: Variable, padding_idx: int | None = None, sparse: bool = False, name: Name = None
-) -> Variable:
-    require_rank("embedding's weight", weight, 2)
-    attrs = {"padding_idx": padding_row(padding_idx, weight.spec.shape[0]), "is_sparse": sparse}
-    return apply("lookup_table_v2", {"W": weight, "Ids": x}, attrs, name, layer="embedding")
-
-
-def one_hot(x: Variable, num_classes: IntOrTensor, name: Name = None) -> Variable:
-    return without_gradient(unary("one_hot_v2", x, name, depth=num_classes))
 
 
 def label_smooth(
@@ -109,7 +93,15 @@ def cosine_similarity(x1: Variable, x2: Variable, axis: int = 1, eps: float = 1e
     return binary("div", both, unary("sqrt", clamp_min(binary("mul", first, second), eps * eps)))
 
 
-def pairwise_distance(
-    x: Variable, y: Variable, p: float = 2.0, epsilon: float = 1e-6, keepdim: bool = False, name: Name = None
+def fold(
+    x: Variable,
+    output_sizes: IntOrInts,
+    kernel_sizes: IntOrInts,
+    strides: IntOrInts = 1,
+    paddings: IntOrInts = 0,
+    dilations: IntOrInts = 1,
+    name: Name = None,
 ) -> Variable:
-    return p_norm(call("elementwise_sub", {"X": x, "Y": y}) + epsilon, p, -1, keepdim)
+    """Adds columns back into the windows of an image, from which `unfold` would take them."""
+    attrs = unfold_attrs(kernel_sizes, strides, paddings, dilations)
+    return apply("fold", {"X": x}, {**attrs, "output_sizes": per_axis("output_sizes", output_sizes, 2)}, name)

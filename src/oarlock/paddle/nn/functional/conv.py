@@ -4,7 +4,7 @@ from typing import Any
 
 from oarlock.eager import composites
 from oarlock.errors import ArgumentError
-from oarlock.frontend.layers.common import per_axis, positive_per_axis, window_attrs
+from oarlock.frontend.layers.common import choice, per_axis, positive_per_axis, window_attrs
 from oarlock.ir.aliases import IntOrInts, PaddingLike
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn._steps import FORMATS, Name, is_channels_last, output_prefix, require_rank, squeeze, unsqueeze
@@ -28,6 +28,43 @@ def operator_window_attrs(padding: Any, stride: IntOrInts, spatial: int, data_fo
     return window_attrs(
         padding, operator_sizes("stride", stride, spatial), max(spatial, 2), FORMATS[max(spatial, 2)][last]
     )
+
+
+def _update_padding_nd(padding: PaddingLike, channel_last: bool, num_dims: int) -> tuple[list[int], str]:
+    """Returns an operator's `paddings` and `padding_algorithm`."""
+    attrs = operator_window_attrs(padding, 1, num_dims, FORMATS[num_dims][channel_last])
+    amounts = list(attrs["paddings"])
+    return amounts[len(amounts) // 2 :] if num_dims == 1 else amounts, attrs.get("padding_algorithm", "EXPLICIT")
+
+
+def _conv_nd(
+    x: Variable,
+    weight: Variable,
+    bias: Variable | None = None,
+    stride: IntOrInts = 1,
+    padding: IntOrInts = 0,
+    padding_algorithm: str | None = None,
+    dilation: IntOrInts = 1,
+    groups: int = 1,
+    data_format: str = "NCHW",
+    channel_dim: int = 1,
+    op_type: str = "conv2d",
+    use_cudnn: bool = True,
+    use_mkldnn: bool = False,
+    name: Name = None,
+) -> Variable:
+    """Convolves with arguments in the operator's own form. `channel_dim` only repeats what `data_format` says."""
+    spatial = 3 if op_type == "conv3d" else 2
+    require_rank(f"conv{spatial}d", x, spatial + 2)
+    attrs = {
+        "strides": per_axis("stride", stride, spatial),
+        "paddings": [padding] * spatial if isinstance(padding, int) else padding,
+        "padding_algorithm": padding_algorithm or "EXPLICIT",
+        "dilations": per_axis("dilation", dilation, spatial),
+        "groups": groups,
+        "data_format": choice("data_format", data_format, *FORMATS[spatial]),
+    }
+    return composites.conv_bias(op_type, x, weight, bias, attrs, output_prefix(op_type, name))
 
 
 def _convolve(

@@ -6,6 +6,7 @@ from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, choice
 from oarlock.ir.dispatch import call
 from oarlock.ir.variable import Variable
+from oarlock.paddle.fluid.layers import dice_loss, log_loss, npair_loss, softmax_with_cross_entropy, square_error_cost
 from oarlock.paddle.nn._steps import (
     Name,
     binary,
@@ -20,13 +21,14 @@ from oarlock.paddle.nn._steps import (
     unsqueeze,
 )
 from oarlock.paddle.nn.functional.activation import log_sigmoid, relu, sigmoid, softplus
-from oarlock.paddle.nn.functional.common import pairwise_distance
+from oarlock.paddle.nn.functional.distance import pairwise_distance
 
 __all__ = [
     "binary_cross_entropy", "binary_cross_entropy_with_logits", "cosine_embedding_loss", "cross_entropy", "ctc_loss",
-    "hinge_embedding_loss", "hsigmoid_loss", "kl_div", "l1_loss", "margin_ranking_loss", "mse_loss",
-    "multi_label_soft_margin_loss", "nll_loss", "sigmoid_focal_loss", "smooth_l1_loss", "soft_margin_loss",
-    "triplet_margin_loss", "triplet_margin_with_distance_loss",
+    "dice_loss", "hinge_embedding_loss", "hsigmoid_loss", "kl_div", "l1_loss", "log_loss", "margin_ranking_loss",
+    "mse_loss", "multi_label_soft_margin_loss", "nll_loss", "npair_loss", "sigmoid_focal_loss", "smooth_l1_loss",
+    "soft_margin_loss", "softmax_with_cross_entropy", "square_error_cost", "triplet_margin_loss",
+    "triplet_margin_with_distance_loss",
 ]  # fmt: skip
 
 

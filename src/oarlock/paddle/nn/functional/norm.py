@@ -26,8 +26,8 @@ def batch_norm(
     x: Variable,
     running_mean: Variable,
     running_var: Variable,
-    weight: Variable,
-    bias: Variable,
+    weight: Variable | None = None,
+    bias: Variable | None = None,
     training: bool = False,
     momentum: float = 0.9,
     epsilon: float = 1e-5,
@@ -36,10 +36,31 @@ def batch_norm(
     name: Name = None,
 ) -> Variable:
     is_fixed = not training if use_global_stats is None else use_global_stats
+    options = training, is_fixed, momentum, epsilon, data_format, name
+    return normalize_batch("batch_norm", x, running_mean, running_var, weight, bias, *options)
+
+
+def normalize_batch(
+    op_type: str,
+    x: Variable,
+    running_mean: Variable,
+    running_var: Variable,
+    weight: Variable | None,
+    bias: Variable | None,
+    training: bool,
+    is_fixed: bool,
+    momentum: float,
+    epsilon: float,
+    data_format: str,
+    name: Name = None,
+) -> Variable:
+    """Applies `batch_norm` or `sync_batch_norm`. `is_fixed` normalizes by the running statistics."""
+    weight = ones_like(running_mean) if weight is None else weight
+    bias = zeros_like(running_mean) if bias is None else bias
     inputs = {"X": x, "Scale": weight, "Bias": bias, "Mean": running_mean, "Variance": running_var}
     attrs = {"momentum": momentum, "epsilon": epsilon, "data_layout": layout_of(data_format)}
     attrs.update(use_global_stats=is_fixed, is_test=is_fixed and not training)
-    return apply("batch_norm", inputs, attrs, name, MeanOut=running_mean, VarianceOut=running_var)[-1]
+    return apply(op_type, inputs, attrs, name, MeanOut=running_mean, VarianceOut=running_var)[-1]
 
 
 def layer_norm(
@@ -84,8 +105,6 @@ def instance_norm(
         if running:
             _update_running_stats(x, *running, momentum)
     else:
-        weight = ones_like(running[0]) if weight is None else weight
-        bias = zeros_like(running[0]) if bias is None else bias
         y = batch_norm(x, *running, weight, bias, epsilon=eps, name=name)
     return transpose(y, [0, *range(2, last + 1), 1]) if channels_last else y
 

@@ -9,11 +9,13 @@ from oarlock.frontend.layers.common import apply, per_axis, positive_per_axis
 from oarlock.ir.aliases import IntOrInts, PaddingLike, ShapeOrTensor
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn._steps import FORMATS, Name, is_channels_last, require_rank, squeeze, unary, unsqueeze
+from oarlock.paddle.nn.functional._unpooling import max_unpool1d, max_unpool2d, max_unpool3d
 from oarlock.paddle.nn.functional.conv import operator_sizes, operator_window_attrs
 
 __all__ = [
     "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_avg_pool3d", "adaptive_max_pool1d", "adaptive_max_pool2d",
     "adaptive_max_pool3d", "avg_pool1d", "avg_pool2d", "avg_pool3d", "max_pool1d", "max_pool2d", "max_pool3d",
+    "max_unpool1d", "max_unpool2d", "max_unpool3d",
 ]  # fmt: skip
 
 

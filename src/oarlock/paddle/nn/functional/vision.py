@@ -1,16 +1,11 @@
-"""Warping, windows as columns, and the inverse of max pooling."""
+"""Warping images, and moving values between their channels and pixels."""
 
-from collections.abc import Sequence
-
-from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, choice
-from oarlock.frontend.layers.feature_maps import unfold
-from oarlock.ir.aliases import IntOrInts, ShapeOrTensor
+from oarlock.ir.aliases import ShapeOrTensor
 from oarlock.ir.variable import Variable
-from oarlock.paddle.nn._steps import FORMATS, Name, cast, require_rank, squeeze, unsqueeze
-from oarlock.paddle.nn.functional.conv import operator_sizes
+from oarlock.paddle.nn._steps import FORMATS, Name, cast, unary
 
-__all__ = ["affine_grid", "grid_sample", "max_unpool1d", "max_unpool2d", "temporal_shift", "unfold"]
+__all__ = ["affine_grid", "channel_shuffle", "grid_sample", "pixel_shuffle", "pixel_unshuffle"]
 
 
 def affine_grid(theta: Variable, out_shape: ShapeOrTensor, align_corners: bool = True, name: Name = None) -> Variable:
@@ -32,65 +27,16 @@ def grid_sample(
     return apply("grid_sampler", {"X": x, "Grid": grid}, attrs, name)
 
 
-def temporal_shift(
-    x: Variable, seg_num: int, shift_ratio: float = 0.25, name: Name = None, data_format: str = "NCHW"
-) -> Variable:
-    attrs = {
-        "seg_num": seg_num,
-        "shift_ratio": shift_ratio,
-        "data_format": choice("data_format", data_format, *FORMATS[2]),
-    }
-    return apply("temporal_shift", {"X": x}, attrs, name)
+def pixel_shuffle(x: Variable, upscale_factor: int, data_format: str = "NCHW", name: Name = None) -> Variable:
+    choice("data_format", data_format, *FORMATS[2])
+    return unary("pixel_shuffle", x, name, upscale_factor=upscale_factor, data_format=data_format)
 
 
-def _unpool(
-    spatial: int,
-    x: Variable,
-    indices: Variable,
-    kernel_size: IntOrInts,
-    stride: IntOrInts | None,
-    padding: IntOrInts,
-    data_format: str,
-    output_size: Sequence[int] | None,
-    name: Name,
-) -> Variable:
-    require_rank(f"max_unpool{spatial}d", x, spatial + 2)
-    choice("data_format", data_format, FORMATS[spatial][0])
-    attrs = {
-        "ksize": operator_sizes("kernel_size", kernel_size, spatial),
-        "paddings": operator_sizes("padding", padding, spatial, 0),
-    }
-    attrs["strides"] = operator_sizes("stride", kernel_size if stride is None else stride, spatial)
-    if output_size is not None:
-        if len(output_size) not in (spatial, spatial + 2):
-            raise ArgumentError(f"output_size needs {spatial} or {spatial + 2} sizes, but got {output_size}")
-        attrs["output_size"] = operator_sizes("output_size", output_size[-spatial:], spatial)
-    added = [2] * (spatial == 1)
-    inputs = {"X": unsqueeze(x, *added), "Indices": unsqueeze(indices, *added)}
-    return squeeze(apply("unpool", inputs, {**attrs, "unpooling_type": "max"}, name), *added)
+def pixel_unshuffle(x: Variable, downscale_factor: int, data_format: str = "NCHW", name: Name = None) -> Variable:
+    choice("data_format", data_format, *FORMATS[2])
+    return unary("pixel_unshuffle", x, name, downscale_factor=downscale_factor, data_format=data_format)
 
 
-def max_unpool1d(
-    x: Variable,
-    indices: Variable,
-    kernel_size: IntOrInts,
-    stride: IntOrInts | None = None,
-    padding: IntOrInts = 0,
-    data_format: str = "NCL",
-    output_size: Sequence[int] | None = None,
-    name: Name = None,
-) -> Variable:
-    return _unpool(1, x, indices, kernel_size, stride, padding, data_format, output_size, name)
-
-
-def max_unpool2d(
-    x: Variable,
-    indices: Variable,
-    kernel_size: IntOrInts,
-    stride: IntOrInts | None = None,
-    padding: IntOrInts = 0,
-    data_format: str = "NCHW",
-    output_size: Sequence[int] | None = None,
-    name: Name = None,
-) -> Variable:
-    return _unpool(2, x, indices, kernel_size, stride, padding, data_format, output_size, name)
+def channel_shuffle(x: Variable, groups: int, data_format: str = "NCHW", name: Name = None) -> Variable:
+    choice("data_format", data_format, *FORMATS[2])
+    return unary("channel_shuffle", x, name, groups=groups, data_format=data_format)

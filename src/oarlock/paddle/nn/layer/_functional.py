@@ -1,7 +1,7 @@
-"""The base class of the layers that only store the options of a function, and call it."""
+"""The base classes of the layers that only store the options of a function, and call it."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from oarlock.errors import ArgumentTypeError
@@ -11,65 +11,87 @@ from oarlock.frontend.dygraph.layer import Layer
 class Functional(Layer):
     """A layer that calls a function, declared as `class ReLU(Functional, function=F.relu)`.
 
-    Its constructor takes the function's parameters after the first `inputs`, or those that `options` lists. Each
-    becomes an attribute, which can be changed later. Any other keyword of the declaration is passed to every call.
+    The function's first parameters are those of `forward`, which `inputs` names. The constructor takes the others, or
+    those that `options` lists. Each becomes an attribute that every call reads, under its own name or the one in
+    `stored`. `shown` lists the options that `repr` shows, by default all; one that ends in `?` is left out while it has
+    its default. Any other keyword of the declaration is passed to every call.
     """
 
-    _options: ClassVar[inspect.Signature]
-    _given: dict[str, object]  # the options' values, in one dict so that graph capture can guard them
+    _attribute_prefix = ""
+    _attributes: ClassVar[dict[str, str]]  # for each option
+    _signature: ClassVar[inspect.Signature]
+    _shown: ClassVar[list[str]]
 
     if TYPE_CHECKING:
 
         def __init__(self, *args: object, **kwargs: object) -> None: ...
 
     def __init_subclass__(
-        cls, function: Callable[..., object] | None = None, inputs: int = 1, options: str | None = None, **fixed: object
+        cls,
+        function: Callable[..., object] | None = None,
+        inputs: str = "x",
+        options: str | None = None,
+        stored: Mapping[str, str] | None = None,
+        shown: str | None = None,
+        **fixed: object,
     ) -> None:
         super().__init_subclass__()
-        if function is not None:  # a user's subclass inherits its parent's
-            for name, member in _members(cls.__name__, function, inputs, options, fixed).items():
-                setattr(cls, name, member)
+        if function is None:  # a user's subclass inherits its parent's
+            return
+        parameters = inspect.signature(function).parameters
+        others = [each for each in list(parameters)[len(inputs.split()) :] if each != "training"]
+        names = others if options is None else options.split()
+        cls._signature = inspect.Signature([parameters[each] for each in names])
+        cls._attributes = {each: cls._attribute_prefix + each for each in names} | dict(stored or {})
+        cls._shown = [f"{each}?" if each == "name" else each for each in names] if shown is None else shown.split()
+        passed = cls._attributes | ({"training": "training"} if "training" in parameters else {})
+        members = {
+            "__init__": _constructor(cls),
+            "forward": _forward(function, inputs.split(), passed, fixed),
+            "__doc__": vars(cls)["__doc__"] or function.__doc__,
+        }
+        for name, member in members.items():
+            setattr(cls, name, member)
 
     def extra_repr(self) -> str:
-        values = ((each, self._given[name]) for name, each in self._options.parameters.items())
-        return ", ".join(f"{each.name}={value}" for each, value in values if value is not each.default)
+        parts = []
+        for each in self._shown:
+            option = each.removesuffix("?")
+            value = getattr(self, self._attributes[option])
+            if option == each or value != self._signature.parameters[option].default:
+                parts.append(f"{option}={value}")
+        return ", ".join(parts)
 
 
-def _option(name: str) -> property:
-    return property(lambda self: self._given[name], lambda self, value: self._given.update({name: value}))
+class PrivateFunctional(Functional):
+    """One whose attributes start with an underscore."""
+
+    _attribute_prefix = "_"
 
 
-def _members(
-    name: str, function: Callable[..., object], inputs: int, options: str | None, fixed: dict[str, object]
-) -> dict[str, object]:
-    parameters = inspect.signature(function).parameters
-    names = [each for each in list(parameters)[inputs:] if each != "training"] if options is None else options.split()
-    signature, has_modes = inspect.Signature([parameters[each] for each in names]), "training" in parameters
-
+def _constructor(kind: type[Functional]) -> Callable[..., None]:
     def initialize(self: Functional, *args: object, **kwargs: object) -> None:
-        Layer.__init__(self)
+        super(kind, self).__init__()
         try:
-            given = signature.bind(*args, **kwargs)
+            given = kind._signature.bind(*args, **kwargs)
         except TypeError as error:
-            raise ArgumentTypeError(f"{name}: {error}") from None
+            raise ArgumentTypeError(f"{kind.__name__}: {error}") from None
         given.apply_defaults()
-        self._given = dict(given.arguments)
-
-    def forward(self: Functional, *args: object, **kwargs: object) -> object:
-        mode = {"training": self.training} if has_modes else {}
-        return function(*args, **self._given | fixed | mode | kwargs)
+        for option, attribute in kind._attributes.items():
+            setattr(self, attribute, given.arguments.get(option))
 
     own = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
-    vars(initialize)["__signature__"] = inspect.Signature([own, *signature.parameters.values()])
-    members: dict[str, object] = {
-        "__init__": initialize,
-        "forward": forward,
-        "_options": signature,
-        "__doc__": function.__doc__,
-        "__module__": __name__.partition(".layer.")[0],
-    }
-    members.update((each, _option(each)) for each in names)
-    # Paddle stores many options with a leading underscore, and programs set those.
-    members.update((f"_{each}", _option(each)) for each in names if each != "dtype")
-    members.update({"ksize": _option("kernel_size")} if "kernel_size" in names else {})
-    return members
+    vars(initialize)["__signature__"] = inspect.Signature([own, *kind._signature.parameters.values()])
+    return initialize
+
+
+def _forward(
+    function: Callable[..., object], inputs: Sequence[str], attributes: Mapping[str, str], fixed: Mapping[str, object]
+) -> object:
+    """Generates `forward`, because graph capture guards the attributes that a function's bytecode names."""
+    arguments = [*inputs, *(f"{option}=self.{attribute}" for option, attribute in attributes.items())]
+    arguments += [f"{option}={value!r}" for option, value in fixed.items()]
+    source = f"def forward(self, {', '.join(inputs)}): return function({', '.join(arguments)})"
+    namespace: dict[str, object] = {"__name__": __name__, "__file__": __file__, "function": function}
+    exec(compile(source, f"{__file__} ({function.__name__})", "exec"), namespace)
+    return namespace["forward"]

@@ -53,6 +53,18 @@ class MultiHeadAttention(Layer):
     def _split_heads(self, x: Variable) -> Variable:
         return transpose(reshape(x, [0, 0, self.num_heads, self.head_dim]), 0, 2, 1, 3)
 
+    def _prepare_qkv(
+        self, query: Variable, key: Variable, value: Variable, cache: "Cache | StaticCache | None" = None
+    ) -> tuple[Any, ...]:
+        """Returns the queries, keys and values of each head, and the new cache if one was given."""
+        queries = self._split_heads(self.q_proj(query))
+        keys, values = cache if isinstance(cache, self.StaticCache) else self.compute_kv(key, value)
+        if isinstance(cache, self.Cache):
+            keys, values = cache = self.Cache(
+                *(call("concat", {"X": list(pair)}, {"axis": 2}) for pair in zip(cache, (keys, values)))
+            )
+        return (queries, keys, values) if cache is None else (queries, keys, values, cache)
+
     def compute_kv(self, key: Variable, value: Variable) -> tuple[Variable, Variable]:
         return self._split_heads(self.k_proj(key)), self._split_heads(self.v_proj(value))
 
@@ -73,18 +85,11 @@ class MultiHeadAttention(Layer):
         cache: "Cache | StaticCache | None" = None,
     ) -> Any:
         """Returns the output, then the attention weights if `need_weights`, and the new cache if one was given."""
-        queries = self._split_heads(self.q_proj(query))
-        if isinstance(cache, self.StaticCache):
-            keys, values = cache
-        else:
-            keys, values = self.compute_kv(query if key is None else key, query if value is None else value)
-        if isinstance(cache, self.Cache):
-            keys, values = cache = self.Cache(
-                *(call("concat", {"X": list(pair)}, {"axis": 2}) for pair in zip(cache, (keys, values)))
-            )
+        prepared = self._prepare_qkv(query, query if key is None else key, query if value is None else value, cache)
+        queries, keys, values = prepared[:3]
         dropout = functools.partial(F.dropout, p=self.dropout, training=self.training)
         drops = bool(self.dropout and self.training)
         mixed, weights = composites.attention(queries, keys, values, self.head_dim**-0.5, attn_mask, dropout, drops)
-        out = self.out_proj(reshape(transpose(mixed, 0, 2, 1, 3), [0, 0, self.embed_dim]))
-        extras = [weights] * self.need_weights + [cache] * (cache is not None)
+        out = self.out_proj(reshape(transpose(mixed, 0, 2, 1, 3), [0, 0, self.num_heads * self.head_dim]))
+        extras = [weights] * bool(self.need_weights) + list(prepared[3:])
         return (out, *extras) if extras else out

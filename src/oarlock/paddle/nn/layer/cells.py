@@ -114,14 +114,22 @@ class SimpleRNNCell(_Cell):
     ) -> None:
         super().__init__(input_size, hidden_size, weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr)
         self.activation = choice("activation", activation, "tanh", "relu")
+        self._activation_fn = F.tanh if activation == "tanh" else F.relu
 
     def forward(self, inputs: Variable, states: Variable | None = None) -> tuple[Variable, Variable]:
         from_input, from_state = self._projected(inputs, self.get_initial_states(inputs) if states is None else states)
-        hidden = (F.tanh if self.activation == "tanh" else F.relu)(from_input + from_state)
+        hidden = self._activation_fn(from_input + from_state)
         return hidden, hidden
 
+    def extra_repr(self) -> str:
+        return super().extra_repr() + ("" if self.activation == "tanh" else f", activation={self.activation}")
 
-class LSTMCell(_Cell):
+
+class _GatedCell(_Cell):
+    _gate_activation, _activation = staticmethod(F.sigmoid), staticmethod(F.tanh)
+
+
+class LSTMCell(_GatedCell):
     """One step of an LSTM, whose state is (hidden, cell). The gates' order is input, forget, candidate, output."""
 
     _gates = 4
@@ -131,8 +139,8 @@ class LSTMCell(_Cell):
     ) -> tuple[Variable, tuple[Variable, Variable]]:
         hidden, cell = self.get_initial_states(inputs) if states is None else states
         input_gate, keep_gate, candidate, output_gate = split(binary("add", *self._projected(inputs, hidden)), 4)
-        cell = F.sigmoid(keep_gate) * cell + F.sigmoid(input_gate) * F.tanh(candidate)
-        hidden = F.sigmoid(output_gate) * F.tanh(cell)
+        cell = self._gate_activation(keep_gate) * cell + self._gate_activation(input_gate) * self._activation(candidate)
+        hidden = self._gate_activation(output_gate) * self._activation(cell)
         return hidden, (hidden, cell)
 
     @property
@@ -140,7 +148,7 @@ class LSTMCell(_Cell):
         return (self.hidden_size,), (self.hidden_size,)
 
 
-class GRUCell(_Cell):
+class GRUCell(_GatedCell):
     """One step of a GRU. The gates' order is reset, update, candidate."""
 
     _gates = 3
@@ -148,7 +156,7 @@ class GRUCell(_Cell):
     def forward(self, inputs: Variable, states: Variable | None = None) -> tuple[Variable, Variable]:
         hidden = self.get_initial_states(inputs) if states is None else states
         from_input, from_state = (split(each, 3) for each in self._projected(inputs, hidden))
-        reset, keep_gate = (F.sigmoid(from_input[gate] + from_state[gate]) for gate in (0, 1))
-        candidate = F.tanh(from_input[2] + reset * from_state[2])
+        reset, keep_gate = (self._gate_activation(from_input[gate] + from_state[gate]) for gate in (0, 1))
+        candidate = self._activation(from_input[2] + reset * from_state[2])
         hidden = candidate + keep_gate * (hidden - candidate)
         return hidden, hidden

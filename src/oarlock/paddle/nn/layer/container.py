@@ -1,10 +1,11 @@
-"""A layer that holds others by name."""
+"""Layers that hold others."""
 
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 
+from oarlock.frontend.dygraph.containers import LayerList, ParameterList, Sequential
 from oarlock.frontend.dygraph.layer import Layer
 
-__all__ = ["LayerDict"]
+__all__ = ["LayerDict", "LayerList", "ParameterList", "Sequential"]
 
 
 class LayerDict(Layer):
@@ -26,6 +27,9 @@ class LayerDict(Layer):
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._sub_layers)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._sub_layers
 
     def clear(self) -> None:
         self._sub_layers.clear()

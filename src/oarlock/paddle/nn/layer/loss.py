@@ -1,12 +1,13 @@
 """Losses as layers."""
 
 from oarlock.errors import ArgumentError
+from oarlock.frontend.default_dtype import get_default_dtype
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.parameters.attr import ParamAttrLike
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn._steps import Name
-from oarlock.paddle.nn.layer._functional import Functional
+from oarlock.paddle.nn.layer._functional import Functional, PrivateFunctional
 
 __all__ = [
     "BCELoss", "BCEWithLogitsLoss", "CTCLoss", "CosineEmbeddingLoss", "CrossEntropyLoss", "HSigmoidLoss",
@@ -15,49 +16,60 @@ __all__ = [
 ]  # fmt: skip
 
 
-class BCELoss(Functional, function=F.binary_cross_entropy, inputs=2): ...
+_PAIR, _TRIPLET = "input label", "input positive negative"
 
 
-class BCEWithLogitsLoss(Functional, function=F.binary_cross_entropy_with_logits, inputs=2): ...
+class _Loss(Functional):
+    def extra_repr(self) -> str:
+        return ""
 
 
-class CosineEmbeddingLoss(Functional, function=F.cosine_embedding_loss, inputs=3): ...
+class _PrivateLoss(_Loss, PrivateFunctional): ...
 
 
-class CrossEntropyLoss(Functional, function=F.cross_entropy, inputs=2): ...
+class BCELoss(_Loss, function=F.binary_cross_entropy, inputs=_PAIR): ...
 
 
-class HingeEmbeddingLoss(Functional, function=F.hinge_embedding_loss, inputs=2): ...
+class BCEWithLogitsLoss(_Loss, function=F.binary_cross_entropy_with_logits, inputs="logit label"): ...
 
 
-class KLDivLoss(Functional, function=F.kl_div, options="reduction"): ...
+class CosineEmbeddingLoss(_Loss, function=F.cosine_embedding_loss, inputs="input1 input2 label"): ...
 
 
-class L1Loss(Functional, function=F.l1_loss, inputs=2): ...
+class CrossEntropyLoss(_Loss, function=F.cross_entropy, inputs=_PAIR): ...
 
 
-class MSELoss(Functional, function=F.mse_loss, options="reduction"): ...
+class HingeEmbeddingLoss(_Loss, function=F.hinge_embedding_loss, inputs=_PAIR): ...
 
 
-class MarginRankingLoss(Functional, function=F.margin_ranking_loss, inputs=3): ...
+class KLDivLoss(_Loss, function=F.kl_div, inputs=_PAIR, options="reduction"): ...
 
 
-class MultiLabelSoftMarginLoss(Functional, function=F.multi_label_soft_margin_loss, inputs=2): ...
+class L1Loss(_Loss, function=F.l1_loss, inputs=_PAIR): ...
 
 
-class NLLLoss(Functional, function=F.nll_loss, inputs=2): ...
+class MSELoss(_Loss, function=F.mse_loss, inputs=_PAIR, options="reduction"): ...
 
 
-class SmoothL1Loss(Functional, function=F.smooth_l1_loss, inputs=2): ...
+class MarginRankingLoss(_Loss, function=F.margin_ranking_loss, inputs="input other label"): ...
 
 
-class SoftMarginLoss(Functional, function=F.soft_margin_loss, inputs=2): ...
+class MultiLabelSoftMarginLoss(_Loss, function=F.multi_label_soft_margin_loss, inputs=_PAIR): ...
 
 
-class TripletMarginLoss(Functional, function=F.triplet_margin_loss, inputs=3): ...
+class NLLLoss(_PrivateLoss, function=F.nll_loss, inputs=_PAIR): ...
 
 
-class TripletMarginWithDistanceLoss(Functional, function=F.triplet_margin_with_distance_loss, inputs=3): ...
+class SmoothL1Loss(_Loss, function=F.smooth_l1_loss, inputs=_PAIR): ...
+
+
+class SoftMarginLoss(_Loss, function=F.soft_margin_loss, inputs=_PAIR): ...
+
+
+class TripletMarginLoss(_Loss, function=F.triplet_margin_loss, inputs=_TRIPLET): ...
+
+
+class TripletMarginWithDistanceLoss(_Loss, function=F.triplet_margin_with_distance_loss, inputs=_TRIPLET): ...
 
 
 class CTCLoss(Layer):
@@ -87,10 +99,12 @@ class HSigmoidLoss(Layer):
         is_sparse: bool = False,
         name: Name = None,
     ) -> None:
-        super().__init__()
+        super().__init__(dtype=get_default_dtype())
         if num_classes < 2 and not is_custom:
             raise ArgumentError(f"the default tree needs two classes or more, but got {num_classes}")
-        self._num_classes, self._is_sparse, nodes = num_classes, is_sparse, num_classes - (not is_custom)
+        self._feature_size, self._num_classes, self._name = feature_size, num_classes, name
+        self._is_custom, self._is_sparse = is_custom, is_sparse
+        self._weight_attr, self._bias_attr, nodes = weight_attr, bias_attr, num_classes - (not is_custom)
         self.weight = self.create_parameter([nodes, feature_size], weight_attr)
         self.bias = self.create_parameter([nodes, 1], bias_attr, is_bias=True)
 
@@ -98,5 +112,5 @@ class HSigmoidLoss(Layer):
         self, input: Variable, label: Variable, path_table: Variable | None = None, path_code: Variable | None = None
     ) -> Variable:
         return F.hsigmoid_loss(
-            input, label, self._num_classes, self.weight, self.bias, path_table, path_code, self._is_sparse
+            input, label, self._num_classes, self.weight, self.bias, path_table, path_code, self._is_sparse, self._name
         )

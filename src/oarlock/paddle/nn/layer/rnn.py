@@ -17,9 +17,15 @@ from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn._steps import Name, binary, cast, indicator, require_rank, transpose
 from oarlock.paddle.nn.layer.cells import GRUCell, LSTMCell, RNNCellBase, SimpleRNNCell
 
-__all__ = ["GRU", "LSTM", "RNN", "BiRNN", "SimpleRNN"]
+__all__ = ["GRU", "LSTM", "RNN", "BiRNN", "GRUCell", "LSTMCell", "RNNCellBase", "SimpleRNN", "SimpleRNNCell"]
 
 
+_CELLS: dict[str, tuple[Any, ...]] = {  # each with the arguments that follow its sizes
+    "LSTM": (LSTMCell,),
+    "GRU": (GRUCell,),
+    "RNN_TANH": (SimpleRNNCell, "tanh"),
+    "RNN_RELU": (SimpleRNNCell, "relu"),
+}
 _LayerResult = tuple[Variable, list[Variable]]  # the outputs, and each component of the final state
 
 
@@ -97,24 +103,35 @@ class BiRNN(Layer):
         return map_structure(lambda *both: layers.concat(list(both), -1), *outputs), states
 
 
+def _weight_list(cells: Sequence[Layer]) -> list[Variable]:
+    """Lists the cells' parameters in the order of the `rnn` operator."""
+    weights = [each for cell in cells for each in (cell.weight_ih, cell.weight_hh)]
+    return weights + [each for cell in cells for each in (cell.bias_ih, cell.bias_hh)]
+
+
 class RNNBase(LayerList):
     """A stack of recurrent layers, in one direction or both.
 
     Each state is [layers * directions, batch, hidden]. The cells' parameters are also named `weight_ih_l0` and so on.
     """
 
-    def _build_layers(
+    def __init__(
         self,
         mode: str,
-        cell: Callable[..., RNNCellBase],
         input_size: int,
         hidden_size: int,
-        num_layers: int,
-        direction: str,
-        time_major: bool,
-        dropout: float,
-        *options: object,
+        num_layers: int = 1,
+        direction: str = "forward",
+        time_major: bool = False,
+        dropout: float = 0.0,
+        weight_ih_attr: ParamAttrLike = None,
+        weight_hh_attr: ParamAttrLike = None,
+        bias_ih_attr: ParamAttrLike = None,
+        bias_hh_attr: ParamAttrLike = None,
     ) -> None:
+        super().__init__()
+        cell, *options = _CELLS[choice("mode", mode, *_CELLS)]
+        options += weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
         self.mode, self.input_size, self.hidden_size, self.num_layers = mode, input_size, hidden_size, num_layers
         self.num_directions = (
             1 if choice("direction", direction, "forward", "bidirect", "bidirectional") == "forward" else 2
@@ -128,6 +145,15 @@ class RNNBase(LayerList):
                 for name, parameter in each._own_parameters():
                     self.add_parameter(f"{name}_l{depth}{suffix}", parameter)
         self.could_use_cudnn = len(self._parameters) == 4 * num_layers * self.num_directions
+
+    def extra_repr(self) -> str:
+        options = {"num_layers": (self.num_layers, 1), "time_major": (self.time_major, 0), "dropout": (self.dropout, 0)}
+        unusual = [f"{name}={value}" for name, (value, usual) in options.items() if value != usual]
+        return ", ".join([str(self.input_size), str(self.hidden_size), *unusual])
+
+    @property
+    def _all_weights(self) -> list[Variable]:
+        return _weight_list([cell for layer in self for cell in layer.children()])
 
     def flatten_parameters(self) -> None:
         """Does nothing: the kernels do not need the weights in one buffer."""
@@ -169,11 +195,9 @@ class RNNBase(LayerList):
 
     def _run_fused(self, layer: Layer, x: Variable, states: list[Variable], lengths: Variable | None) -> _LayerResult:
         cells = list(layer.children())
-        weights = [each for cell in cells for each in (cell.weight_ih, cell.weight_hh)]
-        weights += [each for cell in cells for each in (cell.bias_ih, cell.bias_hh)]
         attrs = {"mode": self.mode, "input_size": cells[0].input_size, "hidden_size": self.hidden_size}
         attrs.update(is_bidirec=self.num_directions == 2, is_test=not self.training)
-        inputs = {"Input": x, "PreState": states, "WeightList": weights, "SequenceLength": lengths}
+        inputs = {"Input": x, "PreState": states, "WeightList": _weight_list(cells), "SequenceLength": lengths}
         out, *_, last = call("rnn", inputs, attrs, key=f"{self._full_name}.tmp")
         return out, last
 
@@ -203,23 +227,13 @@ class SimpleRNN(RNNBase):
         bias_hh_attr: ParamAttrLike = None,
         name: Name = None,
     ) -> None:
-        super().__init__()
-        self.activation = activation
-        options = dropout, activation, weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
-        self._build_layers(
-            f"RNN_{activation.upper()}",
-            SimpleRNNCell,
-            input_size,
-            hidden_size,
-            num_layers,
-            direction,
-            time_major,
-            *options,
-        )
+        self.activation = choice("activation", activation, "tanh", "relu")
+        options = num_layers, direction, time_major, dropout, weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
+        super().__init__(f"RNN_{activation.upper()}", input_size, hidden_size, *options)
 
 
 class _Gated(RNNBase):
-    _kind: tuple[str, type[RNNCellBase]]
+    _mode: str
 
     def __init__(
         self,
@@ -235,14 +249,13 @@ class _Gated(RNNBase):
         bias_hh_attr: ParamAttrLike = None,
         name: Name = None,
     ) -> None:
-        super().__init__()
-        attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
-        self._build_layers(*self._kind, input_size, hidden_size, num_layers, direction, time_major, dropout, *attrs)
+        options = num_layers, direction, time_major, dropout, weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
+        super().__init__(self._mode, input_size, hidden_size, *options)
 
 
 class LSTM(_Gated):
-    _kind = "LSTM", LSTMCell
+    _mode = "LSTM"
 
 
 class GRU(_Gated):
-    _kind = "GRU", GRUCell
+    _mode = "GRU"

@@ -14,6 +14,8 @@ from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.layers.common import without_gradient
 from oarlock.frontend.layers.tensors import assign
 from oarlock.frontend.parameters.attr import ParamAttr, ParamAttrLike
+from oarlock.ir.aliases import DTypeLike
+from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn._steps import cast
@@ -22,7 +24,8 @@ from oarlock.paddle.nn.layer.common import Dropout, Linear
 from oarlock.paddle.nn.layer.norm import LayerNorm
 
 __all__ = [
-    "Transformer", "TransformerDecoder", "TransformerDecoderLayer", "TransformerEncoder", "TransformerEncoderLayer",
+    "MultiHeadAttention", "Transformer", "TransformerDecoder", "TransformerDecoderLayer", "TransformerEncoder",
+    "TransformerEncoderLayer",
 ]  # fmt: skip
 
 
@@ -31,16 +34,21 @@ _Cache = MultiHeadAttention.Cache | MultiHeadAttention.StaticCache
 _DecoderCache = tuple[_Cache, _Cache]  # of the self-attention and the cross-attention
 
 
-def _attr_per_part(attr: PartAttrs, count: int) -> list[ParamAttrLike]:
-    if isinstance(attr, (list, tuple)):
-        if len(attr) != count:
-            raise ArgumentError(f"expected one ParamAttr or a list of {count}, but got {len(attr)}")
-        return list(attr)
-    attrs = [copy.copy(ParamAttr._to_attr(attr)) for _ in range(count)]
+def _convert_param_attr_to_list(param_attr: PartAttrs, n: int) -> list[ParamAttrLike]:
+    """Returns an attribute for each of `n` parts. A single name gets the part's number."""
+    if isinstance(param_attr, (list, tuple)):
+        if len(param_attr) != n:
+            raise ArgumentError(f"expected one ParamAttr or a list of {n}, but got {len(param_attr)}")
+        return list(map(ParamAttr._to_attr, param_attr))
+    attrs = [copy.copy(ParamAttr._to_attr(param_attr)) for _ in range(n)]
     for position, each in enumerate(attrs):
         if each and each.name:
             each.name += f"_{position}"
     return attrs
+
+
+def _convert_attention_mask(attn_mask: Variable | None, dtype: DTypeLike) -> Variable | None:
+    return additive_mask(attn_mask, as_dtype(dtype))
 
 
 class _Block(Layer):
@@ -64,7 +72,9 @@ class _Block(Layer):
         self._config = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
         super().__init__()
         parts = len(self._attentions) + 1
-        *attrs, last = zip(_attr_per_part(weight_attr, parts), _attr_per_part(bias_attr, parts))
+        *attrs, last = zip(
+            _convert_param_attr_to_list(weight_attr, parts), _convert_param_attr_to_list(bias_attr, parts)
+        )
         rate = dropout if attn_dropout is None else attn_dropout
         for name, (weight, bias) in zip(self._attentions, attrs):
             self.add_sublayer(name, MultiHeadAttention(d_model, nhead, rate, weight_attr=weight, bias_attr=bias))
@@ -89,8 +99,11 @@ class _Block(Layer):
     ) -> tuple[Variable, _Cache | None]:
         query = norm(x) if self.normalize_before else x
         memory = query if memory is None else memory
-        out = attention(query, memory, memory, mask, cache)
-        out, cache = (out, None) if cache is None else out
+        mask = _convert_attention_mask(mask, x.dtype)
+        if cache is None:  # a subclass's attention may take none
+            out = attention(query, memory, memory, mask)
+        else:
+            out, cache = attention(query, memory, memory, mask, cache)
         return self._add_residual(x, dropout(out), norm), cache
 
     def _feed_forward(self, x: Variable, norm: Layer, dropout: Layer) -> Variable:
@@ -144,7 +157,7 @@ class _Stack(Layer):
     def _run(
         self, x: Variable, cache: Sequence[_Cache | _DecoderCache] | None, *others: Variable, **masks: Variable | None
     ) -> Any:
-        masks = {name: additive_mask(mask, x.dtype) for name, mask in masks.items()}
+        masks = {name: _convert_attention_mask(mask, x.dtype) for name, mask in masks.items()}
         caches = []
         for position, layer in enumerate(self.layers):
             if cache is None:
@@ -238,9 +251,12 @@ class Transformer(Layer):
         tgt_mask: Variable | None = None,
         memory_mask: Variable | None = None,
     ) -> Variable:
-        memory = self.encoder(src, src_mask=additive_mask(src_mask, src.dtype))
+        memory = self.encoder(src, src_mask=_convert_attention_mask(src_mask, src.dtype))
         return self.decoder(
-            tgt, memory, tgt_mask=additive_mask(tgt_mask, tgt.dtype), memory_mask=additive_mask(memory_mask, tgt.dtype)
+            tgt,
+            memory,
+            tgt_mask=_convert_attention_mask(tgt_mask, tgt.dtype),
+            memory_mask=_convert_attention_mask(memory_mask, tgt.dtype),
         )
 
     def generate_square_subsequent_mask(self, length: int) -> Variable:
