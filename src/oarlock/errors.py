@@ -72,6 +72,14 @@ class ArgumentTypeError(OarlockError, TypeError):
     """An argument is the wrong kind of object."""
 
 
+class OutOfRangeError(ArgumentError, IndexError):
+    """An index or an axis is outside its tensor."""
+
+
+class RequirementError(ArgumentError, AssertionError):
+    """An argument is wrong in a way that Paddle checks with `assert`."""
+
+
 class FeedError(OarlockError, ValueError):
     """A feed is missing, or does not fit its variable."""
 

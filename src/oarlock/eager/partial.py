@@ -7,6 +7,7 @@ from torch import Tensor
 
 from oarlock.eager import watch
 from oarlock.eager.call_plan import plan_for
+from oarlock.eager.function import FunctionStep
 from oarlock.eager.operands import edge_of
 from oarlock.eager.steps import OpStep
 from oarlock.eager.tape import Edge, Step, Track, flow, spent_error
@@ -45,12 +46,25 @@ def gradients(
         if any(map(leading, step.sources)):
             useful.add(step)
 
+    hooked: set[Track] = set()
+
+    def apply_hooks(tracks: Iterable[Track], sums: dict[Track, VarBase]) -> None:
+        for track in tracks:
+            if track.hooks and track in sums and track not in hooked:
+                hooked.add(track)
+                # It gets a tensor of its own, because another gradient may be the same object.
+                sums[track] = track.hooks.on_tensor(call("assign", {"X": sums[track]}))
+
     def pull(step: Step, sums: dict[Track, VarBase]) -> Iterable[tuple[Edge | None, VarBase | None]]:
-        if step not in useful or not isinstance(step, OpStep):
+        apply_hooks(step.tracks, sums)
+        if step not in useful or not isinstance(step, (OpStep, FunctionStep)):
             return ()
         incoming = [sums.get(track) if track in found else sums.pop(track, None) for track in step.tracks]
         sources = list(map(leading, step.sources))
-        return zip(sources, _differentiate(tracer, step, incoming, [edge is not None for edge in sources]))
+        wanted = [edge is not None for edge in sources]
+        if isinstance(step, FunctionStep):
+            return zip(sources, step.differentiate(incoming, wanted))
+        return zip(sources, _differentiate(tracer, step, incoming, wanted))
 
     given = [VarBase(torch.ones_like(output._data)) if seed is None else seed for output, seed in zip(outputs, seeds)]
     was_training, tracer.training = tracer.training, on_tape
@@ -60,6 +74,7 @@ def gradients(
             pull,
             lambda _, total, term: call("sum", {"X": [total, term]}),
         )
+        apply_hooks(found, sums)
     finally:
         tracer.training = was_training
     results = [sums.get(each.track) for each in inputs]

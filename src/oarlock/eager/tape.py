@@ -8,7 +8,7 @@ import heapq
 import itertools
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -18,6 +18,9 @@ from oarlock.errors import RunError
 from oarlock.ir.dialect import dialect
 from oarlock.kernels import autograd
 from oarlock.kernels.rows import SelectedRows, summed
+
+if TYPE_CHECKING:
+    from oarlock.eager.hooks import Hooks
 
 ZERO = object()  # a gradient of zeros that nothing has asked to see yet
 
@@ -29,17 +32,19 @@ next_serial = itertools.count().__next__
 latest_root: "Track | None" = None  # of the last backward pass, until a gradient is cleared
 # After a backward pass, each is called with its owner and the tracks of the leaves that got a gradient.
 listeners: weakref.WeakKeyDictionary[object, Callable[..., None]] = weakref.WeakKeyDictionary()
+_passes: "list[set[Track]]" = []  # for each backward pass under way, the leaves that passes inside it have reached
 
 
 class Track:
     """A tensor's gradient and its `stop_gradient`. It holds neither the tensor nor its step, so forms no cycle."""
 
-    __slots__ = ("gradient", "gradient_views", "stop")
+    __slots__ = ("gradient", "gradient_views", "hooks", "stop")
 
     def __init__(self, stop: bool) -> None:
         self.stop = stop
         self.gradient: Any = None
         self.gradient_views: weakref.ref[ViewGroup] | None = None
+        self.hooks: Hooks | None = None
 
     def views(self) -> ViewGroup | None:
         """The tensors that share the gradient's values, such as `x.grad.detach()`."""
@@ -57,6 +62,7 @@ class Track:
 
 
 Edge = tuple[Track, "Step | None"]  # a tensor, and the step that made it
+Root = tuple[Edge, Tensor, Tensor | None]  # where a backward pass starts: a tensor, its values, and its gradient if given
 
 
 class Step:
@@ -116,8 +122,8 @@ def spent_error() -> RunError:
     )
 
 
-def backward(root: Edge, values: Tensor, seed: Tensor | None, retain: bool) -> None:
-    """Sets the gradient of every tensor that the root depends on. With no seed it starts from ones like the values."""
+def backward(roots: Sequence[Root], retain: bool) -> None:
+    """Sets the gradient of every tensor that the roots depend on. One with no gradient starts from ones."""
     global latest_root
     rules, own = dialect(), set()
 
@@ -134,9 +140,12 @@ def backward(root: Edge, values: Tensor, seed: Tensor | None, retain: bool) -> N
             raise spent_error()
         incoming = []
         for track in step.tracks:
-            incoming.append(gradient := sums.pop(track, None))
-            if gradient is not None:
+            if (gradient := sums.pop(track, None)) is not None:
                 track.gradient = gradient
+            # A captured graph falls apart into its operators here, so that the hook gets the whole gradient.
+            if track.hooks and step.maker_of(track) is step and gradient is not None:
+                gradient = track.hooks.on_data(gradient)
+            incoming.append(gradient)
         sources, wanted = step.sources, []
         for edge in sources:
             wanted.append(edge is not None and not edge[0].stop)
@@ -147,16 +156,28 @@ def backward(root: Edge, values: Tensor, seed: Tensor | None, retain: bool) -> N
             step.spend()
         return itertools.compress(zip(sources, results), wanted)
 
-    if root[1] is not None and root[1].is_spent_for(root[0]):
-        if root[0] is latest_root and seed is None and not rules.sums_gradients:
-            return  # the gradients that it would set are still there
-        raise spent_error()
-    latest_root = root[0] if seed is None else None
-    with autograd.untaped():
-        first: Gradient = torch.ones_like(values) if seed is None else seed
-        leaves: dict[Track, Gradient] = flow([(root, first)], pull, add)
-        for track, gradient in leaves.items():
-            adds = rules.sums_gradients and track.gradient is not None and track.gradient is not ZERO
-            track.set_gradient(summed([track.gradient, gradient]) if adds else gradient)
-    for owner, listener in list(listeners.items()) if listeners else ():
-        listener(owner, leaves)
+    for (root, origin), _, seed in roots:
+        if origin is not None and origin.is_spent_for(root):
+            if root is latest_root and seed is None and not rules.sums_gradients:
+                return  # the gradients that it would set are still there
+            raise spent_error()
+        latest_root = root if seed is None else None
+    _passes.append(reached := set[Track]())
+    try:
+        with autograd.untaped():
+            seeds = [(edge, torch.ones_like(values) if seed is None else seed) for edge, values, seed in roots]
+            leaves: dict[Track, Gradient] = flow(seeds, pull, add)
+            for track, gradient in leaves.items():
+                if track.hooks:
+                    gradient = track.hooks.on_data(gradient)
+                adds = rules.sums_gradients and track.gradient is not None and track.gradient is not ZERO
+                track.set_gradient(summed([track.gradient, gradient]) if adds else gradient)
+                if track.hooks:
+                    track.hooks.on_summed()
+    finally:
+        _passes.pop()
+    if _passes:  # a PyLayer's backward function runs this pass, so the gradients are not complete yet
+        _passes[-1].update(reached, leaves)
+    elif listeners:
+        for owner, listener in list(listeners.items()):
+            listener(owner, reached.union(leaves))

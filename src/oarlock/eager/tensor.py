@@ -240,9 +240,12 @@ class VarBase(Variable):
         watch.interrupt("calls backward")
         if grad_tensor is None and not hasattr(backward_strategy, "sort_sum_gradient"):
             grad_tensor = backward_strategy
-        seed = None if grad_tensor is None else self._as_gradient(grad_tensor)
+        root = self._as_root(grad_tensor)
         if not self.track.stop:
-            tape.backward((self.track, self.origin), self.values(), seed, retain_graph)
+            tape.backward([root], retain_graph)
+
+    def _as_root(self, gradient: object) -> tape.Root:
+        return (self.track, self.origin), self.values(), None if gradient is None else self._as_gradient(gradient)
 
     def _as_gradient(self, given: object) -> Tensor:
         if not isinstance(given, VarBase):

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from oarlock.eager import watch
+from oarlock.eager import hooks, watch
 from oarlock.eager.autocast import cast_inputs
 from oarlock.eager.block import EagerBlock
 from oarlock.eager.call_plan import CallPlan, plan_for
-from oarlock.eager.operands import Inputs, checked, listed
-from oarlock.eager.steps import Keywords
+from oarlock.eager.operands import Inputs, checked, listed, tensors_in
+from oarlock.eager.steps import Keywords, OpStep
 from oarlock.eager.tape import next_serial
 from oarlock.eager.tensor import ParamBase, VarBase
 from oarlock.errors import ArgumentTypeError, UnsupportedError
@@ -123,6 +123,11 @@ class Tracer:
             slots = definition.listed_inputs
             inputs = {**inputs, **{slot.name: checked(self, definition, slot, inputs.get(slot.name)) for slot in slots}}
         results = plan.run(self, inputs, plan.keywords(attrs, inputs), bool(probes.active))
+        if hooks.packing:
+            watch.interrupt("runs inside saved_tensors_hooks")
+            for step in {each.origin for result in results for each in tensors_in(result)}:
+                if isinstance(step, OpStep):
+                    step.saved = hooks.PackedValues(step.saved)
         if watch.recording:
             watch.recording.operator(plan, inputs, attrs, results)
         return results
@@ -153,6 +158,7 @@ def overwrite(target: object, result: VarBase | None, is_view: bool) -> VarBase:
             stays_stopped = target._data is None and target.track.stop
             if target._data is not None and target.origin is result.origin is None and dialect().has_tensor_methods:
                 result.track.stop, result.track.gradient = target.track.stop, target.track.gradient  # still a leaf
+                result.track.hooks = target.track.hooks
             target.track, target.origin = result.track, result.origin
             target._store(result._data)
             target.track.stop |= stays_stopped

@@ -52,7 +52,8 @@ def _replace(methods: Mapping[str, object]) -> None:
 
 
 def _find(tensor: Variable, name: str) -> object:
-    if not name.startswith("_"):
+    # Libraries probe for private names, which must not decide the release.
+    if not name.startswith("__" if settings.current().release_name else "_"):
         add_methods()
     return object.__getattribute__(tensor, name)
 

@@ -16,6 +16,7 @@ from oarlock.eager.capture.sizes import FixedSizes, Sizes
 from oarlock.eager.tensor import VarBase
 from oarlock.eager.tracer import Tracer, overwrite
 from oarlock.errors import OarlockError, Site, user_site
+from oarlock.eager import hooks
 from oarlock.ir import precision
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dialect import dialect
@@ -36,6 +37,7 @@ def surroundings(tracer: Tracer) -> dict[str, object]:
         "train mode": tracer.training,
         "eval mode": tracer.evaluating,
         "autocast": precision.current(),
+        "saved_tensors_hooks": hooks.packing is not None,
         "the device": tracer.device,
         "the release's behaviour": dialect(),
         "the program's random_seed": default_main_program().random_seed,

@@ -14,6 +14,8 @@ from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, DygraphModeError, UnsupportedError
 from oarlock.frontend import unique_name
 from oarlock.frontend.dygraph.complex_variable import ComplexVariable
+from oarlock.frontend.dygraph.grad_mode import _switch_tracer_mode_guard_ as _switch_tracer_mode_guard_
+from oarlock.frontend.dygraph.grad_mode import no_grad
 from oarlock.frontend.mode import current_tracer, dygraph_guard, dygraph_tracer
 from oarlock.frontend.mode import in_dygraph_mode as enabled
 from oarlock.frontend.places import Place, default_place, device_of, place_named
@@ -108,78 +110,6 @@ def disable_dygraph() -> None:
 
 
 enable_imperative, disable_imperative = enable_dygraph, disable_dygraph
-
-
-@contextlib.contextmanager
-def _switch_tracer_mode_guard_(is_train: bool = True) -> Iterator[None]:
-    if (own := dygraph_tracer()) is None:
-        yield
-        return
-    previous, own.training = own.training, is_train
-    try:
-        yield
-    finally:
-        own.training = previous
-
-
-@contextlib.contextmanager
-def _stopping_new_variables() -> Iterator[None]:
-    block = default_main_program().current_block()
-    before = set(block.vars)
-    yield
-    for name, variable in block.vars.items():
-        if name not in before and not variable.persistable:
-            variable.stop_gradient = True
-
-
-class _NoGrad:
-    """A reentrant context manager that turns gradients off, and can also decorate a function."""
-
-    def __init__(self) -> None:
-        self._entered: list[contextlib.AbstractContextManager[None]] = []
-
-    def __enter__(self) -> None:
-        self._entered.append(_switch_tracer_mode_guard_(False) if enabled() else _stopping_new_variables())
-        self._entered[-1].__enter__()
-
-    def __exit__(self, *_: object) -> None:
-        self._entered.pop().__exit__(None, None, None)
-
-    def __call__(self, func: Callable[_P, Any]) -> Callable[_P, Any]:
-        @functools.wraps(func)
-        def function(*args: _P.args, **kwargs: _P.kwargs) -> object:
-            with _NoGrad():
-                return func(*args, **kwargs)
-
-        @functools.wraps(func)
-        def generator(*args: _P.args, **kwargs: _P.kwargs) -> Generator[object, object, object]:
-            """Turns gradients off only while the generator runs, not in the caller's code between two items."""
-            inner = func(*args, **kwargs)
-            resume, given = inner.send, None
-            while True:
-                try:
-                    with _NoGrad():
-                        item = resume(given)
-                except StopIteration as end:
-                    return end.value
-                try:
-                    resume, given = inner.send, (yield item)
-                except BaseException as error:
-                    resume, given = inner.throw, error
-
-        return generator if inspect.isgeneratorfunction(func) else function
-
-
-@overload
-def no_grad(func: None = None) -> _NoGrad: ...
-@overload
-def no_grad(func: Callable[_P, _R]) -> Callable[_P, _R]: ...
-def no_grad(func: Callable[_P, _R] | None = None) -> _NoGrad | Callable[_P, _R]:
-    """A decorator or a context that records no gradients. In 1.x `layers.dropout` is then as in testing.
-
-    Differs: in a program it stops the gradients of what is computed inside, where Paddle ignores it.
-    """
-    return _NoGrad() if func is None else _NoGrad()(func)
 
 
 def switch_to_static_graph(func: Callable[_P, _R]) -> Callable[_P, _R]:

@@ -1,17 +1,15 @@
 """The top level of 2.x, apart from its tensor functions: dtypes, places, seeds and gradient recording."""
 
-import builtins
-import contextlib
 from typing import TYPE_CHECKING
 
 from oarlock.frontend.default_dtype import get_default_dtype, set_default_dtype
 from oarlock.frontend.dygraph import parallel
-from oarlock.frontend.dygraph.base import grad, no_grad
+from oarlock.frontend.dygraph.base import grad
+from oarlock.frontend.dygraph.grad_mode import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from oarlock.frontend.layers.tensors import create_parameter
 from oarlock.frontend.mode import in_dygraph_mode as in_dynamic_mode
 from oarlock.frontend.parameters.attr import ParamAttr
 from oarlock.frontend.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, get_device, set_device
-from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import VarType
 from oarlock.kernels.process import seed_generators
 from oarlock.paddle.device import (
@@ -58,7 +56,7 @@ else:
 __all__ = [
     "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "DataParallel", "ParamAttr", "Tensor", "bfloat16", "bool",
     "complex64", "complex128",
-    "create_parameter", "disable_signal_handler",
+    "create_parameter", "disable_signal_handler", "enable_grad",
     "dtype", "float16", "float32", "float64", "get_cudnn_version", "get_default_dtype",
     "get_device", "grad", "in_dynamic_mode", "int8", "int16", "int32", "int64", "is_compiled_with_cinn",
     "is_compiled_with_cuda", "is_compiled_with_ipu", "is_compiled_with_mlu", "is_compiled_with_npu",
@@ -79,20 +77,6 @@ def seed(seed: int) -> None:
     Differs: the numbers are not those that Paddle draws for that seed, and no generator is returned.
     """
     seed_generators(int(seed))
-
-
-def is_grad_enabled() -> builtins.bool:
-    builder = current_builder()
-    return builder.is_eager and builder.training
-
-
-def set_grad_enabled(mode: builtins.bool) -> contextlib.AbstractContextManager[object]:
-    """Turns gradient recording on or off at once. Used in a `with`, it restores the setting at the end."""
-    builder, restore = current_builder(), contextlib.ExitStack()
-    if builder.is_eager:
-        restore.callback(setattr, builder, "training", builder.training)
-        builder.training = builtins.bool(mode)
-    return restore
 
 
 class DataParallel(parallel.DataParallel):
