@@ -12,7 +12,6 @@ from torch import Tensor
 from oarlock.eager import operands
 from oarlock.eager.steps import Keywords, OpStep
 from oarlock.eager.tape import next_serial
-from oarlock.eager.tensor import VarBase
 from oarlock.errors import NotFiniteError
 from oarlock.ir.schema import OpDef
 from oarlock.runtime import probes
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 
 _GLOBALS = {
     **vars(operands),
-    **{each.__name__: each for each in (NotFiniteError, OpStep, Tensor, VarBase)},
+    **{each.__name__: each for each in (NotFiniteError, OpStep, Tensor)},
     "__name__": __name__,
     "next_serial": next_serial,
     "probes": probes,

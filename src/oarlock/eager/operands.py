@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from oarlock.eager import watch
-from oarlock.eager.tape import Edge, Step
+from oarlock.eager.tape import Edge, Step, Track
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, OarlockError
 from oarlock.ir import precision
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 Inputs = Mapping[str, object]  # by slot, as a caller gives them
 Operand = VarBase | list[VarBase] | None  # what a slot holds once it is checked
+
+_new = object.__new__
 
 
 def listed(given: object) -> Sequence[object]:
@@ -131,7 +133,8 @@ def wrap(data: object, lod: LoD, step: Step | None) -> VarBase | None:
     """Makes a tensor of a kernel's result, and joins it to the step that will differentiate it."""
     if data is None:
         return None
-    tensor = VarBase(data, True, lod)
+    tensor = _new(VarBase)  # the constructor would look at its arguments, for every operator's result
+    tensor._data, tensor.lod, tensor.track = data, lod, Track(True)
     if step:
         step.tracks.append(tensor.track)
         if type(data) is Tensor and (data.is_floating_point() or data.is_complex()):

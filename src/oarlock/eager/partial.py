@@ -25,7 +25,10 @@ def gradients(
     retain: bool,
     on_tape: bool,
 ) -> list[VarBase | None]:
-    """None for an input that the outputs do not depend on. No tensor's own gradient changes."""
+    """None for an input that the outputs do not depend on. No tensor's own gradient changes.
+
+    As in Paddle, the hooks of computed tensors run, and those of leaves do not.
+    """
     watch.interrupt("calls grad")
     stopped, found = {each.track for each in blocked}, dict.fromkeys(each.track for each in inputs)
 
@@ -46,17 +49,10 @@ def gradients(
         if any(map(leading, step.sources)):
             useful.add(step)
 
-    hooked: set[Track] = set()
-
-    def apply_hooks(tracks: Iterable[Track], sums: dict[Track, VarBase]) -> None:
-        for track in tracks:
-            if track.hooks and track in sums and track not in hooked:
-                hooked.add(track)
-                # It gets a tensor of its own, because another gradient may be the same object.
-                sums[track] = track.hooks.on_tensor(call("assign", {"X": sums[track]}))
-
     def pull(step: Step, sums: dict[Track, VarBase]) -> Iterable[tuple[Edge | None, VarBase | None]]:
-        apply_hooks(step.tracks, sums)
+        for track in step.tracks:
+            if track.hooks and track in sums:  # it gets a copy, because another gradient may be the same object
+                sums[track] = track.hooks.on_tensor(call("assign", {"X": sums[track]}))
         if step not in useful or not isinstance(step, (OpStep, FunctionStep)):
             return ()
         incoming = [sums.get(track) if track in found else sums.pop(track, None) for track in step.tracks]
@@ -74,7 +70,6 @@ def gradients(
             pull,
             lambda _, total, term: call("sum", {"X": [total, term]}),
         )
-        apply_hooks(found, sums)
     finally:
         tracer.training = was_training
     results = [sums.get(each.track) for each in inputs]

@@ -62,7 +62,7 @@ class Track:
 
 
 Edge = tuple[Track, "Step | None"]  # a tensor, and the step that made it
-Root = tuple[Edge, Tensor, Tensor | None]  # where a backward pass starts: a tensor, its values, and its gradient if given
+Root = tuple[Edge, Tensor, Tensor | None]  # a tensor where a backward pass starts, its values and any given gradient
 
 
 class Step:

@@ -11,7 +11,7 @@ import numpy.typing as npt
 import torch
 from torch import Tensor
 
-from oarlock.eager import tape, watch
+from oarlock.eager import printing, tape, watch
 from oarlock.eager.tape import ZERO, Step, Track
 from oarlock.eager.views import ViewGroup
 from oarlock.errors import ArgumentError, ArgumentTypeError, RunError
@@ -21,8 +21,8 @@ from oarlock.ir.block import Block
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dialect import dialect
 from oarlock.ir.dispatch import current_builder
-from oarlock.ir.types import LoD, Spec, VarType, dtype_name
-from oarlock.ir.variable import Parameter, Variable
+from oarlock.ir.types import LoD, Spec, VarType, as_dtype, dtype_name
+from oarlock.ir.variable import Parameter, Variable, as_shape
 from oarlock.kernels.rows import SelectedRows, dense
 from oarlock.kernels.sequence.ragged import shown_lod
 from oarlock.kernels.tensors import borrow, to_numpy, var_type
@@ -48,11 +48,42 @@ class VarBase(Variable):
     _views: ViewGroup | None = None
     _earlier_track: Track | None = None  # that of its uses before `stop_gradient` was set
     _declared = Spec((), VarType.FP32)  # what stands until there are values
+    _writes = 0
     _rows_unknown = is_data = need_check_feed = belong_to_optimizer = False
     op = site = error_clip = None
 
-    def __init__(self, data: object = None, stop_gradient: bool = True, lod: LoD = ()) -> None:
-        self._data, self.lod, self.track = data, lod, Track(stop_gradient)
+    def __init__(self, data: object = None, stop_gradient: object = True, lod: LoD = (), **options: Any) -> None:
+        """oarlock passes a torch tensor, which it takes over. A program passes an array or a tensor, and a place."""
+        self._data, self.lod, self.track = data, lod, Track(bool(stop_gradient))
+        if options or not (data is None or isinstance(data, (Tensor, SelectedRows))):
+            self._data = None
+            if isinstance(stop_gradient, (bool, np.bool_)):
+                self._construct(*[data] * (data is not None), **options)
+            else:
+                self._construct(data, stop_gradient, **options)
+
+    def _construct(
+        self,
+        value: object = None,
+        place: Any = None,
+        persistable: bool = False,
+        zero_copy: bool = False,
+        name: str | None = None,
+    ) -> None:
+        if isinstance(value, VarBase):
+            self._data, self.lod = value._detached_copy()._data, value.lod
+            watch.interrupt("calls Tensor on a tensor")
+            value._share_with(self)
+        elif isinstance(value, (np.ndarray, LoDTensor)):
+            builder, array = current_builder(), np.asarray(value)
+            made = builder.tensor(array, zero_copy) if hasattr(builder, "tensor") else VarBase(borrow(array.copy()))
+            made.track.stop = self.track.stop
+            self._data, self.track = made._data, made.track
+        elif value is not None:
+            raise ArgumentError(f"Tensor takes an array or a tensor, but got {type(value).__name__}", "Use to_tensor.")
+        if place is not None and self._data is not None:
+            self._data = self._data.to(place.device)
+        self.persistable, self._name = bool(persistable), name
 
     @property
     def name(self) -> str:
@@ -192,6 +223,7 @@ class VarBase(Variable):
 
     def _store(self, values: object) -> None:
         """Takes over new values, which its views then show too."""
+        self._writes += self._data is not None
         self._data = values
         if self._views:
             self._views.spread(values, self)
@@ -319,6 +351,8 @@ class VarBase(Variable):
         return duplicate
 
     def to_string(self, throw_on_error: bool = True, with_details: bool = False) -> str:
+        if dialect().has_tensor_methods:
+            return "Parameter containing:\n" * isinstance(self, Parameter) + self._as_in_paddle_2()
         kind = "Parameter" if isinstance(self, Parameter) else "Tensor"
         name = f"name={self._name!r}, " if self._name else ""
         head = f"{kind}({name}shape={list(self.spec.shape)}, dtype={dtype_name(self.dtype)}"
@@ -330,8 +364,21 @@ class VarBase(Variable):
         indent = " " * (len(kind) + 1)
         return f"{head},\n{indent}{np.array2string(np.asarray(self), separator=', ', prefix=indent, threshold=200)})"
 
+    def _as_in_paddle_2(self) -> str:
+        if self._data is None:
+            return "Tensor(Not initialized)"
+        indent = len("Tensor(")
+        return (
+            f"Tensor(shape={self.shape}, dtype={dtype_name(self.dtype)}, place={self.place}, "
+            f"stop_gradient={self.stop_gradient},\n{' ' * indent}{printing.format_array(np.asarray(self), indent)})"
+        )
+
     def __repr__(self) -> str:
         return self.to_string()
+
+    def __format__(self, spec: str) -> str:
+        """With a format such as `.3f`, a tensor of one element stands for its number."""
+        return format(self._number(), spec) if spec else str(self)
 
 
 class ParamBase(VarBase, Parameter):
@@ -346,6 +393,18 @@ class ParamBase(VarBase, Parameter):
             is_stopped = self.track.stop
             initializer(self, current_builder().program.global_block())
             self.track.stop = is_stopped
+
+    def _construct(self, shape: Any, dtype: DTypeLike, name: str | None = None, **fields: object) -> None:  # type: ignore[override]
+        """A parameter with no values yet."""
+        self._declared, self._name = Spec(as_shape(shape), as_dtype(dtype)), name or unique_name.generate("_param_base")
+        for field, value in {"optimize_attr": {"learning_rate": 1.0}, "trainable": True, **fields}.items():
+            setattr(self, field, value)
+
+    @classmethod
+    def from_tensor(cls, tensor: VarBase, **fields: Any) -> "ParamBase":
+        parameter = cls(shape=tensor.shape, dtype=tensor.dtype, **fields)
+        parameter.set_value(tensor)
+        return parameter
 
     @property
     def trainable(self) -> bool:

@@ -8,37 +8,72 @@ from dataclasses import dataclass
 
 from oarlock import settings
 from oarlock.errors import ArgumentError, ArgumentTypeError, RunError
+from oarlock.ir.dialect import dialect
 from oarlock.ir.dispatch import current_builder
 from oarlock.runtime.executor import cuda_device_count
 
 __all__ = ["get_device", "set_device"]
 
 
-@dataclass(frozen=True)
-class CPUPlace:
-    def __str__(self) -> str:
-        return "CPUPlace"
+class Place:
+    """A device. Two places are equal if they name the same one."""
+
+    _kind = ""
+
+    @property
+    def device(self) -> str:
+        """PyTorch's name for the device that it stands for."""
+        return device_of(self)
+
+    def is_cpu_place(self) -> bool:
+        return isinstance(self, CPUPlace)
+
+    def is_gpu_place(self) -> bool:
+        return isinstance(self, CUDAPlace)
+
+    def is_cuda_pinned_place(self) -> bool:
+        return isinstance(self, CUDAPinnedPlace)
+
+    def is_custom_place(self) -> bool:
+        return False
+
+    is_ipu_place = is_mlu_place = is_npu_place = is_xpu_place = is_custom_place
+
+    def _equals(self, other: object) -> bool:
+        return self == other
+
+    def __repr__(self) -> str:
+        index = getattr(self, "device_id", None)
+        if dialect().has_tensor_methods:
+            return f"Place({self._kind}{'' if index is None else f':{index}'})"
+        return type(self).__name__ + ("" if index is None else f"({index})")
 
 
-@dataclass(frozen=True)
-class CUDAPinnedPlace:
-    def __str__(self) -> str:
-        return "CUDAPinnedPlace"
+@dataclass(frozen=True, repr=False)
+class CPUPlace(Place):
+    _kind = "cpu"
 
 
-@dataclass(init=False, unsafe_hash=True)
-class CUDAPlace:
+@dataclass(frozen=True, repr=False)
+class CUDAPinnedPlace(Place):
+    _kind = "gpu_pinned"
+
+
+@dataclass(init=False, unsafe_hash=True, repr=False)
+class CUDAPlace(Place):
     device_id: int
+    _kind = "gpu"
 
     def __init__(self, device_id: int) -> None:
         self.device_id = device_id
         device_of(self)
 
-    def __str__(self) -> str:
-        return f"CUDAPlace({self.device_id})"
+    def get_device_id(self) -> int:
+        return self.device_id
+
+    gpu_device_id = get_device_id
 
 
-Place = CPUPlace | CUDAPinnedPlace | CUDAPlace
 Places = Place | Sequence[Place]
 
 

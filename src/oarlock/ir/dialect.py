@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from oarlock import events
-from oarlock.ir.releases import ZERO_DIM_RELEASES
+
+ZERO_DIM_RELEASES = frozenset({"2.6"})
 
 
 class Dialect(NamedTuple):

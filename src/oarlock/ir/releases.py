@@ -6,6 +6,7 @@ builds it or a file is read, and keeps them when it is copied or saved.
 
 from collections.abc import Mapping
 
+from oarlock.ir.dialect import ZERO_DIM_RELEASES
 from oarlock.ir.schema import REGISTRY, ZERO_DIM
 from oarlock.ir.types import COMPLEX, FLOATING, INEXACT, VarType, complex_of
 
@@ -14,7 +15,6 @@ VERSIONS = {"1.6": 1_006_001, "1.8": 1_008_005, "2.4": 2_004_002, "2.6": 2_006_0
 # oarlock 0.1.0 stamped every file as 1.8. An operator in one that lacks an attribute meant the last column's value.
 OARLOCK_0_1 = "oarlock 0.1"
 # In the others, an operator with the `scalars` trait gives shape [1] in place of a 0-D tensor.
-ZERO_DIM_RELEASES = frozenset({"2.6"})
 
 # fmt: off
 _DIFFERENCES: list[tuple[str, str, tuple[int, ...]]] = [

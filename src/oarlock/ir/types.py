@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from oarlock.errors import ArgumentError
+from oarlock.ir.dialect import dialect
 
 Shape = tuple[int, ...]
 LoD = tuple[tuple[int, ...], ...]  # for each level, the offsets at which its sequences start, and the last one's end
@@ -47,6 +48,8 @@ class VarType(enum.IntEnum):
     SPARSE_CSR = 31
 
     def __str__(self) -> str:
+        if self in DTYPE_NAMES and dialect().has_tensor_methods:
+            return f"paddle.{DTYPE_NAMES[self]}"
         return f"VarType.{self.name}"
 
     __repr__ = __str__

@@ -39,6 +39,7 @@ if _typing.TYPE_CHECKING:  # what a program gets lazily, spelled out for editors
     from oarlock.paddle._files import *
     from oarlock.paddle._process import *
     from oarlock.paddle.framework import *
+    from oarlock.paddle.framework.dtype import *
     from oarlock.paddle.tensor.attribute import *
     from oarlock.paddle.tensor.creation import *
     from oarlock.paddle.tensor.linalg import *
@@ -48,6 +49,7 @@ if _typing.TYPE_CHECKING:  # what a program gets lazily, spelled out for editors
     from oarlock.paddle.tensor.random import *
     from oarlock.paddle.tensor.search import *
     from oarlock.paddle.tensor.stat import *
+    from oarlock.paddle.tensor.to_string import *
 
     __version__: str
     base = fluid
@@ -86,8 +88,10 @@ _COMPUTED = {
 # The modules whose `__all__` is offered here too. Each is imported when those before it lack a name.
 _SPREAD = (
     "framework",
+    "framework.dtype",
     "tensor",
     "_files",
+    "tensor.to_string",
     "_process",
 )
 _missing.explain_missing_names(computed=_COMPUTED, spread=_SPREAD)

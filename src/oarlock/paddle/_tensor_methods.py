@@ -7,6 +7,7 @@ not be known yet, so stand-ins wait on the class until the first use of a method
 from collections.abc import Callable, Mapping
 
 from oarlock import settings
+from oarlock.eager.tensor import ParamBase, VarBase
 from oarlock.ir.dialect import dialect
 from oarlock.ir.variable import Variable
 
@@ -23,6 +24,8 @@ def follow_release() -> None:
         return
     _release = current.release_name
     may_have_methods = not current.release_name or current.release.dialect.has_tensor_methods
+    is_paddle_2 = bool(current.release_name) and may_have_methods
+    VarBase.__name__, ParamBase.__name__ = ("Tensor", "EagerParamBase") if is_paddle_2 else ("VarBase", "ParamBase")
     stand_ins = {name: _stand_in(name) for name in _OPERATORS} | {"__getattr__": _find}
     _replace(stand_ins if may_have_methods else {})
 

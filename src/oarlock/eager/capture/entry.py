@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, cast
 
+from oarlock.eager import hooks
 from oarlock.eager.capture import purity
 from oarlock.eager.capture.guard_builder import TENSOR_FIELDS, GuardBuilder
 from oarlock.eager.capture.guards import Guard
@@ -16,7 +17,6 @@ from oarlock.eager.capture.sizes import FixedSizes, Sizes
 from oarlock.eager.tensor import VarBase
 from oarlock.eager.tracer import Tracer, overwrite
 from oarlock.errors import OarlockError, Site, user_site
-from oarlock.eager import hooks
 from oarlock.ir import precision
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.dialect import dialect

@@ -2,9 +2,8 @@
 
 import contextlib
 import functools
-import inspect
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from typing import Any, ParamSpec, Protocol, TypeVar, overload
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
@@ -16,12 +15,12 @@ from oarlock.frontend import unique_name
 from oarlock.frontend.dygraph.complex_variable import ComplexVariable
 from oarlock.frontend.dygraph.grad_mode import _switch_tracer_mode_guard_ as _switch_tracer_mode_guard_
 from oarlock.frontend.dygraph.grad_mode import no_grad
-from oarlock.frontend.mode import current_tracer, dygraph_guard, dygraph_tracer
+from oarlock.frontend.mode import current_tracer, dygraph_guard
 from oarlock.frontend.mode import in_dygraph_mode as enabled
 from oarlock.frontend.places import Place, default_place, device_of, place_named
 from oarlock.ir.aliases import ArrayLike, DTypeLike, OneOrMany
 from oarlock.ir.block import Block
-from oarlock.ir.defaults import default_main_program, program_guard
+from oarlock.ir.defaults import program_guard
 from oarlock.ir.dialect import dialect
 from oarlock.ir.dispatch import using_builder
 from oarlock.ir.program import Program

@@ -1,7 +1,5 @@
 """Custom gradients, backward passes from several tensors, and Jacobians."""
 
-# ruff: noqa: F401
-
 from oarlock.frontend.dygraph.base import grad
 from oarlock.frontend.dygraph.grad_mode import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from oarlock.paddle.autograd.autograd import hessian, jacobian

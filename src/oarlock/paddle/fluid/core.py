@@ -7,7 +7,14 @@ from oarlock.errors import EOFException, OarlockError
 from oarlock.frontend.inference.config import AnalysisConfig, NativeConfig
 from oarlock.frontend.inference.predictor import Predictor, ZeroCopyTensor, create_paddle_predictor
 from oarlock.frontend.inference.tensors import PaddleBuf, PaddleDType, PaddleTensor
-from oarlock.frontend.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, get_cuda_device_count, is_compiled_with_cuda
+from oarlock.frontend.places import (
+    CPUPlace,
+    CUDAPinnedPlace,
+    CUDAPlace,
+    Place,
+    get_cuda_device_count,
+    is_compiled_with_cuda,
+)
 from oarlock.frontend.raw_operators import LegacyOperators
 from oarlock.ir.attributes import AttrType
 from oarlock.ir.desc import VarDesc
@@ -34,6 +41,7 @@ __all__ = [
     "PaddleDType",
     "PaddlePredictor",
     "PaddleTensor",
+    "Place",
     "Scope",
     "Tensor",
     "VarBase",

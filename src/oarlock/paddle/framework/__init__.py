@@ -1,4 +1,4 @@
-"""The top level of 2.x, apart from its tensor functions: dtypes, places, seeds and gradient recording."""
+"""The top level of 2.x, apart from its tensor functions and dtypes: places, seeds and gradient recording."""
 
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,6 @@ from oarlock.frontend.layers.tensors import create_parameter
 from oarlock.frontend.mode import in_dygraph_mode as in_dynamic_mode
 from oarlock.frontend.parameters.attr import ParamAttr
 from oarlock.frontend.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, get_device, set_device
-from oarlock.ir.types import VarType
 from oarlock.kernels.process import seed_generators
 from oarlock.paddle.device import (
     get_cudnn_version,
@@ -54,21 +53,12 @@ else:
     from oarlock.eager.tensor import VarBase as Tensor
 
 __all__ = [
-    "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "DataParallel", "ParamAttr", "Tensor", "bfloat16", "bool",
-    "complex64", "complex128",
-    "create_parameter", "disable_signal_handler", "enable_grad",
-    "dtype", "float16", "float32", "float64", "get_cudnn_version", "get_default_dtype",
-    "get_device", "grad", "in_dynamic_mode", "int8", "int16", "int32", "int64", "is_compiled_with_cinn",
-    "is_compiled_with_cuda", "is_compiled_with_ipu", "is_compiled_with_mlu", "is_compiled_with_npu",
-    "is_compiled_with_rocm", "is_compiled_with_xpu", "is_grad_enabled", "no_grad", "seed", "set_default_dtype",
-    "set_device", "set_grad_enabled", "uint8",
+    "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "DataParallel", "ParamAttr", "Tensor", "create_parameter",
+    "disable_signal_handler", "enable_grad", "get_cudnn_version", "get_default_dtype", "get_device", "grad",
+    "in_dynamic_mode", "is_compiled_with_cinn", "is_compiled_with_cuda", "is_compiled_with_ipu", "is_compiled_with_mlu",
+    "is_compiled_with_npu", "is_compiled_with_rocm", "is_compiled_with_xpu", "is_grad_enabled", "no_grad", "seed",
+    "set_default_dtype", "set_device", "set_grad_enabled",
 ]  # fmt: skip
-
-dtype = VarType
-bool, uint8 = VarType.BOOL, VarType.UINT8
-int8, int16, int32, int64 = VarType.INT8, VarType.INT16, VarType.INT32, VarType.INT64
-complex64, complex128 = VarType.COMPLEX64, VarType.COMPLEX128
-bfloat16, float16, float32, float64 = VarType.BF16, VarType.FP16, VarType.FP32, VarType.FP64
 
 
 def seed(seed: int) -> None:

@@ -8,12 +8,11 @@ from typing import Any, Generic, TypeVar, cast
 
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError
-from oarlock.frontend.dygraph.base import Tracer
-from oarlock.frontend.mode import Untraced, current_tracer
+from oarlock.frontend.mode import Untraced
 from oarlock.frontend.places import CPUPlace, CUDAPlace, Place
 from oarlock.ir.variable import Variable
 from oarlock.paddle._arguments import overwrite, rank_of
-from oarlock.paddle.tensor import _items, creation, linalg, logic, random, stat
+from oarlock.paddle.tensor import _items, _object, creation, linalg, logic, random, stat
 
 # The methods that are no function of `paddle.tensor`.
 __all__ = [
@@ -65,16 +64,11 @@ def _refill(x: Variable, values: Variable) -> Variable:
 
 
 def cpu(x: Variable) -> Variable:
-    return _moved(x, CPUPlace())
+    return _object.moved(x, CPUPlace())
 
 
 def cuda(x: Variable, device_id: int | None = 0, blocking: bool = True) -> Variable:
-    return _moved(x, CUDAPlace(device_id or 0))
-
-
-def _moved(x: Variable, place: Place) -> Variable:
-    current_tracer("moving a tensor")
-    return Tracer(place=place).moved(cast(VarBase, x))
+    return _object.moved(x, CUDAPlace(device_id or 0))
 
 
 def _place(x: VarBase) -> Place:
@@ -103,6 +97,8 @@ def table(functions: Mapping[str, object]) -> dict[str, object]:
     return {
         **{name: function for name, function in functions.items() if name not in _NOT_METHODS},
         **{name: globals()[name] for name in __all__},
+        **_object.METHODS,
+        **{name: _Computed(function) for name, function in _object.PROPERTIES.items()},
         "__and__": logic.bitwise_and,
         "__getitem__": _items.get_item,
         "__invert__": logic.bitwise_not,
