@@ -29,6 +29,8 @@ PACKAGES = {
         "unique_name core dygraph_grad_clip contrib contrib.layers contrib.mixed_precision contrib.sparsity"
     ),
     "": "reader compat io metric regularizer linalg device inference jit",
+    "amp": "debugging",
+    "autograd": "",
     "distributed": "fleet",
     "static": "nn amp sparsity",
     "nn": "functional initializer utils",

@@ -38,6 +38,7 @@ class Release(NamedTuple):
     mean_skips_ignored: bool = False  # in `cross_entropy`, for a negative `ignore_index` too
     averages_in_backward: bool = False  # under DataParallel, so that scale_loss and apply_collective_grads do nothing
     scoped_names: bool = False  # layers are called `net/MyNet_0`, and state dicts go by the parameters' names
+    grad_scaler_defaults: tuple[float, int, int] = (2.0**15, 1000, 2)  # the first scale; good and bad steps to a change
     has_tensor_data: bool = False  # `x.data`, which before is an attribute like any that a program may set
     regions_between_pixels: bool = False  # proposals have no pixel added to their sizes, and counts for a LoD
 
@@ -91,6 +92,7 @@ RELEASES = {
 RELEASES["2.6"] = RELEASES["2.4"]._replace(
     version="2.6.2",
     batch_norm_omits_parameters=True,
+    grad_scaler_defaults=(2.0**16, 2000, 1),
     has_tensor_data=True,
     loading_lists_keys=True,
     mean_skips_ignored=True,

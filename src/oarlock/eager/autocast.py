@@ -27,6 +27,8 @@ def cast_inputs(builder: Builder, definition: OpDef, inputs: Inputs, wanted: Var
     if any(each.dtype == VarType.FP64 for each in working):
         return inputs
     dtype = precision.working_dtype(definition, wanted, [each.dtype for each in working if not each.mutable])
+    low, float32 = precision.forced
+    dtype = wanted if definition.type in low else VarType.FP32 if definition.type in float32 else dtype
 
     cast = dict(inputs)
     for slot in floats:

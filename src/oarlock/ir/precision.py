@@ -1,7 +1,7 @@
 """`autocast`: the requested precision, and the dtype that each operator then runs in. All threads share it."""
 
 import contextlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
@@ -14,6 +14,7 @@ LOW = frozenset({VarType.BF16, VarType.FP16})
 
 _blocks: list[VarType] = []  # float32 for one that is disabled
 active: VarType | None = None  # what `current` gives, for callers that cannot afford a call
+forced: tuple[frozenset[str], frozenset[str]] = frozenset(), frozenset()  # operators made low, and float32
 rounded: dict[Any, Any] = {}  # dygraph's copies of weights; whatever changes a weight in place empties it
 
 
@@ -37,6 +38,17 @@ class autocast(contextlib.ContextDecorator):
     def __exit__(self, *_: object) -> None:
         _blocks.pop()
         _update_active()
+
+
+@contextlib.contextmanager
+def forcing(low: Collection[str], float32: Collection[str]) -> Iterator[None]:
+    """Overrules the policies of some types of operator, for the dygraph code inside the block."""
+    global forced
+    previous, forced = forced, (frozenset(low), frozenset(float32))
+    try:
+        yield
+    finally:
+        forced = previous
 
 
 def _update_active() -> None:

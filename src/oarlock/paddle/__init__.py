@@ -17,6 +17,7 @@ from oarlock.runtime import watching as _watching
 
 if _typing.TYPE_CHECKING:  # what a program gets lazily, spelled out for editors
     from oarlock.paddle import (
+        amp,
         autograd,
         device,
         distributed,

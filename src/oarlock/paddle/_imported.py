@@ -9,7 +9,7 @@ _TAKEN = {
     "backward": {"": "framework unique_name"},
     "clip": {"": "framework"},
     "compiler": {"": "framework"},
-    "dygraph": {"": "core framework"},
+    "dygraph": {"": "core framework", "dygraph.amp": "AmpScaler amp_decorate amp_guard", "dygraph.base": "no_grad_"},
     "dygraph.base": {"": "core framework", "wrapped_decorator": "wrap_decorator"},
     "dygraph.layers": {"": "framework"},
     "dygraph.nn": {

@@ -37,6 +37,7 @@ def surroundings(tracer: Tracer) -> dict[str, object]:
         "train mode": tracer.training,
         "eval mode": tracer.evaluating,
         "autocast": precision.current(),
+        "auto_cast's lists": precision.forced,
         "saved_tensors_hooks": hooks.packing is not None,
         "the device": tracer.device,
         "the release's behaviour": dialect(),
