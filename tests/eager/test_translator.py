@@ -219,7 +219,7 @@ def test_an_assertion_is_checked_at_each_run_of_a_saved_model(translator, tmp_pa
 
 
 def test_a_size_that_became_a_constant_is_checked():
-    run = translated(lambda x: L.stack([row * 2 for row in x]), X)
+    run = translated(lambda x: L.stack([row * 2 for row in list(x)]), X)
     np.testing.assert_array_equal(run(X)[0], X * 2)
     with pytest.raises(FeedError):
         run(np.ones((3, 3), "float32"))
@@ -350,7 +350,7 @@ def filters_by_tensor(x, holds):
 @refused("needs the truth")
 def catches_the_refusal(x, holds):
     try:
-        return x * any([holds])  # here
+        return x * len([*filter(None, [holds])])  # here
     except Exception:
         return x
 
@@ -367,8 +367,11 @@ def looks_up_a_number(x, holds):
 
 @refused("ValueError")
 def raises(x, holds):
-    if holds:
-        raise ValueError("no")  # here
+    try:
+        if holds:
+            raise ValueError("no")  # here
+    except ValueError:
+        return -x
 
 
 @refused("how far this iterator")

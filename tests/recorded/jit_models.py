@@ -46,25 +46,44 @@ class Words(nn.Layer):
         return self.encoder(states), last
 
 
-MODELS = {"images": (Images, [None, 1, 4, 4], rand(3, 1, 4, 4)), "words": (Words, [None, None], ids(2, 3, below=5))}
+class Loops(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.rnn, self.linear = nn.RNN(nn.SimpleRNNCell(2, 2), is_reverse=True), nn.Linear(2, 2)
+
+    def forward(self, steps):
+        states, rows = self.rnn(steps)[0], []
+        for i in range(paddle.shape(steps)[0]):
+            rows.append(self.linear(states[i]))
+        out = paddle.concat(rows)
+        return paddle.tanh(out) if paddle.mean(steps) > -9 else out * 2
+
+
+MODELS = {
+    "images": (Images, [None, 1, 4, 4], rand(3, 1, 4, 4)),
+    "loops": (Loops, [None, 3, 2], rand(2, 3, 2)),
+    "words": (Words, [None, None], ids(2, 3, below=5)),
+}
 
 
 def save(name, path):
-    """Returns what the model gives."""
+    """Returns the model."""
     kind, shape, array = MODELS[name]
     model = kind()
     model.eval()
     paddle.jit.save(model, str(path), [paddle.static.InputSpec(shape, array.dtype.name)])
-    return results(model, array)
+    return model
 
 
 def results(model, array):
     return [each.numpy().astype("float64").ravel().tolist() for each in L.utils.flatten(model(paddle.to_tensor(array)))]
 
 
-def fine_tune(name, path):
-    model, array = paddle.jit.load(str(path)), MODELS[name][2]
-    seen = {"state": {key: each.shape for key, each in model.state_dict().items()}, "before": results(model, array)}
+def fine_tune(name, path, original=None):
+    """Trains the saved model, or in its place the layer that was saved."""
+    loaded, array = paddle.jit.load(str(path)), MODELS[name][2]
+    seen = {"state": {key: each.shape for key, each in loaded.state_dict().items()}, "before": results(loaded, array)}
+    model = original or loaded
     model.train()
     optimizer = fluid.optimizer.SGD(0.05, parameter_list=model.parameters())
     for _ in range(2):
@@ -81,12 +100,13 @@ if __name__ == "__main__":
     paddle.disable_static()
     records = {}
     for name in MODELS:
-        save(name, SAVED / name)
+        layer = save(name, SAVED / name)
         # Each operator lists the source lines that made it.
         path = SAVED / f"{name}.pdmodel"
         program = fluid.core.ProgramDesc(path.read_bytes())
-        for op in map(program.block(0).op, range(program.block(0).op_size())):
-            op.remove_attr("op_callstack")
+        for block in map(program.block, range(program.num_blocks())):
+            for op in map(block.op, range(block.op_size())):
+                op.remove_attr("op_callstack")
         path.write_bytes(program.serialize_to_string())
-        records[name] = fine_tune(name, SAVED / name)
+        records[name] = fine_tune(name, SAVED / name, layer if name == "loops" else None)  # 2.4 fails to train that
     expected_file("jit_models").write_text(json.dumps(records) + "\n")

@@ -90,3 +90,12 @@ HOMES = {
 }
 HOMES["device", "framework"] = "fluid"
 HOMES["fluid.dygraph.nn", "Flatten"] = "nn"
+HOMES |= {
+    (f"fluid.{module}", name): "jit"
+    for module, names in {
+        "dygraph": "TranslatedLayer load not_to_static save set_code_level set_verbosity",
+        "dygraph.io": "TranslatedLayer",
+        "dygraph.jit": "ProgramTranslator StaticFunction load not_to_static save set_code_level set_verbosity",
+    }.items()
+    for name in names.split()
+}

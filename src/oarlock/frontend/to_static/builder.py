@@ -13,7 +13,8 @@ import numpy as np
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import Site, UnsupportedError, is_internal
 from oarlock.frontend.layers.nests import flatten
-from oarlock.frontend.layers.tensors import assign, cast
+from oarlock.frontend.layers.shapes import reshape
+from oarlock.frontend.layers.tensors import assign, cast, concat, fill_constant
 from oarlock.ir import unique_name
 from oarlock.ir.attributes import ELEMENT_TYPES, AttrType
 from oarlock.ir.defaults import ProgramBuilder, default_main_program, default_startup_program, program_guard
@@ -45,6 +46,7 @@ class Translation(ProgramBuilder):
         self.training, self._broadcasts_eagerly = training, broadcasts_eagerly
         self.lifted: dict[int, tuple[VarBase, Variable]] = {}
         self.depth = 0  # how many branch or loop bodies are being built, one inside another
+        self.handlers = 0  # how many `try` statements with handlers the code is inside
         self.reads_sizes = False  # whether the code has seen a size that is now a constant of the program
         self.checks = CellType(0)  # holds a zero that can be computed only if every assertion is true
         self.conflicts: dict[int, tuple[CellType, str, Conflict]] = {}  # the variables left unbound, by id
@@ -66,7 +68,10 @@ class Translation(ProgramBuilder):
             require_monomorphic([inputs, attrs])
         for name in definition.tensor_attrs.keys() & attrs.keys():
             kind = ELEMENT_TYPES.get(definition.attrs[name].type, definition.attrs[name].type)
-            attrs[name] = _as(attrs[name], VarType.FP32 if kind == AttrType.FLOAT else VarType.INT32)
+            dtype = VarType.FP32 if kind == AttrType.FLOAT else VarType.INT32
+            attrs[name] = _as(attrs[name], dtype)
+            if not definition.tensor_attrs[name].each:
+                attrs[name] = _joined(attrs[name], dtype)
         if "ValueTensor" in inputs:
             inputs["ValueTensor"] = _as(inputs["ValueTensor"], attrs["dtype"])
         if self._broadcasts_eagerly and beside is not None and attrs.get("axis") == 0:
@@ -91,6 +96,13 @@ def _as(value: object, dtype: VarType) -> Any:
     if isinstance(value, list):
         return [_as(each, dtype) for each in value]
     return cast(value, dtype) if isinstance(value, Variable) and value.dtype != dtype else value
+
+
+def _joined(value: object, dtype: VarType) -> object:
+    """Makes one tensor of a list with Variables in it, for an operator that has no slot for such a list."""
+    if not isinstance(value, list) or not any(isinstance(each, Variable) for each in value):
+        return value
+    return concat([reshape(x, [1]) if isinstance(x, Variable) else fill_constant([1], dtype, x) for x in value])
 
 
 def _persistable(tensor: VarBase) -> Variable:

@@ -13,7 +13,7 @@ from oarlock.eager.tensor import VarBase
 from oarlock.frontend.dygraph import base
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.parameters.helper import LayerHelper
-from oarlock.frontend.to_static import runtime, sequences
+from oarlock.frontend.to_static import numeric, runtime, sequences
 from oarlock.frontend.to_static.builder import active, constant, current, is_symbolic, translation_error
 from oarlock.frontend.to_static.lists import TensorList, TrackedList
 from oarlock.frontend.to_static.logs import log_call
@@ -157,17 +157,6 @@ def _conversion(kind: type, dtype: VarType) -> Callable[..., object]:
     return lambda *args, **kwargs: number_of(args[0], dtype) if args and is_symbolic(args[0]) else kind(*args, **kwargs)
 
 
-def _extreme(builtin: Callable[..., object], beats: Callable[[Any, Any], object]) -> Callable[..., object]:
-    def better(best: object, other: object) -> object:
-        return runtime.if_(truth(beats(other, best)), lambda: other, lambda: best)
-
-    def function(*args: object, **options: object) -> object:
-        is_dynamic = len(args) > 1 and not options and any(map(is_symbolic, args))
-        return functools.reduce(better, args) if is_dynamic else builtin(*args, **options)
-
-    return function
-
-
 def _type(*args: Any) -> type:
     """The type that the value has when the code runs eagerly."""
     if len(args) != 1:
@@ -201,6 +190,7 @@ def _next(*args: Any) -> object:
 
 
 _REPLACED: dict[object, Callable[..., object]] = {
+    **numeric.REPLACED,
     base.to_variable: _to_variable,
     bool: lambda value=False: truth(value),
     enumerate: sequences.enumerate_,
@@ -211,8 +201,6 @@ _REPLACED: dict[object, Callable[..., object]] = {
     isinstance: _isinstance,
     len: sequences.length,
     list: TrackedList,
-    max: _extreme(max, lambda a, b: a > b),
-    min: _extreme(min, lambda a, b: a < b),
     next: _next,
     range: sequences.range_,
     reversed: sequences.reversed_,

@@ -1,15 +1,17 @@
 """Builds conditional blocks and while loops from Python bodies whose condition is a tensor."""
 
 import contextlib
+import dis
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Any
 
-from oarlock.errors import OarlockError
+from oarlock.errors import OarlockError, is_internal
 from oarlock.frontend.layers.bodies import append_with_body, static_block
 from oarlock.frontend.layers.branches import select_input
 from oarlock.frontend.layers.tensors import assign, cast
-from oarlock.frontend.to_static.builder import active, last_site, program_savepoint, translation_error
+from oarlock.frontend.to_static.builder import active, is_symbolic, last_site, program_savepoint, translation_error
 from oarlock.frontend.to_static.lists import TrackedList
-from oarlock.frontend.to_static.scalars import Truth, as_number, not_
+from oarlock.frontend.to_static.scalars import Truth, as_number, as_variable, not_, retyped, truth
 from oarlock.frontend.to_static.state import Attributes, Cell, Container, Contents, Snapshot
 from oarlock.frontend.to_static.templates import (
     MISSING,
@@ -23,6 +25,7 @@ from oarlock.frontend.to_static.templates import (
 )
 from oarlock.ir.block import Block
 from oarlock.ir.nesting import building_in, new_body
+from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 
 Body = Callable[[], object]
@@ -33,8 +36,21 @@ Slot = tuple[Container, Hashable]
 _MOST_TRIALS = 50
 
 
+class _Raised(Exception):
+    """An arm of a branch ended in the user's own `raise`, or a false `assert`, which nothing would catch."""
+
+
+def _is_deliberate(error: BaseException) -> bool:
+    trace = error.__traceback__
+    while trace is not None and trace.tb_next is not None:
+        trace = trace.tb_next
+    if trace is None or is_internal((code := trace.tb_frame.f_code).co_filename):
+        return False
+    return dis.opname[code.co_code[trace.tb_lasti]] == "RAISE_VARARGS"
+
+
 @contextlib.contextmanager
-def _body() -> Iterator[Block]:
+def _body(may_raise: bool = False) -> Iterator[Block]:
     translation = active()
     translation.depth += 1
     try:
@@ -44,6 +60,8 @@ def _body() -> Iterator[Block]:
         translation.failure = error
         raise
     except Exception as error:
+        if may_raise and not translation.handlers and _is_deliberate(error):
+            raise _Raised from error
         cause = f"{error!r} is raised in code that a tensor may or may not choose"
         raise translation_error(cause, "A program can check a tensor with `assert`.", site=last_site(error)) from error
     finally:
@@ -106,25 +124,51 @@ def _parts(templates: Mapping[Slot, object], values: Changes) -> list[tuple[Plac
     return [part for slot, template in templates.items() for part in leaves(template, _at(values, slot))]
 
 
-def branch(holds: Variable, then: Body, otherwise: Body) -> object:
-    """Builds both arms from the same Python state, then rebinds what they changed to the values of the arm taken."""
+def holds(test: Truth) -> Truth:
+    """Implements `assert`. Paddle 1.8 has no assert operator, so a false test makes a select_input go out of range."""
+    if not is_symbolic(test):
+        return test
+    checks = active().checks
+    checks.cell_contents = retyped(
+        select_input([as_variable(checks.cell_contents, VarType.INT64)], cast(as_number(not_(test)), "int32"))
+    )
+    return True
+
+
+def if_(test: Truth, then: Body, otherwise: Body) -> Any:
+    if is_symbolic(test):
+        return branch(test, then, otherwise)
+    return then() if test else otherwise()
+
+
+def branch(test: Variable, then: Body, otherwise: Body) -> object:
+    """Builds both arms from the same Python state, then rebinds what they changed to the values of the arm taken.
+
+    An arm that raises becomes an assertion that the other one is taken.
+    """
     state, rewind = Snapshot(then, otherwise, active().checks), program_savepoint()
     bodies, results, outcomes = [], [], []
     elements: dict[Container, list[object]] = {}
     # Taken first, because a body may overwrite the condition.
-    conditions, mask = (assign(holds), not_(holds)), cast(holds, "int32")
+    conditions, mask = (assign(test), not_(test)), cast(test, "int32")
     for function in (then, otherwise):
-        with _body() as body:
-            results.append(function())
-            outcomes.append(state.changes())
-            _element_templates(outcomes[-1], elements)
+        try:
+            with _body(may_raise=True) as body:
+                results.append(function())
+                outcomes.append(state.changes())
+                _element_templates(outcomes[-1], elements)
+        except _Raised:
+            state.restore()
+            rewind()
+            holds(not_(test) if function is then else truth(test))
+            return otherwise() if function is then else then()
         bodies.append(body)
         state.restore()
     if lists := _resized(outcomes, state.before):
         rewind()
         for container in lists:
             container.target.to_tensor_list(*elements[container])
-        return branch(holds, then, otherwise)
+        return branch(test, then, otherwise)
 
     sides = true, false = [{**state.before, **changes} for changes in outcomes]
     slots = _slots(outcomes, state.before)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, SupportsIndex
 
 from typing_extensions import Self
 
@@ -20,7 +20,18 @@ class TrackedList(list):
     """A list that translated code has made, which can turn into a `TensorList` in place."""
 
     def __getitem__(self, index: Any) -> Any:
-        return TrackedList(self).to_tensor_list()[index] if is_symbolic(index) else super().__getitem__(index)
+        if is_symbolic(index):
+            return TrackedList(self).to_tensor_list()[index]
+        return TrackedList(super().__getitem__(index)) if isinstance(index, slice) else super().__getitem__(index)
+
+    def __add__(self, other: list[Any]) -> "TrackedList":
+        return TrackedList([*self, *other]) if isinstance(other, list) else NotImplemented
+
+    def __mul__(self, count: SupportsIndex) -> "TrackedList":
+        return TrackedList(super().__mul__(count))
+
+    def copy(self) -> "TrackedList":
+        return TrackedList(self)
 
     def __setitem__(self, index: Any, value: object) -> None:
         if is_symbolic(index):

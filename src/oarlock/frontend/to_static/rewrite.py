@@ -17,6 +17,14 @@ from oarlock.frontend.to_static.syntax import (
 )
 
 _FRAME_READERS = ("super", "locals", "vars", "globals", "eval", "exec", "dir")
+_EAGER_ATTRIBUTES = ("cpu", "cuda", "detach", "item", "numpy", "place", "shape", "size", "tolist")
+# The plain comparison stays in the user's code, where a Variable refuses to give its truth or its hash.
+_COMPARISONS = {
+    ast.Eq: f"{RUNTIME}.equal(A, B, lambda a, b: a == b)",
+    ast.NotEq: f"{RUNTIME}.not_equal(A, B, lambda a, b: a != b)",
+    ast.In: f"{RUNTIME}.is_in(A, B, lambda a, b: a in b)",
+    ast.NotIn: f"{RUNTIME}.not_({RUNTIME}.is_in(A, B, lambda a, b: a in b))",
+}
 
 
 def rewritten(function: FunctionNode, in_class: bool = False) -> FunctionNode:
@@ -73,6 +81,8 @@ class _Expressions(ast.NodeTransformer):
         return expression(f"{RUNTIME}.if_(TEST, lambda: A, lambda: B)", node, **parts)
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        if len(node.ops) == 1 and (template := _COMPARISONS.get(type(node.ops[0]))):
+            return expression(template, node, A=self.visit(node.left), B=self.visit(node.comparators[0]))
         if len(node.ops) == 1 or not _can_defer(node.comparators[1:]):
             return self.generic_visit(node)
         left, middle = f"{RUNTIME}_left", f"{RUNTIME}_middle"
@@ -94,16 +104,31 @@ class _Expressions(ast.NodeTransformer):
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         self.generic_visit(node)
-        if node.attr in ("shape", "numpy", "detach") and isinstance(node.ctx, ast.Load):
-            return expression(f"{RUNTIME}.{node.attr}_of(X)", node, X=node.value)
+        if node.attr in _EAGER_ATTRIBUTES and isinstance(node.ctx, ast.Load):
+            return expression(f"{RUNTIME}.attribute(X, {node.attr!r})", node, X=node.value)
         return node
 
-    def visit_List(self, node: ast.List | ast.ListComp) -> ast.AST:
+    def visit_List(self, node: ast.List) -> ast.AST:
         self.generic_visit(node)
-        is_target = isinstance(node, ast.List) and not isinstance(node.ctx, ast.Load)
-        return node if is_target else expression(f"{RUNTIME}.listed(X)", node, X=node)
+        return expression(f"{RUNTIME}.listed(X)", node, X=node) if isinstance(node.ctx, ast.Load) else node
 
-    visit_ListComp = visit_List
+    def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> ast.AST:
+        reads_frame = any(getattr(each, "id", None) in _FRAME_READERS for each in ast.walk(node))
+        can_defer, first = _can_defer([node]) and not reads_frame, node.generators[0]
+        self.generic_visit(node)
+        made = expression(f"{RUNTIME}.listed(X)", node, X=node) if isinstance(node, ast.ListComp) else node
+        if not can_defer:
+            return made
+        iterable, first.iter = first.iter, ast.copy_location(ast.Name(f"{RUNTIME}_items", ast.Load()), node)
+        return expression(f"{RUNTIME}.comprehension(A, lambda {RUNTIME}_items: B)", node, A=iterable, B=made)
+
+    visit_GeneratorExp = visit_ListComp
+
+    def visit_Try(self, node: ast.Try) -> ast.AST:
+        self.generic_visit(node)
+        if node.handlers:
+            node.body = from_template(f"with {RUNTIME}.catching():\n BODY", node, BODY=node.body)
+        return node
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
         node.test = expression(f"{RUNTIME}.holds(X)", node, X=self.test(node.test))

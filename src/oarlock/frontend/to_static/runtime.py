@@ -1,32 +1,30 @@
 """The functions that rewritten code calls. Each behaves like plain Python unless its condition is symbolic."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Iterable, Sized
+import math
+from collections.abc import Callable, Iterable, Iterator, Sized
 from types import CellType
 from typing import Any
 
-from oarlock.frontend.layers.branches import select_input
-from oarlock.frontend.layers.tensors import assign, cast
+from oarlock.frontend.layers.shapes import reshape
+from oarlock.frontend.layers.tensors import assign
+from oarlock.frontend.places import default_place
 from oarlock.frontend.to_static.builder import active, current, is_symbolic, program_savepoint, translation_error
-from oarlock.frontend.to_static.flow import Body, Condition, branch, loop
+from oarlock.frontend.to_static.flow import Body, Condition, holds, if_, loop
 from oarlock.frontend.to_static.lists import TrackedList
-from oarlock.frontend.to_static.scalars import SymbolicArray, Truth, as_number, as_variable, not_, retyped, truth
+from oarlock.frontend.to_static.numeric import equal, is_in, not_equal
+from oarlock.frontend.to_static.scalars import SymbolicArray, Truth, not_, number_of, python_dtype, retyped, truth
 from oarlock.frontend.to_static.sequences import SymbolicSequence, as_sequence, has_symbolic_length, shape_of
 from oarlock.frontend.to_static.state import Snapshot
-from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 
 __all__ = [
-    "and_", "detach_of", "for_", "holds", "if_", "listed", "not_", "numpy_of", "or_", "shape_of", "truth", "while_",
+    "and_", "attribute", "catching", "comprehension", "equal", "for_", "holds", "if_", "is_in", "listed", "not_",
+    "not_equal", "or_", "truth", "while_",
 ]  # fmt: skip
 
 _MOST_UNROLLED = 1000
-
-
-def if_(test: Truth, then: Body, otherwise: Body) -> Any:
-    if is_symbolic(test):
-        return branch(test, then, otherwise)
-    return then() if test else otherwise()
 
 
 def and_(first: object, second: Body) -> Any:
@@ -104,24 +102,60 @@ def _try_as_loop(items: range, start: int, body: Callable[[object], None], stopp
     return True
 
 
-def holds(test: Truth) -> Truth:
-    """Implements `assert`. Paddle 1.8 has no assert operator, so a false test makes a select_input go out of range."""
-    if not is_symbolic(test):
-        return test
-    checks = active().checks
-    checks.cell_contents = retyped(
-        select_input([as_variable(checks.cell_contents, VarType.INT64)], cast(as_number(not_(test)), "int32"))
-    )
-    return True
-
-
 def listed(items: list[object]) -> list[object]:
     return items if current() is None else TrackedList(items)
 
 
-def numpy_of(x: Any) -> object:
-    return (lambda: retyped(assign(x), SymbolicArray)) if is_symbolic(x) else x.numpy
+def comprehension(iterable: Iterable[object], over: Callable[[Iterable[object]], Any]) -> Any:
+    """Applies a comprehension to its first iterable. If a tensor decides that one's length, it becomes a loop."""
+    if not has_symbolic_length(iterable):
+        return over(iterable)
+    results = TrackedList()
+    for_(iterable, functools.partial(_extend, results, over))
+    return results
 
 
-def detach_of(x: Any) -> object:
-    return (lambda: retyped(assign(x), Variable)) if is_symbolic(x) else x.detach
+def _extend(results: list[object], over: Callable[[Iterable[object]], Any], item: object) -> None:
+    results.extend(over([item]))
+
+
+@contextlib.contextmanager
+def catching() -> Iterator[None]:
+    """Surrounds the body of a `try` that has handlers."""
+    if (translation := current()) is None:
+        yield
+        return
+    translation.handlers += 1
+    try:
+        yield
+    finally:
+        translation.handlers -= 1
+
+
+def attribute(x: Any, name: str) -> object:
+    """Reads one of the attributes that an eager tensor has and a Variable lacks, or means something else by."""
+    return _EAGER_ATTRIBUTES[name](x) if is_symbolic(x) else getattr(x, name)
+
+
+def _tolist(x: Variable) -> object:
+    if has_symbolic_length(x):
+        return comprehension(x, lambda rows: [_tolist(row) if len(x.spec.shape) > 1 else _item(row) for row in rows])
+    return TrackedList(map(_tolist if len(x.spec.shape) > 1 else _item, x)) if x.spec.shape else _item(x)
+
+
+def _item(x: Variable, *position: int) -> object:
+    element = reshape(x, [-1])[position[0]] if len(position) == 1 else x[position] if position else x
+    return number_of(element, python_dtype(x.dtype))
+
+
+_EAGER_ATTRIBUTES: dict[str, Callable[[Variable], object]] = {
+    "cpu": lambda x: lambda: x,
+    "cuda": lambda x: lambda *args, **kwargs: x,
+    "detach": lambda x: lambda: retyped(assign(x), Variable),
+    "item": lambda x: functools.partial(_item, x),
+    "numpy": lambda x: lambda: retyped(assign(x), SymbolicArray),
+    "place": lambda x: default_place(),
+    "shape": shape_of,
+    "size": lambda x: math.prod(shape_of(x)),
+    "tolist": lambda x: functools.partial(_tolist, x),
+}

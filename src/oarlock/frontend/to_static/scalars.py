@@ -1,11 +1,13 @@
 """Symbolic stand-ins for Python numbers and NumPy arrays, which follow Python's and NumPy's rules of arithmetic."""
 
+import math
 import numbers
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
+from oarlock.frontend.layers.shapes import reshape
 from oarlock.frontend.layers.tensors import assign, cast, fill_constant
 from oarlock.frontend.to_static.builder import constant, is_symbolic, require_internal, translation_error
 from oarlock.ir.dialect import dialect
@@ -21,7 +23,7 @@ def _arithmetic(op_type: str, reflected: bool = False) -> Callable[["SymbolicNum
         if isinstance(other, Variable) and not isinstance(other, SymbolicNumber):
             is_fractional = self.dtype in FLOATING and other.dtype not in FLOATING
             tensor = other._promoted_for(0.5 if is_fractional else 1, op_type == "elementwise_div" and reflected)
-            return tensor._combine(op_type, plain(self), not reflected)
+            return tensor._combine(op_type, cast(self, tensor.dtype), not reflected)
         if not isinstance(other, (SymbolicNumber, *HOST_VALUES)):
             return NotImplemented
         return _combined(op_type, *((other, self) if reflected else (self, other)))
@@ -49,6 +51,28 @@ class SymbolicNumber(Variable):
     def __abs__(self) -> "SymbolicNumber":
         return _combined("elementwise_max", self, -self)
 
+    def __floor__(self) -> "SymbolicNumber":
+        return number_of(self // 1, VarType.INT64)
+
+    def __ceil__(self) -> "SymbolicNumber":
+        return -math.floor(-self)
+
+    def __trunc__(self) -> "SymbolicNumber":
+        return number_of(self, VarType.INT64)
+
+    def __round__(self, ndigits: int | None = None) -> "SymbolicNumber":
+        """Rounds a half to the even neighbour, as Python does and Paddle's operator does not."""
+        if ndigits is not None:
+            return round(self * 10.0**ndigits) / 10.0**ndigits
+        above = math.floor(self + 0.5)
+        return above - (above - self == 0.5) * (above % 2)
+
+    def __divmod__(self, other: object) -> tuple["SymbolicNumber", "SymbolicNumber"]:
+        return self // other, self % other
+
+    def __str__(self) -> str:
+        return f"<{self.name}>"
+
     def __hash__(self) -> int:
         require_internal("Python needs a number as a key here")
         return object.__hash__(self)
@@ -68,9 +92,6 @@ class SymbolicArray(SymbolicNumber):
 
     def astype(self, dtype: Any) -> "SymbolicArray":
         return retyped(cast(self, np.dtype(dtype)), SymbolicArray)
-
-    def item(self) -> SymbolicNumber:  # type: ignore[override]
-        return number_of(self, python_dtype(self.dtype))
 
 
 Int: TypeAlias = int | SymbolicNumber
@@ -108,7 +129,7 @@ def as_variable(value: Any, dtype: VarType) -> Variable:
         return value if value.dtype == dtype else cast(value, dtype)
     if isinstance(value, np.ndarray):
         return constant(value.astype(dtype_name(dtype)))
-    return fill_constant([1], dtype, float(value) if dtype in FLOATING else int(value))
+    return fill_constant(scalar_shape(), dtype, float(value) if dtype in FLOATING else int(value))
 
 
 def as_number(value: object) -> SymbolicNumber:
@@ -118,6 +139,8 @@ def as_number(value: object) -> SymbolicNumber:
 def number_of(x: Variable, dtype: VarType) -> SymbolicNumber:
     if any(abs(size) != 1 for size in x.spec.shape):
         raise translation_error(f"only a tensor of one element is a number or a condition, but this is {x.spec}")
+    if x.spec.shape and not scalar_shape():
+        x = reshape(x, [])
     return retyped(cast(x, dtype))
 
 

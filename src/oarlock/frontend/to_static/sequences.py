@@ -9,7 +9,7 @@ from oarlock.frontend.layers.arrays import array_length, array_read, is_array
 from oarlock.frontend.layers.shapes import shape
 from oarlock.frontend.to_static.builder import active, is_symbolic, require_monomorphic, translation_error
 from oarlock.frontend.to_static.lists import TensorList, TrackedList
-from oarlock.frontend.to_static.scalars import Int, as_variable, number_of, retyped
+from oarlock.frontend.to_static.scalars import Int, as_variable, number_of
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 
@@ -32,9 +32,7 @@ def _size(x: Variable, axis: int) -> Int:
     return size if size >= 0 else number_of(shape(x)[axis], VarType.INT64)
 
 
-def shape_of(x: Any) -> object:
-    if not is_symbolic(x):
-        return x.shape
+def shape_of(x: Variable) -> list[Int]:
     active().reads_sizes |= not isinstance(x, VarBase)
     return TrackedList(_size(x, axis) for axis in range(len(x.spec.shape)))
 
@@ -43,12 +41,14 @@ def length(x: Any) -> Int:
     if isinstance(x, (TensorList, SymbolicSequence)):
         return x.count if isinstance(x, SymbolicSequence) else x.length
     if is_symbolic(x):
-        return retyped(array_length(x)) if is_array(x) else _size(x, 0)
+        return number_of(array_length(x), VarType.INT64) if is_array(x) else _size(x, 0)
     return len(x)
 
 
 def has_symbolic_length(x: object) -> bool:
-    return isinstance(x, (TensorList, SymbolicSequence)) or (is_symbolic(x) and (is_array(x) or x.spec.shape[0] < 0))
+    return isinstance(x, (TensorList, SymbolicSequence)) or (
+        is_symbolic(x) and (is_array(x) or x.spec.shape[:1] == (-1,))
+    )
 
 
 def as_sequence(x: Any) -> SymbolicSequence:

@@ -23,6 +23,7 @@ from oarlock.frontend.to_static.scalars import (
     common_dtype,
     dtype_of,
     is_numpy,
+    scalar_shape,
 )
 from oarlock.ir.defaults import default_main_program
 from oarlock.ir.types import FLOATING, Shape, Spec, VarType
@@ -85,7 +86,9 @@ def _placeholder(value: object) -> Placeholder | None:
         return Placeholder(kind, value.dtype, value.spec.shape, value.lod_level)
     if isinstance(value, HOST_VALUES) and np.asarray(value).dtype.kind in "bif":
         return Placeholder(
-            SymbolicArray if is_numpy(value) else SymbolicNumber, dtype_of(value), np.asarray(value).shape or (1,)
+            SymbolicArray if is_numpy(value) else SymbolicNumber,
+            dtype_of(value),
+            np.asarray(value).shape or scalar_shape(),
         )
     return value if isinstance(value, Placeholder) else None
 
@@ -159,12 +162,12 @@ def _common_placeholder(a: Placeholder | None, b: Placeholder | None) -> Placeho
         return a if b.kind in (Polymorphic, Variable) else None
     if b.kind is SymbolicNumber:
         if a.kind is SymbolicNumber:
-            return Placeholder(SymbolicNumber, common_dtype(_example(a), _example(b)), (1,))
+            return Placeholder(SymbolicNumber, common_dtype(_example(a), _example(b)), scalar_shape())
         return None if (b.dtype in FLOATING and a.dtype not in FLOATING) or a.dtype == VarType.BOOL != b.dtype else a
     is_level = len(a.shape) == len(b.shape)
     unknown = (-1,) * max(len(a.shape), len(b.shape))
     # One element may become any rank, as a total does that starts as one zero.
-    if a.dtype != b.dtype or not (is_level or (1,) in (a.shape, b.shape)):
+    if a.dtype != b.dtype or not (is_level or {(), (1,)} & {a.shape, b.shape}):
         return Placeholder(Polymorphic, a.dtype, unknown) if b.kind is Variable else None
     shape = tuple(x if x == y else -1 for x, y in zip(a.shape, b.shape)) if is_level else unknown
     return Placeholder(a.kind, a.dtype, shape, max(a.lod_level, b.lod_level))

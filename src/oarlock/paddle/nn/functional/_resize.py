@@ -4,6 +4,7 @@ from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, choice, per_axis, positive_per_axis, without_gradient
 from oarlock.ir.aliases import FloatOrFloats, IntOrTensor, OneOrMany, ShapeOrTensor
 from oarlock.ir.dispatch import call
+from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn._steps import FORMATS, Name, cast, rank, require_rank
 from oarlock.paddle.nn.functional import pooling
@@ -16,7 +17,7 @@ _RANKS = {"nearest": (4, 5), "linear": (3,), "bilinear": (4,), "bicubic": (4,), 
 def _as_int32(size: IntOrTensor) -> Variable:
     if isinstance(size, Variable):
         return cast(size, "int32")
-    return without_gradient(call("fill_constant", {}, {"shape": [1], "dtype": "int32", "value": size}))
+    return without_gradient(call("fill_constant", {}, {"shape": [1], "dtype": VarType.INT32, "value": size}))
 
 
 def interpolate(
