@@ -40,6 +40,7 @@ class Release(NamedTuple):
     scoped_names: bool = False  # layers are called `net/MyNet_0`, and state dicts go by the parameters' names
     grad_scaler_defaults: tuple[float, int, int] = (2.0**15, 1000, 2)  # the first scale; good and bad steps to a change
     has_tensor_data: bool = False  # `x.data`, which before is an attribute like any that a program may set
+    hue_draws_number: bool = False  # `adjust_hue` of an array advances NumPy's generator
     regions_between_pixels: bool = False  # proposals have no pixel added to their sizes, and counts for a LoD
 
 
@@ -81,6 +82,7 @@ RELEASES = {
         starts_eager=True,
         averages_in_backward=True,
         regions_between_pixels=True,
+        hue_draws_number=True,
         loss_scale_lags=False,
         merges_branch_shapes=True,
         eval_stops_gradients=False,
@@ -97,6 +99,7 @@ RELEASES["2.6"] = RELEASES["2.4"]._replace(
     loading_lists_keys=True,
     mean_skips_ignored=True,
     dialect=RELEASES["2.4"].dialect._replace(release="2.6", infers_dtypes=True),
+    hue_draws_number=False,
 )
 DEVICES = ("cpu", "cuda")
 

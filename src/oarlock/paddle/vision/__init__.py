@@ -1,3 +1,5 @@
 """`paddle.vision`: image transforms, models, data sets and the operators of detection."""
 
-from oarlock.paddle.vision import ops
+from oarlock.paddle.vision import image, ops, transforms
+from oarlock.paddle.vision.image import *
+from oarlock.paddle.vision.transforms import *
