@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from oarlock.errors import FormatError
-from oarlock.ir.aliases import Reader
+from oarlock.ir.aliases import PathLike, Reader
 from oarlock.paddle.dataset import common
-from oarlock.paddle.dataset._files import tar_members
+from oarlock.storage.archives import tar_members
 from oarlock.storage.pickle_reader import PickledArray, unpickle
 from oarlock.storage.source import Source
 
@@ -19,7 +19,7 @@ CIFAR10_URL, CIFAR10_MD5 = f"{URL_PREFIX}cifar-10-python.tar.gz", "c58f30108f718
 CIFAR100_URL, CIFAR100_MD5 = f"{URL_PREFIX}cifar-100-python.tar.gz", "eb9058c3a382ffc7106e4002c42a8d85"
 
 
-def _read_batch(content: bytes, name: str) -> Iterator[tuple[np.ndarray, int]]:
+def _read_batch(content: bytes, name: str) -> list[tuple[np.ndarray, int]]:
     source = Source(io.BytesIO(content), name, len(content))
     try:
         batch = unpickle(source)
@@ -33,18 +33,23 @@ def _read_batch(content: bytes, name: str) -> Iterator[tuple[np.ndarray, int]]:
     )
     if labels is None or not isinstance(images, np.ndarray) or np.shape(labels) != images.shape[:1]:
         raise source.error("is not a CIFAR batch, with data and a label for each row")
-    for image, label in zip(images, labels):
-        yield np.divide(image, 255, dtype=np.float32), int(label)
+    return list(zip(images, map(int, labels)))
+
+
+def read_batches(filename: PathLike, sub_name: str) -> Iterator[tuple[str, list[tuple[np.ndarray, int]]]]:
+    """The name and the uint8 samples of each batch that has `sub_name` in its name, in the archive's order."""
+    name = None
+    for name, content in tar_members(filename, lambda name: sub_name in name):
+        yield name, _read_batch(content, f"{name} in {filename}")
+    if name is None:
+        raise FormatError(f"{filename} holds no file with '{sub_name}' in its name")
 
 
 def reader_creator(filename: str, sub_name: str, cycle: bool = False) -> Reader[tuple[np.ndarray, int]]:
     def reader() -> Iterator[tuple[np.ndarray, int]]:
         while True:
-            name = None
-            for name, content in tar_members(filename, lambda name: sub_name in name):
-                yield from _read_batch(content, f"{name} in {filename}")
-            if name is None:
-                raise FormatError(f"{filename} holds no file with '{sub_name}' in its name")
+            for _, samples in read_batches(filename, sub_name):
+                yield from ((np.divide(image, 255, dtype=np.float32), label) for image, label in samples)
             if not cycle:
                 return
 

@@ -37,6 +37,15 @@ def download(url: str, module_name: str, md5sum: str, save_name: str | None = No
     return str(path)
 
 
+def given_or_downloaded(
+    path: PathLike | None, argument: str, may_download: bool, url: str, module_name: str, md5sum: str
+) -> PathLike:
+    """The file of a data set of Paddle 2: the one that the user names in `argument`, or else the cache's."""
+    if not (path or may_download):
+        raise ArgumentError(f"with download=False, {argument} must name a file", f"It is published at {url}")
+    return path or download(url, module_name, md5sum)
+
+
 def fetch_all() -> None:
     package = sys.modules[__name__.rpartition(".")[0]]
     for name in package.__all__:

@@ -5,13 +5,13 @@ They are the words, the five words centred on the verb, the verb's lemma, a mark
 
 import gzip
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from oarlock.errors import FormatError, warn
 from oarlock.ir.aliases import PathLike, Reader
 from oarlock.paddle.dataset import common
-from oarlock.paddle.dataset._files import tar_files, text_lines
+from oarlock.storage.archives import tar_files, text_lines
 
 __all__ = ["get_dict", "get_embedding", "test"]
 
@@ -23,8 +23,10 @@ TRGDICT_URL, TRGDICT_MD5 = f"{_SITE}%2FtargetDict.txt", "d8c7f03ceb5fc2e5a0fa750
 EMB_URL, EMB_MD5 = f"{_SITE}%2Femb", "bf436eb0faa1f6f9103017f8be57cdb7"
 
 UNK_IDX = 0
+TEST_NAMES = tuple(f"conll05st-release/test.wsj/{kind}/test.wsj.{kind}.gz" for kind in ("words", "props"))
 
 _Proposition = tuple[list[str], str, list[str]]  # a sentence's words, one of its verbs, and a label for each word
+_Ids = Mapping[str, int]
 _Sample = tuple[Sequence[int | None], ...]
 
 
@@ -45,7 +47,7 @@ def load_label_dict(filename: PathLike) -> dict[str, int]:
     return {label: index for index, label in enumerate([*labels, "O"])}
 
 
-def _labels(brackets: Iterable[str], path: str) -> Iterator[str]:
+def _labels(brackets: Iterable[str], path: PathLike) -> Iterator[str]:
     """Turns `(A0*`, `*)`, `*` into B-A0, I-A0, O."""
     role = None
     for bracket in brackets:
@@ -60,7 +62,7 @@ def _labels(brackets: Iterable[str], path: str) -> Iterator[str]:
             role = None
 
 
-def corpus_reader(data_path: str, words_name: str, props_name: str) -> Reader[_Proposition]:
+def corpus_reader(data_path: PathLike, words_name: str, props_name: str) -> Reader[_Proposition]:
     """Gives the words, a verb and its labels, for each verb of each sentence."""
 
     def reader() -> Iterator[_Proposition]:
@@ -75,18 +77,19 @@ def corpus_reader(data_path: str, words_name: str, props_name: str) -> Reader[_P
     return reader
 
 
+def numbered(proposition: _Proposition, word_dict: _Ids, predicate_dict: _Ids, label_dict: _Ids) -> _Sample:
+    sentence, verb, labels = proposition
+    length, centre = len(sentence), labels.index("B-V")
+    padded = [word_dict.get(word, UNK_IDX) for word in ("bos", "bos", *sentence, "eos", "eos")]
+    repeated = [[index] * length for index in (*padded[centre : centre + 5], predicate_dict.get(verb))]
+    marks = [int(abs(place - centre) <= 2) for place in range(length)]
+    return padded[2:-2], *repeated, marks, [label_dict.get(label) for label in labels]
+
+
 def reader_creator(
     corpus_reader: Reader[_Proposition], word_dict: Any = None, predicate_dict: Any = None, label_dict: Any = None
 ) -> Reader[_Sample]:
-    def reader() -> Iterator[_Sample]:
-        for sentence, verb, labels in corpus_reader():
-            length, centre = len(sentence), labels.index("B-V")
-            padded = [word_dict.get(word, UNK_IDX) for word in ("bos", "bos", *sentence, "eos", "eos")]
-            repeated = [[index] * length for index in (*padded[centre : centre + 5], predicate_dict.get(verb))]
-            marks = [int(abs(place - centre) <= 2) for place in range(length)]
-            yield padded[2:-2], *repeated, marks, [label_dict.get(label) for label in labels]
-
-    return reader
+    return lambda: (numbered(each, word_dict, predicate_dict, label_dict) for each in corpus_reader())
 
 
 def get_dict() -> tuple[dict[str, int], dict[str, int], dict[str, int]]:
@@ -105,8 +108,7 @@ def get_embedding() -> str:
 
 def test() -> Reader[_Sample]:
     dictionaries = get_dict()
-    names = (f"conll05st-release/test.wsj/{kind}/test.wsj.{kind}.gz" for kind in ("words", "props"))
-    return reader_creator(corpus_reader(_download(DATA_URL, DATA_MD5), *names), *dictionaries)
+    return reader_creator(corpus_reader(_download(DATA_URL, DATA_MD5), *TEST_NAMES), *dictionaries)
 
 
 def fetch() -> None:

@@ -7,9 +7,9 @@ import numpy as np
 
 from oarlock.errors import FormatError
 from oarlock.frontend.readers.decorators import map_readers, xmap_readers
-from oarlock.ir.aliases import Reader
+from oarlock.ir.aliases import PathLike, Reader
 from oarlock.paddle.dataset import common, image
-from oarlock.paddle.dataset._files import tar_members
+from oarlock.storage.archives import archive, tar_members
 
 __all__ = ["test", "train", "valid"]
 
@@ -20,6 +20,7 @@ SETID_URL, SETID_MD5 = f"{_SITE}setid.mat", "a5357ecc9cb78c4bef273ce3793fc85c"
 
 # The makers' test set is the larger, so Paddle trains on that.
 TRAIN_FLAG, TEST_FLAG, VALID_FLAG = "tstid", "trnid", "valid"
+IMAGE_NAME = "jpg/image_{:05}.jpg"  # the images and their classes both count from 1
 
 _Mapper = Callable[[tuple[bytes, int]], object]
 _MEAN = [103.94, 116.78, 123.68]
@@ -31,6 +32,17 @@ def default_mapper(is_train: bool, sample: tuple[bytes, int]) -> tuple[np.ndarra
 
 
 train_mapper, test_mapper = (functools.partial(default_mapper, is_train) for is_train in (True, False))
+
+
+def read_row(path: PathLike, name: str) -> np.ndarray:
+    """A row of integers from a MATLAB file."""
+    from scipy.io import matlab
+
+    with archive(path) as file:
+        try:
+            return matlab.loadmat(file)[name].ravel().astype(np.int64)
+        except (KeyError, IndexError, OSError, ValueError, matlab.MatReadError):
+            raise FormatError(f"{path} is not a MATLAB file with the numbers '{name}'") from None
 
 
 def reader_creator(
@@ -45,10 +57,9 @@ def reader_creator(
 ) -> Reader[object]:
     """Returns a reader that calls `mapper` on each JPEG file's bytes and label, in the archive's order."""
     from loky import cpu_count
-    from scipy.io import loadmat
 
-    labels, numbers = loadmat(label_file)["labels"][0].tolist(), loadmat(setid_file)[dataset_name][0].tolist()
-    label_of = {f"jpg/image_{number:05}.jpg": int(labels[number - 1]) - 1 for number in map(int, numbers)}
+    labels, numbers = read_row(label_file, "labels").tolist(), read_row(setid_file, dataset_name).tolist()
+    label_of = {IMAGE_NAME.format(number): labels[number - 1] - 1 for number in numbers}
 
     def reader() -> Iterator[tuple[bytes, int]]:
         while True:

@@ -11,7 +11,7 @@ import numpy as np
 from oarlock.errors import ArgumentError, FormatError
 from oarlock.frontend import image_codec
 from oarlock.ir.aliases import ArrayLike, PathLike
-from oarlock.paddle.dataset._files import tar_members
+from oarlock.storage.archives import tar_members
 from oarlock.storage.folder import as_path, save_files
 from oarlock.storage.source import opened
 

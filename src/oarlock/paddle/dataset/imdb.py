@@ -6,10 +6,10 @@ import string
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 
-from oarlock.ir.aliases import Reader
+from oarlock.frontend.readers.vocabulary import UNKNOWN, Word, ranked
+from oarlock.ir.aliases import PathLike, Reader
 from oarlock.paddle.dataset import common
-from oarlock.paddle.dataset._files import tar_members
-from oarlock.paddle.dataset._words import UNKNOWN, Word, ranked
+from oarlock.storage.archives import tar_members
 
 __all__ = ["build_dict", "test", "train"]
 
@@ -18,12 +18,17 @@ URL, MD5 = "https://dataset.bj.bcebos.com/imdb%2FaclImdb_v1.tar.gz", "7c2ac02c03
 _PUNCTUATION = string.punctuation.encode()
 
 
-def _reviews(wanted: Callable[[str], object]) -> Iterator[tuple[str, list[bytes]]]:
-    for name, text in tar_members(common.download(URL, "imdb", MD5), wanted):
+def read_reviews(path: PathLike, wanted: Callable[[str], object]) -> Iterator[tuple[str, list[bytes]]]:
+    """The name and the words of each wanted file."""
+    for name, text in tar_members(path, wanted):
         yield name, text.lower().translate(None, _PUNCTUATION).split()
 
 
-def _files(part: str, opinion: str) -> re.Pattern[str]:
+def _reviews(wanted: Callable[[str], object]) -> Iterator[tuple[str, list[bytes]]]:
+    return read_reviews(common.download(URL, "imdb", MD5), wanted)
+
+
+def review_files(part: str, opinion: str) -> re.Pattern[str]:
     return re.compile(rf"aclImdb/({part})/({opinion})/.*\.txt$")
 
 
@@ -38,7 +43,7 @@ def build_dict(pattern: re.Pattern[str], cutoff: int) -> dict[Word, int]:
 
 
 def word_dict() -> dict[Word, int]:
-    return build_dict(_files("train|test", "pos|neg"), 150)
+    return build_dict(review_files("train|test", "pos|neg"), 150)
 
 
 def reader_creator(
@@ -57,11 +62,11 @@ def reader_creator(
 
 
 def train(word_idx: Mapping[Word, int]) -> Reader[tuple[list[int], int]]:
-    return reader_creator(_files("train", "pos"), _files("train", "neg"), word_idx)
+    return reader_creator(review_files("train", "pos"), review_files("train", "neg"), word_idx)
 
 
 def test(word_idx: Mapping[Word, int]) -> Reader[tuple[list[int], int]]:
-    return reader_creator(_files("test", "pos"), _files("test", "neg"), word_idx)
+    return reader_creator(review_files("test", "pos"), review_files("test", "neg"), word_idx)
 
 
 def fetch() -> None:

@@ -2,19 +2,20 @@
 
 import io
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from oarlock.errors import ArgumentError
-from oarlock.ir.aliases import Reader
+from oarlock.frontend.readers.vocabulary import END, START, UNKNOWN, Word, ranked
+from oarlock.ir.aliases import PathLike, Reader
 from oarlock.paddle.dataset import common
-from oarlock.paddle.dataset._files import tar_files
-from oarlock.paddle.dataset._words import END, START, UNKNOWN, Word, ranked
+from oarlock.storage.archives import tar_files
 
 __all__ = ["build_dict", "test", "train"]
 
 URL, MD5 = "https://dataset.bj.bcebos.com/imikolov%2Fsimple-examples.tgz", "30177ea32e27c525793142b6bf2c8e2d"
 
-_TRAIN, _VALID = (f"./simple-examples/data/ptb.{part}.txt" for part in ("train", "valid"))
+PART_NAME = "simple-examples/data/ptb.{}.txt"
+_TRAIN, _VALID = map(PART_NAME.format, ("train", "valid"))
 
 _Sample = tuple[int, ...] | tuple[list[int], list[int]]
 
@@ -24,8 +25,12 @@ class DataType:
     SEQ = 2
 
 
+def read_lines(path: PathLike, *names: str) -> list[bytes]:
+    return [line for text in tar_files(path, *names) for line in io.BytesIO(text)]
+
+
 def _lines(*names: str) -> list[bytes]:
-    return [line for text in tar_files(common.download(URL, "imikolov", MD5), *names) for line in io.BytesIO(text)]
+    return read_lines(common.download(URL, "imikolov", MD5), *names)
 
 
 def word_count(f: Iterable[Word], word_freq: dict[Word, int] | None = None) -> dict[Word, int]:
@@ -42,16 +47,22 @@ def build_dict(min_word_freq: int = 50) -> dict[Word, int]:
 
 
 def reader_creator(filename: str, word_idx: Mapping[Word, int], n: int, data_type: int) -> Reader[_Sample]:
+    return samples_of(lambda: _lines(filename), word_idx, n, data_type)
+
+
+def samples_of(
+    lines: Callable[[], list[bytes]], word_idx: Mapping[Word, int], n: int, data_type: int
+) -> Reader[_Sample]:
     def ngrams() -> Iterator[tuple[int, ...]]:
         unknown = word_idx[UNKNOWN]
-        for line in _lines(filename):
+        for line in lines():
             marked: list[Word] = [START, *line.split(), END]
             ids = tuple(word_idx.get(word, unknown) for word in marked)
             yield from (ids[start : start + n] for start in range(len(ids) - n + 1))
 
     def sentences() -> Iterator[tuple[list[int], list[int]]]:
         unknown = word_idx[UNKNOWN]
-        for line in _lines(filename):
+        for line in lines():
             ids = [word_idx.get(word, unknown) for word in line.split()]
             if n <= 0 or len(ids) < n:
                 yield [word_idx[START], *ids], [*ids, word_idx[END]]

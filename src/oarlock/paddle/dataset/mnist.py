@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from oarlock.errors import FormatError
-from oarlock.ir.aliases import Reader
+from oarlock.ir.aliases import PathLike, Reader
 from oarlock.paddle.dataset import common
-from oarlock.paddle.dataset._files import archive
+from oarlock.storage.archives import archive
 
 __all__ = ["test", "train"]
 
@@ -20,7 +20,7 @@ TEST_IMAGE_URL, TEST_IMAGE_MD5 = f"{URL_PREFIX}t10k-images-idx3-ubyte.gz", "9fb6
 TEST_LABEL_URL, TEST_LABEL_MD5 = f"{URL_PREFIX}t10k-labels-idx1-ubyte.gz", "ec29112dd5afa0611ce80d1b7f02629c"
 
 
-def _read_idx(path: str, axes: int) -> np.ndarray:
+def _read_idx(path: PathLike, axes: int) -> np.ndarray:
     with archive(path) as file:
         content = gzip.decompress(file.read())
     start = 4 + 4 * axes
@@ -29,14 +29,21 @@ def _read_idx(path: str, axes: int) -> np.ndarray:
     shape = np.frombuffer(content, ">u4", axes, 4).tolist()
     if len(content) - start < math.prod(shape):
         raise FormatError(f"{path} is cut short: it should hold {shape[0]} items")
-    return np.frombuffer(content, np.uint8, math.prod(shape), start).reshape(shape[0], math.prod(shape[1:]))
+    return np.frombuffer(content, np.uint8, math.prod(shape), start).reshape(shape)
+
+
+def read_digits(image_filename: PathLike, label_filename: PathLike) -> tuple[np.ndarray, list[int]]:
+    """The images, as uint8 [count, rows, columns], and their labels."""
+    images, labels = _read_idx(image_filename, 3), _read_idx(label_filename, 1).tolist()
+    if len(images) != len(labels):
+        raise FormatError(f"{image_filename} has {len(images)} images, but {label_filename} {len(labels)} labels")
+    return images, labels
 
 
 def reader_creator(image_filename: str, label_filename: str, buffer_size: int) -> Reader[tuple[np.ndarray, int]]:
     def reader() -> Iterator[tuple[np.ndarray, int]]:
-        images, labels = _read_idx(image_filename, 3), _read_idx(label_filename, 1).ravel().tolist()
-        if len(images) != len(labels):
-            raise FormatError(f"{image_filename} has {len(images)} images, but {label_filename} {len(labels)} labels")
+        images, labels = read_digits(image_filename, label_filename)
+        images = images.reshape(len(images), math.prod(images.shape[1:]))
         step = max(buffer_size, 1)
         for start in range(0, len(labels), step):
             yield from zip(images[start : start + step].astype(np.float32) / 255 * 2 - 1, labels[start : start + step])

@@ -2,14 +2,14 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.ir.aliases import Reader
+from oarlock.ir.aliases import PathLike, Reader
 from oarlock.paddle.dataset import common
-from oarlock.paddle.dataset._files import zip_lines
+from oarlock.storage.archives import zip_lines
 
 __all__ = [
     "age_table",
@@ -42,12 +42,11 @@ class MovieInfo:
         self.index, self.categories, self.title = int(index), categories, title
 
     def value(self) -> list[int | list[int]]:
-        return [self.index, *self._ids()]
+        return [self.index, *self.ids(CATEGORIES_DICT, MOVIE_TITLE_DICT)]
 
-    def _ids(self) -> tuple[list[int], list[int]]:
+    def ids(self, categories: Mapping[str, int], words: Mapping[str, int]) -> tuple[list[int], list[int]]:
         """The ids of its categories, and of the words of its title."""
-        words = [MOVIE_TITLE_DICT[word] for word in self.title.lower().split()]
-        return [CATEGORIES_DICT[name] for name in self.categories], words
+        return [categories[name] for name in self.categories], [words[word] for word in self.title.lower().split()]
 
     def __repr__(self) -> str:
         return f"<MovieInfo id({self.index}), title({self.title}), categories({self.categories})>"
@@ -66,8 +65,19 @@ class UserInfo:
         return f"<UserInfo id({self.index}), gender({gender}), age({age_table[self.age]}), job({self.job_id})>"
 
 
-def _lines(table: str) -> list[bytes]:
-    return zip_lines(common.download(URL, "movielens", MD5), f"ml-1m/{table}.dat")
+class Tables(NamedTuple):
+    movies: dict[int, MovieInfo]
+    users: dict[int, UserInfo]
+    title_words: dict[str, int]
+    categories: dict[str, int]
+
+
+def _archive() -> str:
+    return common.download(URL, "movielens", MD5)
+
+
+def _lines(path: PathLike, table: str) -> list[bytes]:
+    return list(filter(bytes.strip, zip_lines(path, f"ml-1m/{table}.dat")))
 
 
 def _records(lines: Iterable[bytes]) -> Iterator[list[str]]:
@@ -79,33 +89,42 @@ def _numbered(names: Iterable[str]) -> dict[str, int]:
     return {name: index for index, name in enumerate(sorted(set(names)))}
 
 
-def _load_once() -> None:
+def read_tables(path: PathLike) -> Tables:
+    movies = [
+        MovieInfo(index, categories.split("|"), re.sub(r"\(\d+\)$", "", title))
+        for index, title, categories in _records(_lines(path, "movies"))
+    ]
+    return Tables(
+        {movie.index: movie for movie in movies},
+        {int(fields[0]): UserInfo(*fields[:4]) for fields in _records(_lines(path, "users"))},
+        _numbered(word for movie in movies for word in movie.title.lower().split()),
+        _numbered(name for movie in movies for name in movie.categories),
+    )
+
+
+def read_ratings(
+    path: PathLike, tables: Tables, rand_seed: int | None, test_ratio: float, is_test: bool
+) -> Iterator[_Sample]:
+    users = {index: user.value() for index, user in tables.users.items()}
+    movies = {at: (each.index, *each.ids(tables.categories, tables.title_words)) for at, each in tables.movies.items()}
+    lines = _lines(path, "ratings")
+    # Paddle seeds NumPy's global generator, where a program's own draws would move ratings between the sets.
+    chosen = (np.random.RandomState(rand_seed).random_sample(len(lines)) < test_ratio) == is_test
+    for user, movie, stars, _ in _records(itertools.compress(lines, chosen.tolist())):
+        index, categories, words = movies[int(movie)]
+        yield [*users[int(user)], index, categories.copy(), words.copy(), [float(stars) * 2 - 5]]
+
+
+def _load_once() -> Tables:
     global MOVIE_INFO, MOVIE_TITLE_DICT, CATEGORIES_DICT, USER_INFO
     if MOVIE_INFO is None:
-        movies = [
-            MovieInfo(index, categories.split("|"), re.sub(r"\(\d+\)$", "", title))
-            for index, title, categories in _records(_lines("movies"))
-        ]
-        USER_INFO = {int(fields[0]): UserInfo(*fields[:4]) for fields in _records(_lines("users"))}
-        MOVIE_TITLE_DICT = _numbered(word for movie in movies for word in movie.title.lower().split())
-        CATEGORIES_DICT = _numbered(name for movie in movies for name in movie.categories)
-        MOVIE_INFO = {movie.index: movie for movie in movies}
+        MOVIE_INFO, USER_INFO, MOVIE_TITLE_DICT, CATEGORIES_DICT = read_tables(_archive())
+    return Tables(MOVIE_INFO, USER_INFO, MOVIE_TITLE_DICT, CATEGORIES_DICT)
 
 
 def train(*, rand_seed: int | None = 0, test_ratio: float = 0.1, is_test: bool = False) -> Reader[_Sample]:
     """Returns a reader of the training ratings. Each rating goes to the test set with probability `test_ratio`."""
-
-    def reader() -> Iterator[_Sample]:
-        users = {index: user.value() for index, user in user_info().items()}
-        movies = {index: (movie.index, *movie._ids()) for index, movie in movie_info().items()}
-        lines = _lines("ratings")
-        # Paddle seeds NumPy's global generator, where a program's own draws would move ratings between the sets.
-        chosen = (np.random.RandomState(rand_seed).random_sample(len(lines)) < test_ratio) == is_test
-        for user, movie, stars, _ in _records(itertools.compress(lines, chosen.tolist())):
-            index, categories, words = movies[int(movie)]
-            yield [*users[int(user)], index, categories.copy(), words.copy(), [float(stars) * 2 - 5]]
-
-    return reader
+    return lambda: read_ratings(_archive(), _load_once(), rand_seed, test_ratio, is_test)
 
 
 def test(*, rand_seed: int | None = 0, test_ratio: float = 0.1, is_test: bool = True) -> Reader[_Sample]:
@@ -145,4 +164,4 @@ def max_job_id() -> int:
 
 
 def fetch() -> None:
-    common.download(URL, "movielens", MD5)
+    _archive()

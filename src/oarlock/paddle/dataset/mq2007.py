@@ -10,7 +10,7 @@ import numpy as np
 from oarlock.errors import ArgumentError, FormatError
 from oarlock.frontend.optional_libraries import optional_library
 from oarlock.paddle.dataset import common
-from oarlock.paddle.dataset._files import text_lines
+from oarlock.storage.archives import text_lines
 from oarlock.storage.folder import as_path
 
 __all__ = ["test", "train"]

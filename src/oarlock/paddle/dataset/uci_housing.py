@@ -13,7 +13,7 @@ from oarlock.errors import ArgumentError, FormatError
 from oarlock.frontend.optional_libraries import optional_library
 from oarlock.ir.aliases import PathLike, Reader
 from oarlock.paddle.dataset import common
-from oarlock.paddle.dataset._files import tar_members, text_lines
+from oarlock.storage.archives import tar_members, text_lines
 from oarlock.storage.folder import save_files
 
 if TYPE_CHECKING:
@@ -63,13 +63,18 @@ def _read_table(path: PathLike, width: int) -> np.ndarray:
     return np.array(rows)
 
 
-def load_data(filename: PathLike, feature_num: int = 14, ratio: float = 0.8) -> None:
-    """Loads this file as the data set. Features become (x - mean) / (max - min); the first rows are for training."""
-    global UCI_TRAIN_DATA, UCI_TEST_DATA
+def read_parts(filename: PathLike, feature_num: int = 14, ratio: float = 0.8) -> list[np.ndarray]:
+    """The first rows, for training, and the rest. Features become (x - mean) / (max - min)."""
     table = _read_table(filename, feature_num)
     features = table[:, :-1]
     features[:] = (features - table.mean(axis=0)[:-1]) / np.ptp(features, axis=0)
-    UCI_TRAIN_DATA, UCI_TEST_DATA = np.split(table, [int(len(table) * ratio)])
+    return np.split(table, [int(len(table) * ratio)])
+
+
+def load_data(filename: PathLike, feature_num: int = 14, ratio: float = 0.8) -> None:
+    """Loads this file as the data set."""
+    global UCI_TRAIN_DATA, UCI_TEST_DATA
+    UCI_TRAIN_DATA, UCI_TEST_DATA = read_parts(filename, feature_num, ratio)
 
 
 def _tables() -> tuple[np.ndarray, np.ndarray]:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from oarlock.errors import ArgumentError
-from oarlock.ir.aliases import Reader
+from oarlock.frontend.readers.vocabulary import END, START, UNKNOWN, SentencePair, sentence_pairs
+from oarlock.ir.aliases import PathLike, Reader
 from oarlock.paddle.dataset import common
-from oarlock.paddle.dataset._files import tar_files, tar_groups
-from oarlock.paddle.dataset._words import END, START, UNKNOWN, SentencePair, sentence_pairs
+from oarlock.storage.archives import tar_files, tar_groups
 
 if TYPE_CHECKING:
     from oarlock.paddle.v2.parameters import Parameters
@@ -30,11 +30,16 @@ def _dictionary(content: bytes, size: int) -> dict[str, int]:
     return {line.strip().decode(): index for index, line in enumerate(lines)}
 
 
+def read_dictionaries(path: PathLike, size: int) -> list[dict[str, int]]:
+    """The ids of the source's words, and of the target's."""
+    return [_dictionary(words, size) for words in tar_files(path, "src.dict", "trg.dict")]
+
+
 def _archive() -> str:
     return common.download(URL_TRAIN, "wmt14", MD5_TRAIN)
 
 
-def reader_creator(tar_file: str, file_name: str, dict_size: int) -> Reader[SentencePair]:
+def reader_creator(tar_file: PathLike, file_name: str, dict_size: int) -> Reader[SentencePair]:
     def reader() -> Iterator[SentencePair]:
         corpora, *word_lists = tar_groups(tar_file, file_name, "src.dict", "trg.dict")
         source_ids, target_ids = (_dictionary(words[0], dict_size) for words in word_lists)
@@ -63,7 +68,7 @@ def gen(dict_size: int) -> Reader[SentencePair]:
 
 def get_dict(dict_size: int, reverse: bool = True) -> tuple[dict[str, int] | dict[int, str], ...]:
     """The source and target vocabularies. With `reverse` they map ids to words."""
-    both = [_dictionary(words, dict_size) for words in tar_files(_archive(), "src.dict", "trg.dict")]
+    both = read_dictionaries(_archive(), dict_size)
     return tuple({index: word for word, index in ids.items()} if reverse else ids for ids in both)
 
 

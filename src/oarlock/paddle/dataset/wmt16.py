@@ -4,13 +4,13 @@ import contextlib
 import functools
 import string
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from oarlock.errors import ArgumentError, FormatError, StorageError
+from oarlock.frontend.readers.vocabulary import END, START, UNKNOWN, SentencePair, sentence_pairs
 from oarlock.ir.aliases import Reader
 from oarlock.paddle.dataset import common
-from oarlock.paddle.dataset._files import tar_files, text_lines
-from oarlock.paddle.dataset._words import END, START, UNKNOWN, SentencePair, sentence_pairs
+from oarlock.storage.archives import tar_files, text_lines
 from oarlock.storage.folder import as_path, save_files
 
 __all__ = ["fetch", "get_dict", "test", "train", "validation"]
@@ -36,8 +36,15 @@ def _capped(size: int, column: int) -> int:
     return int(min(size, (TOTAL_EN_WORDS, TOTAL_DE_WORDS)[column]))
 
 
+def commonest_words(corpus: bytes, column: int, size: int) -> list[str]:
+    """Lists "<s>", "<e>", "<unk>" and then the words of one side, by falling count."""
+    counts = Counter(word for pair in sentence_pairs(corpus) for word in pair[column])
+    room = size - len(_MARKS)
+    return [*_MARKS, *(word for word, _ in counts.most_common(room if room >= 0 else None))]
+
+
 def _vocabulary(column: int, size: int, read_corpus: Callable[[], bytes]) -> list[str]:
-    """Lists "<s>", "<e>", "<unk>" and the commonest words. A cached list wins, as a model may be trained on it."""
+    """Lists the commonest words. A cached list wins, as a model may be trained on it."""
     path = as_path(common.DATA_HOME) / "wmt16" / f"{_LANGUAGES[column]}_{size}.dict"
     with contextlib.suppress(FileNotFoundError, FormatError):
         words = [line.strip(string.whitespace) for line in text_lines(path)]
@@ -45,9 +52,7 @@ def _vocabulary(column: int, size: int, read_corpus: Callable[[], bytes]) -> lis
             words.pop()
         if len(words) == size:
             return words
-    counts = Counter(word for pair in sentence_pairs(read_corpus()) for word in pair[column])
-    room = size - len(_MARKS)
-    words = [*_MARKS, *(word for word, _ in counts.most_common(room if room >= 0 else None))]
+    words = commonest_words(read_corpus(), column, size)
     with contextlib.suppress(StorageError):  # a read-only cache will do
         save_files(path.parent, {path.name: lambda file: file.write("\n".join([*words, ""]).encode())})
     return words
@@ -55,6 +60,17 @@ def _vocabulary(column: int, size: int, read_corpus: Callable[[], bytes]) -> lis
 
 def _ids(words: list[str]) -> dict[str, int]:
     return {word: index for index, word in enumerate(words)}
+
+
+def numbered_pairs(
+    corpus: bytes, column: int, source_ids: Mapping[str, int], target_ids: Mapping[str, int]
+) -> Iterator[SentencePair]:
+    """The samples of a corpus whose source is in this column."""
+    start, end, unknown = (source_ids[mark] for mark in _MARKS)
+    for pair in sentence_pairs(corpus):
+        source = [source_ids.get(word, unknown) for word in pair[column]]
+        target = [target_ids.get(word, unknown) for word in pair[1 - column]]
+        yield [start, *source, end], [start, *target], [*target, end]
 
 
 def reader_creator(
@@ -66,11 +82,7 @@ def reader_creator(
         corpus, training = tar_files(tar_file, file_name, "wmt16/train")
         source_ids = _ids(_vocabulary(column, src_dict_size, lambda: training))
         target_ids = _ids(_vocabulary(1 - column, trg_dict_size, lambda: training))
-        start, end, unknown = (source_ids[mark] for mark in _MARKS)
-        for pair in sentence_pairs(corpus):
-            source = [source_ids.get(word, unknown) for word in pair[column]]
-            target = [target_ids.get(word, unknown) for word in pair[1 - column]]
-            yield [start, *source, end], [start, *target], [*target, end]
+        yield from numbered_pairs(corpus, column, source_ids, target_ids)
 
     return reader
 

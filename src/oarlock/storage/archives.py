@@ -26,10 +26,14 @@ def archive(path: PathLike) -> Iterator[BinaryIO]:
 
 
 def tar_members(path: PathLike, wanted: Callable[[str], object]) -> Iterator[tuple[str, bytes]]:
-    """The name and content of each wanted regular file, in the archive's order."""
+    """The name and content of each wanted regular file, in the archive's order.
+
+    The `._name` files in which macOS keeps a file's attributes are left out.
+    """
     with archive(path) as file, tarfile.open(fileobj=file) as tar:
         for member in tar:
-            if member.isfile() and wanted(member.name) and (content := tar.extractfile(member)):
+            is_data = member.isfile() and "/._" not in f"/{member.name}"
+            if is_data and wanted(member.name) and (content := tar.extractfile(member)):
                 yield member.name, content.read()
 
 
