@@ -35,7 +35,7 @@ PACKAGES = {
     "static": "nn amp sparsity",
     "nn": "functional initializer utils",
     "optimizer": "lr",
-    "vision": "ops transforms",
+    "vision": "datasets models ops transforms",
     "text": "",
     "v2": (
         "layer networks op activation pooling attr data_type evaluator optimizer parameters trainer event inference "
