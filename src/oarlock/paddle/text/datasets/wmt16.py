@@ -30,13 +30,14 @@ class WMT16(Translations):
         super().__init__(data_file, mode, download)
         corpus, training = tar_files(self.data_file, f"wmt16/{self.mode}", "wmt16/train")
         self.src_dict_size, self.trg_dict_size = src_dict_size, trg_dict_size
-        self.src_dict, self.trg_dict = (
-            {word: at for at, word in enumerate(commonest_words(training, side, size))}
-            for side, size in [(column, src_dict_size), (1 - column, trg_dict_size)]
+        self._words = (
+            commonest_words(training, column, src_dict_size),
+            commonest_words(training, 1 - column, trg_dict_size),
         )
+        self.src_dict, self.trg_dict = ({word: at for at, word in enumerate(words)} for words in self._words)
         self._keep(numbered_pairs(corpus, column, self.src_dict, self.trg_dict))
 
     def get_dict(self, lang: str, reverse: bool = False) -> dict[str, int] | dict[int, str]:
         """A language's vocabulary, from words to ids, or with `reverse` from ids to words."""
-        ids = self.src_dict if choice("lang", lang, "en", "de") == self.lang else self.trg_dict
-        return {at: word for word, at in ids.items()} if reverse else ids
+        side = choice("lang", lang, "en", "de") != self.lang
+        return dict(enumerate(self._words[side])) if reverse else (self.src_dict, self.trg_dict)[side]
