@@ -4,6 +4,7 @@ from oarlock.frontend.dygraph.layer import Layer
 from oarlock.paddle.nn import clip, decode, functional, initializer, layer, utils
 from oarlock.paddle.nn.clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 from oarlock.paddle.nn.decode import *
+from oarlock.paddle.nn.functional import diag_embed
 from oarlock.paddle.nn.layer import common, container, conv, loss, norm, rnn, transformer, vision
 from oarlock.paddle.nn.layer.activation import *
 from oarlock.paddle.nn.layer.common import *
@@ -16,4 +17,4 @@ from oarlock.paddle.nn.layer.pooling import *
 from oarlock.paddle.nn.layer.rnn import *
 from oarlock.paddle.nn.layer.transformer import *
 from oarlock.paddle.nn.layer.vision import *
-from oarlock.paddle.nn.utils import spectral_norm
+from oarlock.paddle.nn.utils import remove_weight_norm, spectral_norm, weight_norm

@@ -98,3 +98,13 @@ def p_norm(x: Variable, p: float, axis: int, keep: bool) -> Variable:
     powers = reduce_sum(unary("square", x) if p == 2 else unary("pow", unary("abs", x), factor=p), axis, keep)
     is_zero = indicator(powers == 0, powers)  # where the root's slope would be infinite
     return unary("pow", powers + is_zero, factor=1 / p) * (1 - is_zero)
+
+
+def reduce_loss(loss: Variable, reduction: str, name: Name = None) -> Variable:
+    if choice("reduction", reduction, "mean", "sum", "none") == "none":
+        return loss
+    return unary("mean", loss, name) if reduction == "mean" else reduce_sum(loss, name=name)
+
+
+def weighted(loss: Variable, weight: Variable | None) -> Variable:
+    return loss if weight is None else binary("mul", loss, weight)

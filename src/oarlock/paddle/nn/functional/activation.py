@@ -10,9 +10,9 @@ from oarlock.paddle.nn._steps import Name, cast, indicator, rank, unary
 
 __all__ = [
     "celu", "elu", "elu_", "gelu", "glu", "gumbel_softmax", "hardshrink", "hardsigmoid", "hardswish", "hardtanh",
-    "leaky_relu", "log_sigmoid", "log_softmax", "maxout", "mish", "prelu", "relu", "relu6", "relu_", "rrelu", "selu",
-    "sigmoid", "silu", "softmax", "softmax_", "softplus", "softshrink", "softsign", "swish", "tanh", "tanh_",
-    "tanhshrink", "thresholded_relu",
+    "hardtanh_", "leaky_relu", "leaky_relu_", "log_sigmoid", "log_softmax", "maxout", "mish", "prelu", "relu", "relu6",
+    "relu_", "rrelu", "selu", "sigmoid", "silu", "softmax", "softmax_", "softplus", "softshrink", "softsign", "swish",
+    "tanh", "tanh_", "tanhshrink", "thresholded_relu", "thresholded_relu_",
 ]  # fmt: skip
 
 
@@ -136,3 +136,4 @@ def gumbel_softmax(
 
 
 elu_, relu_, softmax_, tanh_ = in_place(elu), in_place(relu), in_place(softmax), in_place(tanh)
+hardtanh_, leaky_relu_, thresholded_relu_ = in_place(hardtanh), in_place(leaky_relu), in_place(thresholded_relu)

@@ -1,45 +1,65 @@
 """Losses. `reduction` is "mean", "sum" or "none"."""
 
-from collections.abc import Callable
+import math
 
+from oarlock import settings
 from oarlock.errors import ArgumentError
-from oarlock.frontend.layers.common import apply, choice
-from oarlock.ir.dispatch import call
+from oarlock.frontend.layers.common import apply, choice, without_gradient
+from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.variable import Variable
 from oarlock.paddle.fluid.layers import dice_loss, log_loss, npair_loss, softmax_with_cross_entropy, square_error_cost
 from oarlock.paddle.nn._steps import (
     Name,
     binary,
     cast,
+    clamp_min,
     indicator,
     rank,
+    reduce_loss,
     reduce_sum,
     reshape,
     size_of,
     squeeze,
     unary,
     unsqueeze,
+    weighted,
 )
-from oarlock.paddle.nn.functional.activation import log_sigmoid, relu, sigmoid, softplus
-from oarlock.paddle.nn.functional.distance import pairwise_distance
+from oarlock.paddle.nn.functional._margins import (
+    class_center_sample,
+    cosine_embedding_loss,
+    hinge_embedding_loss,
+    margin_cross_entropy,
+    margin_ranking_loss,
+    multi_label_soft_margin_loss,
+    multi_margin_loss,
+    soft_margin_loss,
+    triplet_margin_loss,
+    triplet_margin_with_distance_loss,
+)
+from oarlock.paddle.nn.functional.activation import relu, sigmoid
+from oarlock.paddle.tensor import arange
 
 __all__ = [
-    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cosine_embedding_loss", "cross_entropy", "ctc_loss",
-    "dice_loss", "hinge_embedding_loss", "hsigmoid_loss", "kl_div", "l1_loss", "log_loss", "margin_ranking_loss",
-    "mse_loss", "multi_label_soft_margin_loss", "nll_loss", "npair_loss", "sigmoid_focal_loss", "smooth_l1_loss",
-    "soft_margin_loss", "softmax_with_cross_entropy", "square_error_cost", "triplet_margin_loss",
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "class_center_sample", "cosine_embedding_loss",
+    "cross_entropy", "ctc_loss", "dice_loss", "gaussian_nll_loss", "hinge_embedding_loss", "hsigmoid_loss", "kl_div",
+    "l1_loss", "log_loss", "margin_cross_entropy", "margin_ranking_loss", "mse_loss", "multi_label_soft_margin_loss",
+    "multi_margin_loss", "nll_loss", "npair_loss", "poisson_nll_loss", "rnnt_loss", "sigmoid_focal_loss",
+    "smooth_l1_loss", "soft_margin_loss", "softmax_with_cross_entropy", "square_error_cost", "triplet_margin_loss",
     "triplet_margin_with_distance_loss",
 ]  # fmt: skip
 
 
-def _reduce_loss(loss: Variable, reduction: str, name: Name = None) -> Variable:
-    if choice("reduction", reduction, "mean", "sum", "none") == "none":
-        return loss
-    return unary("mean", loss, name) if reduction == "mean" else reduce_sum(loss, name=name)
-
-
-def _weighted(loss: Variable, weight: Variable | None) -> Variable:
-    return loss if weight is None else binary("mul", loss, weight)
+def _smoothed(
+    label: Variable, logits: Variable, axis: int, epsilon: float, ignore_index: int, is_soft: bool
+) -> tuple[Variable, Variable | None]:
+    """Returns soft labels that are mixed with a uniform distribution, and for hard ones which rows count."""
+    classes, counted = size_of(logits, axis), None
+    if not is_soft and label.shape[axis] == 1:
+        counted = indicator(label != ignore_index, logits)
+        ids = reshape(arange(classes, dtype=label.dtype), [-1] + [1] * (rank(logits) - 1 - axis % rank(logits)))
+        label = label == ids
+    label = cast(label, logits.dtype) * (1 - epsilon) + epsilon / classes
+    return (label if counted is None else label * counted), counted
 
 
 def cross_entropy(
@@ -51,32 +71,40 @@ def cross_entropy(
     soft_label: bool = False,
     axis: int = -1,
     use_softmax: bool = True,
+    label_smoothing: float = 0.0,
     name: Name = None,
 ) -> Variable:
     """Computes the cross-entropy of logits, or without `use_softmax` of probabilities, against the labels.
 
-    As in Paddle, an unweighted mean counts the ignored rows too if `ignore_index` is negative.
+    As in Paddle, an unweighted mean before 2.5 counts the ignored rows too if `ignore_index` is negative.
     """
+    if isinstance(label_smoothing, str):  # before 2.6 the name stood here
+        label_smoothing, name = 0.0, label_smoothing
     if soft_label and ignore_index > 0:
         raise ArgumentError("ignore_index cannot be used with soft labels")
     lacks_axis = rank(label) == rank(input) - 1
     label = unsqueeze(label, axis) if lacks_axis else label
+    counted = None
+    if label_smoothing:
+        label, counted = _smoothed(label, input, axis, label_smoothing, ignore_index, soft_label)
+        soft_label = True
     attrs = {"soft_label": soft_label, "ignore_index": ignore_index, "axis": axis, "use_softmax": use_softmax}
     loss = call("softmax_with_cross_entropy", {"Logits": input, "Label": label}, attrs)[1]
-    row_weights = None
+    row_weights = counted
     if weight is not None and weight.spec.shape != (classes := input.spec.shape[axis],) and classes >= 0:
         raise ArgumentError(f"weight needs a value for each of {classes} classes, but is {weight.spec}")
     if weight is not None and soft_label:
         row_weights = reduce_sum(binary("mul", cast(label, weight.dtype), weight, axis % rank(label)), axis, keep=True)
     elif weight is not None:
-        counted = label != ignore_index
-        found = call("lookup_table_v2", {"W": reshape(weight, [-1, 1]), "Ids": label * indicator(counted, label)})
-        row_weights = squeeze(found, -1) * indicator(counted, weight)
+        is_counted = label != ignore_index
+        found = call("lookup_table_v2", {"W": reshape(weight, [-1, 1]), "Ids": label * indicator(is_counted, label)})
+        row_weights = squeeze(found, -1) * indicator(is_counted, weight)
     loss = loss if row_weights is None else loss * row_weights
-    if reduction == "mean" and (row_weights is not None or ignore_index >= 0):
+    skips = not soft_label and (ignore_index >= 0 or settings.current().release.mean_skips_ignored)
+    if reduction == "mean" and (row_weights is not None or skips):
         count = reduce_sum(indicator(label != ignore_index, loss) if row_weights is None else row_weights)
         return reduce_sum(loss) / (count + indicator(count == 0, count))
-    return _reduce_loss(squeeze(loss, axis) if lacks_axis and reduction == "none" else loss, reduction, name)
+    return reduce_loss(squeeze(loss, axis) if lacks_axis and reduction == "none" else loss, reduction, name)
 
 
 def nll_loss(
@@ -101,31 +129,31 @@ def nll_loss(
 
 
 def mse_loss(input: Variable, label: Variable, reduction: str = "mean", name: Name = None) -> Variable:
-    return _reduce_loss(unary("square", binary("sub", input, label)), reduction, name)
+    return reduce_loss(unary("square", binary("sub", input, label)), reduction, name)
 
 
 def l1_loss(input: Variable, label: Variable, reduction: str = "mean", name: Name = None) -> Variable:
-    return _reduce_loss(unary("abs", binary("sub", input, label)), reduction, name)
+    return reduce_loss(unary("abs", binary("sub", input, label)), reduction, name)
 
 
 def smooth_l1_loss(
     input: Variable, label: Variable, reduction: str = "mean", delta: float = 1.0, name: Name = None
 ) -> Variable:
     """Computes the Huber loss."""
-    return _reduce_loss(call("huber_loss", {"X": input, "Y": label}, {"delta": delta})[1], reduction, name)
+    return reduce_loss(call("huber_loss", {"X": input, "Y": label}, {"delta": delta})[1], reduction, name)
 
 
 def kl_div(input: Variable, label: Variable, reduction: str = "mean", name: Name = None) -> Variable:
     if input.dtype != label.dtype:
         input, label = cast(input, "float64"), cast(label, "float64")
     loss = call("kldiv_loss", {"X": input, "Target": label}, {"reduction": "none"})
-    return reduce_sum(loss) / size_of(input, 0) if reduction == "batchmean" else _reduce_loss(loss, reduction, name)
+    return reduce_sum(loss) / size_of(input, 0) if reduction == "batchmean" else reduce_loss(loss, reduction, name)
 
 
 def binary_cross_entropy(
     input: Variable, label: Variable, weight: Variable | None = None, reduction: str = "mean", name: Name = None
 ) -> Variable:
-    return _reduce_loss(_weighted(call("bce_loss", {"X": input, "Label": label}), weight), reduction, name)
+    return reduce_loss(weighted(call("bce_loss", {"X": input, "Label": label}), weight), reduction, name)
 
 
 def binary_cross_entropy_with_logits(
@@ -139,7 +167,7 @@ def binary_cross_entropy_with_logits(
     loss = call("sigmoid_cross_entropy_with_logits", {"X": logit, "Label": label})
     if pos_weight is not None:
         loss = loss * (binary("mul", label, pos_weight - 1) + 1)
-    return _reduce_loss(_weighted(loss, weight), reduction, name)
+    return reduce_loss(weighted(loss, weight), reduction, name)
 
 
 def sigmoid_focal_loss(
@@ -155,7 +183,68 @@ def sigmoid_focal_loss(
     miss = chance * (1 - label) + (1 - chance) * label
     loss = binary_cross_entropy_with_logits(logit, label, label * (2 * alpha - 1) + (1 - alpha), "none")
     loss = loss * unary("pow", miss, factor=gamma)
-    return _reduce_loss(loss if normalizer is None else binary("div", loss, normalizer), reduction, name)
+    return reduce_loss(loss if normalizer is None else binary("div", loss, normalizer), reduction, name)
+
+
+def poisson_nll_loss(
+    input: Variable,
+    label: Variable,
+    log_input: bool = True,
+    full: bool = False,
+    epsilon: float = 1e-8,
+    reduction: str = "mean",
+    name: Name = None,
+) -> Variable:
+    """The negative log-likelihood of counts. `full` adds Stirling's approximation of log(label!)."""
+    if epsilon <= 0:
+        raise ArgumentError(f"epsilon must be positive, but got {epsilon}")
+    label = cast(label, input.dtype)
+    loss = unary("exp", input) - label * input if log_input else input - label * unary("log", input + epsilon)
+    if full:
+        count = clamp_min(label, 1)
+        stirling = (count + 0.5) * unary("log", count) - count + 0.5 * math.log(2 * math.pi)
+        loss = loss + stirling * indicator(label > 1, label)
+    return reduce_loss(loss, reduction, name)
+
+
+def gaussian_nll_loss(
+    input: Variable,
+    label: Variable,
+    variance: Variable,
+    full: bool = False,
+    epsilon: float = 1e-6,
+    reduction: str = "mean",
+    name: Name = None,
+) -> Variable:
+    """The negative log-likelihood of a normal distribution whose mean is `input`. `full` adds the constant term.
+
+    Differs: `variance` gets its gradient, which Paddle loses.
+    """
+    if current_builder().is_eager and (variance < 0).numpy().any():
+        raise ArgumentError("gaussian_nll_loss got a negative variance")
+    variance = unsqueeze(variance, -1) if rank(variance) == rank(input) - 1 else variance
+    variance = variance + without_gradient(relu(epsilon - variance))  # a variance at the floor can still grow
+    loss = (unary("log", variance) + unary("square", input - label) / variance) * 0.5
+    return reduce_loss(loss + 0.5 * math.log(2 * math.pi) if full else loss, reduction, name)
+
+
+def rnnt_loss(
+    input: Variable,
+    label: Variable,
+    input_lengths: Variable,
+    label_lengths: Variable,
+    blank: int = 0,
+    fastemit_lambda: float = 0.001,
+    reduction: str = "mean",
+    name: Name = None,
+) -> Variable:
+    """The transducer loss of log-probabilities of shape [batch, steps, labels + 1, classes].
+
+    Differs: As in Paddle on a CPU, it applies no log-softmax on any device. Paddle applies one on a GPU.
+    """
+    inputs = {"input": input, "label": label, "input_lengths": input_lengths, "label_lengths": label_lengths}
+    loss = call("warprnnt", inputs, {"blank": blank, "fastemit_lambda": fastemit_lambda})[0]
+    return reduce_loss(loss, reduction, name)
 
 
 def ctc_loss(
@@ -170,7 +259,7 @@ def ctc_loss(
     """Computes the CTC loss of unnormalized scores, time first. "mean" divides each loss by its label's length."""
     inputs = {"Logits": log_probs, "Label": labels, "LogitsLength": input_lengths, "LabelLength": label_lengths}
     loss = squeeze(call("warpctc", inputs, {"blank": blank, "norm_by_times": norm_by_times})[0], -1)
-    return _reduce_loss(loss / label_lengths if reduction == "mean" else loss, reduction)
+    return reduce_loss(loss / label_lengths if reduction == "mean" else loss, reduction)
 
 
 def hsigmoid_loss(
@@ -186,72 +275,3 @@ def hsigmoid_loss(
 ) -> Variable:
     inputs = {"X": input, "W": weight, "Label": label, "PathTable": path_table, "PathCode": path_code, "Bias": bias}
     return apply("hierarchical_sigmoid", inputs, {"num_classes": num_classes, "is_sparse": is_sparse}, name)[0]
-
-
-def margin_ranking_loss(
-    input: Variable, other: Variable, label: Variable, margin: float = 0.0, reduction: str = "mean", name: Name = None
-) -> Variable:
-    return _reduce_loss(relu(binary("mul", binary("sub", other, input), label) + margin), reduction, name)
-
-
-def soft_margin_loss(input: Variable, label: Variable, reduction: str = "mean", name: Name = None) -> Variable:
-    return _reduce_loss(softplus(-input * label), reduction, name)
-
-
-def multi_label_soft_margin_loss(
-    input: Variable, label: Variable, weight: Variable | None = None, reduction: str = "mean", name: Name = None
-) -> Variable:
-    loss = _weighted(log_sigmoid(-input) * (label - 1) - log_sigmoid(input) * label, weight)
-    return _reduce_loss(unary("reduce_mean", loss, dim=[-1]), reduction, name)
-
-
-def _by_sign(label: Variable, if_alike: Variable, if_unlike: Variable) -> Variable:
-    return if_alike * indicator(label == 1, if_alike) + relu(if_unlike) * indicator(label == -1, if_alike)
-
-
-def hinge_embedding_loss(
-    input: Variable, label: Variable, margin: float = 1.0, reduction: str = "mean", name: Name = None
-) -> Variable:
-    return _reduce_loss(_by_sign(label, input, margin - input), reduction, name)
-
-
-def cosine_embedding_loss(
-    input1: Variable, input2: Variable, label: Variable, margin: float = 0, reduction: str = "mean", name: Name = None
-) -> Variable:
-    first, second = (reduce_sum(x * x, -1) + 1e-11 for x in (input1, input2))
-    cosine = reduce_sum(input1 * input2, -1) / unary("sqrt", first * second)
-    return _reduce_loss(_by_sign(label, 1 - cosine, cosine - margin), reduction, name)
-
-
-def triplet_margin_with_distance_loss(
-    input: Variable,
-    positive: Variable,
-    negative: Variable,
-    distance_function: Callable[[Variable, Variable], Variable] | None = None,
-    margin: float = 1.0,
-    swap: bool = False,
-    reduction: str = "mean",
-    name: Name = None,
-) -> Variable:
-    distance = pairwise_distance if distance_function is None else distance_function
-    near, far = distance(input, positive), distance(input, negative)
-    if swap:
-        far = binary("min", far, distance(positive, negative))
-    return _reduce_loss(relu(near - far + margin), reduction, name)
-
-
-def triplet_margin_loss(
-    input: Variable,
-    positive: Variable,
-    negative: Variable,
-    margin: float = 1.0,
-    p: float = 2,
-    epsilon: float = 1e-6,
-    swap: bool = False,
-    reduction: str = "mean",
-    name: Name = None,
-) -> Variable:
-    def distance(x: Variable, y: Variable) -> Variable:
-        return pairwise_distance(x, y, p, epsilon)
-
-    return triplet_margin_with_distance_loss(input, positive, negative, distance, margin, swap, reduction, name)

@@ -10,9 +10,10 @@ from oarlock.paddle.nn._steps import Name
 from oarlock.paddle.nn.layer._functional import Functional, PrivateFunctional
 
 __all__ = [
-    "BCELoss", "BCEWithLogitsLoss", "CTCLoss", "CosineEmbeddingLoss", "CrossEntropyLoss", "HSigmoidLoss",
-    "HingeEmbeddingLoss", "KLDivLoss", "L1Loss", "MSELoss", "MarginRankingLoss", "MultiLabelSoftMarginLoss", "NLLLoss",
-    "SmoothL1Loss", "SoftMarginLoss", "TripletMarginLoss", "TripletMarginWithDistanceLoss",
+    "BCELoss", "BCEWithLogitsLoss", "CTCLoss", "CosineEmbeddingLoss", "CrossEntropyLoss", "GaussianNLLLoss",
+    "HSigmoidLoss", "HingeEmbeddingLoss", "KLDivLoss", "L1Loss", "MSELoss", "MarginRankingLoss",
+    "MultiLabelSoftMarginLoss", "MultiMarginLoss", "NLLLoss", "PoissonNLLLoss", "RNNTLoss", "SmoothL1Loss",
+    "SoftMarginLoss", "TripletMarginLoss", "TripletMarginWithDistanceLoss",
 ]  # fmt: skip
 
 
@@ -39,6 +40,9 @@ class CosineEmbeddingLoss(_Loss, function=F.cosine_embedding_loss, inputs="input
 class CrossEntropyLoss(_Loss, function=F.cross_entropy, inputs=_PAIR): ...
 
 
+class GaussianNLLLoss(_Loss, function=F.gaussian_nll_loss, inputs="input label variance"): ...
+
+
 class HingeEmbeddingLoss(_Loss, function=F.hinge_embedding_loss, inputs=_PAIR): ...
 
 
@@ -57,7 +61,16 @@ class MarginRankingLoss(_Loss, function=F.margin_ranking_loss, inputs="input oth
 class MultiLabelSoftMarginLoss(_Loss, function=F.multi_label_soft_margin_loss, inputs=_PAIR): ...
 
 
+class MultiMarginLoss(_Loss, function=F.multi_margin_loss, inputs=_PAIR): ...
+
+
 class NLLLoss(_PrivateLoss, function=F.nll_loss, inputs=_PAIR): ...
+
+
+class PoissonNLLLoss(_PrivateLoss, function=F.poisson_nll_loss, inputs=_PAIR): ...
+
+
+class RNNTLoss(_Loss, function=F.rnnt_loss, inputs="input label input_lengths label_lengths"): ...
 
 
 class SmoothL1Loss(_Loss, function=F.smooth_l1_loss, inputs=_PAIR): ...

@@ -166,12 +166,14 @@ class SyncBatchNorm(_BatchNormBase):
         Differs: The new layer keeps the old one's mode and `use_global_stats`, and a weight whose bias is frozen.
         Paddle resets them.
         """
-        if isinstance(layer, _BatchNormBase) and not isinstance(layer, SyncBatchNorm):
-            layer = SyncBatchNorm._in_place_of(layer)
-        converted = {child: cls.convert_sync_batchnorm(child) for child in layer.children()}
-        for name, child in list(layer._children()):
-            layer.add_sublayer(name, converted[child])
-        return layer
+        converted: dict[Layer, Layer] = {}
+        for each in layer.sublayers(include_self=True):
+            if isinstance(each, _BatchNormBase) and not isinstance(each, SyncBatchNorm):
+                converted[each] = SyncBatchNorm._in_place_of(each)
+        for parent in [*layer.sublayers(include_self=True), *converted.values()]:
+            for name, child in list(parent._children()):
+                parent.add_sublayer(name, converted.get(child, child))
+        return converted.get(layer, layer)
 
     @classmethod
     def _in_place_of(cls, old: _BatchNormBase) -> "SyncBatchNorm":
