@@ -61,6 +61,8 @@ def test_two_workers_on_half_batches_match_one_on_whole_batches(tmp_path):
         assert_close(found["summed"], problem.trained(scale=2))
         assert_close(found["convolutions"], found["convolutions alone"])
         assert_close(found["turns"], found["turns alone"])
+        for is_eager in (False, True):
+            assert_close(found["sync", is_eager, True], found["sync", is_eager, False], "sync_batch_norm")
         for way in ("amp 1.8", "amp 2.4"):
             assert_close(found[way], problem.trained(), way, limit=5e-3)  # float16 has three digits
         check_exchanges(found, rank)

@@ -9,11 +9,13 @@ import numpy as np
 import paddle
 import paddle.fluid as fluid
 import problem
+import torch
 from paddle.fluid.incubate.fleet import collective as old_fleet
 from paddle.fluid.incubate.fleet.base import role_maker
 from paddle.fluid.layers import collective
 
 import oarlock
+from oarlock.distributed import collectives
 
 L, D = fluid.layers, fluid.dygraph
 ENV = D.parallel.Env()
@@ -181,6 +183,27 @@ def convolutions(count):
     return scope_weights(each.name for each in fluid.default_main_program().all_parameters())
 
 
+def synchronized(is_eager, is_shared):
+    """Batch norm over rows that are shared unevenly among the workers, or over all of them on each."""
+    oarlock.configure(release="2.4")
+    images, slopes = np.random.RandomState(0).uniform(1, 3, (2, 5, 2, 3, 2)).astype("float32")
+    own = np.split(np.arange(5), [2])[RANK]
+    rows, kind = (own, paddle.nn.SyncBatchNorm) if is_shared else (slice(None), paddle.nn.BatchNorm2D)
+    if is_eager:
+        with D.guard(PLACE):
+            norm, x = kind(2), paddle.to_tensor(images[rows], stop_gradient=False)
+            (y := norm(x)).backward(paddle.to_tensor(slopes[rows]))
+            y, d_x, d_scale, variance = (each.numpy() for each in (y, x.grad, norm.weight.grad, norm._variance))
+    else:
+        norm, x = kind(2), L.data("x", [2, 3, 2], stop_gradient=False)
+        gradients = fluid.gradients(L.reduce_sum((y := norm(x)) * L.assign(slopes[rows])), [x, norm.weight])
+        y, d_x, d_scale, variance = started().run(feed={"x": images[rows]}, fetch_list=[y, *gradients, norm._variance])
+    if is_shared:
+        d_scale = collectives.all_reduce(torch.as_tensor(d_scale)).numpy()
+    kept = slice(None) if is_shared else own
+    return {"y": y[kept], "d_x": d_x[kept], "d_scale": d_scale, "variance": variance}
+
+
 def operators():
     x = L.data("x", [2, 2], append_batch_size=False, stop_gradient=False)
     found = {kind: collective._c_allreduce(x, reduce_type=kind) for kind in ("sum", "prod", "max", "min")}
@@ -281,6 +304,7 @@ def main():
         "convolutions": P(convolutions, COUNT),
         "convolutions alone": P(convolutions, 1),
     }
+    others |= {("sync", a, b): P(synchronized, a, b) for a in (False, True) for b in (False, True)}
     for each in (operators, eager_exchanges, one_sided, unlike_models, crowded_folder, environment):
         others[each.__name__] = each
     found = {name: isolated(function) for name, function in {**ways, **others}.items()}

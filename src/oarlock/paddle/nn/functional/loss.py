@@ -87,7 +87,7 @@ def cross_entropy(
     counted = None
     if label_smoothing:
         label, counted = _smoothed(label, input, axis, label_smoothing, ignore_index, soft_label)
-        soft_label = True
+        soft_label, lacks_axis = True, False
     attrs = {"soft_label": soft_label, "ignore_index": ignore_index, "axis": axis, "use_softmax": use_softmax}
     loss = call("softmax_with_cross_entropy", {"Logits": input, "Label": label}, attrs)[1]
     row_weights = counted
