@@ -34,6 +34,7 @@ class Release(NamedTuple):
     newer_layers: bool = False  # 2.x's arguments to the methods of Layer, and its indexing of Sequential
     newer_jit: bool = False  # `declarative` is `to_static`, and a TracedLayer is saved under a prefix
     batch_norm_omits_parameters: bool = False  # whose attribute is False, instead of freezing them
+    cells_freeze_parameters: bool = False  # whose attribute is False, instead of omitting them
     loading_lists_keys: bool = False  # `set_state_dict` returns the missing and the unexpected ones
     mean_skips_ignored: bool = False  # in `cross_entropy`, for a negative `ignore_index` too
     averages_in_backward: bool = False  # under DataParallel, so that scale_loss and apply_collective_grads do nothing
@@ -96,6 +97,7 @@ RELEASES["2.6"] = RELEASES["2.4"]._replace(
     batch_norm_omits_parameters=True,
     grad_scaler_defaults=(2.0**16, 2000, 1),
     has_tensor_data=True,
+    cells_freeze_parameters=True,
     loading_lists_keys=True,
     mean_skips_ignored=True,
     dialect=RELEASES["2.4"].dialect._replace(release="2.6", infers_dtypes=True),

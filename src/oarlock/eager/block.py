@@ -10,6 +10,7 @@ from oarlock.errors import ArgumentError
 from oarlock.ir import precision
 from oarlock.ir.aliases import Attrs
 from oarlock.ir.block import Block
+from oarlock.ir.dialect import dialect
 from oarlock.ir.program import Program
 from oarlock.ir.types import Spec, VarType, as_dtype
 from oarlock.ir.variable import Parameter, Variable, as_shape
@@ -42,7 +43,7 @@ class EagerBlock(Block):
 
     def create_parameter(self, *, initializer: Initializer | None = None, **fields: Any) -> ParamBase:
         watch.interrupt(watch.BUILDS)
-        if min(as_shape(fields["shape"]), default=-1) < 0:
+        if min(as_shape(fields["shape"]), default=0 if dialect().has_zero_dim else -1) < 0:
             raise ArgumentError(f"a parameter needs a known size on every axis, but got shape {list(fields['shape'])}")
         if precision.active and as_dtype(fields.get("dtype") or VarType.FP32) in precision.LOW:
             fields["dtype"] = VarType.FP32  # a layer takes its weights' dtype from its input

@@ -32,7 +32,7 @@ class CallPlan:
         self.differentiable_outputs = [at for at, slot in enumerate(outputs) if slot.differentiable]
         self.makes_view = definition.type in VIEW_OPERATORS
         self._attr_slots = definition.attr_slots
-        self._differs = definition.type in DIFFERING_TYPES
+        self._differs = definition.type in DIFFERING_TYPES or definition.scalars
         self._keywords: dict[tuple[object, ...], Keywords] = {}
 
     @functools.cached_property

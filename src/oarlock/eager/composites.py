@@ -62,7 +62,7 @@ def conv_bias(
             return _run(_CONV_BIAS, inputs, _CONV_BIAS[0].keywords(attrs, inputs), act, key)
     out = call(op_type, {"Input": x, "Filter": weight}, attrs, key=key)
     axis = _rank(x) - 1 if attrs.get("data_format") in ("NHWC", "NDHWC") else 1
-    return bias_activation(out, bias, axis, act, key)
+    return bias_activation(out, bias, -1 if _rank(bias) == _rank(x) else axis, act, key)
 
 
 def attention(

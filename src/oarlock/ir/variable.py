@@ -11,6 +11,7 @@ from oarlock.ir import attributes, encode, unique_name
 from oarlock.ir.aliases import DTypeLike, ShapeLike
 from oarlock.ir.arithmetic import Arithmetic
 from oarlock.ir.desc import VarDesc
+from oarlock.ir.dialect import dialect
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.schema import GRAD
 from oarlock.ir.types import Shape, Spec, VarType, as_dtype
@@ -167,7 +168,7 @@ class Parameter(Variable):
         **fields: Any,
     ) -> None:
         sizes = as_shape(shape)
-        if not sizes or min(sizes) < 0:
+        if min(sizes, default=0 if dialect().has_zero_dim else -1) < 0:
             raise ArgumentError(
                 f"parameter '{fields.get('name')}' needs a known size on every axis, but got shape {list(sizes)}"
             )

@@ -37,6 +37,8 @@ SHARED = {
     "npair": lambda F, x: F.npair_loss(x, x * x, constant([1, 0, 1])),
     "ignored": lambda F, x: F.cross_entropy(x, ints(1, -100, 3)),
     "fold": lambda F, x: F.fold(x.reshape([1, 4, 3]), [2, 4], 2),
+    "name from torch": lambda F, x: P.nn.LeakyReLU(0.5, True)(F.tanh(x, True)),
+    "same mask": lambda F, x: F.max_pool2d(x.reshape([1, 1, 2, 6]), 2, 2, "same", True)[0],
     "unpool": lambda F, x: F.max_unpool3d(*F.max_pool3d(x.reshape([1, 1, 2, 3, 2]), 2, 1, return_mask=True), 2, 1),
 }
 NEWER = {
@@ -52,6 +54,11 @@ NEWER = {
     "glu": lambda F, x: P.nn.GLU()(x),
     "unflatten": lambda F, x: P.nn.Unflatten(1, [2, -1])(x),
     "in place": lambda F, x: F.hardtanh_(x * 3) + F.leaky_relu_(x * 1, 0.5) + F.thresholded_relu_(x * 2, 0.5),
+    "bare old batch norm": lambda F, x: P.nn.BatchNorm(4, param_attr=False, bias_attr=False)(x),
+    "shaped bias": lambda F, x: F.conv2d(
+        x.reshape([1, 2, 2, 3]), x.reshape([3, 2, 2, 1]), x[:, 0].reshape([1, 3, 1, 1])
+    ),
+    "0-D parameter": lambda F, x: x + P.nn.Layer().create_parameter([], is_bias=True),
     "bare batch norm": lambda F, x: P.nn.BatchNorm1D(4, weight_attr=False, bias_attr=False)(x),
 }
 
@@ -139,6 +146,7 @@ def subclasses():
     yield [each.name for each in transformer._convert_param_attr_to_list("w", 2)]
     cell._activation = P.nn.functional.relu
     yield cell(x[0])[0], list(P.nn.layer.rnn.RNNBase("GRU", 1, 2).state_dict())
+    yield {key: each.stop_gradient for key, each in P.nn.LSTMCell(1, 1, bias_ih_attr=False).state_dict().items()}
 
 
 @SCENARIOS.add(releases=BOTH)

@@ -190,7 +190,12 @@ class Layer(Members):
 
         It takes `shape, attr, dtype, is_bias, default_initializer`, or with `attr` first, as before 1.7.
         """
-        if args and not _is_shape(args[0]) and (len(args) > 1 or "shape" in kwargs):
+        if (
+            args
+            and not isinstance(args[0], (list, tuple))
+            and not _is_shape(args[0])
+            and (len(args) > 1 or "shape" in kwargs)
+        ):
             attr, *rest = args
             args, kwargs = ((rest[0], attr, *rest[1:]), kwargs) if rest else ((), {"attr": attr, **kwargs})
         return self._create_parameter(*args, **kwargs)

@@ -40,7 +40,8 @@ def name_repr(name: Name) -> str:
 
 
 def unary(op_type: str, x: Variable, name: Name = None, **attrs: object) -> Variable:
-    return apply(op_type, {"X": x}, attrs, name)
+    """Ignores a `name` that is no string, as Paddle does: code ported from torch has `inplace` in that position."""
+    return apply(op_type, {"X": x}, attrs, name if isinstance(name, str) else None)
 
 
 def binary(kind: str, x: Variable, y: Variable, axis: int = -1) -> Variable:

@@ -5,11 +5,13 @@ import numbers
 from collections.abc import Iterable
 from typing import ClassVar
 
+from oarlock import settings
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import channels_of, choice
 from oarlock.frontend.layers.dense import feature_count
 from oarlock.frontend.layers.normalization import check_batch_norm, normalize_batch, running_statistics, scale_and_bias
 from oarlock.frontend.layers.random import dropout_attrs
+from oarlock.frontend.layers.tensors import ones_like, zeros_like
 from oarlock.frontend.parameters.attr import ParamAttrLike
 from oarlock.ir.aliases import DTypeLike, IntOrInts
 from oarlock.ir.dispatch import current_builder
@@ -62,7 +64,8 @@ class BatchNorm(_Affine):
         *,
         fuse_with_relu: bool = False,
     ) -> None:
-        check_batch_norm(param_attr, bias_attr, fuse_with_relu)
+        may_omit = settings.current().release.batch_norm_omits_parameters
+        check_batch_norm(*((None, None) if may_omit else (param_attr, bias_attr)), fuse_with_relu)
         self._keep_attrs(param_attr, bias_attr, act)
         self._data_layout = choice("data_layout", data_layout, "NCHW", "NHWC")
         self._momentum, self._epsilon, self._is_test, self._in_place = momentum, epsilon, is_test, in_place
@@ -70,7 +73,8 @@ class BatchNorm(_Affine):
         dtype = "float32" if as_dtype(dtype) == VarType.FP16 else dtype
         self._make_parameters(num_channels, dtype)
         if use_global_stats and getattr(param_attr, "learning_rate", 1) == 0:
-            self.weight.stop_gradient = self.bias.stop_gradient = True
+            for each in self.parameters():
+                each.stop_gradient = True
         names, averaged = (moving_mean_name, moving_variance_name), do_model_average_for_mean_and_var
         self._mean, self._variance = running_statistics(self.create_parameter, num_channels, dtype, names, averaged)
 
@@ -81,7 +85,9 @@ class BatchNorm(_Affine):
         return (not self.training if builder.is_eager else self._is_test) and not self._trainable_statistics
 
     def forward(self, input: Variable) -> Variable:
-        inputs = {**self._inputs(input), "Mean": self._mean, "Variance": self._variance}
+        scale = ones_like(self._mean) if self.weight is None else self.weight
+        bias = zeros_like(self._mean) if self.bias is None else self.bias
+        inputs = {"X": input, "Scale": scale, "Bias": bias, "Mean": self._mean, "Variance": self._variance}
         attrs = {
             "momentum": self._momentum,
             "epsilon": self._epsilon,

@@ -164,6 +164,7 @@ def binary_cross_entropy_with_logits(
     pos_weight: Variable | None = None,
     name: Name = None,
 ) -> Variable:
+    """Differs: `pos_weight` scales the whole loss of a positive label, as in 2.4. In 2.6 it misses a part of it."""
     loss = call("sigmoid_cross_entropy_with_logits", {"X": logit, "Label": label})
     if pos_weight is not None:
         loss = loss * (binary("mul", label, pos_weight - 1) + 1)

@@ -22,14 +22,22 @@ __all__ = [
 OutputSize = int | Sequence[int | None]  # None keeps the input's size along that axis
 
 
+def _even_same_padding(x: Variable, window: Sequence[int], strides: Sequence[int]) -> list[int]:
+    """Returns what "SAME" adds to each side, or nothing if that is unknown or differs between the sides."""
+    sizes = x.shape[2:]
+    totals = [max(k - 1 - (size - 1) % stride, 0) for size, k, stride in zip(sizes, window, strides)]
+    return [] if min(sizes) < 0 or any(each % 2 for each in totals) else [each // 2 for each in totals]
+
+
 def _pool(spatial: int, kind: str, x: Variable, attrs: dict[str, Any], return_mask: bool, name: Name) -> Any:
     require_rank(f"{kind}_pool{spatial}d", x, spatial + 2)
     added = [2] * (spatial == 1)
     inputs = {"X": unsqueeze(x, *added)}
     if not (return_mask or (kind == "max" and "adaptive" in attrs)):  # 2.x's adaptive max always has indices
         return squeeze(apply(f"pool{max(spatial, 2)}d", inputs, {**attrs, "pooling_type": kind}, name), *added)
-    is_uneven = len(attrs.get("paddings", ())) > max(spatial, 2) or attrs.get("padding_algorithm") == "SAME"
-    if attrs["data_format"][-1] == "C" or is_uneven:
+    if attrs.get("padding_algorithm") == "SAME":
+        attrs = {**attrs, "paddings": _even_same_padding(inputs["X"], attrs["ksize"], attrs["strides"])}
+    if attrs["data_format"][-1] == "C" or len(attrs.get("paddings", attrs["ksize"])) != max(spatial, 2):
         raise ArgumentError("return_mask needs the channels first, and the same padding on both sides")
     attrs = {key: attrs.get(key) for key in ("ksize", "strides", "paddings", "adaptive")}
     out, mask = apply(f"max_pool{max(spatial, 2)}d_with_index", inputs, attrs, name)

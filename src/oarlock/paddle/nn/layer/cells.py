@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from oarlock import settings
 from oarlock.errors import ArgumentError, UnsupportedError
 from oarlock.frontend.default_dtype import get_default_dtype
 from oarlock.frontend.dygraph.layer import Layer
-from oarlock.frontend.layers.common import choice
+from oarlock.frontend.layers.common import choice, without_gradient
 from oarlock.frontend.layers.nests import flatten
 from oarlock.frontend.layers.shapes import split
 from oarlock.frontend.layers.tensors import fill_constant_batch_size_like
@@ -15,7 +16,7 @@ from oarlock.ir.aliases import DTypeLike, Nested
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn._steps import Name, binary, matmul
-from oarlock.paddle.nn.initializer import Uniform
+from oarlock.paddle.nn.initializer import Constant, Uniform
 
 __all__ = ["GRUCell", "LSTMCell", "RNNCellBase", "SimpleRNNCell"]
 
@@ -76,11 +77,17 @@ class _Cell(RNNCellBase):
         if hidden_size < 1:
             raise ArgumentError(f"hidden_size must be positive, but got {hidden_size}")
         self.input_size, self.hidden_size = input_size, hidden_size
-        rows, initializer = self._gates * hidden_size, Uniform(-(hidden_size**-0.5), hidden_size**-0.5)
-        self.weight_ih = self.create_parameter([rows, input_size], weight_ih_attr, default_initializer=initializer)
-        self.weight_hh = self.create_parameter([rows, hidden_size], weight_hh_attr, default_initializer=initializer)
-        self.bias_ih = self.create_parameter([rows], bias_ih_attr, is_bias=True, default_initializer=initializer)
-        self.bias_hh = self.create_parameter([rows], bias_hh_attr, is_bias=True, default_initializer=initializer)
+        rows = self._gates * hidden_size
+        self.weight_ih = self._parameter([rows, input_size], weight_ih_attr)
+        self.weight_hh = self._parameter([rows, hidden_size], weight_hh_attr)
+        self.bias_ih = self._parameter([rows], bias_ih_attr)
+        self.bias_hh = self._parameter([rows], bias_hh_attr)
+
+    def _parameter(self, shape: list[int], attr: ParamAttrLike) -> Variable:
+        is_bias, bound = len(shape) == 1, self.hidden_size**-0.5
+        if attr is False and settings.current().release.cells_freeze_parameters:
+            return without_gradient(self.create_parameter(shape, None, None, is_bias, Constant(float(not is_bias))))
+        return self.create_parameter(shape, attr, None, is_bias, Uniform(-bound, bound))
 
     def _projected(self, inputs: Variable, hidden: Variable) -> tuple[Variable, Variable]:
         return _affine(inputs, self.weight_ih, self.bias_ih), _affine(hidden, self.weight_hh, self.bias_hh)
