@@ -16,6 +16,10 @@ except ImportError:
 
     fluid = importlib.import_module("paddle.base" if hasattr(paddle, "base") else "paddle.fluid")
     getattr(paddle, "enable_static", lambda: None)()
+    if not hasattr(fluid, "data"):  # 2.6 has only the newer names of what this module uses
+        fluid.data = paddle.static.data
+        vars(fluid.layers).update(assign=paddle.assign, cast=paddle.cast, elementwise_mul=paddle.multiply)
+        vars(fluid.layers).update(reduce_sum=paddle.sum, sums=paddle.add_n)
 
 HERE = Path(__file__).parent
 FAMILIES = sorted(f"{path.parent.name}.{path.stem}" for path in (HERE / "samples").glob("*/[!_]*.py"))

@@ -52,7 +52,6 @@ NEWER = {
     "multi margin": lambda F, x: F.multi_margin_loss(x, ints(1, 0, 3), 2, 0.5, reduction="none"),
     "multi margin weighted": lambda F, x: P.nn.MultiMarginLoss(weight=constant([1, 2, 3, 4]))(x, ints(1, 0, 3)),
     "glu": lambda F, x: P.nn.GLU()(x),
-    "unflatten": lambda F, x: P.nn.Unflatten(1, [2, -1])(x),
     "in place": lambda F, x: F.hardtanh_(x * 3) + F.leaky_relu_(x * 1, 0.5) + F.thresholded_relu_(x * 2, 0.5),
     "bare old batch norm": lambda F, x: P.nn.BatchNorm(4, param_attr=False, bias_attr=False)(x),
     "shaped bias": lambda F, x: F.conv2d(

@@ -83,8 +83,15 @@ class GradientClipByNorm(GradientClipBase):
 class GradientClipByGlobalNorm(GradientClipBase):
     """Scales all gradients by one factor, so that together their norm is at most `clip_norm`."""
 
-    def __init__(self, clip_norm: float, group_name: str = "default_group", need_clip: Filter = None) -> None:
-        super().__init__(need_clip)
+    def __init__(
+        self,
+        clip_norm: float,
+        group_name: str = "default_group",
+        need_clip: Filter | bool = None,
+        auto_skip_clip: bool = False,
+    ) -> None:
+        """`auto_skip_clip`, which is third in 2.x, only spares Paddle a multiplication by 1."""
+        super().__init__(None if isinstance(need_clip, bool) else need_clip)
         self.clip_norm, self.group_name = float(clip_norm), group_name
 
     def _clip(self, grads: list[Variable]) -> list[Variable]:
