@@ -104,7 +104,7 @@ def get_code(loader, name, plain=SourceFileLoader.get_code):
     if name != "oarlock.paddle.tensor._table":
         return plain(loader, name)
     row = 'softsign, softsign_ = with_in_place(unary("softsign"))'
-    return compile(loader.get_source(name).replace("\\nabs = ", f"\\n{row}\\nabs = "), loader.path, "exec")
+    return compile(loader.get_source(name).replace("\\nangle = ", f"\\n{row}\\nangle = "), loader.path, "exec")
 
 SourceFileLoader.get_code = get_code
 

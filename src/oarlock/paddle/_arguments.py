@@ -1,5 +1,6 @@
 """What the tensor functions share."""
 
+import contextlib
 import functools
 import math
 import numbers
@@ -11,6 +12,7 @@ from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend import layers
 from oarlock.frontend.default_dtype import get_default_dtype
 from oarlock.frontend.layers.common import apply, named
+from oarlock.frontend.mode import Untraced
 from oarlock.ir.aliases import DTypeLike, IntOrTensor, NumberOrTensor
 from oarlock.ir.dialect import dialect
 from oarlock.ir.dispatch import call, current_builder
@@ -51,9 +53,10 @@ def rank_of(x: object) -> int:
 
 
 def axis_of(x: Variable, axis: int) -> int:
-    if not -(rank := rank_of(x)) <= axis < rank:
+    """The axis counted from 0. A 0-D tensor accepts 0 and -1."""
+    if not -(count := rank_of(x) or 1) <= int(axis) < count:
         raise ArgumentError(f"axis {axis} is out of range for '{x.name}', which is {x.spec}")
-    return axis % rank
+    return int(axis) % count
 
 
 def as_list(value: Axes) -> list[int]:
@@ -68,6 +71,10 @@ def as_list(value: Axes) -> list[int]:
 def size_along(x: Variable, axis: int) -> IntOrTensor:
     """Returns the size of an axis: an integer if it is known, and otherwise a tensor."""
     return x.shape[axis] if x.spec.shape[axis] >= 0 else layers.shape(x)[axis]
+
+
+def sizes_of(x: Variable) -> list[IntOrTensor]:
+    return [size_along(x, axis) for axis in range(rank_of(x))]
 
 
 def cast_if_needed(x: Variable, dtype: DTypeLike | None) -> Variable:
@@ -160,6 +167,12 @@ def overwrite(x: Any, result: Any) -> Variable:
         watch.interrupt("gives a parameter a computed value")
         x.track, x.origin = result.track, result.origin
     return x
+
+
+def refill(x: Variable, values: Variable) -> Variable:
+    """Like `overwrite`, but allowed on a leaf too."""
+    with Untraced() if getattr(x, "origin", None) is None else contextlib.nullcontext():
+        return overwrite(x, values)
 
 
 def in_place(function: F) -> F:

@@ -125,7 +125,11 @@ def mean_grad(x_shape: Size, d_out: Tensor) -> Tensor:
     return (d_out / scalar(math.prod(x_shape), d_out)).expand(x_shape)
 
 
-@op("cumsum: X -> Out", lambda x, *, flatten, **_: x.reshaped(product(x.shape)) if flatten else x, lod="X")
+def _running_shape(x: Spec, *, flatten: bool, **_: object) -> Spec:
+    return x.reshaped(product(x.shape)) if flatten else x
+
+
+@op("cumsum: X -> Out", _running_shape, lod="X")
 def cumsum(
     x: Tensor, *, axis: int = -1, flatten: bool = False, exclusive: bool = False, reverse: bool = False
 ) -> Tensor:
@@ -174,6 +178,33 @@ def logsumexp(x: Tensor, *, axis: Ints = (0,), keepdim: bool = False, reduce_all
 @op("cumprod: X -> Out", same)
 def cumprod(x: Tensor, *, dim: int = 0) -> Tensor:
     return x.cumprod(dim, dtype=x.dtype)
+
+
+@op("logcumsumexp: X -> Out", _running_shape, fixed_attrs={"exclusive": False, "reverse": False})
+def logcumsumexp(x: Tensor, *, axis: int = -1, flatten: bool = False) -> Tensor:
+    return (x.reshape(-1) if flatten else x).logcumsumexp(axis)
+
+
+def _register_running_extreme(op_type: str) -> None:
+    function = getattr(torch, op_type)
+
+    @op(f"{op_type}: x -> out indices~", lambda x, *, dtype, **_: (x, Spec(x.shape, as_dtype(dtype))))
+    def kernel(x: Tensor, *, axis: int = -1, dtype: int = VarType.INT64) -> tuple[Tensor, Tensor]:
+        values, indices = function(x, axis)
+        return values, indices.to(torch_dtype(dtype))
+
+
+_register_running_extreme("cummax")
+_register_running_extreme("cummin")
+
+
+@op("renorm: X -> Out", same)
+def renorm(x: Tensor, *, p: float = 2.0, axis: int = 0, max_norm: float = 1.0) -> Tensor:
+    """Scales down each slice along the axis whose p-norm is above `max_norm`."""
+    others = [at for at in range(x.dim()) if at != normal_axis(axis, x.dim())]
+    norms = torch.linalg.vector_norm(x, p, others, keepdim=True) if others else x.abs()
+    is_long = norms > max_norm
+    return torch.where(is_long, x * (max_norm / torch.where(is_long, norms, 1)), x)
 
 
 @op("l1_norm: X -> Out", lambda x: x.reshaped(), scalars=True)

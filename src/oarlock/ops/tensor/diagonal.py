@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from oarlock.ir.attributes import Long
 from oarlock.ir.types import Spec
 from oarlock.ops.define import op
 from oarlock.ops.shapes import (
@@ -60,7 +61,9 @@ def diagonal(x: Tensor, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> T
 
 
 def _diag_v2_shape(x: Spec, *, offset: int, **_: object) -> Spec:
-    require_rank(x, 1, 2)
+    require_rank(x, 0, 1, 2)
+    if not x.rank:
+        return _diag_v2_shape(x.reshaped(1), offset=offset)
     if x.rank == 2:
         return _diagonal_shape(x, offset=offset, axis1=0, axis2=1)
     return x.reshaped(*[-1 if x.shape[0] < 0 else x.shape[0] + abs(offset)] * 2)
@@ -69,9 +72,28 @@ def _diag_v2_shape(x: Spec, *, offset: int, **_: object) -> Spec:
 @op("diag_v2: X -> Out", _diag_v2_shape)
 def diag_v2(x: Tensor, *, offset: int = 0, padding_value: float = 0.0) -> Tensor:
     """A matrix's diagonal, or the matrix that has a vector for its diagonal."""
-    if x.dim() != 1:
+    if x.dim() > 1:
         return x.diag(offset)
-    return x.new_full([len(x) + abs(offset)] * 2, padding_value).diagonal_scatter(x, offset)
+    return x.new_full([x.numel() + abs(offset)] * 2, padding_value).diagonal_scatter(x.reshape(-1), offset)
+
+
+@op("fill_diagonal: X -> Out", same)
+def fill_diagonal(x: Tensor, *, value: float = 0.0, offset: int = 0, wrap: bool = False) -> Tensor:
+    """Sets the elements whose indices are all equal, once `offset` is taken from the last."""
+    require(x.dim() == 2 or len(set(x.shape)) == 1 < x.dim(), "expected a matrix, or more axes that have one size")
+    first, *middle, last = torch.meshgrid(*(torch.arange(size, device=x.device) for size in x.shape), indexing="ij")
+    row = first % (x.shape[-1] + 1) if wrap else first
+    chosen = (last - offset == row) & (row < x.shape[-1])
+    for each in middle:
+        chosen &= each == first
+    return x.masked_fill(chosen, value)
+
+
+@op("fill_diagonal_tensor: X Y -> Out", same)
+def fill_diagonal_tensor(x: Tensor, y: Tensor, *, offset: Long = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    shape = x.diagonal(offset, dim1, dim2).shape
+    require(y.shape in (shape, (1, *shape)), f"the diagonal has shape {list(shape)}, but Y has {list(y.shape)}")
+    return x.diagonal_scatter(y.reshape(shape), offset, dim1, dim2)
 
 
 @op("tril_triu: X -> Out", same, lod="X")

@@ -61,7 +61,7 @@ def flat_positions(x: Tensor, index: Tensor) -> Tensor:
 @op("gather_nd: X Index~ -> Out", _gather_nd_shape, lod="X", scalars=True)
 def gather_nd(x: Tensor, index: Tensor) -> Tensor:
     depth = index.shape[-1]
-    rows = x.reshape(-1, *x.shape[depth:]).index_select(0, flat_positions(x, index))
+    rows = x.reshape(x.shape[:depth].numel(), *x.shape[depth:]).index_select(0, flat_positions(x, index))
     return rows.reshape(index.shape[:-1] + x.shape[depth:])
 
 
@@ -104,13 +104,24 @@ def index_sample(x: Tensor, index: Tensor) -> Tensor:
     return x.gather(1, index.long())
 
 
-@op("put_along_axis: Input Index~ Value -> Result", same, fixed_attrs={"Include_self": True})
-def put_along_axis(x: Tensor, index: Tensor, value: Tensor, *, Axis: int = 0, Reduce: str = "assign") -> Tensor:
-    require(Reduce in ("assign", "add", "mul", "multiply"), f"reduce must be assign, add or mul, but is {Reduce!r}")
+_COMBINERS = {"add": "sum", "mul": "prod", "multiply": "prod", "mean": "mean", "amax": "amax", "amin": "amin"}
+
+
+@op("put_along_axis: Input Index~ Value -> Result", same, own_attrs=("Include_self",))
+def put_along_axis(
+    x: Tensor, index: Tensor, value: Tensor, *, Axis: int = 0, Reduce: str = "assign", Include_self: bool = True
+) -> Tensor:
     check_ids(index, x.shape[Axis], "index")
+    value = value[tuple(map(slice, index.shape))]
     if Reduce == "assign":
         return x.scatter(Axis, index.long(), value)
-    return x.scatter_reduce(Axis, index.long(), value, "sum" if Reduce == "add" else "prod")
+    require(Reduce in _COMBINERS, f"reduce must be assign or one of {', '.join(_COMBINERS)}, but is {Reduce!r}")
+    return x.scatter_reduce(Axis, index.long(), value, _COMBINERS[Reduce], include_self=Include_self)
+
+
+@op("index_put: x indices*~ value -> out", same)
+def index_put(x: Tensor, indices: list[Tensor], value: Tensor, *, accumulate: bool = False) -> Tensor:
+    return x.index_put(tuple(each if each.dtype is torch.bool else each.long() for each in indices), value, accumulate)
 
 
 @op("index_add: X Index~ AddValue -> Out", same)

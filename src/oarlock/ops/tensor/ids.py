@@ -98,3 +98,16 @@ def unique(x: Tensor, *, dtype: int = VarType.INT32, axis: Ints = (), is_sorted:
 def unique_with_counts(x: Tensor, *, dtype: int = VarType.INT32) -> tuple[Tensor, Tensor, Tensor]:
     values, which, _, counts = unique(x, dtype=dtype)
     return values, which, counts
+
+
+def _runs_shape(x: Spec, *, dtype: int, axis: Ints, **_: object) -> tuple[Spec, Spec, Spec]:
+    return _unique_shape(x, dtype=dtype, axis=axis, is_sorted=True)[:3]
+
+
+@op("unique_consecutive: X -> Out~ Index~ Counts~", _runs_shape, grad=False)
+def unique_consecutive(
+    x: Tensor, *, dtype: int = VarType.INT64, axis: Ints = (), return_inverse: bool = False, return_counts: bool = False
+) -> tuple[Tensor, Tensor, Tensor]:
+    """One value for each run of equal ones, the run of each element, and the runs' lengths."""
+    values, which, counts = torch.unique_consecutive(x, True, True, axis[0] if axis else None)
+    return values, which.reshape(-1).to(torch_dtype(dtype)), counts.to(torch_dtype(dtype))

@@ -18,8 +18,8 @@ from oarlock.paddle._arguments import Name, checked, in_place, tensor_of
 from oarlock.paddle.tensor._table import maximum, minimum, subtract
 
 __all__ = [
-    "add_n", "atan2", "broadcast_shape", "clip", "clip_", "deg2rad", "frac", "increment", "lerp", "logit", "neg", "pow",
-    "rad2deg", "scale", "scale_", "stanh", "trunc",
+    "add_n", "atan2", "broadcast_shape", "clip", "clip_", "deg2rad", "frac", "frac_", "increment", "lerp", "lerp_",
+    "logit", "logit_", "neg", "neg_", "pow", "pow_", "rad2deg", "scale", "scale_", "stanh", "trunc", "trunc_",
 ]  # fmt: skip
 
 
@@ -105,4 +105,5 @@ def broadcast_shape(x_shape: Sequence[int], y_shape: Sequence[int]) -> list[int]
         raise ArgumentError(f"shapes {list(x_shape)} and {list(y_shape)} cannot be broadcast") from None
 
 
-scale_, clip_ = in_place(scale), in_place(clip)
+clip_, frac_, lerp_, logit_ = in_place(clip), in_place(frac), in_place(lerp), in_place(logit)
+neg_, pow_, scale_, trunc_ = in_place(neg), in_place(pow), in_place(scale), in_place(trunc)

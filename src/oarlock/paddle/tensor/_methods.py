@@ -1,6 +1,5 @@
 """The tensor functions as methods and properties of Variables and eager tensors."""
 
-import contextlib
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -8,20 +7,21 @@ from typing import Any, Generic, TypeVar, cast
 
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError
-from oarlock.frontend.mode import Untraced
 from oarlock.frontend.places import CPUPlace, CUDAPlace, Place
 from oarlock.ir.variable import Variable
-from oarlock.paddle._arguments import overwrite, rank_of
-from oarlock.paddle.tensor import _items, _object, creation, linalg, logic, random, stat
+from oarlock.paddle._arguments import rank_of, refill, unary, with_in_place
+from oarlock.paddle.tensor import _indexed, _items, _object, creation, linalg, logic, random, stat
 
 # The methods that are no function of `paddle.tensor`.
 __all__ = [
-    "T", "clear_grad", "cpu", "cuda", "dim", "fill_", "is_leaf", "item", "matrix_power", "ndim", "ndimension", "place",
-    "size", "solve", "uniform_", "zero_",
+    "T", "clear_grad", "cpu", "cuda", "dim", "fill_", "fill_diagonal_", "fill_diagonal_tensor", "fill_diagonal_tensor_",
+    "is_leaf", "item", "ndim", "ndimension", "place", "sigmoid", "sigmoid_", "size", "uniform_", "zero_",
 ]  # fmt: skip
 
 # These take no tensor as their first argument, or are an attribute already.
-_NOT_METHODS = {*creation.__all__, *random.__all__, "broadcast_shape", "einsum", "shape"} - {"clone"}
+_NOT_METHODS = {*creation.__all__, *random.__all__, "einsum", "shape"} - {
+"clone", "diag", "diag_embed", "diagflat", "multinomial", "polar", "tril", "tril_", "triu", "triu_",
+}  # fmt: skip
 
 
 _T = TypeVar("_T")
@@ -46,21 +46,15 @@ def item(x: Variable, *position: int) -> float:
 
 
 def fill_(x: Variable, value: float) -> Variable:
-    return _refill(x, creation.full(x.shape, value, x.dtype))
+    return refill(x, creation.full(x.shape, value, x.dtype))
 
 
 def zero_(x: Variable) -> Variable:
-    return _refill(x, creation.zeros_like(x))
+    return refill(x, creation.zeros_like(x))
 
 
 def uniform_(x: Variable, min: float = -1.0, max: float = 1.0, seed: int = 0) -> Variable:
-    return _refill(x, random.uniform(x.shape, x.dtype, min, max, seed))
-
-
-def _refill(x: Variable, values: Variable) -> Variable:
-    """Allowed on a leaf too. A computed tensor no longer depends on what it came from."""
-    with Untraced() if getattr(x, "origin", None) is None else contextlib.nullcontext():
-        return overwrite(x, values)
+    return refill(x, random.uniform(x.shape, x.dtype, min, max, seed))
 
 
 def cpu(x: Variable) -> Variable:
@@ -89,7 +83,9 @@ T: _Computed[Variable] = _Computed(lambda x: linalg.transpose(x, range(rank_of(x
 is_leaf: _Computed[bool] = _Computed(lambda x: x.origin is None)
 ndim, place, size = _Computed(rank_of), _Computed(_place), _Computed(_size)
 dim = ndimension = rank_of
-matrix_power, solve = linalg.matrix_power, linalg.solve
+fill_diagonal_, fill_diagonal_tensor = _indexed.fill_diagonal_, _indexed.fill_diagonal_tensor
+fill_diagonal_tensor_ = _indexed.fill_diagonal_tensor_
+sigmoid, sigmoid_ = with_in_place(unary("sigmoid"))
 
 
 def table(functions: Mapping[str, object]) -> dict[str, object]:

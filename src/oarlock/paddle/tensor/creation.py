@@ -11,6 +11,7 @@ from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend import layers
 from oarlock.frontend.dygraph.base import Tracer, to_variable
 from oarlock.frontend.layers.common import apply, without_gradient
+from oarlock.frontend.layers.matrices import diag_embed
 from oarlock.frontend.places import Place, place_named
 from oarlock.ir.aliases import ArrayLike, DTypeLike, IntOrTensor, NumberOrTensor, ShapeOrTensor
 from oarlock.ir.arithmetic import loses_digits
@@ -18,14 +19,14 @@ from oarlock.ir.dialect import dialect
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import COMPLEX, VarType, as_dtype, complex_of, dtype_name
 from oarlock.ir.variable import Variable
-from oarlock.paddle._arguments import Name, cast_if_needed, checked, dtype_or_default, tensor_of
+from oarlock.paddle._arguments import Name, cast_if_needed, checked, dtype_or_default, in_place, tensor_of
 from oarlock.paddle.tensor.attribute import is_integer
 from oarlock.runtime.lod_tensor import LoDTensor
 
 __all__ = [
-    "arange", "assign", "clone", "complex", "diag", "diagflat", "empty", "empty_like", "eye", "full", "full_like",
-    "linspace", "logspace", "meshgrid", "ones", "ones_like", "to_tensor", "tril", "tril_indices", "triu",
-    "triu_indices", "zeros", "zeros_like",
+    "arange", "assign", "clone", "complex", "diag", "diag_embed", "diagflat", "empty", "empty_like", "eye", "full",
+    "full_like", "linspace", "logspace", "meshgrid", "ones", "ones_like", "polar", "to_tensor", "tril", "tril_",
+    "tril_indices", "triu", "triu_", "triu_indices", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
@@ -84,6 +85,10 @@ def _constant(array: np.ndarray) -> Variable:
 
 def complex(real: Variable, imag: Variable, name: Name = None) -> Variable:
     return apply("complex", {"X": real, "Y": imag}, name=name)
+
+
+def polar(abs: Variable, angle: Variable, name: Name = None) -> Variable:
+    return complex(abs * layers.cos(angle), abs * layers.sin(angle), name)
 
 
 def assign(x: ArrayLike | Variable | LoDTensor, output: Variable | None = None) -> Variable:
@@ -235,3 +240,6 @@ def triu_indices(row: int, col: int | None = None, offset: int = 0, dtype: DType
 def meshgrid(*args: Any, **kwargs: Name) -> list[Variable]:
     vectors = args[0] if len(args) == 1 and isinstance(args[0], (list, tuple)) else args
     return apply("meshgrid", {"X": list(vectors)}, name=kwargs.get("name"))
+
+
+tril_, triu_ = in_place(tril), in_place(triu)

@@ -6,13 +6,27 @@ from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply, named
 from oarlock.ir.aliases import NumberOrTensor
 from oarlock.ir.variable import Variable
-from oarlock.paddle._arguments import Name, checked, tensor_of
-from oarlock.paddle.tensor._table import equal_all, greater_equal, greater_than, less_equal, less_than, not_equal
+from oarlock.paddle._arguments import Name, checked, in_place, tensor_of
+from oarlock.paddle.tensor._table import (
+    equal_all,
+    greater_equal,
+    greater_equal_,
+    greater_than,
+    greater_than_,
+    less_equal,
+    less_equal_,
+    less_than,
+    less_than_,
+    not_equal,
+    not_equal_,
+)
 
 __all__ = [
-    "allclose", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "equal", "equal_all", "greater_equal",
-    "greater_than", "is_empty", "is_tensor", "isclose", "less_equal", "less_than", "logical_and", "logical_not",
-    "logical_or", "logical_xor", "not_equal",
+    "allclose", "bitwise_and", "bitwise_and_", "bitwise_not", "bitwise_not_", "bitwise_or", "bitwise_or_",
+    "bitwise_xor", "bitwise_xor_", "equal", "equal_", "equal_all", "greater_equal", "greater_equal_", "greater_than",
+    "greater_than_", "is_empty", "is_tensor", "isclose", "less_equal", "less_equal_", "less_than", "less_than_",
+    "logical_and", "logical_and_", "logical_not", "logical_not_", "logical_or", "logical_or_", "logical_xor",
+    "logical_xor_", "not_equal", "not_equal_",
 ]  # fmt: skip
 
 
@@ -62,3 +76,8 @@ def is_empty(x: Variable, name: Name = None) -> Variable:
 
 def is_tensor(x: object) -> bool:
     return isinstance(x, Variable)
+
+
+equal_, logical_not_, bitwise_not_ = in_place(equal), in_place(logical_not), in_place(bitwise_not)
+logical_and_, logical_or_, logical_xor_ = map(in_place, (logical_and, logical_or, logical_xor))
+bitwise_and_, bitwise_or_, bitwise_xor_ = map(in_place, (bitwise_and, bitwise_or, bitwise_xor))

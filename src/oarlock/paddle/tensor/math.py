@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from oarlock.paddle.tensor import _elementwise, _reductions, _table
+from oarlock.paddle.tensor import _elementwise, _reductions, _special, _table
 from oarlock.paddle.tensor._elementwise import *
+from oarlock.paddle.tensor._products import addmm, addmm_, diagonal, inner, inverse, kron, mm, outer, trace, vander
 from oarlock.paddle.tensor._reductions import *
+from oarlock.paddle.tensor._special import *
 from oarlock.paddle.tensor._table import *
-from oarlock.paddle.tensor.linalg import addmm, diagonal, inner, inverse, kron, mm, outer, trace
 
 if not TYPE_CHECKING:  # a type checker would miss the names that are added
-    __all__ = ["addmm", "diagonal", "inner", "inverse", "kron", "mm", "outer", "trace"]
-    __all__ += [*_elementwise.__all__, *_reductions.__all__, *_table.__all__]
+    __all__ = ["addmm", "addmm_", "diagonal", "inner", "inverse", "kron", "mm", "outer", "trace", "vander"]
+    __all__ += [*_elementwise.__all__, *_reductions.__all__, *_special.__all__, *_table.__all__]

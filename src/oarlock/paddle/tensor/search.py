@@ -8,11 +8,11 @@ from oarlock.frontend.layers.common import apply, named
 from oarlock.ir.aliases import DTypeLike, IntOrTensor, NumberOrTensor
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.paddle._arguments import Name, rank_of, tensor_of
+from oarlock.paddle._arguments import Name, checked, overwrite, rank_of, tensor_of
 
 __all__ = [
-    "argmax", "argmin", "argsort", "bucketize", "index_sample", "index_select", "kthvalue", "masked_select", "nonzero",
-    "searchsorted", "sort", "topk", "where",
+    "argmax", "argmin", "argsort", "bucketize", "index_sample", "index_select", "kthvalue", "masked_select", "mode",
+    "nonzero", "searchsorted", "sort", "topk", "where", "where_",
 ]  # fmt: skip
 
 Pair = tuple[Variable, Variable]
@@ -56,6 +56,11 @@ def kthvalue(x: Variable, k: int, axis: int | None = None, keepdim: bool = False
     return apply("kthvalue", {"X": x}, {"k": k, "axis": axis, "keepdim": keepdim}, name)
 
 
+def mode(x: Variable, axis: int = -1, keepdim: bool = False, name: Name = None) -> Pair:
+    """Returns the most frequent value along an axis, and an index of it."""
+    return apply("mode", {"X": x}, {"axis": axis, "keepdim": keepdim}, name)
+
+
 @overload
 def nonzero(x: Variable, as_tuple: Literal[False] = False) -> Variable: ...
 @overload
@@ -83,6 +88,11 @@ def where(condition: Variable, x: Any = None, y: Any = None, name: Name = None) 
     dtype = dtypes[0] if dtypes else "int64" if isinstance(x + y, int) else "float64"
     x, y = (each if isinstance(each, Variable) else tensor_of(each, dtype) for each in (x, y))
     return apply("where", {"Condition": condition, "X": x, "Y": y}, name=name)
+
+
+def where_(condition: Variable, x: Variable, y: NumberOrTensor, name: Name = None) -> Variable:
+    """Writes the result of `where` to x."""
+    return overwrite(checked(x, "where_"), where(condition, x, y, name))
 
 
 def masked_select(x: Variable, mask: Variable, name: Name = None) -> Variable:
