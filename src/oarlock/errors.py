@@ -64,20 +64,16 @@ class OarlockError(Exception):
         return "\n  ".join([f"{self.site}: {cause}" if self.site else cause, *details])
 
 
-class ArgumentError(OarlockError, ValueError):
-    """An argument has a value, shape or dtype that the call cannot take."""
+class ArgumentError(OarlockError, ValueError, AssertionError):
+    """An argument has a value, shape or dtype that the call cannot take. Paddle checks many with `assert`."""
 
 
-class ArgumentTypeError(OarlockError, TypeError):
-    """An argument is the wrong kind of object."""
+class ArgumentTypeError(ArgumentError, TypeError):
+    """An argument is the wrong kind of object, which Paddle's compiled functions report as a `ValueError`."""
 
 
 class OutOfRangeError(ArgumentError, IndexError):
     """An index or an axis is outside its tensor."""
-
-
-class RequirementError(ArgumentError, AssertionError):
-    """An argument is wrong in a way that Paddle checks with `assert`."""
 
 
 class FeedError(OarlockError, ValueError):
@@ -86,6 +82,14 @@ class FeedError(OarlockError, ValueError):
 
 class RunError(OarlockError, RuntimeError):
     """A program could not run."""
+
+
+class OperatorError(RunError, ValueError):
+    """An operator of a program failed on the values that it got."""
+
+
+class DeviceError(RunError, ValueError):
+    """The device that was asked for is not there."""
 
 
 class CommunicationError(RunError):

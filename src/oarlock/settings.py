@@ -40,7 +40,6 @@ class Release(NamedTuple):
     averages_in_backward: bool = False  # under DataParallel, so that scale_loss and apply_collective_grads do nothing
     scoped_names: bool = False  # layers are called `net/MyNet_0`, and state dicts go by the parameters' names
     grad_scaler_defaults: tuple[float, int, int] = (2.0**15, 1000, 2)  # the first scale; good and bad steps to a change
-    has_tensor_data: bool = False  # `x.data`, which before is an attribute like any that a program may set
     hue_draws_number: bool = False  # `adjust_hue` of an array advances NumPy's generator
     regions_between_pixels: bool = False  # proposals have no pixel added to their sizes, and counts for a LoD
 
@@ -96,11 +95,10 @@ RELEASES["2.6"] = RELEASES["2.4"]._replace(
     version="2.6.2",
     batch_norm_omits_parameters=True,
     grad_scaler_defaults=(2.0**16, 2000, 1),
-    has_tensor_data=True,
     cells_freeze_parameters=True,
     loading_lists_keys=True,
     mean_skips_ignored=True,
-    dialect=RELEASES["2.4"].dialect._replace(release="2.6", infers_dtypes=True),
+    dialect=RELEASES["2.4"].dialect._replace(release="2.6", has_tensor_data=True, infers_dtypes=True),
     hue_draws_number=False,
 )
 DEVICES = ("cpu", "cuda")

@@ -5,7 +5,7 @@ import contextlib
 import pytest
 from recorded.harness import ids, rand
 
-from oarlock import paddle, quantization
+from oarlock import paddle, quantization, settings
 from oarlock.export import export_model
 from oarlock.paddle import fluid
 from oarlock.paddle.fluid import dygraph, layers
@@ -137,6 +137,12 @@ def dygraph_mode():
             "images": x,
             "labels": ids(4, 1, below=10),
         }
+
+
+def paddle_2():
+    settings.configure(release="2.4")
+    with dygraph.guard(fluid.CPUPlace()):
+        yield {}
 
 
 def dygraph_samples():

@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 
+from oarlock import paddle
 from oarlock.errors import ArgumentError, ArgumentTypeError, RunError, UnsupportedError
 from oarlock.paddle import fluid
 from oarlock.paddle._imported import HOMES
@@ -147,3 +148,25 @@ print(paddle.fluid.incubate.fleet.base.role_maker.Role.WORKER, hasattr(paddle.fl
 """
     ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert ran.stdout.split() == ["Dataset", "shuffle", "1", "False"], ran.stderr
+
+
+def test_operator_functions_of_every_convention(as_2_4, eager_mode):
+    ops, x = paddle._C_ops, paddle.to_tensor([[1.0, 2.0]])
+    product = fluid.framework._varbase_creator()
+    fluid.core.ops.matmul(x, x, product, "transpose_Y", True)
+    as_in_2_3 = ops.matmul_v2(x, x, "trans_y", True), ops.final_state_matmul(x, x, False, True)
+    assert [each.item() for each in (product, *as_in_2_3)] == [5, 5, 5]
+    assert ops.softmax(x, "axis", 0).tolist() == ops.softmax(x, 0).tolist() == [[1, 1]]
+    assert not hasattr(ops, "nothing") and not hasattr(paddle._legacy_C_ops, "nothing")
+    with pytest.raises(ValueError, match="softmax has no attribute 'axes'"):
+        paddle._legacy_C_ops.softmax(x, "axes", 0)
+    with pytest.raises(TypeError, match="argsort takes 3 arguments, but got 2"):
+        ops.argsort(x, 0)
+
+
+def test_a_parameter_made_by_its_class(as_2_4, eager_mode):
+    weight = fluid.framework.EagerParamBase([2], "float32", name="mine")
+    weight.set_value(np.array([1, 2], "float32"))
+    (weight * weight).sum().backward()
+    assert (weight.name, weight.grad.tolist()) == ("mine", [2, 4])
+    assert not type(weight).from_tensor(weight, trainable=False).trainable

@@ -26,6 +26,16 @@ class _Saved(NamedTuple):
     is_result: bool
 
 
+def _frozen(given: object, step: Step, results: Mapping[int, VarBase]) -> object:
+    if type(given) is list:
+        return [_frozen(each, step, results) for each in given]
+    if not isinstance(given, VarBase) or (given.mutable and hooks.packing is None):
+        return given
+    tensor = results.get(id(given), given)
+    is_result = tensor.origin is step
+    return _Saved(hooks.packed(tensor._data), tensor.lod, tensor.track, None if is_result else tensor.origin, is_result)
+
+
 class PyLayerContext:
     """Carries tensors, and any attributes that are set on it, from `forward` to `backward`."""
 
@@ -55,17 +65,7 @@ class PyLayerContext:
 
     def _freeze(self, step: "FunctionStep", results: Mapping[int, VarBase]) -> None:
         """Keeps the saved tensors as they now are. `results` gives the caller's tensor for each of `forward`'s."""
-
-        def frozen(given: object) -> object:
-            if type(given) is list:
-                return list(map(frozen, given))
-            if not isinstance(given, VarBase) or (given.mutable and hooks.packing is None):
-                return given
-            tensor = results.get(id(given), given)
-            origin = None if tensor.origin is step else tensor.origin
-            return _Saved(hooks.packed(tensor._data), tensor.lod, tensor.track, origin, tensor.origin is step)
-
-        self.container, self._step = list(map(frozen, self.container)), weakref.ref(step)
+        self.container, self._step = [_frozen(each, step, results) for each in self.container], weakref.ref(step)
         self.not_inplace_tensors = self.non_differentiable = ()
         vars(self).update({name: results[id(each)] for name, each in vars(self).items() if id(each) in results})
 
@@ -109,15 +109,14 @@ class FunctionStep(Step):
     def differentiate(self, incoming: Sequence[VarBase | None], wanted: list[bool]) -> list[VarBase | None]:
         remaining = iter(incoming)
 
-        def argument(like: Tensor | list[Tensor]) -> object:
-            if isinstance(like, list):
-                return list(map(argument, like))
+        def argument(like: Tensor) -> VarBase | None:
             gradient = next(remaining)
             if gradient is None and self._context.materialize_grads:
                 return VarBase(like.new_zeros(like.shape))
             return gradient
 
-        found = _flattened(self._backward(self._context, *map(argument, self._results)))
+        arguments = [list(map(argument, each)) if isinstance(each, list) else argument(each) for each in self._results]
+        found = _flattened(self._backward(self._context, *arguments))
         if len(found) > len(wanted) or any(wanted[len(found) :]):
             raise ArgumentError(
                 f"{self._name}.backward returned {len(found)} gradients, but forward got {len(wanted)} tensors",

@@ -9,7 +9,7 @@ from torch import Tensor
 from oarlock.eager import watch
 from oarlock.eager.tape import Edge, Step, Track
 from oarlock.eager.tensor import VarBase
-from oarlock.errors import ArgumentError, ArgumentTypeError, OarlockError
+from oarlock.errors import ArgumentError, ArgumentTypeError, OarlockError, OutOfRangeError
 from oarlock.ir import precision
 from oarlock.ir.schema import Kernel, OpDef, Slot
 from oarlock.ir.types import LoD
@@ -158,4 +158,6 @@ def explained(error: Exception, definition: OpDef, keywords: Mapping[str, object
     specs = {slot: [tensor.spec for tensor in found] for slot, found in tensors.items() if found}
     attrs = {name: keywords[attr.keyword] for name, attr in definition.attrs.items()}
     details = [f"{slot}: {spec}" for slot, found in specs.items() for spec in found]
-    return ArgumentError(f"{definition.type}: {cause_of(error, definition, specs, attrs)}", *details[:MOST_INPUTS])
+    cause = cause_of(error, definition, specs, attrs)
+    kind = OutOfRangeError if isinstance(error, IndexError) or "out of range" in cause else ArgumentError
+    return kind(f"{definition.type}: {cause}", *details[:MOST_INPUTS])

@@ -217,6 +217,30 @@ class VarBase(Variable):
             if watch.recording:
                 watch.recording.viewed(self, view)
 
+    def _become_view(self, base: "VarBase", shape: list[int]) -> None:
+        """Takes the other tensor's values in this shape, and from now on shares them."""
+        self._views = None
+        self.replace(base.values().reshape(shape), is_own=not (base.mutable or self.mutable))
+        base._share_with(self)
+
+    @property
+    def data(self) -> "VarBase":
+        """The values with no gradient. Before 2.5 it is an ordinary attribute, and setting it changes no value."""
+        if dialect().has_tensor_data:
+            return self.detach()
+        if "data" not in vars(self):
+            raise AttributeError("tensors have no 'data' before Paddle 2.5; call detach()")
+        return vars(self)["data"]
+
+    @data.setter
+    def data(self, value: "VarBase") -> None:
+        if not dialect().has_tensor_data:
+            vars(self)["data"] = value
+        elif isinstance(value, VarBase):
+            self._become_view(value, value.shape)
+        else:
+            raise ArgumentTypeError(f"data must be a tensor, but got {type(value).__name__}")
+
     def _new_views(self) -> ViewGroup:
         (views := ViewGroup()).add(self)
         return views

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from oarlock import settings
-from oarlock.errors import ArgumentError, ArgumentTypeError, RunError
+from oarlock.errors import ArgumentError, ArgumentTypeError, DeviceError
 from oarlock.ir.dialect import dialect
 from oarlock.ir.dispatch import current_builder
 from oarlock.runtime.executor import cuda_device_count
@@ -85,7 +85,7 @@ def device_of(place: Place) -> str:
         return "cpu"
     index, count = getattr(place, "device_id", 0), cuda_device_count()
     if not 0 <= index < count:
-        raise RunError(
+        raise DeviceError(
             f"GPU {index} was asked for, but PyTorch sees {count or 'none'}",
             "To run on the CPU, use `oarlock run --device cpu`, or call oarlock.configure(device='cpu').",
         )

@@ -14,6 +14,7 @@ class Dialect(NamedTuple):
     promotes_integers: bool = False  # to float32, when divided by a number or combined with a Python float
     sums_gradients: bool = False  # of one backward pass after another, instead of keeping the last
     has_tensor_methods: bool = False  # 2.x's tensors, with methods such as `x.mean()`, which `np.mean(x)` would call
+    has_tensor_data: bool = False  # `x.data`, which before is an attribute like any that a program may set
     has_views: bool = False  # in dygraph mode `reshape`, `detach` and their kin share memory with their input
     lines_up_batches: bool = True  # in `x + y`, where the first size of y is unknown
     missing_gradient_raises: bool = False

@@ -3,7 +3,7 @@
 import numbers
 from typing import TYPE_CHECKING, Any
 
-from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.errors import ArgumentTypeError, OutOfRangeError
 from oarlock.ir.dispatch import call
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def _one_per_axis(x: "Variable", item: object) -> list[Any]:
             parts[position : position + 1] = [slice(None)] * (len(x.shape) - len(parts) + 1)
             break
     if len(parts) > len(x.shape):
-        raise ArgumentError(f"'{x.name}' has {len(x.shape)} axes, but got {len(parts)} indices")
+        raise OutOfRangeError(f"'{x.name}' has {len(x.shape)} axes, but got {len(parts)} indices")
     return parts
 
 
@@ -82,7 +82,7 @@ def _after(x: "Variable", axis: int, position: Any) -> Any:
         # Capture need not guard this size, because the kernel refuses such an index too.
         size, at = tuple.__getitem__(x.spec.shape, axis), int(position)
         if size >= 0 and not -size <= at < size:
-            raise ArgumentError(f"index {at} is out of range for axis {axis} of '{x.name}', which has size {size}")
+            raise OutOfRangeError(f"index {at} is out of range for axis {axis} of '{x.name}', which has size {size}")
         return _BEYOND if at == -1 else at + 1
     if not hasattr(position, "stop_gradient"):
         raise ArgumentTypeError(f"an index must be an integer, a slice or a Variable, but got {position!r}")

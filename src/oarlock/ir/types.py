@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from oarlock.errors import ArgumentError
+from oarlock.errors import ArgumentTypeError
 from oarlock.ir.dialect import dialect
 
 Shape = tuple[int, ...]
@@ -100,7 +100,7 @@ def as_dtype(dtype: DTypeLike) -> VarType:
             return _BY_NAME[dtype]
         return _BY_NAME[np.dtype(dtype).name]
     except (KeyError, TypeError, ValueError):
-        raise ArgumentError(f"{dtype!r} is not a dtype; expected one of {', '.join(_BY_NAME)}") from None
+        raise ArgumentTypeError(f"{dtype!r} is not a dtype; expected one of {', '.join(_BY_NAME)}") from None
 
 
 def complex_of(*dtypes: VarType) -> VarType:

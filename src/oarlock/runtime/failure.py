@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from torch import Tensor
 
-from oarlock.errors import FeedError, NotFiniteError, OarlockError, RunError
+from oarlock.errors import FeedError, NotFiniteError, OarlockError, OperatorError
 from oarlock.ir.inference import infer
 from oarlock.ir.schema import OpDef
 from oarlock.ir.types import FLOATING, Spec
@@ -52,7 +52,7 @@ def explain(error: Exception, graph: Graph, code: Code, feeds: Mapping[str, Cell
         declared, came = graph.feeds[name].spec, spec_of(cell.value)  # type: ignore[arg-type]
         if graph.feeds[name] in upstream and (came.dtype != declared.dtype or not declared.admits(came.shape)):
             return FeedError(f"feed '{name}' should be {declared}, but is {came}", failure, *details)
-    return RunError(failure, *details)
+    return OperatorError(failure, *details)
 
 
 def _with_bodies(code: Code) -> list[Code]:

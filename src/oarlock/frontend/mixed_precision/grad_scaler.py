@@ -7,7 +7,7 @@ import numpy as np
 
 from oarlock import settings
 from oarlock.eager.tensor import VarBase
-from oarlock.errors import ArgumentTypeError, RequirementError, RunError
+from oarlock.errors import ArgumentError, ArgumentTypeError, RunError
 from oarlock.frontend.mixed_precision import auto_cast
 from oarlock.frontend.mode import Untraced, current_tracer
 from oarlock.frontend.optim.loss_scaler import all_finite
@@ -166,7 +166,7 @@ class GradScaler:
 
     def set_incr_ratio(self, new_incr_ratio: float) -> None:
         if self._enable and not new_incr_ratio > 1:
-            raise RequirementError(f"incr_ratio must be above 1, but got {new_incr_ratio}")
+            raise ArgumentError(f"incr_ratio must be above 1, but got {new_incr_ratio}")
         self._incr_ratio = new_incr_ratio
 
     def get_decr_ratio(self) -> float:
@@ -174,7 +174,7 @@ class GradScaler:
 
     def set_decr_ratio(self, new_decr_ratio: float) -> None:
         if self._enable and not new_decr_ratio < 1:
-            raise RequirementError(f"decr_ratio must be below 1, but got {new_decr_ratio}")
+            raise ArgumentError(f"decr_ratio must be below 1, but got {new_decr_ratio}")
         self._decr_ratio = new_decr_ratio
 
     def get_incr_every_n_steps(self) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 from oarlock.eager import hooks, tape, watch
 from oarlock.eager.operands import listed, tensors_in
 from oarlock.eager.tensor import VarBase
-from oarlock.errors import RequirementError
+from oarlock.errors import ArgumentError
 from oarlock.frontend.mode import dygraph_only
 from oarlock.ir.aliases import OneOrMany
 from oarlock.ir.variable import Variable
@@ -24,9 +24,9 @@ def backward(
     ends = tensors_in(tensors)
     seeds = listed(grad_tensors) or [None] * len(ends)
     if not ends or len(set(map(id, ends))) != len(listed(tensors)):
-        raise RequirementError("tensors must be a tensor, or a list of different tensors")
+        raise ArgumentError("tensors must be a tensor, or a list of different tensors")
     if len(seeds) != len(ends):
-        raise RequirementError(f"backward got {len(ends)} tensors, but {len(seeds)} grad_tensors")
+        raise ArgumentError(f"backward got {len(ends)} tensors, but {len(seeds)} grad_tensors")
     tape.backward([end._as_root(seed) for end, seed in zip(ends, seeds) if not end.stop_gradient], retain_graph)
 
 

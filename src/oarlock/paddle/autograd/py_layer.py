@@ -22,8 +22,9 @@ class PyLayer:
     `backward` gets a gradient for each tensor that `forward` returned, and returns one for each tensor that it got.
 
     Differs: `forward` may return a leaf that it was given, and a gradient for a tensor that needs none is dropped;
-    Paddle raises at both. A gradient of the wrong size raises. `jit.save` keeps the operators of `forward`, so a model
-    that is loaded and trained further differentiates those.
+    Paddle raises at both. After `mark_not_inplace`, the input's other uses keep their gradients. A gradient of the
+    wrong size raises. `jit.save` keeps the operators of `forward`, so a model that is loaded and trained further
+    differentiates those.
     """
 
     @staticmethod

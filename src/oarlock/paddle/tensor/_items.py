@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.errors import ArgumentError, ArgumentTypeError, OutOfRangeError
 from oarlock.frontend import layers
 from oarlock.ir.aliases import ArrayLike
 from oarlock.ir.dialect import dialect
@@ -97,7 +97,7 @@ def _parts(x: Variable, item: Any) -> list[Any]:
     parts = [_part(each) for each in (item if is_tuple else (item,))]
     used = sum(part.axes if type(part) is _Picks else part is not None and part is not Ellipsis for part in parts)
     if used > rank_of(x):
-        raise ArgumentError(f"'{x.name}' has {rank_of(x)} axes, but got {used} indices")
+        raise OutOfRangeError(f"'{x.name}' has {rank_of(x)} axes, but got {used} indices")
     for at, part in enumerate(parts):
         if part is Ellipsis:
             parts[at : at + 1] = [_ALL] * (rank_of(x) - used)

@@ -6,7 +6,6 @@ import operator
 from collections.abc import Callable
 from typing import NoReturn, cast
 
-from oarlock import settings
 from oarlock.eager import watch
 from oarlock.eager.hooks import GradientHook, HookHandle, Hooks
 from oarlock.eager.tape import Step
@@ -120,21 +119,15 @@ def reconstruct_from_(x: VarBase, src: VarBase, *_: object) -> None:
     x.track, x.origin, x.lod = src.track, src.origin, src.lod
 
 
-def _share(x: VarBase, other: VarBase, shape: list[int]) -> None:
-    other._views = None
-    other.replace(x.values().reshape(shape), is_own=not (x.mutable or other.mutable))
-    x._share_with(other)
-
-
 @_method
 def _share_buffer_to(x: VarBase, other: VarBase) -> None:
     """Makes `other` a view of this tensor, in its own shape if that holds as many elements."""
-    _share(x, other, other.shape if other.shape and math.prod(other.shape) == math.prod(x.shape) else x.shape)
+    other._become_view(x, other.shape if other.shape and math.prod(other.shape) == math.prod(x.shape) else x.shape)
 
 
 @_method
 def _share_underline_tensor_to(x: VarBase, other: VarBase) -> None:
-    _share(x, other, x.shape)
+    other._become_view(x, x.shape)
 
 
 @_method
@@ -203,24 +196,6 @@ def get_strides(x: Variable) -> list[int]:
 PROPERTIES |= {"strides": cast(Callable[..., object], METHODS["get_strides"]), "offset": lambda x: 0}
 PROPERTIES["layout"] = lambda x: "NCHW"
 METHODS |= {"contiguous": lambda x: x, "is_contiguous": lambda x: True, "is_dist": lambda x: False}
-
-
-def _get_data(x: Variable) -> object:
-    if settings.current().release.has_tensor_data:
-        return x.detach()
-    if "data" not in vars(x):
-        raise AttributeError("tensors have no 'data' before Paddle 2.5; call detach()")
-    return vars(x)["data"]
-
-
-def _set_data(x: VarBase, value: VarBase) -> None:
-    if settings.current().release.has_tensor_data:
-        _share(_eager(value, "data"), x, value.shape)
-    else:
-        vars(x)["data"] = value
-
-
-METHODS["data"] = property(_get_data, _set_data, doc="The values with no gradient. In 2.4 it is an ordinary attribute.")
 
 
 # Kinds of storage
