@@ -14,6 +14,7 @@ import pytest
 from oarlock.errors import ArgumentError, FormatError
 from oarlock.frontend.downloads import transfer
 from oarlock.paddle.dataset import common, uci_housing
+from oarlock.paddle.hapi import hub
 from oarlock.paddle.utils import download
 
 CONTENT = bytes(range(250)) * 1200
@@ -195,3 +196,19 @@ def test_an_archive_cannot_write_outside_its_folder(server, tmp_path):
     with pytest.raises(FormatError, match="cannot unpack"):
         download.get_path_from_url(server.url, tmp_path)
     assert os.listdir(tmp_path) == ["a%2Fb.bin"]
+
+
+def test_hub_keeps_its_copy_until_a_new_one_arrives(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(hub, "HUB_DIR", str(tmp_path))
+    monkeypatch.setitem(hub._SITES, "github", ("main", server.url))
+    server.answers += [
+        archive("zip", "net-dev/hubconf.py"),
+        "missing",
+        archive("zip", "net-dev/hubconf.py", "net-dev/a"),
+    ]
+    assert hub.list("me/net:new/dev") == hub.list("me/net:new/dev") == []
+    with pytest.raises(RuntimeError, match=r"404(.|\n)*unpack it as .*me_net_new_dev"):
+        hub.list("me/net:new/dev", force_reload=True)
+    assert (tmp_path / "me_net_new_dev" / "hubconf.py").exists()
+    hub.list("me/net:new/dev", force_reload=True)
+    assert [each.parent.name for each in tmp_path.glob("*/a")] == os.listdir(tmp_path) == ["me_net_new_dev"]

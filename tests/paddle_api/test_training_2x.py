@@ -89,7 +89,7 @@ def test_a_program_is_saved_and_loaded(tmp_path):
 def test_a_failed_save_keeps_the_old_file(tmp_path):
     paddle.save([1], tmp_path / "state")
     with pytest.raises(OarlockError, match="cannot save"):
-        paddle.save([2, object()], tmp_path / "state")
+        paddle.save([2, lambda: 3], tmp_path / "state")
     assert paddle.load(tmp_path / "state") == [1]
 
 

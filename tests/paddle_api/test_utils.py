@@ -1,4 +1,7 @@
-"""`paddle.utils`, `paddle.device`, flags, `LazyGuard`, and the parts of `paddle.io` that only 2.x has."""
+"""`paddle.utils`, `paddle.device`, flags, the profiler, the hub, and the parts of `paddle.io` that only 2.x has."""
+
+import json
+import re
 
 import numpy as np
 import pytest
@@ -102,3 +105,39 @@ def test_without_fork_the_loader_makes_its_own_batches(monkeypatch):
     with pytest.warns(UserWarning, match="needs fork"):
         loader = io.DataLoader([1, 2], num_workers=2)
     assert [each.item() for each in loader] == [1, 2]
+
+
+def test_the_profiler_records_the_scheduled_steps(tmp_path, capsys):
+    profiler, x = paddle.profiler, paddle.ones([2, 3])
+    handler = profiler.export_protobuf(tmp_path, "me")
+    with profiler.Profiler(scheduler=(1, 3), on_trace_ready=handler, record_shapes=True) as running:
+        for _ in range(4):
+            profiler.RecordEvent("marked")(paddle.tanh)(x)
+            running.step(num_samples=2)
+    (saved,) = tmp_path.glob("me_time_*.paddle_trace.pb")
+    profiler.load_profiler_result(saved).save(tmp_path / "timeline.json")
+    events = json.loads((tmp_path / "timeline.json").read_text())["traceEvents"]
+    assert [each["name"] for each in events] == ["tanh", "marked", "ProfileStep#1", "tanh", "marked", "ProfileStep#2"]
+    assert events[0]["args"]["input_shapes"] == "[[2, 3]]"
+    assert re.fullmatch(r" batch_cost: \S+ s ips: \S+ images/s", running.step_info("images"))
+    running.summary(views=profiler.SummaryView.UDFView)
+    assert re.findall(r"^(\w+) +2 ", capsys.readouterr().out, re.MULTILINE) == ["marked"]
+    with pytest.raises(ValueError, match="is not a profile"):
+        profiler.load_profiler_result(tmp_path / "timeline.json")
+
+
+def test_hub_runs_a_local_hubconf(tmp_path):
+    (tmp_path / "hubconf.py").write_text("def double(x):\n    'Doubles.'\n    return 2 * x\n_hidden = double\n")
+    assert paddle.hub.list(tmp_path, "local") == ["double"]
+    assert paddle.hub.help(tmp_path, "double", "local") == "Doubles."
+    assert paddle.hub.load(tmp_path, "double", "local", x=4) == 8
+    with pytest.raises(RunError, match="no entry point 'triple'"):
+        paddle.hub.load(tmp_path, "triple", "local")
+    with pytest.raises(ArgumentError, match="source='local'"):
+        paddle.hub.list(tmp_path)
+
+
+def test_masked_softmaxes():
+    x, expected = paddle.zeros([1, 1, 2, 2]), [[[[1, 0], [0.5, 0.5]]]]
+    assert np.allclose(paddle.incubate.softmax_mask_fuse_upper_triangle(x), expected)
+    assert np.allclose(paddle.incubate.softmax_mask_fuse(x, paddle.to_tensor([[0, -1e4], [0, 0]])), expected)

@@ -19,9 +19,12 @@ if _typing.TYPE_CHECKING:  # what a program gets lazily, spelled out for editors
     from oarlock.paddle import (
         amp,
         autograd,
+        callbacks,
         device,
         distributed,
         framework,
+        hapi,
+        hub,
         incubate,
         inference,
         io,
@@ -29,7 +32,9 @@ if _typing.TYPE_CHECKING:  # what a program gets lazily, spelled out for editors
         linalg,
         metric,
         nn,
+        onnx,
         optimizer,
+        profiler,
         regularizer,
         static,
         sysconfig,
@@ -41,6 +46,7 @@ if _typing.TYPE_CHECKING:  # what a program gets lazily, spelled out for editors
     from oarlock.paddle._process import *
     from oarlock.paddle.framework import *
     from oarlock.paddle.framework.dtype import *
+    from oarlock.paddle.hapi import Model, flops, summary
     from oarlock.paddle.tensor.attribute import *
     from oarlock.paddle.tensor.creation import *
     from oarlock.paddle.tensor.linalg import *
@@ -94,6 +100,7 @@ _SPREAD = (
     "_files",
     "tensor.to_string",
     "_process",
+    "hapi",
 )
 _missing.explain_missing_names(computed=_COMPUTED, spread=_SPREAD)
 _job.set_paddle_variables()

@@ -1,5 +1,6 @@
 """`paddle.save` and `paddle.load`: tensors, in any nest of dicts, lists and tuples; or a program."""
 
+import argparse
 import functools
 import io
 from collections.abc import Callable, Mapping
@@ -10,12 +11,14 @@ import numpy as np
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend.dygraph.layer import Layer
+from oarlock.frontend.saving.model_weights import weights_of_model
 from oarlock.ir.aliases import PathLike
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.program import Program
 from oarlock.runtime.lod_tensor import Cell, LoDTensor
 from oarlock.runtime.weights import as_stored, as_tensor
 from oarlock.storage import folder, pickle_writer, program_file, state_file, tensor_file
+from oarlock.storage.pickle_reader import PickledObject
 from oarlock.storage.source import Source, opened
 from oarlock.storage.state_file import NAME_TABLE
 
@@ -27,12 +30,13 @@ def save(obj: object, path: PathLike | io.BytesIO, protocol: int = 4, **configs:
 
     With `use_binary_format`, one tensor is written as `save_vars` would write it.
 
-    Raises: for objects other than tensors, arrays, numbers, strings and their containers, which `load` would refuse.
+    Differs: it warns of objects other than tensors, arrays, numbers, strings, their containers and argparse's
+    namespaces, because `load` refuses those.
     """
     _check_options("save", configs, "use_binary_format", "pickle_protocol")
     if protocol not in (2, 3, 4):
         raise ArgumentError(f"protocol must be 2, 3 or 4, but got {protocol!r}")
-    write = _writer(obj, configs.get("use_binary_format", False))
+    write = writer_of(obj, configs.get("use_binary_format", False))
     if isinstance(path, io.BytesIO):
         write(path)
     else:
@@ -43,19 +47,17 @@ def save(obj: object, path: PathLike | io.BytesIO, protocol: int = 4, **configs:
         folder.save_file(target, write)
 
 
-def _writer(obj: object, binary: object) -> folder.Writer:
+def writer_of(obj: object, binary: object = False) -> folder.Writer:
     if binary:
         if not isinstance(obj, (VarBase, LoDTensor)):
             raise ArgumentTypeError(f"use_binary_format takes one tensor, but got {type(obj).__name__}")
         return functools.partial(tensor_file.write_record, tensor=_stored(obj))
     if isinstance(obj, Program):
         return lambda file: file.write(obj.desc.serialize_to_string())
-    if isinstance(obj, Layer):
-        raise ArgumentTypeError("a layer cannot be saved; save its state_dict()")
     if isinstance(obj, Mapping) and all(isinstance(each, VarBase) or _is_plain_dict(each) for each in obj.values()):
         names = {key: each.name for key, each in obj.items() if isinstance(each, VarBase)}
         return functools.partial(pickle_writer.write_value, value={**obj, NAME_TABLE: names}, convert=_array)
-    return functools.partial(pickle_writer.write_value, value=obj, convert=_named_array)
+    return functools.partial(pickle_writer.write_value, value=obj, convert=_named_array, any_object=True)
 
 
 def _is_plain_dict(value: object) -> bool:
@@ -73,15 +75,21 @@ def _array(value: object) -> object:
 
 
 def _named_array(value: object) -> object:
+    if isinstance(value, Layer):
+        raise ArgumentTypeError("a layer cannot be saved; save its state_dict()")
+    if type(value) is argparse.Namespace:
+        return PickledObject("argparse", "Namespace", vars(value))
     return (value.name, _array(value)) if isinstance(value, VarBase) else _array(value)
 
 
 def load(path: PathLike | io.BytesIO, **configs: object) -> Any:
     """Loads what `save` wrote, as tensors or with `return_numpy` as arrays. It never runs code from the file.
 
-    Raises: for a pickle of other objects than `save` takes, and for the folder or prefix of an inference model.
+    Given the prefix or the folder of an inference model, or a folder of variables, it returns the weights by name.
+
+    Raises: for a pickle of objects other than tensors, arrays, numbers, strings, their containers and namespaces.
     """
-    _check_options("load", configs, "return_numpy", "keep_name_table")
+    _check_options("load", configs, "return_numpy", "keep_name_table", "model_filename", "params_filename")
     convert = (lambda array: array) if configs.get("return_numpy") else _tensor
 
     def read(source: Source) -> object:
@@ -95,6 +103,9 @@ def load(path: PathLike | io.BytesIO, **configs: object) -> Any:
         return found
 
     if not isinstance(path, io.BytesIO):
+        model, params = (str(configs.get(each) or "") or None for each in ("model_filename", "params_filename"))
+        if (weights := weights_of_model(folder.as_path(path), model, params)) is not None:
+            return {key: convert(array) for key, array in weights.items()}
         return folder.read_file(folder.as_path(path), read)
     with opened(path.getvalue()[path.tell() :]) as source:
         found = read(source)

@@ -20,6 +20,7 @@ from oarlock.storage.source import Source, new_buffer
 from oarlock.storage.tensor_file import MOST_AXES
 
 DEEPEST_NESTING = 32
+NAMESPACE = "argparse.Namespace"  # the one class that any file may hold, since checkpoints keep their options in it
 _SHORTEST_SKIPPED = 4096
 _CHUNK = 1 << 20
 _ERRORS = "surrogatepass"  # as pickle writes a file name that is not UTF-8
@@ -194,7 +195,7 @@ class _Unpickler(pickle._Unpickler):
 
     def find_class(self, module: str, name: str) -> object:
         path = f"{module}.{name}".replace("numpy._core.", "numpy.core.").replace("__builtin__.", "builtins.")
-        if path not in _STAND_INS and self._objects:
+        if path not in _STAND_INS and (self._objects or path == NAMESPACE):
             return PickledObject(module, name)
         if path not in _STAND_INS:
             raise self.source.error(f"would run {path[:80]}, and oarlock loads only arrays and plain values")

@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.errors import ArgumentError, ArgumentTypeError, warn
 from oarlock.ir.types import DTYPE_NAMES
 from oarlock.storage.pickle_reader import DEEPEST_NESTING, PickledObject
 from oarlock.storage.tensor_file import require_savable
@@ -23,8 +23,26 @@ _LONGEST_TEXT = 2**31 - 1
 _ARRAY_DTYPES = {*DTYPE_NAMES.values(), "uint16", "uint32", "uint64"}
 
 
-def write_value(file: BinaryIO, value: object, convert: Callable[[object], object] = lambda value: value) -> None:
-    """Arrays and plain values, in protocol 2. Each passes through `convert` just before it is written."""
+def write_value(
+    file: BinaryIO, value: object, convert: Callable[[object], object] = lambda value: value, any_object: bool = False
+) -> None:
+    """Arrays and plain values, in protocol 2. Each passes through `convert` just before it is written.
+
+    With `any_object`, the standard pickler writes values of any other type, and there is a warning.
+    """
+    others: list[str] = []
+
+    def leaf(value: object, kinds: tuple[type, ...]) -> bytes:
+        try:
+            return _plain(_as_builtin(value, kinds))
+        except ArgumentTypeError:
+            if not any_object or isinstance(value, np.ndarray):
+                raise
+        others.append(type(value).__name__)
+        try:
+            return _plain(value)
+        except (pickle.PicklingError, AttributeError, TypeError) as error:
+            raise ArgumentTypeError(f"cannot save a {others[-1]}: {error}") from None
 
     def write(value: object, depth: int) -> None:
         if depth > DEEPEST_NESTING:
@@ -36,7 +54,7 @@ def write_value(file: BinaryIO, value: object, convert: Callable[[object], objec
         elif isinstance(value, Mapping):
             file.write(pickle.EMPTY_DICT)
             for key, item in value.items():
-                file.write(_plain(_as_builtin(key, (str, bytes, bool, int))))
+                file.write(leaf(key, (str, bytes, bool, int)))
                 write(item, depth + 1)
                 file.write(pickle.SETITEM)
         elif isinstance(value, (list, tuple)):
@@ -49,11 +67,13 @@ def write_value(file: BinaryIO, value: object, convert: Callable[[object], objec
             write(value.state, depth + 1)
             file.write(pickle.BUILD)
         else:
-            file.write(_plain(value if value is None else _as_builtin(value, (bool, int, float, str, bytes))))
+            file.write(pickle.NONE if value is None else leaf(value, (bool, int, float, str, bytes)))
 
     file.write(pickle.PROTO + b"\x02")
     write(value, 0)
     file.write(pickle.STOP)
+    if others:
+        warn(f"the file holds a {others[0]}, so only pickle.load will read it: paddle.load runs no code from a file")
 
 
 def _as_builtin(value: object, kinds: tuple[type, ...]) -> object:

@@ -1,5 +1,6 @@
 """`.pdparams` and `.pdopt` files, in any release's form, as a mapping from names to arrays."""
 
+import argparse
 import functools
 import math
 from collections.abc import Callable
@@ -9,7 +10,7 @@ import numpy as np
 
 from oarlock.ir.types import Shape
 from oarlock.storage import pickle_reader, tensor_file
-from oarlock.storage.pickle_reader import PickledArray
+from oarlock.storage.pickle_reader import PickledArray, PickledObject
 from oarlock.storage.source import Source
 
 NAME_TABLE = "StructuredToParameterName@@"
@@ -68,7 +69,11 @@ def read_object(source: Source) -> object:
 
 
 def mapped(function: Callable[[object], object], value: object) -> object:
-    """Applies the function to each item of a dict, list or tuple. Anything else is returned as it is."""
+    """Applies the function to each item of a dict, list, tuple or namespace. Anything else is returned as it is."""
+    if isinstance(value, (argparse.Namespace, PickledObject)):
+        items = vars(value) if isinstance(value, argparse.Namespace) else value.state or {}
+        vars(namespace := argparse.Namespace()).update((key, function(item)) for key, item in items.items())
+        return namespace
     if isinstance(value, dict):
         return {key: function(item) for key, item in value.items()}
     return type(value)(map(function, value)) if isinstance(value, (list, tuple)) else value

@@ -24,8 +24,11 @@ def md5_of(path: Path) -> str:
         return pooch.file_hash(source.name, "md5")
 
 
-def retrieve(url: str, path: Path, md5: str | None, found_md5: str | None = None) -> None:
-    """Downloads `url` to `path`. A file already there, with checksum `found_md5`, stays until a good copy arrives."""
+def retrieve(url: str, path: Path, md5: str | None, found_md5: str | None = None, instead: str = "") -> None:
+    """Downloads `url` to `path`. A file already there, with checksum `found_md5`, stays until a good copy arrives.
+
+    `instead` ends the advice on how to do it by hand.
+    """
     import tenacity
 
     bar = _Bar(path.name)
@@ -35,7 +38,7 @@ def retrieve(url: str, path: Path, md5: str | None, found_md5: str | None = None
     try:
         retrying(_attempt, url, path, md5, bar)
     except _FAILURES as error:
-        advice = [f"Get it from {url}", f"and put it at {path}"]
+        advice = [f"Get it from {url}", instead or f"and put it at {path}"]
         if found_md5:
             advice.append(f"The file there now is unchanged, but its MD5 is {found_md5}, not {md5}.")
         raise DownloadError(f"cannot download {path.name}: {_cause(error, bar)}", *advice) from None

@@ -2,7 +2,7 @@
 
 import copy
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from oarlock.errors import UnsupportedError
 from oarlock.ir.aliases import PathLike
@@ -32,6 +32,36 @@ def no_effect(self: object, *args: object, **kwargs: object) -> None:
     """Does nothing: in Paddle this option chose kernels, passes or logging, and changed no result."""
 
 
+class PassBuilder:
+    """A list of the names of Paddle's passes.
+
+    Differs: it starts empty and changes nothing, since oarlock has passes of its own.
+    """
+
+    def __init__(self, passes: Iterable[str] = ()) -> None:
+        self.set_passes(passes)
+
+    def set_passes(self, passes: Iterable[str]) -> None:
+        self._names = list(passes)
+
+    def all_passes(self) -> list[str]:
+        return list(self._names)
+
+    def append_pass(self, name: str) -> None:
+        self._names.append(name)
+
+    def insert_pass(self, index: int, name: str) -> None:
+        self._names.insert(index, name)
+
+    def delete_pass(self, name: str) -> None:
+        self.set_passes(each for each in self._names if each != name)
+
+    def debug_string(self) -> str:
+        return "".join(f"{name}\n" for name in self._names)
+
+    analysis_passes, append_analysis_pass, turn_on_debug = all_passes, append_pass, no_effect
+
+
 class AnalysisConfig:
     """Takes a model's folder, or its program file and combined weights file, or another config to copy.
 
@@ -50,8 +80,9 @@ class AnalysisConfig:
         self._native = NativeConfig()
         self._buffers: tuple[bytes, bytes] | None = None
         self._optimize, self._mkldnn, self._feed_fetch_ops, self._pool_size = True, False, True, 0
+        self._passes = PassBuilder()
         if isinstance(model, AnalysisConfig):
-            vars(self).update(vars(model), _native=model.to_native_config())
+            vars(self).update(copy.deepcopy(vars(model)))
         elif model is not None:
             self.set_model(model, params_file)
 
@@ -139,6 +170,13 @@ class AnalysisConfig:
 
     def enable_quantizer(self) -> None:
         raise UnsupportedError("oarlock has no MKL-DNN quantizer")
+
+    def fraction_of_gpu_memory_for_pool(self) -> float:
+        """Returns 0: PyTorch takes GPU memory as it is needed."""
+        return 0.0
+
+    def pass_builder(self) -> PassBuilder:
+        return self._passes
 
     def to_native_config(self) -> NativeConfig:
         return copy.copy(self._native)

@@ -2,23 +2,32 @@
 
 import copy
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import cast
 
 import numpy as np
 
 from oarlock import settings
+from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, FeedError, RunError
 from oarlock.frontend.inference.config import AnalysisConfig, NativeConfig
 from oarlock.frontend.inference.tensors import PaddleDType, PaddleTensor
 from oarlock.frontend.places import CPUPlace, CUDAPlace, device_of
 from oarlock.frontend.saving.inference_model import open_model, open_parts
+from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
+from oarlock.ir.schema import lookup
+from oarlock.ir.types import VarType
 from oarlock.runtime.executor import execute, using_threads
 from oarlock.runtime.fetches import as_lod_tensor
 from oarlock.runtime.lod_tensor import Cell, LoDTensor
 from oarlock.runtime.scope import Scope
+from oarlock.runtime.weights import as_stored, cells_of, install
 from oarlock.storage.folder import as_path
-from oarlock.storage.program_file import boundary
+from oarlock.storage.program_file import boundary, is_weight, read_program
+from oarlock.storage.tensor_file import Stored
+
+_PickledModel = tuple[bytes, list[VarType | None], dict[str, Stored]]
 
 
 def create_paddle_predictor(config: AnalysisConfig | NativeConfig) -> "Predictor":
@@ -38,12 +47,22 @@ def create_paddle_predictor(config: AnalysisConfig | NativeConfig) -> "Predictor
     return Predictor(program, scope, native, device, optimize)
 
 
+def _operators(program: Program) -> list[Operator]:
+    return [op for block in program.blocks for op in block.ops]
+
+
 class _Tensors:
     """The zero-copy tensors. A thread sees what it set itself, or failing that what any thread set last."""
 
     def __init__(self) -> None:
         self._latest: dict[str, LoDTensor] = {}
         self._own = threading.local()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"_latest": self._latest | vars(self._own)}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, _own=threading.local())
 
     def get(self, name: str) -> LoDTensor:
         return vars(self._own).get(name) or self._latest.get(name) or LoDTensor()
@@ -72,10 +91,10 @@ class ZeroCopyTensor:
         tensor.set_lod(self.lod())
         self._tensors.put(self._name, tensor)
 
-    def share_external_data(self, data: LoDTensor) -> None:
-        if not isinstance(data, LoDTensor):
-            raise ArgumentTypeError(f"share_external_data takes a LoDTensor, but got {type(data).__name__}")
-        self._tensors.put(self._name, data)
+    def share_external_data(self, data: LoDTensor | VarBase) -> None:
+        if not isinstance(data, (LoDTensor, VarBase)):
+            raise ArgumentTypeError(f"share_external_data takes a tensor, but got {type(data).__name__}")
+        self._tensors.put(self._name, LoDTensor(Cell(data.values(), data.lod)) if isinstance(data, VarBase) else data)
 
     def set_lod(self, lod: Sequence[Sequence[int]]) -> None:
         tensor = LoDTensor(Cell(self._tensors.get(self._name).cell.value))
@@ -101,7 +120,8 @@ class ZeroCopyTensor:
 class Predictor:
     """Runs an inference model, from any number of threads.
 
-    Clones share the weights and the compiled code, and have their own zero-copy tensors.
+    Clones share the weights and the compiled code, and have their own zero-copy tensors. A pickle holds the program and
+    the weights, so the process that receives it needs none of the model's files.
     """
 
     def __init__(self, program: Program, scope: Scope, config: NativeConfig, device: str, optimize: bool) -> None:
@@ -114,6 +134,20 @@ class Predictor:
         )
         self._inputs, self._outputs = boundary(program, "feed"), tuple(boundary(program, "fetch"))
         self._tensors = _Tensors()
+
+    def __getstate__(self) -> dict[str, object]:
+        cells = cells_of(self._scope, filter(is_weight, self._program.list_vars()))
+        weights = {name: as_stored(cell) for name, cell in cells.items()}
+        precisions = [op.precision for op in _operators(self._program)]  # which a program's bytes do not hold
+        others = {name: value for name, value in vars(self).items() if name not in ("_program", "_scope")}
+        return others | {"model": (self.get_serialized_program(), precisions, weights)}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        serialized, precisions, weights = cast("_PickledModel", state.pop("model"))
+        vars(self).update(state, _program=read_program(serialized), _scope=Scope())
+        for op, precision in zip(_operators(self._program), precisions, strict=True):
+            op.precision = precision
+        install(self._scope, weights)
 
     def clone(self) -> "Predictor":
         return Predictor(self._program, self._scope, self._config, self._device, self._optimize)
@@ -162,8 +196,25 @@ class Predictor:
             PaddleTensor(np.array(each), name, each.lod()) for name, each in zip(self._outputs, self._predict(feed))
         ]
 
+    def intermediate_results(self) -> Iterator[tuple[str, str, LoDTensor]]:
+        """Runs the model as written. Yields the main output of each operator, after its type and the output's name."""
+        block = self._program.global_block()
+        made = [(op, lookup(op.type).outputs) for op in block.ops if op.type not in ("feed", "fetch")]
+        types = {
+            name: op.type
+            for op, slots in made
+            for slot in slots[:1]
+            for name in op.outputs.get(slot.name, ())
+            if block.var(name).type == VarType.LOD_TENSOR
+        }
+        cells = execute(self._program, self._fed(), tuple(types), self._scope, self._device, optimize=False)
+        return zip(types.values(), types, map(as_lod_tensor, cells))
+
+    def _fed(self) -> dict[str, LoDTensor]:
+        return {name: self._tensors.get(name) for name in self._inputs}
+
     def zero_copy_run(self) -> bool:
-        results = self._predict({name: self._tensors.get(name) for name in self._inputs})
+        results = self._predict(self._fed())
         for name, result in zip(self._outputs, results):
             self._tensors.put(name, result)
         return True

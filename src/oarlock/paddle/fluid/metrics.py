@@ -8,6 +8,7 @@ import numpy as np
 from oarlock.errors import ArgumentError
 from oarlock.frontend.execution.executor import Executor
 from oarlock.frontend.layers.common import choice
+from oarlock.frontend.metrics import count_scores, require_same_size, trapezoid_area
 from oarlock.frontend.parameters.helper import LayerHelper
 from oarlock.frontend.parameters.initializers import Constant
 from oarlock.ir import unique_name
@@ -187,18 +188,9 @@ class Auc(MetricBase):
         self._stat_pos[:] = self._stat_neg[:] = 0
 
     def update(self, preds: np.ndarray, labels: np.ndarray) -> None:
-        preds, true = _array("preds", preds), _array("labels", labels).reshape(-1) != 0
-        if preds.ndim != 2 or preds.shape[1] < 2 or len(preds) != len(true):
-            raise ArgumentError(f"preds must be [{len(true)}, 2] for these labels, but is {list(preds.shape)}")
-        buckets = np.trunc(preds[:, 1].astype("float64") * self._num_thresholds)
-        if not ((buckets >= 0) & (buckets <= self._num_thresholds)).all():
-            raise ArgumentError("preds must be probabilities, from 0 to 1")
-        np.add.at(self._stat_pos, buckets[true].astype(int), 1)
-        np.add.at(self._stat_neg, buckets[~true].astype(int), 1)
+        count_scores(_array("preds", preds), _array("labels", labels), self._stat_pos, self._stat_neg)
 
-    @staticmethod
-    def trapezoid_area(x1: float, x2: float, y1: float, y2: float) -> float:
-        return abs(x2 - x1) * (y1 + y2) / 2
+    trapezoid_area = staticmethod(trapezoid_area)
 
     def eval(self) -> float:
         return float(area_under(self._curve, self._stat_pos, self._stat_neg))
@@ -218,8 +210,7 @@ def _array(name: str, value: object) -> np.ndarray:
 
 def _positives(preds: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     preds, labels = _array("preds", preds), _array("labels", labels)
-    if preds.size != labels.size:
-        raise ArgumentError(f"there are {preds.size} predictions, but {labels.size} labels")
+    require_same_size(preds, labels)
     return np.rint(preds).reshape(-1) == 1, labels.reshape(-1) == 1
 
 

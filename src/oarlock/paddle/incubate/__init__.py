@@ -1,3 +1,4 @@
 """`paddle.incubate`."""
 
 from oarlock.paddle.incubate import asp
+from oarlock.paddle.incubate._softmax import softmax_mask_fuse, softmax_mask_fuse_upper_triangle

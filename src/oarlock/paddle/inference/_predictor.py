@@ -1,23 +1,39 @@
 """Predictors that are fed and read through handles."""
 
 import copy
+from collections.abc import Callable, Sequence
 
-from oarlock.errors import ArgumentError
+import numpy as np
+
+from oarlock.eager.tensor import VarBase
+from oarlock.eager.tracer import Tracer
+from oarlock.errors import ArgumentError, FeedError
 from oarlock.frontend.inference import predictor
 from oarlock.frontend.inference.predictor import ZeroCopyTensor as Tensor
-from oarlock.frontend.mixed_precision.bf16 import rewrite_program_bf16
+from oarlock.frontend.mode import dygraph_tracer
 from oarlock.paddle.inference._config import Config
+from oarlock.runtime.lod_tensor import LoDTensor
 
 __all__ = ["Predictor", "PredictorPool", "Tensor", "create_predictor"]
 
+Hook = Callable[[str, str, VarBase], object]
+
+
+def _eager(value: LoDTensor | np.ndarray) -> VarBase:
+    return (dygraph_tracer() or Tracer()).tensor(np.asarray(value))
+
 
 class Predictor:
-    """Runs an inference model: copy each input into its handle, call `run`, and read the output handles."""
+    """Runs an inference model: copy each input into its handle, call `run`, and read the output handles.
+
+    Differs: it can be pickled, with its handles, and so sent to another process.
+    """
 
     def __init__(self, config: Config) -> None:
         self._inner = predictor.create_paddle_predictor(config)
-        if getattr(config, "_bfloat16", False):
-            rewrite_program_bf16(self._inner.program())
+        self._hooks: tuple[Hook, ...] = ()
+        if isinstance(config, Config):
+            config._set_precision(self._inner.program())
 
     def get_input_names(self) -> list[str]:
         return self._inner.get_input_names()
@@ -31,8 +47,32 @@ class Predictor:
     def get_output_handle(self, name: str) -> Tensor:
         return self._inner.get_output_tensor(name)
 
-    def run(self) -> None:
+    def run(self, inputs: Sequence[VarBase] | None = None) -> list[VarBase] | None:
+        """Runs the model on its input handles. Given a tensor for each input instead, it returns the outputs."""
+        if inputs is not None:
+            self._share(inputs)
         self._inner.zero_copy_run()
+        for op_type, name, value in self._inner.intermediate_results() if self._hooks else ():
+            for hook in self._hooks:
+                hook(op_type, name, _eager(value))
+        if inputs is None:
+            return None
+        return [_eager(self.get_output_handle(name).copy_to_cpu()) for name in self.get_output_names()]
+
+    def _share(self, inputs: Sequence[VarBase]) -> None:
+        names = self.get_input_names()
+        if not isinstance(inputs, (list, tuple)) or len(inputs) != len(names):
+            raise FeedError(f"run takes a list with a tensor for each of {names}")
+        given = [getattr(each, "name", "") for each in inputs]
+        for name, tensor in zip(given if sorted(given) == sorted(names) else names, inputs):
+            self.get_input_handle(name).share_external_data(tensor)
+
+    def register_output_hook(self, hook: Hook) -> None:
+        """Has each run call `hook(op_type, name, tensor)` for the operators' outputs.
+
+        Differs: it hears of each operator's main output, as the saved program spells it, from a second run.
+        """
+        self._hooks += (hook,)
 
     def clone(self) -> "Predictor":
         """Returns a predictor that shares the weights and the compiled code, and has handles of its own."""
