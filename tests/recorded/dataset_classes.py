@@ -94,7 +94,7 @@ def roles():
 def sources(mode, size, lang):
     """Paddle's targets are wrong."""
     dataset = P.text.WMT16(None, mode, size, size + 1, lang)
-    return [each[0] for each in samples(dataset)], dataset.get_dict(lang), dataset.get_dict(lang, reverse=True)
+    return [each[0] for each in samples(dataset)], dataset.get_dict(lang)
 
 
 CASES = {

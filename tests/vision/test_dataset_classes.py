@@ -48,6 +48,7 @@ def test_translations_have_the_targets_own_words():
     path = written("mine.tgz", tar({"wmt16/train": "a cat\teine Katze\ncat\tKatze\n"}))
     captions = text.WMT16(path, "train", 5, 4)
     assert captions.get_dict("de") == {"<s>": 0, "<e>": 1, "<unk>": 2, "Katze": 3}
+    assert captions.get_dict("en", reverse=True) == {0: "<s>", 1: "<e>", 2: "<unk>", 3: "cat", 4: "a"}
     assert [each.tolist() for each in captions[0]] == [[0, 4, 3, 1], [0, 2, 3], [2, 3, 1]]
 
 

@@ -11,7 +11,7 @@ class WMT16(Translations):
     """A sample is the ids of <s> source <e>, of <s> target, and of target <e>. `lang` is the source's language.
 
     Differs: The target's vocabulary is counted in its own language. Paddle counts the source's words for both, so
-    that nearly every target word is <unk>.
+    that nearly every target word is <unk>. It also ignores the `reverse` of `get_dict`.
     """
 
     _source, _modes = (DATA_URL, "wmt16", DATA_MD5), ("train", "test", "val")

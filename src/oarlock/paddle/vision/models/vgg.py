@@ -11,11 +11,17 @@ __all__ = ["VGG", "vgg11", "vgg13", "vgg16", "vgg19"]
 
 model_urls = on_hapi(vgg16="89bbffc0f87d260be9b8cdc169c991c4", vgg19="23b18bb13d8894f60f54e642be79a0dd")
 _DEPTHS = {"A": (1, 1, 2, 2, 2), "B": (2, 2, 2, 2, 2), "D": (2, 2, 3, 3, 3), "E": (2, 2, 4, 4, 4)}
-# The paper's configurations: the width of each convolution, and "M" for max pooling.
-cfgs: dict[str, list[int | str]] = {
-    name: [step for width, depth in zip((64, 128, 256, 512, 512), depths) for step in (*[width] * depth, "M")]
-    for name, depths in _DEPTHS.items()
-}
+
+
+def _configuration(depths: Sequence[int]) -> list[int | str]:
+    """The width of each convolution, and "M" for each max pooling."""
+    steps: list[int | str] = []
+    for width, depth in zip((64, 128, 256, 512, 512), depths):
+        steps += [*[width] * depth, "M"]
+    return steps
+
+
+cfgs = {name: _configuration(depths) for name, depths in _DEPTHS.items()}
 
 
 def make_layers(cfg: Sequence[int | str], batch_norm: bool = False) -> nn.Sequential:

@@ -1,6 +1,5 @@
 """The base class of the transforms, chains of them, and those that only change an image's form."""
 
-import numbers
 import random
 from collections.abc import Callable, Sequence
 
@@ -66,7 +65,8 @@ class BaseTransform:
     """
 
     def __init__(self, keys: Keys = None) -> None:
-        self.keys, self.params = ("image",) if keys is None else keys, None
+        self.keys = ("image",) if keys is None else keys
+        self.params: object = None
         if isinstance(self.keys, str) or not isinstance(self.keys, Sequence):
             raise ArgumentError(f"keys must be a list or tuple of names, but got {keys!r}")
         for key in self.keys:
@@ -82,7 +82,7 @@ class BaseTransform:
                 results[at] = method(items[at])
         return results[0] if len(results) == 1 else tuple(results)
 
-    def _get_params(self, inputs: tuple[object, ...]) -> None:
+    def _get_params(self, inputs: tuple[object, ...]) -> object:
         return None
 
     def _get_apply(self, key: str) -> Callable[[object], object] | None:
@@ -120,7 +120,9 @@ class Transpose(BaseTransform):
         self.order = order
 
     def _apply_image(self, img: AnyImage) -> AnyImage:
-        return T.transpose(img, self.order) if isinstance(img, Variable) else np.atleast_3d(img).transpose(self.order)
+        if isinstance(img, Variable):
+            return T.transpose(img, self.order)
+        return np.atleast_3d(np.asarray(img)).transpose(self.order)
 
 
 class Normalize(BaseTransform):
@@ -135,7 +137,7 @@ class Normalize(BaseTransform):
         keys: Keys = None,
     ) -> None:
         super().__init__(keys)
-        self.mean, self.std = ([each] * 3 if isinstance(each, numbers.Real) else each for each in (mean, std))
+        self.mean, self.std = ([each] * 3 if isinstance(each, int | float) else each for each in (mean, std))
         self.data_format, self.to_rgb = data_format, to_rgb
 
     def _apply_image(self, img: AnyImage) -> AnyImage:

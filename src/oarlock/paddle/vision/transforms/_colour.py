@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Callable, Sequence
+from typing import cast
 
 from oarlock.errors import ArgumentError
 from oarlock.ir.aliases import FloatOrFloats
@@ -83,7 +84,7 @@ class ColorJitter(BaseTransform):
         return Compose(steps)
 
     def _apply_image(self, img: AnyImage) -> AnyImage:
-        return self._get_param(self.brightness, self.contrast, self.saturation, self.hue)(img)
+        return cast(AnyImage, self._get_param(self.brightness, self.contrast, self.saturation, self.hue)(img))
 
 
 class Grayscale(BaseTransform):

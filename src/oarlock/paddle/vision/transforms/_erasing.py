@@ -38,12 +38,15 @@ class RandomErasing(BaseTransform):
         self.scale, self.ratio = interval("scale", scale, 0, 1), interval("ratio", ratio)
         self.prob, self.value, self.inplace = fraction("prob", prob), value, inplace
 
+    def _tensor_patch(self, img: Variable, height: int, width: int) -> Variable:
+        if isinstance(self.value, str):
+            return T.cast(T.normal(shape=[img.shape[-3], height, width]), img.dtype)
+        return T.to_tensor(np.reshape(self.value, (-1, 1, 1)), img.dtype)
+
     def _patch(self, img: AnyImage, height: int, width: int) -> np.ndarray | Variable:
-        is_noise = isinstance(self.value, str)
         if isinstance(img, Variable):
-            if is_noise:
-                return T.cast(T.normal(shape=[img.shape[-3], height, width]), img.dtype)
-            return T.to_tensor(np.reshape(self.value, (-1, 1, 1)), img.dtype)
+            return self._tensor_patch(img, height, width)
+        is_noise = isinstance(self.value, str)
         channels = (len(img.getbands()),) if isinstance(img, Image.Image) else img.shape[2:]
         return np.random.normal(size=(height, width, *channels)) * 255 if is_noise else np.asarray(self.value)
 
@@ -65,7 +68,7 @@ class RandomErasing(BaseTransform):
 
         down, across = symbolic_sides(width * height, self.scale, self.ratio, (height - 1, width - 1), (0, 0))
         inside = T.logical_and(T.unsqueeze(covered(height, down), 1), covered(width, across))
-        return T.where(inside, self._patch(img, height, width), img)
+        return T.where(inside, self._tensor_patch(img, height, width), img)
 
     def _apply_image(self, img: AnyImage) -> AnyImage:
         return sometimes(self.prob, self._erase, img)

@@ -36,10 +36,10 @@ def image_size(img: AnyImage) -> tuple[int, int]:
 
 
 def height_and_width(size: IntOrInts) -> tuple[int, int]:
-    sides = [size, size] if isinstance(size, numbers.Real) else size
-    if not isinstance(sides, list | tuple | np.ndarray) or len(sides) != 2:
+    sides = np.asarray(size)
+    if sides.shape not in ((), (2,)) or sides.dtype.kind not in "iuf":
         raise ArgumentTypeError(f"size must be a number, or a height and a width, but got {size!r}")
-    return int(sides[0]), int(sides[1])
+    return int(sides.flat[0]), int(sides.flat[-1])
 
 
 def resized(size: IntOrInts, width: int, height: int) -> tuple[int, int]:

@@ -17,7 +17,7 @@ def candidate_sides(
     """Draws the two sides of one rectangle after another. The aspect is the first over the second."""
     least, most = map(math.log, ratio)
     for _ in range(attempts):
-        covered, aspect = np.random.uniform(*scale) * area, math.exp(np.random.uniform(least, most))
+        covered, aspect = np.random.uniform(scale[0], scale[1]) * area, math.exp(np.random.uniform(least, most))
         yield round(math.sqrt(covered * aspect)), round(math.sqrt(covered / aspect))
 
 
@@ -25,8 +25,8 @@ def symbolic_sides(
     area: int, scale: Sequence[float], ratio: Sequence[float], limits: Sequence[int], otherwise: Sequence[int]
 ) -> list[Variable]:
     """The first candidate within the limits, as operators that draw all the attempts at once."""
-    covered = T.uniform([ATTEMPTS, 1], "float32", *scale) * area
-    aspect = T.exp(T.uniform([ATTEMPTS, 1], "float32", *map(math.log, ratio)))
+    covered = T.uniform([ATTEMPTS, 1], "float32", scale[0], scale[1]) * area
+    aspect = T.exp(T.uniform([ATTEMPTS, 1], "float32", math.log(ratio[0]), math.log(ratio[1])))
     sides = T.cast(T.round(T.sqrt(T.concat([covered * aspect, covered / aspect], 1))), "int32")
     fits = T.all(T.logical_and(sides > 0, sides <= T.to_tensor(limits, "int32")), 1)
     first = T.nonzero(T.concat([T.cast(fits, "int32"), T.ones([1], "int32")]))[:1, 0]

@@ -155,7 +155,7 @@ def affine(
     and measures a tensor's centre with the width and height swapped.
     """
     backend, (width, height) = _backend(img), _geometry.image_size(img)
-    leans = [shear, 0.0] if np.ndim(shear) == 0 else np.resize(shear, max(np.size(shear), 2)).tolist()
+    leans = [*shear] * (2 if len(shear) == 1 else 1) if isinstance(shear, Sequence) else [shear, 0.0]
     if len(translate) != 2 or len(leans) != 2:
         raise ArgumentError(f"translate and shear must each be for x and y, but got {translate!r} and {shear!r}")
     if scale <= 0:

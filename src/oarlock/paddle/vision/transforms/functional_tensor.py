@@ -82,8 +82,8 @@ def pad(
     left, top, right, bottom = _geometry.margins(padding, padding_mode)
     if padding_mode == "symmetric":
         rows = _row_axis(img, data_format)
-        for axis, amounts in (rows, (top, bottom)), (rows + 1, (left, right)):
-            img = T.gather(img, T.to_tensor(np.pad(np.arange(img.shape[axis]), amounts, "symmetric")), axis)
+        for axis, ends in (rows, (top, bottom)), (rows + 1, (left, right)):
+            img = T.gather(img, T.to_tensor(np.pad(np.arange(img.shape[axis]), ends, "symmetric")), axis)
         return img
     levels, amounts = np.ravel(fill or 0).astype(float).tolist(), [left, right, top, bottom]
 
@@ -205,9 +205,10 @@ def _sample(img: Variable, grid: Variable, mode: str, fill: Fill, data_format: s
 
 
 def _matrix(entries: Sequence[NumberOrTensor]) -> Variable:
-    if any(isinstance(each, Variable) for each in entries):
-        return T.reshape(T.concat(entries), [-1, 3])
-    return T.to_tensor(np.reshape(entries, (-1, 3)), "float32")
+    """Rows of three, from numbers alone or from tensors alone."""
+    if tensors := [each for each in entries if isinstance(each, Variable)]:
+        return T.reshape(T.concat(tensors), [-1, 3])
+    return T.to_tensor(np.array(entries, np.float32).reshape(-1, 3))
 
 
 def affine(
@@ -229,6 +230,8 @@ def rotate(
 ) -> Variable:
     width, height = _size(img, data_format)
     x, y = (0, 0) if center is None else (center[0] - width / 2, center[1] - height / 2)
+    cos: float | Variable
+    sin: float | Variable
     if isinstance(angle, Variable):
         cos, sin = (wave(T.reshape(angle, [1]) * (-math.pi / 180)) for wave in (T.cos, T.sin))
     else:
