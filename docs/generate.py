@@ -31,7 +31,7 @@ PACKAGES = {
     "": "reader compat io metric regularizer linalg device inference jit",
     "amp": "debugging",
     "autograd": "",
-    "distributed": "fleet",
+    "distributed": "fleet fleet.utils",
     "static": "nn amp sparsity",
     "nn": "functional initializer utils",
     "optimizer": "lr",

@@ -20,6 +20,7 @@ HERE = Path(__file__).parent
 LAUNCH = ["launch", "--nproc", "2", "--device", "cpu", "--timeout", "120"]
 STATIC = ["fleet 1.8", "fleet 1.8 collective", "fleet 2.4", "fleet 2.4 unoptimized", "fleet 2.4 recompute", "nccl2"]
 EAGER = ["dygraph 1.5", "dygraph 1.8", "dygraph 2.4", "dygraph 2.4 no_sync", "dygraph 2.4 with scale_loss"]
+MERGING = ["fleet 2.4 merging", "dygraph 2.4 merging"]
 
 
 def start(folder, *arguments):
@@ -54,7 +55,7 @@ def test_two_workers_on_half_batches_match_one_on_whole_batches(tmp_path):
     assert (sorted(out.splitlines()), status) == (["[0] done", "[1] done"], 0), err
     for rank in (0, 1):
         found = pickle.loads((tmp_path / f"{rank}.pickle").read_bytes())
-        for way in [*STATIC, "nccl2 on two places", *EAGER, "dygraph 2.4 taken for 1.8", "dygraph 2.4 fleet"]:
+        for way in [*STATIC, *MERGING, "nccl2 on two places", *EAGER, "dygraph 2.4 taken for 1.8", "dygraph 2.4 fleet"]:
             for sparse in (False, True):
                 assert_close(found[way, sparse], problem.trained(), f"{way}, sparse={sparse}")
         assert_close(found["clipped"], problem.trained(clip=True))

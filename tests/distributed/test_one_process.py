@@ -107,7 +107,7 @@ def test_a_fleet_of_one_trains_and_keeps_checkpoints(exe, tmp_path):
         fleet.load_check_point(exe, tmp_path, 0)
 
 
-@pytest.mark.parametrize("name", ["sharding", "localsgd", "dgc", "gradient_merge", "lamb", "sync_batch_norm"])
+@pytest.mark.parametrize("name", ["sharding", "localsgd", "dgc", "lamb", "sync_batch_norm"])
 def test_a_strategy_that_would_change_results_is_refused(name):
     strategy = fleet_2.DistributedStrategy()
     setattr(strategy, name, True)
@@ -121,7 +121,13 @@ def test_a_strategy_that_would_change_results_is_refused(name):
         (lambda: fleet_2.Fleet().init(), "needs parameter servers"),
         (lambda: fleet_2.Fleet().worker_num(), "call fleet.init first"),
         (lambda: setattr(fleet_2.DistributedStrategy(), "ampp", True), "no option 'ampp'"),
-        (lambda: distributed.get_rank(group=1), "group must be None"),
+        (lambda: distributed.get_rank(group=1), "group must come from new_group"),
+        (lambda: distributed.new_group([0, 1]), "distinct and below 1"),
+        (lambda: distributed.reduce(L.ones([1], "float32"), 1), "dst must be one of the ranks"),
+        (lambda: distributed.send(L.ones([1], "float32"), 1), "only in dygraph mode"),
+        (lambda: distributed.spawn(print, gpu="0"), "no option 'gpu'"),
+        (lambda: fleet_2.meta_parallel.PipelineLayer([]), "needs pipeline parallelism"),
+        (lambda: distributed.sharding.group_sharded_parallel(None, None, "os"), "needs sharding"),
         (lambda: distributed.all_reduce(L.ones([1], "float32"), 4), "op must be"),
         (lambda: L.collective._c_reducescatter(L.ones([3], "float32"), 2), "must divide"),
     ],

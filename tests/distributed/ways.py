@@ -82,6 +82,41 @@ def recomputing(loss, optimizer):
     return fleet_2(loss, optimizer, recompute=True, recompute_configs={"checkpoints": [loss.op.input("X")[0]]})
 
 
+def merging_strategy():
+    strategy = paddle.distributed.fleet.DistributedStrategy()
+    strategy.gradient_merge, strategy.gradient_merge_configs = True, {"k_steps": 2}
+    paddle.distributed.fleet.init(is_collective=True, strategy=strategy)
+    return paddle.distributed.fleet
+
+
+def quarter_batches():
+    return [problem.batch(step, 2 * RANK + half, 2 * COUNT) for step in range(problem.STEPS) for half in (0, 1)]
+
+
+def static_merging(sparse):
+    merging_strategy().distributed_optimizer(momentum()).minimize(static_loss(sparse))
+    exe = started()
+    for ids, targets in quarter_batches():
+        exe.run(feed={"ids": ids, "targets": targets})
+    return scope_weights()
+
+
+def dygraph_merging(sparse):
+    oarlock.configure(release="2.4")
+    with D.guard(PLACE):
+        fleet = merging_strategy()
+        model = fleet.distributed_model(Net(sparse))
+        optimizer = paddle.optimizer.Momentum(problem.RATE, problem.MOMENTUM, parameters=model.parameters())
+        optimizer = fleet.distributed_optimizer(optimizer)
+        for batch in quarter_batches():
+            with model.no_sync():
+                model(*batch).backward()
+            fleet.utils.hybrid_parallel_util.fused_allreduce_gradients(model.parameters(), None)
+            optimizer.step()
+            optimizer.clear_grad()
+        return model_weights(model)
+
+
 def static(distribute, sparse, clip=False, optimize=True):
     oarlock.configure(optimize=optimize)
     loss = static_loss(sparse)
@@ -271,6 +306,7 @@ STATIC = {
     "fleet 2.4": P(static, fleet_2),
     "fleet 2.4 unoptimized": P(static, fleet_2, optimize=False),
     "fleet 2.4 recompute": P(static, recomputing),
+    "fleet 2.4 merging": static_merging,
     "nccl2": P(static, nccl2),
     "nccl2 on two places": P(static, P(nccl2, places=fluid.cpu_places(2))),
 }
@@ -280,6 +316,7 @@ EAGER = {
     "dygraph 2.4": dygraph_2,
     "dygraph 2.4 no_sync": P(dygraph_2, accumulate=True),
     "dygraph 2.4 taken for 1.8": P(dygraph_2, release="1.8"),
+    "dygraph 2.4 merging": dygraph_merging,
     "dygraph 2.4 fleet": P(dygraph_2, wrap=fleet_model),
     "dygraph 2.4 with scale_loss": P(dygraph, "2.4"),
 }

@@ -1,11 +1,12 @@
-"""The job's process group, which is joined at the first exchange: Gloo for the CPU's tensors, NCCL for a GPU's."""
+"""The job's process groups, which are joined at the first exchange: Gloo for the CPU's tensors, NCCL for a GPU's."""
 
 import atexit
 import contextlib
+import itertools
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 import torch
@@ -17,12 +18,71 @@ from oarlock.errors import ArgumentError, CommunicationError, OarlockError, RunE
 LAUNCH_ADVICE = "Start the script with `oarlock launch --nproc N`."
 
 
-def size() -> int:
-    """The number of workers. If there are several, this first joins the process group."""
+class Group:
+    """Some of the job's workers, under Paddle's names. `rank` is this worker's place among them, or -1."""
+
+    def __init__(self, ranks: Sequence[int], id: int = 0, handle: "distributed.ProcessGroup | None" = None) -> None:
+        self.ranks, self.id, self.handle = list(ranks), id, handle
+        self.name = f"_default_pg{id or ''}"
+        self.rank = self.get_group_rank(job.current().rank)
+        self.nranks = self.world_size = len(self.ranks) if self.is_member() else -1
+
+    def is_member(self) -> bool:
+        return self.rank >= 0
+
+    def get_group_rank(self, rank: int) -> int:
+        return self.ranks.index(rank) if rank in self.ranks else -1
+
+    @property
+    def backend(self) -> str:
+        return "NCCL" if _has_nccl() else "GLOO"
+
+    def __repr__(self) -> str:
+        ranks = ", ".join(map(str, self.ranks))
+        return f"rank: {self.rank}, nranks: {self.nranks}, id: {self.id}, ranks: {ranks}; name: {self.name}"
+
+
+subgroups: dict[int, Group] = {}
+_new_id = itertools.count(10).__next__  # the rings below it are Paddle's own, and span the whole job
+
+
+def whole_job() -> Group:
+    return Group(range(job.current().size))
+
+
+def new_group(ranks: Sequence[int], timeout: timedelta | None = None) -> Group:
+    """Makes a group. Every worker of the job must call this, members or not."""
+    count, ranks, handle = size(), sorted(ranks), None
+    if not ranks or len(set(ranks)) < len(ranks) or ranks[0] < 0 or ranks[-1] >= count:
+        raise ArgumentError(f"a group's ranks must be distinct and below {count}, but got {ranks}")
+    if len(ranks) > 1:
+        with exchanging("could not form a group"):
+            handle = distributed.new_group(ranks, timeout or timedelta(seconds=_seconds()))
+    made = Group(ranks, _new_id(), handle)
+    subgroups[made.id] = made
+    return made
+
+
+def destroy(members: Group) -> None:
+    if subgroups.pop(members.id, None) and members.is_member() and members.handle is not None:
+        distributed.destroy_process_group(members.handle)
+
+
+def size(members: Group | None = None) -> int:
+    """The number of workers in a group, by default the whole job. If there are several, this first joins them."""
     own = job.current()
     if own.size > 1 and not distributed.is_initialized():
         _join(own)
-    return own.size
+    return own.size if members is None else len(members.ranks)
+
+
+def handle_of(members: Group | None) -> "distributed.ProcessGroup | None":
+    return members.handle if members else None
+
+
+def check_rank(what: str, rank: int, members: Group | None) -> None:
+    if rank not in (ranks := (members or whole_job()).ranks):
+        raise ArgumentError(f"{what} must be one of the ranks {ranks}, but got {rank!r}")
 
 
 @contextlib.contextmanager
@@ -43,6 +103,10 @@ def _seconds() -> int:
     return job.number(job.TIMEOUT, job.DEFAULT_TIMEOUT)
 
 
+def _has_nccl() -> bool:
+    return torch.cuda.is_available() and distributed.is_nccl_available()
+
+
 def _join(own: job.Job) -> None:
     if not 0 <= own.rank < own.size:
         raise ArgumentError(f"PADDLE_TRAINER_ID is {own.rank}, but PADDLE_TRAINERS_NUM is {own.size}")
@@ -50,7 +114,6 @@ def _join(own: job.Job) -> None:
         raise RunError(
             f"there are {own.size} trainers, but PADDLE_TRAINER_ENDPOINTS names {len(own.endpoints)}", LAUNCH_ADVICE
         )
-    has_nccl = torch.cuda.is_available() and distributed.is_nccl_available()
     with exchanging("could not meet the other workers"):
         store, address = _launchers_store(own) if job.is_launched() else _first_trainers_store(own)
         if interface := rendezvous.interface_of(address):
@@ -58,7 +121,7 @@ def _join(own: job.Job) -> None:
             os.environ.setdefault("NCCL_SOCKET_IFNAME", interface)
         hook = sys.excepthook
         distributed.init_process_group(
-            "cpu:gloo,cuda:nccl" if has_nccl else "gloo",
+            "cpu:gloo,cuda:nccl" if _has_nccl() else "gloo",
             store=store,
             rank=own.rank,
             world_size=own.size,

@@ -37,6 +37,15 @@ def is_launched() -> bool:
     return "TORCHELASTIC_RUN_ID" in os.environ and "RANK" in os.environ
 
 
+def visible_gpus(gpus: list[str]) -> list[str]:
+    """Converts the machine's GPU numbers to positions in CUDA_VISIBLE_DEVICES, which is how a worker numbers them."""
+    if not (listed := os.environ.get("CUDA_VISIBLE_DEVICES")):
+        return gpus
+    if hidden := [each for each in gpus if each not in listed.split(",")]:
+        raise ArgumentError(f"GPU {hidden[0]} is not in CUDA_VISIBLE_DEVICES, which is {listed}")
+    return [str(listed.split(",").index(each)) for each in gpus]
+
+
 def declare(rank: int, endpoints: Sequence[str]) -> None:
     """Sets the rank and endpoints that a script gives. Under a launcher they must agree with the launcher's."""
     if not 0 <= rank < max(len(endpoints), 1):

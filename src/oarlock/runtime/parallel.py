@@ -71,7 +71,7 @@ def share_weights(program: Program, scope: Scope) -> None:
     """Gives every worker of the job rank 0's persistables."""
     found = (scope.find_var(name) for name in sorted({each.name for each in program.list_vars() if each.persistable}))
     cells: list[Any] = [cell for cell in found if cell is not None and isinstance(cell.value, torch.Tensor)]
-    for cell, value in zip(cells, collectives.from_first_worker([cell.value for cell in cells])):
+    for cell, value in zip(cells, collectives.broadcast_weights([cell.value for cell in cells])):
         cell.store(value, cell.lod)
 
 

@@ -8,9 +8,10 @@ from typing import Any
 from oarlock import settings
 from oarlock.distributed import group as process_group
 from oarlock.distributed import job
+from oarlock.distributed.group import Group
 from oarlock.eager import tape, workers
 from oarlock.eager.tensor import ParamBase, VarBase
-from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.mode import current_tracer
 from oarlock.ir.variable import Variable
@@ -56,14 +57,37 @@ def prepare_context(strategy: ParallelStrategy | None = None) -> ParallelStrateg
     return strategy
 
 
+def checked_group(group: object) -> Group:
+    """The group that an argument stands for. None is the whole job."""
+    if group is None:
+        return process_group.whole_job()
+    if not isinstance(group, Group):
+        raise ArgumentTypeError(f"group must come from new_group or get_group, but got {type(group).__name__}")
+    if group.id and group.id not in process_group.subgroups:
+        raise ArgumentError(f"group {group.id} has been destroyed")
+    return group
+
+
+def sync_params_buffers(
+    model: Layer,
+    comm_group: Group | None = None,
+    src_rank: int = 0,
+    is_model_parallel: bool = False,
+    fuse_params: bool = True,
+) -> None:
+    """Gives every worker the parameters and buffers of `src_rank`, apart from those that are marked as its own."""
+    marks = ("no_sync", "is_distributed") if is_model_parallel else ("no_sync",)
+    shared = [each for each in model.state_dict().values() if not any(getattr(each, mark, False) for mark in marks)]
+    if (group := checked_group(comm_group)).is_member():
+        workers.share_values(shared, src_rank, group)
+
+
 class DataParallel(Layer):
     """Wraps a model for data-parallel training.
 
-    Every worker starts from the weights of rank 0. The state dict is that of the wrapped model.
+    Every worker starts from the weights of the first. The state dict is that of the wrapped model.
 
     Differs: A parameter that only some workers use is always allowed, and the buffer sizes change nothing.
-
-    Raises: With a `group`.
     """
 
     _is_automatic = False  # whether `backward` averages the gradients
@@ -75,15 +99,16 @@ class DataParallel(Layer):
         comm_buffer_size: int = 25,
         last_comm_buffer_size: int = 1,
         find_unused_parameters: bool = False,
-        group: object = None,
+        group: Group | None = None,
     ) -> None:
         if not isinstance(layers, Layer):
             raise ArgumentTypeError(f"DataParallel takes a Layer, but got {type(layers).__name__}")
-        if group is not None:
-            raise UnsupportedError("DataParallel spans all the workers, so group must be None")
+        if group is not None and not checked_group(group).is_member():
+            raise ArgumentError(f"rank {job.current().rank} is not in DataParallel's group, {group.ranks}")
         super().__init__(f"{layers.full_name()}_data_parallel")
         self._layers, self._strategy = layers, prepare_context(strategy)
-        self._count = self._strategy.nranks
+        self.group, self.find_unused_parameters = group, find_unused_parameters
+        self._count = group.nranks if group else self._strategy.nranks
         self._is_automatic |= settings.current().release.averages_in_backward
         self._shared: set[int] = set()
         self._wants_sync = self._syncs = True
@@ -128,12 +153,12 @@ class DataParallel(Layer):
 
     def _exchange(self, divisor: int) -> None:
         self._share_new_weights(with_buffers=False)  # any that `forward` itself has made
-        workers.sum_gradients(self._trained(), divisor)
+        workers.sum_gradients(self._trained(), divisor, self.group)
 
     def _share_new_weights(self, with_buffers: bool = True) -> None:
         found = self._layers.state_dict().values() if with_buffers else self._trained()
         if new := {id(each): each for each in found if id(each) not in self._shared and each._data is not None}:
-            workers.share_values(list(new.values()))
+            workers.share_values(list(new.values()), self.group.ranks[0] if self.group else 0, self.group)
             self._shared.update(new)
 
     def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, VarBase]:

@@ -1,84 +1,53 @@
-"""2.x's collective operations over all workers. Each is complete when it returns, whatever `sync_op` says."""
+"""Groups of workers."""
 
-from typing import Any
+from collections.abc import Sequence
+from datetime import timedelta
 
-from oarlock.distributed import collectives, job
-from oarlock.errors import ArgumentError, UnsupportedError
-from oarlock.frontend import layers
-from oarlock.frontend.dygraph.parallel import prepare_context
-from oarlock.frontend.mode import Untraced, in_dygraph_mode
-from oarlock.ir.dispatch import call
-from oarlock.ir.variable import Variable
+from oarlock.distributed import group as process_group
+from oarlock.distributed.group import Group
+from oarlock.errors import UnsupportedError
+from oarlock.frontend.dygraph.parallel import checked_group
+from oarlock.paddle.distributed.communication import *
+from oarlock.paddle.distributed.parallel import parallel_helper
 
-__all__ = [
-    "ReduceOp", "all_gather", "all_reduce", "barrier", "broadcast", "get_rank", "get_world_size", "init_parallel_env",
-]  # fmt: skip
+__all__ = ["destroy_process_group", "get_backend", "get_group", "is_available", "is_initialized", "new_group"]
 
 
-class ReduceOp:
-    SUM, MAX, MIN, PROD = range(4)
+def new_group(
+    ranks: Sequence[int] | None = None, backend: str | None = None, timeout: timedelta | None = None
+) -> Group:
+    """Makes a group of workers, by default all. Every worker must call it, members or not.
+
+    Differs: The device of each tensor chooses between Gloo and NCCL, and the time-out is by default the job's.
+    """
+    if backend not in (None, "gloo", "nccl"):
+        raise UnsupportedError(f"the backend must be gloo or nccl, but got {backend!r}")
+    return process_group.new_group(process_group.whole_job().ranks if ranks is None else ranks, timeout)
 
 
-class Task:
-    def wait(self) -> bool:
-        return True
-
-    is_completed = wait
+def get_group(id: int = 0) -> Group | None:
+    return process_group.subgroups.get(id) if id else process_group.whole_job()
 
 
-def _whole_job(group: object) -> job.Job:
-    if group is not None:
-        raise UnsupportedError("an exchange spans all the workers, so group must be None")
-    return job.current()
+_get_global_group = _get_default_group = process_group.whole_job
 
 
-def init_parallel_env() -> None:
-    prepare_context()
+def destroy_process_group(group: Group | None = None) -> None:
+    """Destroys a group, or else all of them. The job's own connections last until the process ends."""
+    members = checked_group(group)
+    for each in [members] if members.id else list(process_group.subgroups.values()):
+        process_group.destroy(each)
+    if not members.id:
+        parallel_helper.is_initialized = False
 
 
-def get_rank(group: object = None) -> int:
-    return _whole_job(group).rank
+def is_initialized() -> bool:
+    return parallel_helper.is_initialized
 
 
-def get_world_size(group: object = None) -> int:
-    return _whole_job(group).size
+def is_available() -> bool:
+    return True
 
 
-def barrier(group: object = None) -> None:
-    _whole_job(group)
-    if in_dygraph_mode():
-        collectives.barrier()
-    else:
-        call("c_allreduce_sum", {"X": layers.zeros([1], "float32")})
-
-
-def all_reduce(tensor: Any, op: int = ReduceOp.SUM, group: object = None, sync_op: bool = True) -> Task:
-    """Replaces the tensor, in place, with its sum (or other reduction) over all workers."""
-    _whole_job(group)
-    if op not in range(4):
-        raise ArgumentError(f"op must be ReduceOp.SUM, MAX, MIN or PROD, but got {op!r}")
-    reduction = ("sum", "max", "min", "prod")[op]
-    if in_dygraph_mode():
-        tensor.replace(collectives.all_reduce(tensor.values(), reduction), is_own=True)
-    else:
-        call(f"c_allreduce_{reduction}", {"X": tensor}, out={"Out": tensor})
-    return Task()
-
-
-def broadcast(tensor: Any, src: int, group: object = None, sync_op: bool = True) -> Task:
-    """Replaces the tensor, in place, with that of the worker `src`."""
-    _whole_job(group)
-    if in_dygraph_mode():
-        tensor.replace(collectives.broadcast(tensor.values(), src), is_own=True)
-    else:
-        call("c_broadcast", {"X": tensor}, {"root": src}, out={"Out": tensor})
-    return Task()
-
-
-def all_gather(tensor_list: list[Variable], tensor: Variable, group: object = None, sync_op: bool = True) -> Task:
-    """Appends each worker's tensor to the list."""
-    count = _whole_job(group).size
-    with Untraced():
-        joined = call("c_allgather", {"X": tensor}, {"nranks": count})
-        tensor_list.extend(layers.split(joined, count, dim=0) if count > 1 else [joined])
-    return Task()
+def get_backend(group: Group | None = None) -> str:
+    return checked_group(group).backend

@@ -8,6 +8,7 @@ from oarlock.frontend.backward import Names
 from oarlock.frontend.optim import rules
 from oarlock.frontend.optim.base import Accumulator, Hyperparameter, Optimizer
 from oarlock.frontend.optim.clipping import GradientClipByNorm
+from oarlock.frontend.optim.gradient_merge import *
 from oarlock.frontend.optim.recompute import *
 from oarlock.frontend.optim.state import Rate
 from oarlock.ir.aliases import Attrs

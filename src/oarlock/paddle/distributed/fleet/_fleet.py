@@ -1,18 +1,19 @@
 """2.x's fleet, in collective mode."""
 
-from typing import Any
+from typing import Any, TypeVar
 
+from oarlock.distributed import job
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from oarlock.frontend.backward import Names
 from oarlock.frontend.dygraph.layer import Layer
-from oarlock.frontend.dygraph.parallel import prepare_context
 from oarlock.frontend.execution.executor import Executor
 from oarlock.frontend.fleet import base
 from oarlock.frontend.fleet.roles import PaddleCloudRoleMaker, RoleMakerBase
 from oarlock.frontend.mixed_precision.op_lists import AutoMixedPrecisionLists
 from oarlock.frontend.mixed_precision.optimizer import decorate
-from oarlock.frontend.mode import in_dygraph_mode
+from oarlock.frontend.mode import Untraced, in_dygraph_mode
 from oarlock.frontend.optim.clipping import Pairs
+from oarlock.frontend.optim.gradient_merge import GradientMergeOptimizer, checked_steps
 from oarlock.frontend.optim.recompute import RecomputeOptimizer
 from oarlock.ir.aliases import PathLike
 from oarlock.ir.defaults import default_startup_program
@@ -20,9 +21,12 @@ from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
 from oarlock.paddle.distributed.fleet._strategy import DistributedStrategy
+from oarlock.paddle.distributed.fleet.base.topology import HybridCommunicateGroup
+from oarlock.paddle.distributed.parallel import init_parallel_env
 from oarlock.paddle.framework import DataParallel
 from oarlock.transforms.workers import share_gradients, share_parameters
 
+_T = TypeVar("_T")
 _LISTS = ("custom_white_list", "custom_black_list", "custom_black_varnames")
 
 
@@ -33,6 +37,7 @@ class Fleet(base.Fleet):
     """
 
     _strategy: Any = None
+    _hcg: HybridCommunicateGroup | None = None
 
     def init(
         self,
@@ -44,22 +49,40 @@ class Fleet(base.Fleet):
         self._strategy = _checked(strategy or DistributedStrategy())
         super().init(role_maker or PaddleCloudRoleMaker(is_collective))
         if in_dygraph_mode():
-            prepare_context()
+            init_parallel_env()
         return self
+
+    def get_hybrid_communicate_group(self) -> HybridCommunicateGroup:
+        self._job()
+        self._hcg = self._hcg or HybridCommunicateGroup()
+        return self._hcg
+
+    def local_rank(self) -> int:
+        return job.number("PADDLE_RANK_IN_NODE", self.worker_index())
+
+    def node_num(self) -> int:
+        return len({each.rpartition(":")[0] for each in self._job().endpoints}) or 1
+
+    def distributed_scaler(self, scaler: _T) -> _T:
+        """Changes nothing: every worker has the same gradients, and so finds the same overflows."""
+        return scaler
 
     def distributed_model(self, model: Layer) -> DataParallel:
         self._job()
         _reject_static_options(self._strategy)
-        return DataParallel(model)
+        return DataParallel(model, find_unused_parameters=self._strategy.find_unused_parameters)
 
     def distributed_optimizer(self, optimizer: Any, strategy: DistributedStrategy | None = None) -> Any:
-        """Wraps the optimizer for data parallelism. In dygraph mode the model does that, and this changes nothing."""
+        """Wraps the optimizer for data parallelism. In dygraph mode the model does that.
+
+        Differs: `gradient_merge` is honoured in dygraph mode too, where Paddle ignores it.
+        """
         self._job()
         self._strategy = _checked(strategy or self._strategy)
         if not in_dygraph_mode():
             return _StaticOptimizer(optimizer, self._strategy, self)
         _reject_static_options(self._strategy)
-        return optimizer
+        return _MergingOptimizer(optimizer, self._strategy, self) if self._strategy.gradient_merge else optimizer
 
     def save_persistables(
         self, executor: Executor, dirname: PathLike, main_program: Program | None = None, mode: object = 0
@@ -75,8 +98,37 @@ def _checked(strategy: object) -> DistributedStrategy:
 
 
 def _reject_static_options(strategy: Any) -> None:
-    if strategy.amp or strategy.recompute or strategy.gradient_scale_configs.get("scale_strategy", "avg") != "avg":
-        raise UnsupportedError("the strategy's amp, recompute and gradient_scale_configs are for static programs only")
+    if strategy.amp and strategy.amp_configs.get("use_pure_fp16"):
+        raise UnsupportedError("the strategy's use_pure_fp16 is for static programs only", "Call amp.decorate instead.")
+    if strategy.gradient_scale_configs.get("scale_strategy", "avg") != "avg":
+        raise UnsupportedError("the strategy's gradient_scale_configs are for static programs only")
+
+
+class _MergingOptimizer(base.DistributedOptimizer):
+    """Gradient merging in dygraph mode. Only every k-th step updates, and until then the gradients are not cleared."""
+
+    _waiting = 0
+
+    def step(self) -> None:
+        options = self._strategy.gradient_merge_configs
+        self._waiting = (self._waiting + 1) % (count := checked_steps(options["k_steps"]))
+        if self._waiting:
+            return
+        if options["avg"]:
+            with Untraced():
+                for grad in [each.grad for each in self._optimizer._parameters() if each.grad is not None]:
+                    grad.replace((grad * (1 / count))._data, is_own=True)
+        self._optimizer.step()
+
+    def minimize(self, loss: Variable) -> tuple[list[Operator], Pairs]:
+        self.step()
+        return [], [(each, each.grad) for each in self._optimizer._parameters() if each.grad is not None]
+
+    def clear_grad(self, set_to_zero: bool = True) -> None:
+        if not self._waiting:
+            self._optimizer.clear_grad(set_to_zero)
+
+    clear_gradients = clear_grad
 
 
 class _StaticOptimizer(base.DistributedOptimizer):
@@ -112,4 +164,6 @@ class _StaticOptimizer(base.DistributedOptimizer):
             options = {name: each for name, each in strategy.amp_configs.items() if name != "use_optimizer_fp16"}
             lists = AutoMixedPrecisionLists(*(set(options.pop(name, ())) for name in _LISTS))
             optimizer = decorate(optimizer, lists, **options)
+        if strategy.gradient_merge:
+            optimizer = GradientMergeOptimizer(optimizer, **strategy.gradient_merge_configs)
         return optimizer

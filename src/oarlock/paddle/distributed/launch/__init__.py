@@ -44,7 +44,8 @@ def _options(flags: argparse.Namespace) -> dict[str, Any]:
         raise UnsupportedError("--use_paddlecloud is not supported; pass --cluster_node_ips and --node_ip")
     if not os.path.exists(flags.training_script):
         raise ArgumentError(f"there is no file {flags.training_script}")
-    gpus, ips = _visible(flags.gpus.split(",") if flags.gpus else []), [each.strip() for each in flags.ips.split(",")]
+    gpus = job.visible_gpus(flags.gpus.split(",") if flags.gpus else [])
+    ips = [each.strip() for each in flags.ips.split(",")]
     rank = flags.rank if flags.rank >= 0 else None
     if len(ips) > 1:
         own = flags.node_ip or next(filter(_is_local, ips), None)
@@ -63,15 +64,6 @@ def _options(flags: argparse.Namespace) -> dict[str, Any]:
         "gpus": gpus,
         "first_port": flags.port,
     }
-
-
-def _visible(gpus: list[str]) -> list[str]:
-    """Converts the machine's GPU numbers to positions in CUDA_VISIBLE_DEVICES, which is how a worker numbers them."""
-    if not (listed := os.environ.get("CUDA_VISIBLE_DEVICES")):
-        return gpus
-    if hidden := [each for each in gpus if each not in listed.split(",")]:
-        raise ArgumentError(f"GPU {hidden[0]} is not in CUDA_VISIBLE_DEVICES, which is {listed}")
-    return [str(listed.split(",").index(each)) for each in gpus]
 
 
 def _is_local(address: str) -> bool:

@@ -3,5 +3,5 @@
 # ruff: noqa: F401
 
 from oarlock.frontend.dygraph.parallel import *
-from oarlock.frontend.dygraph.parallel import Env, ParallelStrategy
+from oarlock.frontend.dygraph.parallel import Env, ParallelStrategy, sync_params_buffers
 from oarlock.frontend.dygraph.parallel import __all__ as __all__
