@@ -155,9 +155,9 @@ class FunctionStep(Step):
         for each in returned:
             if isinstance(each, VarBase):
                 self._results.append(_outline(each))
-            elif tensors := tensors_in(each):
+            elif isinstance(each, (list, tuple)) and (tensors := tensors_in(each)):
                 self._results.append(list(map(_outline, tensors)))
-                each = type(each)(map(joined, each))  # type: ignore[call-overload]
+                each = (list if isinstance(each, list) else tuple)(map(joined, each))
             results.append(joined(each))
         self.serial = next_serial()
         context._freeze(self, made)

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, overload
+from typing import NamedTuple, cast, overload
 
 from torch import Tensor
 
@@ -35,7 +35,7 @@ def as_gradient(given: object, like: Tensor | SelectedRows, source: str) -> VarB
     if given._data.shape != like.shape:
         if given._data.numel() != like.numel():
             raise ArgumentError(f"{source} returned {given.spec} as the gradient of {VarBase(like).spec}")
-        given = given.reshape(list(like.shape))  # type: ignore[assignment]
+        given = cast(VarBase, given.reshape(list(like.shape)))
     return given if given._data.dtype == like.dtype else given.astype(VarBase(like).dtype)
 
 

@@ -48,9 +48,9 @@ def format_array(array: np.ndarray, indent: int) -> str:
 
     def nested(part: np.ndarray, column: int) -> str:
         if not part.ndim:
-            return cell(part[()])
+            return cell(part.flat[0])
         shown = _ends(len(part)) if array.size > options.threshold else range(len(part))
-        items = [_GAP if at is None else nested(part[at], column + 1) for at in shown]
+        items = [_GAP if at is None else nested(part[at, ...], column + 1) for at in shown]
         if part.ndim == 1:
             count = max((options.linewidth - column) // (width + 2), 1)
             items = [", ".join(items[start : start + count]) for start in range(0, len(items), count)]

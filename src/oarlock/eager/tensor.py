@@ -57,10 +57,8 @@ class VarBase(Variable):
         self._data, self.lod, self.track = data, lod, Track(bool(stop_gradient))
         if options or not (data is None or isinstance(data, (Tensor, SelectedRows))):
             self._data = None
-            if isinstance(stop_gradient, (bool, np.bool_)):
-                self._construct(*[data] * (data is not None), **options)
-            else:
-                self._construct(data, stop_gradient, **options)
+            given: list[Any] = [data] if isinstance(stop_gradient, (bool, np.bool_)) else [data, stop_gradient]
+            self._construct(*([] if data is None else given), **options)
 
     def _construct(
         self,

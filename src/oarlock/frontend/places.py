@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from oarlock import settings
-from oarlock.errors import ArgumentError, ArgumentTypeError, DeviceError
+from oarlock.errors import ArgumentError, ArgumentTypeError, DeviceError, UnsupportedError
 from oarlock.ir.dialect import dialect
 from oarlock.ir.dispatch import current_builder
 from oarlock.runtime.executor import cuda_device_count
@@ -74,6 +74,16 @@ class CUDAPlace(Place):
     gpu_device_id = get_device_id
 
 
+class _AbsentPlace(Place):
+    def __init__(self, *device: object) -> None:
+        raise UnsupportedError(f"oarlock has no {type(self).__name__}; it runs on CPUs and CUDA devices")
+
+
+# Programs test their places against these.
+CustomPlace, IPUPlace, MLUPlace, NPUPlace, XPUPlace = (
+    type(f"{kind}Place", (_AbsentPlace,), {"__doc__": "Raises: always, because oarlock does not run on that hardware."})
+    for kind in ("Custom", "IPU", "MLU", "NPU", "XPU")
+)
 Places = Place | Sequence[Place]
 
 

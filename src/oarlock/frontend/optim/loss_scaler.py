@@ -95,7 +95,7 @@ def unscaled(pairs: Pairs, factor: Variable) -> Pairs:
 
 def all_finite(pairs: Pairs) -> Variable:
     """An int32 1 if no gradient overflowed, and otherwise 0."""
-    return layers.cast(layers.reduce_all(layers.concat([call("isfinite", {"X": grad}) for _, grad in pairs])), "int32")
+    return layers.cast(layers.reduce_all(layers.stack([call("isfinite", {"X": grad}) for _, grad in pairs])), "int32")
 
 
 def persistable_number(name: str, value: float, dtype: str) -> Variable:

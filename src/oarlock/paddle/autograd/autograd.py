@@ -19,6 +19,8 @@ __all__ = ["Hessian", "Jacobian", "hessian", "jacobian"]
 class Jacobian:
     """The derivatives of `ys` by `xs`, with the axes of `ys` first. It can be indexed, and used as a tensor."""
 
+    shape: list[int]
+
     def __init__(self, ys: "Variable | Jacobian", xs: Variable, is_batched: bool = False) -> None:
         self._ys, self._xs = ys._evaluate_all() if isinstance(ys, Jacobian) else ys, xs
         self._axis = axis = int(is_batched)  # the one that runs over the rows
@@ -39,9 +41,9 @@ class Jacobian:
             self._rows[index] = zeros_like(self._xs) if found[0] is None else found[0]
         return self._rows[index]
 
-    def __getitem__(self, indexes: object) -> Variable:
-        items, axis = list(indexes) if isinstance(indexes, (tuple, list)) else [indexes], self._axis
-        if len(items) > len(self.shape) or any(each is Ellipsis for each in items):
+    def __getitem__(self, indexes: int | slice | Sequence[int | slice]) -> Variable:
+        items, axis = list(indexes) if isinstance(indexes, Sequence) else [indexes], self._axis
+        if len(items) > len(self.shape) or not all(isinstance(each, (int, slice)) for each in items):
             raise OutOfRangeError(f"a Jacobian of shape {self.shape} takes up to {len(self.shape)} integers or slices")
         if len(self._ys.shape) == axis:
             return self._row(None)[tuple(items)]

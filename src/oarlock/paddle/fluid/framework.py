@@ -1,5 +1,6 @@
 """Programs and their parts, under the names that `paddle.fluid.framework` gave them."""
 
+import contextlib
 import re
 from collections.abc import Iterable
 
@@ -63,7 +64,7 @@ __all__ = [
 
 
 _dygraph_tracer, _dygraph_guard = dygraph_tracer, dygraph_guard
-_non_static_mode = in_dynamic_mode = in_dygraph_mode
+_non_static_mode = in_dynamic_mode = in_dynamic_or_pir_mode = in_dygraph_mode
 _current_expected_place = _current_expected_place_ = expected_place
 dygraph_not_support = static_only
 EagerParamBase = ParamBase
@@ -74,8 +75,21 @@ def _in_legacy_dygraph() -> bool:
     return False
 
 
+def in_pir_mode() -> bool:
+    """Whether programs are built in the IR that Paddle 3 made the default. oarlock's never are."""
+    return False
+
+
+use_pir_api = in_pir_mode
+
+
 def _in_eager_without_dygraph_check() -> bool:
     return True
+
+
+def _test_eager_guard(place: Place | None = None) -> contextlib.AbstractContextManager[None]:
+    """Selects the newer engine, which is always the one in use."""
+    return contextlib.nullcontext()
 
 
 def _get_paddle_place(place: Place | str | None) -> Place | None:

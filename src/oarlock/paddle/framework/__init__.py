@@ -9,7 +9,18 @@ from oarlock.frontend.dygraph.grad_mode import enable_grad, is_grad_enabled, no_
 from oarlock.frontend.layers.tensors import create_parameter
 from oarlock.frontend.mode import in_dygraph_mode as in_dynamic_mode
 from oarlock.frontend.parameters.attr import ParamAttr
-from oarlock.frontend.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, get_device, set_device
+from oarlock.frontend.places import (
+    CPUPlace,
+    CUDAPinnedPlace,
+    CUDAPlace,
+    CustomPlace,
+    IPUPlace,
+    MLUPlace,
+    NPUPlace,
+    XPUPlace,
+    get_device,
+    set_device,
+)
 from oarlock.kernels.process import seed_generators
 from oarlock.paddle.device import (
     get_cudnn_version,
@@ -42,8 +53,11 @@ from oarlock.paddle.fluid.framework import (
     dygraph_not_support,
     dygraph_only,
     in_dygraph_mode,
+    in_dynamic_or_pir_mode,
+    in_pir_mode,
     switch_main_program,
     switch_startup_program,
+    use_pir_api,
 )
 from oarlock.paddle.fluid.layer_helper import LayerHelper
 
@@ -53,11 +67,11 @@ else:
     from oarlock.eager.tensor import VarBase as Tensor
 
 __all__ = [
-    "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "DataParallel", "ParamAttr", "Tensor", "create_parameter",
-    "disable_signal_handler", "enable_grad", "get_cudnn_version", "get_default_dtype", "get_device", "grad",
-    "in_dynamic_mode", "is_compiled_with_cinn", "is_compiled_with_cuda", "is_compiled_with_ipu", "is_compiled_with_mlu",
-    "is_compiled_with_npu", "is_compiled_with_rocm", "is_compiled_with_xpu", "is_grad_enabled", "no_grad", "seed",
-    "set_default_dtype", "set_device", "set_grad_enabled",
+    "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "CustomPlace", "DataParallel", "IPUPlace", "MLUPlace", "NPUPlace",
+    "ParamAttr", "Tensor", "XPUPlace", "create_parameter", "disable_signal_handler", "enable_grad", "get_cudnn_version",
+    "get_default_dtype", "get_device", "grad", "in_dynamic_mode", "is_compiled_with_cinn", "is_compiled_with_cuda",
+    "is_compiled_with_ipu", "is_compiled_with_mlu", "is_compiled_with_npu", "is_compiled_with_rocm",
+    "is_compiled_with_xpu", "is_grad_enabled", "no_grad", "seed", "set_default_dtype", "set_device", "set_grad_enabled",
 ]  # fmt: skip
 
 

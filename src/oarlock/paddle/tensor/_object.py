@@ -4,11 +4,10 @@ import itertools
 import math
 import operator
 from collections.abc import Callable
-from typing import NoReturn, cast
+from typing import NoReturn, TypeVar, cast
 
 from oarlock.eager import watch
 from oarlock.eager.hooks import GradientHook, HookHandle, Hooks
-from oarlock.eager.tape import Step
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError, ArgumentTypeError, RunError, UnsupportedError
 from oarlock.frontend.dygraph.base import Tracer
@@ -20,16 +19,15 @@ from oarlock.ir.types import DTYPE_NAMES, VarType, as_dtype
 from oarlock.ir.variable import Variable
 from oarlock.runtime.lod_tensor import LoDTensor
 
+_F = TypeVar("_F", bound=Callable[..., object])
+
 METHODS: dict[str, object] = {}
 PROPERTIES: dict[str, Callable[..., object]] = {}  # a program may set attributes of these names for its own use
 
 
-def _method(function: Callable[..., object]) -> None:
+def _method(function: _F) -> _F:
     METHODS[function.__name__] = function
-
-
-def _property(function: Callable[..., object]) -> None:
-    PROPERTIES[function.__name__] = function
+    return function
 
 
 def _eager(x: object, user: str) -> VarBase:
@@ -88,14 +86,8 @@ def _set_grad_ivar(x: VarBase, value: VarBase) -> None:
     x.grad = value
 
 
-METHODS["_copy_gradient_from"] = METHODS["_set_grad_ivar"]
-PROPERTIES["grad_"] = operator.attrgetter("grad")
-
-
-@_property
-def grad_fn(x: VarBase) -> Step | None:
-    """The step of the tape that made it, or None for a leaf."""
-    return x.origin
+METHODS["_copy_gradient_from"] = _set_grad_ivar
+PROPERTIES |= {"grad_": operator.attrgetter("grad"), "grad_fn": operator.attrgetter("origin")}
 
 
 # Memory
@@ -135,7 +127,7 @@ def _is_shared_buffer_with(x: VarBase, other: VarBase) -> bool:
     return x._data is not None and (x is other or (x._views is not None and x._views is other._views))
 
 
-METHODS["_is_shared_underline_tensor_with"] = METHODS["_is_shared_buffer_with"]
+METHODS["_is_shared_underline_tensor_with"] = _is_shared_buffer_with
 
 
 @_method
@@ -145,7 +137,7 @@ def _clear_data(x: VarBase) -> None:
     x._declared, x._data, x._views = x.spec, None, None
 
 
-METHODS["_clear"] = METHODS["_clear_data"]
+METHODS["_clear"] = _clear_data
 
 
 @_method
@@ -153,7 +145,7 @@ def _is_initialized(x: VarBase) -> bool:
     return x._data is not None
 
 
-METHODS["_is_dense_tensor_hold_allocation"] = METHODS["_is_initialized"]
+METHODS["_is_dense_tensor_hold_allocation"] = _is_initialized
 
 
 @_method
@@ -173,7 +165,7 @@ def _bump_inplace_version(x: VarBase) -> None:
     x._writes += 1
 
 
-PROPERTIES["inplace_version"] = cast(Callable[..., object], METHODS["_inplace_version"])
+PROPERTIES["inplace_version"] = _inplace_version
 
 
 @_method
@@ -193,7 +185,7 @@ def get_strides(x: Variable) -> list[int]:
     return [*itertools.accumulate(x.shape[:0:-1], operator.mul, initial=1)][::-1][: len(x.shape)]
 
 
-PROPERTIES |= {"strides": cast(Callable[..., object], METHODS["get_strides"]), "offset": lambda x: 0}
+PROPERTIES |= {"strides": get_strides, "offset": lambda x: 0}
 PROPERTIES["layout"] = lambda x: "NCHW"
 METHODS |= {"contiguous": lambda x: x, "is_contiguous": lambda x: True, "is_dist": lambda x: False}
 
@@ -279,7 +271,7 @@ def _to(
 ) -> VarBase:
     """As `to`, in place."""
     with Untraced():
-        converted = cast(VarBase, x.to(device, dtype))
+        converted = cast(VarBase, to(x, device, dtype))
     if converted is not x:
         x.replace(converted.values(), is_own=True)
         if (gradient := x._grad_ivar()) is not None:
