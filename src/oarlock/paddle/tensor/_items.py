@@ -117,7 +117,7 @@ def _part(part: object) -> object:
         return part
     scalar_shapes = [()] if dialect().has_zero_dim else [(), (1,)]
     if isinstance(part, (bool, np.bool_)):
-        return None if part else _Picks(call("fill_constant", {}, {"shape": [], "dtype": VarType.BOOL, ZERO_DIM: True}))
+        return _Picks(call("fill_constant", {}, {"shape": [], "dtype": VarType.BOOL, "value": int(part), ZERO_DIM: True}))
     if isinstance(part, np.ndarray) and part.shape in scalar_shapes and part.dtype.kind in "iu":
         return part.item()
     if isinstance(part, (list, tuple, range, np.ndarray)):
@@ -191,8 +191,10 @@ def _value_for(x: Variable, value: ArrayLike | Variable) -> Variable:
 def _written(x: Variable, parts: list[Any], value: Variable) -> Variable:
     if not _has_picks(parts):
         return _set_slice(x, parts, value)
-    if len(parts) == 1 and parts[0].is_mask and parts[0].tensor.spec.shape == x.spec.shape and _is_single(value):
-        return where(parts[0].tensor, _with_rank(value, rank_of(x)), x)
+    mask = parts[0].tensor if len(parts) == 1 and parts[0].is_mask else None
+    # As in 2.6, a value may also line up with the whole tensor instead of with the chosen elements.
+    if mask is not None and mask.spec.shape == x.spec.shape and (_is_single(value) or rank_of(value) == rank_of(x) > 1):
+        return where(mask, _with_rank(value, rank_of(x)), x)
     basic = _without_picks(parts)
     rest = _basic_index(x, basic)
     written = _scattered(rest, _selection(rest, parts), value)
