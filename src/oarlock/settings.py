@@ -98,7 +98,9 @@ RELEASES["2.6"] = RELEASES["2.4"]._replace(
     cells_freeze_parameters=True,
     loading_lists_keys=True,
     mean_skips_ignored=True,
-    dialect=RELEASES["2.4"].dialect._replace(release="2.6", has_tensor_data=True, infers_dtypes=True),
+    dialect=RELEASES["2.4"].dialect._replace(
+        release="2.6", has_tensor_data=True, infers_dtypes=True, has_strided_views=True
+    ),
     hue_draws_number=False,
 )
 DEVICES = ("cpu", "cuda")

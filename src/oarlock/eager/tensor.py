@@ -46,6 +46,7 @@ class VarBase(Variable):
     persistable = False
     _name: str | None = None
     _views: ViewGroup | None = None
+    _on_write: Callable[["VarBase"], None] | None = None  # passes new values on to 2.6's slices and their bases
     _earlier_track: Track | None = None  # that of its uses before `stop_gradient` was set
     _declared = Spec((), VarType.FP32)  # what stands until there are values
     _writes = 0
@@ -249,6 +250,8 @@ class VarBase(Variable):
         self._data = values
         if self._views:
             self._views.spread(values, self)
+        if self._on_write:
+            self._on_write(self)
 
     def set_value(self, value: "np.ndarray | VarBase | LoDTensor") -> None:
         """Takes a copy of an array or a tensor of the same shape and dtype."""
@@ -355,6 +358,7 @@ class VarBase(Variable):
     def __getstate__(self) -> dict[str, object]:
         state = {**vars(self), "track": Track(self.track.stop), "origin": None, "_earlier_track": None}
         state.pop("_views", None)
+        state.pop("_on_write", None)
         return state | {"_data": copy.deepcopy(self._data)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

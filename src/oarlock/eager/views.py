@@ -53,6 +53,9 @@ class ViewGroup:
         if self.gradient and writer is not None:
             track, shape = self.gradient
             track.gradient = values.reshape(shape)
+        for each in others:
+            if each._on_write:
+                each._on_write(each)
 
     def _release(self, writer: "VarBase | None") -> None:
         if writer is not None and vars(writer).get("_views") is self:

@@ -16,6 +16,7 @@ class Dialect(NamedTuple):
     has_tensor_methods: bool = False  # 2.x's tensors, with methods such as `x.mean()`, which `np.mean(x)` would call
     has_tensor_data: bool = False  # `x.data`, which before is an attribute like any that a program may set
     has_views: bool = False  # in dygraph mode `reshape`, `detach` and their kin share memory with their input
+    has_strided_views: bool = False  # and so do slices and transposes
     lines_up_batches: bool = True  # in `x + y`, where the first size of y is unknown
     missing_gradient_raises: bool = False
     stops_at_spent_graph: bool = False  # instead of raising, where an earlier backward pass has been

@@ -24,6 +24,8 @@ Axes = int | Sequence[int] | Variable | None
 Function = Callable[..., Variable]
 F = TypeVar("F", bound=Function)
 
+_BY_WIDTH = ("bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64")
+
 
 class Unary(Protocol):
     def __call__(self, x: Variable, name: Name = None) -> Variable: ...
@@ -110,14 +112,16 @@ def unary(name: str, op_type: str | None = None) -> Unary:
 
 
 def of_one_kind(function: str, x: Variable, y: Variable) -> tuple[Variable, Variable]:
-    """Makes both operands complex if either is, and refuses to mix floats with integers."""
+    """Casts both operands to a dtype that holds either, but refuses to mix floats with integers."""
     if x.dtype in COMPLEX or y.dtype in COMPLEX:
         dtype = complex_of(x.dtype, y.dtype)
         return cast_if_needed(x, dtype), cast_if_needed(y, dtype)
     if (x.dtype in FLOATING) != (y.dtype in FLOATING):
         mixed = f"{dtype_name(x.dtype)} and {dtype_name(y.dtype)}"
         raise ArgumentTypeError(f"{function} needs operands of one dtype, but got {mixed}")
-    return x, y
+    wider = max(dtype_name(x.dtype), dtype_name(y.dtype), key=_BY_WIDTH.index)
+    dtype = as_dtype("float32" if wider == "bfloat16" else wider)
+    return cast_if_needed(x, dtype), cast_if_needed(y, dtype)
 
 
 def binary(name: str, op_type: str | None = None) -> Binary:

@@ -76,6 +76,8 @@ def stack(x: Variable | Sequence[Variable], axis: int = 0) -> Variable:
 
 def unstack(x: Variable, axis: int = 0, num: int | None = None) -> list[Variable]:
     count = x.shape[axis] if num is None else num
+    if count == 0 == x.shape[axis]:
+        return []
     if count <= 0:
         raise ArgumentError(f"unstack needs num, because axis {axis} of '{x.name}' has no known size")
     return apply("unstack", {"X": x}, {"axis": axis, "num": count})

@@ -9,7 +9,7 @@ from torch import Size, Tensor
 from typing_extensions import Unpack
 
 from oarlock.ir.attributes import Ints
-from oarlock.ir.schema import Traits
+from oarlock.ir.schema import Kernel, Traits
 from oarlock.ir.types import Shape, Spec, VarType, as_dtype
 from oarlock.kernels import native
 from oarlock.kernels.tensors import is_inexact, scalar, torch_dtype
@@ -34,12 +34,21 @@ def reduced_shape(x: Spec, *, dim: Ints, keep_dim: bool, reduce_all: bool) -> Sp
     return x.reshaped(*(_kept_shape(x.shape, axes) if keep_dim else dropped))
 
 
+def _verdict_shape(x: Spec, **attrs: Any) -> Spec:
+    return reduced_shape(x._replace(dtype=VarType.BOOL), **attrs)
+
+
 def register_reduction(
-    op_type: str, function: Callable[[Tensor, list[int], bool], Tensor], *, grad: bool = True, **traits: Unpack[Traits]
+    op_type: str,
+    function: Callable[[Tensor, list[int], bool], Tensor],
+    shape: Kernel = reduced_shape,
+    *,
+    grad: bool = True,
+    **traits: Unpack[Traits],
 ) -> None:
     @op(
         f"{op_type}: X -> Out",
-        reduced_shape,
+        shape,
         grad=grad,
         **Traits(lod="X", fixed_attrs={"out_dtype": -1}, scalars=True) | traits,
     )
@@ -63,8 +72,8 @@ register_reduction("reduce_mean", _mean)
 register_reduction("reduce_max", torch.amax)
 register_reduction("reduce_min", torch.amin)
 register_reduction("reduce_prod", _product)
-register_reduction("reduce_all", torch.all, grad=False)
-register_reduction("reduce_any", torch.any, grad=False)
+register_reduction("reduce_all", torch.all, _verdict_shape, grad=False)
+register_reduction("reduce_any", torch.any, _verdict_shape, grad=False)
 
 
 def _sum_shape(x: Spec, *, in_dtype: int, out_dtype: int, widens_int32: bool, **attrs: Any) -> Spec:

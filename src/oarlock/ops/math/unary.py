@@ -7,6 +7,7 @@ from torch import Tensor
 from typing_extensions import Unpack
 
 from oarlock.ir.schema import Traits
+from oarlock.ir.types import INEXACT, Spec, VarType
 from oarlock.kernels.rows import SelectedRows
 from oarlock.ops.define import K, gradient, on_rows, op
 from oarlock.ops.math.complex import real_shape
@@ -17,8 +18,17 @@ def unary(op_type: str, **traits: Unpack[Traits]) -> Callable[[K], K]:
     return op(f"{op_type}: X -> Out", same, **Traits(lod="X", layout="keeps") | traits)
 
 
+def _floating_shape(x: Spec) -> Spec:
+    return x if x.dtype in INEXACT else x._replace(dtype=VarType.FP32)
+
+
+_KEEP_INTEGERS = ("ceil", "floor", "sign", "square", "trunc")
+
+
 def register_unary(op_type: str, function: Callable[[Tensor], Tensor], **traits: Unpack[Traits]) -> None:
-    @unary(op_type, **traits)
+    shape = same if op_type in _KEEP_INTEGERS else _floating_shape
+
+    @op(f"{op_type}: X -> Out", shape, **Traits(lod="X", layout="keeps") | traits)
     def kernel(x: Tensor) -> Tensor:
         return function(x)
 

@@ -14,7 +14,6 @@ from oarlock.ops.shapes import (
     agree,
     replaced,
     require,
-    require_alike,
     same,
 )
 
@@ -146,7 +145,7 @@ def where(condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 
 def _masked_shape(x: Spec, mask: Spec) -> Spec:
-    require_alike(x, mask)
+    broadcast(x, mask)
     return x.reshaped(-1)
 
 

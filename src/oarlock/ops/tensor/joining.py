@@ -32,6 +32,7 @@ def meshgrid(vectors: Sequence[Tensor]) -> list[Tensor]:
 
 
 def _concat_shape(xs: list[Spec], *, axis: int | None) -> Spec:
+    xs = [x for x in xs if x.shape != (0,)] or xs  # an empty list goes with any shape
     if axis is None:
         return xs[0].reshaped(*[-1] * xs[0].rank)
     others = [x.reshaped(*replaced(x.shape, axis, -1)) for x in xs]

@@ -14,6 +14,7 @@ from oarlock.ir.aliases import NumberOrTensor
 from oarlock.ir.arithmetic import loses_digits
 from oarlock.ir.types import FLOATING, INEXACT, VarType
 from oarlock.ir.variable import Variable
+from oarlock.ops.broadcast import broadcast_shapes
 from oarlock.paddle._arguments import Name, checked, in_place, tensor_of
 from oarlock.paddle.tensor._table import maximum, minimum, subtract
 
@@ -99,10 +100,10 @@ def _constant_bound(bound: NumberOrTensor, dtype: VarType) -> Variable:
 
 
 def broadcast_shape(x_shape: Sequence[int], y_shape: Sequence[int]) -> list[int]:
-    try:
-        return list(np.broadcast_shapes(tuple(x_shape), tuple(y_shape)))
-    except ValueError:
-        raise ArgumentError(f"shapes {list(x_shape)} and {list(y_shape)} cannot be broadcast") from None
+    """The shape to which two broadcast. A size of -1 is not known yet."""
+    if (shape := broadcast_shapes(x_shape, y_shape)) is None:
+        raise ArgumentError(f"shapes {list(x_shape)} and {list(y_shape)} cannot be broadcast")
+    return list(shape)
 
 
 clip_, frac_, lerp_, logit_ = in_place(clip), in_place(frac), in_place(lerp), in_place(logit)

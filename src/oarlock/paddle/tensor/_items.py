@@ -20,6 +20,7 @@ from oarlock.ir.schema import ZERO_DIM
 from oarlock.ir.types import INEXACT, VarType
 from oarlock.ir.variable import Variable
 from oarlock.paddle._arguments import broadcast_together, overwrite, rank_of, size_along, sizes_of, tensor_of
+from oarlock.paddle._windows import windowed
 from oarlock.paddle.tensor.creation import to_tensor
 from oarlock.paddle.tensor.search import where
 
@@ -64,11 +65,11 @@ class _Selection(NamedTuple):
 
 def get_item(x: Variable, item: object) -> Variable:
     if type(item) is int or type(item) is slice:
-        return index(x, item)
+        return windowed(x, lambda base: index(base, item))
     parts = _parts(x, item)
-    rest = _basic_index(x, _without_picks(parts))
     if not _has_picks(parts):
-        return rest
+        return windowed(x, lambda base: _basic_index(base, parts))
+    rest = _basic_index(x, _without_picks(parts))
     selection = _selection(rest, parts)
     if len(selection.axes) == 1 == rank_of(selection.positions[0]):
         return call("gather", {"X": rest, "Index": selection.positions[0]}, {"axis": selection.axes[0]})
@@ -117,7 +118,9 @@ def _part(part: object) -> object:
         return part
     scalar_shapes = [()] if dialect().has_zero_dim else [(), (1,)]
     if isinstance(part, (bool, np.bool_)):
-        return _Picks(call("fill_constant", {}, {"shape": [], "dtype": VarType.BOOL, "value": int(part), ZERO_DIM: True}))
+        return _Picks(
+            call("fill_constant", {}, {"shape": [], "dtype": VarType.BOOL, "value": int(part), ZERO_DIM: True})
+        )
     if isinstance(part, np.ndarray) and part.shape in scalar_shapes and part.dtype.kind in "iu":
         return part.item()
     if isinstance(part, (list, tuple, range, np.ndarray)):

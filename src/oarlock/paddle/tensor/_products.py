@@ -9,7 +9,8 @@ from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply, choice
 from oarlock.frontend.layers.matrices import diagonal_offset
 from oarlock.ir.variable import Variable
-from oarlock.paddle._arguments import Axes, Name, as_list, axis_of, binary, in_place, rank_of, size_along
+from oarlock.paddle._arguments import Axes, Name, as_list, axis_of, binary, in_place, overwrite, rank_of, size_along
+from oarlock.paddle._windows import unlink, windowed
 from oarlock.paddle.tensor import _reductions, _table
 from oarlock.paddle.tensor.creation import arange
 from oarlock.paddle.tensor.search import where
@@ -93,7 +94,8 @@ def tensordot(x: Variable, y: Variable, axes: Any = 2, name: Name = None) -> Var
 
 
 def transpose(x: Variable, perm: Sequence[int], name: Name = None) -> Variable:
-    return layers.transpose(x, [axis_of(x, axis) for axis in perm], name)
+    order = [axis_of(x, axis) for axis in perm]
+    return windowed(x, lambda base: layers.transpose(base, order, name))
 
 
 def t(input: Variable, name: Name = None) -> Variable:
@@ -103,7 +105,8 @@ def t(input: Variable, name: Name = None) -> Variable:
 
 
 def diagonal(x: Variable, offset: int = 0, axis1: int = 0, axis2: int = 1, name: Name = None) -> Variable:
-    return apply("diagonal", {"Input": x}, {"offset": offset, "axis1": axis1, "axis2": axis2}, name)
+    attrs = {"offset": offset, "axis1": axis1, "axis2": axis2}
+    return windowed(x, lambda base: apply("diagonal", {"Input": base}, attrs, name))
 
 
 def trace(x: Variable, offset: int = 0, axis1: int = 0, axis2: int = 1, name: Name = None) -> Variable:
@@ -190,4 +193,18 @@ def vander(x: Variable, n: int | None = None, increasing: bool = False, name: Na
     return powers if increasing else layers.reverse(powers, [1])
 
 
-addmm_, t_, transpose_ = in_place(addmm), in_place(t), in_place(transpose)
+def transpose_(x: Variable, perm: Sequence[int], name: Name = None) -> Variable:
+    return _reordered(x, transpose(x, perm, name))
+
+
+def t_(input: Variable, name: Name = None) -> Variable:
+    return _reordered(input, t(input, name))
+
+
+def _reordered(x: Variable, result: Variable) -> Variable:
+    """Reordering the axes writes no values, so it must not reach the tensor that x is a slice of."""
+    unlink(x)
+    return overwrite(x, result)
+
+
+addmm_ = in_place(addmm)

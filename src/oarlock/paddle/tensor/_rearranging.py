@@ -9,7 +9,7 @@ import numpy as np
 from oarlock.errors import ArgumentError
 from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply
-from oarlock.frontend.layers.shapes import slice, unstack
+from oarlock.frontend.layers.shapes import unstack
 from oarlock.frontend.layers.tensors import cast
 from oarlock.ir.aliases import ArrayLike, DTypeLike, IntOrInts, IntOrTensor, ShapeOrTensor
 from oarlock.ir.types import as_dtype
@@ -24,7 +24,9 @@ from oarlock.paddle._arguments import (
     in_place,
     rank_of,
     sizes_of,
+    tensor_of,
 )
+from oarlock.paddle._windows import windowed
 from oarlock.paddle.fluid.layers import multiplex, shard_index
 from oarlock.paddle.tensor._indexed import gather_nd
 from oarlock.paddle.tensor._products import transpose
@@ -120,7 +122,12 @@ def vsplit(x: Variable, num_or_sections: int | Sequence[IntOrTensor], name: Name
 
 
 def unbind(input: Variable, axis: int = 0) -> list[Variable]:
-    return apply("unbind", {"X": input}, {"axis": axis})
+    return windowed(input, lambda base: apply("unbind", {"X": base}, {"axis": axis}))
+
+
+def slice(input: Variable, axes: Sequence[int], starts: ShapeOrTensor, ends: ShapeOrTensor) -> Variable:
+    """Takes `starts[i]:ends[i]` along each `axes[i]`."""
+    return windowed(input, lambda base: layers.slice(base, axes, starts, ends))
 
 
 def strided_slice(
@@ -131,7 +138,7 @@ def strided_slice(
     strides: ShapeOrTensor,
     name: Name = None,
 ) -> Variable:
-    return layers.strided_slice(x, axes, starts, ends, strides)
+    return windowed(x, lambda base: layers.strided_slice(base, axes, starts, ends, strides))
 
 
 def crop(
@@ -164,7 +171,10 @@ def rot90(x: Variable, k: int = 1, axes: Sequence[int] = (0, 1), name: Name = No
 
 def roll(x: Variable, shifts: Axes, axis: Axes = None, name: Name = None) -> Variable:
     """Shifts elements cyclically along axes. With no axis, the tensor rolls as if it were flat."""
-    return apply("roll", {"X": x}, {"shifts": as_list(shifts), "axis": as_list(axis)}, name)
+    steps = shifts if isinstance(shifts, Variable) else as_list(shifts)
+    if isinstance(steps, list) and any(isinstance(each, Variable) for each in steps):
+        steps = concat([reshape(tensor_of(each, "int64"), [1]) for each in steps])
+    return apply("roll", {"X": x}, {"shifts": steps, "axis": as_list(axis)}, name)
 
 
 def expand(x: Variable, shape: ShapeOrTensor, name: Name = None) -> Variable:

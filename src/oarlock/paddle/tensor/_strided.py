@@ -8,6 +8,7 @@ from oarlock.ir.aliases import DTypeLike
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
 from oarlock.paddle._arguments import Name, axis_of, sizes_of
+from oarlock.paddle._windows import windowed
 
 __all__ = ["as_strided", "unfold", "view", "view_as"]
 
@@ -15,13 +16,17 @@ __all__ = ["as_strided", "unfold", "view", "view_as"]
 def as_strided(
     x: Variable, shape: Sequence[int], stride: Sequence[int], offset: int = 0, name: Name = None
 ) -> Variable:
-    """Reads the flattened tensor in steps of `stride` elements, from `offset` bytes in."""
+    """Reads the flattened tensor in steps of `stride` elements, from `offset` bytes in.
+
+    Differs: the result is a copy, and so is that of a `view` as another dtype.
+    """
     return apply("as_strided", {"input": x}, {"dims": shape, "stride": stride, "offset": offset}, name)
 
 
 def unfold(x: Variable, axis: int, size: int, step: int, name: Name = None) -> Variable:
     """Slides a window along an axis. A new last axis runs through each window."""
-    return apply("tensor_unfold", {"input": x}, {"axis": axis_of(x, axis), "size": size, "step": step}, name)
+    attrs = {"axis": axis_of(x, axis), "size": size, "step": step}
+    return windowed(x, lambda base: apply("tensor_unfold", {"input": base}, attrs, name))
 
 
 def view(x: Variable, shape_or_dtype: Sequence[int] | DTypeLike, name: Name = None) -> Variable:

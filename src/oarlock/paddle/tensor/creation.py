@@ -19,14 +19,14 @@ from oarlock.ir.dialect import dialect
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import COMPLEX, VarType, as_dtype, complex_of, dtype_name
 from oarlock.ir.variable import Variable
-from oarlock.paddle._arguments import Name, cast_if_needed, checked, dtype_or_default, in_place, tensor_of
+from oarlock.paddle._arguments import Name, cast_if_needed, checked, dtype_or_default, in_place, sizes_of, tensor_of
 from oarlock.paddle.tensor.attribute import is_integer
 from oarlock.runtime.lod_tensor import LoDTensor
 
 __all__ = [
-    "arange", "assign", "clone", "complex", "diag", "diag_embed", "diagflat", "empty", "empty_like", "eye", "full",
-    "full_like", "linspace", "logspace", "meshgrid", "ones", "ones_like", "polar", "to_tensor", "tril", "tril_",
-    "tril_indices", "triu", "triu_", "triu_indices", "zeros", "zeros_like",
+    "arange", "assign", "check_shape", "clone", "complex", "diag", "diag_embed", "diagflat", "empty", "empty_like",
+    "eye", "full", "full_like", "linspace", "logspace", "meshgrid", "ones", "ones_like", "polar", "to_tensor", "tril",
+    "tril_", "tril_indices", "triu", "triu_", "triu_indices", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
@@ -45,6 +45,10 @@ def to_tensor(
         data = to_variable(data)
     if isinstance(data, Variable):
         made = data._detached_copy() if builder.is_eager and isinstance(data, VarBase) else layers.assign(data)
+    elif not builder.is_eager and isinstance(data, (list, tuple)) and (held := _tensors_in(data)):
+        made = layers.stack([_element(each, held[0], dtype) for each in data])
+    elif isinstance(data, np.ndarray) and data.dtype == np.uint16:  # which is how NumPy holds bfloat16
+        made = apply("view_dtype", {"input": _constant(_array(data.view(np.int16)))}, {"dtype": VarType.BF16})
     else:
         made = _constant(_array(data, dtype))
     made = cast_if_needed(made, dtype)
@@ -54,6 +58,16 @@ def to_tensor(
     return made
 
 
+def _tensors_in(data: object) -> list[Variable]:
+    if isinstance(data, (list, tuple)):
+        return [tensor for each in data for tensor in _tensors_in(each)]
+    return [data] if isinstance(data, Variable) else []
+
+
+def _element(data: ArrayLike | Variable, beside: Variable, dtype: DTypeLike | None) -> Variable:
+    return to_tensor(data, beside.dtype if dtype is None else dtype)
+
+
 def _array(data: object, dtype: DTypeLike | None = None) -> np.ndarray:
     try:
         array = np.array(data, order="C", ndmin=0 if dialect().has_zero_dim else 1)
@@ -61,9 +75,10 @@ def _array(data: object, dtype: DTypeLike | None = None) -> np.ndarray:
         raise ArgumentError("a tensor needs rows of one size; pad them first") from None
     if array.dtype.kind not in "biufc":
         raise ArgumentTypeError(f"a tensor holds numbers, but got {type(data).__name__} of {array.dtype}")
-    if dtype is None and array.dtype == np.int32 and isinstance(data, (list, tuple)):
+    typed = (np.ndarray, LoDTensor, np.generic) if dialect().has_zero_dim else (np.ndarray, LoDTensor)
+    if dtype is None and array.dtype == np.int32 and not isinstance(data, typed):
         return array.astype(np.int64)
-    if dtype is None and (array.dtype.kind not in "fc" or isinstance(data, (np.ndarray, LoDTensor))):
+    if dtype is None and (array.dtype.kind not in "fc" or isinstance(data, typed)):
         return array
     if array.dtype.kind == "c":
         return array.astype(dtype_name(complex_of(dtype_or_default(dtype))), copy=False)
@@ -94,6 +109,8 @@ def polar(abs: Variable, angle: Variable, name: Name = None) -> Variable:
 def assign(x: ArrayLike | Variable | LoDTensor, output: Variable | None = None) -> Variable:
     if isinstance(x, (list, tuple)) and x and all(isinstance(each, Variable) for each in x):
         x = layers.stack(x)
+    elif _tensors_in(x) and not isinstance(x, Variable):
+        x = to_tensor(x)
     elif not isinstance(x, Variable):
         array = np.array(x, ndmin=int(isinstance(x, numbers.Number)))
         made = _constant(_array(array, "float32" if array.dtype == np.float64 else None))
@@ -111,6 +128,15 @@ def _is_complex(value: object, dtype: DTypeLike | None) -> bool:
     if is_complex and (dtype is None or as_dtype(dtype) not in COMPLEX):
         raise ArgumentTypeError(f"a tensor filled with {value} needs the dtype complex64 or complex128")
     return is_complex
+
+
+def check_shape(shape: ShapeOrTensor) -> None:
+    """Raises unless the shape holds only sizes: integers from 0, or tensors of integers."""
+    for size in [shape] if isinstance(shape, Variable) else shape:
+        if not (is_integer(size) if isinstance(size, Variable) else isinstance(size, numbers.Integral)):
+            raise ArgumentTypeError(f"a shape holds integers, but got {size!r}")
+        if not isinstance(size, Variable) and size < 0:
+            raise ArgumentError(f"a size must not be negative, but got {size}")
 
 
 def _float_unless(dtype: DTypeLike | None) -> VarType:
@@ -139,8 +165,10 @@ def empty(shape: ShapeOrTensor, dtype: DTypeLike | None = None, name: Name = Non
     return zeros(shape, dtype_or_default(dtype))
 
 
-def full_like(x: Variable, fill_value: float, dtype: DTypeLike | None = None, name: Name = None) -> Variable:
+def full_like(x: Variable, fill_value: NumberOrTensor, dtype: DTypeLike | None = None, name: Name = None) -> Variable:
     kind = checked(x, "full_like").dtype if dtype is None else as_dtype(dtype)
+    if isinstance(fill_value, Variable):
+        return full(sizes_of(x), fill_value, kind)
     if _is_complex(fill_value, kind):
         return without_gradient(zeros_like(x, kind) + fill_value)
     attrs = {"value": float(fill_value), "dtype": kind}
@@ -209,6 +237,8 @@ def eye(
     num_rows: IntOrTensor, num_columns: IntOrTensor | None = None, dtype: DTypeLike | None = None, name: Name = None
 ) -> Variable:
     columns = num_rows if num_columns is None else num_columns
+    if isinstance(num_rows, Variable) or isinstance(columns, Variable):
+        return layers.cast(layers.unsqueeze(arange(num_rows), [1]) == arange(columns), _float_unless(dtype))
     attrs = {"num_rows": num_rows, "num_columns": columns, "dtype": _float_unless(dtype)}
     return without_gradient(apply("eye", {}, attrs, name))
 

@@ -8,11 +8,11 @@ from oarlock.frontend.layers.common import apply, named
 from oarlock.ir.aliases import DTypeLike, IntOrTensor, NumberOrTensor
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.paddle._arguments import Name, checked, overwrite, rank_of, tensor_of
+from oarlock.paddle._arguments import Name, checked, overwrite, rank_of, size_along, tensor_of
 
 __all__ = [
     "argmax", "argmin", "argsort", "bucketize", "index_sample", "index_select", "kthvalue", "masked_select", "mode",
-    "nonzero", "searchsorted", "sort", "topk", "where", "where_",
+    "nonzero", "searchsorted", "sort", "top_p_sampling", "topk", "where", "where_",
 ]  # fmt: skip
 
 Pair = tuple[Variable, Variable]
@@ -97,6 +97,24 @@ def where_(condition: Variable, x: Variable, y: NumberOrTensor, name: Name = Non
 
 def masked_select(x: Variable, mask: Variable, name: Name = None) -> Variable:
     return apply("masked_select", {"X": x, "Mask": mask}, name=name)
+
+
+def top_p_sampling(
+    x: Variable, ps: Variable, threshold: Variable | None = None, seed: int | None = None, name: Name = None
+) -> Pair:
+    """Draws a column for each row of probabilities, among the largest that add up to its `ps`.
+
+    Returns the probabilities and the columns. Any below `threshold` are left out, except a row's largest.
+    """
+    ordered, columns = layers.argsort(x, -1, descending=True)
+    before = apply("cumsum", {"X": ordered}, {"axis": -1, "exclusive": True})
+    is_candidate = before < layers.reshape(ps, [-1, 1])
+    if threshold is not None:
+        is_candidate = is_candidate & (ordered >= layers.reshape(threshold, [-1, 1]))
+    totals = apply("cumsum", {"X": where(is_candidate | (before == 0), ordered, 0.0)}, {"axis": -1})
+    draws = layers.uniform_random([size_along(x, 0), 1], "float32", 0.0, 1.0, max(seed or 0, 0))
+    chosen = searchsorted(totals, totals[:, -1:] * draws.astype(x.dtype))
+    return index_sample(ordered, chosen), index_sample(columns, chosen)
 
 
 def index_select(x: Variable, index: Variable, axis: int = 0, name: Name = None) -> Variable:

@@ -37,7 +37,8 @@ _mean = reduction("mean")
 
 
 def mean(x: Variable, axis: Axes = None, keepdim: bool = False, name: Name = None) -> Variable:
-    if checked(x, "mean").dtype not in INEXACT:
+    """The mean along some axes, by default all. That of integers, which only 2.6 takes, is rounded towards zero."""
+    if checked(x, "mean").dtype not in INEXACT and (x.dtype == VarType.BOOL or not dialect().has_zero_dim):
         raise ArgumentTypeError(f"mean takes floating-point numbers, but got {x.spec}", "Use astype('float32') first.")
     return _mean(x, axis, keepdim, name)
 

@@ -1,0 +1,103 @@
+"""2.6's strided views: a slice or a transpose shows part of another tensor, and a write to either reaches the other.
+
+No memory is shared. A window remembers how it was read from its base, and writes are passed along those links.
+"""
+
+import math
+import weakref
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar, cast
+
+from oarlock.eager.tensor import VarBase
+from oarlock.frontend import layers
+from oarlock.ir.dialect import dialect
+from oarlock.ir.variable import Variable
+from oarlock.paddle._arguments import overwrite, refill
+
+_T = TypeVar("_T", Variable, list[Variable])
+Read = Callable[[Variable], Variable]
+
+
+class _Source(NamedTuple):
+    base: VarBase
+    shape: tuple[int, ...]  # that the base had, since `reshape_` may change it
+    read: Read
+
+    def shown(self) -> Variable:
+        return self.read(layers.reshape(self.base, self.shape))
+
+    def base_with(self, window: Variable) -> Variable:
+        """The base with the window's values. Reading a tensor of positions shows where they belong."""
+        places = self.read(layers.reshape(layers.range(0, math.prod(self.shape), 1, "int64"), self.shape))
+        return layers.scatter(*(layers.reshape(each, [-1]) for each in (self.base, places, window)))
+
+
+class _Links:
+    """What a tensor was read from, and the windows onto it that are still in use. It hears of each write."""
+
+    __slots__ = ("is_writing", "source", "windows")
+
+    def __init__(self, source: _Source | None = None) -> None:
+        self.source, self.is_writing = source, False
+        self.windows: dict[int, weakref.ref[VarBase]] = {}
+
+    def __call__(self, x: VarBase) -> None:
+        if self.is_writing or not (self.windows or self.source):
+            return
+        self.is_writing = True
+        try:
+            for window in [reference() for reference in list(self.windows.values())]:
+                if window is not None and (source := _source_to_follow(window, window)):
+                    _assign(window, source.shown())
+            if self.source and (source := _source_to_follow(x, self.source.base)):
+                _assign(source.base, source.base_with(x))
+        finally:
+            self.is_writing = False
+
+
+def _links(x: VarBase) -> _Links:
+    if x._on_write is None:
+        x._on_write = _Links()
+    return cast(_Links, x._on_write)
+
+
+def _source_to_follow(window: VarBase, target: VarBase) -> _Source | None:
+    """The window's source, unless the write came from the target, or one end has changed its dtype or size."""
+    source = _links(window).source
+    if source is None or _links(target).is_writing or 0 in window.shape:
+        return None
+    return (
+        source if (source.base.dtype, math.prod(source.base.shape)) == (window.dtype, math.prod(source.shape)) else None
+    )
+
+
+def _assign(x: VarBase, values: Variable) -> None:
+    is_trained = x.origin is None and not x.stop_gradient
+    (refill if is_trained else overwrite)(x, layers.reshape(values, x.shape))
+
+
+def windowed(base: Variable, read: Callable[[Variable], _T]) -> _T:
+    """Returns `read(base)`, which must only select elements. Where the release has such views, it is linked to base."""
+    made = read(base)
+    if dialect().has_strided_views and isinstance(base, VarBase):
+        if isinstance(made, list):
+            for at, each in enumerate(made):
+                _link(each, base, lambda x, at=at: read(x)[at])  # type: ignore[misc]
+        elif made is not base:
+            _link(made, base, read)
+    return made
+
+
+def _link(window: Variable, base: VarBase, read: Read) -> None:
+    made, windows, key = cast(VarBase, window), _links(base).windows, id(window)
+    made._on_write = _Links(_Source(base, base._data.shape, read))
+    windows[key] = weakref.ref(made, lambda _: windows.pop(key, None))
+
+
+def unlink(x: Variable) -> None:
+    """From now on x and the tensors that it was linked to keep their own values."""
+    if isinstance(x, VarBase) and x._on_write:
+        for reference in list(_links(x).windows.values()):
+            if (window := reference()) is not None:
+                _links(window).source = None
+        x._on_write = None
