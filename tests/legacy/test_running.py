@@ -144,6 +144,9 @@ def test_old_spellings_are_patched(shell):
         assert np.in1d([[1], [2]], pair).tolist() == [True, False] and np.asfarray(pair).dtype == np.mat("1.0").dtype
         assert np.reshape(pair, newshape=[2, 1]).shape == np.stack(each for each in [[1], [2]]).shape == (2, 1)
         assert np.array([[1], [2, 3]]).tolist() == [[1], [2, 3]] and np.array([1], copy=False).sum() == 1
+        import pkg_resources
+        assert pkg_resources.resource_filename("yaml", "__init__.py") == yaml.__file__
+        assert pkg_resources.get_distribution("numpy").version == np.__version__
         from shapes_pb2 import ROUND, Shape
         assert Shape(corner={"x": 200}, kind=ROUND).SerializeToString() == bytes([10, 3, 8, 200, 1, 16, 1])
         try:

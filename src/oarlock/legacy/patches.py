@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -128,11 +129,23 @@ class _PatchingLoader:
         _PATCHES[module.__name__](module)
 
 
+class _FallbackFinder:
+    """Comes after the other finders, and gives a stand-in for a module that has been removed."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name != "pkg_resources":
+            return None
+        return importlib.util.spec_from_file_location(name, Path(__file__).with_name("old_pkg_resources.py"))
+
+
 def install() -> None:
     if any(isinstance(finder, PatchingFinder) for finder in sys.meta_path):
         return
     generated_protobuf.install()
     sys.meta_path.insert(0, PatchingFinder())
+    sys.meta_path.append(_FallbackFinder())
     for name, patch in _PATCHES.items():
         if name in sys.modules:
             patch(sys.modules[name])
