@@ -53,12 +53,15 @@ class VarBase(Variable):
     _rows_unknown = is_data = need_check_feed = belong_to_optimizer = False
     op = site = error_clip = None
 
-    def __init__(self, data: object = None, stop_gradient: object = True, lod: LoD = (), **options: Any) -> None:
+    def __init__(
+        self, data: object = None, stop_gradient: object = True, lod: LoD = (), *more: Any, **options: Any
+    ) -> None:
         """oarlock passes a torch tensor, which it takes over. A program passes an array or a tensor, and a place."""
         self._data, self.lod, self.track = data, lod, Track(bool(stop_gradient))
         if options or not (data is None or isinstance(data, (Tensor, SelectedRows))):
             self._data = None
             given: list[Any] = [data] if isinstance(stop_gradient, (bool, np.bool_)) else [data, stop_gradient]
+            self.lod, given = (), given + [lod, *more] * (lod != ())
             self._construct(*([] if data is None else given), **options)
 
     def _construct(
@@ -68,7 +71,10 @@ class VarBase(Variable):
         persistable: bool = False,
         zero_copy: bool = False,
         name: str | None = None,
+        stop_gradient: bool | None = None,
     ) -> None:
+        if stop_gradient is not None:
+            self.track.stop = bool(stop_gradient)
         if isinstance(value, VarBase):
             self._data, self.lod = value._detached_copy()._data, value.lod
             watch.interrupt("calls Tensor on a tensor")
@@ -401,6 +407,8 @@ class VarBase(Variable):
 
     def __repr__(self) -> str:
         return self.to_string()
+
+    __str__ = __repr__
 
     def __format__(self, spec: str) -> str:
         """With a format such as `.3f`, a tensor of one element stands for its number."""

@@ -14,7 +14,7 @@ from oarlock.ir.desc import VarDesc
 from oarlock.ir.dialect import dialect
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.schema import GRAD
-from oarlock.ir.types import Shape, Spec, VarType, as_dtype
+from oarlock.ir.types import Shape, Spec, VarType, as_dtype, dtype_name
 
 if TYPE_CHECKING:
     from oarlock.ir.block import Block
@@ -142,10 +142,16 @@ class Variable(Arithmetic, TensorMethods):
     _DETAILS: tuple[str, ...] = ("error_clip", "stop_gradient")
 
     def __str__(self) -> str:
-        return self.to_string()
+        return repr(self) if dialect().has_tensor_methods else self.to_string()
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.name}: {self.spec}>"
+        if not dialect().has_tensor_methods:
+            return f"<{type(self).__name__} {self.name}: {self.spec}>"
+        kind = "trainable " * getattr(self, "trainable", False) + "param" if self.is_parameter else "var"
+        head = f"{'persist ' * self.persistable}{kind} {self.name} : {self.type.name}"
+        if self.type not in (VarType.LOD_TENSOR, VarType.SELECTED_ROWS):
+            return head
+        return f"{head}.shape{tuple(self.shape)}.dtype({dtype_name(self.dtype)}).stop_gradient({self.stop_gradient})"
 
 
 class Parameter(Variable):

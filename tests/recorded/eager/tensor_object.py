@@ -3,6 +3,7 @@
 import numpy as np
 
 from recorded.eager import Scenarios, tensor
+from recorded.harness import fluid
 from recorded.samples._operators import P
 
 SCENARIOS = Scenarios()
@@ -17,6 +18,13 @@ def text():
     yield str(P.arange(2000).reshape([8, 250])), str(P.arange(30.0).astype("float64")), str(P.ones([2, 1, 2]) / 3)
     yield str(P.float32), f"{P.bool}", str(tensor(1).place), repr(P.CPUPlace()), type(tensor(1)).__name__
     yield tensor(1).place.is_cpu_place(), tensor(1).place.is_gpu_place(), tensor(1)._place_str
+
+
+@SCENARIOS.add(releases=BOTH)
+def text_of_variables():
+    with fluid.framework._dygraph_guard(None), P.static.program_guard(P.static.Program(), P.static.Program()):
+        seen = [str(P.static.data("x", [None, 2])), repr(P.static.create_parameter([3], "float64", "w"))]
+    yield seen
 
 
 @SCENARIOS.add(releases=BOTH)
@@ -45,7 +53,9 @@ def constructor():
     array = np.array([1.0, 2.0])
     copied, placed = P.Tensor(array), P.Tensor(array, P.CPUPlace())
     named = P.Tensor(value=array, place=P.CPUPlace(), persistable=True, name="mine", stop_gradient=False)
+    listed = P.Tensor(array, P.CPUPlace(), True, False, "listed", False)
     array[0] = 7
+    yield listed, listed.name, listed.persistable, listed.stop_gradient
     yield copied, str(copied.dtype), copied.stop_gradient, placed, P.Tensor(tensor(3, 4)) + 1
     (named * named).sum().backward()
     yield named.name, named.persistable, named.grad
