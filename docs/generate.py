@@ -33,7 +33,7 @@ PACKAGES = {
     "autograd": "",
     "distributed": "fleet fleet.utils",
     "static": "nn amp sparsity",
-    "nn": "functional initializer utils",
+    "nn": "functional initializer quant utils",
     "optimizer": "lr",
     "vision": "datasets models ops transforms",
     "text": "",

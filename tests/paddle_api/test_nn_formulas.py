@@ -117,3 +117,19 @@ def test_conversion_to_sync_batch_norm_keeps_weights_modes_and_sharing():
     assert model[0][0] is model[1]
     assert list(map(id, model.parameters())) == list(map(id, parameters))
     np.testing.assert_array_equal(model(x).numpy(), before)
+
+
+def test_tensors_give_rates_values_and_sizes(run):
+    def function(x, half, sizes):
+        half, sizes = half[0], sizes[0]
+        pooled, mask = F.max_pool2d(x, 2, return_mask=True)
+        return (
+            F.dropout(x, half / 2, training=False, mode="downscale_in_infer"),
+            F.pad(x, [0, 0, 0, 0, 0, 1, 0, 0], value=half),
+            F.adaptive_avg_pool2d(x, sizes),
+            F.max_unpool2d(pooled, mask, 2, output_size=[sizes[1], sizes[1]]),
+        )
+
+    x = np.float32([[[[1, 2], [3, 4]]]])
+    expected = x * 0.75, [[[[1, 2], [3, 4], [0.5, 0.5]]]], [[[[2, 3]]]], [[[[0, 0], [0, 4]]]]
+    np.testing.assert_equal(run(function, x, np.float32([[0.5]]), np.int32([[1, 2]])), list(map(np.array, expected)))

@@ -59,9 +59,26 @@ class Loops(nn.Layer):
         return paddle.tanh(out) if paddle.mean(steps) > -9 else out * 2
 
 
+class Sizes(nn.Layer):
+    """Its operators have attributes that name variables."""
+
+    def __init__(self):
+        super().__init__()
+        self.up = nn.Conv2DTranspose(1, 2, 3, 2)
+
+    def forward(self, x):
+        height = paddle.shape(x)[2]
+        wide = self.up(x, output_size=[2 * height + 2, 7])
+        pooled = nn.functional.adaptive_avg_pool2d(wide, [height, 4])
+        blocks = nn.functional.pixel_unshuffle(nn.functional.adaptive_avg_pool2d(wide, 2), 2)
+        return pooled, nn.functional.channel_shuffle(blocks, 2)
+
+
+UNTRAINABLE = ("loops", "sizes")  # by 2.4, once it has loaded them
 MODELS = {
     "images": (Images, [None, 1, 4, 4], rand(3, 1, 4, 4)),
     "loops": (Loops, [None, 3, 2], rand(2, 3, 2)),
+    "sizes": (Sizes, [None, 1, None, 3], rand(2, 1, 2, 3)),
     "words": (Words, [None, None], ids(2, 3, below=5)),
 }
 
@@ -108,5 +125,5 @@ if __name__ == "__main__":
             for op in map(block.op, range(block.op_size())):
                 op.remove_attr("op_callstack")
         path.write_bytes(program.serialize_to_string())
-        records[name] = fine_tune(name, SAVED / name, layer if name == "loops" else None)  # 2.4 fails to train that
+        records[name] = fine_tune(name, SAVED / name, layer if name in UNTRAINABLE else None)
     expected_file("jit_models").write_text(json.dumps(records) + "\n")

@@ -118,7 +118,7 @@ def _output_names(definition: OpDef) -> list[str]:
 def _registered_signature(definition: OpDef) -> Signature:
     """The operator's inputs, and after them any outputs that the caller has made."""
     inputs, outputs = [slot.name for slot in definition.listed_inputs], _output_names(definition)
-    return Signature([*inputs, *definition.attr_slots, *outputs], outputs + ["XShape"] * definition.xshape)
+    return Signature([*inputs, *definition.listed_attr_slots, *outputs], outputs + ["XShape"] * definition.xshape)
 
 
 def missing_operator(name: str) -> UnsupportedNameError:

@@ -93,6 +93,8 @@ def _fill_block(block: Block, message: Any) -> None:
             name, kind = _text(attr.name), AttrType(attr.type)
             if kind in (AttrType.SCALAR, AttrType.SCALARS):
                 _set_scalars(op, name, [attr.scalar] if kind == AttrType.SCALAR else attr.scalars, kind)
+            elif kind in (AttrType.VAR, AttrType.VARS) and _takes_variables(op.type, name):
+                _set_variables(op, name, _attr_value(block, attr, kind))
             else:
                 op.attr_types[name], op.attrs[name] = kind, _attr_value(block, attr, kind)
         block.ops.append(op)
@@ -133,6 +135,20 @@ def _attr_value(block: Block, message: Any, kind: AttrType) -> object:
             if not block.idx < index < block.program.num_blocks:
                 raise ValueError(f"an operator in block {block.idx} has block {index} as its body")
     return value
+
+
+def _takes_variables(op_type: str, name: str) -> bool:
+    definition = schema.find(op_type)
+    return definition is not None and name + schema.VAR in definition.attr_slots
+
+
+def _set_variables(op: Operator, name: str, variables: Any) -> None:
+    """Stores an attribute that names one variable, or one for each of its elements, as an input."""
+    if isinstance(variables, str):
+        op.inputs[name + schema.VAR] = (variables,)
+    else:
+        op.inputs[name + schema.VARS] = variables
+        op.attr_types[name], op.attrs[name] = AttrType.INTS, (-1,) * len(variables)
 
 
 def _set_scalars(op: Operator, name: str, scalars: Sequence[Any], kind: AttrType) -> None:

@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from oarlock.ir.attributes import AttrType
 from oarlock.ir.messages import ATTR_FIELDS, messages
+from oarlock.ir.schema import VAR, VARS
 from oarlock.ir.types import VarType
 
 if TYPE_CHECKING:
@@ -45,8 +47,13 @@ def operator_message(op: "Operator") -> "Message":
             ATTR_FIELDS[kind]: value.tolist() if isinstance(value, np.ndarray) else value,
         }
 
-    attrs = [attr(name) for name in sorted(op.attrs)]
-    return messages().OpDesc(type=op.type, inputs=slots(op.inputs), outputs=slots(op.outputs), attrs=attrs)
+    attrs, inputs = {name: attr(name) for name in op.attrs}, dict(op.inputs)
+    for slot in [each for each in inputs if each.endswith((VAR, VARS))]:
+        name, names = slot.rpartition("@")[0], inputs.pop(slot)
+        kind = AttrType.VAR if slot.endswith(VAR) else AttrType.VARS
+        attrs[name] = {"name": name, "type": kind, ATTR_FIELDS[kind]: names[0] if kind == AttrType.VAR else names}
+    ordered = [attrs[name] for name in sorted(attrs)]
+    return messages().OpDesc(type=op.type, inputs=slots(inputs), outputs=slots(op.outputs), attrs=ordered)
 
 
 def block_message(block: "Block") -> "Message":

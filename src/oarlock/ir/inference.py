@@ -6,7 +6,7 @@ from typing import Any
 
 from oarlock.ir.aliases import Attrs
 from oarlock.ir.attributes import ELEMENT_TYPES
-from oarlock.ir.schema import OpDef
+from oarlock.ir.schema import VAR, OpDef
 from oarlock.ir.types import Spec, VarType
 
 
@@ -50,5 +50,5 @@ def _static_value(
     if whole and inputs.get(whole):
         if definition.attrs[name].type not in ELEMENT_TYPES:
             return None
-        return tuple(value) or (None,) * max(math.prod(inputs[whole][0].shape), 1)
+        return tuple(() if whole.endswith(VAR) else value) or (None,) * max(math.prod(inputs[whole][0].shape), 1)
     return value

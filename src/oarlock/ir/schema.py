@@ -48,6 +48,15 @@ class TensorAttr(NamedTuple):
     each: str | None = None  # one tensor for each element
 
 
+# From 2.4 on, some attributes may name variables themselves. In memory those are input slots with these suffixes.
+VAR, VARS = "@VAR", "@VARS"
+
+
+def variable_attrs(*names: str) -> dict[str, TensorAttr]:
+    """Returns the `tensor_attrs` of an operator whose attributes are saved with the names of their variables."""
+    return {name: TensorAttr(name + VAR, name + VARS) for name in names}
+
+
 class Binding(NamedTuple):
     """The variables of its body that a control-flow operator itself sets or reads at each step."""
 
@@ -195,6 +204,11 @@ class OpDef:
     @cached_property
     def attr_slots(self) -> tuple[str, ...]:
         return tuple(slot for slots in self.tensor_attrs.values() for slot in slots if slot)
+
+    @cached_property
+    def listed_attr_slots(self) -> tuple[str, ...]:
+        """Those that are inputs in Paddle too."""
+        return tuple(slot for slot in self.attr_slots if not slot.endswith((VAR, VARS)))
 
     @cached_property
     def listed_inputs(self) -> tuple[Slot, ...]:

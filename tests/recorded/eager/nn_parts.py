@@ -52,6 +52,7 @@ NEWER = {
     "multi margin": lambda F, x: F.multi_margin_loss(x, ints(1, 0, 3), 2, 0.5, reduction="none"),
     "multi margin weighted": lambda F, x: P.nn.MultiMarginLoss(weight=constant([1, 2, 3, 4]))(x, ints(1, 0, 3)),
     "glu": lambda F, x: P.nn.GLU()(x),
+    "unflatten": lambda F, x: P.nn.Unflatten(1, [2, -1])(x),
     "in place": lambda F, x: F.hardtanh_(x * 3) + F.leaky_relu_(x * 1, 0.5) + F.thresholded_relu_(x * 2, 0.5),
     "bare old batch norm": lambda F, x: P.nn.BatchNorm(4, param_attr=False, bias_attr=False)(x),
     "shaped bias": lambda F, x: F.conv2d(
@@ -137,6 +138,11 @@ def subclasses():
             options = self._stride, self._updated_padding, self._padding_algorithm, self._dilation
             return P.nn.functional.conv._conv_nd(x, self.weight, self.bias, *options)
 
+    class Plain(P.nn.Layer):
+        def _initialize(self):
+            return "its own"
+
+    yield Plain()._initialize()
     x, attention, cell = constant(rand(1, 2, 4)), pinned(Doubled(4, 2)), pinned(P.nn.GRUCell(4, 2))
     yield attention(x), attention(x, cache=attention.gen_cache(x))[1].k.shape
     yield pinned(Flat(1, 1, 2, False, 2, 2, "same"))(x.unsqueeze(0))

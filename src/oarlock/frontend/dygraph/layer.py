@@ -78,9 +78,9 @@ class Layer(Members):
     _is_built_in = False
 
     def __init__(self, name_scope: str | None = None, dtype: DTypeLike = VarType.FP32) -> None:
-        self._initialize(name_scope, dtype, name_scope is not None and naming.is_scoped())
+        self._set_up_layer(name_scope, dtype, name_scope is not None and naming.is_scoped())
 
-    def _initialize(self, name_scope: str | None, dtype: DTypeLike, scoped: bool) -> None:
+    def _set_up_layer(self, name_scope: str | None, dtype: DTypeLike, scoped: bool) -> None:
         """Sets up the layer. `scoped` selects the behaviour from before 1.7, when layers took a `name_scope`."""
         self._parameters = OrderedDict()
         self._sub_layers = OrderedDict()
@@ -198,9 +198,9 @@ class Layer(Members):
         ):
             attr, *rest = args
             args, kwargs = ((rest[0], attr, *rest[1:]), kwargs) if rest else ((), {"attr": attr, **kwargs})
-        return self._create_parameter(*args, **kwargs)
+        return self._make_layer_parameter(*args, **kwargs)
 
-    def _create_parameter(
+    def _make_layer_parameter(
         self,
         shape: Sequence[int],
         attr: ParamAttrLike = None,
@@ -384,18 +384,20 @@ class Layer(Members):
 
         Parameters that the first call has yet to create get their values when it does.
         """
-        self._load(StateLoader(stat_dict, use_structured_name and not self._scoped, False, set()), include_sublayers)
+        self._load_with(
+            StateLoader(stat_dict, use_structured_name and not self._scoped, False, set()), include_sublayers
+        )
 
     @_set_state_dict_in_2x
     def load_dict(
         self, stat_dict: Mapping[str, object], include_sublayers: bool = True, use_structured_name: bool = True
     ) -> None:
         """Like `set_dict`, but a layer with a `name_scope` only warns about missing parameters, as in 1.5."""
-        self._load(
+        self._load_with(
             StateLoader(stat_dict, use_structured_name and not self._scoped, self._scoped, set()), include_sublayers
         )
 
-    def _load(self, loader: StateLoader, include_sublayers: bool) -> None:
+    def _load_with(self, loader: StateLoader, include_sublayers: bool) -> None:
         if not isinstance(loader.values, Mapping):
             advice = ["load_dygraph returns two dicts; pass the first."] if isinstance(loader.values, tuple) else []
             raise ArgumentTypeError(f"expected a state dict, but got {type(loader.values).__name__}", *advice)

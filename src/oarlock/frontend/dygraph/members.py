@@ -156,7 +156,7 @@ class Members:
                 raise UnsupportedError(
                     f"a layer cannot move from {current} to {device}", "Call paddle.set_device first."
                 )
-        return self if dtype is None else self._convert(dtype, ())
+        return self if dtype is None else self._convert_dtypes(dtype, ())
 
     def astype(self: _M, dtype: DTypeLike | None = None) -> _M:
         """Converts the parameters and buffers.
@@ -165,22 +165,22 @@ class Members:
         """
         if dtype is None:
             raise ArgumentError("astype needs a dtype")
-        return self._convert(dtype, ())
+        return self._convert_dtypes(dtype, ())
 
     def float(self: _M, excluded_layers: Kinds | None = None) -> _M:
-        return self._convert("float32", excluded_layers or ())
+        return self._convert_dtypes("float32", excluded_layers or ())
 
     def float16(self: _M, excluded_layers: Kinds | None = None) -> _M:
         """Converts to float16, by default all but the batch norms.
 
         Differs: It converts on a CPU too, as does `bfloat16`. Paddle warns there, and changes nothing.
         """
-        return self._convert("float16", excluded_layers)
+        return self._convert_dtypes("float16", excluded_layers)
 
     def bfloat16(self: _M, excluded_layers: Kinds | None = None) -> _M:
-        return self._convert("bfloat16", excluded_layers)
+        return self._convert_dtypes("bfloat16", excluded_layers)
 
-    def _convert(self: _M, dtype: DTypeLike, excluded: Kinds | None) -> _M:
+    def _convert_dtypes(self: _M, dtype: DTypeLike, excluded: Kinds | None) -> _M:
         """`excluded` holds classes of layers, and None stands for those with running statistics."""
         kinds = [excluded] if isinstance(excluded, type) else excluded
         for _, layer in self._walk():

@@ -9,7 +9,7 @@ from torch.nn import functional
 from typing_extensions import Unpack
 
 from oarlock.ir.attributes import Ints
-from oarlock.ir.schema import Traits, Weights
+from oarlock.ir.schema import Traits, Weights, variable_attrs
 from oarlock.ir.types import Spec
 from oarlock.kernels.layout import channels_first_view, restore_view
 from oarlock.kernels.math.gemm import EPILOGUES, gemm
@@ -178,7 +178,10 @@ def _transposed_shape(
     expected, window = weight.shape[0], weight.shape[2:]
     require(agree(channels, expected), f"the input has {channels} channels, but the filters expect {expected}")
     padding, dilations = padding_and_dilations(sizes, window, strides, paddings, dilations, padding_algorithm)
-    chosen, _ = _transposed_sizes(sizes, window, strides, padding, dilations, output_size, output_padding)
+    if None in output_size:
+        chosen: Ints = [-1 if size is None else size for size in output_size]
+    else:
+        chosen, _ = _transposed_sizes(sizes, window, strides, padding, dilations, output_size, output_padding)
     return x.reshaped(*join_shape(batch, weight.shape[1] * groups, chosen, data_format))
 
 
@@ -212,7 +215,11 @@ def _register_transposed(op_types: str, rank: int, **traits: Unpack[Traits]) -> 
 
 
 _register_transposed(
-    "conv2d_transpose depthwise_conv2d_transpose", 2, layout="prefers", weights=Weights("Input", "Filter", 1)
+    "conv2d_transpose depthwise_conv2d_transpose",
+    2,
+    layout="prefers",
+    weights=Weights("Input", "Filter", 1),
+    tensor_attrs=variable_attrs("output_size"),
 )
 _register_transposed("conv3d_transpose", 3)
 

@@ -11,7 +11,7 @@ from torch.nn import functional
 from typing_extensions import Unpack
 
 from oarlock.ir.attributes import Ints
-from oarlock.ir.schema import Traits, lookup
+from oarlock.ir.schema import Traits, lookup, variable_attrs
 from oarlock.ir.types import Spec, VarType
 from oarlock.kernels.layout import channels_first_view, restore_view
 from oarlock.kernels.nn.max_pool import max_pool, max_pool_grad
@@ -73,7 +73,9 @@ def _pool_shape(
     require_rank(x, len(ksize) + 2)
     batch, channels, sizes = split_shape(x, data_format)
     if adaptive and not global_pooling:
-        counts = ksize
+        counts = [-1 if size is None else size for size in ksize]
+    elif None in ksize:
+        counts = [-1] * len(ksize)
     else:
         counts = windows_of(sizes, ksize, strides, paddings, padding_algorithm, global_pooling, ceil_mode).counts
     return x.reshaped(*join_shape(batch, channels, counts, data_format))
@@ -137,7 +139,11 @@ def _register_pool(rank: int, **traits: Unpack[Traits]) -> None:
 
 
 _register_pool(
-    2, precision="widest", sign="keeps", selects=lambda attrs: attrs["pooling_type"] == "max" and not attrs["adaptive"]
+    2,
+    tensor_attrs=variable_attrs("ksize"),
+    precision="widest",
+    sign="keeps",
+    selects=lambda attrs: attrs["pooling_type"] == "max" and not attrs["adaptive"],
 )
 _register_pool(3)  # ATen has no 16-bit average in three dimensions
 
@@ -235,8 +241,8 @@ def spatial_pyramid_pool(x: Tensor, *, pyramid_height: int = 1, pooling_type: st
 
 
 def _unpooled_sizes(sizes: Ints, ksize: Ints, strides: Ints, paddings: Ints, output_size: Ints) -> Ints:
-    if any(output_size):
-        return output_size[-len(sizes) :]
+    if any(size != 0 for size in output_size):
+        return [-1 if size is None else size for size in output_size[-len(sizes) :]]
     axes = zip(sizes, ksize, strides, paddings, strict=True)
     return [(size - 1) * stride - 2 * pad + k if size > 0 else -1 for size, k, stride, pad in axes]
 
@@ -251,6 +257,7 @@ def _unpool_shape(x: Spec, indices: Spec, **attrs: Any) -> Spec:
     "unpool: X Indices~ -> Out",
     _unpool_shape,
     precision="widest",
+    tensor_attrs=variable_attrs("output_size"),
     fixed_attrs={"unpooling_type": "max", "data_format": "NCHW"},
 )
 def unpool(

@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from oarlock.ir.attributes import Ints
-from oarlock.ir.schema import TensorAttr
+from oarlock.ir.schema import TensorAttr, variable_attrs
 from oarlock.ir.types import Spec
 from oarlock.kernels.layout import channels_first_view, restore_view
 from oarlock.ops.define import op
@@ -44,7 +44,13 @@ def _torch_order(paddings: Ints) -> list[int]:
     return torch_padding(list(zip(paddings[::2], paddings[1::2])))
 
 
-@op("pad: X -> Out", lambda x, *, paddings, **_: x.reshaped(*_grown(x.shape, paddings)), lod="X", precision="widest")
+@op(
+    "pad: X -> Out",
+    lambda x, *, paddings, **_: x.reshaped(*_grown(x.shape, paddings)),
+    lod="X",
+    precision="widest",
+    tensor_attrs=variable_attrs("pad_value"),
+)
 def pad(x: Tensor, *, paddings: Ints = (), pad_value: float = 0.0) -> Tensor:
     return functional.pad(x, _torch_order(paddings), value=pad_value)
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from oarlock.ir.attributes import Ints, Longs
-from oarlock.ir.schema import Attributes
+from oarlock.ir.schema import Attributes, variable_attrs
 from oarlock.ir.types import Spec, VarType, as_dtype
 from oarlock.kernels.nn.dropout import drop
 from oarlock.kernels.tensor import seeded
@@ -127,8 +127,11 @@ def gaussian_random_batch_size_like(
     return gaussian_random(shape=shape, dtype=dtype, mean=mean, std=std, seed=seed, device=x.device)
 
 
-def _dropout_shape(x: Spec, *, dropout_prob: float, dropout_implementation: str, **_: object) -> tuple[Spec, Spec]:
-    require(0 <= dropout_prob <= 1, f"dropout_prob must be from 0 to 1, but is {dropout_prob:g}")
+def _dropout_shape(
+    x: Spec, *, dropout_prob: float | None, dropout_implementation: str, **_: object
+) -> tuple[Spec, Spec]:
+    if dropout_prob is not None:
+        require(0 <= dropout_prob <= 1, f"dropout_prob must be from 0 to 1, but is {dropout_prob:g}")
     require(
         dropout_implementation in ("downgrade_in_infer", "upscale_in_train"),
         f"dropout_implementation must be downgrade_in_infer or upscale_in_train, but is {dropout_implementation!r}",
@@ -155,6 +158,7 @@ def _dropout_identities(attrs: Attributes) -> dict[str, str]:
     view=True,
     precision="widest",
     identities=_dropout_identities,
+    tensor_attrs=variable_attrs("dropout_prob"),
     sign="keeps",
 )
 def dropout(

@@ -139,7 +139,7 @@ def add_backend_attrs(program: Program) -> None:
     """Adds the empty optional inputs and the kernel-selection attributes that Paddle expects in a saved model."""
     for op in (op for block in program.blocks for op in block.ops if op.type not in ("feed", "fetch")):
         definition = schema.lookup(op.type)
-        for slot in (*(each.name for each in definition.listed_inputs if each.optional), *definition.attr_slots):
+        for slot in (*(each.name for each in definition.listed_inputs if each.optional), *definition.listed_attr_slots):
             op.inputs.setdefault(slot, ())
         for name, value in _BACKEND_ATTRS.get(op.type, {}).items():
             if name not in op.attrs:

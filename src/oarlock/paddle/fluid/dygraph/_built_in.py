@@ -73,7 +73,7 @@ def constructor(
                 dtype = signature.bind(self, *args, **kwargs).arguments.get("dtype", "float32")
             except TypeError as error:
                 raise ArgumentTypeError(f"{kind}: {error}") from None
-            self._initialize(scope, dtype, scoped)
+            self._set_up_layer(scope, dtype, scoped)
             init(self, *args, **kwargs)
 
         if scoped_form is not None:

@@ -26,17 +26,18 @@ def _ones(x: Variable, axes: Sequence[int]) -> Variable:
 
 def dropout(
     x: Variable,
-    p: float = 0.5,
+    p: float | Variable = 0.5,
     axis: IntOrInts | None = None,
     training: bool = True,
     mode: str = "upscale_in_train",
     name: Name = None,
 ) -> Variable:
     """Zeroes each element with probability `p`. With `axis`, the mask varies along those axes only."""
-    _require_probability(p)
     upscales = choice("mode", mode, "upscale_in_train", "downscale_in_infer") == "upscale_in_train"
-    if p == 0:
-        return x
+    if not isinstance(p, Variable):
+        if p == 0:
+            return x
+        _require_probability(p)
     if axis is not None:
         axes = [axis] if isinstance(axis, int) else list(axis)
         if not set(axes) <= set(range(rank(x))):

@@ -8,7 +8,7 @@ from oarlock.frontend.layers.common import apply, choice, per_axis
 from oarlock.frontend.layers.feature_maps import unfold, unfold_attrs
 from oarlock.ir.aliases import IntOrInts
 from oarlock.ir.arithmetic import loses_digits
-from oarlock.ir.dispatch import call
+from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.types import INEXACT
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn._steps import (
@@ -50,11 +50,17 @@ def label_smooth(
     return apply("label_smooth", {"X": label, "PriorDist": prior_dist}, {"epsilon": epsilon}, name)
 
 
+def _cannot_be_attribute(value: float | Variable, x: Variable) -> bool:
+    if isinstance(value, Variable):
+        return not current_builder().is_eager
+    return x.dtype in INEXACT and loses_digits(x.dtype, value)
+
+
 def pad(
     x: Variable,
     pad: Sequence[int] | Variable,
     mode: str = "constant",
-    value: float = 0,
+    value: float = 0.0,
     data_format: str = "NCHW",
     name: Name = None,
 ) -> Variable:
@@ -63,9 +69,10 @@ def pad(
     In constant mode it may instead have a pair for every axis, starting from the first.
     """
     choice("mode", mode, "constant", "reflect", "replicate", "circular")
-    if mode == "constant" and isinstance(x, Variable) and x.dtype in INEXACT and loses_digits(x.dtype, value):
+    if mode == "constant" and isinstance(x, Variable) and _cannot_be_attribute(value, x):
         border = _pad(call("fill_zeros_like", {"X": x}), pad, mode, 1, data_format, None)
-        return _pad(x, pad, mode, 0, data_format, name) + border * value
+        inside = _pad(x, pad, mode, 0, data_format, name)
+        return call("where", {"Condition": border > 0, "X": border * value, "Y": inside})
     return _pad(x, pad, mode, value, data_format, name)
 
 

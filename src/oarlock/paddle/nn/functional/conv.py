@@ -5,15 +5,18 @@ from typing import Any
 from oarlock.eager import composites
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import choice, per_axis, positive_per_axis, window_attrs
-from oarlock.ir.aliases import IntOrInts, PaddingLike
+from oarlock.ir.aliases import IntOrInts, PaddingLike, ShapeOrTensor
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn._steps import FORMATS, Name, is_channels_last, output_prefix, require_rank, squeeze, unsqueeze
 
 __all__ = ["conv1d", "conv1d_transpose", "conv2d", "conv2d_transpose", "conv3d", "conv3d_transpose"]
 
 
-def operator_sizes(argument: str, value: IntOrInts, spatial: int, height: int = 1) -> list[int]:
+def operator_sizes(argument: str, value: IntOrInts | ShapeOrTensor, spatial: int, height: int = 1) -> list[Any]:
     """Expands an argument to one number for each spatial axis of the operator, adding `height` in the 1-D case."""
+    if isinstance(value, Variable):
+        count = value.shape[0] if value.shape else 1
+        value = [value] * spatial if count == 1 else [value[at : at + 1] for at in range(count)]
     return [height] * (spatial == 1) + per_axis(argument, value, spatial)
 
 

@@ -10,6 +10,8 @@ __all__ = ["embedding", "one_hot"]
 
 
 def padding_row(padding_idx: int | None, rows: int) -> int:
+    if rows < 0 and padding_idx is not None and padding_idx >= 0:  # the table's size is unknown
+        return padding_idx
     if padding_idx is not None and not -rows <= padding_idx < rows:
         raise ArgumentError(f"padding_idx must be from {-rows} to {rows - 1}, but got {padding_idx}")
     return -1 if padding_idx is None else padding_idx % rows

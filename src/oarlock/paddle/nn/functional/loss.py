@@ -7,7 +7,7 @@ from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import apply, choice, without_gradient
 from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.variable import Variable
-from oarlock.paddle.fluid.layers import dice_loss, log_loss, npair_loss, softmax_with_cross_entropy, square_error_cost
+from oarlock.paddle.fluid.layers import dice_loss, log_loss, npair_loss, square_error_cost
 from oarlock.paddle.nn._steps import (
     Name,
     binary,
@@ -47,6 +47,22 @@ __all__ = [
     "smooth_l1_loss", "soft_margin_loss", "softmax_with_cross_entropy", "square_error_cost", "triplet_margin_loss",
     "triplet_margin_with_distance_loss",
 ]  # fmt: skip
+
+
+def softmax_with_cross_entropy(
+    logits: Variable,
+    label: Variable,
+    soft_label: bool = False,
+    ignore_index: int = -100,
+    numeric_stable_mode: bool = True,
+    return_softmax: bool = False,
+    axis: int = -1,
+) -> Variable | tuple[Variable, Variable]:
+    """Returns each row's loss, with size 1 along `axis`. Hard labels may lack that axis."""
+    inputs = {"Logits": logits, "Label": unsqueeze(label, axis) if rank(label) == rank(logits) - 1 else label}
+    attrs = {"soft_label": soft_label, "ignore_index": ignore_index, "axis": axis}
+    softmax, loss = call("softmax_with_cross_entropy", inputs, attrs)
+    return (loss, softmax) if return_softmax else loss
 
 
 def _smoothed(

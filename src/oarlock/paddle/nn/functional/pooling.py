@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from oarlock.errors import ArgumentError
-from oarlock.frontend.layers.common import apply, per_axis, positive_per_axis
+from oarlock.frontend.layers.common import apply, positive_per_axis
 from oarlock.ir.aliases import IntOrInts, PaddingLike, ShapeOrTensor
 from oarlock.ir.variable import Variable
-from oarlock.paddle.nn._steps import FORMATS, Name, is_channels_last, require_rank, squeeze, unary, unsqueeze
+from oarlock.paddle.nn._steps import FORMATS, Name, is_channels_last, require_rank, size_of, squeeze, unary, unsqueeze
 from oarlock.paddle.nn.functional._unpooling import max_unpool1d, max_unpool2d, max_unpool3d
 from oarlock.paddle.nn.functional.conv import operator_sizes, operator_window_attrs
 
@@ -85,10 +85,10 @@ def _adaptive(
 ) -> Any:
     require_rank(f"adaptive_{kind}_pool{spatial}d", x, spatial + 2)
     last = is_channels_last(data_format, spatial)
-    given = per_axis("output_size", output_size, spatial)
-    sizes = [x.shape[axis + 2 - last] if size is None else size for axis, size in enumerate(given)]
+    given = operator_sizes("output_size", output_size, spatial)  # type: ignore[arg-type]
+    ends = range(-len(given) - last, -last)
     attrs = {
-        "ksize": operator_sizes("output_size", sizes, spatial),
+        "ksize": [size_of(x, axis) if size is None else size for axis, size in zip(ends, given)],
         "adaptive": True,
         "data_format": FORMATS[max(spatial, 2)][last],
     }

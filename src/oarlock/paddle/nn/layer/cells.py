@@ -78,12 +78,12 @@ class _Cell(RNNCellBase):
             raise ArgumentError(f"hidden_size must be positive, but got {hidden_size}")
         self.input_size, self.hidden_size = input_size, hidden_size
         rows = self._gates * hidden_size
-        self.weight_ih = self._parameter([rows, input_size], weight_ih_attr)
-        self.weight_hh = self._parameter([rows, hidden_size], weight_hh_attr)
-        self.bias_ih = self._parameter([rows], bias_ih_attr)
-        self.bias_hh = self._parameter([rows], bias_hh_attr)
+        self.weight_ih = self._cell_parameter([rows, input_size], weight_ih_attr)
+        self.weight_hh = self._cell_parameter([rows, hidden_size], weight_hh_attr)
+        self.bias_ih = self._cell_parameter([rows], bias_ih_attr)
+        self.bias_hh = self._cell_parameter([rows], bias_hh_attr)
 
-    def _parameter(self, shape: list[int], attr: ParamAttrLike) -> Variable:
+    def _cell_parameter(self, shape: list[int], attr: ParamAttrLike) -> Variable:
         is_bias, bound = len(shape) == 1, self.hidden_size**-0.5
         if attr is False and settings.current().release.cells_freeze_parameters:
             return without_gradient(self.create_parameter(shape, None, None, is_bias, Constant(float(not is_bias))))

@@ -7,7 +7,7 @@ from oarlock.frontend.default_dtype import get_default_dtype
 from oarlock.frontend.dygraph.containers import allow_fusion
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.frontend.parameters.attr import ParamAttrLike
-from oarlock.ir.aliases import IntOrInts
+from oarlock.ir.aliases import IntOrInts, ShapeOrTensor
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.variable import Variable
 from oarlock.paddle.nn import functional as F
@@ -16,10 +16,11 @@ from oarlock.paddle.nn.functional.input import padding_row
 from oarlock.paddle.nn.layer._functional import Functional, PrivateFunctional
 from oarlock.paddle.nn.layer._resampling import Fold, Unfold, Upsample, UpsamplingBilinear2D, UpsamplingNearest2D
 from oarlock.paddle.nn.layer.activation import ReLU, Sigmoid, Tanh
+from oarlock.paddle.tensor import unflatten
 
 __all__ = [
     "AlphaDropout", "Bilinear", "CosineSimilarity", "Dropout", "Dropout2D", "Dropout3D", "Embedding", "Flatten", "Fold",
-    "Identity", "Linear", "Pad1D", "Pad2D", "Pad3D", "Unfold", "Upsample", "UpsamplingBilinear2D",
+    "Identity", "Linear", "Pad1D", "Pad2D", "Pad3D", "Unflatten", "Unfold", "Upsample", "UpsamplingBilinear2D",
     "UpsamplingNearest2D", "ZeroPad2D",
 ]  # fmt: skip
 
@@ -144,6 +145,20 @@ class Flatten(Layer):
 
     def forward(self, input: Variable) -> Variable:
         return unary("flatten_contiguous_range", input, start_axis=self.start_axis, stop_axis=self.stop_axis)
+
+
+class Unflatten(Layer):
+    """Splits an axis into several, of the sizes in `shape`."""
+
+    def __init__(self, axis: int, shape: ShapeOrTensor, name: Name = None) -> None:
+        super().__init__()
+        self.axis, self.shape, self.name = axis, shape, name
+
+    def forward(self, input: Variable) -> Variable:
+        return unflatten(input, self.axis, self.shape, self.name)
+
+    def extra_repr(self) -> str:
+        return f"axis={self.axis}, shape={self.shape}{name_repr(self.name)}"
 
 
 class _Pad(Layer):

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from oarlock.frontend.dygraph.layer import Layer
 from oarlock.ir.variable import Variable
-from oarlock.paddle.tensor import manipulation, math
+from oarlock.paddle import tensor
 
 __all__ = ["FloatFunctionalLayer", "add", "concat", "divide", "flatten", "multiply", "reshape", "subtract", "transpose"]
 
@@ -18,32 +18,32 @@ class FloatFunctionalLayer(Layer):
 
 
 class add(FloatFunctionalLayer):
-    _function = math.add
+    _function = tensor.add
 
 
 class subtract(FloatFunctionalLayer):
-    _function = math.subtract
+    _function = tensor.subtract
 
 
 class multiply(FloatFunctionalLayer):
-    _function = math.multiply
+    _function = tensor.multiply
 
 
 class divide(FloatFunctionalLayer):
-    _function = math.divide
+    _function = tensor.divide
 
 
 class concat(FloatFunctionalLayer):
-    _function = manipulation.concat
+    _function = tensor.concat
 
 
 class flatten(FloatFunctionalLayer):
-    _function = manipulation.flatten
+    _function = tensor.flatten
 
 
 class reshape(FloatFunctionalLayer):
-    _function = manipulation.reshape
+    _function = tensor.reshape
 
 
 class transpose(FloatFunctionalLayer):
-    _function = manipulation.transpose
+    _function = tensor.transpose

@@ -20,22 +20,8 @@ from oarlock.paddle.fluid.layers import (
     continuous_value_model,
     crf_decoding,
     row_conv,
-    sequence_concat,
-    sequence_conv,
-    sequence_enumerate,
-    sequence_expand,
-    sequence_expand_as,
-    sequence_first_step,
-    sequence_last_step,
-    sequence_pad,
-    sequence_pool,
-    sequence_reshape,
-    sequence_reverse,
-    sequence_scatter,
-    sequence_slice,
-    sequence_softmax,
-    sequence_unpad,
 )
 from oarlock.paddle.fluid.layers.detection import multi_box_head
 from oarlock.paddle.static.nn import common
 from oarlock.paddle.static.nn.common import *
+from oarlock.paddle.static.nn.sequence_lod import *
