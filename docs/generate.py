@@ -28,10 +28,17 @@ PACKAGES = {
         "layers nets dygraph optimizer initializer regularizer clip backward io metrics evaluator average profiler "
         "unique_name core dygraph_grad_clip contrib contrib.layers contrib.mixed_precision contrib.sparsity"
     ),
-    "": "reader compat io metric regularizer linalg device inference jit",
+    "": "reader compat io metric regularizer linalg inference jit",
     "amp": "debugging",
     "autograd": "",
     "distributed": "fleet fleet.utils",
+    "callbacks": "",
+    "device": "cuda",
+    "hub": "",
+    "onnx": "",
+    "profiler": "",
+    "utils": "cpp_extension dlpack download",
+    "sysconfig": "",
     "static": "nn amp sparsity",
     "nn": "functional initializer quant utils",
     "optimizer": "lr",

@@ -64,6 +64,7 @@ def test_two_workers_on_half_batches_match_one_on_whole_batches(tmp_path):
         assert_close(found["turns"], found["turns alone"])
         for is_eager in (False, True):
             assert_close(found["sync", is_eager, True], found["sync", is_eager, False], "sync_batch_norm")
+            check_model(*found["Model", is_eager])
         for way in ("amp 1.8", "amp 2.4"):
             assert_close(found[way], problem.trained(), way, limit=5e-3)  # float16 has three digits
         check_exchanges(found, rank)
@@ -73,6 +74,12 @@ def test_two_workers_on_half_batches_match_one_on_whole_batches(tmp_path):
         assert (values.tolist(), rows.tolist(), head) == ([[2] * 4, [1] * 4], [3, 5], [None, None])
         assert re.search(r"ways\.py:\d+: the weights of rank 1 differ", found["unlike_models"])
         assert all(seen in ([0], [1]) for seen in found["crowded_folder"])
+
+
+def check_model(weights, results):
+    assert_close(weights, problem.trained(), "Model")
+    ids, targets = (each[:7, 0] for each in problem.batch(0))
+    assert_close(results, {"targets": targets, "scores": np.tanh(weights["table"][ids]) @ weights["w"] + weights["b"]})
 
 
 def check_exchanges(found, rank):

@@ -181,6 +181,43 @@ def dygraph_2(sparse, accumulate=False, release="2.4", wrap=paddle.DataParallel)
         return model_weights(model)
 
 
+def high_level(is_eager):
+    """Trains with `paddle.Model`, and scores a number of samples that the workers do not divide."""
+    oarlock.configure(release="2.4")
+
+    class Scores(Net):
+        def forward(self, ids):
+            return self.head(L.tanh(L.reshape(self.table(ids), [-1, problem.WIDTH])))
+
+    class Samples(list, paddle.io.Dataset):
+        pass
+
+    class Targets(paddle.metric.Metric):
+        _name = "targets"
+
+        def reset(self):
+            self.seen = []
+
+        def update(self, scores, targets):
+            self.seen.extend(targets[:, 0])
+
+        def accumulate(self):
+            return np.array(self.seen)
+
+    samples = Samples(pair for step in range(problem.STEPS) for pair in zip(*problem.batch(step)))
+    specs = paddle.static.InputSpec([None, 1], "int64", "ids"), paddle.static.InputSpec([None, 1], name="targets")
+    with D.guard(PLACE) if is_eager else fluid.framework._dygraph_guard(None):
+        model = paddle.Model(Scores(False), *specs)
+        optimizer = paddle.optimizer.Momentum(problem.RATE, problem.MOMENTUM, parameters=model.parameters())
+        model.prepare(optimizer, paddle.nn.MSELoss(), Targets())
+        model.fit(samples, batch_size=problem.BATCH // COUNT, shuffle=False, verbose=0)
+        few = Samples(samples[:7])
+        return model_weights(model) if is_eager else scope_weights(), {
+            "targets": model.evaluate(few, 3, verbose=0)["targets"],
+            "scores": model.predict(few, 3, stack_outputs=True, verbose=0)[0],
+        }
+
+
 def fleet_model(model):
     paddle.distributed.fleet.init(is_collective=True)
     return paddle.distributed.fleet.distributed_model(model)
@@ -342,6 +379,7 @@ def main():
         "convolutions alone": P(convolutions, 1),
     }
     others |= {("sync", a, b): P(synchronized, a, b) for a in (False, True) for b in (False, True)}
+    others |= {("Model", is_eager): P(high_level, is_eager) for is_eager in (False, True)}
     for each in (operators, eager_exchanges, one_sided, unlike_models, crowded_folder, environment):
         others[each.__name__] = each
     found = {name: isolated(function) for name, function in {**ways, **others}.items()}

@@ -147,6 +147,9 @@ class Variable(Arithmetic, TensorMethods):
     def __repr__(self) -> str:
         if not dialect().has_tensor_methods:
             return f"<{type(self).__name__} {self.name}: {self.spec}>"
+        return self._to_readable_code()
+
+    def _to_readable_code(self) -> str:
         kind = "trainable " * getattr(self, "trainable", False) + "param" if self.is_parameter else "var"
         head = f"{'persist ' * self.persistable}{kind} {self.name} : {self.type.name}"
         if self.type not in (VarType.LOD_TENSOR, VarType.SELECTED_ROWS):

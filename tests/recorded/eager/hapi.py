@@ -212,3 +212,10 @@ def profiler_schedule():
 def kernel_names():
     names = ["elementwise_add", "elementwise_div", "elementwise_pow", "matmul_v2", "reduce_sum", "relu", "reshape2"]
     yield [P.inference._get_phi_kernel_name(name) for name in names]
+
+
+@SCENARIOS.add(releases=BOTH)
+def variables_as_text():
+    with in_mode("static"):
+        layer = P.nn.Linear(4, 2)
+        yield str(P.static.data("x", [None, 4], "int64")), str(layer.weight), str(layer.bias)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 import numpy as np
 
 from oarlock.distributed import job
-from oarlock.errors import ArgumentError, RunError
-from oarlock.frontend.layers.common import choice
+from oarlock.errors import RunError
 from oarlock.ir.aliases import PathLike
 from oarlock.ir.variable import Variable
 from oarlock.paddle import tensor
 from oarlock.paddle.distributed import all_gather
+from oarlock.paddle.hapi._amp import AmpConfig
 from oarlock.paddle.optimizer import Optimizer
 
 if TYPE_CHECKING:
@@ -22,35 +22,11 @@ _T = TypeVar("_T")
 Arrays = list[np.ndarray]
 State = Mapping[str, object]
 
-_LISTS = ("custom_white_list", "custom_black_list", "custom_black_varnames")
-_SCALING = (
-    "init_loss_scaling", "incr_ratio", "decr_ratio", "incr_every_n_steps", "decr_every_n_nan_or_inf",
-    "use_dynamic_loss_scaling", "use_fp16_guard",
-)  # fmt: skip
-
 
 def to_list(value: _T | Sequence[_T] | None) -> list[_T]:
     if value is None:
         return []
     return list(value) if isinstance(value, (list, tuple)) else [value]  # type: ignore[list-item]
-
-
-class Amp(NamedTuple):
-    """The `amp_configs` of `Model.prepare`."""
-
-    level: str
-    lists: dict[str, object]
-    scaling: dict[str, object]
-
-    @classmethod
-    def parse(cls, configs: str | Mapping[str, object] | None) -> "Amp":
-        options = {"level": configs or "O0"} if isinstance(configs, str) or not configs else dict(configs)
-        level = choice("the level of amp_configs", str(options.pop("level", "O1")), "O0", "O1", "O2")
-        if unknown := sorted(set(options) - {*_LISTS, *_SCALING}):
-            raise ArgumentError(
-                f"amp_configs has no option '{unknown[0]}'", f"It takes {', '.join(_LISTS + _SCALING)}."
-            )
-        return cls(level, *({name: options[name] for name in names if name in options} for names in (_LISTS, _SCALING)))
 
 
 class Step(NamedTuple):
@@ -62,7 +38,7 @@ class Adapter(abc.ABC):
     """Runs a model's batches, and moves its state, in one mode."""
 
     def __init__(self, model: "Model") -> None:
-        self.model, self.amp = model, Amp.parse(None)
+        self.model, self.amp = model, AmpConfig()
         self.workers = job.current().size
         # Of a batch that is gathered from all workers, how many rows to keep. The rest are a sampler's padding.
         self.rows: int | None = None

@@ -41,9 +41,9 @@ class DygraphAdapter(Adapter):
         self._scaler = None
         if self.amp.level == "O0":
             return
-        if static_only := {"use_fp16_guard", "custom_black_varnames"} & {*self.amp.scaling, *self.amp.lists}:
-            raise ArgumentError(f"amp_configs takes '{min(static_only)}' only in static mode")
-        self._scaler = amp.GradScaler(**self.amp.scaling)  # type: ignore[arg-type]
+        if self.amp.black_varnames or self.amp.uses_guard is not None:
+            raise ArgumentError("amp_configs takes custom_black_varnames and use_fp16_guard only in static mode")
+        self._scaler = amp.GradScaler(**self.amp.scaling)
         if self.amp.level == "O2" and self.model._optimizer is not None:
             amp.decorate(self.model.network, self.model._optimizer, "O2")
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from oarlock.storage.state_file import NAME_TABLE
 
 if TYPE_CHECKING:
     from oarlock.paddle.hapi.model import Model
+    from oarlock.paddle.optimizer import Optimizer
 
 _SCHEDULE = "LR_Scheduler"
 
@@ -75,8 +76,10 @@ class StaticAdapter(Adapter):
     def _minimize(self, loss: Variable) -> None:
         optimizer = self.optimizer
         if self.amp.level != "O0":
-            lists = AutoMixedPrecisionLists(**self.amp.lists)  # type: ignore[arg-type]
-            optimizer = decorate(optimizer, lists, use_pure_fp16=self.amp.level == "O2", **self.amp.scaling)  # type: ignore[arg-type,assignment]
+            lists = AutoMixedPrecisionLists(**self.amp.lists, custom_black_varnames=self.amp.black_varnames)
+            is_pure, guard = self.amp.level == "O2", self.amp.uses_guard
+            wrapped = decorate(optimizer, lists, use_pure_fp16=is_pure, use_fp16_guard=guard, **self.amp.scaling)
+            optimizer = cast("Optimizer", wrapped)
         if self.workers > 1:
             fleet.init(is_collective=True)
             optimizer = fleet.distributed_optimizer(optimizer)

@@ -17,7 +17,8 @@ from oarlock.ir.aliases import DTypeLike, OneOrMany, PathLike
 from oarlock.ir.dialect import dialect
 from oarlock.ir.variable import Parameter, Variable
 from oarlock.paddle import _files
-from oarlock.paddle.hapi._adapter import Adapter, Amp, Arrays, State, Step, to_list
+from oarlock.paddle.hapi._adapter import Adapter, Arrays, State, Step, to_list
+from oarlock.paddle.hapi._amp import AmpConfig
 from oarlock.paddle.hapi._dygraph import DygraphAdapter
 from oarlock.paddle.hapi._static import StaticAdapter
 from oarlock.paddle.hapi.callbacks import CallbackList, Callbacks, EarlyStopping, Logs, config_callbacks
@@ -70,12 +71,12 @@ class Model:
             raise ArgumentTypeError(f"loss must be a layer or a function, but got {type(loss).__name__}")
         if others := [each for each in to_list(metrics) if not isinstance(each, Metric)]:
             raise ArgumentTypeError(f"a metric must be an instance of paddle.metric.Metric, but got {others[0]!r}")
-        self._adapter.amp = Amp.parse(amp_configs)
+        self._adapter.amp = AmpConfig(amp_configs)
         self._optimizer, self._loss, self._metrics = optimizer, loss, to_list(metrics)
         self._adapter.prepare()
 
     def parameters(self, *args: object, **kwargs: object) -> list[Parameter]:
-        return self.network.parameters()
+        return [*self.network.parameters()]
 
     def summary(self, input_size: InputSize | None = None, dtype: OneOrMany[DTypeLike] | None = None) -> dict[str, int]:
         """Prints the network's layers, as `paddle.summary` does. The default size is that of the model's inputs."""

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend.dygraph.layer import Layer
@@ -72,15 +72,15 @@ def summary_string(
     return _report(rows, _count(arguments), total, trainable), {"total_params": total, "trainable_params": trainable}
 
 
-def _random(size: object, dtypes: object) -> Variable | list[object]:
+def _random(size: "InputSize | None", dtypes: OneOrMany[DTypeLike | None]) -> Variable | list[object]:
     """Makes a tensor of a size, or a list of them for a list of sizes."""
     if isinstance(size, InputSpec):
         return _random(size.shape, dtypes or size.dtype)
     sizes = list(size) if isinstance(size, Sequence) else [size]
-    listed = dtypes if isinstance(dtypes, (list, tuple)) else [dtypes] * len(sizes)
+    listed = cast("Sequence[DTypeLike | None]", dtypes if isinstance(dtypes, (list, tuple)) else [dtypes] * len(sizes))
     if not all(each is None or isinstance(each, numbers.Integral) for each in sizes):
         return [_random(each, dtype) for each, dtype in zip(sizes, listed)]
-    shape = [1 if each in (None, -1) else int(each) for each in sizes]
+    shape = [1 if each in (None, -1) else each for each in cast("list[int]", sizes)]
     if min(shape, default=0) < 1:
         raise ArgumentError(f"each size of an input must be positive, None or -1, but got {size}")
     return tensor.rand(shape).astype(listed[0] or "float32")

@@ -56,7 +56,7 @@ class ProfilerResult:
             data = json.dumps({"traceEvents": list(map(_trace_event, self.events))}).encode()
         else:
             rows = struct_pb2.ListValue()
-            rows.extend(list(each) for each in self.events)
+            rows.extend(list(each) for each in self.events)  # type: ignore[misc]  # the stubs lack lists and dicts
             data = rows.SerializeToString()
         folder.save_file(folder.as_prefix(path), lambda file: file.write(data))
 
