@@ -5,6 +5,7 @@ import sys
 import textwrap
 
 import pytest
+import torch
 from hypothesis import settings as hypothesis_settings
 
 from oarlock import settings
@@ -23,7 +24,8 @@ settings.switch(DEFAULTS)
 
 @pytest.fixture(autouse=True)
 def fresh_state():
-    """Each test gets its own programs, names, scope and settings."""
+    """Each test gets its own programs, names, scope and settings, and the same random weights in every run."""
+    torch.default_generator.manual_seed(0)
     settings.switch(DEFAULTS)
     with (
         fluid.program_guard(fluid.Program(), fluid.Program()),

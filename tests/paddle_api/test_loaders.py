@@ -185,6 +185,8 @@ def test_ctrl_c_and_exit_do_not_hang(shell):
         import numpy as np
         from oarlock.paddle import fluid
 
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
+
         def endless():
             while True:
                 yield [np.zeros((64, 64), "float32")]

@@ -56,7 +56,7 @@ def update(signature: str, **traits: Unpack[Traits]) -> Callable[[K], K]:
 
 
 def numbers_of(tensors: Tensors) -> list[float]:
-    numbers = torch.cat(tensors).tolist()
+    numbers = torch.hstack(tensors).tolist()  # which takes 0-D tensors too
     if len(numbers) != len(tensors):
         raise ValueError("a learning rate or a power of beta must be one number")
     return numbers
