@@ -1,0 +1,1 @@
+"""Operators on graphs that are given as lists of edges."""

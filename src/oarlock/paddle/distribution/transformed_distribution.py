@@ -1,0 +1,3 @@
+from oarlock.paddle.distribution._composing import TransformedDistribution
+
+__all__ = ["TransformedDistribution"]
