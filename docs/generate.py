@@ -42,6 +42,12 @@ PACKAGES = {
     "static": "nn amp sparsity",
     "nn": "functional initializer quant utils",
     "optimizer": "lr",
+    "audio": "features functional backends datasets",
+    "distribution": "",
+    "fft": "",
+    "geometric": "",
+    "signal": "",
+    "sparse": "nn nn.functional",
     "vision": "datasets models ops transforms",
     "text": "",
     "v2": (

@@ -63,7 +63,7 @@ def test_a_subclass_gets_its_entropy_and_divergence_with_gradients(as_2_6, eager
     assert_allclose(entropy.numpy(), 1 - np.log([2, 4]), 1e-5)
     assert_allclose(rate.grad.numpy(), [-1 / 2, -1 / 4], 1e-5)
     divergence = D.kl_divergence(Exponential(rate), Exponential(T([1.0, 1.0])))
-    assert_allclose(divergence.numpy(), np.log([2, 4]) + [1 / 2, 1 / 4] - 1, 1e-5)
+    assert_allclose(divergence.numpy(), [math.log(each) + 1 / each - 1 for each in (2, 4)], 1e-5)
 
 
 def test_the_nearest_registered_rule_gives_the_divergence(as_2_6, eager_mode):

@@ -132,7 +132,7 @@ def rfftfreq(n: int, d: float = 1.0, dtype: DTypeLike | None = None, name: Name 
 def _frequencies(formula: Callable[[int, float], np.ndarray], n: int, d: float, dtype: DTypeLike | None) -> Variable:
     if n <= 0 or d == 0:
         raise ArgumentError(f"n must be positive and d must not be 0, but they are {n} and {d}")
-    return tensor.assign(formula(int(n), float(d)).astype(dtype_name(dtype_or_default(dtype))))
+    return tensor.to_tensor(formula(int(n), float(d)).astype(dtype_name(dtype_or_default(dtype))))
 
 
 def fftshift(x: Variable, axes: IntOrInts | None = None, name: Name = None) -> Variable:

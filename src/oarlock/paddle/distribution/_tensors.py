@@ -51,7 +51,7 @@ def _numbers(value: object) -> np.ndarray:
 
 
 def _constant(array: np.ndarray, dtype: str) -> Variable:
-    made = tensor.assign(array.astype(dtype)) if array.ndim else tensor.full(scalar_or([]), array.item(), dtype)
+    made = tensor.to_tensor(array.astype(dtype)) if array.ndim else tensor.full(scalar_or([]), array.item(), dtype)
     return without_gradient(made)
 
 

@@ -56,6 +56,7 @@ class Bernoulli(ExponentialFamily):
         return value * tensor.log(self.probs) + (1 - value) * tensor.log1p(-self.probs)
 
     def entropy(self) -> Variable:
+        """Differs: its gradient is right, where Paddle's is 0."""
         return -self.log_prob(self.probs)
 
     def kl_divergence(self, other: Distribution) -> Variable:

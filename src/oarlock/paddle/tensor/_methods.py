@@ -10,7 +10,7 @@ from oarlock.errors import ArgumentError
 from oarlock.frontend.places import CPUPlace, CUDAPlace, Place
 from oarlock.ir.variable import Variable
 from oarlock.paddle._arguments import rank_of, refill, unary, with_in_place
-from oarlock.paddle.tensor import _indexed, _items, _object, creation, linalg, logic, random, stat
+from oarlock.paddle.tensor import _indexed, _items, _object, creation, linalg, logic, random, sparse, stat
 
 # The methods that are no function of `paddle.tensor`.
 __all__ = [
@@ -93,6 +93,7 @@ def table(functions: Mapping[str, object]) -> dict[str, object]:
     return {
         **{name: function for name, function in functions.items() if name not in _NOT_METHODS},
         **{name: globals()[name] for name in __all__},
+        **{name: getattr(sparse, name) for name in sparse.__all__},
         **_object.METHODS,
         **{name: _Computed(function) for name, function in _object.PROPERTIES.items()},
         "__and__": logic.bitwise_and,

@@ -11,10 +11,8 @@ def neighbors(row, starts, nodes, ids):
     return P.geometric.sample_neighbors(row, starts, nodes, 2, ids, True)
 
 
-def weighted(row, starts, weights, nodes, ids):
-    return [
-        P.assign(each) for each in P.geometric.weighted_sample_neighbors(row, starts, weights, nodes, -1, ids, True)
-    ]
+def weighted(row, starts, weights, nodes):
+    return [P.assign(each) for each in P.geometric.weighted_sample_neighbors(row, starts, weights, nodes, 2)]
 
 
 def hops(row, starts, nodes, ids):
@@ -29,7 +27,7 @@ def reindexed(nodes, first, first_counts, second, second_counts):
 TWO_KINDS = ints(8, 0, 4), ints(2, 1, dtype="int32"), ints(4, 7), ints(0, 2, dtype="int32")
 SAMPLES = {
     "neighbors": function_sample(neighbors, ROW, STARTS, NODES, EDGE_IDS, declared=False),
-    "weighted": Sample(weighted, ROW, STARTS, positive(13), NODES, EDGE_IDS, release="2.6", grad=False, declared=False),
+    "weighted": Sample(weighted, ROW, STARTS, positive(13), NODES, release="2.6", grad=False, declared=False),
     "hops": function_sample(hops, ROW, STARTS, NODES, EDGE_IDS),
     "reindexed": function_sample(reindexed, ints(5, 0), *TWO_KINDS),
 }
