@@ -30,6 +30,7 @@ CASES = [
     and (family, name[:3]) != ("loss.sampled", "nce")
 ]
 UNCAPTURED = {
+    "runs assert",
     "runs print",
     "runs py_func",
     "runs read_file",

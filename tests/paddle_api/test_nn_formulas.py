@@ -7,6 +7,7 @@ from recorded.harness import rand
 from oarlock import paddle
 from oarlock.errors import OarlockError
 from oarlock.paddle import nn, static
+from oarlock.paddle.static.nn import control_flow
 
 F, LABEL = nn.functional, np.array([1, 0, 3])
 pytestmark = pytest.mark.usefixtures("as_2_4")
@@ -133,3 +134,12 @@ def test_tensors_give_rates_values_and_sizes(run):
     x = np.float32([[[[1, 2], [3, 4]]]])
     expected = x * 0.75, [[[[1, 2], [3, 4], [0.5, 0.5]]]], [[[[2, 3]]]], [[[[0, 0], [0, 4]]]]
     np.testing.assert_equal(run(function, x, np.float32([[0.5]]), np.int32([[1, 2]])), list(map(np.array, expected)))
+
+
+def test_a_false_assert_stops_the_run_and_shows_its_data(run):
+    def function(x):
+        control_flow.Assert(x.sum() < 0, [x], 2)
+        return [x]
+
+    with pytest.raises(ValueError, match=r"an Assert failed, with \[1, 2\]"):
+        run(function, np.array([1, 2, 3]))

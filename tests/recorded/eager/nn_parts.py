@@ -107,6 +107,23 @@ def state_dict_hooks():
 
 
 @SCENARIOS.add(releases=BOTH)
+def stacked_states():
+    rnn, states = P.nn.layer.rnn, (constant(rand(4, 1, 1)), constant(rand(4, 1, 1, salt=1)))
+    pairs, singles = rnn.split_states(states, True, 2), rnn.split_states(states[0])
+    yield pairs, rnn.concat_states(pairs[::-1], True, 2), singles, rnn.concat_states(singles[1:])
+
+
+@SCENARIOS.add(releases=BOTH)
+def reordered_hooks():
+    layer = P.nn.Linear(1, 1)
+    layer.set_dict(stat_dict={"weight": np.float32([[1]])})
+    first = layer.register_forward_post_hook(lambda layer, inputs, out: out + 1)
+    layer.register_forward_post_hook(lambda layer, inputs, out: out * 3)
+    layer._forward_post_hooks.move_to_end(first._hook_id)
+    yield layer(constant([[2]]))
+
+
+@SCENARIOS.add(releases=BOTH)
 def buffers():
     layer = P.nn.Layer()
     layer.register_buffer("kept", constant([1]))

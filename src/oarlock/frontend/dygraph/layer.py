@@ -49,9 +49,10 @@ def _set_state_dict_in_2x(method: F) -> F:
 
     @functools.wraps(method)
     def load(self: "Layer", *args: object, **kwargs: object) -> object:
-        is_newer = settings.current().release.newer_layers and {"stat_dict", "include_sublayers"}.isdisjoint(kwargs)
-        chosen: Callable[..., object] = Members.set_state_dict if is_newer else method
-        return chosen(self, *args, **kwargs)
+        if "include_sublayers" in kwargs or not settings.current().release.newer_layers:
+            return method(self, *args, **kwargs)
+        newer: Callable[..., object] = Members.set_state_dict
+        return newer(self, *args, *([kwargs.pop("stat_dict")] if "stat_dict" in kwargs else ()), **kwargs)
 
     return cast(F, load)
 
@@ -60,7 +61,7 @@ class HookRemoveHelper:
     """The handle of a registered hook."""
 
     def __init__(self, hooks: dict["HookRemoveHelper", Any], hook: Hook) -> None:
-        self._hooks = hooks
+        self._hooks, self._hook_id = hooks, self
         hooks[self] = hook
 
     def remove(self) -> None:
@@ -85,8 +86,8 @@ class Layer(Members):
         self._parameters = OrderedDict()
         self._sub_layers = OrderedDict()
         self._buffer_is_saved = {}
-        self._forward_pre_hooks: dict[HookRemoveHelper, Hook] = {}
-        self._forward_post_hooks: dict[HookRemoveHelper, Hook] = {}
+        self._forward_pre_hooks: dict[HookRemoveHelper, Hook] = OrderedDict()
+        self._forward_post_hooks: dict[HookRemoveHelper, Hook] = OrderedDict()
         self._state_dict_hooks = {}
         self._pending_load: tuple[StateLoader, str] | None = None  # for parameters that the first call creates
         if isinstance(dtype, VarType) and settings.current().release.newer_layers:

@@ -1,6 +1,6 @@
 """Layers with side effects. They run even if nothing reads their results."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from oarlock.errors import ArgumentError
@@ -13,9 +13,18 @@ from oarlock.ir.variable import Variable
 from oarlock.ops.control.effects import FUNCTIONS
 from oarlock.runtime.python_functions import PythonFunction
 
-__all__ = ["Print", "py_func"]
+__all__ = ["Assert", "Print", "py_func"]
 
 _Outputs = TypeVar("_Outputs", bound=OneOrMany[Variable] | None)
+
+
+def Assert(
+    cond: Variable, data: Sequence[Variable] | None = None, summarize: int = 20, name: str | None = None
+) -> None:
+    """Stops the run if `cond` is false. The error shows the first `summarize` elements of each of `data`."""
+    LayerHelper("assert", name=name).append_op(
+        "assert", {"Cond": cond, "Data": list(data or ())}, {}, {"summarize": summarize}
+    )
 
 
 def Print(

@@ -1,4 +1,4 @@
-"""Operators with side effects: `print`, and `py_func`, which calls the function at an index of `FUNCTIONS`."""
+"""Operators with side effects: `print`, `assert`, and `py_func`, which calls a function in `FUNCTIONS`."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import torch
 from torch import Tensor
 
-from oarlock.errors import RunError
-from oarlock.ir.attributes import AttrType
+from oarlock.errors import OperatorError, RunError
+from oarlock.ir.attributes import AttrType, Long
 from oarlock.ir.schema import GRAD, Instance
 from oarlock.ir.types import LoD
 from oarlock.kernels.sequence.ragged import shown_lod
@@ -161,3 +161,10 @@ def py_func_grad(
         result[0].to(x).reshape(x.shape) if result and is_inexact(x) else torch.zeros_like(x)
         for x, result in zip(xs, results)
     ]
+
+
+@op("assert: Cond~ Data*?~ Op.instance~ -> Out?~", None, grad=False, effect=True)
+def check(condition: Tensor, data: Sequence[Tensor], _: Instance, *, summarize: Long = -1) -> None:
+    if not condition.all():
+        shown = [each.reshape(-1)[: None if summarize < 0 else summarize].tolist() for each in data or ()]
+        raise OperatorError("an Assert failed" + "".join(f", with {values}" for values in shown))

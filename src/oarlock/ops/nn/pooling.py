@@ -73,7 +73,7 @@ def _pool_shape(
     require_rank(x, len(ksize) + 2)
     batch, channels, sizes = split_shape(x, data_format)
     if adaptive and not global_pooling:
-        counts = [-1 if size is None else size for size in ksize]
+        counts: Ints = [-1 if size is None else size for size in ksize]
     elif None in ksize:
         counts = [-1] * len(ksize)
     else:

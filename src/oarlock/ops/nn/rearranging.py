@@ -35,8 +35,8 @@ def pixel_shuffle(x: Tensor, *, upscale_factor: int = 1, data_format: str = "NCH
 def _pixel_unshuffle_shape(x: Spec, *, downscale_factor: int, data_format: str) -> Spec:
     require_rank(x, 4)
     batch, channels, sizes = split_shape(x, data_format)
-    sizes = [_divided(size, downscale_factor, "pixels") for size in sizes]
-    return x.reshaped(*join_shape(batch, product([channels, downscale_factor**2]), sizes, data_format))
+    blocks = [_divided(size, downscale_factor, "pixels") for size in sizes]
+    return x.reshaped(*join_shape(batch, product([channels, downscale_factor**2]), blocks, data_format))
 
 
 @op("pixel_unshuffle: X -> Out", _pixel_unshuffle_shape, view=True, precision="widest")

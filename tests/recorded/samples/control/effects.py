@@ -53,12 +53,18 @@ def through_one_file(x, y):
     return loaded
 
 
+def asserted(x):
+    L.Assert(L.reduce_sum(x * x) > 0, [x])
+    return L.scale(x, 2.0)
+
+
 SAMPLES = {
     "save and load": Sample(through_a_file, rand(3, 2), grad=False, declared=False),
     # These fit in float16, which Paddle would round towards 0.
     "save and load combined": Sample(
         through_one_file, ragged(floats(1, -2.5, 3), [1, 2]), floats([0.25, 8]), grad=False, declared=False
     ),
+    "Assert": Sample(asserted, rand(3, 2), release="2.4"),
     "Print": Sample(lambda x: L.scale(L.Print(x, summarize=1), 2.0), ragged(rand(3, 2), [1, 2])),
     "py_func": Sample(python_tanh, rand(2, 3), orders=1),
     "py_func of several": Sample(python_pair, ragged(rand(3, 2), [1, 2]), constant(rand(3, 2, salt=1)), orders=1),

@@ -13,7 +13,7 @@ from oarlock.frontend.layers.arrays import (  # noqa: F401
 )
 from oarlock.frontend.layers.branches import *
 from oarlock.frontend.layers.branches import ConditionalBlock, merge_lod_tensor, select_input, split_lod_tensor  # noqa: F401
-from oarlock.frontend.layers.effects import Print
+from oarlock.frontend.layers.effects import Assert, Print
 from oarlock.frontend.layers.logic import *
 from oarlock.frontend.layers.loops import *
 from oarlock.frontend.parameters.helper import LayerHelper
@@ -22,10 +22,10 @@ from oarlock.ir.variable import Variable
 
 # Written out, because mypy cannot follow a sum of other modules' lists.
 __all__ = [
-    "DynamicRNN", "IfElse", "Print", "StaticRNN", "Switch", "While", "array_length", "array_read", "array_write",
-    "autoincreased_step_counter", "case", "cond", "create_array", "equal", "greater_equal", "greater_than", "increment",
-    "is_empty", "less_equal", "less_than", "logical_and", "logical_not", "logical_or", "logical_xor", "not_equal",
-    "reorder_lod_tensor_by_rank", "switch_case", "while_loop",
+    "Assert", "DynamicRNN", "IfElse", "Print", "StaticRNN", "Switch", "While", "array_length", "array_read",
+    "array_write", "autoincreased_step_counter", "case", "cond", "create_array", "equal", "greater_equal",
+    "greater_than", "increment", "is_empty", "less_equal", "less_than", "logical_and", "logical_not", "logical_or",
+    "logical_xor", "not_equal", "reorder_lod_tensor_by_rank", "switch_case", "while_loop",
 ]  # fmt: skip
 
 

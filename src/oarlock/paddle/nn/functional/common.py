@@ -25,11 +25,12 @@ from oarlock.paddle.nn._steps import (
     unsqueeze,
 )
 from oarlock.paddle.nn.functional._dropout import alpha_dropout, dropout, dropout2d, dropout3d
+from oarlock.paddle.nn.functional._margins import class_center_sample
 from oarlock.paddle.nn.functional._resize import interpolate, upsample
 
 __all__ = [
-    "alpha_dropout", "bilinear", "cosine_similarity", "dropout", "dropout2d", "dropout3d", "fold", "interpolate",
-    "label_smooth", "linear", "pad", "unfold", "upsample", "zeropad2d",
+    "alpha_dropout", "bilinear", "class_center_sample", "cosine_similarity", "dropout", "dropout2d", "dropout3d",
+    "fold", "interpolate", "label_smooth", "linear", "pad", "unfold", "upsample", "zeropad2d",
 ]  # fmt: skip
 
 

@@ -25,7 +25,6 @@ from oarlock.paddle.nn._steps import (
     weighted,
 )
 from oarlock.paddle.nn.functional._margins import (
-    class_center_sample,
     cosine_embedding_loss,
     hinge_embedding_loss,
     margin_cross_entropy,
@@ -40,11 +39,11 @@ from oarlock.paddle.nn.functional.activation import relu, sigmoid
 from oarlock.paddle.tensor import arange
 
 __all__ = [
-    "binary_cross_entropy", "binary_cross_entropy_with_logits", "class_center_sample", "cosine_embedding_loss",
-    "cross_entropy", "ctc_loss", "dice_loss", "gaussian_nll_loss", "hinge_embedding_loss", "hsigmoid_loss", "kl_div",
-    "l1_loss", "log_loss", "margin_cross_entropy", "margin_ranking_loss", "mse_loss", "multi_label_soft_margin_loss",
-    "multi_margin_loss", "nll_loss", "npair_loss", "poisson_nll_loss", "rnnt_loss", "sigmoid_focal_loss",
-    "smooth_l1_loss", "soft_margin_loss", "softmax_with_cross_entropy", "square_error_cost", "triplet_margin_loss",
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cosine_embedding_loss", "cross_entropy", "ctc_loss",
+    "dice_loss", "gaussian_nll_loss", "hinge_embedding_loss", "hsigmoid_loss", "kl_div", "l1_loss", "log_loss",
+    "margin_cross_entropy", "margin_ranking_loss", "mse_loss", "multi_label_soft_margin_loss", "multi_margin_loss",
+    "nll_loss", "npair_loss", "poisson_nll_loss", "rnnt_loss", "sigmoid_focal_loss", "smooth_l1_loss",
+    "soft_margin_loss", "softmax_with_cross_entropy", "square_error_cost", "triplet_margin_loss",
     "triplet_margin_with_distance_loss",
 ]  # fmt: skip
 

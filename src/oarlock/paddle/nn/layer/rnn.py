@@ -1,6 +1,6 @@
 """Recurrences over padded sequences."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -35,16 +35,16 @@ def _masked_update(is_active: Variable, new: Variable, old: Variable) -> Variabl
     return binary("mul", new, share, 0) + binary("mul", old, 1 - share, 0)
 
 
-def _run_cell(
+def rnn(
     cell: RNNCellBase,
-    is_reverse: bool,
-    time_major: bool,
     inputs: Nested[Variable],
-    states: Nested[Variable] | None,
-    sequence_length: Variable | None,
-    kwargs: Mapping[str, object],
+    initial_states: Nested[Variable] | None = None,
+    sequence_length: Variable | None = None,
+    time_major: bool = False,
+    is_reverse: bool = False,
+    **kwargs: object,
 ) -> Any:
-    axis = int(not time_major)
+    states, axis = initial_states, int(not time_major)
     if states is None:
         states = cell.get_initial_states(batch_ref=inputs, batch_dim_idx=1 - axis)
     if not current_builder().is_eager:
@@ -64,6 +64,34 @@ def _run_cell(
     return map_structure(lambda *each: layers.stack(list(each), axis), *outputs[order]), states
 
 
+def birnn(
+    cell_fw: RNNCellBase,
+    cell_bw: RNNCellBase,
+    inputs: Nested[Variable],
+    initial_states: Sequence[Nested[Variable]] | None = None,
+    sequence_length: Variable | None = None,
+    time_major: bool = False,
+    **kwargs: object,
+) -> Any:
+    first, second = (None, None) if initial_states is None else initial_states
+    forward, forward_states = rnn(cell_fw, inputs, first, sequence_length, time_major, False, **kwargs)
+    backward, backward_states = rnn(cell_bw, inputs, second, sequence_length, time_major, True, **kwargs)
+    outputs = map_structure(lambda *both: layers.concat(list(both), -1), forward, backward)
+    return outputs, (forward_states, backward_states)
+
+
+def split_states(states: Nested[Variable], bidirectional: bool = False, state_components: int = 1) -> list[Any]:
+    """Turns a stack's states into a list of each layer's, as `RNN` or `BiRNN` takes them."""
+    by_cell = [each if state_components > 1 else each[0] for each in zip(*map(layers.unstack, flatten(states)))]
+    return list(zip(by_cell[::2], by_cell[1::2])) if bidirectional else by_cell
+
+
+def concat_states(states: Nested[Variable], bidirectional: bool = False, state_components: int = 1) -> Any:
+    """The inverse of `split_states`."""
+    stacks = tuple(layers.stack(flatten(states)[at::state_components]) for at in range(state_components))
+    return stacks if state_components > 1 else stacks[0]
+
+
 class RNN(Layer):
     """Runs a cell along the time axis. Past a sequence's length, its state stays as it is."""
 
@@ -78,7 +106,7 @@ class RNN(Layer):
         sequence_length: Variable | None = None,
         **kwargs: object,
     ) -> Any:
-        return _run_cell(self.cell, self.is_reverse, self.time_major, inputs, initial_states, sequence_length, kwargs)
+        return rnn(self.cell, inputs, initial_states, sequence_length, self.time_major, self.is_reverse, **kwargs)
 
 
 class BiRNN(Layer):
@@ -93,14 +121,7 @@ class BiRNN(Layer):
         sequence_length: Variable | None = None,
         **kwargs: object,
     ) -> Any:
-        starts = (None, None) if initial_states is None else initial_states
-        outputs, states = zip(
-            *(
-                _run_cell(cell, is_reverse, self.time_major, inputs, start, sequence_length, kwargs)
-                for cell, is_reverse, start in zip((self.cell_fw, self.cell_bw), (False, True), starts, strict=True)
-            )
-        )
-        return map_structure(lambda *both: layers.concat(list(both), -1), *outputs), states
+        return birnn(self.cell_fw, self.cell_bw, inputs, initial_states, sequence_length, self.time_major, **kwargs)
 
 
 def _weight_list(cells: Sequence[Layer]) -> list[Variable]:
@@ -204,11 +225,9 @@ class RNNBase(LayerList):
     def _run_stepwise(
         self, layer: Layer, x: Variable, states: list[Variable], lengths: Variable | None
     ) -> _LayerResult:
-        by_direction = zip(*(layers.unstack(each, 0, self.num_directions) for each in states))
-        starts = [each if self.state_components == 2 else each[0] for each in by_direction]
-        out, last = layer(x, starts if self.num_directions == 2 else starts[0], lengths)
-        parts = flatten(last)
-        return out, [layers.stack(parts[at :: self.state_components]) for at in range(self.state_components)]
+        layout = self.num_directions == 2, self.state_components
+        out, last = layer(x, split_states(states, *layout)[0], lengths)
+        return out, flatten(concat_states(last, *layout))
 
 
 class SimpleRNN(RNNBase):

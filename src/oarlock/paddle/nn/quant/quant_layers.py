@@ -25,7 +25,7 @@ class MovingAverageAbsMaxScale(Layer):
         self._moving_rate, self._reduce_type = moving_rate, reduce_type
         for part in ("scale", "state", "accum"):
             attr = ParamAttr(unique_name.generate(f"{name or 'outscale'}.{part}"), Constant(0.0), trainable=False)
-            self.add_parameter(f"_{part}", without_gradient(self.create_parameter([1], attr, dtype)))
+            setattr(self, f"_{part}", without_gradient(self.create_parameter([1], attr, dtype)))
 
     def forward(self, input: Variable) -> Variable:
         inputs = {"X": input, "InAccum": self._accum, "InState": self._state}

@@ -12,7 +12,7 @@ from oarlock.frontend.layers.tensors import concat
 from oarlock.ir.dispatch import call
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
-from oarlock.paddle.nn._steps import binary, cast, p_norm, reshape, unary
+from oarlock.paddle.nn._steps import cast, p_norm, reshape, unary
 
 Tensors = VarBase | Iterable[VarBase]
 
@@ -36,10 +36,10 @@ def clip_grad_norm_(
         raise RunError(f"the gradients cannot be clipped, because their norm is {total.numpy().item()}")
     factor = unary("clip", float(max_norm) / (total + 1e-6), min=0.0, max=1.0)
     for each, gradient in pairs:
-        each.grad = binary("mul", gradient, cast(factor, gradient.dtype))
+        each.grad = call("elementwise_mul", {"X": gradient, "Y": cast(factor, gradient.dtype)})
     return total
 
 
 def clip_grad_value_(parameters: Tensors, clip_value: float) -> None:
     for each, gradient in _with_gradients(parameters, "clip_grad_value_"):
-        each.grad = unary("clip", gradient, min=-float(clip_value), max=float(clip_value))
+        each.grad = call("clip", {"X": gradient}, {"min": -float(clip_value), "max": float(clip_value)})
