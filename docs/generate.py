@@ -35,6 +35,7 @@ PACKAGES = {
     "callbacks": "",
     "device": "cuda",
     "hub": "",
+    "incubate.nn": "",
     "onnx": "",
     "profiler": "",
     "utils": "cpp_extension dlpack download",

@@ -150,6 +150,12 @@ def test_reports_leave_the_network_as_it_was():
     assert (list(net.state_dict()), net.used.training, net.frozen.training) == (keys, True, False)
 
 
+def test_a_summary_adds_nothing_to_the_program():
+    with in_mode("static"):
+        assert paddle.summary(nn.Linear(4, 3), (None, 4))["total_params"] == 15
+        assert not paddle.static.default_main_program().global_block().ops
+
+
 def test_a_program_counts_its_linear_layers():
     with in_mode("static"):
         nn.Linear(4, 3, bias_attr=False)(paddle.static.data("x", [None, 4]))

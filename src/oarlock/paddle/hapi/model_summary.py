@@ -45,12 +45,7 @@ def summary(
 def summary_string(
     model: Layer, input_size: InputSize | None = None, dtypes: OneOrMany[DTypeLike] | None = None, input: object = None
 ) -> tuple[str, dict[str, int]]:
-    if input is not None:
-        arguments = [input]
-    elif input_size is not None:
-        made = _random(input_size, dtypes)
-        arguments = made if isinstance(made, list) else [made]
-    else:
+    if input is None and input_size is None:
         raise ArgumentError("summary needs input_size or input")
     rows: dict[str, _Row] = {}
 
@@ -67,6 +62,8 @@ def summary_string(
             is_container = isinstance(layer, (nn.Sequential, nn.LayerList)) or (layer is model and model.sublayers())
             if not is_container or isinstance(layer, (nn.SimpleRNN, nn.LSTM, nn.GRU)):
                 restore.callback(layer.register_forward_post_hook(note).remove)
+        made = _random(input_size, dtypes) if input is None else [input]
+        arguments = made if isinstance(made, list) else [made]
         model(*arguments)
     total, trainable = sum(row.parameters for row in rows.values()), sum(row.trainable for row in rows.values())
     return _report(rows, _count(arguments), total, trainable), {"total_params": total, "trainable_params": trainable}

@@ -228,9 +228,9 @@ PROPERTIES |= dict.fromkeys(("dist_attr", "num_shard", "placements", "process_me
 
 
 def moved(x: Variable, place: Place | str) -> Variable:
-    if builder.current():  # a saved model runs wherever it is loaded
+    if builder.current() or not isinstance(x, VarBase):  # a program runs wherever its executor is
         return x
-    return Tracer(place=place).moved(_eager(x, "moving a tensor"))
+    return Tracer(place=place).moved(x)
 
 
 @_method
