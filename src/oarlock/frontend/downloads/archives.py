@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from oarlock.errors import FormatError
+from oarlock.errors import FormatError, UnsupportedError
 from oarlock.storage.lock import OWN
 
 _DAMAGE = (EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
@@ -36,6 +36,8 @@ def unpack(archive: Path, folder: Path) -> Path:
     folder.mkdir()
     try:
         if tarfile.is_tarfile(archive):
+            if not hasattr(tarfile, "data_filter"):
+                raise UnsupportedError(f"unpacking {archive} safely needs Python 3.10.12, 3.11.4 or later")
             with tarfile.open(archive) as tar:
                 tar.extractall(folder, filter="data")
         else:

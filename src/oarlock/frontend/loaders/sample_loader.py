@@ -83,7 +83,7 @@ class SampleLoader:
         )
         self.feed_list, self.return_list = feed_list, return_list
         # Only their number matters, so a place that is given by name need not exist.
-        listed = places if isinstance(places, (list, tuple)) else [places]
+        listed = places if isinstance(places, Sequence) and not isinstance(places, str) else [places]
         self.places = as_places([CPUPlace() if each is None or isinstance(each, str) else each for each in listed])
         self.num_workers, self.timeout, self.worker_init_fn = num_workers, timeout, worker_init_fn
 

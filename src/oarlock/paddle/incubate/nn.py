@@ -15,7 +15,7 @@ from oarlock.paddle.nn.layer.transformer import _convert_param_attr_to_list
 
 __all__ = ["FusedFeedForward", "FusedMultiHeadAttention", "FusedTransformerEncoderLayer"]
 
-Norm = tuple[Variable, Variable] | tuple[None, None]  # a layer norm's scale and bias
+Norm = tuple[Variable | None, Variable | None]  # a layer norm's scale and bias
 
 
 class _Residual(Layer):
