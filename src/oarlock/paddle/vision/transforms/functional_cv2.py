@@ -50,9 +50,11 @@ def normalize(
     shape = (-1, 1, 1) if data_format == "CHW" else (1, 1, -1)
     centre, spread = (np.asarray(each, np.float32).reshape(shape) for each in (mean, std))
     try:
-        return np.divide(np.subtract(img[..., ::-1] if to_rgb else img, centre), spread)
+        if data_format != "CHW" and img.ndim > 2:  # whole rows, or NumPy would loop over three numbers at a time
+            centre, spread = (each.repeat(img.shape[-2], 1) for each in (centre, spread))
+        return np.subtract(img[..., ::-1] if to_rgb else img, centre, order="C") / spread
     except ValueError:
-        counts = f"{centre.size} means and {spread.size} deviations"
+        counts = f"{np.size(mean)} means and {np.size(std)} deviations"
         advice = "Pillow's images and OpenCV's arrays are HWC. Transpose and ToTensor make them CHW."
         raise ArgumentError(f"{counts} do not fit a {data_format} image of shape {list(img.shape)}", advice) from None
 
