@@ -113,6 +113,11 @@ def interpolate(
     if goal == list(sizes):
         return x.clone()
     out = x if method == "nearest" or x.is_floating_point() else x.float()
+    lines_up_centres = not align_corners and align_mode == 0 and not (factors and scale_sets_step) and min(goal) > 1
+    if method == "bilinear" and lines_up_centres and (first, rank) == (2, 2) and x.dtype == torch.float32:
+        # The common case, in one pass. On one thread ATen takes a slow path for three channels, so they go as images.
+        planes = x.flatten(0, 1).unsqueeze(1) if x.shape[1] == 3 and x.is_contiguous() else x
+        return torch.nn.functional.interpolate(planes, goal, mode="bilinear").view(*x.shape[:2], *goal)
     for place, (size, wanted) in enumerate(zip(sizes, goal)):
         step = 1 / np.float32(factors[place]) if factors and scale_sets_step else size / wanted
         step = np.float32(0 if wanted == 1 else (size - 1) / (wanted - 1) if align_corners else step)

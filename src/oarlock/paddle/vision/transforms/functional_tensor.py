@@ -9,6 +9,7 @@ import numpy as np
 from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import choice
 from oarlock.ir.aliases import FloatOrFloats, IntOrInts, IntOrTensor, NumberOrTensor
+from oarlock.ir.dispatch import call
 from oarlock.ir.types import FLOATING
 from oarlock.ir.variable import Variable
 from oarlock.paddle import tensor as T
@@ -80,20 +81,20 @@ def pad(
     img: Variable, padding: IntOrInts, fill: Fill = 0, padding_mode: str = "constant", data_format: str = "CHW"
 ) -> Variable:
     left, top, right, bottom = _geometry.margins(padding, padding_mode)
+    rows = _row_axis(img, data_format)
+    ends = {rows: (top, bottom), rows + 1: (left, right)}
+    if mode := {"edge": "replicate", "reflect": "reflect"}.get(padding_mode):
+        return _as_batch(functools.partial(F.pad, pad=[left, right, top, bottom], mode=mode), img, data_format)
     if padding_mode == "symmetric":
-        rows = _row_axis(img, data_format)
-        for axis, ends in (rows, (top, bottom)), (rows + 1, (left, right)):
-            img = T.gather(img, T.to_tensor(np.pad(np.arange(img.shape[axis]), ends, "symmetric")), axis)
+        for axis, amounts in ends.items():
+            img = T.gather(img, T.to_tensor(np.pad(np.arange(img.shape[axis]), amounts, "symmetric")), axis)
         return img
-    levels, amounts = np.ravel(fill or 0).astype(float).tolist(), [left, right, top, bottom]
-
-    def padded(batch: Variable) -> Variable:
-        if len(levels) == 1 or padding_mode != "constant":
-            return F.pad(batch, amounts, padding_mode.replace("edge", "replicate"), levels[0])
-        planes = T.split(batch, len(levels), axis=1)
-        return T.concat([F.pad(plane, amounts, value=level) for plane, level in zip(planes, levels)], axis=1)
-
-    return _as_batch(padded, img, data_format)
+    paddings = [amount for axis in range(len(img.shape)) for amount in ends.get(axis, (0, 0))]
+    if not isinstance(fill, list | tuple):
+        return call("pad", {"X": img}, {"paddings": paddings, "pad_value": float(fill or 0)})
+    channels = _channel_axis(img, data_format)
+    planes = zip(T.split(img, len(fill), channels), fill)
+    return T.concat([pad(plane, padding, level, data_format=data_format) for plane, level in planes], channels)
 
 
 def crop(
