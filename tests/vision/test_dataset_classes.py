@@ -52,6 +52,15 @@ def test_translations_have_the_targets_own_words():
     assert [each.tolist() for each in captions[0]] == [[0, 4, 3, 1], [0, 2, 3], [2, 3, 1]]
 
 
+def test_a_corpus_saved_on_windows_reads_the_same():
+    def captions(corpus):
+        return text.WMT16(written("mine.tgz", tar({"wmt16/train": corpus})), "train", 9, 9).src_dict
+
+    assert captions("\ufeffcafé\tKaffee\r\n") == captions("café\tKaffee\n")
+    with pytest.raises(FormatError, match="not UTF-8 text at line 2"):
+        captions("a\tein\ncafé\tKaffee\n".encode("cp1252"))
+
+
 def test_an_empty_review_is_integers(files):
     reviews = text.Imdb(files / "imdb%2FaclImdb_v1.tar.gz", "test")
     assert {(words.dtype.name, len(words) > 0) for words, _ in reviews} == {("int64", True), ("int64", False)}

@@ -1,11 +1,10 @@
 """Penn Treebank sentences. A sample is a tuple of n word ids, or a sentence's ids and the same shifted by one."""
 
-import io
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from oarlock.errors import ArgumentError
-from oarlock.frontend.readers.vocabulary import END, START, UNKNOWN, Word, ranked
+from oarlock.frontend.readers.vocabulary import END, START, UNKNOWN, Word, lines_of, ranked
 from oarlock.ir.aliases import PathLike, Reader
 from oarlock.paddle.dataset import common
 from oarlock.storage.archives import tar_files
@@ -26,7 +25,7 @@ class DataType:
 
 
 def read_lines(path: PathLike, *names: str) -> list[bytes]:
-    return [line for text in tar_files(path, *names) for line in io.BytesIO(text)]
+    return [line for text in tar_files(path, *names) for line in lines_of(text)]
 
 
 def _lines(*names: str) -> list[bytes]:

@@ -1,12 +1,12 @@
 """French and English sentences. A sample is the ids of <s> source <e>, of <s> target, and of target <e>."""
 
-import io
 import itertools
+import string
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from oarlock.errors import ArgumentError
-from oarlock.frontend.readers.vocabulary import END, START, UNKNOWN, SentencePair, sentence_pairs
+from oarlock.frontend.readers.vocabulary import END, START, UNKNOWN, SentencePair, decoded_lines, sentence_pairs
 from oarlock.ir.aliases import PathLike, Reader
 from oarlock.paddle.dataset import common
 from oarlock.storage.archives import tar_files, tar_groups
@@ -26,8 +26,8 @@ _LONGEST = 80
 
 
 def _dictionary(content: bytes, size: int) -> dict[str, int]:
-    lines = itertools.islice(io.BytesIO(content), max(size, 0))
-    return {line.strip().decode(): index for index, line in enumerate(lines)}
+    lines = itertools.islice(decoded_lines(content, "the archive's dictionary"), max(size, 0))
+    return {line.strip(string.whitespace): index for index, line in enumerate(lines)}
 
 
 def read_dictionaries(path: PathLike, size: int) -> list[dict[str, int]]:
