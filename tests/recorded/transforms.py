@@ -102,6 +102,8 @@ CASES = {
     for kind in kinds.split()
 }
 
+CASES["normalized tensor adjust_hue"] = (lambda: KINDS["tensor"]() * 3 - 1, "adjust_hue", [0.2])
+
 
 def observe(make, name, arguments):
     """The result of a function, or three of a class, and then the next draws of both generators."""

@@ -141,12 +141,16 @@ def _is_grey(img: Variable) -> bool:
     return channels == 1
 
 
+def _in_range(values: Variable, img: Variable) -> Variable:
+    return T.clip(values, 0.0, 1.0 if img.dtype in FLOATING else 255.0)
+
+
 def _blend(img: Variable, plain: NumberOrTensor, factor: float) -> Variable:
     """Moves an image from `plain`, at a factor of 0, through itself at 1."""
     if factor < 0:
         raise ArgumentError(f"the factor must not be negative, but is {factor}")
     blended = (_floats(img) - plain) * float(factor) + plain
-    return cast_if_needed(T.clip(blended, 0.0, 1.0 if img.dtype in FLOATING else 255.0), img.dtype)
+    return cast_if_needed(_in_range(blended, img), img.dtype)
 
 
 def adjust_brightness(img: Variable, brightness_factor: float) -> Variable:
@@ -175,8 +179,9 @@ def adjust_hue(img: Variable, hue_factor: float) -> Variable:
     # How far each channel is from the hue at which it starts to fade, in sixths of the circle.
     phase = hue + _per_channel([5 + sixths, 3 + sixths, 1 + sixths], colours)
     phase = phase - 6 * T.floor(phase / 6)
-    turned = value - chroma * T.clip(T.minimum(phase, 4 - phase), 0.0, 1.0)
-    return cast_if_needed(turned, img.dtype)
+    fade = T.clip(T.minimum(phase, 4 - phase), 0.0, 1.0)
+    # As in Paddle, the strongest channel keeps its value even outside the range.
+    return cast_if_needed(T.where(fade > 0, _in_range(value - chroma * fade, img), value), img.dtype)
 
 
 def _points(width: IntOrTensor, height: IntOrTensor, *, centred: bool) -> Variable:
