@@ -90,7 +90,7 @@ def pad(
             img = T.gather(img, T.to_tensor(np.pad(np.arange(img.shape[axis]), amounts, "symmetric")), axis)
         return img
     paddings = [amount for axis in range(len(img.shape)) for amount in ends.get(axis, (0, 0))]
-    if not isinstance(fill, list | tuple):
+    if isinstance(fill, str) or not isinstance(fill, Sequence):
         return call("pad", {"X": img}, {"paddings": paddings, "pad_value": float(fill or 0)})
     channels = _channel_axis(img, data_format)
     planes = zip(T.split(img, len(fill), channels), fill)
