@@ -90,10 +90,11 @@ def pad(
             img = T.gather(img, T.to_tensor(np.pad(np.arange(img.shape[axis]), amounts, "symmetric")), axis)
         return img
     paddings = [amount for axis in range(len(img.shape)) for amount in ends.get(axis, (0, 0))]
-    if isinstance(fill, str) or not isinstance(fill, Sequence):
-        return call("pad", {"X": img}, {"paddings": paddings, "pad_value": float(fill or 0)})
+    levels = np.ravel(fill or 0).astype(float).tolist()
+    if len(levels) == 1:
+        return call("pad", {"X": img}, {"paddings": paddings, "pad_value": levels[0]})
     channels = _channel_axis(img, data_format)
-    planes = zip(T.split(img, len(fill), channels), fill)
+    planes = zip(T.split(img, len(levels), channels), levels)
     return T.concat([pad(plane, padding, level, data_format=data_format) for plane, level in planes], channels)
 
 
