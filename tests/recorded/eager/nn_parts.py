@@ -169,6 +169,7 @@ def subclasses():
     cell._activation = P.nn.functional.relu
     yield cell(x[0])[0], list(P.nn.layer.rnn.RNNBase("GRU", 1, 2).state_dict())
     yield {key: each.stop_gradient for key, each in P.nn.LSTMCell(1, 1, bias_ih_attr=False).state_dict().items()}
+    yield list(P.nn.GRU(1, 1, bias_ih_attr=False).state_dict())
 
 
 @SCENARIOS.add(releases=BOTH)

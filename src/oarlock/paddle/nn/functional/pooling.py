@@ -153,6 +153,7 @@ def max_pool2d(
     data_format: str = "NCHW",
     name: Name = None,
 ) -> Any:
+    """Differs: With `return_mask`, "SAME" pads, where Paddle ignores it. That raises if the two sides would differ."""
     return _pool(2, "max", x, _window_attrs(2, kernel_size, stride, padding, ceil_mode, data_format), return_mask, name)
 
 

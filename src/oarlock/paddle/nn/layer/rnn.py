@@ -152,7 +152,7 @@ class RNNBase(LayerList):
     ) -> None:
         super().__init__()
         cell, *options = _CELLS[choice("mode", mode, *_CELLS)]
-        options += weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
+        attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
         self.mode, self.input_size, self.hidden_size, self.num_layers = mode, input_size, hidden_size, num_layers
         self.num_directions = (
             1 if choice("direction", direction, "forward", "bidirect", "bidirectional") == "forward" else 2
@@ -160,12 +160,13 @@ class RNNBase(LayerList):
         self.time_major, self.dropout, self.state_components = time_major, dropout, 1 + (mode == "LSTM")
         for depth in range(num_layers):
             size = self.num_directions * hidden_size if depth else input_size
-            cells = [cell(size, hidden_size, *options) for _ in range(self.num_directions)]
+            cells = [cell(size, hidden_size, *options, *attrs) for _ in range(self.num_directions)]
             self.append(BiRNN(cells[0], cells[1], time_major) if cells[1:] else RNN(cells[0], False, time_major))
             for each, suffix in zip(cells, ("", "_reverse")):
-                for name, parameter in each._own_parameters():
-                    self.add_parameter(f"{name}_l{depth}{suffix}", parameter)
-        self.could_use_cudnn = len(self._parameters) == 4 * num_layers * self.num_directions
+                for name, attr in zip(("weight_ih", "weight_hh", "bias_ih", "bias_hh"), attrs):
+                    if attr is not False:
+                        self.add_parameter(f"{name}_l{depth}{suffix}", getattr(each, name))
+        self.could_use_cudnn = all(each is not None for each in self._all_weights)
 
     def extra_repr(self) -> str:
         options = {"num_layers": (self.num_layers, 1), "time_major": (self.time_major, 0), "dropout": (self.dropout, 0)}
