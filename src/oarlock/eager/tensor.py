@@ -46,6 +46,7 @@ class VarBase(Variable):
     persistable = False
     _name: str | None = None
     _views: ViewGroup | None = None
+    _window: "VarBase | None" = None
     _on_write: Callable[["VarBase"], None] | None = None  # passes new values on to 2.6's slices and their bases
     _earlier_track: Track | None = None  # that of its uses before `stop_gradient` was set
     _declared = Spec((), VarType.FP32)  # what stands until there are values
@@ -218,6 +219,10 @@ class VarBase(Variable):
     def _share_with(self, view: "VarBase") -> None:
         """From now on a write to either tensor shows in the other. They must hold the same values already."""
         if type(self._data) is type(view._data) is Tensor:
+            if getattr(self._on_write, "source", None):  # a slice of 2.6, which must live on to pass writes along
+                if view._data.data_ptr() != self._data.data_ptr():
+                    return
+                view._window = self
             (self._views or self._new_views()).add(view)
             if watch.recording:
                 watch.recording.viewed(self, view)
@@ -363,8 +368,8 @@ class VarBase(Variable):
 
     def __getstate__(self) -> dict[str, object]:
         state = {**vars(self), "track": Track(self.track.stop), "origin": None, "_earlier_track": None}
-        state.pop("_views", None)
-        state.pop("_on_write", None)
+        for link in ("_views", "_on_write", "_window"):
+            state.pop(link, None)
         return state | {"_data": copy.deepcopy(self._data)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

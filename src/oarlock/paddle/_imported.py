@@ -71,6 +71,22 @@ _TAKEN = {
     "param_attr": {"initializer": "Constant Xavier"},
     "regularizer": {"": "framework"},
 }
+# The same for `paddle.tensor`, with the other modules named in full.
+_TAKEN_BY_TENSOR = {
+    "": {
+        "fluid.layers": "create_parameter create_tensor fill_constant",
+        "signal": "istft stft",
+        "tensor._methods": "sigmoid sigmoid_ uniform_",
+        "tensor.to_string": "set_printoptions",
+    },
+    "creation": {"fluid.layers": "create_global_var create_parameter create_tensor fill_constant"},
+    "manipulation": {
+        "fluid.layers": "tensor_array_to_tensor",
+        "tensor": "transpose",
+        "tensor._methods": "fill_ fill_diagonal_ fill_diagonal_tensor fill_diagonal_tensor_ zero_",
+    },
+    "math": {"tensor": "cast cast_ combinations multiplex take", "tensor.ops": "sigmoid sigmoid_"},
+}
 
 
 def _in_fluid(module: str) -> str:
@@ -97,5 +113,11 @@ HOMES |= {
         "dygraph.io": "TranslatedLayer",
         "dygraph.jit": "ProgramTranslator StaticFunction load not_to_static save set_code_level set_verbosity",
     }.items()
+    for name in names.split()
+}
+HOMES |= {
+    (f"tensor.{module}".rstrip("."), name): home
+    for module, taken in _TAKEN_BY_TENSOR.items()
+    for home, names in taken.items()
     for name in names.split()
 }

@@ -19,6 +19,7 @@ from oarlock.paddle.tensor._matrices import *
 from oarlock.paddle.tensor.array import *
 from oarlock.paddle.tensor.attribute import *
 from oarlock.paddle.tensor.creation import *
+from oarlock.paddle.tensor.einsum import *
 from oarlock.paddle.tensor.linalg import *
 from oarlock.paddle.tensor.logic import *
 from oarlock.paddle.tensor.manipulation import *
