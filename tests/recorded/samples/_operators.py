@@ -33,7 +33,7 @@ def named(x):
     return fluid.layers.scale(x, name="result")
 
 
-def function_sample(build, *feeds, **options):
+def function_sample(build, *feeds, release="2.4", **options):
     """The copy hides the names of the temporaries, which differ where a function is composed otherwise."""
 
     def copied(*inputs):
@@ -41,7 +41,7 @@ def function_sample(build, *feeds, **options):
         with fluid.unique_name.guard("copy_"):
             return [fluid.layers.assign(each) for each in (made if isinstance(made, (list, tuple)) else [made])]
 
-    return Sample(copied, *feeds, release="2.4", **options)
+    return Sample(copied, *feeds, release=release, **options)
 
 
 def functions(*names):

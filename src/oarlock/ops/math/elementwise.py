@@ -108,20 +108,22 @@ def minimum(x: Tensor, y: Tensor, *, axis: int = -1) -> Tensor:
     return torch.minimum(*align(x, y, axis))
 
 
-def _route(x_won: Tensor, x: Tensor, y: Tensor, d_out: Tensor, axis: int) -> Gradients:
-    """Sends each gradient to the operand that was selected. A tie selects y."""
-    d_x, d_y = torch.where(x_won, d_out, 0), torch.where(x_won, 0, d_out)
+def _route(x_won: Tensor, y_won: Tensor, x: Tensor, y: Tensor, d_out: Tensor, axis: int) -> Gradients:
+    """Sends each gradient to the operand that was selected. A tie selects y, and a NaN neither."""
+    d_x, d_y = torch.where(x_won, d_out, 0), torch.where(y_won, d_out, 0)
     return unbroadcast(d_x, x.shape, axis, is_y=False), unbroadcast(d_y, y.shape, axis, is_y=True)
 
 
 @gradient("elementwise_max")
 def maximum_grad(x: Tensor, y: Tensor, d_out: Tensor, *, axis: int) -> Gradients:
-    return _route(torch.gt(*align(x, y, axis)), x, y, d_out, axis)
+    a, b = align(x, y, axis)
+    return _route(a > b, a <= b, x, y, d_out, axis)
 
 
 @gradient("elementwise_min")
 def minimum_grad(x: Tensor, y: Tensor, d_out: Tensor, *, axis: int) -> Gradients:
-    return _route(torch.lt(*align(x, y, axis)), x, y, d_out, axis)
+    a, b = align(x, y, axis)
+    return _route(a < b, a >= b, x, y, d_out, axis)
 
 
 @op(

@@ -7,7 +7,8 @@ from torch import Size, Tensor
 
 from oarlock.ir.attributes import Ints, Longs
 from oarlock.ir.schema import TensorAttr
-from oarlock.ir.types import Shape, Spec, VarType
+from oarlock.ir.types import Shape, Spec, VarType, as_dtype
+from oarlock.kernels.tensors import torch_dtype
 from oarlock.ops.define import gradient, op
 from oarlock.ops.shapes import (
     known,
@@ -197,3 +198,16 @@ def _flip_shape(x: Spec, *, dims: Ints, axis: Ints) -> Spec:
 def flip(x: Tensor, *, dims: Ints = (), axis: Ints = ()) -> Tensor:
     """Reverses along `dims`, which 2.x calls `axis`."""
     return x.flip([*dims, *axis])
+
+
+def _reinterpreted_shape(x: Spec, *, dtype: int) -> Spec:
+    old, new = torch_dtype(x.dtype).itemsize, torch_dtype(dtype).itemsize
+    if old == new or x.shape[-1:] == (-1,):
+        return Spec(x.shape, as_dtype(dtype))
+    require(x.rank > 0 and x.shape[-1] * old % new == 0, f"the last axis must hold a multiple of {new} bytes")
+    return Spec((*x.shape[:-1], x.shape[-1] * old // new), as_dtype(dtype))
+
+
+@op("view_dtype: input -> out~", _reinterpreted_shape, grad=False)
+def view_dtype(x: Tensor, *, dtype: int = VarType.FP32) -> Tensor:
+    return x.clone(memory_format=torch.contiguous_format).view(torch_dtype(dtype))

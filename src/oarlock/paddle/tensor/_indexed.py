@@ -90,7 +90,10 @@ def masked_fill(x: Variable, mask: Variable, value: NumberOrTensor, name: Name =
 def fill_diagonal_tensor(
     x: Variable, y: Variable, offset: int = 0, dim1: int = 0, dim2: int = 1, name: Name = None
 ) -> Variable:
-    """Replaces a diagonal. The last axis of y runs along it."""
+    """Replaces a diagonal. The last axis of y runs along it.
+
+    Differs: y gets a gradient.
+    """
     attrs = {"offset": offset, "dim1": axis_of(x, dim1), "dim2": axis_of(x, dim2)}
     return apply("fill_diagonal_tensor", {"X": x, "Y": layers.unsqueeze(y, [0]) if rank_of(y) == 1 else y}, attrs, name)
 

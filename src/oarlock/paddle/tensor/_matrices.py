@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from oarlock.errors import ArgumentError
 from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply, choice
+from oarlock.frontend.places import get_device
 from oarlock.ir.aliases import NumberOrTensor
 from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import COMPLEX, REAL_PART, VarType
@@ -29,7 +30,10 @@ Tensors = tuple[Variable, ...]
 
 
 def svd(x: Variable, full_matrices: bool = False, name: Name = None) -> Tensors:
-    """Returns U, the singular values, and the conjugate transpose of V."""
+    """Returns U, the singular values, and the conjugate transpose of V.
+
+    Differs: a pair of singular vectors may have the opposite signs.
+    """
     return apply("svd", {"X": x}, {"full_matrices": full_matrices}, name)
 
 
@@ -114,8 +118,7 @@ def lstsq(
 ) -> Tensors:
     """Returns the least-squares solution, residuals, rank and singular values. What a driver lacks is empty."""
     if driver is None:
-        on_gpu = getattr(current_builder(), "device", None) and current_builder().device.type == "cuda"  # type: ignore[attr-defined]
-        driver = "gels" if on_gpu else "gelsy"
+        driver = "gelsy" if get_device() == "cpu" else "gels"
     if rcond is None:
         rcond = (1e-15 if x.dtype == VarType.FP64 else 1e-7) * max(1, *x.spec.shape[-2:])
     attrs = {"rcond": rcond, "driver": choice("driver", driver, "gels", "gelsd", "gelss", "gelsy")}
@@ -211,7 +214,10 @@ def corrcoef(x: Variable, rowvar: bool = True, name: Name = None) -> Variable:
 
 
 def householder_product(x: Variable, tau: Variable, name: Name = None) -> Variable:
-    """The first columns of the product of the reflections whose vectors lie below the diagonal of x."""
+    """The first columns of the product of the reflections whose vectors lie below the diagonal of x.
+
+    Differs: x is left as it was. Paddle sets its diagonal to 1.
+    """
     if rank_of(x) < 2 or rank_of(tau) != rank_of(x) - 1 or not tau.shape[-1] <= x.shape[-1] <= x.shape[-2]:
         raise ArgumentError(f"expected tall matrices with a tau for at most each column, but got {x.spec}, {tau.spec}")
     out = eye(x.shape[-2], x.shape[-1], x.dtype) + zeros([size_along(x, at) for at in range(rank_of(x))], x.dtype)

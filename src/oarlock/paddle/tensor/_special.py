@@ -50,12 +50,11 @@ def multigammaln(x: Variable, p: int, name: Name = None) -> Variable:
 
 
 def logaddexp(x: Variable, y: Variable, name: Name = None) -> Variable:
-    x, y = broadcast_together(_as_float(x), _as_float(y))
-    larger = ops.maximum(x, y)
+    x, y = _as_float(x), _as_float(y)
+    is_x = x > y
+    larger, smaller = where(is_x, x, y), where(is_x, y, x)
     shift = where(ops.isinf(larger), 0.0, larger)  # or two like infinities would give NaN
-    gap = (x - shift) - (y - shift)
-    smooth = larger + ops.log1p(ops.exp(ops.minimum(x, y) - shift))
-    return where(ops.isnan(gap) | ops.isinf(larger), larger, smooth)
+    return ops.add(larger, ops.log1p(ops.exp(smaller - shift)), name)
 
 
 def hypot(x: Variable, y: Variable, name: Name = None) -> Variable:
