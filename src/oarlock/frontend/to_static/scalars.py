@@ -7,9 +7,11 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
+from oarlock.frontend.default_dtype import get_default_dtype
 from oarlock.frontend.layers.shapes import reshape
-from oarlock.frontend.layers.tensors import assign, cast, fill_constant
+from oarlock.frontend.layers.tensors import assign, cast, concat, fill_constant
 from oarlock.frontend.to_static.builder import constant, is_symbolic, require_internal, translation_error
+from oarlock.ir.aliases import DTypeLike
 from oarlock.ir.dialect import dialect
 from oarlock.ir.dispatch import call
 from oarlock.ir.types import FLOATING, Shape, VarType, as_dtype, dtype_name
@@ -142,6 +144,24 @@ def number_of(x: Variable, dtype: VarType) -> SymbolicNumber:
     if x.spec.shape and not scalar_shape():
         x = reshape(x, [])
     return retyped(cast(x, dtype))
+
+
+def are_numbers(data: object) -> bool:
+    """Whether this is a Python number or a flat list of them, of which at least one is known only at run time."""
+    items = data if isinstance(data, (list, tuple)) else [data]
+    kinds = {type(each) for each in items}
+    return SymbolicNumber in kinds and kinds <= {SymbolicNumber, bool, int, float}
+
+
+def tensor_of_numbers(data: Any, dtype: DTypeLike | None) -> Variable:
+    """`to_tensor` for those. Python's floats get the default precision."""
+    is_listed = isinstance(data, (list, tuple))
+    if dtype is None:
+        widest = np.result_type(*(dtype_name(dtype_of(each)) for each in (data if is_listed else [data])))
+        dtype = get_default_dtype() if widest.kind == "f" else widest
+    if not is_listed:
+        return cast(data, dtype)
+    return concat([reshape(as_variable(each, as_dtype(dtype)), [1]) for each in data])
 
 
 def common_dtype(x: object, y: object) -> VarType:

@@ -13,6 +13,7 @@ from oarlock.frontend.dygraph.base import Tracer, to_variable
 from oarlock.frontend.layers.common import apply, without_gradient
 from oarlock.frontend.layers.matrices import diag_embed
 from oarlock.frontend.places import Place, place_named
+from oarlock.frontend.to_static.scalars import are_numbers, tensor_of_numbers
 from oarlock.ir.aliases import ArrayLike, DTypeLike, IntOrTensor, NumberOrTensor, ShapeOrTensor
 from oarlock.ir.arithmetic import loses_digits
 from oarlock.ir.dialect import dialect
@@ -43,7 +44,9 @@ def to_tensor(
     builder: Any = current_builder()
     if isinstance(data, LoDTensor) and builder.is_eager:
         data = to_variable(data)
-    if isinstance(data, Variable):
+    if not builder.is_eager and are_numbers(data):
+        made = tensor_of_numbers(data, dtype)
+    elif isinstance(data, Variable):
         made = data._detached_copy() if builder.is_eager and isinstance(data, VarBase) else layers.assign(data)
     elif not builder.is_eager and isinstance(data, (list, tuple)) and (held := _tensors_in(data)):
         made = layers.stack([_element(each, held[0], dtype) for each in data])
