@@ -22,6 +22,15 @@ def test_neighbours_are_drawn_evenly_and_without_replacement():
     assert_allclose(np.bincount(ids.numpy()) / DRAWS, [0.5, 0.5, 0.5, 0.5, 1], atol=0.04)
 
 
+def test_a_seed_repeats_the_draws():
+    def draws():
+        paddle.seed(5)
+        neighbours = geometric.sample_neighbors(T(ROW), T(STARTS), T([0] * 20), 1)[0]
+        return neighbours.tolist(), paddle.distribution.Beta(1.0, 2.0).sample([3]).tolist()
+
+    assert draws() == draws()
+
+
 def test_a_neighbour_is_drawn_in_proportion_to_its_weight():
     paddle.seed(1)
     drawn, _ = geometric.weighted_sample_neighbors(T(ROW), T(STARTS), T([1.0, 0, 3, 6, 1]), T([0] * DRAWS), 1)

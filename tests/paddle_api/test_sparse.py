@@ -42,6 +42,19 @@ def test_a_leaf_gets_a_sparse_gradient():
     close(x.grad, [[0, 0, 5], [3, 0, 0]])
 
 
+def test_a_dense_axis_moves_to_the_front():
+    a = thinned(2, 3, 4)
+    close(sparse.transpose(T(a).to_sparse_coo(2), [2, 0, 1]), a.transpose(2, 0, 1))
+
+
+def test_saving_one_is_refused_and_the_old_file_stays(tmp_path):
+    paddle.save({"x": T([1.0])}, path := str(tmp_path / "x"))
+    for each in (x := T(thinned(3, 4)).to_sparse_csr()), {"x": x}, [x]:
+        with pytest.raises(OarlockError, match="sparse"):
+            paddle.save(each, path)
+    assert paddle.load(path)["x"].tolist() == [1.0]
+
+
 def test_a_tensor_with_no_entries():
     x = paddle.zeros([1, 3, 3, 2]).to_sparse_coo(3)
     close(

@@ -151,7 +151,10 @@ class VarBase(Variable):
         return self
 
     def values(self) -> Tensor:
-        """The torch tensor itself, which the caller must not change."""
+        """The torch tensor itself, which the caller must not change.
+
+        Paddle's sparse tensors override it. Where one may be given, `VarBase.values(x)` refuses it.
+        """
         watch.interrupt(_READS_VALUE)
         if self._data is None:
             raise RunError(f"'{self.name}' has no value yet")

@@ -67,7 +67,7 @@ def _is_plain_dict(value: object) -> bool:
 
 
 def _stored(tensor: VarBase | LoDTensor) -> tensor_file.Stored:
-    return as_stored(Cell(tensor.values()) if isinstance(tensor, VarBase) else tensor.cell)
+    return as_stored(Cell(VarBase.values(tensor)) if isinstance(tensor, VarBase) else tensor.cell)
 
 
 def _array(value: object) -> object:

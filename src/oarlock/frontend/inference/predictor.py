@@ -94,7 +94,9 @@ class ZeroCopyTensor:
     def share_external_data(self, data: LoDTensor | VarBase) -> None:
         if not isinstance(data, (LoDTensor, VarBase)):
             raise ArgumentTypeError(f"share_external_data takes a tensor, but got {type(data).__name__}")
-        self._tensors.put(self._name, LoDTensor(Cell(data.values(), data.lod)) if isinstance(data, VarBase) else data)
+        self._tensors.put(
+            self._name, LoDTensor(Cell(VarBase.values(data), data.lod)) if isinstance(data, VarBase) else data
+        )
 
     def set_lod(self, lod: Sequence[Sequence[int]]) -> None:
         tensor = LoDTensor(Cell(self._tensors.get(self._name).cell.value))

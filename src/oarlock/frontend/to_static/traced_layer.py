@@ -61,7 +61,7 @@ class TracedLayer:
 
     def _current_scope(self) -> Scope:
         for name, tensor in self._held.items():
-            self._scope.var(name).store(tensor.values(), tensor.lod)
+            self._scope.var(name).store(VarBase.values(tensor), tensor.lod)
         return self._scope
 
     def __call__(self, inputs: Sequence[Variable | np.ndarray]) -> list[Any]:

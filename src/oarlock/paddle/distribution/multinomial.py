@@ -22,6 +22,7 @@ from oarlock.paddle.nn import functional as F
 
 
 class Multinomial(Distribution):
+    total_count: int
     probs: Variable  # type: ignore[assignment]
 
     def __init__(self, total_count: int, probs: Variable) -> None:

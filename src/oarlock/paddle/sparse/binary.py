@@ -9,11 +9,12 @@ from oarlock.ir.types import INEXACT
 from oarlock.ir.variable import Variable
 from oarlock.paddle import linalg, tensor
 from oarlock.paddle._arguments import Name, cast_if_needed, rank_of, size_along
-from oarlock.paddle.sparse.unary import as_sparse, transpose
+from oarlock.paddle.sparse.unary import transpose
 from oarlock.paddle.tensor.sparse import (
     COO,
     SparseTensor,
     added_up,
+    as_sparse,
     at_places,
     axes_of,
     distinct,
@@ -136,7 +137,8 @@ def pca_lowrank(
     x: SparseTensor, q: int | None = None, center: bool = True, niter: int = 2, name: Name = None
 ) -> tuple[Variable, Variable, Variable]:
     """Estimates U, S and V for the first `q` components of a matrix, by `niter` rounds of subspace iteration."""
-    if rank_of(as_sparse(x)) != 2 or not 0 <= (q := min(6, *x.shape) if q is None else q) <= min(x.shape) or niter < 0:
+    q = min(6, *as_sparse(x).shape) if q is None else q
+    if rank_of(as_sparse(x)) != 2 or not 0 <= q <= min(x.shape) or niter < 0:
         raise ArgumentError(f"expected a matrix, a q within its sizes and niter >= 0, but got {x.spec}, {q}, {niter}")
     transposed = transpose(x, [1, 0])
 

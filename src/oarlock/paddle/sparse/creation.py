@@ -76,7 +76,7 @@ def sparse_csr_tensor(
 
 def _integers(argument: str, given: _Data, rank: int, place: Place | str | None) -> Variable:
     if not isinstance(given, Variable):
-        given = tensor.to_tensor(given, None if np.size(given) else "int64", place)
+        given = tensor.to_tensor(given, None if np.asarray(given).size else "int64", place)
     if given.dtype not in _INTEGERS:
         raise ArgumentTypeError(f"{argument} must be integers, but got {given.spec}")
     if rank_of(given) != rank:

@@ -1,17 +1,18 @@
 """Functions of one sparse tensor. Those of each element apply to the stored values alone."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from oarlock.errors import ArgumentError, ArgumentTypeError
+from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import named
 from oarlock.ir.aliases import DTypeLike, IntOrInts, IntOrTensor
 from oarlock.ir.types import INEXACT
 from oarlock.ir.variable import Variable
 from oarlock.paddle import tensor
-from oarlock.paddle._arguments import Name, as_list, axis_of, cast_if_needed, rank_of
-from oarlock.paddle.tensor.sparse import CSR, SparseTensor, axes_of, selected, true_places, unraveled
+from oarlock.paddle._arguments import Name, as_list, axis_of, cast_if_needed, rank_of, tensor_of
+from oarlock.paddle.tensor.sparse import CSR, SparseTensor, as_sparse, axes_of, selected, true_places, unraveled
 
 __all__ = [
     "abs", "asin", "asinh", "atan", "atanh", "cast", "coalesce", "deg2rad", "expm1", "isnan", "log1p", "neg", "pow",
@@ -21,12 +22,6 @@ __all__ = [
 
 class _OfEach(Protocol):
     def __call__(self, x: Variable, name: Name = None) -> SparseTensor: ...
-
-
-def as_sparse(x: object) -> SparseTensor:
-    if not isinstance(x, SparseTensor):
-        raise ArgumentTypeError("expected a sparse tensor", "A dense tensor's to_sparse_coo makes one.")
-    return x
 
 
 def of_each(function: Callable[..., Variable]) -> _OfEach:
@@ -63,10 +58,20 @@ def _moved(x: SparseTensor, coordinates: Variable, entries: Variable, sizes: Seq
     return made.in_layout(CSR) if x.layout == CSR else made
 
 
+def _with_all_axes_sparse(x: SparseTensor) -> SparseTensor:
+    width = math.prod(x.sizes[x.sparse_rank :])
+    places = tensor.unsqueeze(x.flat_places() * width, 1) + tensor.arange(width, dtype="int64")
+    coordinates = cast_if_needed(unraveled(tensor.flatten(places), x.sizes), x.coordinates.dtype)
+    return SparseTensor(coordinates, tensor.flatten(x.entries), x.sizes)
+
+
 def transpose(x: SparseTensor, perm: Sequence[int], name: Name = None) -> SparseTensor:
+    """Differs: dense axes may move in front of sparse ones, and then become sparse."""
     count, perm = as_sparse(x).sparse_rank, [axis_of(x, axis) for axis in perm]
-    if sorted(perm[:count]) + sorted(perm[count:]) != list(range(rank_of(x))):
-        raise ArgumentError(f"perm must list the {count} sparse axes and then any dense ones, but got {perm}")
+    if sorted(perm) != list(range(rank_of(x))):
+        raise ArgumentError(f"perm must list each of the {rank_of(x)} axes once, but got {perm}")
+    if max(perm[:count]) >= count:
+        x, count = _with_all_axes_sparse(x), len(perm)
     axes, entries = (
         axes_of(x.coordinates),
         tensor.transpose(x.entries, [0, *(axis - count + 1 for axis in perm[count:])]),
@@ -79,7 +84,10 @@ def reshape(x: SparseTensor, shape: Sequence[int], name: Name = None) -> SparseT
     dense, total = as_sparse(x).sizes[x.sparse_rank :], math.prod(x.sizes)
     sizes = [x.sizes[axis] if size == 0 else size for axis, size in enumerate(shape)]
     if -1 in shape:
-        sizes[list(shape).index(-1)] = total // -math.prod(sizes)
+        others = -math.prod(sizes)
+        if isinstance(others, Variable):
+            total = tensor_of(total, "int64")
+        sizes[list(shape).index(-1)] = operator.floordiv(total, others)
     count = len(sizes) - len(dense)
     if list(shape).count(-1) > 1 or (-1 not in x.shape and (math.prod(sizes) != total or sizes[count:] != dense)):
         raise ArgumentError(f"a sparse {x.spec} with {len(dense)} dense axes cannot take the shape {list(shape)}")

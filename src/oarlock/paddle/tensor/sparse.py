@@ -22,7 +22,8 @@ from oarlock.paddle.tensor import _table, creation, manipulation, search
 from oarlock.paddle.tensor import math as maths
 
 __all__ = [
-    "is_same_shape", "is_sparse", "is_sparse_coo", "is_sparse_csr", "to_dense", "to_sparse_coo", "to_sparse_csr",
+    "cols", "crows", "indices", "is_same_shape", "is_sparse", "is_sparse_coo", "is_sparse_csr", "nnz", "to_dense",
+    "to_sparse_coo", "to_sparse_csr",
 ]  # fmt: skip
 
 COO, CSR = VarType.SPARSE_COO, VarType.SPARSE_CSR
@@ -38,7 +39,7 @@ class SparseTensor(VarBase):
         self.coordinates, self.entries, self.sizes, self.layout = coordinates, entries, list(sizes), layout
 
     @property
-    def _data(self) -> NoReturn:  # type: ignore[override]
+    def _data(self) -> NoReturn:
         raise ArgumentTypeError("expected a dense tensor, but got a sparse one", "Use paddle.sparse, or to_dense().")
 
     @property
@@ -74,9 +75,13 @@ class SparseTensor(VarBase):
         self.entries.stop_gradient = value
 
     @property
-    def grad(self) -> "SparseTensor | None":  # type: ignore[override]
+    def grad(self) -> VarBase | None:
         gradient = cast(VarBase, self.entries).grad
         return None if gradient is None else self.holding(gradient)
+
+    @grad.setter
+    def grad(self, value: VarBase | None) -> None:
+        cast(VarBase, self.entries).grad = None if value is None else cast(VarBase, as_sparse(value).entries)
 
     @property
     def sparse_rank(self) -> int:
@@ -98,28 +103,6 @@ class SparseTensor(VarBase):
 
     def values(self) -> Variable:  # type: ignore[override]
         return self.entries
-
-    def nnz(self) -> int:
-        return self.entries.shape[0]
-
-    def indices(self) -> Variable:
-        return self._coordinates_of(COO, "indices")
-
-    def cols(self) -> Variable:
-        return self._coordinates_of(CSR, "cols")[-1]
-
-    def crows(self) -> Variable:
-        """Where each row's entries start, and the last row's end. It counts from 0 again for each matrix."""
-        *batch, rows = axes_of(self._coordinates_of(CSR, "crows"))[:-1]
-        sizes = [*self.sizes[:-2], self.sizes[-2] + 1]
-        ends = added_up(creation.ones_like(rows), raveled([*batch, rows + 1], sizes), math.prod(sizes))
-        counted = maths.cumsum(manipulation.reshape(ends, sizes), -1)
-        return cast_if_needed(manipulation.flatten(counted), self.coordinates.dtype)
-
-    def _coordinates_of(self, layout: VarType, method: str) -> Variable:
-        if self.layout != layout:
-            raise ArgumentTypeError(f"a {self.layout.name} tensor has no {method}")
-        return self.coordinates
 
     def numpy(self) -> np.ndarray:
         return to_dense(self).numpy()
@@ -154,6 +137,14 @@ class SparseTensor(VarBase):
         return ", \n".join(lines) + ")"
 
     __str__ = __repr__
+
+
+def as_sparse(x: object, layout: VarType | None = None) -> SparseTensor:
+    if not isinstance(x, SparseTensor):
+        raise ArgumentTypeError("expected a sparse tensor", "A dense tensor's to_sparse_coo makes one.")
+    if layout not in (None, x.layout):
+        raise ArgumentTypeError(f"expected a {layout} tensor, but got a {x.layout} one")
+    return x
 
 
 def axes_of(coordinates: Variable) -> list[Variable]:
@@ -196,6 +187,28 @@ def true_places(mask: Variable) -> Variable:
 def at_places(places: Variable, entries: Variable, like: SparseTensor, layout: VarType) -> SparseTensor:
     coordinates = unraveled(places, like.sizes[: like.sparse_rank])
     return SparseTensor(cast_if_needed(coordinates, like.coordinates.dtype), entries, like.sizes, layout)
+
+
+def nnz(x: Variable) -> int:
+    return as_sparse(x).entries.shape[0]
+
+
+def indices(x: Variable) -> Variable:
+    return as_sparse(x, COO).coordinates
+
+
+def cols(x: Variable) -> Variable:
+    return as_sparse(x, CSR).coordinates[-1]
+
+
+def crows(x: Variable) -> Variable:
+    """Where each row's entries start, and the last row's end. It counts from 0 again for each matrix."""
+    x = as_sparse(x, CSR)
+    *batch, rows, _ = axes_of(x.coordinates)
+    sizes = [*x.sizes[:-2], x.sizes[-2] + 1]
+    ends = added_up(creation.ones_like(rows), raveled([*batch, rows + 1], sizes), math.prod(sizes))
+    counted = maths.cumsum(manipulation.reshape(ends, sizes), -1)
+    return cast_if_needed(manipulation.flatten(counted), x.coordinates.dtype)
 
 
 def is_sparse(x: Variable) -> bool:

@@ -93,7 +93,8 @@ class ESC50(AudioClassificationDataset):
         except (KeyError, TypeError, ValueError) as error:
             raise FormatError(f"{table} needs a filename, fold, target and category in each row: {error}") from None
         self.label_list = [names.get(label, "") for label in range(max(names, default=-1) + 1)]
-        super().__init__(*_chosen(clips, mode, split), feat_type, **kwargs)
+        files, labels = _chosen(clips, mode, split)
+        super().__init__(files, labels, feat_type, **kwargs)
 
 
 class TESS(AudioClassificationDataset):
@@ -120,7 +121,8 @@ class TESS(AudioClassificationDataset):
         _require_fold(split, n_folds)
         paths = sorted(_unpacked("TESS_Toronto_emotional_speech_set", archive or self.archive).rglob("[!.]*.wav"))
         clips = [(path, self._label(path), at % n_folds + 1) for at, path in enumerate(paths)]
-        super().__init__(*_chosen(clips, mode, split), feat_type, **kwargs)
+        files, labels = _chosen(clips, mode, split)
+        super().__init__(files, labels, feat_type, **kwargs)
 
     def _label(self, path: Path) -> int:
         if (emotion := path.stem.rpartition("_")[2]) not in self.label_list:

@@ -30,7 +30,7 @@ def save_persistables(
     """
 
     def write(tensor: VarBase, file: BinaryIO) -> None:
-        tensor_file.write_record(file, as_stored(Cell(tensor.values(), tensor.lod)))
+        tensor_file.write_record(file, as_stored(Cell(VarBase.values(tensor), tensor.lod)))
 
     if not (isinstance(model_dict, Mapping) and all(isinstance(each, VarBase) for each in model_dict.values())):
         raise ArgumentTypeError("save_persistables takes a dict of tensors, such as model.state_dict()")
@@ -55,7 +55,7 @@ def save_persistables(
 
 
 def saved_array(value: object) -> np.ndarray | Any:
-    return as_stored(Cell(value.values())).array if isinstance(value, VarBase) else value
+    return as_stored(Cell(VarBase.values(value))).array if isinstance(value, VarBase) else value
 
 
 def load_persistables(dirname: PathLike = "save_dir") -> tuple[dict[str, VarBase], dict[str, Any]]:

@@ -12,11 +12,11 @@ from oarlock.ir.aliases import IntOrInts, PaddingLike
 from oarlock.ir.variable import Variable
 from oarlock.paddle import tensor
 from oarlock.paddle._arguments import cast_if_needed, rank_of, size_along
-from oarlock.paddle.sparse.unary import as_sparse
 from oarlock.paddle.tensor.sparse import (
     COO,
     SparseTensor,
     added_up,
+    as_sparse,
     axes_of,
     distinct,
     raveled,

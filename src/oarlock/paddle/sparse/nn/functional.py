@@ -10,8 +10,17 @@ from oarlock.paddle._arguments import Name, axis_of, size_along
 from oarlock.paddle.nn import functional as F
 from oarlock.paddle.sparse.binary import masked_matmul, matmul
 from oarlock.paddle.sparse.nn._windows import Windows, as_points, convolve
-from oarlock.paddle.sparse.unary import as_sparse, of_each
-from oarlock.paddle.tensor.sparse import SparseTensor, added_up, axes_of, distinct, raveled, selected, true_places
+from oarlock.paddle.sparse.unary import of_each
+from oarlock.paddle.tensor.sparse import (
+    SparseTensor,
+    added_up,
+    as_sparse,
+    axes_of,
+    distinct,
+    raveled,
+    selected,
+    true_places,
+)
 
 __all__ = [
     "attention", "conv2d", "conv3d", "leaky_relu", "max_pool3d", "relu", "relu6", "softmax", "subm_conv2d",

@@ -12,8 +12,7 @@ from oarlock.paddle import nn
 from oarlock.paddle._arguments import Name
 from oarlock.paddle.sparse.nn import functional as F
 from oarlock.paddle.sparse.nn._windows import as_points, convolve
-from oarlock.paddle.sparse.unary import as_sparse
-from oarlock.paddle.tensor.sparse import SparseTensor
+from oarlock.paddle.tensor.sparse import SparseTensor, as_sparse
 
 __all__ = [
     "BatchNorm", "Conv2D", "Conv3D", "LeakyReLU", "MaxPool3D", "ReLU", "ReLU6", "Softmax", "SubmConv2D", "SubmConv3D",
