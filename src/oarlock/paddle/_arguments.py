@@ -99,6 +99,9 @@ def broadcast_together(*tensors: Variable) -> list[Variable]:
     """Broadcasts tensors to one shape. Adding zeros like each of them finds that shape even if sizes are unknown."""
     zeros = [call("fill_any_like", {"X": each}, {"dtype": VarType.INT32}) for each in tensors]
     like = functools.reduce(layers.elementwise_add, zeros)
+    if -1 in like.spec.shape:  # which Paddle 2.4 cannot run in `expand_as_v2`
+        sizes = sizes_of(like)
+        return [apply("expand_v2", {"X": each}, {"shape": sizes}, layer="expand") for each in tensors]
     return [apply("expand_as_v2", {"X": each, "Y": like}, {"target_shape": like.spec.shape}) for each in tensors]
 
 

@@ -3,6 +3,7 @@
 No memory is shared. A window remembers how it was read from its base, and writes are passed along those links.
 """
 
+import functools
 import math
 import weakref
 from collections.abc import Callable
@@ -29,7 +30,8 @@ class _Source(NamedTuple):
     def base_with(self, window: Variable) -> Variable:
         """The base with the window's values. Reading a tensor of positions shows where they belong."""
         places = self.read(layers.reshape(layers.range(0, math.prod(self.shape), 1, "int64"), self.shape))
-        return layers.scatter(*(layers.reshape(each, [-1]) for each in (self.base, places, window)))
+        flat, places, values = (layers.reshape(each, [-1]) for each in (self.base, places, window))
+        return layers.scatter(flat, places, values)
 
 
 class _Links:
@@ -82,10 +84,14 @@ def windowed(base: Variable, read: Callable[[Variable], _T]) -> _T:
     if dialect().has_strided_views and isinstance(base, VarBase):
         if isinstance(made, list):
             for at, each in enumerate(made):
-                _link(each, base, lambda x, at=at: read(x)[at])  # type: ignore[misc]
+                _link(each, base, functools.partial(_one_of, read, at))
         elif made is not base:
             _link(made, base, read)
     return made
+
+
+def _one_of(read: Callable[[Variable], list[Variable]], at: int, base: Variable) -> Variable:
+    return read(base)[at]
 
 
 def _link(window: Variable, base: VarBase, read: Read) -> None:

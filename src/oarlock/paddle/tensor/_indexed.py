@@ -119,7 +119,8 @@ def _broadcast_across(x: Variable, like: Variable, axis: int) -> Variable:
         if at != axis and wanted != 1 and size == 1:
             sizes[at] = size_along(like, at)
         elif at != axis and wanted != 1 and size < 0:
-            sizes[at] = layers.elementwise_max(*(tensor_of(size_along(each, at), "int32") for each in (x, like)))
+            own, other = (tensor_of(size_along(each, at), "int32") for each in (x, like))
+            sizes[at] = layers.elementwise_max(own, other)
     shape = [sizes.get(at, -1) for at in range(rank_of(x))]
     return apply("expand_v2", {"X": x}, {"shape": shape}, layer="expand") if sizes else x
 

@@ -140,7 +140,10 @@ def _has_picks(parts: Sequence[object]) -> bool:
 
 def _without_picks(parts: Sequence[object]) -> list[object]:
     """The index with a whole axis in place of each that is picked from."""
-    return [each for part in parts for each in ([_ALL] * part.axes or [None] if type(part) is _Picks else [part])]
+    basic: list[object] = []
+    for part in parts:
+        basic += [part] if type(part) is not _Picks else [_ALL] * part.axes if part.axes else [None]
+    return basic
 
 
 def _basic_index(x: Variable, parts: Sequence[object]) -> Variable:

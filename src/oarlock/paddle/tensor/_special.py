@@ -119,5 +119,5 @@ def lcm(x: Variable, y: Variable, name: Name = None) -> Variable:
     return ops.abs(x) // where(divisor == 0, 1, divisor) * ops.abs(y)
 
 
-gcd_, lcm_, hypot_, ldexp_, i0_ = map(in_place, (gcd, lcm, hypot, ldexp, i0))
+gcd_, lcm_, hypot_, ldexp_, i0_ = in_place(gcd), in_place(lcm), in_place(hypot), in_place(ldexp), in_place(i0)
 multigammaln_, nan_to_num_, polygamma_ = in_place(multigammaln), in_place(nan_to_num), in_place(polygamma)

@@ -41,7 +41,7 @@ def unfold(x: Variable, axis: int, size: int, step: int, name: Name = None) -> V
     return windowed(x, lambda base: moveaxis(base[(*[slice(None)] * axis, places)], axis + 1, -1, name))
 
 
-def view(x: Variable, shape_or_dtype: Sequence[int] | DTypeLike, name: Name = None) -> Variable:
+def view(x: Variable, shape_or_dtype: list[int] | tuple[int, ...] | DTypeLike, name: Name = None) -> Variable:
     """Reshapes, or reads the bytes of the last axis as another dtype.
 
     Differs: in another dtype the result is a copy.

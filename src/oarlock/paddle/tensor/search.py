@@ -1,14 +1,16 @@
 """Finding elements by rank, by condition or by index."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, Protocol, overload
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply, named
 from oarlock.ir.aliases import DTypeLike, IntOrTensor, NumberOrTensor
+from oarlock.ir.dispatch import current_builder
 from oarlock.ir.types import as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.paddle._arguments import Name, checked, overwrite, rank_of, size_along, tensor_of
+from oarlock.paddle._arguments import Name, broadcast_together, checked, overwrite, rank_of, size_along, tensor_of
 
 __all__ = [
     "argmax", "argmin", "argsort", "bucketize", "index_sample", "index_select", "kthvalue", "masked_select", "mode",
@@ -87,7 +89,15 @@ def where(condition: Variable, x: Any = None, y: Any = None, name: Name = None) 
     dtypes = [each.dtype for each in (x, y) if isinstance(each, Variable)]
     dtype = dtypes[0] if dtypes else "int64" if isinstance(x + y, int) else "float64"
     x, y = (each if isinstance(each, Variable) else tensor_of(each, dtype) for each in (x, y))
+    condition, x, y = _of_one_shape(condition, x, y)
     return apply("where", {"Condition": condition, "X": x, "Y": y}, name=name)
+
+
+def _of_one_shape(*tensors: Variable) -> Sequence[Variable]:
+    """Paddle's kernels for masks do not broadcast, so a program that it may load must do that first."""
+    if current_builder().is_eager or len({checked(each, "this function").spec.shape for each in tensors}) == 1:
+        return tensors
+    return broadcast_together(*tensors)
 
 
 def where_(condition: Variable, x: Variable, y: NumberOrTensor, name: Name = None) -> Variable:
@@ -96,6 +106,7 @@ def where_(condition: Variable, x: Variable, y: NumberOrTensor, name: Name = Non
 
 
 def masked_select(x: Variable, mask: Variable, name: Name = None) -> Variable:
+    x, mask = _of_one_shape(x, mask)
     return apply("masked_select", {"X": x, "Mask": mask}, name=name)
 
 
