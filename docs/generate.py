@@ -187,9 +187,17 @@ def method_types():
         if name.startswith(f"{package}.")
     }
     homes = {name: home for home in sorted(lists, key=lambda each: -len(lists[each])) for name in lists[home]}
-    imports = [f"from {package} import {home} as {home}_" for home in sorted({homes[name] for name in names})]
-    members = [f"    {name} = {homes[name]}_.{name}" for name in names]
-    heading = ["# Written by `make docs`.", "from oarlock.ir.variable import Variable", *imports]
+    used = sorted({homes[name] for name in names if name in homes})
+    imports = [f"from {package} import {home} as {home}_" for home in used]
+    # The others are registered in a table, and are mostly for eager tensors alone.
+    members = [f"    {name} = {homes[name]}_.{name}" if name in homes else f"    {name}: Any" for name in names]
+    heading = [
+        "# Written by `make docs`.",
+        "from typing import Any",
+        "",
+        "from oarlock.ir.variable import Variable",
+        *imports,
+    ]
     return "\n".join([*heading, "", "class TensorMethods:", *members, EAGER_MEMBERS])
 
 

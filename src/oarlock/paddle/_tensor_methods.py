@@ -35,9 +35,10 @@ def add_methods() -> None:
     if "__getattr__" not in _added:
         return
     if dialect().has_tensor_methods:
+        import oarlock.paddle.signal as signal
         import oarlock.paddle.tensor as functions
 
-        _replace(functions._METHODS)
+        _replace({**functions._METHODS, "istft": signal.istft, "stft": signal.stft})
     else:
         _replace({})
 

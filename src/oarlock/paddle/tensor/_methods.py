@@ -7,19 +7,17 @@ from typing import Any, Generic, TypeVar, cast
 
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError
-from oarlock.frontend.layers.common import named
 from oarlock.frontend.layers.tensors import create_parameter, create_tensor
 from oarlock.frontend.places import CPUPlace, CUDAPlace, Place
 from oarlock.ir.variable import Variable
-from oarlock.paddle import _missing
-from oarlock.paddle._arguments import Function, rank_of, refill, unary, with_in_place
+from oarlock.paddle._arguments import rank_of, refill, unary, with_in_place
 from oarlock.paddle.tensor import _indexed, _items, _object, creation, linalg, logic, random, sparse, stat
 
 # The methods that are no function of `paddle.tensor`.
 __all__ = [
     "T", "clear_grad", "cpu", "create_parameter", "create_tensor", "cuda", "dim", "fill_", "fill_diagonal_",
-    "fill_diagonal_tensor", "fill_diagonal_tensor_", "is_leaf", "istft", "item", "ndim", "ndimension", "place",
-    "sigmoid", "sigmoid_", "size", "stft", "uniform_", "zero_",
+    "fill_diagonal_tensor", "fill_diagonal_tensor_", "is_leaf", "item", "ndim", "ndimension", "place", "sigmoid",
+    "sigmoid_", "size", "uniform_", "zero_",
 ]  # fmt: skip
 
 # These take no tensor as their first argument, or are an attribute already.
@@ -90,14 +88,6 @@ dim = ndimension = rank_of
 fill_diagonal_, fill_diagonal_tensor = _indexed.fill_diagonal_, _indexed.fill_diagonal_tensor
 fill_diagonal_tensor_ = _indexed.fill_diagonal_tensor_
 sigmoid, sigmoid_ = with_in_place(unary("sigmoid"))
-
-
-def _from_signal(name: str) -> Function:
-    """`paddle.signal` is built on the tensor functions, so it is imported at the first call."""
-    return named(name, lambda *args, **kwargs: getattr(_missing.load("signal"), name)(*args, **kwargs))
-
-
-stft, istft = _from_signal("stft"), _from_signal("istft")
 
 
 def table(functions: Mapping[str, object]) -> dict[str, object]:
