@@ -100,3 +100,25 @@ def test_a_program_samples_a_batch_of_unknown_size(exe, release):
     assert classes.tolist() == [[2, 0]] * 4
     assert_allclose(shares.sum(-1), np.ones((4, 2)), 1e-5)
     assert beta.shape == (4, 2, 3)
+
+
+def test_the_divergence_of_counts_is_the_sum_that_defines_it(as_2_6, eager_mode):
+    p, q = (chance * (1 - chance) ** np.arange(200) for chance in (0.3, 0.6))
+    assert_allclose(float(D.kl_divergence(D.Geometric(0.3), D.Geometric(0.6))), p @ np.log(p / q), 1e-5)
+
+
+@pytest.mark.parametrize("release", ["2.4", "2.6"])
+def test_a_program_gives_the_values_and_gradients_of_dygraph_mode(exe, release):
+    def total(x):
+        families = [make(x) for make in (D.Dirichlet, D.Bernoulli, D.Geometric)] + [D.Multinomial(3, x)]
+        families += [make(x / 2, x + 1) for make in (D.Normal, D.Uniform, D.Beta, D.Cauchy, D.Laplace, D.Gumbel)]
+        return sum(p.log_prob(x * 0.9).sum() + p.entropy().sum() for p in families)
+
+    settings.configure(release=release)
+    given, x = np.array([[0.2, 0.3, 0.5], [0.6, 0.1, 0.3]], "float32"), paddle.static.data("x", [None, 3])
+    x.stop_gradient = False
+    value, gradient = exe.run(feed={"x": given}, fetch_list=[loss := total(x), *paddle.static.gradients(loss, x)])
+    with paddle.fluid.dygraph.guard():
+        (loss := total(x := T(given, stop_gradient=False))).backward()
+        assert_allclose(value, loss.numpy(), 1e-5)
+        assert_allclose(gradient, x.grad.numpy(), 1e-4)

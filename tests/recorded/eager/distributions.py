@@ -47,7 +47,7 @@ def observed(family):
     yield p.sample([4]).shape, p.entropy().shape, rounded(p.entropy(), log_prob.clip(-99))
     if family not in ("Categorical", "Uniform", "Cauchy", "Normal"):
         yield p.batch_shape, p.event_shape, p.mean, p.variance
-    if family not in ("Multinomial", "Uniform", "Gumbel"):
+    if family not in ("Multinomial", "Uniform", "Gumbel", "Geometric"):
         yield rounded(P.distribution.kl_divergence(p, q))
     if hasattr(p, "cdf"):
         yield p.cdf(value)

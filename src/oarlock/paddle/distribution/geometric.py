@@ -57,7 +57,7 @@ class Geometric(Distribution):
         return -self.log_prob(self.mean)
 
     def kl_divergence(self, other: Distribution) -> Variable:
-        """As in Paddle, it is the divergence of one trial. That of the counts is this divided by `probs`."""
+        """Differs: Paddle gives the divergence of one trial, which is this times `probs`."""
         if not isinstance(other, Geometric):
             raise self._unlike(other)
-        return (self.log_prob(self.mean) - other.log_prob(self.mean)) * self.probs
+        return self.log_prob(self.mean) - other.log_prob(self.mean)
