@@ -9,6 +9,7 @@ import torch
 from hypothesis import settings as hypothesis_settings
 
 from oarlock import settings
+from oarlock.kernels.tensor import generator
 from oarlock.paddle import fluid
 from oarlock.transforms import pipeline
 
@@ -27,6 +28,7 @@ def fresh_state():
     """Each test gets its own programs, names, scope and settings, and the same random weights in every run."""
     torch.default_generator.manual_seed(0)
     settings.switch(DEFAULTS)
+    generator._stream = None  # which `paddle.seed` started
     with (
         fluid.program_guard(fluid.Program(), fluid.Program()),
         fluid.unique_name.guard(),

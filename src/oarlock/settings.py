@@ -38,6 +38,8 @@ class Release(NamedTuple):
     loading_lists_keys: bool = False  # `set_state_dict` returns the missing and the unexpected ones
     mean_skips_ignored: bool = False  # in `cross_entropy`, for a negative `ignore_index` too
     averages_in_backward: bool = False  # under DataParallel, so that scale_loss and apply_collective_grads do nothing
+    initializes_in_order: bool = False  # in the startup program, instead of the last parameter first
+    adadelta_has_rate: bool = False  # and so takes its default for one, instead of 1
     scoped_names: bool = False  # layers are called `net/MyNet_0`, and state dicts go by the parameters' names
     grad_scaler_defaults: tuple[float, int, int] = (2.0**15, 1000, 2)  # the first scale; good and bad steps to a change
     hue_draws_number: bool = False  # `adjust_hue` of an array advances NumPy's generator
@@ -87,12 +89,14 @@ RELEASES = {
         merges_branch_shapes=True,
         eval_stops_gradients=False,
         newer_layers=True,
+        initializes_in_order=True,
         newer_jit=True,
         lookahead_starts_late=True,
     ),
 }
 RELEASES["2.6"] = RELEASES["2.4"]._replace(
     version="2.6.2",
+    adadelta_has_rate=True,
     batch_norm_omits_parameters=True,
     grad_scaler_defaults=(2.0**16, 2000, 1),
     cells_freeze_parameters=True,

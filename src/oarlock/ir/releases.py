@@ -16,12 +16,18 @@ VERSIONS = {"1.6": 1_006_001, "1.8": 1_008_005, "2.4": 2_004_002, "2.6": 2_006_0
 OARLOCK_0_1 = "oarlock 0.1"
 # In the others, an operator with the `scalars` trait gives shape [1] in place of a 0-D tensor.
 
+_SEEDED = (
+    "dropout gaussian_random gaussian_random_batch_size_like randint truncated_gaussian_random uniform_random "
+    "uniform_random_batch_size_like"
+)
+
 # fmt: off
 _DIFFERENCES: list[tuple[str, str, tuple[int, ...]]] = [
     #                                                      1.6    1.8    2.4    2.6    oarlock 0.1
     ("adam",                 "epsilon_after_correction",  (False, False, True,  True,  False)),
     ("adam",                 "sparse_correction_leads",   (False, True,  True,  True,  True)),
     ("arg_max arg_min",      "flatten_keeps_axes",        (True,  True,  False, True,  True)),
+    (_SEEDED,                "seeds_twister",             (False, False, True,  True,  False)),
     ("elementwise_floordiv", "rounds_down",               (False, False, False, True,  False)),
     ("elementwise_mod",      "floats_follow_divisor",     (False, True,  True,  True,  True)),
     ("elementwise_mod",      "integers_follow_divisor",   (False, False, True,  True,  False)),

@@ -30,7 +30,3 @@ def prepare_process() -> None:
         if not mallopt(_M_MMAP_THRESHOLD, _MOST_KEPT_FREE):
             mallopt(_M_MMAP_THRESHOLD, _LARGEST_FROM_HEAP)
         mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT_FREE)
-
-
-def seed_generators(seed: int) -> None:
-    torch.manual_seed(seed)

@@ -16,7 +16,7 @@ from oarlock.ir.dispatch import current_builder
 from oarlock.ir.program import Program
 from oarlock.ir.types import VarType, as_dtype
 from oarlock.ir.variable import Variable
-from oarlock.kernels.process import seed_generators
+from oarlock.kernels.tensor.generator import seed_generators
 
 __all__ = [
     "dropout", "gaussian_random", "gaussian_random_batch_size_like", "randint", "randn", "randperm", "sampling_id",

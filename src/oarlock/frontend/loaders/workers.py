@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from oarlock.errors import RunError
-from oarlock.kernels.process import seed_generators
+from oarlock.kernels.tensor.generator import seed_generators
 from oarlock.runtime.children import ForkContext
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from oarlock import settings
 from oarlock.errors import ArgumentError, ArgumentTypeError, UnsupportedError, warn
 from oarlock.ir.block import Block
 from oarlock.ir.operator import Operator
@@ -33,7 +34,8 @@ class Initializer:
 def _fill(var: Variable, block: Block, op_type: str, **attrs: object) -> Operator:
     if attrs.get("seed") == 0:
         attrs["seed"] = block.program.random_seed
-    return block._prepend_op(op_type, {}, {"Out": var}, {"shape": var.shape, "dtype": var.dtype, **attrs})
+    add = block.append_op if settings.current().release.initializes_in_order else block._prepend_op
+    return add(op_type, {}, {"Out": var}, {"shape": var.shape, "dtype": var.dtype, **attrs})
 
 
 class ConstantInitializer(Initializer):

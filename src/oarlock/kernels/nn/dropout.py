@@ -1,10 +1,12 @@
-"""Dropout with no fixed seed. ATen draws one number at a time, which costs more than a layer's product."""
+"""Dropout. ATen draws one number at a time, which costs more than a layer's product."""
 
 import torch
 from torch import Tensor
 
 from oarlock.kernels import native
 from oarlock.kernels.layout import packed
+from oarlock.kernels.tensor import draws
+from oarlock.kernels.tensor.twister import Twister
 
 
 def drop(x: Tensor, kept: float, scale: float) -> tuple[Tensor, Tensor]:
@@ -18,3 +20,11 @@ def drop(x: Tensor, kept: float, scale: float) -> tuple[Tensor, Tensor]:
     flat = [each.as_strided((x.numel(),), (1,)) for each in (x, out, factors)]
     native.call("dropout", flat[0], kept, scale, key, *flat[1:])
     return out, factors
+
+
+def stream_factors(x: Tensor, probability: float, scale: float, stream: Twister) -> Tensor:
+    """The factors that Paddle 2 draws for a tensor: 0 with this probability, or else `scale`."""
+    if probability == 1:
+        return torch.zeros_like(x)
+    kept = torch.from_numpy(draws.at_least(stream, x.numel(), probability)).view(torch.uint8)
+    return torch.empty_like(x).copy_(kept.view(x.shape)).mul_(scale)

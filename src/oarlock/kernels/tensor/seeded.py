@@ -6,6 +6,8 @@ samplers of classes do the same with a Mersenne Twister.
 
 import numpy as np
 
+from oarlock.kernels.tensor.twister import Twister
+
 _MULTIPLIER = 48271
 _FIRST_MULTIPLIER = 16807  # of `minstd_rand0`
 _MODULUS = 2**31 - 1
@@ -84,21 +86,8 @@ def twister(seed: int, count: int) -> np.ndarray:
 
 
 def wide_twister(seed: int, count: int) -> np.ndarray:
-    """The first outputs of `mt19937_64`. Each word depends only on those 156 or more before it."""
-    size, lag, low_bits = 312, 156, np.uint64(2**31 - 1)
-    first = [seed % 2**32]
-    for place in range(1, size):
-        first.append((6364136223846793005 * (first[-1] ^ first[-1] >> 62) + place) % 2**64)
-    words = np.concatenate([np.array(first, np.uint64), np.empty(count + lag, np.uint64)])
-    for at in range(0, count, lag):
-        mixed = words[at : at + lag] & ~low_bits | words[at + 1 : at + lag + 1] & low_bits
-        twisted = mixed >> 1 ^ (mixed & 1) * np.uint64(0xB5026F5AA96619E9)
-        words[at + size : at + size + lag] = words[at + lag : at + size] ^ twisted
-    words = words[size : size + count]
-    words ^= words >> 29 & np.uint64(0x5555555555555555)
-    words ^= words << 17 & np.uint64(0x71D67FFFEDA60000)
-    words ^= words << 37 & np.uint64(0xFFF7EEE000000000)
-    return words ^ words >> 43
+    """The first outputs of `mt19937_64`."""
+    return Twister.seeded(seed % 2**32).take(count)
 
 
 def classes(seed: int, count: int, total: int) -> np.ndarray:

@@ -21,7 +21,6 @@ from oarlock.frontend.places import (
     get_device,
     set_device,
 )
-from oarlock.kernels.process import seed_generators
 from oarlock.paddle.device import (
     get_cudnn_version,
     is_compiled_with_cinn,
@@ -60,6 +59,7 @@ from oarlock.paddle.fluid.framework import (
     use_pir_api,
 )
 from oarlock.paddle.fluid.layer_helper import LayerHelper
+from oarlock.paddle.framework.random import get_cuda_rng_state, get_rng_state, seed, set_cuda_rng_state, set_rng_state
 
 if TYPE_CHECKING:  # the functions are declared to return a Variable, which must fit a user's `x: paddle.Tensor`
     from oarlock.ir.variable import Variable as Tensor
@@ -68,19 +68,12 @@ else:
 
 __all__ = [
     "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "CustomPlace", "DataParallel", "IPUPlace", "MLUPlace", "NPUPlace",
-    "ParamAttr", "Tensor", "XPUPlace", "create_parameter", "disable_signal_handler", "enable_grad", "get_cudnn_version",
-    "get_default_dtype", "get_device", "grad", "in_dynamic_mode", "is_compiled_with_cinn", "is_compiled_with_cuda",
-    "is_compiled_with_ipu", "is_compiled_with_mlu", "is_compiled_with_npu", "is_compiled_with_rocm",
-    "is_compiled_with_xpu", "is_grad_enabled", "no_grad", "seed", "set_default_dtype", "set_device", "set_grad_enabled",
+    "ParamAttr", "Tensor", "XPUPlace", "create_parameter", "disable_signal_handler", "enable_grad",
+    "get_cuda_rng_state", "get_cudnn_version", "get_default_dtype", "get_device", "get_rng_state", "grad",
+    "in_dynamic_mode", "is_compiled_with_cinn", "is_compiled_with_cuda", "is_compiled_with_ipu", "is_compiled_with_mlu",
+    "is_compiled_with_npu", "is_compiled_with_rocm", "is_compiled_with_xpu", "is_grad_enabled", "no_grad", "seed",
+    "set_cuda_rng_state", "set_default_dtype", "set_device", "set_grad_enabled", "set_rng_state",
 ]  # fmt: skip
-
-
-def seed(seed: int) -> None:
-    """Makes the random operators that have no seed of their own repeat from one process to the next.
-
-    Differs: the numbers are not those that Paddle draws for that seed, and no generator is returned.
-    """
-    seed_generators(int(seed))
 
 
 class DataParallel(parallel.DataParallel):

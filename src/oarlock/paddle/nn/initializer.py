@@ -1,18 +1,25 @@
 """2.x's spellings of the initializers. Each can also be called on a parameter that already exists."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from oarlock.eager.tensor import VarBase
 from oarlock.errors import ArgumentError
+from oarlock.frontend import layers, unique_name
+from oarlock.frontend.mode import Untraced
 from oarlock.frontend.parameters import initializers as fluid
+from oarlock.frontend.parameters.initializers import Initializer as Initializer
 from oarlock.frontend.parameters.initializers import set_global_initializer
 from oarlock.ir.aliases import ArrayLike
 from oarlock.ir.block import Block
+from oarlock.ir.defaults import program_guard
+from oarlock.ir.dispatch import call
 from oarlock.ir.operator import Operator
-from oarlock.ir.types import dtype_name
+from oarlock.ir.types import VarType, dtype_name
 from oarlock.ir.variable import Variable
 
 __all__ = [
@@ -118,18 +125,32 @@ class Dirac(fluid.Initializer):
 
 
 class Orthogonal(fluid.Initializer):
-    """Makes the rows orthogonal, or the columns if they are fewer. All axes after the first count as one.
-
-    Differs: the values come from NumPy's generator when the parameter is made, so `numpy.random.seed` fixes them.
-    """
+    """Makes the rows orthogonal, or the columns if they are fewer. All axes after the first count as one."""
 
     def __init__(self, gain: float = 1.0, name: str | None = None) -> None:
         self._gain = gain
 
-    def __call__(self, var: Variable, block: Block | None = None) -> Operator:
+    def __call__(self, var: Variable, block: Block | None = None) -> Any:
         if len(var.shape) < 2:
             raise ArgumentError(f"Orthogonal needs two axes or more, but '{var.name}' is {var.spec}")
         rows, columns = var.shape[0], math.prod(var.shape[1:])
-        q, r = np.linalg.qr(np.random.standard_normal((max(rows, columns), min(rows, columns))))
-        q = q * np.sign(np.diag(r)) * self._gain
-        return Assign((q.T if rows < columns else q).reshape(var.shape))(var, block)
+        tall = [max(rows, columns), min(rows, columns)]
+        dtype = var.dtype if var.dtype == VarType.FP64 else VarType.FP32
+        with Untraced(), _filling(var, block) as target:
+            drawn = layers.gaussian_random(tall, seed=target.block.program.random_seed, dtype=dtype)
+            q, r = call("qr", {"X": drawn})
+            q = q * call("sign", {"X": call("diag_v2", {"X": r})}) * self._gain
+            values = layers.reshape(layers.transpose(q, [1, 0]) if rows < columns else q, var.shape)
+            layers.assign(layers.cast(values, var.dtype), target)
+        return target.op
+
+
+@contextlib.contextmanager
+def _filling(var: Variable, block: Block | None) -> Iterator[Variable]:
+    """Sends the operators that compute a parameter's first value to its startup program, if it has one."""
+    if isinstance(var, VarBase):
+        yield var
+    else:
+        block = block or var.block
+        with program_guard(block.program), unique_name.guard(f"{var.name}_"):
+            yield block.var(var.name)

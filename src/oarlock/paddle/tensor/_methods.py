@@ -17,12 +17,13 @@ from oarlock.paddle.tensor import _indexed, _items, _object, creation, linalg, l
 __all__ = [
     "T", "clear_grad", "cpu", "create_parameter", "create_tensor", "cuda", "dim", "fill_", "fill_diagonal_",
     "fill_diagonal_tensor", "fill_diagonal_tensor_", "is_leaf", "item", "ndim", "ndimension", "place", "sigmoid",
-    "sigmoid_", "size", "uniform_", "zero_",
+    "sigmoid_", "size", "zero_",
 ]  # fmt: skip
 
 # These take no tensor as their first argument, or are an attribute already.
 _NOT_METHODS = {*creation.__all__, *random.__all__, "einsum", "shape"} - {
-"clone", "diag", "diag_embed", "diagflat", "multinomial", "polar", "tril", "tril_", "triu", "triu_",
+    "cauchy_", "clone", "diag", "diag_embed", "diagflat", "exponential_", "geometric_", "multinomial", "normal_",
+    "polar", "tril", "tril_", "triu", "triu_", "uniform_",
 }  # fmt: skip
 
 
@@ -53,10 +54,6 @@ def fill_(x: Variable, value: float) -> Variable:
 
 def zero_(x: Variable) -> Variable:
     return refill(x, creation.zeros_like(x))
-
-
-def uniform_(x: Variable, min: float = -1.0, max: float = 1.0, seed: int = 0) -> Variable:
-    return refill(x, random.uniform(x.shape, x.dtype, min, max, seed))
 
 
 def cpu(x: Variable) -> Variable:

@@ -210,8 +210,13 @@ class RNNBase(LayerList):
         if self.num_layers == 1:
             return run(self[0], x, states, lengths)
         finals: list[list[Variable]] = []
+        factors: Variable | None = None
         for layer, *own in zip(self, *(layers.split(each, self.num_layers, 0) for each in states)):
-            x, last = run(layer, F.dropout(x, self.dropout, training=self.training) if finals else x, own, lengths)
+            if finals and self.training and self.dropout:
+                if factors is None or not self.could_use_cudnn:  # Paddle's fused kernel has one mask for all layers
+                    factors = F.dropout(layers.ones_like(x), self.dropout)
+                x = x * factors
+            x, last = run(layer, x, own, lengths)
             finals.append(last)
         return x, [layers.concat(list(each), 0) for each in zip(*finals)]
 
