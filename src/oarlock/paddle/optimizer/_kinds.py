@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Callable
 
+from oarlock import settings
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend.optim import rules
 from oarlock.frontend.optim.base import Clip, Hyperparameter
@@ -48,6 +49,7 @@ class Momentum(Optimizer):
     """`rescale_grad` multiplies each gradient after clipping, and before weight decay."""
 
     type, _rule = "momentum", staticmethod(rules.momentum)
+    _velocity_acc_str = "velocity"
     _momentum, _use_nesterov = Hyperparameter(), Hyperparameter()
 
     def __init__(
@@ -101,7 +103,7 @@ class Adagrad(Optimizer):
 class Adadelta(Optimizer):
     """Steps by the ratio of two running roots of mean squares.
 
-    Differs: a rate that is given is honoured. Paddle 2.4 takes any rate as 1, which it is here if none is given.
+    Differs: a rate that is given is honoured. Paddle 2.4 takes any rate as 1, which as 2.4 is the default.
     """
 
     type, _rule = "adadelta", staticmethod(rules.adadelta)
@@ -117,7 +119,11 @@ class Adadelta(Optimizer):
         grad_clip: GradientClipBase | None = None,
         name: str | None = None,
     ) -> None:
-        rate = 1.0 if learning_rate is _DEFAULT_RATE else learning_rate
+        rate = (
+            1.0
+            if learning_rate is _DEFAULT_RATE and not settings.current().release.adadelta_has_rate
+            else learning_rate
+        )
         super().__init__(rate, parameters, weight_decay, grad_clip, name)
         self._options = {"epsilon": epsilon, "rho": rho}
 
@@ -144,11 +150,17 @@ class RMSProp(Optimizer):
         self._options = {"rho": rho, "epsilon": epsilon, "momentum": momentum, "centered": centered}
 
 
-class Adam(Optimizer):
+class _WithMoments(Optimizer):
+    _beta1, _beta2, _epsilon = Hyperparameter(), Hyperparameter(), Hyperparameter()
+    _moment1_acc_str, _moment2_acc_str = "moment1", "moment2"
+    _beta1_pow_acc_str, _beta2_pow_acc_str = "beta1_pow_acc", "beta2_pow_acc"
+
+
+class Adam(_WithMoments):
     """Adds `epsilon` after the correction of the bias."""
 
     type, _rule = "adam", staticmethod(rules.adam)
-    _beta1, _beta2, _epsilon = Hyperparameter(), Hyperparameter(), Hyperparameter()
+    _lazy_mode = Hyperparameter()
 
     def __init__(
         self,
@@ -170,11 +182,11 @@ class Adam(Optimizer):
         _check_fractions(beta1=beta1, beta2=beta2)
 
 
-class AdamW(Optimizer):
+class AdamW(_WithMoments):
     """Adam, after p *= 1 - rate * weight_decay. `lr_ratio` gives a parameter's share of the rate."""
 
     type, _rule = "adamw", staticmethod(rules.adam)
-    _beta1, _beta2, _epsilon = Hyperparameter(), Hyperparameter(), Hyperparameter()
+    _lazy_mode = Hyperparameter()
 
     def __init__(
         self,
@@ -198,8 +210,9 @@ class AdamW(Optimizer):
         if not isinstance(weight_decay, numbers.Real):
             raise ArgumentTypeError(f"AdamW's weight_decay must be a number, but got {weight_decay!r}")
         self._weight_decay: float = weight_decay
+        self._params_name: set[str] = set()  # for subclasses, which list there the parameters that they decay
         self._lr_ratio: Callable[[Variable], float] | None = lr_ratio
-        self._decays: Callable[[str], bool] | None = apply_decay_param_fun
+        self._apply_decay_param_fun: Callable[[str], bool] | None = apply_decay_param_fun
 
     def _group_decay(self, group: Group) -> None:
         """The operator applies it."""
@@ -208,7 +221,7 @@ class AdamW(Optimizer):
         group = self._group_of(param)
         return {
             "coeff": self._weight_decay if group.get("weight_decay") is None else group["weight_decay"],
-            "with_decay": self._decays is None or bool(self._decays(param.name)),
+            "with_decay": self._apply_decay_param_fun is None or bool(self._apply_decay_param_fun(param.name)),
             "lr_ratio": 1.0 if self._lr_ratio is None else self._lr_ratio(param),
         }
 
@@ -237,11 +250,11 @@ class Adamax(Optimizer):
     _finish_update = rules.advance_beta1_powers
 
 
-class Lamb(Optimizer):
+class Lamb(_WithMoments):
     """Adam's step, scaled for each parameter to that parameter's norm."""
 
     type, _rule = "lamb", staticmethod(rules.lamb)
-    _beta1, _beta2, _epsilon = Hyperparameter(), Hyperparameter(), Hyperparameter()
+    _lamb_weight_decay = Hyperparameter()
 
     def __init__(
         self,
@@ -254,14 +267,17 @@ class Lamb(Optimizer):
         grad_clip: GradientClipBase | None = None,
         exclude_from_weight_decay_fn: Callable[[Variable], bool] | None = None,
         multi_precision: bool = False,
+        always_adapt: bool = False,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, None, grad_clip, name)
+        self.always_adapt = always_adapt
         self._options = {"lamb_weight_decay": lamb_weight_decay, "beta1": beta1, "beta2": beta2, "epsilon": epsilon}
         self._multi_precision = multi_precision
-        self._excludes = exclude_from_weight_decay_fn
+        self._exclude_from_weight_decay_fn = exclude_from_weight_decay_fn
 
     def _own_attrs(self, param: Variable) -> Attrs:
         group = self._group_of(param)
-        excludes = group.get("exclude_from_weight_decay_fn", self._excludes)
-        return {"weight_decay": 0.0} if excludes and excludes(param) else {}
+        excludes = group.get("exclude_from_weight_decay_fn", self._exclude_from_weight_decay_fn)
+        attrs: dict[str, object] = {"always_adapt": True} if self.always_adapt else {}
+        return attrs | {"weight_decay": 0.0} if excludes and excludes(param) else attrs

@@ -13,9 +13,24 @@ from oarlock.frontend.layers.common import choice
 from oarlock.frontend.optim.schedules import as_plain
 
 __all__ = [
-    "CosineAnnealingDecay", "CyclicLR", "ExponentialDecay", "InverseTimeDecay", "LRScheduler", "LambdaDecay",
-    "LinearWarmup", "MultiStepDecay", "MultiplicativeDecay", "NaturalExpDecay", "NoamDecay", "OneCycleLR",
-    "PiecewiseDecay", "PolynomialDecay", "ReduceOnPlateau", "StepDecay",
+    "CosineAnnealingDecay",
+    "CosineAnnealingWarmRestarts",
+    "CyclicLR",
+    "ExponentialDecay",
+    "InverseTimeDecay",
+    "LRScheduler",
+    "LambdaDecay",
+    "LinearLR",
+    "LinearWarmup",
+    "MultiStepDecay",
+    "MultiplicativeDecay",
+    "NaturalExpDecay",
+    "NoamDecay",
+    "OneCycleLR",
+    "PiecewiseDecay",
+    "PolynomialDecay",
+    "ReduceOnPlateau",
+    "StepDecay",
 ]  # fmt: skip
 
 
@@ -395,3 +410,58 @@ class CyclicLR(LRScheduler):
             )
         height = min(at / self._up, 1 - (at - self._up) / self._down)
         return self.base_lr + (self.max_lr - self.base_lr) * height * scale
+
+
+class LinearLR(LRScheduler):
+    """The rate times a factor that goes from `start_factor` to `end_factor` in `total_steps`, and stays there."""
+
+    def __init__(
+        self,
+        learning_rate: float,
+        total_steps: int,
+        start_factor: float = 1 / 3,
+        end_factor: float = 1.0,
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        _require_positive(total_steps=total_steps, start_factor=start_factor)
+        if start_factor > 1 or not 0 <= end_factor <= 1:
+            raise ArgumentError(f"the factors must be from 0 to 1, but got {start_factor} and {end_factor}")
+        self.total_steps, self.start_factor, self.end_factor = total_steps, start_factor, end_factor
+        super().__init__(learning_rate, last_epoch, verbose)
+
+    def get_lr(self) -> float:
+        share = min(self.last_epoch / self.total_steps, 1)
+        return self.base_lr * (self.start_factor + (self.end_factor - self.start_factor) * share)
+
+
+class CosineAnnealingWarmRestarts(LRScheduler):
+    """Half a cosine down to `eta_min`, again and again: first over `T_0` steps, and each time `T_mult` times longer.
+
+    Differs: The place in the cycle follows from t, so a loaded state resumes there. Paddle's starts afresh.
+    """
+
+    def __init__(
+        self,
+        learning_rate: float,
+        T_0: int,
+        T_mult: int = 1,
+        eta_min: float = 0,
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        if not all(isinstance(each, int) and each > 0 for each in (T_0, T_mult)):
+            raise ArgumentError(f"T_0 and T_mult must be positive integers, but got {T_0!r} and {T_mult!r}")
+        self.T_0, self.T_mult, self.eta_min = T_0, T_mult, eta_min
+        super().__init__(learning_rate, last_epoch, verbose)
+
+    def step(self, epoch: int | None = None) -> None:
+        """An epoch may have a fraction."""
+        super().step(epoch)
+        self.last_epoch = math.floor(self.last_epoch)
+
+    def get_lr(self) -> float:
+        self.T_cur, self.T_i = self.last_epoch % self.T_0 if self.T_mult == 1 else self.last_epoch, self.T_0
+        while self.T_cur >= self.T_i:
+            self.T_cur, self.T_i = self.T_cur - self.T_i, self.T_i * self.T_mult
+        return _along_cosine(self.base_lr, self.eta_min, self.T_cur / self.T_i)

@@ -1,0 +1,3 @@
+"""Where Paddle defines Adadelta."""
+
+from oarlock.paddle.optimizer._kinds import Adadelta as Adadelta

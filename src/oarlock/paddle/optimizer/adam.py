@@ -1,0 +1,3 @@
+"""Where Paddle defines Adam."""
+
+from oarlock.paddle.optimizer._kinds import Adam as Adam

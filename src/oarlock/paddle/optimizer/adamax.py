@@ -1,0 +1,3 @@
+"""Where Paddle defines Adamax."""
+
+from oarlock.paddle.optimizer._kinds import Adamax as Adamax

@@ -1,0 +1,3 @@
+"""Where Paddle defines AdamW."""
+
+from oarlock.paddle.optimizer._kinds import AdamW as AdamW

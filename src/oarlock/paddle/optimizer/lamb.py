@@ -1,0 +1,3 @@
+"""Where Paddle defines Lamb."""
+
+from oarlock.paddle.optimizer._kinds import Lamb as Lamb

@@ -1,0 +1,3 @@
+"""Where Paddle defines Momentum."""
+
+from oarlock.paddle.optimizer._kinds import Momentum as Momentum

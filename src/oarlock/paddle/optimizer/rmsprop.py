@@ -1,0 +1,3 @@
+"""Where Paddle defines RMSProp."""
+
+from oarlock.paddle.optimizer._kinds import RMSProp as RMSProp

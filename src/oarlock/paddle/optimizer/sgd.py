@@ -1,0 +1,3 @@
+"""Where Paddle defines SGD."""
+
+from oarlock.paddle.optimizer._kinds import SGD as SGD
