@@ -195,3 +195,12 @@ def test_an_index_that_paddle_gets_wrong_means_what_it_does_in_numpy(text, eager
     np.testing.assert_array_equal(tensors["c"][item].numpy(), expected[numpys], strict=True)
     tensors["c"][item], expected[numpys] = tensors["c"][item] * 2, expected[numpys] * 2
     np.testing.assert_array_equal(tensors["c"].numpy(), expected)
+
+
+def test_a_write_reaches_the_base_of_a_long_chain_of_slices(eager_mode):
+    settings.configure(release="2.6")
+    x = rest = paddle.ones([500])
+    while len(rest) > 1:
+        rest = rest[1:]
+    rest.zero_()
+    assert x.tolist() == [1] * 499 + [0]

@@ -20,16 +20,23 @@ Read = Callable[[Variable], Variable]
 
 
 class _Source(NamedTuple):
-    base: VarBase
-    shape: tuple[int, ...]  # that the base had, since `reshape_` may change it
-    read: Read
+    """A window onto a window has the same base, and one more step."""
 
-    def shown(self) -> Variable:
-        return self.read(layers.reshape(self.base, self.shape))
+    base: VarBase
+    steps: tuple[tuple[tuple[int, ...], Read], ...]  # each with the shape that it read, since `reshape_` may change it
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.steps[0][0])
+
+    def read(self, x: Variable) -> Variable:
+        for shape, read in self.steps:
+            x = read(layers.reshape(x, shape))
+        return x
 
     def base_with(self, window: Variable) -> Variable:
         """The base with the window's values. Reading a tensor of positions shows where they belong."""
-        places = self.read(layers.reshape(layers.range(0, math.prod(self.shape), 1, "int64"), self.shape))
+        places = self.read(layers.range(0, self.size, 1, "int64"))
         flat, places, values = (layers.reshape(each, [-1]) for each in (self.base, places, window))
         return layers.scatter(flat, places, values)
 
@@ -50,7 +57,7 @@ class _Links:
         try:
             for window in [reference() for reference in list(self.windows.values())]:
                 if window is not None and (source := _source_to_follow(window, window)):
-                    _assign(window, source.shown())
+                    _assign(window, source.read(source.base))
             if self.source and (source := _source_to_follow(x, self.source.base)):
                 _assign(source.base, source.base_with(x))
         finally:
@@ -68,9 +75,7 @@ def _source_to_follow(window: VarBase, target: VarBase) -> _Source | None:
     source = _links(window).source
     if source is None or _links(target).is_writing or 0 in window.shape:
         return None
-    return (
-        source if (source.base.dtype, math.prod(source.base.shape)) == (window.dtype, math.prod(source.shape)) else None
-    )
+    return source if (source.base.dtype, math.prod(source.base.shape)) == (window.dtype, source.size) else None
 
 
 def _assign(x: VarBase, values: Variable) -> None:
@@ -95,8 +100,13 @@ def _one_of(read: Callable[[Variable], list[Variable]], at: int, base: Variable)
 
 
 def _link(window: Variable, base: VarBase, read: Read) -> None:
-    made, windows, key = cast(VarBase, window), _links(base).windows, id(window)
-    made._on_write = _Links(_Source(base, base._data.shape, read))
+    steps = ((base._data.shape, read),)
+    outer = _links(base).source
+    source = (
+        _Source(outer.base, outer.steps + steps) if outer and outer.base.dtype == base.dtype else _Source(base, steps)
+    )
+    made, windows, key = cast(VarBase, window), _links(source.base).windows, id(window)
+    made._on_write = _Links(source)
     windows[key] = weakref.ref(made, lambda _: windows.pop(key, None))
 
 

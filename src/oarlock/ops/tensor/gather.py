@@ -112,6 +112,11 @@ def put_along_axis(
 ) -> Tensor:
     check_ids(index, x.shape[Axis], "index")
     value = value[tuple(map(slice, index.shape))]
+    if Reduce == "assign" and value.requires_grad and value.numel():
+        # Of several values for one place, only the last gets a gradient. `scatter` would give one to each.
+        order = torch.arange(value.numel(), device=x.device).view(value.shape)
+        last = torch.full_like(x, -1, dtype=torch.long).scatter_reduce(Axis, index.long(), order, "amax")
+        return torch.where(last < 0, x, value.reshape(-1)[last])
     if Reduce == "assign":
         return x.scatter(Axis, index.long(), value)
     require(Reduce in _COMBINERS, f"reduce must be assign or one of {', '.join(_COMBINERS)}, but is {Reduce!r}")

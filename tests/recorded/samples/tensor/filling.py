@@ -4,6 +4,14 @@ from recorded.samples._operators import P, fed_operator, function_sample
 A = fixed(rand(2, 4))
 
 SAMPLES = {
+    "put_along_axis twice in one place": function_sample(
+        lambda x, i, v: P.put_along_axis(x, i, v, 1),
+        A,
+        fixed(ints([1, 1], [0, 3])),
+        fixed(rand(2, 2)),
+        grad=False,
+        smooth=True,
+    ),
     "index_put": function_sample(
         lambda x, i, v: P.index_put(x, [i, i], v, True), A, fixed(ints(1, 0, 1)), fixed(rand(3)), release="2.6"
     ),
