@@ -76,6 +76,7 @@ class TensorMethods:
     bucketize = search_.bucketize
     cast = _rearranging_.cast
     cast_ = _rearranging_.cast_
+    cauchy_ = random_.cauchy_
     cdist = _products_.cdist
     ceil = _table_.ceil
     ceil_ = _table_.ceil_
@@ -86,6 +87,7 @@ class TensorMethods:
     clip = _elementwise_.clip
     clip_ = _elementwise_.clip_
     clone = creation_.clone
+    cols = sparse_.cols
     combinations = _rearranging_.combinations
     concat = _rearranging_.concat
     cond = _matrices_.cond
@@ -104,6 +106,7 @@ class TensorMethods:
     create_tensor = _methods_.create_tensor
     crop = _rearranging_.crop
     cross = _products_.cross
+    crows = sparse_.crows
     cuda = _methods_.cuda
     cummax = _reductions_.cummax
     cummin = _reductions_.cummin
@@ -147,6 +150,7 @@ class TensorMethods:
     expand_as = _rearranging_.expand_as
     expm1 = _table_.expm1
     expm1_ = _table_.expm1_
+    exponential_ = random_.exponential_
     fill_ = _methods_.fill_
     fill_diagonal_ = _methods_.fill_diagonal_
     fill_diagonal_tensor = _methods_.fill_diagonal_tensor
@@ -169,6 +173,7 @@ class TensorMethods:
     gather_nd = _indexed_.gather_nd
     gcd = _special_.gcd
     gcd_ = _special_.gcd_
+    geometric_ = random_.geometric_
     get_map_tensor: Any
     get_selected_rows: Any
     get_strides: Any
@@ -199,6 +204,7 @@ class TensorMethods:
     index_put_ = _indexed_.index_put_
     index_sample = search_.index_sample
     index_select = search_.index_select
+    indices = sparse_.indices
     inner = math_.inner
     inplace_version: Any
     inverse = math_.inverse
@@ -296,8 +302,10 @@ class TensorMethods:
     neg = _elementwise_.neg
     neg_ = _elementwise_.neg_
     nextafter = _special_.nextafter
+    nnz = sparse_.nnz
     nonzero = search_.nonzero
     norm = _products_.norm
+    normal_ = random_.normal_
     not_equal = logic_.not_equal
     not_equal_ = logic_.not_equal_
     num_shard: Any
@@ -414,7 +422,7 @@ class TensorMethods:
     unbind = _rearranging_.unbind
     unflatten = _rearranging_.unflatten
     unfold = _strided_.unfold
-    uniform_ = _methods_.uniform_
+    uniform_ = random_.uniform_
     unique = _rearranging_.unique
     unique_consecutive = _rearranging_.unique_consecutive
     unsqueeze = _rearranging_.unsqueeze
