@@ -170,3 +170,14 @@ def test_a_parameter_made_by_its_class(as_2_4, eager_mode):
     (weight * weight).sum().backward()
     assert (weight.name, weight.grad.tolist()) == ("mine", [2, 4])
     assert not type(weight).from_tensor(weight, trainable=False).trainable
+
+
+def test_the_seeds_that_toolkits_set_and_save(as_2_4, eager_mode):
+    generator, before = paddle.framework.core.default_cpu_generator(), paddle.get_rng_state()
+    try:
+        paddle.framework.random._manual_program_seed(5)
+        assert paddle.static.default_startup_program().random_seed == paddle.static.Program().random_seed == 5
+        assert generator.manual_seed(7).get_state().current_seed() == 7
+    finally:
+        paddle.framework.random._manual_program_seed(0)
+        paddle.set_rng_state(before)

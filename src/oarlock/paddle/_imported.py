@@ -121,3 +121,4 @@ HOMES |= {
     for home, names in taken.items()
     for name in names.split()
 }
+HOMES |= {("fluid.core", name): "framework.random" for name in ("Generator", "default_cpu_generator")}

@@ -14,9 +14,12 @@ _seed = 0
 
 
 class GeneratorState(NamedTuple):
-    current_seed: int
+    seed: int
     words: np.ndarray | None
     torch_state: np.ndarray
+
+    def current_seed(self) -> int:
+        return self.seed
 
 
 def stream_for(device: torch.device, seed: int = 0) -> Twister | None:
@@ -50,7 +53,7 @@ def get_state() -> GeneratorState:
 def set_state(state: GeneratorState) -> None:
     global _stream, _seed
     torch.set_rng_state(torch.tensor(state.torch_state))
-    _stream, _seed = None if state.words is None else Twister(state.words), state.current_seed
+    _stream, _seed = None if state.words is None else Twister(state.words), state.seed
 
 
 def get_cuda_states() -> list[np.ndarray]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from oarlock.errors import ArgumentError, ArgumentTypeError
 from oarlock.frontend.places import get_cuda_device_count, get_device
+from oarlock.ir.defaults import default_main_program, default_startup_program
 from oarlock.kernels.tensor import generator
 from oarlock.kernels.tensor.generator import GeneratorState
 
@@ -42,6 +43,15 @@ def seed(seed: int) -> Generator:
     Differs: On a GPU the numbers repeat, but are not Paddle's.
     """
     return Generator().manual_seed(seed)
+
+
+default_cpu_generator = Generator
+
+
+def _manual_program_seed(seed: int) -> None:
+    """Sets the `random_seed` of the default programs and of every later one."""
+    default_main_program().global_seed(seed)
+    default_startup_program().random_seed = seed
 
 
 def get_cuda_rng_state() -> list[np.ndarray]:
