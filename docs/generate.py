@@ -36,6 +36,7 @@ PACKAGES = {
     "device": "cuda",
     "hub": "",
     "incubate.nn": "",
+    "incubate.optimizer": "",
     "onnx": "",
     "profiler": "",
     "utils": "cpp_extension dlpack download",

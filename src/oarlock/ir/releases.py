@@ -24,6 +24,7 @@ _SEEDED = (
 # fmt: off
 _DIFFERENCES: list[tuple[str, str, tuple[int, ...]]] = [
     #                                                      1.6    1.8    2.4    2.6    oarlock 0.1
+    ("adadelta",             "steps_from_new_average",    (True,  True,  True,  False, True)),
     ("adam",                 "epsilon_after_correction",  (False, False, True,  True,  False)),
     ("adam",                 "sparse_correction_leads",   (False, True,  True,  True,  True)),
     ("arg_max arg_min",      "flatten_keeps_axes",        (True,  True,  False, True,  True)),

@@ -242,6 +242,7 @@ def adadelta(
     *,
     rho: float = 0.95,
     epsilon: float = 1e-6,
+    steps_from_new_average: bool = True,
 ) -> tuple[Tensors, ...]:
     """Adadelta's update. Programs from before 2.5 give no learning rate."""
     params, grads, squares, moves = conform(params, grads, squares, moves)
@@ -251,8 +252,10 @@ def adadelta(
         scaled = grad / (square + epsilon).sqrt_()
         step = (move + epsilon).sqrt_().mul_(scaled)
         move.mul_(rho).addcmul_(step, step, value=1 - rho)
-        # Paddle works the step out a second time, from the average that it has just updated.
-        param.addcmul_((move + epsilon).sqrt_(), scaled, value=-rate)
+        if steps_from_new_average:  # older releases work the step out a second time
+            param.addcmul_((move + epsilon).sqrt_(), scaled, value=-rate)
+        else:
+            param.sub_(step, alpha=rate)
     return params, squares, moves
 
 
