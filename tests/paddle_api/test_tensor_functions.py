@@ -88,7 +88,6 @@ def test_the_default_dtype_applies_to_pythons_floats(eager_mode):
         ("P.quantile(a, 2)", "from 0 to 1"),
         ("P.take(a, n)", "7 is out of range"),
         ("P.linalg.cond(a, 3)", "p must be"),
-        ("P.check_shape([2, -1])", "negative"),
         ("P.set_device('tpu')", "'cpu'"),
     ],
 )
@@ -204,3 +203,10 @@ def test_a_write_reaches_the_base_of_a_long_chain_of_slices(eager_mode):
         rest = rest[1:]
     rest.zero_()
     assert x.tolist() == [1] * 499 + [0]
+
+
+def test_check_shape_refuses_what_is_no_size():
+    paddle.check_shape([2, fluid.data("size", [1], "int32")], "mine")
+    for wrong in (2, [2.0], fluid.data("x", [1])):
+        with pytest.raises(OarlockError, match="mine"):
+            paddle.check_shape(wrong, "mine")

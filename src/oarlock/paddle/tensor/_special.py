@@ -50,6 +50,7 @@ def multigammaln(x: Variable, p: int, name: Name = None) -> Variable:
 
 
 def logaddexp(x: Variable, y: Variable, name: Name = None) -> Variable:
+    """Differs: where x equals y, each gets half of the gradient. Paddle gives it all to y."""
     x, y = _as_float(x), _as_float(y)
     is_x = x > y
     larger, smaller = where(is_x, x, y), where(is_x, y, x)

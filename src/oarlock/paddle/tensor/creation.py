@@ -12,6 +12,7 @@ from oarlock.frontend import layers
 from oarlock.frontend.dygraph.base import Tracer, to_variable
 from oarlock.frontend.layers.common import apply, without_gradient
 from oarlock.frontend.layers.matrices import diag_embed
+from oarlock.frontend.loaders.feeder import check_dtype, check_type
 from oarlock.frontend.places import Place, place_named
 from oarlock.frontend.to_static.scalars import are_numbers, tensor_of_numbers
 from oarlock.ir.aliases import ArrayLike, DTypeLike, IntOrTensor, NumberOrTensor, ShapeOrTensor
@@ -133,13 +134,20 @@ def _is_complex(value: object, dtype: DTypeLike | None) -> bool:
     return is_complex
 
 
-def check_shape(shape: ShapeOrTensor) -> None:
-    """Raises unless the shape holds only sizes: integers from 0, or tensors of integers."""
-    for size in [shape] if isinstance(shape, Variable) else shape:
-        if not (is_integer(size) if isinstance(size, Variable) else isinstance(size, numbers.Integral)):
-            raise ArgumentTypeError(f"a shape holds integers, but got {size!r}")
-        if not isinstance(size, Variable) and size < 0:
-            raise ArgumentError(f"a size must not be negative, but got {size}")
+def check_shape(
+    shape: ShapeOrTensor,
+    op_name: str,
+    expected_shape_type: tuple[type, ...] = (list, tuple, Variable),
+    expected_element_type: tuple[type, ...] | None = (int, Variable),
+    expected_tensor_dtype: tuple[str, ...] | None = ("int32", "int64"),
+) -> None:
+    """Checks the types in the `shape` argument of a user's own function. As in Paddle, it is off in dygraph mode."""
+    check_type(shape, "shape", expected_shape_type, op_name)
+    for size in shape if isinstance(shape, (list, tuple)) else [shape]:
+        if expected_element_type and size is not shape:
+            check_type(size, "each size", expected_element_type, op_name)
+        if expected_tensor_dtype and isinstance(size, Variable):
+            check_dtype(size.dtype, "shape", expected_tensor_dtype, op_name)
 
 
 def _float_unless(dtype: DTypeLike | None) -> VarType:
