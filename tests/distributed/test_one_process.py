@@ -1,6 +1,7 @@
 """What can be checked without starting a job."""
 
 import os
+import socket
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from oarlock.distributed import collectives, job, rendezvous
 from oarlock.paddle import distributed, fluid
 from oarlock.paddle.distributed import fleet as fleet_2
 from oarlock.paddle.distributed import launch
+from oarlock.paddle.distributed.fleet.base.private_helper_function import wait_server_ready
 from oarlock.paddle.fluid.incubate.fleet import collective
 from oarlock.paddle.fluid.incubate.fleet.base import role_maker
 from oarlock.transforms.lower import lower
@@ -166,3 +168,14 @@ def test_an_address_gives_its_interface():
     assert rendezvous.interface_of("127.0.0.1") in ("lo", "lo0")
     assert rendezvous.interface_of("127.0.1.1") == rendezvous.interface_of("127.0.0.1")
     assert rendezvous.interface_of("203.0.113.7") is None  # reserved for documentation
+
+
+def test_a_server_is_waited_for_until_the_time_out():
+    os.environ[job.TIMEOUT] = "0"
+    with socket.socket() as server:
+        server.bind((job.LOOPBACK, 0))
+        endpoints = [f"{job.LOOPBACK}:{server.getsockname()[1]}"]
+        with pytest.raises(errors.CommunicationError, match="nothing listened"):
+            wait_server_ready(endpoints)
+        server.listen()
+        wait_server_ready(endpoints)

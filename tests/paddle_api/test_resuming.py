@@ -5,7 +5,8 @@ import pytest
 
 from oarlock import errors, paddle
 
-pytestmark = pytest.mark.usefixtures("as_2_4", "eager_mode")
+pytestmark = pytest.mark.usefixtures("as_2_4")
+eager = pytest.mark.usefixtures("eager_mode")
 X = np.sin(np.arange(12.0) ** 2).reshape(4, 3).astype("float32")
 OPTIMIZERS = {
     "adam": lambda weights: paddle.optimizer.Adam(0.1, parameters=weights),
@@ -27,6 +28,7 @@ def train(net, optimizer, dtype="float32"):
 
 @pytest.mark.parametrize("kind", OPTIMIZERS)
 @pytest.mark.parametrize("layers_before", [0, 1, 7])  # with 1, two names now stand for other layers
+@eager
 def test_state_follows_its_parameters_to_their_new_names(kind, layers_before, tmp_path):
     with paddle.utils.unique_name.guard():
         net = network()
@@ -41,6 +43,7 @@ def test_state_follows_its_parameters_to_their_new_names(kind, layers_before, tm
     np.testing.assert_array_equal(train(again, resumed), train(net, optimizer))
 
 
+@eager
 def test_state_that_would_fit_several_parameters_is_refused():
     net = network()
     train(net[1], optimizer := OPTIMIZERS["adam"](net.parameters()))
@@ -48,6 +51,7 @@ def test_state_that_would_fit_several_parameters_is_refused():
         OPTIMIZERS["adam"](network().parameters()).set_state_dict(optimizer.state_dict())
 
 
+@eager
 def test_master_weights_keep_steps_that_half_precision_would_lose(tmp_path):
     weight = paddle.create_parameter([1], "float16", default_initializer=paddle.nn.initializer.Constant(1.0))
     state = {}
@@ -65,6 +69,7 @@ def test_master_weights_keep_steps_that_half_precision_would_lose(tmp_path):
 
 
 @pytest.mark.parametrize("constant", [False, True])
+@eager
 def test_recomputation_gives_the_same_gradients_and_later_draws(constant):
     def observed(run):
         paddle.seed(3)
@@ -79,12 +84,23 @@ def test_recomputation_gives_the_same_gradients_and_later_draws(constant):
 
 
 def test_a_program_looks_ahead_and_averages(exe):
-    with paddle.fluid.framework._dygraph_guard(None):
-        weight = paddle.create_parameter([1], "float32", is_bias=True)
-        paddle.incubate.LookAhead(paddle.optimizer.SGD(1.0), 0.5, 3).minimize(paddle.mean(weight))
-        average, value = paddle.incubate.ModelAverage(0.5), paddle.static.global_scope().find_var
-        exe.run(paddle.static.default_startup_program())
-        assert [exe.run(fetch_list=[weight])[0].item() for _ in range(4)] == [-1, -2, -2, -3]
-        with average.apply(exe):
-            assert np.array(value(weight.name).get_tensor()) == -2
-        assert np.array(value(weight.name).get_tensor()) == -3
+    weight = paddle.create_parameter([1], "float32", is_bias=True)
+    paddle.incubate.LookAhead(paddle.optimizer.SGD(1.0), 0.5, 3).minimize(paddle.mean(weight))
+    average, value = paddle.incubate.ModelAverage(0.5), paddle.static.global_scope().find_var
+    exe.run(paddle.static.default_startup_program())
+    assert [exe.run(fetch_list=[weight])[0].item() for _ in range(4)] == [-1, -2, -2, -3]
+    with average.apply(exe):
+        assert np.array(value(weight.name).get_tensor()) == -2
+    assert np.array(value(weight.name).get_tensor()) == -3
+
+
+@eager
+def test_a_subclass_of_a_clip_decides_and_half_precision_does_not_overflow():
+    class Doubled(paddle.nn.ClipGradByGlobalNorm):
+        def _dygraph_clip(self, params_grads):
+            return [(param, grad * 2) for param, grad in super()._dygraph_clip(params_grads)]
+
+    weights = [paddle.create_parameter([1], dtype, is_bias=True) for dtype in ("float16", "float32")]
+    (weights[0].astype("float32") * 300 + weights[1] * 400).backward()
+    paddle.optimizer.SGD(1.0, weights, grad_clip=Doubled(1.0), multi_precision=True).step()
+    assert [each.item() for each in weights] == pytest.approx([-1.2, -1.6], rel=1e-3)

@@ -9,8 +9,9 @@ from oarlock.errors import ArgumentError, ArgumentTypeError, warn
 from oarlock.frontend import layers
 from oarlock.ir.block import Block
 from oarlock.ir.defaults import default_main_program
-from oarlock.ir.dispatch import call
+from oarlock.ir.dispatch import call, current_builder
 from oarlock.ir.name_scope import name_scope
+from oarlock.ir.precision import LOW
 from oarlock.ir.program import Program
 from oarlock.ir.types import VarType
 from oarlock.ir.variable import Variable
@@ -45,6 +46,10 @@ class GradientClipBase:
         self._need_clip = need_clip
 
     def __call__(self, params_grads: Iterable[Pair]) -> Pairs:
+        """A user's subclass overrides the method for its mode."""
+        return (self._dygraph_clip if current_builder().is_eager else self._static_clip)(params_grads)
+
+    def _dygraph_clip(self, params_grads: Iterable[Pair]) -> Pairs:
         pairs = [(param, grad) for param, grad in params_grads if grad is not None]
         chosen = [at for at, (param, _) in enumerate(pairs) if self._applies_to(param)]
         if chosen:
@@ -52,6 +57,8 @@ class GradientClipBase:
                 for at, grad in zip(chosen, self._clip([pairs[at][1] for at in chosen])):
                     pairs[at] = pairs[at][0], grad
         return pairs
+
+    _static_clip = _dygraph_clip
 
     def _applies_to(self, param: Variable) -> bool:
         return (self._need_clip is None or self._need_clip(param)) and getattr(param, "need_clip", True)
@@ -97,10 +104,15 @@ class GradientClipByGlobalNorm(GradientClipBase):
     def _clip(self, grads: list[Variable]) -> list[Variable]:
         if at_once := updates.clipped_by_global_norm(grads, self.clip_norm):
             return [*at_once]
-        norm = layers.sqrt(layers.sums([layers.reduce_sum(layers.square(_stored_values(grad))) for grad in grads]))
+        # Squares would overflow in half precision.
+        values = [layers.cast(each, "float32") if each.dtype in LOW else each for each in map(_stored_values, grads)]
+        norm = layers.sqrt(layers.sums([layers.reduce_sum(layers.square(each)) for each in values]))
         limit = layers.fill_constant([1], norm.dtype, self.clip_norm)
         factor = layers.elementwise_div(limit, layers.elementwise_max(limit, norm))
-        return [layers.elementwise_mul(grad, factor) for grad in grads]
+        return [
+            layers.elementwise_mul(grad, layers.cast(factor, grad.dtype) if grad.dtype in LOW else factor)
+            for grad in grads
+        ]
 
 
 def _stored_values(grad: Variable) -> Variable:

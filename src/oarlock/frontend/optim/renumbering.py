@@ -8,8 +8,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-import numpy as np
-
 from oarlock.errors import MismatchError
 from oarlock.ir.variable import Variable
 
@@ -22,7 +20,7 @@ def current_names(state: Mapping[str, object], parameters: Sequence[Variable]) -
     by_kind: defaultdict[str, list[re.Match[str]]] = defaultdict(list)
     for match in filter(None, map(_GENERATED.fullmatch, state)):
         by_kind[match["kind"]].append(match)
-    renamed = {}
+    renamed: dict[str, str] = {}
     for kind, matches in by_kind.items():
         first = int(matches[0]["number"])
         numbers = {
@@ -50,7 +48,7 @@ def _fits(
     matches: Iterable[re.Match[str]], shift: int, state: Mapping[str, object], by_name: Mapping[str, Variable]
 ) -> bool:
     for match in matches:
-        owner, shape = by_name.get(_owner(match, shift)), tuple(np.shape(state[match.string]))  # type: ignore[arg-type]
+        owner, shape = by_name.get(_owner(match, shift)), tuple(getattr(state[match.string], "shape", (1,)))
         if owner is None or shape not in (tuple(owner.shape), (1,)):
             return False
     return True

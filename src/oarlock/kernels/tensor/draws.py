@@ -80,7 +80,7 @@ def permutation(stream: Twister, count: int) -> np.ndarray:
 
 def poisson(stream: Twister, rates: np.ndarray) -> np.ndarray:
     """Counts for the rates. How many words each takes depends on those words, so they come one at a time."""
-    ahead, fractions, used = Twister(stream.state()), [], 0
+    ahead, fractions, used = Twister(stream.state()), list[float](), 0
 
     def fraction() -> float:
         nonlocal used

@@ -47,7 +47,7 @@ def current_seed() -> int:
 
 
 def get_state() -> GeneratorState:
-    return GeneratorState(current_seed(), _stream and _stream.state(), torch.get_rng_state().numpy())
+    return GeneratorState(current_seed(), _stream.state() if _stream else None, torch.get_rng_state().numpy())
 
 
 def set_state(state: GeneratorState) -> None:

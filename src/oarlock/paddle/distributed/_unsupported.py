@@ -4,7 +4,10 @@ from typing import NoReturn
 
 from oarlock.errors import UnsupportedError
 
-__all__ = ["InMemoryDataset", "QueueDataset", "split"]
+__all__ = [
+    "InMemoryDataset", "ProcessMesh", "QueueDataset", "reshard", "shard_layer", "shard_optimizer", "shard_tensor",
+    "split",
+]  # fmt: skip
 
 
 def needs(feature: str, name: str) -> type:
@@ -22,3 +25,8 @@ def needs(feature: str, name: str) -> type:
 split = needs("model parallelism", "split")
 InMemoryDataset = needs("parameter servers", "distributed.InMemoryDataset")
 QueueDataset = needs("parameter servers", "distributed.QueueDataset")
+ProcessMesh = needs("automatic parallelism", "ProcessMesh")
+reshard = needs("automatic parallelism", "reshard")
+shard_layer = needs("automatic parallelism", "shard_layer")
+shard_optimizer = needs("automatic parallelism", "shard_optimizer")
+shard_tensor = needs("automatic parallelism", "shard_tensor")

@@ -261,7 +261,9 @@ class Optimizer(base.Optimizer):
             raise MismatchError(f"the state has no '{_SCHEDULE}', so it was not saved with a scheduler")
         state = {re.sub(rf"{_OF_MASTER}\d+", "", name): value for name, value in state_dict.items()}
         masters = state.pop(_MASTERS, {})
-        names = current_names(state | masters, self._parameter_list or ())
+        names = current_names(
+            state | masters, [each for each in self._parameter_list or () if isinstance(each, Variable)]
+        )
         with Untraced():
             super().set_dict({names.get(name, name): value for name, value in state.items()})
         tensor = current_tracer("set_state_dict").tensor

@@ -1,7 +1,7 @@
 """The Lookahead method."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from oarlock.errors import ArgumentError
 from oarlock.frontend import layers
@@ -14,7 +14,7 @@ from oarlock.ir.dispatch import call
 from oarlock.ir.operator import Operator
 from oarlock.ir.program import Program
 from oarlock.ir.variable import Variable
-from oarlock.paddle.optimizer import Optimizer
+from oarlock.paddle.optimizer.optimizer import Optimizer, Parameters
 
 _OWN = ("_slow_", "_lookahead_step_")  # in the names of its accumulators
 
@@ -28,7 +28,7 @@ class LookAhead(Optimizer):
     def __init__(self, inner_optimizer: Optimizer, alpha: float = 0.5, k: int = 5, name: str | None = None) -> None:
         if not (0 <= alpha <= 1 and isinstance(k, int) and k > 0):
             raise ArgumentError(f"alpha must be in [0, 1] and k a positive integer, but got {alpha!r} and {k!r}")
-        super().__init__(alpha, inner_optimizer._parameter_list, name=name)
+        super().__init__(alpha, cast(Parameters, inner_optimizer._parameter_list), name=name)
         self.inner_optimizer, self.alpha, self.k = inner_optimizer, alpha, k
 
     def step(self) -> None:

@@ -31,7 +31,7 @@ class _Call:
         replacements = dict(zip(map(id, self.tensors), tensors))
         given = [
             type(each)(replacements.get(id(item), item) for item in each)
-            if type(each) in (list, tuple)
+            if type(each) is list or type(each) is tuple
             else replacements.get(id(each), each)
             for each in self._given
         ]
@@ -66,11 +66,11 @@ class _Recompute(PyLayer):
             returned = call(leaves)
         several = returned if isinstance(returned, (list, tuple)) else [returned]
         results = [tensor for each in several for tensor in tensors_in(each)]
-        incoming = [each for given in gradients for each in (given if isinstance(given, list) else [given])]
+        incoming: list[Any] = [each for given in gradients for each in (given if isinstance(given, list) else [given])]
         if len(results) != len(incoming):
             raise ArgumentError(f"recompute's function returned {len(incoming)} tensors, and then {len(results)}")
         if pairs := [pair for pair in zip(results, incoming) if pair[1] is not None and not pair[0].stop_gradient]:
-            backward(*map(list, zip(*pairs)))
+            backward([result for result, _ in pairs], [gradient for _, gradient in pairs])
         return [None, *(each.grad for each in leaves)]
 
 
