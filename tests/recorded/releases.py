@@ -138,6 +138,7 @@ DETECTING = {
     ),
 }
 TRAINING = {
+    "adadelta": update("adadelta", "AvgSquaredGrad AvgSquaredUpdate", "2.6", rho=0.5, epsilon=0.1),
     "adam": update("adam", MOMENTS, since="1.8", epsilon=0.5),
     "lamb": update("lamb", MOMENTS, since="1.8", weight_decay=0.0),
     "lars": update("lars_momentum", "Velocity", mu=0.5, lars_weight_decay=0.0),
@@ -148,6 +149,14 @@ TRAINING = {
     "pool2d": overhanging(2)._replace(gradient="X"),
     "warpctc": Case("warpctc", TRANSCRIPTS, {"norm_by_times": True}, "Loss WarpCTCGrad", gradient="Logits"),
 }
+SEEDED = {"shape": [2, 3], "seed": 7}
+TRAINING.update(
+    uniform=Case("uniform_random", {}, SEEDED, since="2.4"),
+    uniform_like=Case("uniform_random_batch_size_like", {"Input": wave(2, 1)}, SEEDED, since="2.4"),
+    gaussian=Case("gaussian_random", {}, SEEDED, since="2.4"),
+    truncated=Case("truncated_gaussian_random", {}, SEEDED, since="2.4"),
+    dropout=Case("dropout", {"X": wave(2, 6)}, {"fix_seed": True, "seed": 7}, "Out Mask", since="2.4"),
+)
 GROUPS = {"predicting": PREDICTING, "detecting": DETECTING, "training": TRAINING}
 
 

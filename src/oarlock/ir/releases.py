@@ -16,10 +16,7 @@ VERSIONS = {"1.6": 1_006_001, "1.8": 1_008_005, "2.4": 2_004_002, "2.6": 2_006_0
 OARLOCK_0_1 = "oarlock 0.1"
 # In the others, an operator with the `scalars` trait gives shape [1] in place of a 0-D tensor.
 
-_SEEDED = (
-    "dropout gaussian_random gaussian_random_batch_size_like randint truncated_gaussian_random uniform_random "
-    "uniform_random_batch_size_like"
-)
+_SEEDED = "dropout gaussian_random truncated_gaussian_random uniform_random uniform_random_batch_size_like"
 
 # fmt: off
 _DIFFERENCES: list[tuple[str, str, tuple[int, ...]]] = [

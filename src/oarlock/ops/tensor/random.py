@@ -144,14 +144,11 @@ def gaussian_random_batch_size_like(
     mean: float = 0.0,
     std: float = 1.0,
     seed: int = 0,
-    seeds_twister: bool = False,
     input_dim_idx: int = 0,
     output_dim_idx: int = 0,
 ) -> Tensor:
     shape = with_batch(shape, x, input_dim_idx, output_dim_idx)
-    return gaussian_random(
-        shape=shape, dtype=dtype, mean=mean, std=std, seed=seed, seeds_twister=seeds_twister, device=x.device
-    )
+    return gaussian_random(shape=shape, dtype=dtype, mean=mean, std=std, seed=seed, device=x.device)
 
 
 def _dropout_shape(
@@ -228,17 +225,10 @@ def _generator(seed: int, device: torch.device) -> torch.Generator | None:
 
 @op("randint: -> Out~", stated_shape, grad=False, scalars=True, random=True, tensor_attrs=SHAPE_TENSORS)
 def randint(
-    *,
-    shape: Longs = (),
-    low: int = 0,
-    high: int = 0,
-    dtype: int = VarType.INT64,
-    seed: int = 0,
-    seeds_twister: bool = False,
-    device: torch.device,
+    *, shape: Longs = (), low: int = 0, high: int = 0, dtype: int = VarType.INT64, seed: int = 0, device: torch.device
 ) -> Tensor:
     sizes = tuple(shape)
-    if low < high and (seeds_twister or not seed) and (stream := stream_for(device, seed)):
+    if low < high and not seed and (stream := stream_for(device)):
         drawn = low + draws.integers(stream, math.prod(sizes), high - low)
         return torch.from_numpy(drawn).to(device, torch_dtype(dtype)).reshape(sizes)
     if seed and 0 < high - low < 2**31 - 2:
