@@ -51,3 +51,11 @@ def test_an_option_that_is_changed_later_counts(first, changes, alike, compiled)
     other.set_state_dict(layer.state_dict())
     np.testing.assert_allclose(run(x).numpy(), other(x).numpy(), 1e-5, 1e-6)
     assert not np.array_equal(before, run(x).numpy())
+
+
+def test_an_option_also_has_the_constructors_name(as_2_4, eager_mode):
+    layer, x = paddle.nn.LeakyReLU(0.1), paddle.to_tensor([-2.0])
+    layer.negative_slope = 0.25
+    assert (layer._negative_slope, layer(x).item(), layer(x, negative_slope=0.5).item()) == (0.25, -0.5, -1.0)
+    weight = paddle.create_parameter([2], "float32")
+    assert paddle.nn.CrossEntropyLoss(weight).weight is weight

@@ -49,9 +49,10 @@ def build(call):
 
 
 def describe(layer, attributes):
+    parameters = inspect.signature(layer.forward).parameters.values()
     return {
         "repr": repr(layer),
-        "inputs": " ".join(inspect.signature(layer.forward).parameters),
+        "inputs": " ".join(each.name for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD),
         "state": " ".join(f"{key}={each.name}" for key, each in layer.state_dict().items()),
         "attributes": {name: getattr(layer, name, "absent") for name in attributes},
     }

@@ -1,4 +1,4 @@
-"""The common functions of `pkg_resources`, which setuptools no longer has. It is used only if the real one is absent."""
+"""The common functions of `pkg_resources`, for where setuptools no longer has it."""
 
 import importlib
 import os

@@ -267,9 +267,11 @@ class Lamb(_WithMoments):
         grad_clip: GradientClipBase | None = None,
         exclude_from_weight_decay_fn: Callable[[Variable], bool] | None = None,
         multi_precision: bool = False,
-        always_adapt: bool = False,
         name: str | None = None,
+        always_adapt: bool = False,
     ) -> None:
+        if isinstance(name, bool):  # 2.6 has the last two the other way round
+            always_adapt, name = name, None
         super().__init__(learning_rate, parameters, None, grad_clip, name)
         self.always_adapt = always_adapt
         self._options = {"lamb_weight_decay": lamb_weight_decay, "beta1": beta1, "beta2": beta2, "epsilon": epsilon}

@@ -26,7 +26,7 @@ from oarlock.paddle.nn._steps import (
 )
 from oarlock.paddle.nn.functional._dropout import alpha_dropout, dropout, dropout2d, dropout3d
 from oarlock.paddle.nn.functional._margins import class_center_sample
-from oarlock.paddle.nn.functional._resize import interpolate, upsample
+from oarlock.paddle.nn.functional.resize import interpolate, upsample
 
 __all__ = [
     "alpha_dropout", "bilinear", "class_center_sample", "cosine_similarity", "dropout", "dropout2d", "dropout3d",
@@ -61,7 +61,7 @@ def pad(
     x: Variable,
     pad: Sequence[int] | Variable,
     mode: str = "constant",
-    value: float = 0.0,
+    value: float = 0,
     data_format: str = "NCHW",
     name: Name = None,
 ) -> Variable:

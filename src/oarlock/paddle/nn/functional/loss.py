@@ -86,15 +86,15 @@ def cross_entropy(
     soft_label: bool = False,
     axis: int = -1,
     use_softmax: bool = True,
-    label_smoothing: float = 0.0,
     name: Name = None,
+    label_smoothing: float = 0.0,
 ) -> Variable:
     """Computes the cross-entropy of logits, or without `use_softmax` of probabilities, against the labels.
 
     As in Paddle, an unweighted mean before 2.5 counts the ignored rows too if `ignore_index` is negative.
     """
-    if isinstance(label_smoothing, str):  # before 2.6 the name stood here
-        label_smoothing, name = 0.0, label_smoothing
+    if isinstance(name, (int, float)):  # 2.6 has the last two the other way round
+        label_smoothing, name = name, None
     if soft_label and ignore_index > 0:
         raise ArgumentError("ignore_index cannot be used with soft labels")
     lacks_axis = rank(label) == rank(input) - 1

@@ -3,7 +3,8 @@
 from oarlock.frontend.layers.common import apply, choice
 from oarlock.ir.aliases import ShapeOrTensor
 from oarlock.ir.variable import Variable
-from oarlock.paddle.nn._steps import FORMATS, Name, cast, unary
+from oarlock.paddle.nn._steps import Name, cast
+from oarlock.paddle.nn.functional.shuffling import channel_shuffle, pixel_shuffle, pixel_unshuffle
 
 __all__ = ["affine_grid", "channel_shuffle", "grid_sample", "pixel_shuffle", "pixel_unshuffle"]
 
@@ -25,18 +26,3 @@ def grid_sample(
     choice("padding_mode", padding_mode, "zeros", "reflection", "border")
     attrs = {"mode": mode, "padding_mode": padding_mode, "align_corners": align_corners}
     return apply("grid_sampler", {"X": x, "Grid": grid}, attrs, name)
-
-
-def pixel_shuffle(x: Variable, upscale_factor: int, data_format: str = "NCHW", name: Name = None) -> Variable:
-    choice("data_format", data_format, *FORMATS[2])
-    return unary("pixel_shuffle", x, name, upscale_factor=upscale_factor, data_format=data_format)
-
-
-def pixel_unshuffle(x: Variable, downscale_factor: int, data_format: str = "NCHW", name: Name = None) -> Variable:
-    choice("data_format", data_format, *FORMATS[2])
-    return unary("pixel_unshuffle", x, name, downscale_factor=downscale_factor, data_format=data_format)
-
-
-def channel_shuffle(x: Variable, groups: int, data_format: str = "NCHW", name: Name = None) -> Variable:
-    choice("data_format", data_format, *FORMATS[2])
-    return unary("channel_shuffle", x, name, groups=groups, data_format=data_format)

@@ -1,6 +1,7 @@
 """The base classes of the layers that only store the options of a function, and call it."""
 
 import inspect
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
@@ -12,9 +13,9 @@ class Functional(Layer):
     """A layer that calls a function, declared as `class ReLU(Functional, function=F.relu)`.
 
     The function's first parameters are those of `forward`, which `inputs` names. The constructor takes the others, or
-    those that `options` lists. Each becomes an attribute that every call reads, under its own name or the one in
-    `stored`. `shown` lists the options that `repr` shows, by default all; one that ends in `?` is left out while it has
-    its default. Any other keyword of the declaration is passed to every call.
+    those that `options` lists. Each becomes an attribute that every call reads, under its own name and any that
+    `stored` gives it. `shown` lists the options that `repr` shows, by default all; one that ends in `?` is left out
+    while it has its default. Any other keyword of the declaration is passed to every call.
     """
 
     _attribute_prefix = ""
@@ -45,11 +46,14 @@ class Functional(Layer):
         cls._attributes = {each: cls._attribute_prefix + each for each in names} | dict(stored or {})
         cls._shown = [f"{each}?" if each == "name" else each for each in names] if shown is None else shown.split()
         passed = cls._attributes | ({"training": "training"} if "training" in parameters else {})
-        members = {
+        members: dict[str, object] = {
             "__init__": _constructor(cls),
             "forward": _forward(function, inputs.split(), passed, fixed),
             "__doc__": vars(cls)["__doc__"] or function.__doc__,
         }
+        members |= {each: _Option() if each == kept else _alias(kept) for each, kept in cls._attributes.items()}
+        members |= {kept: _Option() for kept in cls._attributes.values() if kept not in members and kept[0] != "_"}
+        members |= {"ksize": _alias("kernel_size")} if cls._attributes.get("kernel_size") == "kernel_size" else {}
         for name, member in members.items():
             setattr(cls, name, member)
 
@@ -67,6 +71,19 @@ class PrivateFunctional(Functional):
     """One whose attributes start with an underscore."""
 
     _attribute_prefix = "_"
+
+
+class _Option:
+    """Declares on the class an attribute that each layer holds. A default here would hide one that is a parameter."""
+
+    def __get__(self, layer: Layer | None, owner: type | None = None) -> "_Option":
+        if layer is not None:
+            raise AttributeError  # so `Layer.__getattr__` looks among its members
+        return self
+
+
+def _alias(attribute: str) -> property:
+    return property(operator.attrgetter(attribute), lambda self, value: setattr(self, attribute, value))
 
 
 def _constructor(kind: type[Functional]) -> Callable[..., None]:
@@ -89,9 +106,10 @@ def _forward(
     function: Callable[..., object], inputs: Sequence[str], attributes: Mapping[str, str], fixed: Mapping[str, object]
 ) -> object:
     """Generates `forward`, because graph capture guards the attributes that a function's bytecode names."""
-    arguments = [*inputs, *(f"{option}=self.{attribute}" for option, attribute in attributes.items())]
-    arguments += [f"{option}={value!r}" for option, value in fixed.items()]
-    source = f"def forward(self, {', '.join(inputs)}): return function({', '.join(arguments)})"
+    options = [f"{option!r}: self.{attribute}" for option, attribute in attributes.items()]
+    options += [f"{option!r}: {value!r}" for option, value in fixed.items()]
+    source = f"""def forward(self, {"=None, ".join(inputs)}=None, *args, **kwargs):
+        return function({", ".join(inputs)}, *args, **{{{", ".join([*options, "**kwargs"])}}})"""
     namespace: dict[str, object] = {"__name__": __name__, "__file__": __file__, "function": function}
     exec(compile(source, f"{__file__} ({function.__name__})", "exec"), namespace)
     return namespace["forward"]

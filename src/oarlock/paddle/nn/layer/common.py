@@ -14,8 +14,8 @@ from oarlock.paddle.nn import functional as F
 from oarlock.paddle.nn._steps import Name, name_repr, unary
 from oarlock.paddle.nn.functional.input import padding_row
 from oarlock.paddle.nn.layer._functional import Functional, PrivateFunctional
-from oarlock.paddle.nn.layer._resampling import Fold, Unfold, Upsample, UpsamplingBilinear2D, UpsamplingNearest2D
 from oarlock.paddle.nn.layer.activation import ReLU, Sigmoid, Tanh
+from oarlock.paddle.nn.layer.resize import Fold, Unfold, Upsample, UpsamplingBilinear2D, UpsamplingNearest2D
 from oarlock.paddle.tensor import unflatten
 
 __all__ = [
