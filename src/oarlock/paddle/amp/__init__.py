@@ -1,8 +1,8 @@
 """Mixed precision on a GPU."""
 
-from oarlock.frontend.mixed_precision.auto_cast import auto_cast, decorate
 from oarlock.frontend.mixed_precision.grad_scaler import GradScaler
 from oarlock.frontend.places import Place, expected_place, place_named
+from oarlock.paddle.amp.auto_cast import auto_cast, decorate
 
 __all__ = ["GradScaler", "auto_cast", "decorate", "is_bfloat16_supported", "is_float16_supported"]
 
