@@ -46,6 +46,13 @@ def test_install_reaches_child_processes(shell):
     assert done.stdout == FAMILY_OUTPUT, done.stderr
 
 
+@pytest.mark.parametrize(("mend", "seen"), [(None, "False True"), (False, "False False")])
+def test_install_patches_numpy_when_paddle_is_imported(mend, seen, shell):
+    look = "import numpy; before = hasattr(numpy, 'int'); import paddle; print(before, hasattr(numpy, 'int'))"
+    code = f"import oarlock; oarlock.install(mend={mend}); {look}"
+    assert shell("-c", code).stdout == f"{seen}\n"
+
+
 def test_install_comes_too_late(shell):
     done = shell("-c", "import paddle, oarlock; oarlock.install()", files=OTHER_PADDLE, env=BESIDE_IT)
     assert "another paddle is already imported" in done.stderr
@@ -141,6 +148,9 @@ def test_old_spellings_are_patched(shell):
         assert np.allclose(font.getsize("HE"), picture.getbbox()[2:], atol=2) and picture.getextrema()[1] == (0, 0)
         pair = np.uint16([1, 4])
         assert pair.tostring() == pair.tobytes() and pair.ptp() == 3 and pair.newbyteorder().tolist() == [256, 1024]
+        pair.itemset(1, 5)
+        assert pair.tolist() == [1, 5] and np.sctypes["uint"][1] is np.uint16 and np.lib.pad(pair, 1).size == 4
+        assert np.VisibleDeprecationWarning is np.exceptions.VisibleDeprecationWarning
         assert np.in1d([[1], [2]], pair).tolist() == [True, False] and np.asfarray(pair).dtype == np.mat("1.0").dtype
         assert np.reshape(pair, newshape=[2, 1]).shape == np.stack(each for each in [[1], [2]]).shape == (2, 1)
         assert np.array([[1], [2, 3]]).tolist() == [[1], [2, 3]] and np.array([1], copy=False).sum() == 1
@@ -159,11 +169,13 @@ def test_old_spellings_are_patched(shell):
         history[0] = loss
         print("%.1f %.1f" % (loss, np.array(loss)), float(np.array(tensor)), math.isnan(loss), history[0])
         sys.path.append("site-packages")
-        import on_paddle, plain
+        import on_paddle, plain, toolkit.metrics, toolkit.network
         assert float(on_paddle.convert(loss)) == 0.5 and type(plain.convert(loss)) is np.ndarray
+        assert float(toolkit.metrics.convert(loss)) == 0.5
     """
     library = "import numpy as np\ndef convert(loss): return np.array(loss)\n"
     installed = {"site-packages/plain.py": library, "site-packages/on_paddle.py": f"import paddle\n{library}"}
+    installed |= {"site-packages/toolkit/metrics.py": library, "site-packages/toolkit/network.py": "import paddle"}
     done = shell(*RUN, "old.py", files={"old.py": code, **installed, **old_protoc_files()})
     assert done.stdout == "safe\n0.5 0.5 0.5 False 0.5\n", done.stderr
 
@@ -232,6 +244,16 @@ def test_a_traceback_shows_only_the_users_lines(line, ending, shell):
     assert done.returncode == 1
     assert re.findall(r'File "(.*)", line (\d+)', done.stderr) == [("bad.py", "2")]
     assert ending in done.stderr
+
+
+def test_a_package_built_for_numpy_1_is_named(shell):
+    files = {
+        "read.py": "import pictures",
+        "pictures/__init__.py": "raise ImportError('numpy.core.multiarray failed to import')",
+        "old_pictures-1.dist-info/METADATA": "Name: old-pictures",
+        "old_pictures-1.dist-info/top_level.txt": "pictures",
+    }
+    assert "`pip install --upgrade old-pictures`" in shell(*RUN, "read.py", files=files).stderr
 
 
 @pytest.mark.parametrize(

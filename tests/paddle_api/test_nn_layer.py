@@ -48,6 +48,18 @@ def test_set_state_dict_skips_what_does_not_fit():
     assert (model.first.weight.numpy() == weight).all() and (model.first.kept.numpy() == rand(2, salt=1)).all()
 
 
+def test_a_state_dict_that_fits_nothing_is_refused_unless_it_has_just_filled_another_layer():
+    network, state = nn.Sequential(("only_here", nn.Linear(2, 3, bias_attr=False))), {"only_here.weight": rand(2, 3)}
+    with pytest.raises(OarlockError, match="no weight matches"):
+        nn.PReLU().set_state_dict(state)
+    network.set_state_dict(state)
+    nn.MSELoss().set_state_dict(state)
+    with pytest.warns(UserWarning, match="lacks '_weight'"):
+        nn.PReLU().set_state_dict(state)
+    with pytest.raises(OarlockError, match="no weight matches"):
+        nn.PReLU().set_state_dict({"model": state})
+
+
 def test_eval_leaves_gradients_and_other_layers_alone():
     resting, working, x = nn.Sequential(nn.Linear(4, 4), nn.Dropout()), nn.Dropout(), tensor(rand(50, 4))
     resting.eval()

@@ -3,6 +3,7 @@
 import re
 import sys
 import traceback
+from pathlib import Path
 from types import TracebackType
 
 from oarlock import settings
@@ -39,6 +40,19 @@ def report_uncaught(kind: type[BaseException], error: BaseException, trace: Trac
         sys.stderr.writelines(described.format())
         if settings.current().python is None and _looks_like_python2(error):
             say("this worked in Python 2. If the program was written for it, use `oarlock run --python2`.")
+        if isinstance(error, ImportError) and "numpy.core.multiarray failed to import" in str(error):
+            say(_advice_on_old_build(frames))
+
+
+def _advice_on_old_build(frames: list[traceback.FrameSummary]) -> str:
+    """Names the package to upgrade. Toolkits pin versions, of OpenCV above all, that NumPy 2 cannot load."""
+    from importlib.metadata import packages_distributions
+
+    owners = packages_distributions()
+    folders = (folder.name for frame in reversed(frames) for folder in Path(frame.filename).parents)
+    found = next((sorted(set(owners[name])) for name in folders if name in owners), None)
+    remedy = f"Run `pip install --upgrade {' '.join(found)}`, whatever" if found else "Upgrade it, whatever"
+    return f"this package was built for NumPy 1. {remedy} version another package asks for."
 
 
 def _looks_like_python2(error: BaseException) -> bool:

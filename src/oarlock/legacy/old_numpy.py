@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from oarlock.errors import is_internal
+from oarlock.legacy.python2.choice import is_local
 
 if TYPE_CHECKING:
     import numpy as np
@@ -20,8 +21,17 @@ _RENAMED = {
     "Inf": "inf", "Infinity": "inf", "infty": "inf", "PINF": "inf", "NaN": "nan", "NAN": "nan",
     "float_": "float64", "complex_": "complex128", "string_": "bytes_", "unicode_": "str_", "bool8": "bool_",
     "int0": "intp", "product": "prod", "cumproduct": "cumprod", "alltrue": "all", "sometrue": "any", "round_": "round",
-    "trapz": "trapezoid", "row_stack": "vstack", "mat": "asmatrix",
+    "trapz": "trapezoid", "row_stack": "vstack", "mat": "asmatrix", "cfloat": "complex128",
+    "singlecomplex": "complex64", "longfloat": "longdouble", "uint0": "uintp", "object0": "object_", "str0": "str_",
+    "bytes0": "bytes_", "typeDict": "sctypeDict",
 }  # fmt: skip
+_EXCEPTIONS = ("AxisError", "ComplexWarning", "RankWarning", "VisibleDeprecationWarning")
+_SCALAR_TYPES = {
+    "int": ("int8", "int16", "int32", "int64"),
+    "uint": ("uint8", "uint16", "uint32", "uint64"),
+    "float": ("float16", "float32", "float64", "longdouble"),
+    "complex": ("complex64", "complex128", "clongdouble"),
+}
 _JOINS = ("stack", "hstack", "vstack", "dstack", "column_stack")
 _RANDOM_FUNCTIONS = ("choice", "normal", "rand", "randint", "randn", "random", "uniform")
 
@@ -45,13 +55,17 @@ def patch_numpy(numpy: ModuleType) -> None:
     restore(numpy, int=int, float=float, bool=bool, object=object, str=str, complex=complex, long=int, unicode=str)
     restore(numpy, asscalar=lambda array: array.item())
     restore(numpy, **{old: getattr(numpy, new) for old, new in _RENAMED.items() if hasattr(numpy, new)})
-    restore(numpy, NINF=-numpy.inf, math=math, warnings=warnings)
+    restore(numpy, **{name: getattr(numpy.exceptions, name) for name in _EXCEPTIONS if hasattr(numpy.exceptions, name)})
+    restore(numpy, NINF=-numpy.inf, PZERO=0.0, NZERO=-0.0, math=math, warnings=warnings)
+    restore(numpy, sctypes=_scalar_types(numpy), msort=functools.partial(numpy.sort, axis=0))
+    restore(numpy.lib, pad=numpy.pad)
     restore(numpy, in1d=lambda *args, **keywords: numpy.isin(*args, **keywords).ravel())
     restore(
         numpy, asfarray=lambda a, dtype=float: numpy.asarray(a, dtype if numpy.dtype(dtype).kind in "fc" else float)
     )
     _restore_methods(
         numpy.ndarray,
+        itemset=_itemset,
         tostring=numpy.ndarray.tobytes,
         ptp=lambda array, *args, **keywords: numpy.ptp(array, *args, **keywords),
         newbyteorder=lambda array, order="S": array.view(array.dtype.newbyteorder(order)),
@@ -68,6 +82,20 @@ def patch_numpy(numpy: ModuleType) -> None:
 
     vars(numpy)["fromstring"] = fromstring
     _wrap_for_the_program(numpy, reshape=_taking_newshape, **dict.fromkeys(_JOINS, _taking_iterators))
+
+
+def _scalar_types(numpy: ModuleType) -> dict[str, list[type]]:
+    types = {kind: [getattr(numpy, name) for name in names] for kind, names in _SCALAR_TYPES.items()}
+    return types | {"others": [bool, object, bytes, str, numpy.void]}
+
+
+def _itemset(array: "np.ndarray", *args: "int | tuple[int, ...]") -> None:
+    *where, value = args
+    index = where[0] if len(where) == 1 else tuple(where)
+    if isinstance(index, tuple):
+        array[index] = value
+    else:
+        array.flat[index] = value
 
 
 def patch_fetches(fetches: ModuleType) -> None:
@@ -170,8 +198,16 @@ def _called_by_the_program() -> bool:
     """Whether the caller is the user's code or a library that uses Paddle. Other libraries get plain NumPy."""
     frame = sys._getframe(2)
     if (file := frame.f_code.co_filename) not in _is_program:
-        is_installed = "site-packages" in file or "dist-packages" in file
-        modules = (each.__name__ for each in list(frame.f_globals.values()) if type(each) is ModuleType)
-        uses_paddle = any(name.startswith("oarlock.paddle") for name in modules)
-        _is_program[file] = not is_internal(file) and (uses_paddle or not is_installed)
+        _is_program[file] = not is_internal(file) and (is_local(file) or _uses_paddle(frame.f_globals))
     return _is_program[file]
+
+
+def _uses_paddle(names: dict[str, object]) -> bool:
+    """Whether a module imports any module of Paddle, or another module of its package imports `paddle` itself."""
+    if any(each.__name__.startswith("oarlock.paddle") for each in list(names.values()) if type(each) is ModuleType):
+        return True
+    package, paddle = str(names.get("__name__")).partition(".")[0] + ".", sys.modules.get("oarlock.paddle")
+    siblings = (module for name, module in sys.modules.copy().items() if name.startswith(package))
+    return paddle is not None and any(
+        type(each) is ModuleType and vars(each).get("paddle") is paddle for each in siblings
+    )

@@ -2,6 +2,7 @@
 
 import collections
 import collections.abc
+import contextlib
 import functools
 import importlib.util
 import sys
@@ -78,6 +79,13 @@ def _patch_inspect(inspect: ModuleType) -> None:
     restore(inspect, getargspec=lambda function: spec(*inspect.getfullargspec(function)[:4]))
 
 
+def _import_setuptools() -> None:
+    """Before Python 3.12 setuptools fails if it is imported after pip. Paddle 2 imported it first, which hid that."""
+    if "oarlock.paddle" in sys.modules:
+        with contextlib.suppress(ImportError):
+            importlib.import_module("setuptools")
+
+
 _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     "collections": lambda module: restore(
         module, **{name: getattr(collections.abc, name) for name in collections.abc.__all__ if name != "ByteString"}
@@ -103,6 +111,8 @@ class PatchingFinder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        if name == "pip":
+            _import_setuptools()
         if name not in _PATCHES or name in self._finding:
             return None
         self._finding.add(name)

@@ -106,6 +106,7 @@ class GuardBuilder:
         self._names: set[str] = {"__call__"}
         self._api_names: set[str] = set()
         self._everything = False
+        self.has_given_up = False  # there is too much to guard, so no call can be captured
         self._roots = [_Source(f"v{position}", path) for position, path in enumerate(roots)]
         self._pending = list(zip(roots.values(), self._roots))
         self._visit_pending()
@@ -143,6 +144,9 @@ class GuardBuilder:
 
     def checker(self) -> Callable[..., Any]:
         """Finishes the guards as one function. If they all hold, it returns the call's counterparts of `objects`."""
+        if self.has_given_up:
+            self.code, self.objects = GuardCode(len(self._roots), {}), []
+            return self.code.function([])
         for space in (*self._attributes, *self._globals.values()):
             if space.is_library:  # which may have loaded a part of itself
                 space.present |= {name for name in space.asked if _is_of_library(space.values.get(name))}
@@ -170,10 +174,11 @@ class GuardBuilder:
         return self._sources[id(self.objects[position])][1].guard()
 
     def _visit_pending(self) -> None:
-        while True:
-            while self._pending and len(self.code.guards) < _MOST_GUARDS:
+        while not self.has_given_up:
+            while self._pending and len(self.code.guards) + len(self._pending) < _MOST_GUARDS:
                 self._visit(*self._pending.pop())
             if self._pending:
+                self.has_given_up = True
                 self._refuse("can reach too much state to guard", self._pending[-1][1].name)
                 return
             for space in self._attributes:

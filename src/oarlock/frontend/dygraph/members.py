@@ -29,6 +29,8 @@ _M = TypeVar("_M", bound="Members")
 State = dict[str, VarBase]
 Kinds = type | Sequence[type]
 
+_last_loaded: list[str] = []  # the keys of the last state dict that fitted a layer
+
 
 class Buffers(MutableMapping[str, Variable | None]):
     """A layer's buffers by name. They are kept among its attributes, where they are quicker to find."""
@@ -198,7 +200,8 @@ class Members:
     ) -> tuple[list[str], list[str]] | None:
         """Loads a state dict. A value that is missing or has another shape is skipped with a warning.
 
-        If no value at all can be loaded, that is an error. From 2.5 on it returns the missing and the unexpected keys.
+        If no value at all can be loaded, that is an error, unless the same dict has just filled another layer: trainers
+        offer one dict to the network and then to its loss. From 2.5 on it returns the missing and the unexpected keys.
         """
         if not isinstance(state_dict, Mapping):
             raise ArgumentTypeError(f"expected a state dict, but got {type(state_dict).__name__}")
@@ -218,7 +221,9 @@ class Members:
             raise MismatchError(
                 f"no weight matches: '{path}' is {own[path].spec}, but was saved as {list(value.shape)}"
             )
-        if not fitting and (own or state_dict):
+        if fitting:
+            _last_loaded[:] = state_dict
+        elif (own or state_dict) and not (state_dict and _last_loaded == list(state_dict)):
             raise no_match(list(state_dict), list(own), "the state dict", type(self).__name__)
         loaded = {id(own[path]) for path in fitting}
         skipped = [path for path in own if id(own[path]) not in loaded]

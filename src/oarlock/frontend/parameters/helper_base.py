@@ -7,7 +7,7 @@ import numpy as np
 
 from oarlock.eager.composites import bias_activation
 from oarlock.errors import ArgumentError, ArgumentTypeError
-from oarlock.frontend import unique_name
+from oarlock.frontend import default_dtype, unique_name
 from oarlock.frontend.parameters.attr import ParamAttr, ParamAttrLike, WeightNormParamAttr
 from oarlock.frontend.parameters.initializers import Constant, Initializer, Xavier, global_initializers
 from oarlock.frontend.parameters.weight_norm import normalized_weight
@@ -36,6 +36,9 @@ class CreateParameter(Protocol):
 
 class LayerHelperBase:
     """The base of `LayerHelper`, for layer functions, and of `LayerObjectHelper`, for dygraph layers."""
+
+    get_default_dtype = staticmethod(default_dtype.get_default_dtype)
+    set_default_dtype = staticmethod(default_dtype.set_default_dtype)
 
     def __init__(self, name: str, layer_type: str) -> None:
         self.name, self.layer_type = name, layer_type

@@ -16,7 +16,7 @@ _LIBRARY, _COMMANDS = Path(functools.__file__).parent, Path(sys.executable).pare
 _PYTHON3_SHEBANG = re.compile(rb"#!.*python3")
 
 
-def is_local(path: str, module: str = "") -> bool:
+def is_local(path: str) -> bool:
     """Whether the file is the program's own, and not installed."""
     path = os.path.abspath(path)
     if is_internal(path) or "site-packages" in path or "dist-packages" in path:
@@ -24,8 +24,7 @@ def is_local(path: str, module: str = "") -> bool:
     file = Path(path)
     if file.is_relative_to(_LIBRARY) or file.parent == _COMMANDS:
         return False
-    depth = module.count(".") + (file.stem == "__init__")
-    return not (module and depth < len(file.parents) and module.partition(".")[0] in _installed_in(file.parents[depth]))
+    return not any(each.stem in _installed_in(each.parent) for each in (file, *file.parents))
 
 
 @functools.cache

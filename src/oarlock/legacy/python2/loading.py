@@ -53,7 +53,7 @@ class ModuleFinder:
         if settings.current().python == 3:
             return None
         spec = PathFinder.find_spec(name, path, target)
-        if spec and spec.origin and type(spec.loader) is SourceFileLoader and choice.is_local(spec.origin, name):
+        if spec and spec.origin and type(spec.loader) is SourceFileLoader and choice.is_local(spec.origin):
             spec.loader = Loader(name, spec.origin)
             return spec
         # Answering saves a second search, unless another finder has since come between the two.

@@ -63,7 +63,7 @@ def modules_of(starts: dict[Path, bytes], root: Path, read: Callable[[Path], byt
         likely += [Path(os.path.normpath(base / each)) for each in module.clues.folders for base in bases]
         for each in module.clues.modules:
             for file in _files_of(each, path, [*on_path, path.parent, *likely]):
-                if is_local(str(file), each.module * (not each.level)) or any(map(file.is_relative_to, packages)):
+                if is_local(str(file)) or any(map(file.is_relative_to, packages)):
                     module.imports.append((file, each))
                     paths += [file] * (file not in paths)
     return modules

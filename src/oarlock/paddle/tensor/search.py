@@ -8,7 +8,7 @@ from oarlock.frontend import layers
 from oarlock.frontend.layers.common import apply, named
 from oarlock.ir.aliases import DTypeLike, IntOrTensor, NumberOrTensor
 from oarlock.ir.dispatch import current_builder
-from oarlock.ir.types import as_dtype
+from oarlock.ir.types import VarType, as_dtype
 from oarlock.ir.variable import Variable
 from oarlock.paddle._arguments import Name, broadcast_together, checked, overwrite, rank_of, size_along, tensor_of
 
@@ -89,6 +89,8 @@ def where(condition: Variable, x: Any = None, y: Any = None, name: Name = None) 
     dtypes = [each.dtype for each in (x, y) if isinstance(each, Variable)]
     dtype = dtypes[0] if dtypes else "int64" if isinstance(x + y, int) else "float64"
     x, y = (each if isinstance(each, Variable) else tensor_of(each, dtype) for each in (x, y))
+    if checked(condition, "where").dtype != VarType.BOOL:
+        condition = condition.astype("bool")
     condition, x, y = _of_one_shape(condition, x, y)
     return apply("where", {"Condition": condition, "X": x, "Y": y}, name=name)
 
