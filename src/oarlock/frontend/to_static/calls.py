@@ -189,7 +189,7 @@ def _next(*args: Any) -> object:
     return next(*args)
 
 
-_REPLACED: dict[object, Callable[..., object]] = {
+_REPLACED: dict[numeric.Function, numeric.Function] = {
     **numeric.REPLACED,
     base.to_variable: _to_variable,
     bool: lambda value=False: truth(value),

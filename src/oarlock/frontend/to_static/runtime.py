@@ -138,9 +138,10 @@ def attribute(x: Any, name: str) -> object:
 
 
 def _tolist(x: Variable) -> object:
+    convert: Callable[..., object] = _tolist if len(x.spec.shape) > 1 else _item
     if has_symbolic_length(x):
-        return comprehension(x, lambda rows: [_tolist(row) if len(x.spec.shape) > 1 else _item(row) for row in rows])
-    return TrackedList(map(_tolist if len(x.spec.shape) > 1 else _item, x)) if x.spec.shape else _item(x)
+        return comprehension(x, lambda rows: [convert(row) for row in rows])
+    return TrackedList(map(convert, x)) if x.spec.shape else _item(x)
 
 
 def _item(x: Variable, *position: int) -> object:

@@ -91,17 +91,14 @@ class TracedLayer:
         """
         if (where := dirname if path is None else path) is None:
             raise ArgumentTypeError("save_inference_model needs a path")
-        files = {}
+        model = params = None
         if path is not None or settings.current().release.newer_jit:
             prefix = folder.as_prefix(where)
-            where, files = (
-                prefix.parent,
-                {"model_filename": f"{prefix.name}.pdmodel", "params_filename": f"{prefix.name}.pdiparams"},
-            )
+            where, model, params = prefix.parent, f"{prefix.name}.pdmodel", f"{prefix.name}.pdiparams"
         feeds, fetches = _chosen("feed", self._feed_names, feed), _chosen("fetch", self._fetch_names, fetch)
         with dygraph_guard(None), scope_guard(self._current_scope()):
             targets = list(map(self._program.global_block().var, fetches))
-            save_inference_model(where, feeds, targets, self._exe, self._program, **files)
+            save_inference_model(where, feeds, targets, self._exe, self._program, model, params)
 
 
 def _tensors(nest: object) -> list[VarBase]:

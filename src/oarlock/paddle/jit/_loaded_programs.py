@@ -61,7 +61,7 @@ class Interpreter:
     def _apply(self, op: Operator) -> None:
         definition, values = schema.lookup(op.type), self._values
         lists = {slot.name for slot in definition.inputs if slot.many}
-        lists |= {each.each for each in definition.tensor_attrs.values()}
+        lists |= {each.each for each in definition.tensor_attrs.values() if each.each}
         inputs = {
             slot: [values[name] for name in names] if slot in lists else values[names[0]]
             for slot, names in op.inputs.items()
