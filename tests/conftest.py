@@ -35,6 +35,7 @@ def fresh_state():
         fluid.scope_guard(fluid.Scope()),
     ):
         yield
+        fluid.disable_dygraph()
 
 
 @pytest.fixture(params=["tuned", "unoptimized"])

@@ -46,11 +46,9 @@ def test_install_reaches_child_processes(shell):
     assert done.stdout == FAMILY_OUTPUT, done.stderr
 
 
-@pytest.mark.parametrize(("mend", "seen"), [(None, "False True"), (False, "False False")])
-def test_install_patches_numpy_when_paddle_is_imported(mend, seen, shell):
+def test_install_patches_numpy_when_paddle_is_imported(shell):
     look = "import numpy; before = hasattr(numpy, 'int'); import paddle; print(before, hasattr(numpy, 'int'))"
-    code = f"import oarlock; oarlock.install(mend={mend}); {look}"
-    assert shell("-c", code).stdout == f"{seen}\n"
+    assert shell("-c", f"import oarlock; oarlock.install(); {look}").stdout == "False True\n"
 
 
 def test_install_comes_too_late(shell):

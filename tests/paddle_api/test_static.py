@@ -49,8 +49,8 @@ def test_input_spec():
     assert repr(spec) == "InputSpec(shape=(-1, 3), dtype=paddle.int64, name=a)"
     assert spec.unbatch().batch(2) == static.InputSpec.from_numpy(np.zeros((2, 3), "int64"), "a")
     assert static.InputSpec.from_tensor(static.data("x", [None, 3])) == static.InputSpec((-1, 3), name="x")
-    for shape in ([], [1.5]):
-        with pytest.raises(ValueError, match="each an integer or None"):
+    for shape, message in [([], "at least one size"), ([1.5], "an integer or None")]:
+        with pytest.raises(ValueError, match=message):
             static.InputSpec(shape)
 
 

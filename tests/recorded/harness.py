@@ -140,8 +140,11 @@ def weighted_sum(outputs, values):
     return fluid.layers.sums(terms) if terms else None
 
 
-def observe(sample):
-    """{what: description} for all that the sample declares, starts with, computes and leaves behind."""
+def observe(sample, start_from=None):
+    """{what: description} for all that the sample declares, starts with, computes and leaves behind.
+
+    `start_from` is such a record, whose initial weights replace those that this release draws.
+    """
     seen = {}
     with sample.built() as outputs:
         main, executor = fluid.default_main_program(), fluid.Executor(fluid.CPUPlace())
@@ -153,6 +156,10 @@ def observe(sample):
         executor.run(fluid.default_startup_program())
         parameters = main.global_block().all_parameters()
         for parameter in parameters:
+            if start_from:
+                drawn = start_from[f"initial {parameter.name}"]
+                values = np.array(drawn["values"], drawn["dtype"]).reshape(drawn["shape"])
+                stored(parameter.name).set(values, fluid.CPUPlace())
             seen[f"initial {parameter.name}"] = describe(stored(parameter.name))
             # A bias of 0 and a scale of 1 would hide mistakes.
             start = np.array(stored(parameter.name))

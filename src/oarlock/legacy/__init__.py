@@ -25,16 +25,16 @@ events.name_used.append(_note_use)
 events.release_needed.append(_decide_now)
 
 
-def install(*, release: str | None = None, device: str | None = None, mend: bool | None = None) -> None:
+def install(*, release: str | None = None, device: str | None = None, mend: bool = False) -> None:
     """Makes `import paddle` give oarlock, here and in child processes, even if Paddle itself is installed.
 
     Call it before anything imports `paddle`. `release` and `device` are as for `oarlock.configure`. Names such as
-    `np.int` and `collections.Sequence` come back at the first `import paddle`, or with `mend=False` never. With
-    `mend=True` they come back at once and Python 2 modules can be imported, as under `oarlock run`.
+    `np.int` and `collections.Sequence` come back at the first `import paddle`. With `mend` they come back at once,
+    and Python 2 modules can be imported, as under `oarlock run`.
     """
     settings.configure(release=release, device=device)
     job.set_paddle_variables()
-    alias.install(before_first_import=patches.install if mend is None else None)
+    alias.install(before_first_import=patches.install)
     if mend:
         patches.install()
         loading.install()

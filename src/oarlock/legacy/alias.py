@@ -96,9 +96,9 @@ def install(before_first_import: Callable[[], None] | None = None) -> None:
         sys.meta_path.insert(0, PaddleFinder(before_first_import))
 
 
-def install_in_children(mend: bool | None) -> None:
+def install_in_children(mend: bool) -> None:
     """Makes child processes install the hook too, through a `sitecustomize` that is put first on their PYTHONPATH."""
     others = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry and entry != _STARTUP]
     os.environ["PYTHONPATH"] = os.pathsep.join([_STARTUP, *others])
-    if mend is not None:
-        os.environ["OARLOCK_MEND"] = str(int(mend))
+    if mend:
+        os.environ["OARLOCK_MEND"] = "1"

@@ -161,4 +161,5 @@ def _snapshot(traced: dygraph.TracedLayer) -> Scope:
 def _runnable(program: Program, scope: Scope, traced: dygraph.TracedLayer) -> dygraph.TracedLayer:
     result = copy.copy(traced)
     result._program, result._held, result._scope = program, {}, scope
+    result._saves_by_prefix = False  # oarlock's own functions behave alike as every release
     return result

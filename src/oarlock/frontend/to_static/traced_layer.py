@@ -41,6 +41,7 @@ class TracedLayer:
         self._held = parameters if isinstance(parameters, dict) else {each.name: each for each in parameters}
         self._exe = Executor(getattr(dygraph_tracer(), "_expected_place", None) or default_place())
         self._scope = Scope()
+        self._saves_by_prefix = settings.current().release.newer_jit
 
     @staticmethod
     def trace(layer: Callable[..., _Result], inputs: object) -> tuple[_Result, "TracedLayer"]:
@@ -92,7 +93,7 @@ class TracedLayer:
         if (where := dirname if path is None else path) is None:
             raise ArgumentTypeError("save_inference_model needs a path")
         model = params = None
-        if path is not None or settings.current().release.newer_jit:
+        if path is not None or self._saves_by_prefix:
             prefix = folder.as_prefix(where)
             where, model, params = prefix.parent, f"{prefix.name}.pdmodel", f"{prefix.name}.pdiparams"
         feeds, fetches = _chosen("feed", self._feed_names, feed), _chosen("fetch", self._fetch_names, fetch)

@@ -14,7 +14,7 @@ def _start():
         if importlib.util.find_spec("oarlock") is not None:
             import oarlock
 
-            oarlock.install(mend={"0": False, "1": True}.get(os.environ.get("OARLOCK_MEND", "")))
+            oarlock.install(mend="OARLOCK_MEND" in os.environ)
 
     # This file hides the environment's own sitecustomize, if it has one.
     this = sys.modules.pop("sitecustomize")

@@ -6,6 +6,7 @@ from oarlock.paddle.fluid.dygraph import (
     checkpoint,
     container,
     dygraph_to_static,
+    io,
     jit,
     layer_object_helper,
     layers,
