@@ -23,6 +23,8 @@ import pytest
 
 import oarlock
 from oarlock import paddle, settings
+from oarlock.eager.capture import guard_builder
+from oarlock.errors import OarlockError
 from oarlock.paddle.fluid import dygraph, layers
 
 pytestmark = pytest.mark.usefixtures("eager_mode")
@@ -234,3 +236,17 @@ def test_a_print_that_does_not_run_and_a_counter_that_is_not_read_cost_nothing()
     for options.step in range(3):
         assert compiled(paddle.ones([1])).item() == 2
     assert compiled._cache.hits == 2
+
+
+def test_a_function_that_reaches_too_much_state_runs_eagerly(monkeypatch):
+    monkeypatch.setattr(guard_builder, "_MOST_GUARDS", 50)
+    table = [[2] for _ in range(100)]
+
+    def function(x):
+        return x * table[70][0]
+
+    compiled = oarlock.compile(function)
+    for table[70][0] in (2, 2, 3):
+        assert compiled(paddle.ones([1])).item() == table[70][0]
+    with pytest.raises(OarlockError, match="too much state"):
+        oarlock.compile(function, fullgraph=True)(paddle.ones([1]))

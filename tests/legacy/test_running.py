@@ -3,12 +3,16 @@
 import re
 import site
 import sys
+import traceback
 import venv
 from pathlib import Path
 
 import pytest
 from google.protobuf import text_format
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
+
+from oarlock.cli.report import report_uncaught
+from oarlock.legacy.python2.choice import say
 
 RUN = ("-m", "oarlock", "run")
 OTHER_PADDLE = {"installed/paddle/__init__.py": "__version__ = 'the other'"}
@@ -148,6 +152,10 @@ def test_old_spellings_are_patched(shell):
         assert pair.tostring() == pair.tobytes() and pair.ptp() == 3 and pair.newbyteorder().tolist() == [256, 1024]
         pair.itemset(1, 5)
         assert pair.tolist() == [1, 5] and np.sctypes["uint"][1] is np.uint16 and np.lib.pad(pair, 1).size == 4
+        grid = np.zeros((2, 2), int)
+        grid.itemset(1, 7), grid.itemset((1, 0), 8), grid.itemset(1, 1, 6)
+        assert grid.tolist() == [[0, 7], [8, 6]] and np.msort(grid).tolist() == [[0, 6], [8, 7]]
+        assert np.NINF == -math.inf and math.copysign(1, np.NZERO) == -1 and np.typeDict["float32"] is np.float32
         assert np.VisibleDeprecationWarning is np.exceptions.VisibleDeprecationWarning
         assert np.in1d([[1], [2]], pair).tolist() == [True, False] and np.asfarray(pair).dtype == np.mat("1.0").dtype
         assert np.reshape(pair, newshape=[2, 1]).shape == np.stack(each for each in [[1], [2]]).shape == (2, 1)
@@ -167,13 +175,17 @@ def test_old_spellings_are_patched(shell):
         history[0] = loss
         print("%.1f %.1f" % (loss, np.array(loss)), float(np.array(tensor)), math.isnan(loss), history[0])
         sys.path.append("site-packages")
-        import on_paddle, plain, toolkit.metrics, toolkit.network
+        import on_paddle, plain, toolkit.metrics, old_kit.metrics
+        assert type(toolkit.metrics.convert(loss)) is np.ndarray
+        import toolkit.network
         assert float(on_paddle.convert(loss)) == 0.5 and type(plain.convert(loss)) is np.ndarray
-        assert float(toolkit.metrics.convert(loss)) == 0.5
+        assert float(toolkit.metrics.convert(loss)) == float(old_kit.metrics.convert(loss)) == 0.5
     """
     library = "import numpy as np\ndef convert(loss): return np.array(loss)\n"
     installed = {"site-packages/plain.py": library, "site-packages/on_paddle.py": f"import paddle\n{library}"}
     installed |= {"site-packages/toolkit/metrics.py": library, "site-packages/toolkit/network.py": "import paddle"}
+    installed |= {"site-packages/old_kit/metrics.py": library}
+    installed |= {"site-packages/old_kit/__init__.py": "from paddle import fluid"}
     done = shell(*RUN, "old.py", files={"old.py": code, **installed, **old_protoc_files()})
     assert done.stdout == "safe\n0.5 0.5 0.5 False 0.5\n", done.stderr
 
@@ -244,14 +256,34 @@ def test_a_traceback_shows_only_the_users_lines(line, ending, shell):
     assert ending in done.stderr
 
 
-def test_a_package_built_for_numpy_1_is_named(shell):
-    files = {
-        "read.py": "import pictures",
-        "pictures/__init__.py": "raise ImportError('numpy.core.multiarray failed to import')",
-        "old_pictures-1.dist-info/METADATA": "Name: old-pictures",
-        "old_pictures-1.dist-info/top_level.txt": "pictures",
-    }
-    assert "`pip install --upgrade old-pictures`" in shell(*RUN, "read.py", files=files).stderr
+@pytest.mark.parametrize(
+    ("error", "frames", "advice"),
+    [
+        (
+            ImportError("numpy.core.multiarray failed to import"),
+            ["pictures/__init__.py", "other/lib/load.py"],
+            "old-pictures",
+        ),
+        (ValueError("numpy.dtype size changed, may indicate"), ["pictures/parts/__init__.py"], "old-pictures"),
+        (ImportError("numpy.core.umath failed to import"), ["lib/uses_pictures.py"], "old-pictures"),
+        (ImportError("numpy.core.multiarray failed to import"), ["other/mine.py"], "Upgrade it"),
+    ],
+)
+def test_a_package_built_for_numpy_1_is_named(error, frames, advice, tmp_path, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(
+        "importlib.metadata.packages_distributions", lambda: {"pictures": ["old-pictures"], "lib": ["x"]}
+    )
+    stack = [
+        traceback.FrameSummary(
+            str(tmp_path / each), 1, "<module>", line="import pictures" if "uses" in each else "go()"
+        )
+        for each in frames
+    ]
+    monkeypatch.setattr(traceback, "extract_tb", lambda trace: stack)
+    say.cache_clear()
+    report_uncaught(type(error), error, None)
+    assert advice in capsys.readouterr().err.splitlines()[-1]
 
 
 @pytest.mark.parametrize(

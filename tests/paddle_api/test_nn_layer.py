@@ -56,8 +56,9 @@ def test_a_state_dict_that_fits_nothing_is_refused_unless_it_has_just_filled_ano
     nn.MSELoss().set_state_dict(state)
     with pytest.warns(UserWarning, match="lacks '_weight'"):
         nn.PReLU().set_state_dict(state)
-    with pytest.raises(OarlockError, match="no weight matches"):
-        nn.PReLU().set_state_dict({"model": state})
+    for other in ({"model": state}, {"only_here.weight": rand(2, 3, salt=1)}, {}):
+        with pytest.raises(OarlockError, match="no weight matches"):
+            nn.PReLU().set_state_dict(other)
 
 
 def test_eval_leaves_gradients_and_other_layers_alone():

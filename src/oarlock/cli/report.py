@@ -1,8 +1,10 @@
 """Prints an uncaught exception as if Python had run the script itself."""
 
+import os
 import re
 import sys
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from types import TracebackType
 
@@ -18,6 +20,7 @@ _SIGNS_OF_PYTHON2 = re.compile(
     r"|module named '(ConfigParser|Queue|StringIO|__builtin__|cPickle|cStringIO|commands|urllib2)'"
     r"|'(dict_items|dict_keys|dict_values|filter|map|zip)'|for >>: 'builtin_function_or_method'"
 )
+_SIGNS_OF_AN_OLD_BUILD = re.compile(r"numpy\.core\.\w+ failed to import|numpy\.dtype size changed")
 
 
 def report_uncaught(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
@@ -40,7 +43,7 @@ def report_uncaught(kind: type[BaseException], error: BaseException, trace: Trac
         sys.stderr.writelines(described.format())
         if settings.current().python is None and _looks_like_python2(error):
             say("this worked in Python 2. If the program was written for it, use `oarlock run --python2`.")
-        if isinstance(error, ImportError) and "numpy.core.multiarray failed to import" in str(error):
+        if isinstance(error, (ImportError, ValueError)) and _SIGNS_OF_AN_OLD_BUILD.search(str(error)):
             say(_advice_on_old_build(frames))
 
 
@@ -49,10 +52,19 @@ def _advice_on_old_build(frames: list[traceback.FrameSummary]) -> str:
     from importlib.metadata import packages_distributions
 
     owners = packages_distributions()
-    folders = (folder.name for frame in reversed(frames) for folder in Path(frame.filename).parents)
-    found = next((sorted(set(owners[name])) for name in folders if name in owners), None)
+    names = (name for frame in reversed(frames) for name in _packages_at(frame))
+    found = next((sorted(set(owners[name])) for name in names if name in owners and name != "numpy"), None)
     remedy = f"Run `pip install --upgrade {' '.join(found)}`, whatever" if found else "Upgrade it, whatever"
     return f"this package was built for NumPy 1. {remedy} version another package asks for."
+
+
+def _packages_at(frame: traceback.FrameSummary) -> Iterator[str]:
+    """What the line imports, since a compiled module may have no frame, and then the package that holds the line."""
+    if imported := re.match(r"(?:from|import) (\w+)", frame.line or ""):
+        yield imported[1]
+    file = Path(frame.filename).absolute()
+    if roots := [root for root in map(os.path.abspath, sys.path) if Path(root) in file.parents]:
+        yield file.relative_to(max(roots, key=len)).parts[0].removesuffix(".py")
 
 
 def _looks_like_python2(error: BaseException) -> bool:

@@ -191,23 +191,29 @@ def _wrap_for_the_program(module: ModuleType, **wraps: Callable[..., Function]) 
         lookup.pairs[name] = original, wrapper
 
 
-_is_program: dict[str, bool] = {}  # by file
+_is_program: dict[str, bool | None] = {}  # by file; None for a library's, which depends on what it has imported
+_modules_when_asked: dict[str, int] = {}
 
 
 def _called_by_the_program() -> bool:
     """Whether the caller is the user's code or a library that uses Paddle. Other libraries get plain NumPy."""
     frame = sys._getframe(2)
     if (file := frame.f_code.co_filename) not in _is_program:
-        _is_program[file] = not is_internal(file) and (is_local(file) or _uses_paddle(frame.f_globals))
-    return _is_program[file]
+        _is_program[file] = False if is_internal(file) else is_local(file) or None
+    # A toolkit may call NumPy as it loads, before it imports Paddle, so ask again once more has been imported.
+    if _is_program[file] is None and _modules_when_asked.get(file) != len(sys.modules):
+        _modules_when_asked[file] = len(sys.modules)
+        _is_program[file] = _uses_paddle(frame.f_globals) or None
+    return bool(_is_program[file])
 
 
 def _uses_paddle(names: dict[str, object]) -> bool:
-    """Whether a module imports any module of Paddle, or another module of its package imports `paddle` itself."""
-    if any(each.__name__.startswith("oarlock.paddle") for each in list(names.values()) if type(each) is ModuleType):
-        return True
-    package, paddle = str(names.get("__name__")).partition(".")[0] + ".", sys.modules.get("oarlock.paddle")
-    siblings = (module for name, module in sys.modules.copy().items() if name.startswith(package))
-    return paddle is not None and any(
-        type(each) is ModuleType and vars(each).get("paddle") is paddle for each in siblings
-    )
+    """Whether a module imports any module of Paddle, or another of its package imports `paddle` or `fluid`."""
+    if "oarlock.paddle" not in sys.modules:
+        return False
+    package = str(names.get("__name__")).partition(".")[0]
+    modules, prefix = sys.modules.copy(), f"{package}."
+    family = [modules.get(package), *(modules[name] for name in modules if name.startswith(prefix))]
+    theirs = [vars(each).get(name) for each in family if type(each) is ModuleType for name in ("paddle", "fluid")]
+    imported = (each for each in (*names.values(), *theirs) if type(each) is ModuleType)
+    return any(each.__name__.startswith("oarlock.paddle") for each in imported)

@@ -33,6 +33,7 @@ P.median(n, 0, True); P.equal(n, 4); P.not_equal(a, b); P.less_than(a, v); P.gre
 P.logical_and(a > 0, b > 0); P.logical_not(a > 0); P.allclose(a, a + 1e-3, atol=0.01); P.allclose(a, b)
 a.kthvalue(1, 0, True); P.argmax(c, 1); a.argmin(-1, True); P.argsort(a, 0, True); a.sort(); a.topk(2); P.nonzero(n)
 P.nonzero(n, True); P.where(a > 0, a, v); P.where(a > 0, 1.0, 2.0); P.index_select(a, i, 1)
+P.where(n, a, v); P.where(a * (a > 0), a, v)
 P.index_sample(a, n.abs() % 3); P.shape(c); P.bucketize(a, v.sort() - 1); a.reshape([3, -1]); c.flatten(1); P.flatten(c)
 a.unsqueeze([0, 2]).squeeze(0); c.transpose([2, 0, 1]); P.moveaxis(c, 0, -1); a.t(); c.T; P.concat([a, b], -1)
 P.stack([a, b], 1); P.unbind(c, 1); P.split(a, [1, -1], 1); P.chunk(c, 2); P.flip(c, [0, -1]); P.rot90(a)

@@ -29,7 +29,8 @@ _M = TypeVar("_M", bound="Members")
 State = dict[str, VarBase]
 Kinds = type | Sequence[type]
 
-_last_loaded: list[str] = []  # the keys of the last state dict that fitted a layer
+# The last state dict that fitted a layer, known by its keys and its values' ids, so that its weights can be freed.
+_last_loaded: list[tuple[str, int]] = []
 
 
 class Buffers(MutableMapping[str, Variable | None]):
@@ -221,9 +222,10 @@ class Members:
             raise MismatchError(
                 f"no weight matches: '{path}' is {own[path].spec}, but was saved as {list(value.shape)}"
             )
+        offered = [(key, id(value)) for key, value in state_dict.items()]
         if fitting:
-            _last_loaded[:] = state_dict
-        elif (own or state_dict) and not (state_dict and _last_loaded == list(state_dict)):
+            _last_loaded[:] = offered
+        elif (own or offered) and not (offered and offered == _last_loaded):
             raise no_match(list(state_dict), list(own), "the state dict", type(self).__name__)
         loaded = {id(own[path]) for path in fitting}
         skipped = [path for path in own if id(own[path]) not in loaded]
