@@ -125,6 +125,8 @@ def resolve(name):
         return getattr(resolve(owner), last)
     if owner == "paddle.Tensor" and last in tensor_methods():
         return None
+    if owner.endswith(f".{last}") and inspect.isfunction(resolve(owner)):  # it hides the module that defines it
+        return getattr(importlib.import_module(f"oarlock.{owner}"), last)
     return importlib.import_module(name if name.startswith("oarlock") else f"oarlock.{name}")
 
 

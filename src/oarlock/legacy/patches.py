@@ -79,6 +79,17 @@ def _patch_inspect(inspect: ModuleType) -> None:
     restore(inspect, getargspec=lambda function: spec(*inspect.getfullargspec(function)[:4]))
 
 
+def _patch_visualdl(writer: ModuleType) -> None:
+    """Its `add_hparams` stores a bool in an integer field, which protobuf now refuses."""
+    record: Any = getattr(writer, "hparam", None)  # the oldest have none
+
+    def hparam(name: str, hparam_dict: dict[str, object], *args: object, **keywords: object) -> object:
+        values = {key: int(value) if isinstance(value, bool) else value for key, value in hparam_dict.items()}
+        return record(name, values, *args, **keywords)
+
+    vars(writer).update(hparam=hparam)
+
+
 def _import_setuptools() -> None:
     """Before Python 3.12 setuptools fails if it is imported after pip. Paddle 2 imported it first, which hid that."""
     if "oarlock.paddle" in sys.modules:
@@ -98,6 +109,7 @@ _PATCHES: dict[str, Callable[[ModuleType], None]] = {
     "PIL.Image": _patch_pillow,
     "PIL.ImageDraw": _patch_drawing,
     "PIL.ImageFont": _patch_fonts,
+    "visualdl.writer.writer": _patch_visualdl,
     "yaml": _patch_yaml,
 }
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageEnhance, ImageOps
 
+from oarlock.errors import ArgumentError
 from oarlock.frontend.layers.common import choice
 from oarlock.ir.aliases import ArrayLike, FloatOrFloats, IntOrInts
 from oarlock.ir.variable import Variable
@@ -78,16 +79,27 @@ def vflip(img: Image.Image) -> Image.Image:
     return ImageOps.flip(img)
 
 
+def _blend(plain: Image.Image, img: Image.Image, factor: float) -> Image.Image:
+    """Rounds down, as the Pillow of Paddle's time did. Today's rounds to the nearest level."""
+    if img.mode[0] in "1FIP":
+        raise ArgumentError(f"cannot adjust the colours of an image of mode '{img.mode}'; convert it to 'RGB' first")
+    start = np.asarray(plain, np.float32)
+    levels = start + np.float32(factor) * (np.asarray(img) - start)
+    blended = img.copy()
+    blended.frombytes(levels.clip(0, 255).astype(np.uint8).tobytes())
+    return blended
+
+
 def adjust_brightness(img: Image.Image, brightness_factor: float) -> Image.Image:
-    return ImageEnhance.Brightness(img).enhance(brightness_factor)
+    return _blend(ImageEnhance.Brightness(img).degenerate, img, brightness_factor)
 
 
 def adjust_contrast(img: Image.Image, contrast_factor: float) -> Image.Image:
-    return ImageEnhance.Contrast(img).enhance(contrast_factor)
+    return _blend(ImageEnhance.Contrast(img).degenerate, img, contrast_factor)
 
 
 def adjust_saturation(img: Image.Image, saturation_factor: float) -> Image.Image:
-    return ImageEnhance.Color(img).enhance(saturation_factor)
+    return _blend(ImageEnhance.Color(img).degenerate, img, saturation_factor)
 
 
 def adjust_hue(img: Image.Image, hue_factor: float) -> Image.Image:
