@@ -57,6 +57,8 @@ def release_of(analysis):
         ("import paddle.nn.functional as F\nif args.fast: F.scaled_dot_product_attention(q, k, v)", "2.6"),
         (FLUID + "paddle.optimizer.LBFGS()\nfluid.core.CPUPlace()", "2.6"),
         ("import paddle.nn\ntry:\n from paddle import base\nexcept ImportError:\n from paddle import fluid", "2.4"),
+        ("import paddle.nn\ntry:\n from paddle import fluid as f\nexcept:\n from paddle import base as f\nf.io", "2.4"),
+        ("import paddle.nn\ntry:\n from paddle import base as f\nexcept:\n from paddle import fluid as f\nf.io", "2.4"),
         ("import paddle\npaddle.framework.to_variable(x)", "2.4"),
         ("import paddle\npaddle.utils.require_version('2.5.0')", "2.6"),
         ("import paddle\nif ported: paddle.nn.AdaptiveAvgPool2d(1)", "2.4"),
@@ -117,6 +119,8 @@ def test_the_script_tells(read, source, release):
         "if importlib.metadata.version('paddlepaddle') > '2':\n paddle.seed(1)",
         "from compat import IS_NEW as new\nif new:\n import modern",
         "if typing.TYPE_CHECKING:\n from paddle import Tensor",
+        "try:\n from paddle.fluid.dygraph import Layer\nexcept ImportError:\n from paddle.nn import Layer\nLayer()",
+        "if paddle.__version__ < '2':\n save = fluid.save_dygraph\nelse:\n save = paddle.jit.save\nsave(model)",
     ],
 )
 def test_a_probe_does_not_make_a_program_2_4(read, probe):

@@ -190,6 +190,22 @@ def test_old_spellings_are_patched(shell):
     assert done.stdout == "safe\n0.5 0.5 0.5 False 0.5\n", done.stderr
 
 
+def test_the_libraries_of_toolkits_are_patched(shell):
+    hub = """
+        class RepoUrl:
+            def __init__(self, url, endpoint):
+                self.repo_type, (self.namespace, self.repo_name) = "model", url.split("/")
+    """
+    code = """
+        from huggingface_hub import repo_type_and_id_from_hf_id
+        from visualdl.writer import writer
+        print(repo_type_and_id_from_hf_id("team/ernie"), writer.hparam("run", {"amp": True, "rate": 0.5}))
+    """
+    libraries = {"huggingface_hub.py": hub, "visualdl/writer/writer.py": "def hparam(name, values): return values"}
+    done = shell(*RUN, "old.py", files={"old.py": code, **libraries})
+    assert done.stdout == "('model', 'team', 'ernie') {'amp': 1, 'rate': 0.5}\n", done.stderr
+
+
 def test_the_rows_of_a_column_are_numbers(shell):
     code = """
         import pickle

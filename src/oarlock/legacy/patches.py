@@ -90,6 +90,17 @@ def _patch_visualdl(writer: ModuleType) -> None:
     vars(writer).update(hparam=hparam)
 
 
+def _patch_hugging_face(hub: ModuleType) -> None:
+    """PaddleNLP, and so PaddleHub, imports this function as it loads."""
+
+    def repo_type_and_id_from_hf_id(hf_id: str, hub_url: str | None = None) -> tuple[str, str, str]:
+        url = hub.RepoUrl(hf_id, hub_url)
+        return url.repo_type, url.namespace, url.repo_name
+
+    if repo_type_and_id_from_hf_id.__name__ not in dir(hub):
+        restore(hub, repo_type_and_id_from_hf_id=repo_type_and_id_from_hf_id)
+
+
 def _import_setuptools() -> None:
     """Before Python 3.12 setuptools fails if it is imported after pip. Paddle 2 imported it first, which hid that."""
     if "oarlock.paddle" in sys.modules:
@@ -102,6 +113,7 @@ _PATCHES: dict[str, Callable[[ModuleType], None]] = {
         module, **{name: getattr(collections.abc, name) for name in collections.abc.__all__ if name != "ByteString"}
     ),
     "time": lambda module: restore(module, clock=time.process_time),
+    "huggingface_hub": _patch_hugging_face,
     "inspect": _patch_inspect,
     "numpy": patch_numpy,
     "oarlock.runtime.fetches": patch_fetches,

@@ -86,6 +86,12 @@ class Clues(Uses):
             return _USUAL_ALIASES.get(node.id)
         return super()._meaning(node)
 
+    def _bind(self, name: str, meaning: str | None) -> None:
+        # Where the branches of a probe give a variable two meanings, its uses need only the older.
+        if meaning and PROBE in self._context.tests and (other := self._scope.maps[0].get(name)):
+            meaning = min(meaning, other, key=lambda each: min(names.releases_with(each)[1]))
+        super()._bind(name, meaning)
+
     def _use(self, name: str, line: int, is_module: bool = False) -> None:
         prefix, releases = names.releases_with(name)
         self.clues.append(Clue(prefix, releases, line, self._context))
