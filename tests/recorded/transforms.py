@@ -2,7 +2,8 @@
 
     python -m recorded.transforms
 
-Both need OpenCV. 2.6's file holds only the results that are not 2.4's.
+Both need OpenCV 5, which interpolates as the tests' does, and a Pillow of their time, which rounds blends down.
+2.6's file holds only the results that are not 2.4's.
 """
 
 import random
@@ -78,7 +79,9 @@ COLOUR_CALLS = [
     (ALL, "RandomRotation", 40),
     (ALL, "RandomAffine", 20, (0.2, 0.3), (0.8, 1.2), (1, 5, -5, 5), "bilinear"),
     (ALL, "RandomAffine", (5, 9), None, None, 4),
-    (ALL, "RandomPerspective", 0.9, 0.6, "bilinear"),
+    ("cv2 tensor", "RandomPerspective", 0.9, 0.6, "bilinear"),
+    # No pixel's centre lies on this outline, where Pillow's choice would depend on the processor's rounding.
+    ("pil", "RandomPerspective", 0.63, 0.7, "bilinear"),
     (ALL, "RandomErasing", 0.9, (0.1, 0.6), (0.3, 3.3), (1, 2, 3)),
     (ALL, "RandomErasing", 1, (0.99, 1), (3, 3.3)),
     (FLAT, "RandomErasing", 1, (0.1, 0.3), (0.5, 2), "random"),
