@@ -48,6 +48,7 @@ class VarBase(Variable):
     _views: ViewGroup | None = None
     _window: "VarBase | None" = None
     _on_write: Callable[["VarBase"], None] | None = None  # passes new values on to 2.6's slices and their bases
+    _held_gradient: "weakref.ref[_Gradient] | None" = None  # what `grad` last gave
     _earlier_track: Track | None = None  # that of its uses before `stop_gradient` was set
     _declared = Spec((), VarType.FP32)  # what stands until there are values
     _writes = 0
@@ -329,7 +330,11 @@ class VarBase(Variable):
     def grad(self) -> "VarBase | None":
         """The gradient in 2.x. In 1.x it is an ordinary attribute, which a program may set for its own use."""
         if dialect().has_tensor_methods:
-            return self._grad_ivar()
+            if (found := self._grad_ivar()) is not None:
+                held = self._held_gradient() if self._held_gradient else None
+                found = found if held is None else held
+                self._held_gradient = weakref.ref(found)
+            return found
         if "grad" not in vars(self):
             raise AttributeError("tensors have no 'grad' before Paddle 2; call gradient()")
         return vars(self)["grad"]
@@ -345,7 +350,7 @@ class VarBase(Variable):
             views.release_gradient()
         self.track.gradient = gradient
 
-    def _grad_ivar(self) -> "VarBase | None":
+    def _grad_ivar(self) -> "_Gradient | None":
         if watch.recording:
             watch.interrupt("reads a gradient")
         return None if self.track.gradient is None else _Gradient(self)
@@ -367,11 +372,15 @@ class VarBase(Variable):
         watch.interrupt("clears a gradient")
         gradient, tape.latest_root = self.track.gradient, None
         is_dense = gradient is not None and type(gradient) is not SelectedRows
+        if self._held_gradient:
+            if (held := self._held_gradient()) is not None:
+                held.release(is_zeroed=set_to_zero and is_dense)
+            self._held_gradient = None
         self.track.set_gradient(ZERO if set_to_zero and is_dense else None)
 
     def __getstate__(self) -> dict[str, object]:
         state = {**vars(self), "track": Track(self.track.stop), "origin": None, "_earlier_track": None}
-        for link in ("_views", "_on_write", "_window"):
+        for link in ("_views", "_on_write", "_window", "_held_gradient"):
             state.pop(link, None)
         return state | {"_data": copy.deepcopy(self._data)}
 
@@ -495,6 +504,13 @@ class _Gradient(VarBase):
     def _data(self, values: object) -> None:
         watch.interrupt("sets a gradient")
         self._owner.track.gradient = values
+
+    def release(self, is_zeroed: bool) -> None:
+        """Becomes an ordinary tensor, since in Paddle the backward pass after a clearing takes new memory."""
+        values, name = torch.zeros_like(self._data) if is_zeroed else self._data, self.name
+        self.__class__ = VarBase  # type: ignore[assignment]
+        del self._owner
+        self._data, self.name = values, name
 
     def __deepcopy__(self, memo: dict[int, object]) -> VarBase:
         return VarBase(copy.deepcopy(self._data))

@@ -102,6 +102,18 @@ def views_of_a_gradient(set_to_zero):
 
 
 @SCENARIOS.add(releases=["2.4"])
+def a_gradient_that_is_held():
+    w = parameter("w", counting([2, 2]))
+    (w * w).sum().backward()
+    first, again = w.grad, w.grad
+    w.sum().backward()
+    yield first, again
+    w.clear_gradient()
+    (w * 3).sum().backward()
+    yield first, again, w.grad
+
+
+@SCENARIOS.add(releases=["2.4"])
 def a_write_through_a_view_leaves_the_history_of_its_base():
     a = tensor([1, 2], [3, 4])
     x = a * 2
