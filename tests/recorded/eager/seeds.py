@@ -41,6 +41,17 @@ LAYERS = {
 }
 
 
+@SCENARIOS.add(releases=BOTH)
+def a_layer_that_a_property_builds():
+    class Head(P.nn.Layer):
+        width = property(fset=lambda self, width: setattr(self, "linear", P.nn.Linear(2, width)))
+
+    P.seed(3)
+    head = Head()
+    head.width = 3
+    yield head.linear.weight, P.rand([1])
+
+
 @SCENARIOS.add(*DRAWS, releases=BOTH)
 def draws(kind):
     P.seed(5)

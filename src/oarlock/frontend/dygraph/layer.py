@@ -269,6 +269,8 @@ class Layer(Members):
         if isinstance(getattr(type(self), name, None), property):
             object.__setattr__(self, name, value)
             if not isinstance(value, (Parameter, Layer)):
+                # Paddle runs the setter twice, so the layers that one builds have the second names and random draws.
+                object.__setattr__(self, name, value)
                 return
         if isinstance(value, (Parameter, Layer)):
             if "_sub_layers" not in own:
