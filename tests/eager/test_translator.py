@@ -287,6 +287,45 @@ def test_edited_source_is_not_translated(tmp_path):
         translated(module.f, X[0, :1])
 
 
+class Caching(D.Layer):
+    def __init__(self, reads=lambda self, x: x):
+        super().__init__()
+        self.doubled, self.reads = None, reads
+
+    def forward(self, x):
+        if L.mean(x) <= 0:
+            x = x * 1
+        elif L.mean(x) > 1:
+            if self.doubled is None:
+                self.doubled = x * 2
+            x = x + self.doubled
+        return self.reads(self, x)
+
+
+def test_a_layer_fills_a_cache_on_some_paths():
+    with guard():
+        layer = Caching()
+    run = translated(layer.forward, X)
+    assert [run(X * scale)[0].tolist() for scale in (1, 0.25, -1)] == [(X * each).tolist() for each in (3, 0.25, -1)]
+    assert layer.doubled is None
+
+
+@pytest.mark.parametrize(
+    "reads",
+    [
+        lambda self, x: x if self.doubled is None else -x,
+        lambda self, x: x + self.doubled if L.mean(x) > 2 else x,
+        lambda self, x: x * hasattr(self, "doubled"),
+    ],
+)
+def test_such_a_cache_cannot_be_read_afterwards(reads):
+    with guard():
+        layer = Caching(reads)
+    with pytest.raises(UnsupportedError, match=r"a tensor decides whether .*doubled'"):
+        translated(layer.forward, X)
+    assert layer.doubled is None
+
+
 REFUSED = {}
 outside = []
 

@@ -26,6 +26,9 @@ from oarlock.ir.variable import Parameter, Variable
 if TYPE_CHECKING:
     from oarlock.frontend.to_static.templates import Conflict
 
+# The variables and attributes that are left unbound, by their container's id and their key, with it and their name.
+Conflicts = dict[tuple[int, Hashable], tuple[object, str, "Conflict"]]
+
 ADVICE = "docs/translating.md says what can be translated."
 _OF_PARAMETERS = ("trainable", "optimize_attr", "regularizer", "gradient_clip_attr", "do_model_average")
 
@@ -49,7 +52,7 @@ class Translation(ProgramBuilder):
         self.handlers = 0  # how many `try` statements with handlers the code is inside
         self.reads_sizes = False  # whether the code has seen a size that is now a constant of the program
         self.checks = CellType(0)  # holds a zero that can be computed only if every assertion is true
-        self.conflicts: dict[int, tuple[CellType, str, Conflict]] = {}  # the variables left unbound, by id
+        self.conflicts: Conflicts = {}
         self.optional: set[tuple[int, Hashable]] = set()  # the attributes that some paths lack, by the id of their dict
         self.failure: Exception | None = None  # raised at the end, even if the user's code caught it
 
@@ -200,16 +203,21 @@ def last_site(error: BaseException) -> Site | None:
     return site
 
 
+def explain_unbound(error: Exception) -> None:
+    """Raises the conflict that left a variable or an attribute unbound, if reading that caused the error."""
+    for _, name, conflict in reversed(active().conflicts.values()):
+        if name.rpartition(".")[2] in re.findall(r"'(\w+)'", str(error)):
+            raise conflict.error(name, read_at=last_site(error)) from None
+
+
 @contextlib.contextmanager
 def translating(training: bool = True, broadcasts_eagerly: bool = False) -> Iterator[Translation]:
     translation = Translation(training, broadcasts_eagerly)
     with using_builder(translation):
         try:
             yield translation
-        except NameError as error:
-            for _, name, conflict in reversed(translation.conflicts.values()):
-                if name in re.findall(r"'(\w+)'", str(error)):
-                    raise conflict.error(name, read_at=last_site(error)) from None
+        except (NameError, AttributeError) as error:
+            explain_unbound(error)
             raise
     if translation.failure is not None:
         raise translation.failure

@@ -9,10 +9,17 @@ from oarlock.errors import OarlockError, is_internal
 from oarlock.frontend.layers.bodies import append_with_body, static_block
 from oarlock.frontend.layers.branches import select_input
 from oarlock.frontend.layers.tensors import assign, cast
-from oarlock.frontend.to_static.builder import active, is_symbolic, last_site, program_savepoint, translation_error
+from oarlock.frontend.to_static.builder import (
+    active,
+    explain_unbound,
+    is_symbolic,
+    last_site,
+    program_savepoint,
+    translation_error,
+)
 from oarlock.frontend.to_static.lists import TrackedList
 from oarlock.frontend.to_static.scalars import Truth, as_number, as_variable, not_, retyped, truth
-from oarlock.frontend.to_static.state import Attributes, Cell, Container, Contents, Snapshot
+from oarlock.frontend.to_static.state import Attributes, Container, Contents, Snapshot
 from oarlock.frontend.to_static.templates import (
     MISSING,
     Conflict,
@@ -60,6 +67,8 @@ def _body(may_raise: bool = False) -> Iterator[Block]:
         translation.failure = error
         raise
     except Exception as error:
+        if isinstance(error, AttributeError):
+            explain_unbound(error)
         if may_raise and not translation.handlers and _is_deliberate(error):
             raise _Raised from error
         cause = f"{error!r} is raised in code that a tensor may or may not choose"
@@ -104,10 +113,10 @@ def _at(values: Changes, slot: Slot) -> object:
 
 def _join(slot: Slot, a: object, b: object, outcomes: Sequence[Changes]) -> object:
     container, key = slot
-    if (a is MISSING or b is MISSING) and isinstance(container, Attributes):
-        active().optional.add((id(container.target), key))
     template = merge_values(a, b, {id(each.target) for changes in outcomes for each in changes})
-    if isinstance(template, Conflict) and not isinstance(container, Cell):
+    if (a is MISSING or b is MISSING or isinstance(template, Conflict)) and isinstance(container, Attributes):
+        active().optional.add((id(container.target), key))
+    if isinstance(template, Conflict) and not container.can_unbind(key):
         raise template.error(container.name_of(key))
     return template
 

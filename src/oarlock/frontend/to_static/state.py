@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.frontend.dygraph.layer import Layer
-from oarlock.frontend.to_static.builder import active, current
+from oarlock.frontend.to_static.builder import Conflicts, active, current
 from oarlock.frontend.to_static.lists import TensorList, TrackedList
 from oarlock.frontend.to_static.source import cells_of, is_user_module, nested_codes
 from oarlock.frontend.to_static.templates import MISSING, Conflict, Placeholder
@@ -42,29 +42,36 @@ class Container:
     def name_of(self, key: Hashable) -> str:
         return f"{self.name}[{key!r}]"
 
+    def can_unbind(self, key: Hashable) -> bool:
+        """Whether a Conflict may leave it unbound, which is an error only if the code then reads it."""
+        return False
+
 
 class Cell(Container):
-    """A closure variable. A Conflict leaves it unbound, which is an error only if the code then reads it."""
+    """A closure variable."""
+
+    def can_unbind(self, key: Hashable) -> bool:
+        return True
 
     def read(self) -> Contents:
         try:
             return {None: self.target.cell_contents}
         except ValueError:
-            return {None: _conflicts().get(id(self.target), [MISSING])[-1]}
+            return {None: _conflicts().get((id(self.target), None), [MISSING])[-1]}
 
     def write(self, contents: Contents) -> None:
         self.target.cell_contents = value = contents[None]
-        _conflicts().pop(id(self.target), None)
+        _conflicts().pop((id(self.target), None), None)
         if value is MISSING or isinstance(value, Conflict):
             del self.target.cell_contents
         if isinstance(value, Conflict):
-            _conflicts()[id(self.target)] = self.target, self.name, value
+            _conflicts()[id(self.target), None] = self.target, self.name, value
 
     def name_of(self, key: Hashable) -> str:
         return self.name
 
 
-def _conflicts() -> dict[int, tuple[CellType, str, Conflict]]:
+def _conflicts() -> Conflicts:
     return {} if current() is None else active().conflicts
 
 
@@ -89,7 +96,7 @@ class Entries(Container):
 
     def write(self, contents: Contents) -> None:
         for key in self.read().keys() - contents.keys():
-            del self.target[key]
+            self.target.pop(key, None)
         for key, value in contents.items():
             self.target[key] = value
 
@@ -115,10 +122,29 @@ class Globals(Attributes):
 
 
 class LayerAttributes(Attributes):
-    """A layer's attributes, without those that its first call sets, which are the same on every path."""
+    """A layer's attributes, without those that its first call sets, which are the same on every path.
+
+    Layers keep caches there, which are None until some path fills them.
+    """
+
+    def __init__(self, layer: Layer, name: str) -> None:
+        super().__init__(vars(layer), name)
+        self.kind = type(layer)
+
+    def can_unbind(self, key: Hashable) -> bool:
+        return not hasattr(self.kind, str(key)) and self.kind.__getattr__ is Layer.__getattr__
 
     def read(self) -> Contents:
-        return {key: value for key, value in self.target.items() if key not in _SET_ONCE}
+        unbound = {key: each[-1] for (owner, key), each in _conflicts().items() if owner == id(self.target)}
+        return unbound | {key: value for key, value in self.target.items() if key not in _SET_ONCE}
+
+    def write(self, contents: Contents) -> None:
+        for key in self.read():
+            _conflicts().pop((id(self.target), key), None)
+        super().write({key: value for key, value in contents.items() if not isinstance(value, Conflict)})
+        for key, value in contents.items():
+            if isinstance(value, Conflict):
+                _conflicts()[id(self.target), key] = self.target, self.name_of(key), value
 
 
 class Fields(Attributes):
@@ -204,7 +230,7 @@ def _containers(value: object, name: str, first_calls: bool) -> Iterator[Contain
         if _is_user_class(value):
             yield Fields(value, value.__name__)
     elif isinstance(value, Layer):
-        yield (Attributes if first_calls else LayerAttributes)(vars(value), name)
+        yield Attributes(vars(value), name) if first_calls else LayerAttributes(value, name)
     elif isinstance(value, SimpleNamespace) or _is_user_class(type(value)):
         yield Attributes(vars(value), name) if hasattr(value, "__dict__") else Fields(value, name)
 
