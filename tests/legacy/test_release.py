@@ -187,6 +187,22 @@ def test_the_requirements_tell(read, tmp_path, file, text, release):
     assert release_of(read("import paddle", script="tools/train.py")) == release
 
 
+@pytest.mark.parametrize(
+    ("source", "pin", "release"),
+    [
+        ("import paddle.nn", "conda install paddlepaddle-gpu==2.6.1 cudatoolkit=11.7", "2.6"),
+        ("import paddle.nn", "- PaddlePaddle >= 2.5.0", "2.6"),
+        ("import paddle.nn", "- PaddlePaddle >= 2.2.0", "2.4"),
+        ("import paddle.nn", "PaddlePaddle is fun; see paddlepaddle.org.cn", "2.4"),
+        (FLUID, "pip install paddlepaddle==2.6.1", "1.8"),
+        (FLUID, "pip install paddlepaddle==1.6.1", "1.8"),
+    ],
+)
+def test_a_readme_tells_the_releases_of_paddle_2_apart(read, tmp_path, source, pin, release):
+    (tmp_path / "README_en.md").write_text(f"# 安装\n{pin}\n", encoding="utf-8")
+    assert release_of(read(source, script="tools/train.py")) == release
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "gbk"])
 def test_requirements_in_any_encoding(read, tmp_path, encoding):
     (tmp_path / "requirements.txt").write_bytes("paddlepaddle==2.4.2\r\n# 以上 paddlepaddle==1.6".encode(encoding))

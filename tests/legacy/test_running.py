@@ -190,6 +190,12 @@ def test_old_spellings_are_patched(shell):
     assert done.stdout == "safe\n0.5 0.5 0.5 False 0.5\n", done.stderr
 
 
+@pytest.mark.parametrize("first", ["pass", "gc.disable()"])
+def test_the_import_leaves_the_collector_as_it_was(shell, first):
+    code = f"import gc; {first}; was = gc.isenabled(); import paddle; print(was == gc.isenabled())"
+    assert shell(*RUN, "old.py", files={"old.py": code}).stdout == "True\n"
+
+
 def test_the_libraries_of_toolkits_are_patched(shell):
     hub = """
         class RepoUrl:

@@ -1,5 +1,6 @@
 """The import hook that makes `paddle` and its submodules aliases of `oarlock.paddle` and its submodules."""
 
+import contextlib
 import importlib
 import importlib.util
 import os
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, NoReturn
 from oarlock import events, settings
 from oarlock.errors import RunError, UnsupportedModuleError
 from oarlock.ir.release_names import explain_missing
+from oarlock.legacy.collector import collector_paused
 
 if TYPE_CHECKING:
     from importlib.metadata import Distribution
@@ -57,7 +59,8 @@ class PaddleFinder:
         """Swaps the placeholder for the real module. Importing the same file under two names would run it twice."""
         if self._before_first_import:
             self._before_first_import()
-        importlib.import_module(_PREFIX + "paddle")
+        with contextlib.nullcontext() if _PREFIX + "paddle" in sys.modules else collector_paused():
+            importlib.import_module(_PREFIX + "paddle")
         if inner := placeholder.__name__.partition(".")[2]:
             for note_use in events.name_used:
                 note_use(inner, sys._getframe())

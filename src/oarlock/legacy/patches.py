@@ -7,6 +7,7 @@ import functools
 import importlib.util
 import sys
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -104,7 +105,8 @@ def _patch_hugging_face(hub: ModuleType) -> None:
 def _import_setuptools() -> None:
     """Before Python 3.12 setuptools fails if it is imported after pip. Paddle 2 imported it first, which hid that."""
     if "oarlock.paddle" in sys.modules:
-        with contextlib.suppress(ImportError):
+        with contextlib.suppress(ImportError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # that it replaces a distutils which the program has imported
             importlib.import_module("setuptools")
 
 

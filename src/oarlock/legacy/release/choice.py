@@ -10,10 +10,11 @@ from typing import NamedTuple
 from oarlock.errors import Site
 from oarlock.ir import release_names as names
 from oarlock.ir.release_names import Releases
+from oarlock.legacy.collector import collector_paused
 from oarlock.legacy.python2.choice import is_python3_only
 from oarlock.legacy.release.clues import CONDITION, PROBE, Clue, Context
 from oarlock.legacy.release.program import Module, modules_of, project_folders, read_file
-from oarlock.legacy.release.versions import requirements_in
+from oarlock.legacy.release.versions import readme_pins_in, requirements_in
 
 _PREFERRED = ("1.8", "2.4", "2.6", "1.6")
 _BUILDS_STATICALLY = re.compile(r"paddle\.fluid\.(data|layers\.(io\.)?(data|py_reader))$")
@@ -29,6 +30,7 @@ class Weight(enum.IntEnum):
     FITS_1X = enum.auto()  # `enable_static` is called only where it exists, or static data may be made without it
     CONDITIONAL = enum.auto()  # code under some other condition
     FLUID = enum.auto()  # any use of paddle.fluid
+    README = enum.auto()  # a version of Paddle 2 in a README
     UNUSED = enum.auto()  # a function that no code names
     PROBED = enum.auto()  # code that runs only if a probe or a test of the version allows
 
@@ -53,10 +55,13 @@ class ProgramAnalysis:
 
     def __init__(self, starts: dict[Path, bytes], root: Path, read: Callable[[Path], bytes] = read_file) -> None:
         """`starts` are the script, or the files that `-m` runs, with their sources. `root` heads `sys.path`."""
-        self.modules = modules_of(starts, root, read)
-        self._uses = list(_Reachability(self.modules, starts).uses())
+        with collector_paused():
+            self.modules = modules_of(starts, root, read)
+            self._uses = list(_Reachability(self.modules, starts).uses())
         folder = next(reversed(starts)).parent if starts else root
-        self.evidence = sorted([*self._of_code(), *_required(folder, read)], key=lambda each: each.weight)
+        pins = [each for each in _asked(Weight.README, folder, read) if each.releases <= names.SECOND_GENERATION]
+        found = [*self._of_code(), *_asked(Weight.REQUIRED, folder, read), *pins]
+        self.evidence = sorted(found, key=lambda each: each.weight)
 
     def choice(self, allowed: Releases = names.ALL) -> Choice | None:
         """The best supported of the allowed releases, or None if there is no evidence."""
@@ -151,12 +156,13 @@ def _flags(derived: Sequence[tuple[str, frozenset[str]]]) -> set[str]:
     return flags
 
 
-def _required(folder: Path, read: Callable[[Path], bytes]) -> list[Evidence]:
-    """The evidence of the nearest folder whose requirements name a version of Paddle."""
+def _asked(weight: Weight, folder: Path, read: Callable[[Path], bytes]) -> list[Evidence]:
+    """The evidence of the nearest folder whose requirements, or READMEs, name a version of Paddle."""
+    lines_in = readme_pins_in if weight == Weight.README else requirements_in
     for each in project_folders(folder):
         found = [
-            Evidence(Weight.REQUIRED, releases, Site(str(path), line), f"asks for {text}")
-            for path, line, text, releases in requirements_in(each, read)
+            Evidence(weight, releases, Site(str(path), line), f"asks for {text}")
+            for path, line, text, releases in lines_in(each, read)
         ]
         if found:
             return found

@@ -13,6 +13,7 @@ _PUBLISHED = ("1.0.2", "1.5.2", "1.6.3", "1.7.2", "1.8.5", "2.0.2", "2.2.2", "2.
 _FILES = re.compile(
     r"(.*requirements?.*\.(txt|in)|environment.*\.ya?ml|Pipfile|pyproject\.toml|setup\.(py|cfg))", re.IGNORECASE
 )
+_READMES = re.compile(r"readme[\w-]*(\.(md|rst|txt))?", re.IGNORECASE)
 _NUMBER = r"\d+(?:\.[\d*]+)*"
 _BOUND = rf"(?:[<>=!~^]=*\s*)v?{_NUMBER}(?:[-.]?(?:a|b|rc|post|dev)\d*)*(?:\+[\w.]+)?"
 # As pip, conda, Pipenv and Poetry write it, or in the name of a wheel.
@@ -42,7 +43,15 @@ def releases_within(bounds: str) -> Releases:
 def requirements_in(folder: Path, read: Callable[[Path], bytes]) -> Iterator[tuple[Path, int, str, Releases]]:
     """Each line that asks for some versions of Paddle: its file, its number, what it says and the releases."""
     beside = [path for path in folder.glob("*") if _FILES.fullmatch(path.name)]
-    paths = sorted([*beside, *folder.glob("requirements/*.txt")])
+    return _asked_in(sorted([*beside, *folder.glob("requirements/*.txt")]), read)
+
+
+def readme_pins_in(folder: Path, read: Callable[[Path], bytes]) -> Iterator[tuple[Path, int, str, Releases]]:
+    """The same for the folder's READMEs, which often hold the only `pip install` that names a version."""
+    return _asked_in(sorted(path for path in folder.glob("*") if _READMES.fullmatch(path.name)), read)
+
+
+def _asked_in(paths: list[Path], read: Callable[[Path], bytes]) -> Iterator[tuple[Path, int, str, Releases]]:
     for path in paths:
         data = read(path)
         # JSON's rule tells UTF-8, UTF-16 and UTF-32 apart, with or without a byte order mark.
