@@ -26,7 +26,8 @@ MARK = "<!-- The rest of this page is written by `make docs`. -->"
 PACKAGES = {
     "fluid": (
         "layers nets dygraph optimizer initializer regularizer clip backward io metrics evaluator average profiler "
-        "unique_name core dygraph_grad_clip contrib contrib.layers contrib.mixed_precision contrib.sparsity"
+        "unique_name core dygraph_grad_clip contrib contrib.layers contrib.mixed_precision contrib.sparsity "
+        "contrib.slim.quantization"
     ),
     "": "reader compat io metric regularizer linalg inference jit",
     "amp": "debugging",

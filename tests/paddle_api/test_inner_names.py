@@ -30,6 +30,13 @@ def test_a_module_has_the_names_that_it_imported_in_paddle():
     assert fluid.core_avx.VarDesc is fluid.core.VarDesc and not hasattr(L, "Program")
 
 
+def test_the_quantizer_that_paddlenlp_imports_names_its_replacement():
+    from oarlock.paddle.fluid.contrib.slim.quantization import PostTrainingQuantization
+
+    with pytest.raises(UnsupportedError, match="quantize_model"):
+        PostTrainingQuantization(executor=started(), model_dir="model")
+
+
 def test_weights_are_read_and_set_by_name():
     out = L.create_parameter([2], "float32", "w", default_initializer=fluid.initializer.Constant(3)) * 2
     executor, fetch = started(), fluid.executor._fetch_var

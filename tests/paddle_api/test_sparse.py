@@ -35,6 +35,11 @@ def test_products(batch):
     close(sparse.masked_matmul(T(a), T(b), T(c).to_sparse_csr()), a @ b * (c != 0))
 
 
+def test_coalesce_is_a_method_too():
+    merged = sparse.sparse_coo_tensor([[2, 0, 2]], [1.0, 2.0, 4.0], [3]).coalesce()
+    assert (merged.indices().tolist(), merged.values().tolist()) == ([[0, 2]], [2, 5])
+
+
 def test_a_leaf_gets_a_sparse_gradient():
     x = sparse.sparse_coo_tensor([[0, 1], [2, 0]], [1.0, 2.0], stop_gradient=False)
     sparse.mv(x, T([3.0, 4.0, 5.0])).sum().backward()

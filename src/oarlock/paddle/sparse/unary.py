@@ -12,7 +12,16 @@ from oarlock.ir.types import INEXACT
 from oarlock.ir.variable import Variable
 from oarlock.paddle import tensor
 from oarlock.paddle._arguments import Name, as_list, axis_of, cast_if_needed, rank_of, tensor_of
-from oarlock.paddle.tensor.sparse import CSR, SparseTensor, as_sparse, axes_of, selected, true_places, unraveled
+from oarlock.paddle.tensor.sparse import (
+    CSR,
+    SparseTensor,
+    as_sparse,
+    axes_of,
+    coalesce,
+    selected,
+    true_places,
+    unraveled,
+)
 
 __all__ = [
     "abs", "asin", "asinh", "atan", "atanh", "cast", "coalesce", "deg2rad", "expm1", "isnan", "log1p", "neg", "pow",
@@ -46,11 +55,6 @@ def cast(
 ) -> SparseTensor:
     entries = tensor.assign(cast_if_needed(as_sparse(x).entries, value_dtype))
     return SparseTensor(cast_if_needed(x.coordinates, index_dtype), entries, x.sizes, x.layout)
-
-
-def coalesce(x: SparseTensor, name: Name = None) -> SparseTensor:
-    """Sorts the entries, and adds up those at one place."""
-    return as_sparse(x).in_layout(x.layout)
 
 
 def _moved(x: SparseTensor, coordinates: Variable, entries: Variable, sizes: Sequence[IntOrTensor]) -> SparseTensor:

@@ -87,6 +87,7 @@ class TensorMethods:
     clip = _elementwise_.clip
     clip_ = _elementwise_.clip_
     clone = creation_.clone
+    coalesce = sparse_.coalesce
     cols = sparse_.cols
     combinations = _rearranging_.combinations
     concat = _rearranging_.concat

@@ -17,13 +17,13 @@ from oarlock.frontend.layers.common import apply
 from oarlock.ir.aliases import IntOrTensor
 from oarlock.ir.types import Spec, VarType, dtype_name
 from oarlock.ir.variable import Variable
-from oarlock.paddle._arguments import cast_if_needed, rank_of, size_along
+from oarlock.paddle._arguments import Name, cast_if_needed, rank_of, size_along
 from oarlock.paddle.tensor import _table, creation, manipulation, search
 from oarlock.paddle.tensor import math as maths
 
 __all__ = [
-    "cols", "crows", "indices", "is_same_shape", "is_sparse", "is_sparse_coo", "is_sparse_csr", "nnz", "to_dense",
-    "to_sparse_coo", "to_sparse_csr",
+    "coalesce", "cols", "crows", "indices", "is_same_shape", "is_sparse", "is_sparse_coo", "is_sparse_csr", "nnz",
+    "to_dense", "to_sparse_coo", "to_sparse_csr",
 ]  # fmt: skip
 
 COO, CSR = VarType.SPARSE_COO, VarType.SPARSE_CSR
@@ -187,6 +187,11 @@ def true_places(mask: Variable) -> Variable:
 def at_places(places: Variable, entries: Variable, like: SparseTensor, layout: VarType) -> SparseTensor:
     coordinates = unraveled(places, like.sizes[: like.sparse_rank])
     return SparseTensor(cast_if_needed(coordinates, like.coordinates.dtype), entries, like.sizes, layout)
+
+
+def coalesce(x: SparseTensor, name: Name = None) -> SparseTensor:
+    """Sorts the entries, and adds up those at one place."""
+    return as_sparse(x).in_layout(x.layout)
 
 
 def nnz(x: Variable) -> int:

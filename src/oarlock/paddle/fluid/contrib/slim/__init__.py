@@ -1,0 +1,3 @@
+"""`fluid.contrib.slim`."""
+
+from oarlock.paddle.fluid.contrib.slim import quantization
