@@ -145,7 +145,9 @@ class Optimizer(OptimizerState):
         pairs: Pairs = [(each, grad) for each in parameters if (grad := each._grad_ivar()) is not None]
         if not pairs:
             warn("no parameter has a gradient, so minimize changes nothing; call loss.backward() first")
-        left_out = _names_left_out(no_grad_set) if no_grad_set else ()
+        if not no_grad_set:
+            return pairs
+        left_out = _names_left_out(no_grad_set)
         return [pair for pair in pairs if pair[0].name not in left_out]
 
     def clear_gradients(self) -> None:
