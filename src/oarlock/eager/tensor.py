@@ -506,7 +506,7 @@ class _Gradient(VarBase):
         self._owner.track.gradient = values
 
     def release(self, is_zeroed: bool) -> None:
-        """Becomes an ordinary tensor, since in Paddle the backward pass after a clearing takes new memory."""
+        """Stops following the owner's gradient. In Paddle the backward pass after a clearing takes new memory."""
         values, name = torch.zeros_like(self._data) if is_zeroed else self._data, self.name
         self.__class__ = VarBase  # type: ignore[assignment]
         del self._owner

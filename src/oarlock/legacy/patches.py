@@ -92,7 +92,7 @@ def _patch_visualdl(writer: ModuleType) -> None:
 
 
 def _patch_hugging_face(hub: ModuleType) -> None:
-    """PaddleNLP, and so PaddleHub, imports this function as it loads."""
+    """Restores a function that `huggingface_hub` has removed, and that PaddleNLP imports as it loads."""
 
     def repo_type_and_id_from_hf_id(hf_id: str, hub_url: str | None = None) -> tuple[str, str, str]:
         url = hub.RepoUrl(hf_id, hub_url)

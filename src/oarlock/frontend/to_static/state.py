@@ -43,7 +43,7 @@ class Container:
         return f"{self.name}[{key!r}]"
 
     def can_unbind(self, key: Hashable) -> bool:
-        """Whether a Conflict may leave it unbound, which is an error only if the code then reads it."""
+        """Whether a Conflict may leave this key without a value, so that only reading it is an error."""
         return False
 
 

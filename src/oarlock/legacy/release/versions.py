@@ -1,4 +1,4 @@
-"""The versions of Paddle that a project's requirements ask for."""
+"""The versions of Paddle that a project's requirements or READMEs ask for."""
 
 import json
 import os
@@ -47,7 +47,7 @@ def requirements_in(folder: Path, read: Callable[[Path], bytes]) -> Iterator[tup
 
 
 def readme_pins_in(folder: Path, read: Callable[[Path], bytes]) -> Iterator[tuple[Path, int, str, Releases]]:
-    """The same for the folder's READMEs, which often hold the only `pip install` that names a version."""
+    """Each line of the folder's READMEs that asks for some versions of Paddle, as `requirements_in` gives them."""
     return _asked_in(sorted(path for path in folder.glob("*") if _READMES.fullmatch(path.name)), read)
 
 
